@@ -1,0 +1,77 @@
+import type { FileSystem } from "./file-system.ts";
+import type { Abortable, EnvResult } from "./results.ts";
+import type { Shell } from "./shell.ts";
+
+/** The rules by which a target spells paths. */
+export type PathStyle = "posix" | "win32";
+
+/** Where commands run. */
+export interface Target {
+  /** In lower case: `linux`, `darwin`, `freebsd`, … */
+  os: string;
+  pathStyle: PathStyle;
+  /** The program that runs shell text. */
+  shell: string;
+}
+
+/** Names an env's target. It is plain JSON without secrets, and adapters add fields of their own. */
+export interface EnvHandle {
+  /** The version of this kind's handle format. */
+  readonly version: number;
+  readonly kind: string;
+  readonly [field: string]: unknown;
+}
+
+/** Options of {@link ExecutionEnv.forwardPort}. */
+export interface ForwardPortOptions extends Abortable {
+  /** A free one by default. */
+  localPort?: number | undefined;
+}
+
+/** A local address that reaches a port on the target. */
+export interface ForwardedPort {
+  host: string;
+  port: number;
+  close(): Promise<void>;
+}
+
+/**
+ * Commands and files on one target, with the same meaning on every kind of target.
+ *
+ * It connects on first use. After `transport_lost`, a call that may have run is never sent again, and the next call
+ * reconnects. `environment_lost` and `home_mismatch` are final. No method throws or rejects.
+ */
+export interface ExecutionEnv extends FileSystem, Shell, AsyncDisposable {
+  /** The adapter: `host`, `ssh`, … */
+  readonly kind: string;
+  /** Absolute once connected. No command changes it. */
+  readonly cwd: string;
+  /**
+   * What `~` means. A declared value stands from construction. Otherwise it is the absolute `$HOME` that commands get,
+   * measured at connect, and `undefined` before that or when there is none. The client's home is never a fallback.
+   */
+  readonly homeDir: string | undefined;
+  /** The `CDPATH` that commands really get, `[]` for none, or `"unknown"` until the env has read it. */
+  readonly cdPath: readonly string[] | "unknown";
+  /** Whether a failure of `canonicalPath` to answer is a broken resolver, so that a guard must refuse. */
+  readonly canonicalPathAuthoritative: boolean;
+  /** Known once connected. */
+  readonly target: Target | undefined;
+
+  /** Whether a feature works: `isolation`, `pty`, `ports`, `suspend`, `withoutSymlinks`, … False for unknown names. */
+  supports(feature: string): boolean;
+  /** The same files, but a call that would pass through a link is `path_changed`. Its calls may be `not_supported`. */
+  withoutSymlinks(): FileSystem;
+  /** Makes a port of the target's loopback reachable on ours, where `supports("ports")`. */
+  forwardPort(port: number, options?: ForwardPortOptions): EnvResult<ForwardedPort>;
+  /** Idempotent, and shared by concurrent callers. The attempt is given up when all of them have aborted. */
+  connect(abortSignal?: AbortSignal): EnvResult<EnvHandle>;
+  /** Pauses the sandbox and releases the env, where `supports("suspend")`. */
+  suspend(abortSignal?: AbortSignal): EnvResult<EnvHandle>;
+  /**
+   * Ends every command, waits for writes in flight, and only then removes what the env created, never what it was
+   * attached to. It is idempotent, never throws, is safe during `connect`, and returns within 10 s; if the time passes,
+   * the removal still comes after those writes. Later calls are `destroyed`.
+   */
+  destroy(): Promise<void>;
+}

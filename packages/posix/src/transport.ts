@@ -1,0 +1,58 @@
+import type { Duplex, Readable, Writable } from "node:stream";
+import type { EnvHandle, Logger, RemoteExecutionError, TerminalSize } from "@execenv/core";
+
+/** One program that runs on the target, with its streams byte for byte. */
+export interface Channel {
+  stdin: Writable;
+  /** Ends, closes or errors when the channel is lost. Pausing it must slow this channel alone. */
+  stdout: Readable;
+  stderr: Readable;
+  /** The exit status, or `undefined` if the channel closed without one. It may reject with the reason for a loss. */
+  exited: Promise<number | undefined>;
+  resize?(size: TerminalSize): void;
+  /** Frees the channel, even one that is paused or has unsent input. Idempotent. */
+  close(): void | Promise<void>;
+}
+
+/** Options of {@link Transport.open}. */
+export interface ChannelOptions {
+  pty?: TerminalSize | undefined;
+  /** Gives up the opening. It has no effect on a channel that is open. */
+  abortSignal?: AbortSignal | undefined;
+}
+
+/** A way to start programs on a target. The engine needs nothing else. */
+export interface Transport {
+  /**
+   * Starts `argv`, reconnecting first if the link was lost, and rejects with a `RemoteExecutionError`. The engine only
+   * asks for a bare shell, such as `["sh"]`, and sends all else over stdin. If this rejects while other channels are
+   * open, calls queue for those.
+   */
+  open(argv: readonly string[], options?: ChannelOptions): Promise<Channel>;
+  /** Connects to a port of the target's loopback. */
+  dial?(port: number): Promise<Duplex>;
+}
+
+/** What a {@link Provision} works with. */
+export interface ProvisionContext {
+  /** When it aborts, the provision removes what it has made and rejects. */
+  abortSignal: AbortSignal;
+  /** The env's logger. It never throws. */
+  logger: Required<Logger>;
+  resume?: EnvHandle;
+}
+
+/** A target that is ready for channels. */
+export interface Provisioned {
+  transport: Transport;
+  handle: EnvHandle;
+  /** Closes the transport and removes what the provision created, never what it attached to. */
+  release(): Promise<void>;
+  renew?(): Promise<void>;
+  suspend?(): Promise<void>;
+  /** Asked when a channel is lost: is the sandbox gone (`environment_lost`), or only the link (`undefined`)? */
+  diagnose?(): Promise<RemoteExecutionError | undefined>;
+}
+
+/** Creates or reaches a target, and rejects with a `RemoteExecutionError`. It runs once for each attempt to connect. */
+export type Provision = (context: ProvisionContext) => Promise<Provisioned>;
