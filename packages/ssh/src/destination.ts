@@ -1,0 +1,27 @@
+import { isIPv6 } from "node:net";
+
+/** A host as someone names it, before any configuration applies. */
+export interface Destination {
+  host: string;
+  user?: string | undefined;
+  port?: number | undefined;
+}
+
+const HOST = /^[\p{L}\p{N}_.][\p{L}\p{N}_.+=/%~#^*?!-]*$/u;
+const USER = /^[^\p{Cc}:]+$/u;
+
+/** Reads `[ssh://][user@]host[:port]`. An IPv6 address needs brackets only before a port. */
+export function parseDestination(text: string): Destination | undefined {
+  const [, user, address = ""] = /^(?:ssh:\/\/)?(?:(.*)@)?([^@]*)$/s.exec(text) ?? [];
+  if (user !== undefined && !USER.test(user)) return undefined;
+  if (isIPv6(address)) return { host: address, user };
+  const [, bracketed, plain, digits] = /^(?:\[(.+)\]|([^:]+))(?::(\d+))?$/.exec(address) ?? [];
+  const host = bracketed ?? plain ?? "";
+  const port = digits === undefined ? undefined : parsePort(digits);
+  if (digits !== undefined && port === undefined) return undefined;
+  return HOST.test(host) || isIPv6(host) ? { host, user, port } : undefined;
+}
+
+export function parsePort(text: string): number | undefined {
+  return /^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= 65_535 ? Number(text) : undefined;
+}
