@@ -1,0 +1,40 @@
+import type { CaseResult, ConformanceReport } from "../types.ts";
+import { safeLine, safeLines } from "./escape.ts";
+
+/** Options of the terminal reporter. */
+export interface TerminalOptions {
+  /** Use ANSI colours. False by default. */
+  color?: boolean | undefined;
+}
+
+const LABELS = { passed: "pass", failed: "FAIL", skipped: "skip" } as const;
+const COLORS = { passed: 32, failed: 31, skipped: 33 } as const;
+
+/** One result, as `onResult` can print it: a line, and below it the reason for a failure or skip. */
+export function formatResult(result: CaseResult, options: TerminalOptions = {}): string {
+  const { id, title, clause, status, message } = result;
+  const details = message === undefined ? [] : safeLines(message);
+  if (status === "failed") details.push(`The contract: ${safeLine(clause)}`);
+  // The bar keeps a target's text from passing for a result of its own, or for a command to a CI runner.
+  const below = details.map((line) => `      | ${line}\n`).join("");
+  return `${paint(LABELS[status], status, options)}  ${safeLine(id)}: ${safeLine(title)}\n${below}`;
+}
+
+/** The end of a run: the ids that failed, and the counts. */
+export function formatSummary(report: ConformanceReport, options: TerminalOptions = {}): string {
+  const { name, counts, results, durationMs, aborted, ok } = report;
+  const failed = results.filter(({ status }) => status === "failed").map(({ id }) => safeLine(id));
+  const totals = `${counts.passed} passed, ${counts.failed} failed, ${counts.skipped} skipped`;
+  const ending = `${aborted ? ", aborted after" : " in"} ${(durationMs / 1000).toFixed(1)} s`;
+  const list = failed.length > 0 && counts.passed > 0 ? `Failed: ${failed.join(" ")}\n` : "";
+  return `\n${list}${safeLine(name)}: ${paint(totals, ok ? "passed" : "failed", options)}${ending}\n`;
+}
+
+/** A whole report: every result, and then the summary. */
+export function formatTerminal(report: ConformanceReport, options: TerminalOptions = {}): string {
+  return report.results.map((result) => formatResult(result, options)).join("") + formatSummary(report, options);
+}
+
+function paint(text: string, status: CaseResult["status"], { color }: TerminalOptions): string {
+  return color ? `\x1b[${COLORS[status]}m${text}\x1b[39m` : text;
+}

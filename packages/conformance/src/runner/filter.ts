@@ -1,0 +1,30 @@
+import { ConfigError } from "@execenv/core";
+import { expecting, type Rule } from "@execenv/core/adapter";
+import type { CaseFilter, ConformanceCase } from "../types.ts";
+
+export const filterRule: Rule = expecting(
+  "a part of an id, a list of them, a RegExp or a function",
+  (value) =>
+    typeof value === "function" || value instanceof RegExp || [value].flat().every((part) => typeof part === "string"),
+);
+
+/** A filter that picks nothing throws, since an empty run would pass. */
+export function selectCases(
+  cases: readonly ConformanceCase[],
+  filter: CaseFilter | undefined,
+): readonly ConformanceCase[] {
+  if (filter === undefined) return cases;
+  const selected = cases.filter((each) => matches(each, filter));
+  if (selected.length > 0) return selected;
+  const groups = [...new Set(cases.map(({ id }) => id.slice(0, id.indexOf(".") + 1)))];
+  throw new ConfigError("config.invalid", `The filter matches no case. Ids start with ${groups.join(" ")}`, {
+    key: ["filter"],
+  });
+}
+
+function matches(conformanceCase: ConformanceCase, filter: CaseFilter): boolean {
+  if (typeof filter === "function") return filter(conformanceCase);
+  // Unlike `test`, `search` keeps no position in a global pattern.
+  if (filter instanceof RegExp) return conformanceCase.id.search(filter) >= 0;
+  return [filter].flat().some((part) => conformanceCase.id.includes(part));
+}

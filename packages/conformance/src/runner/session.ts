@@ -1,0 +1,118 @@
+import assert from "node:assert/strict";
+import { setMaxListeners } from "node:events";
+import { ConfigError, type ExecutionEnv } from "@execenv/core";
+import { show } from "@execenv/core/adapter";
+import { cases } from "../cases/index.ts";
+import { type Case, describeCase } from "../kit/case.ts";
+import { createContext, Skip } from "../kit/context.ts";
+import { describeFailure, must } from "../kit/expect.ts";
+import { quote } from "../kit/shell-text.ts";
+import { createSite } from "../kit/site.ts";
+import type { CaseResult, ConformanceOptions, ConformanceSession, SessionOptions } from "../types.ts";
+import { DeadlineError, within } from "./deadline.ts";
+import { EnvOwner } from "./env-owner.ts";
+
+const DEFAULT_DEADLINE_MS = 60_000;
+const MAX_MESSAGE_LENGTH = 4000;
+
+type Outcome = Pick<CaseResult, "status" | "message">;
+
+/** A connected env, and the folder below which each case gets its own. */
+interface Shared {
+  env: ExecutionEnv;
+  root: string;
+}
+
+export class Session implements ConformanceSession {
+  /** The shared env, once one has connected. */
+  env: ExecutionEnv | undefined;
+  readonly #suite: ConformanceOptions;
+  readonly #slow: boolean;
+  readonly #abortSignal: AbortSignal;
+  readonly #deadlineMs: number;
+  readonly #owner: EnvOwner;
+  #shared: Promise<Shared> | undefined;
+  #folders = 0;
+
+  constructor(suite: ConformanceOptions, { slow = false, abortSignal }: SessionOptions) {
+    this.#suite = suite;
+    this.#slow = slow;
+    this.#abortSignal = AbortSignal.any(abortSignal ? [abortSignal] : []);
+    setMaxListeners(0, this.#abortSignal);
+    this.#deadlineMs = suite.deadlineMs ?? DEFAULT_DEADLINE_MS;
+    this.#owner = new EnvOwner(suite.create);
+  }
+
+  async run(id: string): Promise<CaseResult> {
+    const found = cases.find((each) => each.id === id);
+    if (!found) throw new ConfigError("config.invalid", `No case has the id ${show(id)}.`);
+    const start = performance.now();
+    const outcome = await this.#attempt(found).then(
+      (): Outcome => ({ status: "passed" }),
+      (thrown: unknown) => this.#judge(thrown),
+    );
+    return { ...describeCase(found), ...outcome, durationMs: Math.round(performance.now() - start) };
+  }
+
+  async close(): Promise<void> {
+    // A `destroy` that throws or hangs is for the life cycle cases to report.
+    await within(this.#deadlineMs, "destroy", () => this.#owner.close()).catch(() => {});
+  }
+
+  #judge(thrown: unknown): Outcome {
+    if (thrown instanceof Skip) return { status: "skipped", message: thrown.message };
+    if (this.#abortSignal.aborted) return { status: "skipped", message: "The run was aborted." };
+    const text = describeFailure(thrown);
+    const message = text.length > MAX_MESSAGE_LENGTH ? `${text.slice(0, MAX_MESSAGE_LENGTH)}…` : text;
+    return { status: "failed", message };
+  }
+
+  async #attempt({ run, slowMs }: Case): Promise<void> {
+    if (slowMs && !this.#slow) throw new Skip("It takes over a minute, and slow cases were not asked for.");
+    this.#abortSignal.throwIfAborted();
+    // A failure is kept, so that an env which cannot start costs one attempt and not one for each case.
+    const shared = (this.#shared ??= this.#share());
+    const { env, root } = await shared;
+    const site = createSite(env, `${root}/${++this.#folders}`);
+    const owner = new EnvOwner(this.#suite.create);
+    const ended = new AbortController();
+    const context = createContext(site, (options) => owner.create(options), this.#suite.faults ?? {}, ended.signal);
+
+    const failures: unknown[] = [];
+    const body = async (): Promise<void> => {
+      await site.sh(`mkdir ${quote(site.dir)}`, { cwd: root });
+      await run(context);
+    };
+    const cleanUp = async (): Promise<void> => {
+      ended.abort();
+      await owner.close();
+      await site.sh(`chmod -R u+rwx ${quote(site.dir)}; rm -rf ${quote(site.dir)}`, { cwd: root });
+    };
+    const note = (thrown: unknown): void => {
+      failures.push(thrown);
+      // What hung may have wedged the shared env, so later cases get a new one.
+      if (thrown instanceof DeadlineError && this.#shared === shared) this.#shared = undefined;
+    };
+    await within(this.#deadlineMs + (slowMs ?? 0), "The case", body, this.#abortSignal).catch(note);
+    await within(this.#deadlineMs, "The clean-up after the case", cleanUp).catch(note);
+    if (failures.length > 0) throw failures[0];
+  }
+
+  async #share(): Promise<Shared> {
+    const open = async (): Promise<Shared> => {
+      const env = await this.#owner.create({});
+      await must(env.connect());
+      this.env = env;
+      const folder = await must(env.createTempDir("conformance-"));
+      const { stdout } = await must(env.exec(`cd ${quote(folder)} && pwd -P`));
+      // Everything that the cases remove lies below this answer.
+      assert.match(stdout, /^\/.*conformance-.*\n$/, `A command cannot enter ${show(folder)}: ${show(stdout)}.`);
+      return { env, root: stdout.slice(0, -1) };
+    };
+    try {
+      return await within(this.#deadlineMs, "The first calls", open, this.#abortSignal);
+    } catch (thrown) {
+      throw new Error(`The env could not be started. ${describeFailure(thrown, { locate: false })}`, { cause: thrown });
+    }
+  }
+}

@@ -1,0 +1,101 @@
+import { checkOptions, expecting, type Rules, rules } from "@execenv/core/adapter";
+import { cases } from "../cases/index.ts";
+import { describeCase } from "../kit/case.ts";
+import type {
+  CaseResult,
+  ConformanceCase,
+  ConformanceOptions,
+  ConformanceReport,
+  ConformanceSuite,
+  FaultHooks,
+  RunOptions,
+  SessionOptions,
+} from "../types.ts";
+import { filterRule, selectCases } from "./filter.ts";
+import { Session } from "./session.ts";
+
+const DEFAULT_CONCURRENCY = 6;
+const MAX_DEADLINE_MS = 24 * 60 * 60 * 1000;
+
+const suiteRules: Rules<ConformanceOptions> = {
+  create: rules.callback,
+  faults: expecting("an object of hooks", (value) => typeof value === "object" && value !== null),
+  name: rules.text,
+  deadlineMs: rules.integer(1, MAX_DEADLINE_MS),
+};
+const faultRules: Rules<FaultHooks> = {
+  cutTransport: rules.callback,
+  stallTransport: rules.callback,
+  loseEnvironment: rules.callback,
+  smallDisk: rules.callback,
+};
+const sessionRules: Rules<SessionOptions> = { slow: rules.boolean, abortSignal: rules.abortSignal };
+const runRules: Rules<RunOptions> = {
+  ...sessionRules,
+  filter: filterRule,
+  concurrency: rules.integer(1),
+  onResult: rules.callback,
+};
+
+/** Binds the cases to one way of making envs. It does no I/O, and throws a `ConfigError` for bad options. */
+export function createConformance(options: ConformanceOptions): ConformanceSuite {
+  checkOptions("createConformance", options, suiteRules, ["create"]);
+  checkOptions("createConformance's faults", options.faults ?? {}, faultRules);
+  const described = cases.map(describeCase);
+  return {
+    cases: described,
+    open(sessionOptions = {}) {
+      checkOptions("suite.open", sessionOptions, sessionRules);
+      return new Session(options, sessionOptions);
+    },
+    async run(runOptions = {}) {
+      checkOptions("suite.run", runOptions, runRules);
+      return runCases(options, selectCases(described, runOptions.filter), runOptions);
+    },
+  };
+}
+
+async function runCases(
+  suite: ConformanceOptions,
+  selected: readonly ConformanceCase[],
+  { concurrency = DEFAULT_CONCURRENCY, slow, onResult, abortSignal }: RunOptions,
+): Promise<ConformanceReport> {
+  const startedAt = new Date().toISOString();
+  const start = performance.now();
+  const listenerFailed = new AbortController();
+  const stopped = AbortSignal.any([listenerFailed.signal, ...(abortSignal ? [abortSignal] : [])]);
+  const session = new Session(suite, { slow, abortSignal: stopped });
+  const results: CaseResult[] = [];
+
+  // Slow cases start first, so that their waiting overlaps the rest.
+  const queue = [...selected.entries()].sort(([, left], [, right]) => Number(right.slow) - Number(left.slow)).values();
+  const work = async (): Promise<void> => {
+    for (const [index, { id }] of queue) {
+      const result = await session.run(id);
+      results[index] = result;
+      try {
+        if (!listenerFailed.signal.aborted) onResult?.(result);
+      } catch (thrown) {
+        listenerFailed.abort(thrown);
+      }
+    }
+  };
+  await Promise.all(Array.from({ length: Math.min(concurrency, selected.length) }, work));
+  const aborted = stopped.aborted;
+  const target = session.env?.target;
+  await session.close();
+  listenerFailed.signal.throwIfAborted();
+
+  const count = (status: CaseResult["status"]): number => results.filter((each) => each.status === status).length;
+  return {
+    version: 1,
+    name: suite.name ?? session.env?.kind ?? "env",
+    ...(target && { target }),
+    ok: !aborted && count("failed") === 0,
+    aborted,
+    startedAt,
+    durationMs: Math.round(performance.now() - start),
+    counts: { passed: count("passed"), failed: count("failed"), skipped: count("skipped") },
+    results,
+  };
+}

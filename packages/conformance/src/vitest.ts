@@ -1,0 +1,40 @@
+import { checkOptions, rules, show } from "@execenv/core/adapter";
+import { afterAll, describe, test } from "vitest";
+import { filterRule, selectCases } from "./runner/filter.ts";
+import type { CaseFilter, ConformanceSuite } from "./types.ts";
+
+/** Options of {@link registerConformance}. */
+export interface RegisterOptions {
+  filter?: CaseFilter | undefined;
+  /** Run the slow cases too. */
+  slow?: boolean | undefined;
+  /** The ids of exactly the cases that skip. With it, any other skip fails, and so does a listed case that runs. */
+  skips?: readonly string[] | undefined;
+}
+
+/** Registers one vitest test for each case. They overlap, up to vitest's `maxConcurrency`. */
+export function registerConformance(name: string, suite: ConformanceSuite, options: RegisterOptions = {}): void {
+  checkOptions("registerConformance", options, {
+    filter: filterRule,
+    slow: rules.boolean,
+    skips: rules.listOf((id) => (suite.cases.some((each) => each.id === id) ? undefined : `is no case: ${show(id)}`)),
+  });
+  const { filter, slow, skips } = options;
+
+  describe(name, () => {
+    const session = suite.open({ slow });
+    // The session has deadlines of its own, and says more than vitest's timeouts could.
+    afterAll(() => session.close(), 0);
+
+    for (const { id, title } of selectCases(suite.cases, filter)) {
+      test(`${id}: ${title}`, { concurrent: true, timeout: 0 }, async (context) => {
+        const { status, message, clause } = await session.run(id);
+        if (status === "failed") throw new Error(`${message}\nThe contract: ${clause}`);
+        if (skips && skips.includes(id) !== (status === "skipped")) {
+          throw new Error(message ? `Skipped, but not listed in skips: ${message}` : "Passed, but listed in skips.");
+        }
+        if (status === "skipped") context.skip(message);
+      });
+    }
+  });
+}
