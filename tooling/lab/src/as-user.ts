@@ -1,0 +1,89 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import {
+  chmodSync,
+  chownSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { text } from "node:stream/consumers";
+import { checkout, shellScript } from "./folders.ts";
+import { isRoot, SYSTEM_PATH } from "./machine.ts";
+
+/** What the script gets beside its arguments. */
+export interface NodeRunOptions {
+  /** Added to `PATH`, and a `HOME` and `TMPDIR` that are the user's own and are removed afterwards. */
+  env?: Readonly<Record<string, string>>;
+  stdin?: string | Uint8Array;
+}
+
+/** How the script ended. */
+export interface NodeRun {
+  exitCode: number | null;
+  stdout: string;
+  stderr: string;
+}
+
+const NOBODY = 65534;
+
+/**
+ * Runs `node ...args` in the checkout as a user who is not root: the caller, or `nobody` if that is root. The checkout
+ * and Node keep their paths, even below a folder that is closed to that user. Needs `unavailable("non-root")`.
+ */
+export async function runNodeAsUser(args: readonly string[], options: NodeRunOptions = {}): Promise<NodeRun> {
+  const scratch = realpathSync(mkdtempSync("/tmp/execenv-lab-"));
+  try {
+    chmodSync(scratch, 0o755);
+    const [home, temp] = [join(scratch, "home"), join(scratch, "tmp")];
+    for (const folder of [home, temp]) {
+      mkdirSync(folder);
+      if (isRoot()) chownSync(folder, NOBODY, NOBODY);
+    }
+    const [program = "", ...rest] = [...(isRoot() ? dropPrivileges(scratch) : []), process.execPath, ...args];
+    const env = { PATH: `${dirname(process.execPath)}:${SYSTEM_PATH}`, HOME: home, TMPDIR: temp, ...options.env };
+    const child = spawn(program, rest, { cwd: checkout, env });
+    child.stdin.on("error", () => {}).end(options.stdin);
+    const [stdout, stderr] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
+    return { exitCode: child.exitCode, stdout, stderr };
+  } finally {
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}
+
+/** The start of an argv that runs the rest as `nobody`, and ends it and all its children when this process ends. */
+function dropPrivileges(scratch: string): string[] {
+  const namespaces = ["setpriv", "--pdeathsig", "KILL", "unshare", "--mount", "--pid", "--fork", "--kill-child"];
+  return [...namespaces, "sh", shellScript("as-user"), String(NOBODY), checkout, ...openingMounts(scratch), "--"];
+}
+
+/** Pairs to bind, which cover each closed folder with an open one that holds only what the script needs. */
+function openingMounts(scratch: string): string[] {
+  const entries = readdirSync(checkout, { withFileTypes: true }).filter((entry) => !entry.isSymbolicLink());
+  const covers = new Map<string, string>();
+  const mounts: string[] = [];
+  for (const path of [process.execPath, ...entries.map(({ name }) => join(checkout, name))]) {
+    const closed = ancestors(path).find((folder) => (statSync(folder).mode & 0o005) !== 0o005);
+    if (closed === undefined) continue;
+    const cover = covers.get(closed) ?? join(scratch, `cover-${covers.size}`);
+    covers.set(closed, cover);
+    const mountPoint = join(cover, relative(closed, path));
+    mkdirSync(dirname(mountPoint), { recursive: true });
+    for (const folder of ancestors(mountPoint)) if (folder.startsWith(cover)) chmodSync(folder, 0o755);
+    if (statSync(path).isDirectory()) mkdirSync(mountPoint);
+    else writeFileSync(mountPoint, "");
+    mounts.push(path, mountPoint);
+  }
+  return [...mounts, ...[...covers].flatMap(([closed, cover]) => [cover, closed])];
+}
+
+/** From the top down, without `/`. */
+function ancestors(path: string): string[] {
+  const parent = dirname(path);
+  return parent === "/" ? [] : [...ancestors(parent), parent];
+}

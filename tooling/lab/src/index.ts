@@ -1,0 +1,11 @@
+export { type NodeRun, type NodeRunOptions, runNodeAsUser } from "./as-user.ts";
+export { LANE_NAMES } from "./back-ends/all.ts";
+export type { LabLane } from "./back-ends/back-end.ts";
+export { type Proxy, type ProxyOptions, startProxy } from "./proxy.ts";
+export type { KeyType, PublicKey } from "./ssh-keys.ts";
+export { type Sshd, startSshd } from "./sshd.ts";
+export type { SshdOptions } from "./sshd-options.ts";
+export { labLanes, lanesFile } from "./state.ts";
+export { startTarget, type Target, type TargetOptions } from "./target.ts";
+export { unavailable } from "./unavailable.ts";
+export type { Userland } from "./userlands.ts";

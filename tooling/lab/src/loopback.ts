@@ -1,0 +1,23 @@
+import { once } from "node:events";
+import { type AddressInfo, createServer, type Server } from "node:net";
+
+export const LOOPBACK = "127.0.0.1";
+
+export async function listenOnFreePort(server: Server): Promise<number> {
+  await once(server.listen(0, LOOPBACK), "listening");
+  return (server.address() as AddressInfo).port;
+}
+
+/** Starts a program that must be told its port. If another process takes the port first, it gets a new one. */
+export async function withFreePort<T>(start: (port: number) => Promise<T>): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    const probe = createServer();
+    const port = await listenOnFreePort(probe);
+    await once(probe.close(), "close");
+    try {
+      return await start(port);
+    } catch (error) {
+      if (attempt === 5 || !String(error).includes("Address already in use")) throw error;
+    }
+  }
+}

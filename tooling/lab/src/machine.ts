@@ -1,0 +1,38 @@
+import { execFile, spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { isAbsolute, join } from "node:path";
+import { promisify } from "node:util";
+
+/** What the lab's own processes get as PATH. Nothing else of the caller's environment reaches them. */
+export const SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin";
+
+export function findProgram(name: string): string | undefined {
+  const folders = `${SYSTEM_PATH}:${process.env.PATH ?? ""}`.split(":").filter((folder) => isAbsolute(folder));
+  return folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
+}
+
+export function requireProgram(name: string): string {
+  const path = findProgram(name);
+  if (path === undefined) throw new Error(`This machine has no program named ${JSON.stringify(name)}. Install it.`);
+  return path;
+}
+
+/** Gives the program's stdout, or rejects with its stderr. */
+export async function run(program: string, args: readonly string[], cwd?: string): Promise<string> {
+  const { stdout } = await promisify(execFile)(program, args, { cwd, env: { ...process.env, LC_ALL: "C" } });
+  return stdout;
+}
+
+export function isRoot(): boolean {
+  return process.getuid?.() === 0;
+}
+
+/** Why this process cannot make namespaces, with the remedy. */
+export function namespaceObstacle(): string | undefined {
+  if (process.platform !== "linux") return "The lab needs Linux. Run it in a Debian 12 virtual machine.";
+  if (!isRoot()) return "The lab needs root. Run the same command as root.";
+  const probe = spawnSync("unshare", ["--mount-proc", "--pid", "--fork", "true"], { env: { PATH: SYSTEM_PATH } });
+  if (probe.status === 0) return undefined;
+  const cause = probe.error?.message ?? probe.stderr.toString().trim();
+  return `The lab cannot make mount and PID namespaces (${cause}). Install util-linux; in a container, add --privileged.`;
+}

@@ -1,0 +1,128 @@
+import { once } from "node:events";
+import { connect, createServer, type Socket } from "node:net";
+import { LOOPBACK, listenOnFreePort } from "./loopback.ts";
+
+/** Where a proxy leads, and how slow it is. */
+export interface ProxyOptions {
+  /** A port on loopback. */
+  port: number;
+  /** Added to each round trip, half of it each way. */
+  delayMs?: number;
+}
+
+/** A TCP proxy on loopback that can fail as networks do. */
+export interface Proxy extends AsyncDisposable {
+  readonly port: number;
+  /** How many connections it has accepted so far. */
+  readonly connections: number;
+  /** How many of them are still open. */
+  readonly open: number;
+  /** Resets every open connection. New ones are accepted. */
+  cut(): void;
+  /** Passes nothing on, not even a close, on open and new connections, until `resume`. */
+  stall(): void;
+  resume(): void;
+  /** From now on, closes a connection that has carried nothing for this long. */
+  closeWhenIdle(ms: number): void;
+  stop(): Promise<void>;
+}
+
+/** What one direction holds before it slows the sender. */
+const WINDOW_BYTES = 16 * 1024 * 1024;
+
+/** Starts a proxy on a free loopback port. */
+export async function startProxy({ port: upstreamPort, delayMs = 0 }: ProxyOptions): Promise<Proxy> {
+  const links = new Set<{ client: Socket; upstream: Socket; pumps: (() => void)[] }>();
+  let accepted = 0;
+  let stalled = false;
+  let idleMs = 0;
+
+  const server = createServer({ noDelay: true, allowHalfOpen: true }, (client) => {
+    accepted++;
+    const upstream = connect({ host: LOOPBACK, port: upstreamPort, noDelay: true, allowHalfOpen: true });
+    const direction = (from: Socket, to: Socket) => forward(from, to, delayMs / 2, () => stalled);
+    const link = { client, upstream, pumps: [direction(client, upstream), direction(upstream, client)] };
+    links.add(link);
+    client.setTimeout(idleMs).on("timeout", () => {
+      client.destroy();
+      upstream.destroy();
+    });
+    for (const socket of [client, upstream]) {
+      socket.on("close", () => client.destroyed && upstream.destroyed && links.delete(link));
+    }
+  });
+  const port = await listenOnFreePort(server);
+
+  function cut(): void {
+    for (const { client, upstream } of links) {
+      for (const socket of [client, upstream]) {
+        // A reset fails on a socket that is still connecting or already shutting down.
+        if (socket.readyState === "open") socket.resetAndDestroy();
+        else socket.destroy();
+      }
+    }
+  }
+  async function stop(): Promise<void> {
+    if (!server.listening) return;
+    const closed = once(server.close(), "close");
+    cut();
+    await closed;
+  }
+  return {
+    port,
+    get connections() {
+      return accepted;
+    },
+    get open() {
+      return links.size;
+    },
+    cut,
+    stall() {
+      stalled = true;
+    },
+    resume() {
+      stalled = false;
+      for (const { pumps } of links) for (const pump of pumps) pump();
+    },
+    closeWhenIdle(ms) {
+      idleMs = ms;
+      for (const { client } of links) client.setTimeout(ms);
+    },
+    stop,
+    [Symbol.asyncDispose]: stop,
+  };
+}
+
+/** Carries one direction, in order, each piece `delayMs` late. Returns the function that sends what is due. */
+function forward(from: Socket, to: Socket, delayMs: number, isStalled: () => boolean): () => void {
+  const queue: { due: number; bytes: number; deliver(): void }[] = [];
+  let queuedBytes = 0;
+  let timer: NodeJS.Timeout | undefined;
+
+  function pump(): void {
+    clearTimeout(timer);
+    for (let next = queue[0]; next && !isStalled() && !to.writableNeedDrain; next = queue[0]) {
+      const wait = next.due - performance.now();
+      if (wait > 0) {
+        timer = setTimeout(pump, wait).unref();
+        break;
+      }
+      queue.shift();
+      queuedBytes -= next.bytes;
+      next.deliver();
+    }
+    if (queuedBytes > WINDOW_BYTES) from.pause();
+    else from.resume();
+  }
+  function enqueue(bytes: number, deliver: () => void): void {
+    queue.push({ due: performance.now() + delayMs, bytes, deliver });
+    queuedBytes += bytes;
+    pump();
+  }
+
+  from.on("data", (data) => enqueue(data.length, () => to.write(data)));
+  from.on("end", () => enqueue(0, () => to.end()));
+  from.on("error", () => enqueue(0, () => to.destroy()));
+  to.on("drain", pump);
+  return pump;
+}

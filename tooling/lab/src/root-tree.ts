@@ -1,0 +1,83 @@
+import {
+  chmodSync,
+  copyFileSync,
+  existsSync,
+  linkSync,
+  mkdirSync,
+  readdirSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { shellScript } from "./folders.ts";
+import { installed } from "./install.ts";
+
+/** The user whom every server and target runs commands as. The id is one that a machine is unlikely to have given out. */
+export const USER = { name: "lab", id: 54321, home: "/home/lab", cwd: "/workspace" } as const;
+
+/** A path in a box, and the file of this machine that goes there, or a symbolic link's target. */
+export type Programs = Map<string, { file: string } | { link: string }>;
+
+/** Makes folders that the lab user can enter, whatever the caller's umask. */
+function makeFolder(path: string, mode = 0o755): void {
+  if (existsSync(path)) return;
+  makeFolder(dirname(path));
+  mkdirSync(path);
+  chmodSync(path, mode);
+}
+
+export function writeInto(root: string, path: string, content: string | Uint8Array, mode = 0o644): void {
+  makeFolder(dirname(join(root, path)));
+  writeFileSync(join(root, path), content);
+  chmodSync(join(root, path), mode);
+}
+
+/** Lays out `root`, which becomes a box's `/`, and `control`, which only root sees there, as `/.lab`. */
+export function layOutBox(folder: string, programs: Programs, loginShell: string): void {
+  const root = join(folder, "root");
+  for (const path of [".lab", "dev", "proc", "root", "run/sshd", "usr/bin", "lib", USER.home, USER.cwd]) {
+    makeFolder(join(root, path));
+  }
+  for (const path of ["tmp", "var/tmp"]) makeFolder(join(root, path), 0o1777);
+  for (const name of ["bin", "sbin", "lib64"]) symlinkSync(`usr/${name}`, join(root, name));
+  // /lib is a folder of links, not one link, so that libraries of this machine can be added to it.
+  for (const name of readdirSync(installed("usr/lib"))) symlinkSync(`/usr/lib/${name}`, join(root, "lib", name));
+  for (const [path, source] of programs) {
+    makeFolder(dirname(join(root, path)));
+    if ("link" in source) symlinkSync(source.link, join(root, path));
+    else linkOrCopy(source.file, join(root, path));
+  }
+  writeAccounts(root, loginShell);
+
+  const control = join(folder, "control");
+  makeFolder(control, 0o700);
+  linkOrCopy(installed("usr/bin/busybox"), join(control, "busybox"));
+  linkOrCopy(installed("usr/bin/tini-static"), join(control, "tini"));
+  copyFileSync(shellScript("serve"), join(control, "serve.sh"));
+}
+
+function writeAccounts(root: string, loginShell: string): void {
+  const { name, id, home } = USER;
+  const files = {
+    passwd: [
+      "root:x:0:0::/root:/bin/sh",
+      "sshd:x:100:65534::/run/sshd:/bin/false",
+      `${name}:x:${id}:${id}::${home}:${loginShell}`,
+    ],
+    group: ["root:x:0:", "tty:x:5:", "nogroup:x:65534:", `${name}:x:${id}:`],
+    shells: [loginShell],
+    hosts: ["127.0.0.1 localhost"],
+    "nsswitch.conf": ["passwd: files", "group: files", "shadow: files", "hosts: files"],
+  };
+  for (const [file, lines] of Object.entries(files)) writeInto(root, `etc/${file}`, `${lines.join("\n")}\n`);
+}
+
+function linkOrCopy(from: string, to: string): void {
+  try {
+    // A file of the machine's is copied: even its link count is not ours to change.
+    if (from.startsWith(installed())) return linkSync(from, to);
+  } catch {
+    // Another file system, or one without hard links.
+  }
+  copyFileSync(from, to);
+}
