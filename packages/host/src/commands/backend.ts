@@ -1,0 +1,81 @@
+import type { Socket } from "node:net";
+import { ExecutionError } from "@execenv/core";
+import { type CommandBackend, createProcessMarkers, type OpenContext } from "@execenv/core/adapter";
+import { hasProcfs, readProcessFile } from "../procfs.ts";
+import { Family } from "./family.ts";
+import { LauncherPool } from "./launcher-pool.ts";
+import { planCommand } from "./plan.ts";
+import { createProcfsTable, readPsTable } from "./process-table.ts";
+import type { Programs } from "./programs.ts";
+import { Sessions } from "./sessions.ts";
+import { startCommand } from "./start.ts";
+
+export function createCommandBackend(
+  programs: Programs,
+  inherited: ReadonlyMap<string, string>,
+  context: OpenContext,
+): CommandBackend {
+  const procfs = hasProcfs();
+  const markers = procfs ? createProcessMarkers(readProcessFile("self", "limits")) : undefined;
+  // Linux's `ps` reads /proc, and is no better than that is.
+  const psTable = process.platform === "linux" ? undefined : readPsTable;
+  const table = procfs ? createProcfsTable() : psTable;
+  const pool = new LauncherPool(procfs ? programs.setsid : undefined, programs.bash);
+  const sessions = new Sessions();
+  const heldOutput = new Set<Socket>();
+  const everyone = new Family(table, {
+    sessions: () => sessions.ids(),
+    isMarker: ({ hard }) => hard === markers?.hard,
+  });
+
+  context.defer("end the shells that start commands", () => {
+    sessions.close();
+    for (const output of heldOutput) output.destroy();
+    return pool.close();
+  });
+
+  return {
+    signalAll: (name) => everyone.signal(name),
+    async start(request, listener) {
+      const marker = markers && { hard: markers.hard, soft: markers.nextSoft() };
+      const plan = planCommand(request, inherited, programs, marker);
+      const { launcher, pipes } = await startCommand(request, plan, listener, pool, heldOutput);
+      const session = sessions.add(launcher.pid);
+      const family = new Family(table, {
+        sessions: () => sessions.ids(session),
+        isMarker: ({ hard, soft }) => hard === marker?.hard && soft === marker.soft,
+      });
+
+      const finish = async (): Promise<{ exitCode: number; outputOpen: boolean }> => {
+        const exitCode = await launcher.exitCode();
+        // No one could learn of its end any more, or enforce its timeout.
+        if (exitCode === undefined) await family.signal("KILL");
+        sessions.leaderExited(session);
+        if (exitCode === undefined) throw statusLost();
+        listener.exited();
+        return { exitCode, outputOpen: await pipes.outputOpen };
+      };
+      const release = (): void => {
+        pipes.close();
+        launcher.discard();
+      };
+      return {
+        finished: finish().finally(release),
+        signal: (name) => family.signal(name),
+        setPaused: (paused) => pipes.setPaused(paused),
+        detach: () => void pipes.detach(),
+        abandon: release,
+        write: (data) => pipes.write(data),
+        closeStdin: async () => pipes.closeInput(),
+      };
+    },
+  };
+}
+
+function statusLost(): ExecutionError {
+  return new ExecutionError(
+    "transport_lost",
+    "The shell that waited for the command was killed, so its exit status is unknown. The next call starts a new one.",
+    { mayHaveRun: true },
+  );
+}

@@ -1,0 +1,66 @@
+import type { Marker } from "./plan.ts";
+import type { ProcessEntry, ProcessTable } from "./process-table.ts";
+
+/** What ties a process to one command, or to an env. */
+export interface Ties {
+  /** The sessions that commands lead, as long as their ids cannot have passed to strangers. */
+  sessions(): Iterable<number>;
+  isMarker(marker: Marker): boolean;
+}
+
+/** The processes of one command, or of all of an env's commands. */
+export class Family {
+  readonly #table: ProcessTable | undefined;
+  readonly #ties: Ties;
+  /** The members at the last look, which stay members when TERM ends the parent that linked them. */
+  #known: Set<string> = new Set();
+
+  /** Without a table, only the commands' own groups are reached. */
+  constructor(table: ProcessTable | undefined, ties: Ties) {
+    this.#table = table;
+    this.#ties = ties;
+  }
+
+  /** Signals whole groups, which reaches each process once, even one that is being forked. */
+  async signal(name: string): Promise<boolean> {
+    const processes = await this.#table?.().catch(() => undefined);
+    const groups = processes ? this.#members(processes).map(({ group }) => group) : this.#ties.sessions();
+    return [...new Set(groups)].filter((group) => signalGroup(group, name)).length > 0;
+  }
+
+  /** A session is only ever inherited, and each command starts a new one, so a member's whole session is ours. */
+  #members(processes: readonly ProcessEntry[]): ProcessEntry[] {
+    const sessions = new Set(this.#ties.sessions());
+    const members = new Map<number, ProcessEntry>();
+    const belongs = ({ session, parent, identity, marker }: ProcessEntry): boolean =>
+      sessions.has(session) ||
+      members.has(parent) ||
+      this.#known.has(identity) ||
+      (marker !== undefined && this.#ties.isMarker(marker));
+
+    for (let before = -1; members.size > before; ) {
+      before = members.size;
+      for (const entry of processes) {
+        if (members.has(entry.pid) || !belongs(entry)) continue;
+        members.set(entry.pid, entry);
+        // 0 stands for every session outside this PID namespace.
+        if (entry.session > 0) sessions.add(entry.session);
+      }
+    }
+    this.#known = new Set([...members.values()].map(({ identity }) => identity));
+    return [...members.values()];
+  }
+}
+
+/** Says whether the group exists. One that belongs to another user by now, as after `sudo`, does. */
+export function signalGroup(group: number, name: string): boolean {
+  // To `kill`, 0 is this process's own group and -1 is everyone.
+  if (!(group > 1)) return false;
+  try {
+    return process.kill(-group, name === "0" ? 0 : `SIG${name}`);
+  } catch (thrown) {
+    const { code } = thrown as NodeJS.ErrnoException;
+    if (code === "ESRCH" || code === "EPERM") return code === "EPERM";
+    throw thrown;
+  }
+}

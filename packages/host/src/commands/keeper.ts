@@ -1,0 +1,95 @@
+import type { ChildProcess } from "node:child_process";
+import { constants, openSync } from "node:fs";
+import { Socket } from "node:net";
+import { DESCRIPTORS, type Launcher, type PipeName, spawnShell } from "./launcher.ts";
+import type { LauncherKind } from "./plan.ts";
+import { invoke } from "./programs.ts";
+import { Replies } from "./replies.ts";
+import { script } from "./scripts.ts";
+import { withoutStrayDescriptors } from "./stray-descriptors.ts";
+
+/**
+ * A long-lived shell on Linux that starts launchers one after another, each ahead of its command. As the parent of a
+ * command it does what Node cannot: it provides real pipes, reports a death by a real-time signal (Node says exit 0),
+ * is what `kill $PPID` hits, and forks at a cost that does not grow with Node's heap.
+ */
+export class Keeper {
+  /** Resolves when the shell has ended and been reaped. */
+  readonly ended: Promise<void>;
+  readonly #child: ChildProcess;
+  readonly #orders: Socket;
+  readonly #answers: Socket;
+  readonly #replies: Replies;
+
+  static async start(kind: LauncherKind, setsid: string, bash: string | undefined): Promise<Keeper> {
+    const shell = invoke(kind.shell);
+    const argv = [...shell, "-c", script("keeper"), "execenv", setsid, ...shell, "-s"] as const;
+    return new Keeper(await spawnShell(withoutStrayDescriptors(argv, bash), kind));
+  }
+
+  private constructor(child: ChildProcess) {
+    this.#child = child;
+    this.#orders = (child.stdin as Socket).unref();
+    this.#answers = child.stdout as Socket;
+    this.#replies = new Replies(this.#answers);
+    this.ended = new Promise((resolve) => child.on("exit", () => resolve()));
+    child.unref();
+    this.prepare();
+  }
+
+  /** Starts the next launcher. Until that is taken, nothing here keeps Node alive. */
+  prepare(): void {
+    this.#answers.unref();
+    this.#orders.write(`next-launcher\n${script("launcher")}open_pipes\n`);
+  }
+
+  /** The launcher that `prepare` started, unless it has died. `onFree` is called when its command has exited. */
+  async takeLauncher(onFree: () => void): Promise<Launcher | undefined> {
+    this.#answers.ref();
+    const pid = await this.#nextNumber("ready");
+    if (pid === undefined) return undefined;
+    let isOurs = true;
+    return {
+      pid,
+      takePipe: (name) => openPipe(pid, name),
+      run: (request) => {
+        this.#orders.write(request);
+        return this.#replies.next();
+      },
+      exitCode: async () => {
+        const exitCode = await this.#nextNumber("exit");
+        isOurs = false;
+        if (exitCode === undefined) this.close();
+        else onFree();
+        return exitCode;
+      },
+      discard: () => {
+        if (isOurs) this.close();
+      },
+    };
+  }
+
+  /** The shell and an unused launcher end when their input does, as they do when Node dies. */
+  close(): void {
+    this.#orders.destroy();
+    this.#answers.destroy();
+  }
+
+  /** Ends a shell that a command has stopped, or that waits for a command which does not end. */
+  kill(): void {
+    this.#child.kill("SIGKILL");
+  }
+
+  async #nextNumber(label: string): Promise<number | undefined> {
+    const [word, value] = (await this.#replies.next())?.split(" ") ?? [];
+    return word === label ? Number(value) : undefined;
+  }
+}
+
+function openPipe(pid: number, name: PipeName): Socket {
+  const readable = name === "stdout" || name === "stderr";
+  const flags = (readable ? constants.O_RDONLY : constants.O_WRONLY) | constants.O_NONBLOCK;
+  const fd = openSync(`/proc/${pid}/fd/${DESCRIPTORS[name]}`, flags);
+  // A pipe that fails also closes, and that is what its users wait for.
+  return new Socket({ fd, readable, writable: !readable }).on("error", () => {});
+}

@@ -1,0 +1,70 @@
+import { execFile } from "node:child_process";
+import { readdirSync } from "node:fs";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { promisify } from "node:util";
+import { readProcessFile } from "../procfs.ts";
+import type { Marker } from "./plan.ts";
+
+/** A live process: no zombie. */
+export interface ProcessEntry {
+  pid: number;
+  /** Its pid and start time, which no later process shares. */
+  identity: string;
+  parent: number;
+  group: number;
+  /** Its group, where `ps` does not tell. */
+  session: number;
+  marker: Marker | undefined;
+}
+
+/** Lists the processes as they are at some time after the call. */
+export type ProcessTable = () => Promise<ProcessEntry[]>;
+
+/** Reads /proc. Callers in the same turn of the event loop share one reading. */
+export function createProcfsTable(): ProcessTable {
+  const ownStart = readStat("self")?.start ?? 0;
+  let next: Promise<ProcessEntry[]> | undefined;
+  return () =>
+    (next ??= nextTurn().then(() => {
+      next = undefined;
+      return readdirSync("/proc").flatMap((name) => (/^\d/.test(name) ? readEntry(Number(name), ownStart) : []));
+    }));
+}
+
+/** Asks `ps`, for systems without /proc. */
+export async function readPsTable(): Promise<ProcessEntry[]> {
+  const columns = ["pid", "ppid", "pgid", "stat", "lstart"].flatMap((column) => ["-o", `${column}=`]);
+  const { stdout } = await promisify(execFile)("/bin/ps", ["-A", ...columns], { env: {}, maxBuffer: Infinity });
+  return [...stdout.matchAll(/^ *(\d+) +(\d+) +(\d+) +[^Z ]\S* +(.*)$/gm)].map(([, pid, parent, group, start]) => ({
+    pid: Number(pid),
+    identity: `${pid} ${start}`,
+    parent: Number(parent),
+    group: Number(group),
+    session: Number(group),
+    marker: undefined,
+  }));
+}
+
+function readEntry(pid: number, notBefore: number): ProcessEntry[] {
+  const stat = readStat(pid);
+  // What is older than this process cannot descend from it.
+  if (!stat?.isLive || stat.start < notBefore) return [];
+  const limits = /^Max file locks +(\d+) +(\d+)/m.exec(readProcessFile(pid, "limits"));
+  const marker = limits ? { soft: Number(limits[1]), hard: Number(limits[2]) } : undefined;
+  return [
+    { pid, identity: `${pid} ${stat.start}`, parent: stat.parent, group: stat.group, session: stat.session, marker },
+  ];
+}
+
+function readStat(
+  pid: number | "self",
+): { isLive: boolean; parent: number; group: number; session: number; start: number } | undefined {
+  const text = readProcessFile(pid, "stat");
+  if (text === "") return undefined;
+  // The program's name comes first, in parentheses, and may hold anything.
+  const [state, ...numbers] = text.slice(text.lastIndexOf(")") + 2).split(" ");
+  const field = (position: number): number => Number(numbers[position - 4]);
+  // A process whose first thread has ended looks like a zombie while its other threads run.
+  const isLive = (state !== "Z" && state !== "X") || field(20) > 1;
+  return { isLive, parent: field(4), group: field(5), session: field(6), start: field(22) };
+}

@@ -1,0 +1,31 @@
+import type { Readable } from "node:stream";
+
+/** The lines that a shell of ours answers, for one reader. */
+export class Replies {
+  #unread: string = "";
+  #closed: boolean = false;
+  #wake: () => void = () => {};
+
+  constructor(source: Readable) {
+    source.on("data", (data: Buffer) => {
+      this.#unread += data.toString("latin1");
+      this.#wake();
+    });
+    source.on("close", () => {
+      this.#closed = true;
+      this.#wake();
+    });
+  }
+
+  /** The next line, or `undefined` if the shell is gone. */
+  async next(): Promise<string | undefined> {
+    while (!this.#unread.includes("\n")) {
+      if (this.#closed) return undefined;
+      await new Promise<void>((resolve) => (this.#wake = resolve));
+    }
+    const end = this.#unread.indexOf("\n");
+    const line = this.#unread.slice(0, end);
+    this.#unread = this.#unread.slice(end + 1);
+    return line;
+  }
+}

@@ -1,0 +1,121 @@
+import { type BigIntStats, constants } from "node:fs";
+import { type FileHandle, lstat, open, stat } from "node:fs/promises";
+import { type ByteRange, fileFailure, type OpenFile } from "@execenv/core/adapter";
+import { hasProcfs } from "../procfs.ts";
+import { EXACT, isSameFile, readLink, realPath, requireRegularFile, toFileInfo } from "./info.ts";
+import { native } from "./native-path.ts";
+import { tolerating } from "./system-errors.ts";
+
+const STREAM_CHUNK_BYTES = 256 * 1024;
+/** How much is read between two looks at the abort signal. */
+const MAX_READ_BYTES = 16 * 1024 * 1024;
+const MIN_READ_BYTES = 4096;
+const BIND_ATTEMPTS = 8;
+
+/** Opens a regular file. Should a FIFO or a terminal have taken its place, the call neither blocks nor adopts it. */
+export async function openRegular(path: string, flags: number): Promise<{ handle: FileHandle; stats: BigIntStats }> {
+  const handle = await open(native(path), flags | constants.O_NONBLOCK | constants.O_NOCTTY);
+  try {
+    const stats = await handle.stat(EXACT);
+    requireRegularFile(stats);
+    return { handle, stats };
+  } catch (thrown) {
+    await handle.close();
+    throw thrown;
+  }
+}
+
+export async function readFile(path: string, limit: number, abortSignal?: AbortSignal): Promise<Uint8Array> {
+  const { handle, stats } = await openToRead(path);
+  try {
+    return await readRange(handle, Number(stats.size), { start: 0, length: undefined }, limit, abortSignal);
+  } finally {
+    await handle.close();
+  }
+}
+
+export async function readStream(path: string, range: ByteRange): Promise<AsyncIterator<Uint8Array>> {
+  const { handle } = await openToRead(path);
+  const end = range.start + (range.length ?? Infinity);
+  let position = range.start;
+  const finish = async (): Promise<IteratorResult<Uint8Array>> => {
+    await handle.close();
+    return { done: true, value: undefined };
+  };
+  return {
+    async next() {
+      const chunk = await readAt(handle, position, Math.min(STREAM_CHUNK_BYTES, end - position)).catch(
+        async (thrown: unknown) => {
+          await finish();
+          throw thrown;
+        },
+      );
+      position += chunk.length;
+      return chunk.length === 0 ? finish() : { done: false, value: chunk };
+    },
+    return: finish,
+  };
+}
+
+/** Opens a file, and then finds a real path that is proven to name that same file. */
+export async function openBound(path: string): Promise<OpenFile> {
+  for (let attempt = 0; attempt < BIND_ATTEMPTS; attempt++) {
+    const { handle, stats } = await openToRead(path);
+    let real: string | undefined;
+    try {
+      real = await tolerating(provenPath(path, handle, stats), "ENOENT", "ENOTDIR");
+    } finally {
+      if (real === undefined) await handle.close();
+    }
+    if (real === undefined) continue;
+    return {
+      info: toFileInfo(real, stats),
+      read: async (range, limit, abortSignal) =>
+        readRange(handle, (await handle.stat()).size, range, limit, abortSignal),
+      close: () => handle.close(),
+    };
+  }
+  throw fileFailure("path_changed");
+}
+
+async function provenPath(path: string, handle: FileHandle, stats: BigIntStats): Promise<string | undefined> {
+  const real = await (hasProcfs() ? readLink(`/proc/self/fd/${handle.fd}`) : realPath(path));
+  return isSameFile(stats, await lstat(native(real), EXACT)) ? real : undefined;
+}
+
+/** Looks before it opens, since merely opening a FIFO or a device has effects, such as waking a writer. */
+async function openToRead(path: string): ReturnType<typeof openRegular> {
+  requireRegularFile(await stat(native(path), EXACT));
+  return openRegular(path, constants.O_RDONLY);
+}
+
+/** `size` is a hint only: files grow, and those in /proc claim to be empty. */
+async function readRange(
+  handle: FileHandle,
+  size: number,
+  { start, length = Infinity }: ByteRange,
+  limit: number,
+  abortSignal: AbortSignal | undefined,
+): Promise<Uint8Array> {
+  const expected = Math.min(length, Math.max(size - start, 0));
+  if (expected > limit) throw fileFailure("too_large");
+  // The spare byte lets the read that finds the end do so without a larger buffer.
+  let buffer = Buffer.allocUnsafeSlow(expected === 0 ? MIN_READ_BYTES : expected + 1);
+  let filled = 0;
+  while (filled < length) {
+    abortSignal?.throwIfAborted();
+    if (filled === buffer.length) buffer = Buffer.concat([buffer], Math.max(filled * 2, Buffer.poolSize));
+    const wanted = Math.min(buffer.length - filled, length - filled, MAX_READ_BYTES);
+    const { bytesRead } = await handle.read(buffer, filled, wanted, start + filled);
+    if (bytesRead === 0) break;
+    filled += bytesRead;
+    if (filled > limit) throw fileFailure("too_large");
+  }
+  return new Uint8Array(buffer.fill(0, filled).buffer, 0, filled);
+}
+
+async function readAt(handle: FileHandle, position: number, length: number): Promise<Uint8Array> {
+  const chunk = new Uint8Array(length);
+  const { bytesRead } = await handle.read(chunk, 0, length, position);
+  return bytesRead === length ? chunk : chunk.slice(0, bytesRead);
+}

@@ -1,0 +1,49 @@
+import { randomBytes } from "node:crypto";
+import type { FileHandle } from "node:fs/promises";
+import { paths } from "./native-path.ts";
+
+/** How much is written between two looks at the abort signal. */
+const MAX_WRITE_BYTES = 4 * 1024 * 1024;
+const COPY_CHUNK_BYTES = 1024 * 1024;
+
+/** A free path in `folder`. Its name has a fixed length, so that a file with the longest name can be staged too. */
+export function stagePath(folder: string): string {
+  return paths.anchor(folder, `.execenv-${randomBytes(6).toString("hex")}`);
+}
+
+/** Writes at the file's own position. */
+export async function writeContent(
+  handle: FileHandle,
+  content: Uint8Array | AsyncIterable<Uint8Array>,
+  abortSignal: AbortSignal | undefined,
+): Promise<void> {
+  for await (const chunk of Symbol.asyncIterator in content ? content : [content]) {
+    for (let done = 0; done < chunk.length; ) {
+      abortSignal?.throwIfAborted();
+      done += (await handle.write(chunk, done, Math.min(chunk.length - done, MAX_WRITE_BYTES))).bytesWritten;
+    }
+  }
+}
+
+/** Gives `file` the content of `stage`. The file grows first, so that a full disk leaves the old content whole. */
+export async function copyInPlace(stage: FileHandle, file: FileHandle, oldSize: number): Promise<void> {
+  const { size } = await stage.stat();
+  try {
+    await copyRange(stage, file, oldSize, size);
+  } catch (thrown) {
+    await file.truncate(oldSize);
+    throw thrown;
+  }
+  await copyRange(stage, file, 0, Math.min(oldSize, size));
+  if (size < oldSize) await file.truncate(size);
+}
+
+async function copyRange(from: FileHandle, to: FileHandle, start: number, end: number): Promise<void> {
+  if (start >= end) return;
+  const buffer = Buffer.allocUnsafe(Math.min(end - start, COPY_CHUNK_BYTES));
+  for (let position = start; position < end; ) {
+    const { bytesRead } = await from.read(buffer, 0, Math.min(buffer.length, end - position), position);
+    if (bytesRead === 0) throw new Error("the staged content was cut short by another process");
+    position += (await to.write(buffer, 0, bytesRead, position)).bytesWritten;
+  }
+}

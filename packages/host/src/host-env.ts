@@ -1,0 +1,71 @@
+import { defineEnv, type ExecutionEnv, RemoteExecutionError } from "@execenv/core";
+import { type Backend, type OpenContext, show } from "@execenv/core/adapter";
+import { createCommandBackend } from "./commands/backend.ts";
+import { findPrograms } from "./commands/programs.ts";
+import { createFileBackend } from "./files/backend.ts";
+import { TempFolder } from "./files/temp-folder.ts";
+import { checkHostOptions, type HostOptions } from "./options.ts";
+import { folderVariable, type ProcessSnapshot, takeSnapshot } from "./process-snapshot.ts";
+import { createWorkspace, nameWorkspace } from "./workspace.ts";
+
+/**
+ * An env on this machine, as this process's user and with no isolation. It reads `process.env` and `process.cwd()`
+ * now, and never again. Bad options throw a `ConfigError`.
+ *
+ * @example
+ * ```ts
+ * await using env = createHostEnv({ workspaceBase: "/tmp/jobs" });
+ * const run = await env.exec("ls -a");
+ * ```
+ */
+export function createHostEnv(options: HostOptions = {}): ExecutionEnv {
+  checkHostOptions(options);
+  const { workspaceBase, shell, cwd } = options;
+  const snapshot = takeSnapshot(options.inheritEnv);
+  // With an absolute `cwd`, the env has no need of the process's, which may have been removed.
+  const processCwd = snapshot.cwd ?? (cwd?.startsWith("/") ? cwd : undefined);
+  const defaultCwd = workspaceBase === undefined ? processCwd : nameWorkspace(workspaceBase, snapshot);
+
+  return defineEnv({
+    kind: "host",
+    options,
+    canonicalPathAuthoritative: true,
+    known: { pathStyle: "posix", cwd: defaultCwd, cdPath: snapshot.inherited.get("CDPATH") ?? "" },
+    async open(context) {
+      if (process.platform === "win32") throw windowsIsUnsupported();
+      if (defaultCwd === undefined) throw nowhereToStart(workspaceBase);
+      if (workspaceBase !== undefined) await createWorkspace(defaultCwd, context);
+      return openBackend(defaultCwd, shell, snapshot, context);
+    },
+  });
+}
+
+function openBackend(cwd: string, shell: string | undefined, snapshot: ProcessSnapshot, context: OpenContext): Backend {
+  const tempFolder = new TempFolder(folderVariable(snapshot, "TMPDIR") ?? "/tmp");
+  context.defer("remove the temporary folder", () => tempFolder.remove());
+  const programs = findPrograms(shell, snapshot);
+  return {
+    handle: { version: 1, kind: "host" },
+    target: { os: process.platform, pathStyle: "posix", shell: programs.shellName },
+    cwd,
+    home: folderVariable(snapshot, "HOME"),
+    cdPath: snapshot.inherited.get("CDPATH"),
+    files: createFileBackend(tempFolder),
+    commands: createCommandBackend(programs, snapshot.inherited, context),
+  };
+}
+
+function windowsIsUnsupported(): RemoteExecutionError {
+  return new RemoteExecutionError(
+    "not_supported",
+    "The host env does not run on Windows. Run Node inside WSL, or reach a POSIX target with createSshEnv or createCommandEnv.",
+  );
+}
+
+function nowhereToStart(workspaceBase: string | undefined): RemoteExecutionError {
+  const lack = workspaceBase?.startsWith("~") ? "has no absolute HOME" : "is in a folder that has been removed";
+  const remedy = workspaceBase === undefined ? "cwd" : `workspaceBase in place of ${show(workspaceBase)}`;
+  return new RemoteExecutionError("connect_failed", `This process ${lack}. Give an absolute ${remedy}.`, {
+    retryable: false,
+  });
+}

@@ -1,0 +1,2 @@
+export { createHostEnv } from "./host-env.ts";
+export type { HostOptions } from "./options.ts";
