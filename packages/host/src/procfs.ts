@@ -18,3 +18,23 @@ export function readProcessFile(pid: number | "self", name: string): string {
     throw error;
   }
 }
+
+export interface ProcessStat {
+  isLive: boolean;
+  parent: number;
+  group: number;
+  session: number;
+  /** In clock ticks since the boot. */
+  start: number;
+}
+
+export function readProcessStat(pid: number | "self"): ProcessStat | undefined {
+  const text = readProcessFile(pid, "stat");
+  if (text === "") return undefined;
+  // The program's name comes first, in parentheses, and may hold anything.
+  const [state, ...numbers] = text.slice(text.lastIndexOf(")") + 2).split(" ");
+  const field = (position: number): number => Number(numbers[position - 4]);
+  // A process whose first thread has ended looks like a zombie while its other threads run.
+  const isLive = (state !== "Z" && state !== "X") || field(20) > 1;
+  return { isLive, parent: field(4), group: field(5), session: field(6), start: field(22) };
+}

@@ -1,6 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import { constants, openSync } from "node:fs";
 import { Socket } from "node:net";
+import { readProcessStat } from "../procfs.ts";
 import { DESCRIPTORS, type Launcher, type PipeName, spawnShell } from "./launcher.ts";
 import type { LauncherKind } from "./plan.ts";
 import { invoke } from "./programs.ts";
@@ -47,7 +48,8 @@ export class Keeper {
   async takeLauncher(onFree: () => void): Promise<Launcher | undefined> {
     this.#answers.ref();
     const pid = await this.#nextNumber("ready");
-    if (pid === undefined) return undefined;
+    // The answer may be old: either shell may have been killed since, and the pid may be a stranger's by now.
+    if (pid === undefined || readProcessStat(pid)?.parent !== this.#child.pid) return undefined;
     let isOurs = true;
     return {
       pid,

@@ -5,7 +5,10 @@ import { Keeper } from "./keeper.ts";
 import type { Launcher } from "./launcher.ts";
 import type { LauncherKind } from "./plan.ts";
 
-const MAX_IDLE_KEEPERS = 4;
+/** Enough for the next burst of parallel commands. Once the env has been quiet, only a few stay. */
+const MAX_IDLE_KEEPERS = 32;
+const QUIET_IDLE_KEEPERS = 2;
+const QUIET_MS = 5000;
 const CLOSE_LIMIT_MS = 500;
 
 /** Gives out launchers, and keeps a few ready. */
@@ -16,6 +19,8 @@ export class LauncherPool {
   #closed: boolean = false;
   readonly #keepers: Set<Keeper> = new Set();
   readonly #idle: { keeper: Keeper; key: string }[] = [];
+  #state: string = "";
+  readonly #quiet: NodeJS.Timeout = setTimeout(() => this.#trim(QUIET_IDLE_KEEPERS), QUIET_MS).unref();
 
   /** Without `setsid`, every launcher is a direct one. */
   constructor(setsid: string | undefined, bash: string | undefined) {
@@ -26,7 +31,10 @@ export class LauncherPool {
   /** Launchers to try in turn, since one that was kept ready may have been killed meanwhile. The last is a new one. */
   async *candidates(kind: LauncherKind, abortSignal: AbortSignal): AsyncGenerator<Launcher> {
     if (this.#setsid !== undefined) {
-      const key = JSON.stringify([kind, inheritedState()]);
+      const state = inheritedState();
+      if (state !== this.#state) this.#trim(0);
+      this.#state = state;
+      const key = JSON.stringify([kind, state]);
       for (let isNew = false; !isNew; ) {
         abortSignal.throwIfAborted();
         const idle = this.#takeIdle(key);
@@ -45,6 +53,7 @@ export class LauncherPool {
 
   async close(): Promise<void> {
     this.#closed = true;
+    clearTimeout(this.#quiet);
     const keepers = [...this.#keepers];
     for (const keeper of keepers) keeper.close();
     const ended = Promise.all(keepers.map((keeper) => keeper.ended));
@@ -68,11 +77,16 @@ export class LauncherPool {
     if (this.#closed) return keeper.close();
     keeper.prepare();
     this.#idle.push({ keeper, key });
-    if (this.#idle.length > MAX_IDLE_KEEPERS) this.#idle.shift()?.keeper.close();
+    this.#trim(MAX_IDLE_KEEPERS);
+    this.#quiet.refresh();
+  }
+
+  #trim(count: number): void {
+    while (this.#idle.length > count) this.#idle.shift()?.keeper.close();
   }
 }
 
 /** What a child inherits and Node can change. A keeper from before `process.setuid` must never serve after it. */
-function inheritedState(): string[] | null {
-  return readProcessFile("self", "status").match(/^(?:Umask|Uid|Gid|Groups):.*/gm);
+function inheritedState(): string {
+  return String(readProcessFile("self", "status").match(/^(?:Umask|Uid|Gid|Groups):.*/gm));
 }

@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { promisify } from "node:util";
-import { readProcessFile } from "../procfs.ts";
+import { readProcessFile, readProcessStat } from "../procfs.ts";
 import type { Marker } from "./plan.ts";
 
 /** A live process: no zombie. */
@@ -22,7 +22,7 @@ export type ProcessTable = () => Promise<ProcessEntry[]>;
 
 /** Reads /proc. Callers in the same turn of the event loop share one reading. */
 export function createProcfsTable(): ProcessTable {
-  const ownStart = readStat("self")?.start ?? 0;
+  const ownStart = readProcessStat("self")?.start ?? 0;
   let next: Promise<ProcessEntry[]> | undefined;
   return () =>
     (next ??= nextTurn().then(() => {
@@ -46,7 +46,7 @@ export async function readPsTable(): Promise<ProcessEntry[]> {
 }
 
 function readEntry(pid: number, notBefore: number): ProcessEntry[] {
-  const stat = readStat(pid);
+  const stat = readProcessStat(pid);
   // What is older than this process cannot descend from it.
   if (!stat?.isLive || stat.start < notBefore) return [];
   const limits = /^Max file locks +(\d+) +(\d+)/m.exec(readProcessFile(pid, "limits"));
@@ -54,17 +54,4 @@ function readEntry(pid: number, notBefore: number): ProcessEntry[] {
   return [
     { pid, identity: `${pid} ${stat.start}`, parent: stat.parent, group: stat.group, session: stat.session, marker },
   ];
-}
-
-function readStat(
-  pid: number | "self",
-): { isLive: boolean; parent: number; group: number; session: number; start: number } | undefined {
-  const text = readProcessFile(pid, "stat");
-  if (text === "") return undefined;
-  // The program's name comes first, in parentheses, and may hold anything.
-  const [state, ...numbers] = text.slice(text.lastIndexOf(")") + 2).split(" ");
-  const field = (position: number): number => Number(numbers[position - 4]);
-  // A process whose first thread has ended looks like a zombie while its other threads run.
-  const isLive = (state !== "Z" && state !== "X") || field(20) > 1;
-  return { isLive, parent: field(4), group: field(5), session: field(6), start: field(22) };
 }

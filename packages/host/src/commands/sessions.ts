@@ -20,7 +20,7 @@ export class Sessions {
 
   /** The ids that are still ours: all, or that of one session. */
   ids(only?: Session): number[] {
-    return [...this.#live].filter((session) => session === (only ?? session)).map(({ id }) => id);
+    return [...this.#live].filter((session) => only === undefined || session === only).map(({ id }) => id);
   }
 
   /** The command has exited. If it left processes, they are watched, so that the id is dropped before it is reused. */

@@ -1,6 +1,6 @@
 import { lstat } from "node:fs";
 import type { FileInfo, WalkResult } from "@execenv/core";
-import { fileFailure, type WalkLimits } from "@execenv/core/adapter";
+import { fileFailure, throwIfAborted, type WalkLimits } from "@execenv/core/adapter";
 import { describe, EXACT, readNames, toFileInfo } from "./info.ts";
 import { native, paths } from "./native-path.ts";
 import { failedWith } from "./system-errors.ts";
@@ -14,7 +14,7 @@ export async function list(folder: string, abortSignal?: AbortSignal, limit: num
   const names = await readNames(folder);
   const entries: FileInfo[] = [];
   for (let start = 0; start < names.length && entries.length < limit; start += ENTRIES_AT_ONCE) {
-    abortSignal?.throwIfAborted();
+    throwIfAborted(abortSignal);
     entries.push(...(await describeEach(folder, names.slice(start, start + ENTRIES_AT_ONCE))));
   }
   return entries.slice(0, limit);

@@ -1,6 +1,6 @@
 import { type BigIntStats, constants } from "node:fs";
 import { type FileHandle, lstat, open, stat } from "node:fs/promises";
-import { type ByteRange, fileFailure, type OpenFile } from "@execenv/core/adapter";
+import { type ByteRange, fileFailure, type OpenFile, throwIfAborted } from "@execenv/core/adapter";
 import { hasProcfs } from "../procfs.ts";
 import { EXACT, isSameFile, readLink, realPath, requireRegularFile, toFileInfo } from "./info.ts";
 import { native } from "./native-path.ts";
@@ -103,7 +103,7 @@ async function readRange(
   let buffer = Buffer.allocUnsafeSlow(expected === 0 ? MIN_READ_BYTES : expected + 1);
   let filled = 0;
   while (filled < length) {
-    abortSignal?.throwIfAborted();
+    throwIfAborted(abortSignal);
     if (filled === buffer.length) buffer = Buffer.concat([buffer], Math.max(filled * 2, Buffer.poolSize));
     const wanted = Math.min(buffer.length - filled, length - filled, MAX_READ_BYTES);
     const { bytesRead } = await handle.read(buffer, filled, wanted, start + filled);

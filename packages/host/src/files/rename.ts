@@ -30,7 +30,6 @@ async function kernelRename(from: string, to: string): Promise<void> {
 async function moveAcrossFileSystems(from: string, to: string): Promise<void> {
   const source = paths.trim(from);
   if (!(await lstat(native(source))).isDirectory() && source !== from) throw fileFailure("not_directory");
-  if (/\/\.\.?$/.test(source)) throw fileFailure("invalid", 'a path that ends in "." or ".." cannot move');
   await access(native(paths.parent(source)), constants.W_OK);
   const stage = stagePath(paths.parent(to));
   try {

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { FileHandle } from "node:fs/promises";
+import { throwIfAborted } from "@execenv/core/adapter";
 import { paths } from "./native-path.ts";
 
 /** How much is written between two looks at the abort signal. */
@@ -19,7 +20,7 @@ export async function writeContent(
 ): Promise<void> {
   for await (const chunk of Symbol.asyncIterator in content ? content : [content]) {
     for (let done = 0; done < chunk.length; ) {
-      abortSignal?.throwIfAborted();
+      throwIfAborted(abortSignal);
       done += (await handle.write(chunk, done, Math.min(chunk.length - done, MAX_WRITE_BYTES))).bytesWritten;
     }
   }

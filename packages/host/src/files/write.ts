@@ -1,6 +1,6 @@
 import { type BigIntStats, constants } from "node:fs";
 import { access, type FileHandle, link, open, rename, unlink } from "node:fs/promises";
-import type { WritePlan } from "@execenv/core/adapter";
+import { throwIfAborted, type WritePlan } from "@execenv/core/adapter";
 import { type Destination, findDestination } from "./destination.ts";
 import { EXACT, modeOf } from "./info.ts";
 import { native, paths } from "./native-path.ts";
@@ -43,7 +43,7 @@ export async function write(
   let renamed = false;
   try {
     await writeContent(stage.handle, content, abortSignal);
-    abortSignal?.throwIfAborted();
+    throwIfAborted(abortSignal);
     const moved = (await canReplace(stage, destination.existing)) && (await move(stage, destination, mode, plan));
     renamed = moved && !plan.exclusive;
     if (!moved) await copy(stage, destination, plan);
