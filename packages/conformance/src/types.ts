@@ -31,7 +31,7 @@ export interface ConformanceCase {
   readonly title: string;
   /** The part of the contract that says so. */
   readonly clause: string;
-  /** Whether it takes over a minute, and so runs only when asked for. */
+  /** Whether it may take over a minute, and so runs only when asked for. */
   readonly slow: boolean;
 }
 

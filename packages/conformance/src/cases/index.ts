@@ -1,4 +1,56 @@
 import type { Case } from "../kit/case.ts";
-import { exitStatusCases } from "./exit-status.ts";
+import { exitStatusCases } from "./commands/exit-status.ts";
+import { heldOutputCases } from "./commands/held-output.ts";
+import { outputCases } from "./commands/output.ts";
+import { processCases } from "./commands/process.ts";
+import { runningCommandCases } from "./commands/running-command.ts";
+import { stdinCases } from "./commands/stdin.ts";
+import { streamingCases } from "./commands/streaming.ts";
+import { textCases } from "./commands/text.ts";
+import { timeoutCases } from "./commands/timeouts.ts";
+import { variableCases } from "./commands/variables.ts";
+import { connectingCases } from "./env/connecting.ts";
+import { destroyingCases } from "./env/destroying.ts";
+import { errorCases } from "./env/errors.ts";
+import { faultCases } from "./env/faults.ts";
+import { featureCases } from "./env/features.ts";
+import { changingCases } from "./files/changing.ts";
+import { describingCases } from "./files/describing.ts";
+import { fileFailureCases } from "./files/failures.ts";
+import { readingCases } from "./files/reading.ts";
+import { stagingCases } from "./files/staging.ts";
+import { temporaryCases } from "./files/temporary.ts";
+import { writingCases } from "./files/writing.ts";
+import { boundCases } from "./paths/bound.ts";
+import { homeCases } from "./paths/home.ts";
+import { linkCases } from "./paths/links.ts";
+import { nameCases } from "./paths/names.ts";
 
-export const cases: readonly Case[] = [...exitStatusCases];
+export const cases: readonly Case[] = [
+  ...textCases,
+  ...exitStatusCases,
+  ...processCases,
+  ...stdinCases,
+  ...variableCases,
+  ...outputCases,
+  ...heldOutputCases,
+  ...timeoutCases,
+  ...streamingCases,
+  ...runningCommandCases,
+  ...readingCases,
+  ...writingCases,
+  ...stagingCases,
+  ...describingCases,
+  ...changingCases,
+  ...temporaryCases,
+  ...fileFailureCases,
+  ...nameCases,
+  ...linkCases,
+  ...boundCases,
+  ...homeCases,
+  ...errorCases,
+  ...connectingCases,
+  ...destroyingCases,
+  ...faultCases,
+  ...featureCases,
+];

@@ -5,7 +5,7 @@ export interface Case {
   id: string;
   title: string;
   clause: string;
-  /** How long a slow case waits by design. */
+  /** How much longer than others a slow case may take. */
   slowMs?: number;
   run: (context: CaseContext) => Promise<void>;
 }

@@ -68,7 +68,7 @@ export class Session implements ConformanceSession {
   }
 
   async #attempt({ run, slowMs }: Case): Promise<void> {
-    if (slowMs && !this.#slow) throw new Skip("It takes over a minute, and slow cases were not asked for.");
+    if (slowMs && !this.#slow) throw new Skip("It is slow, and slow cases were not asked for.");
     this.#abortSignal.throwIfAborted();
     // A failure is kept, so that an env which cannot start costs one attempt and not one for each case.
     const shared = (this.#shared ??= this.#share());

@@ -1,0 +1,111 @@
+import assert from "node:assert/strict";
+import { type Case, clause } from "../../kit/case.ts";
+import { Skip } from "../../kit/context.ts";
+import { fails, forEach, gives, must } from "../../kit/expect.ts";
+import { pathCalls, readCalls, writeCalls } from "../../kit/file-calls.ts";
+import { LINGER, lingerAs } from "../../kit/shell-text.ts";
+import { Reader } from "../../kit/streams.ts";
+import { assertGone, assertRunning } from "../../kit/target.ts";
+
+function unsupported(feature: string): Skip {
+  return new Skip(`The env does not support ${feature}, and answers not_supported.`);
+}
+
+export const featureCases: Case[] = clause(
+  "Features: supports says whether a feature works, and one that does not answers not_supported.",
+  {
+    id: "feature.unknown",
+    title: "supports answers true or false, and false for a name that it does not know",
+    async run({ env }) {
+      for (const name of ["isolation", "pty", "ports", "suspend", "withoutSymlinks"])
+        assert.equal(typeof env.supports(name), "boolean");
+      for (const name of ["teleport", "", "constructor"]) assert.equal(env.supports(name), false);
+    },
+  },
+  {
+    id: "feature.pty",
+    title: "with pty, a command has a terminal",
+    async run({ env, stream, prints }) {
+      const reader = new Reader(stream(": >ran; test -t 0 && test -t 1", { pty: { cols: 80, rows: 24 } }));
+      if (env.supports("pty")) return void (await reader.exits(0));
+      await reader.fails("not_supported");
+      await prints("ls -A", "");
+      const plain = stream(LINGER);
+      await fails(plain.resize({ cols: 80, rows: 24 }), "not_supported", "invalid");
+      await must(plain.kill());
+      throw unsupported("terminals");
+    },
+  },
+  {
+    id: "feature.background",
+    title: "a background command can be listed, polled and killed",
+    async run({ open }) {
+      const site = await open();
+      const { env } = site;
+      const start = await env.startBackground(`echo up; ${lingerAs("child")}`, { cwd: site.dir });
+      if (!start.ok) {
+        await fails(start, "not_supported");
+        await fails(env.pollBackground("none"), "not_supported");
+        await fails(env.listBackground(), "not_supported");
+        await fails(env.killBackground("none"), "not_supported");
+        assert.notEqual(env.killBackgroundNow("none"), "killed");
+        await env.disposeBackgroundShells();
+        await site.prints("ls -A", "");
+        throw unsupported("background commands");
+      }
+      await assertRunning(site, "child");
+      assert.deepEqual(
+        (await must(env.listBackground())).map(({ id, running }) => [id, running]),
+        [[start.value, true]],
+      );
+      assert.equal((await must(env.pollBackground(start.value, { waitMs: 20_000 }))).stdout, "up\n");
+      await must(env.killBackground(start.value));
+      await assertGone(site, "child");
+    },
+  },
+  {
+    id: "feature.ports",
+    title: "forwardPort gives a local address",
+    async run({ env }) {
+      // Nothing connects to it, so nothing reaches whatever has this port on the target.
+      const forwarding = env.forwardPort(49_151);
+      if (!env.supports("ports")) {
+        await fails(forwarding, "not_supported");
+        throw unsupported("ports");
+      }
+      const forwarded = await must(forwarding);
+      await forwarded.close();
+      assert.match(`${forwarded.host} ${forwarded.port}`, /^(127\.[\d.]+|::1|localhost) [1-9]\d*$/);
+    },
+  },
+  {
+    id: "feature.suspend",
+    title: "an env that cannot be suspended says so, and carries on",
+    async run({ open }) {
+      const { env, prints } = await open();
+      if (env.supports("suspend"))
+        throw new Skip("The suite has no way to resume an env, and would leave it suspended.");
+      await fails(env.suspend(), "not_supported");
+      await prints("echo on", "on\n");
+      throw unsupported("suspend");
+    },
+  },
+  {
+    id: "feature.without-symlinks",
+    title: "withoutSymlinks reads a plain path, and refuses one that passes through a link",
+    async run({ env, sh, prints, at }) {
+      await sh("mkdir real; printf old >real/f; ln -s real link");
+      const files = env.withoutSymlinks();
+      const supported = env.supports("withoutSymlinks");
+      const through = at("link/f");
+      if (supported)
+        await forEach({ ...readCalls(files, through), ...writeCalls(files, through) }, (call) =>
+          fails(call(), "path_changed"),
+        );
+      else await forEach(pathCalls(files, through), (call) => fails(call(), "not_supported"));
+      await prints("cat real/f", "old");
+      if (!supported) throw unsupported("withoutSymlinks");
+      await gives(files.readTextFile(at("real/f")), "old");
+    },
+  },
+);

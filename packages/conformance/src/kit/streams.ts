@@ -1,0 +1,116 @@
+import assert from "node:assert/strict";
+import type { Command, CommandEvent, ExecStreamOptions, ExecutionError, RunningCommand } from "@execenv/core";
+import { show } from "@execenv/core/adapter";
+import type { Site } from "./site.ts";
+
+type End = Extract<CommandEvent, { type: "exit" | "error" }>;
+
+/** Reads a running command step by step, and holds it to "exactly one `exit` or `error`, last". */
+export class Reader {
+  readonly #events: AsyncIterator<CommandEvent>;
+  readonly #chunks: Record<"stdout" | "stderr", Uint8Array[]> = { stdout: [], stderr: [] };
+  #end: End | undefined;
+
+  constructor(command: RunningCommand) {
+    this.#events = command[Symbol.asyncIterator]();
+  }
+
+  get stdout(): Buffer {
+    return Buffer.concat(this.#chunks.stdout);
+  }
+
+  get stderr(): Buffer {
+    return Buffer.concat(this.#chunks.stderr);
+  }
+
+  /** Reads until stdout holds this text, or this many bytes. */
+  async until(wanted: string | number): Promise<void> {
+    while (typeof wanted === "string" ? !this.stdout.includes(wanted) : this.stdout.length < wanted) {
+      if (this.#end) assert.fail(`The command ended before it printed ${show(wanted)}: ${this.#describe(this.#end)}`);
+      await this.#step();
+    }
+  }
+
+  /** Reads to the end, which has to be an exit with this code. */
+  async exits(exitCode: number): Promise<this> {
+    const end = await this.end();
+    const matches = end.type === "exit" && end.exitCode === exitCode;
+    assert.ok(matches, `Expected exit ${exitCode}, but got ${this.#describe(end)}`);
+    return this;
+  }
+
+  /** Reads to the end, which has to be an error with this code. */
+  async fails(code: string): Promise<ExecutionError> {
+    const end = await this.end();
+    if (end.type === "error" && end.error.code === code) return end.error;
+    assert.fail(`Expected ${code}, but got ${this.#describe(end)}`);
+  }
+
+  async end(): Promise<End> {
+    while (!this.#end) await this.#step();
+    assert.ok((await this.#events.next()).done, "An event came after the command's end.");
+    return this.#end;
+  }
+
+  async #step(): Promise<void> {
+    const { done, value: event } = await this.#events.next();
+    assert.ok(!done, "The stream ended with neither an exit nor an error.");
+    if (event.type === "exit" || event.type === "error") this.#end = event;
+    else if (event.type === "stdout" || event.type === "stderr") this.#chunks[event.type as "stdout"].push(event.data);
+  }
+
+  #describe(end: End): string {
+    if (end.type === "error") return `${end.error.code}: ${end.error.message}`;
+    return `exit ${end.exitCode}, with ${show(this.stderr.toString())} in stderr.`;
+  }
+}
+
+/** The exact stdout of a command that has to exit with 0. */
+export async function bytesOf(site: Site, command: Command, options?: ExecStreamOptions): Promise<Buffer> {
+  return (await new Reader(site.stream(command, options)).exits(0)).stdout;
+}
+
+export async function drain(source: AsyncIterable<Uint8Array>): Promise<Buffer> {
+  const chunks: Uint8Array[] = [];
+  for await (const chunk of source) chunks.push(chunk);
+  return Buffer.concat(chunks);
+}
+
+export async function* chunksOf(...parts: (string | Uint8Array)[]): AsyncGenerator<Uint8Array> {
+  for (const part of parts) yield typeof part === "string" ? Buffer.from(part) : part;
+}
+
+export interface Gate {
+  opened: Promise<void>;
+  open: () => void;
+}
+
+export function createGate(): Gate {
+  let open = (): void => {};
+  const opened = new Promise<void>((resolve) => {
+    open = resolve;
+  });
+  return { opened, open };
+}
+
+/** A source that stops after `first`, once that has been taken, and goes on with `rest` when told. */
+export function haltingSource(
+  first: Uint8Array,
+  rest: Uint8Array,
+): { source: AsyncIterable<Uint8Array>; halted: Promise<void>; resume: () => void } {
+  const halted = createGate();
+  const resumed = createGate();
+  async function* source(): AsyncGenerator<Uint8Array> {
+    yield first;
+    halted.open();
+    await resumed.opened;
+    yield rest;
+  }
+  return { source: source(), halted: halted.opened, resume: resumed.open };
+}
+
+/** Waits for something that a pending call brings about, and fails at once if the call ends first. */
+export async function during(call: Promise<unknown>, event: Promise<unknown>): Promise<void> {
+  const early = await Promise.race([event.then(() => undefined), call.then((result) => ({ result }))]);
+  if (early) assert.fail(`The call ended too early, with ${JSON.stringify(early.result)?.slice(0, 500)}`);
+}
