@@ -1,3 +1,4 @@
+export { abortedError, onAbort, throwIfAborted, untilAborted } from "./abort.ts";
 export { createProcessMarkers, type ProcessMarkers } from "./commands/marker.ts";
 export type * from "./contract/backend.ts";
 export { messageOf } from "./errors.ts";
@@ -7,3 +8,4 @@ export { nearest } from "./options/nearest.ts";
 export { expecting, type Rule, type Rules, rules } from "./options/rules.ts";
 export { decodeName, encodeName, hasRawBytes } from "./paths/names.ts";
 export { printable, show } from "./show.ts";
+export { settledWithin } from "./timer.ts";

@@ -4,6 +4,7 @@ export type * from "./contract/file-system.ts";
 export type * from "./contract/output.ts";
 export type * from "./contract/results.ts";
 export type * from "./contract/shell.ts";
+export { defineEnv } from "./define-env.ts";
 export {
   type CommonErrorCode,
   ConfigError,
@@ -20,3 +21,4 @@ export {
 export { type PathRules, pathRules } from "./paths/rules.ts";
 export { type LinkProbe, walkSymlinkChain } from "./paths/symlink-chain.ts";
 export { err, ok, type Result, unwrap } from "./result.ts";
+export { type WrapOptions, wrapEnv } from "./wrap-env.ts";

@@ -84,7 +84,7 @@ export interface KillOptions extends Abortable {
  */
 export interface RunningCommand extends AsyncIterable<CommandEvent>, AsyncDisposable {
   /**
-   * Sends input in order, and resolves when the command's pipe has taken it. Input that the command no longer reads is
+   * Sends input in order, and resolves when there is room for more. Input that the command no longer reads is
    * discarded. Without `stdin: "pipe"`, after `closeStdin` or after the end, it is `invalid`.
    */
   write(data: string | Uint8Array): ExecResult<void>;

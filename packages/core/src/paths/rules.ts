@@ -20,11 +20,11 @@ export interface PathRules {
 
 interface Spelling {
   separator: string;
-  isSeparator(character: string | undefined): boolean;
+  isSeparator: (character: string | undefined) => boolean;
   /** The root that an absolute path starts with, or "". */
-  root(path: string): string;
+  root: (path: string) => string;
   /** The form in which two spellings of one path are equal. */
-  comparable(path: string): string;
+  comparable: (path: string) => string;
 }
 
 const UNC_ROOT = /^[\\/]{2}[^\\/]+[\\/]+[^\\/]+[\\/]?/;

@@ -1,0 +1,45 @@
+import { EnvError } from "./errors.ts";
+
+const listeners = new WeakMap<AbortSignal, Set<() => void>>();
+
+/**
+ * Calls `listener` when the signal aborts, or now if it has, and gives a function that cancels that. All listeners of
+ * a signal share one event handler, since Node warns of a leak when more than ten calls share a signal.
+ */
+export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
+  if (signal?.aborted) listener();
+  if (!signal || signal.aborted) return () => {};
+  const waiting = listeners.get(signal) ?? new Set();
+  if (waiting.size === 0) {
+    listeners.set(signal, waiting);
+    signal.addEventListener("abort", notify);
+  }
+  waiting.add(listener);
+  return () => {
+    waiting.delete(listener);
+    if (waiting.size === 0) signal.removeEventListener("abort", notify);
+  };
+}
+
+function notify(this: AbortSignal): void {
+  for (const listener of listeners.get(this) ?? []) listener();
+}
+
+/** The error of a call whose signal has aborted. */
+export function abortedError(signal: AbortSignal | undefined, mayHaveRun: boolean = false): EnvError {
+  return new EnvError("aborted", "The call was aborted.", { cause: signal?.reason, mayHaveRun });
+}
+
+/** Throws `aborted` if the signal has aborted. */
+export function throwIfAborted(signal: AbortSignal | undefined): void {
+  if (signal?.aborted) throw abortedError(signal);
+}
+
+/** Stops waiting for `work` when the signal aborts, and throws `aborted`. The work itself goes on. */
+export function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  if (!signal) return work;
+  return new Promise((resolve, reject) => {
+    const cancel = onAbort(signal, () => reject(abortedError(signal)));
+    void work.then(resolve, reject).finally(cancel);
+  });
+}

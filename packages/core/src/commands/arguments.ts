@@ -1,0 +1,65 @@
+import { constants } from "node:os";
+import type { Abortable } from "../contract/results.ts";
+import type { CommandOptions, ExecOptions, ExecStreamOptions } from "../contract/shell.ts";
+import { checkArgument, checkCallOptions } from "../options/check.ts";
+import { exceeds, expecting, isRecord, type Rule, type Rules, rules } from "../options/rules.ts";
+import { typeName } from "../show.ts";
+
+const MAX_TEXT_BYTES = 4 * 1024 * 1024;
+
+type CallRules<T> = Rules<Omit<T, keyof Abortable>>;
+
+const commandRule: Rule = (value) => {
+  if (Array.isArray(value)) return rules.argv(value);
+  if (typeof value !== "string") return `must be shell text or a list of arguments, not ${typeName(value)}`;
+  return (
+    rules.string(value) ??
+    (exceeds(value, MAX_TEXT_BYTES) ? "is over 4 MiB; write it to a file and run that" : undefined)
+  );
+};
+
+export const terminalSize: Rule = expecting(
+  "{ cols, rows }, both whole numbers above 0",
+  (value) => isRecord(value) && [value.cols, value.rows].every((count) => Number.isInteger(count) && Number(count) > 0),
+);
+
+export const signalName: Rule = expecting(
+  'the name of a signal, such as "SIGINT"',
+  (value) => typeof value === "string" && Object.hasOwn(constants.signals, `SIG${bareSignalName(value)}`),
+);
+
+const commandOptionRules: CallRules<CommandOptions> = {
+  cwd: rules.path,
+  env: rules.variables,
+  timeoutMs: rules.duration,
+  idleTimeoutMs: rules.duration,
+  mergeStderr: rules.boolean,
+};
+
+const execOptionRules: CallRules<ExecOptions> = {
+  ...commandOptionRules,
+  stdin: rules.content,
+  maxOutputBytes: rules.integer(0),
+  onStdout: rules.callback,
+  onStderr: rules.callback,
+};
+
+const streamOptionRules: CallRules<ExecStreamOptions> = {
+  ...commandOptionRules,
+  stdin: (value) => (value === "pipe" ? undefined : 'must be "pipe"; send the input with write()'),
+  pty: terminalSize,
+};
+
+export function checkExec(command: unknown, options: unknown): void {
+  checkArgument("command", command, commandRule);
+  checkCallOptions(options, execOptionRules);
+}
+
+export function checkExecStream(command: unknown, options: unknown): void {
+  checkArgument("command", command, commandRule);
+  checkCallOptions(options, streamOptionRules);
+}
+
+export function bareSignalName(name: string): string {
+  return name.replace(/^SIG/, "");
+}

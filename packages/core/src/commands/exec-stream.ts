@@ -1,0 +1,153 @@
+import { abortedError, throwIfAborted, untilAborted } from "../abort.ts";
+import type { StartedCommand } from "../contract/backend.ts";
+import type { ExecResult } from "../contract/results.ts";
+import type {
+  Command,
+  CommandEvent,
+  ExecStreamOptions,
+  KillOptions,
+  RunningCommand,
+  TerminalSize,
+} from "../contract/shell.ts";
+import { notSupported } from "../not-supported.ts";
+import { checkArgument, checkCallOptions, invalid } from "../options/check.ts";
+import { rules } from "../options/rules.ts";
+import { err, ok } from "../result.ts";
+import { bareSignalName, checkExecStream, signalName, terminalSize } from "./arguments.ts";
+import { EventQueue } from "./event-queue.ts";
+import { type CommandContext, launch, toExecutionError } from "./launch.ts";
+import { Supervisor } from "./supervisor.ts";
+import { terminate } from "./terminate.ts";
+
+/** `Shell.execStream`. */
+export function execStream(context: CommandContext, command: Command, options: ExecStreamOptions = {}): RunningCommand {
+  return new StreamedCommand((supervisor, openStdin) => {
+    checkExecStream(command, options);
+    if (options.pty) throw notSupported("terminals");
+    if (options.stdin) openStdin();
+    return launch(context, supervisor, { command, options, stdin: options.stdin, streaming: true });
+  });
+}
+
+/** A command that has failed before its start. */
+export function failedCommand(error: unknown): RunningCommand {
+  return new StreamedCommand(() => Promise.reject(error));
+}
+
+type Start = (supervisor: Supervisor, openStdin: () => void) => Promise<{ exitCode: number }>;
+
+class StreamedCommand implements RunningCommand {
+  readonly #supervisor: Supervisor = new Supervisor((type, data) =>
+    this.#events.push({ type, data: new Uint8Array(data.buffer, data.byteOffset, data.length) }),
+  );
+  readonly #events: EventQueue = new EventQueue((bytes) => this.#supervisor.setBacklog(bytes));
+  readonly #end: ExecResult<{ exitCode: number }>;
+  #stdin: "none" | "open" | "closed" = "none";
+  #lastInput: Promise<unknown> = Promise.resolve();
+  #hasReader: boolean = false;
+
+  constructor(start: Start) {
+    this.#end = answer(async () => {
+      const { exitCode } = await start(this.#supervisor, () => (this.#stdin = "open"));
+      return { exitCode };
+    }).then((end) => {
+      this.#supervisor.close();
+      this.#events.push(end.ok ? { type: "exit", ...end.value } : { type: "error", error: end.error });
+      return end;
+    });
+  }
+
+  [Symbol.asyncIterator](): AsyncIterator<CommandEvent> {
+    if (this.#hasReader)
+      return failedCommand(invalid("A command has one reader, and this one has had it."))[Symbol.asyncIterator]();
+    this.#hasReader = true;
+    let done = false;
+    return {
+      next: async () => {
+        const event = await this.#events.take();
+        if (done) return { done: true, value: undefined };
+        done = !("data" in event);
+        return { done: false, value: event };
+      },
+      return: async () => {
+        done = true;
+        await this[Symbol.asyncDispose]();
+        return { done: true, value: undefined };
+      },
+    };
+  }
+
+  write(data: string | Uint8Array): ExecResult<void> {
+    return answer(async () => {
+      checkArgument("input", data, rules.content);
+      if (this.#stdin === "closed") throw invalid("The command's input has been closed.");
+      const bytes = typeof data === "string" ? Buffer.from(data) : data;
+      if (!(await this.#send((command) => command.write(bytes)))) throw invalid("The command has ended.");
+    });
+  }
+
+  closeStdin(): ExecResult<void> {
+    return answer(async () => {
+      if (this.#stdin !== "open") return;
+      this.#stdin = "closed";
+      await this.#send((command) => command.closeStdin());
+    });
+  }
+
+  resize(size: TerminalSize): ExecResult<void> {
+    return answer(() => {
+      checkArgument("size", size, terminalSize);
+      return Promise.reject(notSupported("terminals"));
+    });
+  }
+
+  kill(options: KillOptions = {}): ExecResult<void> {
+    return answer(async () => {
+      checkCallOptions(options, { signal: signalName });
+      throwIfAborted(options.abortSignal);
+      const command = await untilAborted(this.#supervisor.started, options.abortSignal);
+      if (!command || this.#supervisor.over) return;
+      const send = (name: string): Promise<boolean> => command.signal(name);
+      const sent = options.signal === undefined ? terminate(send) : send(bareSignalName(options.signal));
+      await untilAborted<unknown>(sent, options.abortSignal);
+    });
+  }
+
+  async wait(): ExecResult<{ exitCode: number }> {
+    // A reader that starts in the same turn, as in `Promise.all([command.wait(), read(command)])`, loses nothing.
+    await Promise.resolve();
+    if (!this.#hasReader) this.#events.discardOutput();
+    return this.#end;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#events.discardOutput();
+    this.#supervisor.stop(abortedError(undefined));
+    await this.#end;
+  }
+
+  /** Runs `action` after earlier input. Says whether the command was still there, and throws if it has failed. */
+  #send(action: (command: StartedCommand) => Promise<void>): Promise<boolean> {
+    const sending = this.#lastInput.then(async () => {
+      const command = await this.#supervisor.started;
+      if (!command || this.#supervisor.over) {
+        const end = await this.#end;
+        if (!end.ok) throw end.error;
+        return false;
+      }
+      if (this.#stdin === "none") throw invalid('The command has no input. Start it with { stdin: "pipe" }.');
+      await action(command);
+      return true;
+    });
+    this.#lastInput = sending.catch(() => {});
+    return sending;
+  }
+}
+
+async function answer<T>(work: () => Promise<T>): ExecResult<T> {
+  try {
+    return ok(await work());
+  } catch (thrown) {
+    return err(toExecutionError(thrown));
+  }
+}

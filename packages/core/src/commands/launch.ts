@@ -1,0 +1,58 @@
+import { abortedError, onAbort } from "../abort.ts";
+import type { CommandRequest } from "../contract/backend.ts";
+import type { Output } from "../contract/output.ts";
+import type { Command, CommandOptions } from "../contract/shell.ts";
+import { detailsOf, ExecutionError, toEnvError } from "../errors.ts";
+import type { LifeCycle } from "../life-cycle/life-cycle.ts";
+import { anchorPath } from "../paths/anchor.ts";
+import type { Exit, Supervisor } from "./supervisor.ts";
+
+/** What commands need of their env. */
+export interface CommandContext {
+  life: LifeCycle;
+  execTimeoutMs: number | undefined;
+}
+
+/** Connects, applies the env's settings to a checked call, and runs it under `supervisor`. */
+export async function launch(
+  { life, execTimeoutMs }: CommandContext,
+  supervisor: Supervisor,
+  call: { command: Command; options: CommandOptions } & Pick<CommandRequest, "stdin" | "streaming">,
+): Promise<Exit> {
+  const { stdin, streaming } = call;
+  // The caller may reuse its objects while the env connects.
+  const command = typeof call.command === "string" ? call.command : [...call.command];
+  const { abortSignal, cwd, idleTimeoutMs, mergeStderr = false, timeoutMs: callTimeoutMs } = call.options;
+  const variables = { ...call.options.env };
+  const limit = Math.min(callTimeoutMs ?? Infinity, execTimeoutMs ?? Infinity);
+  const cancels = [onAbort(abortSignal, () => supervisor.stop(abortedError(abortSignal)))];
+  try {
+    const connection = await life.connect(abortSignal);
+    const request = {
+      command,
+      cwd: cwd === undefined ? connection.cwd : anchorPath(cwd, connection),
+      env: { ...connection.variables, ...variables },
+      stdin,
+      mergeStderr,
+      streaming,
+    };
+    cancels.push(life.endAtDestroy((error) => supervisor.stop(error)));
+    const exit = supervisor.run(connection.backend.commands, request, {
+      timeoutMs: limit === Infinity ? undefined : limit,
+      idleTimeoutMs,
+    });
+    life.awaitAtDestroy(exit);
+    return await exit;
+  } catch (thrown) {
+    life.notice(thrown);
+    throw thrown;
+  } finally {
+    for (const cancel of cancels) cancel();
+  }
+}
+
+/** The error that a call about a command answers. */
+export function toExecutionError(thrown: unknown, partial?: Output): ExecutionError {
+  const error = toEnvError(thrown);
+  return new ExecutionError(error.code, error.message, { ...detailsOf(error), partial });
+}

@@ -1,0 +1,93 @@
+import { exec } from "./commands/exec.ts";
+import { execStream } from "./commands/exec-stream.ts";
+import type { EnvImplementation } from "./contract/backend.ts";
+import type { CommonOptions } from "./contract/common-options.ts";
+import type { ExecutionEnv } from "./contract/execution-env.ts";
+import { createChangeCalls } from "./files/change-calls.ts";
+import { createReadCalls } from "./files/read-calls.ts";
+import { effectiveValue, splitCdPath } from "./life-cycle/connection.ts";
+import { LifeCycle } from "./life-cycle/life-cycle.ts";
+import { notSupported } from "./not-supported.ts";
+import { checkOptions, checkSignal, commonOptionRules } from "./options/check.ts";
+import { anchorPath, startsAtHome } from "./paths/anchor.ts";
+import { pathRules } from "./paths/rules.ts";
+import { refusing, toRemoteError } from "./refusals.ts";
+import { err, ok } from "./result.ts";
+
+/**
+ * Builds an env from what only an adapter can know. It adds all that adapters would repeat: argument checks, `~` and
+ * `cwd`, connect on first use, `init`, the home rule, timeouts and output limits, never throwing, the order of
+ * `destroy`, and the calls that derive from others. It does no I/O, and throws `ConfigError` for a bad common option.
+ */
+export function defineEnv(implementation: EnvImplementation): ExecutionEnv {
+  const { kind, known } = implementation;
+  const options = commonOptionsOf(implementation);
+  const life = new LifeCycle(implementation, options);
+  const context = { life, execTimeoutMs: options.execTimeoutMs };
+  const destroy = (): Promise<void> => life.destroy();
+
+  return {
+    kind,
+    canonicalPathAuthoritative: implementation.canonicalPathAuthoritative ?? false,
+    get cwd() {
+      return life.connection?.cwd ?? cwdBeforeConnect(options, known);
+    },
+    get homeDir() {
+      return life.connection ? life.connection.homeDir : options.homeDir;
+    },
+    get cdPath() {
+      return life.connection?.cdPath ?? cdPathBeforeConnect(options, known);
+    },
+    get target() {
+      return life.connection && { ...life.connection.backend.target };
+    },
+    supports: (feature) => feature === "isolation" && implementation.isolated === true,
+
+    async connect(abortSignal) {
+      try {
+        checkSignal(abortSignal);
+        return ok(structuredClone((await life.connect(abortSignal)).backend.handle));
+      } catch (thrown) {
+        life.notice(thrown);
+        return err(toRemoteError(thrown));
+      }
+    },
+    destroy,
+    [Symbol.asyncDispose]: destroy,
+
+    ...createReadCalls(life),
+    ...createChangeCalls(life),
+    exec: (command, callOptions) => exec(context, command, callOptions),
+    execStream: (command, callOptions) => execStream(context, command, callOptions),
+
+    ...refusing(["withoutSymlinks"], () => notSupported("withoutSymlinks")),
+    ...refusing(["forwardPort"], () => notSupported("forwarded ports")),
+    ...refusing(["suspend"], () => notSupported("suspend")),
+    ...refusing(
+      ["startBackground", "pollBackground", "listBackground", "killBackground", "disposeBackgroundShells"],
+      () => notSupported("background commands"),
+    ),
+    killBackgroundNow: () => "already_gone",
+  };
+}
+
+/** A checked copy of the common options, which later changes to the caller's object do not reach. */
+function commonOptionsOf({ kind, options = {} }: EnvImplementation): CommonOptions {
+  const common: CommonOptions = Object.fromEntries(
+    Object.entries(options).filter(([key]) => Object.hasOwn(commonOptionRules, key)),
+  );
+  checkOptions(`The ${kind} env`, common, commonOptionRules);
+  return { ...common, env: { ...common.env } };
+}
+
+function cwdBeforeConnect({ cwd, homeDir }: CommonOptions, known: EnvImplementation["known"]): string {
+  if (cwd === undefined) return known?.cwd ?? ".";
+  const rules = pathRules(known?.pathStyle ?? "posix");
+  const base = startsAtHome(cwd, rules) ? homeDir : known?.cwd;
+  return base === undefined ? cwd : anchorPath(cwd, { rules, cwd: base, homeDir });
+}
+
+function cdPathBeforeConnect({ env, init }: CommonOptions, known: EnvImplementation["known"]): ExecutionEnv["cdPath"] {
+  const settled = env?.CDPATH !== undefined || (known !== undefined && "cdPath" in known && !init);
+  return settled ? splitCdPath(effectiveValue("CDPATH", known?.cdPath, env)) : "unknown";
+}

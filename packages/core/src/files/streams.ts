@@ -1,0 +1,107 @@
+import { EventEmitter } from "node:events";
+import { isUint8Array } from "node:util/types";
+import { abortedError, onAbort, throwIfAborted, untilAborted } from "../abort.ts";
+import { EnvError, messageOf } from "../errors.ts";
+import type { LifeCycle } from "../life-cycle/life-cycle.ts";
+import { invalid } from "../options/check.ts";
+import type { Rule } from "../options/rules.ts";
+import { typeName } from "../show.ts";
+import { toFileError } from "./failures.ts";
+
+export const byteSource: Rule = (value) =>
+  typeof value === "object" && value !== null && Symbol.asyncIterator in value
+    ? undefined
+    : `must be an async iterable, not ${typeName(value)}; for a string or bytes, use writeFile`;
+
+/** A plain `Uint8Array` over the same memory, so that no lane answers with a `Buffer` where another does not. */
+export function plainBytes(bytes: Uint8Array): Uint8Array {
+  return new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
+/** A backend's chunks as a stream that errors with a `FileError`, also at an abort and at `destroy`. */
+export function toReadableStream(
+  life: LifeCycle,
+  chunks: AsyncIterator<Uint8Array>,
+  path: string,
+  abortSignal: AbortSignal | undefined,
+): ReadableStream<Uint8Array> {
+  const cancels: (() => void)[] = [];
+  let open = true;
+  const release = async (): Promise<void> => {
+    if (!open) return;
+    open = false;
+    for (const cancel of cancels) cancel();
+    await chunks.return?.().catch(() => {});
+  };
+  const fail = (controller: ReadableStreamDefaultController, thrown: unknown): Promise<void> => {
+    life.notice(thrown);
+    if (open) controller.error(toFileError(thrown, "read", path));
+    return release();
+  };
+  return new ReadableStream<Uint8Array>({
+    start(controller) {
+      cancels.push(onAbort(abortSignal, () => void fail(controller, abortedError(abortSignal))));
+      if (open) cancels.push(life.endAtDestroy((error) => fail(controller, error)));
+    },
+    async pull(controller) {
+      try {
+        const next = await chunks.next();
+        if (!open) return;
+        if (!next.done) return controller.enqueue(plainBytes(next.value));
+        await release();
+        controller.close();
+      } catch (thrown) {
+        await fail(controller, thrown);
+      }
+    },
+    cancel: release,
+  });
+}
+
+/** A caller's source of bytes, made safe for a backend: checked, cut short by an abort, and always released. */
+export class Source implements AsyncIterable<Uint8Array> {
+  readonly #source: AsyncIterable<Uint8Array>;
+  readonly #abortSignal: AbortSignal | undefined;
+  #iterator: AsyncIterator<Uint8Array> | undefined;
+
+  constructor(source: AsyncIterable<Uint8Array>, abortSignal: AbortSignal | undefined) {
+    this.#source = source;
+    this.#abortSignal = abortSignal;
+    // A Node stream that fails before it is read would crash the process. Reading it throws the same error.
+    if (source instanceof EventEmitter) source.on("error", () => {});
+  }
+
+  [Symbol.asyncIterator](): AsyncIterator<Uint8Array> {
+    return { next: () => this.#next() };
+  }
+
+  /** Does not wait, as a generator only returns once its pending step is over. */
+  release(): void {
+    const source = this.#source;
+    // The iterator of a Node stream does nothing on `return` before its first step.
+    if (source instanceof EventEmitter && "destroy" in source && typeof source.destroy === "function") source.destroy();
+    else void (async () => this.#open().return?.())().catch(() => {});
+  }
+
+  #open(): AsyncIterator<Uint8Array> {
+    this.#iterator ??= this.#source[Symbol.asyncIterator]();
+    return this.#iterator;
+  }
+
+  async #next(): Promise<IteratorResult<Uint8Array>> {
+    throwIfAborted(this.#abortSignal);
+    const next = await untilAborted(this.#read(), this.#abortSignal);
+    throwIfAborted(this.#abortSignal);
+    if (next.done || isUint8Array(next.value)) return next;
+    throw invalid(`The source must yield Uint8Array chunks, not ${typeName(next.value)}.`);
+  }
+
+  async #read(): Promise<IteratorResult<Uint8Array>> {
+    try {
+      return await this.#open().next();
+    } catch (cause) {
+      // Its code would read as a verdict on the path being written, or on this env.
+      throw new EnvError("unknown", `its source failed: ${messageOf(cause)}`, { cause, reason: "source_failed" });
+    }
+  }
+}

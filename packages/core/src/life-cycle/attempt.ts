@@ -1,0 +1,83 @@
+import { abortedError, untilAborted } from "../abort.ts";
+import { terminate } from "../commands/terminate.ts";
+import type { Backend, EnvImplementation } from "../contract/backend.ts";
+import type { CommonOptions, Logger } from "../contract/common-options.ts";
+import { EnvError, messageOf } from "../errors.ts";
+import { Timer } from "../timer.ts";
+import { CleanUps } from "./clean-ups.ts";
+import { type Connection, establish } from "./connection.ts";
+
+const DEFAULT_CONNECT_TIMEOUT_MS = 30_000;
+
+/** One attempt to connect, shared by all who wait for it. If it fails, it leaves nothing behind. */
+export class Attempt {
+  readonly cleanUps: CleanUps;
+  /** Settles once the env is connected, or all that the attempt made is gone. */
+  readonly outcome: Promise<Connection>;
+  readonly #controller: AbortController = new AbortController();
+  #waiting: number = 0;
+  #connected: boolean = false;
+
+  constructor(implementation: EnvImplementation, options: CommonOptions, logger: Required<Logger>) {
+    this.cleanUps = new CleanUps(logger);
+    this.outcome = this.#run(implementation, options, logger);
+  }
+
+  /** Whether it has failed or been given up, so that the next caller needs a new one. */
+  get over(): boolean {
+    return this.#controller.signal.aborted;
+  }
+
+  /** Waits for the outcome. The last caller to abort gives the attempt up. */
+  async join(abortSignal: AbortSignal | undefined): Promise<Connection> {
+    const { signal } = this.#controller;
+    this.#waiting++;
+    try {
+      return await untilAborted(untilAborted(this.outcome, signal), abortSignal);
+    } catch (thrown) {
+      throw signal.aborted ? signal.reason : thrown;
+    } finally {
+      if (--this.#waiting === 0 && abortSignal?.aborted) this.giveUp(abortedError(abortSignal));
+    }
+  }
+
+  /** Fails those who wait at once. The clean-up follows. */
+  giveUp(error: EnvError): void {
+    if (!this.#connected) this.#controller.abort(error);
+  }
+
+  async #run(implementation: EnvImplementation, options: CommonOptions, logger: Required<Logger>): Promise<Connection> {
+    const abortSignal = this.#controller.signal;
+    const connectTimeoutMs = options.connectTimeoutMs ?? DEFAULT_CONNECT_TIMEOUT_MS;
+    const timer = new Timer(connectTimeoutMs, () => this.giveUp(timeoutError(implementation.kind, connectTimeoutMs)));
+    let backend: Backend | undefined;
+    try {
+      const defer = this.cleanUps.defer.bind(this.cleanUps);
+      backend = await implementation.open({ abortSignal, connectTimeoutMs, logger, defer });
+      abortSignal.throwIfAborted();
+      const connection = await establish(backend, options, abortSignal);
+      abortSignal.throwIfAborted();
+      this.#connected = true;
+      return connection;
+    } catch (thrown) {
+      timer.cancel();
+      const commands = backend?.commands;
+      if (commands)
+        await this.cleanUps.attempt("end what init started", () => terminate((name) => commands.signalAll(name)));
+      await this.cleanUps.run();
+      this.giveUp(thrown instanceof EnvError ? thrown : connectFailure(implementation.kind, thrown));
+      throw abortSignal.reason;
+    } finally {
+      timer.cancel();
+    }
+  }
+}
+
+function connectFailure(kind: string, cause: unknown): EnvError {
+  return new EnvError("connect_failed", `The ${kind} env could not connect: ${messageOf(cause)}`, { cause });
+}
+
+function timeoutError(kind: string, timeoutMs: number): EnvError {
+  const message = `The ${kind} env did not connect within ${timeoutMs} ms. Check the target, or raise connectTimeoutMs.`;
+  return new EnvError("connect_failed", message, { reason: "timeout" });
+}

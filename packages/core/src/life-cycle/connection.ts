@@ -1,0 +1,55 @@
+import type { Backend } from "../contract/backend.ts";
+import type { CommonOptions } from "../contract/common-options.ts";
+import type { Variables } from "../contract/shell.ts";
+import { type Anchors, anchorPath, startsAtHome } from "../paths/anchor.ts";
+import { pathRules } from "../paths/rules.ts";
+import { settleHome } from "./home.ts";
+import { runInit } from "./init.ts";
+
+/** A backend, with all that the common options make of it. */
+export interface Connection extends Anchors {
+  backend: Backend;
+  cdPath: readonly string[];
+  /** What every command gets over the target's own variables. */
+  variables: Variables;
+}
+
+/** Applies `init`, `env`, the home rule and `cwd` to a backend that has just opened. */
+export async function establish(
+  backend: Backend,
+  options: CommonOptions,
+  abortSignal: AbortSignal,
+): Promise<Connection> {
+  const rules = pathRules(backend.target.pathStyle);
+  const home = (variables: Variables | undefined): Promise<string | undefined> =>
+    settleHome(options.homeDir, effectiveValue("HOME", backend.home, variables), backend, abortSignal);
+  const workingFolder = (homeDir: string | undefined): string =>
+    options.cwd === undefined ? backend.cwd : anchorPath(options.cwd, { rules, cwd: backend.cwd, homeDir });
+
+  let variables: Variables = { ...options.env };
+  if (options.init) {
+    const initHome = startsAtHome(options.cwd ?? "", rules) ? await home(variables) : undefined;
+    variables = {
+      ...(await runInit(options.init, backend.commands, workingFolder(initHome), abortSignal)),
+      ...variables,
+    };
+  }
+  const homeDir = await home(variables);
+  const cdPath = splitCdPath(effectiveValue("CDPATH", backend.cdPath, variables));
+  return { backend, rules, cwd: workingFolder(homeDir), homeDir, cdPath, variables };
+}
+
+/** The value that commands get for a variable, given the target's own. */
+export function effectiveValue(
+  name: string,
+  targetValue: string | undefined,
+  variables: Variables | undefined,
+): string | undefined {
+  const value = variables?.[name];
+  return value === undefined ? targetValue : (value ?? undefined);
+}
+
+/** An empty entry stays, as it means the current folder. */
+export function splitCdPath(value: string | undefined): readonly string[] {
+  return Object.freeze(value ? value.split(":") : []);
+}

@@ -1,0 +1,87 @@
+import { randomUUID } from "node:crypto";
+import { onAbort } from "../abort.ts";
+import { OutputBuffer } from "../commands/output-buffer.ts";
+import { Supervisor } from "../commands/supervisor.ts";
+import type { CommandBackend } from "../contract/backend.ts";
+import type { Variables } from "../contract/shell.ts";
+import { EnvError, toEnvError } from "../errors.ts";
+import { isVariableName } from "../options/rules.ts";
+import { decodeName } from "../paths/names.ts";
+import { printable } from "../show.ts";
+
+const MAX_SHOWN_OUTPUT = 2000;
+const MAX_LISTING_BYTES = 16 * 1024 * 1024;
+/** What a shell sets by itself, and which would be wrong in the next one. */
+const SHELL_STATE = new Set(["_", "PWD", "OLDPWD", "SHLVL", "SHELLOPTS", "BASHOPTS", "RANDOM"]);
+
+/** Runs `init`, and gives what it changed in the exported variables. */
+export async function runInit(
+  init: string,
+  commands: CommandBackend,
+  cwd: string,
+  abortSignal: AbortSignal,
+): Promise<Variables> {
+  const separator = randomUUID();
+  const listing: Uint8Array[] = [];
+  let listingBytes = 0;
+  const said = new OutputBuffer(MAX_SHOWN_OUTPUT);
+  const supervisor = new Supervisor((stream, data) => {
+    if (stream === "stderr") said.add(data);
+    else if ((listingBytes += data.length) <= MAX_LISTING_BYTES) listing.push(data);
+  });
+  const cancel = onAbort(abortSignal, () => supervisor.stop(toEnvError(abortSignal.reason)));
+  const { exitCode } = await supervisor
+    .run(commands, {
+      command: initScript(separator),
+      cwd,
+      env: {},
+      // It may hold secrets, so it must not be in the process list.
+      stdin: Buffer.from(init),
+      mergeStderr: false,
+      streaming: false,
+    })
+    .catch((thrown: unknown) => {
+      const error = toEnvError(thrown);
+      throw ["spawn_error", "shell_unavailable"].includes(error.code)
+        ? failure(`could not start. ${error.message}`)
+        : error;
+    })
+    .finally(cancel);
+
+  const [before, after, end] = decodeName(Buffer.concat(listing)).split(`${separator}\n`);
+  if (exitCode !== 0 || before === undefined || after === undefined || end === undefined) {
+    const output = printable(said.finish().text.trim());
+    const outcome = exitCode === 0 ? "ended its shell; leave out exit and exec" : `failed with exit code ${exitCode}`;
+    throw failure(`${outcome}${output ? `: ${output}` : "."}`);
+  }
+  return changes(parseListing(before), parseListing(after));
+}
+
+function initScript(separator: string): string {
+  const list = `"$_execenv_env" -0 && echo ${separator}`;
+  return [
+    `_execenv_env=$(command -v env) && _execenv_init=$(cat) && ${list} || exit`,
+    `eval "$_execenv_init" </dev/null >&2`,
+    `case $? in 0) ${list} ;; *) exit ;; esac`,
+  ].join("\n");
+}
+
+function failure(what: string): EnvError {
+  return new EnvError("connect_failed", `The init option ${what}`, { reason: "init_failed", retryable: false });
+}
+
+function parseListing(listing: string): Map<string, string> {
+  const variables = new Map<string, string>();
+  for (const entry of listing.split("\0")) {
+    const name = entry.slice(0, Math.max(entry.indexOf("="), 0));
+    if (isVariableName(name) && !SHELL_STATE.has(name)) variables.set(name, entry.slice(name.length + 1));
+  }
+  return variables;
+}
+
+function changes(before: Map<string, string>, after: Map<string, string>): Variables {
+  const names = [...new Set([...before.keys(), ...after.keys()])];
+  return Object.fromEntries(
+    names.filter((name) => before.get(name) !== after.get(name)).map((name) => [name, after.get(name) ?? null]),
+  );
+}

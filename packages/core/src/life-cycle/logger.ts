@@ -1,0 +1,15 @@
+import type { Logger } from "../contract/common-options.ts";
+
+/** A logger with every level, none of which throws. */
+export function completeLogger(logger: Logger | undefined): Required<Logger> {
+  const level =
+    (name: keyof Logger) =>
+    (message: string): void => {
+      try {
+        logger?.[name]?.(message);
+      } catch {
+        // There is nowhere to report a broken logger, and it must not stop a clean-up.
+      }
+    };
+  return { debug: level("debug"), info: level("info"), warn: level("warn"), error: level("error") };
+}
