@@ -1,0 +1,122 @@
+import type { RemoteExecutionError } from "@execenv/core";
+import { messageOf, show } from "@execenv/core/adapter";
+import ssh2, { type AnyAuthMethod, type ParsedKey, type Prompt, type SignCallback } from "ssh2";
+import type { Endpoint } from "../config/endpoint.ts";
+import type { LoginMethod } from "../config/policies.ts";
+import { failure, nameOf, programRoute } from "../errors.ts";
+import { type Identity, Obstacles, type SignatureHash } from "./identity.ts";
+import type { Keyring } from "./keyring.ts";
+
+interface Attempt {
+  method: LoginMethod;
+  label: string;
+  request: AnyAuthMethod;
+}
+
+/** One login: what to try next, and what to say when nothing is left. */
+export class Login {
+  readonly #endpoint: Endpoint;
+  readonly #keyring: Keyring;
+  readonly #finished: AbortSignal;
+  readonly #obstacles = new Obstacles();
+  readonly #tried = new Set<string>();
+  #remaining: Attempt[] | undefined;
+  #serverMethods: string[] = [];
+  #methodsAreStale = true;
+  #passwordAsked = false;
+
+  constructor(endpoint: Endpoint, keyring: Keyring, finished: AbortSignal) {
+    this.#endpoint = endpoint;
+    this.#keyring = keyring;
+    this.#finished = finished;
+  }
+
+  async next(serverMethods: string[] | null): Promise<AnyAuthMethod | undefined> {
+    // The server answers "none" with what it takes. After a signature that may have changed, and ssh2 does not tell.
+    if (this.#methodsAreStale) {
+      this.#methodsAreStale = false;
+      return { type: "none", username: this.#endpoint.username };
+    }
+    this.#serverMethods = serverMethods ?? [];
+    this.#remaining ??= await this.#plan();
+    const attempt = this.#remaining.find(({ method }) => this.#serverMethods.includes(method));
+    if (!attempt) return undefined;
+    this.#remaining = this.#remaining.filter((other) => other !== attempt);
+    this.#tried.add(attempt.label);
+    return attempt.request;
+  }
+
+  /** The error of a login that has run out of attempts, or that the server has ended for the given cause. */
+  failure(cause?: string): RemoteExecutionError {
+    const { username, login } = this.#endpoint;
+    const foreign = this.#serverMethods.filter((method) => method.startsWith("gssapi")).slice(0, 1);
+    const unsupported = [...this.#obstacles.unsupported, ...login.unsupported, ...foreign];
+    const sentences = [
+      `${nameOf(this.#endpoint)} refused the login of ${show(username)}.`,
+      cause,
+      `It takes ${this.#serverMethods.join(", ") || "no method"}.`,
+      this.#tried.size > 0 ? `Tried ${[...this.#tried].join(", ")}.` : "There was nothing to try.",
+      ...this.#obstacles.notes,
+      unsupported.length > 0
+        ? `ssh2 cannot use ${unsupported.join(" or ")}. ${programRoute(this.#endpoint)}`
+        : "Check username, and give privateKey, identityFile, agent or password.",
+    ];
+    return failure("auth_failed", sentences.filter(Boolean).join(" "));
+  }
+
+  /** What the caller gave comes first, so that a full agent cannot use up the server's `MaxAuthTries`. */
+  async #plan(): Promise<Attempt[]> {
+    const { given, found } = await this.#keyring.identities(this.#obstacles, this.#finished);
+    const offer = (identity: Identity): Attempt => this.#offer(identity);
+    return [...given.map(offer), ...this.#passwordAttempts(), ...found.map(offer)];
+  }
+
+  /** ssh2 lets only an agent sign late and asynchronously, so each key poses as one. */
+  #offer(identity: Identity): Attempt {
+    const agent = Object.assign(Object.create(ssh2.BaseAgent.prototype), {
+      getIdentities: (callback: (error: undefined, keys: ParsedKey[]) => void) =>
+        callback(undefined, [identity.publicKey]),
+      sign: (_key: ParsedKey, data: Buffer, options: { hash?: SignatureHash }, callback: SignCallback) =>
+        void this.#sign(identity, data, options.hash, callback),
+    });
+    const request = { type: "agent", username: this.#endpoint.username, agent } as const;
+    return { method: "publickey", label: identity.label, request };
+  }
+
+  async #sign(identity: Identity, data: Buffer, hash: SignatureHash, callback: SignCallback): Promise<void> {
+    try {
+      const signature = await identity.sign(data, hash);
+      this.#methodsAreStale = true;
+      if (!this.#finished.aborted) callback(undefined, signature);
+    } catch (error) {
+      this.#obstacles.notes.add(`${identity.label} ${messageOf(error)}.`);
+      if (!this.#finished.aborted) callback(new Error("The key did not sign."));
+    }
+  }
+
+  #passwordAttempts(): Attempt[] {
+    const { username, login } = this.#endpoint;
+    const { password } = login;
+    if (password === undefined) return [];
+    const interactive: AnyAuthMethod = {
+      type: "keyboard-interactive",
+      username,
+      prompt: (_title, _instructions, _language, prompts, finish) =>
+        finish(prompts.map((prompt) => this.#answer(prompt, password))),
+    };
+    return [
+      { method: "password", label: "the password", request: { type: "password", username, password } },
+      { method: "keyboard-interactive", label: "the password", request: interactive },
+    ];
+  }
+
+  /** The password answers the first hidden prompt. Any other, as for a one-time code, needs a person. */
+  #answer({ prompt, echo }: Prompt, password: string): string {
+    if (echo || this.#passwordAsked) {
+      this.#obstacles.unsupported.add(`the prompt ${show(password ? prompt.replaceAll(password, "…") : prompt)}`);
+      return "";
+    }
+    this.#passwordAsked = true;
+    return password;
+  }
+}

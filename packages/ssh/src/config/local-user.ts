@@ -1,0 +1,51 @@
+import { hostname, userInfo } from "node:os";
+import { isAbsolute, join, resolve } from "node:path";
+import { badConfig } from "../errors.ts";
+
+/** What the SSH configuration can ask about the client. */
+export interface LocalUser {
+  name: string | undefined;
+  uid: number | undefined;
+  home: string | undefined;
+  hostname: string;
+  /** The folder of the system's `ssh_config` and `ssh_known_hosts`. */
+  systemDir: string;
+  variables: NodeJS.ProcessEnv;
+}
+
+export function describeLocalUser(): LocalUser {
+  const variables = { ...process.env };
+  const account = findAccount();
+  return {
+    name: account?.username ?? variables.USER,
+    uid: process.getuid?.(),
+    home: [variables.HOME, account?.homedir].find((home) => home !== undefined && isAbsolute(home)),
+    hostname: hostname(),
+    systemDir: process.platform === "win32" ? join(variables.PROGRAMDATA ?? "C:\\ProgramData", "ssh") : "/etc/ssh",
+    variables,
+  };
+}
+
+/** An absolute path for one that may be relative or start with `~`. */
+export function localPath(path: string, local: LocalUser): string {
+  const [, owner, rest = ""] = /^~([^/]*)(.*)$/s.exec(path) ?? [];
+  if (owner === undefined) return resolve(path);
+  if (local.home === undefined || (owner !== "" && owner !== local.name)) {
+    throw badConfig(`The home folder in ${path} is not known. Write the path in full.`);
+  }
+  return join(local.home, rest);
+}
+
+/** Files of `~/.ssh`, or none for a user without a home. */
+export function userFiles(names: readonly string[], { home }: LocalUser): string[] {
+  return home === undefined ? [] : names.map((name) => join(home, ".ssh", name));
+}
+
+function findAccount(): { username: string; homedir: string } | undefined {
+  try {
+    return userInfo();
+  } catch {
+    // Containers often run under a user id that has no entry.
+    return undefined;
+  }
+}

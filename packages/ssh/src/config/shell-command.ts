@@ -1,0 +1,33 @@
+import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
+import { isAbsolute } from "node:path";
+
+const KILL_AFTER_MS = 1000;
+const WINDOWS = process.platform === "win32";
+
+/**
+ * Starts a command of the configuration in the user's shell, as `ssh` does. It gets a session of its own, so that it
+ * cannot prompt on the program's terminal, and Ctrl-C does not cut the link that a remote kill needs.
+ */
+export function startShellCommand(command: string, stdio: StdioOptions): ChildProcess {
+  const { SHELL = "" } = process.env;
+  const shell = WINDOWS || (isAbsolute(SHELL) && !/\/(nologin|false)$/.test(SHELL) ? SHELL : "/bin/sh");
+  return spawn(command, { shell, stdio, detached: !WINDOWS, windowsHide: true });
+}
+
+/** Ends the command and its children. The event loop waits for none of them. */
+export function stopShellCommand(child: ChildProcess): void {
+  for (const stream of child.stdio) stream?.destroy();
+  child.unref();
+  signalGroup(child, "SIGTERM");
+  setTimeout(signalGroup, KILL_AFTER_MS, child, "SIGKILL").unref();
+}
+
+function signalGroup(child: ChildProcess, signal: NodeJS.Signals): void {
+  // Once the child has been reaped, its id may be another's.
+  if (child.pid === undefined || child.exitCode !== null || child.signalCode !== null) return;
+  try {
+    process.kill(WINDOWS ? child.pid : -child.pid, signal);
+  } catch {
+    // It has ended meanwhile.
+  }
+}

@@ -1,0 +1,130 @@
+import type { Duplex } from "node:stream";
+import type { RemoteExecutionError } from "@execenv/core";
+import { messageOf, settledWithin } from "@execenv/core/adapter";
+import type { Client, ClientCallback, ClientChannel } from "ssh2";
+import type { Endpoint } from "../config/endpoint.ts";
+import { connectionLost, failure, nameOf } from "../errors.ts";
+import { linkOver } from "./relay.ts";
+import { closeChannel, Session } from "./session.ts";
+
+const GOODBYE_MS = 500;
+
+/** One SSH connection that has logged in. */
+export class Connection {
+  readonly hostKeyFingerprint: string;
+  /** Resolves once the connection has ended, for whatever reason. */
+  readonly ended: Promise<void>;
+  readonly #endpoint: Endpoint;
+  readonly #client: Client;
+  readonly #link: Duplex;
+  readonly #watchdog: NodeJS.Timeout;
+  /** What must hear of a loss: sessions, tunnels, and the requests for them. */
+  readonly #dependents = new Set<(error: RemoteExecutionError) => void>();
+  #loss: RemoteExecutionError | undefined;
+  #markEnded: () => void = () => {};
+
+  constructor(endpoint: Endpoint, client: Client, link: Duplex, hostKeyFingerprint: string) {
+    this.hostKeyFingerprint = hostKeyFingerprint;
+    this.ended = new Promise((resolve) => (this.#markEnded = resolve));
+    this.#endpoint = endpoint;
+    this.#client = client;
+    this.#link = link;
+    this.#watchdog = this.#watchForSilence();
+    client.on("error", (error) => this.#end(error));
+    for (const event of ["end", "close"] as const) client.on(event as "end", () => this.#end("the server closed it"));
+  }
+
+  get isOpen(): boolean {
+    return this.#loss === undefined;
+  }
+
+  /** Starts a command line. If the server has no session left, this rejects with the reason `capacity`. */
+  startSession(line: string): Promise<Session> {
+    return this.#openChannel(
+      (callback) => this.#client.exec(line, { env: this.#endpoint.variables }, callback),
+      (channel) => {
+        const session = new Session(channel, this.#link);
+        this.#depend(channel, (error) => session.lose(error));
+        return session;
+      },
+      (cause) => {
+        const message = `${nameOf(this.#endpoint)} refused to start a session (${cause.message}). Check its MaxSessions, and that the user may run commands.`;
+        return failure("connect_failed", message, { cause, reason: "reason" in cause ? "capacity" : undefined });
+      },
+    );
+  }
+
+  /** A TCP connection from the server to `host`. */
+  openTunnel(host: string, port: number): Promise<Duplex> {
+    return this.#openChannel(
+      (callback) => this.#client.forwardOut("127.0.0.1", 0, host, port, callback),
+      (channel) => {
+        const tunnel = linkOver(channel, channel, () => this.isOpen && closeChannel(channel));
+        this.#depend(channel, () => tunnel.destroy(new Error(`its jump host ${this.#endpoint.alias} is gone`)));
+        return tunnel;
+      },
+      (cause) => {
+        const message = `The jump host ${nameOf(this.#endpoint)} cannot reach ${host} port ${port} (${cause.message}). Check the address, and its AllowTcpForwarding.`;
+        return failure("connect_failed", message, { cause });
+      },
+    );
+  }
+
+  /** Says goodbye, but does not wait long for a link that has stalled. */
+  async close(): Promise<void> {
+    if (!this.isOpen) return;
+    this.#client.end();
+    await settledWithin(this.ended, GOODBYE_MS);
+    this.#end("it was closed");
+  }
+
+  /** `adopt` runs in ssh2's callback, since a quick program's exit can come in the same chunk as its start. */
+  #openChannel<Opened>(
+    request: (callback: ClientCallback) => void,
+    adopt: (channel: ClientChannel) => Opened,
+    explain: (cause: Error) => RemoteExecutionError,
+  ): Promise<Opened> {
+    return new Promise((resolve, reject) => {
+      this.#dependents.add(reject);
+      try {
+        request((error, channel) => {
+          this.#dependents.delete(reject);
+          if (error) reject(explain(error));
+          else resolve(adopt(channel));
+        });
+      } catch (error) {
+        this.#end(error);
+        reject(this.#loss);
+      }
+    });
+  }
+
+  #depend(channel: ClientChannel, onLoss: (error: RemoteExecutionError) => void): void {
+    this.#dependents.add(onLoss);
+    channel.once("close", () => this.#dependents.delete(onLoss));
+  }
+
+  /**
+   * ssh2 sends the probes, but would give up on a slow link where they queue behind data. Here any byte is a sign of
+   * life, and ticks are counted instead of time, so that a blocked event loop is not taken for a dead server.
+   */
+  #watchForSilence(): NodeJS.Timeout {
+    const { keepAliveMs, keepAliveCount } = this.#endpoint;
+    const allowed = Math.max(keepAliveCount, 2);
+    let ticks = 0;
+    this.#link.on("data", () => (ticks = 0));
+    return setInterval(() => {
+      if (++ticks > allowed) this.#end(`the server was silent for ${allowed * keepAliveMs} ms`, "keep_alive");
+    }, keepAliveMs);
+  }
+
+  #end(cause: unknown, reason?: string): void {
+    if (this.#loss) return;
+    this.#loss = connectionLost(this.#endpoint, cause instanceof Error ? cause : messageOf(cause), reason);
+    clearInterval(this.#watchdog);
+    this.#markEnded();
+    for (const dependent of this.#dependents) dependent(this.#loss);
+    this.#dependents.clear();
+    this.#link.destroy();
+  }
+}

@@ -1,0 +1,25 @@
+import type { ExecutionEnv } from "@execenv/core";
+import { commonOptionRules } from "@execenv/core/adapter";
+import { createPosixEnv } from "@execenv/posix";
+import { checkSshOptions, type SshOptions } from "./options.ts";
+
+/**
+ * An env on an SSH server. It reads the same configuration, keys and known hosts as `ssh`, always verifies the host
+ * key, and never prompts. It connects on first use; bad options throw a `ConfigError` here, before any I/O.
+ *
+ * @example
+ * ```ts
+ * await using env = createSshEnv({ host: "build-1" });
+ * const run = await env.exec("uname -a");
+ * ```
+ */
+export function createSshEnv(options: SshOptions): ExecutionEnv {
+  checkSshOptions(options);
+  const checked = { ...options };
+  return createPosixEnv({
+    ...Object.fromEntries(Object.entries(checked).filter(([name]) => Object.hasOwn(commonOptionRules, name))),
+    kind: "ssh",
+    // ssh2 is slow to load, so a program that never connects does not load it.
+    provision: async (context) => (await import("./provision.ts")).provisionSsh(checked, context),
+  });
+}

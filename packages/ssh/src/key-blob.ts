@@ -1,0 +1,23 @@
+import { createHash } from "node:crypto";
+
+/** The fields of SSH's wire format, each after its length, as far as they are whole. */
+export function readFields(bytes: Buffer, count: number, start = 0): { fields: Buffer[]; end: number } {
+  const fields: Buffer[] = [];
+  let end = start;
+  while (fields.length < count && end + 4 <= bytes.length && end + 4 + bytes.readUInt32BE(end) <= bytes.length) {
+    const length = bytes.readUInt32BE(end);
+    fields.push(bytes.subarray(end + 4, end + 4 + length));
+    end += 4 + length;
+  }
+  return { fields, end };
+}
+
+/** The type that a public key in wire format names, such as `ssh-ed25519`, or "". */
+export function keyType(blob: Buffer): string {
+  return readFields(blob, 1).fields[0]?.toString("latin1") ?? "";
+}
+
+/** As `ssh-keygen -l` prints it. */
+export function fingerprintOf(blob: Buffer): string {
+  return `SHA256:${createHash("sha256").update(blob).digest("base64").replace(/=$/, "")}`;
+}

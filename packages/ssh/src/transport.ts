@@ -1,0 +1,148 @@
+import { EnvError } from "@execenv/core";
+import { throwIfAborted, untilAborted } from "@execenv/core/adapter";
+import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
+import type { Connection } from "./connection/connection.ts";
+import type { Connector } from "./connection/connector.ts";
+import { failure } from "./errors.ts";
+import { execLine } from "./exec-line.ts";
+
+const SPARE_MS = 5000;
+
+/** A session's place on a connection, from its request until the server has freed it. */
+interface Seat {
+  wanted: boolean;
+}
+
+/** A connection of the pool, which may still be logging in. */
+interface Member {
+  ready: Promise<Connection>;
+  connection?: Connection;
+  cancel: AbortController;
+  /** In the order of their requests. */
+  seats: Set<Seat>;
+  /** False after a refusal or the loss of another connection, until the server frees a session here. */
+  available: boolean;
+  hasServed: boolean;
+  spareTimer?: NodeJS.Timeout;
+}
+
+/** Spreads channels over as few connections as the server's `MaxSessions` allows. */
+export class SshTransport implements Transport {
+  readonly #connect: Connector;
+  readonly #spareMs: number;
+  readonly #members = new Set<Member>();
+  readonly #closing = new Set<Promise<void>>();
+  /** No server tells its limit. It is learnt from the first refusal. */
+  #sessionLimit: number | undefined;
+  #closed = false;
+
+  constructor(first: Connection, connect: Connector, spareMs: number = SPARE_MS) {
+    this.#connect = connect;
+    this.#spareMs = spareMs;
+    this.#addMember(() => Promise.resolve(first));
+  }
+
+  async open(argv: readonly string[], { pty, abortSignal }: ChannelOptions = {}): Promise<Channel> {
+    if (pty) throw failure("not_supported", "Terminals over SSH are not supported.");
+    const line = execLine(argv);
+    for (;;) {
+      if (this.#closed) throw failure("destroyed", "The SSH connection has been released.");
+      throwIfAborted(abortSignal);
+      const member = this.#memberWithRoom() ?? this.#addMember(this.#connect);
+      const seat = { wanted: true };
+      member.seats.add(seat);
+      clearTimeout(member.spareTimer);
+      try {
+        const channel = await untilAborted(this.#startSession(member, seat, line), abortSignal);
+        if (channel) return channel;
+      } catch (error) {
+        this.#giveUp(member, seat);
+        throw error;
+      }
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    for (const member of this.#members) this.#remove(member);
+    await Promise.all(this.#closing);
+  }
+
+  #memberWithRoom(): Member | undefined {
+    return [...this.#members].find(
+      ({ available, connection, seats }) =>
+        available && connection?.isOpen !== false && seats.size < (this.#sessionLimit ?? Number.POSITIVE_INFINITY),
+    );
+  }
+
+  #addMember(connect: Connector): Member {
+    const cancel = new AbortController();
+    const member: Member = {
+      ready: connect(cancel.signal),
+      cancel,
+      seats: new Set(),
+      available: true,
+      hasServed: false,
+    };
+    this.#members.add(member);
+    void member.ready.then(
+      async (connection) => {
+        member.connection = connection;
+        await connection.ended;
+        // What cut this one has likely cut the others, which may take until their next probe to notice.
+        if (this.#members.has(member)) for (const other of this.#members) other.available &&= !other.connection;
+        this.#remove(member);
+      },
+      () => this.#remove(member),
+    );
+    return member;
+  }
+
+  /** `undefined` means that the connection is full, and another should be tried. */
+  async #startSession(member: Member, seat: Seat, line: string): Promise<Channel | undefined> {
+    try {
+      const session = await (await member.ready).startSession(line);
+      member.hasServed = true;
+      void session.abandoned.then(() => this.#giveUp(member, seat));
+      void session.freed.then(() => {
+        member.seats.delete(seat);
+        member.available = true;
+      });
+      if (!seat.wanted) session.close();
+      return session;
+    } catch (error) {
+      const ahead = [...member.seats].indexOf(seat);
+      member.seats.delete(seat);
+      const isFull = error instanceof EnvError && error.reason === "capacity" && (ahead > 0 || member.hasServed);
+      if (!isFull) throw error;
+      this.#sessionLimit = Math.max(this.#sessionLimit ?? 1, ahead);
+      member.available = false;
+      this.#giveUp(member, seat);
+      return undefined;
+    }
+  }
+
+  /** A connection that no one uses is closed after a while, which also frees sessions whose programs would not end. */
+  #giveUp(member: Member, seat: Seat): void {
+    seat.wanted = false;
+    if (!this.#members.has(member) || [...member.seats].some(({ wanted }) => wanted)) return;
+    if (!member.connection) return this.#remove(member);
+    clearTimeout(member.spareTimer);
+    member.spareTimer = setTimeout(() => {
+      if (this.#members.size > 1 || member.seats.size > 0 || !member.available) this.#remove(member);
+    }, this.#spareMs);
+  }
+
+  #remove(member: Member): void {
+    if (!this.#members.delete(member)) return;
+    clearTimeout(member.spareTimer);
+    member.cancel.abort();
+    const closing = member.ready
+      .then(
+        (connection) => connection.close(),
+        () => {},
+      )
+      .finally(() => this.#closing.delete(closing));
+    this.#closing.add(closing);
+  }
+}
