@@ -18,6 +18,7 @@ export function expecting(description: string, test: (value: unknown) => boolean
   return (value) => (test(value) ? undefined : `must be ${description}, not ${show(value)}`);
 }
 
+/** Whether a value is an object of keys, and no list, map or the like. */
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return Object.prototype.toString.call(value) === "[object Object]";
 }
