@@ -1,0 +1,129 @@
+# shellcheck shell=sh
+# Calls that change names and modes. Tools differ in what they make of odd cases, so those are decided here.
+
+# Runs a command under a umask that lets no one else in.
+privately() {
+  : "${_umask:=$(umask)}"
+  umask 077
+  "$@"
+  _status=$?
+  umask "$_umask"
+  return $_status
+}
+
+# Creates an empty file, and fails if anything is there.
+create_file() {
+  if is_present "$1"; then fail already_exists || return; fi
+  set -C
+  true >"$1"
+  _status=$?
+  set +C
+  return $_status
+}
+
+# mkdir -p says "File exists" of whatever is in the way, at any depth.
+make_folders() {
+  _said=$(mkdir -p "$1" 2>&1) && [ -d "$1/." ] && return
+  case $_said in
+    "" | *"File exists") explain -L "$1/." ;;
+    *) say "$_said" >&2 && false ;;
+  esac
+}
+
+# create_folder PATH RECURSIVE
+create_folder() {
+  trim_slashes "$1"
+  if [ "$2" ] && [ -d "$1" ]; then
+    return
+  elif is_present "$_trimmed"; then
+    fail already_exists
+  elif [ "$2" ]; then
+    make_folders "$1"
+  else
+    mkdir "$1"
+  fi
+}
+
+# create_temp NAME KIND
+create_temp() {
+  ensure_temp || return
+  if [ "$2" = file ]; then privately create_file "$_temp/$1"; else privately mkdir "$_temp/$1"; fi
+}
+
+# create_link TARGET PATH
+create_link() {
+  trim_slashes "$2"
+  if is_present "$_trimmed"; then
+    fail already_exists
+  elif [ "$_trimmed" != "$2" ]; then
+    explain "$2"
+  else
+    ln -sn -- "$1" "$2"
+  fi
+}
+
+# The leading zero keeps GNU chmod from sparing a folder's set-id bits.
+set_mode() {
+  if [ -e "$1" ]; then chmod "0$2" "$1"; else explain -L "$1"; fi
+}
+
+# Sets $_trimmed. With a trailing slash, tools would follow a link where the kernel does not.
+require_entry() {
+  trim_slashes "$1"
+  is_present "$_trimmed" || explain "$_trimmed" || return
+  [ "$_trimmed" = "$1" ] || is_real_folder "$_trimmed" || fail not_directory
+}
+
+# remove_path PATH RECURSIVE
+remove_path() {
+  require_entry "$1" || return
+  if ! is_real_folder "$_trimmed"; then
+    rm -f "$_trimmed"
+  elif [ "$2" ]; then
+    rm -rf "$_trimmed"
+  else
+    rmdir "$_trimmed"
+  fi
+}
+
+# Also with folders in it that a command has made read-only.
+remove_temp() {
+  is_real_folder "$_temp" || return 0
+  rm -rf "$_temp" 2>/dev/null || { chmod -R u+rwx "$_temp" 2>/dev/null; rm -rf "$_temp"; }
+}
+
+# rename_path FROM TO
+rename_path() {
+  require_entry "$1" || return
+  _from=$_trimmed
+  trim_slashes "$2"
+  _to=$_trimmed
+  [ -d "${_to%/*}/." ] || explain -L "${_to%/*}/." || return
+  [ "$_to" = "$2" ] || is_real_folder "$_from" || fail not_directory || return
+  if is_present "$_to"; then
+    if is_same_entry "$_from" "$_to"; then return; fi
+    clear_way || return
+  fi
+  mv "$_move" "$_from" "$_to"
+}
+
+is_same_entry() {
+  if [ -L "$1" ] && [ -L "$2" ]; then
+    [ "$(print_inode "$1")" = "$(print_inode "$2")" ]
+  else
+    # shellcheck disable=SC3013 # Every shell that we run on has -ef.
+    [ ! -L "$1" ] && [ ! -L "$2" ] && [ "$1" -ef "$2" ]
+  fi
+}
+
+# Without -T, mv would move into a folder, or into one that a link leads to.
+clear_way() {
+  if is_real_folder "$_to"; then
+    is_real_folder "$_from" || fail is_directory || return
+    [ "$_move" = -fT ] || rmdir "$_to"
+  elif is_real_folder "$_from"; then
+    fail not_directory
+  elif [ "$_move" != -fT ] && [ -d "$_to" ]; then
+    rm -f "$_to"
+  fi
+}

@@ -1,0 +1,10 @@
+# shellcheck shell=sh
+# What differs between targets. The first shell finds it out, and the client hands it to each later one.
+
+_temp=     # the env's private folder
+_proc=     # set where /proc shows this shell's own processes
+_gnu_dd=   # set where dd can count bytes, and so never reads ahead
+_gnu_find= # set where find has a -printf that can be trusted
+_bsd_stat= # set where stat takes -f, not -c
+_move=     # the flags that make mv a plain rename, as far as it can
+_setsid=   # the path of setsid; without it, commands get their group from job control

@@ -1,0 +1,15 @@
+# shellcheck shell=sh
+# A shell that serves file calls and kills. It runs no user's command. The build puts each sourced file in its place.
+
+. ./dialect.sh
+. ./protocol.sh
+. ./probe.sh
+. ./inspect.sh
+. ./read.sh
+. ./write.sh
+. ./change.sh
+. ./processes.sh
+
+# A write that is cut off leaves no litter.
+trap discard_stage EXIT
+trap exit HUP PIPE TERM

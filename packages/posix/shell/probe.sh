@@ -1,0 +1,76 @@
+# shellcheck shell=sh
+# The one look at a target, at connect. It prints NAME=VALUE fields, and those that start with "_" are the dialect.
+
+probe() {
+  find_tools cat chmod env find grep head ln mkdir mkfifo mv readlink rm rmdir sed stat tail
+  [ -z "$_missing" ] || {
+    field "missing=$_missing"
+    return
+  }
+  choose_temp "$1" || return 0
+  probe_processes
+  probe_tools
+  probe_shells "$2"
+  field "cwd=$PWD"
+  field "home=${HOME-}"
+  field "cdpath=${CDPATH-}"
+  for _name in _temp _proc _gnu_dd _gnu_find _bsd_stat _move _setsid; do eval "field \"$_name=\$$_name\""; done
+} 2>/dev/null
+
+find_tools() {
+  _missing=
+  for _tool; do command -v "$_tool" >/dev/null || _missing="$_missing $_tool"; done
+}
+
+choose_temp() {
+  for _base in "${TMPDIR-}" /tmp /var/tmp /data/local/tmp /dev/shm; do
+    case $_base in /*) _temp=${_base%/}/$1 ;; *) continue ;; esac
+    if mkdir -m 700 "$_temp"; then return; fi
+  done
+  return 1
+}
+
+probe_processes() {
+  if read -r _pid _rest </proc/self/stat && [ "$_pid" = "$$" ]; then
+    _proc=yes
+    field "os=Linux"
+    field "namespace=$(readlink /proc/self/ns/pid)"
+    # shellcheck disable=SC3045 # The limit on file locks is -x, or -w in dash.
+    if ulimit -x >/dev/null || ulimit -w >/dev/null; then field "limits=$(cat /proc/self/limits)"; fi
+    _setsid=$(command -v setsid)
+  else
+    field "os=$(uname -s)"
+    command -v ps >/dev/null || field "missing= ps"
+  fi
+}
+
+probe_tools() {
+  if dd count=0 skip=0 iflag=fullblock,count_bytes,skip_bytes status=none </dev/null; then _gnu_dd=yes; fi
+  # toybox has -printf too, but does not pad the fraction of a second.
+  case $(find --version) in *"GNU findutils"*) _gnu_find=yes ;; esac
+  stat -c %f / >/dev/null || _bsd_stat=yes
+  if true >"$_temp/old" && mv -fT "$_temp/old" "$_temp/probed"; then _move=-fT; else _move=-f; fi
+}
+
+# $1 is the shell that the user asked for, or nothing.
+probe_shells() {
+  _sh=$(command -v sh)
+  _bash=$(command -v bash)
+  _shell=${_bash:-$_sh}
+  if [ "$1" ]; then _shell=$(command -v -- "$1"); fi
+  case $_shell in */*) [ -f "$_shell" ] && [ -x "$_shell" ] || _shell= ;; esac
+  field "sh=$_sh"
+  field "shell=$_shell"
+  field "cat=$(command -v cat)"
+  field "env=$(command -v env)"
+  # shellcheck disable=SC2016 # The other shell expands it.
+  case $_shell in sh | ash | */sh | */ash) field "busybox=$("$_shell" -c 'echo "${BB_ASH_VERSION-}"; help' </dev/null)" ;; esac
+  # dash and ash have no job control without a terminal.
+  if [ "$_setsid" ] || [ "${BASH_VERSION-}${KSH_VERSION-}" ] || (set -m && case $- in *m*) ;; *) false ;; esac); then
+    field launcher=sh
+  elif [ "$_bash" ]; then
+    field launcher=bash
+  else
+    field "missing= setsid"
+  fi
+}

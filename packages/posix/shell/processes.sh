@@ -1,0 +1,98 @@
+# shellcheck shell=sh
+# Finds and signals the processes of commands. Lists are of numbers, between spaces.
+
+# Prints "PID:STATE:PARENT:GROUP:SESSION" for each process.
+list_processes() {
+  if [ "$_proc" ]; then
+    # A process can give itself any name, so the pid comes from the file's name and the rest from the last bracket on.
+    grep -s ') ' /proc/[0-9]*/stat /dev/null |
+      sed -n 's|^/proc/\([0-9]*\)/stat:.*) \(.\) \([0-9]*\) \([0-9]*\) \([0-9]*\) .*|\1:\2:\3:\4:\5|p'
+  else
+    ps -A -o pid= -o stat= -o ppid= -o pgid= |
+      sed -n 's|^ *\([0-9]*\)  *\(.\)[^ ]*  *\([0-9]*\)  *\([0-9]*\) *$|\1:\2:\3:\4:\4|p'
+  fi
+}
+
+# Sets $_pid, $_state, $_parent, $_group and $_session from one of those rows.
+parse_process() {
+  IFS=:
+  # shellcheck disable=SC2086 # Splitting is the point.
+  set -- $1
+  unset IFS
+  _pid=$1 _state=$2 _parent=$3 _group=$4 _session=$5
+}
+
+has() {
+  case $1 in *" $2 "*) true ;; *) false ;; esac
+}
+
+# Adds the processes whose limit on file locks is "SOFT HARD" to $_roots.
+add_marked() {
+  # shellcheck disable=SC2013 # These names hold no spaces.
+  for _file in $(grep -ls "^Max file locks  *${1% *}  *${1#* } " /proc/[0-9]*/limits); do
+    _file=${_file#/proc/}
+    _roots="$_roots${_file%/*} "
+  done
+}
+
+# A group whose leader had exited is not ours any more once a process has that pid again.
+add_former_groups() {
+  for _leader; do
+    case $_newline$_table in *"$_newline$_leader:"*) ;; *) _leaders="$_leaders$_leader " ;; esac
+  done
+}
+
+# Sets $_found to the roots, the leaders with their groups and sessions, and all that descends from any of them.
+# $_loose is those of them that no signal to a leader's group reaches.
+find_processes() {
+  _found=" "
+  _loose=
+  _before=
+  while [ "$_found" != "$_before" ]; do
+    _before=$_found
+    for _row in $_table; do
+      parse_process "$_row"
+      if [ "$_state" = Z ] || has "$_found" "$_pid"; then
+        continue
+      elif has "$_leaders" "$_group"; then
+        _found="$_found$_pid "
+      elif has "$_roots" "$_pid" || has "$_leaders" "$_session" || has "$_found" "$_parent"; then
+        _found="$_found$_pid "
+        _loose="$_loose $_pid"
+      fi
+    done
+  done
+}
+
+# Signals each process once, and prints them. signal_processes SIGNAL MARKER LEADERS FORMER_LEADERS KNOWN_PIDS
+# shellcheck disable=SC2086 # Lists are split on purpose.
+signal_processes() {
+  _leaders=" $3 "
+  _roots=" $3 $5 "
+  [ -z "$2" ] || add_marked "$2"
+  _table=$(list_processes)
+  [ "$_table" ] || fail no_process_list || return
+  add_former_groups $4
+  find_processes
+  if [ "$_found" != " " ]; then
+    for _leader in $_leaders; do kill "-$1" "-$_leader"; done
+    [ -z "$_loose" ] || kill "-$1" $_loose
+  fi 2>/dev/null
+  echo $_found
+}
+
+group_exists() {
+  kill -0 "-$1" 2>/dev/null
+}
+
+# Ends those of these relays that have not ended by themselves.
+# stop_relays SHELL RELAYS
+stop_relays() {
+  _table=$(list_processes)
+  _leaders=
+  _roots=" $1 "
+  find_processes
+  for _relay in $2; do
+    if has "$_found" "$_relay"; then kill -KILL "$_relay"; fi
+  done
+}

@@ -1,0 +1,71 @@
+# shellcheck shell=sh
+# Requests and replies. Every variable of the engine starts with "_", so that it shadows nothing a command inherits.
+
+# Starts a shell's service. The marker is put together here, so that no echo of this script can hold it.
+# begin MARKER_START NONCE ID
+begin() {
+  _marker=$1$2
+  _nonce=$2
+  _id=$3
+  _newline='
+'
+  # Tools must speak English and take any byte as it is. Commands get the locale back.
+  _locale=${LC_ALL+=$LC_ALL}
+  export LC_ALL=C
+  if [ -t 0 ] || [ -t 1 ]; then record terminal; fi
+  # What rc files printed before this is not ours.
+  record begin "$$"
+}
+
+# Runs one request a line. Without the nonce a line is a stray payload, and without its newline it was cut short.
+serve() {
+  while read -r _prefix _request; do
+    if [ "$_prefix" = "$_nonce" ]; then eval "$_request"; fi
+  done
+}
+
+# A record is one short write, which a pipe never splits.
+record() {
+  echo "$_marker$*"
+}
+
+# Ends both streams of a reply.
+reply() {
+  record said >&2
+  record "done" "$1"
+}
+
+# say TEXT prints the text, and field TEXT adds a NUL. mksh has no printf of its own.
+case ${KSH_VERSION-} in
+  *KSH*)
+    say() { print -rn -- "$1"; }
+    field() { print -rn -- "$1" && print -n '\0000'; }
+    ;;
+  *)
+    say() { printf %s "$1"; }
+    field() { printf '%s\0' "$1"; }
+    ;;
+esac
+
+# Copies a payload of $1 bytes from stdin to stdout. A short one is no failure.
+take() {
+  if [ "$_gnu_dd" ]; then
+    dd bs=131072 count="$1" iflag=fullblock,count_bytes status=none
+  else
+    # BusyBox's head calls a full disk an "I/O error". It also reads ahead, so nothing may follow a payload.
+    head -c "$1" | cat
+  fi
+}
+
+# Makes the env's private folder again if a command has deleted it. Another user's folder in its place is refused.
+ensure_temp() {
+  [ -d "$_temp" ] || mkdir -p -m 700 "$_temp" || return
+  # shellcheck disable=SC3067 # Every shell that we run on has -O.
+  [ -O "$_temp" ] && [ ! -L "$_temp" ] || fail permission_denied
+}
+
+# Fails with one of the contract's codes.
+fail() {
+  echo "execenv: $1" >&2
+  return 1
+}

@@ -1,0 +1,93 @@
+# shellcheck shell=sh
+# Calls that read a file's content. The client does all sums, since mksh counts in 32 bits.
+
+require_regular() {
+  if [ -f "$1" ]; then
+    return
+  elif [ -d "$1" ]; then
+    fail is_directory
+  elif [ -e "$1" ]; then
+    fail not_regular_file
+  else
+    explain -L "$1"
+  fi
+}
+
+# refuse_above PATH SIZE
+refuse_above() {
+  [ -z "$(find -L "$1" -size "+$2c")" ] || fail too_large
+}
+
+# Copies a part of stdin. copy_range START START_PLUS_ONE [LENGTH]
+copy_range() {
+  if [ "$1" = 0 ] && [ $# = 2 ]; then
+    cat
+  elif [ "$_gnu_dd" ]; then
+    dd bs=131072 skip="$1" ${3:+count="$3"} iflag=fullblock,count_bytes,skip_bytes status=none
+  elif [ "$1" = 0 ]; then
+    head -c "$3"
+  elif [ $# = 2 ]; then
+    tail -c "+$2"
+  else
+    tail -c "+$2" | head -c "$3"
+  fi
+}
+
+# read_file PATH RANGE...
+read_file() {
+  require_regular "$1" || return
+  _path=$1
+  shift
+  { copy_range "$@"; } <"$_path"
+}
+
+# The same, but it says when the file is open, as the call returns then.
+stream_file() {
+  require_regular "$1" || return
+  _path=$1
+  shift
+  { record open && copy_range "$@"; } <"$_path"
+}
+
+# Holds a file on descriptor 3, and prints its real path and then its entry. $_bound names the open file itself.
+open_bound() {
+  for _try in 1 2 3 4 5; do
+    require_regular "$1" || return
+    command exec 3<"$1" || return
+    if locate_bound "$1" 3<&3; then
+      field "$_printed"
+      describe -L "$_bound" 3<&3
+      return
+    fi
+  done
+  fail path_changed
+}
+
+# mksh hands a descriptor on to a program only if that very command redirects it, hence each 3<&3.
+locate_bound() {
+  if [ "$_proc" ]; then
+    _bound=/proc/$$/fd/3
+    # shellcheck disable=SC3013 # Every shell that we run on has -ef.
+    capture readlink "$_bound" && [ -f "$_bound" ] && [ "$_printed" -ef "$_bound" ]
+  else
+    _bound=/dev/fd/3
+    capture readlink -f "$1" && [ -f "$_bound" ] && [ "$(print_inode "$_printed")" = "$(print_inode -L "$_bound")" ]
+  fi
+} 2>/dev/null
+
+print_inode() {
+  if [ "$_bsd_stat" ]; then stat -f %i "$@"; else stat -c %i "$@"; fi
+}
+
+read_bound() {
+  if [ "$_bsd_stat" ]; then
+    # There, /dev/fd shares its position with the descriptor, and only tail seeks back.
+    tail -c "$(stat -f %z <&3)" <&3 | copy_range "$@"
+  else
+    { copy_range "$@"; } <"$_bound"
+  fi
+}
+
+close_bound() {
+  exec 3<&-
+}

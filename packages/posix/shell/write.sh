@@ -1,0 +1,134 @@
+# shellcheck shell=sh
+# A write is a begin, any number of payloads and a commit, in one request or in several.
+
+_stage=
+
+# Sets $_target to where a write lands, and $_replacing if a file is there. Makes the missing parents.
+find_target() {
+  _target=$1
+  _replacing=
+  until [ -e "$_target" ]; do
+    if [ -L "$_target" ]; then
+      # The kernel has its say first, on cycles and on links that it would not follow.
+      require_absent "$_target" && follow_link "$_target" || return
+      _target=$_hop
+      continue
+    fi
+    case $_target in */) require_absent "$_target" && fail is_directory || return ;; esac
+    if [ -d "${_target%/*}/." ]; then return; fi
+    make_parents "${_target%/*}" || return
+  done
+  _replacing=yes
+  require_regular "$_target" || return
+  if [ -L "$_target" ]; then capture readlink -f "$_target" && _target=$_printed || return; fi
+  # A rename would get round the file's own permissions. Opening it gives the reason.
+  [ -w "$_target" ] || true >>"$_target"
+}
+
+make_parents() {
+  require_absent "$1/." || return
+  make_folders "$1"
+}
+
+# begin_write PATH MODE EXCLUSIVE
+begin_write() {
+  _mode=$2
+  _exclusive=$3
+  _in_place=
+  if [ "$_exclusive" ] && is_present "$1"; then fail already_exists || return; fi
+  find_target "$1" || return
+  _sink=${_target%/*}/.execenv-$_id
+  if [ -z "$_replacing$_mode" ]; then
+    create_stage
+  elif ! privately create_stage 2>/dev/null; then
+    stage_elsewhere
+  fi
+}
+
+begin_append() {
+  find_target "$1" && _sink=$_target && true >>"$_sink"
+}
+
+create_stage() {
+  create_file "$_sink" && _stage=$_sink
+}
+
+# A file can be writable in a folder that is not. On a full disk, though, a copy in place would lose the old content.
+stage_elsewhere() {
+  _said=$(privately create_stage 2>&1) && _stage=$_sink && return
+  case ${_replacing:-new}:$_said in
+    new:* | *"No space left on device" | *"uota exceeded")
+      say "$_said" >&2
+      return 1
+      ;;
+  esac
+  _in_place=yes
+  _sink=$_temp/stage-$_id
+  ensure_temp && privately create_stage
+}
+
+# Adds a payload of $1 bytes. If that fails midway, no one knows where the next request starts.
+receive() {
+  [ "$1" = 0 ] || { take "$1"; } >>"$_sink" || {
+    discard_stage
+    record out_of_step
+    reply 1
+    exec cat >/dev/null
+  }
+}
+
+# Fails a request whose payload of $1 bytes has not been read.
+refuse_payload() {
+  take "$1" >/dev/null
+  return 1
+}
+
+# commit_write SIZE
+commit_write() {
+  # shellcheck disable=SC2046 # Four words a file.
+  set -- "$1" $(print_ownership "$_stage" ${_replacing:+"$_target"})
+  install_stage "$@"
+  _status=$?
+  discard_stage
+  return $_status
+}
+
+print_ownership() {
+  if [ "$_bsd_stat" ]; then stat -f '%z %u:%g %Mp%Lp %l' "$@"; else stat -c '%s %u:%g %a %h' "$@"; fi
+}
+
+# install_stage SIZE, then the stage's size, owner, mode and links, then the old file's
+install_stage() {
+  # A payload that was cut short must never replace the file.
+  [ "$1" = "${2-}" ] || fail incomplete || return
+  if [ $# = 9 ] && { [ "$_in_place" ] || [ "$3" != "$7" ] || [ "$9" -gt 1 ]; }; then
+    copy_in_place
+    return
+  fi
+  _wanted_mode=${_mode:-${8:-$4}}
+  [ "$_wanted_mode" = "$4" ] || chmod "$_wanted_mode" "$_stage" || return
+  if [ "$_exclusive" ]; then
+    link_stage
+  elif mv "$_move" "$_stage" "$_target"; then
+    _stage=
+  else
+    # A file that is mounted by itself cannot be renamed over.
+    [ $# = 9 ] && copy_in_place
+  fi
+}
+
+copy_in_place() {
+  [ -r "$_stage" ] || chmod 600 "$_stage" || return
+  cat "$_stage" >"$_target" && { [ -z "$_mode" ] || chmod "$_mode" "$_target"; }
+}
+
+# A link fails if the name is taken. Where there are no hard links, creating the file claims the name.
+link_stage() {
+  if ! is_present "$_target" && ln "$_stage" "$_target" 2>/dev/null; then return; fi
+  create_file "$_target" && mv "$_move" "$_stage" "$_target"
+}
+
+discard_stage() {
+  [ -z "$_stage" ] || rm -f "$_stage"
+  _stage=
+}

@@ -1,0 +1,163 @@
+import { type EnvError, ExecutionError } from "@execenv/core";
+import {
+  type CommandListener,
+  type CommandRequest,
+  type SignalSender,
+  type StartedCommand,
+  show,
+} from "@execenv/core/adapter";
+import type { Link } from "../link.ts";
+import type { EngineShell, Exchange, StreamName } from "../protocol/engine-shell.ts";
+import { call } from "../protocol/quote.ts";
+import { retire } from "../protocol/request.ts";
+import { InputFeed } from "./input-feed.ts";
+import type { LaunchRequest, Marker } from "./launch-request.ts";
+import type { Processes } from "./processes.ts";
+
+type Exit = Awaited<StartedCommand["finished"]>;
+
+/** What a command needs to run on a shell. */
+export interface Launch {
+  link: Link;
+  processes: Processes;
+  shell: EngineShell;
+  request: CommandRequest;
+  launch: LaunchRequest;
+  marker: Marker;
+  listener: CommandListener;
+}
+
+/** One command on one of the engine's shells. Each stream carries its output, then `exit`, then `end`. */
+export class RemoteCommand implements StartedCommand, Exchange {
+  readonly finished: Promise<Exit>;
+  readonly #context: Launch;
+  readonly #input: InputFeed | undefined;
+  readonly #sender: Promise<SignalSender | undefined>;
+  readonly #exited: Set<StreamName> = new Set();
+  readonly #ended: Set<StreamName> = new Set();
+  #announceSender: (sender: SignalSender | undefined) => void = () => {};
+  #settle: (outcome: Exit | EnvError) => void = () => {};
+  #leader: number | undefined;
+  #exitCode: number = Number.NaN;
+  #relays: string = "";
+  #outputOpen: boolean = false;
+  #failure: EnvError | undefined;
+  #over: boolean = false;
+
+  constructor(context: Launch) {
+    const { shell, request, launch } = context;
+    this.#context = context;
+    this.#sender = new Promise((resolve) => (this.#announceSender = resolve));
+    this.finished = new Promise((resolve, reject) => {
+      this.#settle = (outcome) => (outcome instanceof Error ? reject(outcome) : resolve(outcome));
+    });
+    shell.attend(this);
+    shell.send(launch.line, launch.payload);
+    if (request.stdin !== undefined) this.#input = new InputFeed(shell, launch.payload !== undefined);
+    if (typeof request.stdin === "object") this.#input?.close(request.stdin);
+  }
+
+  readonly signal: SignalSender = async (name) => (await (await this.#sender)?.(name)) ?? false;
+
+  setPaused(paused: boolean): void {
+    if (!this.#over) this.#context.shell.setPaused(paused);
+  }
+
+  detach(): void {
+    if (this.#over) return;
+    this.#context.link.control(call("stop_relays", this.#context.shell.pid, this.#relays)).catch(() => {
+      // All that the command itself wrote is here. Only its shell is lost, which cannot be told to let go.
+      if (!this.#over) this.#finish({ exitCode: this.#exitCode, outputOpen: true }, false);
+    });
+  }
+
+  abandon(): void {
+    if (!this.#over) retire(this.#context.shell);
+  }
+
+  async write(data: Uint8Array): Promise<void> {
+    await this.#input?.write(data);
+  }
+
+  closeStdin(): Promise<void> {
+    this.#input?.close();
+    return Promise.resolve();
+  }
+
+  data(stream: StreamName, bytes: Buffer): void {
+    this.#context.listener.output(stream, bytes);
+  }
+
+  held(): void {
+    this.#input?.flushOutput();
+  }
+
+  record(stream: StreamName, [name, ...values]: string[]): void {
+    if (name === "started") this.#start(Number(values[0]));
+    else if (name === "fed") this.#input?.acknowledge();
+    else if (name === "input_refused") this.#input?.refuse();
+    else if (name === "exit") this.#exit(stream, values);
+    else if (name === "end") this.#end(stream, values);
+    else if (name === "no_cwd") this.#failure = unusableFolder(this.#context.request.cwd);
+    else if (name === "no_pipes") this.#finish(noPipes(), false);
+  }
+
+  lost(error: EnvError): void {
+    this.#finish(error, false);
+  }
+
+  #start(leader: number): void {
+    // A signal to 0, 1 or a negative number would reach far more than this command.
+    if (!(Number.isInteger(leader) && leader > 1)) return;
+    this.#leader = leader;
+    this.#announceSender(this.#context.processes.started(leader, this.#context.marker));
+    if (this.#context.launch.payload) this.#input?.acknowledge();
+  }
+
+  #exit(stream: StreamName, [status, ...relays]: string[]): void {
+    if (stream === "stdout") {
+      // ksh93 reports death by signal as 256 + n.
+      this.#exitCode = Number(status) > 256 ? Number(status) - 128 : Number(status);
+      this.#relays = relays.join(" ");
+    }
+    if (this.#exited.add(stream).size === 2) this.#context.listener.exited();
+  }
+
+  #end(stream: StreamName, [held]: string[]): void {
+    if (held) this.#outputOpen = true;
+    if (this.#ended.add(stream).size < 2) return;
+    const whole = this.#exited.size === 2 && this.#leader !== undefined && Number.isInteger(this.#exitCode);
+    this.#finish(
+      this.#failure ?? (whole ? { exitCode: this.#exitCode, outputOpen: this.#outputOpen } : outputCut()),
+      whole,
+    );
+  }
+
+  #finish(outcome: Exit | EnvError, shellIsSound: boolean): void {
+    if (this.#over) return;
+    this.#over = true;
+    const { link, processes, shell } = this.#context;
+    shell.attend(undefined);
+    const inStep = this.#input?.finish() ?? true;
+    if (!(shellIsSound && inStep)) retire(shell);
+    link.commands.release(shell);
+    if (this.#leader !== undefined) processes.ended(this.#leader);
+    this.#announceSender(undefined);
+    this.#settle(outcome);
+  }
+}
+
+function unusableFolder(cwd: string): ExecutionError {
+  const message = `Cannot run a command in ${show(cwd)}: it is missing, is not a folder or may not be entered.`;
+  return new ExecutionError("spawn_error", message);
+}
+
+function noPipes(): ExecutionError {
+  const message = "Cannot start the command: the target could not create a FIFO in its temporary folder. Is it full?";
+  return new ExecutionError("spawn_error", message, { retryable: true });
+}
+
+function outputCut(): ExecutionError {
+  const message = "The process that carried the command's output was killed on the target, so its result is not known.";
+  return new ExecutionError("transport_lost", message, { mayHaveRun: true });
+}

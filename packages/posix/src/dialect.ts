@@ -1,0 +1,68 @@
+import { RemoteExecutionError } from "@execenv/core";
+import { decodeName } from "@execenv/core/adapter";
+import { quoteVerbatim } from "./protocol/quote.ts";
+
+/** What the probe found out about a target. */
+export interface Dialect {
+  os: string;
+  cwd: string;
+  home: string | undefined;
+  cdPath: string | undefined;
+  /** The env's private folder. */
+  temp: string;
+  /** The text of `/proc/self/limits`, where commands can be marked. */
+  limits: string;
+  /** Names the processes that the first shell can see, where there are namespaces. */
+  namespace: string;
+  gnuFind: boolean;
+  /** What runs shell text. Only one that the user asked for can be missing. */
+  shell: string;
+  hasShell: boolean;
+  shellIsBusyBox: boolean;
+  /** The shell that can give a command a process group. */
+  launcher: string;
+  programs: { sh: string; cat: string; env: string };
+  /** Shell code that tells a later shell all of this. */
+  settings: string;
+}
+
+/** Reads the probe's fields. A target that lacks something gets its one clear error here. */
+export function parseDialect(probed: Buffer, wantedShell: string | undefined): Dialect {
+  const facts = new Map(
+    decodeName(probed)
+      .split("\0")
+      .map((field): [string, string] => [field.slice(0, field.indexOf("=")), field.slice(field.indexOf("=") + 1)]),
+  );
+  const fact = (name: string): string => facts.get(name) ?? "";
+  if (facts.has("missing")) {
+    const tools = fact("missing").trim().replaceAll(" ", ", ");
+    throw lacking(`The target lacks ${tools}. Install the usual tools of GNU, BusyBox, toybox or BSD.`, "missing_tool");
+  }
+  if (!fact("_temp")) {
+    const tried = "$TMPDIR, /tmp, /var/tmp, /data/local/tmp and /dev/shm";
+    throw lacking(`The target has no writable folder for temporary files: tried ${tried}.`, "no_temp_folder");
+  }
+  return {
+    os: fact("os").toLowerCase(),
+    cwd: fact("cwd").startsWith("/") ? fact("cwd") : "/",
+    home: fact("home") || undefined,
+    cdPath: fact("cdpath") || undefined,
+    temp: fact("_temp"),
+    limits: fact("limits"),
+    namespace: fact("namespace"),
+    gnuFind: fact("_gnu_find") !== "",
+    shell: fact("shell") || (wantedShell ?? "sh"),
+    hasShell: fact("shell") !== "",
+    shellIsBusyBox: fact("busybox") !== "",
+    launcher: fact("launcher"),
+    programs: { sh: fact("sh"), cat: fact("cat"), env: fact("env") },
+    settings: [...facts]
+      .filter(([name]) => /^_[a-z_]+$/.test(name))
+      .map(([name, value]) => `${name}=${quoteVerbatim(value)}`)
+      .join("\n"),
+  };
+}
+
+function lacking(message: string, reason: string): RemoteExecutionError {
+  return new RemoteExecutionError("connect_failed", message, { reason, retryable: false });
+}

@@ -1,0 +1,43 @@
+import type { FileBackend } from "@execenv/core/adapter";
+import type { Dialect } from "../dialect.ts";
+import type { Link } from "../link.ts";
+import { call } from "../protocol/quote.ts";
+import { failureOf } from "./failures.ts";
+import { change, withShell } from "./file-requests.ts";
+import { Inspector } from "./inspecting.ts";
+import { openFile, readFile, streamFile } from "./reading.ts";
+import { writeFile } from "./writing.ts";
+
+/** File calls as requests to the engine's shells, each in one round trip unless its content is large. */
+export function createFileBackend(link: Link, dialect: Dialect): FileBackend {
+  const inspector = new Inspector(link, dialect);
+  const perform = async (code: string): Promise<void> => {
+    const reply = await withShell(link, "queued", undefined, (shell) => change(shell, code));
+    // rm goes on to complain of the folders that it could not empty.
+    if (reply.status !== 0) throw failureOf(reply, "not_empty");
+  };
+
+  return {
+    read: (path, limit, abortSignal) => readFile(link, path, limit, abortSignal),
+    readStream: (path, range, abortSignal) => streamFile(link, path, range, abortSignal),
+    open: (path, abortSignal) => openFile(link, dialect, path, abortSignal),
+    write: (path, content, plan, abortSignal) => writeFile(link, path, content, plan, abortSignal),
+
+    info: (path, abortSignal) => inspector.info(path, abortSignal),
+    list: (path, abortSignal) => inspector.list(path, abortSignal),
+    walk: (root, limits, abortSignal) => inspector.walk(root, limits, abortSignal),
+    readLink: (path, abortSignal) => inspector.readLink(path, abortSignal),
+    canonicalPath: (path, abortSignal) => inspector.canonicalPath(path, abortSignal),
+    canonicalChain: (path, abortSignal) => inspector.canonicalChain(path, abortSignal),
+
+    rename: (from, to) => perform(call("rename_path", from, to)),
+    setMode: (path, mode) => perform(call("set_mode", path, mode.toString(8).padStart(4, "0"))),
+    createSymlink: (target, path) => perform(call("create_link", target, path)),
+    createDir: (path, recursive) => perform(call("create_folder", path, recursive)),
+    remove: (path, recursive) => perform(call("remove_path", path, recursive)),
+    async createTemp(name, kind) {
+      await perform(call("create_temp", name, kind));
+      return `${dialect.temp}/${name}`;
+    },
+  };
+}

@@ -1,0 +1,156 @@
+import { randomBytes } from "node:crypto";
+import { EnvError, RemoteExecutionError } from "@execenv/core";
+import { messageOf, type OpenContext, onAbort, printable, settledWithin } from "@execenv/core/adapter";
+import { type Dialect, parseDialect } from "./dialect.ts";
+import { COMMAND_SHELL, FILE_SHELL } from "./programs.generated.ts";
+import { boot } from "./protocol/boot.ts";
+import { EngineShell, type Loss } from "./protocol/engine-shell.ts";
+import { call } from "./protocol/quote.ts";
+import { type Reply, request, retire } from "./protocol/request.ts";
+import { ShellPool } from "./protocol/shell-pool.ts";
+import type { Provisioned } from "./transport.ts";
+
+const MAX_FILE_CALLS = 8;
+const MAX_COMMANDS = 64;
+const DIAGNOSIS_LIMIT_MS = 5000;
+const REMOVAL_LIMIT_MS = 4000;
+
+/** The engine's shells on one target: those for files and kills, and those for commands. */
+export class Link {
+  readonly files: ShellPool = new ShellPool(() => this.#reopen("sh", FILE_SHELL, "true"), MAX_FILE_CALLS);
+  readonly commands: ShellPool = new ShellPool(
+    () => this.#reopen(this.#launcher, COMMAND_SHELL, "prepare"),
+    MAX_COMMANDS,
+  );
+  readonly #target: Provisioned;
+  readonly #connectTimeoutMs: number;
+  readonly #closing: AbortController = new AbortController();
+  #settings: string = "";
+  #launcher: string = "sh";
+
+  constructor(target: Provisioned, connectTimeoutMs: number) {
+    this.#target = target;
+    this.#connectTimeoutMs = connectTimeoutMs;
+  }
+
+  /** Probes the target, and leaves one shell of each kind ready. */
+  async connect(wantedShell: string | undefined, { abortSignal, defer }: OpenContext): Promise<Dialect> {
+    defer("close the channels", () => this.#close());
+    const first = await this.#openBare("sh", abortSignal);
+    // It opens while the probe runs.
+    let second = this.#openBare("sh", abortSignal);
+    second.catch(() => {});
+    const probe = call("probe", `execenv-${randomBytes(8).toString("hex")}`, wantedShell);
+    const probed = await boot(first, FILE_SHELL, probe, abortSignal);
+    this.files.adopt(first);
+    defer("remove the temporary folder", () => this.#removeTemp());
+    const dialect = parseDialect(probed.stdout, wantedShell);
+    this.#settings = dialect.settings;
+    this.#launcher = dialect.launcher;
+    if (dialect.launcher !== "sh") {
+      retire(await second);
+      second = this.#openBare(dialect.launcher, abortSignal);
+    }
+    const prepared = await boot(await second, `${COMMAND_SHELL}\n${dialect.settings}`, "prepare", abortSignal);
+    this.commands.adopt(await second);
+    if (prepared.stdout.toString().trim() !== dialect.namespace) throw separateSandboxes();
+    return dialect;
+  }
+
+  /** A short request that waits behind no other call. */
+  async control(code: string): Promise<Reply> {
+    const shell = await this.files.acquire("urgent");
+    try {
+      return await request(shell, code);
+    } finally {
+      this.files.release(shell);
+    }
+  }
+
+  /** Ends a file shell in the middle of a request. Closing its channel alone would leave its tools running. */
+  async interrupt(shell: EngineShell): Promise<boolean> {
+    try {
+      if (shell.usable) await this.control(call("signal_processes", "KILL", "", "", "", shell.pid));
+      return true;
+    } catch {
+      return false;
+    } finally {
+      retire(shell);
+    }
+  }
+
+  async #reopen(shellName: string, program: string, firstRequest: string): Promise<EngineShell> {
+    const attempt = new AbortController();
+    const cancel = onAbort(this.#closing.signal, () => attempt.abort());
+    const opening = this.#openBare(shellName, attempt.signal).then(async (shell) => {
+      await boot(shell, `${program}\n${this.#settings}`, firstRequest, attempt.signal);
+      return shell;
+    });
+    const inTime = await settledWithin(opening, this.#connectTimeoutMs);
+    cancel();
+    if (inTime) return opening;
+    attempt.abort();
+    const message = `The target did not answer within ${this.#connectTimeoutMs} ms. Check it, or raise connectTimeoutMs.`;
+    throw new RemoteExecutionError("connect_failed", message, { reason: "timeout" });
+  }
+
+  async #openBare(shellName: string, abortSignal: AbortSignal): Promise<EngineShell> {
+    let shell: EngineShell;
+    try {
+      shell = new EngineShell(await this.#target.transport.open([shellName], { abortSignal }), (loss) =>
+        this.#explain(loss),
+      );
+    } catch (cause) {
+      const message = `Could not open a channel to the target: ${printable(messageOf(cause))}`;
+      const error = cause instanceof EnvError ? cause : new RemoteExecutionError("connect_failed", message, { cause });
+      throw (abortSignal.aborted ? undefined : await this.#diagnose()) ?? error;
+    }
+    const cancel = onAbort(this.#closing.signal, () => shell.close(this.#closing.signal.reason as EnvError));
+    void shell.ended.then((loss) => {
+      cancel();
+      // What took one shell has often taken the others too, and the next call must not be the one to find out.
+      if (loss && shell.busy) for (const pool of [this.files, this.commands]) pool.dropIdle();
+    });
+    return shell;
+  }
+
+  async #explain({ cause }: Loss): Promise<EnvError> {
+    if (cause instanceof EnvError && cause.code === "environment_lost") return lostWith(cause);
+    const diagnosis = await this.#diagnose();
+    if (diagnosis) return lostWith(diagnosis);
+    const detail = cause === undefined ? "" : ` (${printable(messageOf(cause))})`;
+    const message = `The connection to the target was lost${detail}. The call may have run; the next one reconnects.`;
+    return new RemoteExecutionError("transport_lost", message, { cause, mayHaveRun: true });
+  }
+
+  async #diagnose(): Promise<EnvError | undefined> {
+    if (!this.#target.diagnose || this.#closing.signal.aborted) return undefined;
+    const diagnosis = (async () => this.#target.diagnose?.())().catch(() => undefined);
+    return (await settledWithin(diagnosis, DIAGNOSIS_LIMIT_MS)) ? diagnosis : undefined;
+  }
+
+  async #removeTemp(): Promise<void> {
+    const removal = this.control("remove_temp");
+    if (!(await settledWithin(removal, REMOVAL_LIMIT_MS))) throw new Error("the target did not answer in time");
+    const { status, stderr } = await removal;
+    if (status !== 0) throw new Error(stderr.trim());
+  }
+
+  #close(): void {
+    const error = new RemoteExecutionError("destroyed", "The env has been destroyed. Create a new one.");
+    this.files.close(error);
+    this.commands.close(error);
+    this.#closing.abort(error);
+  }
+}
+
+function lostWith({ code, message, reason, retryable, cause }: EnvError): RemoteExecutionError {
+  return new RemoteExecutionError(code, message, { reason, retryable, cause, mayHaveRun: true });
+}
+
+function separateSandboxes(): RemoteExecutionError {
+  const message =
+    "Two channels to the target led to two different sandboxes. Each must enter the same one: " +
+    'use a program that joins a running sandbox, as "docker exec -i" does, and not one that starts a new one.';
+  return new RemoteExecutionError("connect_failed", message, { reason: "unfit_channel", retryable: false });
+}

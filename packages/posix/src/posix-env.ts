@@ -1,0 +1,62 @@
+import { type CommonOptions, defineEnv, type ExecutionEnv } from "@execenv/core";
+import {
+  type Backend,
+  checkOptions,
+  commonOptionRules,
+  type OpenContext,
+  type Rules,
+  rules,
+} from "@execenv/core/adapter";
+import { createCommandBackend } from "./commands/command-backend.ts";
+import { createFileBackend } from "./files/file-backend.ts";
+import { Link } from "./link.ts";
+import type { Provision } from "./transport.ts";
+
+/** Options of {@link createPosixEnv}. */
+export interface PosixEnvOptions extends CommonOptions {
+  /** The adapter's name, which becomes the env's `kind`. */
+  kind: string;
+  provision: Provision;
+  /** Whether the target is a sandbox, as `supports("isolation")` reports. False by default. */
+  isolated?: boolean | undefined;
+}
+
+const optionRules: Rules<PosixEnvOptions> = {
+  ...commonOptionRules,
+  kind: rules.text,
+  provision: rules.callback,
+  isolated: rules.boolean,
+};
+
+/**
+ * A whole env over any transport that can start `sh`. The target needs the usual tools of GNU, BusyBox, toybox or BSD
+ * and one writable folder; nothing is installed on it. It does no I/O, and throws `ConfigError` for a bad option.
+ */
+export function createPosixEnv(options: PosixEnvOptions): ExecutionEnv {
+  checkOptions("createPosixEnv", options, optionRules, ["kind", "provision"]);
+  const { kind, provision, isolated, shell } = options;
+  return defineEnv({
+    kind,
+    options,
+    isolated,
+    canonicalPathAuthoritative: true,
+    open: (context) => open(provision, shell, context),
+  });
+}
+
+async function open(provision: Provision, shell: string | undefined, context: OpenContext): Promise<Backend> {
+  const provisioned = await provision({ abortSignal: context.abortSignal, logger: context.logger });
+  context.defer("release the target", () => provisioned.release());
+  context.abortSignal.throwIfAborted();
+  const link = new Link(provisioned, context.connectTimeoutMs);
+  const dialect = await link.connect(shell, context);
+  return {
+    handle: provisioned.handle,
+    target: { os: dialect.os, pathStyle: "posix", shell: dialect.shell },
+    cwd: dialect.cwd,
+    home: dialect.home,
+    cdPath: dialect.cdPath,
+    files: createFileBackend(link, dialect),
+    commands: createCommandBackend(link, dialect),
+  };
+}

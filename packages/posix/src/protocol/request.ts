@@ -1,0 +1,91 @@
+import { EnvError } from "@execenv/core";
+import type { EngineShell, StreamName } from "./engine-shell.ts";
+
+const MAX_STDERR_BYTES = 64 * 1024;
+const DEFAULT_MAX_STDOUT_BYTES = 1024 * 1024;
+
+/** How a request ended. */
+export interface Reply {
+  status: number;
+  /** Empty if the request had an `onData`. */
+  stdout: Buffer;
+  /** Its end, if there was much. */
+  stderr: string;
+}
+
+export interface ReplyOptions {
+  /** More than this is not a reply, and ends the shell. */
+  maxBytes?: number | undefined;
+  onData?: ((bytes: Buffer) => void) | undefined;
+  onRecord?: ((stream: StreamName, words: string[]) => void) | undefined;
+  /** Gets what the shell had printed when it was lost. */
+  onLoss?: ((output: string) => void) | undefined;
+}
+
+/** Sends a request and waits for its reply. */
+export function request(
+  shell: EngineShell,
+  code: string,
+  options: ReplyOptions & { payload?: Uint8Array | undefined } = {},
+): Promise<Reply> {
+  const reply = awaitReply(shell, options);
+  shell.send(withReply(code), options.payload);
+  return reply;
+}
+
+export function withReply(code: string): string {
+  return `${code}; reply $?`;
+}
+
+/** Gathers what a shell prints until both of its streams have ended a reply. */
+export function awaitReply(shell: EngineShell, options: ReplyOptions): Promise<Reply> {
+  const { maxBytes = DEFAULT_MAX_STDOUT_BYTES, onData, onRecord, onLoss } = options;
+  return new Promise((resolve, reject) => {
+    let stdout: Buffer[] = [];
+    let stdoutBytes = 0;
+    let stderr: Buffer = Buffer.alloc(0);
+    let status: number | undefined;
+    let stderrEnded = false;
+    let inStep = true;
+    shell.attend({
+      data(stream, bytes) {
+        if (stream === "stderr") stderr = Buffer.concat([stderr, bytes]).subarray(-MAX_STDERR_BYTES);
+        else if (onData) onData(bytes);
+        else if ((stdoutBytes += bytes.length) <= maxBytes) stdout.push(bytes);
+        else
+          shell.close(
+            new EnvError("unknown", "The target printed more than any reply can hold.", { reason: "overflow" }),
+          );
+      },
+      record(stream, words) {
+        const [name, value] = words;
+        if (name === "done") status = Number(value);
+        else if (name === "said" && stream === "stderr") stderrEnded = true;
+        else if (name === "out_of_step") inStep = false;
+        else onRecord?.(stream, words);
+        if (name === "begin") [stdout, stdoutBytes] = [[], 0];
+        if (status === undefined || !stderrEnded) return;
+        shell.attend(undefined);
+        if (!inStep) retire(shell);
+        resolve({ status, stdout: join(stdout, stdoutBytes), stderr: stderr.toString() });
+      },
+      lost(error) {
+        onLoss?.(Buffer.concat([...stdout, stderr]).toString());
+        reject(error);
+      },
+    });
+  });
+}
+
+/** Closes a shell whose work no one waits for. */
+export function retire(shell: EngineShell): void {
+  shell.close(new EnvError("aborted", "The call was given up.", { mayHaveRun: true }));
+}
+
+/** Not from Node's shared pool, since callers can reach all the memory behind what they are given. */
+function join(chunks: readonly Buffer[], size: number): Buffer {
+  const joined = Buffer.allocUnsafeSlow(size);
+  let offset = 0;
+  for (const chunk of chunks) offset += chunk.copy(joined, offset);
+  return joined;
+}

@@ -1,0 +1,145 @@
+import { EnvError } from "@execenv/core";
+import { abortedError, onAbort } from "@execenv/core/adapter";
+import type { EngineShell } from "./engine-shell.ts";
+import { retire } from "./request.ts";
+
+/** Servers turn away a burst of logins. */
+const MAX_OPENING = 4;
+const KEPT_IDLE = 2;
+const TRIM_AFTER_MS = 10_000;
+const REOPEN_AFTER_MS = 2000;
+
+/**
+ * - `queued` waits while the pool's limit of such calls is at work.
+ * - `own` is for a call that its caller can keep open, and so must not be able to starve others.
+ * - `urgent` is `own`, and ahead of all that wait: a kill.
+ */
+export type Priority = "queued" | "own" | "urgent";
+
+interface Waiter {
+  priority: Priority;
+  resolve(shell: EngineShell): void;
+  reject(error: unknown): void;
+}
+
+/** Shells of one program. It opens them as calls need them, and a call takes whichever is free first. */
+export class ShellPool {
+  readonly #open: () => Promise<EngineShell>;
+  readonly #limit: number;
+  readonly #shells: Set<EngineShell> = new Set();
+  readonly #counted: Set<EngineShell> = new Set();
+  #idle: EngineShell[] = [];
+  #waiters: Waiter[] = [];
+  #opening: number = 0;
+  /** Runs while the transport is taken to be at its limit. */
+  #saturation: NodeJS.Timeout | undefined;
+  #trimming: NodeJS.Timeout | undefined;
+  #closedWith: EnvError | undefined;
+
+  constructor(open: () => Promise<EngineShell>, limit: number) {
+    this.#open = open;
+    this.#limit = limit;
+  }
+
+  /** A shell of the caller's own, until it gives it back with `release`. */
+  acquire(priority: Priority, abortSignal?: AbortSignal): Promise<EngineShell> {
+    return new Promise((resolve, reject) => {
+      if (this.#closedWith) return reject(this.#closedWith);
+      let cancel = (): void => {};
+      const waiter: Waiter = {
+        priority,
+        resolve: (shell) => [cancel(), resolve(shell)],
+        reject: (error) => [cancel(), reject(error)],
+      };
+      if (priority === "urgent") this.#waiters.unshift(waiter);
+      else this.#waiters.push(waiter);
+      cancel = onAbort(abortSignal, () => {
+        this.#waiters = this.#waiters.filter((other) => other !== waiter);
+        reject(abortedError(abortSignal));
+      });
+      this.#dispatch();
+    });
+  }
+
+  /** Takes back a shell that is between requests, or has ended. */
+  release(shell: EngineShell): void {
+    this.#counted.delete(shell);
+    shell.attend(undefined);
+    shell.setPaused(false);
+    if (shell.usable) this.#idle.push(shell);
+    this.#dispatch();
+    if (this.#idle.length <= KEPT_IDLE) return;
+    this.#trimming ??= setTimeout(() => this.#trim(), TRIM_AFTER_MS).unref();
+  }
+
+  /** Adds a shell that has booted. */
+  adopt(shell: EngineShell): void {
+    if (this.#closedWith) return shell.close(this.#closedWith);
+    this.#shells.add(shell);
+    void shell.ended.then(() => {
+      this.#shells.delete(shell);
+      this.#idle = this.#idle.filter((other) => other !== shell);
+      this.#endSaturation();
+    });
+    this.release(shell);
+  }
+
+  /** Closes the shells that are not at work. */
+  dropIdle(): void {
+    for (const shell of this.#idle.splice(0)) retire(shell);
+  }
+
+  close(error: EnvError): void {
+    this.#closedWith = error;
+    clearTimeout(this.#saturation);
+    clearTimeout(this.#trimming);
+    for (const waiter of this.#waiters.splice(0)) waiter.reject(error);
+    for (const shell of this.#shells) shell.close(error);
+  }
+
+  #dispatch(): void {
+    let unserved = 0;
+    let room = this.#limit - this.#counted.size;
+    this.#waiters = this.#waiters.filter((waiter) => {
+      if (waiter.priority === "queued" && room-- <= 0) return true;
+      const shell = this.#takeIdle();
+      if (!shell) return ++unserved;
+      if (waiter.priority === "queued") this.#counted.add(shell);
+      waiter.resolve(shell);
+      return false;
+    });
+    while (!this.#saturation && this.#opening < Math.min(unserved, MAX_OPENING)) void this.#grow();
+  }
+
+  #takeIdle(): EngineShell | undefined {
+    const shell = this.#idle.pop();
+    return !shell || shell.usable ? shell : this.#takeIdle();
+  }
+
+  async #grow(): Promise<void> {
+    this.#opening++;
+    try {
+      const shell = await this.#open().finally(() => this.#opening--);
+      this.adopt(shell);
+    } catch (error) {
+      if (this.#closedWith) return;
+      const mayBeFull = !(error instanceof EnvError) || error.retryable;
+      if (mayBeFull && this.#shells.size > 0) {
+        this.#saturation ??= setTimeout(() => this.#endSaturation(), REOPEN_AFTER_MS);
+      } else if (!mayBeFull || this.#opening === 0) {
+        for (const waiter of this.#waiters.splice(0)) waiter.reject(error);
+      }
+    }
+  }
+
+  #endSaturation(): void {
+    clearTimeout(this.#saturation);
+    this.#saturation = undefined;
+    this.#dispatch();
+  }
+
+  #trim(): void {
+    this.#trimming = undefined;
+    for (const shell of this.#idle.splice(0, this.#idle.length - KEPT_IDLE)) retire(shell);
+  }
+}
