@@ -14,7 +14,7 @@ export interface FaultHooks {
 
 /** Options of {@link createConformance}. */
 export interface ConformanceOptions {
-  /** Makes a new env that honours these options. It is called many times, and the suite destroys each env. */
+  /** Makes a new env, not yet connected, with these options laid over its own. The suite destroys each one. */
   create: (options: CommonOptions) => ExecutionEnv | Promise<ExecutionEnv>;
   faults?: FaultHooks | undefined;
   /** What reports call the thing under test, such as a lane's name. The env's `kind` by default. */

@@ -93,13 +93,15 @@ export function createGate(): Gate {
   return { opened, open };
 }
 
-/** A source that stops after `first`, once that has been taken, and goes on with `rest` when told. */
+/** A source that stops after `first`, once that has been taken, and goes on with `rest` when told or when the case ends. */
 export function haltingSource(
+  ended: AbortSignal,
   first: Uint8Array,
   rest: Uint8Array,
 ): { source: AsyncIterable<Uint8Array>; halted: Promise<void>; resume: () => void } {
   const halted = createGate();
   const resumed = createGate();
+  ended.addEventListener("abort", resumed.open);
   async function* source(): AsyncGenerator<Uint8Array> {
     yield first;
     halted.open();

@@ -16,7 +16,8 @@ export const textCases: Case[] = [
     {
       id: "command.shell",
       title: "text runs in bash if the target has one, and otherwise in sh",
-      async run({ env, sh, succeeds }) {
+      async run({ open }) {
+        const { env, sh, succeeds } = await open({ shell: undefined });
         const hasBash = await succeeds(["bash", "-c", ":"]);
         assert.match(env.target?.shell ?? "", hasBash ? /(^|\/)bash$/ : /(^|\/)sh$/);
         if (hasBash) assert.match(await sh("words=(a b); echo ${words[1]} $BASH_VERSION"), /^b \d/);

@@ -149,7 +149,7 @@ export const timeoutCases: Case[] = [
       id: "timeout.none",
       title: "with no timeout, a silent command runs for over a minute",
       slowMs: 70_000,
-      run: ({ prints }) => prints("sleep 70; echo ok", "ok\n"),
+      run: async ({ open }) => (await open({ execTimeoutMs: undefined })).prints("sleep 70; echo ok", "ok\n"),
     },
     {
       id: "timeout.smaller",

@@ -67,9 +67,9 @@ export const destroyingCases: Case[] = [
       id: "destroy.stuck-write",
       title: "destroy returns in time although a write never ends",
       slowMs: 10_000,
-      async run({ open, at }) {
+      async run({ open, at, ended }) {
         const { env } = await open();
-        const { source, halted, resume } = haltingSource(Buffer.from("one"), Buffer.from("two"));
+        const { source, halted, resume } = haltingSource(ended, Buffer.from("one"), Buffer.from("two"));
         const writing = started(env.writeStream(at("f"), source));
         await during(writing, halted);
         await destroyInTime(env).finally(resume);
@@ -128,10 +128,10 @@ export const destroyingCases: Case[] = [
     {
       id: "destroy.waits-for-writes",
       title: "a write in flight succeeds before destroy returns",
-      async run({ open }) {
+      async run({ open, ended }) {
         const { env } = await open();
         const folder = await must(env.createTempDir());
-        const { source, halted, resume } = haltingSource(Buffer.from("one"), Buffer.from("two"));
+        const { source, halted, resume } = haltingSource(ended, Buffer.from("one"), Buffer.from("two"));
         const writing = started(env.writeStream(`${folder}/f`, source));
         await during(writing, halted);
         const destroying = started(env.destroy());
@@ -147,7 +147,7 @@ export const destroyingCases: Case[] = [
       async run(context) {
         await context.openBeside();
         const { env, at } = await context.open({ cwd: context.dir });
-        const { source, halted, resume } = haltingSource(new Uint8Array(MIB), new Uint8Array(MIB));
+        const { source, halted, resume } = haltingSource(context.ended, new Uint8Array(MIB), new Uint8Array(MIB));
         const writing = started(env.writeStream(at("f"), source));
         await during(writing, halted);
         resume();

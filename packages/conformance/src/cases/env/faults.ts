@@ -79,11 +79,11 @@ export const faultCases: Case[] = [
     {
       id: "transport.cut-write",
       title: "a write whose link is cut halfway leaves the old content and no litter",
-      async run({ fault, open, at }) {
+      async run({ fault, open, at, ended }) {
         const cut = fault("cutTransport");
         const { env, sh, prints } = await open();
         await sh("printf old >f");
-        const { source, halted, resume } = haltingSource(new Uint8Array(MIB), new Uint8Array(MIB));
+        const { source, halted, resume } = haltingSource(ended, new Uint8Array(MIB), new Uint8Array(MIB));
         const writing = started(env.writeStream(at("f"), source));
         await during(writing, halted);
         await cut(env);

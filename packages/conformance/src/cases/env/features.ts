@@ -27,7 +27,10 @@ export const featureCases: Case[] = clause(
     title: "with pty, a command has a terminal",
     async run({ env, stream, prints }) {
       const reader = new Reader(stream(": >ran; test -t 0 && test -t 1", { pty: { cols: 80, rows: 24 } }));
-      if (env.supports("pty")) return void (await reader.exits(0));
+      if (env.supports("pty")) {
+        await reader.exits(0);
+        return;
+      }
       await reader.fails("not_supported");
       await prints("ls -A", "");
       const plain = stream(LINGER);

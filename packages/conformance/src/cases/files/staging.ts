@@ -15,9 +15,9 @@ export const stagingCases: Case[] = [
     {
       id: "staging.unseen",
       title: "until a write ends, readers see the old content",
-      async run({ env, sh, prints, at }) {
+      async run({ env, sh, prints, at, ended }) {
         await sh("printf old >f");
-        const { source, halted, resume } = haltingSource(new Uint8Array(MIB), Buffer.from("end"));
+        const { source, halted, resume } = haltingSource(ended, new Uint8Array(MIB), Buffer.from("end"));
         const writing = started(env.writeStream(at("f"), source));
         await during(writing, halted);
         await prints("cat f", "old");
@@ -42,11 +42,11 @@ export const stagingCases: Case[] = [
     {
       id: "staging.abort",
       title: "a write that is aborted halfway leaves the old content, or no file, and no litter",
-      async run({ env, sh, prints, at }) {
+      async run({ env, sh, prints, at, ended }) {
         await sh("printf old >f");
         await forEach(["f", "absent"], async (name) => {
           const controller = new AbortController();
-          const { source, halted } = haltingSource(new Uint8Array(MIB), Buffer.from("end"));
+          const { source, halted } = haltingSource(ended, new Uint8Array(MIB), Buffer.from("end"));
           const writing = started(env.writeStream(at(name), source, { abortSignal: controller.signal }));
           await during(writing, halted);
           controller.abort();
@@ -163,8 +163,8 @@ export const stagingCases: Case[] = [
     {
       id: "staging.exclusive-race",
       title: "of two exclusive writers that are both under way, one wins",
-      async run({ env, prints, at }) {
-        const { source, halted, resume } = haltingSource(Buffer.from("slow"), Buffer.from("!"));
+      async run({ env, prints, at, ended }) {
+        const { source, halted, resume } = haltingSource(ended, Buffer.from("slow"), Buffer.from("!"));
         const slow = started(env.writeStream(at("f"), source, { exclusive: true }));
         await during(slow, halted);
         const quick = await env.writeStream(at("f"), chunksOf("quick"), { exclusive: true });

@@ -19,7 +19,8 @@ export const homeCases: Case[] = [
     {
       id: "home.measured",
       title: "homeDir is the $HOME that commands get",
-      async run({ env, sh }) {
+      async run({ open }) {
+        const { env, sh } = await open({ homeDir: undefined });
         const home = (await sh('echo "$HOME"')).slice(0, -1);
         assert.equal(env.homeDir, home.startsWith("/") ? home : undefined);
       },
@@ -41,15 +42,16 @@ export const homeCases: Case[] = [
     },
     {
       id: "home.from-variables",
-      title: "a HOME that init or the env sets is measured at connect, and not known before",
+      title: "a HOME that init or the env sets is measured at connect, and is never wrong before",
       async run({ create, at }) {
         await forEach(
           { init: { init: `export HOME=${quote(at("home"))}` }, env: { env: { HOME: at("home") } } },
           async (options) => {
-            const env = await create(options);
-            assert.ok([undefined, at("home")].includes(env.homeDir), `Before connect, homeDir is ${env.homeDir}.`);
-            await gives(env.absolutePath("~/f"), at("home/f"));
-            assert.equal(env.homeDir, at("home"));
+            const env = await create({ ...options, homeDir: undefined });
+            const before = env.homeDir;
+            const anchored = await must(env.absolutePath("~/f"));
+            const home = (await must(env.exec('printf %s "$HOME"'))).stdout;
+            assert.deepEqual([before ?? home, env.homeDir, anchored], [home, home, `${home}/f`]);
           },
         );
       },
@@ -71,7 +73,7 @@ export const homeCases: Case[] = [
       title: "with no HOME, or a relative one, there is no home and ~ is invalid",
       async run({ create }) {
         await forEach([null, "", "relative"], async (HOME) => {
-          const env = await create({ env: { HOME } });
+          const env = await create({ env: { HOME }, homeDir: undefined });
           await must(env.connect());
           assert.equal(env.homeDir, undefined);
           await fails(env.absolutePath("~/f"), "invalid");

@@ -1,0 +1,160 @@
+import { posix } from "node:path";
+import { ExecutionError, err, ok, wrapEnv } from "@execenv/core";
+import { createHostEnv } from "@execenv/host";
+import { test } from "vitest";
+import { createConformance } from "../src/index.ts";
+
+const mapped = async (answer, change) => {
+  const result = await answer;
+  return result.ok ? ok(change(result.value)) : result;
+};
+const withText = (inner, change) => ({
+  exec: (command, options) => inner.exec(typeof command === "string" ? change(command) : command, options),
+});
+
+/** One realistic fault each: the case that has to catch it, what it does, and how. */
+const FAULTS = [
+  ["paths.dot-dot", "folds ..", (inner) => ({ readTextFile: (path) => inner.readTextFile(posix.normalize(path)) })],
+  [
+    "names.hostile",
+    "trims names",
+    (inner) => ({ writeFile: (path, content) => inner.writeFile(path.trim(), content) }),
+  ],
+  [
+    "info.exists",
+    "follows a link in exists",
+    (inner) => ({ exists: async (path) => ok((await inner.canonicalPath(path)).ok) }),
+  ],
+  [
+    "list.order",
+    "sorts by UTF-16",
+    (inner) => ({
+      listDir: (path) => mapped(inner.listDir(path), (entries) => entries.sort((a, b) => (a.name < b.name ? -1 : 1))),
+    }),
+  ],
+  [
+    "chain.not-folded",
+    "folds hops",
+    (inner) => ({
+      canonicalChain: (path) =>
+        mapped(inner.canonicalChain(path), ({ hops, end }) => ({ hops: hops.map((hop) => posix.normalize(hop)), end })),
+    }),
+  ],
+  [
+    "staging.chunks",
+    "drops the last chunk",
+    (inner) => ({
+      async writeStream(path, source) {
+        const chunks = [];
+        for await (const chunk of source) chunks.push(chunk);
+        return inner.writeFile(path, Buffer.concat(chunks.slice(0, -1)));
+      },
+    }),
+  ],
+  [
+    "staging.unseen",
+    "truncates before it writes",
+    (inner) => ({
+      async writeStream(path, source, options) {
+        await inner.writeFile(path, "");
+        return inner.writeStream(path, source, options);
+      },
+    }),
+  ],
+  [
+    "bound.swapped",
+    "reads a bound file by its path",
+    (inner) => ({
+      openBound: (path) =>
+        mapped(inner.openBound(path), (bound) => ({
+          ...bound,
+          close: () => bound.close(),
+          read: () => inner.readBinaryFile(path),
+        })),
+    }),
+  ],
+  [
+    "home.none",
+    "falls back on the client's home",
+    (inner) => ({
+      get homeDir() {
+        return inner.homeDir ?? "/home/client";
+      },
+    }),
+  ],
+  [
+    "exit.codes",
+    "takes exit 124 for a timeout",
+    (inner) => ({
+      async exec(command, options) {
+        const result = await inner.exec(command, options);
+        return result.value?.exitCode === 124 ? err(new ExecutionError("timeout", "Timed out.")) : result;
+      },
+    }),
+  ],
+  [
+    "stdin.null",
+    "gives an empty pipe for no input",
+    (inner) => ({ exec: (command, options) => inner.exec(command, { stdin: "", ...options }) }),
+  ],
+  ["process.descriptors", "leaks a descriptor", (inner) => withText(inner, (text) => `exec 7>&1; ${text}`)],
+  [
+    "process.signals",
+    "leaves INT ignored",
+    (inner) => ({
+      exec: (command, options) =>
+        inner.exec(
+          [
+            "sh",
+            "-c",
+            'trap "" INT; exec "$@"',
+            "sh",
+            ...(typeof command === "string" ? ["sh", "-c", command] : command),
+          ],
+          options,
+        ),
+    }),
+  ],
+  [
+    "held.redirected-child",
+    "kills children at the exit",
+    (inner) => withText(inner, (text) => `trap 'kill $(jobs -p) 2>/dev/null' EXIT; ${text}`),
+  ],
+  [
+    "abort.term-first",
+    "stops only the client at an abort",
+    (inner) => ({
+      exec(command, { abortSignal, ...options } = {}) {
+        const details = { mayHaveRun: true, partial: { stdout: "start\n", stderr: "", dropped: {} } };
+        const aborted = new Promise((resolve) => abortSignal?.addEventListener("abort", resolve));
+        return Promise.race([
+          inner.exec(command, options),
+          aborted.then(() => err(new ExecutionError("aborted", "Aborted.", details))),
+        ]);
+      },
+    }),
+  ],
+  [
+    "feature.ports",
+    "claims a feature that it lacks",
+    (inner) => ({ supports: (name) => name === "ports" || inner.supports(name) }),
+  ],
+  [
+    "feature.pty",
+    "ignores pty",
+    (inner) => ({ execStream: (command, options) => inner.execStream(command, { ...options, pty: undefined }) }),
+  ],
+];
+
+test.concurrent.for(FAULTS)("%s catches an env that %s", async ([id, , overridesOf], { expect }) => {
+  const outcome = async (faulty) => {
+    function create(options) {
+      const inner = createHostEnv(options);
+      return wrapEnv(inner, faulty ? overridesOf(inner) : {}, { unlisted: "forward" });
+    }
+    return (await createConformance({ create }).run({ filter: (each) => each.id === id })).results[0];
+  };
+  expect((await outcome(false)).status).not.toBe("failed");
+  // The place shows that the case's own check failed, and not its setting up or its deadline.
+  expect(await outcome(true)).toMatchObject({ status: "failed", message: expect.stringContaining("\nat cases/") });
+});

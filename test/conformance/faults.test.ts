@@ -1,0 +1,106 @@
+import { createHash } from "node:crypto";
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createConformance } from "@execenv/conformance";
+import { LANE_NAMES, labLanes, startProxy, startTarget, unavailable } from "@execenv/lab";
+import { createCommandEnv } from "@execenv/posix";
+import { onTestFinished, test, vi } from "vitest";
+import { createLaneEnv } from "./lanes.ts";
+import { expectReport } from "./reports.ts";
+import { NEEDS_SMALL_DISK } from "./skips.ts";
+
+const CUTS = ["command", "idle", "streams", "write"].map((name) => `transport.cut-${name}`);
+const STALL = "transport.stall";
+// Nothing can tell a machine that is gone from one that cannot be reached.
+const LOSS = "transport.environment-lost";
+
+/** Gives each env a proxy of its own, so that a fault hits no other. */
+function throughProxy(name, { configFile }) {
+  const config = readFileSync(configFile, "utf8");
+  const port = Number(/^\s*Port (\d+)/m.exec(config)![1]);
+  const knownHosts = readFileSync(/UserKnownHostsFile "?([^"\n]+)/.exec(config)![1], "utf8");
+  const hostKeyFingerprint = knownHosts
+    .trim()
+    .split("\n")
+    .map((line) => `SHA256:${createHash("sha256").update(line.split(" ")[2], "base64").digest("base64")}`);
+  const proxies = new Map();
+  onTestFinished(async () => {
+    await Promise.all([...proxies.values()].map((proxy) => proxy.stop()));
+  });
+  return {
+    async create(options) {
+      const proxy = await startProxy({ port });
+      const env = createLaneEnv(name, { ...options, port: proxy.port, hostKeyFingerprint, keepAliveMs: 2000 });
+      proxies.set(env, proxy);
+      return env;
+    },
+    faults: {
+      cutTransport: (env) => proxies.get(env).cut(),
+      stallTransport(env) {
+        proxies.get(env).stall();
+        return () => proxies.get(env).resume();
+      },
+    },
+  };
+}
+
+/** Has each env's programs note their pids, so that a cut kills those and no other. */
+function throughNotedPrograms(name, { argv }) {
+  const folder = mkdtempSync(join(tmpdir(), "execenv-conformance-"));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  const pidFiles = new Map();
+  return {
+    create(options) {
+      const pidFile = join(folder, String(pidFiles.size));
+      const env = createLaneEnv(name, {
+        ...options,
+        argv: ["sh", "-c", 'echo $$ >>"$0"; exec "$@"', pidFile, ...argv],
+      });
+      pidFiles.set(env, pidFile);
+      return env;
+    },
+    faults: {
+      async cutTransport(env) {
+        const pids = readFileSync(pidFiles.get(env), "utf8").trim().split("\n").map(Number).filter(isOwnChild);
+        for (const pid of pids) process.kill(pid, "SIGKILL");
+        await vi.waitUntil(() => !pids.some(isOwnChild), { timeout: 30_000 });
+      },
+    },
+  };
+}
+
+/** A child keeps its pid until this process reaps it, which cannot happen in the middle of synchronous code. */
+function isOwnChild(pid) {
+  return (
+    existsSync(`/proc/${pid}`) && readFileSync(`/proc/${pid}/status`, "utf8").includes(`\nPPid:\t${process.pid}\n`)
+  );
+}
+
+test.for(LANE_NAMES.filter((name) => name !== "host"))(
+  "%s keeps the contract when its link fails",
+  { timeout: 180_000 },
+  async (name, context) => {
+    const obstacle = unavailable(name);
+    context.skip(obstacle !== undefined, obstacle);
+    const { type, options } = labLanes()[name];
+    const suite = createConformance(type === "ssh" ? throughProxy(name, options) : throughNotedPrograms(name, options));
+    expectReport(
+      await suite.run({ filter: "transport." }),
+      [...CUTS, STALL, LOSS],
+      type === "ssh" ? [LOSS] : [STALL, LOSS],
+    );
+  },
+);
+
+test.for(["dash-gnu", "busybox", "mksh-toybox"])("%s keeps the contract on a small disk", async (userland, context) => {
+  const obstacle = unavailable("target");
+  context.skip(obstacle !== undefined, obstacle);
+  const target = await startTarget({ userland, tmpfs: { "/small": "size=1m" } });
+  onTestFinished(() => target.stop());
+  const suite = createConformance({
+    create: (options) => createCommandEnv({ argv: target.argv, cwd: target.cwd, ...options }),
+    faults: { smallDisk: () => "/small" },
+  });
+  expectReport(await suite.run({ filter: NEEDS_SMALL_DISK, concurrency: 1 }), NEEDS_SMALL_DISK);
+});

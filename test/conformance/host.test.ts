@@ -1,0 +1,62 @@
+import { execFile, spawnSync } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { createConformance } from "@execenv/conformance";
+import { createHostEnv } from "@execenv/host";
+import { runNodeAsUser, unavailable } from "@execenv/lab";
+import { expect, onTestFinished, test } from "vitest";
+import { expectReport } from "./reports.ts";
+import { isPlain, NEEDS_SMALL_DISK, SKIPS_OF_LAB_USER } from "./skips.ts";
+
+const SCRIPT = fileURLToPath(new URL("run-on-host.js", import.meta.url));
+const run = promisify(execFile);
+
+function makeFolder() {
+  const folder = mkdtempSync(join(tmpdir(), "execenv-conformance-"));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+test("the host keeps the contract for a user who is not root, and lets the process end", {
+  timeout: 300_000,
+}, async (context) => {
+  context.skip(process.getuid!() !== 0, "The host lane already runs as a user who is not root.");
+  const obstacle = unavailable("non-root");
+  context.skip(obstacle !== undefined, obstacle);
+  const ids = createConformance({ create: createHostEnv })
+    .cases.filter(isPlain)
+    .map(({ id }) => id);
+  const { exitCode, stdout, stderr } = await runNodeAsUser([SCRIPT, JSON.stringify({ ids })]);
+  expect({ exitCode, stderr }).toEqual({ exitCode: 0, stderr: "" });
+  expectReport(JSON.parse(stdout), ids, SKIPS_OF_LAB_USER);
+});
+
+test("the host keeps the contract on a small disk", async (context) => {
+  const obstacle = unavailable("target");
+  context.skip(obstacle !== undefined, obstacle);
+  const smallDisk = makeFolder();
+  const mount = ["--mount", "sh", "-c", 'mount -t tmpfs -o size=1m small "$0" && exec "$@"', smallDisk];
+  const request = JSON.stringify({ ids: NEEDS_SMALL_DISK, smallDisk });
+  const { stdout } = await run("unshare", [...mount, process.execPath, SCRIPT, request]);
+  expectReport(JSON.parse(stdout), NEEDS_SMALL_DISK);
+});
+
+test("a command on the host gets no terminal from a client that has one", async (context) => {
+  const hasScript = spawnSync("script", ["--version"]).status === 0;
+  context.skip(!hasScript && process.env.CI !== "true", "This needs util-linux's script. Install it.");
+  const ids = ["process.no-terminal", "stdin.null"];
+  const report = join(makeFolder(), "report.json");
+  const env = {
+    ...process.env,
+    SHELL: "/bin/sh",
+    NODE: process.execPath,
+    SCRIPT,
+    REQUEST: JSON.stringify({ ids }),
+    REPORT: report,
+  };
+  await run("script", ["-qec", ': </dev/tty && "$NODE" "$SCRIPT" "$REQUEST" >"$REPORT"', "/dev/null"], { env });
+  expectReport(JSON.parse(readFileSync(report, "utf8")), ids);
+});

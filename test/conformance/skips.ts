@@ -1,0 +1,19 @@
+export const SLOW = ["output.huge", "timeout.none", "read.huge-stream", "destroy.stuck-write"];
+export const NEEDS_SMALL_DISK = ["staging.no-space", "rename.across-disks"];
+
+const NOT_SUPPORTED = ["pty", "background", "ports", "suspend", "without-symlinks"].map((name) => `feature.${name}`);
+const PERMISSIONS = ["file", "closed-folder", "fixed-folder", "walk", "chain"].map((name) => `permission.${name}`);
+
+/** The cases that are neither slow nor in need of a fault hook. The others have tests of their own. */
+export function isPlain({ id, slow }) {
+  return !slow && !id.startsWith("transport.") && !NEEDS_SMALL_DISK.includes(id);
+}
+
+/** Exactly the plain cases that skip for a user who is not root and has one group, as on every lab target. */
+export const SKIPS_OF_LAB_USER = ["write.keeps-owner", ...NOT_SUPPORTED];
+
+/** The same for whoever runs the tests. */
+export function skipsOfThisUser() {
+  if (process.getuid!() === 0) return [...PERMISSIONS, ...NOT_SUPPORTED];
+  return new Set(process.getgroups!()).size > 1 ? NOT_SUPPORTED : SKIPS_OF_LAB_USER;
+}
