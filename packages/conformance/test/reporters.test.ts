@@ -92,3 +92,8 @@ test("an aborted run does not look like a pass", () => {
   expect(formatSummary(aborted)).toContain("aborted after 2.3 s");
   expect(formatJunit(aborted)).toMatch(/tests="3" failures="0" errors="1"[^]*<error message=/);
 });
+
+test("the summary gives a reason that all failures share, in place of their ids", () => {
+  const summary = formatSummary({ ...report, results: [failed, { ...failed, id: "a.more" }] });
+  expect(summary).toContain("\nFailed, all for one reason:\n      | Got 1.\n      | Not 2.\nbox: ");
+});

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
 import { Skip } from "./context.ts";
 import { must } from "./expect.ts";
-import { awaitFile, printBytes } from "./shell-text.ts";
+import { awaitFile, printBytes, quote } from "./shell-text.ts";
 import type { Site } from "./site.ts";
 
 /** For what has no event to wait for. Far above any honest delay, and below the time that a process lingers. */
@@ -19,6 +19,26 @@ export async function requireOrdinaryUser({ sh }: Site): Promise<void> {
 export async function requireRawNames({ succeeds }: Site): Promise<void> {
   if (await succeeds(`name=$(${printBytes("probe\udcff")}); touch "$name" && rm "$name"`)) return;
   throw new Skip("The target's file system takes only UTF-8 names.");
+}
+
+/** The file of a program. `command -v` would name a builtin, or a tool that BusyBox runs with no file. */
+export async function locate({ sh }: Site, name: string): Promise<string> {
+  return sh(`IFS=:; for folder in $PATH; do [ -x "$folder/${name}" ] && printf %s "$folder/${name}" && break; done`);
+}
+
+/** Shell text that makes `execenv-tool`, an `echo` under a name that no target has, in the folder `bin`. */
+export async function toolMaker(site: Site): Promise<string> {
+  const [bin, tool] = [quote(site.at("bin")), quote(site.at("bin/execenv-tool"))];
+  const script = quote(`#!${await locate(site, "sh")}\necho "$@"`);
+  // A script fails on a noexec file system, and a link where all tools are one program.
+  for (const way of [
+    `echo ${script} >${tool}; chmod +x ${tool}`,
+    `ln -s ${quote(await locate(site, "echo"))} ${tool}`,
+  ]) {
+    const text = `mkdir -p ${bin}; ${way}`;
+    if (await site.succeeds(`${text}; ${tool}; status=$?; rm -r ${bin}; exit $status`)) return text;
+  }
+  throw new Skip("No new program can run from the target's temporary folder.");
 }
 
 /** The pid of a command from `lingerAs(name)`, once it has started. */

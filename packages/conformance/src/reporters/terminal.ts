@@ -15,24 +15,34 @@ export function formatResult(result: CaseResult, options: TerminalOptions = {}):
   const { id, title, clause, status, message } = result;
   const details = message === undefined ? [] : safeLines(message);
   if (status === "failed") details.push(`The contract: ${safeLine(clause)}`);
-  // The bar keeps a target's text from passing for a result of its own, or for a command to a CI runner.
-  const below = details.map((line) => `      | ${line}\n`).join("");
-  return `${paint(LABELS[status], status, options)}  ${safeLine(id)}: ${safeLine(title)}\n${below}`;
+  return `${paint(LABELS[status], status, options)}  ${safeLine(id)}: ${safeLine(title)}\n${indent(details)}`;
 }
 
 /** The end of a run: the ids that failed, and the counts. */
 export function formatSummary(report: ConformanceReport, options: TerminalOptions = {}): string {
   const { name, counts, results, durationMs, aborted, ok } = report;
-  const failed = results.filter(({ status }) => status === "failed").map(({ id }) => safeLine(id));
   const totals = `${counts.passed} passed, ${counts.failed} failed, ${counts.skipped} skipped`;
   const ending = `${aborted ? ", aborted after" : " in"} ${(durationMs / 1000).toFixed(1)} s`;
-  const list = failed.length > 0 && counts.passed > 0 ? `Failed: ${failed.join(" ")}\n` : "";
-  return `\n${list}${safeLine(name)}: ${paint(totals, ok ? "passed" : "failed", options)}${ending}\n`;
+  return `\n${recap(results)}${safeLine(name)}: ${paint(totals, ok ? "passed" : "failed", options)}${ending}\n`;
 }
 
 /** A whole report: every result, and then the summary. */
 export function formatTerminal(report: ConformanceReport, options: TerminalOptions = {}): string {
   return report.results.map((result) => formatResult(result, options)).join("") + formatSummary(report, options);
+}
+
+/** Where one reason has failed several cases and no other has, as when the env cannot start, it says more than ids. */
+function recap(results: readonly CaseResult[]): string {
+  const failed = results.filter(({ status }) => status === "failed");
+  const [reason, ...others] = new Set(failed.map(({ message }) => message ?? ""));
+  if (reason === undefined) return "";
+  if (failed.length > 1 && others.length === 0) return `Failed, all for one reason:\n${indent(safeLines(reason))}`;
+  return `Failed: ${failed.map(({ id }) => safeLine(id)).join(" ")}\n`;
+}
+
+/** The bar keeps a target's text from passing for a result of its own, or for a command to a CI runner. */
+function indent(lines: readonly string[]): string {
+  return lines.map((line) => `      | ${line}\n`).join("");
 }
 
 function paint(text: string, status: CaseResult["status"], { color }: TerminalOptions): string {

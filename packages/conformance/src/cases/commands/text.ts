@@ -3,10 +3,10 @@ import { type Command } from "@execenv/core";
 import { encodeName } from "@execenv/core/adapter";
 import { type Case, clause } from "../../kit/case.ts";
 import { HOSTILE_TEXTS, KIB, MIB, RAW_TEXT } from "../../kit/data.ts";
-import { fails, forEach, gives, must, sameBytes } from "../../kit/expect.ts";
+import { fails, forEach, must, sameBytes } from "../../kit/expect.ts";
 import { printBytes, quote } from "../../kit/shell-text.ts";
 import { bytesOf } from "../../kit/streams.ts";
-import { requireRawNames } from "../../kit/target.ts";
+import { locate, requireRawNames } from "../../kit/target.ts";
 
 const PRINT_ARGUMENTS = ["sh", "-c", 'for each do printf "[%s]" "$each"; done', "sh"];
 
@@ -163,16 +163,13 @@ export const textCases: Case[] = [
     {
       id: "command.shell-option",
       title: "the shell option picks the program that runs text",
-      async run({ open, sh, at }) {
-        const program = (await sh("command -v sh")).trim();
-        // Under another path, so that the choice shows even where sh is the default.
-        const shell = program.replace(/\/sh$/, "/./sh");
-        const own = await open({ shell });
-        assert.equal(own.env.target?.shell, shell);
-        const isBash = 'echo "${BASH_VERSION:+bash}" >';
-        await own.sh(`${isBash}text`);
-        await own.sh([program, "-c", `${isBash}direct`]);
-        await gives(own.env.readTextFile(at("text")), await own.sh("cat direct"));
+      async run(context) {
+        // Under another spelling, so that the choice shows even where sh is the default.
+        const shell = (await locate(context, "sh")).replace(/\/sh$/, "/./sh");
+        const { env, sh, prints } = await context.open({ shell });
+        assert.equal(env.target?.shell, shell);
+        const identity = 'echo "$BASH_VERSION $KSH_VERSION"';
+        await prints(identity, await sh([shell, "-c", identity]));
       },
     },
     {

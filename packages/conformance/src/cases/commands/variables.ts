@@ -5,6 +5,7 @@ import { HOSTILE_TEXTS, KIB } from "../../kit/data.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
 import { LINGER, quote } from "../../kit/shell-text.ts";
 import { type Site } from "../../kit/site.ts";
+import { locate, toolMaker } from "../../kit/target.ts";
 
 /** Names that a shell guards, resets or obeys, and names that an adapter's own script is likely to use. */
 const SPECIAL: Variables = {
@@ -29,7 +30,7 @@ const SPECIAL: Variables = {
 };
 
 async function assertExported(site: Site, expected: Variables, env: Variables): Promise<void> {
-  const program = (await site.sh("command -v env")).trim();
+  const program = await locate(site, "env");
   const lines = (await site.sh([program], { env })).split("\n");
   const valueOf = (name: string): string | null =>
     lines.find((line) => line.startsWith(`${name}=`))?.slice(name.length + 1) ?? null;
@@ -98,18 +99,18 @@ export const variableCases: Case[] = [
     {
       id: "variables.path",
       title: "an argv's program is looked up in the PATH that the command gets",
-      async run({ sh, prints, exec, at }) {
-        await sh('mkdir bin; ln -s "$(command -v sh)" bin/sh');
-        const env = { PATH: at("bin") };
-        await prints(["sh", "-c", 'echo "$PATH"'], `${at("bin")}\n`, { env });
-        assert.equal((await must(exec(["ls"], { env }))).exitCode, 127);
+      async run(site) {
+        await site.sh(await toolMaker(site));
+        await site.prints(["execenv-tool", "found"], "found\n", { env: { PATH: site.at("bin") } });
+        assert.equal((await must(site.exec(["execenv-tool"]))).exitCode, 127);
       },
     },
     {
       id: "variables.env-path",
       title: "an env whose own PATH finds nothing still has its file calls, its shell and its kills",
-      async run({ create, sh }) {
-        const program = (await sh("command -v env")).trim();
+      async run(context) {
+        const { create, sh } = context;
+        const program = await locate(context, "env");
         const PATH = (await sh('echo "$PATH"')).trimEnd();
         const env = await create({ env: { PATH: "/execenv-missing", IFS: "/" } });
         const file = await must(env.createTempFile());
@@ -147,16 +148,13 @@ export const variableCases: Case[] = [
     {
       id: "init.extends-path",
       title: "a tool that init puts on PATH is found, and the target's own tools still are",
-      async run({ open, exec, sh, at }) {
-        const bin = quote(at("bin"));
-        const site = await open({
-          init: `mkdir -p ${bin}; ln -s "$(command -v sh)" ${bin}/execenv-tool; export PATH=${bin}:$PATH`,
+      async run(context) {
+        const site = await context.open({
+          init: `${await toolMaker(context)}; export PATH=${quote(context.at("bin"))}:$PATH`,
         });
-        await site.prints(
-          "command -v execenv-tool; command -v ls",
-          `${at("bin/execenv-tool")}\n${await sh("command -v ls")}`,
-        );
-        assert.equal((await must(exec("execenv-tool"))).exitCode, 127);
+        await site.prints("execenv-tool text; ls", "text\nbin\n");
+        await site.prints(["execenv-tool", "argv"], "argv\n");
+        assert.equal((await must(context.exec("execenv-tool"))).exitCode, 127);
       },
     },
     {
