@@ -1,5 +1,5 @@
 import type { CommonOptions } from "@execenv/core";
-import { checkOptions, commonOptionRules, type Rule, type Rules, rules, show } from "@execenv/core/adapter";
+import { checkOptions, commonOptionRules, type Rule, type Rules, rules } from "@execenv/core/adapter";
 import { parseDestination } from "./destination.ts";
 
 /**
@@ -75,7 +75,7 @@ const fingerprint: Rule = (value) =>
   rules.text(value) ??
   (/^SHA256:[A-Za-z0-9+/]{43}=?$/.test(value as string)
     ? undefined
-    : `must be "SHA256:" and 43 characters, as ssh-keygen -l prints it, not ${show((value as string).slice(0, 24))}`);
+    : 'must be "SHA256:" and 43 characters, as ssh-keygen -l prints it');
 
 const sshOptionRules: Rules<SshOptions> = {
   ...commonOptionRules,

@@ -125,6 +125,8 @@ const FIXTURES = {
     "ProxyJump j1,j2 # note",
     "Host web1",
     "ProxyCommand none",
+    "Host db.test",
+    "ProxyCommand false",
     "Host db.prod",
     "ProxyJump none",
     "Host w* db.*",

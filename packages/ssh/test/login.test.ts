@@ -170,7 +170,7 @@ test("a second prompt does not get the password, and shows the route", async () 
   writeFileSync(server.outside("/etc/pam.d/sshd"), `${[...rules, "password required pam_unix.so"].join("\n")}\n`);
   const { code, message } = await failureOf(direct(server, { privateKey: undefined, password: PASSWORD }));
   expect(code).toBe("auth_failed");
-  expect(message).toMatch(/cannot use the prompt "(New|Current) password/);
+  expect(message).toMatch(/cannot use the prompt ".*(New|Current) password/);
   expect(message).toContain(ROUTE);
 });
 

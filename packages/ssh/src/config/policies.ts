@@ -128,5 +128,5 @@ function pathOf(word: string, directive: Directive, { tokens, local }: HostConte
 }
 
 function inUse(keywords: string[], settings: Settings): string[] {
-  return keywords.filter((keyword) => settings.isUsed(keyword.toLowerCase()));
+  return keywords.filter((keyword) => settings.isUsed(keyword.toLowerCase()) && settings.isOn(keyword.toLowerCase()));
 }

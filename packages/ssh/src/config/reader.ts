@@ -62,7 +62,7 @@ export class ConfigReader {
     const { hostname } = this.host;
     // The zone of an IPv6 address names an interface, whose case counts.
     this.#finalHostname = await canonicalName(isIP(hostname) ? hostname : hostname.toLowerCase(), this.settings);
-    if (!this.#wantsFinalPass && !this.settings.isUsed("canonicalizehostname")) return;
+    if (!this.#wantsFinalPass && !this.settings.isOn("canonicalizehostname")) return;
     for (const source of sources) await this.#readFile(source);
   }
 

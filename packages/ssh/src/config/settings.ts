@@ -30,9 +30,14 @@ export class Settings {
     return this.first(name)?.words[0];
   }
 
-  /** Whether the setting is there, and is not turned off. */
+  /** Whether a setting that names a file, a host or a command is there, and is not `none`. */
   isUsed(name: string): boolean {
-    return !["none", "no", "false"].includes(this.word(name)?.toLowerCase() ?? "none");
+    return (this.word(name)?.toLowerCase() ?? "none") !== "none";
+  }
+
+  /** Whether a switch is there, and is anything but `no`. */
+  isOn(name: string): boolean {
+    return !["no", "false"].includes(this.word(name)?.toLowerCase() ?? "no");
   }
 
   /** One of `choices`, in which `yes` and `no` also stand for `true` and `false`. */

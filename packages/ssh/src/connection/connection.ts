@@ -8,6 +8,8 @@ import { linkOver } from "./relay.ts";
 import { closeChannel, Session } from "./session.ts";
 
 const GOODBYE_MS = 500;
+/** Dropbear 2022.83 closes a session that has not started its program yet whenever the program of another ends. */
+const SESSION_TRIES = 10;
 
 /** One SSH connection that has logged in. */
 export class Connection {
@@ -17,18 +19,21 @@ export class Connection {
   readonly #endpoint: Endpoint;
   readonly #client: Client;
   readonly #link: Duplex;
+  /** The connection that carries this one, and ends with it. */
+  readonly #jump: Connection | undefined;
   readonly #watchdog: NodeJS.Timeout;
   /** What must hear of a loss: sessions, tunnels, and the requests for them. */
   readonly #dependents = new Set<(error: RemoteExecutionError) => void>();
   #loss: RemoteExecutionError | undefined;
   #markEnded: () => void = () => {};
 
-  constructor(endpoint: Endpoint, client: Client, link: Duplex, hostKeyFingerprint: string) {
+  constructor(endpoint: Endpoint, client: Client, link: Duplex, hostKeyFingerprint: string, jump?: Connection) {
     this.hostKeyFingerprint = hostKeyFingerprint;
     this.ended = new Promise((resolve) => (this.#markEnded = resolve));
     this.#endpoint = endpoint;
     this.#client = client;
     this.#link = link;
+    this.#jump = jump;
     this.#watchdog = this.#watchForSilence();
     client.on("error", (error) => this.#end(error));
     for (const event of ["end", "close"] as const) client.on(event as "end", () => this.#end("the server closed it"));
@@ -39,7 +44,17 @@ export class Connection {
   }
 
   /** Starts a command line. If the server has no session left, this rejects with the reason `capacity`. */
-  startSession(line: string): Promise<Session> {
+  async startSession(line: string): Promise<Session> {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.#requestSession(line);
+      } catch (error) {
+        if ((error as RemoteExecutionError).reason !== "not_started" || tries === SESSION_TRIES) throw error;
+      }
+    }
+  }
+
+  #requestSession(line: string): Promise<Session> {
     return this.#openChannel(
       (callback) => this.#client.exec(line, { env: this.#endpoint.variables }, callback),
       (channel) => {
@@ -49,7 +64,7 @@ export class Connection {
       },
       (cause) => {
         const message = `${nameOf(this.#endpoint)} refused to start a session (${cause.message}). Check its MaxSessions, and that the user may run commands.`;
-        return failure("connect_failed", message, { cause, reason: "reason" in cause ? "capacity" : undefined });
+        return failure("connect_failed", message, { cause, reason: "reason" in cause ? "capacity" : "not_started" });
       },
     );
   }
@@ -72,10 +87,10 @@ export class Connection {
 
   /** Says goodbye, but does not wait long for a link that has stalled. */
   async close(): Promise<void> {
-    if (!this.isOpen) return;
-    this.#client.end();
+    if (this.isOpen) this.#client.end();
     await settledWithin(this.ended, GOODBYE_MS);
     this.#end("it was closed");
+    await this.#jump?.close();
   }
 
   /** `adopt` runs in ssh2's callback, since a quick program's exit can come in the same chunk as its start. */
@@ -126,5 +141,6 @@ export class Connection {
     for (const dependent of this.#dependents) dependent(this.#loss);
     this.#dependents.clear();
     this.#link.destroy();
+    void this.#jump?.close();
   }
 }

@@ -40,7 +40,7 @@ export function createConnector(endpoint: Endpoint, logger: Required<Logger>): C
         return await inTurn(`${endpoint.hostname} ${endpoint.port}`, abortSignal, async () => {
           const link = await openLink(endpoint, jump, abortSignal);
           const onHostKey = (key: Buffer): void => void (shownType = keyType(key));
-          return handshake({ endpoint, link, algorithms, trust, keyring, logger, abortSignal, onHostKey });
+          return handshake({ endpoint, link, jump, algorithms, trust, keyring, logger, abortSignal, onHostKey });
         });
       } catch (error) {
         if (!(error instanceof EnvError)) throw unreachable(endpoint, error);
@@ -63,7 +63,6 @@ export function createConnector(endpoint: Endpoint, logger: Required<Logger>): C
     try {
       const connection = await withinTimeout(endpoint, abortSignal, (signal) => logIn(jump, signal));
       logger.debug(printable(`Connected to ${nameOf(endpoint)} as ${endpoint.username}.`));
-      void connection.ended.then(() => jump?.close());
       return connection;
     } catch (error) {
       await jump?.close();

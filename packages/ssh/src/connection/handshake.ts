@@ -15,6 +15,8 @@ import { Connection } from "./connection.ts";
 export interface HandshakeRequest {
   endpoint: Endpoint;
   link: Duplex;
+  /** The connection that carries `link`, if one does. */
+  jump: Connection | undefined;
   algorithms: AlgorithmLists;
   trust: HostTrust;
   keyring: Keyring;
@@ -70,7 +72,7 @@ export function handshake(request: HandshakeRequest): Promise<Connection> {
     client.on("ready", () => {
       if (finished.signal.aborted) return;
       finished.abort();
-      resolve(new Connection(endpoint, client, link, fingerprintOf(hostKey as Buffer)));
+      resolve(new Connection(endpoint, client, link, fingerprintOf(hostKey as Buffer), request.jump));
     });
     onAbort(
       finished.signal,

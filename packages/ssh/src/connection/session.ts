@@ -11,6 +11,8 @@ interface Direction {
 
 /** Tells the server to close a channel, and discards what still arrives. */
 export function closeChannel(channel: ClientChannel): void {
+  // Dropbear holds the session until the program has written all it has. Reading grants the window for that.
+  while (channel.read() !== null || channel.stderr.read() !== null);
   channel.close();
   // Else ssh2 goes on granting window, and Dropbear hangs up on a message for a channel that it has closed.
   (channel.outgoing as Direction).state = "closed";
@@ -51,9 +53,9 @@ export class Session implements Channel {
   }
 
   close(): void {
-    closeChannel(this.#channel);
     this.stdout.destroy();
     this.stderr.destroy();
+    closeChannel(this.#channel);
     this.#finish();
   }
 
