@@ -1,0 +1,56 @@
+import type { Adapter } from "./define.ts";
+import { isNotInstalled, type LaneType, type OptionSchema } from "./lane-type.ts";
+
+// These tables let a file be checked without loading an adapter. A test holds them equal to the adapters' own rules.
+
+const host: OptionSchema = {
+  options: { workspaceBase: "localPath", inheritEnv: ["boolean", "strings"] },
+  // With a workspace, a relative cwd is inside it.
+  refine: (given) => ({ cwd: given.includes("workspaceBase") ? "string" : "localPath" }),
+};
+
+const ssh: OptionSchema = {
+  options: {
+    host: "string",
+    port: "number",
+    username: "string",
+    privateKey: ["string", "object"],
+    identityFile: ["localPath", "localPaths"],
+    passphrase: "string",
+    password: "string",
+    agent: ["boolean", "localPath"],
+    configFile: ["boolean", "localPath"],
+    knownHostsFile: "localPath",
+    hostKeyFingerprint: ["string", "strings"],
+    acceptNewHostKey: "boolean",
+    keepAliveMs: "number",
+  },
+  required: ["host"],
+};
+
+const command: OptionSchema = { options: { argv: "argv" }, required: ["argv"] };
+
+/** The types that need no entry in `adapters`. */
+export const builtInTypes: Readonly<Record<string, LaneType>> = {
+  host: builtIn("@execenv/host", host, async () => (await import("@execenv/host")).createHostEnv),
+  ssh: builtIn("@execenv/ssh", ssh, async () => (await import("@execenv/ssh")).createSshEnv),
+  command: builtIn("@execenv/posix", command, async () => (await import("@execenv/posix")).createCommandEnv),
+};
+
+function builtIn(
+  packageName: string,
+  schema: OptionSchema,
+  importFactory: () => Promise<Adapter<never>["create"]>,
+): LaneType {
+  return {
+    schema,
+    async load() {
+      try {
+        return { ...schema, create: await importFactory() };
+      } catch (thrown) {
+        if (!isNotInstalled(thrown, packageName)) throw thrown;
+        throw new Error(`${packageName} is not installed. Run: npm install ${packageName}`, { cause: thrown });
+      }
+    },
+  };
+}

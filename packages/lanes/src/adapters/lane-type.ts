@@ -1,0 +1,21 @@
+import type { Adapter, OptionTable } from "./define.ts";
+
+/** What a configuration can be checked against. */
+export interface OptionSchema extends Pick<Adapter, "options" | "required"> {
+  /** Kinds that depend on which options the lane sets. */
+  refine?(given: readonly string[]): OptionTable;
+}
+
+/** A type of lane, whose code is not loaded until a lane of that type is opened. */
+export interface LaneType {
+  /** As much as is known without loading. */
+  schema: OptionSchema;
+  /** Throws an error whose message says why the adapter is not to be had. */
+  load(): Promise<Adapter<never> & OptionSchema>;
+}
+
+/** Whether an import failed because this very package is absent, and not one that it needs. */
+export function isNotInstalled(thrown: unknown, packageName: string): boolean {
+  const { code, message } = Object(thrown) as Partial<NodeJS.ErrnoException>;
+  return code === "ERR_MODULE_NOT_FOUND" && message?.includes(`package '${packageName}'`) === true;
+}

@@ -1,0 +1,98 @@
+import { ConfigError, type ConfigErrorCode } from "@execenv/core";
+import { isRecord, nearest, printable, show, typeName } from "@execenv/core/adapter";
+
+/** Where a configuration came from. */
+export interface Origin {
+  /** Where relative paths start. */
+  folder: string;
+  file?: ParsedFile | undefined;
+}
+
+/** What a file knows beside its data. */
+export interface ParsedFile {
+  name: string;
+  /** The line of a key, or else of the nearest key above it. */
+  lineOf(key: readonly string[]): number;
+  /** A scalar as it was typed: `1.10` or `007`, which as numbers would lose digits. */
+  textOf(key: readonly string[]): string | undefined;
+}
+
+/** A value of a configuration that knows its place, so that each error can name it. */
+export class Entry {
+  readonly value: unknown;
+  readonly origin: Origin;
+  readonly key: readonly string[];
+
+  constructor(value: unknown, origin: Origin, key: readonly string[] = []) {
+    this.value = value;
+    this.origin = origin;
+    this.key = key;
+  }
+
+  get name(): string {
+    return this.key.at(-1) ?? "";
+  }
+
+  /** The entry below this one, whether or not it has a value. */
+  at(...key: readonly string[]): Entry {
+    return new Entry(key.reduce(ownValue, this.value), this.origin, [...this.key, ...key]);
+  }
+
+  /** The entries of a mapping. One that is absent or left empty has none. */
+  fields(): Entry[] {
+    if (this.value === undefined || this.value === null) return [];
+    if (!isRecord(this.value)) throw this.mismatch('a mapping, with "key: value" on each line');
+    return Object.keys(this.value)
+      .map((name) => this.at(name))
+      .filter((field) => field.value !== undefined);
+  }
+
+  /** The entries of a list. One that is absent or left empty has none. */
+  items(): Entry[] {
+    if (this.value === undefined || this.value === null) return [];
+    if (!Array.isArray(this.value)) throw this.mismatch("a list");
+    return Array.from(this.value, (_, index) => this.at(String(index)));
+  }
+
+  /** A scalar as text. A number or a boolean counts as the characters that were typed. */
+  text(): string {
+    if (typeof this.value === "string") return this.value;
+    if (typeof this.value !== "number" && typeof this.value !== "boolean") throw this.mismatch("a string");
+    return this.origin.file?.textOf(this.key) ?? String(this.value);
+  }
+
+  /** The error for a value of the wrong kind. It never shows the value, which may be a secret. */
+  mismatch(expected: string, hint = ""): ConfigError {
+    if (this.value === undefined) return this.error(`Missing. It must be ${expected}.`);
+    const found = this.value === null || this.value === "" ? "empty" : isRecord(this.value) ? "a mapping" : undefined;
+    return this.error(`Must be ${expected}, not ${found ?? typeName(this.value)}. ${hint}`.trimEnd());
+  }
+
+  /** The error for a key that is not among `known`. */
+  unknown(known: readonly string[]): ConfigError {
+    return this.error(`Unknown key. ${suggest(this.name, known, "keys")}`);
+  }
+
+  error(message: string, code: ConfigErrorCode = "config.invalid", cause?: unknown): ConfigError {
+    const { file } = this.origin;
+    const key = this.key.map(withoutStrayValue);
+    const place = [file && `${file.name}:${file.lineOf(this.key)}`, key.join(".")].filter(Boolean);
+    return new ConfigError(code, printable([...place, message].join(": ")), { key, cause });
+  }
+}
+
+/** A sentence that gives the nearest of `known`, or else all of them. */
+export function suggest(name: string, known: readonly string[], plural: string): string {
+  const match = nearest(name, known);
+  return match === undefined ? `The ${plural} are ${known.join(", ")}.` : `Did you mean ${show(match)}?`;
+}
+
+function ownValue(parent: unknown, name: string): unknown {
+  const holds = typeof parent === "object" && parent !== null && Object.hasOwn(parent, name);
+  return holds ? (parent as Record<string, unknown>)[name] : undefined;
+}
+
+/** After a slip such as `password:hunter2` or `TOKEN=abc`, the value is part of the key. */
+function withoutStrayValue(name: string): string {
+  return name.replace(/([:=\s]).+/s, "$1…");
+}
