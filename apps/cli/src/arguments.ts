@@ -1,0 +1,20 @@
+import { readFileSync } from "node:fs";
+
+/** The command line's arguments. Node turns bytes that are not UTF-8 into U+FFFD; on Linux, the kernel still has them. */
+export async function commandLineArguments(): Promise<string[]> {
+  const decoded = process.argv.slice(2);
+  if (!decoded.some((argument) => argument.includes("\ufffd"))) return decoded;
+  const { decodeName } = await import("@execenv/core/adapter");
+  const raw = rawCommandLine().slice(-decoded.length);
+  const isSameLine = decoded.every((argument, index) => argument === raw[index]?.toString());
+  return isSameLine ? raw.map(decodeName) : decoded;
+}
+
+function rawCommandLine(): Buffer[] {
+  try {
+    const parts = readFileSync("/proc/self/cmdline", "latin1").split("\0").slice(0, -1);
+    return parts.map((part) => Buffer.from(part, "latin1"));
+  } catch {
+    return [];
+  }
+}

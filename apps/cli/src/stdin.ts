@@ -1,0 +1,23 @@
+import { fstatSync, statSync } from "node:fs";
+import { devNull } from "node:os";
+import type { RunningCommand } from "@execenv/core";
+import { messageOf } from "@execenv/core/adapter";
+
+/** Whether stdin is anything but /dev/null. Given an empty pipe instead, `rg` would search it and not the folder. */
+export function hasInput(): boolean {
+  const stdin = fstatSync(0);
+  return !stdin.isCharacterDevice() || stdin.rdev !== statSync(devNull, { throwIfNoEntry: false })?.rdev;
+}
+
+/** Feeds stdin to the command at its pace. If reading fails, the input stays open: a part must not pass for the whole. */
+export async function forwardInput(running: RunningCommand): Promise<void> {
+  try {
+    for await (const chunk of process.stdin) {
+      // A write fails only when the command has ended or is lost, and its last event says which.
+      if (!(await running.write(chunk as Buffer)).ok) return;
+    }
+  } catch (thrown) {
+    throw new Error(`Cannot read stdin: ${messageOf(thrown)}`, { cause: thrown });
+  }
+  await running.closeStdin();
+}

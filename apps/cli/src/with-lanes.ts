@@ -1,0 +1,40 @@
+import { onAbort, untilAborted } from "@execenv/core/adapter";
+import type { Lanes } from "@execenv/lanes";
+import { findLanes, type LaneFlags } from "./configuration.ts";
+import { Interruption } from "./exit.ts";
+import { write } from "./output.ts";
+
+/** What a command works with. */
+export interface Job {
+  lanes: Lanes;
+  /** Aborts at Ctrl-C, TERM, HUP and `stop`. */
+  abortSignal: AbortSignal;
+  /** Ends the job. The first reason decides the message and the exit code. */
+  stop(this: void, reason: unknown): void;
+  /** Like `write`, but a reader that has stalled cannot hold up a job that was stopped. */
+  print(this: void, stream: "stdout" | "stderr", data: string | Uint8Array): Promise<void>;
+}
+
+/** Long enough for a command's last words, since TERM becomes KILL after 1 s. */
+const LAST_OUTPUT_MS = 2000;
+
+/** Runs `work`, and however it ends, destroys every env before the process may exit. */
+export async function withLanes(flags: LaneFlags, work: (job: Job) => Promise<number>): Promise<number> {
+  const lanes = await findLanes(flags);
+  const stopped = new AbortController();
+  const outOfPatience = new AbortController();
+  const stop = (reason: unknown): void => stopped.abort(reason);
+  onAbort(stopped.signal, () => setTimeout(() => outOfPatience.abort(), LAST_OUTPUT_MS));
+
+  // A repeat does not cut the clean-up short: under npm, one Ctrl-C arrives twice.
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const)
+    process.on(signal, () => stop(new Interruption(signal)));
+  // A fault in a third party's adapter must not pass for the command's exit 1, or leave the command running.
+  process.on("uncaughtException", stop);
+
+  const print: Job["print"] = (stream, data) => untilAborted(write(stream, data), outOfPatience.signal);
+  const exitCode = await work({ lanes, abortSignal: stopped.signal, stop, print }).catch(stop);
+  await lanes.close();
+  if (exitCode === undefined || stopped.signal.aborted) throw stopped.signal.reason;
+  return exitCode;
+}
