@@ -11,9 +11,27 @@ export const GNU_PACKAGES = ["coreutils", "diffutils", "findutils", "grep", "gzi
 
 const PACKAGES = [
   ...GNU_PACKAGES,
-  ...["bash", "dash", "fish", "fish-common", "mksh", "tcsh", "zsh", "zsh-common"],
-  ...["busybox-static", "toybox", "tini", "hostname", "libc-bin", "mawk", "ncurses-base", "procps"],
-  ...["dropbear-bin", "libpam-modules", "openssh-client", "openssh-server", "openssh-sftp-server"],
+  "bash",
+  "dash",
+  "fish",
+  "fish-common",
+  "mksh",
+  "tcsh",
+  "zsh",
+  "zsh-common",
+  "busybox-static",
+  "toybox",
+  "tini",
+  "hostname",
+  "libc-bin",
+  "mawk",
+  "ncurses-base",
+  "procps",
+  "dropbear-bin",
+  "libpam-modules",
+  "openssh-client",
+  "openssh-server",
+  "openssh-sftp-server",
 ];
 const LAUNCHED = ["ssh", "ssh-add", "ssh-agent", "ssh-keygen", "toybox"];
 const LAYOUT_VERSION = 1;

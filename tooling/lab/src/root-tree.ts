@@ -5,6 +5,7 @@ import {
   linkSync,
   mkdirSync,
   readdirSync,
+  rmSync,
   symlinkSync,
   writeFileSync,
 } from "node:fs";
@@ -28,6 +29,7 @@ function makeFolder(path: string, mode = 0o755): void {
 
 export function writeInto(root: string, path: string, content: string | Uint8Array, mode = 0o644): void {
   makeFolder(dirname(join(root, path)));
+  rmSync(join(root, path), { force: true }); // a program here is a hard link, which every box shares
   writeFileSync(join(root, path), content);
   chmodSync(join(root, path), mode);
 }
@@ -41,7 +43,7 @@ export function layOutBox(folder: string, programs: Programs, loginShell: string
   for (const path of ["tmp", "var/tmp"]) makeFolder(join(root, path), 0o1777);
   for (const name of ["bin", "sbin", "lib64"]) symlinkSync(`usr/${name}`, join(root, name));
   // /lib is a folder of links, not one link, so that libraries of this machine can be added to it.
-  for (const name of readdirSync(installed("usr/lib"))) symlinkSync(`/usr/lib/${name}`, join(root, "lib", name));
+  for (const name of readdirSync(installed("usr/lib"))) symlinkSync(`../usr/lib/${name}`, join(root, "lib", name));
   for (const [path, source] of programs) {
     makeFolder(dirname(join(root, path)));
     if ("link" in source) symlinkSync(source.link, join(root, path));

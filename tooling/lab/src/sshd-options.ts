@@ -43,9 +43,7 @@ export function sshdConfig(options: SshdOptions, port: number, hostKeyFiles: str
 
 export function dropbearArgv(options: SshdOptions, port: number, hostKeyFiles: string[]): string[] {
   if (options.config?.length) throw new Error("Dropbear reads no sshd_config. Leave out `config`, or use OpenSSH.");
-  return [
-    ...["/usr/sbin/dropbear", "-F", "-E", "-w", "-m", "-p", `${LOOPBACK}:${port}`, "-P", "/.lab/ready"],
-    ...hostKeyFiles.flatMap((file) => ["-r", `${file}.dropbear`]),
-    ...(options.password === undefined ? ["-s"] : []),
-  ];
+  const keys = hostKeyFiles.flatMap((file) => ["-r", `${file}.dropbear`]);
+  const logins = options.password === undefined ? ["-w", "-s"] : ["-w"]; // -w: no root, -s: no passwords
+  return ["/usr/sbin/dropbear", "-F", "-E", "-m", "-p", `${LOOPBACK}:${port}`, "-P", "/.lab/ready", ...keys, ...logins];
 }

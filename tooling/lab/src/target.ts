@@ -46,12 +46,10 @@ export async function bootTarget(options: TargetOptions): Promise<{ target: Targ
   });
   const { name, id, home, cwd } = USER;
   const variables = [`HOME=${home}`, `USER=${name}`, `LOGNAME=${name}`, "PATH=/usr/local/bin:/usr/bin:/bin"];
-  const argv = [
-    ...[requireProgram("env"), "--default-signal", "-i", ...variables],
-    ...[requireProgram("nsenter"), `--target=${box.id.init.pid}`, "--mount", "--pid"],
-    // Only a box has this folder, so a pid that has since been reused runs nothing on the machine.
-    ...[`--wdns=${home}`, `--setuid=${id}`, `--setgid=${id}`, "--"],
-  ];
+  const reset = [requireProgram("env"), "--default-signal", "-i", ...variables];
+  // Only a box has this home, so a pid that has since been reused runs nothing on the machine.
+  const enter = [requireProgram("nsenter"), `--target=${box.id.init.pid}`, "--mount", "--pid", `--wdns=${home}`];
+  const argv = [...reset, ...enter, `--setuid=${id}`, `--setgid=${id}`, "--"];
   const stop = () => stopBox(box.id);
   const outside = (path: string) => pathFromOutside(box, path);
   return { box, target: { argv, cwd, home, outside, stop, [Symbol.asyncDispose]: stop } };

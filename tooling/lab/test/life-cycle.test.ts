@@ -1,0 +1,111 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { unavailable } from "@execenv/lab";
+import { beforeEach, expect, test } from "vitest";
+import { parse } from "yaml";
+import { checkout, labFolder } from "../src/folders.ts";
+import { install } from "../src/install.ts";
+import { isRunning, kill } from "../src/process-id.ts";
+import { needs, run, runScript } from "./processes.ts";
+
+let closedFolder;
+let clone;
+const inLab = (...parts) => join(clone, ".lab", ...parts);
+const options = () => ({ cwd: clone, env: { ...process.env, EXECENV_LAB_DIR: "" } });
+const lab = (...args) => run([process.execPath, "tooling/lab/dist/main.js", ...args], options());
+const lanes = () => parse(readFileSync(inLab("lanes.yaml"), "utf8")).lanes;
+const boxesOf = (name) => JSON.parse(readFileSync(inLab("started", `${name}.json`), "utf8")).boxes;
+const script = (text) => ["--input-type=module", "-e", text];
+
+// A second checkout, in a long and awkward path below a folder that only root can enter.
+beforeEach(async (context) => {
+  needs(context, unavailable("sshd"));
+  await install();
+  closedFolder = mkdtempSync("/tmp/execenv-lab-test-");
+  clone = join(closedFolder, `it's 100% a "long", $odd path`, "x".repeat(200));
+  for (const path of ["tooling/lab/dist", "tooling/lab/shell", "tooling/lab/package.json", "node_modules/yaml"]) {
+    cpSync(join(checkout, path), join(clone, path), { recursive: true });
+  }
+  mkdirSync(inLab());
+  symlinkSync(labFolder("programs"), inLab("programs"));
+  return async () => {
+    await lab("down");
+    rmSync(closedFolder, { recursive: true });
+  };
+});
+
+test("up writes lanes that work, a second up changes nothing, and down leaves nothing", async () => {
+  expect(await lab("status")).toMatchObject({ exitCode: 1 });
+  expect(await lab("up")).toMatchObject({ exitCode: 0, stderr: "" });
+  const first = lanes();
+  for (const name of ["ssh", "ssh-dropbear", "ssh-program", "mksh-toybox"]) {
+    expect(await runScript(first[name].options, "echo ok")).toEqual({ exitCode: 0, stdout: "ok\n", stderr: "" });
+  }
+  const sourced = await run(["sh", "-c", '. .lab/env && ssh -F "$LAB_SSH_CONFIG" lab id -un'], options());
+  expect(sourced.stdout).toBe("lab\n");
+  await lab("up");
+  expect(lanes()).toEqual(first);
+  expect(await lab("status")).toMatchObject({ exitCode: 0 });
+
+  const boxes = [...boxesOf("ssh"), ...boxesOf("userlands")];
+  expect(await lab("down")).toMatchObject({ exitCode: 0, stderr: "" });
+  expect(boxes.flatMap(({ init, supervisor }) => [init, supervisor]).filter(isRunning)).toEqual([]);
+  expect(readdirSync(inLab("boxes"))).toEqual([]);
+  expect(existsSync(inLab("lanes.yaml"))).toBe(false);
+  expect(readFileSync("/proc/self/mountinfo", "utf8")).not.toContain(closedFolder);
+  expect(await lab("down")).toMatchObject({ exitCode: 0, stderr: "" });
+});
+
+test("two ups at once start one lab, and up replaces a back end that has partly died", async () => {
+  await Promise.all([lab("up", "userlands"), lab("up", "busybox")]);
+  expect(readdirSync(inLab("boxes"))).toHaveLength(4);
+  expect(lanes()).not.toHaveProperty("ssh");
+  const [{ init }] = boxesOf("userlands");
+  kill(init);
+  await expect.poll(() => isRunning(init), { timeout: 30_000 }).toBe(false);
+  await lab("up", "userlands");
+  expect(readdirSync(inLab("boxes"))).toHaveLength(4);
+  expect((await runScript(lanes()["dash-gnu"].options, "echo ok")).stdout).toBe("ok\n");
+});
+
+test("an unknown back end is refused with the names that exist", async () => {
+  expect(await lab("up", "shh")).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("ssh, userlands") });
+});
+
+test("private servers, targets and a test run's back ends end with their process, even on kill -9", async () => {
+  await lab("up", "ssh");
+  const kept = readdirSync(inLab("boxes"));
+  const owner = spawn(
+    process.execPath,
+    script(`import setUp from "./tooling/lab/dist/global-setup.js";
+      import { startSshd, startTarget } from "./tooling/lab/dist/index.js";
+      await Promise.all([setUp(), startSshd(), startTarget({ userland: "busybox" })]);
+      console.log("started");
+      process.stdin.resume();`),
+    options(),
+  );
+  await once(owner.stdout, "data");
+  expect(readdirSync(inLab("boxes"))).toHaveLength(kept.length + 6);
+  owner.kill("SIGKILL");
+  // A box's folder goes only after its last process.
+  await expect.poll(() => readdirSync(inLab("boxes")), { timeout: 30_000 }).toEqual(kept);
+});
+
+test("a test run takes down only what it started", async () => {
+  await lab("up", "userlands");
+  const before = lanes();
+  const testRun = script('import setUp from "./tooling/lab/dist/global-setup.js"; await (await setUp())();');
+  expect(await run([process.execPath, ...testRun], options())).toMatchObject({ exitCode: 0, stderr: "" });
+  expect(lanes()).toEqual(before);
+  expect(readdirSync(inLab("boxes"))).toHaveLength(4);
+});
+
+test("a user who is not root can read a checkout below a closed folder", async () => {
+  const inner = script('import "yaml"; console.log(process.getuid(), process.cwd())');
+  const outer = script(`import { runNodeAsUser } from "./tooling/lab/dist/index.js";
+    console.log(JSON.stringify(await runNodeAsUser(${JSON.stringify(inner)})));`);
+  const { stdout } = await run([process.execPath, ...outer], options());
+  expect(JSON.parse(stdout)).toEqual({ exitCode: 0, stdout: `65534 ${clone}\n`, stderr: "" });
+});
