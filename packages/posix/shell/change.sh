@@ -102,9 +102,9 @@ rename_path() {
   [ "$_to" = "$2" ] || is_real_folder "$_from" || fail not_directory || return
   if is_present "$_to"; then
     if is_same_entry "$_from" "$_to"; then return; fi
-    clear_way || return
+    require_same_kind || return
   fi
-  mv "$_move" "$_from" "$_to"
+  if [ "$_move" = -fT ] || [ ! -d "$_to" ]; then mv "$_move" "$_from" "$_to"; else replace_folder; fi
 }
 
 is_same_entry() {
@@ -116,14 +116,23 @@ is_same_entry() {
   fi
 }
 
-# Without -T, mv would move into a folder, or into one that a link leads to.
-clear_way() {
+require_same_kind() {
   if is_real_folder "$_to"; then
-    is_real_folder "$_from" || fail is_directory || return
-    [ "$_move" = -fT ] || rmdir "$_to"
+    is_real_folder "$_from" || fail is_directory
   elif is_real_folder "$_from"; then
     fail not_directory
-  elif [ "$_move" != -fT ] && [ -d "$_to" ]; then
-    rm -f "$_to"
+  fi
+}
+
+# Without -T, mv would move into a folder, or into one that a link leads to. So that goes first, and is put back on failure.
+replace_folder() {
+  if [ -L "$_to" ]; then
+    capture readlink "$_to" && rm -f "$_to" || return
+    mv -f "$_from" "$_to" || { ln -s -- "$_printed" "$_to" && false; }
+  else
+    # shellcheck disable=SC2046 # Size, owner, mode and links.
+    set -- $(print_ownership "$_to")
+    rmdir "$_to" || return
+    mv -f "$_from" "$_to" || { mkdir -m "$3" "$_to" && false; }
   fi
 }

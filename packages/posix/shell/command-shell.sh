@@ -11,6 +11,10 @@ prepare() {
   [ -z "$_proc" ] || readlink /proc/self/ns/pid 2>/dev/null
   # Unlike an ignored signal, a handled one is not inherited.
   trap : PIPE
+  # Below level 2, a bash that sees these takes itself for sshd's own and reads ~/.bashrc. An exec can take one level off.
+  if [ "${SSH_CLIENT-}${SSH2_CLIENT-}" ]; then export SHLVL=2; fi
+  # A bash that reads its script from stdin crashes on a redirection such as 9<&0, so stdin is opened by name.
+  if [ "$_proc" ]; then _stdin=/proc/self/fd/0; else _stdin=/dev/fd/0; fi
   exec 4>&2
   open_pipes
 }
@@ -30,7 +34,7 @@ run() {
 # The same with input. It comes through a pipe without a name, since opening /dev/stdin would block on a FIFO.
 run_with_input() {
   require_pipes || return
-  { feed | relay_command "$@" 9<&0; } 2>/dev/null
+  { feed | relay_command "$@" 9<"$_stdin"; } 2>/dev/null
   open_pipes
 }
 

@@ -17,7 +17,7 @@ explain() {
 # Whether the system says of a path that nothing is there. For any other reason, it fails with that.
 require_absent() {
   _said=$(stat -L "$1" 2>&1) && return
-  case $_said in *": No such file or directory") return ;; esac
+  case $_said in *": No such file or directory") return 0 ;; esac
   say "$_said" >&2
   return 1
 }

@@ -3,7 +3,7 @@
 
 launch() {
   if [ "${_text-}" ]; then
-    say "$_text" 5>&- 6>&- | start_group "$@" 3<&0
+    say "$_text" 5>&- 6>&- | start_group "$@" 3<"$_stdin"
   else
     start_group "$@"
   fi
@@ -12,7 +12,7 @@ launch() {
 # A plain & would leave INT and QUIT ignored for good.
 start_group() {
   if [ "$_setsid" ]; then
-    (cd -P /proc/self && record started "${PWD##*/}" >&5 && become "$@")
+    (read -r _pid _rest </proc/self/stat && record started "$_pid" >&5 && become "$@")
   else
     set -m
     become "$@" &

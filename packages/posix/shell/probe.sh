@@ -49,7 +49,8 @@ probe_tools() {
   # toybox has -printf too, but does not pad the fraction of a second.
   case $(find --version) in *"GNU findutils"*) _gnu_find=yes ;; esac
   stat -c %f / >/dev/null || _bsd_stat=yes
-  if true >"$_temp/old" && mv -fT "$_temp/old" "$_temp/probed"; then _move=-fT; else _move=-f; fi
+  # BusyBox and toybox have -T, but with it they refuse to replace a link to a folder.
+  if true >"$_temp/old" && ln -s . "$_temp/probed" && mv -fT "$_temp/old" "$_temp/probed"; then _move=-fT; else _move=-f; fi
 }
 
 # $1 is the shell that the user asked for, or nothing.

@@ -43,8 +43,8 @@ relay_command() {
   record exit "$_status" "$_out_relay" "$_err_relay" >&5
   exec 7<"$_out_by_writer" 8<"$_err_by_writer" 5>&- 6>&- 9<&-
   _held=
-  wait "$_out_relay" || drain <&7
-  wait "$_err_relay" || drain <&8
+  wait "$_out_relay" || drain 7
+  wait "$_err_relay" || drain 8
   record end >&4
   record end "$_held"
 }
@@ -53,5 +53,5 @@ relay_command() {
 drain() {
   _held=held
   _pipes=
-  { cat <&3 >/dev/null 3<&- 4>&- 7<&- 8<&- & } 3<&0
+  cat <&"$1" >/dev/null 4>&- 7<&- 8<&- &
 }

@@ -1,4 +1,4 @@
-import { type Command, ExecutionError, type Variables } from "@execenv/core";
+import { ExecutionError, type Variables } from "@execenv/core";
 import { type CommandRequest, encodeName, show } from "@execenv/core/adapter";
 import type { Dialect } from "../dialect.ts";
 import { quote, quoteVerbatim } from "../protocol/quote.ts";
@@ -8,9 +8,11 @@ const MAX_LINE_LENGTH = 8 * 1024;
 /** Below the 128 KiB that Linux allows an argument. */
 const MAX_ARGUMENT_BYTES = 120 * 1024;
 
-/** The launching shell would refuse these, or change their value. They hold no secrets, so `env` may set them. */
-const SHELL_OWNED =
-  /^(_|UID|EUID|PPID|GROUPS|SHELLOPTS|BASHOPTS|BASHPID|BASH_VERSINFO|RANDOM|SRANDOM|SECONDS|LINENO|OPTIND|TMOUT|COLUMNS|LINES|HISTSIZE|PGRP|USER_ID|KSH_VERSION|EPOCHREALTIME|EPOCHSECONDS)$/;
+/** A shell on the way would refuse these, or change their value. They hold no secrets, so `env` may set them. */
+const SHELL_OWNED: ReadonlySet<string> = new Set(
+  `_ IFS OPTIND PS1 PS2 PS4 PWD OLDPWD SHLVL PPID UID EUID GROUPS USER_ID PGRP RANDOM SRANDOM SECONDS EPOCHSECONDS
+  EPOCHREALTIME LINENO LINES COLUMNS TMOUT HISTSIZE SHELLOPTS BASHOPTS BASHPID BASH_VERSINFO KSH_VERSION`.split(/\s+/),
+);
 
 /** Reads text from descriptor 3 with `$1`. The full stop after it keeps its last newlines from being stripped. */
 const RUN_FROM_DESCRIPTOR = 'set -- "$("$1" <&3)"; exec 3<&-; eval "set --;${1%.}"';
@@ -27,12 +29,12 @@ export interface LaunchRequest {
 export type Marker = readonly [soft: number, hard: number] | undefined;
 
 export function launchRequest(request: CommandRequest, dialect: Dialect, marker: Marker): LaunchRequest {
-  const { argv, text } = invocation(request.command, dialect);
-  const owned = Object.entries(request.env).filter(([name]) => SHELL_OWNED.test(name));
-  const settings = [marker?.[0] ?? "", marker?.[1] ?? "", request.cwd, request.mergeStderr ? "merge" : ""].map(String);
-  const words = [...settings, ...(owned.length > 0 ? [dialect.programs.env, ...envArguments(owned)] : []), ...argv];
+  const { command, cwd, env, mergeStderr } = request;
+  const { argv, text = "" } = typeof command === "string" ? textInvocation(command, dialect) : { argv: command };
+  const settings = [marker?.[0] ?? "", marker?.[1] ?? "", cwd, mergeStderr ? "merge" : ""].map(String);
+  const words = [...settings, ...withEnv(argv, typeof command !== "string", env, dialect)];
   const code = (quoted: (text: string) => string): string =>
-    `set_variables() { ${assignments(request.env, quoted)}:; }; _text=${quoted(text)}; ` +
+    `set_variables() { ${assignments(env, quoted)}:; }; _text=${quoted(text)}; ` +
     `${request.stdin === undefined ? "run" : "run_with_input"} ${words.map(quoted).join(" ")}`;
 
   const line = text === "" ? code(quote) : undefined;
@@ -41,15 +43,8 @@ export function launchRequest(request: CommandRequest, dialect: Dialect, marker:
   return { line: `spooled ${payload.length}`, payload };
 }
 
-function invocation(
-  command: Command,
-  { shell, hasShell, shellIsBusyBox, programs }: Dialect,
-): { argv: string[]; text: string } {
-  if (typeof command !== "string") {
-    // bash's exec would take such a name for an option, and dash's knows no "--".
-    const program = command[0]?.startsWith("-") ? [programs.env, "--"] : [];
-    return { argv: [programs.sh, "-c", 'exec "$@"', "sh", ...program, ...command], text: "" };
-  }
+function textInvocation(command: string, dialect: Dialect): { argv: string[]; text?: string } {
+  const { shell, hasShell, shellIsBusyBox, programs } = dialect;
   if (!hasShell) {
     const message = `The target has no shell ${show(shell)}. Install it or change the shell option; an argv needs none.`;
     throw new ExecutionError("shell_unavailable", message);
@@ -57,22 +52,27 @@ function invocation(
   if (command.length * 3 > MAX_ARGUMENT_BYTES && encodeName(command).length > MAX_ARGUMENT_BYTES) {
     return { argv: [shell, "-c", RUN_FROM_DESCRIPTOR, shell, programs.cat], text: `${command}.` };
   }
-  // A shell takes text that starts with a sign for its own options.
-  const throughEval = shellIsBusyBox || /^[-+]/.test(command);
-  return { argv: throughEval ? [shell, "-c", RUN_THROUGH_EVAL, shell, command] : [shell, "-c", command], text: "" };
+  if (shellIsBusyBox) return { argv: [shell, "-c", RUN_THROUGH_EVAL, shell, command] };
+  // A shell would take text that starts with a sign for its own options.
+  return { argv: [shell, "-c", ...(/^[-+]/.test(command) ? ["--"] : []), command] };
+}
+
+/** `env` looks for a program as `execvp` does, where a shell would run a builtin or change variables on the way. */
+function withEnv(argv: readonly string[], search: boolean, variables: Variables, { programs }: Dialect): readonly string[] {
+  const owned = Object.entries(variables).filter(([name]) => SHELL_OWNED.has(name));
+  if (!search && owned.length === 0) return argv;
+  const unset = owned.flatMap(([name, value]) => (value === null ? ["-u", name] : []));
+  const set = owned.flatMap(([name, value]) => (value === null ? [] : [`${name}=${value}`]));
+  // env would take such a name for a variable or a flag.
+  const sh = /=|^-$/.test(argv[0] ?? "") ? [programs.sh, "-c", 'exec "$@"', "sh"] : [];
+  return [programs.env, ...unset, "--", ...set, ...sh, ...argv];
 }
 
 /** In the shell's memory only, so that no value shows in the process list. */
 function assignments(variables: Variables, quoted: (text: string) => string): string {
   return Object.entries(variables)
-    .filter(([name]) => !SHELL_OWNED.test(name))
+    .filter(([name]) => !SHELL_OWNED.has(name))
     .map(([name, value]) => (value === null ? `unset ${name}; ` : `export ${name}=${quoted(value)}; `))
     .join("");
 }
 
-function envArguments(variables: readonly [string, string | null][]): string[] {
-  return [
-    ...variables.flatMap(([name, value]) => (value === null ? ["-u", name] : [])),
-    ...variables.flatMap(([name, value]) => (value === null ? [] : [`${name}=${value}`])),
-  ];
-}
