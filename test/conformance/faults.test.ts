@@ -102,5 +102,5 @@ test.for(["dash-gnu", "busybox", "mksh-toybox"])("%s keeps the contract on a sma
     create: (options) => createCommandEnv({ argv: target.argv, cwd: target.cwd, ...options }),
     faults: { smallDisk: () => "/small" },
   });
-  expectReport(await suite.run({ filter: NEEDS_SMALL_DISK, concurrency: 1 }), NEEDS_SMALL_DISK);
+  expectReport(await suite.run({ filter: NEEDS_SMALL_DISK }), NEEDS_SMALL_DISK);
 });

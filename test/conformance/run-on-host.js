@@ -8,7 +8,7 @@ const suite = createConformance({
   create: createHostEnv,
   faults: { smallDisk: smallDisk && (() => smallDisk) },
 });
-const report = await suite.run({ filter: ({ id }) => ids.includes(id), concurrency: smallDisk ? 1 : undefined });
+const report = await suite.run({ filter: ({ id }) => ids.includes(id) });
 process.stdout.write(formatJson(report));
 // The timer holds nothing open, so it fires only if a destroyed env does.
 setTimeout(() => {

@@ -7,6 +7,8 @@ export interface Case {
   clause: string;
   /** How much longer than others a slow case may take. */
   slowMs?: number;
+  /** Such cases take turns, since they share something outside their own folders. */
+  takesTurns?: true;
   run: (context: CaseContext) => Promise<void>;
 }
 

@@ -33,6 +33,7 @@ export class Session implements ConformanceSession {
   readonly #owner: EnvOwner;
   #shared: Promise<Shared> | undefined;
   #folders = 0;
+  #turn: Promise<unknown> = Promise.resolve();
 
   constructor(suite: ConformanceOptions, { slow = false, abortSignal }: SessionOptions) {
     this.#suite = suite;
@@ -46,6 +47,13 @@ export class Session implements ConformanceSession {
   async run(id: string): Promise<CaseResult> {
     const found = cases.find((each) => each.id === id);
     if (!found) throw new ConfigError("config.invalid", `No case has the id ${show(id)}.`);
+    if (!found.takesTurns) return this.#runNow(found);
+    const result = this.#turn.then(() => this.#runNow(found));
+    this.#turn = result;
+    return result;
+  }
+
+  async #runNow(found: Case): Promise<CaseResult> {
     const start = performance.now();
     const outcome = await this.#attempt(found).then(
       (): Outcome => ({ status: "passed" }),

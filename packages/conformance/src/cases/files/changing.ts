@@ -64,6 +64,7 @@ export const changingCases: Case[] = [
     {
       id: "rename.across-disks",
       title: "between two file systems, a rename copies and removes",
+      takesTurns: true,
       async run({ env, fault, sh, prints, at }) {
         const cwd = await fault("smallDisk")(env);
         await sh("mkdir -p d/sub; printf text >d/sub/f; chmod 751 d/sub/f; ln -s sub/f d/link");

@@ -86,6 +86,7 @@ export const stagingCases: Case[] = [
     {
       id: "staging.no-space",
       title: "a write to a full disk is no_space, and leaves the old content and no litter",
+      takesTurns: true,
       async run({ env, fault, prints }) {
         const cwd = await fault("smallDisk")(env);
         const path = `${cwd}/f`;

@@ -172,6 +172,16 @@ export const nameCases: Case[] = [
       },
     },
     {
+      id: "paths.relative-cwd",
+      title: "a relative cwd option is anchored at the target's default folder",
+      async run({ create }) {
+        const [plain, above] = [await create({ cwd: undefined }), await create({ cwd: ".." })];
+        const expected = (await must(plain.exec("cd -P .. && pwd -P"))).stdout;
+        assert.equal((await must(above.exec("pwd -P"))).stdout, expected);
+        assert.match(above.cwd, /^\//);
+      },
+    },
+    {
       id: "paths.cwd-not-created",
       title: "a cwd option that names a missing folder runs no command and is not created",
       async run({ create, at, prints }) {
