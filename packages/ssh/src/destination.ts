@@ -7,15 +7,15 @@ export interface Destination {
   port?: number | undefined;
 }
 
-const HOST = /^[\p{L}\p{N}_.][\p{L}\p{N}_.+=/%~#^*?!-]*$/u;
+const HOST = /^[\p{L}\p{N}_.][\p{L}\p{N}_.+=/%~#^*?!:-]*$/u;
 const USER = /^[^\p{Cc}:]+$/u;
 
-/** Reads `[ssh://][user@]host[:port]`. An IPv6 address needs brackets only before a port. */
+/** Reads `[ssh://][user@]host[:port]`. An IPv6 address needs brackets only before a port, and an alias may hold a colon. */
 export function parseDestination(text: string): Destination | undefined {
   const [, user, address = ""] = /^(?:ssh:\/\/)?(?:(.*)@)?([^@]*)$/s.exec(text) ?? [];
   if (user !== undefined && !USER.test(user)) return undefined;
   if (isIPv6(address)) return { host: address, user };
-  const [, bracketed, plain, digits] = /^(?:\[(.+)\]|([^:]+))(?::(\d+))?$/.exec(address) ?? [];
+  const [, bracketed, plain, digits] = /^(?:\[(.+)\]|(.+?))(?::(\d+))?$/.exec(address) ?? [];
   const host = bracketed ?? plain ?? "";
   const port = digits === undefined ? undefined : parsePort(digits);
   if (digits !== undefined && port === undefined) return undefined;

@@ -15,9 +15,10 @@ export async function provisionSsh(
   const first = await connect(abortSignal);
   const transport = new SshTransport(first, connect);
   const { alias: host, hostname, port, username } = endpoint;
+  const { hostKeyFingerprint } = first.server;
   return {
     transport,
-    handle: { version: 1, kind: "ssh", host, hostname, port, username, hostKeyFingerprint: first.hostKeyFingerprint },
+    handle: { version: 1, kind: "ssh", host, hostname, port, username, hostKeyFingerprint },
     release: () => transport.close(),
   };
 }

@@ -8,6 +8,12 @@ import { execLine } from "./exec-line.ts";
 
 const SPARE_MS = 5000;
 
+/**
+ * When the program of one session ends while another session is opening, these versions of Dropbear close the new one,
+ * start its program all the same, and abort the whole connection at its first output. Some builds hide their version.
+ */
+const ONE_SESSION_ONLY = /^SSH-2\.0-dropbear(_202[24]\.8[2-5])?$/;
+
 /** A session's place on a connection, from its request until the server has freed it. */
 interface Seat {
   wanted: boolean;
@@ -39,6 +45,7 @@ export class SshTransport implements Transport {
   constructor(first: Connection, connect: Connector, spareMs: number = SPARE_MS) {
     this.#connect = connect;
     this.#spareMs = spareMs;
+    this.#sessionLimit = ONE_SESSION_ONLY.test(first.server.greeting) ? 1 : undefined;
     this.#addMember(() => Promise.resolve(first));
   }
 

@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { describe, expect, test, vi } from "vitest";
 import { resolveEndpoint } from "../src/config/endpoint.ts";
@@ -65,7 +65,7 @@ function asSshPrints({ hostname, port, username, login, hostKeys, via, variables
   };
 }
 
-const HOSTS = ["web", "WEB", "web1", "db.prod", "admin@db.test", "ssh://git@web:2200", "10.0.0.7", "::1"];
+const HOSTS = ["web", "WEB", "web1", "db.prod", "admin@db.test", "ssh://git@web:2200", "10.0.0.7", "::1", "web:blue"];
 
 const FIXTURES = {
   "the first value wins": ["Port 1", "Host web", "Port 2", "User a", "Host *", "User b", "ServerAliveInterval 1m30s"],
@@ -145,7 +145,8 @@ const FIXTURES = {
 };
 
 describe("the configuration resolves as in ssh -G", () => {
-  test.for(Object.entries(FIXTURES))("%s", async ([, lines]) => {
+  test.for(Object.entries(FIXTURES))("%s", async ([, lines], context) => {
+    if (process.env.CI !== "true" && spawnSync("ssh", ["-V"]).error) context.skip("Install OpenSSH's client.");
     vi.stubEnv("KEYS", "/keys");
     write("conf.d/only-web1", "Port 11", "Host other", "Port 12");
     write("conf.d/20-b.conf", "Port 20", "IdentityFile /k/20", "Host nothing");
@@ -248,7 +249,7 @@ test.for([
   ["Match moon full", /line 2: Match "moon" is not supported/],
   ["Include ~/config", /line 2: files include each other/],
   ["ProxyJump web", /line 2: the way to web leads through itself/],
-  ["ProxyJump a:b", /line 2: ProxyJump must list/],
+  ["ProxyJump a:0", /line 2: ProxyJump must list/],
 ])("the line %s is an error that names its place", async ([line, message]) => {
   const error = await resolveWith(["Host *", line]).catch((thrown) => thrown);
   expect(error).toMatchObject({ code: "connect_failed", reason: "ssh_config", retryable: false });

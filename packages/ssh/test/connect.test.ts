@@ -42,9 +42,11 @@ test("a chain of jump hosts logs in to each with its own key, without Nagle, and
   const options = await configured(
     ...hostBlock("first", { ...first, port: proxy.port, knownHostsFile }, "HostKeyAlias first"),
     ...hostBlock("second", second),
-    ...["Host target", "ProxyJump first,second"],
+    "Host target",
+    "ProxyJump first,second",
   );
-  const { transport, release } = await provision(options);
+  const provisioned = await provision(options);
+  const { transport } = provisioned;
   const bytes = await outputOf(transport, ["sh", "-c", "yes | head -c 6000000"]);
   expect(bytes).toHaveLength(6_000_000);
   expect(second.log()).toContain("Pubkey auth succeeded");
@@ -54,7 +56,7 @@ test("a chain of jump hosts logs in to each with its own key, without Nagle, and
   proxy.cut();
   await expect(channel.exited).rejects.toMatchObject({ code: "transport_lost" });
   expect(await outputOf(transport, ["echo", "again"])).toBe("again\n");
-  await release();
+  await provisioned.release();
   await expect.poll(() => proxy.open, PATIENT).toBe(0);
 });
 
@@ -74,9 +76,9 @@ test("a jump host that does not forward is named", async () => {
 
 test("a ProxyCommand carries the connection, and is ended at release even if it ignores TERM", async () => {
   const script = write("proxy", "trap '' TERM HUP", "echo $$ >~/pid", `${PIPE_TO_PORT} "$@"`, "exec sleep 60");
-  const { transport, release } = await provision(await configured(`ProxyCommand sh ${script} %h %p`));
-  expect(await outputOf(transport, ["sh", "-c", "yes | head -c 6000000"])).toHaveLength(6_000_000);
-  await release();
+  const provisioned = await provision(await configured(`ProxyCommand sh ${script} %h %p`));
+  expect(await outputOf(provisioned.transport, ["sh", "-c", "yes | head -c 6000000"])).toHaveLength(6_000_000);
+  await provisioned.release();
   const pid = Number(readFileSync(inHome("pid"), "utf8"));
   await vi.waitFor(() => expect(() => process.kill(pid, 0)).toThrow(/ESRCH/), PATIENT);
 });
@@ -158,7 +160,7 @@ test.for(["Ciphers -*", "KexAlgorithms sntrup761x25519-sha512@openssh.com"])(
   },
 );
 
-test("SetEnv reaches the server", async () => {
-  const { transport } = await provision(await configured('SetEnv "LC_NOTE=a b"'));
-  expect(await outputOf(transport, ["printenv", "LC_NOTE"])).toBe("a b\n");
+test("SetEnv and BindAddress reach the server", async () => {
+  const { transport } = await provision(await configured('SetEnv "LC_NOTE=a b"', "BindAddress 127.0.0.2"));
+  expect(await outputOf(transport, ["printenv", "LC_NOTE", "SSH_CLIENT"])).toMatch(/^a b\n127\.0\.0\.2 /);
 });

@@ -68,8 +68,12 @@ test("an included alias with a port, a jump host and IdentitiesOnly connects in 
   const configFile = write(
     ".ssh/config",
     "Include conf.d/*",
-    ...["HostName 127.0.0.1", "User lab", "IdentitiesOnly yes", `IdentityAgent ${agent}`],
-    ...[`UserKnownHostsFile ${target.knownHostsFile} ${jump.knownHostsFile}`, "GlobalKnownHostsFile none"],
+    "HostName 127.0.0.1",
+    "User lab",
+    "IdentitiesOnly yes",
+    `IdentityAgent ${agent}`,
+    `UserKnownHostsFile ${target.knownHostsFile} ${jump.knownHostsFile}`,
+    "GlobalKnownHostsFile none",
   );
   expect(await stdoutOf(open({ host: "build", configFile }), "id -un")).toBe("lab\n");
   expect(jump.log()).toContain("Accepted publickey");

@@ -164,10 +164,12 @@ test("a key that no file keeps still binds the env's later connections", async (
   expect(outcome).toMatchObject({ code: "host_key_changed" });
 });
 
-test("a key that cannot be recorded is a warning, and a file that cannot be read is an error", async () => {
+test("a key that cannot be recorded is a warning, and a file that cannot be read is an error without a pin", async () => {
   const logger = recordingLogger();
   const options = direct(await lab(), { acceptNewHostKey: true, knownHostsFile: `${write("file")}/below` });
   expect(await whoAmI(options, { logger })).toBe("lab");
   expect(logger.lines.join()).toContain("Could not record");
   expect(await failureOf({ ...options, knownHostsFile: inHome() })).toMatchObject({ reason: "ssh_config" });
+  const hostKeyFingerprint = (await lab()).hostKeys[0].fingerprint;
+  expect(await whoAmI({ ...options, knownHostsFile: inHome(), hostKeyFingerprint })).toBe("lab");
 });

@@ -90,6 +90,16 @@ test.for(["ed25519", "ecdsa", "rsa"])(
   },
 );
 
+test.for(["PubkeyAuthentication no", "PreferredAuthentications password"])(
+  "%s turns off the keys of the configuration, but not one that the caller gives",
+  async (line) => {
+    const { file } = await authorizedKey(".ssh/id_ed25519");
+    const options = await keyless({ configFile: write("config", line) });
+    expect((await failureOf(options)).message).toContain("There was nothing to try");
+    expect(await whoAmI({ ...options, identityFile: file })).toBe("lab");
+  },
+);
+
 test("a full agent does not use up the tries of a named key or a password", async () => {
   const key = await authorizedKey("key");
   const agent = await startAgent(otherKeys(8));
@@ -170,6 +180,7 @@ test("a second prompt does not get the password, and shows the route", async () 
   writeFileSync(server.outside("/etc/pam.d/sshd"), `${[...rules, "password required pam_unix.so"].join("\n")}\n`);
   const { code, message } = await failureOf(direct(server, { privateKey: undefined, password: PASSWORD }));
   expect(code).toBe("auth_failed");
+  expect((await failureOf(direct(server, { privateKey: undefined }))).message).toContain(ROUTE);
   expect(message).toMatch(/cannot use the prompt ".*(New|Current) password/);
   expect(message).toContain(ROUTE);
 });

@@ -96,26 +96,22 @@ describe.for(Object.keys(servers))("on %s", (kind) => {
     expect(await buffer(paused.stdout)).toHaveLength(24 * MIB);
   });
 
-  test("closing channels in full flow or clogged ends their programs, and spares the connection", async () => {
-    const { proxy, transport } = await proxied(await servers[kind]());
+  test("closing channels in full flow or clogged ends their programs, and spares the others", async () => {
+    const { transport } = await proxied(await serverForTest({ server: kind }), { spareMs: 50 });
     const bystander = await transport.open(["cat"]);
     for (let round = 0; round < 4; round++) {
       const { channel, written } = await clogged(transport);
-      channel.close();
-      channel.close();
+      await channel.close();
+      await channel.close();
       expect(await written).toBeInstanceOf(Error);
       expect(await channel.exited).toBeUndefined();
       const flowing = await transport.open(["yes"]);
       await once(flowing.stdout, "data");
-      flowing.close();
+      await flowing.close();
     }
-    // Dropbear never closes a program's output, so one that writes without end stays until the connection closes.
-    const names = kind === "dropbear" ? "-e cat" : "-e cat -e yes";
-    const survivors = ["sh", "-c", `grep -lx ${names} /proc/[0-9]*/comm | wc -l`];
+    const survivors = ["sh", "-c", "grep -lx -e cat -e yes /proc/[0-9]*/comm | wc -l"];
     await expect.poll(() => outputOf(transport, survivors), PATIENT).toBe("1\n");
     expect(await echoes(bystander)).toBe(true);
-    expect(proxy.connections).toBe(1);
-    bystander.close();
   });
 
   test("channels open while the programs of others end", async () => {
@@ -130,7 +126,8 @@ describe.for(Object.keys(servers))("on %s", (kind) => {
     const { proxy, transport } = await proxied(await servers[kind]());
     const channels = await Promise.all(Array.from({ length: 70 }, () => transport.open(["cat"])));
     expect(await Promise.all(channels.map(echoes))).not.toContain(false);
-    expect(proxy.open).toBe(kind === "openssh" ? 7 : 1);
+    // OpenSSH allows ten sessions. Whether Dropbear gets more than one depends on its version.
+    expect(kind === "openssh" ? [7] : [1, 70]).toContain(proxy.open);
   });
 });
 
@@ -141,7 +138,7 @@ test.for([1, 2])("with MaxSessions %i more connections open, and the spare ones 
   const channels = await Promise.all(Array.from({ length: 12 }, () => transport.open(["cat"])));
   expect(await Promise.all(channels.map(echoes))).not.toContain(false);
   expect(proxy.open).toBe(12 / limit);
-  for (const channel of channels.slice(1)) channel.close();
+  for (const channel of channels.slice(1)) await channel.close();
   await expect.poll(() => proxy.open, PATIENT).toBe(1);
   expect(await echoes(channels[0])).toBe(true);
   for (let round = 0; round < 10; round++) expect(await outputOf(transport, ["echo", "x"])).toBe("x\n");
@@ -149,7 +146,7 @@ test.for([1, 2])("with MaxSessions %i more connections open, and the spare ones 
 
 test("a closed channel whose program does not end blocks no session, and its connection is given up", async () => {
   const { proxy, transport } = await proxied(await serverForTest({ config: ["MaxSessions 1"] }), { spareMs: 50 });
-  (await transport.open(["sleep", "60"])).close();
+  await (await transport.open(["sleep", "60"])).close();
   expect(await echoes(await transport.open(["cat"]))).toBe(true);
   await expect.poll(() => [proxy.connections, proxy.open], PATIENT).toEqual([2, 1]);
 });
@@ -177,7 +174,7 @@ test("a lost connection closes even a clogged channel, and the next open reconne
   await expect(channel.exited).rejects.toMatchObject({ code: "transport_lost", retryable: true });
   await closed;
   expect(await written).toBeInstanceOf(Error);
-  channel.close();
+  await channel.close();
   expect(await Promise.all([1, 2, 3].map(() => outputOf(transport, ["echo", "x"])))).toEqual(Array(3).fill("x\n"));
   expect(proxy.connections).toBe(2);
 });

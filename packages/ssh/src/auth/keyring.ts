@@ -34,8 +34,8 @@ export class Keyring {
 
   /** As in ssh: the files that the agent also holds, the agent's other keys, and then the other files. */
   async identities(obstacles: Obstacles, abortSignal: AbortSignal): Promise<Identities> {
-    const { agent, identitiesOnly, methods } = this.#policy;
-    if (!methods.includes("publickey")) return { given: [], found: [] };
+    const { agent, identitiesOnly, usesKeys } = this.#policy;
+    if (!usesKeys) return { given: [], found: [] };
     const inAgent = agent === undefined ? [] : await agentIdentities(agent, obstacles, abortSignal);
     const given: Identity[] = [];
     const heldByAgent: Identity[] = [];

@@ -2,13 +2,12 @@ import type { RemoteExecutionError } from "@execenv/core";
 import { messageOf, show } from "@execenv/core/adapter";
 import ssh2, { type AnyAuthMethod, type ParsedKey, type Prompt, type SignCallback } from "ssh2";
 import type { Endpoint } from "../config/endpoint.ts";
-import type { LoginMethod } from "../config/policies.ts";
 import { failure, nameOf, programRoute } from "../errors.ts";
 import { type Identity, Obstacles, type SignatureHash } from "./identity.ts";
 import type { Keyring } from "./keyring.ts";
 
 interface Attempt {
-  method: LoginMethod;
+  method: "publickey" | "password" | "keyboard-interactive";
   label: string;
   request: AnyAuthMethod;
 }
@@ -49,17 +48,19 @@ export class Login {
   /** The error of a login that has run out of attempts, or that the server has ended for the given cause. */
   failure(cause?: string): RemoteExecutionError {
     const { username, login } = this.#endpoint;
-    const foreign = this.#serverMethods.filter((method) => method.startsWith("gssapi")).slice(0, 1);
-    const unsupported = [...this.#obstacles.unsupported, ...login.unsupported, ...foreign];
+    const unsupported = [...this.#obstacles.unsupported, ...login.unsupported];
+    if (this.#serverMethods.some((method) => method.startsWith("gssapi"))) unsupported.push("GSSAPI");
+    if (this.#serverMethods.includes("keyboard-interactive") && login.password === undefined) {
+      unsupported.push("a prompt for anything but a password");
+    }
     const sentences = [
       `${nameOf(this.#endpoint)} refused the login of ${show(username)}.`,
       cause,
       `It takes ${this.#serverMethods.join(", ") || "no method"}.`,
       this.#tried.size > 0 ? `Tried ${[...this.#tried].join(", ")}.` : "There was nothing to try.",
       ...this.#obstacles.notes,
-      unsupported.length > 0
-        ? `ssh2 cannot use ${unsupported.join(" or ")}. ${programRoute(this.#endpoint)}`
-        : "Check username, and give privateKey, identityFile, agent or password.",
+      "Check username, and give privateKey, identityFile, agent or password.",
+      unsupported.length > 0 && `ssh2 cannot use ${unsupported.join(" or ")}. ${programRoute(this.#endpoint)}`,
     ];
     return failure("auth_failed", sentences.filter(Boolean).join(" "));
   }

@@ -33,11 +33,9 @@ export interface HostKeyPolicy {
   unsupported: string[];
 }
 
-export type LoginMethod = "publickey" | "password" | "keyboard-interactive";
-
 /** What a login may try. */
 export interface LoginPolicy {
-  methods: LoginMethod[];
+  usesKeys: boolean;
   privateKey: Buffer | undefined;
   /** `origin` decides a key's turn, and whether its absence is worth a mention. */
   identityFiles: { path: string; origin: "option" | "config" | "default" }[];
@@ -73,25 +71,22 @@ export function hostKeyPolicy(context: HostContext): HostKeyPolicy {
 export function loginPolicy(context: HostContext): LoginPolicy {
   const { settings, options } = context;
   return {
-    methods: methodsOf(settings, options.password !== undefined),
+    usesKeys: usesKeys(context),
     privateKey: options.privateKey === undefined ? undefined : Buffer.from(options.privateKey),
     identityFiles: identityFilesOf(context),
     identitiesOnly: settings.flag("identitiesonly", false),
     agent: agentOf(context),
     passphrase: options.passphrase,
     password: options.password,
-    unsupported: inUse(["CertificateFile", "PKCS11Provider", "HostbasedAuthentication"], settings),
+    unsupported: inUse(["CertificateFile", "PKCS11Provider", "HostbasedAuthentication", "ControlPath"], settings),
   };
 }
 
-/** A password that the caller gave is tried whatever the configuration says, as options win over it. */
-function methodsOf(settings: Settings, hasPassword: boolean): LoginMethod[] {
-  const keysPreferred = settings.word("preferredauthentications")?.split(",").includes("publickey") ?? true;
-  const keysAllowed = settings.choice("pubkeyauthentication", ["yes", "no", "unbound", "host-bound"]) !== "no";
-  return [
-    ...(keysPreferred && keysAllowed ? (["publickey"] as const) : []),
-    ...(hasPassword ? (["password", "keyboard-interactive"] as const) : []),
-  ];
+/** A key that the caller gave is tried whatever the configuration says, as options win over it. */
+function usesKeys({ settings, options }: HostContext): boolean {
+  const preferred = settings.word("preferredauthentications")?.split(",").includes("publickey") ?? true;
+  const allowed = settings.choice("pubkeyauthentication", ["yes", "no", "unbound", "host-bound"]) !== "no";
+  return (preferred && allowed) || options.privateKey !== undefined || options.identityFile !== undefined;
 }
 
 function identityFilesOf(context: HostContext): LoginPolicy["identityFiles"] {

@@ -1,5 +1,4 @@
 import { readFile, stat } from "node:fs/promises";
-import { isIP } from "node:net";
 import { isAbsolute, join } from "node:path";
 import { messageOf } from "@execenv/core/adapter";
 import type { Destination } from "../destination.ts";
@@ -60,8 +59,8 @@ export class ConfigReader {
     const sources = this.#sources(configFile);
     for (const source of sources) await this.#readFile(source);
     const { hostname } = this.host;
-    // The zone of an IPv6 address names an interface, whose case counts.
-    this.#finalHostname = await canonicalName(isIP(hostname) ? hostname : hostname.toLowerCase(), this.settings);
+    // ssh takes any name with these characters for an IPv6 address, and leaves it as it is.
+    this.#finalHostname = /[:%]/.test(hostname) ? hostname : await canonicalName(hostname.toLowerCase(), this.settings);
     if (!this.#wantsFinalPass && !this.settings.isOn("canonicalizehostname")) return;
     for (const source of sources) await this.#readFile(source);
   }

@@ -8,12 +8,17 @@ import { linkOver } from "./relay.ts";
 import { closeChannel, Session } from "./session.ts";
 
 const GOODBYE_MS = 500;
-/** Dropbear 2022.83 closes a session that has not started its program yet whenever the program of another ends. */
-const SESSION_TRIES = 10;
+
+/** What the handshake has learnt of a server. */
+export interface ServerFacts {
+  /** Such as `SSH-2.0-OpenSSH_9.2`. */
+  greeting: string;
+  hostKeyFingerprint: string;
+}
 
 /** One SSH connection that has logged in. */
 export class Connection {
-  readonly hostKeyFingerprint: string;
+  readonly server: ServerFacts;
   /** Resolves once the connection has ended, for whatever reason. */
   readonly ended: Promise<void>;
   readonly #endpoint: Endpoint;
@@ -27,8 +32,8 @@ export class Connection {
   #loss: RemoteExecutionError | undefined;
   #markEnded: () => void = () => {};
 
-  constructor(endpoint: Endpoint, client: Client, link: Duplex, hostKeyFingerprint: string, jump?: Connection) {
-    this.hostKeyFingerprint = hostKeyFingerprint;
+  constructor(endpoint: Endpoint, client: Client, link: Duplex, server: ServerFacts, jump?: Connection) {
+    this.server = server;
     this.ended = new Promise((resolve) => (this.#markEnded = resolve));
     this.#endpoint = endpoint;
     this.#client = client;
@@ -44,17 +49,7 @@ export class Connection {
   }
 
   /** Starts a command line. If the server has no session left, this rejects with the reason `capacity`. */
-  async startSession(line: string): Promise<Session> {
-    for (let tries = 1; ; tries++) {
-      try {
-        return await this.#requestSession(line);
-      } catch (error) {
-        if ((error as RemoteExecutionError).reason !== "not_started" || tries === SESSION_TRIES) throw error;
-      }
-    }
-  }
-
-  #requestSession(line: string): Promise<Session> {
+  startSession(line: string): Promise<Session> {
     return this.#openChannel(
       (callback) => this.#client.exec(line, { env: this.#endpoint.variables }, callback),
       (channel) => {
@@ -64,7 +59,7 @@ export class Connection {
       },
       (cause) => {
         const message = `${nameOf(this.#endpoint)} refused to start a session (${cause.message}). Check its MaxSessions, and that the user may run commands.`;
-        return failure("connect_failed", message, { cause, reason: "reason" in cause ? "capacity" : "not_started" });
+        return failure("connect_failed", message, { cause, reason: "reason" in cause ? "capacity" : undefined });
       },
     );
   }

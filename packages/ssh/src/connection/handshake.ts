@@ -1,7 +1,6 @@
 import type { Duplex } from "node:stream";
-import type { Logger, RemoteExecutionError } from "@execenv/core";
-import { EnvError } from "@execenv/core";
-import { abortedError, onAbort, printable } from "@execenv/core/adapter";
+import { EnvError, type Logger, type RemoteExecutionError } from "@execenv/core";
+import { abortedError, onAbort, printable, show } from "@execenv/core/adapter";
 import ssh2, { type Algorithms, type AnyAuthMethod } from "ssh2";
 import type { Keyring } from "../auth/keyring.ts";
 import { Login } from "../auth/login.ts";
@@ -33,6 +32,7 @@ export function handshake(request: HandshakeRequest): Promise<Connection> {
   const client = new ssh2.Client();
   const finished = new AbortController();
   const login = new Login(endpoint, request.keyring, finished.signal);
+  let greeting = "";
   let hostKey: Buffer | undefined;
   let remembered: Promise<void> | undefined;
 
@@ -72,7 +72,15 @@ export function handshake(request: HandshakeRequest): Promise<Connection> {
     client.on("ready", () => {
       if (finished.signal.aborted) return;
       finished.abort();
-      resolve(new Connection(endpoint, client, link, fingerprintOf(hostKey as Buffer), request.jump));
+      resolve(
+        new Connection(
+          endpoint,
+          client,
+          link,
+          { greeting, hostKeyFingerprint: fingerprintOf(hostKey as Buffer) },
+          request.jump,
+        ),
+      );
     });
     onAbort(
       finished.signal,
@@ -91,6 +99,7 @@ export function handshake(request: HandshakeRequest): Promise<Connection> {
         keepaliveInterval: endpoint.keepAliveMs,
         keepaliveCountMax: Number.POSITIVE_INFINITY,
       });
+      link.once("data", (data: Buffer) => (greeting = data.toString("latin1").split(/\r?\n/)[0] ?? ""));
     } catch (error) {
       fail(error);
     }
@@ -101,10 +110,8 @@ export function handshake(request: HandshakeRequest): Promise<Connection> {
 function explain(error: Ssh2Error, endpoint: Endpoint, login: Login | undefined): RemoteExecutionError {
   // The code is a number when the server has said why it hangs up.
   if (login && typeof error.code === "number") {
-    const tooMany = /too many/i.test(error.message);
-    return login.failure(
-      tooMany ? "It allows no more tries: name the right key, and set IdentitiesOnly yes." : undefined,
-    );
+    const advice = /too many auth/i.test(error.message) ? " Name the right key, and set IdentitiesOnly yes." : "";
+    return login.failure(`It hung up with ${show(error.message)}.${advice}`);
   }
   if (/no matching/i.test(error.message)) {
     const message = `${nameOf(endpoint)} and ssh2 share no algorithm (${error.message}). ${programRoute(endpoint)}`;

@@ -22,8 +22,10 @@ export class HostTrust {
 
   /** Reads the files anew, so that a remedy takes effect at the next connection. */
   async refresh(): Promise<void> {
-    const { name, nameWithoutPort, userFiles, systemFiles } = this.#endpoint.hostKeys;
-    const all = (await Promise.all([...userFiles, ...systemFiles].map(readKnownHosts))).flat();
+    const { name, nameWithoutPort, userFiles, systemFiles, pins } = this.#endpoint.hostKeys;
+    const reads = [...userFiles, ...systemFiles].map(readKnownHosts);
+    // A pin needs no file, and a service's home is often not its own to read.
+    const all = (await Promise.all(pins.length > 0 ? reads.map((read) => read.catch(() => [])) : reads)).flat();
     this.#entries = all.filter((entry) => isEntryFor(name, entry));
     this.#entriesWithoutPort =
       name === nameWithoutPort ? [] : all.filter((entry) => isEntryFor(nameWithoutPort, entry));
