@@ -13,6 +13,16 @@ export function printBytes(content: Uint8Array | string): string {
   return `printf '${Array.from(bytes, (byte) => `\\${byte.toString(8).padStart(3, "0")}`).join("")}'`;
 }
 
+/** A line of 1 KiB. It is long because toybox's `yes` makes a system call for each. */
+export function lineOf(letter: string): string {
+  return `${letter.repeat(1023)}\n`;
+}
+
+/** Prints this many bytes of `lineOf(letter)`, over and over. */
+export function fill(bytes: number, letter = "y"): string {
+  return `yes ${lineOf(letter).trimEnd()} | head -c ${bytes}`;
+}
+
 /** Waits for a file in the current folder, and gives up when the case has ended and removed that folder. */
 export function awaitFile(name: string): string {
   return `until [ -e ${name} ]; do [ -d "$PWD" ] || exit 99; sleep 0.05; done`;

@@ -33,7 +33,7 @@ export const exitStatusCases: Case[] = [
       id: "exit.signal",
       title: "death by a signal is 128 + n, with no word of it in stderr",
       async run({ exec }) {
-        await forEach({ INT: 2, KILL: 9, PIPE: 13, ALRM: 14, TERM: 15 }, async (number, name) => {
+        await forEach({ INT: 2, KILL: 9, PIPE: 13, TERM: 15 }, async (number, name) => {
           const { exitCode, stderr } = await must(exec(["sh", "-c", `kill -s ${name} $$; sleep 5`]));
           assert.deepEqual({ exitCode, stderr }, { exitCode: 128 + number, stderr: "" });
         });

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { type Case, clause } from "../../kit/case.ts";
 import { MIB } from "../../kit/data.ts";
 import { gives, must } from "../../kit/expect.ts";
-import { awaitFile, LINGER, lingerAs, quote, repeat } from "../../kit/shell-text.ts";
+import { awaitFile, fill, LINGER, lingerAs, quote, repeat } from "../../kit/shell-text.ts";
 import { type Site } from "../../kit/site.ts";
 import { Reader } from "../../kit/streams.ts";
 import { assertRunning, findGroupLeaver } from "../../kit/target.ts";
@@ -89,7 +89,7 @@ export const heldOutputCases: Case[] = [
       id: "held.own-output",
       title: "all that the command itself printed is kept, however long a child holds the pipe",
       async run({ exec }) {
-        const { stdout, outputOpen } = await must(exec(`${LINGER} & yes | head -c ${2 * MIB}`));
+        const { stdout, outputOpen } = await must(exec(`${LINGER} & ${fill(2 * MIB)}`));
         assert.deepEqual({ length: stdout.length, outputOpen }, { length: 2 * MIB, outputOpen: true });
       },
     },
@@ -102,7 +102,7 @@ export const heldOutputCases: Case[] = [
           if (!stalled) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400);
           stalled = true;
         };
-        const { stdout } = await must(exec(`${LINGER} & echo; sleep 0.1; yes | head -c 50000`, { onStdout }));
+        const { stdout } = await must(exec(`${LINGER} & echo; sleep 0.1; ${fill(50_000)}`, { onStdout }));
         assert.equal(stdout.length, 50_001);
       },
     },

@@ -2,19 +2,19 @@ import assert from "node:assert/strict";
 import { type Case, clause } from "../../kit/case.ts";
 import { ALL_BYTES, MIB } from "../../kit/data.ts";
 import { fails, forEach, gives, must, sameBytes } from "../../kit/expect.ts";
-import { awaitFile, lingerAs, printBytes, repeat } from "../../kit/shell-text.ts";
+import { awaitFile, fill, lineOf, lingerAs, printBytes, repeat } from "../../kit/shell-text.ts";
 import { type Site } from "../../kit/site.ts";
 import { bytesOf, createGate, during, Reader } from "../../kit/streams.ts";
 import { assertGone } from "../../kit/target.ts";
 
 /** `FIRST`, then `bytes` of filler, then `LAST` and exit 4. */
 async function assertDefaultLimit({ exec }: Site, bytes: number): Promise<void> {
-  const { stdout, dropped, exitCode } = await must(exec(`echo FIRST; yes | head -c ${bytes}; echo LAST; exit 4`));
+  const { stdout, dropped, exitCode } = await must(exec(`echo FIRST; ${fill(bytes)}; echo LAST; exit 4`));
   assert.deepEqual(
     { head: stdout.slice(0, 8), tail: stdout.slice(-7), length: stdout.length, dropped, exitCode },
     {
-      head: "FIRST\ny\n",
-      tail: "y\nLAST\n",
+      head: "FIRST\nyy",
+      tail: "yyLAST\n",
       length: 8 * MIB,
       dropped: { stdout: { at: 4 * MIB, bytes: bytes + 11 - 8 * MIB } },
       exitCode: 4,
@@ -51,9 +51,9 @@ export const outputCases: Case[] = [
       id: "output.both-streams",
       title: "much output on both streams at once arrives whole and apart",
       async run({ exec }) {
-        const { stdout, stderr } = await must(exec(`yes err | head -c ${MIB} >&2 & yes out | head -c ${MIB}; wait`));
-        sameBytes(Buffer.from(stdout), Buffer.alloc(MIB, "out\n"));
-        sameBytes(Buffer.from(stderr), Buffer.alloc(MIB, "err\n"));
+        const { stdout, stderr } = await must(exec(`${fill(MIB, "e")} >&2 & ${fill(MIB, "o")}; wait`));
+        sameBytes(Buffer.from(stdout), Buffer.alloc(MIB, lineOf("o")));
+        sameBytes(Buffer.from(stderr), Buffer.alloc(MIB, lineOf("e")));
       },
     },
   ),

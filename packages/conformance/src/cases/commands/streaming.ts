@@ -4,7 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { type Case, clause } from "../../kit/case.ts";
 import { KIB, MIB } from "../../kit/data.ts";
 import { fails, gives, must, sameBytes, started } from "../../kit/expect.ts";
-import { awaitFile, LINGER, lingerAs, repeat } from "../../kit/shell-text.ts";
+import { awaitFile, fill, LINGER, lineOf, lingerAs, repeat } from "../../kit/shell-text.ts";
 import { Reader } from "../../kit/streams.ts";
 import { assertGone, assertRunning } from "../../kit/target.ts";
 
@@ -62,12 +62,10 @@ export const streamingCases: Case[] = clause(
       const sizes = [60 * KIB, 150 * KIB, 400 * KIB, 1100 * KIB, 6 * MIB];
       await Promise.all(
         sizes.map(async (size) => {
-          const reader = new Reader(
-            stream(`${LINGER} & yes | head -c ${size}`, size > 4 * MIB ? { idleTimeoutMs: 2500 } : {}),
-          );
+          const reader = new Reader(stream(`${LINGER} & ${fill(size)}`, size > 4 * MIB ? { idleTimeoutMs: 2500 } : {}));
           await reader.until(1);
           await delay(3000);
-          sameBytes((await reader.exits(0)).stdout, Buffer.alloc(size, "y\n"));
+          sameBytes((await reader.exits(0)).stdout, Buffer.alloc(size, lineOf("y")));
         }),
       );
     },
@@ -82,7 +80,7 @@ export const streamingCases: Case[] = clause(
     id: "stream.wait-beside-reader",
     title: "wait takes nothing from a reader",
     async run({ stream, sh }) {
-      const command = stream(`echo; ${awaitFile("go")}; yes | head -c ${MIB}`);
+      const command = stream(`echo; ${awaitFile("go")}; ${fill(MIB)}`);
       const reader = new Reader(command);
       await reader.until(1);
       const waiting = started(command.wait());

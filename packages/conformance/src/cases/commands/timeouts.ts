@@ -180,7 +180,7 @@ export const timeoutCases: Case[] = [
     id: "timeout.idle",
     title: "output on either stream puts off the idle timeout, and silence brings it",
     async run(site) {
-      const text = `echo $$ >shell.pid; ${repeat(5, "echo o; sleep 0.1")}; ${repeat(9, "sleep 0.25; echo e >&2")}; ${LINGER}`;
+      const text = `echo $$ >shell.pid; ${repeat(5, "echo o; sleep 0.1")}; ${repeat(9, "sleep 0.25; echo e >&2")}; exec ${LINGER}`;
       const error = await fails(site.exec(text, { idleTimeoutMs: 2000 }), "timeout");
       assert.equal(error.reason, "idle");
       assert.deepEqual(error.partial, { stdout: "o\n".repeat(5), stderr: "e\n".repeat(9), dropped: {} });
