@@ -45,5 +45,6 @@ mark() {
 
 # Whether exec takes options, as in bash. In dash it does not, and takes "--" for a program.
 exec_has_options() {
+  # shellcheck disable=SC3038
   (exec --)
 }

@@ -1,4 +1,5 @@
 import { chownSync, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { Readable } from "node:stream";
 import { unwrap } from "@execenv/core";
 import { expect, test } from "vitest";
 import { asUser, codeOf, inNamespace, openEnv, openWorkspace, requires, scratchFolder, stdoutOf } from "./fixtures.ts";
@@ -40,6 +41,15 @@ test("a write through a missing folder and .. finds the file that is there", asy
   await stdoutOf(env, "touch f; chmod 751 f; ln -s f link");
   unwrap(await env.writeFile("missing/../link", "new"));
   expect(await stdoutOf(env, "cat f; stat -c ' %a' f; readlink link")).toBe("new 751\nf\n");
+});
+
+test("a path that can only name a folder is refused, and nothing is created", async () => {
+  const env = openWorkspace();
+  await stdoutOf(env, "mkdir d; touch f");
+  const write = async (path) => codeOf(await env.writeStream(path, Readable.from([]), { exclusive: true }));
+  const codes = await Promise.all(["d/", "f/", "new/", "new/."].map(write));
+  expect(codes).toEqual(["already_exists", "not_directory", "is_directory", "is_directory"]);
+  expect(readdirSync(env.cwd)).toEqual(["d", "f"]);
 });
 
 test("root's write keeps another user's owner, group and set-ID bits", async (context) => {

@@ -4,7 +4,7 @@ import { DESCRIPTORS, type Launcher, spawnShell } from "./launcher.ts";
 import type { LauncherKind } from "./plan.ts";
 import { invoke } from "./programs.ts";
 import { Replies } from "./replies.ts";
-import { script } from "./scripts.ts";
+import { LAUNCHER_SCRIPT } from "./scripts.generated.ts";
 
 /**
  * A launcher that is Node's own child, for systems without /proc or `setsid`, such as macOS. Its pipes are sockets,
@@ -26,7 +26,7 @@ export async function startDirectLauncher(kind: LauncherKind): Promise<Launcher>
     },
     run(request) {
       for (const descriptor of untaken) socket(descriptor).destroy();
-      socket(0).end(Buffer.concat([Buffer.from(script("launcher")), request]));
+      socket(0).end(Buffer.concat([Buffer.from(LAUNCHER_SCRIPT), request]));
       return replies.next();
     },
     exitCode: () => exitCode,

@@ -6,7 +6,7 @@ import { DESCRIPTORS, type Launcher, type PipeName, spawnShell } from "./launche
 import type { LauncherKind } from "./plan.ts";
 import { invoke } from "./programs.ts";
 import { Replies } from "./replies.ts";
-import { script } from "./scripts.ts";
+import { KEEPER_SCRIPT, LAUNCHER_SCRIPT } from "./scripts.generated.ts";
 import { withoutStrayDescriptors } from "./stray-descriptors.ts";
 
 /**
@@ -24,7 +24,7 @@ export class Keeper {
 
   static async start(kind: LauncherKind, setsid: string, bash: string | undefined): Promise<Keeper> {
     const shell = invoke(kind.shell);
-    const argv = [...shell, "-c", script("keeper"), "execenv", setsid, ...shell, "-s"] as const;
+    const argv = [...shell, "-c", KEEPER_SCRIPT, "execenv", setsid, ...shell, "-s"] as const;
     return new Keeper(await spawnShell(withoutStrayDescriptors(argv, bash), kind));
   }
 
@@ -41,7 +41,7 @@ export class Keeper {
   /** Starts the next launcher. Until that is taken, nothing here keeps Node alive. */
   prepare(): void {
     this.#answers.unref();
-    this.#orders.write(`next-launcher\n${script("launcher")}open_pipes\n`);
+    this.#orders.write(`next-launcher\n${LAUNCHER_SCRIPT}open_pipes\n`);
   }
 
   /** The launcher that `prepare` started, unless it has died. `onFree` is called when its command has exited. */

@@ -1,7 +1,7 @@
 import { ExecutionError } from "@execenv/core";
 import { type CommandRequest, encodeName, show } from "@execenv/core/adapter";
 import { invoke, isBash, type Programs } from "./programs.ts";
-import { script } from "./scripts.ts";
+import { LONG_TEXT_SCRIPT } from "./scripts.generated.ts";
 
 /** Linux's bound on one argument, with its NUL. */
 const MAX_ARGUMENT_BYTES = 128 * 1024;
@@ -50,7 +50,8 @@ export function planCommand(
     ...(argv[0]?.startsWith("-") ? ['exec_has_options && set -- -- "$@"'] : []),
     ...exports,
     "echo started",
-    `exec "$@" ${redirections.join(" ")}`,
+    // In an eval, dash's "not found" counts lines from 1, and not from the start of launcher.sh.
+    `eval 'exec "$@" ${redirections.join(" ")}'`,
   ];
   // In braces, so that no part of a request runs unless all of it has arrived.
   const body = encodeName(`{ ${steps.join(";")}; }\n`);
@@ -67,7 +68,7 @@ function planText(text: string, { shell, shellName }: Programs): { argv: readonl
   }
   const bytes = encodeName(text);
   if (bytes.length >= MAX_ARGUMENT_BYTES) {
-    return { argv: [...invoke(shell), "-c", script("long-text")], longText: Buffer.concat([bytes, END_OF_TEXT]) };
+    return { argv: [...invoke(shell), "-c", LONG_TEXT_SCRIPT], longText: Buffer.concat([bytes, END_OF_TEXT]) };
   }
   // A shell takes text that starts with a sign for more options.
   return { argv: [...invoke(shell), "-c", ...(/^[-+]/.test(text) ? ["--"] : []), text] };

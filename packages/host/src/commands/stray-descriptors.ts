@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { readProcessFile } from "../procfs.ts";
 import { invoke } from "./programs.ts";
-import { script } from "./scripts.ts";
+import { CLOSE_DESCRIPTORS_SCRIPT } from "./scripts.generated.ts";
 
 /** Linux's O_CLOEXEC, which Node does not export. */
 const CLOSE_ON_EXEC = 0o2000000;
@@ -18,7 +18,7 @@ export function withoutStrayDescriptors(argv: Argv, bash: string | undefined): A
   // Node opens none itself, so one look is enough.
   strays ??= readdirSync("/proc/self/fd").filter((descriptor) => Number(descriptor) > 2 && isInherited(descriptor));
   if (strays.length === 0 || bash === undefined) return argv;
-  return [...invoke(bash), "-c", script("close-descriptors"), "execenv", strays.join(" "), ...argv];
+  return [...invoke(bash), "-c", CLOSE_DESCRIPTORS_SCRIPT, "execenv", strays.join(" "), ...argv];
 }
 
 function isInherited(descriptor: string): boolean {

@@ -24,7 +24,7 @@ export async function findDestination(start: string, exclusive: boolean): Promis
   let path = start;
   let hasParents = false;
   for (let step = 0; step < MAX_STEPS; step++) {
-    await refuseFolderSpelling(path);
+    await refuseFolderSpelling(path, exclusive);
     const found = await tolerating(lstat(native(path), EXACT), "ENOENT");
     if (found && exclusive) throw fileFailure("already_exists");
     if (found?.isSymbolicLink()) {
@@ -56,8 +56,9 @@ async function linkedDestination(link: string, existing: BigIntStats): Promise<D
   return { path: real, existing: named, isOwnName: true };
 }
 
-async function refuseFolderSpelling(path: string): Promise<void> {
+async function refuseFolderSpelling(path: string, exclusive: boolean): Promise<void> {
   if (!/\/\.{0,2}$/.test(path)) return;
   const found = await tolerating(stat(native(path)), "ENOENT");
-  throw fileFailure(found && !found.isDirectory() ? "not_directory" : "is_directory");
+  if (found && !found.isDirectory()) throw fileFailure("not_directory");
+  throw fileFailure(found && exclusive ? "already_exists" : "is_directory");
 }
