@@ -16,15 +16,18 @@ export const runningCommandCases: Case[] = [
       id: "stream.echo",
       title: "each write comes back before the next is sent, whichever byte ends it",
       async run({ stream }) {
-        const command = stream("cat", { stdin: "pipe" });
-        const reader = new Reader(command);
-        const chunks = Array.from({ length: 256 }, (_, byte) => Uint8Array.of(46, byte));
-        for (const [index, chunk] of chunks.entries()) {
-          await must(command.write(chunk));
-          await reader.until(2 * (index + 1));
-        }
-        await must(command.closeStdin());
-        sameBytes((await reader.exits(0)).stdout, Buffer.concat(chunks));
+        // Four commands share the bytes, so that a distant target's round trips fit into the deadline.
+        const echo = async (first: number): Promise<void> => {
+          const command = stream("cat", { stdin: "pipe" });
+          const reader = new Reader(command);
+          const chunks = Array.from({ length: 64 }, (_, index) => Uint8Array.of(46, first + index));
+          for (const [index, chunk] of chunks.entries()) {
+            await Promise.all([must(command.write(chunk)), reader.until(2 * (index + 1))]);
+          }
+          await must(command.closeStdin());
+          sameBytes((await reader.exits(0)).stdout, Buffer.concat(chunks));
+        };
+        await Promise.all([0, 64, 128, 192].map(echo));
       },
     },
     {
