@@ -1,4 +1,6 @@
-import { readFileSync, readlinkSync } from "node:fs";
+import { closeSync, openSync, readlinkSync, readSync } from "node:fs";
+
+const chunk = Buffer.allocUnsafeSlow(16 * 1024);
 
 /** Whether Linux's /proc is there and numbers processes as we do, which that of another PID namespace does not. */
 export function hasProcfs(): boolean {
@@ -12,7 +14,7 @@ export function hasProcfs(): boolean {
 /** A file of a process, one character for each byte. It is empty if the process is gone or hidden from this user. */
 export function readProcessFile(pid: number | "self", name: string): string {
   try {
-    return readFileSync(`/proc/${pid}/${name}`, "latin1");
+    return readWhole(`/proc/${pid}/${name}`);
   } catch (error) {
     if (["ENOENT", "ESRCH", "EACCES", "EPERM"].includes((error as NodeJS.ErrnoException).code ?? "")) return "";
     throw error;
@@ -37,4 +39,19 @@ export function readProcessStat(pid: number | "self"): ProcessStat | undefined {
   // A process whose first thread has ended looks like a zombie while its other threads run.
   const isLive = (state !== "Z" && state !== "X") || field(20) > 1;
   return { isLive, parent: field(4), group: field(5), session: field(6), start: field(22) };
+}
+
+/** A kill reads hundreds of these. /proc gives all that fits at once, so this spares `readFileSync`'s other calls. */
+function readWhole(path: string): string {
+  const descriptor = openSync(path, "r");
+  try {
+    let text = "";
+    for (let count = chunk.length; count === chunk.length; ) {
+      count = readSync(descriptor, chunk);
+      text += chunk.toString("latin1", 0, count);
+    }
+    return text;
+  } finally {
+    closeSync(descriptor);
+  }
 }

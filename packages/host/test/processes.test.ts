@@ -3,7 +3,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { unwrap } from "@execenv/core";
 import { expect, onTestFinished, test } from "vitest";
 import { Family } from "../src/commands/family.ts";
-import { readPsTable } from "../src/commands/process-table.ts";
+import { psTable } from "../src/commands/process-table.ts";
 import { inNamespace, inNewProcess, isAlive, openEnv, openWorkspace, requires, stdoutOf } from "./fixtures.ts";
 
 const ORPHAN = "env -i setsid sleep 60 >/dev/null 2>&1 & echo $!";
@@ -116,7 +116,7 @@ test("with ps alone, a descendant that left the group is still reached after its
   onTestFinished(() => {
     if (isAlive(descendant)) process.kill(Number(descendant), "SIGKILL");
   });
-  const family = new Family(readPsTable, { sessions: () => [leader.pid], isMarker: () => false });
+  const family = new Family(psTable, { sessions: () => [leader.pid], isMarker: () => false });
   await family.signal("TERM");
   await eventually(() => leader.signalCode).toBe("SIGTERM");
   expect(await family.signal("KILL")).toBe(true);

@@ -5,7 +5,7 @@ import { hasProcfs, readProcessFile } from "../procfs.ts";
 import { Family } from "./family.ts";
 import { LauncherPool } from "./launcher-pool.ts";
 import { planCommand } from "./plan.ts";
-import { createProcfsTable, readPsTable } from "./process-table.ts";
+import { createProcfsTable, psTable } from "./process-table.ts";
 import type { Programs } from "./programs.ts";
 import { Sessions } from "./sessions.ts";
 import { startCommand } from "./start.ts";
@@ -18,8 +18,8 @@ export function createCommandBackend(
   const procfs = hasProcfs();
   const markers = procfs ? createProcessMarkers(readProcessFile("self", "limits")) : undefined;
   // Linux's `ps` reads /proc, and is no better than that is.
-  const psTable = process.platform === "linux" ? undefined : readPsTable;
-  const table = procfs ? createProcfsTable() : psTable;
+  const fallbackTable = process.platform === "linux" ? undefined : psTable;
+  const table = procfs ? createProcfsTable() : fallbackTable;
   const pool = new LauncherPool(procfs ? programs.setsid : undefined, programs.bash);
   const sessions = new Sessions();
   const heldOutput = new Set<Socket>();

@@ -13,7 +13,7 @@ export class Family {
   readonly #table: ProcessTable | undefined;
   readonly #ties: Ties;
   /** The members at the last look, which stay members when TERM ends the parent that linked them. */
-  #known: Set<string> = new Set();
+  #known: Map<string, ProcessEntry> = new Map();
 
   /** Without a table, only the commands' own groups are reached. */
   constructor(table: ProcessTable | undefined, ties: Ties) {
@@ -23,7 +23,8 @@ export class Family {
 
   /** Signals whole groups, which reaches each process once, even one that is being forked. */
   async signal(name: string): Promise<boolean> {
-    const processes = await this.#table?.().catch(() => undefined);
+    if (name === "0" && [...this.#known.values()].some((entry) => this.#table?.stillRuns?.(entry))) return true;
+    const processes = await this.#table?.list().catch(() => undefined);
     const groups = processes ? this.#members(processes).map(({ group }) => group) : this.#ties.sessions();
     return [...new Set(groups)].filter((group) => signalGroup(group, name)).length > 0;
   }
@@ -47,7 +48,7 @@ export class Family {
         if (entry.session > 0) sessions.add(entry.session);
       }
     }
-    this.#known = new Set([...members.values()].map(({ identity }) => identity));
+    this.#known = new Map([...members.values()].map((entry) => [entry.identity, entry]));
     return [...members.values()];
   }
 }

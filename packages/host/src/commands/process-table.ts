@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { readdirSync } from "node:fs";
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { readProcessFile, readProcessStat } from "../procfs.ts";
 import type { Marker } from "./plan.ts";
@@ -17,22 +17,42 @@ export interface ProcessEntry {
   marker: Marker | undefined;
 }
 
-/** Lists the processes as they are at some time after the call. */
-export type ProcessTable = () => Promise<ProcessEntry[]>;
+export interface ProcessTable {
+  /** The processes as they are at some time after the call. */
+  list(): Promise<ProcessEntry[]>;
+  /** Whether one process still runs, where that is cheaper to learn than the list. */
+  stillRuns?(entry: ProcessEntry): boolean;
+}
 
-/** Reads /proc. Callers in the same turn of the event loop share one reading. */
+/** Reads /proc. A reading blocks the event loop, so callers share one, and a pause as long as the last precedes it. */
 export function createProcfsTable(): ProcessTable {
   const ownStart = readProcessStat("self")?.start ?? 0;
   let next: Promise<ProcessEntry[]> | undefined;
-  return () =>
-    (next ??= nextTurn().then(() => {
-      next = undefined;
-      return readdirSync("/proc").flatMap((name) => (/^\d/.test(name) ? readEntry(Number(name), ownStart) : []));
-    }));
+  let restUntil = 0;
+  const read = (): ProcessEntry[] => {
+    next = undefined;
+    const start = performance.now();
+    const entries = readdirSync("/proc").flatMap((name) => (/^\d/.test(name) ? readEntry(Number(name), ownStart) : []));
+    const end = performance.now();
+    restUntil = end + (end - start);
+    return entries;
+  };
+  return {
+    list() {
+      const restMs = restUntil - performance.now();
+      return (next ??= (restMs >= 1 ? sleep(restMs) : nextTurn()).then(read));
+    },
+    stillRuns({ pid, identity }) {
+      const stat = readProcessStat(pid);
+      return stat?.isLive === true && identity === `${pid} ${stat.start}`;
+    },
+  };
 }
 
 /** Asks `ps`, for systems without /proc. */
-export async function readPsTable(): Promise<ProcessEntry[]> {
+export const psTable: ProcessTable = { list: askPs };
+
+async function askPs(): Promise<ProcessEntry[]> {
   const columns = ["pid", "ppid", "pgid", "stat", "lstart"].flatMap((column) => ["-o", `${column}=`]);
   const { stdout } = await promisify(execFile)("/bin/ps", ["-A", ...columns], { env: {}, maxBuffer: Infinity });
   return [...stdout.matchAll(/^ *(\d+) +(\d+) +(\d+) +[^Z ]\S* +(.*)$/gm)].map(([, pid, parent, group, start]) => ({
