@@ -17,6 +17,7 @@ const commonKinds: Record<keyof CommonOptions, OptionKind> = {
   init: "string",
   execTimeoutMs: "number",
   connectTimeoutMs: "number",
+  leaseMs: "number",
   logger: "object",
 };
 
