@@ -1,4 +1,6 @@
+import { closeSync, fstatSync } from "node:fs";
 import { constants } from "node:os";
+import { isatty } from "node:tty";
 
 /** The exit codes that are our own. The last two are those of `timeout` and `env`. */
 export const EXIT = { caseFailed: 1, timeout: 124, ownFailure: 125 } as const;
@@ -11,4 +13,11 @@ export class Interruption extends Error {
     super(`Interrupted by ${signal}.`);
     this.exitCode = 128 + constants.signals[signal];
   }
+}
+
+/** Ends the process with this code, even if its terminal is gone. */
+export function exitNow(exitCode: number): never {
+  // At exit Node restores each terminal that is still open, and crashes on one that has hung up.
+  for (const fd of [0, 1, 2]) if (fstatSync(fd).isCharacterDevice() && !isatty(fd)) closeSync(fd);
+  process.exit(exitCode);
 }

@@ -1,4 +1,4 @@
-import { fstatSync, statSync } from "node:fs";
+import { createReadStream, fstatSync, statSync } from "node:fs";
 import { devNull } from "node:os";
 import type { RunningCommand } from "@execenv/core";
 import { messageOf } from "@execenv/core/adapter";
@@ -11,8 +11,12 @@ export function hasInput(): boolean {
 
 /** Feeds stdin to the command at its pace. If reading fails, the input stays open: a part must not pass for the whole. */
 export async function forwardInput(running: RunningCommand): Promise<void> {
+  // For these two, Node's own stream is silently empty.
+  const stats = fstatSync(0);
+  const input =
+    stats.isBlockDevice() || stats.isDirectory() ? createReadStream("", { fd: 0, autoClose: false }) : process.stdin;
   try {
-    for await (const chunk of process.stdin) {
+    for await (const chunk of input) {
       // A write fails only when the command has ended or is lost, and its last event says which.
       if (!(await running.write(chunk as Buffer)).ok) return;
     }

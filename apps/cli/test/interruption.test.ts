@@ -29,6 +29,16 @@ test("Ctrl-C at a terminal ends the command", async (context) => {
   expect(existsSync(join(run.cwd, "ended"))).toBe(true);
 });
 
+test("a terminal that hangs up gives 129", async (context) => {
+  // The shell passes the HUP on, and outlives it to note the status.
+  const text = `trap 'kill -HUP $!' HUP; "$BIN" exec -c 'echo ready; sleep 100' & wait $!; wait $!; echo $? >status`;
+  const run = inTerminal(context, text);
+  await run.firstOutput();
+  run.child.kill("SIGKILL");
+  const file = join(run.cwd, "status");
+  expect(await vi.waitUntil(() => existsSync(file) && readFileSync(file, "utf8"), 30_000)).toBe("129\n");
+});
+
 test("a signal during init destroys the env, and the command never runs", async () => {
   const files = configOf({ type: "host", options: { workspaceBase: "work", init: "echo $$ >../../pid; sleep 100" } });
   const run = start(BIN, ["exec", "--", "echo", "ran"], { files });

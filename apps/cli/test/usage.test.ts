@@ -76,6 +76,20 @@ test.skipIf(!existsSync("/dev/full"))("output that cannot be written is our fail
   expect(run.stderr).toContain("Cannot write to stdout: ENOSPC");
 });
 
+test("output that a file takes only in part is our failure", async () => {
+  const run = await inShell(`ulimit -f 1; "$BIN" exec -- head -c 2000 /dev/zero >out`);
+  expect(run).toMatchObject({ code: 125, stderr: expect.stringContaining("Cannot write to stdout: EFBIG") });
+});
+
+test("both outputs can share a file", async () => {
+  expect((await inShell(`"$BIN" exec -c 'echo a; echo b >&2' >out 2>&1; sort out`)).stdout).toBe("a\nb\n");
+});
+
+test("input that cannot be read is our failure, and not an empty input", async () => {
+  const run = await inShell('"$BIN" exec -- wc -c <.');
+  expect(run).toMatchObject({ code: 125, stdout: "", stderr: expect.stringContaining("Cannot read stdin: EISDIR") });
+});
+
 test("a missing program gives 127", async () => {
   expect((await execenv(["exec", "--", "no-such-program"])).code).toBe(127);
 });
