@@ -53,7 +53,7 @@ async function boot(folder: string, plan: BoxPlan): Promise<Box> {
   const output = openSync(join(folder, "log"), "a");
   // Stays readable when a failed box has removed its folder.
   const log = openSync(join(folder, "log"), "r");
-  const child = spawn("sh", [shellScript("supervise"), folder, ...init], {
+  const child = spawn("bash", [shellScript("close-descriptors"), "sh", shellScript("supervise"), folder, ...init], {
     cwd: folder,
     env: { PATH: SYSTEM_PATH },
     stdio: ["pipe", output, output],

@@ -1,5 +1,6 @@
 import { isAbsolute, normalize } from "node:path";
 import { type Box, pathFromOutside, startBox, stopBox } from "./box.ts";
+import { shellScript } from "./folders.ts";
 import { requireProgram } from "./machine.ts";
 import { layOutBox, USER } from "./root-tree.ts";
 import { programsOf, type Userland } from "./userlands.ts";
@@ -46,7 +47,9 @@ export async function bootTarget(options: TargetOptions): Promise<{ target: Targ
   });
   const { name, id, home, cwd } = USER;
   const variables = [`HOME=${home}`, `USER=${name}`, `LOGNAME=${name}`, "PATH=/usr/local/bin:/usr/bin:/bin"];
-  const reset = [requireProgram("env"), "--default-signal", "-i", ...variables];
+  const clear = [requireProgram("env"), "--default-signal", "-i"];
+  // Cleared twice: bash must not read the caller's variables, nor the target get those that bash adds.
+  const reset = [...clear, requireProgram("bash"), shellScript("close-descriptors"), ...clear, ...variables];
   // Only a box has this home, so a pid that has since been reused runs nothing on the machine.
   const enter = [requireProgram("nsenter"), `--target=${box.id.init.pid}`, "--mount", "--pid", `--wdns=${home}`];
   const argv = [...reset, ...enter, `--setuid=${id}`, `--setgid=${id}`, "--"];

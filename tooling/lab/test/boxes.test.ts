@@ -44,6 +44,13 @@ test("a target can have a read-only root, a small noexec disk, and more or fewer
   expect(readFileSync(target.outside("/workspace/true")).length).toBeGreaterThan(0);
 });
 
+test("a target gets none of its caller's variables or other descriptors", async (context) => {
+  needs(context, unavailable("dash-gnu"));
+  const caller = ["bash", "-c", 'LEAKED=1 exec "$@" 7</dev/null 255</dev/null', "bash"];
+  const argv = [...caller, ...labLanes()["dash-gnu"].options.argv];
+  expect((await runScript({ argv }, "ls /proc/$$/fd; echo $LEAKED$SHLVL")).stdout).toBe("0\n1\n2\n\n");
+});
+
 test("a stopped target's argv runs nothing", async (context) => {
   needs(context, unavailable("target"));
   const target = await startTarget({ userland: "busybox" });
