@@ -1,0 +1,115 @@
+import { equal } from "node:assert/strict";
+import { once } from "node:events";
+import { appendFileSync, mkdtempSync, rmSync } from "node:fs";
+import { connect } from "node:net";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { type ExecutionEnv, unwrap } from "@execenv/core";
+import { type Sshd, startSshd } from "@execenv/lab";
+import { createSshEnv } from "@execenv/ssh";
+import { NodeSSH } from "node-ssh";
+import ssh2, { type Client, type ConnectConfig, type SFTPWrapper } from "ssh2";
+import { ask } from "./child.ts";
+import { type Trial, trial } from "./compare.ts";
+import type { DelayedPorts } from "./processes/delay.ts";
+
+export const DELAY_MS = 20;
+
+export type Route = "loopback" | "delayed";
+export type SshOptions = Pick<
+  Sshd,
+  "host" | "port" | "username" | "privateKey" | "knownHostsFile" | "configFile" | "cwd"
+>;
+
+/** What one benchmark runs on. Each part starts when it is first asked for, and `close` ends them all. */
+export class Rig {
+  readonly #cleanUps: (() => unknown)[] = [];
+  #sshd: Promise<Sshd> | undefined;
+  #delayed: Promise<DelayedPorts> | undefined;
+
+  /** An empty folder on this machine. */
+  scratch(): string {
+    // /var/tmp is on a disk, where /tmp may be in memory.
+    const folder = mkdtempSync(join("/var/tmp", "execenv-bench-"));
+    const remove = () => rmSync(folder, { recursive: true, force: true });
+    process.once("exit", remove);
+    this.#cleanUps.push(remove, () => process.off("exit", remove));
+    return folder;
+  }
+
+  sshd(): Promise<Sshd> {
+    this.#sshd ??= startSshd().then((sshd) => this.#own(sshd, () => sshd.stop()));
+    return this.#sshd;
+  }
+
+  async sshOptions(route: Route): Promise<SshOptions> {
+    const { host, port, username, privateKey, knownHostsFile, configFile, cwd } = await this.sshd();
+    const options = { host, port, username, privateKey, knownHostsFile, configFile, cwd };
+    return route === "loopback" ? options : { ...options, port: (await this.#delay()).ssh };
+  }
+
+  async connected(env: ExecutionEnv): Promise<ExecutionEnv> {
+    this.#own(env, () => env.destroy());
+    unwrap(await env.connect());
+    return env;
+  }
+
+  async sshEnv(route: Route): Promise<ExecutionEnv> {
+    return this.connected(createSshEnv(await this.sshOptions(route)));
+  }
+
+  async ssh2(route: Route): Promise<Client> {
+    const client = new ssh2.Client();
+    this.#own(client, () => client.on("error", () => {}).end());
+    await once(client.connect(await this.#peerOptions(route)), "ready");
+    return client.setNoDelay(true);
+  }
+
+  async sftp(route: Route): Promise<SFTPWrapper> {
+    const client = await this.ssh2(route);
+    return promisify(client.sftp.bind(client))();
+  }
+
+  async nodeSsh(): Promise<NodeSSH> {
+    const client = await new NodeSSH().connect(await this.#peerOptions("loopback"));
+    return this.#own(client, () => client.dispose());
+  }
+
+  /** One byte through the delay and back. */
+  async emptyRoundTrip(): Promise<Trial> {
+    const socket = connect({ host: "127.0.0.1", port: (await this.#delay()).echo, noDelay: true });
+    this.#own(socket, () => socket.destroy());
+    await once(socket, "connect");
+    const ping = () => {
+      socket.write("x");
+      return once(socket, "data");
+    };
+    return trial(ping, ([reply]) => equal(String(reply), "x"));
+  }
+
+  async close(): Promise<void> {
+    for (const cleanUp of this.#cleanUps.splice(0).reverse()) await cleanUp();
+  }
+
+  #own<T>(part: T, cleanUp: () => unknown): T {
+    this.#cleanUps.push(cleanUp);
+    return part;
+  }
+
+  async #peerOptions(route: Route) {
+    const { host, port, username, privateKey } = await this.sshOptions(route);
+    return { host, port, username, privateKey } satisfies ConnectConfig;
+  }
+
+  /** In a process of its own, so that a busy client does not lengthen the delay. */
+  #delay(): Promise<DelayedPorts> {
+    this.#delayed ??= this.sshd().then(async ({ host, port, hostKeys, knownHostsFile }) => {
+      const { child, reply } = ask<DelayedPorts>("delay", { port, delayMs: DELAY_MS });
+      this.#own(child, () => child.kill());
+      const ports = await reply;
+      for (const { publicKey } of hostKeys) appendFileSync(knownHostsFile, `[${host}]:${ports.ssh} ${publicKey}\n`);
+      return ports;
+    });
+    return this.#delayed;
+  }
+}

@@ -1,0 +1,46 @@
+import { expect, test } from "vitest";
+import { judge } from "../src/benchmark.ts";
+import { compare, trial } from "../src/compare.ts";
+import { formatReport } from "../src/report.ts";
+
+const benchmark = (figure, target, measure) => ({ name: "call", peer: "other", figure, target, measure });
+
+test("the two sides take turns, and warm-up does not count towards the medians", async () => {
+  let order = "";
+  const side = (letter, times) => async () => {
+    order += letter;
+    return times.shift();
+  };
+  const ours = side("o", [99, 99, 99, 99, 4, 1, 50, 2]);
+  const peer = side("p", [99, 99, 99, 99, 10, 10, 20, 30]);
+  expect(await compare(ours, peer, { turns: 2, callsPerTurn: 2 })).toEqual({ ours: 3, peer: 15 });
+  expect(order).toBe("oopp".repeat(4));
+});
+
+test("a wrong result fails the benchmark, however fast it came", async () => {
+  const wrong = trial(
+    async () => "",
+    (output) => expect(output).toBe("ok"),
+  );
+  const measure = () => compare(wrong, async () => 100, { turns: 1, callsPerTurn: 1 });
+  const outcome = await judge(benchmark("speed", { atLeast: 1, unit: "×" }, measure));
+  expect(outcome.verdict).toBe("FAILED");
+  expect(formatReport({ machine: "", outcomes: [outcome] })).toContain("call: AssertionError");
+});
+
+test.each([
+  ["speed", { atLeast: 2.5, unit: "×" }, 10, 25, "2.50× the speed", "met"],
+  ["speed", { atLeast: 2.5, unit: "×" }, 10, 24, "2.40× the speed", "MISSED"],
+  ["time", { atMost: 1.25, unit: "×" }, 5, 4, "1.25× the time", "met"],
+  ["time", { atMost: 1.25, unit: "×" }, 6, 4, "1.50× the time", "MISSED"],
+  ["extra", { under: 100, unit: "MiB" }, 150, 50, "100.0 MiB more", "MISSED"],
+])("a %s target of %j with %d against %d reads %s and is %s", async (figure, target, ours, peer, text, verdict) => {
+  const outcome = await judge(benchmark(figure, target, async () => ({ ours, peer })));
+  const row = formatReport({ machine: "", outcomes: [outcome] }).split("\n")[2];
+  expect(
+    row
+      .split("|")
+      .map((cell) => cell.trim())
+      .slice(5, 7),
+  ).toEqual([text, verdict]);
+});
