@@ -1,3 +1,4 @@
+export type * from "./contract/backend.ts";
 export type * from "./contract/common-options.ts";
 export type * from "./contract/execution-env.ts";
 export type * from "./contract/file-system.ts";

@@ -8,6 +8,7 @@
 . ./read.sh
 . ./write.sh
 . ./change.sh
+. ./rename.sh
 . ./processes.sh
 
 # A write that is cut off leaves no litter.

@@ -47,6 +47,7 @@ probe_processes() {
 probe_tools() {
   if dd count=0 skip=0 iflag=fullblock,count_bytes,skip_bytes status=none </dev/null; then _gnu_dd=yes; fi
   # toybox has -printf too, but does not pad the fraction of a second.
+  # shellcheck disable=SC2185
   case $(find --version) in *"GNU findutils"*) _gnu_find=yes ;; esac
   stat -c %f / >/dev/null || _bsd_stat=yes
   # BusyBox and toybox have -T, but with it they refuse to replace a link to a folder.
@@ -66,8 +67,7 @@ probe_shells() {
   field "env=$(command -v env)"
   # shellcheck disable=SC2016 # The other shell expands it.
   case $_shell in sh | ash | */sh | */ash) field "busybox=$("$_shell" -c 'echo "${BB_ASH_VERSION-}"; help' </dev/null)" ;; esac
-  # dash and ash have no job control without a terminal.
-  if [ "$_setsid" ] || [ "${BASH_VERSION-}${KSH_VERSION-}" ] || (set -m && case $- in *m*) ;; *) false ;; esac); then
+  if [ "$_setsid" ] || has_job_control; then
     field launcher=sh
   elif [ "$_bash" ]; then
     field launcher=bash
@@ -75,3 +75,11 @@ probe_shells() {
     field "missing= setsid"
   fi
 }
+
+# Without a terminal, dash and ash accept set -m and then give a job no group.
+has_job_control() (
+  set -m
+  tail -f /dev/null >/dev/null &
+  set +m
+  kill -KILL "-$!" || { kill -KILL "$!" && false; }
+) </dev/null

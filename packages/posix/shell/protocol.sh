@@ -59,9 +59,10 @@ take() {
 
 # Makes the env's private folder again if a command has deleted it. Another user's folder in its place is refused.
 ensure_temp() {
+  # shellcheck disable=SC2174 # Only the last folder is ours.
   [ -d "$_temp" ] || mkdir -p -m 700 "$_temp" || return
   # shellcheck disable=SC3067 # Every shell that we run on has -O.
-  [ -O "$_temp" ] && [ ! -L "$_temp" ] || fail permission_denied
+  if [ ! -O "$_temp" ] || [ -L "$_temp" ]; then fail permission_denied; fi
 }
 
 # Fails with one of the contract's codes.

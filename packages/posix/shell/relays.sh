@@ -14,6 +14,7 @@ open_pipes() {
   set -- "$_temp/$_id-$_pipes_made.out" "$_temp/$_id-$_pipes_made.err"
   ensure_temp && mkfifo -m 600 "$1" "$2" || return
   # Opening one end alone would wait for the other.
+  # shellcheck disable=SC2094
   command exec 5<>"$1" 6<>"$2" 7<"$1" 8<"$2" 5>&- 6>&- || return
   _pipes=yes
   if [ "$_proc" ]; then

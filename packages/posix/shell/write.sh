@@ -14,7 +14,7 @@ find_target() {
       _target=$_hop
       continue
     fi
-    case $_target in */) require_absent "$_target" && fail is_directory || return ;; esac
+    case $_target in */ | */. | */..) require_absent "$_target" && fail is_directory || return ;; esac
     if [ -d "${_target%/*}/." ]; then return; fi
     make_parents "${_target%/*}" || return
   done

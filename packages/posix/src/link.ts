@@ -119,7 +119,7 @@ export class Link {
     const diagnosis = await this.#diagnose();
     if (diagnosis) return lostWith(diagnosis);
     const detail = cause === undefined ? "" : ` (${printable(messageOf(cause))})`;
-    const message = `The connection to the target was lost${detail}. The call may have run; the next one reconnects.`;
+    const message = `The connection to the target was lost${detail}. The next call reconnects.`;
     return new RemoteExecutionError("transport_lost", message, { cause, mayHaveRun: true });
   }
 

@@ -30,7 +30,7 @@ export interface OpenContext {
    * Registers a clean-up, such as "remove the workspace". Clean-ups run last first, at `destroy` or when the connect
    * fails, once commands and writes have ended. Each runs even if an earlier one failed, and must end by itself.
    */
-  defer(description: string, step: () => void | Promise<void>): void;
+  defer: (description: string, step: () => void | Promise<void>) => void;
 }
 
 /**

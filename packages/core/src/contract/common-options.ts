@@ -24,6 +24,8 @@ export interface CommonOptions {
   execTimeoutMs?: number | undefined;
   /** How long a connect may take, `init` included. 30 s by default. */
   connectTimeoutMs?: number | undefined;
+  /** How long the env may outlive its client. No env has leases yet: with this set, every call is `not_supported`. */
+  leaseMs?: number | undefined;
   /** Without one, nothing is logged. */
   logger?: Logger | undefined;
 }

@@ -3,6 +3,7 @@ import { terminate } from "../commands/terminate.ts";
 import type { Backend, EnvImplementation } from "../contract/backend.ts";
 import type { CommonOptions, Logger } from "../contract/common-options.ts";
 import { EnvError, messageOf } from "../errors.ts";
+import { notSupported } from "../not-supported.ts";
 import { Timer } from "../timer.ts";
 import { CleanUps } from "./clean-ups.ts";
 import { type Connection, establish } from "./connection.ts";
@@ -52,6 +53,7 @@ export class Attempt {
     const timer = new Timer(connectTimeoutMs, () => this.giveUp(timeoutError(implementation.kind, connectTimeoutMs)));
     let backend: Backend | undefined;
     try {
+      if (options.leaseMs !== undefined) throw notSupported("leases, so leave out leaseMs");
       const defer = this.cleanUps.defer.bind(this.cleanUps);
       backend = await implementation.open({ abortSignal, connectTimeoutMs, logger, defer });
       abortSignal.throwIfAborted();

@@ -21,6 +21,7 @@ export const commonOptionRules: Rules<CommonOptions> = {
   init: rules.string,
   execTimeoutMs: rules.duration,
   connectTimeoutMs: rules.duration,
+  leaseMs: rules.duration,
   logger: expecting("an object such as console", (value) => typeof value === "object" && value !== null),
 };
 

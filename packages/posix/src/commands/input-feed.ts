@@ -16,7 +16,7 @@ export class InputFeed {
   /** `blocked` holds the first frame back until `acknowledge`. */
   constructor(shell: EngineShell, blocked: boolean) {
     this.#shell = shell;
-    if (blocked) this.#expectAcknowledgement();
+    if (blocked) void this.#expectAcknowledgement();
   }
 
   write(data: Uint8Array): Promise<void> {

@@ -58,7 +58,12 @@ function textInvocation(command: string, dialect: Dialect): { argv: string[]; te
 }
 
 /** `env` looks for a program as `execvp` does, where a shell would run a builtin or change variables on the way. */
-function withEnv(argv: readonly string[], search: boolean, variables: Variables, { programs }: Dialect): readonly string[] {
+function withEnv(
+  argv: readonly string[],
+  search: boolean,
+  variables: Variables,
+  { programs }: Dialect,
+): readonly string[] {
   const owned = Object.entries(variables).filter(([name]) => SHELL_OWNED.has(name));
   if (!search && owned.length === 0) return argv;
   const unset = owned.flatMap(([name, value]) => (value === null ? ["-u", name] : []));
@@ -75,4 +80,3 @@ function assignments(variables: Variables, quoted: (text: string) => string): st
     .map(([name, value]) => (value === null ? `unset ${name}; ` : `export ${name}=${quoted(value)}; `))
     .join("");
 }
-

@@ -15,12 +15,13 @@ const WORDINGS: readonly (readonly [RegExp, FileErrorCode])[] = [
   [/: (No space left on device|(Dis[ck] q|Q)uota exceeded)$/, "no_space"],
   [/: Read-only file system$/, "read_only"],
   [/: File too large$/, "too_large"],
-  [/: Invalid argument$|^mv: cannot move .* to a subdirectory of itself, .*'$/, "invalid"],
+  [/: Invalid argument$/, "invalid"],
 ];
 
 /** What the engine's own `fail` can say beside the contract's codes. */
 const OWN_FAILURES: Readonly<Record<string, () => FileError>> = {
   not_link: () => fileFailure("invalid", "it is not a link"),
+  inside_itself: () => fileFailure("invalid", "a folder cannot move into itself"),
   incomplete: () => fileFailure("unknown", "the staged content was cut short or removed, so nothing was replaced"),
   no_process_list: () => fileFailure("unknown", "the target's processes could not be listed"),
 };
@@ -37,8 +38,9 @@ export function outputOf(reply: Reply): Buffer {
  */
 export function failureOf({ stderr, status }: Reply, passOver?: FileErrorCode): FileError {
   const lines = linesOf(stderr);
-  const line =
-    lines.findLast((candidate) => passOver === undefined || codeOf(candidate) !== passOver) ?? lines.at(-1) ?? "";
+  const last = lines.at(-1) ?? "";
+  const cause = (line: string): boolean => ![undefined, passOver].includes(codeOf(line));
+  const line = (passOver && codeOf(last) === passOver && lines.findLast(cause)) || last;
   const own = /^execenv: (\w+)$/.exec(line)?.[1];
   if (own !== undefined) return OWN_FAILURES[own]?.() ?? fileFailure(own);
   const code = codeOf(line);

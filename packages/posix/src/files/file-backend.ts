@@ -1,3 +1,4 @@
+import type { FileErrorCode } from "@execenv/core";
 import type { FileBackend } from "@execenv/core/adapter";
 import type { Dialect } from "../dialect.ts";
 import type { Link } from "../link.ts";
@@ -11,10 +12,9 @@ import { writeFile } from "./writing.ts";
 /** File calls as requests to the engine's shells, each in one round trip unless its content is large. */
 export function createFileBackend(link: Link, dialect: Dialect): FileBackend {
   const inspector = new Inspector(link, dialect);
-  const perform = async (code: string): Promise<void> => {
+  const perform = async (code: string, passOver?: FileErrorCode): Promise<void> => {
     const reply = await withShell(link, "queued", undefined, (shell) => change(shell, code));
-    // rm goes on to complain of the folders that it could not empty.
-    if (reply.status !== 0) throw failureOf(reply, "not_empty");
+    if (reply.status !== 0) throw failureOf(reply, passOver);
   };
 
   return {
@@ -34,7 +34,8 @@ export function createFileBackend(link: Link, dialect: Dialect): FileBackend {
     setMode: (path, mode) => perform(call("set_mode", path, mode.toString(8).padStart(4, "0"))),
     createSymlink: (target, path) => perform(call("create_link", target, path)),
     createDir: (path, recursive) => perform(call("create_folder", path, recursive)),
-    remove: (path, recursive) => perform(call("remove_path", path, recursive)),
+    // rm goes on to complain of the folders that it could not empty.
+    remove: (path, recursive) => perform(call("remove_path", path, recursive), recursive ? "not_empty" : undefined),
     async createTemp(name, kind) {
       await perform(call("create_temp", name, kind));
       return `${dialect.temp}/${name}`;

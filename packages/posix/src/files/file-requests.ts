@@ -57,10 +57,9 @@ export async function query(
     await Promise.race([reply, unwanted]);
     if (!givenUp) return await reply;
   } catch (thrown) {
-    // A read has no effect that could have been had.
-    throw thrown instanceof EnvError
-      ? new EnvError(thrown.code, thrown.message, { ...thrown, cause: thrown.cause, mayHaveRun: false })
-      : thrown;
+    // Without mayHaveRun, since a read has no effect.
+    const { code, message, retryable, reason, cause } = thrown as EnvError;
+    throw new EnvError(code, message, { retryable, reason, cause });
   } finally {
     cancel();
   }

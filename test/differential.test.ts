@@ -1,0 +1,71 @@
+import { unwrap } from "@execenv/core";
+import { createHostEnv } from "@execenv/host";
+import { labLanes, unavailable } from "@execenv/lab";
+import { createCommandEnv } from "@execenv/posix";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+
+const SEED = Number(process.env.SEED ?? 1);
+const RUNS = Number(process.env.RUNS ?? 15);
+// A path has at most 3 steps up of its own, and one for each of the 40 links that the kernel follows.
+const NEST = "n/".repeat(44);
+
+const name = fc.constantFrom("a", "b", "-c\n");
+const step = fc.oneof({ arbitrary: name, weight: 8 }, { arbitrary: fc.constantFrom(".", ".."), weight: 1 });
+const slash = fc.oneof({ arbitrary: fc.constant(""), weight: 6 }, { arbitrary: fc.constantFrom("/", "//"), weight: 1 });
+const steps = fc.oneof(fc.tuple(name), fc.tuple(name), fc.tuple(step, step), fc.tuple(step, step, step));
+const path = fc.tuple(steps, slash).map(([parts, end]) => parts.join("/") + end);
+const linkTarget = path.filter((target) => target.split("..").length <= 2);
+
+const operation = fc.oneof(
+  fc.tuple(fc.constantFrom("writeFile", "appendFile"), path, fc.constantFrom("", "x", "yy")),
+  fc.tuple(fc.constant("createDir"), path, fc.record({ recursive: fc.boolean() })),
+  fc.tuple(fc.constant("createSymlink"), linkTarget, path),
+  fc.tuple(fc.constant("createSymlink"), linkTarget, name),
+  fc.tuple(fc.constant("renameFile"), path, path),
+  fc.tuple(fc.constant("remove"), path, fc.record({ recursive: fc.boolean(), force: fc.boolean() })),
+  fc.tuple(fc.constant("setMode"), path, fc.constantFrom(0o700, 0o755, 0o1777)),
+  fc.tuple(fc.constantFrom("readTextFile", "fileInfo", "listDir", "exists", "readLink", "canonicalPath"), path),
+  fc.tuple(fc.constant("canonicalChain"), path),
+);
+
+/** What each operation answers and the tree that is left, without what differs by machine. */
+async function outcomes(env, operations) {
+  const top = unwrap(await env.canonicalPath(unwrap(await env.createTempDir())));
+  const base = `${top}/${NEST}`;
+  const comparable = (result) =>
+    JSON.stringify(result.ok ? result.value : result.error.code, function (key, value) {
+      if (key === "mtimeMs" || (key === "size" && this.kind === "directory")) return undefined;
+      return typeof value === "string" ? value.replace(top, "").replace(NEST, "") : value;
+    });
+  unwrap(await env.createDir(base));
+  const answers = [];
+  for (const [method, first, ...rest] of operations) {
+    const args = [method === "createSymlink" ? first : base + first, ...rest];
+    if (method === "createSymlink" || method === "renameFile") args[1] = base + args[1];
+    answers.push(`${JSON.stringify([method, first, ...rest])}: ${comparable(await env[method](...args))}`);
+  }
+  const { entries } = unwrap(await env.walk(top));
+  const tree = entries.filter((entry) => entry.name !== "n").map((entry) => comparable({ ok: true, value: entry }));
+  return { answers, tree };
+}
+
+// The host's chain is walkSymlinkChain's and the engine's is a script, so this also holds those two equal.
+test.concurrent.for(["dash-gnu", "busybox", "mksh-toybox", "bash-no-setsid"])(
+  "random file calls have the same outcomes on %s as on the host",
+  { timeout: 20_000 * RUNS },
+  async (lane, context) => {
+    const reason = unavailable(lane);
+    if (reason) context.skip(reason);
+    await using host = createHostEnv();
+    await using engine = createCommandEnv(labLanes()[lane].options);
+    const property = fc.asyncProperty(
+      fc.array(operation, { minLength: 1, maxLength: 40, size: "max" }),
+      async (operations) => {
+        const [expected, actual] = await Promise.all([outcomes(host, operations), outcomes(engine, operations)]);
+        expect(actual).toEqual(expected);
+      },
+    );
+    await fc.assert(property, { seed: SEED, numRuns: RUNS, includeErrorInReport: true });
+  },
+);

@@ -1,0 +1,67 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
+import { publishedWorkspaces, readManifest, type Workspace } from "./workspaces.ts";
+
+const SCOPE = "@execenv/";
+const ADAPTERS = ["host", "ssh"];
+
+/** What each package may import. A new package must be given its place here. */
+const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
+  core: [],
+  posix: ["core"],
+  ...Object.fromEntries(ADAPTERS.map((adapter) => [adapter, ["core", "posix"]])),
+  conformance: ["core"],
+  lanes: ["core", "posix", ...ADAPTERS],
+  cli: ["core", "posix", ...ADAPTERS, "conformance", "lanes"],
+};
+
+const IMPORT = /(?:^(?:import|export)\b[^;"]*?\bfrom |^import |\bimport\()"([^"]+)"/gm;
+
+/** Every way in which the packages under `root` break the one direction of imports, or hide a dependency. */
+export function findImportProblems(root: string): string[] {
+  const rootDependencies = readManifest(root).dependencies ?? {};
+  return publishedWorkspaces(root).flatMap((workspace) => [
+    ...manifestProblems(workspace, rootDependencies),
+    ...sourceFiles(workspace).flatMap((file) =>
+      [...readFileSync(file, "utf8").matchAll(IMPORT)].flatMap(([, specifier = ""]) => {
+        const problem = importProblem(workspace, file, specifier);
+        return problem ? `${relative(root, file)} imports ${specifier}, ${problem}.` : [];
+      }),
+    ),
+  ]);
+}
+
+function manifestProblems({ name, manifest }: Workspace, rootDependencies: Record<string, string>): string[] {
+  const allowed = MAY_IMPORT[name];
+  if (!allowed) return [`${name} has no place in the import rules.`];
+  const upward = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })
+    .filter((dependency) => dependency.startsWith(SCOPE) && !allowed.includes(dependency.slice(SCOPE.length)))
+    .map((dependency) => `${name} must not depend on ${dependency}.`);
+  const thirdParty = Object.entries(manifest.dependencies ?? {})
+    .filter(([dependency]) => !dependency.startsWith(SCOPE))
+    .flatMap(([dependency, range]) => {
+      if (name === "core") return `core must have no dependencies, but has ${dependency}.`;
+      return rootDependencies[dependency] === range
+        ? []
+        : `The root package needs ${dependency}@${range}, as ${name} does.`;
+    });
+  return [...upward, ...thirdParty];
+}
+
+function importProblem({ folder, manifest }: Workspace, file: string, specifier: string): string | undefined {
+  if (specifier.startsWith("node:")) return undefined;
+  if (specifier.startsWith(".")) {
+    return relative(folder, resolve(dirname(file), specifier)).startsWith("..")
+      ? "which is outside its package"
+      : undefined;
+  }
+  const dependency = specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/");
+  const declared = dependency in { ...manifest.dependencies, ...manifest.peerDependencies };
+  return declared ? undefined : "which its package.json does not declare";
+}
+
+function sourceFiles({ folder }: Workspace): string[] {
+  return readdirSync(join(folder, "src"), { recursive: true, encoding: "utf8" })
+    .filter((name) => name.endsWith(".ts"))
+    .map((name) => join(folder, "src", name));
+}

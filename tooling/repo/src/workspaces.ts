@@ -1,0 +1,46 @@
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export const ROOT: string = fileURLToPath(new URL("../../../", import.meta.url));
+
+/** The part of a package.json that the checks read. */
+export interface Manifest {
+  name: string;
+  version: string;
+  files?: string[];
+  exports?: Record<string, string | { types: string; default: string }>;
+  dependencies?: Record<string, string>;
+  peerDependencies?: Record<string, string>;
+}
+
+export interface Workspace {
+  /** Without the scope: `core`. */
+  name: string;
+  folder: string;
+  manifest: Manifest;
+}
+
+export interface EntryPoint {
+  /** As in `core` or `core/adapter`. */
+  path: string;
+  types: string;
+}
+
+export function readManifest(folder: string): Manifest {
+  return JSON.parse(readFileSync(join(folder, "package.json"), "utf8")) as Manifest;
+}
+
+/** The workspaces that are published. */
+export function publishedWorkspaces(root: string = ROOT): Workspace[] {
+  return ["packages", "apps"]
+    .flatMap((group) => readdirSync(join(root, group)).map((name) => ({ name, folder: join(root, group, name) })))
+    .filter(({ folder }) => existsSync(join(folder, "package.json")))
+    .map((workspace) => ({ ...workspace, manifest: readManifest(workspace.folder) }));
+}
+
+export function entryPoints({ name, folder, manifest }: Workspace): EntryPoint[] {
+  return Object.entries(manifest.exports ?? {}).flatMap(([subpath, target]) =>
+    typeof target === "string" ? [] : { path: name + subpath.slice(1), types: join(folder, target.types) },
+  );
+}
