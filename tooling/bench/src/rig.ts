@@ -72,6 +72,8 @@ export class Rig {
 
   async nodeSsh(): Promise<NodeSSH> {
     const client = await new NodeSSH().connect(await this.#peerOptions("loopback"));
+    // node-ssh stops listening for errors once it is connected, and the server may reset the link as it goes.
+    client.connection?.on("error", () => {});
     return this.#own(client, () => client.dispose());
   }
 
