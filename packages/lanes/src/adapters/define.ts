@@ -47,7 +47,7 @@ const adapterRules: Rules<Adapter> = {
  *
  * @example
  * ```ts
- * export default defineAdapter({
+ * export default defineAdapter<CommonOptions & { container: string }>({
  *   options: { container: "string" },
  *   required: ["container"],
  *   create: ({ container, ...common }) => createCommandEnv({ ...common, argv: ["podman", "exec", "-i", container] }),
