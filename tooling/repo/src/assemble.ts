@@ -3,7 +3,8 @@ import { cpSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { entryPoints, publishedWorkspaces, ROOT } from "./workspaces.ts";
 
-const DIST = join(ROOT, "dist");
+/** An argument names another folder for the package, as for a test that must leave the checkout as it is. */
+const DIST = join(process.argv[2] ?? ROOT, "dist");
 /** What `import … from "execenv"` gives: the packages that load no SDK. */
 const MAIN_ENTRY = ["core", "host", "lanes"];
 

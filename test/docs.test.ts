@@ -1,0 +1,36 @@
+import { unavailable } from "@execenv/lab";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { needsOf } from "./docs/needs.ts";
+import { brokenLinks, examplesOf, isRunnable, PAGES } from "./docs/pages.ts";
+import { createProject } from "./docs/project.ts";
+
+const examples = PAGES.flatMap(examplesOf);
+
+let project;
+beforeAll(async () => {
+  project = await createProject(examples);
+});
+afterAll(() => project?.remove());
+
+test.for(PAGES)("every relative link in %s leads somewhere", (page) => {
+  expect(brokenLinks(page)).toEqual([]);
+});
+
+test("no example escapes these tests by another name for its language", () => {
+  expect(examples.filter(({ language }) => /^(typescript|m?js|javascript|bash|shell|yml)$/.test(language))).toEqual([]);
+  expect(new Set(examples.filter(isRunnable).map(({ language }) => language))).toEqual(new Set(["ts", "sh"]));
+});
+
+test("every TypeScript example passes the strict type check", () => {
+  expect(project.typeErrors).toBe("");
+});
+
+for (const example of examples.filter(isRunnable)) {
+  test.concurrent(`the example at ${example.page}:${example.line} runs`, async (context) => {
+    const obstacle = needsOf(example)
+      .map(({ lab }) => unavailable(lab))
+      .find(Boolean);
+    if (obstacle) context.skip(obstacle);
+    await project.run(example);
+  });
+}

@@ -1,0 +1,53 @@
+import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { startSshd } from "@execenv/lab";
+import type { Example } from "./pages.ts";
+
+/** Something of the reader's that examples take for granted, such as a server. */
+export interface Need {
+  /** An example has this need if its code or its `execenv.yaml` matches. */
+  mention: RegExp;
+  /** What `unavailable` is asked. */
+  lab: string;
+  /** Called once, for the first example that has this need. */
+  provide(folders: Folders): Promise<Provided>;
+}
+
+/** `home` is the examples' HOME, and `bin` is first on their PATH. */
+interface Folders {
+  home: string;
+  bin: string;
+}
+
+export interface Provided {
+  variables: Record<string, string>;
+  stop?(): Promise<void>;
+}
+
+/** Lets no example reach an SSH host but `build-1`, by the library or by the program. */
+export function confineSsh({ home, bin }: Folders) {
+  mkdirSync(join(home, ".ssh"));
+  writeFileSync(join(home, ".ssh/config"), "Host * !build-1\n  ProxyCommand false\n");
+  // OpenSSH takes the home from the user database, and would read the real configuration.
+  const wrapper = '#!/bin/sh\nPATH=${PATH#*:}\nexec ssh -F "$HOME/.ssh/config" "$@"\n';
+  writeFileSync(join(bin, "ssh"), wrapper, { mode: 0o755 });
+}
+
+const sshServer: Need = {
+  mention: /build-1|BUILD_HOST/,
+  lab: "sshd",
+  async provide({ home }) {
+    const sshd = await startSshd();
+    appendFileSync(
+      join(home, ".ssh/config"),
+      readFileSync(sshd.configFile, "utf8").replace("Host lab", "Host build-1"),
+    );
+    return { variables: { BUILD_HOST: "build-1" }, stop: () => sshd.stop() };
+  },
+};
+
+const NEEDS = [sshServer];
+
+export function needsOf({ code, config = "" }: Example) {
+  return NEEDS.filter(({ mention }) => mention.test(code + config));
+}

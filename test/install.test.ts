@@ -1,0 +1,94 @@
+import { mkdtempSync, readdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { startSshd, unavailable } from "@execenv/lab";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { createProject, pack, packDependencies } from "./install/project.ts";
+import { assembleRootPackage, CHECKOUT } from "./root-package.ts";
+
+let scratch, dependencies;
+beforeAll(async () => {
+  scratch = realpathSync(mkdtempSync(join(tmpdir(), "execenv-install-")));
+  dependencies = await packDependencies(scratch);
+});
+afterAll(() => rmSync(scratch, { recursive: true, force: true }));
+
+async function serverOrSkip(context) {
+  const obstacle = unavailable("sshd");
+  if (obstacle) context.skip(obstacle);
+  return startSshd();
+}
+
+describe("the root package, installed from its tarball", () => {
+  let project;
+  beforeAll(async () => {
+    const folder = join(scratch, "root");
+    assembleRootPackage(folder);
+    project = await createProject(scratch, await pack(scratch, folder), dependencies);
+  });
+
+  test("has entries that work together, with their types", async () => {
+    const code = `
+      import { ConfigError, createHostEnv, createLanes, type ExecutionEnv, unwrap } from "execenv";
+      import { createConformance } from "execenv/conformance";
+      import { rules } from "execenv/core/adapter";
+      import { createCommandEnv } from "execenv/posix";
+      import { createSshEnv } from "execenv/ssh";
+
+      await using lanes = unwrap(createLanes({ version: 1, lanes: { local: { type: "host" } } }));
+      const env: ExecutionEnv = unwrap(await lanes.open());
+      console.log(unwrap(await env.exec(["printf", "host"])).stdout);
+
+      await using engine = createCommandEnv({ argv: ["env"] });
+      console.log(unwrap(await engine.exec("printf engine")).stdout, rules.path("/"));
+
+      const report = await createConformance({ create: createHostEnv }).run({ filter: "exit." });
+      console.log(report.ok);
+
+      try {
+        // @ts-expect-error The types are real, and not any.
+        createSshEnv({ host: 22 });
+      } catch (error) {
+        console.log(error instanceof ConfigError);
+      }`;
+    expect(await project.runTypeScript("entries", code)).toBe("host\nengine undefined\ntrue\ntrue\n");
+  });
+
+  test("has the command", async () => {
+    expect(await project.run("node_modules/.bin/execenv", "exec", "--", "echo", "a  b")).toBe("a  b\n");
+  });
+
+  test("opens an SSH lane from a YAML file", async (context) => {
+    await using sshd = await serverOrSkip(context);
+    const lane = `{ type: ssh, options: { host: lab, configFile: ${JSON.stringify(sshd.configFile)} } }`;
+    writeFileSync(join(project.folder, "lanes.yaml"), `version: 1\nlanes:\n  box: ${lane}\n`);
+    const user = await project.run("node_modules/.bin/execenv", "exec", "--config", "lanes.yaml", "-c", "id -un");
+    expect(user).toBe(`${sshd.username}\n`);
+  });
+});
+
+describe("core, posix and ssh, installed from their tarballs", () => {
+  let project;
+  beforeAll(async () => {
+    const workspaces = ["core", "posix", "ssh"].map((name) => `--workspace=packages/${name}`);
+    project = await createProject(scratch, await pack(scratch, CHECKOUT, workspaces), dependencies);
+  });
+
+  test("bring no other package of ours, nor what only those need", () => {
+    expect(readdirSync(join(project.folder, "node_modules/@execenv"))).toEqual(["core", "posix", "ssh"]);
+    const installed = readdirSync(join(project.folder, "node_modules"));
+    expect(installed).toContain("ssh2");
+    expect(installed.filter((name) => ["commander", "yaml", "vitest"].includes(name))).toEqual([]);
+  });
+
+  test("run a command over SSH, with their types", async (context) => {
+    await using sshd = await serverOrSkip(context);
+    const code = `
+      import { unwrap } from "@execenv/core";
+      import { createSshEnv } from "@execenv/ssh";
+
+      await using env = createSshEnv({ host: "lab", configFile: ${JSON.stringify(sshd.configFile)} });
+      process.stdout.write(unwrap(await env.exec("id -un")).stdout);`;
+    expect(await project.runTypeScript("ssh", code)).toBe(`${sshd.username}\n`);
+  });
+});

@@ -1,0 +1,15 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+
+/** Runs a program with no input and gives its stdout. Unless it exits with 0, it rejects with all that it printed. */
+export async function runProgram([program, ...args]: string[], options: { cwd: string; env?: NodeJS.ProcessEnv }) {
+  const child = spawn(program!, args, { ...options, stdio: ["ignore", "pipe", "pipe"], timeout: 50_000 });
+  const [stdout, stderr, [code, signal]] = await Promise.all([
+    text(child.stdout),
+    text(child.stderr),
+    once(child, "close"),
+  ]);
+  if (code !== 0) throw new Error(`${[program, ...args].join(" ")} ended with ${code ?? signal}.\n${stdout}${stderr}`);
+  return stdout;
+}
