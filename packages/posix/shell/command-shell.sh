@@ -4,7 +4,9 @@
 . ./dialect.sh
 . ./protocol.sh
 . ./relays.sh
+. ./become.sh
 . ./launch.sh
+. ./stand-by.sh
 
 # Prints which processes this shell can see, for the client to compare with the first shell's.
 prepare() {
@@ -16,6 +18,7 @@ prepare() {
   # A bash that reads its script from stdin crashes on a redirection such as 9<&0, so stdin is opened by name.
   if [ "$_proc" ]; then _stdin=/proc/self/fd/0; else _stdin=/dev/fd/0; fi
   exec 4>&2
+  prepare_launcher
   open_pipes
 }
 
@@ -28,7 +31,6 @@ spooled() {
 run() {
   require_pipes || return
   relay_command "$@" 9</dev/null 2>/dev/null
-  [ "$_pipes" ] || open_pipes
 }
 
 # The same with input. It comes through a pipe without a name, since opening /dev/stdin would block on a FIFO.

@@ -14,7 +14,7 @@ probe() {
   field "cwd=$PWD"
   field "home=${HOME-}"
   field "cdpath=${CDPATH-}"
-  for _name in _temp _proc _gnu_dd _gnu_find _bsd_stat _move _setsid; do eval "field \"$_name=\$$_name\""; done
+  for _name in _temp _proc _gnu_dd _gnu_find _bsd_stat _move _sh _setsid; do eval "field \"$_name=\$$_name\""; done
 } 2>/dev/null
 
 find_tools() {
@@ -61,7 +61,6 @@ probe_shells() {
   _shell=${_bash:-$_sh}
   if [ "$1" ]; then _shell=$(command -v -- "$1"); fi
   case $_shell in */*) [ -f "$_shell" ] && [ -x "$_shell" ] || _shell= ;; esac
-  field "sh=$_sh"
   field "shell=$_shell"
   field "cat=$(command -v cat)"
   field "env=$(command -v env)"

@@ -1,32 +1,18 @@
 # shellcheck shell=sh
-# Requests and replies. Every variable of the engine starts with "_", so that it shadows nothing a command inherits.
+# What both kinds of shell need: their start, replies, payloads and the temporary folder.
 
-# Starts a shell's service. The marker is put together here, so that no echo of this script can hold it.
+. ./requests.sh
+
 # begin MARKER_START NONCE ID
 begin() {
-  _marker=$1$2
-  _nonce=$2
+  set_marker "$1" "$2"
   _id=$3
-  _newline='
-'
   # Tools must speak English and take any byte as it is. Commands get the locale back.
   _locale=${LC_ALL+=$LC_ALL}
   export LC_ALL=C
   if [ -t 0 ] || [ -t 1 ]; then record terminal; fi
   # What rc files printed before this is not ours.
   record begin "$$"
-}
-
-# Runs one request a line. Without the nonce a line is a stray payload, and without its newline it was cut short.
-serve() {
-  while read -r _prefix _request; do
-    if [ "$_prefix" = "$_nonce" ]; then eval "$_request"; fi
-  done
-}
-
-# A record is one short write, which a pipe never splits.
-record() {
-  echo "$_marker$*"
 }
 
 # Ends both streams of a reply.

@@ -13,6 +13,13 @@ require_regular() {
   fi
 }
 
+# Tells the client how much is coming, unless that is too much. announce_size PATH LIMIT
+announce_size() {
+  if [ "$_bsd_stat" ]; then _size=$(stat -L -f %z "$1"); else _size=$(stat -L -c %s "$1"); fi || return
+  # mksh cannot compare numbers of ten digits.
+  if [ ${#_size} -lt 10 ] && [ "$_size" -le "$2" ]; then record size "$_size"; else fail too_large; fi
+}
+
 # refuse_above PATH SIZE
 refuse_above() {
   [ -z "$(find -L "$1" -size "+$2c")" ] || fail too_large

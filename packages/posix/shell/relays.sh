@@ -30,6 +30,12 @@ open_pipes() {
 }
 
 relay_command() {
+  start_relays
+  launch "$@"
+  finish_command $?
+}
+
+start_relays() {
   exec 5>"$_out_by_reader" 6>"$_err_by_reader"
   cat <&7 4>&- 5>&- 6>&- 7<&- 8<&- 9<&- &
   _out_relay=$!
@@ -37,17 +43,23 @@ relay_command() {
   _err_relay=$!
   # If the command kills a relay, it must get a broken pipe, and not wait on one that no one reads.
   exec 7<&- 8<&-
-  launch "$@"
-  _status=$?
+}
+
+# finish_command STATUS
+finish_command() {
   # These follow all that the command itself wrote, however slow the link.
   record exit >&6
-  record exit "$_status" "$_out_relay" "$_err_relay" >&5
+  record exit "$1" "$_out_relay" "$_err_relay" >&5
+  end_relays
+  record end >&4
+  record end "$_held"
+}
+
+end_relays() {
   exec 7<"$_out_by_writer" 8<"$_err_by_writer" 5>&- 6>&- 9<&-
   _held=
   wait "$_out_relay" || drain 7
   wait "$_err_relay" || drain 8
-  record end >&4
-  record end "$_held"
 }
 
 # The client ends a relay whose FIFO is held by children. They may go on writing for as long as they live.

@@ -15,6 +15,8 @@ export interface Dialect {
   /** Names the processes that the first shell can see, where there are namespaces. */
   namespace: string;
   gnuFind: boolean;
+  /** Whether the tool that takes a payload may take what follows it too. */
+  readsAhead: boolean;
   /** What runs shell text. Only one that the user asked for can be missing. */
   shell: string;
   hasShell: boolean;
@@ -51,11 +53,12 @@ export function parseDialect(probed: Buffer, wantedShell: string | undefined): D
     limits: fact("limits"),
     namespace: fact("namespace"),
     gnuFind: fact("_gnu_find") !== "",
+    readsAhead: fact("_gnu_dd") === "",
     shell: fact("shell") || (wantedShell ?? "sh"),
     hasShell: fact("shell") !== "",
     shellIsBusyBox: fact("busybox") !== "",
     launcher: fact("launcher"),
-    programs: { sh: fact("sh"), cat: fact("cat"), env: fact("env") },
+    programs: { sh: fact("_sh"), cat: fact("cat"), env: fact("env") },
     settings: [...facts]
       .filter(([name]) => /^_[a-z_]+$/.test(name))
       .map(([name, value]) => `${name}=${quoteVerbatim(value)}`)

@@ -2,10 +2,10 @@ import { randomBytes } from "node:crypto";
 import { EnvError, RemoteExecutionError } from "@execenv/core";
 import { messageOf, type OpenContext, onAbort, printable, settledWithin } from "@execenv/core/adapter";
 import { type Dialect, parseDialect } from "./dialect.ts";
-import { COMMAND_SHELL, FILE_SHELL } from "./programs.generated.ts";
+import { COMMAND_SHELL, FILE_SHELL, LAUNCHER } from "./programs.generated.ts";
 import { boot } from "./protocol/boot.ts";
 import { EngineShell, type Loss } from "./protocol/engine-shell.ts";
-import { call } from "./protocol/quote.ts";
+import { call, quoteVerbatim } from "./protocol/quote.ts";
 import { type Reply, request, retire } from "./protocol/request.ts";
 import { ShellPool } from "./protocol/shell-pool.ts";
 import type { Provisioned } from "./transport.ts";
@@ -14,12 +14,13 @@ const MAX_FILE_CALLS = 8;
 const MAX_COMMANDS = 64;
 const DIAGNOSIS_LIMIT_MS = 5000;
 const REMOVAL_LIMIT_MS = 4000;
+const COMMAND_PROGRAM = `${COMMAND_SHELL}\n_launcher=${quoteVerbatim(LAUNCHER)}`;
 
 /** The engine's shells on one target: those for files and kills, and those for commands. */
 export class Link {
   readonly files: ShellPool = new ShellPool(() => this.#reopen("sh", FILE_SHELL, "true"), MAX_FILE_CALLS);
   readonly commands: ShellPool = new ShellPool(
-    () => this.#reopen(this.#launcher, COMMAND_SHELL, "prepare"),
+    () => this.#reopen(this.#launcher, COMMAND_PROGRAM, "prepare"),
     MAX_COMMANDS,
   );
   readonly #target: Provisioned;
@@ -51,7 +52,7 @@ export class Link {
       retire(await second);
       second = this.#openBare(dialect.launcher, abortSignal);
     }
-    const prepared = await boot(await second, `${COMMAND_SHELL}\n${dialect.settings}`, "prepare", abortSignal);
+    const prepared = await boot(await second, `${COMMAND_PROGRAM}\n${dialect.settings}`, "prepare", abortSignal);
     this.commands.adopt(await second);
     if (prepared.stdout.toString().trim() !== dialect.namespace) throw separateSandboxes();
     return dialect;

@@ -73,7 +73,7 @@ test("calls beyond a transport's limit queue, and a kill still gets through", as
 test("a loss that diagnose puts down to the sandbox is environment_lost, for good", async (context) => {
   const diagnose = async () => new RemoteExecutionError("environment_lost", "The box is gone.", { reason: "evicted" });
   const { env, target } = await envOnOwnTransport(context, { diagnose });
-  const { error } = await env.exec("echo up; sleep 60", { onStdout: () => target.stop() });
+  const { error } = await env.exec("echo up; sleep 60", { onStdout: () => void target.stop() });
   expect(error).toMatchObject({
     code: "environment_lost",
     reason: "evicted",

@@ -21,7 +21,7 @@ export function createFileBackend(link: Link, dialect: Dialect): FileBackend {
     read: (path, limit, abortSignal) => readFile(link, path, limit, abortSignal),
     readStream: (path, range, abortSignal) => streamFile(link, path, range, abortSignal),
     open: (path, abortSignal) => openFile(link, dialect, path, abortSignal),
-    write: (path, content, plan, abortSignal) => writeFile(link, path, content, plan, abortSignal),
+    write: (path, content, plan, abortSignal) => writeFile(link, dialect, path, content, plan, abortSignal),
 
     info: (path, abortSignal) => inspector.info(path, abortSignal),
     list: (path, abortSignal) => inspector.list(path, abortSignal),

@@ -23,7 +23,7 @@ export async function readFile(link: Link, path: string, limit: number, abortSig
   );
   if (bytes.length <= SMALL_FILE_BYTES) return bytes;
   // From its start again, since the file may have been replaced in between.
-  const whole = `${call("refuse_above", path, limit)} && ${call("read_file", path, ...rangeArguments(WHOLE_FILE))}`;
+  const whole = `${call("announce_size", path, limit)} && ${call("read_file", path, ...rangeArguments(WHOLE_FILE))}`;
   return withShell(link, "queued", abortSignal, (shell) => readUpTo(link, shell, whole, limit, abortSignal));
 }
 

@@ -118,7 +118,8 @@ export class EngineShell {
   async #watch(drained: Promise<unknown>, exited: Promise<Loss>): Promise<void> {
     await Promise.race([drained, exited]);
     if (!this.usable) return;
-    await settledWithin(Promise.all([drained, exited]), CLOSING_LAG_MS);
+    // Without a request there are no last words to wait for, and the next request must not be sent here.
+    if (this.#exchange || this.pid === undefined) await settledWithin(Promise.all([drained, exited]), CLOSING_LAG_MS);
     this.#lose(await Promise.race([exited, Promise.resolve({})]));
   }
 

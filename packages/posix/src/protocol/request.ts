@@ -1,5 +1,6 @@
 import { EnvError } from "@execenv/core";
 import type { EngineShell, StreamName } from "./engine-shell.ts";
+import { ReplyBytes } from "./reply-bytes.ts";
 
 const MAX_STDERR_BYTES = 64 * 1024;
 const DEFAULT_MAX_STDOUT_BYTES = 1024 * 1024;
@@ -41,8 +42,7 @@ export function withReply(code: string): string {
 export function awaitReply(shell: EngineShell, options: ReplyOptions): Promise<Reply> {
   const { maxBytes = DEFAULT_MAX_STDOUT_BYTES, onData, onRecord, onLoss } = options;
   return new Promise((resolve, reject) => {
-    let stdout: Buffer[] = [];
-    let stdoutBytes = 0;
+    let stdout = new ReplyBytes();
     let stderr: Buffer = Buffer.alloc(0);
     let status: number | undefined;
     let stderrEnded = false;
@@ -51,7 +51,7 @@ export function awaitReply(shell: EngineShell, options: ReplyOptions): Promise<R
       data(stream, bytes) {
         if (stream === "stderr") stderr = Buffer.concat([stderr, bytes]).subarray(-MAX_STDERR_BYTES);
         else if (onData) onData(bytes);
-        else if ((stdoutBytes += bytes.length) <= maxBytes) stdout.push(bytes);
+        else if (stdout.size + bytes.length <= maxBytes) stdout.add(bytes);
         else
           shell.close(
             new EnvError("unknown", "The target printed more than any reply can hold.", { reason: "overflow" }),
@@ -62,15 +62,16 @@ export function awaitReply(shell: EngineShell, options: ReplyOptions): Promise<R
         if (name === "done") status = Number(value);
         else if (name === "said" && stream === "stderr") stderrEnded = true;
         else if (name === "out_of_step") inStep = false;
+        else if (name === "size") stdout.expect(Math.min(Number(value), maxBytes));
         else onRecord?.(stream, words);
-        if (name === "begin") [stdout, stdoutBytes] = [[], 0];
+        if (name === "begin") stdout = new ReplyBytes();
         if (status === undefined || !stderrEnded) return;
         shell.attend(undefined);
         if (!inStep) retire(shell);
-        resolve({ status, stdout: join(stdout, stdoutBytes), stderr: stderr.toString() });
+        resolve({ status, stdout: stdout.join(), stderr: stderr.toString() });
       },
       lost(error) {
-        onLoss?.(Buffer.concat([...stdout, stderr]).toString());
+        onLoss?.(Buffer.concat([stdout.join(), stderr]).toString());
         reject(error);
       },
     });
@@ -80,12 +81,4 @@ export function awaitReply(shell: EngineShell, options: ReplyOptions): Promise<R
 /** Closes a shell whose work no one waits for. */
 export function retire(shell: EngineShell): void {
   shell.close(new EnvError("aborted", "The call was given up.", { mayHaveRun: true }));
-}
-
-/** Not from Node's shared pool, since callers can reach all the memory behind what they are given. */
-function join(chunks: readonly Buffer[], size: number): Buffer {
-  const joined = Buffer.allocUnsafeSlow(size);
-  let offset = 0;
-  for (const chunk of chunks) offset += chunk.copy(joined, offset);
-  return joined;
 }

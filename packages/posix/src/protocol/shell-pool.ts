@@ -22,7 +22,7 @@ interface Waiter {
   reject(error: unknown): void;
 }
 
-/** Shells of one program. It opens them as calls need them, and a call takes whichever is free first. */
+/** Shells of one program. It opens them as calls need them, and a call takes whichever has rested longest. */
 export class ShellPool {
   readonly #open: () => Promise<EngineShell>;
   readonly #limit: number;
@@ -84,6 +84,11 @@ export class ShellPool {
     this.release(shell);
   }
 
+  /** Opens a second shell in the background, if there is only one. */
+  addSpare(): void {
+    if (this.#shells.size + this.#opening === 1 && !this.#saturation) void this.#grow();
+  }
+
   /** Closes the shells that are not at work. */
   dropIdle(): void {
     for (const shell of this.#idle.splice(0)) retire(shell);
@@ -112,7 +117,7 @@ export class ShellPool {
   }
 
   #takeIdle(): EngineShell | undefined {
-    const shell = this.#idle.pop();
+    const shell = this.#idle.shift();
     return !shell || shell.usable ? shell : this.#takeIdle();
   }
 

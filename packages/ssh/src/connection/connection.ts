@@ -40,6 +40,8 @@ export class Connection {
     this.#link = link;
     this.#jump = jump;
     this.#watchdog = this.#watchForSilence();
+    // A grant of window makes ssh2 send many packets. They leave in one system call.
+    link.prependListener("data", () => link.cork()).on("data", () => link.uncork());
     client.on("error", (error) => this.#end(error));
     for (const event of ["end", "close"] as const) client.on(event as "end", () => this.#end("the server closed it"));
   }

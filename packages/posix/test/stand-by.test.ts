@@ -1,0 +1,44 @@
+import { execFileSync } from "node:child_process";
+import { unwrap } from "@execenv/core";
+import { describe, expect, test, vi } from "vitest";
+import { privateEnv, USERLANDS } from "./targets.ts";
+
+const LIST =
+  "for p in /proc/[0-9]*; do read -r pid name state parent rest <$p/stat && echo $pid $name $state $parent; done";
+
+/** The launcher that waits for the next command, the shell that started it, and that shell's relays. */
+function waitingProcesses(outside) {
+  const rows = outside(`${LIST}; true`)
+    .trim()
+    .split("\n")
+    .map((row) => row.split(" "))
+    .map(([pid, name, state, parent]) => ({ pid, name, state, parent }));
+  const relays = rows.filter(({ name, state }) => name === "(cat)" && state !== "Z");
+  const shell = relays[0]?.parent;
+  const launchers = rows.filter(({ name, parent }) => parent === shell && name === "(sh)");
+  expect([relays.length, launchers.length]).toEqual([2, 1]);
+  return { "stdout's relay": relays[0].pid, "stderr's relay": relays[1].pid, launcher: launchers[0].pid, shell };
+}
+
+describe.each(USERLANDS.filter((name) => name !== "bash-no-setsid"))("on %s", (userland) => {
+  test.for(["stdout's relay", "stderr's relay", "launcher", "shell"])(
+    "a kill of the waiting %s costs no later command",
+    async (victim, context) => {
+      const { env, target } = await privateEnv(context, { userland });
+      const outside = (text) =>
+        execFileSync(target.argv[0], [...target.argv.slice(1), "sh", "-c", text], { encoding: "utf8", stdio: "pipe" });
+      unwrap(await env.connect());
+      const waiting = await vi.waitFor(() => waitingProcesses(outside), { timeout: 10_000 });
+      outside(`kill -9 ${waiting[victim]}`);
+      // The file call lets the news of a lost shell arrive.
+      const ending = victim.endsWith("relay") ? [waiting[victim]] : [waiting.launcher, waiting.shell];
+      await vi.waitFor(() => outside(ending.map((pid) => `[ ! -e /proc/${pid}/fd/0 ]`).join(" && ")), {
+        timeout: 10_000,
+      });
+      unwrap(await env.exists("."));
+
+      const run = unwrap(await env.exec("echo once >>count; cat count; echo warning >&2"));
+      expect(run).toMatchObject({ exitCode: 0, stdout: "once\n", stderr: "warning\n" });
+    },
+  );
+});
