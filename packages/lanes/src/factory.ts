@@ -55,7 +55,6 @@ async function loadAdapter({ entry, type }: Lane): ReturnType<LaneType["load"]> 
 
 /** Variables are laid over the lane's one by one, as a call's are over an env's. Any other option is replaced. */
 function layOver(options: Options, overrides: Options): Options {
-  const given = Object.fromEntries(Object.entries(overrides).filter(([, value]) => value !== undefined));
-  const env = isRecord(options.env) && isRecord(given.env) ? { env: { ...options.env, ...given.env } } : {};
-  return { ...options, ...given, ...env };
+  const env = isRecord(options.env) && isRecord(overrides.env) ? { env: { ...options.env, ...overrides.env } } : {};
+  return { ...options, ...overrides, ...env };
 }

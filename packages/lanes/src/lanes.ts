@@ -9,7 +9,10 @@ export interface OpenOptions extends Abortable {
   options?: Readonly<Record<string, unknown>> | undefined;
 }
 
-/** Makes an env of one lane, with `options` laid over the lane's. It does no I/O, and throws `ConfigError`. */
+/**
+ * Makes an env of one lane, with `options` laid over the lane's; one that is `undefined` takes the lane's away. It does
+ * no I/O, and throws `ConfigError`.
+ */
 export type LaneFactory = (options?: CommonOptions) => ExecutionEnv;
 
 /** The lanes of one configuration, and the envs that they have opened. No method throws or rejects. */

@@ -40,7 +40,9 @@ export function manageLanes(config: Config, logger: Logger | undefined): Lanes {
     const lane = findLane(config, name);
     checkOpenOptions(request, lane);
     const { abortSignal } = request;
-    const overrides = { ...request.options };
+    const overrides = Object.fromEntries(
+      Object.entries(request.options ?? {}).filter(([, value]) => value !== undefined),
+    );
     checkStillWanted(abortSignal);
     const loading = loadFactory(config, lane, logger);
     // An import cannot be cancelled, but nobody has to wait for it.

@@ -118,3 +118,9 @@ test("a factory makes unconnected envs with common options, whatever is overrida
   expect(await stdoutOf(env, "echo $LANE $B")).toBe("a b\n");
   expect(() => create({ inheritEnv: true })).toThrow('Unknown option "inheritEnv"');
 });
+
+test("an undefined option takes the lane's away in a factory, as the suite needs, and changes nothing in open", async () => {
+  const lanes = lanesOf({ a: { type: "host", options: { cwd: "/usr" } } });
+  expect(unwrap(await lanes.factory())({ cwd: undefined }).cwd).toBe(process.cwd());
+  expect(unwrap(await lanes.open("a", { options: { cwd: undefined } })).cwd).toBe("/usr");
+});
