@@ -32,7 +32,7 @@ const operation = fc.oneof(
 /** What each operation answers and the tree that is left, without what differs by machine. */
 async function outcomes(env, operations) {
   const top = unwrap(await env.canonicalPath(unwrap(await env.createTempDir())));
-  const base = `${top}/${NEST}`;
+  const base = `${String(top)}/${NEST}`;
   const comparable = (result) =>
     JSON.stringify(result.ok ? result.value : result.error.code, function (key, value) {
       if (key === "mtimeMs" || (key === "size" && this.kind === "directory")) return undefined;

@@ -87,7 +87,7 @@ describe.for(["host", "ssh", "ssh-program"])("on %s", (name) => {
     const run = start(BIN, ["exec", "-c", "trap '' TERM HUP; sleep 100 & echo $!; wait"], { files });
     const pid = await run.firstOutput();
     expect(await isRunning(pid)).toBe(true);
-    process.kill(-run.child.pid, signal);
+    process.kill(-Number(run.child.pid), signal);
     run.child.kill(signal);
     expect(await run.finish()).toMatchObject({ code, stderr: "" });
     expect(await isRunning(pid)).toBe(false);
@@ -96,7 +96,7 @@ describe.for(["host", "ssh", "ssh-program"])("on %s", (name) => {
   test("an interrupted command can clean up and say so", async () => {
     const run = start(BIN, ["exec", "-c", "trap 'echo bye' TERM; sleep 100 & echo up; wait"], { files });
     await run.firstOutput();
-    process.kill(-run.child.pid, "SIGINT");
+    process.kill(-Number(run.child.pid), "SIGINT");
     expect(await run.finish()).toMatchObject({ code: 130, stdout: "bye\n" });
   });
 
