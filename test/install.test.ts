@@ -16,7 +16,9 @@ afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 async function serverOrSkip(context) {
   const obstacle = unavailable("sshd");
   if (obstacle) context.skip(obstacle);
-  return startSshd();
+  const sshd = await startSshd();
+  context.onTestFinished(() => sshd.stop());
+  return sshd;
 }
 
 describe("the root package, installed from its tarball", () => {
@@ -59,7 +61,7 @@ describe("the root package, installed from its tarball", () => {
   });
 
   test("opens an SSH lane from a YAML file", async (context) => {
-    await using sshd = await serverOrSkip(context);
+    const sshd = await serverOrSkip(context);
     const lane = `{ type: ssh, options: { host: lab, configFile: ${JSON.stringify(sshd.configFile)} } }`;
     writeFileSync(join(project.folder, "lanes.yaml"), `version: 1\nlanes:\n  box: ${lane}\n`);
     const user = await project.run("node_modules/.bin/execenv", "exec", "--config", "lanes.yaml", "-c", "id -un");
@@ -82,7 +84,7 @@ describe("core, posix and ssh, installed from their tarballs", () => {
   });
 
   test("run a command over SSH, with their types", async (context) => {
-    await using sshd = await serverOrSkip(context);
+    const sshd = await serverOrSkip(context);
     const code = `
       import { unwrap } from "@execenv/core";
       import { createSshEnv } from "@execenv/ssh";
