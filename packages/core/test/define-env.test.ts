@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { ConfigError, defineEnv, RemoteExecutionError, unwrap } from "../src/index.ts";
 
 function backendWith(files = {}, signalAll = () => Promise.resolve(false)) {
@@ -109,4 +109,24 @@ test("a Windows target gets its own path rules, whatever the client's are", asyn
   });
   const anchored = await Promise.all(["a", "~\\a", "d:/a"].map(async (path) => unwrap(await env.absolutePath(path))));
   expect(anchored).toEqual(["C:\\w\\a", "C:\\h\\a", "d:/a"]);
+});
+
+test.for([
+  [undefined, undefined],
+  [30_000, "timeout"],
+])("a long step is outside the connect timeout only when that is the default (%s)", async ([limit, reason]) => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const env = defineEnv({
+    kind: "test",
+    options: { connectTimeoutMs: limit },
+    async open({ takeTime }) {
+      await takeTime(new Promise((resolve) => setTimeout(resolve, 100_000)));
+      await new Promise((resolve) => setTimeout(resolve, 20_000));
+      return backendWith();
+    },
+  });
+  const connecting = env.connect();
+  await vi.advanceTimersByTimeAsync(125_000);
+  expect((await connecting).error?.reason).toBe(reason);
 });

@@ -133,7 +133,9 @@ test.each([
   for (const [name, declared] of Object.entries(table).filter(([name]) => name !== "logger")) {
     for (const [kinds, samples] of shapes) {
       const isTaken = samples.some((sample) => complaint({ ...least, [name]: sample }) === "");
-      expect(isTaken, `${name} as ${JSON.stringify(kinds[0])}`).toBe([declared].flat().some((kind) => kinds.includes(kind)));
+      expect(isTaken, `${name} as ${JSON.stringify(kinds[0])}`).toBe(
+        [declared].flat().some((kind) => kinds.includes(kind)),
+      );
     }
   }
 });

@@ -1,7 +1,12 @@
 // Builds the shell programs into a module, without the comments and indentation that the wire does not need.
 import { readFileSync, writeFileSync } from "node:fs";
 
-const PROGRAMS = { FILE_SHELL: "file-shell.sh", COMMAND_SHELL: "command-shell.sh", LAUNCHER: "launcher.sh" };
+const PROGRAMS = {
+  FILE_SHELL: "file-shell.sh",
+  COMMAND_SHELL: "command-shell.sh",
+  LAUNCHER: "launcher.sh",
+  SANDBOX_INIT: "sandbox-init.sh",
+};
 
 /** @param {string} name @returns {string[]} */
 function linesOf(name) {

@@ -45,9 +45,10 @@ export function createPosixEnv(options: PosixEnvOptions): ExecutionEnv {
 }
 
 async function open(provision: Provision, shell: string | undefined, context: OpenContext): Promise<Backend> {
-  const provisioned = await provision({ abortSignal: context.abortSignal, logger: context.logger });
+  const { abortSignal, logger, takeTime } = context;
+  const provisioned = await provision({ abortSignal, logger, takeTime });
   context.defer("release the target", () => provisioned.release());
-  context.abortSignal.throwIfAborted();
+  abortSignal.throwIfAborted();
   const link = new Link(provisioned, context.connectTimeoutMs);
   const dialect = await link.connect(shell, context);
   return {

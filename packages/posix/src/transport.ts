@@ -39,6 +39,8 @@ export interface ProvisionContext {
   abortSignal: AbortSignal;
   /** The env's logger. It never throws. */
   logger: Required<Logger>;
+  /** Waits for a step with a limit of its own, such as pulling an image, outside the default connect timeout. */
+  takeTime: <T>(step: Promise<T>) => Promise<T>;
   resume?: EnvHandle;
 }
 

@@ -1,5 +1,5 @@
 import type { ExecutionEnv } from "@execenv/core";
-import { commonOptionRules } from "@execenv/core/adapter";
+import { commonOptionsOf } from "@execenv/core/adapter";
 import { createPosixEnv } from "@execenv/posix";
 import { checkSshOptions, type SshOptions } from "./options.ts";
 
@@ -17,7 +17,7 @@ export function createSshEnv(options: SshOptions): ExecutionEnv {
   checkSshOptions(options);
   const checked = { ...options };
   return createPosixEnv({
-    ...Object.fromEntries(Object.entries(checked).filter(([name]) => Object.hasOwn(commonOptionRules, name))),
+    ...commonOptionsOf(checked),
     kind: "ssh",
     // ssh2 is slow to load, so a program that never connects does not load it.
     provision: async (context) => (await import("./provision.ts")).provisionSsh(checked, context),

@@ -24,6 +24,11 @@ export interface OpenContext {
   abortSignal: AbortSignal;
   /** The user's `connectTimeoutMs` or its default, for a backend that reconnects. */
   connectTimeoutMs: number;
+  /**
+   * Waits for a step that may rightly take long and has a limit of its own, such as pulling an image. The default
+   * connect timeout starts again after it. One that the user has set runs on.
+   */
+  takeTime: <T>(step: Promise<T>) => Promise<T>;
   /** Never throws. */
   logger: Required<Logger>;
   /**

@@ -22,7 +22,7 @@ export interface CommonOptions {
   init?: string | undefined;
   /** An upper bound on every command's `timeoutMs`. */
   execTimeoutMs?: number | undefined;
-  /** How long a connect may take, `init` included. 30 s by default. */
+  /** How long a connect may take, `init` included. By default 30 s, beside the time for a sandbox's start. */
   connectTimeoutMs?: number | undefined;
   /** How long the env may outlive its client. No env has leases yet: with this set, every call is `not_supported`. */
   leaseMs?: number | undefined;

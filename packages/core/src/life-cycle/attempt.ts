@@ -50,12 +50,23 @@ export class Attempt {
   async #run(implementation: EnvImplementation, options: CommonOptions, logger: Required<Logger>): Promise<Connection> {
     const abortSignal = this.#controller.signal;
     const connectTimeoutMs = options.connectTimeoutMs ?? DEFAULT_CONNECT_TIMEOUT_MS;
-    const timer = new Timer(connectTimeoutMs, () => this.giveUp(timeoutError(implementation.kind, connectTimeoutMs)));
+    let longSteps = 0;
+    const timer = new Timer(connectTimeoutMs, () => {
+      if (longSteps === 0) this.giveUp(timeoutError(implementation.kind, connectTimeoutMs));
+    });
+    const takeTime = <T>(step: Promise<T>): Promise<T> => {
+      if (options.connectTimeoutMs !== undefined) return step;
+      longSteps++;
+      return step.finally(() => {
+        longSteps--;
+        timer.restart();
+      });
+    };
     let backend: Backend | undefined;
     try {
       if (options.leaseMs !== undefined) throw notSupported("leases, so leave out leaseMs");
       const defer = this.cleanUps.defer.bind(this.cleanUps);
-      backend = await implementation.open({ abortSignal, connectTimeoutMs, logger, defer });
+      backend = await implementation.open({ abortSignal, connectTimeoutMs, takeTime, logger, defer });
       abortSignal.throwIfAborted();
       const connection = await establish(backend, options, abortSignal);
       abortSignal.throwIfAborted();

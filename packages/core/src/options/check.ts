@@ -39,6 +39,20 @@ export function checkOptions(
   if (problem) throw new ConfigError("config.invalid", `${subject}: ${problem.message}`, { key: problem.key });
 }
 
+/** The common options among an adapter's, for `createPosixEnv`. */
+export function commonOptionsOf(options: CommonOptions): CommonOptions {
+  return Object.fromEntries(Object.entries(options).filter(([name]) => Object.hasOwn(commonOptionRules, name)));
+}
+
+/** The rule of an option that is an object of options itself, as `resources` is. */
+export function objectOf(ruleSet: Readonly<Record<string, Rule>>, required: readonly string[] = []): Rule {
+  return (value) => {
+    if (!isRecord(value)) return `must be an object, not ${typeName(value)}`;
+    const message = findProblem(value, ruleSet, required)?.message;
+    return message && `is not valid: ${message[0]?.toLowerCase()}${message.slice(1).replace(/\.$/, "")}`;
+  };
+}
+
 /** Throws `invalid` for bad options of a call. Every call takes `abortSignal`. */
 export function checkCallOptions(options: unknown, ruleSet: RuleSet): void {
   if (options === undefined) return;
@@ -72,7 +86,7 @@ function findProblem(
     const rule = Object.hasOwn(ruleSet, key) ? ruleSet[key] : undefined;
     if (!rule) return { key: [key], message: `Unknown option ${show(key)}. ${suggest(key, Object.keys(ruleSet))}` };
     const problem = value === undefined ? undefined : rule(value);
-    if (problem) return { key: [key], message: `Option ${show(key)} ${problem}.` };
+    if (problem) return { key: [key], message: `Option ${show(key)} ${problem}${problem.endsWith("?") ? "" : "."}` };
   }
   const missing = required.find((key) => options[key] === undefined);
   return missing === undefined ? undefined : { key: [missing], message: `Option ${show(missing)} is required.` };

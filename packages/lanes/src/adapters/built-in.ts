@@ -1,4 +1,6 @@
 import type { Adapter } from "./define.ts";
+import { docker } from "./docker.ts";
+import { k8s } from "./k8s.ts";
 import { isNotInstalled, type LaneType, type OptionSchema } from "./lane-type.ts";
 
 // These tables let a file be checked without loading an adapter. A test holds them equal to the adapters' own rules.
@@ -34,6 +36,8 @@ const command: OptionSchema = { options: { argv: "argv" }, required: ["argv"] };
 export const builtInTypes: Readonly<Record<string, LaneType>> = {
   host: builtIn("@execenv/host", host, async () => (await import("@execenv/host")).createHostEnv),
   ssh: builtIn("@execenv/ssh", ssh, async () => (await import("@execenv/ssh")).createSshEnv),
+  docker: builtIn("@execenv/docker", docker, async () => (await import("@execenv/docker")).createDockerEnv),
+  k8s: builtIn("@execenv/k8s", k8s, async () => (await import("@execenv/k8s")).createK8sEnv),
   command: builtIn("@execenv/posix", command, async () => (await import("@execenv/posix")).createCommandEnv),
 };
 

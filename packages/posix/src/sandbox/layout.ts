@@ -1,0 +1,7 @@
+import { SANDBOX_INIT } from "../programs.generated.ts";
+
+/** The working folder of every sandbox that an adapter creates. */
+export const WORKSPACE: string = "/workspace";
+
+/** What replaces an image's entry point: a pid 1 that reaps zombies and ends at once on TERM. */
+export const INIT_ARGV: readonly string[] = ["sh", "-c", SANDBOX_INIT];

@@ -1,0 +1,56 @@
+import { randomBytes } from "node:crypto";
+import { hostname, userInfo } from "node:os";
+import { isRecord, type Rule, rules, show, typeName } from "@execenv/core/adapter";
+
+const PREFIX = "execenv.";
+const OWNER = "execenv.owner";
+const MAX_VALUE_LENGTH = 63;
+
+/** The rule of a `labels` option. Of our own labels, only `execenv.owner` may be set. */
+export const labelsRule: Rule = (value) => {
+  if (!isRecord(value)) return `must be an object of strings, not ${typeName(value)}`;
+  for (const [name, text] of Object.entries(value)) {
+    if (name.startsWith(PREFIX) && name !== OWNER)
+      return `has ${show(name)}, but only ${show(OWNER)} of ours may be set`;
+    const problem = rules.text(name) ?? rules.string(text);
+    if (problem) return `has a label ${show(name)} that ${problem}`;
+  }
+  return undefined;
+};
+
+/**
+ * A name for a sandbox, and `labels` with those that say who owns it. The name is known before the sandbox is asked
+ * for, so one whose creation was never confirmed can still be removed.
+ */
+export function newSandbox(labels: Readonly<Record<string, string>> = {}): {
+  name: string;
+  labels: Record<string, string>;
+} {
+  const name = `execenv-${randomBytes(8).toString("hex")}`;
+  return {
+    name,
+    labels: {
+      [OWNER]: labelValue(userName()),
+      ...labels,
+      "execenv.version": "1",
+      "execenv.sandbox": name,
+      "execenv.host": labelValue(hostname()),
+      "execenv.pid": String(process.pid),
+    },
+  };
+}
+
+function userName(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    // A container's user often has no entry in its passwd.
+    return `uid-${process.getuid?.()}`;
+  }
+}
+
+/** As Kubernetes wants it, which is the strictest. */
+function labelValue(text: string): string {
+  const plain = text.replace(/[^\w.-]/g, "-").slice(0, MAX_VALUE_LENGTH);
+  return plain.replace(/^[_.-]+|[_.-]+$/g, "") || "unknown";
+}
