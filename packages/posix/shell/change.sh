@@ -38,7 +38,8 @@ create_folder() {
   elif is_present "$_trimmed"; then
     fail already_exists
   elif [ "$2" ]; then
-    make_folders "$1"
+    # A path such as new/../file names something only once its parents are made.
+    make_folders "$1" || { is_present "$_trimmed" && fail already_exists; }
   else
     mkdir "$1"
   fi

@@ -46,10 +46,14 @@ is_same_entry() {
 
 require_same_kind() {
   if is_real_folder "$_to"; then
-    is_real_folder "$_from" || fail is_directory
+    is_real_folder "$_from" || refuse_kind is_directory
   elif is_real_folder "$_from"; then
-    fail not_directory
+    refuse_kind not_directory
   fi
+}
+
+refuse_kind() {
+  if [ -w "${_from%/*}/." ] && [ -w "${_to%/*}/." ]; then fail "$1"; else fail permission_denied; fi
 }
 
 # Without -T, mv would move into a folder or follow a link. So that goes first, and is put back if the move fails.

@@ -134,6 +134,7 @@ export const changingCases: Case[] = [
           ),
         );
         await prints("ls -A", "dangling\nfile\n");
+        await fails(env.createDir(at("new/../file")), "already_exists");
       },
     },
   ),

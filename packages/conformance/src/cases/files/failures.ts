@@ -126,7 +126,7 @@ export const fileFailureCases: Case[] = [
       async run(site) {
         const { env, sh, at } = site;
         await requireOrdinaryUser(site);
-        await sh("mkdir d; printf 'longer old' >d/f; chmod 555 d");
+        await sh("mkdir d e; printf 'longer old' >d/f; chmod 555 d");
         await must(env.writeFile(at("d/f"), "new"));
         await forEach(
           {
@@ -134,10 +134,11 @@ export const fileFailureCases: Case[] = [
             createDir: () => env.createDir(at("d/new/sub")),
             remove: () => env.remove(at("d/f")),
             renameFile: () => env.renameFile(at("d/f"), at("moved")),
+            "renameFile of a folder onto a file": () => env.renameFile(at("e"), at("d/f")),
           },
           (call) => fails(call(), "permission_denied"),
         );
-        await site.prints("cat d/f; ls -A d; ls -A", "newf\nd\n");
+        await site.prints("cat d/f; ls -A d; ls -A", "newf\nd\ne\n");
       },
     },
     {
