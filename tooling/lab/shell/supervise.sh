@@ -3,8 +3,23 @@
 # The mounts exist only in the namespace, so the removal cannot reach through them.
 folder=$1
 shift
+remove_cgroups() { sh "${0%/*}/remove-cgroups.sh" "$folder/cgroups"; }
+
+# A dying pid 1 waits for its paused containers, so unshare would never return. But it has closed this pipe by then.
+if [ -f cgroups ]; then
+  mkfifo control/alive
+  { read -r _ <control/alive || remove_cgroups; } &
+fi
 
 unshare --mount --pid --fork --kill-child "$@"
 status=$?
+
+if [ -f cgroups ]; then
+  # Opening the pipe releases the reader, if pid 1 failed before it did so.
+  exec 3<>control/alive
+  echo >&3
+  wait
+  remove_cgroups || exit # the folder stays, as it says what is left
+fi
 cd / && rm -rf --one-file-system "$folder"
 exit "$status"

@@ -22,4 +22,4 @@ done
 # No old copy of su may sit on this machine with its privileges.
 find "$tree" -type f -perm /6000 -exec chmod ug-s {} +
 # Debian makes this link in an install script.
-ln -s mawk "$tree/usr/bin/awk"
+if [ -f "$tree/usr/bin/mawk" ]; then ln -s mawk "$tree/usr/bin/awk"; fi

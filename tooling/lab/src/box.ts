@@ -3,12 +3,15 @@ import { once } from "node:events";
 import { closeSync, existsSync, mkdirSync, mkdtempSync, openSync, readFileSync, rmSync } from "node:fs";
 import type { Socket } from "node:net";
 import { join } from "node:path";
+import { removeCgroups } from "./cgroups.ts";
 import { labFolder, shellScript } from "./folders.ts";
 import { install, installed } from "./install.ts";
 import { namespaceObstacle, SYSTEM_PATH } from "./machine.ts";
 import { identify, isRunning, kill, type ProcessId } from "./process-id.ts";
 import { USER } from "./root-tree.ts";
 import { waitUntil } from "./wait.ts";
+
+const START_LIMIT_MS = 180_000;
 
 /** What another process needs to find a box and stop it. */
 export interface BoxId {
@@ -29,6 +32,8 @@ export interface BoxPlan {
   server?: readonly string[];
   tmpfs?: Readonly<Record<string, string>> | undefined;
   readOnlyRoot?: boolean | undefined;
+  /** Pid 1, for a box that does not live in its folder's `root`. */
+  init?: readonly string[];
 }
 
 /** Starts a box whose folder `prepare` fills. The folder goes when the box does, however that happens. */
@@ -46,10 +51,14 @@ export async function startBox(name: string, prepare: (folder: string) => BoxPla
   }
 }
 
-async function boot(folder: string, plan: BoxPlan): Promise<Box> {
+function rootedInit(plan: BoxPlan): string[] {
   const settings = [installed(), `${USER.id}:${USER.id}`, plan.readOnlyRoot ? "ro" : "rw"];
   const mounts = Object.entries(plan.tmpfs ?? {}).flatMap(([path, options]) => [path, options || "defaults"]);
-  const init = ["sh", shellScript("boot"), ...settings, ...mounts, "--", ...(plan.server ?? [])];
+  return ["sh", shellScript("boot"), ...settings, ...mounts, "--", ...(plan.server ?? [])];
+}
+
+async function boot(folder: string, plan: BoxPlan): Promise<Box> {
+  const init = plan.init ?? rootedInit(plan);
   const output = openSync(join(folder, "log"), "a");
   // Stays readable when a failed box has removed its folder.
   const log = openSync(join(folder, "log"), "r");
@@ -63,7 +72,7 @@ async function boot(folder: string, plan: BoxPlan): Promise<Box> {
   try {
     await once(child, "spawn");
     const ended = () => child.exitCode !== null || child.signalCode !== null;
-    await waitUntil(`${folder} to start`, () => ended() || existsSync(join(folder, "control/ready")));
+    await waitUntil(`${folder} to start`, () => ended() || existsSync(join(folder, "control/ready")), START_LIMIT_MS);
     const supervisor = ended() ? undefined : identify(Number(child.pid));
     const first = supervisor && identify(Number(readFileSync(join(folder, "control/pid"), "utf8")));
     if (!supervisor || !first)
@@ -83,9 +92,10 @@ async function boot(folder: string, plan: BoxPlan): Promise<Box> {
   }
 }
 
-/** Returns when every process, mount and file of the box is gone. */
+/** Returns when every process, mount, cgroup and file of the box is gone. */
 export async function stopBox({ folder, init, supervisor }: BoxId): Promise<void> {
   kill(init);
+  await removeCgroups(folder);
   await waitUntil(`${folder} to stop`, () => !isRunning(init) && !isRunning(supervisor));
   rmSync(folder, { recursive: true, force: true }); // in case the supervisor was killed
 }

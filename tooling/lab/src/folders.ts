@@ -9,6 +9,11 @@ export function labFolder(...parts: string[]): string {
   return join(resolve(checkout, process.env.EXECENV_LAB_DIR || ".lab"), ...parts);
 }
 
+/** A compiled program of `src/helpers`, which runs as a process of its own. */
+export function helperScript(name: string): string {
+  return fileURLToPath(new URL(`../dist/helpers/${name}.js`, import.meta.url));
+}
+
 export function shellScript(name: string): string {
   return fileURLToPath(new URL(`../shell/${name}.sh`, import.meta.url));
 }

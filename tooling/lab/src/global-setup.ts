@@ -1,16 +1,28 @@
+import { backEndsFor } from "./demand.ts";
 import { installed } from "./install.ts";
 import { down, up } from "./life-cycle.ts";
-import { removeRecord, withdraw } from "./state.ts";
-import { FAILURE_VARIABLE } from "./unavailable.ts";
+import { removeRecord } from "./records.ts";
+import { withdraw } from "./state.ts";
+import { failureVariable } from "./unavailable.ts";
 
-/** vitest's global setup: starts the back ends that are not up, for this run only, or records why it cannot. */
-export default async function setUpLab(): Promise<(() => Promise<void>) | undefined> {
+/** The part of vitest's `TestProject` that names the files of this run. */
+interface Project {
+  vitest: { state: { getPaths(): string[] } };
+}
+
+/** vitest's global setup: starts the back ends that this run needs, for this run only, or records why it cannot. */
+export default async function setUpLab(project?: Project): Promise<(() => Promise<void>) | undefined> {
   // Last, so that the lab's ssh and ssh-keygen serve only where the machine has none.
   process.env.PATH = `${process.env.PATH}:${installed("launchers")}`;
-  const started = await up([], { stay: false }).catch((error: Error) => {
-    process.env[FAILURE_VARIABLE] = error.message;
-    return [];
-  });
+  const started: string[] = [];
+  // One by one, so that a back end which fails takes no other with it.
+  for (const name of backEndsFor(project?.vitest.state.getPaths() ?? [])) {
+    try {
+      started.push(...(await up([name], { stay: false })));
+    } catch (error) {
+      process.env[failureVariable(name)] = (error as Error).message;
+    }
+  }
   if (started.length === 0) return undefined;
 
   // An interrupted run gets no teardown. The boxes then end by themselves, which leaves only their addresses.

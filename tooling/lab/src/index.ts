@@ -1,6 +1,10 @@
 export { type NodeRun, type NodeRunOptions, runNodeAsUser } from "./as-user.ts";
 export { LANE_NAMES } from "./back-ends/all.ts";
 export type { LabLane } from "./back-ends/back-end.ts";
+export { type LabDocker, labDocker } from "./back-ends/docker.ts";
+export { type LabCluster, labCluster } from "./back-ends/k8s.ts";
+export { IMAGES } from "./containers/image-names.ts";
+export { type PublishedImage, type PublishOptions, publishImage } from "./containers/registry.ts";
 export { type Proxy, type ProxyOptions, startProxy } from "./proxy.ts";
 export type { KeyType, PublicKey } from "./ssh-keys.ts";
 export { type Sshd, startSshd } from "./sshd.ts";

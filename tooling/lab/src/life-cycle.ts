@@ -1,12 +1,14 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { selectBackEnds } from "./back-ends/all.ts";
+import { lentTo, obstacleTo, selectBackEnds } from "./back-ends/all.ts";
 import type { BackEnd } from "./back-ends/back-end.ts";
-import { type Box, stopBox } from "./box.ts";
+import { type Box, type BoxId, stopBox } from "./box.ts";
+import { removeCgroups } from "./cgroups.ts";
 import { labFolder } from "./folders.ts";
 import { withLock } from "./lock.ts";
 import { run } from "./machine.ts";
 import { identify } from "./process-id.ts";
-import { isUp, publish, readRecord, removeRecord, withdraw, writeRecord } from "./state.ts";
+import { isUp, readRecord, removeRecord, writeRecord } from "./records.ts";
+import { publish, withdraw } from "./state.ts";
 
 /**
  * Starts those of the back ends that are not up, all of them or none, and returns their names. Without `stay` they end
@@ -15,14 +17,16 @@ import { isUp, publish, readRecord, removeRecord, withdraw, writeRecord } from "
 export function up(names: readonly string[], { stay }: { stay: boolean }): Promise<string[]> {
   const wanted = selectBackEnds(names);
   return withLock("up or down", async () => {
+    for (const [name, backEnd] of wanted) refuseAnother(name, backEnd);
+    await removeAbandonedBoxes();
     const missing = wanted.filter(([name]) => !isUp(name));
     const boxes: Box[] = [];
-    try {
-      for (const [name, backEnd] of missing) await start(name, backEnd, boxes);
-    } catch (error) {
+    const outcomes = await Promise.allSettled(missing.map(([name, backEnd]) => start(name, backEnd, boxes, stay)));
+    const failure = outcomes.find((outcome) => outcome.status === "rejected");
+    if (failure !== undefined) {
       await Promise.all(boxes.map(({ id }) => stopBox(id)));
       for (const [name] of missing) removeRecord(name);
-      throw error;
+      throw failure.reason;
     }
     publish();
     if (stay) await Promise.all(boxes.map((box) => box.detach()));
@@ -36,21 +40,44 @@ export function down(names: readonly string[]): Promise<void> {
   return withLock("up or down", async () => {
     await Promise.all(wanted.map(([name]) => stop(name)));
     withdraw();
-    const abandoned = abandonedBoxes();
-    if (names.length === 0) await run("rm", ["-rf", labFolder("host"), ...abandoned]);
+    await removeAbandonedBoxes();
+    if (names.length === 0) await run("rm", ["-rf", labFolder("host")]);
   });
 }
 
-async function start(name: string, backEnd: BackEnd, boxes: Box[]): Promise<void> {
+/** Tests must never run against one daemon when the contributor has named another. */
+function refuseAnother(name: string, backEnd: BackEnd): void {
+  const lent = lentTo(backEnd);
+  if (lent === undefined || !isUp(name) || readRecord(name)?.borrowed === lent) return;
+  throw new Error(
+    `The lab's ${name} is up, but not on ${backEnd.borrowing?.variable}. Run: npm run lab -- down ${name}`,
+  );
+}
+
+async function start(name: string, backEnd: BackEnd, allBoxes: Box[], stay: boolean): Promise<void> {
   await stop(name); // what is left of one that has partly died
-  const first = boxes.length;
-  const started = await backEnd.start((box) => boxes.push(box));
-  writeRecord(name, { version: 1, boxes: boxes.slice(first).map(({ id }) => id), ...started });
+  const obstacle = obstacleTo(backEnd);
+  if (obstacle !== undefined) throw new Error(obstacle);
+  const boxes: BoxId[] = [];
+  function own(box: Box): void {
+    allBoxes.push(box);
+    boxes.push(box.id);
+  }
+  const borrowed = lentTo(backEnd);
+  const offer = await (borrowed && backEnd.borrowing ? backEnd.borrowing.start(borrowed) : backEnd.start(own));
+  writeRecord(name, { version: 1, boxes, borrowed, owner: stay ? undefined : identify(process.pid), ...offer });
 }
 
 async function stop(name: string): Promise<void> {
   await Promise.all((readRecord(name)?.boxes ?? []).map(stopBox));
   removeRecord(name);
+}
+
+async function removeAbandonedBoxes(): Promise<void> {
+  for (const folder of abandonedBoxes()) {
+    await removeCgroups(folder);
+    await run("rm", ["-rf", folder]);
+  }
 }
 
 /** Folders whose supervisor could not remove them, as after a power cut: both their owner and their pid 1 are gone. */

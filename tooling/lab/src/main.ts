@@ -1,9 +1,10 @@
-import { BACK_ENDS, selectBackEnds } from "./back-ends/all.ts";
-import { install, installed } from "./install.ts";
+import { BACK_ENDS, obstacleTo, selectBackEnds } from "./back-ends/all.ts";
+import { labFolder } from "./folders.ts";
 import { down, up } from "./life-cycle.ts";
-import { isUp, lanesFile } from "./state.ts";
+import { isUp } from "./records.ts";
+import { lanesFile } from "./state.ts";
 
-const USAGE = `Usage: npm run lab -- up [back end…] | down [back end…] | status [back end…] | install
+const USAGE = `Usage: npm run lab -- up [back end…] | down [back end…] | status [back end…] | install [back end…]
 Back ends: ${[...BACK_ENDS.keys()].join(", ")}`;
 
 /** Says whether all are up. */
@@ -15,10 +16,19 @@ function printStatus(names: string[]): boolean {
   return rows.every(({ running }) => running);
 }
 
+/** Those that this machine can run. Says why it cannot run the others. */
+function possibleBackEnds(): string[] {
+  const checked = [...BACK_ENDS].map(([name, backEnd]) => ({ name, obstacle: obstacleTo(backEnd) }));
+  for (const { name, obstacle } of checked) if (obstacle !== undefined) console.error(`Skipping ${name}. ${obstacle}`);
+  const possible = checked.filter(({ obstacle }) => obstacle === undefined).map(({ name }) => name);
+  if (possible.length === 0) throw new Error("This machine can run none of the lab's back ends.");
+  return possible;
+}
+
 async function main([command, ...names]: string[]): Promise<number> {
   switch (command) {
     case "up":
-      await up(names, { stay: true });
+      await up(names.length > 0 ? names : possibleBackEnds(), { stay: true });
       printStatus(names);
       console.log(`Lanes: ${lanesFile()}`);
       return 0;
@@ -29,8 +39,10 @@ async function main([command, ...names]: string[]): Promise<number> {
     case "status":
       return printStatus(names) ? 0 : 1;
     case "install":
-      await install();
-      console.log(`Programs: ${installed()}`);
+      await Promise.all(
+        selectBackEnds(names.length > 0 ? names : possibleBackEnds()).map(([, { install }]) => install()),
+      );
+      console.log(`Programs: ${labFolder("programs")}`);
       return 0;
     case "--help":
       console.log(USAGE);

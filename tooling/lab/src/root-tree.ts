@@ -20,7 +20,7 @@ export const USER = { name: "lab", id: 54321, home: "/home/lab", cwd: "/workspac
 export type Programs = Map<string, { file: string } | { link: string }>;
 
 /** Makes folders that the lab user can enter, whatever the caller's umask. */
-function makeFolder(path: string, mode = 0o755): void {
+export function makeFolder(path: string, mode = 0o755): void {
   if (existsSync(path)) return;
   makeFolder(dirname(path));
   mkdirSync(path);
@@ -34,6 +34,14 @@ export function writeInto(root: string, path: string, content: string | Uint8Arr
   chmodSync(join(root, path), mode);
 }
 
+export function placePrograms(root: string, programs: Programs, place: (from: string, to: string) => void): void {
+  for (const [path, source] of programs) {
+    makeFolder(dirname(join(root, path)));
+    if ("link" in source) symlinkSync(source.link, join(root, path));
+    else place(source.file, join(root, path));
+  }
+}
+
 /** Lays out `root`, which becomes a box's `/`, and `control`, which only root sees there, as `/.lab`. */
 export function layOutBox(folder: string, programs: Programs, loginShell: string): void {
   const root = join(folder, "root");
@@ -44,13 +52,13 @@ export function layOutBox(folder: string, programs: Programs, loginShell: string
   for (const name of ["bin", "sbin", "lib64"]) symlinkSync(`usr/${name}`, join(root, name));
   // /lib is a folder of links, not one link, so that libraries of this machine can be added to it.
   for (const name of readdirSync(installed("usr/lib"))) symlinkSync(`../usr/lib/${name}`, join(root, "lib", name));
-  for (const [path, source] of programs) {
-    makeFolder(dirname(join(root, path)));
-    if ("link" in source) symlinkSync(source.link, join(root, path));
-    else linkOrCopy(source.file, join(root, path));
-  }
+  placePrograms(root, programs, linkOrCopy);
   writeAccounts(root, loginShell);
+  layOutControl(folder);
+}
 
+/** What pid 1 of every box needs. */
+export function layOutControl(folder: string): void {
   const control = join(folder, "control");
   makeFolder(control, 0o700);
   linkOrCopy(installed("usr/bin/busybox"), join(control, "busybox"));
@@ -58,7 +66,7 @@ export function layOutBox(folder: string, programs: Programs, loginShell: string
   copyFileSync(shellScript("serve"), join(control, "serve.sh"));
 }
 
-function writeAccounts(root: string, loginShell: string): void {
+export function writeAccounts(root: string, loginShell: string): void {
   const { name, id, home } = USER;
   const files = {
     passwd: [

@@ -1,24 +1,25 @@
-import { backEndOf, LANE_NAMES } from "./back-ends/all.ts";
+import { BACK_ENDS, backEndOf, LANE_NAMES, obstacleTo } from "./back-ends/all.ts";
 import { installObstacle, isInstalled } from "./install.ts";
 import { isRoot, namespaceObstacle } from "./machine.ts";
-import { isUp } from "./state.ts";
+import { isUp, readRecord } from "./records.ts";
 
-/** Carries the reason why the lab did not come up from vitest's global setup to its workers. */
-export const FAILURE_VARIABLE = "EXECENV_LAB_FAILURE";
+/** Carries the reason why a back end did not come up from vitest's global setup to its workers. */
+export function failureVariable(backEnd: string): string {
+  return `EXECENV_LAB_FAILURE_${backEnd.toUpperCase()}`;
+}
 
 /**
  * Why a need is not met, with the remedy, or `undefined` if it is. With `CI=true` it throws instead, so that a missing
  * back end fails the run. A need is `root`, `sshd` (for `startSshd`), `target` (for `startTarget`), `non-root` (for
- * `runNodeAsUser`) or a lane's name.
+ * `runNodeAsUser`), `own-docker` or `own-k8s` (for `IMAGES` and `publishImage`), or a lane's or back end's name.
  */
 export function unavailable(need: string): string | undefined {
-  const obstacle = obstacleTo(need);
+  const obstacle = unmet(need);
   if (obstacle !== undefined && process.env.CI === "true") throw new Error(`CI must not skip "${need}". ${obstacle}`);
   return obstacle;
 }
 
-function obstacleTo(need: string): string | undefined {
-  const failure = process.env[FAILURE_VARIABLE];
+function unmet(need: string): string | undefined {
   switch (need) {
     case "host":
       return undefined;
@@ -28,14 +29,40 @@ function obstacleTo(need: string): string | undefined {
       return isRoot() ? namespaceObstacle() : undefined;
     case "sshd":
     case "target":
-      return namespaceObstacle() ?? installObstacle() ?? (isInstalled() ? undefined : failure);
+      return (
+        namespaceObstacle() ?? installObstacle() ?? (isInstalled() ? undefined : process.env[failureVariable("ssh")])
+      );
+    case "own-docker":
+    case "own-k8s":
+      return notOwn(need.slice("own-".length));
+    default:
+      return notUp(need);
   }
-  const backEnd = backEndOf(need);
+}
+
+function notUp(need: string): string | undefined {
+  const name = backEndOf(need) ?? need;
+  const backEnd = BACK_ENDS.get(name);
   if (backEnd === undefined) {
-    throw new Error(
-      `Unknown need ${JSON.stringify(need)}. Use root, non-root, sshd, target, ${LANE_NAMES.join(", ")}.`,
-    );
+    const needs = new Set([
+      "root",
+      "non-root",
+      "sshd",
+      "target",
+      "own-docker",
+      "own-k8s",
+      ...LANE_NAMES,
+      ...BACK_ENDS.keys(),
+    ]);
+    throw new Error(`Unknown need ${JSON.stringify(need)}. Use ${[...needs].join(", ")}.`);
   }
-  if (isUp(backEnd)) return undefined;
-  return namespaceObstacle() ?? failure ?? `The lab's lane ${need} is not up. Run: npm run lab -- up ${backEnd}`;
+  const failure = process.env[failureVariable(name)];
+  if (isUp(name)) return failure;
+  return obstacleTo(backEnd) ?? failure ?? `The lab's ${need} is not up. Run: npm run lab -- up ${name}`;
+}
+
+function notOwn(name: string): string | undefined {
+  if (!isUp(name) || readRecord(name)?.borrowed === undefined) return notUp(name);
+  const variable = BACK_ENDS.get(name)?.borrowing?.variable;
+  return `This needs the registry and images of the lab's own ${name}. Take the lab down, and run without ${variable}.`;
 }

@@ -38,16 +38,16 @@ beforeEach(async (context) => {
 
 test("up writes lanes that work, a second up changes nothing, and down leaves nothing", async () => {
   expect(await lab("status")).toMatchObject({ exitCode: 1 });
-  expect(await lab("up")).toMatchObject({ exitCode: 0, stderr: "" });
+  expect(await lab("up", "ssh", "userlands")).toMatchObject({ exitCode: 0, stderr: "" });
   const first = lanes();
   for (const name of ["ssh", "ssh-dropbear", "ssh-program", "mksh-toybox"]) {
     expect(await runScript(first[name].options, "echo ok")).toEqual({ exitCode: 0, stdout: "ok\n", stderr: "" });
   }
   const sourced = await run(["sh", "-c", '. .lab/env && ssh -F "$LAB_SSH_CONFIG" lab id -un'], options());
   expect(sourced.stdout).toBe("lab\n");
-  await lab("up");
+  await lab("up", "ssh", "userlands");
   expect(lanes()).toEqual(first);
-  expect(await lab("status")).toMatchObject({ exitCode: 0 });
+  expect(await lab("status", "ssh", "userlands")).toMatchObject({ exitCode: 0 });
 
   const boxes = [...boxesOf("ssh"), ...boxesOf("userlands")];
   expect(await lab("down")).toMatchObject({ exitCode: 0, stderr: "" });

@@ -1,8 +1,12 @@
+import { installObstacle } from "../install.ts";
+import { namespaceObstacle } from "../machine.ts";
 import type { BackEnd } from "./back-end.ts";
+import { docker } from "./docker.ts";
+import { k8s } from "./k8s.ts";
 import { ssh } from "./ssh.ts";
 import { userlands } from "./userlands.ts";
 
-export const BACK_ENDS: ReadonlyMap<string, BackEnd> = new Map(Object.entries({ ssh, userlands }));
+export const BACK_ENDS: ReadonlyMap<string, BackEnd> = new Map(Object.entries({ ssh, userlands, docker, k8s }));
 
 /** Every lane that the lab can have, whether or not it is up. The host needs no back end. */
 export const LANE_NAMES: readonly string[] = ["host", ...[...BACK_ENDS.values()].flatMap(({ lanes }) => lanes)];
@@ -19,4 +23,17 @@ export function selectBackEnds(names: readonly string[]): [string, BackEnd][] {
   }
   const wanted = names.map((name) => backEndOf(name) ?? name);
   return [...BACK_ENDS].filter(([name]) => names.length === 0 || wanted.includes(name));
+}
+
+/** The contributor's own daemon or cluster, if they have named one for this back end. */
+export function lentTo({ borrowing }: BackEnd): string | undefined {
+  return (borrowing && process.env[borrowing.variable]) || undefined;
+}
+
+/** Why a back end cannot start here, with the remedy. */
+export function obstacleTo(backEnd: BackEnd): string | undefined {
+  if (lentTo(backEnd) !== undefined) return undefined;
+  const obstacle = namespaceObstacle() ?? installObstacle() ?? backEnd.obstacle?.();
+  if (obstacle === undefined || backEnd.borrowing === undefined) return obstacle;
+  return `${obstacle} Or set ${backEnd.borrowing.variable} to use one of your own; see docs/lab.md.`;
 }

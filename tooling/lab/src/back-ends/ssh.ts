@@ -1,4 +1,4 @@
-import { clientProgram } from "../install.ts";
+import { clientProgram, install } from "../install.ts";
 import { bootSshd } from "../sshd.ts";
 import type { SshdOptions } from "../sshd-options.ts";
 import type { BackEnd, LabLane } from "./back-end.ts";
@@ -12,6 +12,7 @@ const VARIANTS: Record<string, SshdOptions> = {
 
 export const ssh: BackEnd = {
   lanes: ["ssh", ...Object.keys(VARIANTS), "ssh-program"],
+  install,
   async start(own) {
     async function serve(options: SshdOptions) {
       const { sshd, box } = await bootSshd(options);

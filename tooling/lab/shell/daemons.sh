@@ -1,0 +1,47 @@
+#!/bin/bash
+# What the scripts of daemon boxes share. They run in /run/lab, with their configuration in ./config.
+set -euo pipefail
+[[ $PPID == 1 && $PWD == /run/lab ]] || exit 2
+exec 4>&- # the supervisor's pipe, which no container may inherit
+
+export HOME=$PWD PATH=$PWD/conda:$PWD/debian/usr/sbin:$PWD/debian/usr/bin:$PATH
+for folder in "$PWD"/debian/usr/lib/*-linux-gnu; do
+  if [[ -d $folder ]]; then export LD_LIBRARY_PATH=$folder; fi
+done
+trap 'tail -n 5 logs/*.log | cut -c 1-300 >&2' EXIT
+
+declare -A daemons
+
+# start NAME COMMAND...
+start() {
+  "${@:2}" >"logs/$1.log" 2>&1 &
+  daemons[$1]=$!
+}
+
+# await COMMAND...: returns when COMMAND succeeds, and fails as soon as a daemon has ended. The caller keeps the time.
+await() {
+  local name
+  until "$@" >logs/await.log 2>&1; do
+    for name in "${!daemons[@]}"; do
+      kill -0 "${daemons[$name]}" 2>/dev/null || { echo "$name has ended." >&2 && exit 1; }
+    done
+    sleep 0.2
+  done
+}
+
+listens() { control/busybox nc 127.0.0.1 "$1" -e true; }
+
+start_container_runtime() {
+  start containerd containerd --config config/containerd.toml
+  start registry docker-registry serve config/registry.yaml
+  start private-registry docker-registry serve config/private-registry.yaml
+  await test -S /run/containerd/containerd.sock
+  await listens 5000
+  await listens 5001
+}
+
+# Says that the box is ready, and ends it when any daemon ends.
+serve() {
+  : >control/ready
+  wait -n
+}

@@ -1,0 +1,73 @@
+import { join } from "node:path";
+import { pathFromOutside } from "../box.ts";
+import { cgroupObstacle } from "../cgroups.ts";
+import { borrowedImages, IMAGES, type LaneImages } from "../containers/image-names.ts";
+import { installRuntime, startRuntimeBox } from "../containers/runtime-box.ts";
+import { INSIDE } from "../daemon-box.ts";
+import { variablesOf } from "../records.ts";
+import { USER } from "../root-tree.ts";
+import type { BackEnd, Offer } from "./back-end.ts";
+
+/** The Docker daemon that is up. */
+export interface LabDocker {
+  /** As `DOCKER_HOST` has it. For the lab's own daemon, `unix://` and a path. */
+  dockerHost: string;
+  images: LaneImages;
+}
+
+const SOCKET_PATH_BYTES = 107;
+
+const CONFIG = {
+  // The first would make /opt/containerd.
+  "containerd.toml": 'version = 2\ndisabled_plugins = ["io.containerd.internal.v1.opt", "io.containerd.grpc.v1.cri"]\n',
+  "dockerd.json": {
+    containerd: "/run/containerd/containerd.sock",
+    group: "root",
+    "deprecated-key-path": `${INSIDE}/key.json`, // or it writes to /etc/docker
+    // There is nowhere to route to, and no other subnet to avoid.
+    iptables: false,
+    "ip-masq": false,
+    bip: "10.213.2.1/24",
+    "max-download-attempts": 1, // or a cut download takes 50 s to fail
+    "max-concurrent-downloads": 32, // or stalled ones hold up the rest
+  },
+};
+
+export const docker: BackEnd = {
+  lanes: ["docker", "docker-busybox"],
+  onDemand: true,
+  obstacle: cgroupObstacle,
+  install: installRuntime,
+  async start(own) {
+    const box = await startRuntimeBox("docker", { programs: {}, config: CONFIG }, own);
+    const socket = join(box.id.folder, "docker.sock");
+    const fits = Buffer.byteLength(socket) <= SOCKET_PATH_BYTES;
+    return offer(`unix://${fits ? socket : pathFromOutside(box, `${INSIDE}/docker.sock`)}`, IMAGES);
+  },
+  borrowing: {
+    variable: "EXECENV_LAB_DOCKER_HOST",
+    async start(dockerHost) {
+      if (/^(unix|tcp|ssh):\/\/./.test(dockerHost)) return offer(dockerHost, borrowedImages());
+      throw new Error(
+        `EXECENV_LAB_DOCKER_HOST must start with unix://, tcp:// or ssh://, but is ${JSON.stringify(dockerHost)}.`,
+      );
+    },
+  },
+};
+
+function offer(dockerHost: string, { gnu, busybox }: LaneImages): Offer {
+  const lane = (image: string) => ({ type: "docker", options: { image, dockerHost, cwd: USER.cwd } });
+  return {
+    lanes: { docker: lane(gnu), "docker-busybox": lane(busybox) },
+    variables: { DOCKER_HOST: dockerHost, LAB_DOCKER_IMAGE_GNU: gnu, LAB_DOCKER_IMAGE_BUSYBOX: busybox },
+  };
+}
+
+/** Needs `unavailable("docker")`. */
+export function labDocker(): LabDocker {
+  const variable = variablesOf("docker");
+  return {
+    dockerHost: variable("DOCKER_HOST"),
+    images: { gnu: variable("LAB_DOCKER_IMAGE_GNU"), busybox: variable("LAB_DOCKER_IMAGE_BUSYBOX") },
+  };
+}

@@ -1,0 +1,105 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { parse, stringify } from "yaml";
+import { cgroupObstacle } from "../cgroups.ts";
+import { condaObstacle, installConda } from "../conda.ts";
+import { createAccount, NAMESPACE } from "../containers/cluster-account.ts";
+import { API_PORT, clusterConfig } from "../containers/cluster-config.ts";
+import { borrowedImages, IMAGES, type LaneImages } from "../containers/image-names.ts";
+import { type Kubeconfig, kubeconfigFor } from "../containers/kubeconfig.ts";
+import { installRuntime, startRuntimeBox } from "../containers/runtime-box.ts";
+import { routeInto } from "../daemon-box.ts";
+import { LOOPBACK } from "../loopback.ts";
+import { requireProgram } from "../machine.ts";
+import { privateFolder, variablesOf, writePrivately } from "../records.ts";
+import { USER } from "../root-tree.ts";
+import type { BackEnd, Offer } from "./back-end.ts";
+
+/** The cluster that is up. */
+export interface LabCluster {
+  /** The path of a kubeconfig whose account has only the rights in `packages/k8s/rbac.yaml`. */
+  kubeconfig: string;
+  /** The path of one that may do anything. */
+  adminKubeconfig: string;
+  namespace: string;
+  /** The path of the program. */
+  kubectl: string;
+  images: LaneImages;
+  /** The API server's port, for `startProxy`. Only the lab's own cluster is sure to be on loopback. */
+  port: number;
+  /** Gives the path of a kubeconfig like `kubeconfig`, but for another port on loopback, such as a proxy's. */
+  kubeconfigVia(port: number): string;
+}
+
+// From 1.35 on, a kubelet refuses cgroup v1 by default.
+const KUBERNETES = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3"];
+
+const install = () => Promise.all([installConda(KUBERNETES), installRuntime()]);
+
+export const k8s: BackEnd = {
+  lanes: ["k8s", "k8s-busybox"],
+  onDemand: true,
+  obstacle: () => cgroupObstacle() ?? condaObstacle(KUBERNETES),
+  install,
+  async start(own) {
+    const [conda] = await install();
+    const token = randomBytes(16).toString("hex");
+    const box = await startRuntimeBox("k8s", { programs: { conda }, config: clusterConfig(token) }, own);
+    const cluster = {
+      server: `https://${LOOPBACK}:${await routeInto(box, API_PORT)}`,
+      "certificate-authority-data": readFileSync(join(box.id.folder, "config/tls.crt"), "base64"),
+    };
+    return offer(join(conda, "kubectl"), save("admin-kubeconfig", kubeconfigFor(cluster, token, NAMESPACE)), IMAGES);
+  },
+  borrowing: {
+    variable: "EXECENV_LAB_KUBECONFIG",
+    async start(path) {
+      if (existsSync(path)) return offer(requireProgram("kubectl"), resolve(path), borrowedImages());
+      throw new Error(
+        `EXECENV_LAB_KUBECONFIG must be the path of one file, but ${JSON.stringify(path)} does not exist.`,
+      );
+    },
+  },
+};
+
+async function offer(kubectl: string, adminKubeconfig: string, { gnu, busybox }: LaneImages): Promise<Offer> {
+  const kubeconfig = await createAccount(kubectl, adminKubeconfig);
+  const lane = (image: string) => ({ type: "k8s", options: { image, kubeconfig, cwd: USER.cwd } });
+  return {
+    lanes: { k8s: lane(gnu), "k8s-busybox": lane(busybox) },
+    variables: {
+      KUBECONFIG: kubeconfig,
+      LAB_ADMIN_KUBECONFIG: adminKubeconfig,
+      LAB_KUBECTL: kubectl,
+      LAB_K8S_IMAGE_GNU: gnu,
+      LAB_K8S_IMAGE_BUSYBOX: busybox,
+    },
+  };
+}
+
+function save(name: string, kubeconfig: Kubeconfig): string {
+  const file = join(privateFolder("k8s"), name);
+  writePrivately(file, stringify(kubeconfig, { lineWidth: 0 }));
+  return file;
+}
+
+/** Needs `unavailable("k8s")`. */
+export function labCluster(): LabCluster {
+  const variable = variablesOf("k8s");
+  const kubeconfig = variable("KUBECONFIG");
+  const content = parse(readFileSync(kubeconfig, "utf8")) as Kubeconfig;
+  const [{ name, cluster }] = content.clusters;
+  return {
+    kubeconfig,
+    adminKubeconfig: variable("LAB_ADMIN_KUBECONFIG"),
+    namespace: NAMESPACE,
+    kubectl: variable("LAB_KUBECTL"),
+    images: { gnu: variable("LAB_K8S_IMAGE_GNU"), busybox: variable("LAB_K8S_IMAGE_BUSYBOX") },
+    port: Number(new URL(cluster.server).port || 443),
+    kubeconfigVia(port) {
+      const server = `https://${LOOPBACK}:${port}`;
+      return save(`kubeconfig-${port}`, { ...content, clusters: [{ name, cluster: { ...cluster, server } }] });
+    },
+  };
+}

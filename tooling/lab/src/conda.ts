@@ -1,0 +1,32 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { findProgram, requireProgram, run } from "./machine.ts";
+import { fillOnce, programFolder } from "./program-folder.ts";
+
+/** Why these packages are not there and cannot be fetched, with the remedy. */
+export function condaObstacle(packages: readonly string[]): string | undefined {
+  if (existsSync(programFolder(packages)) || findProgram("micromamba") !== undefined) return undefined;
+  return `The lab fetches ${packages.join(" and ")} from conda-forge with micromamba, which is not on PATH. Install it.`;
+}
+
+/** Gives the folder of these conda-forge packages' programs, which must work wherever they are moved. */
+export async function installConda(packages: readonly string[]): Promise<string> {
+  const folder = programFolder(packages);
+  await fillOnce(folder, async (staging) => {
+    const obstacle = condaObstacle(packages);
+    if (obstacle !== undefined) throw new Error(obstacle);
+    // Its cache, and the list of environments that it keeps in the home folder, go with the staging folder.
+    const places = [`HOME=${staging}`, `MAMBA_ROOT_PREFIX=${join(staging, "root")}`];
+    const create = ["create", "--yes", "--quiet", "--prefix", join(staging, "tree")];
+    const channel = ["--override-channels", "--channel", "conda-forge"];
+    await run("env", [...places, requireProgram("micromamba"), ...create, ...channel, ...packages]).catch(
+      (cause: Error) => {
+        throw new Error(
+          `The lab could not fetch its packages. Check that micromamba reaches conda-forge.\n${cause.message}`,
+          { cause },
+        );
+      },
+    );
+  });
+  return join(folder, "bin");
+}

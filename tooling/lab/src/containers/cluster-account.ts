@@ -1,0 +1,39 @@
+import { join } from "node:path";
+import { stringify } from "yaml";
+import { checkout } from "../folders.ts";
+import { run } from "../machine.ts";
+import { privateFolder, writePrivately } from "../records.ts";
+import { waitUntil } from "../wait.ts";
+import { type Kubeconfig, kubeconfigFor } from "./kubeconfig.ts";
+
+export const NAMESPACE = "sandboxes";
+const ACCOUNT = "execenv";
+const MANIFEST = join(checkout, "packages/k8s/rbac.yaml");
+
+/** Makes the namespace, applies the RBAC manifest that the product ships, and gives the path of its account's kubeconfig. */
+export async function createAccount(kubectl: string, adminKubeconfig: string): Promise<string> {
+  const folder = privateFolder("k8s");
+  const common = [
+    `--kubeconfig=${adminKubeconfig}`,
+    `--cache-dir=${join(folder, "cache")}`,
+    `--namespace=${NAMESPACE}`,
+  ];
+  const admin = (...args: string[]) => run(kubectl, [...common, "--request-timeout=20s", ...args]);
+
+  if (!(await admin("get", "namespace", NAMESPACE, "--ignore-not-found")))
+    await admin("create", "namespace", NAMESPACE);
+  await admin("apply", "--validate=false", "--filename", MANIFEST);
+  // Pods are refused until a controller has made this.
+  await waitUntil(
+    "the default service account",
+    async () => (await admin("get", "serviceaccount/default", "--ignore-not-found")) !== "",
+  );
+
+  const token = (await admin("create", "token", ACCOUNT, "--duration=720h")).trim();
+  const { clusters } = JSON.parse(
+    await admin("config", "view", "--minify", "--flatten", "--output=json"),
+  ) as Kubeconfig;
+  const file = join(folder, "kubeconfig");
+  writePrivately(file, stringify(kubeconfigFor(clusters[0].cluster, token, NAMESPACE), { lineWidth: 0 }));
+  return file;
+}

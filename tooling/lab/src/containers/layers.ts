@@ -1,0 +1,70 @@
+import { chownSync, copyFileSync, lstatSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { shellScript } from "../folders.ts";
+import { installed } from "../install.ts";
+import { run } from "../machine.ts";
+import { makeFolder, type Programs, placePrograms, USER, writeAccounts, writeInto } from "../root-tree.ts";
+import { programsOf } from "../userlands.ts";
+
+/** Each fills an empty root folder. */
+export const LAYERS = {
+  async gnu(root: string): Promise<void> {
+    const programs = await programsOf("dash-gnu", ["bash"], []);
+    layOutSystem(root, new Map([...programs, ...(await librariesOf(programs))]));
+    for (const path of [USER.home, USER.cwd]) {
+      makeFolder(join(root, path));
+      chownSync(join(root, path), USER.id, USER.id);
+    }
+  },
+  async busybox(root: string): Promise<void> {
+    layOutSystem(root, await programsOf("busybox", [], []));
+  },
+  app(root: string): void {
+    copyPrograms(root, new Map([["/app", { file: installed("usr/bin/tini-static") }]]));
+  },
+  rootWorkspace(root: string): void {
+    writeInto(root, "workspace/from-image.txt", "from the image\n");
+  },
+};
+
+/** Writes the tar archive of what `fill` makes. */
+export async function packLayer(file: string, fill: (root: string) => void | Promise<void>): Promise<void> {
+  const root = `${file}.root`;
+  makeFolder(root);
+  try {
+    await fill(root);
+    await run("tar", ["--create", "--numeric-owner", "--force-local", "--file", file, "."], root);
+  } finally {
+    rmSync(root, { recursive: true });
+  }
+}
+
+/** Not as hard links: tar fails if a file's link count changes while it is read, as when another box starts. */
+function copyPrograms(root: string, programs: Programs): void {
+  placePrograms(root, programs, copyFileSync);
+}
+
+function layOutSystem(root: string, programs: Programs): void {
+  copyPrograms(root, programs);
+  symlinkSync("usr/bin", join(root, "bin"));
+  makeFolder(join(root, "root"), 0o700);
+  for (const path of ["tmp", "var/tmp"]) makeFolder(join(root, path), 0o1777);
+  writeAccounts(root, "/bin/sh");
+}
+
+async function librariesOf(programs: Programs): Promise<Programs> {
+  const files = [...programs.values()].flatMap((source) => ("file" in source ? source.file : []));
+  const paths = await run("sh", [shellScript("list-libraries"), installed(), ...files]);
+  return new Map(
+    paths
+      .trim()
+      .split("\n")
+      .map((path) => [path, { file: inPackages(path) }]),
+  );
+}
+
+/** Follows a library's links without leaving the unpacked packages. */
+function inPackages(path: string): string {
+  const file = installed(path);
+  return lstatSync(file).isSymbolicLink() ? inPackages(resolve(dirname(path), readlinkSync(file))) : file;
+}

@@ -1,0 +1,82 @@
+import { randomBytes } from "node:crypto";
+import { readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { LOOPBACK } from "../loopback.ts";
+import { isUp, readRecord, writePrivately } from "../records.ts";
+import { writeInto } from "../root-tree.ts";
+import { imageConfig, sha256 } from "./image-format.ts";
+import { packLayer } from "./layers.ts";
+import { CREDENTIALS, REGISTRY_PORTS } from "./registry-config.ts";
+
+/** How an image is hard to pull. At most one may be set. */
+export interface PublishOptions {
+  /** The registry asks for `credentials`. */
+  private?: boolean;
+  /** Every download of a layer is cut halfway. */
+  cut?: boolean;
+  /** Every download of a layer falls silent halfway, for a minute. */
+  stalled?: boolean;
+}
+
+/** An image that no daemon has pulled yet. */
+export interface PublishedImage {
+  /** Its full reference. It is BusyBox, runs as root, and has a file `/published` of its own. */
+  image: string;
+  /** A tag of the same repository that does not exist. */
+  missingTag: string;
+  /** The host and port, as a key of `auths` has them. They exist only in the daemon's network. */
+  registry: string;
+  /** Accepted by the private registry, and not needed by the others. */
+  credentials: { username: string; password: string };
+}
+
+const DOCKER = "application/vnd.docker";
+
+/** Puts a new image in the registry, for the lab's own Docker daemon and cluster, whichever are up. */
+export async function publishImage(options: PublishOptions = {}): Promise<PublishedImage> {
+  const faults = (["private", "cut", "stalled"] as const).filter((name) => options[name]);
+  if (faults.length > 1) throw new Error(`An image can be ${faults.join(" or ")}, but only one of them.`);
+  const boxes = ["docker", "k8s"].filter(isUp).flatMap((name) => readRecord(name)?.boxes ?? []);
+  if (boxes[0] === undefined)
+    throw new Error("Only the lab's own daemons have a registry. Run: npm run lab -- up docker k8s");
+
+  const repository = `${faults[0] ?? "public"}/${randomBytes(8).toString("hex")}`;
+  const files = storageFiles(repository, await freshLayers(join(boxes[0].folder, "images")));
+  for (const { folder } of boxes) {
+    const storage = join(folder, options.private ? "private-registry" : "registry", "docker/registry/v2");
+    for (const [path, content] of files) writePrivately(join(storage, path), content);
+  }
+  const registry = `${LOOPBACK}:${REGISTRY_PORTS[options.private ? "private" : faults[0] ? "faulty" : "public"]}`;
+  const name = `${registry}/${repository}`;
+  return { image: `${name}:1`, missingTag: `${name}:missing`, registry, credentials: { ...CREDENTIALS } };
+}
+
+async function freshLayers(folder: string): Promise<Buffer[]> {
+  const file = join(folder, `${randomBytes(8).toString("hex")}.tar`);
+  await packLayer(file, (root) => writeInto(root, "published", randomBytes(256 * 1024)));
+  const layers = [join(folder, "busybox.tar"), file].map((path) => readFileSync(path));
+  rmSync(file);
+  return layers;
+}
+
+/** What the registry's file system driver keeps of an image with the tag 1. */
+function storageFiles(repository: string, layers: Buffer[]): Map<string, string | Buffer> {
+  const files = new Map<string, string | Buffer>();
+  function store(content: Buffer, links: string, mediaType: string) {
+    const hash = sha256(content);
+    files.set(`blobs/sha256/${hash.slice(0, 2)}/${hash}/data`, content);
+    files.set(`repositories/${repository}/${links}/sha256/${hash}/link`, `sha256:${hash}`);
+    return { mediaType, size: content.length, digest: `sha256:${hash}` };
+  }
+  const manifest = {
+    schemaVersion: 2,
+    mediaType: `${DOCKER}.distribution.manifest.v2+json`,
+    config: store(imageConfig(layers.map(sha256), { Cmd: ["sh"] }), "_layers", `${DOCKER}.container.image.v1+json`),
+    layers: layers.map((layer) =>
+      store(gzipSync(layer, { level: 1 }), "_layers", `${DOCKER}.image.rootfs.diff.tar.gzip`),
+    ),
+  };
+  const { digest } = store(Buffer.from(JSON.stringify(manifest)), "_manifests/revisions", manifest.mediaType);
+  return files.set(`repositories/${repository}/_manifests/tags/1/current/link`, digest);
+}

@@ -1,0 +1,53 @@
+import { readFileSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import type { Box } from "../box.ts";
+import { planCgroups } from "../cgroups.ts";
+import { type DaemonPlan, startDaemonBox, startHelper } from "../daemon-box.ts";
+import { unpackDebian } from "../debian.ts";
+import { install } from "../install.ts";
+import { fillOnce, programFolder } from "../program-folder.ts";
+import { buildImages } from "./images.ts";
+import { REGISTRY_CONFIG, REGISTRY_PORTS } from "./registry-config.ts";
+
+const PACKAGES = [
+  "containerd",
+  "containernetworking-plugins",
+  "docker-registry",
+  "docker.io",
+  "etcd-server",
+  "openssl",
+  "runc",
+  "tini",
+];
+
+/** Gives the folder of the Debian packages that run containers. */
+export async function installRuntime(): Promise<string> {
+  const folder = programFolder(PACKAGES);
+  const daemons = fillOnce(folder, async (staging) => {
+    await unpackDebian(PACKAGES, staging);
+    // These programs start with the machine's loader, which works only with the C library that came with it.
+    const libc = readFileSync(join(staging, "tree/contents/libc6"), "utf8").match(/^\.\/lib\/.*[^/\n]$/gm) ?? [];
+    for (const path of libc) rmSync(join(staging, "tree", path));
+  });
+  await Promise.all([daemons, install()]);
+  return folder;
+}
+
+/** Starts a daemon box that has cgroups, containerd, the lab's images and the registries. */
+export async function startRuntimeBox(
+  name: string,
+  { programs, config }: DaemonPlan,
+  own: (box: Box) => void,
+): Promise<Box> {
+  const box = await startDaemonBox(name, {
+    programs: { ...programs, debian: await installRuntime() },
+    config: { ...REGISTRY_CONFIG, ...config },
+    async prepare(folder) {
+      await buildImages(folder);
+      planCgroups(folder);
+    },
+  });
+  own(box);
+  await startHelper(box, "faulty-registry", [REGISTRY_PORTS.faulty, REGISTRY_PORTS.public]);
+  return box;
+}

@@ -1,0 +1,78 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, rmSync } from "node:fs";
+import { createServer } from "node:net";
+import { dirname } from "node:path";
+import { type Box, startBox } from "./box.ts";
+import { helperScript, labFolder, shellScript } from "./folders.ts";
+import { listenOnFreePort } from "./loopback.ts";
+import { SYSTEM_PATH } from "./machine.ts";
+import { layOutControl, writeInto } from "./root-tree.ts";
+
+/** Where a daemon box sees its own folder. */
+export const INSIDE = "/run/lab";
+
+export interface DaemonPlan {
+  /** Folders of programs, which appear in the box's folder under these names. */
+  programs: { debian?: string; conda?: string };
+  /** The files of `config`. An object is written as JSON, which is also YAML. */
+  config: Record<string, string | object>;
+  prepare?: (folder: string) => Promise<void>;
+}
+
+/**
+ * Runs `shell/NAME.sh` in a box that has a network of its own with no route out. It sees the machine's files, so that
+ * containers can mount them, but has its own `/run`, `/var/lib` and `/var/log`.
+ */
+export function startDaemonBox(name: string, { programs, config, prepare }: DaemonPlan): Promise<Box> {
+  const logs = labFolder("logs", name);
+  rmSync(logs, { recursive: true, force: true });
+  mkdirSync(logs, { recursive: true, mode: 0o700 });
+  return startBox(name, async (folder) => {
+    layOutControl(folder);
+    for (const [file, content] of Object.entries(config)) {
+      writeInto(folder, `config/${file}`, typeof content === "string" ? content : JSON.stringify(content));
+    }
+    await prepare?.(folder);
+    const folders = Object.entries({ ...programs, logs, shell: dirname(shellScript(name)) }).flat();
+    return { init: ["sh", shellScript("boot-daemons"), name, ...folders] };
+  });
+}
+
+/** Gives a free port of this machine's loopback that leads to a port of the box's, for as long as the box lives. */
+export async function routeInto(box: Box, innerPort: number): Promise<number> {
+  const server = createServer();
+  const port = await listenOnFreePort(server);
+  try {
+    await startHelper(box, "relay", [innerPort], (helper) => helper.send("listen", server));
+    return port;
+  } finally {
+    server.close();
+  }
+}
+
+/** Runs a helper in the box's network, and among its processes, so that it ends with it. Its message says "ready". */
+export async function startHelper(
+  box: Box,
+  name: string,
+  ports: number[],
+  greet?: (helper: ChildProcess) => void,
+): Promise<void> {
+  const enter = ["nsenter", `--target=${box.id.init.pid}`, "--net", "--pid"];
+  // The channel is stdin, as the other descriptors are closed.
+  const helper = spawn(
+    "bash",
+    [shellScript("close-descriptors"), ...enter, process.execPath, helperScript(name), ...ports.map(String)],
+    {
+      cwd: "/",
+      env: { PATH: SYSTEM_PATH },
+      stdio: ["ipc", "ignore", "ignore"],
+      detached: true,
+    },
+  );
+  greet?.(helper);
+  const ready = await Promise.race([once(helper, "message").then(() => true), once(helper, "exit").then(() => false)]);
+  if (!ready) throw new Error(`The lab's ${name} did not start. Build it: npm run build -w tooling/lab`);
+  helper.disconnect();
+  helper.unref();
+}
