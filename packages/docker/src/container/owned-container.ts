@@ -1,0 +1,101 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { show, throwIfAborted } from "@execenv/core/adapter";
+import type { ProvisionContext } from "@execenv/posix";
+import type { Daemon } from "../daemon/daemon.ts";
+import { explain, failure, hasStatus, lacksProgram, lasting, Refusal } from "../errors.ts";
+import { imageIsAbsent, pullImage } from "../image/pull.ts";
+import type { DockerOptions } from "../options.ts";
+import { Container, inspect } from "./container.ts";
+import { type Specification, specify } from "./specification.ts";
+
+const SANDBOX_LABEL = "execenv.sandbox";
+/** For the requests that no abort may cut short. */
+const REQUEST_LIMIT_MS = 120_000;
+/** How long to look out for a container that the daemon may still be creating. */
+const SEARCH_MS = 2000;
+const SEARCH_PAUSE_MS = 100;
+
+/** A container that an env creates. Whatever becomes of `start`, `remove` leaves nothing of it. */
+export class OwnedContainer {
+  readonly #daemon: Daemon;
+  readonly #image: string;
+  readonly #options: DockerOptions;
+  readonly #specification: Specification;
+  #id: string | undefined;
+  #unanswered: boolean = false;
+
+  constructor(daemon: Daemon, image: string, options: DockerOptions) {
+    this.#daemon = daemon;
+    this.#image = image;
+    this.#options = options;
+    this.#specification = specify(image, options);
+  }
+
+  async start(context: ProvisionContext): Promise<Container> {
+    const { abortSignal } = context;
+    const id = await this.#pullAndCreate(context);
+    try {
+      await this.#daemon.api(abortSignal).getContainer(id).start();
+    } catch (thrown) {
+      if (!(thrown instanceof Refusal && lacksProgram(thrown.message) && /["`]sh["`]/.test(thrown.message))) {
+        throw explain(`start a container of ${show(this.#image)}`, thrown);
+      }
+      throw lasting("no_shell", `The image ${show(this.#image)} has no "sh" on its PATH. Use one with a POSIX shell.`);
+    }
+    const info = await inspect(this.#daemon, id, abortSignal);
+    if (info) return new Container(this.#daemon, info);
+    throw failure("connect_failed", "The container was removed as it started.", { reason: "removed" });
+  }
+
+  /** Its anonymous volumes go with it. Named ones stay. */
+  async remove(): Promise<void> {
+    const api = this.#daemon.api(AbortSignal.timeout(REQUEST_LIMIT_MS));
+    const id = this.#id ?? (this.#unanswered ? await this.#search() : undefined);
+    if (id === undefined) return;
+    try {
+      await api.getContainer(id).remove({ force: true, v: true });
+    } catch (thrown) {
+      const isGoing = hasStatus(thrown, 404) || (hasStatus(thrown, 409) && /in progress/.test(thrown.message));
+      if (!isGoing) throw explain(`remove the container ${this.#specification.name}`, thrown);
+    }
+  }
+
+  async #pullAndCreate(context: ProvisionContext): Promise<string> {
+    const { pull = "missing" } = this.#options;
+    let id = pull === "always" ? undefined : await this.#create(context.abortSignal);
+    if (id) return id;
+    if (pull === "never") throw imageIsAbsent(this.#image, 'Pull or build it, or leave out pull: "never".');
+    await context.takeTime(pullImage(this.#daemon, this.#image, this.#options, context));
+    id = await this.#create(context.abortSignal);
+    if (id) return id;
+    const message = `The pull of ${show(this.#image)} ended, but the daemon does not have the image.`;
+    throw failure("connect_failed", message, { reason: "pull_failed" });
+  }
+
+  /** `undefined` if the image is missing. The daemon would go on after an abort, so its answer is always awaited. */
+  async #create(abortSignal: AbortSignal): Promise<string | undefined> {
+    throwIfAborted(abortSignal);
+    const { name, platform, ...body } = this.#specification;
+    const request = { _query: { name, platform }, _body: body };
+    try {
+      this.#id = (await this.#daemon.api(AbortSignal.timeout(REQUEST_LIMIT_MS)).createContainer(request as object)).id;
+      return this.#id;
+    } catch (thrown) {
+      // Above 501 it is a proxy that answers, and it does not know either.
+      this.#unanswered = !(thrown instanceof Refusal) || thrown.status > 501;
+      if (hasStatus(thrown, 404) && /image/i.test(thrown.message)) return undefined;
+      throw explain(`create a container of ${show(this.#image)}`, thrown);
+    }
+  }
+
+  /** By label, since a name from `createOptions` may be that of somebody else's container. */
+  async #search(): Promise<string | undefined> {
+    const filters = { label: [`${SANDBOX_LABEL}=${this.#specification.Labels[SANDBOX_LABEL]}`] };
+    const api = this.#daemon.api(AbortSignal.timeout(REQUEST_LIMIT_MS));
+    for (const deadline = performance.now() + SEARCH_MS; performance.now() < deadline; await sleep(SEARCH_PAUSE_MS)) {
+      const [found] = await api.listContainers({ all: true, filters });
+      if (found) return found.Id;
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,116 @@
+import { request as httpRequest, type IncomingHttpHeaders } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { EnvError } from "@execenv/core";
+import { abortedError, onAbort, settledWithin, throwIfAborted } from "@execenv/core/adapter";
+import Docker from "dockerode";
+import { explain, failure, lasting, Refusal, unreachable } from "../errors.ts";
+import { Connections } from "./connections.ts";
+import type { Endpoint } from "./discovery.ts";
+import { createModem, type Request, type Response, readText } from "./modem.ts";
+
+/** Minor versions of the Engine API: that of Docker 19.03, and the newest whose changes are known. */
+const OLDEST_API = 40;
+const NEWEST_API = 56;
+const DEFAULT_KEEP_ALIVE_MS = 15_000;
+const MISSED_PROBES = 3;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** One daemon's API. It has no state there, so after a lost connection the next request simply makes another. */
+export class Daemon {
+  readonly url: string;
+  readonly #name: string;
+  readonly #endpoint: Endpoint;
+  readonly #keepAliveMs: number;
+  readonly #connections: Connections;
+  readonly #closing: AbortController = new AbortController();
+  #versionPath: string = "";
+
+  constructor(endpoint: Endpoint, keepAliveMs: number = DEFAULT_KEEP_ALIVE_MS) {
+    this.url = endpoint.address.url;
+    this.#name = `${this.url} (${endpoint.origin})`;
+    this.#endpoint = endpoint;
+    this.#keepAliveMs = Math.min(keepAliveMs, MAX_TIMER_MS);
+    this.#connections = new Connections(endpoint, this.#keepAliveMs);
+  }
+
+  /** Agrees on a version of the API, and from then on watches that the daemon answers. */
+  async greet(abortSignal: AbortSignal): Promise<void> {
+    const headers = await this.#ping(abortSignal).catch((thrown: unknown) => {
+      throw explain(`be reached at ${this.#name}`, thrown);
+    });
+    const offered = Number(/^1\.(\d+)$/.exec(String(headers["api-version"]))?.[1]);
+    if (Number.isNaN(offered)) throw lasting("no_daemon", `What listens at ${this.#name} is not a Docker daemon.`);
+    if (offered < OLDEST_API || headers.ostype === "windows") {
+      throw failure(
+        "not_supported",
+        `The daemon at ${this.#name} must be Docker 19.03 or later, with Linux containers.`,
+      );
+    }
+    this.#versionPath = `/v1.${Math.min(offered, NEWEST_API)}`;
+    // ssh has probes of its own, which need no new login.
+    if (this.#endpoint.address.protocol !== "ssh") this.#watch().catch(() => {});
+  }
+
+  /** A client whose requests reject with a `Refusal` or an `EnvError`. The signal does not end an exec's connection. */
+  api(abortSignal?: AbortSignal): Docker {
+    const modem = createModem(
+      (request) => this.#send({ ...request, path: this.#versionPath + request.path }, abortSignal),
+      (cause) => this.lost(cause, abortSignal),
+    );
+    return new Docker({ modem } as Docker.DockerOptions);
+  }
+
+  /** The error for a connection that failed or ended early. */
+  lost(cause: unknown, abortSignal?: AbortSignal): EnvError {
+    return abortSignal?.aborted ? abortedError(abortSignal) : unreachable(this.#name, cause);
+  }
+
+  close(): void {
+    this.#closing.abort();
+    this.#connections.cut();
+  }
+
+  /** The version is in the headers. `/version` would have the daemon start several programs. */
+  async #ping(abortSignal?: AbortSignal): Promise<IncomingHttpHeaders> {
+    const { message } = await this.#send({ method: "GET", path: "/_ping" }, abortSignal);
+    const text = await readText(message).catch((cause: unknown) => Promise.reject(this.lost(cause, abortSignal)));
+    const { statusCode = 0, headers } = message;
+    if (statusCode === 400 && /HTTPS/.test(text)) {
+      const advice = "Set DOCKER_TLS_VERIFY=1 and DOCKER_CERT_PATH, or use a context.";
+      throw failure("auth_failed", `The daemon at ${this.#name} wants TLS. ${advice}`, { reason: "tls" });
+    }
+    if (statusCode === 200 || statusCode === 404) return headers;
+    throw new Refusal(statusCode, `HTTP ${statusCode} ${text.trim().slice(0, 300)}`);
+  }
+
+  /** A link can fall silent and stay open, as after sleep or behind a proxy. Any other end shows by itself. */
+  async #watch(): Promise<never> {
+    const limitMs = MISSED_PROBES * this.#keepAliveMs;
+    for (;;) {
+      await sleep(this.#keepAliveMs, undefined, { signal: this.#closing.signal, ref: false });
+      if (await settledWithin(this.#ping(), limitMs)) continue;
+      const message = `The Docker daemon at ${this.#name} did not answer for ${limitMs} ms`;
+      this.#connections.cut(failure("connect_failed", message, { reason: "timeout" }));
+    }
+  }
+
+  #send({ method, path, headers, body }: Request, abortSignal: AbortSignal | undefined): Promise<Response> {
+    const { address } = this.#endpoint;
+    const target = address.protocol === "tcp" ? address : { host: "localhost", port: 80, basePath: "" };
+    return new Promise<Response>((resolve, reject) => {
+      throwIfAborted(abortSignal);
+      throwIfAborted(this.#closing.signal);
+      const { host, port, basePath } = target;
+      const request = httpRequest({ agent: this.#connections, host, port, method, path: basePath + path, headers });
+      const cancel = onAbort(abortSignal, () => request.destroy(abortedError(abortSignal)));
+      request.on("close", cancel).on("error", reject);
+      request.on("response", (message) => resolve({ message }));
+      request.on("upgrade", (message, upgraded, head) => {
+        cancel();
+        if (head.length > 0) upgraded.unshift(head);
+        resolve({ message, upgraded });
+      });
+      request.end(body);
+    }).catch((cause: unknown) => Promise.reject(this.lost(cause, abortSignal)));
+  }
+}

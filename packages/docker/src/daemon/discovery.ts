@@ -1,0 +1,100 @@
+import { createHash } from "node:crypto";
+import { access, constants } from "node:fs/promises";
+import { join } from "node:path";
+import { show } from "@execenv/core/adapter";
+import { errorCode, lasting } from "../errors.ts";
+import type { DockerOptions } from "../options.ts";
+import { ADDRESS_FORMS, type Address, DEFAULT_PIPE, parseAddress } from "./address.ts";
+import {
+  absolute,
+  type Client,
+  configFolder,
+  readConfig,
+  readIfPresent,
+  readJson,
+  textAt,
+  valueAt,
+} from "./client-files.ts";
+
+export interface Tls {
+  ca: Buffer | undefined;
+  cert: Buffer | undefined;
+  key: Buffer | undefined;
+  rejectUnauthorized: boolean;
+}
+
+/** A daemon, and the way to it. */
+export interface Endpoint {
+  address: Address;
+  /** What chose it, for messages. */
+  origin: string;
+  tls?: Tls | undefined;
+}
+
+/** Chooses the daemon in the order of the `docker` command. It reads files, and connects to nothing. */
+export async function findDaemon(
+  { dockerHost, context }: Pick<DockerOptions, "dockerHost" | "context">,
+  client: Client,
+): Promise<Endpoint> {
+  const { DOCKER_HOST, DOCKER_CONTEXT, DOCKER_TLS, DOCKER_TLS_VERIFY } = client.variables;
+  const host = dockerHost ?? DOCKER_HOST?.trim();
+  const name = context ?? (host ? "default" : DOCKER_CONTEXT || textAt(await readConfig(client), "currentContext"));
+  if (name && name !== "default") return fromContext(name, client);
+
+  const wantsTls = Boolean(DOCKER_TLS_VERIFY || DOCKER_TLS);
+  const origin = dockerHost ? "dockerHost" : host ? "DOCKER_HOST" : "the default";
+  const address = addressOf(host || (wantsTls ? "tcp://localhost:2376" : await localSocket(client)), origin);
+  return { address, origin, tls: wantsTls && address.protocol === "tcp" ? await tlsFromVariables(client) : undefined };
+}
+
+async function fromContext(name: string, client: Client): Promise<Endpoint> {
+  const origin = `the context ${show(name)}`;
+  const folder = configFolder(client);
+  const id = createHash("sha256").update(name).digest("hex");
+  const meta = folder && (await readJson(join(folder, "contexts/meta", id, "meta.json")));
+  const host = textAt(meta, "Endpoints", "docker", "Host");
+  if (!folder || !host) {
+    throw lasting("docker_config", `There is no Docker context ${show(name)}. "docker context ls" lists them.`);
+  }
+  const address = addressOf(host, origin);
+  if (address.protocol !== "tcp") return { address, origin };
+  const verifies = valueAt(meta, "Endpoints", "docker", "SkipTLSVerify") !== true;
+  const tls = await readTls(join(folder, "contexts/tls", id, "docker"), verifies);
+  return { address, origin, tls: tls.ca || tls.cert || tls.key || !verifies ? tls : undefined };
+}
+
+async function tlsFromVariables(client: Client): Promise<Tls> {
+  const folder = client.variables.DOCKER_CERT_PATH || configFolder(client);
+  const tls = folder && (await readTls(folder, Boolean(client.variables.DOCKER_TLS_VERIFY)));
+  if (tls && (tls.ca || !tls.rejectUnauthorized)) return tls;
+  const message = `DOCKER_TLS_VERIFY is set, but ${show(folder ?? "~/.docker")} has no ca.pem. Set DOCKER_CERT_PATH.`;
+  throw lasting("docker_config", message);
+}
+
+async function readTls(folder: string, rejectUnauthorized: boolean): Promise<Tls> {
+  const [ca, cert, key] = await Promise.all(
+    ["ca.pem", "cert.pem", "key.pem"].map((name) => readIfPresent(join(folder, name))),
+  );
+  return { ca, cert, key, rejectUnauthorized };
+}
+
+function addressOf(text: string, origin: string): Address {
+  const address = parseAddress(text);
+  if (address) return address;
+  throw lasting("docker_config", `The daemon of ${origin} must be ${ADDRESS_FORMS}.`);
+}
+
+/** The system's daemon, then rootless Docker, Docker Desktop and Podman: the first that the user may use. */
+async function localSocket({ variables, home, runFolder }: Client): Promise<string> {
+  if (!runFolder) return `npipe://${DEFAULT_PIPE}`;
+  const userFolder = absolute(variables.XDG_RUNTIME_DIR) ?? join(runFolder, "user", String(process.getuid?.()));
+  const candidates = [
+    join(runFolder, "docker.sock"),
+    join(userFolder, "docker.sock"),
+    ...(home ? [join(home, ".docker/run/docker.sock")] : []),
+    join(userFolder, "podman/podman.sock"),
+    join(runFolder, "podman/podman.sock"),
+  ];
+  const obstacles = await Promise.all(candidates.map((path) => access(path, constants.W_OK).then(() => "", errorCode)));
+  return `unix://${candidates[Math.max(obstacles.indexOf(""), 0)]}`;
+}

@@ -1,0 +1,56 @@
+import { spawn } from "node:child_process";
+import { Duplex } from "node:stream";
+import type { EnvError } from "@execenv/core";
+import { errorCode, failure, lasting } from "../errors.ts";
+import type { Address } from "./address.ts";
+
+type SshAddress = Extract<Address, { protocol: "ssh" }>;
+
+const MAX_STDERR = 2000;
+const COMPLAINTS: readonly (readonly [RegExp, string])[] = [
+  [/HOST IDENTIFICATION HAS CHANGED|REVOKED HOST KEY/, "host_key_changed"],
+  [/Host key verification failed/, "host_key_unknown"],
+  [/Permission denied|Too many authentication failures/i, "auth_failed"],
+];
+
+/** A connection to a remote daemon through the `ssh` program, which checks the host key, as for the `docker` command. */
+export function openSshTunnel(address: SshAddress, keepAliveMs: number): Duplex {
+  // In a session of its own, so that a Ctrl-C leaves it alive for the clean-up.
+  const child = spawn("ssh", sshArguments(address, keepAliveMs), { detached: process.platform !== "win32" });
+  let stderr = "";
+  const tunnel = new Duplex({
+    read: () => void child.stdout.resume(),
+    // A failed write shows as the end of ssh, which says why.
+    write: (chunk: Buffer, _encoding, done) => void child.stdin.write(chunk, () => done()),
+    final: (done) => void child.stdin.end(() => done()),
+    destroy(error, done) {
+      for (const stream of child.stdio) stream?.destroy();
+      child.kill();
+      done(error);
+    },
+  });
+  child.stdin.on("error", () => {});
+  child.stdout.on("data", (chunk: Buffer) => tunnel.push(chunk) || child.stdout.pause());
+  child.stderr.on("data", (chunk: Buffer) => (stderr = (stderr + chunk.toString()).slice(-MAX_STDERR)));
+  child.on("error", (cause) => {
+    tunnel.destroy(
+      lasting("no_daemon", `${address.url} needs the ssh program, which did not start (${errorCode(cause)}).`),
+    );
+  });
+  child.on("close", (status) => (status === 0 ? tunnel.push(null) : tunnel.destroy(sshFailure(address, stderr))));
+  return tunnel;
+}
+
+function sshArguments({ host, port, user, socketPath }: SshAddress, keepAliveMs: number): string[] {
+  const login = [...(user ? ["-l", user] : []), ...(port ? ["-p", port] : [])];
+  const settings = ["-T", "-o", "BatchMode=yes", "-o", `ServerAliveInterval=${Math.ceil(keepAliveMs / 1000)}`];
+  const command = ["docker", ...(socketPath ? [`--host=unix://${socketPath}`] : []), "system", "dial-stdio"];
+  return [...login, ...settings, "--", host, ...command];
+}
+
+function sshFailure({ url }: SshAddress, stderr: string): EnvError {
+  const lastWords = stderr.trim().split(/\r?\n/).slice(-2).join(" ") || "ssh ended without a word.";
+  const message = `Cannot reach the Docker daemon at ${url}: ${lastWords} "docker version" must work there, by ssh, with no prompt.`;
+  const code = COMPLAINTS.find(([pattern]) => pattern.test(stderr))?.[1];
+  return code ? failure(code, message) : failure("connect_failed", message, { reason: "no_daemon" });
+}

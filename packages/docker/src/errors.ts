@@ -1,0 +1,87 @@
+import { EnvError, RemoteExecutionError } from "@execenv/core";
+import { messageOf, printable } from "@execenv/core/adapter";
+
+const FULL =
+  /no space left|disk quota|cannot allocate memory|too many open files|no available .*address|exchange full/i;
+const BAD_CERTIFICATE = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|ERR_SSL_|ERR_OSSL_|ERR_TLS_|EPROTO/;
+
+const SOCKET_ADVICE: Readonly<Record<string, string>> = {
+  ENOENT: "there is no such socket",
+  ECONNREFUSED: "nothing listens there",
+  ENOTFOUND: "the name is not known",
+  ECONNRESET: "it closed the connection",
+};
+
+/** Every message passes here, since most hold text from a daemon, a registry or a file. */
+export function failure(
+  code: string,
+  message: string,
+  details?: ConstructorParameters<typeof RemoteExecutionError>[2],
+): RemoteExecutionError {
+  return new RemoteExecutionError(code, printable(message), details);
+}
+
+/** A failure to connect that trying again does not mend. */
+export function lasting(reason: string, message: string, cause?: unknown): RemoteExecutionError {
+  return failure("connect_failed", message, { reason, retryable: false, cause });
+}
+
+/** An answer of the daemon that is not a success. */
+export class Refusal extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export function hasStatus(thrown: unknown, status: number): thrown is Refusal {
+  return thrown instanceof Refusal && thrown.status === status;
+}
+
+export function isFull(text: string): boolean {
+  return FULL.test(text);
+}
+
+/** Whether the runtime's words say that the program to start is not there. */
+export function lacksProgram(text: string): boolean {
+  return /executable file .*not found/i.test(text);
+}
+
+/** A request's failure in our codes. `action` completes "Docker could not". */
+export function explain(action: string, thrown: unknown): unknown {
+  if (!(thrown instanceof Refusal)) return thrown;
+  const { status } = thrown;
+  const message = `Docker could not ${action}: ${thrown.message}`;
+  if (status === 401 || status === 403) return failure("auth_failed", message);
+  if (status === 429) return failure("connect_failed", message, { reason: "rate_limited" });
+  if (status > 501) return failure("connect_failed", message, { reason: "no_daemon" });
+  if (isFull(thrown.message)) return failure("connect_failed", message, { reason: "capacity" });
+  return lasting("refused", message);
+}
+
+/** `daemon` names it and says how it was chosen. */
+export function unreachable(daemon: string, cause: unknown): EnvError {
+  if (cause instanceof EnvError) return cause;
+  const code = errorCode(cause);
+  const subject = `Cannot reach the Docker daemon at ${daemon}`;
+  if (code === "EACCES" || code === "EPERM") {
+    const message = `${subject}: permission denied. Join the socket's group, or use a rootless daemon.`;
+    return failure("auth_failed", message, { reason: "socket_permission", cause });
+  }
+  if (BAD_CERTIFICATE.test(code)) {
+    const message = `${subject}: TLS failed (${code}). Check ca.pem, cert.pem and key.pem, and that the port speaks TLS.`;
+    return failure("auth_failed", message, { reason: "tls", cause });
+  }
+  // Where a name has several addresses, Node's error has a code and no message.
+  const why = SOCKET_ADVICE[code] ?? (messageOf(cause) || code);
+  const message = `${subject}: ${why}. Start it, or name another with dockerHost or DOCKER_HOST.`;
+  return failure("connect_failed", message, { reason: "no_daemon", cause });
+}
+
+/** The `code` of a system error, or "". */
+export function errorCode(error: unknown): string {
+  const code = (error as { code?: unknown } | undefined)?.code;
+  return typeof code === "string" ? code : "";
+}

@@ -1,0 +1,53 @@
+import { type Duplex, Readable } from "node:stream";
+import type { Channel } from "@execenv/posix";
+import { Demultiplexer, type StreamName } from "./demultiplexer.ts";
+
+/** An exec's connection as a channel. The status does not come with it, so `askStatus` is called once it has ended. */
+export function toChannel(connection: Duplex, askStatus: () => Promise<number | undefined>): Channel {
+  const full = new Set<StreamName>();
+  const output = (name: StreamName): Readable =>
+    new Readable({
+      read() {
+        if (full.delete(name) && full.size === 0) connection.resume();
+      },
+    });
+  const outputs = { stdout: output("stdout"), stderr: output("stderr") };
+  const demultiplexer = new Demultiplexer((name, bytes) => {
+    if (outputs[name].push(bytes)) return;
+    full.add(name);
+    connection.pause();
+  });
+  connection.on("data", (chunk: Buffer) => {
+    try {
+      demultiplexer.push(chunk);
+    } catch (error) {
+      connection.destroy(error as Error);
+    }
+  });
+
+  let closed = false;
+  const ended = new Promise<void>((resolve, reject) => {
+    if (connection.destroyed) resolve();
+    connection.on("error", reject).on("end", resolve).on("close", resolve);
+  });
+  const exited = ended
+    .finally(() => {
+      connection.destroy();
+      for (const stream of Object.values(outputs)) stream.push(null);
+    })
+    .then(
+      () => (closed ? undefined : askStatus()),
+      // A program that ends with input unread has its connection reset, and a status all the same.
+      async (cause: NodeJS.ErrnoException) => {
+        const wasReset = cause.code === "ECONNRESET" || cause.code === "EPIPE";
+        return (wasReset && !closed ? await askStatus() : undefined) ?? Promise.reject(cause);
+      },
+    );
+  exited.catch(() => {});
+
+  function close(): void {
+    closed = true;
+    connection.destroy();
+  }
+  return { stdin: connection, ...outputs, exited, close };
+}

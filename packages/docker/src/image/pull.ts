@@ -1,0 +1,108 @@
+import type { Readable } from "node:stream";
+import { messageOf, onAbort, printable, settledWithin, show } from "@execenv/core/adapter";
+import type { ProvisionContext } from "@execenv/posix";
+import { describeClient, textAt, valueAt } from "../daemon/client-files.ts";
+import type { Daemon } from "../daemon/daemon.ts";
+import { parseJson } from "../daemon/modem.ts";
+import { failure, lasting, Refusal } from "../errors.ts";
+import type { DockerOptions, PullProgress } from "../options.ts";
+import { type Credentials, findCredentials, withoutSecrets } from "./credentials.ts";
+import { pullFailure } from "./pull-errors.ts";
+import { parseReference } from "./reference.ts";
+
+const DEFAULT_IDLE_TIMEOUT_MS = 120_000;
+
+export function imageIsAbsent(image: string, advice: string): Error {
+  return lasting("image_not_found", `The daemon has no image ${show(image)}. ${advice}`);
+}
+
+/** Resolves when the image is whole. If it rejects, the daemon has been told to stop. */
+export async function pullImage(
+  daemon: Daemon,
+  image: string,
+  options: DockerOptions,
+  { abortSignal, logger }: ProvisionContext,
+): Promise<void> {
+  const reference = parseReference(image);
+  if (!reference || reference.isId) throw imageIsAbsent(image, "An id cannot be pulled: give a name.");
+  let advice = `Pass auth, or run: docker login ${reference.registry}`;
+  // A public image needs no login, so a broken store fails only the pull that needed it.
+  const credentials = await findCredentials(reference.registry, options.auth, describeClient(), abortSignal).catch(
+    (thrown: unknown) => {
+      abortSignal.throwIfAborted();
+      advice = `${messageOf(thrown)} ${advice}`;
+      logger.warn(`Pulling ${show(image)} without a login. ${messageOf(thrown)}`);
+      return undefined;
+    },
+  );
+  if (credentials) advice = `Check the login for ${reference.registry}.`;
+
+  const pulling = new AbortController();
+  const cancel = onAbort(abortSignal, () => pulling.abort());
+  // Without a tag, the daemon would pull every tag.
+  const query = {
+    fromImage: image,
+    tag: reference.isPinned ? undefined : "latest",
+    platform: options.createOptions?.platform,
+  };
+  const steps = pullSteps(daemon, query, credentials, pulling.signal);
+  const { onPullProgress, pullIdleTimeoutMs = DEFAULT_IDLE_TIMEOUT_MS } = options;
+  const warn = (thrown: unknown): void => logger.warn(`onPullProgress failed: ${printable(messageOf(thrown))}`);
+  try {
+    for (;;) {
+      const next = steps.next();
+      if (!(await settledWithin(next, pullIdleTimeoutMs))) throw stalled(image, pullIdleTimeoutMs);
+      const { done, value } = await next;
+      if (done) return;
+      (async () => onPullProgress?.({ image, ...value }))().catch(warn);
+    }
+  } catch (thrown) {
+    pulling.abort();
+    throw thrown instanceof Refusal ? pullFailure(image, withoutSecrets(thrown.message, credentials), advice) : thrown;
+  } finally {
+    cancel();
+  }
+}
+
+/** Only the steps that are news: some daemons repeat a layer's last one while it is stuck. */
+async function* pullSteps(
+  daemon: Daemon,
+  query: object,
+  credentials: Credentials | undefined,
+  abortSignal: AbortSignal,
+): AsyncGenerator<Omit<PullProgress, "image">, void> {
+  const answer = (await daemon.api(abortSignal).createImage(credentials ?? {}, query)) as Readable;
+  const latest = new Map<string | undefined, string>();
+  for await (const line of linesOf(answer, (cause) => daemon.lost(cause, abortSignal))) {
+    const event = parseJson(line);
+    const error = textAt(event, "errorDetail", "message") ?? textAt(event, "error");
+    if (error !== undefined) throw new Refusal(200, error);
+    const [status, id] = [textAt(event, "status"), textAt(event, "id")];
+    if (status === undefined || latest.get(id) === line) continue;
+    latest.set(id, line);
+    const detail = valueAt(event, "progressDetail") as { current?: number; total?: number; units?: string } | undefined;
+    const bytes = detail?.units ? undefined : detail;
+    // The first step has the tag as its id.
+    const layer = status.startsWith("Pulling from") ? undefined : id;
+    yield { status: printable(status), layer, currentBytes: bytes?.current, totalBytes: bytes?.total };
+  }
+}
+
+async function* linesOf(stream: Readable, onCut: (cause: unknown) => Error): AsyncGenerator<string, void> {
+  let rest = "";
+  try {
+    for await (const chunk of stream.setEncoding("utf8")) {
+      const lines = (rest + (chunk as string)).split("\n");
+      rest = lines.pop() ?? "";
+      yield* lines;
+    }
+  } catch (cause) {
+    throw onCut(cause);
+  }
+  yield rest;
+}
+
+function stalled(image: string, limitMs: number): Error {
+  const message = `The pull of ${show(image)} made no progress for ${limitMs} ms. Check the registry, or raise pullIdleTimeoutMs.`;
+  return failure("connect_failed", message, { reason: "timeout" });
+}

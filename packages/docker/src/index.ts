@@ -1,0 +1,3 @@
+export { createDockerEnv } from "./create-docker-env.ts";
+export type { DockerMount } from "./mounts.ts";
+export type { DockerOptions, PullProgress, RegistryAuth } from "./options.ts";
