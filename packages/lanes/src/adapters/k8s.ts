@@ -1,3 +1,22 @@
 import type { OptionSchema } from "./lane-type.ts";
 
-export const k8s: OptionSchema = { options: { image: "string", kubeconfig: "localPath", namespace: "string" } };
+export const k8s: OptionSchema = {
+  options: {
+    image: "string",
+    pod: "string",
+    container: "string",
+    namespace: "string",
+    kubeconfig: "localPath",
+    context: "string",
+    resources: "any",
+    runtimeClassName: "string",
+    serviceAccountName: "string",
+    imagePullSecrets: "strings",
+    labels: "variables",
+    network: "string",
+    readOnlyRoot: "boolean",
+    podTemplate: "any",
+    startTimeoutMs: "number",
+    keepAliveMs: "number",
+  },
+};

@@ -1,0 +1,144 @@
+import http, { type IncomingMessage } from "node:http";
+import https from "node:https";
+import { text } from "node:stream/consumers";
+import { EnvError } from "@execenv/core";
+import { abortedError, onAbort, settledWithin, untilAborted } from "@execenv/core/adapter";
+import { errorCode, lasting, passing, unreachable } from "../errors.ts";
+import { type Credentials, loadCredentials } from "./credentials.ts";
+import type { Access } from "./kubeconfig.ts";
+import { readRefusal } from "./refusal.ts";
+
+const CREDENTIALS_MAX_AGE_MS = 5 * 60_000;
+const MAX_IDLE_SOCKET_MS = 5000;
+const DEFAULT_LIMIT_MS = 30_000;
+
+export interface Request {
+  /** Completes "Could not …". */
+  action: string;
+  path: string;
+  abortSignal?: AbortSignal | undefined;
+  limitMs?: number;
+  method?: "POST" | "PATCH" | "DELETE";
+  body?: object;
+}
+
+/** Sends a request once. It rejects with the response if that is no success. */
+export type Sender<T> = (url: string, credentials: Credentials, signal: AbortSignal) => Promise<T>;
+
+/** The way to one API server. It keeps connections open, where the SDK's clients make one for each request. */
+export class Api {
+  /** Without a user or password. */
+  readonly server: string;
+  readonly #access: Access;
+  readonly #agent: http.Agent;
+  readonly #closing: AbortController = new AbortController();
+  #credentials: { loading: Promise<Credentials>; expires: number } | undefined;
+
+  constructor(access: Access, keepAliveMs: number) {
+    const { origin, pathname, protocol } = access.server;
+    this.server = origin + pathname.replace(/\/$/, "");
+    this.#access = access;
+    // No socket rests for so long that what stalled a channel could have stalled it unnoticed.
+    const timeout = Math.min(keepAliveMs, MAX_IDLE_SOCKET_MS);
+    this.#agent = new (protocol === "http:" ? http : https).Agent({ keepAlive: true, noDelay: true, timeout });
+  }
+
+  call<T>(request: Request): Promise<T> {
+    return this.send(request, async (...to) => {
+      const body = await text(await exchange(request, ...to));
+      try {
+        return JSON.parse(body) as T;
+      } catch {
+        throw lasting(
+          "no_cluster",
+          `${this.server} does not answer as Kubernetes does. Check the kubeconfig's server.`,
+        );
+      }
+    });
+  }
+
+  /** Gives the response as it begins. The caller must destroy it. */
+  stream(request: Request): Promise<IncomingMessage> {
+    return this.send(request, (...to) => exchange(request, ...to));
+  }
+
+  /** Runs `sender` with credentials and a time limit, and turns each way in which it can fail into our error. */
+  async send<T>(request: Request, sender: Sender<T>): Promise<T> {
+    const { action, abortSignal, limitMs = DEFAULT_LIMIT_MS } = request;
+    const attempt = new AbortController();
+    const cancels = [abortSignal, this.#closing.signal].map((signal) => onAbort(signal, () => attempt.abort()));
+    const sending = this.#sendAuthorized(request, sender, attempt.signal);
+    const inTime = await settledWithin(sending, limitMs);
+    for (const cancel of cancels) cancel();
+    if (attempt.signal.aborted) throw abortedError(abortSignal);
+    if (inTime) return sending;
+    attempt.abort();
+    throw passing("timeout", `Could not ${action}: the cluster at ${this.server} did not answer within ${limitMs} ms.`);
+  }
+
+  close(): void {
+    this.#closing.abort();
+    this.#agent.destroy();
+  }
+
+  async #sendAuthorized<T>({ action, path, method }: Request, sender: Sender<T>, signal: AbortSignal): Promise<T> {
+    for (let isFirst = true; ; isFirst = false) {
+      const loading = this.#currentCredentials();
+      const credentials = await untilAborted(loading, signal);
+      try {
+        signal.throwIfAborted();
+        return await sender(this.server + path, { agent: this.#agent, ...credentials }, signal);
+      } catch (thrown) {
+        if (thrown instanceof EnvError) throw thrown;
+        if (!(thrown instanceof http.IncomingMessage)) {
+          // The server may close a resting socket just as it is taken. A creation may have arrived all the same.
+          if (isFirst && method !== "POST" && ["ECONNRESET", "EPIPE"].includes(errorCode(thrown))) continue;
+          throw unreachable(this.server, thrown);
+        }
+        const refusal = await readRefusal(
+          thrown,
+          action,
+          String(credentials.headers.Authorization ?? "").replace(/^Bearer /, ""),
+        );
+        if (thrown.statusCode !== 401 || !isFirst) throw refusal;
+        this.#forget(loading);
+      }
+    }
+  }
+
+  #currentCredentials(): Promise<Credentials> {
+    if (this.#credentials && Date.now() < this.#credentials.expires) return this.#credentials.loading;
+    const loading = loadCredentials(this.#access, this.#closing.signal);
+    loading.catch(() => this.#forget(loading));
+    this.#credentials = { loading, expires: Date.now() + CREDENTIALS_MAX_AGE_MS };
+    return loading;
+  }
+
+  #forget(loading: Promise<Credentials>): void {
+    if (this.#credentials?.loading === loading) this.#credentials = undefined;
+  }
+}
+
+function exchange(
+  { method, body }: Request,
+  url: string,
+  credentials: Credentials,
+  signal: AbortSignal,
+): Promise<IncomingMessage> {
+  const content = body && JSON.stringify(body);
+  const headers = {
+    ...credentials.headers,
+    Accept: "application/json",
+    ...(content && {
+      "Content-Type": method === "PATCH" ? "application/merge-patch+json" : "application/json",
+      "Content-Length": Buffer.byteLength(content),
+    }),
+  };
+  return new Promise((resolve, reject) => {
+    (url.startsWith("http:") ? http : https)
+      .request(url, { ...credentials, method, headers, signal })
+      .on("response", (response) => ((response.statusCode ?? 0) < 300 ? resolve(response) : reject(response)))
+      .on("error", reject)
+      .end(content);
+  });
+}

@@ -1,0 +1,58 @@
+import { readFile } from "node:fs/promises";
+import type { RequestOptions } from "node:https";
+import { EnvError } from "@execenv/core";
+import { messageOf } from "@execenv/core/adapter";
+import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
+import { errorCode, failure, lasting } from "../errors.ts";
+import { runCredentialPlugin } from "./credential-plugin.ts";
+import type { Access, Fields } from "./kubeconfig.ts";
+
+/** What every request to the cluster carries. It has an `agent` only if the way leads through a proxy. */
+export type Credentials = Pick<RequestOptions, "agent" | "auth" | "ca" | "cert" | "key"> & {
+  headers: Record<string, string | string[]>;
+};
+
+/** Reads the files and runs the plugin anew each time, so that it follows a rotation. */
+export async function loadCredentials(access: Access, abortSignal: AbortSignal): Promise<Credentials> {
+  const { server, cluster } = access;
+  const isPlain = server.protocol === "http:";
+  const credentials: Credentials = { headers: {} };
+  try {
+    // As with kubectl, no secret travels without TLS. That is how `kubectl proxy` is reached.
+    const user = isPlain ? {} : await completeUser(access, abortSignal);
+    await configOf(isPlain ? { ...cluster, "insecure-skip-tls-verify": true } : cluster, user).applyToHTTPSOptions(
+      credentials,
+    );
+    if (Array.isArray(user["as-groups"])) credentials.headers["Impersonate-Group"] = user["as-groups"].map(String);
+  } catch (error) {
+    if (error instanceof EnvError) throw error;
+    // Only a system error's message is sure to quote no secret.
+    if (/^E[A-Z]+$/.test(errorCode(error)))
+      throw lasting("kubeconfig", `A file of the kubeconfig cannot be read: ${messageOf(error)}.`);
+    const message = "The kubeconfig's user or proxy could not be used. Check that kubectl works with it.";
+    throw failure("auth_failed", message, { reason: "kubeconfig" });
+  }
+  if (!cluster["proxy-url"]) delete credentials.agent;
+  return credentials;
+}
+
+async function completeUser(access: Access, abortSignal: AbortSignal): Promise<Fields> {
+  const { exec, tokenFile, ...user } = access.user;
+  if (typeof tokenFile === "string" && tokenFile) user.token = await readFile(tokenFile, "utf8");
+  if (typeof user.token === "string") user.token = user.token.trim();
+  return exec && !user.token ? { ...user, ...(await runCredentialPlugin(access, abortSignal)) } : user;
+}
+
+function configOf(cluster: Fields, user: Fields): KubeConfig {
+  const name = "chosen";
+  const config = new KubeConfig();
+  config.loadFromString(
+    JSON.stringify({
+      clusters: [{ name, cluster }],
+      users: [{ name, user }],
+      contexts: [{ name, context: { cluster: name, user: name } }],
+      "current-context": name,
+    }),
+  );
+  return config;
+}

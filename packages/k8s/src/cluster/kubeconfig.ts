@@ -1,0 +1,128 @@
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { isIPv6 } from "node:net";
+import { homedir } from "node:os";
+import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { isRecord, messageOf, show } from "@execenv/core/adapter";
+import { loadYaml } from "@kubernetes/client-node/dist/yaml.js";
+import { errorCode, lasting } from "../errors.ts";
+import type { K8sOptions } from "../options.ts";
+
+const ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount";
+const PATH_FIELDS = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
+
+export type Fields = Record<string, unknown>;
+
+/** A cluster and a user, spelt as in a kubeconfig, with absolute paths. */
+export interface Access {
+  server: URL;
+  context: string | undefined;
+  cluster: Fields;
+  user: Fields;
+}
+
+interface ConfigFile {
+  path: string;
+  content: Fields;
+}
+
+/**
+ * Chooses as `kubectl` does. The SDK's own search would settle for localhost:8080, lets the last file win and not the
+ * first, and fails on a file that is missing or repeats a name.
+ */
+export async function findAccess(
+  { kubeconfig, context }: Pick<K8sOptions, "kubeconfig" | "context">,
+  accountFolder: string = ACCOUNT_FOLDER,
+): Promise<Access> {
+  const named = kubeconfig === undefined ? process.env.KUBECONFIG?.split(delimiter).filter(Boolean) : [kubeconfig];
+  const paths = (named?.length ? named : ["~/.kube/config"]).flatMap(locate);
+  const files = (await Promise.all(paths.map(readConfigFile))).flat();
+  if (files.length > 0) return choose(files, context);
+  if (named?.length) throw lasting("no_cluster", `There is no kubeconfig at ${named.map(show).join(" or ")}.`);
+  const account = context === undefined ? inCluster(accountFolder) : undefined;
+  if (account) return account;
+  throw lasting(
+    "no_cluster",
+    'No cluster is configured. Set the option "kubeconfig" or KUBECONFIG, or create ~/.kube/config.',
+  );
+}
+
+/** A relative home would let the working folder choose the cluster, and a credential plugin to run. */
+function locate(path: string): string[] {
+  if (!path.startsWith("~/")) return [resolve(path)];
+  try {
+    return isAbsolute(homedir()) ? [join(homedir(), path.slice(2))] : [];
+  } catch {
+    return [];
+  }
+}
+
+async function readConfigFile(path: string): Promise<ConfigFile[]> {
+  try {
+    const text = await readFile(path, "utf8");
+    return /^\s*[^\s#]/m.test(text) ? [{ path, content: loadYaml<Fields>(text) }] : [];
+  } catch (error) {
+    if (["ENOENT", "ENOTDIR"].includes(errorCode(error))) return [];
+    // The parser's message quotes the lines around a fault, and those may hold a token.
+    const line = (error as { mark?: { line: number } }).mark?.line;
+    const why = errorCode(error)
+      ? messageOf(error)
+      : `it is not valid YAML${line === undefined ? "" : ` (line ${line + 1})`}`;
+    throw lasting("kubeconfig", `Cannot read the kubeconfig ${show(path)}: ${why}.`);
+  }
+}
+
+function choose(files: ConfigFile[], wanted: string | undefined): Access {
+  const source = `The kubeconfig ${files.map(({ path }) => show(path)).join(" with ")}`;
+  const find = (kind: string, name: unknown): Fields => {
+    const all = files.flatMap((file) => entriesOf(file, kind));
+    const found = all.find((entry) => entry.name === name);
+    if (found) return found.fields;
+    const names = all.map((entry) => show(entry.name)).join(", ") || "none";
+    throw lasting("kubeconfig", `${source} has no ${kind} ${show(name)}. It has: ${names}.`);
+  };
+  const context = wanted ?? files.map(({ content }) => content["current-context"]).find(Boolean);
+  if (typeof context !== "string")
+    throw lasting("no_cluster", `${source} has no current context. Set the option "context".`);
+  const names = find("context", context);
+  const cluster = find("cluster", names.cluster);
+  const server = URL.parse(String(cluster.server));
+  if (!server || !/^https?:$/.test(server.protocol)) {
+    throw lasting(
+      "kubeconfig",
+      `${source} must give the cluster ${show(names.cluster)} a server such as https://host:6443.`,
+    );
+  }
+  return { server, context, cluster, user: names.user ? find("user", names.user) : {} };
+}
+
+function entriesOf({ path, content }: ConfigFile, kind: string): { name: unknown; fields: Fields }[] {
+  const list = content[`${kind}s`];
+  return (Array.isArray(list) ? list.filter(isRecord) : []).map((entry) => ({
+    name: entry.name,
+    fields: isRecord(entry[kind]) ? anchored(entry[kind], dirname(path)) : {},
+  }));
+}
+
+/** A relative path starts at the file that holds it. A plugin's bare name is left for PATH. */
+function anchored(fields: Fields, folder: string): Fields {
+  const result = { ...fields };
+  for (const name of PATH_FIELDS) {
+    const path = fields[name];
+    if (typeof path === "string" && path) result[name] = resolve(folder, path);
+  }
+  const { exec } = fields;
+  if (isRecord(exec) && typeof exec.command === "string" && /[/\\]/.test(exec.command)) {
+    result.exec = { ...exec, command: resolve(folder, exec.command) };
+  }
+  return result;
+}
+
+function inCluster(folder: string): Access | undefined {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = process.env;
+  const tokenFile = join(folder, "token");
+  if (!host || !port || !existsSync(tokenFile)) return undefined;
+  const server = new URL(`https://${isIPv6(host) ? `[${host}]` : host}:${port}`);
+  const cluster = { server: server.origin, "certificate-authority": join(folder, "ca.crt") };
+  return { server, context: undefined, cluster, user: { tokenFile } };
+}

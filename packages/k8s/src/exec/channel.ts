@@ -1,0 +1,120 @@
+import { Readable, Writable } from "node:stream";
+import type { Channel } from "@execenv/posix";
+import type { V1Status } from "@kubernetes/client-node";
+import type { WebSocket } from "ws";
+import { isProgramMissing } from "../pod/start-failures.ts";
+import { Heartbeat, type HeartbeatOptions } from "./heartbeat.ts";
+
+const V5 = "v5.channel.k8s.io";
+export const PROTOCOLS: readonly string[] = [V5, "v4.channel.k8s.io"];
+
+/** The first byte of a message. */
+const STREAM = { stdin: 0, stdout: 1, stderr: 2, status: 3, close: 255 } as const;
+/** The server takes in a whole message before it passes any of it on, and closes the connection at one over 32 MiB. */
+const MAX_FRAME_BYTES = 32 * 1024 - 1;
+const BUFFERED_BYTES = 256 * 1024;
+
+/** One exec, on a WebSocket that has just opened. */
+export class ExecChannel implements Channel {
+  readonly stdin: Writable;
+  readonly stdout: Readable = this.#output();
+  readonly stderr: Readable = this.#output();
+  readonly exited: Promise<number | undefined>;
+  readonly #socket: WebSocket;
+  readonly #heartbeat: Heartbeat;
+  readonly #full: Set<Readable> = new Set();
+  #settle: ((outcome: number | Error | undefined) => void) | undefined;
+
+  constructor(socket: WebSocket, heartbeat: HeartbeatOptions) {
+    this.#socket = socket;
+    this.#heartbeat = new Heartbeat(socket, heartbeat, () =>
+      this.#end(new Error("the cluster stopped answering pings")),
+    );
+    this.exited = new Promise((resolve, reject) => {
+      this.#settle = (outcome) => (outcome instanceof Error ? reject(outcome) : resolve(outcome));
+    });
+    this.exited.catch(() => {});
+    this.stdin = new Writable({
+      write: (chunk: Buffer, _encoding, done) => this.#send(chunk, done),
+      // Before v5 only closing the connection ends input, and that would lose the output and the status.
+      final: (done) => (socket.protocol === V5 ? socket.send(Buffer.of(STREAM.close, STREAM.stdin), done) : done()),
+    });
+    this.stdin.on("error", () => {});
+    socket.on("message", (message: Buffer) => this.#receive(message));
+    socket.on("error", (error) => this.#end(error));
+    socket.on("close", () => this.#end(undefined));
+  }
+
+  close(): void {
+    this.#end(undefined);
+    this.stdout.destroy();
+    this.stderr.destroy();
+  }
+
+  #output(): Readable {
+    const stream = new Readable({
+      highWaterMark: BUFFERED_BYTES,
+      read: () => {
+        if (this.#full.delete(stream) && this.#full.size === 0) this.#socket.resume();
+      },
+    });
+    return stream;
+  }
+
+  /** Calls `done` when the socket has taken all of `chunk`. */
+  #send(chunk: Buffer, done: (error?: Error) => void): void {
+    const batch = chunk.subarray(0, 8 * MAX_FRAME_BYTES);
+    const next = (error?: Error): void =>
+      error || batch.length === chunk.length ? done(error) : this.#send(chunk.subarray(batch.length), done);
+    if (batch.length === 0) done();
+    for (let start = 0; start < batch.length; start += MAX_FRAME_BYTES) {
+      const part = batch.subarray(start, start + MAX_FRAME_BYTES);
+      const frame = Buffer.allocUnsafe(part.length + 1);
+      frame[0] = STREAM.stdin;
+      part.copy(frame, 1);
+      this.#socket.send(frame, start + part.length === batch.length ? next : undefined);
+    }
+    this.#heartbeat.noteSent(batch.length);
+  }
+
+  #receive(message: Buffer): void {
+    if (message.length < 2 || !this.#settle) return;
+    const content = message.subarray(1);
+    if (message[0] === STREAM.status) return this.#finish(content.toString());
+    if (message[0] !== STREAM.stdout && message[0] !== STREAM.stderr) return;
+    const stream = message[0] === STREAM.stdout ? this.stdout : this.stderr;
+    if (stream.push(content)) return;
+    this.#full.add(stream);
+    this.#socket.pause();
+  }
+
+  #finish(json: string): void {
+    const { status, message = "the exec failed", details } = parseStatus(json);
+    const exitCode = details?.causes?.find(({ reason }) => reason === "ExitCode")?.message ?? "";
+    if (status === "Success") return this.#end(0);
+    if (/^\d+$/.test(exitCode)) return this.#end(Number(exitCode));
+    if (!isProgramMissing(message)) return this.#end(new Error(message));
+    // As a shell would report it.
+    this.stderr.push(message);
+    this.#end(127);
+  }
+
+  #end(outcome: number | Error | undefined): void {
+    if (!this.#settle) return;
+    this.#settle(outcome);
+    this.#settle = undefined;
+    this.stdout.push(null);
+    this.stderr.push(null);
+    this.stdin.destroy();
+    // A closing handshake would wait behind input that no one reads.
+    this.#socket.terminate();
+  }
+}
+
+function parseStatus(json: string): V1Status {
+  try {
+    return { ...(JSON.parse(json) as V1Status) };
+  } catch {
+    return { message: json };
+  }
+}

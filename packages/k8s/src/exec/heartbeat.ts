@@ -1,0 +1,64 @@
+import type { WebSocket } from "ws";
+
+const MAX_SILENT_BEATS = 3;
+const MAX_INTERVAL_MS = 2 ** 31 - 1;
+/** Less input than this fits in the pipes to a program that is not reading. */
+const BACKLOG_BYTES = 16 * 1024;
+const NOTHING = Buffer.alloc(0);
+
+export interface HeartbeatOptions {
+  intervalMs: number;
+  /** Asks the cluster by another connection. */
+  isReachable(): Promise<boolean>;
+}
+
+/** Keeps a quiet connection open, and finds out when one has stalled. */
+export class Heartbeat {
+  readonly #socket: WebSocket;
+  readonly #options: HeartbeatOptions;
+  readonly #onStall: () => void;
+  readonly #timer: NodeJS.Timeout;
+  /** Counted, not timed, so that a blocked event loop costs one beat at most. */
+  #silentBeats: number = 0;
+  #bytesSent: number = 0;
+  #bytesPinged: number = 0;
+  #bytesConfirmed: number = 0;
+
+  constructor(socket: WebSocket, options: HeartbeatOptions, onStall: () => void) {
+    this.#socket = socket;
+    this.#options = options;
+    this.#onStall = onStall;
+    this.#timer = setInterval(() => void this.#beat(), Math.min(options.intervalMs, MAX_INTERVAL_MS)).unref();
+    socket.on("close", () => clearInterval(this.#timer));
+    socket.on("pong", (data) => {
+      this.#silentBeats = 0;
+      this.#bytesConfirmed = Number(data.toString()) || this.#bytesConfirmed;
+    });
+    socket.on("message", () => {
+      this.#silentBeats = 0;
+      if (this.#bytesSent - this.#bytesPinged > BACKLOG_BYTES) this.#ping();
+    });
+  }
+
+  noteSent(bytes: number): void {
+    this.#bytesSent += bytes;
+  }
+
+  #ping(): void {
+    this.#bytesPinged = this.#bytesSent;
+    this.#socket.ping(String(this.#bytesSent));
+  }
+
+  async #beat(): Promise<void> {
+    this.#ping();
+    // The server's own idle limit heeds messages only, and it skips an empty one.
+    this.#socket.send(NOTHING);
+    // A paused socket reads no pongs.
+    if (this.#socket.isPaused) this.#silentBeats = 0;
+    if (this.#silentBeats++ !== MAX_SILENT_BEATS) return;
+    // The server answers pings in turn, so none while it waits for the program to take earlier input.
+    const mayBeWaiting = this.#bytesSent - this.#bytesConfirmed > BACKLOG_BYTES;
+    if (mayBeWaiting && (await this.#options.isReachable())) this.#silentBeats = 0;
+    if (this.#silentBeats > MAX_SILENT_BEATS) this.#onStall();
+  }
+}

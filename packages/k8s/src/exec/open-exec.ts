@@ -1,0 +1,37 @@
+import { onAbort } from "@execenv/core/adapter";
+import { type ClientOptions, WebSocket } from "ws";
+import type { Api } from "../cluster/api.ts";
+import { describePod, podPath, type Target } from "../pod/address.ts";
+import { ExecChannel, PROTOCOLS } from "./channel.ts";
+import type { HeartbeatOptions } from "./heartbeat.ts";
+
+/** Starts `argv` in whatever container has the target's name now. The SDK's `Exec` has no back-pressure or pings. */
+export function openExec(
+  api: Api,
+  target: Target,
+  argv: readonly string[],
+  heartbeat: HeartbeatOptions,
+  abortSignal?: AbortSignal,
+): Promise<ExecChannel> {
+  const query = new URLSearchParams({ container: target.container, stdin: "true", stdout: "true", stderr: "true" });
+  for (const word of argv) query.append("command", word);
+  const request = { action: `exec in ${describePod(target)}`, path: `${podPath(target)}/exec?${query}`, abortSignal };
+  return api.send(
+    request,
+    (url, credentials, signal) =>
+      new Promise((resolve, reject) => {
+        const socket = new WebSocket(url, [...PROTOCOLS], {
+          ...(credentials as ClientOptions),
+          perMessageDeflate: false,
+        });
+        onAbort(signal, () => socket.terminate());
+        socket.on("error", reject);
+        socket.on("unexpected-response", (_, response) => {
+          response.on("close", () => socket.terminate());
+          reject(response);
+        });
+        // Output can come in the same packet as the handshake, so the channel must listen before this returns.
+        socket.on("open", () => resolve(new ExecChannel(socket, heartbeat)));
+      }),
+  );
+}

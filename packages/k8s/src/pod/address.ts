@@ -1,0 +1,42 @@
+import type { V1Pod } from "@kubernetes/client-node";
+import type { Api, Request } from "../cluster/api.ts";
+import { statusCodeOf } from "../cluster/refusal.ts";
+
+export interface PodName {
+  namespace: string;
+  name: string;
+}
+
+/** One run of one container. */
+export interface Target extends PodName {
+  uid: string;
+  container: string;
+  containerId: string;
+}
+
+export function podsPath(namespace: string): string {
+  return `/api/v1/namespaces/${namespace}/pods`;
+}
+
+export function podPath({ namespace, name }: PodName): string {
+  return `${podsPath(namespace)}/${name}`;
+}
+
+export function describePod({ namespace, name }: PodName): string {
+  return `pod ${namespace}/${name}`;
+}
+
+/** `undefined` if the cluster says that there is none. */
+export async function readPod(
+  api: Api,
+  pod: PodName,
+  limits: Pick<Request, "abortSignal" | "limitMs">,
+): Promise<V1Pod | undefined> {
+  try {
+    return await api.call<V1Pod>({ action: `read ${describePod(pod)}`, path: podPath(pod), ...limits });
+  } catch (error) {
+    // A gateway that has lost its cluster says 404 too, and knows no pod's name.
+    if (statusCodeOf(error) === 404 && /(pods|namespaces) "[^"]+" not found/.test(String(error))) return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,68 @@
+import { INIT_ARGV, toBytes, toCores, WORKSPACE } from "@execenv/posix/sandbox";
+import type { K8sOptions } from "../options.ts";
+import { CONTAINER, mergeTemplate } from "./template.ts";
+
+export const DEFAULT_CONTAINER_ANNOTATION = "kubectl.kubernetes.io/default-container";
+
+/** With these, root can install packages, unpack archives and end its processes. Other users get none of them. */
+const CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE", "SETGID", "SETUID"];
+
+export interface Sandbox {
+  name: string;
+  labels: Record<string, string>;
+}
+
+export function podManifest(options: K8sOptions, { name, labels }: Sandbox): object {
+  // Every user can write to an emptyDir, so the image's user need not be known.
+  const folders = Object.entries({ workspace: WORKSPACE, ...(options.readOnlyRoot && { tmp: "/tmp" }) });
+  const container = {
+    name: CONTAINER,
+    image: options.image,
+    // Kubernetes expands $(NAME) in a command, and reads $$ as $.
+    command: INIT_ARGV.map((word) => word.split("$").join("$$")),
+    workingDir: WORKSPACE,
+    volumeMounts: folders.map(([name, mountPath]) => ({ name, mountPath })),
+    resources: { limits: limitsOf(options.resources) },
+    securityContext: {
+      allowPrivilegeEscalation: false,
+      capabilities: { drop: ["ALL"], add: CAPABILITIES },
+      readOnlyRootFilesystem: options.readOnlyRoot,
+    },
+  };
+  const pod = {
+    apiVersion: "v1",
+    kind: "Pod",
+    metadata: { name, labels, annotations: { [DEFAULT_CONTAINER_ANNOTATION]: CONTAINER } },
+    spec: {
+      containers: [container],
+      volumes: folders.map(([name]) => ({ name, emptyDir: {} })),
+      restartPolicy: "Never",
+      // With 0 the pod's object, and its network policy, would go while its processes still run.
+      terminationGracePeriodSeconds: 1,
+      automountServiceAccountToken: false,
+      enableServiceLinks: false,
+      securityContext: { seccompProfile: { type: "RuntimeDefault" } },
+      runtimeClassName: options.runtimeClassName,
+      serviceAccountName: options.serviceAccountName,
+      imagePullSecrets: options.imagePullSecrets?.map((name) => ({ name })),
+    },
+  };
+  return mergeTemplate(pod, options.podTemplate) as object;
+}
+
+/** It names both directions and has no rule, so it allows nothing. */
+export function denyAllManifest({ name, labels }: Sandbox): object {
+  return {
+    apiVersion: "networking.k8s.io/v1",
+    kind: "NetworkPolicy",
+    metadata: { name, labels },
+    spec: { podSelector: { matchLabels: { "execenv.sandbox": name } }, policyTypes: ["Ingress", "Egress"] },
+  };
+}
+
+function limitsOf({ cpu, memory }: K8sOptions["resources"] = {}): object {
+  return {
+    cpu: cpu && `${Math.round(toCores(cpu) * 1000)}m`,
+    memory: memory && `${toBytes(memory) / 1024}Ki`,
+  };
+}

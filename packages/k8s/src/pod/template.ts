@@ -1,0 +1,51 @@
+import { isRecord, objectOf, type Rule, show, typeName } from "@execenv/core/adapter";
+import { labelsRule } from "@execenv/posix/sandbox";
+
+/** The name of the container in which commands run. */
+export const CONTAINER = "sandbox";
+
+/** The field by which Kubernetes' strategic merge matches the entries of each list that our pod has. */
+const MERGE_KEYS: ReadonlyMap<string, string> = new Map([
+  ["containers", "name"],
+  ["imagePullSecrets", "name"],
+  ["volumeMounts", "mountPath"],
+  ["volumes", "name"],
+]);
+
+const metadataRule: Rule = (metadata) => {
+  if (!isRecord(metadata)) return `must be an object, not ${typeName(metadata)}`;
+  const ours = ["name", "generateName", "namespace"].find((key) => metadata[key] !== undefined);
+  if (ours) return `must not set ${show(ours)}`;
+  const problem = metadata.labels === undefined ? undefined : labelsRule(metadata.labels);
+  return problem && `has "labels" that ${problem}`;
+};
+
+const specRule: Rule = (spec) => {
+  if (!isRecord(spec)) return `must be an object, not ${typeName(spec)}`;
+  const { containers = [] } = spec;
+  if (!Array.isArray(containers) || !containers.every(isRecord)) return 'must have a list of objects as "containers"';
+  const stray = containers.find(({ name, image }) => name !== CONTAINER && image === undefined);
+  return stray && `has a container named ${show(stray.name)} with no image. To change ours, name it "${CONTAINER}"`;
+};
+
+export const podTemplateRule: Rule = objectOf({ metadata: metadataRule, spec: specRule });
+
+/** Objects merge, `null` removes, the lists of `MERGE_KEYS` merge entry by entry, and anything else replaces. */
+export function mergeTemplate(ours: unknown, theirs: unknown, field: string = ""): unknown {
+  if (theirs === undefined) return ours;
+  if (theirs === null) return undefined;
+  if (isRecord(ours) && isRecord(theirs)) {
+    const merged = Object.entries(theirs).map(([key, value]) => [key, mergeTemplate(ours[key], value, key)]);
+    return { ...ours, ...Object.fromEntries(merged) };
+  }
+  const key = MERGE_KEYS.get(field);
+  if (!key || !Array.isArray(ours) || !Array.isArray(theirs) || !theirs.every(isRecord)) return theirs;
+  const merged = [...(ours as Record<string, unknown>[])];
+  for (const entry of theirs) {
+    const index = merged.findIndex((other) => other[key] === entry[key]);
+    if (index < 0) merged.push(entry);
+    // A volume has one source, so theirs takes the place of ours.
+    else merged[index] = field === "volumes" ? entry : (mergeTemplate(merged[index], entry) as typeof entry);
+  }
+  return merged;
+}

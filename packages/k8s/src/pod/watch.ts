@@ -1,0 +1,82 @@
+import type { IncomingMessage } from "node:http";
+import { setTimeout as delay } from "node:timers/promises";
+import { EnvError } from "@execenv/core";
+import { onAbort } from "@execenv/core/adapter";
+import type { V1Pod } from "@kubernetes/client-node";
+import type { Api } from "../cluster/api.ts";
+import { describePod, type PodName, podsPath, readPod } from "./address.ts";
+
+/** The server ends each watch after this long, so one that outlasts it has stalled. */
+const WATCH_SECONDS = 20;
+const STALLED_MS = (WATCH_SECONDS + 5) * 1000;
+const RESUME_MS = 100;
+const MAX_FAILURES = 5;
+
+/** The states of a pod from `first` on, or `undefined` once it is gone. A watch that drops or expires is resumed. */
+export async function* watchPod(
+  api: Api,
+  pod: PodName,
+  first: V1Pod,
+  abortSignal: AbortSignal,
+): AsyncGenerator<V1Pod | undefined> {
+  yield first;
+  let failures = 0;
+  for (let version = first.metadata?.resourceVersion; ; version = undefined) {
+    try {
+      yield* watchOnce(api, pod, version, abortSignal);
+      failures = 0;
+    } catch (error) {
+      if (!(error instanceof EnvError && error.retryable) || ++failures === MAX_FAILURES) throw error;
+    }
+    await delay(RESUME_MS * 2 ** failures, undefined, { signal: abortSignal });
+  }
+}
+
+async function* watchOnce(
+  api: Api,
+  pod: PodName,
+  version: string | undefined,
+  abortSignal: AbortSignal,
+): AsyncGenerator<V1Pod | undefined> {
+  const query = new URLSearchParams({
+    watch: "true",
+    fieldSelector: `metadata.name=${pod.name}`,
+    timeoutSeconds: String(WATCH_SECONDS),
+    ...(version && { resourceVersion: version }),
+  });
+  const response = await api.stream({
+    action: `watch ${describePod(pod)}`,
+    path: `${podsPath(pod.namespace)}?${query}`,
+    abortSignal,
+  });
+  const stop = (): void => void response.destroy();
+  const cancel = onAbort(abortSignal, stop);
+  const timer = setTimeout(stop, STALLED_MS);
+  try {
+    // With no version, a watch starts with the present state, and says nothing of a pod that went before it began.
+    if (!version) yield await readPod(api, pod, { abortSignal });
+    for await (const { type, object } of eventsOf(response)) {
+      if (type === "ERROR") return;
+      yield object;
+      if (type === "DELETED") yield undefined;
+    }
+  } finally {
+    clearTimeout(timer);
+    cancel();
+    stop();
+  }
+}
+
+/** Ends when the response does, in whatever way. */
+async function* eventsOf(response: IncomingMessage): AsyncGenerator<{ type: string; object: V1Pod }> {
+  let rest = "";
+  try {
+    for await (const text of response.setEncoding("utf8")) {
+      const lines = `${rest}${text}`.split("\n");
+      rest = lines.pop() ?? "";
+      for (const line of lines) yield JSON.parse(line);
+    }
+  } catch {
+    // The next watch starts from the present state.
+  }
+}

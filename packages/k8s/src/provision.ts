@@ -1,0 +1,42 @@
+import { messageOf } from "@execenv/core/adapter";
+import type { ProvisionContext, Provisioned } from "@execenv/posix";
+import { Api } from "./cluster/api.ts";
+import { findAccess } from "./cluster/kubeconfig.ts";
+import type { K8sOptions } from "./options.ts";
+import { findPod } from "./pod/existing-pod.ts";
+import { NewPod } from "./pod/new-pod.ts";
+import { awaitRunning } from "./pod/readiness.ts";
+import { PodTransport } from "./transport.ts";
+
+/** Creates or finds the pod, and waits until its container runs. Releasing deletes only a pod that was created here. */
+export async function provisionK8s(
+  options: K8sOptions,
+  { abortSignal, logger, takeTime }: ProvisionContext,
+): Promise<Provisioned> {
+  const { namespace = "sandboxes", keepAliveMs = 15_000 } = options;
+  const access = await findAccess(options);
+  const api = new Api(access, keepAliveMs);
+  const newPod = new NewPod(api, namespace, options);
+  const release = (): Promise<void> => newPod.remove().finally(() => api.close());
+  try {
+    const candidate = await (options.pod === undefined
+      ? newPod.create(abortSignal)
+      : findPod(api, { namespace, name: options.pod }, options.container, abortSignal));
+    const target = await takeTime(awaitRunning(api, candidate, options.startTimeoutMs, abortSignal));
+    const transport = new PodTransport(api, target, keepAliveMs);
+    const { name: pod, ...identity } = target;
+    const cluster = { server: api.server, ...(access.context && { context: access.context }) };
+    return {
+      transport,
+      handle: { version: 1, kind: "k8s", ...cluster, pod, ...identity, owned: options.pod === undefined },
+      diagnose: () => transport.diagnose(),
+      release() {
+        transport.close();
+        return release();
+      },
+    };
+  } catch (error) {
+    await release().catch((failure: unknown) => logger.warn(messageOf(failure)));
+    throw error;
+  }
+}

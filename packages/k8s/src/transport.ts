@@ -1,0 +1,112 @@
+import { setTimeout as delay } from "node:timers/promises";
+import type { RemoteExecutionError } from "@execenv/core";
+import { onAbort } from "@execenv/core/adapter";
+import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
+import type { Api } from "./cluster/api.ts";
+import { statusCodeOf } from "./cluster/refusal.ts";
+import { failure } from "./errors.ts";
+import { openExec } from "./exec/open-exec.ts";
+import { readPod, type Target } from "./pod/address.ts";
+import { lossOf } from "./pod/loss.ts";
+
+/** Just within what the engine gives a diagnosis. */
+const STATUS_LAG_MS = 4500;
+const POLL_MS = 150;
+const MIN_PATIENCE_MS = 1000;
+
+/** Channels to one run of one container, never to another that has taken its name. */
+export class PodTransport implements Transport {
+  readonly #api: Api;
+  readonly #target: Target;
+  readonly #keepAliveMs: number;
+  readonly #closing: AbortController = new AbortController();
+  #loss: RemoteExecutionError | undefined;
+  #diagnosis: Promise<RemoteExecutionError | undefined> | undefined;
+
+  constructor(api: Api, target: Target, keepAliveMs: number) {
+    this.#api = api;
+    this.#target = target;
+    this.#keepAliveMs = keepAliveMs;
+  }
+
+  async open(argv: readonly string[], { pty, abortSignal }: ChannelOptions = {}): Promise<Channel> {
+    if (pty) throw failure("not_supported", "Terminals in pods are not supported.");
+    if (this.#loss) throw this.#loss;
+    const channel = await this.#exec(argv, abortSignal);
+    try {
+      // An exec goes by name. This look overlaps with the program's start, and nothing has been sent to it yet.
+      const loss = await this.#look({ abortSignal });
+      if (loss) throw loss;
+      return channel;
+    } catch (error) {
+      channel.close();
+      throw error;
+    }
+  }
+
+  /** All channels end together, and share one answer. */
+  diagnose(): Promise<RemoteExecutionError | undefined> {
+    this.#diagnosis ??= this.#investigate()
+      .catch(() => undefined)
+      .finally(() => (this.#diagnosis = undefined));
+    return this.#diagnosis;
+  }
+
+  close(): void {
+    this.#closing.abort();
+  }
+
+  async #investigate(): Promise<RemoteExecutionError | undefined> {
+    const deadline = performance.now() + STATUS_LAG_MS;
+    const abortSignal = this.#closing.signal;
+    const look = (): Promise<RemoteExecutionError | undefined> =>
+      this.#look({ abortSignal, limitMs: this.#patienceMs });
+    if (await look()) return this.#loss;
+    // A pod's status says "running" for a second or so after its container has ended, but no exec starts in it.
+    const isSuspect = await this.#refusesExec();
+    while (!(await look()) && isSuspect && performance.now() < deadline)
+      await delay(POLL_MS, undefined, { signal: abortSignal });
+    return this.#loss;
+  }
+
+  async #refusesExec(): Promise<boolean> {
+    const limit = AbortSignal.timeout(STATUS_LAG_MS);
+    let probe: Channel;
+    try {
+      probe = await this.#exec(["sh", "-c", ":"], limit);
+    } catch (error) {
+      const statusCode = statusCodeOf(error) ?? 0;
+      return statusCode === 404 || statusCode >= 500;
+    }
+    const cancel = onAbort(limit, () => void probe.close());
+    const exitCode = await probe.exited.catch(() => undefined).finally(cancel);
+    return exitCode !== 0 && exitCode !== 127;
+  }
+
+  async #exec(argv: readonly string[], abortSignal: AbortSignal | undefined): Promise<Channel> {
+    const heartbeat = { intervalMs: this.#keepAliveMs, isReachable: () => this.#isReachable() };
+    const channel = await openExec(this.#api, this.#target, argv, heartbeat, abortSignal);
+    const cancel = onAbort(this.#closing.signal, () => channel.close());
+    channel.exited.then(cancel, cancel);
+    return channel;
+  }
+
+  #isReachable(): Promise<boolean> {
+    return this.#look({ limitMs: this.#patienceMs }).then(
+      () => true,
+      (error: unknown) => statusCodeOf(error) !== undefined,
+    );
+  }
+
+  /** The first cause is kept: an evicted pod is soon just a missing one. */
+  async #look(limits: Parameters<typeof readPod>[2]): Promise<RemoteExecutionError | undefined> {
+    if (this.#loss) return this.#loss;
+    const pod = await readPod(this.#api, this.#target, limits);
+    this.#loss ??= lossOf(pod, this.#target);
+    return this.#loss;
+  }
+
+  get #patienceMs(): number {
+    return Math.max(this.#keepAliveMs, MIN_PATIENCE_MS);
+  }
+}
