@@ -1,13 +1,6 @@
 // Builds the shell programs into a module, without the comments and indentation that the wire does not need.
 import { readFileSync, writeFileSync } from "node:fs";
 
-const PROGRAMS = {
-  FILE_SHELL: "file-shell.sh",
-  COMMAND_SHELL: "command-shell.sh",
-  LAUNCHER: "launcher.sh",
-  SANDBOX_INIT: "sandbox-init.sh",
-};
-
 /** @param {string} name @returns {string[]} */
 function linesOf(name) {
   return readFileSync(new URL(`../shell/${name}`, import.meta.url), "utf8")
@@ -17,7 +10,21 @@ function linesOf(name) {
     .flatMap((line) => (line.startsWith(". ./") ? linesOf(line.slice(". ./".length)) : line));
 }
 
+/** A variable that the target exports stays exported when the program assigns to it. @param {string} name */
+function programOf(name) {
+  const code = linesOf(name).join("\n");
+  const variables = [...new Set(code.match(/\b_[a-z_]+\b/g))];
+  return variables.length > 0 ? `unset ${variables.join(" ")}\n${code}` : code;
+}
+
+const PROGRAMS = {
+  FILE_SHELL: "file-shell.sh",
+  COMMAND_SHELL: "command-shell.sh",
+  LAUNCHER: "launcher.sh",
+  SANDBOX_INIT: "sandbox-init.sh",
+};
+
 const declarations = Object.entries(PROGRAMS).map(
-  ([constant, name]) => `export const ${constant}: string = ${JSON.stringify(linesOf(name).join("\n"))};\n`,
+  ([constant, name]) => `export const ${constant}: string = ${JSON.stringify(programOf(name))};\n`,
 );
 writeFileSync(new URL("../src/programs.generated.ts", import.meta.url), declarations.join(""));

@@ -11,8 +11,8 @@
 # Prints which processes this shell can see, for the client to compare with the first shell's.
 prepare() {
   [ -z "$_proc" ] || readlink /proc/self/ns/pid 2>/dev/null
-  # Unlike an ignored signal, a handled one is not inherited.
-  trap : PIPE
+  # Unlike an ignored signal, a handled one is not inherited. bash sends itself the INT of which a launcher has died.
+  trap : PIPE INT
   # Below level 2, a bash that sees these takes itself for sshd's own and reads ~/.bashrc. An exec can take one level off.
   if [ "${SSH_CLIENT-}${SSH2_CLIENT-}" ]; then export SHLVL=2; fi
   # A bash that reads its script from stdin crashes on a redirection such as 9<&0, so stdin is opened by name.

@@ -28,6 +28,6 @@ run_with_input() { hand_back; }
 spooled() { hand_back; }
 
 hand_back() {
-  printf %s "$_request"
+  say "$_request"
   exit
 }

@@ -21,18 +21,6 @@ reply() {
   record "done" "$1"
 }
 
-# say TEXT prints the text, and field TEXT adds a NUL. mksh has no printf of its own.
-case ${KSH_VERSION-} in
-  *KSH*)
-    say() { print -rn -- "$1"; }
-    field() { print -rn -- "$1" && print -n '\0000'; }
-    ;;
-  *)
-    say() { printf %s "$1"; }
-    field() { printf '%s\0' "$1"; }
-    ;;
-esac
-
 # Copies a payload of $1 bytes from stdin to stdout. A short one is no failure.
 take() {
   if [ "$_gnu_dd" ]; then

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
-# How requests arrive and records leave. Every variable of the engine starts with "_", so that it shadows nothing a
-# command inherits.
+# How requests arrive and records leave. Every variable of the engine starts with "_", and the build has each unset
+# first, so that none is exported to a command.
 
 _newline='
 '
@@ -28,3 +28,16 @@ next_request() {
 record() {
   echo "$_marker$*"
 }
+
+# say TEXT prints the text, and field TEXT adds a NUL.
+# mksh has no printf of its own, and a program's arguments are public.
+case ${KSH_VERSION-} in
+  *KSH*)
+    say() { print -rn -- "$1"; }
+    field() { print -rn -- "$1" && print -n '\0000'; }
+    ;;
+  *)
+    say() { printf %s "$1"; }
+    field() { printf '%s\0' "$1"; }
+    ;;
+esac

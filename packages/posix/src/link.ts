@@ -119,6 +119,7 @@ export class Link {
     if (cause instanceof EnvError && cause.code === "environment_lost") return lostWith(cause);
     const diagnosis = await this.#diagnose();
     if (diagnosis) return lostWith(diagnosis);
+    if (cause instanceof EnvError && cause.code === "transport_lost") return lostWith(cause);
     const detail = cause === undefined ? "" : ` (${printable(messageOf(cause))})`;
     const message = `The connection to the target was lost${detail}. The next call reconnects.`;
     return new RemoteExecutionError("transport_lost", message, { cause, mayHaveRun: true });

@@ -86,6 +86,17 @@ describe.each(USERLANDS)("on %s", (userland) => {
     expect(listed).not.toContain("hunter");
   });
 
+  test("a variable may have a name that the engine or a shell uses, and none of the engine's reaches a command", async (context) => {
+    const { target } = await privateEnv(context, { userland });
+    await using env = createCommandEnv({ argv: [...target.argv, "env", "_request=x", "_nonce=x", "_launcher=x"] });
+    const names = ["PIPESTATUS", "FUNCNAME", "BASH_SOURCE", "BASH_ARGV0", "HISTCMD", "KSHUID", "KSH_MATCH", "_text"];
+    for (const stdin of [undefined, ""]) {
+      const listed = await stdout(env, ["env"], { stdin, env: Object.fromEntries(names.map((name) => [name, "a b"])) });
+      expect(listed.split("\n")).toEqual(expect.arrayContaining(names.map((name) => `${name}=a b`)));
+      expect(listed).not.toMatch(/^_(request|nonce|launcher)=/m);
+    }
+  });
+
   test("a walk of more entries than one command line holds is whole, and can stop early", async (context) => {
     const { env } = await privateEnv(context, { userland });
     const name = "n".repeat(240);
@@ -128,6 +139,11 @@ describe("a target that lacks something", () => {
     const { env } = await privateEnv(context, { userland: "dash-gnu", without: ["setsid"], with: ["bash"] });
     expect(unwrap(await env.exec("kill 0")).exitCode).toBe(143);
     expect(await stdout(env, "cat", { stdin: "in" })).toBe("in");
+  });
+
+  test("no request passes through the arguments of a printf, which is a program to mksh", async (context) => {
+    const { env } = await privateEnv(context, { userland: "mksh-toybox", without: ["printf"] });
+    expect(await stdout(env, 'cat; echo "$TOKEN"', { stdin: "in ", env: { TOKEN: "t" } })).toBe("in t\n");
   });
 
   test("a relative HOME or TMPDIR is ignored", async (context) => {

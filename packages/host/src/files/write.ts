@@ -1,5 +1,5 @@
 import { type BigIntStats, constants } from "node:fs";
-import { access, type FileHandle, link, open, rename, unlink } from "node:fs/promises";
+import { access, type FileHandle, link, lstat, open, rename, unlink } from "node:fs/promises";
 import { throwIfAborted, type WritePlan } from "@execenv/core/adapter";
 import { type Destination, findDestination } from "./destination.ts";
 import { EXACT, modeOf } from "./info.ts";
@@ -38,13 +38,15 @@ export async function write(
 
   // A rename asks only the folder, and would replace a file that this user may not write.
   if (destination.existing) await tolerating(access(native(destination.path), W_OK), "ENOENT");
-  const mode = plan.mode ?? (destination.existing && modeOf(destination.existing.mode));
+  const modeFor = (file: BigIntStats | undefined): number | undefined => plan.mode ?? (file && modeOf(file.mode));
+  const mode = modeFor(destination.existing);
   const stage = await createStage(destination, mode === undefined ? 0o666 : mode & 0o600, tempFolder);
   let renamed = false;
   try {
     await writeContent(stage.handle, content, abortSignal);
     throwIfAborted(abortSignal);
-    const moved = (await canReplace(stage, destination.existing)) && (await move(stage, destination, mode, plan));
+    const existing = await lookAgain(destination);
+    const moved = (await canReplace(stage, existing)) && (await move(stage, destination, modeFor(existing), plan));
     renamed = moved && !plan.exclusive;
     if (!moved) await copy(stage, destination, plan);
   } finally {
@@ -61,6 +63,12 @@ async function createStage(destination: Destination, mode: number, tempFolder: T
   }
   const path = stagePath(await tempFolder.path());
   return { path, handle: await open(native(path), "wx+", mode & 0o600), isBesideFile: false };
+}
+
+/** The file's mode, owner and links may have changed while the content came. */
+async function lookAgain({ path, existing }: Destination): Promise<BigIntStats | undefined> {
+  const now = existing && (await tolerating(lstat(native(path), EXACT), "ENOENT"));
+  return now?.isFile() ? now : existing;
 }
 
 /** Whether a rename would keep the file's owner, group and other names. */

@@ -1,4 +1,4 @@
-import { throwIfAborted } from "@execenv/core/adapter";
+import { throwIfAborted, untilAborted } from "@execenv/core/adapter";
 import type { Dialect } from "../dialect.ts";
 import { Batcher } from "../protocol/batcher.ts";
 import type { EngineShell } from "../protocol/engine-shell.ts";
@@ -16,8 +16,8 @@ export class Upload {
   readonly #maxUnderWay: number;
   readonly #underWay: { resolve(): void; reject(error: unknown): void }[] = [];
   readonly #ended: Promise<unknown>;
+  readonly #failure: AbortController = new AbortController();
   #lastSent: Promise<void> = Promise.resolve();
-  #failed: boolean = false;
   #size: number = 0;
 
   constructor(shell: EngineShell, dialect: Dialect, abortSignal: AbortSignal | undefined) {
@@ -27,7 +27,7 @@ export class Upload {
     this.#maxUnderWay = dialect.readsAhead ? 1 : 2;
     this.#ended = awaitReply(shell, { onRecord: () => this.#underWay.shift()?.resolve() }).then(outputOf);
     this.#ended.catch((error: unknown) => {
-      this.#failed = true;
+      this.#failure.abort(error);
       for (const payload of this.#underWay.splice(0)) payload.reject(error);
     });
   }
@@ -58,7 +58,8 @@ export class Upload {
     const chunks = source[Symbol.asyncIterator]();
     try {
       for (;;) {
-        const next = await batcher.whileSound(chunks.next());
+        // A source may be silent for long. The cause of a failure meanwhile is thrown when the reply is awaited.
+        const next = await untilAborted(chunks.next(), this.#failure.signal);
         if (next.done) return;
         await batcher.add(next.value);
       }
@@ -69,7 +70,7 @@ export class Upload {
 
   #sendPayload(payload: Uint8Array): Promise<void> {
     this.#lastSent = new Promise((resolve, reject) => {
-      if (this.#failed) this.#ended.catch(reject);
+      if (this.#failure.signal.aborted) reject(this.#failure.signal.reason);
       else this.#underWay.push({ resolve, reject });
     });
     this.#lastSent.catch(() => {});

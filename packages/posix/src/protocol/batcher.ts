@@ -1,5 +1,3 @@
-import { untilAborted } from "@execenv/core/adapter";
-
 const BATCH_BYTES = 4 * 1024 * 1024;
 const NOTHING = Buffer.alloc(0);
 
@@ -10,7 +8,6 @@ const NOTHING = Buffer.alloc(0);
 export class Batcher {
   readonly #send: (payload: Uint8Array) => Promise<void>;
   readonly #maxUnderWay: number;
-  readonly #failure: AbortController = new AbortController();
   /** Oldest first. One that has failed stays. */
   readonly #underWay: Promise<void>[] = [];
   readonly #spares: Buffer[] = [];
@@ -36,13 +33,6 @@ export class Batcher {
     }
   }
 
-  /** Waits for `work`, such as a source's next chunk, but throws as soon as a payload has failed. */
-  whileSound<T>(work: Promise<T>): Promise<T> {
-    return untilAborted(work, this.#failure.signal).catch((thrown: unknown) => {
-      throw this.#failure.signal.aborted ? this.#failure.signal.reason : thrown;
-    });
-  }
-
   /** Resolves when the target has taken everything. */
   async flush(): Promise<void> {
     while (this.#underWay.length > 0) await this.#underWay[0];
@@ -57,7 +47,7 @@ export class Batcher {
       this.#spares.push(memory);
       this.#sendIfDue();
     });
-    sending.catch((thrown: unknown) => this.#failure.abort(thrown));
+    sending.catch(() => {});
     this.#underWay.push(sending);
     this.#filling = NOTHING;
     this.#size = 0;

@@ -87,8 +87,7 @@ export const faultCases: Case[] = [
         const writing = started(env.writeStream(at("f"), source));
         await during(writing, halted);
         await cut(env);
-        resume();
-        await fails(writing, "transport_lost");
+        await fails(writing, "transport_lost").finally(resume);
         await prints("cat f", "old");
         await eventually("The staged content was left behind.", async () => (await sh("ls -A")) === "f\n");
       },

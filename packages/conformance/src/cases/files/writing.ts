@@ -3,9 +3,9 @@ import { randomBytes } from "node:crypto";
 import { type Case, clause } from "../../kit/case.ts";
 import { Skip } from "../../kit/context.ts";
 import { ALL_BYTES, KIB, MIB } from "../../kit/data.ts";
-import { fails, forEach, must, sameBytes } from "../../kit/expect.ts";
+import { fails, forEach, must, sameBytes, started } from "../../kit/expect.ts";
 import { writeCalls } from "../../kit/file-calls.ts";
-import { bytesOf, chunksOf } from "../../kit/streams.ts";
+import { bytesOf, chunksOf, during, haltingSource } from "../../kit/streams.ts";
 import { listing } from "../../kit/target.ts";
 
 export const writingCases: Case[] = [
@@ -95,6 +95,19 @@ export const writingCases: Case[] = [
             assert.equal((await listing(site, "f")).mode, shown);
           });
         });
+      },
+    },
+    {
+      id: "write.keeps-later-mode",
+      title: "a write keeps a mode that was set while it was under way",
+      async run(site) {
+        await site.sh(": >f; chmod 644 f");
+        const { source, halted, resume } = haltingSource(site.ended, Buffer.from("one"), Buffer.from("two"));
+        const writing = started(site.env.writeStream(site.at("f"), source));
+        await during(writing, halted);
+        await site.sh("chmod 600 f").finally(resume);
+        await must(writing);
+        assert.equal((await listing(site, "f")).mode, "-rw-------");
       },
     },
     {
