@@ -4,8 +4,8 @@ import { LOOPBACK, listenOnFreePort } from "./loopback.ts";
 
 /** Where a proxy leads, and how slow it is. */
 export interface ProxyOptions {
-  /** A port on loopback. */
-  port: number;
+  /** A port on loopback, or the path of a Unix socket. */
+  port: number | string;
   /** Added to each round trip, half of it each way. */
   delayMs?: number;
 }
@@ -33,13 +33,14 @@ const WINDOW_BYTES = 16 * 1024 * 1024;
 /** Starts a proxy on a free loopback port. */
 export async function startProxy({ port: upstreamPort, delayMs = 0 }: ProxyOptions): Promise<Proxy> {
   const links = new Set<{ client: Socket; upstream: Socket; pumps: (() => void)[] }>();
+  const address = typeof upstreamPort === "string" ? { path: upstreamPort } : { host: LOOPBACK, port: upstreamPort };
   let accepted = 0;
   let stalled = false;
   let idleMs = 0;
 
   const server = createServer({ noDelay: true, allowHalfOpen: true }, (client) => {
     accepted++;
-    const upstream = connect({ host: LOOPBACK, port: upstreamPort, noDelay: true, allowHalfOpen: true });
+    const upstream = connect({ ...address, noDelay: true, allowHalfOpen: true });
     const direction = (from: Socket, to: Socket) => forward(from, to, delayMs / 2, () => stalled);
     const link = { client, upstream, pumps: [direction(client, upstream), direction(upstream, client)] };
     links.add(link);
@@ -56,8 +57,8 @@ export async function startProxy({ port: upstreamPort, delayMs = 0 }: ProxyOptio
   function cut(): void {
     for (const { client, upstream } of links) {
       for (const socket of [client, upstream]) {
-        // A reset fails on a socket that is still connecting or already shutting down.
-        if (socket.readyState === "open") socket.resetAndDestroy();
+        // A reset fails on a socket that is still connecting, already shutting down or not TCP.
+        if (socket.readyState === "open" && socket.localPort) socket.resetAndDestroy();
         else socket.destroy();
       }
     }
