@@ -3,6 +3,7 @@ export { LANE_NAMES } from "./back-ends/all.ts";
 export type { LabLane } from "./back-ends/back-end.ts";
 export { type LabDocker, labDocker } from "./back-ends/docker.ts";
 export { type LabCluster, labCluster } from "./back-ends/k8s.ts";
+export { type LabS3, labS3 } from "./back-ends/s3.ts";
 export { IMAGES } from "./containers/image-names.ts";
 export { type PublishedImage, type PublishOptions, publishImage } from "./containers/registry.ts";
 export { type Proxy, type ProxyOptions, startProxy } from "./proxy.ts";

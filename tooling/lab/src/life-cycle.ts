@@ -1,8 +1,7 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { removeAbandonedBoxes } from "./abandoned-boxes.ts";
 import { lentTo, obstacleTo, selectBackEnds } from "./back-ends/all.ts";
 import type { BackEnd } from "./back-ends/back-end.ts";
 import { type Box, type BoxId, stopBox } from "./box.ts";
-import { removeCgroups } from "./cgroups.ts";
 import { labFolder } from "./folders.ts";
 import { withLock } from "./lock.ts";
 import { run } from "./machine.ts";
@@ -71,23 +70,4 @@ async function start(name: string, backEnd: BackEnd, allBoxes: Box[], stay: bool
 async function stop(name: string): Promise<void> {
   await Promise.all((readRecord(name)?.boxes ?? []).map(stopBox));
   removeRecord(name);
-}
-
-async function removeAbandonedBoxes(): Promise<void> {
-  for (const folder of abandonedBoxes()) {
-    await removeCgroups(folder);
-    await run("rm", ["-rf", folder]);
-  }
-}
-
-/** Folders whose supervisor could not remove them, as after a power cut: both their owner and their pid 1 are gone. */
-function abandonedBoxes(): string[] {
-  const names = existsSync(labFolder("boxes")) ? readdirSync(labFolder("boxes")) : [];
-  return names
-    .filter((name) => {
-      const pidFile = labFolder("boxes", name, "control/pid");
-      const pids = [name.split("-")[1], ...(existsSync(pidFile) ? [readFileSync(pidFile, "utf8")] : [])];
-      return pids.every((pid) => identify(Number(pid)) === undefined);
-    })
-    .map((name) => labFolder("boxes", name));
 }

@@ -11,7 +11,7 @@ Back ends: ${[...BACK_ENDS.keys()].join(", ")}`;
 function printStatus(names: string[]): boolean {
   const rows = selectBackEnds(names).map(([name, { lanes }]) => ({ name, lanes, running: isUp(name) }));
   for (const { name, lanes, running } of rows) {
-    console.log(`${name.padEnd(10)} ${running ? "up  " : "down"}  ${lanes.join(" ")}`);
+    console.log(`${name.padEnd(10)} ${running ? "up  " : "down"}  ${lanes.join(" ")}`.trimEnd());
   }
   return rows.every(({ running }) => running);
 }

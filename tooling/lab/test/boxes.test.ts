@@ -1,9 +1,11 @@
 import { existsSync, readFileSync } from "node:fs";
-import { LANE_NAMES, labLanes, runNodeAsUser, startSshd, startTarget, unavailable } from "@execenv/lab";
+import { labLanes, runNodeAsUser, startSshd, startTarget, unavailable } from "@execenv/lab";
 import { expect, test } from "vitest";
+import { ssh } from "../src/back-ends/ssh.ts";
+import { userlands } from "../src/back-ends/userlands.ts";
 import { needs, runScript } from "./processes.ts";
 
-test.for(LANE_NAMES.filter((name) => name !== "host"))(
+test.for([...ssh.lanes, ...userlands.lanes])(
   "%s has a user who is not root, a writable cwd, a reaping pid 1, and INT and QUIT as usual",
   async (name, context) => {
     needs(context, unavailable(name));

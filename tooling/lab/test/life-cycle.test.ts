@@ -1,39 +1,17 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { unavailable } from "@execenv/lab";
 import { beforeEach, expect, test } from "vitest";
-import { parse } from "yaml";
-import { checkout, labFolder } from "../src/folders.ts";
 import { install } from "../src/install.ts";
 import { isRunning, kill } from "../src/process-id.ts";
+import { boxesOf, clone, closedFolder, inLab, lab, lanes, makeClone, options, script } from "./clone.ts";
 import { needs, run, runScript } from "./processes.ts";
 
-let closedFolder;
-let clone;
-const inLab = (...parts) => join(clone, ".lab", ...parts);
-const options = () => ({ cwd: clone, env: { ...process.env, EXECENV_LAB_DIR: "" } });
-const lab = (...args) => run([process.execPath, "tooling/lab/dist/main.js", ...args], options());
-const lanes = () => parse(readFileSync(inLab("lanes.yaml"), "utf8")).lanes;
-const boxesOf = (name) => JSON.parse(readFileSync(inLab("started", `${name}.json`), "utf8")).boxes;
-const script = (text) => ["--input-type=module", "-e", text];
-
-// A second checkout, in a long and awkward path below a folder that only root can enter.
 beforeEach(async (context) => {
   needs(context, unavailable("sshd"));
   await install();
-  closedFolder = mkdtempSync("/tmp/execenv-lab-test-");
-  clone = join(closedFolder, `it's 100% a "long", $odd path`, "x".repeat(200));
-  for (const path of ["tooling/lab/dist", "tooling/lab/shell", "tooling/lab/package.json", "node_modules/yaml"]) {
-    cpSync(join(checkout, path), join(clone, path), { recursive: true });
-  }
-  mkdirSync(inLab());
-  symlinkSync(labFolder("programs"), inLab("programs"));
-  return async () => {
-    await lab("down");
-    rmSync(closedFolder, { recursive: true });
-  };
+  return makeClone();
 });
 
 test("up writes lanes that work, a second up changes nothing, and down leaves nothing", async () => {

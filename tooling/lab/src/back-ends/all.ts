@@ -3,10 +3,11 @@ import { namespaceObstacle } from "../machine.ts";
 import type { BackEnd } from "./back-end.ts";
 import { docker } from "./docker.ts";
 import { k8s } from "./k8s.ts";
+import { s3 } from "./s3.ts";
 import { ssh } from "./ssh.ts";
 import { userlands } from "./userlands.ts";
 
-export const BACK_ENDS: ReadonlyMap<string, BackEnd> = new Map(Object.entries({ ssh, userlands, docker, k8s }));
+export const BACK_ENDS: ReadonlyMap<string, BackEnd> = new Map(Object.entries({ ssh, userlands, docker, k8s, s3 }));
 
 /** Every lane that the lab can have, whether or not it is up. The host needs no back end. */
 export const LANE_NAMES: readonly string[] = ["host", ...[...BACK_ENDS.values()].flatMap(({ lanes }) => lanes)];

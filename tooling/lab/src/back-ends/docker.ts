@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { pathFromOutside } from "../box.ts";
 import { cgroupObstacle } from "../cgroups.ts";
@@ -47,10 +48,11 @@ export const docker: BackEnd = {
   borrowing: {
     variable: "EXECENV_LAB_DOCKER_HOST",
     async start(dockerHost) {
-      if (/^(unix|tcp|ssh):\/\/./.test(dockerHost)) return offer(dockerHost, borrowedImages());
-      throw new Error(
-        `EXECENV_LAB_DOCKER_HOST must start with unix://, tcp:// or ssh://, but is ${JSON.stringify(dockerHost)}.`,
-      );
+      const refuse = (fault: string) => new Error(`EXECENV_LAB_DOCKER_HOST ${fault}: ${JSON.stringify(dockerHost)}.`);
+      const [, scheme, address = ""] = /^(unix|tcp):\/\/(.+)/.exec(dockerHost) ?? [];
+      if (scheme === undefined) throw refuse("must start with unix:// or tcp://");
+      if (scheme === "unix" && !existsSync(address)) throw refuse("names a socket that does not exist");
+      return offer(dockerHost, borrowedImages());
     },
   },
 };

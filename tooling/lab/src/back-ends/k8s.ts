@@ -12,6 +12,7 @@ import { installRuntime, startRuntimeBox } from "../containers/runtime-box.ts";
 import { routeInto } from "../daemon-box.ts";
 import { LOOPBACK } from "../loopback.ts";
 import { requireProgram } from "../machine.ts";
+import { programFolder } from "../program-folder.ts";
 import { privateFolder, variablesOf, writePrivately } from "../records.ts";
 import { USER } from "../root-tree.ts";
 import type { BackEnd, Offer } from "./back-end.ts";
@@ -29,7 +30,7 @@ export interface LabCluster {
   /** The API server's port, for `startProxy`. Only the lab's own cluster is sure to be on loopback. */
   port: number;
   /** Gives the path of a kubeconfig like `kubeconfig`, but for another port on loopback, such as a proxy's. */
-  kubeconfigVia(port: number): string;
+  kubeconfigVia: (port: number) => string;
 }
 
 // From 1.35 on, a kubelet refuses cgroup v1 by default.
@@ -55,7 +56,7 @@ export const k8s: BackEnd = {
   borrowing: {
     variable: "EXECENV_LAB_KUBECONFIG",
     async start(path) {
-      if (existsSync(path)) return offer(requireProgram("kubectl"), resolve(path), borrowedImages());
+      if (existsSync(path)) return offer(anyKubectl(), resolve(path), borrowedImages());
       throw new Error(
         `EXECENV_LAB_KUBECONFIG must be the path of one file, but ${JSON.stringify(path)} does not exist.`,
       );
@@ -76,6 +77,12 @@ async function offer(kubectl: string, adminKubeconfig: string, { gnu, busybox }:
       LAB_K8S_IMAGE_BUSYBOX: busybox,
     },
   };
+}
+
+/** The lab's if it has been fetched, or else the machine's. */
+function anyKubectl(): string {
+  const fetched = join(programFolder(KUBERNETES), "bin/kubectl");
+  return existsSync(fetched) ? fetched : requireProgram("kubectl");
 }
 
 function save(name: string, kubeconfig: Kubeconfig): string {

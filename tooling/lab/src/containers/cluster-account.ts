@@ -8,7 +8,8 @@ import { type Kubeconfig, kubeconfigFor } from "./kubeconfig.ts";
 
 export const NAMESPACE = "sandboxes";
 const ACCOUNT = "execenv";
-const MANIFEST = join(checkout, "packages/k8s/rbac.yaml");
+// kubectl runs here, as it would split a whole path at its commas.
+const MANIFEST_FOLDER = join(checkout, "packages/k8s");
 
 /** Makes the namespace, applies the RBAC manifest that the product ships, and gives the path of its account's kubeconfig. */
 export async function createAccount(kubectl: string, adminKubeconfig: string): Promise<string> {
@@ -18,11 +19,11 @@ export async function createAccount(kubectl: string, adminKubeconfig: string): P
     `--cache-dir=${join(folder, "cache")}`,
     `--namespace=${NAMESPACE}`,
   ];
-  const admin = (...args: string[]) => run(kubectl, [...common, "--request-timeout=20s", ...args]);
+  const admin = (...args: string[]) => run(kubectl, [...common, "--request-timeout=20s", ...args], MANIFEST_FOLDER);
 
   if (!(await admin("get", "namespace", NAMESPACE, "--ignore-not-found")))
     await admin("create", "namespace", NAMESPACE);
-  await admin("apply", "--validate=false", "--filename", MANIFEST);
+  await admin("apply", "--validate=false", "--filename=rbac.yaml");
   // Pods are refused until a controller has made this.
   await waitUntil(
     "the default service account",

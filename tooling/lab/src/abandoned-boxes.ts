@@ -1,0 +1,23 @@
+import { existsSync } from "node:fs";
+import { readdir, readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { removeCgroups } from "./cgroups.ts";
+import { labFolder } from "./folders.ts";
+import { run } from "./machine.ts";
+import { identify } from "./process-id.ts";
+
+/** Clears what a supervisor could not, as after a power cut: boxes whose owner and pid 1 are both gone. */
+export async function removeAbandonedBoxes(): Promise<void> {
+  for (const name of existsSync(labFolder("boxes")) ? await readdir(labFolder("boxes")) : []) {
+    const folder = labFolder("boxes", name);
+    const init = await readFile(join(folder, "control/pid"), "utf8").catch(ifMissing);
+    if (init === undefined || [name.split("-")[1], init].some((pid) => identify(Number(pid)))) continue;
+    await removeCgroups(folder);
+    await run("rm", ["-rf", folder]);
+  }
+}
+
+/** A box with no pid file never started. One that this user cannot read is not theirs to judge. */
+function ifMissing({ code }: NodeJS.ErrnoException): string | undefined {
+  return code === "ENOENT" ? "" : undefined;
+}

@@ -1,0 +1,55 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { IMAGES, unavailable } from "@execenv/lab";
+import { beforeEach, expect, test } from "vitest";
+import { isRunning } from "../src/process-id.ts";
+import { docker } from "./clients.ts";
+import { boxesOf, clone, closedFolder, inLab, lab, labWith, lanes, makeClone, options, script } from "./clone.ts";
+import { needs } from "./processes.ts";
+
+beforeEach((context) => {
+  needs(context, unavailable("own-docker"));
+  return makeClone();
+});
+
+/** A paused container is the hardest to end. Gives what is left of the box at any later time. */
+async function pauseContainer() {
+  const { dockerHost } = lanes().docker.options;
+  const { stdout } = await docker(dockerHost, "run", "--detach", "--network=none", IMAGES.busybox, "sleep", "100");
+  expect(await docker(dockerHost, "pause", stdout.trim())).toMatchObject({ exitCode: 0 });
+  const [{ folder, init, supervisor }] = boxesOf("docker");
+  const cgroups = readFileSync(join(folder, "cgroups"), "utf8").trim().split("\n");
+  expect(cgroups.filter(existsSync)).toContainEqual(expect.stringContaining("/freezer/"));
+  return () => [...cgroups.filter(existsSync), ...[init, supervisor].filter(isRunning), ...readdirSync(inLab("boxes"))];
+}
+
+test("a killed test run leaves no process, cgroup or file of its daemon, even with a container paused", async () => {
+  writeFileSync(join(clone, "docker.test.ts"), "");
+  const testRun = script(`import setUp from "./tooling/lab/dist/global-setup.js";
+    await setUp({ vitest: { state: { getPaths: () => ["docker.test.ts"] } } });
+    console.log("started");
+    process.stdin.resume();`);
+  const owner = spawn(process.execPath, testRun, options());
+  let leftovers;
+  try {
+    await once(owner.stdout, "data");
+    leftovers = await pauseContainer();
+  } finally {
+    owner.kill("SIGKILL");
+  }
+  await expect.poll(leftovers, { timeout: 30_000 }).toEqual([]);
+});
+
+test("down clears a daemon whose supervisor was killed, and up ignores the caller's DOCKER_HOST", async () => {
+  expect(await labWith({ DOCKER_HOST: `unix://${closedFolder}/not-asked.sock` }, "up", "docker")).toMatchObject({
+    exitCode: 0,
+    stderr: "",
+  });
+  const leftovers = await pauseContainer();
+  const [{ supervisor }] = boxesOf("docker");
+  process.kill(-supervisor.pid, "SIGKILL");
+  expect(await lab("down")).toMatchObject({ exitCode: 0, stderr: "" });
+  expect(leftovers()).toEqual([]);
+});
