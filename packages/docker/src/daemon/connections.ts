@@ -1,4 +1,4 @@
-import { Agent } from "node:http";
+import { Agent, type ClientRequest } from "node:http";
 import { connect, isIP } from "node:net";
 import type { Duplex } from "node:stream";
 import { connect as connectTls } from "node:tls";
@@ -41,7 +41,8 @@ export class Connections extends Agent {
     return true;
   }
 
-  override reuseSocket(connection: Duplex): void {
+  override reuseSocket(connection: Duplex, request: ClientRequest): void {
+    super.reuseSocket(connection, request);
     clearTimeout(this.#idleTimers.get(connection));
   }
 

@@ -10,7 +10,7 @@ export interface Request {
   method: string;
   path: string;
   headers?: OutgoingHttpHeaders;
-  body?: string | undefined;
+  body?: string | Buffer | undefined;
 }
 
 /** `upgraded` is the connection itself, once the daemon has handed it to an exec. */
@@ -24,6 +24,7 @@ interface Call {
   method: string;
   path: string;
   options?: { _query?: object; _body?: object } | undefined;
+  file?: Buffer | undefined;
   authconfig?: object | undefined;
   isStream?: boolean | undefined;
   hijack?: boolean | undefined;
@@ -56,15 +57,16 @@ export function createModem(send: (request: Request) => Promise<Response>, onCut
   return { dial: callbackify(perform) };
 }
 
-function toRequest({ method, path, options = {}, authconfig, hijack }: Call): Request {
+function toRequest({ method, path, options = {}, file, authconfig, hijack }: Call): Request {
   const takesQuery = path.endsWith("?");
   const fields = options._body ?? (method === "POST" && !takesQuery ? options : undefined);
   return {
     method,
     path: takesQuery ? path + toQuery(options._query ?? options) : path,
-    body: fields && JSON.stringify(fields),
+    body: file ?? (fields && JSON.stringify(fields)),
     headers: {
       ...(fields && { "Content-Type": "application/json" }),
+      ...(file && { "Content-Type": "application/x-tar" }),
       ...(hijack && { Connection: "Upgrade", Upgrade: "tcp" }),
       ...(authconfig && { "X-Registry-Auth": encodeAuth(authconfig) }),
     },

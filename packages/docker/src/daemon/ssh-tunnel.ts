@@ -38,7 +38,8 @@ export function openSshTunnel(address: SshAddress, keepAliveMs: number): Duplex 
     );
   });
   child.on("close", (status) => (status === 0 ? tunnel.push(null) : tunnel.destroy(sshFailure(address, stderr))));
-  return tunnel;
+  // An HTTP agent calls this on a connection that it uses again.
+  return Object.assign(tunnel, { ref() {} });
 }
 
 function sshArguments({ host, port, user, socketPath }: SshAddress, keepAliveMs: number): string[] {
