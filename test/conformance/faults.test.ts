@@ -3,19 +3,14 @@ import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createConformance } from "@execenv/conformance";
-import { LANE_NAMES, labLanes, startProxy, startTarget, unavailable } from "@execenv/lab";
+import { labLanes, startTarget, unavailable } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import { onTestFinished, test, vi } from "vitest";
-import { createLaneEnv } from "./lanes.ts";
+import { createLaneEnv, SHARED_LANES } from "./lanes.ts";
+import { CUTS, LOSS, STALL, throughProxies } from "./proxies.ts";
 import { expectReport } from "./reports.ts";
 import { NEEDS_SMALL_DISK } from "./skips.ts";
 
-const CUTS = ["command", "idle", "streams", "write"].map((name) => `transport.cut-${name}`);
-const STALL = "transport.stall";
-// Nothing can tell a machine that is gone from one that cannot be reached.
-const LOSS = "transport.environment-lost";
-
-/** Gives each env a proxy of its own, so that a fault hits no other. */
 function throughProxy(name, { configFile }) {
   const config = readFileSync(configFile, "utf8");
   const port = Number(/^\s*Port (\d+)/m.exec(config)![1]);
@@ -24,25 +19,9 @@ function throughProxy(name, { configFile }) {
     .trim()
     .split("\n")
     .map((line) => `SHA256:${createHash("sha256").update(line.split(" ")[2], "base64").digest("base64")}`);
-  const proxies = new Map();
-  onTestFinished(async () => {
-    await Promise.all([...proxies.values()].map((proxy) => proxy.stop()));
-  });
-  return {
-    async create(options) {
-      const proxy = await startProxy({ port });
-      const env = createLaneEnv(name, { ...options, port: proxy.port, hostKeyFingerprint, keepAliveMs: 2000 });
-      proxies.set(env, proxy);
-      return env;
-    },
-    faults: {
-      cutTransport: (env) => proxies.get(env).cut(),
-      stallTransport(env) {
-        proxies.get(env).stall();
-        return () => proxies.get(env).resume();
-      },
-    },
-  };
+  return throughProxies(port, (proxyPort, options) =>
+    createLaneEnv(name, { ...options, port: proxyPort, hostKeyFingerprint }),
+  );
 }
 
 /** Has each env's programs note their pids, so that a cut kills those and no other. */
@@ -77,7 +56,8 @@ function isOwnChild(pid) {
   );
 }
 
-test.for(LANE_NAMES.filter((name) => name !== "host"))(
+// Nothing can tell a machine that is gone from one that cannot be reached, so no lane here has a loss.
+test.for(SHARED_LANES.filter((name) => name !== "host"))(
   "%s keeps the contract when its link fails",
   { timeout: 180_000 },
   async (name, context) => {

@@ -1,8 +1,8 @@
 import { createConformance } from "@execenv/conformance";
 import { registerConformance } from "@execenv/conformance/vitest";
-import { LANE_NAMES, unavailable } from "@execenv/lab";
+import { unavailable } from "@execenv/lab";
 import { afterAll, beforeAll, test } from "vitest";
-import { createLaneEnv } from "./lanes.ts";
+import { createLaneEnv, SHARED_LANES } from "./lanes.ts";
 import { expectReport } from "./reports.ts";
 import { isPlain, SKIPS_OF_LAB_USER, SLOW, skipsOfThisUser } from "./skips.ts";
 
@@ -23,7 +23,7 @@ afterAll(async () => {
   await Promise.all(slowRuns.values());
 });
 
-for (const name of LANE_NAMES) {
+for (const name of SHARED_LANES) {
   const obstacle = unavailable(name);
   const skips = name === "host" ? skipsOfThisUser() : SKIPS_OF_LAB_USER;
   if (obstacle) test(`${name} keeps the contract`, (context) => context.skip(obstacle));

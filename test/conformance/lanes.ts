@@ -1,9 +1,20 @@
+import { createDockerEnv } from "@execenv/docker";
 import { createHostEnv } from "@execenv/host";
-import { labLanes } from "@execenv/lab";
+import { createK8sEnv } from "@execenv/k8s";
+import { LANE_NAMES, labLanes } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import { createSshEnv } from "@execenv/ssh";
 
-const FACTORIES = { host: createHostEnv, ssh: createSshEnv, command: createCommandEnv };
+const FACTORIES = {
+  host: createHostEnv,
+  ssh: createSshEnv,
+  command: createCommandEnv,
+  docker: createDockerEnv,
+  k8s: createK8sEnv,
+};
+
+/** The lanes whose envs all work on one target. The others are in `sandboxes.ts`. */
+export const SHARED_LANES = LANE_NAMES.filter((name) => !/^(docker|k8s)/.test(name));
 
 /** An env of a lab lane, with `options` laid over the lane's own. */
 export function createLaneEnv(name, options) {

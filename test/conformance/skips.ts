@@ -12,8 +12,11 @@ export function isPlain({ id, slow }) {
 /** Exactly the plain cases that skip for a user who is not root and has one group, as on every lab target. */
 export const SKIPS_OF_LAB_USER = ["write.keeps-owner", ...NOT_SUPPORTED];
 
+/** The same for root. */
+export const SKIPS_OF_ROOT = [...PERMISSIONS, ...NOT_SUPPORTED];
+
 /** The same for whoever runs the tests. */
 export function skipsOfThisUser() {
-  if (process.getuid!() === 0) return [...PERMISSIONS, ...NOT_SUPPORTED];
+  if (process.getuid!() === 0) return SKIPS_OF_ROOT;
   return new Set(process.getgroups!()).size > 1 ? NOT_SUPPORTED : SKIPS_OF_LAB_USER;
 }

@@ -130,3 +130,12 @@ test.for([
   await vi.advanceTimersByTimeAsync(125_000);
   expect((await connecting).error?.reason).toBe(reason);
 });
+
+test("destroy logs no failure to clean up in a sandbox that is gone", async () => {
+  const warn = vi.fn();
+  const gone = () => Promise.reject(new RemoteExecutionError("environment_lost", "It is gone."));
+  const env = defineEnv({ kind: "test", options: { logger: { warn } }, open: async () => backendWith({}, gone) });
+  unwrap(await env.connect());
+  await env.destroy();
+  expect(warn).not.toHaveBeenCalled();
+});

@@ -100,7 +100,9 @@ test.each([
   ["host", {}],
   ["ssh", { host: "b" }],
   ["command", { argv: ["env"] }],
-])("the table of %s has the adapter's options, kinds and requirements", async (type, least) => {
+  ["docker", { image: "a" }, { container: "a" }],
+  ["k8s", { image: "a" }, { pod: "a" }],
+])("the table of %s has the adapter's options, kinds and requirements", async (type, least, ...alternatives) => {
   const { schema } = builtInTypes[type];
   const { create } = await builtInTypes[type].load();
   const table = optionTable(schema);
@@ -115,11 +117,11 @@ test.each([
 
   const names = /The options are (.*)\./.exec(complaint({ ...least, zzzzzzzz: 1 }))[1].split(", ");
   expect(Object.keys(table).sort()).toEqual(names.sort());
-  expect(schema.required ?? []).toEqual(Object.keys(least));
+  expect(schema.required ?? []).toEqual(alternatives.length > 0 ? [] : Object.keys(least));
   for (const name of Object.keys(least)) expect(complaint({ ...least, [name]: undefined })).toContain("required");
 
   const key = "-----BEGIN OPENSSH PRIVATE KEY-----\n";
-  const texts = ["a", "/a", key, `SHA256:${"a".repeat(43)}`];
+  const texts = ["a", "/a", "none", "never", "unix:///a", key, `SHA256:${"a".repeat(43)}`];
   const shapes = [
     [["string", "localPath"], texts],
     [["number"], [1000]],
@@ -130,9 +132,11 @@ test.each([
       [{}, Buffer.from(key)],
     ],
   ];
-  for (const [name, declared] of Object.entries(table).filter(([name]) => name !== "logger")) {
+  for (const [name, declared] of Object.entries(table).filter(([name, kind]) => name !== "logger" && kind !== "any")) {
     for (const [kinds, samples] of shapes) {
-      const isTaken = samples.some((sample) => complaint({ ...least, [name]: sample }) === "");
+      const isTaken = [least, ...alternatives].some((base) =>
+        samples.some((sample) => complaint({ ...base, [name]: sample }) === ""),
+      );
       expect(isTaken, `${name} as ${JSON.stringify(kinds[0])}`).toBe(
         [declared].flat().some((kind) => kinds.includes(kind)),
       );

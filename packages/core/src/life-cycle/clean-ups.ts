@@ -1,5 +1,5 @@
 import type { Logger } from "../contract/common-options.ts";
-import { messageOf } from "../errors.ts";
+import { EnvError, messageOf } from "../errors.ts";
 import { printable } from "../show.ts";
 
 type Step = () => void | Promise<void>;
@@ -22,11 +22,12 @@ export class CleanUps {
     for (let next = this.#steps.pop(); next; next = this.#steps.pop()) await this.attempt(next.description, next.step);
   }
 
-  /** Runs a step now. A failure is logged. */
+  /** Runs a step now. A failure is logged, but where the sandbox is gone there was nothing left to do. */
   async attempt(description: string, step: Step): Promise<void> {
     try {
       await step();
     } catch (thrown) {
+      if (thrown instanceof EnvError && thrown.code === "environment_lost") return;
       this.#logger.warn(`Could not ${description}: ${printable(messageOf(thrown))}`);
     }
   }

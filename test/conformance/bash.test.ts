@@ -1,0 +1,23 @@
+import { createConformance } from "@execenv/conformance";
+import { startTarget, unavailable } from "@execenv/lab";
+import { createCommandEnv } from "@execenv/posix";
+import { onTestFinished, test } from "vitest";
+import { expectReport } from "./reports.ts";
+
+// Only commands start otherwise than on the bash-no-setsid lane.
+const ABOUT_COMMANDS = /^(exit|process|stdin|held|timeout|abort|stream)\./;
+
+test("commands keep the contract where sh is bash and there is a setsid, as on Fedora", {
+  timeout: 180_000,
+}, async (context) => {
+  const obstacle = unavailable("target");
+  context.skip(obstacle !== undefined, obstacle);
+  const target = await startTarget({ userland: "bash-no-setsid", with: ["setsid"] });
+  onTestFinished(() => target.stop());
+  const suite = createConformance({
+    create: (options) => createCommandEnv({ argv: target.argv, cwd: target.cwd, ...options }),
+  });
+  const filter = ({ id, slow }) => !slow && ABOUT_COMMANDS.test(id);
+  const ids = suite.cases.filter(filter).map(({ id }) => id);
+  expectReport(await suite.run({ filter }), ids);
+});

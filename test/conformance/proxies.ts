@@ -1,0 +1,29 @@
+import { startProxy } from "@execenv/lab";
+import { onTestFinished } from "vitest";
+
+export const CUTS = ["command", "idle", "streams", "write"].map((name) => `transport.cut-${name}`);
+export const STALL = "transport.stall";
+export const LOSS = "transport.environment-lost";
+
+/** Options of a suite in which each env has a proxy of its own, so that a fault hits no other. */
+export function throughProxies(port, createEnv) {
+  const proxies = new Map();
+  onTestFinished(async () => {
+    await Promise.all([...proxies.values()].map((proxy) => proxy.stop()));
+  });
+  return {
+    async create(options) {
+      const proxy = await startProxy({ port });
+      const env = createEnv(proxy.port, { ...options, keepAliveMs: 2000 });
+      proxies.set(env, proxy);
+      return env;
+    },
+    faults: {
+      cutTransport: (env) => proxies.get(env).cut(),
+      stallTransport(env) {
+        proxies.get(env).stall();
+        return () => proxies.get(env).resume();
+      },
+    },
+  };
+}
