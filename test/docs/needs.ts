@@ -1,6 +1,7 @@
 import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { startSshd } from "@execenv/lab";
+import { labCluster, labDocker, startSshd } from "@execenv/lab";
+import Docker from "dockerode";
 import type { Example } from "./pages.ts";
 
 /** Something of the reader's that examples take for granted, such as a server. */
@@ -46,7 +47,24 @@ const sshServer: Need = {
   },
 };
 
-const NEEDS = [sshServer];
+const cluster: Need = {
+  mention: /createK8sEnv|type: k8s/,
+  lab: "k8s",
+  provide: async () => ({ variables: { KUBECONFIG: labCluster().kubeconfig } }),
+};
+
+const daemon: Need = {
+  mention: /createDockerEnv|type: docker/,
+  lab: "own-docker",
+  async provide() {
+    const { dockerHost, images } = labDocker();
+    const image = new Docker({ socketPath: dockerHost.slice("unix://".length), host: undefined }).getImage(images.gnu);
+    await Promise.all([image.tag({ repo: "debian", tag: "12" }), image.tag({ repo: "node", tag: "22" })]);
+    return { variables: { DOCKER_HOST: dockerHost } };
+  },
+};
+
+const NEEDS = [daemon, cluster, sshServer];
 
 export function needsOf({ code, config = "" }: Example) {
   return NEEDS.filter(({ mention }) => mention.test(code + config));

@@ -1,6 +1,6 @@
 import { posix, win32 } from "node:path";
 import { expecting, isRecord, objectOf, type Rule, rules, show } from "@execenv/core/adapter";
-import { type Memory, toBytes } from "@execenv/posix/sandbox";
+import { toBytes } from "@execenv/posix/sandbox";
 
 /**
  * Something to mount at `target`, an absolute path in the container.
@@ -12,7 +12,7 @@ import { type Memory, toBytes } from "@execenv/posix/sandbox";
 export type DockerMount =
   | { type: "bind"; source: string; target: string; readOnly?: boolean | undefined }
   | { type: "volume"; source?: string | undefined; target: string; readOnly?: boolean | undefined }
-  | { type: "tmpfs"; target: string; size?: Memory | undefined; noexec?: boolean | undefined };
+  | { type: "tmpfs"; target: string; size?: number | string | undefined; noexec?: boolean | undefined };
 
 /** One spelling for each place in a container. */
 export function mountPoint(path: string): string {

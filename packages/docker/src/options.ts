@@ -11,7 +11,7 @@ import {
   show,
   typeName,
 } from "@execenv/core/adapter";
-import { type Cpu, cpuRule, labelsRule, type Memory, memoryRule } from "@execenv/posix/sandbox";
+import { cpuRule, labelsRule, memoryRule } from "@execenv/posix/sandbox";
 import { ADDRESS_FORMS, parseAddress } from "./daemon/address.ts";
 import { parseReference } from "./image/reference.ts";
 import { type DockerMount, mountsRule } from "./mounts.ts";
@@ -54,18 +54,23 @@ export interface DockerOptions extends CommonOptions {
   pull?: "missing" | "always" | "never" | undefined;
   /** For the pull. By default, what `docker login` has stored. */
   auth?: RegistryAuth | undefined;
+  /** Called at each step of a pull. If it throws, that is logged and the pull goes on. */
   onPullProgress?: ((progress: PullProgress) => void) | undefined;
   /** A pull fails when it makes no progress for this long: 2 minutes by default. */
   pullIdleTimeoutMs?: number | undefined;
+  /** Bind mounts, volumes and tmpfs. One may be at `/workspace`. */
   mounts?: readonly DockerMount[] | undefined;
   /** `"none"`, `"host"` or the name of a network. By default, the daemon's. */
   network?: string | undefined;
-  /** Upper limits. `memory` includes swap, and `pids` counts threads too. */
-  resources?: { cpu?: Cpu | undefined; memory?: Memory | undefined; pids?: number | undefined } | undefined;
+  /** Limits: cores as in `0.5` or `"500m"`, bytes or a size such as `"2Gi"` with swap included, and processes and threads. */
+  resources?:
+    | { cpu?: number | string | undefined; memory?: number | string | undefined; pids?: number | undefined }
+    | undefined;
   /** Leaves only `/workspace`, `/tmp`, `/dev/shm` and mounts writable. */
   readOnlyRoot?: boolean | undefined;
   /** A runtime that the daemon knows, such as `"runsc"`. */
   runtime?: string | undefined;
+  /** Added to those that say who owns the container. */
   labels?: Readonly<Record<string, string>> | undefined;
   /** Fields of the Engine API's request to create a container, with its `name` and `platform`, merged over ours. */
   createOptions?: Readonly<Record<string, unknown>> | undefined;

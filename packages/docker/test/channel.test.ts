@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import { PassThrough } from "node:stream";
 import { text } from "node:stream/consumers";
 import { setImmediate as nextTurn } from "node:timers/promises";
@@ -45,7 +44,7 @@ test("bytes that are no frames end the channel with an error, and are not output
 test("a channel that we close does not ask for a status", async () => {
   const connection = new PassThrough();
   const channel = toChannel(connection, async () => 0);
-  channel.close();
-  await once(connection, "close");
+  await channel.close();
+  expect(connection.destroyed).toBe(true);
   expect(await channel.exited).toBeUndefined();
 });

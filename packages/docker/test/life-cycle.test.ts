@@ -63,6 +63,17 @@ test("a container whose creation was never confirmed is found and removed", asyn
   expect(await leftovers()).toEqual([]);
 });
 
+test("a removal whose connection is cut is asked for again", async () => {
+  let removals = 0;
+  const port = await daemonPort((sent, client) => sent.startsWith("DELETE") && ++removals === 1 && client.destroy());
+  const logger = recordingLogger();
+  const env = envWith({ dockerHost: `tcp://127.0.0.1:${port}`, network: "none", logger });
+  unwrap(await env.connect());
+  await env.destroy();
+  expect([removals, logger.lines]).toEqual([2, []]);
+  await expect.poll(leftovers, { timeout: 20_000 }).toEqual([]);
+});
+
 test("a name that is taken fails the connect, and its container stays", async () => {
   const name = `test-${randomUUID()}`;
   const { id } = await startContainer({ name });
@@ -79,9 +90,7 @@ test.each([
   const { outcome } = await sleeping(env);
   await act(await containerOf(env));
   const error = await errorOf(outcome);
-  expect(error).toMatchObject({ code: "environment_lost", retryable: false, mayHaveRun: true });
-  // A removal begins with a kill, and may be seen at either stage.
-  expect([reason, "stopped"]).toContain(error.reason);
+  expect(error).toMatchObject({ code: "environment_lost", reason, retryable: false, mayHaveRun: true });
   expect((await errorOf(env.exists("/"))).code).toBe("environment_lost");
   await env.destroy();
   expect(await leftovers()).toEqual([]);
@@ -130,6 +139,9 @@ test("attaching says why a container cannot be used, and leaves it as it is", as
   const refusal = (reason, retryable) => ({ code: "connect_failed", reason, retryable });
   expect(await failureOf("no-such-container")).toMatchObject(refusal("not_found", false));
   expect(await failureOf(container.id.slice(0, 8))).toMatchObject(refusal("not_found", false));
+  const stranger = await errorOf(envWith({ container: container.id, user: "stranger" }).connect());
+  expect(stranger.message).toContain("unable to find user stranger");
+  expect(stranger.reason).not.toBe("no_shell");
   await container.pause();
   expect(await failureOf(container.id)).toMatchObject(refusal("paused", true));
   await container.unpause();

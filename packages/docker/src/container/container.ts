@@ -43,7 +43,7 @@ export class Container {
       if (loss) throw loss;
       const start = { hijack: true, _body: { Detach: false, Tty: false } };
       const connection: Duplex = await exec.start(start);
-      return toChannel(connection, () => this.#exitCode(exec.id));
+      return toChannel(connection, (firstWords) => this.#exitCode(exec.id, firstWords));
     } catch (thrown) {
       throw hasStatus(thrown, 409) && /paused/i.test(thrown.message)
         ? paused(this.name)
@@ -93,10 +93,12 @@ export class Container {
     return lost("stopped", `has stopped, with exit code ${ExitCode}. Create a new env.`);
   }
 
-  async #exitCode(execId: string): Promise<number | undefined> {
+  async #exitCode(execId: string, firstWords: string): Promise<number | undefined> {
     const exec = this.#daemon.api(AbortSignal.timeout(DIAGNOSIS_LIMIT_MS)).getExec(execId);
     const state = await exec.inspect().catch(() => undefined);
-    return state && !state.Running ? (state.ExitCode ?? undefined) : undefined;
+    if (!state || state.Running) return undefined;
+    // Any failure to start gets 126, also one at the limit of processes, which must not pass for a missing shell.
+    return state.Pid === 0 && !lacksProgram(firstWords) ? undefined : (state.ExitCode ?? undefined);
   }
 }
 

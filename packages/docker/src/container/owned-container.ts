@@ -49,11 +49,13 @@ export class OwnedContainer {
 
   /** Its anonymous volumes go with it. Named ones stay. */
   async remove(): Promise<void> {
-    const api = this.#daemon.api(AbortSignal.timeout(REQUEST_LIMIT_MS));
     const id = this.#id ?? (this.#unanswered ? await this.#search() : undefined);
     if (id === undefined) return;
+    const container = this.#daemon.api(AbortSignal.timeout(REQUEST_LIMIT_MS)).getContainer(id);
+    const remove = (): Promise<unknown> => container.remove({ force: true, v: true });
     try {
-      await api.getContainer(id).remove({ force: true, v: true });
+      // No later call will reconnect for it, and asking twice does no harm.
+      await remove().catch((thrown: unknown) => (thrown instanceof Refusal ? Promise.reject(thrown) : remove()));
     } catch (thrown) {
       const isGoing = hasStatus(thrown, 404) || (hasStatus(thrown, 409) && /in progress/.test(thrown.message));
       if (!isGoing) throw explain(`remove the container ${this.#specification.name}`, thrown);

@@ -93,7 +93,8 @@ function ask(shell: Channel, question: string, abortSignal: AbortSignal): Promis
     };
     const cancel = onAbort(abortSignal, () => reject(abortSignal.reason));
     shell.stdout.on("readable", read).on("end", finish);
-    shell.stdin.write(question);
+    if (shell.stdout.readableEnded) finish();
+    else shell.stdin.write(question);
   });
 }
 

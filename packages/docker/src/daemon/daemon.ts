@@ -62,7 +62,9 @@ export class Daemon {
 
   /** The error for a connection that failed or ended early. */
   lost(cause: unknown, abortSignal?: AbortSignal): EnvError {
-    return abortSignal?.aborted ? abortedError(abortSignal) : unreachable(this.#name, cause);
+    if (!abortSignal?.aborted) return unreachable(this.#name, cause);
+    const hasTimedOut = (abortSignal.reason as Error | undefined)?.name === "TimeoutError";
+    return hasTimedOut ? this.#silent("in time.") : abortedError(abortSignal);
   }
 
   close(): void {
@@ -88,10 +90,13 @@ export class Daemon {
     const limitMs = MISSED_PROBES * this.#keepAliveMs;
     for (;;) {
       await sleep(this.#keepAliveMs, undefined, { signal: this.#closing.signal, ref: false });
-      if (await settledWithin(this.#ping(), limitMs)) continue;
-      const message = `The Docker daemon at ${this.#name} did not answer for ${limitMs} ms`;
-      this.#connections.cut(failure("connect_failed", message, { reason: "timeout" }));
+      if (!(await settledWithin(this.#ping(), limitMs))) this.#connections.cut(this.#silent(`for ${limitMs} ms`));
     }
+  }
+
+  #silent(howLong: string): EnvError {
+    const message = `The Docker daemon at ${this.#name} did not answer ${howLong}`;
+    return failure("connect_failed", message, { reason: "timeout" });
   }
 
   #send({ method, path, headers, body }: Request, abortSignal: AbortSignal | undefined): Promise<Response> {

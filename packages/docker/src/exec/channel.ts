@@ -2,8 +2,14 @@ import { type Duplex, Readable } from "node:stream";
 import type { Channel } from "@execenv/posix";
 import { Demultiplexer, type StreamName } from "./demultiplexer.ts";
 
-/** An exec's connection as a channel. The status does not come with it, so `askStatus` is called once it has ended. */
-export function toChannel(connection: Duplex, askStatus: () => Promise<number | undefined>): Channel {
+const MAX_FIRST_WORDS = 1000;
+
+/**
+ * An exec's connection as a channel. The status does not come with it, so `askStatus` is called once it has ended. It
+ * gets the start of the output, which is where the daemon says why a program did not start.
+ */
+export function toChannel(connection: Duplex, askStatus: (firstWords: string) => Promise<number | undefined>): Channel {
+  let firstWords = "";
   const full = new Set<StreamName>();
   const output = (name: StreamName): Readable =>
     new Readable({
@@ -13,6 +19,7 @@ export function toChannel(connection: Duplex, askStatus: () => Promise<number | 
     });
   const outputs = { stdout: output("stdout"), stderr: output("stderr") };
   const demultiplexer = new Demultiplexer((name, bytes) => {
+    firstWords ||= bytes.toString("utf8", 0, MAX_FIRST_WORDS);
     if (outputs[name].push(bytes)) return;
     full.add(name);
     connection.pause();
@@ -36,11 +43,11 @@ export function toChannel(connection: Duplex, askStatus: () => Promise<number | 
       for (const stream of Object.values(outputs)) stream.push(null);
     })
     .then(
-      () => (closed ? undefined : askStatus()),
+      () => (closed ? undefined : askStatus(firstWords)),
       // A program that ends with input unread has its connection reset, and a status all the same.
       async (cause: NodeJS.ErrnoException) => {
         const wasReset = cause.code === "ECONNRESET" || cause.code === "EPIPE";
-        return (wasReset && !closed ? await askStatus() : undefined) ?? Promise.reject(cause);
+        return (wasReset && !closed ? await askStatus(firstWords) : undefined) ?? Promise.reject(cause);
       },
     );
   exited.catch(() => {});
