@@ -28,6 +28,10 @@ test("a new container is locked down, says who owns it, and does not show the en
   );
 });
 
+test("without the option, a container is on the daemon's network", async () => {
+  expect(await outputOf(envWith({ network: undefined }), "ls /sys/class/net")).toContain("eth0");
+});
+
 test("an image's entry point is replaced by a pid 1 that reaps zombies, within the limits that were asked for", async () => {
   const env = envWith({ image: IMAGES.falseEntrypoint, resources: { cpu: "1500m", memory: "64Mi", pids: 128 } });
   for (let count = 0; count < 300; count++) await outputOf(env, "(sleep 0.01 &)");

@@ -34,7 +34,7 @@ async function pretender(headers, answer) {
 
 test("a context is followed to its daemon", async () => {
   writeContext("lab", { Host: labDocker().dockerHost });
-  const env = envWith({ dockerHost: undefined, context: "lab", network: "none" });
+  const env = envWith({ dockerHost: undefined, context: "lab" });
   expect(unwrap(await env.connect()).dockerHost).toBe(labDocker().dockerHost);
 });
 
@@ -83,7 +83,7 @@ test("an answer that is cut short fails at once, in a pull too", async () => {
 test("a link that falls silent or is reset fails the calls in flight, and the next call is in the same container", async () => {
   const proxy = await startProxy({ port: await daemonPort() });
   onTestFinished(() => proxy.stop());
-  const env = envWith({ ...at(proxy.port), keepAliveMs: 500, network: "none" });
+  const env = envWith({ ...at(proxy.port), keepAliveMs: 500 });
   unwrap(await env.writeFile("mark", "1"));
   for (const fault of ["stall", "cut"]) {
     const call = env.exec("echo x >>runs; echo up; sleep 30", { onStdout: () => proxy[fault]() });

@@ -59,9 +59,9 @@ export async function leftovers() {
   return containers.map(({ Id }) => Id);
 }
 
-/** An env on the lab's daemon, by default in a new BusyBox container. */
+/** An env on the lab's daemon, by default in a new BusyBox container without a network, which starts sooner. */
 export function envWith(options = {}) {
-  const created = options.container ? {} : { image: IMAGES.busybox };
+  const created = options.container ? {} : { image: IMAGES.busybox, network: "none" };
   const labels = options.container ? undefined : { ...testLabels(), ...options.labels };
   const env = createDockerEnv({ dockerHost: labDocker().dockerHost, ...created, ...options, labels });
   onTestFinished(() => env.destroy());

@@ -67,7 +67,7 @@ test("a removal whose connection is cut is asked for again", async () => {
   let removals = 0;
   const port = await daemonPort((sent, client) => sent.startsWith("DELETE") && ++removals === 1 && client.destroy());
   const logger = recordingLogger();
-  const env = envWith({ dockerHost: `tcp://127.0.0.1:${port}`, network: "none", logger });
+  const env = envWith({ dockerHost: `tcp://127.0.0.1:${port}`, logger });
   unwrap(await env.connect());
   await env.destroy();
   expect([removals, logger.lines]).toEqual([2, []]);
@@ -86,7 +86,7 @@ test.each([
   ["stopped", "stopped", (container) => container.stop({ t: 50 })],
   ["restarted", "stopped", (container) => container.restart({ t: 50 })],
 ])("a container that is %s from outside is lost for good", async (_, reason, act) => {
-  const env = envWith({ network: "none" });
+  const env = envWith();
   const { outcome } = await sleeping(env);
   await act(await containerOf(env));
   const error = await errorOf(outcome);
@@ -97,7 +97,7 @@ test.each([
 });
 
 test("out of memory is exit 137 if only the command died, and a lost env if the container did", async () => {
-  const env = envWith({ resources: { memory: "64Mi" }, network: "none" });
+  const env = envWith({ resources: { memory: "64Mi" } });
   const hog = "head -c 300000000 /dev/zero | tail";
   unwrap(await env.writeFile("mark", "1"));
   expect(unwrap(await env.exec(hog)).exitCode).toBe(137);

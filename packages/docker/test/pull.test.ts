@@ -37,7 +37,7 @@ test("a missing image is pulled with progress, once, unless the policy says othe
   const onPullProgress = (step) => {
     if (steps.push(step) === 1) throw new Error("the caller's own fault");
   };
-  const options = { image, onPullProgress, logger, network: "none" };
+  const options = { image, onPullProgress, logger };
   expect(await errorOf(envWith({ ...options, pull: "never" }).connect())).toMatchObject({ reason: "image_not_found" });
   expect(await outputOf(envWith(options), "ls /published")).toBe("/published");
   expect(steps).toContainEqual(expect.objectContaining({ image, status: "Pull complete", layer: expect.any(String) }));
@@ -93,7 +93,7 @@ test("a private image needs the right login, and a wrong one is in no error or l
   for (const error of errors) expect(error).toMatchObject({ code: "auth_failed", retryable: false });
   expect(errors[3].message).toContain('"docker-credential-broken" failed (3)');
   expect(JSON.stringify([errors, logger.lines])).not.toContain("hunter2");
-  expect(await outputOf(envWith({ image, auth: credentials, network: "none" }), "echo ok")).toBe("ok");
+  expect(await outputOf(envWith({ image, auth: credentials }), "echo ok")).toBe("ok");
 });
 
 test("a private image is pulled with the login that docker has stored", async () => {
@@ -102,7 +102,7 @@ test("a private image is pulled with the login that docker has stored", async ()
   write("settings/config.json", { auths: { [registry]: { auth } } });
   vi.stubEnv("DOCKER_CONFIG", inHome("settings"));
   vi.stubEnv("DOCKER_HOST", labDocker().dockerHost);
-  expect(await outputOf(envWith({ image, dockerHost: undefined, network: "none" }), "echo ok")).toBe("ok");
+  expect(await outputOf(envWith({ image, dockerHost: undefined }), "echo ok")).toBe("ok");
 });
 
 test("a registry's login comes from DOCKER_AUTH_CONFIG, its helper, the store, or the file, in that order", async () => {
