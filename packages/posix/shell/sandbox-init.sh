@@ -1,7 +1,8 @@
 # shellcheck shell=sh
 # Pid 1 of a sandbox. A shell that waits reaps every orphan, and a trap ends its wait at once.
 
-trap 'exit 0' TERM
+# After a status of 0, a kubelet forgets that it has evicted the pod.
+trap 'exit 143' TERM
 
 # The engine will say which tools are missing.
 command -v tail >/dev/null || exec sleep 600
