@@ -1,5 +1,5 @@
 import { type EnvError, RemoteExecutionError } from "@execenv/core";
-import { abortedError, onAbort, printable } from "@execenv/core/adapter";
+import { abortedError, messageOf, onAbort, printable } from "@execenv/core/adapter";
 import type { EngineShell, Loss } from "./engine-shell.ts";
 import { awaitReply, type Reply, withReply } from "./request.ts";
 
@@ -41,8 +41,8 @@ function unfit(problem: string): RemoteExecutionError {
   return new RemoteExecutionError("connect_failed", message, { reason: "unfit_channel", retryable: false });
 }
 
-function endedEarly({ exitCode }: Loss, lastWords: string, cause: EnvError): RemoteExecutionError {
-  const said = printable(lastWords.trim().slice(-MAX_SHOWN_STDERR));
+function endedEarly({ exitCode, cause: fault }: Loss, lastWords: string, cause: EnvError): RemoteExecutionError {
+  const said = printable((lastWords.trim() || (fault ? messageOf(fault) : "")).slice(-MAX_SHOWN_STDERR));
   const detail = said ? ` It said: ${said}` : "";
   if (exitCode === 126 || exitCode === 127) {
     const message = `Could not start "sh" on the target (exit code ${exitCode}). It needs a POSIX shell on its PATH.${detail}`;
