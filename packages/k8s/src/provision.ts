@@ -8,17 +8,23 @@ import { NewPod } from "./pod/new-pod.ts";
 import { awaitRunning } from "./pod/readiness.ts";
 import { PodTransport } from "./transport.ts";
 
+const DEFAULT_KEEP_ALIVE_MS = 15_000;
+/** The server closes an exec that has been quiet for four hours. */
+const MAX_KEEP_ALIVE_MS = 3_600_000;
+
 /** Creates or finds the pod, and waits until its container runs. Releasing deletes only a pod that was created here. */
 export async function provisionK8s(
   options: K8sOptions,
   { abortSignal, logger, takeTime }: ProvisionContext,
 ): Promise<Provisioned> {
-  const { namespace = "sandboxes", keepAliveMs = 15_000 } = options;
+  const { namespace = "sandboxes" } = options;
+  const keepAliveMs = Math.min(options.keepAliveMs ?? DEFAULT_KEEP_ALIVE_MS, MAX_KEEP_ALIVE_MS);
   const access = await findAccess(options);
   const api = new Api(access, keepAliveMs);
   const newPod = new NewPod(api, namespace, options);
   const release = (): Promise<void> => newPod.remove().finally(() => api.close());
   try {
+    await api.authorize(abortSignal);
     const candidate = await (options.pod === undefined
       ? newPod.create(abortSignal)
       : findPod(api, { namespace, name: options.pod }, options.container, abortSignal));

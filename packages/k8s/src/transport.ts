@@ -5,6 +5,7 @@ import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
 import type { Api } from "./cluster/api.ts";
 import { statusCodeOf } from "./cluster/refusal.ts";
 import { failure } from "./errors.ts";
+import type { ExecChannel } from "./exec/channel.ts";
 import { openExec } from "./exec/open-exec.ts";
 import { readPod, type Target } from "./pod/address.ts";
 import { lossOf } from "./pod/loss.ts";
@@ -13,6 +14,7 @@ import { lossOf } from "./pod/loss.ts";
 const STATUS_LAG_MS = 4500;
 const POLL_MS = 150;
 const MIN_PATIENCE_MS = 1000;
+const BEATS_BETWEEN_LOOKS = 4;
 
 /** Channels to one run of one container, never to another that has taken its name. */
 export class PodTransport implements Transport {
@@ -20,6 +22,7 @@ export class PodTransport implements Transport {
   readonly #target: Target;
   readonly #keepAliveMs: number;
   readonly #closing: AbortController = new AbortController();
+  readonly #lookout: NodeJS.Timeout;
   #loss: RemoteExecutionError | undefined;
   #diagnosis: Promise<RemoteExecutionError | undefined> | undefined;
 
@@ -27,6 +30,11 @@ export class PodTransport implements Transport {
     this.#api = api;
     this.#target = target;
     this.#keepAliveMs = keepAliveMs;
+    // With v5 the API server answers pings itself, so the channels to a node that has vanished seem sound.
+    const lookOut = async (): Promise<void> => {
+      if (await this.#look({ limitMs: this.#patienceMs }).catch(() => undefined)) this.close();
+    };
+    this.#lookout = setInterval(() => void lookOut(), BEATS_BETWEEN_LOOKS * keepAliveMs).unref();
   }
 
   async open(argv: readonly string[], { pty, abortSignal }: ChannelOptions = {}): Promise<Channel> {
@@ -47,12 +55,13 @@ export class PodTransport implements Transport {
   /** All channels end together, and share one answer. */
   diagnose(): Promise<RemoteExecutionError | undefined> {
     this.#diagnosis ??= this.#investigate()
-      .catch(() => undefined)
+      .catch(() => this.#loss)
       .finally(() => (this.#diagnosis = undefined));
     return this.#diagnosis;
   }
 
   close(): void {
+    clearInterval(this.#lookout);
     this.#closing.abort();
   }
 
@@ -71,19 +80,19 @@ export class PodTransport implements Transport {
 
   async #refusesExec(): Promise<boolean> {
     const limit = AbortSignal.timeout(STATUS_LAG_MS);
-    let probe: Channel;
+    let probe: ExecChannel;
     try {
       probe = await this.#exec(["sh", "-c", ":"], limit);
     } catch (error) {
       const statusCode = statusCodeOf(error) ?? 0;
       return statusCode === 404 || statusCode >= 500;
     }
-    const cancel = onAbort(limit, () => void probe.close());
+    const cancel = onAbort(limit, () => probe.close());
     const exitCode = await probe.exited.catch(() => undefined).finally(cancel);
     return exitCode !== 0 && exitCode !== 127;
   }
 
-  async #exec(argv: readonly string[], abortSignal: AbortSignal | undefined): Promise<Channel> {
+  async #exec(argv: readonly string[], abortSignal: AbortSignal | undefined): Promise<ExecChannel> {
     const heartbeat = { intervalMs: this.#keepAliveMs, isReachable: () => this.#isReachable() };
     const channel = await openExec(this.#api, this.#target, argv, heartbeat, abortSignal);
     const cancel = onAbort(this.#closing.signal, () => channel.close());
@@ -107,6 +116,6 @@ export class PodTransport implements Transport {
   }
 
   get #patienceMs(): number {
-    return Math.max(this.#keepAliveMs, MIN_PATIENCE_MS);
+    return Math.min(Math.max(this.#keepAliveMs, MIN_PATIENCE_MS), STATUS_LAG_MS);
   }
 }

@@ -3,6 +3,7 @@ import { parseArgs } from "node:util";
 import { judge, type Outcome } from "./benchmark.ts";
 import { docker } from "./benchmarks/docker.ts";
 import { hostExec, sshExec } from "./benchmarks/exec.ts";
+import { k8s } from "./benchmarks/k8s.ts";
 import { memory } from "./benchmarks/memory.ts";
 import { roundTrips } from "./benchmarks/round-trips.ts";
 import { transfers } from "./benchmarks/transfers.ts";
@@ -10,7 +11,7 @@ import { walk } from "./benchmarks/walk.ts";
 import { describeMachine, formatReport, type Report } from "./report.ts";
 import { Rig } from "./rig.ts";
 
-const BENCHMARKS = [...roundTrips, walk, ...sshExec, ...transfers, ...hostExec, ...memory, ...docker];
+const BENCHMARKS = [...roundTrips, walk, ...sshExec, ...transfers, ...hostExec, ...memory, ...docker, ...k8s];
 
 const USAGE = `Usage: npm run bench -- [--json] [part of a name…]
 Runs the benchmarks whose names have every given part:

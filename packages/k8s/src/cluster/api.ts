@@ -43,6 +43,11 @@ export class Api {
     this.#agent = new (protocol === "http:" ? http : https).Agent({ keepAlive: true, noDelay: true, timeout });
   }
 
+  /** Waits for the credentials, which a plugin may be slow to give. */
+  async authorize(abortSignal: AbortSignal): Promise<void> {
+    await untilAborted(this.#currentCredentials(), abortSignal);
+  }
+
   call<T>(request: Request): Promise<T> {
     return this.send(request, async (...to) => {
       const body = await text(await exchange(request, ...to));

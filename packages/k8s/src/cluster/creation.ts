@@ -4,7 +4,7 @@ import { settledWithin, throwIfAborted, untilAborted } from "@execenv/core/adapt
 import type { KubernetesObject } from "@kubernetes/client-node";
 import { errorCode } from "../errors.ts";
 import type { Api } from "./api.ts";
-import { statusCodeOf } from "./refusal.ts";
+import { isAbsence, statusCodeOf } from "./refusal.ts";
 
 const ANSWER_PATIENCE_MS = 3000;
 const REMOVAL_LIMIT_MS = 4000;
@@ -50,7 +50,7 @@ export class Creation<T extends KubernetesObject> {
         return;
       } catch (error) {
         // 409 means that the name is another's by now. A creation that was never answered may yet arrive.
-        const isGone = [404, 409].includes(statusCodeOf(error) ?? 0);
+        const isGone = isAbsence(error) || statusCodeOf(error) === 409;
         const isLast = attempt === 3 || performance.now() + 2 * RETRY_MS > deadline;
         if (isGone && (isLast || this.#state === "created")) return;
         if (!isGone && (isLast || !(error as EnvError).retryable)) throw error;

@@ -32,6 +32,9 @@ export async function loadCredentials(access: Access, abortSignal: AbortSignal):
     const message = "The kubeconfig's user or proxy could not be used. Check that kubectl works with it.";
     throw failure("auth_failed", message, { reason: "kubeconfig" });
   }
+  if (/[^ -~]/.test(String(credentials.headers.Authorization))) {
+    throw lasting("kubeconfig", "The kubeconfig's token has a line break or another character that no token has.");
+  }
   if (!cluster["proxy-url"]) delete credentials.agent;
   return credentials;
 }
@@ -54,5 +57,7 @@ function configOf(cluster: Fields, user: Fields): KubeConfig {
       "current-context": name,
     }),
   );
+  // A provider keeps its renewed tokens in its own settings, which must outlive this copy.
+  Object.assign(config.users[0] ?? {}, { authProvider: user["auth-provider"] });
   return config;
 }

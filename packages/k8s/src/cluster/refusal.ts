@@ -22,6 +22,11 @@ export function statusCodeOf(error: unknown): number | undefined {
   return error instanceof EnvError && error.cause instanceof Refusal ? error.cause.statusCode : undefined;
 }
 
+/** Whether the cluster has said that there is no such object. */
+export function isAbsence(error: unknown): boolean {
+  return statusCodeOf(error) === 404 && (error as EnvError).reason !== "no_cluster";
+}
+
 /** Turns an answer into our error. `action` completes "Could not …". `token` is hidden, should a gateway repeat it. */
 export async function readRefusal(
   response: IncomingMessage,
@@ -61,7 +66,11 @@ interface Verdict {
   advice?: string;
 }
 
-function classify(statusCode: number, said: string, { details }: V1Status): Verdict {
+function classify(statusCode: number, said: string, { message, details }: V1Status): Verdict {
+  // A gateway that has lost its cluster says 404 too, which must not pass for news of a pod.
+  if (message === undefined && (statusCode === 404 || statusCode < 400)) {
+    return { reason: "no_cluster", retryable: true, advice: "Check the kubeconfig's server." };
+  }
   const isNamespaceGone =
     (statusCode === 404 && details?.kind === "namespaces") ||
     details?.causes?.some(({ reason }) => reason === "NamespaceTerminating");

@@ -113,7 +113,7 @@ export class ExecChannel implements Channel {
 
 function parseStatus(json: string): V1Status {
   try {
-    return { ...(JSON.parse(json) as V1Status) };
+    return (JSON.parse(json) as V1Status | null) ?? {};
   } catch {
     return { message: json };
   }

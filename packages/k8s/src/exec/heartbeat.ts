@@ -1,7 +1,6 @@
 import type { WebSocket } from "ws";
 
 const MAX_SILENT_BEATS = 3;
-const MAX_INTERVAL_MS = 2 ** 31 - 1;
 /** Less input than this fits in the pipes to a program that is not reading. */
 const BACKLOG_BYTES = 16 * 1024;
 const NOTHING = Buffer.alloc(0);
@@ -28,7 +27,7 @@ export class Heartbeat {
     this.#socket = socket;
     this.#options = options;
     this.#onStall = onStall;
-    this.#timer = setInterval(() => void this.#beat(), Math.min(options.intervalMs, MAX_INTERVAL_MS)).unref();
+    this.#timer = setInterval(() => void this.#beat(), options.intervalMs).unref();
     socket.on("close", () => clearInterval(this.#timer));
     socket.on("pong", (data) => {
       this.#silentBeats = 0;

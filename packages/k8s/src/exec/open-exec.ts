@@ -15,7 +15,11 @@ export function openExec(
 ): Promise<ExecChannel> {
   const query = new URLSearchParams({ container: target.container, stdin: "true", stdout: "true", stderr: "true" });
   for (const word of argv) query.append("command", word);
-  const request = { action: `exec in ${describePod(target)}`, path: `${podPath(target)}/exec?${query}`, abortSignal };
+  const request = {
+    action: `exec in ${describePod(target)}`,
+    path: `${podPath(target)}/exec?${query.toString()}`,
+    abortSignal,
+  };
   return api.send(
     request,
     (url, credentials, signal) =>

@@ -1,6 +1,6 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import type { Api, Request } from "../cluster/api.ts";
-import { statusCodeOf } from "../cluster/refusal.ts";
+import { isAbsence } from "../cluster/refusal.ts";
 
 export interface PodName {
   namespace: string;
@@ -35,8 +35,7 @@ export async function readPod(
   try {
     return await api.call<V1Pod>({ action: `read ${describePod(pod)}`, path: podPath(pod), ...limits });
   } catch (error) {
-    // A gateway that has lost its cluster says 404 too, and knows no pod's name.
-    if (statusCodeOf(error) === 404 && /(pods|namespaces) "[^"]+" not found/.test(String(error))) return undefined;
+    if (isAbsence(error)) return undefined;
     throw error;
   }
 }

@@ -50,7 +50,9 @@ export function containerStatuses(pod: V1Pod | undefined): V1ContainerStatus[] {
 
 function runEnding(pod: V1Pod | undefined, { container, containerId }: Target): Ending | undefined {
   const { state, lastState, containerID } = containerStatuses(pod).find(({ name }) => name === container) ?? {};
-  if (state?.running && containerID === containerId && pod?.status?.phase !== "Failed") return undefined;
   const ended = [state?.terminated, lastState?.terminated].find((run) => run?.containerID === containerId);
-  return containerEnding(container, ended);
+  // A loss is final, so a status that merely lacks the container, as while a kubelet restarts, is none.
+  const isReplaced = Boolean(containerID) && containerID !== containerId;
+  const isOver = ["Failed", "Succeeded"].includes(pod?.status?.phase ?? "");
+  return ended || isReplaced || isOver ? containerEnding(container, ended) : undefined;
 }

@@ -63,6 +63,6 @@ export function denyAllManifest({ name, labels }: Sandbox): object {
 function limitsOf({ cpu, memory }: K8sOptions["resources"] = {}): object {
   return {
     cpu: cpu && `${Math.round(toCores(cpu) * 1000)}m`,
-    memory: memory && `${toBytes(memory) / 1024}Ki`,
+    memory: memory && `${Math.ceil(toBytes(memory) / 1024)}Ki`,
   };
 }

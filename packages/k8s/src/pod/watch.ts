@@ -46,7 +46,7 @@ async function* watchOnce(
   });
   const response = await api.stream({
     action: `watch ${describePod(pod)}`,
-    path: `${podsPath(pod.namespace)}?${query}`,
+    path: `${podsPath(pod.namespace)}?${query.toString()}`,
     abortSignal,
   });
   const stop = (): void => void response.destroy();

@@ -8,6 +8,8 @@ import { LAYERS, packLayer } from "./layers.ts";
 
 const RECIPES: Record<string, ImageSettings & { layers: (keyof typeof LAYERS)[] }> = {
   [IMAGES.gnu]: { layers: ["gnu"], Cmd: ["bash"], User: USER.name, WorkingDir: USER.cwd },
+  // Stands in for the public image that the docs' examples name.
+  "debian:12-slim": { layers: ["gnu"], Cmd: ["bash"] },
   [IMAGES.busybox]: { layers: ["busybox"], Cmd: ["sh"] },
   [IMAGES.noShell]: { layers: ["app"], Entrypoint: ["/app"] },
   [IMAGES.falseEntrypoint]: { layers: ["busybox"], Entrypoint: ["/bin/false"] },

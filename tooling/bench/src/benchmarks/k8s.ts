@@ -1,0 +1,66 @@
+import { PassThrough, Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { createK8sEnv } from "@execenv/k8s";
+import { labCluster } from "@execenv/lab";
+import { CoreV1Api, Exec, KubeConfig, type V1Pod, type V1Status, Watch } from "@kubernetes/client-node";
+import type { Benchmark } from "../benchmark.ts";
+import { type Peer, sandboxBenchmarks } from "./sandbox.ts";
+
+/** As a file's stream would give them. The SDK sends each as one message, and the server takes none over 32 MiB. */
+const CHUNK_BYTES = 64 * 1024;
+
+function sdk(): KubeConfig {
+  const config = new KubeConfig();
+  config.loadFromFile(labCluster().kubeconfig);
+  return config;
+}
+
+function* chunksOf(content: Buffer): Generator<Buffer> {
+  for (let start = 0; start < content.length; start += CHUNK_BYTES) yield content.subarray(start, start + CHUNK_BYTES);
+}
+
+function peerOf(config: KubeConfig, namespace: string, pod: string): Peer {
+  return {
+    async exec(argv, content) {
+      const [out, err] = [new PassThrough(), new PassThrough()];
+      const stdin = content ? Readable.from(chunksOf(content)) : null;
+      const ended = new Promise<V1Status>((resolve, reject) => {
+        new Exec(config)
+          .exec(namespace, pod, "sandbox", argv, out, err, stdin, false, resolve)
+          .then((socket) => socket.on("close", () => reject(new Error("The exec closed with no status."))), reject);
+      });
+      const [{ status, message }, stdout, stderr] = await Promise.all([ended, buffer(out), buffer(err)]);
+      return { exitCode: status === "Success" ? 0 : message, stdout, stderr };
+    },
+  };
+}
+
+async function untilRunning(config: KubeConfig, { metadata = {} }: V1Pod): Promise<void> {
+  const query = { fieldSelector: `metadata.name=${metadata.name}`, resourceVersion: metadata.resourceVersion };
+  let watching: Promise<AbortController> | undefined;
+  await new Promise<void>((resolve, reject) => {
+    const onEvent = (_type: string, pod: V1Pod) => pod.status?.phase === "Running" && resolve();
+    watching = new Watch(config).watch(`/api/v1/namespaces/${metadata.namespace}/pods`, query, onEvent, reject);
+  });
+  (await watching)?.abort();
+}
+
+const EXEC = "client-node's Exec";
+
+export const k8s: Benchmark[] = sandboxBenchmarks({
+  lane: "k8s",
+  calls: { exec: EXEC, read: `cat, by ${EXEC}`, write: `cat, by ${EXEC}`, create: "client-node, with a watch" },
+  createEnv: () => createK8sEnv({ kubeconfig: labCluster().kubeconfig, image: labCluster().images.gnu }),
+  peerOf: (handle) => peerOf(sdk(), handle.namespace as string, handle.pod as string),
+  async createBare() {
+    const { namespace, images } = labCluster();
+    const config = sdk();
+    const api = config.makeApiClient(CoreV1Api);
+    const containers = [{ name: "sandbox", image: images.gnu, command: ["sleep", "600"] }];
+    const body = { metadata: { generateName: "bare-" }, spec: { containers, terminationGracePeriodSeconds: 1 } };
+    const pod = await api.createNamespacedPod({ namespace, body });
+    const name = pod.metadata?.name ?? "";
+    await untilRunning(config, pod);
+    return { peer: peerOf(config, namespace, name), remove: () => api.deleteNamespacedPod({ namespace, name }) };
+  },
+});
