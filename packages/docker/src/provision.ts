@@ -47,11 +47,11 @@ export async function provisionDocker(options: DockerOptions, context: Provision
 
 async function prepare(daemon: Daemon, container: Container, abortSignal: AbortSignal): Promise<DockerTransport> {
   const transport = new DockerTransport(container, undefined);
-  const first = transport.openAhead(abortSignal);
-  // The engine begins with two shells, and the second need not wait for the first one's answer.
-  void transport.openAhead(abortSignal);
   try {
-    await prepareWorkspace(daemon, container, await first, abortSignal);
+    const first = await transport.openAhead(abortSignal);
+    // The engine begins with two shells. Some daemons start one exec at a time, and this one must not overtake the first.
+    void transport.openAhead(abortSignal);
+    await prepareWorkspace(daemon, container, first, abortSignal);
     return transport;
   } catch (thrown) {
     const isRefusal = thrown instanceof EnvError && thrown.reason === "refused";
