@@ -3,11 +3,6 @@ import type { Container } from "./container/container.ts";
 import { failure } from "./errors.ts";
 
 const SHELL = "sh";
-/**
- * Root in another user's container gains its capabilities as its program starts, and the kernel then hides that
- * process's descriptors in /proc, where the engine needs them. A second start gains nothing.
- */
-const START_AGAIN = [SHELL, "-c", 'exec "$@"', SHELL];
 
 /** Each channel is an exec, on a connection of its own. */
 export class DockerTransport implements Transport {
@@ -23,18 +18,14 @@ export class DockerTransport implements Transport {
   async open(argv: readonly string[], { pty, abortSignal }: ChannelOptions = {}): Promise<Channel> {
     if (pty) throw failure("not_supported", "Terminals in Docker are not supported.");
     const ready = argv.length === 1 && argv[0] === SHELL ? this.#openedAhead.shift() : undefined;
-    return ready ?? this.#start(argv, abortSignal);
+    return ready ?? this.#container.exec(argv, this.#user, abortSignal);
   }
 
   /** Starts a bare shell now, which a later `open` gives out. */
   openAhead(abortSignal: AbortSignal): Promise<Channel> {
-    const shell = this.#start([SHELL], abortSignal);
+    const shell = this.#container.exec([SHELL], this.#user, abortSignal);
     shell.catch(() => {});
     this.#openedAhead.push(shell);
     return shell;
-  }
-
-  #start(argv: readonly string[], abortSignal: AbortSignal | undefined): Promise<Channel> {
-    return this.#container.exec(this.#user === undefined ? argv : [...START_AGAIN, ...argv], this.#user, abortSignal);
   }
 }

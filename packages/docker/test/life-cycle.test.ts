@@ -116,6 +116,8 @@ test("an attached container keeps its user and folder, and runs on after destroy
   await env.destroy();
   const asRoot = envWith({ container: container.id.slice(0, 12), user: 0 });
   expect(await outputOf(asRoot, "id -u; ps | grep -c 'sleep 7[7]' || :")).toBe("0\n0");
+  await using bound = unwrap(await asRoot.openBound("/etc/passwd"));
+  expect(Buffer.from(unwrap(await bound.read({ length: 5 }))).toString()).toBe("root:");
 });
 
 test("an env does not carry on in its container after a restart, nor in another of the same name", async () => {

@@ -12,7 +12,7 @@ _out_by_writer=/proc/self/fd/5 _err_by_writer=/proc/self/fd/6
 
 run() {
   # Another command may have killed any of these while we waited.
-  is_alive "$PPID" || exit
+  kill -0 "$PPID" || exit
   if ! is_alive "$_out_relay" || ! is_alive "$_err_relay"; then hand_back; fi
   echo ran
   record started "$$" >&5

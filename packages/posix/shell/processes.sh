@@ -5,8 +5,9 @@
 list_processes() {
   if [ "$_proc" ]; then
     # A process can give itself any name, so the pid comes from the file's name and the rest from the last bracket on.
+    # One pattern with groups would take sed several times as long.
     grep -s ') ' /proc/[0-9]*/stat /dev/null |
-      sed -n 's|^/proc/\([0-9]*\)/stat:.*) \(.\) \([0-9]*\) \([0-9]*\) \([0-9]*\) .*|\1:\2:\3:\4:\5|p'
+      sed -n 's|^/proc/||; s|/stat:.*) |:|; s/ /:/; s/ /:/; s/ /:/; s/ .*//; /^[0-9]*:[A-Za-z]:[0-9]*:[0-9]*:[0-9]*$/p'
   else
     ps -A -o pid= -o stat= -o ppid= -o pgid= |
       sed -n 's|^ *\([0-9]*\)  *\(.\)[^ ]*  *\([0-9]*\)  *\([0-9]*\) *$|\1:\2:\3:\4:\4|p'

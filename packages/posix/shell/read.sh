@@ -73,7 +73,8 @@ open_bound() {
 # mksh hands a descriptor on to a program only if that very command redirects it, hence each 3<&3.
 locate_bound() {
   if [ "$_proc" ]; then
-    _bound=/proc/$$/fd/3
+    # A shell that gained capabilities as it started is hidden from its tools, but mksh's tools lack the descriptor.
+    if [ "${KSH_VERSION-}" ]; then _bound=/proc/$$/fd/3; else _bound=/proc/self/fd/3; fi
     # shellcheck disable=SC3013 # Every shell that we run on has -ef.
     capture readlink "$_bound" && [ -f "$_bound" ] && [ "$_printed" -ef "$_bound" ]
   else

@@ -22,6 +22,8 @@ export function createCommandBackend(link: Link, dialect: Dialect): CommandBacke
       const marker = processes.nextMarker();
       const launch = launchRequest(request, dialect, marker);
       const shell = await link.commands.acquire(request.streaming ? "own" : "queued", request.abortSignal);
+      // A kill must not have to wait for a channel.
+      link.files.keepOneReady();
       burst = performance.now() - lastEnd < REST_MS ? burst + 1 : 0;
       if (burst === BURST_LENGTH) link.commands.addSpare();
       const command = new RemoteCommand({ link, processes, shell, request, launch, marker, listener });

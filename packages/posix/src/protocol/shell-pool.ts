@@ -89,6 +89,12 @@ export class ShellPool {
     if (this.#shells.size + this.#opening === 1 && !this.#saturation) void this.#grow();
   }
 
+  /** Opens a shell in the background, unless one is free or soon will be. */
+  keepOneReady(): void {
+    const ready = this.#idle.length + this.#counted.size + this.#opening;
+    if (ready === 0 && !this.#saturation) void this.#grow();
+  }
+
   /** Closes the shells that are not at work. */
   dropIdle(): void {
     for (const shell of this.#idle.splice(0)) retire(shell);
