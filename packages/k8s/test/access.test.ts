@@ -1,6 +1,8 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
+import { createServer as createTlsServer } from "node:https";
 import { connect } from "node:net";
 import { delimiter, dirname, join, relative } from "node:path";
 import { pipeline } from "node:stream";
@@ -172,6 +174,27 @@ test("a server without TLS gets no token, and its page is not taken for a cluste
   expect(await errorAs({ token: "s3cret" }, { server })).toMatchObject({ reason: "no_cluster" });
   expect(await errorAs({ token: "s3cret" }, { server })).toMatchObject({ reason: "no_cluster" });
   expect(received).toEqual([undefined, undefined]);
+});
+
+test("a client certificate from a file or a plugin is presented, and a token that comes back is hidden", async () => {
+  const [crt, key] = ["tls.crt", "tls.key"].map((name) => write(name, ""));
+  const request = "req -config /dev/null -x509 -newkey rsa:2048 -nodes -subj /CN=gate".split(" ");
+  execFileSync("openssl", [...request, "-out", crt, "-keyout", key], { stdio: "ignore" });
+  const pair = { cert: readFileSync(crt, "utf8"), key: readFileSync(key, "utf8") };
+  const gate = createTlsServer({ ...pair, ca: pair.cert, requestCert: true }, ({ headers }, response) => {
+    response.writeHead(403).end(`Got ${headers.authorization}`);
+  });
+  const server = (await serve(gate)).replace("http", "https");
+  const cluster = { server, "certificate-authority": crt, "tls-server-name": "gate" };
+  const status = { token: "s3cret", clientCertificateData: pair.cert, clientKeyData: pair.key };
+  const users = [
+    { token: "s3cret", "client-certificate": crt, "client-key": key },
+    { exec: { command: "cat", args: [write(unique(), { status })] } },
+  ];
+  for (const user of users) {
+    const error = await errorWith({ kubeconfig: write(unique(), configOf(cluster, user)) });
+    expect(error.message).toContain("(HTTP 403): Got Bearer [token].");
+  }
 });
 
 test("proxy-url is followed", async () => {

@@ -15,6 +15,8 @@ export const SOON = { timeout: 20_000, interval: 100 };
 /** Hides the machine's own kubeconfig and account, so that no test reaches a cluster which it did not name. */
 export function isolate({ needs = "own-k8s" } = {}) {
   let home;
+  // Most tests only wait for the kubelet.
+  vi.setConfig({ maxConcurrency: 10 });
   beforeAll(() => {
     home = mkdtempSync(join(tmpdir(), "execenv-k8s-"));
     vi.stubEnv("HOME", home);

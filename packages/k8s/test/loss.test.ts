@@ -138,6 +138,6 @@ describe.concurrent("a sandbox that is still there", () => {
     const { env, proxy } = await behindProxy(context, { keepAliveMs: 500 });
     unwrap(await env.connect());
     proxy.closeWhenIdle(2000);
-    expect(await stdoutOf(env, "sleep 5; echo ok")).toBe("ok\n");
+    expect(await stdoutOf(env, "sleep 4; echo ok")).toBe("ok\n");
   });
 });

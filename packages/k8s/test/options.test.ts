@@ -29,6 +29,10 @@ test.each([
   expect(() => createK8sEnv(options)).toThrow(expected);
 });
 
+test("a template that is not JSON is refused", () => {
+  expect(() => createK8sEnv({ image: "a", podTemplate: { spec: { priority: 1n } } })).toThrow("must be plain JSON");
+});
+
 test("an env says what it is without loading the SDK", () => {
   const script = `
     import { createRequire } from "node:module";

@@ -28,7 +28,17 @@ const specRule: Rule = (spec) => {
   return stray && `has a container named ${show(stray.name)} with no image. To change ours, name it "${CONTAINER}"`;
 };
 
-export const podTemplateRule: Rule = objectOf({ metadata: metadataRule, spec: specRule });
+const jsonRule: Rule = (value) => {
+  try {
+    JSON.stringify(value);
+    return undefined;
+  } catch {
+    return "must be plain JSON, with no cycle or bigint";
+  }
+};
+
+export const podTemplateRule: Rule = (value) =>
+  objectOf({ metadata: metadataRule, spec: specRule })(value) ?? jsonRule(value);
 
 /** Objects merge, `null` removes, the lists of `MERGE_KEYS` merge entry by entry, and anything else replaces. */
 export function mergeTemplate(ours: unknown, theirs: unknown, field: string = ""): unknown {
