@@ -18,6 +18,7 @@ function programOf(name) {
 }
 
 const PROGRAMS = {
+  FIRST_SHELL: "first-shell.sh",
   FILE_SHELL: "file-shell.sh",
   COMMAND_SHELL: "command-shell.sh",
   LAUNCHER: "launcher.sh",

@@ -8,9 +8,7 @@
 . ./launch.sh
 . ./stand-by.sh
 
-# Prints which processes this shell can see, for the client to compare with the first shell's.
 prepare() {
-  [ -z "$_proc" ] || readlink /proc/self/ns/pid 2>/dev/null
   # Unlike an ignored signal, a handled one is not inherited. bash sends itself the INT of which a launcher has died.
   trap : PIPE INT
   # Below level 2, a bash that sees these takes itself for sshd's own and reads ~/.bashrc. An exec can take one level off.

@@ -3,7 +3,6 @@
 
 . ./dialect.sh
 . ./protocol.sh
-. ./probe.sh
 . ./inspect.sh
 . ./read.sh
 . ./write.sh

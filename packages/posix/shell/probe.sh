@@ -5,9 +5,9 @@ probe() {
   find_tools cat chmod env find grep head ln mkdir mkfifo mv readlink rm rmdir sed stat tail
   [ -z "$_missing" ] || {
     field "missing=$_missing"
-    return
+    return 1
   }
-  choose_temp "$1" || return 0
+  choose_temp "$1" || return
   probe_processes
   probe_tools
   probe_shells "$2"
@@ -34,7 +34,7 @@ probe_processes() {
   if read -r _pid _rest </proc/self/stat && [ "$_pid" = "$$" ]; then
     _proc=yes
     field "os=Linux"
-    field "namespace=$(readlink /proc/self/ns/pid)"
+    field "namespace=$(print_namespace)"
     # shellcheck disable=SC3045 # The limit on file locks is -x, or -w in dash.
     if ulimit -x >/dev/null || ulimit -w >/dev/null; then field "limits=$(cat /proc/self/limits)"; fi
     _setsid=$(command -v setsid)

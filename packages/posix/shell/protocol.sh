@@ -15,6 +15,11 @@ begin() {
   record begin "$$"
 }
 
+# Names the processes that this shell can see, for the client to compare with another's.
+print_namespace() {
+  [ -z "$_proc" ] || readlink /proc/self/ns/pid 2>/dev/null
+}
+
 # Ends both streams of a reply.
 reply() {
   record said >&2

@@ -24,17 +24,11 @@ export interface Dialect {
   /** The shell that can give a command a process group. */
   launcher: string;
   programs: { sh: string; cat: string; env: string };
-  /** Shell code that tells a later shell all of this. */
-  settings: string;
 }
 
 /** Reads the probe's fields. A target that lacks something gets its one clear error here. */
 export function parseDialect(probed: Buffer, wantedShell: string | undefined): Dialect {
-  const facts = new Map(
-    decodeName(probed)
-      .split("\0")
-      .map((field): [string, string] => [field.slice(0, field.indexOf("=")), field.slice(field.indexOf("=") + 1)]),
-  );
+  const facts = factsOf(probed);
   const fact = (name: string): string => facts.get(name) ?? "";
   if (facts.has("missing")) {
     const tools = fact("missing").trim().replaceAll(" ", ", ");
@@ -59,11 +53,23 @@ export function parseDialect(probed: Buffer, wantedShell: string | undefined): D
     shellIsBusyBox: fact("busybox") !== "",
     launcher: fact("launcher"),
     programs: { sh: fact("_sh"), cat: fact("cat"), env: fact("env") },
-    settings: [...facts]
-      .filter(([name]) => /^_[a-z_]+$/.test(name))
-      .map(([name, value]) => `${name}=${quoteVerbatim(value)}`)
-      .join("\n"),
   };
+}
+
+/** Shell code that tells a later shell what the probe found. */
+export function settingsOf(probed: Buffer): string {
+  return [...factsOf(probed)]
+    .filter(([name]) => /^_[a-z_]+$/.test(name))
+    .map(([name, value]) => `${name}=${quoteVerbatim(value)}`)
+    .join("\n");
+}
+
+function factsOf(probed: Buffer): Map<string, string> {
+  return new Map(
+    decodeName(probed)
+      .split("\0")
+      .map((field): [string, string] => [field.slice(0, field.indexOf("=")), field.slice(field.indexOf("=") + 1)]),
+  );
 }
 
 function lacking(message: string, reason: string): RemoteExecutionError {

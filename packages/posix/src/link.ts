@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { EnvError, RemoteExecutionError } from "@execenv/core";
-import { messageOf, type OpenContext, onAbort, printable, settledWithin } from "@execenv/core/adapter";
-import { type Dialect, parseDialect } from "./dialect.ts";
-import { COMMAND_SHELL, FILE_SHELL, LAUNCHER } from "./programs.generated.ts";
+import { messageOf, type OpenContext, onAbort, printable, settledWithin, untilAborted } from "@execenv/core/adapter";
+import { type Dialect, parseDialect, settingsOf } from "./dialect.ts";
+import { COMMAND_SHELL, FILE_SHELL, FIRST_SHELL, LAUNCHER } from "./programs.generated.ts";
 import { boot } from "./protocol/boot.ts";
 import { EngineShell, type Loss } from "./protocol/engine-shell.ts";
 import { call, quoteVerbatim } from "./protocol/quote.ts";
@@ -14,47 +14,54 @@ const MAX_FILE_CALLS = 8;
 const MAX_COMMANDS = 64;
 const DIAGNOSIS_LIMIT_MS = 5000;
 const REMOVAL_LIMIT_MS = 4000;
-const COMMAND_PROGRAM = `${COMMAND_SHELL}\n_launcher=${quoteVerbatim(LAUNCHER)}`;
+const LAUNCHER_SETTING = `_launcher=${quoteVerbatim(LAUNCHER)}`;
+
+export interface LinkOptions {
+  shell: string | undefined;
+  isolated: boolean | undefined;
+}
 
 /** The engine's shells on one target: those for files and kills, and those for commands. */
 export class Link {
-  readonly files: ShellPool = new ShellPool(() => this.#reopen("sh", FILE_SHELL, "true"), MAX_FILE_CALLS);
+  readonly files: ShellPool = new ShellPool(
+    async () => (await this.#start("sh", FILE_SHELL, "true")).shell,
+    MAX_FILE_CALLS,
+  );
   readonly commands: ShellPool = new ShellPool(
-    () => this.#reopen(this.#launcher, COMMAND_PROGRAM, "prepare"),
+    async () => (await this.#start(this.#launcher, `${COMMAND_SHELL}\n${LAUNCHER_SETTING}`, "prepare")).shell,
     MAX_COMMANDS,
   );
   readonly #target: Provisioned;
   readonly #connectTimeoutMs: number;
   readonly #closing: AbortController = new AbortController();
-  #settings: string = "";
+  readonly #settings: Promise<string>;
+  #announceSettings: (settings: string) => void = () => {};
   #launcher: string = "sh";
 
   constructor(target: Provisioned, connectTimeoutMs: number) {
     this.#target = target;
     this.#connectTimeoutMs = connectTimeoutMs;
+    this.#settings = new Promise((resolve) => (this.#announceSettings = resolve));
   }
 
-  /** Probes the target, and leaves one shell of each kind ready. */
-  async connect(wantedShell: string | undefined, { abortSignal, defer }: OpenContext): Promise<Dialect> {
+  /** Probes the target, and starts one shell of each kind. */
+  async connect({ shell, isolated }: LinkOptions, { abortSignal, defer }: OpenContext): Promise<Dialect> {
     defer("close the channels", () => this.#close());
     const first = await this.#openBare("sh", abortSignal);
-    // It opens while the probe runs.
-    let second = this.#openBare("sh", abortSignal);
-    second.catch(() => {});
-    const probe = call("probe", `execenv-${randomBytes(8).toString("hex")}`, wantedShell);
-    const probed = await boot(first, FILE_SHELL, probe, abortSignal);
-    this.files.adopt(first);
+    const second = this.#start("sh", FILE_SHELL, "print_namespace");
+    this.files.expect(second.then(({ shell }) => shell));
+    const probe = call("probe", `execenv-${randomBytes(8).toString("hex")}`, shell);
+    const probed = await boot(first, `${FIRST_SHELL}\n${LAUNCHER_SETTING}`, `${probe} && prepare`, abortSignal);
+    this.#announceSettings(settingsOf(probed.stdout));
     defer("remove the temporary folder", () => this.#removeTemp());
-    const dialect = parseDialect(probed.stdout, wantedShell);
-    this.#settings = dialect.settings;
+    const dialect = parseDialect(probed.stdout, shell);
     this.#launcher = dialect.launcher;
-    if (dialect.launcher !== "sh") {
-      retire(await second);
-      second = this.#openBare(dialect.launcher, abortSignal);
-    }
-    const prepared = await boot(await second, `${COMMAND_PROGRAM}\n${dialect.settings}`, "prepare", abortSignal);
-    this.commands.adopt(await second);
-    if (prepared.stdout.toString().trim() !== dialect.namespace) throw separateSandboxes();
+    if (dialect.launcher === "sh") this.commands.adopt(first);
+    else retire(first);
+    // An adapter knows that its channels lead to its own sandbox, so a command need not wait for the second.
+    if (isolated) return dialect;
+    const { reply } = await untilAborted(second, abortSignal);
+    if (reply.stdout.toString().trim() !== dialect.namespace) throw separateSandboxes();
     return dialect;
   }
 
@@ -80,12 +87,16 @@ export class Link {
     }
   }
 
-  async #reopen(shellName: string, program: string, firstRequest: string): Promise<EngineShell> {
+  async #start(
+    shellName: string,
+    program: string,
+    firstRequest: string,
+  ): Promise<{ shell: EngineShell; reply: Reply }> {
     const attempt = new AbortController();
     const cancel = onAbort(this.#closing.signal, () => attempt.abort());
     const opening = this.#openBare(shellName, attempt.signal).then(async (shell) => {
-      await boot(shell, `${program}\n${this.#settings}`, firstRequest, attempt.signal);
-      return shell;
+      const settings = await untilAborted(this.#settings, attempt.signal);
+      return { shell, reply: await boot(shell, `${program}\n${settings}`, firstRequest, attempt.signal) };
     });
     const inTime = await settledWithin(opening, this.#connectTimeoutMs);
     cancel();

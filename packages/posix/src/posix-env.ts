@@ -9,7 +9,7 @@ import {
 } from "@execenv/core/adapter";
 import { createCommandBackend } from "./commands/command-backend.ts";
 import { createFileBackend } from "./files/file-backend.ts";
-import { Link } from "./link.ts";
+import { Link, type LinkOptions } from "./link.ts";
 import type { Provision } from "./transport.ts";
 
 /** Options of {@link createPosixEnv}. */
@@ -40,17 +40,17 @@ export function createPosixEnv(options: PosixEnvOptions): ExecutionEnv {
     options,
     isolated,
     canonicalPathAuthoritative: true,
-    open: (context) => open(provision, shell, context),
+    open: (context) => open(provision, { shell, isolated }, context),
   });
 }
 
-async function open(provision: Provision, shell: string | undefined, context: OpenContext): Promise<Backend> {
+async function open(provision: Provision, options: LinkOptions, context: OpenContext): Promise<Backend> {
   const { abortSignal, logger, takeTime } = context;
   const provisioned = await provision({ abortSignal, logger, takeTime });
   context.defer("release the target", () => provisioned.release());
   abortSignal.throwIfAborted();
   const link = new Link(provisioned, context.connectTimeoutMs);
-  const dialect = await link.connect(shell, context);
+  const dialect = await link.connect(options, context);
   return {
     handle: provisioned.handle,
     target: { os: dialect.os, pathStyle: "posix", shell: dialect.shell },

@@ -84,6 +84,11 @@ export class ShellPool {
     this.release(shell);
   }
 
+  /** Adds a shell that is still starting. Calls wait for it as for one that the pool has opened. */
+  expect(starting: Promise<EngineShell>): void {
+    void this.#grow(starting);
+  }
+
   /** Opens a second shell in the background, if there is only one. */
   addSpare(): void {
     if (this.#shells.size + this.#opening === 1 && !this.#saturation) void this.#grow();
@@ -127,10 +132,10 @@ export class ShellPool {
     return !shell || shell.usable ? shell : this.#takeIdle();
   }
 
-  async #grow(): Promise<void> {
+  async #grow(starting: Promise<EngineShell> = this.#open()): Promise<void> {
     this.#opening++;
     try {
-      const shell = await this.#open().finally(() => this.#opening--);
+      const shell = await starting.finally(() => this.#opening--);
       this.adopt(shell);
     } catch (error) {
       if (this.#closedWith) return;
