@@ -12,7 +12,7 @@ export function throughProxies(port, createEnv) {
     await Promise.all([...proxies.values()].map((proxy) => proxy.stop()));
   });
   return {
-    async create(options) {
+    create: async (options) => {
       const proxy = await startProxy({ port });
       const env = createEnv(proxy.port, { ...options, keepAliveMs: 2000 });
       proxies.set(env, proxy);

@@ -1,11 +1,9 @@
 import { isRecord } from "@execenv/core/adapter";
-import { INIT_ARGV, newSandbox, toBytes, toCores, WORKSPACE } from "@execenv/posix/sandbox";
+import { CAPABILITIES, INIT_ARGV, newSandbox, toBytes, toCores, WORKSPACE } from "@execenv/posix/sandbox";
 import type { ContainerCreateOptions, HostConfig } from "dockerode";
 import { type DockerMount, mountPoint } from "../mounts.ts";
 import type { DockerOptions } from "../options.ts";
 
-/** What root needs to install packages, hand files over, change user, end others' processes and serve port 80. */
-const CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE", "SETGID", "SETUID"];
 /** One more entry in these must not silently take a safe default, or the `mounts` option, away. */
 const JOINED_LISTS = new Set(["CapAdd", "CapDrop", "Mounts", "SecurityOpt"]);
 

@@ -1,11 +1,8 @@
-import { INIT_ARGV, toBytes, toCores, WORKSPACE } from "@execenv/posix/sandbox";
+import { CAPABILITIES, INIT_ARGV, toBytes, toCores, WORKSPACE } from "@execenv/posix/sandbox";
 import type { K8sOptions } from "../options.ts";
 import { CONTAINER, mergeTemplate } from "./template.ts";
 
 export const DEFAULT_CONTAINER_ANNOTATION = "kubectl.kubernetes.io/default-container";
-
-/** With these, root can install packages, unpack archives and end its processes. Other users get none of them. */
-const CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "NET_BIND_SERVICE", "SETGID", "SETUID"];
 
 export interface Sandbox {
   name: string;

@@ -1,3 +1,3 @@
-export { INIT_ARGV, WORKSPACE } from "./layout.ts";
+export { CAPABILITIES, INIT_ARGV, WORKSPACE } from "./layout.ts";
 export { labelsRule, newSandbox } from "./ownership.ts";
 export { type Cpu, cpuRule, type Memory, memoryRule, toBytes, toCores } from "./resources.ts";

@@ -5,3 +5,15 @@ export const WORKSPACE: string = "/workspace";
 
 /** What replaces an image's entry point: a pid 1 that reaps zombies and ends at once on TERM. */
 export const INIT_ARGV: readonly string[] = ["sh", "-c", SANDBOX_INIT];
+
+/** All that root keeps: enough to install packages, hand files over, change user, end processes and serve port 80. */
+export const CAPABILITIES: readonly string[] = [
+  "CHOWN",
+  "DAC_OVERRIDE",
+  "FOWNER",
+  "FSETID",
+  "KILL",
+  "NET_BIND_SERVICE",
+  "SETGID",
+  "SETUID",
+];
