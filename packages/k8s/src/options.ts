@@ -49,7 +49,7 @@ export interface K8sOptions extends CommonOptions {
   podTemplate?: PodTemplate | undefined;
   /** How long the pod may take to run. 5 minutes by default. If it is set, a pod that fits on no node waits for one. */
   startTimeoutMs?: number | undefined;
-  /** The time between pings. A connection is given up after three with no answer. 15 s by default. */
+  /** The time between pings on a quiet connection. It is given up after three with no answer. 15 s by default. */
   keepAliveMs?: number | undefined;
 }
 

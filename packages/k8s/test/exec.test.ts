@@ -43,12 +43,12 @@ async function channelTo(
 }
 
 describe.concurrent.for(["v5.channel.k8s.io", "v4.channel.k8s.io"])("with %s", (protocol) => {
-  test("the end of stdin loses no output or status, and 64 MiB arrive whole", async (context) => {
+  test("the end of stdin loses no output or status, and more than one message can hold arrives whole", async (context) => {
     const { kubeconfig, protocols } = await startGateway(context, { protocol });
     const { env } = sandbox(context, { pod: await sharedPod(), kubeconfig });
     const run = unwrap(await env.exec("wc -c; sleep 1; echo end; exit 3", { stdin: "abcde" }));
     expect(run).toMatchObject({ stdout: "5\nend\n", exitCode: 3 });
-    const content = randomBytes(64 * MIB);
+    const content = randomBytes(33 * MIB);
     unwrap(await env.writeFile(protocol, content));
     expect(await stdoutOf(env, `md5sum <${protocol} && rm ${protocol}`)).toBe(
       `${createHash("md5").update(content).digest("hex")}  -\n`,

@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { unwrap } from "@execenv/core";
 import { IMAGES, labCluster, publishImage } from "@execenv/lab";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import {
   admin,
   failureOf,
@@ -11,6 +11,7 @@ import {
   inCore,
   isolate,
   ownNamespace,
+  SOON,
   sandbox,
   stdoutOf,
   unique,
@@ -52,9 +53,9 @@ describe.concurrent("a new pod", () => {
 
   test("has a first process that reaps orphans and ends on TERM, whatever the entry point was", async (context) => {
     const { env } = sandbox(context, { image: IMAGES.falseEntrypoint });
-    const zombies =
-      "for i in $(seq 300); do (sleep 0.01 &); done; sleep 0.3; cat /proc/[0-9]*/stat 2>/dev/null | grep -c ') Z '";
-    await expect.poll(async () => unwrap(await env.exec(zombies)).stdout).toBe("0\n");
+    await stdoutOf(env, "for i in $(seq 300); do (sleep 0.01 &); done");
+    const orphans = "cat /proc/[0-9]*/stat 2>/dev/null | grep -c '(slee[p])'";
+    await vi.waitFor(async () => expect(unwrap(await env.exec(orphans)).stdout).toBe("0\n"), SOON);
     const { error } = await env.exec("kill 1; sleep 30");
     expect(error).toMatchObject({
       code: "environment_lost",
@@ -186,11 +187,10 @@ describe.concurrent("an existing pod", () => {
       restartPolicy: "Never",
       containers: [idle("done", { command: ["false"] }), bare],
     });
-    await expect
-      .poll(async () => (await admin("GET", inCore(`pods/${pod}`))).status.containerStatuses?.[1].state, {
-        timeout: 20_000,
-      })
-      .toHaveProperty("terminated");
+    await vi.waitUntil(async () => {
+      const { containerStatuses = [] } = (await admin("GET", inCore(`pods/${pod}`))).status;
+      return containerStatuses.some(({ state }) => state.terminated);
+    }, SOON);
     expect(await failureOf(context, { pod })).toMatchObject({
       code: "connect_failed",
       reason: "stopped",

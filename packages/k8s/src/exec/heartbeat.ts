@@ -35,6 +35,8 @@ export class Heartbeat {
     });
     socket.on("message", () => {
       this.#silentBeats = 0;
+      // A server closes as soon as it has written all. A ping would then draw a reset, which drops what is on its way.
+      this.#timer.refresh();
       if (this.#bytesSent - this.#bytesPinged > BACKLOG_BYTES) this.#ping();
     });
   }
