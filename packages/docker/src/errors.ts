@@ -40,15 +40,6 @@ export function hasStatus(thrown: unknown, status: number): thrown is Refusal {
   return thrown instanceof Refusal && thrown.status === status;
 }
 
-export function isFull(text: string): boolean {
-  return FULL.test(text);
-}
-
-/** Whether the runtime's words say that the program to start is not there. */
-export function lacksProgram(text: string): boolean {
-  return /executable file .*not found/i.test(text);
-}
-
 /** A request's failure in our codes. `action` completes "Docker could not". */
 export function explain(action: string, thrown: unknown): unknown {
   if (!(thrown instanceof Refusal)) return thrown;
@@ -57,7 +48,7 @@ export function explain(action: string, thrown: unknown): unknown {
   if (status === 401 || status === 403) return failure("auth_failed", message);
   if (status === 429) return failure("connect_failed", message, { reason: "rate_limited" });
   if (status > 501) return failure("connect_failed", message, { reason: "no_daemon" });
-  if (isFull(thrown.message)) return failure("connect_failed", message, { reason: "capacity" });
+  if (FULL.test(thrown.message)) return failure("connect_failed", message, { reason: "capacity" });
   return lasting("refused", message);
 }
 

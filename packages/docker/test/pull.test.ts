@@ -1,7 +1,6 @@
 import { labDocker, publishImage } from "@execenv/lab";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { findCredentials, withoutSecrets } from "../src/image/credentials.ts";
-import { pullFailure } from "../src/image/pull-errors.ts";
 import {
   envWith,
   errorOf,
@@ -135,17 +134,4 @@ test("a registry's login comes from DOCKER_AUTH_CONFIG, its helper, the store, o
 test("a login that a registry repeats is blanked out", () => {
   const said = `bad hunter2 in Basic ${base64("me:hunter2")}`;
   expect(withoutSecrets(said, { username: "me", password: "hunter2" })).toBe("bad *** in Basic ***");
-});
-
-test.each([
-  [
-    "pull access denied for app, repository does not exist or may require 'docker login': denied: no",
-    "image_not_found",
-  ],
-  ["no matching manifest for linux/arm64 in the manifest list entries", "image_not_found"],
-  ["toomanyrequests: You have reached your pull rate limit", "rate_limited"],
-  ["failed to register layer: write /usr/lib/a: no space left on device", "capacity"],
-  ['Get "https://r.test/v2/unauthorized/manifests/1": connection refused', "pull_failed"],
-])("the daemon's %j is %s", (said, reason) => {
-  expect(pullFailure("app", said, "")).toMatchObject({ code: "connect_failed", reason });
 });

@@ -1,4 +1,4 @@
-import { cpuRule, labelsRule, memoryRule, newSandbox, toBytes, toCores } from "@execenv/posix/sandbox";
+import { cpuRule, labelsRule, memoryRule, newSandbox, pullFailure, toBytes, toCores } from "@execenv/posix/sandbox";
 import { expect, test } from "vitest";
 
 test("a size means the same in Docker's and in Kubernetes' spelling", () => {
@@ -26,4 +26,18 @@ test("a sandbox's labels say who owns it, and only the owner's name can be repla
   expect(labelsRule({ "execenv.owner": "ci" })).toBeUndefined();
   expect(labelsRule({ "execenv.pid": "1" })).toContain('only "execenv.owner"');
   expect(labelsRule({ team: 1 })).toContain("must be a string");
+});
+
+test.each([
+  [
+    "pull access denied for app, repository does not exist or may require 'docker login': denied: no",
+    "image_not_found",
+  ],
+  ["mkdir layers: permission denied", "pull_failed"],
+  ["no matching manifest for linux/arm64 in the manifest list entries", "image_not_found"],
+  ["toomanyrequests: You have reached your pull rate limit", "rate_limited"],
+  ["failed to register layer: write /usr/lib/a: no space left on device", "capacity"],
+  ['Get "https://r.test/v2/unauthorized/manifests/1": connection refused', "pull_failed"],
+])("a runtime's %j is %s", (said, reason) => {
+  expect(pullFailure("app", said, "")).toMatchObject({ code: "connect_failed", reason });
 });

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { show, throwIfAborted } from "@execenv/core/adapter";
 import type { ProvisionContext } from "@execenv/posix";
+import { shellFailure } from "@execenv/posix/sandbox";
 import type { Daemon } from "../daemon/daemon.ts";
-import { explain, failure, hasStatus, lacksProgram, lasting, Refusal } from "../errors.ts";
+import { explain, failure, hasStatus, Refusal } from "../errors.ts";
 import { imageIsAbsent, pullImage } from "../image/pull.ts";
 import type { DockerOptions } from "../options.ts";
 import { Container, inspect } from "./container.ts";
@@ -37,10 +38,8 @@ export class OwnedContainer {
     try {
       await this.#daemon.api(abortSignal).getContainer(id).start();
     } catch (thrown) {
-      if (!(thrown instanceof Refusal && lacksProgram(thrown.message) && /["`]sh["`]/.test(thrown.message))) {
-        throw explain(`start a container of ${show(this.#image)}`, thrown);
-      }
-      throw lasting("no_shell", `The image ${show(this.#image)} has no "sh" on its PATH. Use one with a POSIX shell.`);
+      const noShell = thrown instanceof Refusal ? shellFailure(this.#image, thrown.message) : undefined;
+      throw noShell ?? explain(`start a container of ${show(this.#image)}`, thrown);
     }
     const info = await inspect(this.#daemon, id, abortSignal);
     if (info) return new Container(this.#daemon, info);

@@ -1,8 +1,8 @@
 import { Readable, Writable } from "node:stream";
 import type { Channel } from "@execenv/posix";
+import { lacksProgram } from "@execenv/posix/sandbox";
 import type { V1Status } from "@kubernetes/client-node";
 import type { WebSocket } from "ws";
-import { isProgramMissing } from "../pod/start-failures.ts";
 import { Heartbeat, type HeartbeatOptions } from "./heartbeat.ts";
 
 const V5 = "v5.channel.k8s.io";
@@ -93,7 +93,7 @@ export class ExecChannel implements Channel {
     const exitCode = details?.causes?.find(({ reason }) => reason === "ExitCode")?.message ?? "";
     if (status === "Success") return this.#end(0);
     if (/^\d+$/.test(exitCode)) return this.#end(Number(exitCode));
-    if (!isProgramMissing(message)) return this.#end(new Error(message));
+    if (!lacksProgram(message)) return this.#end(new Error(message));
     // As a shell would report it.
     this.stderr.push(message);
     this.#end(127);

@@ -1,3 +1,4 @@
 export { CAPABILITIES, INIT_ARGV, WORKSPACE } from "./layout.ts";
 export { labelsRule, newSandbox } from "./ownership.ts";
 export { type Cpu, cpuRule, type Memory, memoryRule, toBytes, toCores } from "./resources.ts";
+export { lacksProgram, pullFailure, shellFailure } from "./start-failures.ts";
