@@ -1,12 +1,12 @@
 import { EnvError } from "@execenv/core";
 import { messageOf, printable } from "@execenv/core/adapter";
 import type { ProvisionContext, Provisioned } from "@execenv/posix";
-import { attach } from "./container/attach.ts";
+import { attach, enter } from "./container/attach.ts";
 import type { Container } from "./container/container.ts";
 import { OwnedContainer } from "./container/owned-container.ts";
-import { prepareWorkspace } from "./container/workspace.ts";
+import { prepareTemp, prepareWorkspace } from "./container/workspace.ts";
 import { describeClient } from "./daemon/client-files.ts";
-import { Daemon } from "./daemon/daemon.ts";
+import { Daemon, DEFAULT_KEEP_ALIVE_MS } from "./daemon/daemon.ts";
 import { findDaemon } from "./daemon/discovery.ts";
 import { failure } from "./errors.ts";
 import type { DockerOptions } from "./options.ts";
@@ -29,11 +29,14 @@ export async function provisionDocker(options: DockerOptions, context: Provision
     const container = owned ? await owned.start(context) : await attach(daemon, options.container ?? "", abortSignal);
     const transport = owned
       ? await prepare(daemon, container, abortSignal)
-      : new DockerTransport(container, options.user?.toString());
+      : await enter(container, options.user?.toString(), abortSignal);
     const { name, info } = container;
     return {
       transport,
       handle: { version: 1, kind: "docker", dockerHost: daemon.url, id: info.Id, name, owned: owned !== undefined },
+      keepAliveMs: options.keepAliveMs ?? DEFAULT_KEEP_ALIVE_MS,
+      // For no limit, the daemon says null, 0 or -1.
+      maxProcesses: Math.max(info.HostConfig.PidsLimit ?? 0, 0) || undefined,
       release,
       diagnose: () => container.diagnose(),
     };
@@ -52,6 +55,7 @@ async function prepare(daemon: Daemon, container: Container, abortSignal: AbortS
     // The engine begins with two shells. Some daemons start one exec at a time, and this one must not overtake the first.
     void transport.openAhead(abortSignal);
     await prepareWorkspace(daemon, container, first, abortSignal);
+    await prepareTemp(daemon, container, first, abortSignal);
     return transport;
   } catch (thrown) {
     const isRefusal = thrown instanceof EnvError && thrown.reason === "refused";

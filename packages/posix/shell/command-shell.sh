@@ -48,7 +48,9 @@ require_pipes() {
 
 # Passes frames of "NONCE SIZE more|last" and their bytes on. Frames need no end of input, which not every transport has.
 feed() {
-  while read -r _prefix _size _more && [ "$_prefix" = "$_nonce" ]; do
+  while read -r _prefix _size _more; do
+    [ "$_prefix" ] || continue
+    [ "$_prefix" = "$_nonce" ] || return 0
     if [ "$_size" != 0 ] && ! take "$_size"; then
       acknowledge input_refused
       exec cat >/dev/null

@@ -1,6 +1,9 @@
 # shellcheck shell=sh
 # Pid 1 of a sandbox. A shell that waits reaps every orphan, and a trap ends its wait at once.
 
+# Under its own name, a "killall sh" would end the sandbox.
+{ printf init >/proc/self/comm; } 2>/dev/null
+
 # After a status of 0, a kubelet forgets that it has evicted the pod.
 trap 'exit 143' TERM
 

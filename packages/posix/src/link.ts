@@ -12,6 +12,9 @@ import type { Provisioned } from "./transport.ts";
 
 const MAX_FILE_CALLS = 8;
 const MAX_COMMANDS = 64;
+/** Four of them are the engine's. */
+const PROCESSES_PER_COMMAND = 16;
+const MAX_INTERVAL_MS = 2 ** 31 - 1;
 const DIAGNOSIS_LIMIT_MS = 5000;
 const REMOVAL_LIMIT_MS = 4000;
 const LAUNCHER_SETTING = `_launcher=${quoteVerbatim(LAUNCHER)}`;
@@ -27,10 +30,7 @@ export class Link {
     async () => (await this.#start("sh", FILE_SHELL, "true")).shell,
     MAX_FILE_CALLS,
   );
-  readonly commands: ShellPool = new ShellPool(
-    async () => (await this.#start(this.#launcher, `${COMMAND_SHELL}\n${LAUNCHER_SETTING}`, "prepare")).shell,
-    MAX_COMMANDS,
-  );
+  readonly commands: ShellPool;
   readonly #target: Provisioned;
   readonly #connectTimeoutMs: number;
   readonly #closing: AbortController = new AbortController();
@@ -39,6 +39,10 @@ export class Link {
   #launcher: string = "sh";
 
   constructor(target: Provisioned, connectTimeoutMs: number) {
+    this.commands = new ShellPool(
+      async () => (await this.#start(this.#launcher, `${COMMAND_SHELL}\n${LAUNCHER_SETTING}`, "prepare")).shell,
+      Math.min(MAX_COMMANDS, Math.ceil((target.maxProcesses ?? Number.POSITIVE_INFINITY) / PROCESSES_PER_COMMAND)),
+    );
     this.#target = target;
     this.#connectTimeoutMs = connectTimeoutMs;
     this.#settings = new Promise((resolve) => (this.#announceSettings = resolve));
@@ -118,8 +122,11 @@ export class Link {
       throw (abortSignal.aborted ? undefined : await this.#diagnose()) ?? error;
     }
     const cancel = onAbort(this.#closing.signal, () => shell.close(this.#closing.signal.reason as EnvError));
+    const { keepAliveMs } = this.#target;
+    const nudging = keepAliveMs && setInterval(() => shell.nudge(), Math.min(keepAliveMs, MAX_INTERVAL_MS)).unref();
     void shell.ended.then((loss) => {
       cancel();
+      clearInterval(nudging);
       // What took one shell has often taken the others too, and the next call must not be the one to find out.
       if (loss && shell.busy) for (const pool of [this.files, this.commands]) pool.dropIdle();
     });

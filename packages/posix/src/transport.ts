@@ -50,6 +50,10 @@ export interface Provisioned {
   handle: EnvHandle;
   /** Closes the transport and removes what the provision created, never what it attached to. */
   release(): Promise<void>;
+  /** For a transport that has no pings: each channel is sent a byte this often, so that no proxy closes it as idle. */
+  keepAliveMs?: number | undefined;
+  /** How many processes the target allows. Commands queue sooner, so that the engine's own leave room for theirs. */
+  maxProcesses?: number | undefined;
   renew?(): Promise<void>;
   suspend?(): Promise<void>;
   /** Asked when a channel is lost: is the sandbox gone (`environment_lost`), or only the link (`undefined`)? */

@@ -71,7 +71,8 @@ export class LifeCycle {
 
   destroy(): Promise<void> {
     this.#destroying ??= settledWithin(this.#tearDown(), DESTROY_LIMIT_MS).then((done) => {
-      if (!done) this.#logger.warn("destroy is taking long, and goes on in the background.");
+      if (!done)
+        this.#logger.warn("destroy has not finished in time. What the env created stays if this process ends first.");
     });
     return this.#destroying;
   }

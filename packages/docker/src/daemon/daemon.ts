@@ -11,8 +11,9 @@ import { createModem, type Request, type Response, readText } from "./modem.ts";
 /** Minor versions of the Engine API: that of Docker 19.03, and the newest whose changes are known. */
 const OLDEST_API = 40;
 const NEWEST_API = 56;
-const DEFAULT_KEEP_ALIVE_MS = 15_000;
+export const DEFAULT_KEEP_ALIVE_MS = 15_000;
 const MISSED_PROBES = 3;
+const PROBE_PAUSE_MS = 250;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** One daemon's API. It has no state there, so after a lost connection the next request simply makes another. */
@@ -65,6 +66,18 @@ export class Daemon {
     if (!abortSignal?.aborted) return unreachable(this.#name, cause);
     const hasTimedOut = (abortSignal.reason as Error | undefined)?.name === "TimeoutError";
     return hasTimedOut ? this.#silent("in time.") : abortedError(abortSignal);
+  }
+
+  /**
+   * Waits for `work` however slow it is, but only while the daemon answers a probe within `limitMs`. Not so over ssh,
+   * where a login can take longer than that before any request is sent.
+   */
+  async whileAnswering<T>(work: Promise<T>, limitMs: number): Promise<T> {
+    if (this.#endpoint.address.protocol === "ssh") return work;
+    while (!(await settledWithin(work, PROBE_PAUSE_MS))) {
+      if (!(await settledWithin(Promise.race([work, this.#ping()]), limitMs))) throw this.#silent(`for ${limitMs} ms`);
+    }
+    return work;
   }
 
   close(): void {

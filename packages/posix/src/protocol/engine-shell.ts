@@ -85,6 +85,11 @@ export class EngineShell {
     else for (const part of [head, payload]) this.#channel.stdin.write(part);
   }
 
+  /** Sends an empty line. Whatever reads it passes it over, and it can only fall between two requests or payloads. */
+  nudge(): void {
+    if (this.usable && this.#channel.stdin.writableLength === 0) this.#channel.stdin.write("\n");
+  }
+
   setPaused(paused: boolean): void {
     if (paused === this.#paused) return;
     this.#paused = paused;

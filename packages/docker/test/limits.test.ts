@@ -1,0 +1,31 @@
+import { unwrap } from "@execenv/core";
+import { IMAGES, startProxy } from "@execenv/lab";
+import { expect, test } from "vitest";
+import { envWith, isolateEachTest, outputOf, socketPath } from "./fixtures.ts";
+
+isolateEachTest();
+
+test("quiet commands outlast a proxy that closes idle connections, with or without input", async () => {
+  await using proxy = await startProxy({ port: socketPath() });
+  await using env = envWith({ image: IMAGES.busybox, dockerHost: `tcp://127.0.0.1:${proxy.port}`, keepAliveMs: 1000 });
+  unwrap(await env.connect());
+  proxy.closeWhenIdle(3000);
+  const reading = env.execStream('read line; exit "$line"', { stdin: "pipe" });
+  expect(await outputOf(env, "sleep 5; echo ok")).toBe("ok");
+  unwrap(await reading.write("7\n"));
+  expect(unwrap(await reading.wait())).toEqual({ exitCode: 7 });
+});
+
+test("under a limit on processes, a burst of commands queues and leaves room for the next", async () => {
+  const env = envWith({ image: IMAGES.busybox, resources: { pids: 64 } });
+  const burst = await Promise.all(Array.from({ length: 20 }, (_, index) => outputOf(env, `sleep 0.3; echo ${index}`)));
+  expect(burst.map(Number)).toEqual([...burst.keys()]);
+  expect(await outputOf(env, "for i in $(seq 30); do sleep 0.5 & done; wait; echo ok")).toBe("ok");
+});
+
+test("pid 1 is not what a command finds when it looks for sleep, tail or sh to kill", async () => {
+  const env = envWith({ image: IMAGES.busybox });
+  expect(await outputOf(env, "cat /proc/1/comm; tr '\\0' ' ' </proc/1/cmdline")).toBe('init\nsh -c eval "$_init"');
+  expect(await outputOf(env, "killall tail; env | grep -c _init= || :")).toBe("0");
+  expect(await outputOf(env, "echo alive")).toBe("alive");
+});
