@@ -2,7 +2,8 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { inspect } from "node:util";
 import { unwrap } from "@execenv/core";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
+import { builtInTypes } from "../src/adapters/built-in.ts";
 import { createLanes, defineAdapter, loadLanes } from "../src/index.ts";
 import { closing, errorOf, folderWith, laneFile, load, recorder, stdoutOf } from "./fixtures.ts";
 
@@ -124,4 +125,26 @@ test("an object means what a file means, and its live values are handed on", asy
   unwrap(await closing(createLanes(config, { adapters, variables: { A: "a" }, logger: console })).open());
   expect(received[0]).toStrictEqual({ x: "a", logger, key });
   expect(received[0].logger).toBe(logger);
+});
+
+test("the fields of a Docker lane's options take variables, and a bind mount starts at the file's folder", async () => {
+  const text = laneFile(
+    "docker",
+    'resources: { pids: "${PIDS}", memory: 1Gi }',
+    'mounts: [{ type: bind, source: src, target: /a, readOnly: "${YES}" }, { type: volume, source: src, target: /b }]',
+  );
+  const folder = folderWith({ "execenv.yaml": text });
+  const { docker } = builtInTypes;
+  const { received, adapters } = recorder();
+  vi.spyOn(docker, "load").mockResolvedValueOnce({ ...docker.schema, create: adapters.spy.create });
+  unwrap(await closing(await loadLanes(`${folder}/execenv.yaml`, { variables: { PIDS: "128", YES: "true" } })).open());
+  expect(received).toEqual([
+    {
+      resources: { pids: 128, memory: "1Gi" },
+      mounts: [
+        { type: "bind", source: `${folder}/src`, target: "/a", readOnly: true },
+        { type: "volume", source: "src", target: "/b" },
+      ],
+    },
+  ]);
 });

@@ -20,4 +20,13 @@ export const docker: OptionSchema = {
     labels: "variables",
     createOptions: "any",
   },
+  fields: {
+    resources: () => ({ pids: "number" }),
+    auth: () => ({ username: "string", password: "string" }),
+    mounts: ({ type }) => ({
+      source: type === "bind" ? "localPath" : "string",
+      readOnly: "boolean",
+      noexec: "boolean",
+    }),
+  },
 };

@@ -2,6 +2,8 @@ import type { Adapter, OptionTable } from "./define.ts";
 
 /** What a configuration can be checked against. */
 export interface OptionSchema extends Pick<Adapter, "options" | "required"> {
+  /** Kinds of the fields of an option that is a mapping, or a list of them. Any other field is handed on unchecked. */
+  fields?: Readonly<Record<string, (mapping: Readonly<Record<string, unknown>>) => OptionTable>>;
   /** Kinds that depend on which options the lane sets. */
   refine?(given: readonly string[]): OptionTable;
 }

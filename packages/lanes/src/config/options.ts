@@ -1,5 +1,5 @@
 import type { CommonOptions } from "@execenv/core";
-import { commonOptionRules, type Rule, show } from "@execenv/core/adapter";
+import { commonOptionRules, isRecord, type Rule, show } from "@execenv/core/adapter";
 import type { OptionKind, OptionTable } from "../adapters/define.ts";
 import type { OptionSchema } from "../adapters/lane-type.ts";
 import { type Entry, suggest } from "./entry.ts";
@@ -39,7 +39,8 @@ export function readOptions(lane: Entry, schema: OptionSchema, variables: Variab
   const options = new Map<string, unknown>();
   for (const option of given) {
     if (!isKnown(option.name)) throw option.unknown(names);
-    const value = readOption(option, [table.get(option.name) ?? "any"].flat());
+    const fields = new Map(Object.entries(schema.fields ?? {})).get(option.name);
+    const value = fields ? readFields(option, fields) : readOption(option, [table.get(option.name) ?? "any"].flat());
     const problem = commonRules.get(option.name)?.(value);
     if (problem) throw option.error(`It ${variables.hide(problem)}.`);
     options.set(option.name, value);
@@ -58,6 +59,16 @@ export function readOptions(lane: Entry, schema: OptionSchema, variables: Variab
   );
   if (missing !== undefined) throw lane.at("options", missing).error("Missing. This type of lane requires it.");
   return Object.fromEntries(options);
+}
+
+/** A value of another shape is left for the adapter to refuse. */
+function readFields(entry: Entry, kindsOf: (mapping: Options) => OptionTable): unknown {
+  if (Array.isArray(entry.value)) return entry.items().map((item) => readFields(item, kindsOf));
+  if (!isRecord(entry.value)) return entry.value;
+  const table = new Map(Object.entries(kindsOf(entry.value)));
+  return Object.fromEntries(
+    entry.fields().map((field) => [field.name, readOption(field, [table.get(field.name) ?? "any"].flat())]),
+  );
 }
 
 function readOption(option: Entry, kinds: readonly OptionKind[]): unknown {

@@ -28,7 +28,7 @@ export class Variables {
   /** `message` with the name of each variable in place of its value. */
   hide(message: string): string {
     return [...this.#used]
-      .filter(([, value]) => value.length >= MIN_HIDDEN_LENGTH)
+      .filter(([, value]) => value.length >= MIN_HIDDEN_LENGTH && value !== "true" && value !== "false")
       .sort(([, left], [, right]) => right.length - left.length)
       .reduce(
         (text, [name, value]) => text.replaceAll(value, `\${${name}}`).replaceAll(escaped(value), `\${${name}}`),
