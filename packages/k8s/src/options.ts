@@ -9,7 +9,8 @@ import {
   rules,
 } from "@execenv/core/adapter";
 import { cpuRule, labelsRule, memoryRule } from "@execenv/posix/sandbox";
-import { podTemplateRule } from "./pod/template.ts";
+import { podTemplateRule, unboundNetwork } from "./pod/template.ts";
+import { userRule } from "./pod/user.ts";
 
 /** Part of a pod, as in a manifest. Our container is named `sandbox`, and `null` removes a field of ours. */
 export interface PodTemplate {
@@ -31,6 +32,8 @@ export interface K8sOptions extends CommonOptions {
   kubeconfig?: string | undefined;
   /** By default, the kubeconfig's current one. */
   context?: string | undefined;
+  /** Who runs commands in a new pod: a uid, or `"uid:gid"`. By default, the image's user. */
+  user?: string | number | undefined;
   /** Limits, and so also requests: cores as in `0.5` or `"500m"`, and bytes or a size such as `"2Gi"`. */
   resources?: { cpu?: number | string | undefined; memory?: number | string | undefined } | undefined;
   /** A stronger sandbox that the cluster offers, such as gVisor or Kata. */
@@ -61,6 +64,7 @@ const longName = nameRule(/^[a-z\d]([a-z\d.-]{0,251}[a-z\d])?$/, 'lower-case let
 
 const newPodRules = {
   image: (value) => rules.text(value) ?? (/\s/.test(value as string) ? "must not contain a space" : undefined),
+  user: userRule,
   resources: objectOf({ cpu: cpuRule, memory: memoryRule }),
   runtimeClassName: longName,
   serviceAccountName: longName,
@@ -95,6 +99,10 @@ export function checkK8sOptions(options: K8sOptions): void {
     throw conflict("image", 'is required, unless "pod" names an existing pod');
   } else if (options.container !== undefined) {
     throw conflict("container", 'names a container of an existing "pod", and cannot go with "image"');
+  }
+  const opening = options.network === "none" && unboundNetwork(options.podTemplate);
+  if (opening) {
+    throw conflict("podTemplate", `sets "${opening}", which no policy binds, and cannot go with network: "none"`);
   }
 }
 

@@ -21,7 +21,7 @@ export async function provisionK8s(
   const keepAliveMs = Math.min(options.keepAliveMs ?? DEFAULT_KEEP_ALIVE_MS, MAX_KEEP_ALIVE_MS);
   const access = await findAccess(options);
   const api = new Api(access, keepAliveMs);
-  const newPod = new NewPod(api, namespace, options);
+  const newPod = new NewPod(api, namespace, { ...options, context: access.context });
   const release = (): Promise<void> => newPod.remove().finally(() => api.close());
   try {
     await api.authorize(abortSignal);

@@ -43,6 +43,32 @@ test("with nothing configured there is an error, and no default address", async 
   expect((await errorWith({ kubeconfig: "~/none" })).message).toBe('There is no kubeconfig at "~/none".');
 });
 
+test.for([
+  ["current-context: lab\n---\n"],
+  ["current-context: lab\r\n--- # more\r\ncurrent-context: other\r\n"],
+  ["current-context: lab\n...\n---\nbad: ["],
+  ["current-context: other\ncurrent-context: lab"],
+])("a kubeconfig that ends in %j is read as kubectl reads it", async ([ending]) => {
+  const { clusters, users, contexts } = configOf({ server: "https://127.0.0.1:1" }, {});
+  const lists = Object.entries({ clusters, users, contexts }).map(([key, list]) => `${key}: ${JSON.stringify(list)}`);
+  const kubeconfig = write(unique(), ["# mine", "---", ...lists, ending].join("\n"));
+  expect((await findAccess({ kubeconfig })).context).toBe("lab");
+});
+
+test.for([[""], ["# nothing\n"], ["---\n"], ["{}"]])("the kubeconfig %j is called empty", async ([content]) => {
+  await expect(findAccess({ kubeconfig: write(unique(), content) })).rejects.toThrow("is empty.");
+});
+
+test("a missing right leads to a manifest that exists, but a refused impersonation does not", async () => {
+  const { kubeconfig } = labCluster();
+  const [, path] = /is in (.*)\.$/.exec((await errorWith({ kubeconfig, namespace: "default" })).message);
+  expect(readFileSync(path, "utf8")).toContain("kind: Role");
+  const { reason, message } = await errorAs({ ...(await account()).user, as: "someone" });
+  expect(reason).toBe("forbidden");
+  expect(message).toContain('Take "as" and "as-groups" out of the kubeconfig');
+  expect(message).not.toContain("rbac.yaml");
+});
+
 test("the option wins over KUBECONFIG, which wins over the home, and a relative home is ignored", async () => {
   const { cluster, user } = await account();
   const inHome = write(".kube/config", configOf(cluster, user));

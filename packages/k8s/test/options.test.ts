@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { ConfigError } from "@execenv/core";
+import { CAPABILITIES } from "@execenv/posix/sandbox";
 import { expect, test } from "vitest";
 import { createK8sEnv } from "../src/index.ts";
 import { podManifest } from "../src/pod/manifest.ts";
@@ -24,9 +25,73 @@ test.each([
   [{ image: "a", podTemplate: { metadata: { name: "x" } } }, 'must not set "name"'],
   [{ image: "a", podTemplate: { metadata: { labels: { "execenv.sandbox": "x" } } } }, "of ours may be set"],
   [{ image: "a", podTemplate: { spec: { containers: [{ name: "main", tty: true }] } } }, 'name it "sandbox"'],
+  [{ image: "a", podTemplate: { spec: { containers: [{ name: "main", image: "a" }] } } }, "no command would run"],
+  [{ image: "a", podTemplate: { metadata: { labels: null } } }, "must be an object of strings"],
+  [{ image: "a", podTemplate: { metadata: null } }, "must be an object"],
+  [{ image: "a", network: "none", podTemplate: { spec: { hostNetwork: true } } }, '"hostNetwork", which no policy'],
+  [
+    { image: "a", network: "none", podTemplate: { metadata: { annotations: { "k8s.v1.cni.cncf.io/networks": "b" } } } },
+    "which no policy binds",
+  ],
+  [{ image: "a", user: "node" }, "Kubernetes takes no names"],
+  [{ image: "a", user: "1000:staff" }, "Kubernetes takes no names"],
+  [{ image: "a", user: -1 }, "must be a uid"],
+  [{ image: "a", user: "1:2147483648" }, "must be a uid"],
+  [{ pod: "b", user: 1000 }, '"user" is for a new pod'],
 ])("%j is refused before any I/O", (options, expected) => {
   expect(() => createK8sEnv(options)).toThrow(ConfigError);
   expect(() => createK8sEnv(options)).toThrow(expected);
+});
+
+test.each([
+  { podTemplate: { spec: { containers: [{ name: "db", image: "b" }, { name: "sandbox" }] } } },
+  { podTemplate: { spec: { hostNetwork: true } } },
+  { podTemplate: { spec: { hostNetwork: false, containers: [] } }, network: "none" },
+])("%j is accepted", (options) => {
+  expect(createK8sEnv({ image: "a", ...options }).kind).toBe("k8s");
+});
+
+test.each([
+  [0, [0, undefined]],
+  ["1000", [1000, undefined]],
+  ["1000:0", [1000, 0]],
+  [undefined, [undefined, undefined]],
+])("the user %j has the ids %j", (user, ids) => {
+  const { runAsUser, runAsGroup } = manifestOf({ user }).spec.containers[0].securityContext;
+  expect([runAsUser, runAsGroup]).toEqual(ids);
+});
+
+const oursBut = (name) => CAPABILITIES.filter((other) => other !== name);
+
+test.each([
+  [{ add: ["SYS_PTRACE", "KILL"] }, { drop: ["ALL"], add: [...CAPABILITIES, "SYS_PTRACE"] }],
+  [{ drop: ["CHOWN"] }, { drop: ["ALL"], add: oursBut("CHOWN") }],
+  [
+    { drop: ["cap_kill"], add: ["CAP_MKNOD"] },
+    { drop: ["ALL"], add: [...oursBut("KILL"), "MKNOD"] },
+  ],
+  [{ drop: ["ALL"] }, { drop: ["ALL"], add: [] }],
+  [
+    { drop: ["all"], add: ["KILL"] },
+    { drop: ["ALL"], add: ["KILL"] },
+  ],
+  [
+    { drop: [], add: [] },
+    { drop: ["ALL"], add: CAPABILITIES },
+  ],
+  [
+    { drop: ["MKNOD"], add: ["ALL"] },
+    { drop: ["MKNOD"], add: ["ALL"] },
+  ],
+  [
+    { drop: ["CHOWN"], add: null },
+    { drop: ["ALL"], add: [] },
+  ],
+  [{ drop: null }, { drop: ["ALL"], add: CAPABILITIES }],
+  [null, undefined],
+])("a template's capabilities %j change ours as in Docker", (capabilities, expected) => {
+  const podTemplate = { spec: { containers: [{ name: "sandbox", securityContext: { capabilities } }] } };
+  expect(manifestOf({ podTemplate }).spec.containers[0].securityContext.capabilities).toEqual(expected);
 });
 
 test("a template that is not JSON is refused", () => {
@@ -66,7 +131,7 @@ test("a template merges containers and volumes by name and mounts by path, and n
           { name: "db", image: "b" },
           {
             name: "sandbox",
-            securityContext: { capabilities: { add: [] } },
+            securityContext: { capabilities: { drop: ["ALL"] } },
             volumeMounts: [
               { name: "cache", mountPath: "/cache" },
               { mountPath: "/workspace", subPath: "s" },

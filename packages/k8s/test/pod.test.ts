@@ -1,4 +1,5 @@
 import { execFile } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { unwrap } from "@execenv/core";
 import { IMAGES, labCluster, publishImage } from "@execenv/lab";
@@ -15,6 +16,7 @@ import {
   sandbox,
   stdoutOf,
   unique,
+  write,
 } from "./fixtures.ts";
 import { startGateway } from "./gateway.ts";
 
@@ -53,8 +55,8 @@ describe.concurrent("a new pod", () => {
 
   test("has a first process that reaps orphans and ends on TERM, whatever the entry point was", async (context) => {
     const { env } = sandbox(context, { image: IMAGES.falseEntrypoint });
-    await stdoutOf(env, "for i in $(seq 300); do (sleep 0.01 &); done");
-    const orphans = "cat /proc/[0-9]*/stat 2>/dev/null | grep -c '(slee[p])'";
+    for (let i = 0; i < 300; i++) await stdoutOf(env, "(sleep 0.01 &)");
+    const orphans = "cat /proc/[0-9]*/stat 2>/dev/null | grep -c -e '(slee[p])' -e ') Z '";
     await vi.waitFor(async () => expect(unwrap(await env.exec(orphans)).stdout).toBe("0\n"), SOON);
     const { error } = await env.exec("kill 1; sleep 30");
     expect(error).toMatchObject({
@@ -74,19 +76,51 @@ describe.concurrent("a new pod", () => {
     },
   );
 
-  test("shows the image's own workspace if a template takes the mount away", async (context) => {
-    const podTemplate = { spec: { containers: [{ name: "sandbox", volumeMounts: null }] } };
-    expect(await stdoutOf(sandbox(context, { image: IMAGES.rootWorkspace, podTemplate }).env, "ls")).toBe(
-      "from-image.txt\n",
+  test("shows the image's own workspace if a template takes the mount away, and has the capabilities it asks", async (context) => {
+    const securityContext = { capabilities: { drop: ["CHOWN"], add: ["CAP_SYS_PTRACE"] } };
+    const podTemplate = { spec: { containers: [{ name: "sandbox", volumeMounts: null, securityContext }] } };
+    const { env } = sandbox(context, { image: IMAGES.rootWorkspace, user: 0, podTemplate });
+    expect(await stdoutOf(env, "ls; grep CapEff /proc/self/status")).toBe(
+      "from-image.txt\nCapEff:\t00000000000804fa\n",
     );
   });
 
-  test("with a read-only root can still write its workspace and /tmp, and finds the image's PATH", async (context) => {
+  test("that cannot be deleted keeps its policy, and is named with a command that removes both", async (context) => {
+    const refusing = new Set(["PATCH", "DELETE"]);
+    const { kubeconfig: plain, seen } = await startGateway(context, {
+      onRequest: ({ method }, response) => refusing.has(method) && response.destroy(),
+    });
+    const kubeconfig = write(`it's ${unique()}`, readFileSync(plain, "utf8"));
+    const warnings = [];
+    const { env, objects, leavesNothing } = sandbox(context, {
+      kubeconfig,
+      network: "none",
+      podTemplate: { spec: { schedulingGates: [{ name: "test" }] } },
+      logger: { warn: (text) => warnings.push(text) },
+    });
+    expect((await env.connect()).error.reason).toBe("no_cluster");
+    const [pod, policy] = await objects();
+    expect(policy.kind).toBe("NetworkPolicy");
+    expect(seen).not.toContainEqual(expect.stringMatching(/^DELETE .*networkpolicies/));
+    expect(warnings).toEqual([expect.stringContaining(`The pod sandboxes/${pod.metadata.name} may be left.`)]);
+    refusing.clear();
+    const command = warnings[0].replace(/.*run: kubectl/, '"$0"');
+    await promisify(execFile)("sh", ["-c", command, labCluster().kubectl]);
+    await leavesNothing();
+  });
+
+  test("with a read-only root can still write its workspace and /tmp, and has a profile's PATH only through init", async (context) => {
     const containers = [{ name: "sandbox", env: [{ name: "PATH", value: "/workspace/bin:/usr/bin:/bin" }] }];
     const { env } = sandbox(context, { image: IMAGES.gnu, readOnlyRoot: true, podTemplate: { spec: { containers } } });
     await stdoutOf(env, "mkdir bin && echo 'echo hi >/tmp/f' >bin/tool && chmod +x bin/tool && tool");
     expect(unwrap(await env.readTextFile("/tmp/f"))).toBe("hi\n");
     expect((await env.writeFile("~/g", "x")).error.code).toBe("read_only");
+
+    await stdoutOf(env, "mkdir more && echo 'echo 1' >more/extra && chmod +x more/extra");
+    unwrap(await env.writeFile("profile", "PATH=$PATH:/workspace/more"));
+    expect(unwrap(await env.exec("tool && extra")).exitCode).toBe(127);
+    const { pod } = unwrap(await env.connect());
+    expect(await stdoutOf(sandbox(context, { pod, init: ". /workspace/profile" }).env, "tool && extra")).toBe("1\n");
   });
 
   test("meets the restricted Pod Security level with a template, and is refused without", async (context) => {
@@ -97,12 +131,13 @@ describe.concurrent("a new pod", () => {
       retryable: false,
       message: expect.stringContaining("violates PodSecurity"),
     });
-    const securityContext = { runAsNonRoot: true, runAsUser: 1000, capabilities: { add: [] } };
+    const securityContext = { runAsNonRoot: true, capabilities: { drop: ["ALL"] } };
     const { env } = sandbox(context, {
       namespace,
+      user: "1000:2000",
       podTemplate: { spec: { containers: [{ name: "sandbox", securityContext }] } },
     });
-    expect(await stdoutOf(env, "touch f && id -u")).toBe("1000\n");
+    expect(await stdoutOf(env, "touch f && id -u && id -g")).toBe("1000\n2000\n");
   });
 
   test("takes an account, a runtime class and the secret of a private image", async (context) => {

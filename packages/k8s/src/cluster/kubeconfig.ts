@@ -1,12 +1,11 @@
 import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
-import { isRecord, messageOf, show } from "@execenv/core/adapter";
-import { loadYaml } from "@kubernetes/client-node/dist/yaml.js";
-import { errorCode, lasting } from "../errors.ts";
+import { isRecord, show } from "@execenv/core/adapter";
+import { lasting } from "../errors.ts";
 import type { K8sOptions } from "../options.ts";
+import { type ConfigFile, readConfigFile } from "./config-file.ts";
 
 const ACCOUNT_FOLDER = "/var/run/secrets/kubernetes.io/serviceaccount";
 const PATH_FIELDS = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
@@ -21,11 +20,6 @@ export interface Access {
   user: Fields;
 }
 
-interface ConfigFile {
-  path: string;
-  content: Fields;
-}
-
 /**
  * Chooses as `kubectl` does. The SDK's own search would settle for localhost:8080, lets the last file win and not the
  * first, and fails on a file that is missing or repeats a name.
@@ -37,10 +31,12 @@ export async function findAccess(
   const named = kubeconfig === undefined ? process.env.KUBECONFIG?.split(delimiter).filter(Boolean) : [kubeconfig];
   const paths = (named?.length ? named : ["~/.kube/config"]).flatMap(locate);
   const files = (await Promise.all(paths.map(readConfigFile))).flat();
-  if (files.length > 0) return choose(files, context);
-  if (named?.length) throw lasting("no_cluster", `There is no kubeconfig at ${named.map(show).join(" or ")}.`);
-  const account = context === undefined ? inCluster(accountFolder) : undefined;
+  if (files.some(({ content }) => Object.keys(content).length > 0)) return choose(files, context);
+  const account = named?.length || context !== undefined ? undefined : inCluster(accountFolder);
   if (account) return account;
+  if (files.length > 0)
+    throw lasting("no_cluster", `${describe(files)} is empty. Fill it, or name another in "kubeconfig".`);
+  if (named?.length) throw lasting("no_cluster", `There is no kubeconfig at ${named.map(show).join(" or ")}.`);
   throw lasting(
     "no_cluster",
     'No cluster is configured. Set the option "kubeconfig" or KUBECONFIG, or create ~/.kube/config.',
@@ -57,23 +53,12 @@ function locate(path: string): string[] {
   }
 }
 
-async function readConfigFile(path: string): Promise<ConfigFile[]> {
-  try {
-    const text = await readFile(path, "utf8");
-    return /^\s*[^\s#]/m.test(text) ? [{ path, content: loadYaml<Fields>(text) }] : [];
-  } catch (error) {
-    if (["ENOENT", "ENOTDIR"].includes(errorCode(error))) return [];
-    // The parser's message quotes the lines around a fault, and those may hold a token.
-    const line = (error as { mark?: { line: number } }).mark?.line;
-    const why = errorCode(error)
-      ? messageOf(error)
-      : `it is not valid YAML${line === undefined ? "" : ` (line ${line + 1})`}`;
-    throw lasting("kubeconfig", `Cannot read the kubeconfig ${show(path)}: ${why}.`);
-  }
+function describe(files: ConfigFile[]): string {
+  return `The kubeconfig ${files.map(({ path }) => show(path)).join(" with ")}`;
 }
 
 function choose(files: ConfigFile[], wanted: string | undefined): Access {
-  const source = `The kubeconfig ${files.map(({ path }) => show(path)).join(" with ")}`;
+  const source = describe(files);
   const find = (kind: string, name: unknown): Fields => {
     const all = files.flatMap((file) => entriesOf(file, kind));
     const found = all.find((entry) => entry.name === name);

@@ -2,6 +2,7 @@ import type { IncomingMessage } from "node:http";
 import { EnvError, type RemoteExecutionError } from "@execenv/core";
 import type { V1Status } from "@kubernetes/client-node";
 import { failure, sentence } from "../errors.ts";
+import { rbacAdvice } from "./rbac-advice.ts";
 
 const MAX_BODY_LENGTH = 64 * 1024;
 const MAX_SHOWN_LENGTH = 2000;
@@ -86,12 +87,9 @@ function classify(statusCode: number, said: string, { message, details }: V1Stat
   }
   if (statusCode === 429) return { reason: "rate_limited", retryable: true };
   if (statusCode >= 500 || statusCode === 408) return { reason: "cluster_error", retryable: true };
-  const [, verb, resource] = /cannot (\w+) resource "([^"]+)"/.exec(said) ?? [];
-  if (resource) {
-    const verbs = resource === "pods/exec" ? 'verbs "get" and "create"' : `verb "${verb}"`;
-    const advice = `Check that the namespace exists, and grant the ${verbs} on "${resource}" in it, as rbac.yaml in @execenv/k8s does.`;
-    return { code: "auth_failed", reason: "forbidden", retryable: false, advice };
-  }
+  const [, verb = "", resource] = /cannot (\w+) resource "([^"]+)"/.exec(said) ?? [];
+  if (resource)
+    return { code: "auth_failed", reason: "forbidden", retryable: false, advice: rbacAdvice(verb, resource) };
   if (/failed quota/.test(said)) return { reason: "quota", retryable: false, advice: 'Set the option "resources".' };
   if (/exceeded quota|status unknown for quota|on resourcequotas/.test(said)) {
     return {

@@ -1,6 +1,7 @@
 import { CAPABILITIES, INIT_ARGV, toBytes, toCores, WORKSPACE } from "@execenv/posix/sandbox";
 import type { K8sOptions } from "../options.ts";
 import { CONTAINER, mergeTemplate } from "./template.ts";
+import { runAs } from "./user.ts";
 
 export const DEFAULT_CONTAINER_ANNOTATION = "kubectl.kubernetes.io/default-container";
 
@@ -21,6 +22,7 @@ export function podManifest(options: K8sOptions, { name, labels }: Sandbox): obj
     volumeMounts: folders.map(([name, mountPath]) => ({ name, mountPath })),
     resources: { limits: limitsOf(options.resources) },
     securityContext: {
+      ...runAs(options.user),
       allowPrivilegeEscalation: false,
       capabilities: { drop: ["ALL"], add: CAPABILITIES },
       readOnlyRootFilesystem: options.readOnlyRoot,

@@ -1,7 +1,10 @@
+import { messageOf } from "@execenv/core/adapter";
 import { newSandbox } from "@execenv/posix/sandbox";
 import type { V1NetworkPolicy, V1Pod } from "@kubernetes/client-node";
 import type { Api } from "../cluster/api.ts";
 import { Creation } from "../cluster/creation.ts";
+import { kubectlLine } from "../cluster/kubectl.ts";
+import { failure } from "../errors.ts";
 import type { K8sOptions } from "../options.ts";
 import { describePod, podsPath } from "./address.ts";
 import { denyAllManifest, podManifest, type Sandbox } from "./manifest.ts";
@@ -50,11 +53,21 @@ export class NewPod {
     return { namespace: this.#namespace, name, pod, container: CONTAINER };
   }
 
+  /** A policy stays as long as its pod may, so that the pod never gains a network. */
   async remove(): Promise<void> {
+    const hasLoosePolicy = this.#options.network === "none" && !this.#policyGoesWithPod;
+    await this.#remove(this.#pod, hasLoosePolicy ? "pod,networkpolicy" : "pod");
+    if (hasLoosePolicy) await this.#remove(this.#policy, "networkpolicy");
+  }
+
+  async #remove(creation: Creation<V1Pod | V1NetworkPolicy>, kinds: string): Promise<void> {
     try {
-      await this.#pod.remove();
-    } finally {
-      if (!this.#policyGoesWithPod) await this.#policy.remove();
+      await creation.remove();
+    } catch (cause) {
+      // To wait, kubectl would need the verb "list".
+      const words = ["delete", kinds, this.#sandbox.name, "-n", this.#namespace, "--wait=false"];
+      const advice = `The ${creation.subject} may be left. To remove it, run: ${kubectlLine(this.#options, words)}`;
+      throw failure("transport_lost", `${messageOf(cause)} ${advice}`, { cause });
     }
   }
 }

@@ -1,5 +1,6 @@
 import { isRecord, objectOf, type Rule, show, typeName } from "@execenv/core/adapter";
 import { labelsRule } from "@execenv/posix/sandbox";
+import { changeCapabilities, isCapabilityChange } from "./capabilities.ts";
 
 /** The name of the container in which commands run. */
 export const CONTAINER = "sandbox";
@@ -11,6 +12,9 @@ const MERGE_KEYS: ReadonlyMap<string, string> = new Map([
   ["volumeMounts", "mountPath"],
   ["volumes", "name"],
 ]);
+
+/** Multus gives a pod the interfaces that these name, and no NetworkPolicy covers them. */
+const NETWORK_ANNOTATIONS = ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network"];
 
 const metadataRule: Rule = (metadata) => {
   if (!isRecord(metadata)) return `must be an object, not ${typeName(metadata)}`;
@@ -25,7 +29,11 @@ const specRule: Rule = (spec) => {
   const { containers = [] } = spec;
   if (!Array.isArray(containers) || !containers.every(isRecord)) return 'must have a list of objects as "containers"';
   const stray = containers.find(({ name, image }) => name !== CONTAINER && image === undefined);
-  return stray && `has a container named ${show(stray.name)} with no image. To change ours, name it "${CONTAINER}"`;
+  if (stray) return `has a container named ${show(stray.name)} with no image. To change ours, name it "${CONTAINER}"`;
+  // A misnamed container looks just like a sidecar, and commands would run without what it sets.
+  if (!containers[0] || containers.some(({ name }) => name === CONTAINER)) return undefined;
+  const advice = `To change ours, name it "${CONTAINER}". To add a sidecar, list { name: "${CONTAINER}" } beside it`;
+  return `has a container named ${show(containers[0].name)}, in which no command would run. ${advice}`;
 };
 
 const jsonRule: Rule = (value) => {
@@ -40,11 +48,19 @@ const jsonRule: Rule = (value) => {
 export const podTemplateRule: Rule = (value) =>
   objectOf({ metadata: metadataRule, spec: specRule })(value) ?? jsonRule(value);
 
+/** The field of a template that would give the pod a network that no policy binds. */
+export function unboundNetwork({ metadata, spec }: { metadata?: unknown; spec?: unknown } = {}): string | undefined {
+  if (isRecord(spec) && spec.hostNetwork) return "hostNetwork";
+  const annotations = isRecord(metadata) && metadata.annotations;
+  return isRecord(annotations) ? NETWORK_ANNOTATIONS.find((name) => annotations[name]) : undefined;
+}
+
 /** Objects merge, `null` removes, the lists of `MERGE_KEYS` merge entry by entry, and anything else replaces. */
 export function mergeTemplate(ours: unknown, theirs: unknown, field: string = ""): unknown {
   if (theirs === undefined) return ours;
   if (theirs === null) return undefined;
   if (isRecord(ours) && isRecord(theirs)) {
+    if (field === "capabilities" && isCapabilityChange(theirs)) return changeCapabilities(ours, theirs);
     const merged = Object.entries(theirs).map(([key, value]) => [key, mergeTemplate(ours[key], value, key)]);
     return { ...ours, ...Object.fromEntries(merged) };
   }

@@ -8,6 +8,7 @@ export const k8s: OptionSchema = {
     namespace: "string",
     kubeconfig: "localPath",
     context: "string",
+    user: ["string", "number"],
     resources: "any",
     runtimeClassName: "string",
     serviceAccountName: "string",
