@@ -3,15 +3,13 @@ import {
   checkOptions,
   commonOptionRules,
   expecting,
-  isRecord,
   objectOf,
   type Rule,
   type Rules,
   rules,
-  show,
-  typeName,
 } from "@execenv/core/adapter";
 import { cpuRule, labelsRule, memoryRule } from "@execenv/posix/sandbox";
+import { createOptionsRule } from "./create-options.ts";
 import { ADDRESS_FORMS, parseAddress } from "./daemon/address.ts";
 import { parseReference } from "./image/reference.ts";
 import { type DockerMount, mountsRule } from "./mounts.ts";
@@ -104,23 +102,6 @@ const auth: Rule = (value) => {
   return authFields(value) ?? (isWhole ? undefined : "must have a username and a password, or an identityToken");
 };
 
-const createOptions: Rule = (value) => {
-  if (!isRecord(value)) return `must be an object, not ${typeName(value)}`;
-  if (value.Image !== undefined) return 'must not set Image; that is the option "image"';
-  const notObject = ["HostConfig", "Labels"].find((name) => value[name] !== undefined && !isRecord(value[name]));
-  if (notObject) return `must have an object as ${notObject}`;
-  // The daemon ignores a field that it does not know, and takes "hostConfig" in place of ours.
-  const stray = Object.keys(value).find((name) => !/^([A-Z]|name$|platform$)/.test(name));
-  if (stray !== undefined)
-    return `has ${show(stray)}, but the Engine API's fields start with a capital, as HostConfig does`;
-  try {
-    JSON.stringify(value);
-    return undefined;
-  } catch {
-    return "must be plain JSON";
-  }
-};
-
 const creationRules = {
   pull: rules.oneOf("missing", "always", "never"),
   auth,
@@ -132,7 +113,7 @@ const creationRules = {
   readOnlyRoot: rules.boolean,
   runtime: rules.text,
   labels: labelsRule,
-  createOptions,
+  createOptions: createOptionsRule,
 };
 
 const dockerOptionRules: Rules<DockerOptions> = {

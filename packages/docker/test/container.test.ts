@@ -58,6 +58,7 @@ test.each([
   unwrap(await env.writeFile("a/b/f", "x"));
   expect(await outputOf(env, "echo y >>a/b/f && touch a/b/g /tmp/g && stat -c %u a/b/f")).toBe(uid);
   if (!options.readOnlyRoot) expect(await outputOf(env, "stat -c %u:%a .")).toBe(`${uid}:755`);
+  else expect(await outputOf(env, "stat -c %a /tmp; grep -c ' /tmp tmpfs' /proc/mounts || :")).toBe("1777\n0");
 });
 
 test("files and commands work with a read-only root, no home, and nowhere to run a program from", async () => {
@@ -110,6 +111,22 @@ test("a named volume is writable and outlives the env, and an anonymous one goes
   await env.destroy();
   await expect(sdk().getVolume(at("/cache").Name).inspect()).rejects.toMatchObject({ statusCode: 404 });
   expect((await sdk().getVolume(name).inspect()).Name).toBe(name);
+});
+
+test("a named volume is given to the user while it is new or empty, and never once it holds files", async () => {
+  const name = `test-${randomUUID()}`;
+  onTestFinished(() => sdk().getVolume(name).remove());
+  const mounts = [{ type: "volume", source: name, target: "/workspace" }];
+  // It starts with the image's file. Its /tmp starts as root's alone, as where an image has none.
+  const bareTemp = { Type: "volume", Target: "/tmp", VolumeOptions: { NoCopy: true } };
+  const first = envWith({ image: IMAGES.rootWorkspace, mounts, createOptions: { HostConfig: { Mounts: [bareTemp] } } });
+  expect(await outputOf(first, "chmod 700 .; stat -c %u:%a . /tmp")).toBe("1234:700\n0:1777");
+
+  const second = envWith({ user: 1000, mounts });
+  expect((await errorOf(second.writeFile("/workspace/b", ""))).code).toBe("permission_denied");
+  expect(await outputOf(first, "stat -c %u:%a .; rm -f from-image.txt")).toBe("1234:700");
+
+  expect(await outputOf(envWith({ user: 1000, mounts }), "touch b; stat -c %u .")).toBe("1000");
 });
 
 test("commands get the container's PATH, and a profile's only through init", async () => {

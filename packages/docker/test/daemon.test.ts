@@ -14,6 +14,7 @@ import {
   leftovers,
   listen,
   outputOf,
+  recordingLogger,
   relayToDaemon,
   startContainer,
   write,
@@ -70,6 +71,24 @@ test.each([
   );
   expect(await errorOf(envWith(daemon).connect())).toMatchObject(expected);
 });
+
+test.each(["falls silent", "goes away"])(
+  "a daemon that %s gets a warning that says how to remove the container",
+  async (fault) => {
+    let isUp = true;
+    const server = createHttpServer((request, response) => {
+      if (request.method === "DELETE") isUp = false;
+      if (!isUp) return fault === "goes away" && request.socket.destroy();
+      response.writeHead(request.url.includes("/start") ? 500 : 200, { "Api-Version": "1.41" });
+      return response.end(JSON.stringify({ Id: "ab".repeat(32) }));
+    });
+    const logger = recordingLogger();
+    const { dockerHost } = at(await listen(server));
+    await errorOf(envWith({ dockerHost, logger, createOptions: { name: "box" } }).connect());
+    const advice = `"box" may be left. Run: docker --host ${dockerHost} rm --force --volumes abababababab`;
+    expect(logger.lines).toEqual([expect.stringContaining(advice)]);
+  },
+);
 
 test("an answer that is cut short fails at once, in a pull too", async () => {
   const daemon = await pretender({ "Api-Version": "1.41" }, (request, response) =>

@@ -143,7 +143,7 @@ test("attaching says why a container cannot be used, and leaves it as it is", as
   expect(await failureOf(container.id.slice(0, 8))).toMatchObject(refusal("not_found", false));
   const stranger = await errorOf(envWith({ container: container.id, user: "stranger" }).connect());
   expect(stranger.message).toContain("unable to find user stranger");
-  expect(stranger.reason).not.toBe("no_shell");
+  expect(stranger).toMatchObject(refusal("refused", false));
   await container.pause();
   expect(await failureOf(container.id)).toMatchObject(refusal("paused", true));
   await container.unpause();

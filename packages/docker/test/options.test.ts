@@ -5,6 +5,7 @@ import { parseReference } from "../src/image/reference.ts";
 import { createDockerEnv } from "../src/index.ts";
 
 const image = "node:22";
+const create = (createOptions) => ({ image, createOptions });
 const tmpfs = (target) => ({ type: "tmpfs", target });
 
 test.each([
@@ -31,9 +32,24 @@ test.each([
   [{ image, mounts: [tmpfs("/a/..")] }, 'other than "/"'],
   [{ image, mounts: [tmpfs("/b"), tmpfs("/b/")] }, 'two mounts at "/b"'],
   [{ image, labels: { "execenv.pid": "1" } }, "execenv.pid"],
-  [{ image, createOptions: { Image: "other" } }, "must not set Image"],
-  [{ image, createOptions: { hostConfig: {} } }, "start with a capital"],
-  [{ image, createOptions: { HostConfig: null } }, "an object as HostConfig"],
+  [create({ Image: "other" }), 'the option "image"'],
+  [create({ hostConfig: {} }), 'Did you mean "HostConfig"?'],
+  [create({ Hostconfig: {} }), 'Did you mean "HostConfig"?'],
+  [create({ HostConfig: null }), "must be an object"],
+  [create({ HostConfig: { securityOpt: [] } }), 'Did you mean "HostConfig.SecurityOpt"?'],
+  [create({ HostConfig: { CAPDROP: [] } }), 'Did you mean "HostConfig.CapDrop"?'],
+  [create({ HostConfig: { CapDrop: "NET_RAW" } }), "must be a list"],
+  [create({ HostConfig: { Binds: "/a:/b" } }), "must be a list"],
+  [create({ HostConfig: { Tmpfs: ["/a"] } }), "must be an object"],
+  [create({ HostConfig: { Mounts: [{ target: "/a" }] } }), 'Did you mean "Target"?'],
+  [create({ HostConfig: { User: "0" } }), 'Did you mean "User"?'],
+  [create({ NetworkMode: "none" }), 'Did you mean "HostConfig.NetworkMode"?'],
+  [create({ Zzzzzzzz: 1 }), "not a field of the Engine API"],
+  [create({ Healthcheck: { test: [] } }), 'Did you mean "Test"?'],
+  [create({ Env: "TOKEN=hunter2" }), "must be a list"],
+  [create({ Labels: { "execenv.pid": "1" } }), "execenv.pid"],
+  [create({ Cmd: ["serve"] }), "Start the program with exec"],
+  [create({ WorkingDir: "/app" }), 'the option "cwd"'],
 ])("the options %j are refused at once, and no password is shown", (options, words) => {
   expect(() => createDockerEnv(options)).toThrow(ConfigError);
   expect(() => createDockerEnv(options)).toThrow(words);
@@ -79,8 +95,13 @@ test("a capability that createOptions drops is not added back, and null removes 
   expect(hostConfig({ SecurityOpt: null }).SecurityOpt).toBeNull();
 });
 
+test("createOptions takes null for a default, and a Cmd for an entry point of its own", () => {
+  const fields = { Entrypoint: ["sleep"], Cmd: ["9"], HostConfig: { SecurityOpt: null, Init: true } };
+  expect(() => createDockerEnv(create(fields))).not.toThrow();
+});
+
 test("a read-only root gets no mount where createOptions has one", () => {
   const createOptions = { HostConfig: { Binds: ["/srv:/workspace/:rw", "scratch:/tmp"] } };
   const { Volumes, HostConfig } = specify(image, { readOnlyRoot: true, createOptions });
-  expect([Volumes, HostConfig.Tmpfs]).toEqual([undefined, {}]);
+  expect([Volumes, HostConfig.Tmpfs]).toEqual([{}, {}]);
 });

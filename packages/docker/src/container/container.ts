@@ -10,6 +10,7 @@ import { explain, failure, hasStatus } from "../errors.ts";
 import { toChannel } from "../exec/channel.ts";
 import { runToEnd } from "../exec/run.ts";
 
+export const SHORT_ID_LENGTH: number = 12;
 const DIAGNOSIS_LIMIT_MS = 4000;
 /** How long the daemon may take to notice that a container has died. */
 const NOTICE_MS = 2500;

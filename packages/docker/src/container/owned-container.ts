@@ -1,17 +1,18 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { show, throwIfAborted } from "@execenv/core/adapter";
+import { messageOf, show, throwIfAborted } from "@execenv/core/adapter";
 import type { ProvisionContext } from "@execenv/posix";
 import { shellFailure } from "@execenv/posix/sandbox";
 import type { Daemon } from "../daemon/daemon.ts";
 import { explain, failure, hasStatus, Refusal } from "../errors.ts";
 import { imageIsAbsent, pullImage } from "../image/pull.ts";
 import type { DockerOptions } from "../options.ts";
-import { Container, inspect } from "./container.ts";
-import { type Specification, specify } from "./specification.ts";
+import { Container, inspect, SHORT_ID_LENGTH } from "./container.ts";
+import { SANDBOX_LABEL, type Specification, specify } from "./specification.ts";
 
-const SANDBOX_LABEL = "execenv.sandbox";
 /** For the requests that no abort may cut short. */
 const REQUEST_LIMIT_MS = 120_000;
+/** Short enough for the warning to come before `destroy` stops waiting. */
+const SILENCE_LIMIT_MS = 2000;
 /** How long to look out for a container that the daemon may still be creating. */
 const SEARCH_MS = 2000;
 const SEARCH_PAUSE_MS = 100;
@@ -46,8 +47,29 @@ export class OwnedContainer {
     throw failure("connect_failed", "The container was removed as it started.", { reason: "removed" });
   }
 
-  /** Its anonymous volumes go with it. Named ones stay. */
+  /** Its anonymous volumes go with it. Named ones stay. A failure says how to finish the job by hand. */
   async remove(): Promise<void> {
+    try {
+      await this.#daemon.whileAnswering(this.#remove(), SILENCE_LIMIT_MS);
+    } catch (cause) {
+      const left = `The container ${show(this.#specification.name)} may be left. Run: ${this.#removalCommand()}`;
+      throw failure("connect_failed", `${messageOf(cause).replace(/\.?$/, ".")} ${left}`, { cause });
+    }
+  }
+
+  #removalCommand(): string {
+    const { dockerHost, context } = this.#options;
+    const choice = context ? ["--context", context] : dockerHost ? ["--host", this.#daemon.url] : [];
+    const docker = ["docker", ...choice].map(shellWord).join(" ");
+    const id = this.#id?.slice(0, SHORT_ID_LENGTH) ?? `$(${docker} ps --all --quiet --filter label=${this.#label()})`;
+    return `${docker} rm --force --volumes ${id}`;
+  }
+
+  #label(): string {
+    return `${SANDBOX_LABEL}=${this.#specification.Labels[SANDBOX_LABEL]}`;
+  }
+
+  async #remove(): Promise<void> {
     const id = this.#id ?? (this.#unanswered ? await this.#search() : undefined);
     if (id === undefined) return;
     const container = this.#daemon.api(AbortSignal.timeout(REQUEST_LIMIT_MS)).getContainer(id);
@@ -57,7 +79,7 @@ export class OwnedContainer {
       await remove().catch((thrown: unknown) => (thrown instanceof Refusal ? Promise.reject(thrown) : remove()));
     } catch (thrown) {
       const isGoing = hasStatus(thrown, 404) || (hasStatus(thrown, 409) && /in progress/.test(thrown.message));
-      if (!isGoing) throw explain(`remove the container ${this.#specification.name}`, thrown);
+      if (!isGoing) throw explain("remove it", thrown);
     }
   }
 
@@ -91,7 +113,7 @@ export class OwnedContainer {
 
   /** By label, since a name from `createOptions` may be that of somebody else's container. */
   async #search(): Promise<string | undefined> {
-    const filters = { label: [`${SANDBOX_LABEL}=${this.#specification.Labels[SANDBOX_LABEL]}`] };
+    const filters = { label: [this.#label()] };
     const api = this.#daemon.api(AbortSignal.timeout(REQUEST_LIMIT_MS));
     for (const deadline = performance.now() + SEARCH_MS; performance.now() < deadline; await sleep(SEARCH_PAUSE_MS)) {
       const [found] = await api.listContainers({ all: true, filters });
@@ -99,4 +121,8 @@ export class OwnedContainer {
     }
     return undefined;
   }
+}
+
+function shellWord(text: string): string {
+  return /^[\w@:/.-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

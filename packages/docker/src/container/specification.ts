@@ -4,6 +4,11 @@ import type { ContainerCreateOptions, HostConfig } from "dockerode";
 import { type DockerMount, mountPoint } from "../mounts.ts";
 import type { DockerOptions } from "../options.ts";
 
+export const SANDBOX_LABEL: string = "execenv.sandbox";
+/** On a named volume. The daemon sets labels only as it creates one, so this tells a new volume from one in use. */
+export const CREATOR_LABEL: string = "execenv.created-by";
+export const TEMP: string = "/tmp";
+
 /** One more entry in these must not silently take a safe default, or the `mounts` option, away. */
 const JOINED_LISTS = new Set(["CapAdd", "CapDrop", "Mounts", "SecurityOpt"]);
 
@@ -35,7 +40,7 @@ export function specify(image: string, options: DockerOptions): Specification {
       PidsLimit: resources.pids,
       ReadonlyRootfs: options.readOnlyRoot,
       Runtime: options.runtime,
-      ...mountFields(mounts),
+      ...mountFields(mounts, name),
     },
   };
   const merged = merge(ours, createOptions) as ContainerCreateOptions;
@@ -48,7 +53,10 @@ function capabilitiesBeside(dropped: unknown): string[] {
 }
 
 /** Before API 1.46, only `Tmpfs` can allow programs to run from a tmpfs. */
-function mountFields(mounts: readonly DockerMount[]): { Mounts: object[]; Tmpfs: Record<string, string> } {
+function mountFields(
+  mounts: readonly DockerMount[],
+  sandbox: string,
+): { Mounts: object[]; Tmpfs: Record<string, string> } {
   const fields = { Mounts: [] as object[], Tmpfs: {} as Record<string, string> };
   for (const mount of mounts) {
     const point = mountPoint(mount.target);
@@ -56,19 +64,19 @@ function mountFields(mounts: readonly DockerMount[]): { Mounts: object[]; Tmpfs:
       const size = mount.size === undefined ? "" : `,size=${toBytes(mount.size)}`;
       fields.Tmpfs[point] = `${mount.noexec ? "noexec" : "exec"}${size}`;
     } else {
-      fields.Mounts.push({ Type: mount.type, Source: mount.source, Target: point, ReadOnly: mount.readOnly });
+      const { type, source, readOnly } = mount;
+      const VolumeOptions = type === "volume" && source ? { Labels: { [CREATOR_LABEL]: sandbox } } : undefined;
+      fields.Mounts.push({ Type: type, Source: source, Target: point, ReadOnly: readOnly, VolumeOptions });
     }
   }
   return fields;
 }
 
-/** The workspace is a volume, which starts with what the image has there and uses no memory. */
+/** Each is a volume, which starts with what the image has there and uses no memory. */
 function withWritableFolders(specification: ContainerCreateOptions): ContainerCreateOptions {
   const taken = mountPoints(specification.HostConfig ?? {});
-  return merge(specification, {
-    Volumes: taken.includes(WORKSPACE) ? undefined : { [WORKSPACE]: {} },
-    HostConfig: { Tmpfs: taken.includes("/tmp") ? undefined : { "/tmp": "exec,mode=1777" } },
-  }) as ContainerCreateOptions;
+  const volumes = [WORKSPACE, TEMP].filter((folder) => !taken.includes(folder)).map((folder) => [folder, {}]);
+  return merge(specification, { Volumes: Object.fromEntries(volumes) }) as ContainerCreateOptions;
 }
 
 function mountPoints({ Mounts, Binds, Tmpfs }: HostConfig): string[] {

@@ -1,13 +1,15 @@
 import { posix } from "node:path";
-import { onAbort, show, throwIfAborted } from "@execenv/core/adapter";
+import { show, throwIfAborted } from "@execenv/core/adapter";
 import type { Channel } from "@execenv/posix";
 import { WORKSPACE } from "@execenv/posix/sandbox";
 import type { Daemon } from "../daemon/daemon.ts";
-import { explain, failure, lasting, Refusal } from "../errors.ts";
+import { failure, lasting, Refusal } from "../errors.ts";
+import { ask } from "../exec/ask.ts";
 import { runToEnd } from "../exec/run.ts";
-import { mountPoint } from "../mounts.ts";
 import type { Container } from "./container.ts";
 import { folderArchive } from "./folder-archive.ts";
+import { TEMP } from "./specification.ts";
+import { isAnonymous, mayChange } from "./volumes.ts";
 
 /** Answers in one line: "ok", or "locked", the user's ids, the working folder's owner, and where that folder really is. */
 const CHECK = `if [ -w . ] && [ -x . ]; then echo ok; else (
@@ -33,8 +35,8 @@ export async function prepareWorkspace(
   if (answer === "ok") return;
   const [, uid, gid, owner = "", folder] = /^locked (\d+) (\d+) (\d+) (.*)$/.exec(answer) ?? [];
   if (folder === undefined) throw await failedToStart(container, answer);
-  const { Id, Config, HostConfig } = container.info;
-  if (Config.WorkingDir !== WORKSPACE || !(await mayChange(daemon, container, folder, abortSignal))) return;
+  const { Id, HostConfig } = container.info;
+  if (!(await mayChange(daemon, container, { paths: [WORKSPACE, folder], owner }, abortSignal))) return;
 
   // Root has no capabilities in another user's container, so only the daemon can change an owner. It refuses on a
   // read-only root, and under a tmpfs it reports success for a folder that no one sees.
@@ -45,57 +47,36 @@ export async function prepareWorkspace(
     await unpacking.catch((thrown: unknown) => (thrown instanceof Refusal ? undefined : Promise.reject(thrown)));
     if ((await ask(shell, CHECK, abortSignal)) === "ok") return;
   }
-  await openToAll(container, owner, abortSignal);
+  await openToAll(container, { folder: WORKSPACE, mode: "a+rwx", owner }, abortSignal);
 }
 
-/** Never a folder of the daemon's machine: not a bind mount, nor a volume whose options may make it one. */
-async function mayChange(
+/** A volume starts as the image's folder is, or as root's alone where the image has none. */
+export async function prepareTemp(
   daemon: Daemon,
-  { info }: Container,
-  folder: string,
+  container: Container,
+  shell: Channel,
   abortSignal: AbortSignal,
-): Promise<boolean> {
-  for (const { Type, Name = "", RW, Destination } of info.Mounts) {
-    const holdsIt = [WORKSPACE, folder].some((path) => `${path}/`.startsWith(`${mountPoint(Destination)}/`));
-    if (!holdsIt || Type === "tmpfs") continue;
-    if (Type !== "volume" || !RW) return false;
-    const { Driver, Options } = await daemon
-      .api(abortSignal)
-      .getVolume(Name)
-      .inspect()
-      .catch((thrown: unknown) => Promise.reject(explain(`inspect the volume ${show(Name)}`, thrown)));
-    if (Driver !== "local" || Object.keys(Options ?? {}).length > 0) return false;
-  }
-  return true;
+): Promise<void> {
+  const volume = container.info.Mounts.find(({ Destination }) => Destination === TEMP)?.Name;
+  if (!volume || !isAnonymous(container.info, volume)) return;
+  const answer = await ask(shell, `stat -L -c '%a %u' ${TEMP} 2>/dev/null || echo 0 0\n`, abortSignal);
+  const [, mode, owner] = /^(\d+) (\d+)$/.exec(answer) ?? [];
+  if (owner === undefined) throw await failedToStart(container, answer);
+  if (mode === "1777" || !(await mayChange(daemon, container, { paths: [TEMP], owner }, abortSignal))) return;
+  await openToAll(container, { folder: TEMP, mode: "1777", owner }, abortSignal);
 }
 
-async function openToAll(container: Container, owner: string, abortSignal: AbortSignal): Promise<void> {
-  const chmod = await container.exec(["chmod", "a+rwx", WORKSPACE], owner, abortSignal);
+async function openToAll(
+  container: Container,
+  { folder, mode, owner }: { folder: string; mode: string; owner: string },
+  abortSignal: AbortSignal,
+): Promise<void> {
+  const chmod = await container.exec(["chmod", mode, folder], owner, abortSignal);
   const { exitCode, output } = await runToEnd(chmod, abortSignal);
   throwIfAborted(abortSignal);
   if (exitCode === 0) return;
-  const message = `Could not make ${WORKSPACE} writable: ${output}. In the image, give it to the container's user.`;
+  const message = `Could not make ${folder} writable: ${output}. In the image, give it to the container's user.`;
   throw exitCode === undefined ? await failedToStart(container, output) : lasting("workspace_not_writable", message);
-}
-
-/** The first line that the shell prints, or its last words. It leaves the shell's streams as it found them. */
-function ask(shell: Channel, question: string, abortSignal: AbortSignal): Promise<string> {
-  return new Promise((resolve, reject) => {
-    let text = "";
-    const finish = (): void => {
-      cancel();
-      shell.stdout.off("readable", read).off("end", finish);
-      resolve(text.trim());
-    };
-    const read = (): void => {
-      text += (shell.stdout.read() as Buffer | null)?.toString() ?? "";
-      if (text.includes("\n")) finish();
-    };
-    const cancel = onAbort(abortSignal, () => reject(abortSignal.reason));
-    shell.stdout.on("readable", read).on("end", finish);
-    if (shell.stdout.readableEnded) finish();
-    else shell.stdin.write(question);
-  });
 }
 
 async function failedToStart(container: Container, said: string): Promise<Error> {

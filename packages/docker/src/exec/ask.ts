@@ -1,0 +1,22 @@
+import { onAbort } from "@execenv/core/adapter";
+import type { Channel } from "@execenv/posix";
+
+/** The first line that the shell prints, or its last words. It leaves the shell's streams as it found them. */
+export function ask(shell: Channel, question: string, abortSignal: AbortSignal): Promise<string> {
+  return new Promise((resolve, reject) => {
+    let text = "";
+    const finish = (): void => {
+      cancel();
+      shell.stdout.off("readable", read).off("end", finish);
+      resolve(text.trim());
+    };
+    const read = (): void => {
+      text += (shell.stdout.read() as Buffer | null)?.toString() ?? "";
+      if (text.includes("\n")) finish();
+    };
+    const cancel = onAbort(abortSignal, () => reject(abortSignal.reason));
+    shell.stdout.on("readable", read).on("end", finish);
+    if (shell.stdout.readableEnded) finish();
+    else shell.stdin.write(question);
+  });
+}
