@@ -3,13 +3,12 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { startSshd, unavailable } from "@execenv/lab";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { createProject, pack, packDependencies } from "./install/project.ts";
+import { createProject } from "./install/project.ts";
 import { assembleRootPackage, CHECKOUT } from "./root-package.ts";
 
-let scratch, dependencies;
-beforeAll(async () => {
+let scratch;
+beforeAll(() => {
   scratch = realpathSync(mkdtempSync(join(tmpdir(), "execenv-install-")));
-  dependencies = await packDependencies(scratch);
 });
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
@@ -26,7 +25,7 @@ describe("the root package, installed from its tarball", () => {
   beforeAll(async () => {
     const folder = join(scratch, "root");
     assembleRootPackage(folder);
-    project = await createProject(scratch, await pack(scratch, folder), dependencies);
+    project = await createProject(scratch, [folder]);
   });
 
   test("has entries that work together, with their types", async () => {
@@ -34,6 +33,8 @@ describe("the root package, installed from its tarball", () => {
       import { ConfigError, createHostEnv, createLanes, type ExecutionEnv, unwrap } from "execenv";
       import { createConformance } from "execenv/conformance";
       import { rules } from "execenv/core/adapter";
+      import { createDockerEnv } from "execenv/docker";
+      import { createK8sEnv } from "execenv/k8s";
       import { createCommandEnv } from "execenv/posix";
       import { createSshEnv } from "execenv/ssh";
 
@@ -45,7 +46,7 @@ describe("the root package, installed from its tarball", () => {
       console.log(unwrap(await engine.exec("printf engine")).stdout, rules.path("/"));
 
       const report = await createConformance({ create: createHostEnv }).run({ filter: "exit." });
-      console.log(report.ok);
+      console.log(report.ok, createDockerEnv({ image: "a" }).kind, createK8sEnv({ image: "a" }).kind);
 
       try {
         // @ts-expect-error The types are real, and not any.
@@ -53,7 +54,7 @@ describe("the root package, installed from its tarball", () => {
       } catch (error) {
         console.log(error instanceof ConfigError);
       }`;
-    expect(await project.runTypeScript("entries", code)).toBe("host\nengine undefined\ntrue\ntrue\n");
+    expect(await project.runTypeScript("entries", code)).toBe("host\nengine undefined\ntrue docker k8s\ntrue\n");
   });
 
   test("has the command", async () => {
@@ -72,15 +73,17 @@ describe("the root package, installed from its tarball", () => {
 describe("core, posix and ssh, installed from their tarballs", () => {
   let project;
   beforeAll(async () => {
-    const workspaces = ["core", "posix", "ssh"].map((name) => `--workspace=packages/${name}`);
-    project = await createProject(scratch, await pack(scratch, CHECKOUT, workspaces), dependencies);
+    const workspaces = ["core", "posix", "ssh"].map((name) => join(CHECKOUT, "packages", name));
+    project = await createProject(scratch, workspaces);
   });
 
   test("bring no other package of ours, nor what only those need", () => {
     expect(readdirSync(join(project.folder, "node_modules/@execenv"))).toEqual(["core", "posix", "ssh"]);
     const installed = readdirSync(join(project.folder, "node_modules"));
     expect(installed).toContain("ssh2");
-    expect(installed.filter((name) => ["commander", "yaml", "vitest"].includes(name))).toEqual([]);
+    expect(
+      installed.filter((name) => ["commander", "yaml", "vitest", "dockerode", "@kubernetes"].includes(name)),
+    ).toEqual([]);
   });
 
   test("run a command over SSH, with their types", async (context) => {

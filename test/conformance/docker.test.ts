@@ -9,12 +9,12 @@ registerSandboxes("docker", {
   remove: ({ id }) => new Docker({ socketPath: socketPath() }).getContainer(id).remove({ force: true, v: true }),
   address: socketPath,
   via: (port) => ({ dockerHost: `tcp://127.0.0.1:${port}` }),
-  lockedDown: () => ({
+  lockedDown: {
     readOnlyRoot: true,
     mounts: [
       { type: "tmpfs", target: "/workspace", noexec: true },
       { type: "tmpfs", target: "/tmp", noexec: true },
       { type: "tmpfs", target: "/small", size: "1Mi" },
     ],
-  }),
+  },
 });

@@ -12,7 +12,7 @@ registerSandboxes("k8s", {
   },
   address: () => labCluster().port,
   via: (port) => ({ kubeconfig: labCluster().kubeconfigVia(port) }),
-  lockedDown: () => ({
+  lockedDown: {
     readOnlyRoot: true,
     podTemplate: {
       spec: {
@@ -32,5 +32,5 @@ registerSandboxes("k8s", {
         ],
       },
     },
-  }),
+  },
 });

@@ -2,11 +2,12 @@ import { createConformance } from "@execenv/conformance";
 import { registerConformance } from "@execenv/conformance/vitest";
 import { unwrap } from "@execenv/core";
 import { unavailable } from "@execenv/lab";
-import { expect, onTestFinished, test } from "vitest";
+import { afterAll, describe, expect, test } from "vitest";
 import { createLaneEnv } from "./lanes.ts";
 import { CUTS, LOSS, STALL, throughProxies } from "./proxies.ts";
 import { expectReport } from "./reports.ts";
 import { isPlain, NEEDS_SMALL_DISK, SKIPS_OF_LAB_USER, SKIPS_OF_ROOT } from "./skips.ts";
+import { registerSlowCases } from "./slow.ts";
 
 /** These watch from one env what another leaves behind, so both have to attach to one sandbox. */
 const NEED_ONE_TARGET = [
@@ -18,65 +19,60 @@ const NEED_ONE_TARGET = [
 ];
 
 /**
- * Registers the whole suite for an adapter that creates sandboxes, on both of the lab's images.
+ * Registers the whole suite for an adapter that creates sandboxes. A run makes about 70 envs. In one run each creates
+ * a sandbox of its own, and in the others, which that would make twice as long, they attach to one that an env created.
  *
  * - `attachTo(handle)` gives the options that attach to a sandbox, and `remove(handle)` removes one from outside.
  * - `address()` is where a proxy leads, and `via(port)` gives the options that go through it.
- * - `lockedDown()` gives options for a read-only root, a `noexec` workspace and /tmp, and a disk of 1 MiB at /small.
+ * - `lockedDown` has the options for a read-only root, a `noexec` workspace and /tmp, and a disk of 1 MiB at /small.
  */
 export function registerSandboxes(kind, { attachTo, remove, address, via, lockedDown }) {
-  const scenario = (title, need, run) =>
-    test(`${kind} keeps the contract ${title}`, { timeout: 600_000 }, async (context) => {
-      const obstacle = unavailable(need);
-      context.skip(obstacle !== undefined, obstacle);
-      await run();
-    });
-
-  for (const [name, skips] of [
-    [kind, SKIPS_OF_LAB_USER],
-    [`${kind}-busybox`, SKIPS_OF_ROOT],
-  ]) {
-    const obstacle = unavailable(name);
-    const suite = createConformance({ name, create: (options) => createLaneEnv(name, options) });
-    if (obstacle) test(`${name} keeps the contract`, (context) => context.skip(obstacle));
-    else registerConformance(name, suite, { filter: hasOwnSandbox, skips });
-
-    scenario(`when attached to a sandbox of ${name}`, name, async () => {
-      const handle = unwrap(await openOwned(name).connect());
-      const create = (options) => createLaneEnv(name, { ...options, image: undefined, ...attachTo(handle) });
-      expectReport(await createConformance({ create }).run({ filter: NEED_ONE_TARGET }), NEED_ONE_TARGET);
-    });
+  /** An env that creates a sandbox, and a suite whose envs attach to it. */
+  function inOneSandbox(lane, ownerOptions = {}, faults = {}) {
+    const owner = createLaneEnv(lane, ownerOptions);
+    afterAll(() => owner.destroy());
+    const create = async (options) =>
+      createLaneEnv(lane, { ...options, image: undefined, ...attachTo(unwrap(await owner.connect())) });
+    return { owner, suite: createConformance({ create, faults }) };
   }
 
-  scenario("with a read-only root and a noexec workspace", `own-${kind}`, async () => {
-    const probe = "cp /bin/true . && ./true; echo $?; touch ~/f 2>&1";
-    const { stdout } = unwrap(await openOwned(kind, lockedDown()).exec(probe));
-    expect(stdout).toMatch(/^126\n.*Read-only file system\n$/);
-    const suite = createConformance({
-      create: (options) => createLaneEnv(kind, { ...lockedDown(), ...options }),
-      faults: { smallDisk: () => "/small" },
+  describeWith(kind, `${kind}, on the GNU image`, () => {
+    const suite = createConformance({ create: (options) => createLaneEnv(kind, options) });
+    const filter = (each) => isPlain(each) && !NEED_ONE_TARGET.includes(each.id);
+    registerConformance("a sandbox for each env", suite, { filter, skips: SKIPS_OF_LAB_USER });
+    registerConformance("attached", inOneSandbox(kind).suite, { filter: NEED_ONE_TARGET, skips: [] });
+  });
+
+  describeWith(kind, `${kind}, on the BusyBox image`, () => {
+    registerConformance("attached", inOneSandbox(`${kind}-busybox`).suite, { filter: isPlain, skips: SKIPS_OF_ROOT });
+  });
+
+  describeWith(`own-${kind}`, `${kind}, locked down`, () => {
+    const { owner, suite } = inOneSandbox(kind, lockedDown, { smallDisk: () => "/small" });
+    test("its workspace is noexec and its root read-only", async () => {
+      const { stdout } = unwrap(await owner.exec("cp /bin/true . && ./true; echo $?; touch ~/f 2>&1"));
+      expect(stdout).toMatch(/^126\n.*Read-only file system\n$/);
     });
-    const filter = (each) => hasOwnSandbox(each) || NEEDS_SMALL_DISK.includes(each.id);
-    const ids = suite.cases.filter(filter).map(({ id }) => id);
-    expectReport(await suite.run({ filter }), ids, SKIPS_OF_LAB_USER);
+    const filter = (each) => isPlain(each) || NEEDS_SMALL_DISK.includes(each.id);
+    registerConformance("attached", suite, { filter, skips: SKIPS_OF_LAB_USER });
   });
 
-  scenario("when its link fails or its sandbox is removed", `own-${kind}`, async () => {
-    const { create, faults } = throughProxies(address(), (port, options) =>
-      createLaneEnv(kind, { ...options, ...via(port) }),
-    );
-    const loseEnvironment = async (env) => remove(unwrap(await env.connect()));
-    const suite = createConformance({ create, faults: { ...faults, loseEnvironment } });
-    expectReport(await suite.run({ filter: "transport." }), [...CUTS, STALL, LOSS]);
+  describeWith(`own-${kind}`, `${kind}, under faults`, () => {
+    test("it keeps the contract when its link fails or its sandbox is removed", { timeout: 180_000 }, async () => {
+      const { create, faults } = throughProxies(address(), (port, options) =>
+        createLaneEnv(kind, { ...options, ...via(port) }),
+      );
+      const loseEnvironment = async (env) => remove(unwrap(await env.connect()));
+      const suite = createConformance({ create, faults: { ...faults, loseEnvironment } });
+      expectReport(await suite.run({ filter: "transport." }), [...CUTS, STALL, LOSS]);
+    });
   });
+
+  registerSlowCases(kind);
 }
 
-function hasOwnSandbox(each) {
-  return isPlain(each) && !NEED_ONE_TARGET.includes(each.id);
-}
-
-function openOwned(name, options) {
-  const env = createLaneEnv(name, options);
-  onTestFinished(() => env.destroy());
-  return env;
+function describeWith(need, title, register) {
+  const obstacle = unavailable(need);
+  if (obstacle) test(title, (context) => context.skip(obstacle));
+  else describe(title, register);
 }

@@ -1,4 +1,3 @@
-export const SLOW = ["output.huge", "timeout.none", "read.huge-stream", "destroy.stuck-write"];
 export const NEEDS_SMALL_DISK = ["staging.no-space", "rename.across-disks"];
 
 const NOT_SUPPORTED = ["pty", "background", "ports", "suspend", "without-symlinks"].map((name) => `feature.${name}`);

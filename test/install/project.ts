@@ -25,8 +25,8 @@ function npm(scratch: string, cwd: string, args: string[]) {
 }
 
 /** Runs `npm pack`, and gives the paths of the tarballs. */
-export async function pack(scratch: string, folder: string, args: string[] = []) {
-  const names = await npm(scratch, folder, ["pack", ...args, "--pack-destination", scratch]);
+async function pack(scratch: string, folders: string[]) {
+  const names = await npm(scratch, scratch, ["pack", ...folders, "--pack-destination", scratch]);
   return names
     .trim()
     .split("\n")
@@ -34,27 +34,18 @@ export async function pack(scratch: string, folder: string, args: string[] = [])
 }
 
 /**
- * Stands in for the registry: a tarball of each third-party package that the checkout's own could need. As overrides,
- * they are installed only where a package.json asks for them.
+ * A new TypeScript project with the packages in these folders installed from their tarballs. Links to the checkout
+ * stand in for the registry, and only for the third-party packages that they ask for.
  */
-export async function packDependencies(scratch: string) {
-  const names = new Set(["@types/node", ...Object.keys(readManifest(CHECKOUT).dependencies)]);
-  const overrides: Record<string, string> = {};
-  for (const name of names) {
-    const folder = join(MODULES, name);
-    for (const dependency of Object.keys(readManifest(folder).dependencies ?? {})) names.add(dependency);
-    const tarball = join(scratch, `${name.replace("/", "-")}.tar`);
-    await runProgram(["tar", "-cf", tarball, "."], { cwd: folder });
-    overrides[name] = `file:${tarball}`;
-  }
-  return overrides;
-}
-
-/** A new TypeScript project with these tarballs installed. */
-export async function createProject(scratch: string, tarballs: string[], dependencies: Record<string, string>) {
+export async function createProject(scratch: string, packages: string[]) {
+  const tarballs = await pack(scratch, packages);
   const folder = mkdtempSync(join(scratch, "project-"));
-  const { "@types/node": nodeTypes, ...overrides } = dependencies;
-  const manifest = { type: "module", devDependencies: { "@types/node": nodeTypes }, overrides };
+  const wanted = packages.flatMap((source) => Object.keys(readManifest(source).dependencies ?? {}));
+  const links = ["@types/node", ...wanted.filter((name) => !name.startsWith("@execenv/"))];
+  const manifest = {
+    type: "module",
+    dependencies: Object.fromEntries(links.map((name) => [name, `file:${join(MODULES, name)}`])),
+  };
   writeFileSync(join(folder, "package.json"), JSON.stringify(manifest));
   await npm(scratch, folder, ["install", ...tarballs]);
 

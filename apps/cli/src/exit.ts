@@ -1,6 +1,7 @@
-import { closeSync, fstatSync } from "node:fs";
+import { closeSync } from "node:fs";
 import { constants } from "node:os";
 import { isatty } from "node:tty";
+import { describeDescriptor } from "./descriptors.ts";
 
 /** The exit codes that are our own. The last two are those of `timeout` and `env`. */
 export const EXIT = { caseFailed: 1, timeout: 124, ownFailure: 125 } as const;
@@ -18,6 +19,6 @@ export class Interruption extends Error {
 /** Ends the process with this code, even if its terminal is gone. */
 export function exitNow(exitCode: number): never {
   // At exit Node restores each terminal that is still open, and crashes on one that has hung up.
-  for (const fd of [0, 1, 2]) if (fstatSync(fd).isCharacterDevice() && !isatty(fd)) closeSync(fd);
+  for (const fd of [0, 1, 2]) if (describeDescriptor(fd).isCharacterDevice() && !isatty(fd)) closeSync(fd);
   process.exit(exitCode);
 }

@@ -1,12 +1,13 @@
-import { createWriteStream, fstatSync } from "node:fs";
+import { createWriteStream } from "node:fs";
 import type { Writable } from "node:stream";
+import { describeDescriptor } from "./descriptors.ts";
 import { Interruption } from "./exit.ts";
 
 const streams = { stdout: openOutput(process.stdout), stderr: openOutput(process.stderr) };
 
 /** Node's own stream drops the rest of a short write to a file, and all that is meant for a block device. */
 function openOutput(standard: Writable & { fd: number }): Writable {
-  const stats = fstatSync(standard.fd);
+  const stats = describeDescriptor(standard.fd);
   const isOnDisk = stats.isFile() || stats.isBlockDevice();
   const stream = isOnDisk ? createWriteStream("", { fd: standard.fd, autoClose: false }) : standard;
   // Each write reports its own failure. Without a listener, the stream would also end the process.

@@ -1,18 +1,19 @@
-import { createReadStream, fstatSync, statSync } from "node:fs";
+import { createReadStream, statSync } from "node:fs";
 import { devNull } from "node:os";
 import type { RunningCommand } from "@execenv/core";
 import { messageOf } from "@execenv/core/adapter";
+import { describeDescriptor } from "./descriptors.ts";
 
 /** Whether stdin is anything but /dev/null. Given an empty pipe instead, `rg` would search it and not the folder. */
 export function hasInput(): boolean {
-  const stdin = fstatSync(0);
-  return !stdin.isCharacterDevice() || stdin.rdev !== statSync(devNull, { throwIfNoEntry: false })?.rdev;
+  const stdin = describeDescriptor(0);
+  return !stdin.isCharacterDevice() || stdin.rdev !== statSync(devNull, { bigint: true, throwIfNoEntry: false })?.rdev;
 }
 
 /** Feeds stdin to the command at its pace. If reading fails, the input stays open: a part must not pass for the whole. */
 export async function forwardInput(running: RunningCommand): Promise<void> {
   // For these two, Node's own stream is silently empty.
-  const stats = fstatSync(0);
+  const stats = describeDescriptor(0);
   const input =
     stats.isBlockDevice() || stats.isDirectory() ? createReadStream("", { fd: 0, autoClose: false }) : process.stdin;
   try {

@@ -15,7 +15,10 @@ test("under any chunking, the head and tail are kept in whole characters and the
         buffer.add(bytes.subarray(at, at + sizes[turn % sizes.length]));
       }
       const { text: kept, gap } = buffer.finish();
-      if (bytes.length <= limit) return expect({ kept, gap }).toEqual({ kept: whole });
+      if (bytes.length <= limit) {
+        expect({ kept, gap }).toEqual({ kept: whole });
+        return;
+      }
       expect(whole.startsWith(kept.slice(0, gap.at)) && whole.endsWith(kept.slice(gap.at))).toBe(true);
       expect(Buffer.byteLength(kept) + gap.bytes).toBe(bytes.length);
       expect(Buffer.byteLength(kept)).toBeLessThanOrEqual(limit);

@@ -44,6 +44,9 @@ is_node_ready() { [[ $(kubectl get node lab --output 'jsonpath={.status.conditio
 
 control/busybox ip address add $node_ip/32 dev lo
 cover_sysctls
+# A pod can get a noexec volume only from its node.
+mkdir /run/noexec
+mount -t tmpfs -o noexec tmpfs /run/noexec
 start_api_server
 start_container_runtime
 ctr --namespace k8s.io images import images.tar >/dev/null
