@@ -1,12 +1,22 @@
 import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
-const isLong = ({ moduleId }: TestSpecification): boolean => /test\/conformance\/(lanes|docker|k8s)\./.test(moduleId);
+/**
+ * The longest files start early, though vitest would take them for short by their size. Those that use containers run
+ * beside each other: the scheduler gives a whole daemon no more time than one session of the other lanes, which have dozens.
+ */
+const ORDER = [
+  /conformance\/(docker|k8s)\./,
+  /\/(packages\/(docker|k8s)\/|test\/(docker|k8s|docs)[.-])/,
+  /conformance\/lanes\./,
+  /./,
+];
 
-/** vitest takes a small file for a short one, and would end the run with one worker on the longest. */
-class LongestFirst extends BaseSequencer {
+const rankOf = ({ moduleId }: TestSpecification): number => ORDER.findIndex((pattern) => pattern.test(moduleId));
+
+class InOrder extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
-    return (await super.sort(files)).toSorted((left, right) => Number(isLong(right)) - Number(isLong(left)));
+    return (await super.sort(files)).toSorted((left, right) => rankOf(left) - rankOf(right));
   }
 }
 
@@ -16,7 +26,7 @@ export default defineConfig({
     globalSetup: ["tooling/lab/src/global-setup.ts"],
     // Tests mostly wait, for timeouts and daemons. With more workers than this, they starve each other.
     maxWorkers: 2,
-    sequence: { sequencer: LongestFirst },
+    sequence: { sequencer: InOrder },
     testTimeout: 60_000,
     hookTimeout: 60_000,
   },

@@ -6,7 +6,7 @@ import { createConformance } from "@execenv/conformance";
 import { labLanes, startTarget, unavailable } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import { onTestFinished, test, vi } from "vitest";
-import { createLaneEnv, SHARED_LANES } from "./lanes.ts";
+import { createLaneEnv, OTHER_LOGIN_SHELLS, SHARED_LANES } from "./lanes.ts";
 import { CUTS, LOSS, STALL, throughProxies } from "./proxies.ts";
 import { expectReport } from "./reports.ts";
 import { NEEDS_SMALL_DISK } from "./skips.ts";
@@ -57,7 +57,7 @@ function isOwnChild(pid) {
 }
 
 // Nothing can tell a machine that is gone from one that cannot be reached, so no lane here has a loss.
-test.for(SHARED_LANES.filter((name) => name !== "host"))(
+test.for(SHARED_LANES.filter((name) => name !== "host" && !OTHER_LOGIN_SHELLS.includes(name)))(
   "%s keeps the contract when its link fails",
   { timeout: 180_000 },
   async (name, context) => {

@@ -16,6 +16,9 @@ const FACTORIES = {
 /** The lanes whose envs all work on one target. The others are in `sandboxes.ts`. */
 export const SHARED_LANES = LANE_NAMES.filter((name) => !/^(docker|k8s)/.test(name));
 
+/** The `ssh` lane again, but for its login shell. */
+export const OTHER_LOGIN_SHELLS = ["ssh-zsh", "ssh-fish", "ssh-tcsh"];
+
 /** An env of a lab lane, with `options` laid over the lane's own. */
 export function createLaneEnv(name, options) {
   const lane = labLanes()[name];

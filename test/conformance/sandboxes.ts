@@ -9,6 +9,7 @@ import { expectReport } from "./reports.ts";
 import { isPlain, NEEDS_SMALL_DISK, SKIPS_OF_LAB_USER, SKIPS_OF_ROOT } from "./skips.ts";
 import { registerSlowCases } from "./slow.ts";
 
+const LIFE_CYCLE = /^(connect|destroy)\./;
 /** These watch from one env what another leaves behind, so both have to attach to one sandbox. */
 const NEED_ONE_TARGET = [
   "temp.goes-with-env",
@@ -19,8 +20,8 @@ const NEED_ONE_TARGET = [
 ];
 
 /**
- * Registers the whole suite for an adapter that creates sandboxes. A run makes about 70 envs. In one run each creates
- * a sandbox of its own, and in the others, which that would make twice as long, they attach to one that an env created.
+ * Registers the whole suite for an adapter that creates sandboxes. A run makes about 70 envs, so they attach to one
+ * sandbox that an env has created. The cases of the life cycle run once more, with a sandbox for each env.
  *
  * - `attachTo(handle)` gives the options that attach to a sandbox, and `remove(handle)` removes one from outside.
  * - `address()` is where a proxy leads, and `via(port)` gives the options that go through it.
@@ -38,9 +39,9 @@ export function registerSandboxes(kind, { attachTo, remove, address, via, locked
 
   describeWith(kind, `${kind}, on the GNU image`, () => {
     const suite = createConformance({ create: (options) => createLaneEnv(kind, options) });
-    const filter = (each) => isPlain(each) && !NEED_ONE_TARGET.includes(each.id);
-    registerConformance("a sandbox for each env", suite, { filter, skips: SKIPS_OF_LAB_USER });
-    registerConformance("attached", inOneSandbox(kind).suite, { filter: NEED_ONE_TARGET, skips: [] });
+    const filter = (each) => isPlain(each) && LIFE_CYCLE.test(each.id) && !NEED_ONE_TARGET.includes(each.id);
+    registerConformance("a sandbox for each env", suite, { filter, skips: [] });
+    registerConformance("attached", inOneSandbox(kind).suite, { filter: isPlain, skips: SKIPS_OF_LAB_USER });
   });
 
   describeWith(kind, `${kind}, on the BusyBox image`, () => {

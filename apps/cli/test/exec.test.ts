@@ -4,7 +4,7 @@ import { labLanes, unavailable } from "@execenv/lab";
 import { beforeEach, describe, expect, test } from "vitest";
 import { BIN, configOf, execenv, inShell, start } from "./fixtures.ts";
 
-describe.for(["host", "ssh", "ssh-program"])("on %s", (name) => {
+describe.for(["host", "ssh"])("on %s", (name) => {
   let lane;
   let files;
   beforeEach((context) => {
@@ -113,4 +113,14 @@ describe.for(["host", "ssh", "ssh-program"])("on %s", (name) => {
     expect(run.code).toBe(124);
     expect(run.stderr).toMatch(/^execenv: .*300 ms.*\n$/);
   });
+});
+
+test("Ctrl-C spares the program of a command lane, which still has to carry the kill", async (context) => {
+  const reason = unavailable("ssh-program");
+  if (reason) context.skip(reason);
+  const files = configOf(labLanes()["ssh-program"]);
+  const run = start(BIN, ["exec", "-c", "trap 'echo bye' TERM; sleep 100 & echo up; wait"], { files });
+  await run.firstOutput();
+  process.kill(-Number(run.child.pid), "SIGINT");
+  expect(await run.finish()).toMatchObject({ code: 130, stdout: "bye\n", stderr: "" });
 });

@@ -121,7 +121,7 @@ test.each([
   for (const name of Object.keys(least)) expect(complaint({ ...least, [name]: undefined })).toContain("required");
 
   const key = "-----BEGIN OPENSSH PRIVATE KEY-----\n";
-  const texts = ["a", "/a", "none", "never", "unix:///a", key, `SHA256:${"a".repeat(43)}`];
+  const texts = ["a", "/a", "1:1", "none", "never", "unix:///a", key, `SHA256:${"a".repeat(43)}`];
   const shapes = [
     [["string", "localPath"], texts],
     [["number"], [1000]],

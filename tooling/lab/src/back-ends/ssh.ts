@@ -3,6 +3,9 @@ import { bootSshd } from "../sshd.ts";
 import type { SshdOptions } from "../sshd-options.ts";
 import type { BackEnd, LabLane } from "./back-end.ts";
 
+/** Many tests log in at once, and by default sshd starts to turn logins away at 10. */
+const SHARED: SshdOptions = { config: ["MaxStartups 100"] };
+
 const VARIANTS: Record<string, SshdOptions> = {
   "ssh-dropbear": { server: "dropbear" },
   "ssh-zsh": { loginShell: "zsh" },
@@ -19,7 +22,7 @@ export const ssh: BackEnd = {
       own(box);
       return sshd;
     }
-    const { host, port, username, privateKey, privateKeyFile, knownHostsFile, configFile, cwd } = await serve({});
+    const { host, port, username, privateKey, privateKeyFile, knownHostsFile, configFile, cwd } = await serve(SHARED);
     const lanes: Record<string, LabLane> = {
       ssh: { type: "ssh", options: { host, port, username, privateKey, knownHostsFile, configFile, cwd } },
     };
