@@ -42,7 +42,7 @@ require_pipes() {
   [ "$_pipes" ] || open_pipes || {
     record said >&2
     record no_pipes
-    exec cat >/dev/null
+    discard_input
   }
 }
 

@@ -36,6 +36,12 @@ take() {
   fi
 }
 
+# Ends a shell that is out of step. Its stdout stays open, or containerd would end the exec and could lose the reply.
+discard_input() {
+  cat >/dev/null
+  exit
+}
+
 # Makes the env's private folder again if a command has deleted it. Another user's folder in its place is refused.
 ensure_temp() {
   # shellcheck disable=SC2174 # Only the last folder is ours.

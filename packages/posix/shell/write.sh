@@ -73,7 +73,7 @@ receive() {
     discard_stage
     record out_of_step
     reply 1
-    exec cat >/dev/null
+    discard_input
   }
 }
 
