@@ -41,6 +41,8 @@ export function registerSandboxes(kind, { attachTo, remove, address, via, locked
     const suite = createConformance({ create: (options) => createLaneEnv(kind, options) });
     const filter = (each) => isPlain(each) && LIFE_CYCLE.test(each.id) && !NEED_ONE_TARGET.includes(each.id);
     registerConformance("a sandbox for each env", suite, { filter, skips: [] });
+    // With the lab's own back end, this image gets every case in its locked-down run.
+    if (!unavailable(`own-${kind}`)) return;
     registerConformance("attached", inOneSandbox(kind).suite, { filter: isPlain, skips: SKIPS_OF_LAB_USER });
   });
 
