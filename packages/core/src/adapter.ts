@@ -1,5 +1,6 @@
 export { abortedError, onAbort, throwIfAborted, untilAborted } from "./abort.ts";
 export { createProcessMarkers, type ProcessMarkers } from "./commands/marker.ts";
+export { errorCode, failure, lasting, passing } from "./connect-failures.ts";
 export type * from "./contract/backend.ts";
 export { messageOf } from "./errors.ts";
 export { fileErrorCode, fileFailure } from "./files/failures.ts";

@@ -1,5 +1,5 @@
-import { EnvError, RemoteExecutionError } from "@execenv/core";
-import { messageOf, printable } from "@execenv/core/adapter";
+import { EnvError } from "@execenv/core";
+import { errorCode, failure, lasting, messageOf } from "@execenv/core/adapter";
 
 const FULL =
   /no space left|disk quota|cannot allocate memory|too many open files|no available .*address|exchange full/i;
@@ -11,20 +11,6 @@ const SOCKET_ADVICE: Readonly<Record<string, string>> = {
   ENOTFOUND: "the name is not known",
   ECONNRESET: "it closed the connection",
 };
-
-/** Every message passes here, since most hold text from a daemon, a registry or a file. */
-export function failure(
-  code: string,
-  message: string,
-  details?: ConstructorParameters<typeof RemoteExecutionError>[2],
-): RemoteExecutionError {
-  return new RemoteExecutionError(code, printable(message), details);
-}
-
-/** A failure to connect that trying again does not mend. */
-export function lasting(reason: string, message: string, cause?: unknown): RemoteExecutionError {
-  return failure("connect_failed", message, { reason, retryable: false, cause });
-}
 
 /** An answer of the daemon that is not a success. */
 export class Refusal extends Error {
@@ -69,10 +55,4 @@ export function unreachable(daemon: string, cause: unknown): EnvError {
   const why = SOCKET_ADVICE[code] ?? (messageOf(cause) || code);
   const message = `${subject}: ${why}. Start it, or name another with dockerHost or DOCKER_HOST.`;
   return failure("connect_failed", message, { reason: "no_daemon", cause });
-}
-
-/** The `code` of a system error, or "". */
-export function errorCode(error: unknown): string {
-  const code = (error as { code?: unknown } | undefined)?.code;
-  return typeof code === "string" ? code : "";
 }

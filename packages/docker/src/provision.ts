@@ -1,5 +1,5 @@
 import { EnvError } from "@execenv/core";
-import { messageOf, printable } from "@execenv/core/adapter";
+import { failure, messageOf, printable } from "@execenv/core/adapter";
 import type { ProvisionContext, Provisioned } from "@execenv/posix";
 import { attach, enter } from "./container/attach.ts";
 import type { Container } from "./container/container.ts";
@@ -8,7 +8,6 @@ import { prepareTemp, prepareWorkspace } from "./container/workspace.ts";
 import { describeClient } from "./daemon/client-files.ts";
 import { Daemon, DEFAULT_KEEP_ALIVE_MS } from "./daemon/daemon.ts";
 import { findDaemon } from "./daemon/discovery.ts";
-import { failure } from "./errors.ts";
 import type { DockerOptions } from "./options.ts";
 import { DockerTransport } from "./transport.ts";
 

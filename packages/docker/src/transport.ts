@@ -1,6 +1,6 @@
+import { failure } from "@execenv/core/adapter";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
 import type { Container } from "./container/container.ts";
-import { failure } from "./errors.ts";
 
 const SHELL = "sh";
 

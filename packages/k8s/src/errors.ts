@@ -1,20 +1,5 @@
-import { type ErrorDetails, RemoteExecutionError } from "@execenv/core";
-import { messageOf, printable } from "@execenv/core/adapter";
-
-/** Every message passes here, since most hold text from the cluster or a file. */
-export function failure(code: string, message: string, details?: ErrorDetails): RemoteExecutionError {
-  return new RemoteExecutionError(code, printable(message), details);
-}
-
-/** A failure to connect that trying again does not mend. */
-export function lasting(reason: string, message: string): RemoteExecutionError {
-  return failure("connect_failed", message, { reason, retryable: false });
-}
-
-/** A failure to connect that may pass. */
-export function passing(reason: string, message: string): RemoteExecutionError {
-  return failure("connect_failed", message, { reason, retryable: true });
-}
+import type { RemoteExecutionError } from "@execenv/core";
+import { errorCode, failure, messageOf } from "@execenv/core/adapter";
 
 export function unreachable(server: string, cause: unknown): RemoteExecutionError {
   const code = errorCode(cause);
@@ -26,12 +11,6 @@ export function unreachable(server: string, cause: unknown): RemoteExecutionErro
   }
   const message = `Cannot reach the cluster at ${server}: ${why}. Check that it runs, and the kubeconfig's context.`;
   return failure("connect_failed", message, { reason: "no_cluster", cause });
-}
-
-/** The `code` of a system error, or "". */
-export function errorCode(error: unknown): string {
-  const code = (error as { code?: unknown } | undefined)?.code;
-  return typeof code === "string" ? code : "";
 }
 
 /** Text from the cluster, which may or may not end in a full stop, as a sentence. */

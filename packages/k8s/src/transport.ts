@@ -1,10 +1,9 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { RemoteExecutionError } from "@execenv/core";
-import { onAbort } from "@execenv/core/adapter";
+import { failure, onAbort } from "@execenv/core/adapter";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
 import type { Api } from "./cluster/api.ts";
 import { statusCodeOf } from "./cluster/refusal.ts";
-import { failure } from "./errors.ts";
 import type { ExecChannel } from "./exec/channel.ts";
 import { openExec } from "./exec/open-exec.ts";
 import { readPod, type Target } from "./pod/address.ts";

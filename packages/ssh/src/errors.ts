@@ -1,5 +1,5 @@
-import { RemoteExecutionError } from "@execenv/core";
-import { messageOf, printable } from "@execenv/core/adapter";
+import type { RemoteExecutionError } from "@execenv/core";
+import { errorCode, failure, messageOf } from "@execenv/core/adapter";
 
 /** A server, as messages name it. */
 export interface Named {
@@ -21,15 +21,6 @@ const SOCKET_ADVICE: Readonly<Record<string, string>> = {
 
 export function nameOf({ alias, hostname, port }: Named): string {
   return alias === hostname ? `${alias} port ${port}` : `${alias} (${hostname} port ${port})`;
-}
-
-/** Every message passes here, since most hold text from a server or a file. */
-export function failure(
-  code: string,
-  message: string,
-  details?: ConstructorParameters<typeof RemoteExecutionError>[2],
-): RemoteExecutionError {
-  return new RemoteExecutionError(code, printable(message), details);
 }
 
 /** The way out for whatever only OpenSSH's own client can do. */
@@ -56,12 +47,6 @@ export function unreachable(server: Named, cause: unknown, reason?: string): Rem
 export function connectionLost(server: Named, cause: unknown, reason?: string): RemoteExecutionError {
   const message = `The connection to ${nameOf(server)} was lost: ${messageOf(cause)}. The next call reconnects.`;
   return failure("transport_lost", message, { cause, reason });
-}
-
-/** The `code` of a system error, or "". */
-export function errorCode(error: unknown): string {
-  const code = (error as { code?: unknown } | undefined)?.code;
-  return typeof code === "string" ? code : "";
 }
 
 export function isMissing(error: unknown): boolean {

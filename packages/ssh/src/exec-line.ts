@@ -1,4 +1,4 @@
-import { failure } from "./errors.ts";
+import { failure } from "@execenv/core/adapter";
 
 /** The server hands one line to the login shell. This one starts `argv` alike in sh, bash, zsh, fish and tcsh. */
 export function execLine(argv: readonly string[]): string {

@@ -1,9 +1,8 @@
 import { EnvError } from "@execenv/core";
-import { throwIfAborted, untilAborted } from "@execenv/core/adapter";
+import { failure, throwIfAborted, untilAborted } from "@execenv/core/adapter";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
 import type { Connection } from "./connection/connection.ts";
 import type { Connector } from "./connection/connector.ts";
-import { failure } from "./errors.ts";
 import { execLine } from "./exec-line.ts";
 
 const SPARE_MS = 5000;

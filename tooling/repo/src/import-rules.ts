@@ -3,7 +3,7 @@ import { dirname, join, relative, resolve } from "node:path";
 import { publishedWorkspaces, readManifest, type Workspace } from "./workspaces.ts";
 
 const SCOPE = "@execenv/";
-const ADAPTERS = ["host", "ssh", "docker", "k8s"];
+const ADAPTERS = ["host", "ssh", "docker", "k8s", "e2b", "adb"];
 
 /** What each package may import. A new package must be given its place here. */
 const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {

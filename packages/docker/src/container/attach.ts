@@ -1,6 +1,5 @@
-import { show } from "@execenv/core/adapter";
+import { failure, lasting, show } from "@execenv/core/adapter";
 import type { Daemon } from "../daemon/daemon.ts";
-import { failure, lasting } from "../errors.ts";
 import { ask } from "../exec/ask.ts";
 import { DockerTransport } from "../transport.ts";
 import { Container, inspect, paused, SHORT_ID_LENGTH } from "./container.ts";

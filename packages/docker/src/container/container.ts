@@ -1,12 +1,12 @@
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RemoteExecutionError } from "@execenv/core";
-import { show } from "@execenv/core/adapter";
+import { failure, show } from "@execenv/core/adapter";
 import type { Channel } from "@execenv/posix";
 import { lacksProgram } from "@execenv/posix/sandbox";
 import type { ContainerInspectInfo } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
-import { explain, failure, hasStatus } from "../errors.ts";
+import { explain, hasStatus } from "../errors.ts";
 import { toChannel } from "../exec/channel.ts";
 import { runToEnd } from "../exec/run.ts";
 

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, show, throwIfAborted } from "@execenv/core/adapter";
+import { failure, messageOf, show, throwIfAborted } from "@execenv/core/adapter";
 import type { ProvisionContext } from "@execenv/posix";
 import { shellFailure } from "@execenv/posix/sandbox";
 import type { Daemon } from "../daemon/daemon.ts";
-import { explain, failure, hasStatus, Refusal } from "../errors.ts";
+import { explain, hasStatus, Refusal } from "../errors.ts";
 import { imageIsAbsent, pullImage } from "../image/pull.ts";
 import type { DockerOptions } from "../options.ts";
 import { Container, inspect, SHORT_ID_LENGTH } from "./container.ts";

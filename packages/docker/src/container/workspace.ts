@@ -1,9 +1,9 @@
 import { posix } from "node:path";
-import { show, throwIfAborted } from "@execenv/core/adapter";
+import { failure, lasting, show, throwIfAborted } from "@execenv/core/adapter";
 import type { Channel } from "@execenv/posix";
 import { WORKSPACE } from "@execenv/posix/sandbox";
 import type { Daemon } from "../daemon/daemon.ts";
-import { failure, lasting, Refusal } from "../errors.ts";
+import { Refusal } from "../errors.ts";
 import { ask } from "../exec/ask.ts";
 import { runToEnd } from "../exec/run.ts";
 import type { Container } from "./container.ts";

@@ -1,8 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { userInfo } from "node:os";
 import { isAbsolute, join } from "node:path";
-import { isRecord, show } from "@execenv/core/adapter";
-import { errorCode, lasting } from "../errors.ts";
+import { errorCode, isRecord, lasting, show } from "@execenv/core/adapter";
 
 type Variables = Readonly<Record<string, string | undefined>>;
 

@@ -1,9 +1,9 @@
 import { request as httpRequest, type IncomingHttpHeaders } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { EnvError } from "@execenv/core";
-import { abortedError, onAbort, settledWithin, throwIfAborted } from "@execenv/core/adapter";
+import { abortedError, failure, lasting, onAbort, settledWithin, throwIfAborted } from "@execenv/core/adapter";
 import Docker from "dockerode";
-import { explain, failure, lasting, Refusal, unreachable } from "../errors.ts";
+import { explain, Refusal, unreachable } from "../errors.ts";
 import { Connections } from "./connections.ts";
 import type { Endpoint } from "./discovery.ts";
 import { createModem, type Request, type Response, readText } from "./modem.ts";

@@ -1,8 +1,7 @@
 import { createHash } from "node:crypto";
 import { access, constants } from "node:fs/promises";
 import { join } from "node:path";
-import { show } from "@execenv/core/adapter";
-import { errorCode, lasting } from "../errors.ts";
+import { errorCode, lasting, show } from "@execenv/core/adapter";
 import type { DockerOptions } from "../options.ts";
 import { ADDRESS_FORMS, type Address, DEFAULT_PIPE, parseAddress } from "./address.ts";
 import {

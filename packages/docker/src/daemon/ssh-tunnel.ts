@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { Duplex } from "node:stream";
 import type { EnvError } from "@execenv/core";
-import { errorCode, failure, lasting } from "../errors.ts";
+import { errorCode, failure, lasting } from "@execenv/core/adapter";
 import type { Address } from "./address.ts";
 
 type SshAddress = Extract<Address, { protocol: "ssh" }>;

@@ -1,11 +1,11 @@
 import type { Readable } from "node:stream";
-import { messageOf, onAbort, printable, settledWithin, show } from "@execenv/core/adapter";
+import { failure, lasting, messageOf, onAbort, printable, settledWithin, show } from "@execenv/core/adapter";
 import type { ProvisionContext } from "@execenv/posix";
 import { pullFailure } from "@execenv/posix/sandbox";
 import { describeClient, textAt, valueAt } from "../daemon/client-files.ts";
 import type { Daemon } from "../daemon/daemon.ts";
 import { parseJson } from "../daemon/modem.ts";
-import { failure, lasting, Refusal } from "../errors.ts";
+import { Refusal } from "../errors.ts";
 import type { DockerOptions, PullProgress } from "../options.ts";
 import { type Credentials, findCredentials, withoutSecrets } from "./credentials.ts";
 import { parseReference } from "./reference.ts";

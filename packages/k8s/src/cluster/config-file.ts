@@ -1,7 +1,6 @@
 import { readFile } from "node:fs/promises";
-import { messageOf, show } from "@execenv/core/adapter";
+import { errorCode, lasting, messageOf, show } from "@execenv/core/adapter";
 import { loadYaml } from "@kubernetes/client-node/dist/yaml.js";
-import { errorCode, lasting } from "../errors.ts";
 
 /** A line that is not blank, a comment or a directive. */
 const CONTENT = /^[^\S\n]*[^\s#%]/m;

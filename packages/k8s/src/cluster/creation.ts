@@ -1,8 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { EnvError } from "@execenv/core";
-import { settledWithin, throwIfAborted, untilAborted } from "@execenv/core/adapter";
+import { errorCode, settledWithin, throwIfAborted, untilAborted } from "@execenv/core/adapter";
 import type { KubernetesObject } from "@kubernetes/client-node";
-import { errorCode } from "../errors.ts";
 import type { Api } from "./api.ts";
 import { isAbsence, statusCodeOf } from "./refusal.ts";
 

@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import type { RemoteExecutionError } from "@execenv/core";
-import { messageOf, show } from "@execenv/core/adapter";
-import { errorCode, failure, sentence } from "../errors.ts";
+import { errorCode, failure, messageOf, show } from "@execenv/core/adapter";
+import { sentence } from "../errors.ts";
 import type { Access, Fields } from "./kubeconfig.ts";
 
 const MAX_SHOWN_STDERR = 1000;

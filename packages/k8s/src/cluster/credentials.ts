@@ -1,9 +1,8 @@
 import { readFile } from "node:fs/promises";
 import type { RequestOptions } from "node:https";
 import { EnvError } from "@execenv/core";
-import { messageOf } from "@execenv/core/adapter";
+import { errorCode, failure, lasting, messageOf } from "@execenv/core/adapter";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
-import { errorCode, failure, lasting } from "../errors.ts";
 import { runCredentialPlugin } from "./credential-plugin.ts";
 import type { Access, Fields } from "./kubeconfig.ts";
 

@@ -2,8 +2,7 @@ import { existsSync } from "node:fs";
 import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
-import { isRecord, show } from "@execenv/core/adapter";
-import { lasting } from "../errors.ts";
+import { isRecord, lasting, show } from "@execenv/core/adapter";
 import type { K8sOptions } from "../options.ts";
 import { type ConfigFile, readConfigFile } from "./config-file.ts";
 

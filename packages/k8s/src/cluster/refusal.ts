@@ -1,7 +1,8 @@
 import type { IncomingMessage } from "node:http";
 import { EnvError, type RemoteExecutionError } from "@execenv/core";
+import { failure } from "@execenv/core/adapter";
 import type { V1Status } from "@kubernetes/client-node";
-import { failure, sentence } from "../errors.ts";
+import { sentence } from "../errors.ts";
 import { rbacAdvice } from "./rbac-advice.ts";
 
 const MAX_BODY_LENGTH = 64 * 1024;

@@ -1,5 +1,5 @@
+import { lasting } from "@execenv/core/adapter";
 import type { Api } from "../cluster/api.ts";
-import { lasting } from "../errors.ts";
 import { describePod, type PodName, readPod } from "./address.ts";
 import { DEFAULT_CONTAINER_ANNOTATION } from "./manifest.ts";
 import type { Candidate } from "./readiness.ts";

@@ -1,6 +1,7 @@
 import type { RemoteExecutionError } from "@execenv/core";
+import { failure } from "@execenv/core/adapter";
 import type { V1ContainerStateTerminated, V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
-import { failure, sentence } from "../errors.ts";
+import { sentence } from "../errors.ts";
 import { describePod, type Target } from "./address.ts";
 
 /** Why a pod or container has ended. `text` completes "The pod …". */

@@ -1,10 +1,9 @@
-import { messageOf } from "@execenv/core/adapter";
+import { failure, messageOf } from "@execenv/core/adapter";
 import { newSandbox } from "@execenv/posix/sandbox";
 import type { V1NetworkPolicy, V1Pod } from "@kubernetes/client-node";
 import type { Api } from "../cluster/api.ts";
 import { Creation } from "../cluster/creation.ts";
 import { kubectlLine } from "../cluster/kubectl.ts";
-import { failure } from "../errors.ts";
 import type { K8sOptions } from "../options.ts";
 import { describePod, podsPath } from "./address.ts";
 import { denyAllManifest, podManifest, type Sandbox } from "./manifest.ts";

@@ -1,8 +1,8 @@
 import type { RemoteExecutionError } from "@execenv/core";
-import { onAbort, settledWithin } from "@execenv/core/adapter";
+import { onAbort, passing, settledWithin } from "@execenv/core/adapter";
 import type { V1Pod } from "@kubernetes/client-node";
 import type { Api } from "../cluster/api.ts";
-import { passing, sentence } from "../errors.ts";
+import { sentence } from "../errors.ts";
 import { describePod, type PodName, type Target } from "./address.ts";
 import { containerStatuses, podEnding } from "./loss.ts";
 import { endedEarly, startFailure } from "./start-failures.ts";

@@ -1,8 +1,8 @@
 import type { RemoteExecutionError } from "@execenv/core";
-import { show } from "@execenv/core/adapter";
+import { lasting, passing, show } from "@execenv/core/adapter";
 import { pullFailure, shellFailure } from "@execenv/posix/sandbox";
 import type { V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
-import { lasting, passing, sentence } from "../errors.ts";
+import { sentence } from "../errors.ts";
 import { containerEnding, containerStatuses, type Ending } from "./loss.ts";
 
 const LOGIN_ADVICE = 'If it is private, name a secret with its credentials in "imagePullSecrets".';

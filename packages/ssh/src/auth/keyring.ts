@@ -1,6 +1,7 @@
 import { readFile } from "node:fs/promises";
+import { errorCode } from "@execenv/core/adapter";
 import type { LoginPolicy } from "../config/policies.ts";
-import { errorCode, isMissing } from "../errors.ts";
+import { isMissing } from "../errors.ts";
 import { keyType } from "../key-blob.ts";
 import { agentIdentities } from "./agent.ts";
 import { type Identity, type Obstacles, unsupportedKind } from "./identity.ts";

@@ -1,8 +1,8 @@
 import type { RemoteExecutionError } from "@execenv/core";
-import { messageOf, show } from "@execenv/core/adapter";
+import { failure, messageOf, show } from "@execenv/core/adapter";
 import ssh2, { type AnyAuthMethod, type ParsedKey, type Prompt, type SignCallback } from "ssh2";
 import type { Endpoint } from "../config/endpoint.ts";
-import { failure, nameOf, programRoute } from "../errors.ts";
+import { nameOf, programRoute } from "../errors.ts";
 import { type Identity, Obstacles, type SignatureHash } from "./identity.ts";
 import type { Keyring } from "./keyring.ts";
 

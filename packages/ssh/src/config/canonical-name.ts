@@ -1,6 +1,6 @@
 import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
-import { failure } from "../errors.ts";
+import { failure } from "@execenv/core/adapter";
 import type { Settings } from "./settings.ts";
 
 /** The name that `CanonicalizeHostname` makes of `hostname`: the first that resolves in one of `CanonicalDomains`. */

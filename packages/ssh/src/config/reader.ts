@@ -1,8 +1,8 @@
 import { readFile, stat } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
-import { messageOf } from "@execenv/core/adapter";
+import { errorCode, messageOf } from "@execenv/core/adapter";
 import type { Destination } from "../destination.ts";
-import { badConfig, errorCode, isMissing } from "../errors.ts";
+import { badConfig, isMissing } from "../errors.ts";
 import { canonicalName } from "./canonical-name.ts";
 import { badDirective, type Directive, parseDirectives } from "./directives.ts";
 import { glob } from "./glob.ts";

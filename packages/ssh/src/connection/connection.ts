@@ -1,9 +1,9 @@
 import type { Duplex } from "node:stream";
 import type { RemoteExecutionError } from "@execenv/core";
-import { messageOf, settledWithin } from "@execenv/core/adapter";
+import { failure, messageOf, settledWithin } from "@execenv/core/adapter";
 import type { Client, ClientCallback, ClientChannel } from "ssh2";
 import type { Endpoint } from "../config/endpoint.ts";
-import { connectionLost, failure, nameOf } from "../errors.ts";
+import { connectionLost, nameOf } from "../errors.ts";
 import { linkOver } from "./relay.ts";
 import { closeChannel, Session } from "./session.ts";
 

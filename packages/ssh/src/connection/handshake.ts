@@ -1,11 +1,11 @@
 import type { Duplex } from "node:stream";
 import { EnvError, type Logger, type RemoteExecutionError } from "@execenv/core";
-import { abortedError, onAbort, printable, show } from "@execenv/core/adapter";
+import { abortedError, failure, onAbort, printable, show } from "@execenv/core/adapter";
 import ssh2, { type Algorithms, type AnyAuthMethod } from "ssh2";
 import type { Keyring } from "../auth/keyring.ts";
 import { Login } from "../auth/login.ts";
 import type { Endpoint } from "../config/endpoint.ts";
-import { failure, nameOf, programRoute, unreachable } from "../errors.ts";
+import { nameOf, programRoute, unreachable } from "../errors.ts";
 import type { HostTrust } from "../host-keys/trust.ts";
 import { fingerprintOf } from "../key-blob.ts";
 import type { AlgorithmLists } from "./algorithms.ts";

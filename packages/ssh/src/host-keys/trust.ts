@@ -1,7 +1,7 @@
 import type { Logger, RemoteExecutionError } from "@execenv/core";
-import { messageOf, printable } from "@execenv/core/adapter";
+import { failure, messageOf, printable } from "@execenv/core/adapter";
 import type { Endpoint } from "../config/endpoint.ts";
-import { failure, nameOf, programRoute } from "../errors.ts";
+import { nameOf, programRoute } from "../errors.ts";
 import { quoteWord } from "../exec-line.ts";
 import { fingerprintOf, keyType } from "../key-blob.ts";
 import { isEntryFor, type KnownHost, readKnownHosts, recordHostKey } from "./known-hosts.ts";
