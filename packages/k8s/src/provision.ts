@@ -35,6 +35,8 @@ export async function provisionK8s(
     return {
       transport,
       handle: { version: 1, kind: "k8s", ...cluster, pod, ...identity, owned: options.pod === undefined },
+      // Output passes the runtime, the kubelet and the API server, and each has sockets that hold several MiB.
+      deepBuffers: true,
       diagnose: () => transport.diagnose(),
       release() {
         transport.close();

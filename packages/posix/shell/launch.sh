@@ -12,12 +12,12 @@ launch() {
 # A plain & would leave INT and QUIT ignored for good.
 start_group() {
   if [ "$_setsid" ]; then
-    (read -r _pid _rest </proc/self/stat && record started "$_pid" >&5 && become "$@")
+    (read -r _pid _rest </proc/self/stat && record started "$_pid" "$_out_relay" "$_err_relay" >&5 && become "$@")
   else
     set -m
     become "$@" &
     set +m
-    record started "$!" >&5
+    record started "$!" "$_out_relay" "$_err_relay" >&5
     wait "$!"
   fi
 }

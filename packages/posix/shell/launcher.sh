@@ -15,7 +15,7 @@ run() {
   kill -0 "$PPID" || exit
   if ! is_alive "$_out_relay" || ! is_alive "$_err_relay"; then hand_back; fi
   echo ran
-  record started "$$" >&5
+  record started "$$" "$_out_relay" "$_err_relay" >&5
   become "$@" 9</dev/null
 }
 

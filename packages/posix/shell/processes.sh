@@ -86,14 +86,23 @@ group_exists() {
   kill -0 "-$1" 2>/dev/null
 }
 
-# Ends those of these relays that have not ended by themselves.
-# stop_relays SHELL RELAYS
-stop_relays() {
+# Signals those of these relays that have not ended by themselves.
+# signal_relays SIGNAL SHELL RELAYS
+signal_relays() {
   _table=$(list_processes)
   _leaders=
-  _roots=" $1 "
+  _roots=" $2 "
   find_processes
-  for _relay in $2; do
-    if has "$_found" "$_relay"; then kill -KILL "$_relay"; fi
+  for _relay in $3; do
+    if has "$_found" "$_relay"; then kill "-$1" "$_relay"; fi
   done
+}
+
+# Stops them until the next line that is not blank, or the end of the channel.
+# hold_relays SHELL RELAYS
+hold_relays() {
+  # ksh's wait takes a stopped child for one that has ended.
+  case ${KSH_VERSION-} in *KSH*) ;; *) signal_relays STOP "$@" ;; esac
+  while read -r _prefix _request && [ -z "$_prefix" ]; do :; done
+  signal_relays CONT "$@"
 }

@@ -49,7 +49,7 @@ start_relays() {
 finish_command() {
   # These follow all that the command itself wrote, however slow the link.
   record exit >&6
-  record exit "$1" "$_out_relay" "$_err_relay" >&5
+  record exit "$1" >&5
   end_relays
   record end >&4
   record end "$_held"

@@ -31,6 +31,7 @@ export class Link {
     MAX_FILE_CALLS,
   );
   readonly commands: ShellPool;
+  readonly deepBuffers: boolean;
   readonly #target: Provisioned;
   readonly #connectTimeoutMs: number;
   readonly #closing: AbortController = new AbortController();
@@ -43,6 +44,7 @@ export class Link {
       async () => (await this.#start(this.#launcher, `${COMMAND_SHELL}\n${LAUNCHER_SETTING}`, "prepare")).shell,
       Math.min(MAX_COMMANDS, Math.ceil((target.maxProcesses ?? Number.POSITIVE_INFINITY) / PROCESSES_PER_COMMAND)),
     );
+    this.deepBuffers = target.deepBuffers ?? false;
     this.#target = target;
     this.#connectTimeoutMs = connectTimeoutMs;
     this.#settings = new Promise((resolve) => (this.#announceSettings = resolve));

@@ -54,6 +54,11 @@ export interface Provisioned {
   keepAliveMs?: number | undefined;
   /** How many processes the target allows. Commands queue sooner, so that the engine's own leave room for theirs. */
   maxProcesses?: number | undefined;
+  /**
+   * For a link on which many MiB can wait behind a paused channel, as through a chain of proxies. While a command's
+   * reader lags, one more channel then holds its output back on the target.
+   */
+  deepBuffers?: boolean | undefined;
   renew?(): Promise<void>;
   suspend?(): Promise<void>;
   /** Asked when a channel is lost: is the sandbox gone (`environment_lost`), or only the link (`undefined`)? */

@@ -10,6 +10,7 @@ import type { Link } from "../link.ts";
 import type { EngineShell, Exchange, StreamName } from "../protocol/engine-shell.ts";
 import { call } from "../protocol/quote.ts";
 import { retire } from "../protocol/request.ts";
+import { Brake } from "./brake.ts";
 import { InputFeed } from "./input-feed.ts";
 import type { LaunchRequest, Marker } from "./launch-request.ts";
 import type { Processes } from "./processes.ts";
@@ -40,6 +41,7 @@ export class RemoteCommand implements StartedCommand, Exchange {
   #leader: number | undefined;
   #exitCode: number = Number.NaN;
   #relays: string = "";
+  #brake: Brake | undefined;
   #outputOpen: boolean = false;
   #failure: EnvError | undefined;
   #over: boolean = false;
@@ -60,12 +62,14 @@ export class RemoteCommand implements StartedCommand, Exchange {
   readonly signal: SignalSender = async (name) => (await (await this.#sender)?.(name)) ?? false;
 
   setPaused(paused: boolean): void {
-    if (!this.#over) this.#context.shell.setPaused(paused);
+    if (this.#over) return;
+    this.#context.shell.setPaused(paused);
+    this.#brake?.follow(paused);
   }
 
   detach(): void {
     if (this.#over) return;
-    this.#context.link.control(call("stop_relays", this.#context.shell.pid, this.#relays)).catch(() => {
+    this.#context.link.control(call("signal_relays", "KILL", this.#context.shell.pid, this.#relays)).catch(() => {
       // All that the command itself wrote is here. Only its shell is lost, which cannot be told to let go.
       if (!this.#over) this.#finish({ exitCode: this.#exitCode, outputOpen: true }, false);
     });
@@ -93,10 +97,10 @@ export class RemoteCommand implements StartedCommand, Exchange {
   }
 
   record(stream: StreamName, [name, ...values]: string[]): void {
-    if (name === "started") this.#start(Number(values[0]));
+    if (name === "started") this.#start(values);
     else if (name === "fed") this.#input?.acknowledge();
     else if (name === "input_refused") this.#input?.refuse();
-    else if (name === "exit") this.#exit(stream, values);
+    else if (name === "exit") this.#exit(stream, Number(values[0]));
     else if (name === "end") this.#end(stream, values);
     else if (name === "no_cwd") this.#failure = unusableFolder(this.#context.request.cwd);
     else if (name === "no_pipes") this.#finish(noPipes(), false);
@@ -106,21 +110,27 @@ export class RemoteCommand implements StartedCommand, Exchange {
     this.#finish(error, false);
   }
 
-  #start(leader: number): void {
+  #start([pid, ...relays]: string[]): void {
+    const { link, shell } = this.#context;
+    const leader = Number(pid);
     // A signal to 0, 1 or a negative number would reach far more than this command.
     if (!(Number.isInteger(leader) && leader > 1)) return;
     this.#leader = leader;
+    this.#relays = relays.join(" ");
+    if (link.deepBuffers) this.#brake = new Brake(link, shell.pid, this.#relays);
     this.#announceSender(this.#context.processes.started(leader, this.#context.marker));
     if (this.#context.launch.payload) this.#input?.acknowledge();
   }
 
-  #exit(stream: StreamName, [status, ...relays]: string[]): void {
-    if (stream === "stdout") {
-      // ksh93 reports death by signal as 256 + n.
-      this.#exitCode = Number(status) > 256 ? Number(status) - 128 : Number(status);
-      this.#relays = relays.join(" ");
-    }
-    if (this.#exited.add(stream).size === 2) this.#context.listener.exited();
+  #exit(stream: StreamName, status: number): void {
+    // ksh93 reports death by signal as 256 + n.
+    if (stream === "stdout") this.#exitCode = status > 256 ? status - 128 : status;
+    if (this.#exited.add(stream).size < 2) return;
+    const { listener } = this.#context;
+    // The wait for its children's output must not run while that is held back.
+    const released = this.#brake?.remove();
+    if (released) void released.then(() => listener.exited());
+    else listener.exited();
   }
 
   #end(stream: StreamName, [held]: string[]): void {
@@ -138,6 +148,7 @@ export class RemoteCommand implements StartedCommand, Exchange {
     this.#over = true;
     const { link, processes, shell } = this.#context;
     shell.attend(undefined);
+    void this.#brake?.remove();
     const inStep = this.#input?.finish() ?? true;
     if (!(shellIsSound && inStep)) retire(shell);
     link.commands.release(shell);
