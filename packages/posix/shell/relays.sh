@@ -10,18 +10,28 @@ _pipes_made=0
 # A pair serves until a command's children keep it. Its names are never used again.
 open_pipes() {
   _pipes=
+  case $_proc:${KSH_VERSION-} in yes:*"MIRBSD KSH"*) open_unnamed_pipes ;; *) open_fifos ;; esac || return
+  _pipes=yes
+  [ "$_proc" ] || return 0
+  _out_by_writer=/proc/self/fd/5 _err_by_writer=/proc/self/fd/6
+  _out_by_reader=/proc/self/fd/7 _err_by_reader=/proc/self/fd/8
+}
+
+# Android lets its shell make no FIFO. Its mksh makes a pipe for each co-process, in a syntax that other shells refuse.
+open_unnamed_pipes() {
+  eval ': |& command exec 7<&p && wait $!' && eval ': |& command exec 8<&p && wait $!'
+}
+
+open_fifos() {
   _pipes_made=$((_pipes_made + 1))
   set -- "$_temp/$_id-$_pipes_made.out" "$_temp/$_id-$_pipes_made.err"
   ensure_temp && mkfifo -m 600 "$1" "$2" || return
   # Opening one end alone would wait for the other.
   # shellcheck disable=SC2094
   command exec 5<>"$1" 6<>"$2" 7<"$1" 8<"$2" 5>&- 6>&- || return
-  _pipes=yes
   if [ "$_proc" ]; then
     # Without names, they survive a command that empties the temporary folder.
-    rm -f "$1" "$2"
-    _out_by_writer=/proc/self/fd/5 _err_by_writer=/proc/self/fd/6
-    _out_by_reader=/proc/self/fd/7 _err_by_reader=/proc/self/fd/8
+    rm -f "$1" "$2" || :
   else
     [ -z "${_out_by_reader-}" ] || rm -f "$_out_by_reader" "$_err_by_reader"
     _out_by_writer=$1 _err_by_writer=$2
