@@ -142,10 +142,10 @@ export const changingCases: Case[] = [
     "Files: remove takes a file, a link itself or an empty folder; recursive and force are false by default.",
     {
       id: "remove.kinds",
-      title: "remove takes a file, a FIFO and an empty folder, and a full one only if recursive",
+      title: "remove takes a file and an empty folder, and a full one only if recursive",
       async run({ env, sh, prints, at }) {
-        await sh(": >file; mkfifo fifo; mkdir -p empty full/sub; : >full/sub/.f; chmod 444 file full/sub/.f");
-        await forEach(["file", "fifo", "empty"], (name) => must(env.remove(at(name))));
+        await sh(": >file; mkdir -p empty full/sub; : >full/sub/.f; chmod 444 file full/sub/.f");
+        await forEach(["file", "empty"], (name) => must(env.remove(at(name))));
         await fails(env.remove(at("full")), "not_empty");
         await fails(env.remove(at("full"), { force: true }), "not_empty");
         await prints("ls -A; ls -A full/sub", "full\n.f\n");

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { type WalkOptions } from "@execenv/core";
 import { type Case, clause } from "../../kit/case.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
+import { makeFifo } from "../../kit/fifo.ts";
 import { repeat } from "../../kit/shell-text.ts";
 import { type Site } from "../../kit/site.ts";
 
@@ -44,11 +45,10 @@ export const describingCases: Case[] = [
       id: "info.kinds",
       title: "every kind is told apart, and a link is described and not followed",
       async run({ env, sh, at }) {
-        await sh(": >empty; mkdir folder; mkfifo fifo; ln -s folder link; ln -s missing dangling");
+        await sh(": >empty; mkdir folder; ln -s folder link; ln -s missing dangling");
         const kinds = {
           empty: "file",
           folder: "directory",
-          fifo: "other",
           link: "symlink",
           dangling: "symlink",
           "link/": "directory",
@@ -57,6 +57,22 @@ export const describingCases: Case[] = [
         assert.equal((await must(env.fileInfo(at("link")))).size, "folder".length);
         assert.equal((await must(env.fileInfo("/dev/null"))).kind, "other");
         assert.equal((await must(env.fileInfo("/"))).kind, "directory");
+      },
+    },
+    {
+      id: "info.fifo",
+      title: "a FIFO is of the kind other, alone and in a listing, is no folder to list, and can be removed",
+      async run(site) {
+        const { env, prints, at, dir } = site;
+        await makeFifo(site, "fifo");
+        const info = await must(env.fileInfo(at("fifo")));
+        assert.equal(info.kind, "other");
+        await gives(env.listDir(dir), [info]);
+        await gives(env.listDir(`${dir}/`), [info]);
+        await gives(env.walk(dir, { maxDepth: 1 }), { entries: [info], complete: true });
+        await fails(env.listDir(at("fifo")), "not_directory");
+        await must(env.remove(at("fifo")));
+        await prints("ls -A", "");
       },
     },
     {
@@ -84,9 +100,9 @@ export const describingCases: Case[] = [
       title: "a listing holds hidden entries too, each as fileInfo describes it",
       async run({ env, sh, at }) {
         await sh(
-          "mkdir d; cd d; printf abc >.hidden; : >..two; mkdir sub; : >sub/inner; ln -s sub link; ln -s missing gone; mkfifo fifo; chmod 1750 sub",
+          "mkdir d; cd d; printf abc >.hidden; : >..two; mkdir sub; : >sub/inner; ln -s sub link; ln -s missing gone; chmod 1750 sub",
         );
-        const names = ["..two", ".hidden", "fifo", "gone", "link", "sub"];
+        const names = ["..two", ".hidden", "gone", "link", "sub"];
         const expected = await Promise.all(names.map((name) => must(env.fileInfo(at(`d/${name}`)))));
         await gives(env.listDir(at("d")), expected);
         await gives(env.listDir(at("d/")), expected);
@@ -97,13 +113,13 @@ export const describingCases: Case[] = [
       id: "list.root",
       title: "listDir takes an empty folder or a link to a folder, and refuses anything else",
       async run({ env, sh, at }) {
-        await sh("mkdir empty full; : >full/f; ln -s full link; ln -s missing dangling; mkfifo fifo");
+        await sh("mkdir empty full; : >full/f; ln -s full link; ln -s missing dangling");
         await gives(env.listDir(at("empty")), []);
         assert.deepEqual(
           (await must(env.listDir(at("link")))).map(({ path }) => path),
           [at("link/f")],
         );
-        await forEach({ "full/f": "not_directory", fifo: "not_directory", dangling: "not_found" }, (code, name) =>
+        await forEach({ "full/f": "not_directory", dangling: "not_found" }, (code, name) =>
           fails(env.listDir(at(name)), code),
         );
       },

@@ -4,6 +4,7 @@ import { type Case, clause } from "../../kit/case.ts";
 import { Skip } from "../../kit/context.ts";
 import { ALL_BYTES, MIB } from "../../kit/data.ts";
 import { fails, forEach, gives, must, sameBytes } from "../../kit/expect.ts";
+import { makeFifo } from "../../kit/fifo.ts";
 import { readCalls, writeCalls } from "../../kit/file-calls.ts";
 import { printBytes } from "../../kit/shell-text.ts";
 import { type Site } from "../../kit/site.ts";
@@ -28,6 +29,8 @@ async function makeSparse({ succeeds }: Site, name: string, size: number): Promi
   if (await succeeds(`truncate -s ${size} ${name} || dd if=/dev/null of=${name} bs=1 seek=${size}`)) return;
   throw new Skip("The target has neither truncate nor dd to make a large file with.");
 }
+
+const isNotRegular = (call: () => FileResult<unknown>): Promise<unknown> => fails(call(), "not_regular_file");
 
 export const readingCases: Case[] = [
   ...clause(
@@ -73,20 +76,31 @@ export const readingCases: Case[] = [
       },
     },
   ),
-  ...clause("Files: reading or writing a FIFO, socket or device is not_regular_file at once.", {
-    id: "read.not-regular",
-    title: "a FIFO or a device, even behind a link, is not_regular_file for every read and write",
-    async run({ env, sh, at }) {
-      await sh("mkfifo fifo; ln -s fifo link");
-      const check = (call: () => FileResult<unknown>): Promise<unknown> => fails(call(), "not_regular_file");
-      await forEach(["fifo", "link"], (name) =>
-        forEach({ ...readCalls(env, at(name)), ...writeCalls(env, at(name)) }, check),
-      );
-      await sh("test -p fifo && test -h link");
-      // A broken write could replace the device, so it gets only reads and an append.
-      await forEach({ ...readCalls(env, "/dev/null"), appendFile: () => env.appendFile("/dev/null", "x") }, check);
+  ...clause(
+    "Files: reading or writing a FIFO, socket or device is not_regular_file at once.",
+    {
+      id: "read.fifo",
+      title: "a FIFO, even behind a link, is not_regular_file for every read and write",
+      async run(site) {
+        const { env, sh, at } = site;
+        await makeFifo(site, "fifo");
+        await sh("ln -s fifo link");
+        await forEach(["fifo", "link"], (name) =>
+          forEach({ ...readCalls(env, at(name)), ...writeCalls(env, at(name)) }, isNotRegular),
+        );
+        await sh("test -p fifo && test -h link");
+      },
     },
-  }),
+    {
+      id: "read.not-regular",
+      title: "a device is not_regular_file for every read and an append",
+      async run({ env }) {
+        // A broken write could replace the device, so it gets only reads and an append.
+        const calls = { ...readCalls(env, "/dev/null"), appendFile: () => env.appendFile("/dev/null", "x") };
+        await forEach(calls, isNotRegular);
+      },
+    },
+  ),
   ...clause(
     "Files: whole-file reads stop at 256 MiB with too_large; streams have no limit, and a range past the end is empty.",
     {
