@@ -1,0 +1,47 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { fileURLToPath } from "node:url";
+import type { Box } from "../box.ts";
+import { shellScript } from "../folders.ts";
+import { SYSTEM_PATH } from "../machine.ts";
+import type { Change, Start } from "./main.ts";
+
+const MAIN = fileURLToPath(new URL("../../dist/adb/main.js", import.meta.url));
+
+/** The process that runs a server and its devices. It answers one message at a time. */
+export class HostProcess {
+  readonly #child: ChildProcess;
+  readonly #ended: Promise<{ error: string }>;
+  #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(box: Box) {
+    const enter = ["nsenter", `--target=${box.id.init.pid}`, "--pid"];
+    // The channel is stdin, as the other descriptors are closed.
+    this.#child = spawn("bash", [shellScript("close-descriptors"), ...enter, process.execPath, MAIN], {
+      cwd: "/",
+      env: { PATH: SYSTEM_PATH },
+      stdio: ["ipc", "ignore", "ignore"],
+      detached: true,
+    }).on("error", () => {});
+    const error = "its process has ended. Is it built? Run: npm run build -w tooling/lab";
+    this.#ended = new Promise((resolve) => this.#child.on("exit", () => resolve({ error })));
+    this.#child.unref();
+  }
+
+  ask<Answer>(message: Start | Change): Promise<Answer> {
+    const answer = this.#queue.then(() => this.#exchange(message));
+    this.#queue = answer.catch(() => {});
+    return answer as Promise<Answer>;
+  }
+
+  async #exchange(message: Start | Change): Promise<unknown> {
+    const reply = new Promise<{ value?: unknown; error?: string }>((resolve) => this.#child.once("message", resolve));
+    this.#child.ref();
+    this.#child.channel?.ref();
+    this.#child.send(message);
+    const answer = await Promise.race([reply, this.#ended]);
+    this.#child.unref();
+    this.#child.channel?.unref();
+    if (answer.error !== undefined) throw new Error(`The lab's adb failed: ${answer.error}`);
+    return "value" in answer ? answer.value : undefined;
+  }
+}

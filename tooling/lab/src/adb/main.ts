@@ -1,0 +1,63 @@
+// Runs among a box's processes, so that it ends with them: the real adb server, and the devices that are plugged into it.
+import { spawn } from "node:child_process";
+import { text } from "node:stream/consumers";
+import { withFreePort } from "../loopback.ts";
+import { waitUntil } from "../wait.ts";
+import { askServer } from "./ask-server.ts";
+import { Device } from "./device/device.ts";
+import type { DeviceSettings } from "./device/launch.ts";
+import type { DeviceState } from "./options.ts";
+
+/** The first message. */
+export interface Start {
+  program: string[];
+  home: string;
+  devices: DeviceSettings[];
+}
+
+/** Its answer. */
+export interface Started {
+  port: number;
+  serials: string[];
+}
+
+/** Each later message. */
+export interface Change {
+  device: number;
+  action: "plug" | "unplug" | "stall" | "resume";
+  state?: DeviceState | undefined;
+}
+
+let devices: Device[] = [];
+
+async function start(plan: Start): Promise<Started> {
+  const port = await withFreePort((free) => startServer(plan, free));
+  devices = plan.devices.map((settings) => new Device(settings, port));
+  await Promise.all(devices.map((device) => device.start()));
+  return { port, serials: devices.map(({ serial }) => serial) };
+}
+
+async function startServer({ program: [program = "", ...args], home }: Start, port: number): Promise<number> {
+  // Without a host it listens on loopback alone. Without these variables it would look for devices by itself.
+  const server = spawn(program, [...args, "-L", `tcp:${port}`, "server", "nodaemon"], {
+    env: { HOME: home, TMPDIR: home, ADB_EMU: "0", ADB_MDNS: "0", ADB_USB: "0" },
+    stdio: ["ignore", "ignore", "pipe"],
+  });
+  const said = text(server.stderr);
+  await waitUntil("the adb server to start", async () => {
+    if (server.exitCode !== null || server.signalCode !== null) throw new Error(`adb has ended: ${await said}`);
+    return (await askServer(port, "host:version").catch(() => "")) !== "";
+  });
+  return port;
+}
+
+async function handle(message: Start | Change): Promise<unknown> {
+  return "action" in message ? devices[message.device]?.[message.action](message.state) : start(message);
+}
+
+process.on("message", (message) => {
+  handle(message as Start | Change).then(
+    (value) => process.send?.({ value }),
+    (error: unknown) => process.send?.({ error: String(error) }),
+  );
+});

@@ -1,0 +1,20 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { unpackDebian } from "../debian.ts";
+import { install } from "../install.ts";
+import { fillOnce, programFolder } from "../program-folder.ts";
+
+const PACKAGES = ["adb", "android-libbase", "android-libboringssl", "android-libcutils", "android-liblog"];
+
+export async function installAdb(): Promise<void> {
+  await Promise.all([fillOnce(programFolder(PACKAGES), (staging) => unpackDebian(PACKAGES, staging)), install()]);
+}
+
+/** Runs Debian's adb on its unpacked libraries, with no script in between to slow a benchmark's peer. */
+export function adbProgram(): string[] {
+  const usr = join(programFolder(PACKAGES), "usr");
+  const find = (folder: string, pattern: RegExp): string =>
+    join(folder, readdirSync(folder).find((name) => pattern.test(name)) ?? "");
+  const libraries = find(join(usr, "lib"), /-linux-/);
+  return [find(libraries, /^ld-/), "--library-path", `${libraries}:${libraries}/android`, join(usr, "bin/adb")];
+}

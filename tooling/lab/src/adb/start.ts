@@ -1,0 +1,73 @@
+import { type Box, pathFromOutside, stopBox } from "../box.ts";
+import { LOOPBACK } from "../loopback.ts";
+import { startAndroidBox, WRITABLE } from "./android-box.ts";
+import { HostProcess } from "./host-process.ts";
+import type { Started } from "./main.ts";
+import type { AdbOptions, DeviceState } from "./options.ts";
+import { adbProgram, installAdb } from "./programs.ts";
+
+/** A stand-in device. Each change returns when the server has seen it. */
+export interface AdbDevice {
+  serial: string;
+  /** Its `$HOSTNAME`. */
+  name: string;
+  unplug(): Promise<void>;
+  /** Plugs it in, anew if it already is, as a working device or in this state. */
+  plug(state?: DeviceState): Promise<void>;
+  /** Lets nothing from it reach the server, as when it has left the Wi-Fi's range, until `resume`. */
+  stall(): Promise<void>;
+  resume(): Promise<void>;
+}
+
+/** A running adb server, for `createAdbEnv({ server })`. */
+export interface Adb extends AsyncDisposable {
+  /** Its address, as `ADB_SERVER_SOCKET` takes it. */
+  server: string;
+  port: number;
+  devices: AdbDevice[];
+  cwd: string;
+  /** The real `adb` command, aimed at this server or at a proxy's port. It never starts a server by itself. */
+  argv(port?: number): string[];
+  /** Where the test's own `node:fs` finds a path of the devices. */
+  outside(path: string): string;
+  stop(): Promise<void>;
+}
+
+/** Starts a private adb server with stand-in devices. It ends with this process at the latest. */
+export async function startAdb(options: AdbOptions = {}): Promise<Adb> {
+  return (await bootAdb(options)).adb;
+}
+
+export async function bootAdb({ devices = [{}], tmpfs }: AdbOptions): Promise<{ adb: Adb; box: Box }> {
+  await installAdb();
+  const box = await startAndroidBox(tmpfs);
+  const stop = () => stopBox(box.id);
+  try {
+    const host = new HostProcess(box);
+    const namespace = `/proc/${box.id.init.pid}/ns/mnt`;
+    const settings = devices.map((options, index) => ({ ...options, name: `device${index}`, namespace }));
+    const program = adbProgram();
+    const { port, serials } = await host.ask<Started>({ program, home: box.id.folder, devices: settings });
+    const adb: Adb = {
+      server: `tcp:${LOOPBACK}:${port}`,
+      port,
+      devices: settings.map(({ name }, device) => ({
+        serial: serials[device] ?? "",
+        name,
+        plug: (state) => host.ask({ device, action: "plug", state }),
+        unplug: () => host.ask({ device, action: "unplug" }),
+        stall: () => host.ask({ device, action: "stall" }),
+        resume: () => host.ask({ device, action: "resume" }),
+      })),
+      cwd: WRITABLE,
+      argv: (via = port) => [...program, "-L", `tcp:${LOOPBACK}:${via}`],
+      outside: (path) => pathFromOutside(box, path),
+      stop,
+      [Symbol.asyncDispose]: stop,
+    };
+    return { adb, box };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
