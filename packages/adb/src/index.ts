@@ -1,1 +1,2 @@
-export {};
+export { createAdbEnv } from "./create-adb-env.ts";
+export type { AdbOptions } from "./options.ts";

@@ -1,0 +1,25 @@
+import type { ExecutionEnv } from "@execenv/core";
+import { commonOptionsOf } from "@execenv/core/adapter";
+import { createPosixEnv } from "@execenv/posix";
+import { type AdbOptions, checkAdbOptions } from "./options.ts";
+
+/**
+ * An env on an Android device, through an adb server that is already running. It finds the server and the device as
+ * the `adb` command does. It connects on first use; bad options throw a `ConfigError` here, before any I/O.
+ *
+ * @example
+ * ```ts
+ * await using env = createAdbEnv({ serial: "emulator-5554" });
+ * const run = await env.exec("getprop ro.build.version.release");
+ * ```
+ */
+export function createAdbEnv(options: AdbOptions = {}): ExecutionEnv {
+  checkAdbOptions(options);
+  const checked = { ...options };
+  return createPosixEnv({
+    ...commonOptionsOf(checked),
+    kind: "adb",
+    // A program that never connects does not load the adb client.
+    provision: async (context) => (await import("./provision.ts")).provisionAdb(checked, context),
+  });
+}

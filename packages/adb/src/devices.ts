@@ -1,0 +1,45 @@
+import { lasting, passing, show } from "@execenv/core/adapter";
+import { notReady } from "./errors.ts";
+import type { Device } from "./server/listing.ts";
+
+/** The device with this serial, or the only one. As for `adb -s`, one on the network may be named without its port. */
+export function pickDevice(devices: readonly Device[], wanted: string | undefined): Device {
+  if (wanted === undefined) return theOnly(devices);
+  const onHost = devices.filter(({ serial }) => serial.replace(/:\d+$/, "") === wanted);
+  const isExact = devices.some(({ serial }) => serial === wanted);
+  return isExact || onHost.length === 0 ? findDevice(devices, wanted) : theOnly(onHost);
+}
+
+/** The device with exactly this serial, if it is ready for commands. */
+export function findDevice(devices: readonly Device[], serial: string): Device {
+  const [device, twin] = devices.filter((each) => each.serial === serial);
+  if (twin) throw lasting("several_devices", `Several devices have the serial ${show(serial)}. Unplug all but one.`);
+  if (device) return ready(device);
+  const others = devices.length > 0 ? `It has ${describe(devices)}.` : "It has none.";
+  throw passing(
+    "no_device",
+    `The adb server has no device ${show(serial)}. ${others} Plug it in, or check the serial.`,
+  );
+}
+
+function theOnly(devices: readonly Device[]): Device {
+  const [device, another] = devices;
+  if (another) {
+    const advice = "Name one with the serial option or ANDROID_SERIAL";
+    throw lasting("several_devices", `The adb server has several devices. ${advice}: ${describe(devices)}.`);
+  }
+  if (device) return ready(device);
+  const advice = 'Plug one in with USB debugging on, start an emulator, or run "adb connect HOST".';
+  throw passing("no_device", `The adb server has no device. ${advice}`);
+}
+
+function ready(device: Device): Device {
+  if (device.state !== "device") throw notReady(device);
+  return device;
+}
+
+function describe(devices: readonly Device[]): string {
+  return devices
+    .map(({ serial, model, state }) => `${show(serial)} (${[model, state].filter(Boolean).join(", ")})`)
+    .join(", ");
+}

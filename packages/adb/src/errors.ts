@@ -1,0 +1,73 @@
+import { EnvError } from "@execenv/core";
+import { errorCode, failure, lasting, messageOf, passing, show } from "@execenv/core/adapter";
+import type { ServerAddress } from "./server/address.ts";
+import type { Device } from "./server/listing.ts";
+
+const SOCKET_FAULTS: Readonly<Record<string, string>> = {
+  ECONNREFUSED: "nothing listens there",
+  ENOENT: "there is no such socket",
+  ENOTFOUND: "the name is not known",
+  ECONNRESET: "it closed the connection",
+};
+
+export function unreachable({ text, source }: ServerAddress, cause: unknown): EnvError {
+  if (cause instanceof EnvError) return cause;
+  const code = errorCode(cause);
+  const why = SOCKET_FAULTS[code] ?? (code || `it did not answer as one (${messageOf(cause)})`);
+  const advice = 'Run "adb start-server" there, or name another with the server option.';
+  return passing("no_server", `Cannot reach an adb server at ${text} (${source}): ${why}. ${advice}`, cause);
+}
+
+/** Why a device that is listed cannot run commands. */
+export function notReady({ serial, state }: Device): EnvError {
+  const device = `The device ${show(serial)}`;
+  switch (state) {
+    case "unauthorized": {
+      const message = `${device} has not authorised this computer. Unlock it, and allow USB debugging when it asks.`;
+      return failure("auth_failed", message, { reason: "unauthorized" });
+    }
+    case "no permissions": {
+      const advice = "Add a udev rule for it, join the plugdev group, and restart the server.";
+      const message = `${device} cannot be opened by the adb server's user. ${advice}`;
+      return failure("auth_failed", message, { reason: "usb_permission" });
+    }
+    case "authorizing":
+    case "connecting":
+      return passing("offline", `${device} is still ${state}. Try again in a moment.`);
+    case "offline":
+    case "detached":
+      return passing(
+        "offline",
+        `${device} is ${state}. Wait for it to start, replug it, or run "adb reconnect offline".`,
+      );
+    default:
+      return lasting("wrong_mode", `${device} is in ${state} mode. Start Android on it, as with "adb reboot".`);
+  }
+}
+
+export function noShellV2({ serial }: Device): EnvError {
+  const lack = "lacks shell v2, without which exit codes are lost and stderr is mixed into stdout";
+  return lasting("no_shell_v2", `The device ${show(serial)} ${lack}. Use one with a newer Android.`);
+}
+
+export function notOpened(serial: string, cause: unknown): EnvError {
+  if (cause instanceof EnvError) return cause;
+  const message = `The device ${show(serial)} did not start a shell (${messageOf(cause)}). Check "adb devices".`;
+  return passing("offline", message, cause);
+}
+
+/** For an env that has been connected, a device or server that is away for now is a lost link. */
+export function asLoss(error: EnvError): EnvError {
+  const { code, retryable, message, reason, cause } = error;
+  return code === "connect_failed" && retryable ? failure("transport_lost", message, { reason, cause }) : error;
+}
+
+export function cutOff(serial: string, cause: unknown): EnvError {
+  const message = `The connection to the device ${show(serial)} was lost. Was it unplugged? The next call reconnects.`;
+  return failure("transport_lost", message, { cause });
+}
+
+export function silent(serial: string, ms: number): EnvError {
+  const message = `The device ${show(serial)} or its adb server was silent for ${ms} ms. The next call reconnects.`;
+  return failure("transport_lost", message, { reason: "timeout" });
+}
