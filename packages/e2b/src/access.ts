@@ -1,0 +1,74 @@
+import { ConfigError } from "@execenv/core";
+import { type Rule, type Rules, rules } from "@execenv/core/adapter";
+
+const DEFAULT_DOMAIN = "e2b.app";
+const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
+
+/** Where E2B is, and the key to it. */
+export interface Access {
+  apiKey: string;
+  domain: string;
+  apiUrl: string;
+  sandboxUrl: string | undefined;
+}
+
+const VARIABLES: Record<keyof Access, string> = {
+  apiKey: "E2B_API_KEY",
+  domain: "E2B_DOMAIN",
+  apiUrl: "E2B_API_URL",
+  sandboxUrl: "E2B_SANDBOX_URL",
+};
+
+const matching =
+  (pattern: RegExp, problem: string): Rule =>
+  (value) =>
+    rules.text(value) ?? (pattern.test(value as string) ? undefined : problem);
+
+const urlRule: Rule = (value) => rules.text(value) ?? urlProblem(value as string);
+
+/** No message shows the value, which may hold a secret. */
+export const accessRules: Rules<Access> = {
+  apiKey: matching(/^[!-~]+$/, "must be the key alone, with no space, line break or other character around it"),
+  domain: matching(/^[a-z\d-]+(\.[a-z\d-]+)*(:\d{1,5})?$/i, `must be a bare domain name, such as "${DEFAULT_DOMAIN}"`),
+  apiUrl: urlRule,
+  sandboxUrl: urlRule,
+};
+
+/** Completes checked options with the variables that the SDK reads. Throws a `ConfigError` for a bad one, or no key. */
+export function findAccess(options: { [Key in keyof Access]?: string | undefined }): Access {
+  const setting = (key: keyof Access): string | undefined => options[key] ?? fromVariable(key);
+  const apiKey = setting("apiKey");
+  if (apiKey === undefined) throw invalid("apiKey", `There is no API key. Set ${VARIABLES.apiKey}, or "apiKey"`);
+  const domain = setting("domain") ?? DEFAULT_DOMAIN;
+  const sandboxUrl = setting("sandboxUrl");
+  return {
+    apiKey,
+    domain,
+    apiUrl: baseOf(setting("apiUrl") ?? `https://api.${domain}`),
+    sandboxUrl: sandboxUrl && baseOf(sandboxUrl),
+  };
+}
+
+function fromVariable(key: keyof Access): string | undefined {
+  const value = process.env[VARIABLES[key]] || undefined;
+  const problem = value && accessRules[key](value);
+  if (problem) throw invalid(key, `The variable ${VARIABLES[key]} ${problem}`);
+  return value;
+}
+
+function urlProblem(text: string): string | undefined {
+  if (!/^https?:\/\/\S+$/i.test(text) || !URL.canParse(text)) return 'must be a URL that starts with "https://"';
+  const { protocol, hostname, username, password } = new URL(text);
+  if (username || password) return 'must carry no user name or password. The key goes in "apiKey"';
+  if (/[?#]/.test(text)) return "must have no query or fragment";
+  if (protocol === "http:" && !LOOPBACK.test(hostname)) return "must use HTTPS, except on loopback";
+  return undefined;
+}
+
+function baseOf(url: string): string {
+  return url.replace(/\/+$/, "");
+}
+
+function invalid(key: keyof Access, problem: string): ConfigError {
+  return new ConfigError("config.invalid", `createE2bEnv: ${problem}.`, { key: [key] });
+}

@@ -1,0 +1,118 @@
+import http, { type IncomingMessage } from "node:http";
+import https from "node:https";
+import type { Sandbox } from "../cloud/api.ts";
+import { Refusal } from "../errors.ts";
+import { envelope, messagesOf, type ProcessEvent, parse } from "./messages.ts";
+
+/** Below the idle limit of E2B's proxies, so that no request meets a connection that is just being closed. */
+const IDLE_CONNECTION_MS = 240_000;
+const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
+const FIRST_WITH_DEFAULT_USER = "0.4.0";
+const FIRST_WITH_CLOSE_STDIN = "0.5.2";
+const AS_USER = { Authorization: `Basic ${btoa("user:")}` };
+
+/** A process to start. envd lists it with `tag`, and sends an event whenever it has been quiet for the given time. */
+export interface Launch {
+  argv: readonly string[];
+  tag: string;
+  keepAliveSeconds: number;
+}
+
+/**
+ * The agent in a sandbox, over connections of this env's own. No request is sent twice, redirected or timed out.
+ *
+ * The SDK's client cannot carry long-lived shells. All sandboxes of a process share its 200 connections, so streams can
+ * take those that their input needs. It closes an idle one after 4 s and gives up a request after 5 minutes, and its
+ * base64 blocks the event loop for most of an upload. A test holds these requests equal to its own.
+ */
+export class Envd {
+  readonly url: string;
+  readonly canCloseStdin: boolean;
+  readonly #headers: Record<string, string>;
+  readonly #user: Record<string, string>;
+  readonly #token: string | undefined;
+  readonly #protocol: typeof http | typeof https;
+  readonly #agent: http.Agent;
+
+  constructor({ envdVersion, envdAccessToken }: Sandbox, route: { url: string; headers: Record<string, string> }) {
+    this.url = route.url;
+    this.canCloseStdin = isAtLeast(envdVersion, FIRST_WITH_CLOSE_STDIN);
+    this.#headers = { ...route.headers, "Connect-Protocol-Version": "1" };
+    this.#user = isAtLeast(envdVersion, FIRST_WITH_DEFAULT_USER) ? {} : AS_USER;
+    this.#token = envdAccessToken;
+    this.#protocol = /^http:/i.test(route.url) ? http : https;
+    this.#agent = new this.#protocol.Agent({ keepAlive: true, noDelay: true, timeout: IDLE_CONNECTION_MS });
+  }
+
+  /** Starts a process as the template's user, in its folder. Leaving the stream does nothing to the process. */
+  async *start(
+    { argv: [cmd, ...args], tag, keepAliveSeconds }: Launch,
+    signal: AbortSignal,
+  ): AsyncGenerator<ProcessEvent> {
+    const body = envelope({ process: { cmd, ...(args.length > 0 && { args }) }, tag, stdin: true });
+    const headers = {
+      ...this.#user,
+      "Content-Type": "application/connect+json",
+      "Keepalive-Ping-Interval": String(keepAliveSeconds),
+    };
+    for await (const { event, error } of messagesOf(await this.#post("Start", headers, body, signal))) {
+      if (error) throw new Refusal(error.code === "unavailable" ? 502 : 400, error, this.#token);
+      if (event) yield event;
+    }
+  }
+
+  /** Resolves when the process's pipe has taken all of it, however long that is. */
+  async sendInput(pid: number, bytes: Buffer, signal: AbortSignal): Promise<void> {
+    await this.#call("SendInput", { process: { pid }, input: { stdin: bytes.toString("base64") } }, signal);
+  }
+
+  async closeStdin(pid: number, signal: AbortSignal): Promise<void> {
+    await this.#call("CloseStdin", { process: { pid } }, signal);
+  }
+
+  async sendSignal(pid: number, name: "TERM" | "KILL", signal: AbortSignal): Promise<void> {
+    await this.#call("SendSignal", { process: { pid }, signal: `SIGNAL_SIG${name}` }, signal);
+  }
+
+  async list(signal: AbortSignal): Promise<{ pid: number; tag?: string }[]> {
+    return parse<{ processes?: { pid: number; tag?: string }[] }>(await this.#call("List", {}, signal)).processes ?? [];
+  }
+
+  /** After a loss, the connections that look open may not be. */
+  dropIdleConnections(): void {
+    for (const sockets of Object.values(this.#agent.freeSockets)) for (const socket of sockets ?? []) socket.destroy();
+  }
+
+  close(): void {
+    this.#agent.destroy();
+  }
+
+  async #call(method: string, message: object, signal: AbortSignal): Promise<string> {
+    const body = Buffer.from(JSON.stringify(message));
+    return textOf(await this.#post(method, { "Content-Type": "application/json" }, body, signal));
+  }
+
+  async #post(method: string, more: object, body: Buffer, signal: AbortSignal): Promise<IncomingMessage> {
+    const options = { method: "POST", headers: { ...this.#headers, ...more }, agent: this.#agent, signal };
+    const answer = await new Promise<IncomingMessage>((resolve, reject) => {
+      this.#protocol.request(`${this.url}/process.Process/${method}`, options, resolve).on("error", reject).end(body);
+    });
+    if (answer.statusCode === 200) return answer;
+    const text = await textOf(answer);
+    const isJson = answer.headers["content-type"]?.includes("json") && text !== "";
+    throw new Refusal(answer.statusCode ?? 0, isJson ? parse(text) : text, this.#token);
+  }
+}
+
+async function textOf(answer: IncomingMessage): Promise<string> {
+  let text = "";
+  for await (const part of answer.setEncoding("utf8")) {
+    text += part as string;
+    if (text.length > MAX_ANSWER_BYTES) throw new Error("the answer is too long");
+  }
+  return text;
+}
+
+function isAtLeast(version: string, wanted: string): boolean {
+  return version.replace(/^v/, "").localeCompare(wanted, "en", { numeric: true }) >= 0;
+}

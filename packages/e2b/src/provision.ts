@@ -1,0 +1,60 @@
+import { messageOf, printable } from "@execenv/core/adapter";
+import type { ProvisionContext, Provisioned } from "@execenv/posix";
+import type { Access } from "./access.ts";
+import { Api } from "./cloud/api.ts";
+import { attachTo } from "./cloud/existing-sandbox.ts";
+import { Lifetime } from "./cloud/lifetime.ts";
+import { NewSandbox } from "./cloud/new-sandbox.ts";
+import { Envd } from "./envd/envd.ts";
+import type { E2bOptions } from "./options.ts";
+import { SandboxTransport } from "./transport.ts";
+
+const DEFAULT_LIFETIME_MS = 300_000;
+const DEFAULT_KEEP_ALIVE_MS = 15_000;
+/** E2B's proxies close what has been quiet for ten minutes. */
+const MAX_KEEP_ALIVE_MS = 300_000;
+
+/** Creates or reaches the sandbox, and starts to renew it. Releasing kills only one that was created here. */
+export async function provisionE2b(
+  options: E2bOptions,
+  access: Access,
+  context: ProvisionContext,
+): Promise<Provisioned> {
+  const { sandboxId: id, connectTimeoutMs } = options;
+  const lifetimeSeconds = toSeconds(options.lifetimeMs ?? DEFAULT_LIFETIME_MS);
+  const keepAliveSeconds = toSeconds(Math.min(options.keepAliveMs ?? DEFAULT_KEEP_ALIVE_MS, MAX_KEEP_ALIVE_MS));
+  const owned = id === undefined;
+  const api = new Api(access);
+  const newSandbox = new NewSandbox(api, options);
+  try {
+    const sandbox = await (owned
+      ? newSandbox.create(lifetimeSeconds, context)
+      : attachTo(api, { id, lifetimeSeconds, connectTimeoutMs }, context));
+    const { sandboxID: sandboxId } = sandbox;
+    const transport = new SandboxTransport(new Envd(sandbox, api.routeTo(sandbox)), keepAliveSeconds);
+    const lifetime = new Lifetime(api, sandboxId, lifetimeSeconds, context.logger);
+    return {
+      transport,
+      handle: { version: 1, kind: "e2b", apiUrl: api.url, sandboxId, owned },
+      // Output waits in envd and in each of the proxies before it.
+      deepBuffers: true,
+      diagnose: () => lifetime.diagnose().finally(() => lifetime.isOver && transport.close()),
+      async release() {
+        try {
+          if (!owned && !lifetime.isOver) await transport.endProcesses();
+        } finally {
+          lifetime.stop();
+          transport.close();
+        }
+        await newSandbox.remove();
+      },
+    };
+  } catch (error) {
+    await newSandbox.remove().catch((failure: unknown) => context.logger.warn(printable(messageOf(failure))));
+    throw error;
+  }
+}
+
+function toSeconds(ms: number): number {
+  return Math.ceil(ms / 1000);
+}
