@@ -145,18 +145,19 @@ test("an onResult that throws stops the run, which cleans up and rejects", async
 });
 
 test("no more cases run at once than concurrency allows, and that many do", async () => {
-  let [running, most] = [0, 0];
+  const begun = new Set();
+  let [ended, most] = [0, 0];
   const suite = suiteWith((inner) => ({
     async exec(command, options) {
-      if (String(command).startsWith("mkdir '")) most = Math.max(most, ++running);
+      if (/\/\d+$/.test(options?.cwd ?? "")) most = Math.max(most, begun.add(options.cwd).size - ended);
       return inner.exec(command, options);
     },
   }));
-  await suite.run({ filter: "info.", concurrency: 2, onResult: () => running-- });
+  await suite.run({ filter: "stdin.", concurrency: 2, onResult: () => ended++ });
   expect(most).toBe(2);
 });
 
-test("a case's folder goes when it ends, every env is destroyed, and the cwd and home stay untouched", async () => {
+test("the cases' folders go during the run, every env is destroyed, and the cwd and home stay untouched", async () => {
   const cwd = mkdtempSync(join(tmpdir(), "execenv-conformance-"));
   onTestFinished(() => rmSync(cwd, { recursive: true }));
   const envs = [];
@@ -171,15 +172,15 @@ test("a case's folder goes when it ends, every env is destroyed, and the cwd and
     }
     return wrapEnv(inner, { createTempDir }, { unlisted: "forward" });
   }
-  const left = [];
-  const onResult = () => left.push(...readdirSync(root));
+  let firstIsThere = true;
+  const onResult = () => (firstIsThere = existsSync(join(root, "0")));
   const report = await createConformance({ create }).run({
     filter: ["home.", "mode.exact", "paths."],
     concurrency: 1,
     onResult,
   });
   expect(report.ok).toBe(true);
-  expect({ left, cwd: readdirSync(cwd), root: existsSync(root) }).toEqual({ left: [], cwd: [], root: false });
+  expect([firstIsThere, readdirSync(cwd), existsSync(root)]).toEqual([false, [], false]);
   expect(envs.length).toBeGreaterThan(5);
   for (const env of envs) expect((await env.connect()).error.code).toBe("destroyed");
 });

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { ConfigError, unwrap } from "@execenv/core";
 import { startSshd, unavailable } from "@execenv/lab";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { builtInTypes } from "../src/adapters/built-in.ts";
 import { optionTable } from "../src/config/options.ts";
 import { defineAdapter, loadLanes } from "../src/index.ts";
@@ -102,7 +102,11 @@ test.each([
   ["command", { argv: ["env"] }],
   ["docker", { image: "a" }, { container: "a" }],
   ["k8s", { image: "a" }, { pod: "a" }],
+  ["e2b", {}],
+  ["adb", {}],
 ])("the table of %s has the adapter's options, kinds and requirements", async (type, least, ...alternatives) => {
+  vi.stubEnv("E2B_API_KEY", "e2b_a");
+  onTestFinished(() => vi.unstubAllEnvs());
   const { schema } = builtInTypes[type];
   const { create } = await builtInTypes[type].load();
   const table = optionTable(schema);
@@ -121,7 +125,19 @@ test.each([
   for (const name of Object.keys(least)) expect(complaint({ ...least, [name]: undefined })).toContain("required");
 
   const key = "-----BEGIN OPENSSH PRIVATE KEY-----\n";
-  const texts = ["a", "/a", "1:1", "none", "never", "unix:///a", key, `SHA256:${"a".repeat(43)}`];
+  const texts = [
+    "a",
+    "/a",
+    "1:1",
+    "none",
+    "never",
+    "unix:///a",
+    "tcp:1",
+    "a.test",
+    "https://a.test",
+    key,
+    `SHA256:${"a".repeat(43)}`,
+  ];
   const shapes = [
     [["string", "localPath"], texts],
     [["number"], [1000]],

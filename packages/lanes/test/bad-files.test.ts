@@ -12,7 +12,11 @@ test.each([
   ["a misspelt lane key", lane("tpye: host"), ':4: lanes.a.tpye: Unknown key. Did you mean "type"?'],
   ["a key like no other", lane("type: host", "zzz: 1"), ":5: lanes.a.zzz: Unknown key. The keys are type, options,"],
   ["a misspelt type", lane("type: shh"), ':4: lanes.a.type: Unknown type "shh". Did you mean "ssh"?'],
-  ["no type", lane("options: {}"), ":3: lanes.a.type: Missing. It must be one of host, ssh, docker, k8s, command."],
+  [
+    "no type",
+    lane("options: {}"),
+    ":3: lanes.a.type: Missing. It must be one of host, ssh, docker, k8s, e2b, adb, command.",
+  ],
   ["an option beside its type", lane("type: ssh", "host: b"), ':5: lanes.a.host: Unknown key here. It belongs under "'],
   [
     "a misspelt option",

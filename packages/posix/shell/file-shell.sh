@@ -10,6 +10,6 @@
 . ./rename.sh
 . ./processes.sh
 
-# A write that is cut off leaves no litter.
-trap discard_stage EXIT
+# A write that is cut off leaves no litter, and no relay stays stopped.
+trap 'discard_stage; release_relays' EXIT
 trap exit HUP PIPE TERM

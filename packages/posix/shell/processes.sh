@@ -82,6 +82,15 @@ signal_processes() {
   echo $_found
 }
 
+# Prints these processes if one of them is still alive. That needs no fork, and no look at all the others.
+any_alive() {
+  for _pid; do
+    read -r _row <"/proc/$_pid/stat" || continue
+    case ${_row##*) } in [ZX]*) ;; *) echo "$@" && return ;; esac
+  done 2>/dev/null
+  return 1
+}
+
 group_exists() {
   kill -0 "-$1" 2>/dev/null
 }
@@ -101,8 +110,16 @@ signal_relays() {
 # Stops them until the next line that is not blank, or the end of the channel.
 # hold_relays SHELL RELAYS
 hold_relays() {
+  _held_relays=$2
   # ksh's wait takes a stopped child for one that has ended.
   case ${KSH_VERSION-} in *KSH*) ;; *) signal_relays STOP "$@" ;; esac
   while read -r _prefix _request && [ -z "$_prefix" ]; do :; done
-  signal_relays CONT "$@"
+  release_relays
+}
+
+# They may have lost their parent by now. CONT does no harm to a process that has taken the pid of one.
+release_relays() {
+  # shellcheck disable=SC2086 # The list is split on purpose.
+  [ -z "${_held_relays-}" ] || kill -CONT $_held_relays 2>/dev/null
+  _held_relays=
 }

@@ -7,21 +7,16 @@ import { type Case, describeCase } from "../kit/case.ts";
 import { createContext, Skip } from "../kit/context.ts";
 import { describeFailure, must } from "../kit/expect.ts";
 import { quote } from "../kit/shell-text.ts";
-import { createSite } from "../kit/site.ts";
+import type { Site } from "../kit/site.ts";
 import type { CaseResult, ConformanceOptions, ConformanceSession, SessionOptions } from "../types.ts";
 import { DeadlineError, within } from "./deadline.ts";
 import { EnvOwner } from "./env-owner.ts";
+import { Folders } from "./folders.ts";
 
 const DEFAULT_DEADLINE_MS = 60_000;
 const MAX_MESSAGE_LENGTH = 4000;
 
 type Outcome = Pick<CaseResult, "status" | "message">;
-
-/** A connected env, and the folder below which each case gets its own. */
-interface Shared {
-  env: ExecutionEnv;
-  root: string;
-}
 
 export class Session implements ConformanceSession {
   /** The shared env, once one has connected. */
@@ -31,8 +26,8 @@ export class Session implements ConformanceSession {
   readonly #abortSignal: AbortSignal;
   readonly #deadlineMs: number;
   readonly #owner: EnvOwner;
-  #shared: Promise<Shared> | undefined;
-  #folders = 0;
+  /** On the shared env. */
+  #shared: Promise<Folders> | undefined;
   #turn: Promise<unknown> = Promise.resolve();
 
   constructor(suite: ConformanceOptions, { slow = false, abortSignal }: SessionOptions) {
@@ -80,21 +75,21 @@ export class Session implements ConformanceSession {
     this.#abortSignal.throwIfAborted();
     // A failure is kept, so that an env which cannot start costs one attempt and not one for each case.
     const shared = (this.#shared ??= this.#share());
-    const { env, root } = await shared;
-    const site = createSite(env, `${root}/${++this.#folders}`);
+    const folders = await shared;
     const owner = new EnvOwner(this.#suite.create);
     const ended = new AbortController();
-    const context = createContext(site, (options) => owner.create(options), this.#suite.faults ?? {}, ended.signal);
+    let site: Site | undefined;
 
     const failures: unknown[] = [];
     const body = async (): Promise<void> => {
-      await site.sh(`mkdir ${quote(site.dir)}`, { cwd: root });
-      await run(context);
+      site = await folders.take();
+      ended.signal.throwIfAborted();
+      await run(createContext(site, (options) => owner.create(options), this.#suite.faults ?? {}, ended.signal));
     };
     const cleanUp = async (): Promise<void> => {
       ended.abort();
       await owner.close();
-      await site.sh(`chmod -R u+rwx ${quote(site.dir)}; rm -rf ${quote(site.dir)}`, { cwd: root });
+      if (site) await folders.giveBack(site, failures.length > 0 || slowMs !== undefined);
     };
     const note = (thrown: unknown): void => {
       failures.push(thrown);
@@ -106,8 +101,8 @@ export class Session implements ConformanceSession {
     if (failures.length > 0) throw failures[0];
   }
 
-  async #share(): Promise<Shared> {
-    const open = async (): Promise<Shared> => {
+  async #share(): Promise<Folders> {
+    const open = async (): Promise<Folders> => {
       const env = await this.#owner.create({});
       await must(env.connect());
       this.env = env;
@@ -115,7 +110,7 @@ export class Session implements ConformanceSession {
       const { stdout } = await must(env.exec(`cd ${quote(folder)} && pwd -P`));
       // Everything that the cases remove lies below this answer.
       assert.match(stdout, /^\/.*conformance-.*\n$/, `A command cannot enter ${show(folder)}: ${show(stdout)}.`);
-      return { env, root: stdout.slice(0, -1) };
+      return new Folders(env, stdout.slice(0, -1));
     };
     try {
       return await within(this.#deadlineMs, "The first calls", open, this.#abortSignal);

@@ -1,5 +1,7 @@
+import { adb } from "./adb.ts";
 import type { Adapter } from "./define.ts";
 import { docker } from "./docker.ts";
+import { e2b } from "./e2b.ts";
 import { k8s } from "./k8s.ts";
 import { isNotInstalled, type LaneType, type OptionSchema } from "./lane-type.ts";
 
@@ -38,6 +40,8 @@ export const builtInTypes: Readonly<Record<string, LaneType>> = {
   ssh: builtIn("@execenv/ssh", ssh, async () => (await import("@execenv/ssh")).createSshEnv),
   docker: builtIn("@execenv/docker", docker, async () => (await import("@execenv/docker")).createDockerEnv),
   k8s: builtIn("@execenv/k8s", k8s, async () => (await import("@execenv/k8s")).createK8sEnv),
+  e2b: builtIn("@execenv/e2b", e2b, async () => (await import("@execenv/e2b")).createE2bEnv),
+  adb: builtIn("@execenv/adb", adb, async () => (await import("@execenv/adb")).createAdbEnv),
   command: builtIn("@execenv/posix", command, async () => (await import("@execenv/posix")).createCommandEnv),
 };
 

@@ -1,6 +1,6 @@
 import { onAbort } from "@execenv/core/adapter";
 import type { Link } from "../link.ts";
-import { call } from "../protocol/quote.ts";
+import { call, quote } from "../protocol/quote.ts";
 import { request } from "../protocol/request.ts";
 
 /** A reader that keeps up pauses for less than this, and so does the wait for output that is already on its way. */
@@ -58,9 +58,8 @@ export class Brake {
     const reply = request(shell, call("hold_relays", this.#shellPid, this.#relays));
     const cancel = onAbort(released, () => shell.send("release"));
     // A shell that was killed has let nothing go.
-    await reply.catch(() =>
-      this.#link.control(call("signal_relays", "CONT", this.#shellPid, this.#relays)).catch(() => {}),
-    );
+    const release = (): Promise<unknown> => this.#link.control(`_held_relays=${quote(this.#relays)}; release_relays`);
+    await reply.catch(release).catch(() => {});
     cancel();
     files.release(shell);
   }

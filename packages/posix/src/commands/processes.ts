@@ -46,7 +46,8 @@ export class Processes {
     let known = "";
     return async (signal) => {
       const lists = [[...leaders].join(" "), [...formerLeaders].join(" "), marker ? "" : known];
-      const reply = await this.#link.control(call("signal_processes", signal, marker, ...lists));
+      const shortcut = signal === "0" && marker && known ? `any_alive ${known} || ` : "";
+      const reply = await this.#link.control(shortcut + call("signal_processes", signal, marker, ...lists));
       known = outputOf(reply)
         .toString()
         .replace(/[^\d ]/g, "")
