@@ -23,6 +23,8 @@ class InOrder extends BaseSequencer {
 export default defineConfig({
   test: {
     include: ["{packages,apps,tooling}/*/test/**/*.test.ts", "test/**/*.test.ts"],
+    // Built packages run as users run them, and not through vitest's slower transform.
+    server: { deps: { external: [/\/(packages|tooling)\/[^/]+\/dist\//] } },
     globalSetup: ["tooling/lab/src/global-setup.ts"],
     // Tests mostly wait, for timeouts and daemons. With more workers than this, they starve each other.
     maxWorkers: 2,

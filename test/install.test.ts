@@ -31,9 +31,11 @@ describe("the root package, installed from its tarball", () => {
   test("has entries that work together, with their types", async () => {
     const code = `
       import { ConfigError, createHostEnv, createLanes, type ExecutionEnv, unwrap } from "execenv";
+      import { createAdbEnv } from "execenv/adb";
       import { createConformance } from "execenv/conformance";
       import { rules } from "execenv/core/adapter";
       import { createDockerEnv } from "execenv/docker";
+      import { createE2bEnv } from "execenv/e2b";
       import { createK8sEnv } from "execenv/k8s";
       import { createCommandEnv } from "execenv/posix";
       import { createSshEnv } from "execenv/ssh";
@@ -47,6 +49,7 @@ describe("the root package, installed from its tarball", () => {
 
       const report = await createConformance({ create: createHostEnv }).run({ filter: "exit." });
       console.log(report.ok, createDockerEnv({ image: "a" }).kind, createK8sEnv({ image: "a" }).kind);
+      console.log(createE2bEnv({ apiKey: "e2b_a", apiUrl: "http://127.0.0.1:9" }).kind, createAdbEnv({}).kind);
 
       try {
         // @ts-expect-error The types are real, and not any.
@@ -54,7 +57,9 @@ describe("the root package, installed from its tarball", () => {
       } catch (error) {
         console.log(error instanceof ConfigError);
       }`;
-    expect(await project.runTypeScript("entries", code)).toBe("host\nengine undefined\ntrue docker k8s\ntrue\n");
+    expect(await project.runTypeScript("entries", code)).toBe(
+      "host\nengine undefined\ntrue docker k8s\ne2b adb\ntrue\n",
+    );
   });
 
   test("has the command", async () => {
@@ -82,7 +87,9 @@ describe("core, posix and ssh, installed from their tarballs", () => {
     const installed = readdirSync(join(project.folder, "node_modules"));
     expect(installed).toContain("ssh2");
     expect(
-      installed.filter((name) => ["commander", "yaml", "vitest", "dockerode", "@kubernetes"].includes(name)),
+      installed.filter((name) =>
+        ["commander", "yaml", "vitest", "dockerode", "@kubernetes", "e2b", "@yume-chan"].includes(name),
+      ),
     ).toEqual([]);
   });
 

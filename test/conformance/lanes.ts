@@ -1,4 +1,6 @@
+import { createAdbEnv } from "@execenv/adb";
 import { createDockerEnv } from "@execenv/docker";
+import { createE2bEnv } from "@execenv/e2b";
 import { createHostEnv } from "@execenv/host";
 import { createK8sEnv } from "@execenv/k8s";
 import { LANE_NAMES, labLanes } from "@execenv/lab";
@@ -11,10 +13,12 @@ const FACTORIES = {
   command: createCommandEnv,
   docker: createDockerEnv,
   k8s: createK8sEnv,
+  e2b: createE2bEnv,
+  adb: createAdbEnv,
 };
 
-/** The lanes whose envs all work on one target. The others are in `sandboxes.ts`. */
-export const SHARED_LANES = LANE_NAMES.filter((name) => !/^(docker|k8s)/.test(name));
+/** The lanes whose envs all work on one target. The others have files of their own. */
+export const SHARED_LANES = LANE_NAMES.filter((name) => !/^(docker|k8s|e2b|adb)/.test(name));
 
 /** The `ssh` lane again, but for its login shell. */
 export const OTHER_LOGIN_SHELLS = ["ssh-zsh", "ssh-fish", "ssh-tcsh"];

@@ -1,6 +1,6 @@
 import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { labCluster, labDocker, startSshd } from "@execenv/lab";
+import { labAdb, labCluster, labDocker, labE2b, startSshd } from "@execenv/lab";
 import Docker from "dockerode";
 import type { Example } from "./pages.ts";
 
@@ -64,7 +64,22 @@ const daemon: Need = {
   },
 };
 
-const NEEDS = [daemon, cluster, sshServer];
+const cloud: Need = {
+  mention: /createE2bEnv|type: e2b/,
+  lab: "e2b",
+  async provide() {
+    const { apiKey, apiUrl, sandboxUrl } = labE2b();
+    return { variables: { E2B_API_KEY: apiKey, E2B_API_URL: apiUrl, E2B_SANDBOX_URL: sandboxUrl } };
+  },
+};
+
+const phone: Need = {
+  mention: /createAdbEnv|type: adb/,
+  lab: "adb",
+  provide: async () => ({ variables: { ADB_SERVER_SOCKET: labAdb().server } }),
+};
+
+const NEEDS = [daemon, cluster, cloud, phone, sshServer];
 
 export function needsOf({ code, config = "" }: Example) {
   return NEEDS.filter(({ mention }) => mention.test(code + config));
