@@ -1,4 +1,7 @@
+import { setImmediate } from "node:timers/promises";
+
 const BACKLOG_BYTES = 1024 * 1024;
+const BATCH_BYTES = 256 * 1024;
 
 /** A channel's chunks as an iterator, which pauses the channel while its reader lags. */
 export class ChunkQueue implements AsyncIterator<Uint8Array> {
@@ -32,8 +35,11 @@ export class ChunkQueue implements AsyncIterator<Uint8Array> {
 
   async next(): Promise<IteratorResult<Uint8Array>> {
     while (this.#chunks.length === 0 && !this.#end) await new Promise<void>((resolve) => (this.#wake = resolve));
-    const value = this.#chunks.shift();
-    if (value) {
+    // Each step of a web stream, and of whatever it is piped to, costs more than a copy of what a link delivers at once.
+    if (!this.#end && this.#backlog < BATCH_BYTES) await setImmediate();
+    const [first, ...rest] = this.#chunks.splice(0);
+    if (first) {
+      const value = rest.length === 0 ? first : Buffer.concat([first, ...rest]);
       this.#account(-value.length);
       return { done: false, value };
     }
