@@ -66,6 +66,7 @@ probe_shells() {
   field "env=$(command -v env)"
   # shellcheck disable=SC2016 # The other shell expands it.
   case $_shell in sh | ash | */sh | */ash) field "busybox=$("$_shell" -c 'echo "${BB_ASH_VERSION-}"; help' </dev/null)" ;; esac
+  [ "$_gnu_find" ] || setsid_stays || _setsid=
   if [ "$_setsid" ] || has_job_control; then
     field launcher=sh
   elif [ "$_bash" ]; then
@@ -74,6 +75,12 @@ probe_shells() {
     field "missing= setsid"
   fi
 }
+
+# The setsid of toybox 0.8.3 and 0.8.4, as in Android 11, always forks, and so would lose a command's pid and status.
+setsid_stays() {
+  # shellcheck disable=SC2016 # The other shell expands it.
+  [ "$_setsid" ] && [ "$(exec "$_setsid" "$_sh" -c 'echo "$PPID"')" = "$$" ]
+} </dev/null
 
 # Without a terminal, dash and ash accept set -m and then give a job no group.
 has_job_control() (
