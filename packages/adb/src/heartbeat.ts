@@ -1,5 +1,6 @@
+import { MAX_TIMER_MS } from "@execenv/core/adapter";
+
 const MAX_SILENT_BEATS = 3;
-const MAX_INTERVAL_MS = 2 ** 31 - 1;
 
 /** Finds out when a link has fallen silent. adb has no pings, and its server keeps listing a device that is out of reach. */
 export function startHeartbeat(
@@ -23,7 +24,7 @@ export function startHeartbeat(
     unanswered.push(attempt);
     void ping(attempt.signal).then(() => attempt.signal.aborted || forget());
   }
-  const timer = setInterval(beat, Math.min(intervalMs, MAX_INTERVAL_MS)).unref();
+  const timer = setInterval(beat, Math.min(intervalMs, MAX_TIMER_MS)).unref();
   return () => {
     clearInterval(timer);
     forget();

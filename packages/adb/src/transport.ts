@@ -39,7 +39,8 @@ export class AdbTransport implements Transport {
       this.#lifetimes.delete(lifetime);
       lifetime.abort();
     };
-    const explain = (cause: unknown): EnvError => (cause instanceof EnvError ? cause : cutOff(this.#serial, cause));
+    const explain = (cause: unknown): EnvError =>
+      lifetime.signal.reason instanceof EnvError ? lifetime.signal.reason : cutOff(this.#serial, cause);
     this.#lifetimes.add(lifetime);
     const cancel = onAbort(abortSignal, close);
     try {
