@@ -3,7 +3,7 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 /**
  * The longest files start early, though vitest would take them for short by their size. Those that use containers run
- * beside each other: the scheduler gives a whole daemon no more time than one session of the other lanes, which have dozens.
+ * beside each other: the scheduler gives a whole daemon the time of four sessions, and the other lanes have dozens.
  */
 const ORDER = [
   /conformance\/(docker|k8s)\./,

@@ -86,6 +86,7 @@ describe("core, posix and ssh, installed from their tarballs", () => {
     expect(readdirSync(join(project.folder, "node_modules/@execenv"))).toEqual(["core", "posix", "ssh"]);
     const installed = readdirSync(join(project.folder, "node_modules"));
     expect(installed).toContain("ssh2");
+    expect(readdirSync(join(project.folder, "node_modules/@execenv/ssh"))).toContain("LICENSE");
     expect(
       installed.filter((name) =>
         ["commander", "yaml", "vitest", "dockerode", "@kubernetes", "e2b", "@yume-chan"].includes(name),

@@ -76,7 +76,7 @@ const cloud: Need = {
 const phone: Need = {
   mention: /createAdbEnv|type: adb/,
   lab: "adb",
-  provide: async () => ({ variables: { ADB_SERVER_SOCKET: labAdb().server } }),
+  provide: async () => ({ variables: { ADB_SERVER_SOCKET: labAdb().server, ANDROID_SERIAL: labAdb().serial } }),
 };
 
 const NEEDS = [daemon, cluster, cloud, phone, sshServer];

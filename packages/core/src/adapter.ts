@@ -9,4 +9,4 @@ export { nearest } from "./options/nearest.ts";
 export { expecting, isRecord, type Rule, type Rules, rules } from "./options/rules.ts";
 export { decodeName, encodeName, hasRawBytes } from "./paths/names.ts";
 export { printable, show, typeName } from "./show.ts";
-export { settledWithin } from "./timer.ts";
+export { MAX_TIMER_MS, settledWithin } from "./timer.ts";

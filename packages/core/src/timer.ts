@@ -1,4 +1,5 @@
-const MAX_TIMER_MS = 2 ** 31 - 1;
+/** Node runs a timer with a longer delay at once. */
+export const MAX_TIMER_MS: number = 2 ** 31 - 1;
 
 /** A timeout of any length, which can be pushed back cheaply and which lets pending I/O have its say first. */
 export class Timer {

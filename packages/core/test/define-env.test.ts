@@ -139,3 +139,23 @@ test("destroy logs no failure to clean up in a sandbox that is gone", async () =
   await env.destroy();
   expect(warn).not.toHaveBeenCalled();
 });
+
+test("an aborted write that cannot undo itself is waited for 5 s, and then may have run", async () => {
+  const begun = gate();
+  const env = defineEnv({
+    kind: "test",
+    options: {},
+    open: async () => backendWith({ write: () => (begun.open(), gate()) }),
+  });
+  const controller = new AbortController();
+  const answered = vi.fn();
+  const writing = env.writeFile("f", "x", controller.signal).finally(answered);
+  await begun;
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  controller.abort();
+  await vi.advanceTimersByTimeAsync(4900);
+  expect(answered).not.toHaveBeenCalled();
+  await vi.advanceTimersByTimeAsync(200);
+  expect((await writing).error).toMatchObject({ code: "aborted", mayHaveRun: true });
+});

@@ -3,7 +3,7 @@ import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import { unwrap } from "@execenv/core";
 import { labCluster, startProxy } from "@execenv/lab";
-import { afterAll, describe, expect, test } from "vitest";
+import { afterAll, describe, expect, test, vi } from "vitest";
 import { Api } from "../src/cluster/api.ts";
 import { findAccess } from "../src/cluster/kubeconfig.ts";
 import { openExec } from "../src/exec/open-exec.ts";
@@ -113,4 +113,13 @@ test("a blocked event loop is not taken for a stalled link", async (context) => 
   await delay(BEAT_MS);
   channel.stdin.end("ok");
   expect([await text(channel.stdout), await channel.exited]).toEqual(["ok", 0]);
+});
+
+test("while a stream's reader lags, its output is held in the pod and not in the cluster's sockets", async () => {
+  await sharedPod();
+  await using command = owner.execStream("exec yes");
+  await command[Symbol.asyncIterator]().next();
+  await vi.waitFor(async () => expect(await stdoutOf(owner, "cat /proc/[0-9]*/stat 2>&1; true")).toContain("(cat) T"), {
+    timeout: 20_000,
+  });
 });

@@ -1,6 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { EnvError, RemoteExecutionError } from "@execenv/core";
-import { messageOf, type OpenContext, onAbort, printable, settledWithin, untilAborted } from "@execenv/core/adapter";
+import {
+  MAX_TIMER_MS,
+  messageOf,
+  type OpenContext,
+  onAbort,
+  printable,
+  settledWithin,
+  untilAborted,
+} from "@execenv/core/adapter";
 import { type Dialect, parseDialect, settingsOf } from "./dialect.ts";
 import { COMMAND_SHELL, FILE_SHELL, FIRST_SHELL, LAUNCHER } from "./programs.generated.ts";
 import { boot } from "./protocol/boot.ts";
@@ -14,7 +22,6 @@ const MAX_FILE_CALLS = 8;
 const MAX_COMMANDS = 64;
 /** Four of them are the engine's. */
 const PROCESSES_PER_COMMAND = 16;
-const MAX_INTERVAL_MS = 2 ** 31 - 1;
 const DIAGNOSIS_LIMIT_MS = 5000;
 const REMOVAL_LIMIT_MS = 4000;
 const LAUNCHER_SETTING = `_launcher=${quoteVerbatim(LAUNCHER)}`;
@@ -125,7 +132,7 @@ export class Link {
     }
     const cancel = onAbort(this.#closing.signal, () => shell.close(this.#closing.signal.reason as EnvError));
     const { keepAliveMs } = this.#target;
-    const nudging = keepAliveMs && setInterval(() => shell.nudge(), Math.min(keepAliveMs, MAX_INTERVAL_MS)).unref();
+    const nudging = keepAliveMs && setInterval(() => shell.nudge(), Math.min(keepAliveMs, MAX_TIMER_MS)).unref();
     void shell.ended.then((loss) => {
       cancel();
       clearInterval(nudging);

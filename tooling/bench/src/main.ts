@@ -1,7 +1,9 @@
 import { constants } from "node:os";
 import { parseArgs } from "node:util";
 import { judge, type Outcome } from "./benchmark.ts";
+import { adb } from "./benchmarks/adb.ts";
 import { docker } from "./benchmarks/docker.ts";
+import { e2b } from "./benchmarks/e2b.ts";
 import { hostExec, sshExec } from "./benchmarks/exec.ts";
 import { k8s } from "./benchmarks/k8s.ts";
 import { memory } from "./benchmarks/memory.ts";
@@ -11,7 +13,18 @@ import { walk } from "./benchmarks/walk.ts";
 import { describeMachine, formatReport, type Report } from "./report.ts";
 import { Rig } from "./rig.ts";
 
-const BENCHMARKS = [...roundTrips, walk, ...sshExec, ...transfers, ...hostExec, ...memory, ...docker, ...k8s];
+const BENCHMARKS = [
+  ...roundTrips,
+  walk,
+  ...sshExec,
+  ...transfers,
+  ...hostExec,
+  ...memory,
+  ...docker,
+  ...k8s,
+  ...e2b,
+  ...adb,
+];
 
 const USAGE = `Usage: npm run bench -- [--json] [part of a name…]
 Runs the benchmarks whose names have every given part:

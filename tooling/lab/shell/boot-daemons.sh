@@ -16,6 +16,8 @@ if [ -f cgroups ]; then
     for setting in cpuset.cpus cpuset.mems; do
       if [ -f "$cgroup/$setting" ]; then cat "$cgroup/../$setting" >"$cgroup/$setting"; fi
     done
+    # By default all of the box gets the CPU time of one session, and each command on another lane is a session.
+    if [ -f "$cgroup/cpu.shares" ]; then echo 4096 >"$cgroup/cpu.shares"; fi
     echo 0 >"$cgroup/cgroup.procs"
   done <cgroups
 fi

@@ -16,6 +16,8 @@ function writeEntry(path: string, sources: readonly string[]): void {
 
 rmSync(DIST, { recursive: true, force: true });
 for (const workspace of publishedWorkspaces()) {
+  // For the package's own tarball, which takes no file from above its folder.
+  if (process.argv[2] === undefined) cpSync(join(ROOT, "LICENSE"), join(workspace.folder, "LICENSE"));
   const copy = join(DIST, "node_modules", workspace.manifest.name);
   for (const name of ["package.json", ...(workspace.manifest.files ?? [])]) {
     cpSync(join(workspace.folder, name), join(copy, name), { recursive: true });

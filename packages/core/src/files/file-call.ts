@@ -11,7 +11,7 @@ import { Timer } from "../timer.ts";
 import { toFileError } from "./failures.ts";
 
 /** How long an aborted change may take to undo itself or finish, before the call returns without knowing which. */
-const ABORT_GRACE_MS = 2000;
+const ABORT_GRACE_MS = 5000;
 
 /** One call, as the user made it. */
 export interface FileCall {

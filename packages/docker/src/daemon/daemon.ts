@@ -1,7 +1,15 @@
 import { request as httpRequest, type IncomingHttpHeaders } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { EnvError } from "@execenv/core";
-import { abortedError, failure, lasting, onAbort, settledWithin, throwIfAborted } from "@execenv/core/adapter";
+import {
+  abortedError,
+  failure,
+  lasting,
+  MAX_TIMER_MS,
+  onAbort,
+  settledWithin,
+  throwIfAborted,
+} from "@execenv/core/adapter";
 import Docker from "dockerode";
 import { explain, Refusal, unreachable } from "../errors.ts";
 import { Connections } from "./connections.ts";
@@ -14,7 +22,6 @@ const NEWEST_API = 56;
 export const DEFAULT_KEEP_ALIVE_MS = 15_000;
 const MISSED_PROBES = 3;
 const PROBE_PAUSE_MS = 250;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** One daemon's API. It has no state there, so after a lost connection the next request simply makes another. */
 export class Daemon {

@@ -1,3 +1,4 @@
+import { MAX_TIMER_MS } from "@execenv/core/adapter";
 import { type Destination, parseDestination } from "../destination.ts";
 import { badConfig, type Named, unsupported } from "../errors.ts";
 import type { SshOptions } from "../options.ts";
@@ -10,7 +11,6 @@ import { expand, expandCommand, tokensOf } from "./tokens.ts";
 
 const DEFAULT_KEEP_ALIVE_MS = 15_000;
 const DEFAULT_CONNECT_TIMEOUT_MS = 30_000;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 const MAX_JUMPS = 16;
 
 /** All that is needed to log in to one server, be it the target or a jump host. */
