@@ -1,13 +1,17 @@
 import { installObstacle } from "../install.ts";
 import { namespaceObstacle } from "../machine.ts";
+import { adb } from "./adb.ts";
 import type { BackEnd } from "./back-end.ts";
 import { docker } from "./docker.ts";
+import { e2b } from "./e2b.ts";
 import { k8s } from "./k8s.ts";
 import { s3 } from "./s3.ts";
 import { ssh } from "./ssh.ts";
 import { userlands } from "./userlands.ts";
 
-export const BACK_ENDS: ReadonlyMap<string, BackEnd> = new Map(Object.entries({ ssh, userlands, docker, k8s, s3 }));
+export const BACK_ENDS: ReadonlyMap<string, BackEnd> = new Map(
+  Object.entries({ ssh, userlands, docker, k8s, e2b, adb, s3 }),
+);
 
 /** Every lane that the lab can have, whether or not it is up. The host needs no back end. */
 export const LANE_NAMES: readonly string[] = ["host", ...[...BACK_ENDS.values()].flatMap(({ lanes }) => lanes)];

@@ -1,0 +1,73 @@
+# The part of envd that has to be inside a sandbox: the parent of its commands. The server does the rest from outside.
+# It is Perl because Node starts too slowly, and a shell cannot tell a signal from an exit code. It has no modules to load.
+#
+# A request is a 32-bit length, then an id, a verb and arguments, with a NUL after each. An answer is a line that starts with the id.
+$| = 1;
+my $NO_HANG = 1;
+my (%held_pipes, %awaited);
+my %verbs = (start => \&start, release => \&release, signal => \&signal, reap => \&reap);
+
+# Answers with an errno, or with 0, the pid, and the descriptors that the server is to open through /proc.
+sub start {
+  my ($id, $uid, $groups, $cwd, $wants_stdin, $variable_count, @rest) = @_;
+  my @variables = splice @rest, 0, 2 * $variable_count;
+  pipe(my $its_stdin, my $stdin) && pipe(my $stdout, my $its_stdout) && pipe(my $stderr, my $its_stderr)
+    && pipe(my $failure, my $its_failure) or return answer($id, $! + 0);
+  my $pid = fork // return answer($id, $! + 0);
+  if ($pid == 0) {
+    $wants_stdin ? open(STDIN, '<&', $its_stdin) : open(STDIN, '<', '/dev/null');
+    open STDOUT, '>&', $its_stdout;
+    open STDERR, '>&', $its_stderr;
+    %ENV = @variables;
+    $) = $groups;
+    $( = $) + 0;
+    ($<, $>) = ($uid, $uid);
+    $> == $uid && chdir($cwd) && exec { $rest[0] } @rest;
+    syswrite $its_failure, $! + 0;
+    exit 1;
+  }
+  close $its_failure;
+  my $errno = <$failure>;
+  if ($errno) {
+    waitpid $pid, 0;
+    return answer($id, $errno);
+  }
+  $held_pipes{$pid} = [$stdin, $stdout, $stderr];
+  answer($id, 0, $pid, map { fileno $_ } @{ $held_pipes{$pid} });
+}
+
+sub release {
+  my ($id, $pid) = @_;
+  delete $held_pipes{$pid};
+  answer($id);
+}
+
+sub signal {
+  my ($id, $name, $pid) = @_;
+  answer($id, kill($name, $pid));
+}
+
+# Answers with the wait status, once there is one. Until it is asked for, a command that has ended stays a zombie.
+sub reap {
+  my ($id, $pid) = @_;
+  $awaited{$pid} = $id;
+}
+
+sub answer { print "@_\n" }
+
+$SIG{CHLD} = sub { };    # interrupts select
+answer(0, $$);
+my $input = '';
+while (1) {
+  for my $pid (keys %awaited) {
+    answer(delete $awaited{$pid}, $?) if waitpid $pid, $NO_HANG;
+  }
+  # A child that ends just before select does not interrupt it, hence the limit.
+  next if select(my $readable = "\1", undef, undef, %awaited ? 0.02 : undef) < 1;
+  sysread(STDIN, $input, 1 << 16, length $input) or exit;
+  while (length $input >= 4 && length $input >= 4 + unpack 'N', $input) {
+    my ($id, $verb, @arguments) = unpack '(Z*)*', unpack 'N/a', $input;
+    substr($input, 0, 4 + unpack 'N', $input) = '';
+    $verbs{$verb}->($id, @arguments);
+  }
+}

@@ -1,0 +1,30 @@
+import { ENVD_VERSION } from "../envd/envd.ts";
+import type { Sandbox } from "./sandbox.ts";
+
+function identity({ id, template }: Sandbox): object {
+  return { sandboxID: id, templateID: template.id, alias: template.alias, clientID: "lab", envdVersion: ENVD_VERSION };
+}
+
+/** The answer to creating and connecting. Its domain is one that can never resolve. */
+export function accessView(sandbox: Sandbox): object {
+  return { ...identity(sandbox), envdAccessToken: sandbox.envd.accessToken, domain: "e2b.invalid" };
+}
+
+export function listView(sandbox: Sandbox): object {
+  return {
+    ...identity(sandbox),
+    state: sandbox.state,
+    startedAt: new Date(sandbox.startedAt).toISOString(),
+    endAt: new Date(sandbox.endAt).toISOString(),
+    metadata: sandbox.order.metadata,
+    cpuCount: 2,
+    memoryMB: 512,
+    diskSizeMB: 10_240,
+  };
+}
+
+export function detailView(sandbox: Sandbox): object {
+  const { allow_internet_access: allowInternetAccess, network, autoPause } = sandbox.order;
+  const lifecycle = { onTimeout: autoPause ? "pause" : "kill", autoResume: false };
+  return { ...listView(sandbox), ...accessView(sandbox), allowInternetAccess, network, lifecycle };
+}

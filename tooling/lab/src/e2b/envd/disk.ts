@@ -1,0 +1,75 @@
+import { chownSync, lstatSync, mkdirSync, readlinkSync, type Stats, statSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { getSystemErrorMap } from "node:util";
+import { systemError } from "../guest.ts";
+
+const LINK_LIMIT = 40;
+
+/** A sandbox's files, as root sees them there. They are in memory, so calls may block. */
+export class Disk {
+  readonly #root: string;
+
+  constructor(root: string) {
+    this.#root = root;
+  }
+
+  /** The path with no links in it. The kernel would follow an absolute link from the server's root instead. */
+  realPath(path: string): string {
+    const left = path.split("/");
+    let real = "/";
+    let links = 0;
+    for (let name = left.shift(); name !== undefined; name = left.shift()) {
+      const next = join(real, name);
+      const stats = lstatSync(this.#root + next, { throwIfNoEntry: left.length > 0 });
+      if (stats?.isSymbolicLink()) {
+        if (++links > LINK_LIMIT) throw systemError("ELOOP");
+        const target = readlinkSync(this.#root + next);
+        if (target.startsWith("/")) real = "/";
+        left.unshift(...target.split("/"));
+      } else {
+        if (left.length > 0 && !stats?.isDirectory()) throw systemError("ENOTDIR");
+        real = next;
+      }
+    }
+    return real;
+  }
+
+  /** Where the server finds what the path leads to. */
+  target(path: string): string {
+    return this.#root + this.realPath(path);
+  }
+
+  /** Where the server finds the path itself, which may be a link. */
+  entry(path: string): string {
+    return this.#root + join(this.realPath(`${dirname(path)}/`), basename(path));
+  }
+
+  /** Follows links. Gives `undefined` only for a path that does not exist. */
+  stat(path: string): Stats | undefined {
+    try {
+      return statSync(this.target(path));
+    } catch (error) {
+      if (codeOf(error) === "ENOENT") return undefined;
+      throw error;
+    }
+  }
+
+  makeFolders(path: string, { uid, gid }: { uid: number; gid: number }): void {
+    if (path !== dirname(path)) this.makeFolders(dirname(path), { uid, gid });
+    const stats = this.stat(path);
+    if (stats?.isDirectory()) return;
+    if (stats !== undefined) throw new Error(`path is a file: ${path}`);
+    mkdirSync(this.entry(path), 0o755);
+    chownSync(this.entry(path), uid, gid);
+  }
+}
+
+export function codeOf(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException).code;
+}
+
+/** An error in words, without the server's own paths. */
+export function reasonOf(error: unknown): string {
+  const known = [...getSystemErrorMap().values()].find(([name]) => name === codeOf(error));
+  return known?.[1] ?? (error as Error).message;
+}

@@ -1,0 +1,70 @@
+import type { Socket } from "node:net";
+
+const CHUNK_BYTES = 32 * 1024;
+const QUEUE_LIMIT = 64;
+
+/** Takes events as JSON. While `behind` is true it gets none, and neither does anyone else. */
+export interface Listener {
+  behind: boolean;
+  data(event: string): void;
+  /** No more output will come. */
+  finished(): void;
+}
+
+/** Carries a process's output to whoever is attached at the time. */
+export class Output {
+  readonly #pipes: Socket[];
+  readonly #listeners = new Set<Listener>();
+  readonly #queue: string[] = [];
+  /** Settles when both pipes have closed, though events may still be queued. */
+  readonly closed: Promise<unknown>;
+  #isClosed = false;
+
+  constructor(pipes: { stdout: Socket; stderr: Socket }) {
+    this.#pipes = [pipes.stdout, pipes.stderr];
+    for (const name of ["stdout", "stderr"] as const) pipes[name].on("data", (bytes) => this.#take(name, bytes));
+    this.closed = Promise.all(this.#pipes.map((pipe) => new Promise((resolve) => pipe.on("close", resolve))));
+    void this.closed.then(() => {
+      this.#isClosed = true;
+      this.flow();
+    });
+  }
+
+  attach(listener: Listener): void {
+    this.#listeners.add(listener);
+    this.flow();
+  }
+
+  detach(listener: Listener): void {
+    this.#listeners.delete(listener);
+    this.flow();
+  }
+
+  /** What is still in the pipes is lost, and whoever writes to them gets SIGPIPE. */
+  close(): void {
+    for (const pipe of this.#pipes) pipe.destroy();
+  }
+
+  /** Hands on what it can. To be called when a listener has caught up. */
+  flow(): void {
+    while (this.#queue.length > 0 && ![...this.#listeners].some(({ behind }) => behind)) {
+      const event = this.#queue.shift() as string;
+      for (const listener of this.#listeners) listener.data(event);
+    }
+    for (const pipe of this.#pipes) {
+      if (this.#queue.length < QUEUE_LIMIT) pipe.resume();
+      else pipe.pause();
+    }
+    if (!this.#isClosed || this.#queue.length > 0) return;
+    for (const listener of this.#listeners) listener.finished();
+    this.#listeners.clear();
+  }
+
+  #take(name: string, bytes: Buffer): void {
+    if (this.#listeners.size === 0) return;
+    for (let at = 0; at < bytes.length; at += CHUNK_BYTES) {
+      this.#queue.push(`{"data":{"${name}":"${bytes.toString("base64", at, at + CHUNK_BYTES)}"}}`);
+    }
+    this.flow();
+  }
+}

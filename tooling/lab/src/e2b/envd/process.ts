@@ -1,0 +1,71 @@
+import type { Socket } from "node:net";
+import type { Guest, Launched } from "../guest.ts";
+import { RpcError } from "./connect.ts";
+import { type EndEvent, endEventOf } from "./end-event.ts";
+import { Output } from "./output.ts";
+
+/** What a client asked to run. */
+export interface ProcessConfig {
+  cmd?: string;
+  args?: string[];
+  envs?: Record<string, string>;
+  cwd?: string;
+}
+
+/** A command that envd has started. */
+export class Process {
+  readonly pid: number;
+  readonly output: Output;
+  readonly ended: Promise<EndEvent>;
+  readonly #guest: Guest;
+  #stdin: Socket | undefined;
+  #lastInput: Promise<unknown> = Promise.resolve();
+  #stopWaitingForPipes = () => {};
+
+  constructor(guest: Guest, { pid, stdin, stdout, stderr }: Launched) {
+    this.pid = pid;
+    this.output = new Output({ stdout, stderr });
+    this.#guest = guest;
+    this.#stdin = stdin;
+    const signalled = new Promise<void>((resolve) => (this.#stopWaitingForPipes = resolve));
+    // A sandbox that is gone answers nothing, but its pipes must still be let go.
+    const status = Promise.race([this.output.closed, signalled]).then(() => guest.reap(pid));
+    this.ended = Promise.race([status, guest.ended.then(() => 9)]).then((waitStatus) => {
+      this.output.close();
+      stdin?.destroy();
+      return endEventOf(waitStatus);
+    });
+  }
+
+  /** Reaches this one process. From then on its end is reported as soon as it comes, whoever holds its pipes. */
+  async signal(name: "TERM" | "KILL"): Promise<void> {
+    const sent = this.#guest.signal(this.pid, name);
+    this.#stopWaitingForPipes();
+    await sent;
+  }
+
+  /** Settles when the pipe has taken every byte. */
+  write(bytes: Buffer): Promise<void> {
+    return this.#inTurn(async () => {
+      const stdin = this.#stdin;
+      if (stdin === undefined) throw new RpcError("internal", "error writing to stdin: stdin not enabled or closed");
+      const failure = await new Promise((resolve) => stdin.write(bytes, resolve));
+      if (!failure && !stdin.destroyed) return;
+      const reason = stdin.errored ? "broken pipe" : "file already closed";
+      throw new RpcError("internal", `error writing to stdin of process '${this.pid}': write |1: ${reason}`);
+    });
+  }
+
+  closeStdin(): Promise<void> {
+    return this.#inTurn(() => {
+      this.#stdin?.destroy();
+      this.#stdin = undefined;
+    });
+  }
+
+  #inTurn(action: () => void | Promise<void>): Promise<void> {
+    const done = this.#lastInput.then(action);
+    this.#lastInput = done.catch(() => {});
+    return done;
+  }
+}

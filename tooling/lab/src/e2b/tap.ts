@@ -1,0 +1,100 @@
+import { STATUS_CODES } from "node:http";
+import { type Exchange, HttpError, header, sendJson } from "./http.ts";
+
+/** Where a test reads the list of requests, and posts faults. */
+export const TAP_PATH = "/.lab/tap";
+
+/** A request that a private stand-in has received. */
+export interface E2bRequest {
+  method: string;
+  /** Without the query, such as `/v2/sandboxes` or `/process.Process/SendInput`. */
+  path: string;
+  query: Record<string, string>;
+  headers: Record<string, string>;
+  /** The JSON that was sent to the API. Requests to a sandbox have none. */
+  body?: unknown;
+}
+
+/** What is to go wrong with which requests. */
+export type E2bFault = {
+  method?: string;
+  /** The whole path without the query, or a pattern to find in it. */
+  path: string | RegExp;
+  /** How many requests. The default is 1. */
+  times?: number;
+} & (
+  | {
+      /** The request is not carried out, and gets this status. */
+      status: number;
+      retryAfterSeconds?: number;
+    }
+  | {
+      /** The request is carried out, and its connection is cut where the answer would start. */
+      loseAnswer: true;
+    }
+);
+
+/** Notes every request, and spoils those that a test has asked it to. */
+export class Tap {
+  readonly #requests: E2bRequest[] = [];
+  readonly #faults: (E2bFault & { times: number })[] = [];
+
+  /** Returns whether the request was the tap's own. Throws the error that a fault asks for. */
+  async intercept(exchange: Exchange): Promise<boolean> {
+    if (exchange.url.pathname === TAP_PATH) {
+      await this.#serve(exchange);
+      return true;
+    }
+    const fault = this.#takeFault(await this.#note(exchange));
+    if (fault === undefined) return false;
+    if ("status" in fault) {
+      const { status, retryAfterSeconds } = fault;
+      const headers = retryAfterSeconds === undefined ? {} : { "retry-after": String(retryAfterSeconds) };
+      throw new HttpError(status, STATUS_CODES[status] ?? "", headers);
+    }
+    cutAtAnswer(exchange);
+    return false;
+  }
+
+  async #serve(exchange: Exchange): Promise<void> {
+    if (exchange.request.method === "GET") return sendJson(exchange, 200, this.#requests);
+    const fault = JSON.parse(String(await exchange.body())) as E2bFault;
+    const path = typeof fault.path === "string" ? fault.path : new RegExp(fault.path.source, fault.path.flags);
+    this.#faults.push({ times: 1, ...fault, path });
+    sendJson(exchange, 204);
+  }
+
+  async #note(exchange: Exchange): Promise<E2bRequest> {
+    const { request, url } = exchange;
+    const noted: E2bRequest = {
+      method: request.method ?? "",
+      path: url.pathname,
+      query: Object.fromEntries(url.searchParams),
+      headers: request.headers as Record<string, string>,
+    };
+    this.#requests.push(noted);
+    if (header(exchange, "e2b-sandbox-id") === undefined) noted.body = parseOrKeep(String(await exchange.body()));
+    return noted;
+  }
+
+  #takeFault(request: E2bRequest): E2bFault | undefined {
+    const fault = this.#faults.find(({ times, method = request.method, path }) => {
+      const pathMatches = typeof path === "string" ? path === request.path : request.path.search(path) >= 0;
+      return times > 0 && method === request.method && pathMatches;
+    });
+    if (fault !== undefined) fault.times--;
+    return fault;
+  }
+}
+
+function parseOrKeep(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text || undefined;
+  }
+}
+
+function cutAtAnswer({ response }: Exchange): void {
+  response.writeHead = () => response.destroy();
+}
