@@ -1,4 +1,5 @@
 import { Writable } from "node:stream";
+import { callbackify } from "node:util";
 
 /** envd holds a whole request in the sandbox's memory, more than once. This fits a batch of the engine and its line. */
 const MAX_REQUEST_BYTES = 4.25 * 1024 * 1024;
@@ -23,11 +24,11 @@ export class Input extends Writable {
     return super.write(...args);
   }
 
-  override _writev(chunks: { chunk: Buffer }[], done: (error?: Error) => void): void {
-    this.#sendAll(chunks.map(({ chunk }) => chunk)).then(done, done);
+  override _writev(chunks: { chunk: Buffer }[], done: (error: Error | null) => void): void {
+    callbackify(() => this.#sendAll(chunks.map(({ chunk }) => chunk)))(done);
   }
 
-  async #sendAll(chunks: Buffer[]): Promise<undefined> {
+  async #sendAll(chunks: Buffer[]): Promise<void> {
     let parts: Buffer[] = [];
     let room = MAX_REQUEST_BYTES;
     for (let rest of chunks) {

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { statusOf } from "../errors.ts";
 import type { Envd } from "./envd.ts";
@@ -60,6 +61,7 @@ export class Leftovers {
     const tags = new Set(this.#tags);
     if (tags.size === 0 || this.#stopped) return;
     const signal = AbortSignal.timeout(SWEEP_LIMIT_MS);
+    setMaxListeners(0, signal);
     // envd's own look-up by tag stops at the first process that has another.
     const left = (await this.#envd.list(signal)).filter(({ tag = "" }) => tags.has(tag));
     await Promise.all(left.map(({ pid }) => this.#end(pid, signal)));

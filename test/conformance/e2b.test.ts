@@ -1,0 +1,57 @@
+import { createConformance } from "@execenv/conformance";
+import { registerConformance } from "@execenv/conformance/vitest";
+import { unwrap } from "@execenv/core";
+import { labE2b, unavailable } from "@execenv/lab";
+import { Sandbox } from "e2b";
+import { afterAll, describe, expect, test } from "vitest";
+import { createLaneEnv } from "./lanes.ts";
+import { CUTS, LOSS, STALL, throughProxies } from "./proxies.ts";
+import { expectReport } from "./reports.ts";
+import { isPlain, NEEDS_SMALL_DISK, SKIPS_OF_LAB_USER } from "./skips.ts";
+import { registerSlowCases } from "./slow.ts";
+
+const LIFE_CYCLE = /^(connect|destroy)\./;
+/** These watch from one env what another leaves behind, so both have to attach to one sandbox. */
+const NEED_ONE_TARGET = ["connect.abort-all", "destroy.processes", "destroy.orphans", "destroy.keeps-attached"];
+
+/** A suite whose envs attach to one sandbox. A run makes about 70 of them. */
+function inOneSandbox(template, faults = {}) {
+  const owner = createLaneEnv("e2b", { template });
+  afterAll(() => owner.destroy());
+  const create = async (options) =>
+    createLaneEnv("e2b", { ...options, template: undefined, sandboxId: unwrap(await owner.connect()).sandboxId });
+  return createConformance({ create, faults });
+}
+
+const obstacle = unavailable("e2b");
+if (obstacle) test("e2b keeps the contract", (context) => context.skip(obstacle));
+else {
+  describe("e2b", () => {
+    // E2B's user is also in the group sudo, so it can give a file away.
+    const skips = SKIPS_OF_LAB_USER.filter((id) => id !== "write.keeps-owner");
+    registerConformance("attached", inOneSandbox("base"), { filter: isPlain, skips });
+
+    const ownSandboxes = createConformance({ create: (options) => createLaneEnv("e2b", options) });
+    const filter = (each) => isPlain(each) && LIFE_CYCLE.test(each.id) && !NEED_ONE_TARGET.includes(each.id);
+    registerConformance("a sandbox for each env", ownSandboxes, { filter, skips: [] });
+
+    const lockedDown = inOneSandbox("locked-down", { smallDisk: () => "/small" });
+    registerConformance("locked down", lockedDown, { filter: NEEDS_SMALL_DISK, skips: [] });
+
+    test("it keeps the contract when its link fails or its sandbox is killed", { timeout: 180_000 }, async () => {
+      const { port, ...access } = labE2b();
+      const { create, faults } = throughProxies(port, (proxyPort, options) => {
+        const url = `http://127.0.0.1:${proxyPort}`;
+        return createLaneEnv("e2b", { ...options, apiUrl: url, sandboxUrl: url });
+      });
+      async function loseEnvironment(env) {
+        expect(await Sandbox.kill(unwrap(await env.connect()).sandboxId, { ...access, debug: false })).toBe(true);
+      }
+      const suite = createConformance({ create, faults: { ...faults, loseEnvironment } });
+      expectReport(await suite.run({ filter: "transport." }), [...CUTS, STALL, LOSS]);
+    });
+  });
+}
+
+// They would run in the background even if a filter of names left their test out.
+if (process.env.EXECENV_E2B_NEWEST !== "part") registerSlowCases("e2b");
