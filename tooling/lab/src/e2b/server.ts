@@ -18,14 +18,13 @@ export function createE2bServer({ apiKey, plan, tapped }: Settings): Server {
     await (isForSandbox(exchange) ? serveProxy(account, exchange) : serveApi(account, exchange));
   }
 
-  const server = createServer({ noDelay: true, requestTimeout: 0, keepAliveTimeout: 0 }, (request, response) => {
+  return createServer({ noDelay: true, requestTimeout: 0, keepAliveTimeout: 0 }, (request, response) => {
     const exchange = exchangeOf(request, response);
     serve(exchange).catch((error: unknown) => answerFailure(exchange, error));
     // By hand, because Node would announce its own limit in a header, which Go does not.
     request.socket.setTimeout(0);
     response.on("finish", () => request.socket.setTimeout(IDLE_LIMIT_MS));
   });
-  return server;
 }
 
 function answerFailure(exchange: Exchange, error: unknown): void {

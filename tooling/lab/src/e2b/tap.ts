@@ -1,4 +1,5 @@
 import { STATUS_CODES } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Exchange, HttpError, header, sendJson } from "./http.ts";
 
 /** Where a test reads the list of requests, and posts faults. */
@@ -32,6 +33,10 @@ export type E2bFault = {
       /** The request is carried out, and its connection is cut where the answer would start. */
       loseAnswer: true;
     }
+  | {
+      /** The request is carried out this much later, even if its client has given up by then. */
+      delayMs: number;
+    }
 );
 
 /** Notes every request, and spoils those that a test has asked it to. */
@@ -52,7 +57,8 @@ export class Tap {
       const headers = retryAfterSeconds === undefined ? {} : { "retry-after": String(retryAfterSeconds) };
       throw new HttpError(status, STATUS_CODES[status] ?? "", headers);
     }
-    cutAtAnswer(exchange);
+    if ("delayMs" in fault) await sleep(fault.delayMs);
+    else cutAtAnswer(exchange);
     return false;
   }
 

@@ -6,16 +6,25 @@ export const DEFAULT_USER = { name: "user", id: USER.id, home: "/home/user" } as
 export interface Template {
   id: string;
   alias: string;
+  /** A template keeps the envd that it was built with. The SDK chooses its requests by the version. */
+  envdVersion: string;
   readOnlyRoot: boolean;
   /** Mount options by path. */
   tmpfs: Record<string, string>;
 }
 
+/** The release whose source the stand-in follows. */
+const ENVD = "0.6.13";
+/** A release that cannot close a command's stdin, and has no default user. */
+export const OLD_ENVD = "0.3.9";
+
 export const TEMPLATES: readonly Template[] = [
-  { id: "lab0base000000000000", alias: "base", readOnlyRoot: false, tmpfs: {} },
+  { id: "lab0base000000000000", alias: "base", envdVersion: ENVD, readOnlyRoot: false, tmpfs: {} },
+  { id: "lab0old0envd00000000", alias: "old-envd", envdVersion: OLD_ENVD, readOnlyRoot: false, tmpfs: {} },
   {
     id: "lab0locked0down00000",
     alias: "locked-down",
+    envdVersion: ENVD,
     readOnlyRoot: true,
     tmpfs: {
       [DEFAULT_USER.home]: `noexec,mode=755,uid=${DEFAULT_USER.id},gid=${DEFAULT_USER.id}`,

@@ -31,7 +31,7 @@ export class Sandbox {
     this.order = order;
     this.guest = new Guest(template);
     const identity = { E2B_SANDBOX: "true", E2B_SANDBOX_ID: this.id, E2B_TEMPLATE_ID: template.id };
-    this.envd = new Envd(this.guest, { ...identity, ...order.envVars });
+    this.envd = new Envd(this.guest, template.envdVersion, { ...identity, ...order.envVars });
     void this.guest.ended.then(() => this.#leave("gone"));
   }
 

@@ -1,8 +1,8 @@
-import { ENVD_VERSION } from "../envd/envd.ts";
 import type { Sandbox } from "./sandbox.ts";
 
 function identity({ id, template }: Sandbox): object {
-  return { sandboxID: id, templateID: template.id, alias: template.alias, clientID: "lab", envdVersion: ENVD_VERSION };
+  const { alias, envdVersion } = template;
+  return { sandboxID: id, templateID: template.id, alias, clientID: "lab", envdVersion };
 }
 
 /** The answer to creating and connecting. Its domain is one that can never resolve. */

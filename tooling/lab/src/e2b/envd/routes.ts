@@ -47,15 +47,21 @@ export async function serveEnvd(envd: Envd, exchange: Exchange): Promise<void> {
 async function serveCall(envd: Envd, exchange: Exchange): Promise<void> {
   const name = /^Basic (.+)/i.exec(header(exchange, "authorization") ?? "")?.[1];
   const named = name && requireUser(envd, Buffer.from(name, "base64").toString().split(":")[0] ?? "");
-  const call: Call = { envd, exchange, user: () => named || requireUser(envd, DEFAULT_USER.name) };
+  const call: Call = { envd, exchange, user: () => named || defaultUser(envd) };
 
   const { pathname } = exchange.url;
   const [unary, streaming] = [UNARY[pathname], STREAMING[pathname]];
-  if (!unary && !streaming) return sendText(exchange, 404, "404 page not found");
+  const isTooNew = envd.isOld && unary === closeStdin;
+  if (isTooNew || (!unary && !streaming)) return sendText(exchange, 404, "404 page not found");
   if (exchange.request.method !== "POST") return sendJson(exchange, 405);
   if (mediaType(exchange) !== (unary ? UNARY_TYPE : STREAM_TYPE)) return sendJson(exchange, 415);
   if (unary) sendUnary(exchange, await unary(call, parseMessage(await exchange.body()) as never));
   else await streaming?.(call);
+}
+
+function defaultUser(envd: Envd): User {
+  if (envd.isOld) throw new RpcError("unauthenticated", "no user specified");
+  return requireUser(envd, DEFAULT_USER.name);
 }
 
 function requireUser({ disk }: Envd, name: string): User {
