@@ -47,7 +47,7 @@ export class AdbTransport implements Transport {
       const device = await this.#locate(lifetime.signal);
       const socket = await this.#server.openService(device, shellService(argv), lifetime.signal);
       this.#hasOpened = true;
-      return channelOver(socket, { explain, close });
+      return channelOver(socket, { explain, close, isNear: () => this.#server.isNear });
     } catch (cause) {
       close();
       const error = notOpened(this.#serial, cause);

@@ -5,12 +5,20 @@ import type { ServerAddress } from "./address.ts";
 import { createConnector } from "./connector.ts";
 import { type Device, parseListing } from "./listing.ts";
 
+const NEAR_MS = 15;
+
 /** An adb server. Each request has a connection of its own, and names a device by its number, never by its serial. */
 export class AdbServer {
   readonly #address: ServerAddress;
+  #quickestMs: number = Number.POSITIVE_INFINITY;
 
   constructor(address: ServerAddress) {
     this.#address = address;
+  }
+
+  /** Whether a round trip to it is cheap. Its address does not tell, as a tunnel has one on loopback. */
+  get isNear(): boolean {
+    return this.#quickestMs < NEAR_MS;
   }
 
   async listDevices(abortSignal: AbortSignal): Promise<Device[]> {
@@ -45,7 +53,10 @@ export class AdbServer {
     const lifetime = new AbortController();
     const cancel = onAbort(abortSignal, () => lifetime.abort(abortSignal.reason));
     try {
-      return await use(this.#client(lifetime.signal));
+      const start = performance.now();
+      const answer = await use(this.#client(lifetime.signal));
+      this.#quickestMs = Math.min(this.#quickestMs, performance.now() - start);
+      return answer;
     } finally {
       cancel();
       lifetime.abort();
