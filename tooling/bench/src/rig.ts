@@ -45,7 +45,7 @@ export class Rig {
   async sshOptions(route: Route): Promise<SshOptions> {
     const { host, port, username, privateKey, knownHostsFile, configFile, cwd } = await this.sshd();
     const options = { host, port, username, privateKey, knownHostsFile, configFile, cwd };
-    return route === "loopback" ? options : { ...options, port: (await this.#delay()).ssh };
+    return route === "loopback" ? options : { ...options, port: (await this.#delay()).server };
   }
 
   async connected(env: ExecutionEnv): Promise<ExecutionEnv> {
@@ -109,7 +109,7 @@ export class Rig {
       const { child, reply } = ask<DelayedPorts>("delay", { port, delayMs: DELAY_MS });
       this.#own(child, () => child.kill());
       const ports = await reply;
-      for (const { publicKey } of hostKeys) appendFileSync(knownHostsFile, `[${host}]:${ports.ssh} ${publicKey}\n`);
+      for (const { publicKey } of hostKeys) appendFileSync(knownHostsFile, `[${host}]:${ports.server} ${publicKey}\n`);
       return ports;
     });
     return this.#delayed;

@@ -107,7 +107,7 @@ describe.skipIf(obstacle)("the real adb command, on a stand-in device", () => {
 
 test("a stream has one WRTE in flight each way", async () => {
   const sent: string[] = [];
-  const stream = new AdbStream((command, data) => sent.push(`${command}${data ?? ""}`), 4);
+  const stream = new AdbStream((command, data) => sent.push(`${command}${data?.toString() ?? ""}`), 4);
   stream.write("abcdef");
   stream.onWrite(Buffer.alloc(1024 * 1024));
   await nextTurn();

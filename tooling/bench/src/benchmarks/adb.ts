@@ -13,7 +13,7 @@ async function againstAdbShell(rig: Rig, delayMs: number): Promise<{ ours: numbe
   const server = await startAdb();
   const delay = delayMs > 0 ? ask<DelayedPorts>("delay", { port: server.port, delayMs }) : undefined;
   try {
-    const port = (await delay?.reply)?.ssh ?? server.port;
+    const port = (await delay?.reply)?.server ?? server.port;
     const serial = server.devices[0]?.serial ?? "";
     const [program = "", ...flags] = server.argv(port);
     const args = [...flags, "-s", serial, "shell", "-n", ECHO];

@@ -66,7 +66,7 @@ function against(call: Call, peer: (rig: Rig, sandbox: Sandbox, env: ExecutionEn
     const server = await startE2b();
     const { child, reply } = ask<DelayedPorts>("delay", { port: server.port, delayMs: DELAY_MS });
     try {
-      const url = `http://127.0.0.1:${(await reply).ssh}`;
+      const url = `http://127.0.0.1:${(await reply).server}`;
       const access = { apiKey: server.apiKey, apiUrl: url, sandboxUrl: url };
       const env = createE2bEnv(access);
       try {

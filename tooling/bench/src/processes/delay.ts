@@ -3,9 +3,9 @@ import { type AddressInfo, createServer } from "node:net";
 import { startProxy } from "@execenv/lab";
 import { answer } from "../child.ts";
 
-/** Two ports with the same delay: one leads to the SSH server, the other to an echo. */
+/** Two ports with the same delay: one leads to the server, the other to an echo. */
 export interface DelayedPorts {
-  ssh: number;
+  server: number;
   echo: number;
 }
 
@@ -13,7 +13,7 @@ answer(async ({ port, delayMs }: { port: number; delayMs: number }): Promise<Del
   const echo = createServer({ noDelay: true }, (socket) => socket.on("error", () => {}).pipe(socket));
   await once(echo.listen(0, "127.0.0.1"), "listening");
   return {
-    ssh: (await startProxy({ port, delayMs })).port,
+    server: (await startProxy({ port, delayMs })).port,
     echo: (await startProxy({ port: (echo.address() as AddressInfo).port, delayMs })).port,
   };
 });
