@@ -17,7 +17,6 @@ import { bareSignalName, checkExecStream, signalName, terminalSize } from "./arg
 import { EventQueue } from "./event-queue.ts";
 import { type CommandContext, launch, toExecutionError } from "./launch.ts";
 import { Supervisor } from "./supervisor.ts";
-import { terminate } from "./terminate.ts";
 
 /** `Shell.execStream`. */
 export function execStream(context: CommandContext, command: Command, options: ExecStreamOptions = {}): RunningCommand {
@@ -107,8 +106,8 @@ class StreamedCommand implements RunningCommand {
       throwIfAborted(options.abortSignal);
       const command = await untilAborted(this.#supervisor.started, options.abortSignal);
       if (!command || this.#supervisor.over) return;
-      const send = (name: string): Promise<boolean> => command.signal(name);
-      const sent = options.signal === undefined ? terminate(send) : send(bareSignalName(options.signal));
+      const { signal } = options;
+      const sent = signal === undefined ? this.#supervisor.terminate(command) : command.signal(bareSignalName(signal));
       await untilAborted<unknown>(sent, options.abortSignal);
     });
   }

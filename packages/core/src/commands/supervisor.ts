@@ -8,6 +8,8 @@ const LINGER_LIMIT_MS = 2000;
 const BACKLOG_BYTES = 1024 * 1024;
 /** Room for what is on its way at the exit, so that a slow reader does not lose it to the linger's limit. */
 const BACKLOG_AFTER_EXIT_BYTES = 16 * 1024 * 1024;
+/** After a kill, room for all that can be on its way, since the command's end comes behind that. */
+const BACKLOG_AFTER_KILL_BYTES = 64 * 1024 * 1024;
 
 export interface Timeouts {
   timeoutMs?: number | undefined;
@@ -67,6 +69,12 @@ export class Supervisor {
     this.#stopReason = reason;
     this.#withdrawal.abort(reason);
     this.#interrupt(reason);
+  }
+
+  /** Ends the command's processes. Its last words and its exit then come, even if its reader has stopped. */
+  async terminate(command: StartedCommand): Promise<void> {
+    await terminate((name) => command.signal(name));
+    this.#makeRoom(BACKLOG_AFTER_KILL_BYTES);
   }
 
   /** Reports how many bytes wait for the reader. Too many slow the command. */
@@ -129,13 +137,13 @@ export class Supervisor {
   #linger(): void {
     if (this.#phase !== "running") return;
     this.#phase = "exited";
-    this.#makeRoom();
+    this.#makeRoom(BACKLOG_AFTER_EXIT_BYTES);
     this.#watchSilence(LINGER_SILENCE_MS, () => this.#detach());
     this.#timers.push(new Timer(LINGER_LIMIT_MS, () => this.#detach()));
   }
 
-  #makeRoom(): void {
-    this.#backlogLimit = BACKLOG_AFTER_EXIT_BYTES;
+  #makeRoom(bytes: number): void {
+    this.#backlogLimit = Math.max(this.#backlogLimit, bytes);
     this.setBacklog(this.#backlog);
   }
 
@@ -147,12 +155,10 @@ export class Supervisor {
 
   async #kill(command: StartedCommand, reason: EnvError): Promise<EnvError> {
     const deadline = performance.now() + TERMINATE_LIMIT_MS;
-    const gone = await terminate((name) => command.signal(name)).then(
+    const gone = await this.terminate(command).then(
       () => true,
       () => false,
     );
-    // Its last words may still be on their way, behind output that waits for the reader.
-    if (gone) this.#makeRoom();
     if (!(gone && (await settledWithin(command.finished, deadline - performance.now())))) command.abandon();
     const note = gone ? "" : " Its processes were not seen to end, and may still run.";
     return new EnvError(reason.code, reason.message + note, { ...detailsOf(reason), mayHaveRun: true });

@@ -3,7 +3,7 @@ import { randomBytes } from "node:crypto";
 import { type Case, clause } from "../../kit/case.ts";
 import { KIB, MIB } from "../../kit/data.ts";
 import { fails, forEach, gives, must, sameBytes, started } from "../../kit/expect.ts";
-import { awaitFile, LINGER, lingerAs } from "../../kit/shell-text.ts";
+import { awaitFile, LINGER, lineOf, lingerAs } from "../../kit/shell-text.ts";
 import { chunksOf, drain, Reader } from "../../kit/streams.ts";
 import { assertGone, assertRunning, awaitGone } from "../../kit/target.ts";
 
@@ -118,6 +118,19 @@ export const runningCommandCases: Case[] = [
         await must(command.kill());
         await reader.exits(137);
         await blocked;
+      },
+    },
+    {
+      id: "stream.kill-unread",
+      title: "after kill, wait answers although the reader has stopped, and the reader then gets the rest",
+      async run({ stream, sh }) {
+        const command = stream(`exec yes ${lineOf("y")}`);
+        const reader = new Reader(command);
+        await reader.until(1);
+        await sh("sleep 0.5");
+        await must(command.kill());
+        await gives(command.wait(), { exitCode: 143 });
+        await reader.exits(143);
       },
     },
     {
