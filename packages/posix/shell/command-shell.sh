@@ -53,7 +53,7 @@ feed() {
     [ "$_prefix" = "$_nonce" ] || return 0
     if [ "$_size" != 0 ] && ! take "$_size"; then
       acknowledge input_refused
-      exec cat >/dev/null
+      exec "$_cat" >/dev/null
     fi
     acknowledge fed
     [ "$_more" = more ] || return 0

@@ -7,5 +7,6 @@ _gnu_dd=   # set where dd can count bytes, and so never reads ahead
 _gnu_find= # set where find has a -printf that can be trusted
 _bsd_stat= # set where stat takes -f, not -c
 _move=     # the flags that make mv a plain rename, as far as it can
+_cat="cat" # the path of cat
 _sh=       # the path of sh
 _setsid=   # the path of setsid; without it, commands get their group from job control

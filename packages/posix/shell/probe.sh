@@ -14,7 +14,7 @@ probe() {
   field "cwd=$PWD"
   field "home=${HOME-}"
   field "cdpath=${CDPATH-}"
-  for _name in _temp _proc _gnu_dd _gnu_find _bsd_stat _move _sh _setsid; do eval "field \"$_name=\$$_name\""; done
+  for _name in _temp _proc _gnu_dd _gnu_find _bsd_stat _move _cat _sh _setsid; do eval "field \"$_name=\$$_name\""; done
 } 2>/dev/null
 
 find_tools() {
@@ -45,6 +45,8 @@ probe_processes() {
 }
 
 probe_tools() {
+  # Some builds of mksh have a cat of their own, which keeps pipes open that it was told to close.
+  case ${KSH_VERSION-} in *KSH*) _cat=$(whence -p cat) ;; *) _cat=$(command -v cat) ;; esac
   if dd count=0 skip=0 iflag=fullblock,count_bytes,skip_bytes status=none </dev/null; then _gnu_dd=yes; fi
   # toybox has -printf too, but does not pad the fraction of a second.
   # shellcheck disable=SC2185
@@ -62,10 +64,9 @@ probe_shells() {
   if [ "$1" ]; then _shell=$(command -v -- "$1"); fi
   case $_shell in */*) [ -f "$_shell" ] && [ -x "$_shell" ] || _shell= ;; esac
   field "shell=$_shell"
-  field "cat=$(command -v cat)"
   field "env=$(command -v env)"
   # shellcheck disable=SC2016 # The other shell expands it.
-  case $_shell in sh | ash | */sh | */ash) field "busybox=$("$_shell" -c 'echo "${BB_ASH_VERSION-}"; help' </dev/null)" ;; esac
+  case $_shell in sh | ash | */sh | */ash) field "busybox=$("$_shell" -c 'echo "${BB_ASH_VERSION-}"; [ "${KSH_VERSION-}" ] || help' </dev/null)" ;; esac
   [ "$_gnu_find" ] || setsid_stays || _setsid=
   if [ "$_setsid" ] || has_job_control; then
     field launcher=sh

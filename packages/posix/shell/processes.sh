@@ -65,7 +65,8 @@ find_processes() {
   done
 }
 
-# Signals each process once, and prints them. signal_processes SIGNAL MARKER LEADERS FORMER_LEADERS KNOWN_PIDS
+# Signals each process once, and prints them, and in a second line those that this user may not signal.
+# signal_processes SIGNAL MARKER LEADERS FORMER_LEADERS KNOWN_PIDS
 # shellcheck disable=SC2086 # Lists are split on purpose.
 signal_processes() {
   _leaders=" $3 "
@@ -80,6 +81,7 @@ signal_processes() {
     [ -z "$_loose" ] || kill "-$1" $_loose
   fi 2>/dev/null
   echo $_found
+  for _pid in $_found; do kill -0 "$_pid" || [ ! -d "/proc/$_pid" ] || say "$_pid "; done 2>/dev/null
 }
 
 # Prints these processes if one of them is still alive. That needs no fork, and no look at all the others.

@@ -32,13 +32,13 @@ take() {
     dd bs=131072 count="$1" iflag=fullblock,count_bytes status=none
   else
     # BusyBox's head calls a full disk an "I/O error". It also reads ahead, so nothing may follow a payload.
-    head -c "$1" | cat
+    head -c "$1" | "$_cat"
   fi
 }
 
 # Ends a shell that is out of step. Its stdout stays open, or containerd would end the exec and could lose the reply.
 discard_input() {
-  cat >/dev/null
+  "$_cat" >/dev/null
   exit
 }
 

@@ -28,7 +28,7 @@ refuse_above() {
 # Copies a part of stdin. copy_range START START_PLUS_ONE [LENGTH]
 copy_range() {
   if [ "$1" = 0 ] && [ $# = 2 ]; then
-    cat
+    "$_cat"
   elif [ "$_gnu_dd" ]; then
     dd bs=131072 skip="$1" ${3:+count="$3"} iflag=fullblock,count_bytes,skip_bytes status=none
   elif [ "$1" = 0 ]; then

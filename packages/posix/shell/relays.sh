@@ -47,9 +47,9 @@ relay_command() {
 
 start_relays() {
   exec 5>"$_out_by_reader" 6>"$_err_by_reader"
-  cat <&7 4>&- 5>&- 6>&- 7<&- 8<&- 9<&- &
+  "$_cat" <&7 4>&- 5>&- 6>&- 7<&- 8<&- 9<&- &
   _out_relay=$!
-  cat <&8 >&4 4>&- 5>&- 6>&- 7<&- 8<&- 9<&- &
+  "$_cat" <&8 >&4 4>&- 5>&- 6>&- 7<&- 8<&- 9<&- &
   _err_relay=$!
   # If the command kills a relay, it must get a broken pipe, and not wait on one that no one reads.
   exec 7<&- 8<&-
@@ -76,5 +76,5 @@ end_relays() {
 drain() {
   _held=held
   _pipes=
-  cat <&"$1" >/dev/null 4>&- 7<&- 8<&- &
+  "$_cat" <&"$1" >/dev/null 4>&- 7<&- 8<&- &
 }

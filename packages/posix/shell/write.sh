@@ -119,7 +119,7 @@ install_stage() {
 
 copy_in_place() {
   [ -r "$_stage" ] || chmod 600 "$_stage" || return
-  cat "$_stage" >"$_target" && { [ -z "$_mode" ] || chmod "$_mode" "$_target"; }
+  "$_cat" "$_stage" >"$_target" && { [ -z "$_mode" ] || chmod "$_mode" "$_target"; }
 }
 
 # A link fails if the name is taken. Where there are no hard links, creating the file claims the name.

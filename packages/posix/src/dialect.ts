@@ -52,7 +52,7 @@ export function parseDialect(probed: Buffer, wantedShell: string | undefined): D
     hasShell: fact("shell") !== "",
     shellIsBusyBox: fact("busybox") !== "",
     launcher: fact("launcher"),
-    programs: { sh: fact("_sh"), cat: fact("cat"), env: fact("env") },
+    programs: { sh: fact("_sh"), cat: fact("_cat"), env: fact("env") },
   };
 }
 

@@ -36,6 +36,7 @@ export class Link {
   readonly files: ShellPool = new ShellPool(
     async () => (await this.#start("sh", FILE_SHELL, "true")).shell,
     MAX_FILE_CALLS,
+    () => this.#isUp(),
   );
   readonly commands: ShellPool;
   readonly deepBuffers: boolean;
@@ -50,6 +51,7 @@ export class Link {
     this.commands = new ShellPool(
       async () => (await this.#start(this.#launcher, `${COMMAND_SHELL}\n${LAUNCHER_SETTING}`, "prepare")).shell,
       Math.min(MAX_COMMANDS, Math.ceil((target.maxProcesses ?? Number.POSITIVE_INFINITY) / PROCESSES_PER_COMMAND)),
+      () => this.#isUp(),
     );
     this.deepBuffers = target.deepBuffers ?? false;
     this.#target = target;
@@ -66,7 +68,7 @@ export class Link {
     const probe = call("probe", `execenv-${randomBytes(8).toString("hex")}`, shell);
     const probed = await boot(first, `${FIRST_SHELL}\n${LAUNCHER_SETTING}`, `${probe} && prepare`, abortSignal);
     this.#announceSettings(settingsOf(probed.stdout));
-    defer("remove the temporary folder", () => this.#removeTemp());
+    if (!this.#target.disposable) defer("remove the temporary folder", () => this.#removeTemp());
     const dialect = parseDialect(probed.stdout, shell);
     this.#launcher = dialect.launcher;
     if (dialect.launcher === "sh") this.commands.adopt(first);
@@ -88,6 +90,11 @@ export class Link {
     }
   }
 
+  /** Does nothing where the adapter has no way. */
+  async signalAsRoot(signal: string, pids: readonly number[]): Promise<void> {
+    await this.#target.signalAsRoot?.(signal, pids);
+  }
+
   /** Ends a file shell in the middle of a request. Closing its channel alone would leave its tools running. */
   async interrupt(shell: EngineShell): Promise<boolean> {
     try {
@@ -98,6 +105,10 @@ export class Link {
     } finally {
       retire(shell);
     }
+  }
+
+  #isUp(): boolean {
+    return this.files.listening || this.commands.listening;
   }
 
   async #start(

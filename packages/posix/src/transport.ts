@@ -59,6 +59,10 @@ export interface Provisioned {
    * reader lags, one more channel then holds its output back on the target.
    */
   deepBuffers?: boolean | undefined;
+  /** Whether `release` takes the target's files with it, so that the engine need not remove its own first. */
+  disposable?: boolean | undefined;
+  /** Sends a signal, such as `TERM`, to those of a command's processes that are another user's by now, as after `sudo`. */
+  signalAsRoot?(signal: string, pids: readonly number[]): Promise<void>;
   renew?(): Promise<void>;
   suspend?(): Promise<void>;
   /** Asked when a channel is lost: is the sandbox gone (`environment_lost`), or only the link (`undefined`)? */

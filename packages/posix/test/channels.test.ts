@@ -37,8 +37,9 @@ async function envOnOwnTransport(context, { limit = Infinity, diagnose }) {
   const { target } = await privateEnv(context, { userland: "dash-gnu" });
   const children = new Set();
   const release = vi.fn(async () => {});
+  let refusing = false;
   const open = async (argv) => {
-    if (children.size >= limit) throw new Error("no more channels");
+    if (refusing || children.size >= limit) throw new Error("no more channels");
     const child = spawn(target.argv[0], [...target.argv.slice(1), ...argv]);
     children.add(child);
     const exited = new Promise((resolve) => child.on("exit", (code) => resolve(code ?? undefined)));
@@ -55,7 +56,15 @@ async function envOnOwnTransport(context, { limit = Infinity, diagnose }) {
   const provision = async () => ({ transport: { open }, handle: { version: 1, kind: "own" }, release, diagnose });
   const env = createPosixEnv({ kind: "own", provision, cwd: target.cwd });
   context.onTestFinished(() => env.destroy());
-  return { env, target, release };
+  /** Refuses new channels, and ends all but the paused ones, which a real transport's reader would not see end. */
+  async function cutOff(pausedCount) {
+    const isPaused = ({ stdout }) => stdout.isPaused();
+    await vi.waitFor(() => expect([...children].filter(isPaused)).toHaveLength(pausedCount), { timeout: 20_000 });
+    refusing = true;
+    for (const child of children) if (!isPaused(child)) child.stdin.end();
+    await vi.waitFor(() => expect(children.size).toBe(pausedCount), { timeout: 20_000 });
+  }
+  return { env, target, release, cutOff };
 }
 
 test("calls beyond a transport's limit queue, and a kill still gets through", async (context) => {
@@ -68,6 +77,28 @@ test("calls beyond a transport's limit queue, and a kill still gets through", as
   expect(texts.map((result) => Number(unwrap(result)))).toEqual([...queued.keys()]);
   await env.destroy();
   expect(release).toHaveBeenCalledTimes(1);
+});
+
+test("a stream that no one reads does not make calls wait for a transport that is down", async (context) => {
+  const { env, cutOff } = await envOnOwnTransport(context, {});
+  const file = unwrap(await env.createTempFile());
+  unwrap(await env.exec(`head -c 20000000 /dev/zero >${file}`));
+  const [command, content] = [env.execStream("cat /dev/zero"), unwrap(await env.readStream(file))];
+  await command[Symbol.asyncIterator]().next();
+  await cutOff(2);
+  expect((await env.exec("true")).error).toMatchObject({ code: "connect_failed", mayHaveRun: false });
+  expect((await env.exists("f")).error).toMatchObject({ code: "connect_failed" });
+  await content.cancel();
+});
+
+test("a range of more than 2 GiB ends where it should", async (context) => {
+  const { env } = await privateEnv(context, { userland: "dash-gnu" });
+  unwrap(await env.exec("truncate -s 3G sparse"));
+  let size = 0;
+  for await (const { length } of unwrap(await env.readStream("sparse", { start: 5, length: 2 ** 31 + 1 })))
+    size += length;
+  expect(size).toBe(2 ** 31 + 1);
+  expect(unwrap(await env.exists("sparse"))).toBe(true);
 });
 
 test("a loss that diagnose puts down to the sandbox is environment_lost, for good", async (context) => {

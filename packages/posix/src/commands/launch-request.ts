@@ -59,7 +59,7 @@ function textInvocation(command: string, dialect: Dialect): { argv: string[]; te
   return { argv: [shell, "-c", ...(/^[-+]/.test(command) ? ["--"] : []), command] };
 }
 
-/** `env` looks for a program as `execvp` does, where a shell would run a builtin or change variables on the way. */
+/** `env` looks for a program on the path, where a shell would run a builtin or change variables on the way. */
 function withEnv(
   argv: readonly string[],
   search: boolean,

@@ -48,11 +48,14 @@ export class Processes {
       const lists = [[...leaders].join(" "), [...formerLeaders].join(" "), marker ? "" : known];
       const shortcut = signal === "0" && marker && known ? `any_alive ${known} || ` : "";
       const reply = await this.#link.control(shortcut + call("signal_processes", signal, marker, ...lists));
-      known = outputOf(reply)
-        .toString()
-        .replace(/[^\d ]/g, "")
-        .trim();
+      const [found = [], denied = []] = outputOf(reply).toString().split("\n").map(pidsIn);
+      known = found.join(" ");
+      if (signal !== "0" && denied.length > 0) await this.#link.signalAsRoot(signal, denied);
       return known !== "";
     };
   }
+}
+
+function pidsIn(line: string): number[] {
+  return (line.match(/\d+/g) ?? []).map(Number);
 }

@@ -12,6 +12,8 @@ import { query, withShell } from "./file-requests.ts";
 /** Up to this size a read needs no look at the file's size, and so only one process. */
 const SMALL_FILE_BYTES = 512 * 1024;
 const OPEN_LIMIT_MS = 5000;
+/** An older toybox counts in 32 bits. The end of a longer range is left to this side. */
+const MAX_COUNTED_BYTES = 2 ** 31 - 1;
 const WHOLE_FILE: ByteRange = { start: 0, length: undefined };
 
 type Signal = AbortSignal | undefined;
@@ -41,7 +43,14 @@ export function streamFile(
       const cancel = onAbort(abortSignal, () => void queue.return());
       try {
         const code = call("stream_file", path, ...rangeArguments(range));
-        const onData = (bytes: Buffer): void => queue.push(bytes);
+        let wanted = range.length ?? Infinity;
+        const onData = (bytes: Buffer): void => {
+          if (wanted > 0) queue.push(bytes.subarray(0, wanted));
+          wanted -= bytes.length;
+          if (wanted >= 0) return;
+          queue.end();
+          throw new Error("The range is whole, and the rest of the file is not wanted.");
+        };
         outputOf(
           await query(link, shell, code, { abortSignal: queue.unwanted, onData, onRecord: () => resolve(queue) }),
         );
@@ -101,5 +110,5 @@ async function readUpTo(
 }
 
 function rangeArguments({ start, length }: ByteRange): number[] {
-  return length === undefined ? [start, start + 1] : [start, start + 1, length];
+  return length === undefined || length > MAX_COUNTED_BYTES ? [start, start + 1] : [start, start + 1, length];
 }

@@ -59,6 +59,10 @@ export class EngineShell {
     return this.#failure === undefined;
   }
 
+  get paused(): boolean {
+    return this.#paused;
+  }
+
   /** Whether it has begun, and a request is in flight. */
   get busy(): boolean {
     return this.pid !== undefined && this.#exchange !== undefined;

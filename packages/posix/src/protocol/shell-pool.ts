@@ -26,6 +26,7 @@ interface Waiter {
 export class ShellPool {
   readonly #open: () => Promise<EngineShell>;
   readonly #limit: number;
+  readonly #isLinkUp: () => boolean;
   readonly #shells: Set<EngineShell> = new Set();
   readonly #counted: Set<EngineShell> = new Set();
   #idle: EngineShell[] = [];
@@ -36,9 +37,16 @@ export class ShellPool {
   #trimming: NodeJS.Timeout | undefined;
   #closedWith: EnvError | undefined;
 
-  constructor(open: () => Promise<EngineShell>, limit: number) {
+  /** `isLinkUp` tells a transport that is at its limit, for which calls wait, from one that is down. */
+  constructor(open: () => Promise<EngineShell>, limit: number, isLinkUp: () => boolean) {
     this.#open = open;
     this.#limit = limit;
+    this.#isLinkUp = isLinkUp;
+  }
+
+  /** Whether it has a shell that would notice a loss. One that is paused does not see the end of its channel. */
+  get listening(): boolean {
+    return [...this.#shells].some((shell) => !shell.paused);
   }
 
   /** A shell of the caller's own, until it gives it back with `release`. */
@@ -140,7 +148,7 @@ export class ShellPool {
     } catch (error) {
       if (this.#closedWith) return;
       const mayBeFull = !(error instanceof EnvError) || error.retryable;
-      if (mayBeFull && this.#shells.size > 0) {
+      if (mayBeFull && this.#shells.size > 0 && this.#isLinkUp()) {
         this.#saturation ??= setTimeout(() => this.#endSaturation(), REOPEN_AFTER_MS);
       } else if (!mayBeFull || this.#opening === 0) {
         for (const waiter of this.#waiters.splice(0)) waiter.reject(error);
