@@ -5,6 +5,7 @@ import { Api } from "./cloud/api.ts";
 import { attachTo } from "./cloud/existing-sandbox.ts";
 import { Lifetime } from "./cloud/lifetime.ts";
 import { NewSandbox } from "./cloud/new-sandbox.ts";
+import { MAX_SILENT_BEATS } from "./envd/channel.ts";
 import { Envd } from "./envd/envd.ts";
 import type { E2bOptions } from "./options.ts";
 import { SandboxTransport } from "./transport.ts";
@@ -31,13 +32,16 @@ export async function provisionE2b(
       ? newSandbox.create(lifetimeSeconds, context)
       : attachTo(api, { id, lifetimeSeconds, connectTimeoutMs }, context));
     const { sandboxID: sandboxId } = sandbox;
-    const transport = new SandboxTransport(new Envd(sandbox, api.routeTo(sandbox)), keepAliveSeconds);
+    const envd = new Envd(sandbox, api.routeTo(sandbox), MAX_SILENT_BEATS * keepAliveSeconds * 1000);
     const lifetime = new Lifetime(api, sandboxId, lifetimeSeconds, context.logger);
+    const transport = new SandboxTransport(envd, keepAliveSeconds, async () => !(await lifetime.diagnose()));
     return {
       transport,
       handle: { version: 1, kind: "e2b", apiUrl: api.url, sandboxId, owned },
       // Output waits in envd and in each of the proxies before it.
       deepBuffers: true,
+      disposable: owned,
+      signalAsRoot: (signal, pids) => transport.signalAsRoot(signal, pids),
       diagnose: () => lifetime.diagnose().finally(() => lifetime.isOver && transport.close()),
       async release() {
         try {

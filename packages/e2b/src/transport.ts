@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { abortedError, settledWithin, untilAborted } from "@execenv/core/adapter";
+import { abortedError, failure, settledWithin, untilAborted } from "@execenv/core/adapter";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
 import { ProcessChannel } from "./envd/channel.ts";
 import type { Envd } from "./envd/envd.ts";
@@ -15,16 +15,19 @@ export class SandboxTransport implements Transport {
   readonly #keepAliveSeconds: number;
   readonly #leftovers: Leftovers;
   readonly #channels: Set<ProcessChannel> = new Set();
+  #hasOpened: boolean = false;
 
-  constructor(envd: Envd, keepAliveSeconds: number) {
+  constructor(envd: Envd, keepAliveSeconds: number, isRunning: () => Promise<boolean>) {
     this.#envd = envd;
     this.#keepAliveSeconds = keepAliveSeconds;
-    this.#leftovers = new Leftovers(envd);
+    this.#leftovers = new Leftovers(envd, isRunning);
   }
 
   async open(argv: readonly string[], { abortSignal }: ChannelOptions = {}): Promise<Channel> {
     const tag = `execenv-${randomBytes(8).toString("hex")}`;
-    const channel = new ProcessChannel(this.#envd, { argv, tag, keepAliveSeconds: this.#keepAliveSeconds });
+    // The first shell reports the template's folder. envd would refuse the others once a command has removed that.
+    const cwd = this.#hasOpened ? "/" : undefined;
+    const channel = new ProcessChannel(this.#envd, { argv, tag, cwd, keepAliveSeconds: this.#keepAliveSeconds });
     this.#channels.add(channel);
     void channel.over.then((processEnded) => {
       this.#channels.delete(channel);
@@ -37,9 +40,21 @@ export class SandboxTransport implements Transport {
       void channel.started.catch(() => {}).then(() => channel.close());
       throw abortSignal?.aborted ? abortedError(abortSignal) : requestFailure("start a shell", this.#envd.url, error);
     }
+    this.#hasOpened = true;
     // The link works, perhaps for the first time since a loss.
     this.#leftovers.sweepIn(0);
     return channel;
+  }
+
+  /** Every template lets its user `sudo`. envd's own signals reach only the processes that it has started. */
+  async signalAsRoot(signal: string, pids: readonly number[]): Promise<void> {
+    const argv = ["sh", "-c", 'kill "$@"', "execenv", `-${signal}`, ...pids.map(String)];
+    const launch = { argv, tag: "execenv-kill", cwd: "/", user: "root", keepAliveSeconds: this.#keepAliveSeconds };
+    try {
+      for await (const _event of this.#envd.start(launch, AbortSignal.timeout(ENDING_LIMIT_MS)));
+    } catch (error) {
+      throw failure("transport_lost", `Could not signal root's processes in the E2B sandbox (${describe(error)}).`);
+    }
   }
 
   /** Ends every process that was started here, for a sandbox that lives on. */

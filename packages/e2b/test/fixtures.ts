@@ -54,8 +54,8 @@ export function sandbox({ onTestFinished }, options = {}) {
 }
 
 /** A sandbox that the SDK has made, and that is not ours. */
-export async function foreignSandbox({ onTestFinished }, options = {}) {
-  const foreign = await Sandbox.create("base", { ...sdkOptions(), ...options });
+export async function foreignSandbox({ onTestFinished }, { template = "base", ...options } = {}) {
+  const foreign = await Sandbox.create(template, { ...sdkOptions(), ...options });
   onTestFinished(() => foreign.kill());
   return foreign;
 }

@@ -80,6 +80,26 @@ describeOnLab("a sandbox's lifetime", () => {
     expect(warnings).toEqual([]);
   });
 
+  test("goes on when E2B says once, wrongly, that the sandbox is not found", async (context) => {
+    const gateway = await gatewayFor(context);
+    let lies = 1;
+    gateway.intercept = ({ method }, { answer }) => method === "GET" && lies-- > 0 && answer(404, { message: "none" });
+    const { env } = sandbox(context, { ...at(gateway), lifetimeMs: 6000 });
+    unwrap(await env.connect());
+    await vi.waitFor(() => expect(lies).toBeLessThan(0), SOON);
+    expect(await stdoutOf(env, "echo ok")).toBe("ok\n");
+  });
+
+  test("is read by E2B's clock, which may be far from ours", async (context) => {
+    const [gateway, foreign] = [await gatewayFor(context), await foreignSandbox(context)];
+    const inAnHour = { date: new Date(Date.now() + 3_600_000).toUTCString() };
+    const { env } = sandbox(context, { ...at(gateway), sandboxId: foreign.sandboxId });
+    const { result } = await running(env, "echo up; sleep 20");
+    gateway.intercept = ({ path }, { answer }) => path.startsWith("/sandboxes") && answer(404, {}, inAnHour);
+    await foreign.kill();
+    expect((await result).error).toMatchObject(EXPIRED);
+  });
+
   test("stands still while someone has paused it, and the env carries on once it is resumed", async (context) => {
     const gateway = await gatewayFor(context);
     const { env } = sandbox(context, { ...at(gateway), lifetimeMs: 6000 });
@@ -90,6 +110,8 @@ describeOnLab("a sandbox's lifetime", () => {
     expect((await result).error).toMatchObject({ ...paused, mayHaveRun: true });
     const before = renewals(gateway).length;
     await vi.waitFor(() => expect(renewals(gateway).length).toBeGreaterThan(before + 1), SOON);
+    // It would wake a sandbox that resumes by itself.
+    expect(gateway.requests.filter(({ call }) => call === "List")).toEqual([]);
     expect((await env.exists("f")).error).toMatchObject({ ...paused, mayHaveRun: false });
     expect((await Sandbox.getInfo(id, sdkOptions())).state).toBe("paused");
     unwrap(await sandbox(context, { sandboxId: id }).env.connect());

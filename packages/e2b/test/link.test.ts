@@ -124,16 +124,10 @@ describeOnLab("the link to a sandbox", () => {
   });
 
   test("works with an envd that has no default user and cannot close stdin", async (context) => {
-    const [gateway, foreign] = [await gatewayFor(context), await foreignSandbox(context)];
-    gateway.intercept = async ({ call, headers }, { answer, forward }) => {
-      if (call === "connect") return answer(200, { ...(await json(await forward())), envdVersion: "0.3.10" });
-      if (call === "CloseStdin") return answer(404, "404 page not found", { "content-type": "text/plain" });
-      return call === "Start" && !headers.authorization && answer(401, { message: "no user specified" });
-    };
-    const { env } = sandbox(context, { ...at(gateway), sandboxId: foreign.sandboxId });
+    const foreign = await foreignSandbox(context, { template: "old-envd" });
+    const { env } = sandbox(context, { sandboxId: foreign.sandboxId });
     expect(await stdoutOf(env, "id -un; cat", { stdin: "in" })).toBe("user\nin");
     await env.destroy();
     await untilIdle(foreign);
-    expect(gateway.requests.filter(({ call }) => call === "CloseStdin")).toEqual([]);
   });
 });

@@ -91,7 +91,7 @@ describeOnLab("beside the SDK", () => {
     const theirs = { outcome: await exercise(bySdk(sdk)), wire: wireOf(gateway) };
     const api = new Api({ ...accessTo(), domain: "none.invalid", sandboxUrl: gateway.url });
     const reached = await api.connect(sandboxId, 60, {});
-    const envd = new Envd(reached, api.routeTo(reached));
+    const envd = new Envd(reached, api.routeTo(reached), 45_000);
     context.onTestFinished(() => envd.close());
     expect({ outcome: await exercise(byUs(envd)), wire: wireOf(gateway) }).toEqual(theirs);
     expect(theirs.outcome.ends[0]).toEqual({ stdout: BYTES, end: { exitCode: 0, exited: true } });

@@ -19,6 +19,7 @@ export class Api {
   readonly #apiKey: string;
   readonly #config: ConnectionConfig;
   readonly #client: ApiClient["api"];
+  #clockAheadMs: number = 0;
 
   constructor(access: Access) {
     const { sandboxUrl, ...rest } = access;
@@ -29,6 +30,11 @@ export class Api {
     this.#client = new ApiClient(config).api;
     this.#apiKey = access.apiKey;
     this.url = access.apiUrl;
+  }
+
+  /** The time by E2B's clock, in which deadlines are given. */
+  now(): number {
+    return Date.now() + this.#clockAheadMs;
   }
 
   /** Where the sandbox's agent is reached, and the headers that lead to it and let us in. */
@@ -56,10 +62,12 @@ export class Api {
     return asSandbox(await this.#ask(limit, (init) => this.#client.POST(path, { ...init, ...request })));
   }
 
-  /** Unlike the SDK's `setTimeout` it never shortens, and unlike `connect` it leaves a paused sandbox paused. */
-  async refresh(id: string, duration: number, limit: Limit): Promise<void> {
+  /** Unlike the SDK's `setTimeout` it never shortens, and unlike `connect` it leaves a paused sandbox paused. Says if it runs. */
+  async refresh(id: string, duration: number, limit: Limit): Promise<boolean> {
     const request = { ...about(id), body: { duration } };
-    await this.#ask(limit, (init) => this.#client.POST("/sandboxes/{sandboxID}/refreshes", { ...init, ...request }));
+    const path = "/sandboxes/{sandboxID}/refreshes";
+    const renewal = this.#ask(limit, (init) => this.#client.POST(path, { ...init, ...request }));
+    return (await unlessGone(renewal.then(() => true))) ?? false;
   }
 
   /** Gives `undefined` if the sandbox is gone. */
@@ -90,6 +98,8 @@ export class Api {
     try {
       // A redirect would take the key along, wherever it leads.
       const { data, error, response } = await send({ signal: request.signal, redirect: "manual" });
+      // The header has whole seconds, rounded down.
+      this.#clockAheadMs = Date.parse(response.headers.get("Date") ?? "") + 500 - Date.now() || 0;
       if (!response.ok) throw new Refusal(response.status, error, this.#apiKey, response.headers.get("Retry-After"));
       return data;
     } catch (error) {

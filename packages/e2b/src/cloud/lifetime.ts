@@ -1,6 +1,6 @@
 import type { Logger, RemoteExecutionError } from "@execenv/core";
 import { failure, printable } from "@execenv/core/adapter";
-import { describe, statusOf } from "../errors.ts";
+import { describe } from "../errors.ts";
 import type { Api, Limit } from "./api.ts";
 
 /** The API takes no more in one renewal. */
@@ -10,7 +10,7 @@ const RENEWALS_PER_LIFETIME = 3;
 const RETRY_SPEED_UP = 10;
 const MAX_REQUEST_MS = 10_000;
 const MIN_REQUEST_MS = 1000;
-/** E2B's clock and ours may differ. */
+/** We know E2B's clock only to the second. */
 const CLOCK_MARGIN_MS = 1000;
 
 /** Keeps a sandbox's deadline ahead, and knows why the sandbox has ended. */
@@ -36,7 +36,7 @@ export class Lifetime {
     this.#logger = logger;
     const timeoutMs = Math.round(Math.min(Math.max(this.#intervalMs / 2, MIN_REQUEST_MS), MAX_REQUEST_MS));
     this.#limit = { abortSignal: this.#stopped.signal, timeoutMs };
-    this.#deadline = Date.now() + seconds * 1000;
+    this.#deadline = api.now() + seconds * 1000;
     this.#renewIn(this.#intervalMs);
   }
 
@@ -60,8 +60,24 @@ export class Lifetime {
     const sandbox = await this.#api.find(this.#id, this.#limit);
     if (sandbox?.state === "paused") return paused(this.#id);
     if (sandbox) this.#deadline = Date.parse(sandbox.endAt);
-    else this.#loss = Date.now() > this.#deadline - CLOCK_MARGIN_MS ? expired(this.#id) : removed(this.#id);
+    else if (await this.#isGone()) this.#loss = this.#isDue() ? expired(this.#id) : removed(this.#id);
     return this.#loss;
+  }
+
+  /** A look also says "not found" when E2B's own store fails. A renewal tells the two apart. */
+  #isGone(): Promise<boolean> {
+    return this.#refresh().then(
+      (found) => !found,
+      (error: unknown) => this.#isDue() || Promise.reject(error),
+    );
+  }
+
+  #isDue(): boolean {
+    return this.#api.now() > this.#deadline - CLOCK_MARGIN_MS;
+  }
+
+  #refresh(): Promise<boolean> {
+    return this.#api.refresh(this.#id, this.#seconds, this.#limit);
   }
 
   #renewIn(delayMs: number): void {
@@ -72,8 +88,7 @@ export class Lifetime {
   async #renew(): Promise<void> {
     try {
       // A paused sandbox is "not found" too, and may yet be resumed.
-      const refreshing = this.#api.refresh(this.#id, this.#seconds, this.#limit);
-      await refreshing.catch((error: unknown) => (statusOf(error) === 404 ? undefined : Promise.reject(error)));
+      await this.#refresh();
       // At the plan's maximum, E2B grants less than was asked and does not say so.
       await this.#look();
       this.#failing = false;

@@ -6,7 +6,7 @@ import type { Envd, Launch } from "./envd.ts";
 import { Input } from "./input.ts";
 import type { ProcessEvent } from "./messages.ts";
 
-const MAX_SILENT_BEATS = 3;
+export const MAX_SILENT_BEATS: number = 3;
 
 /** One process of envd: a stream of its events, and a request for each piece of input. */
 export class ProcessChannel implements Channel {

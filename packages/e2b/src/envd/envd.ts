@@ -1,5 +1,6 @@
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
+import type { Socket } from "node:net";
 import type { Sandbox } from "../cloud/api.ts";
 import { Refusal } from "../errors.ts";
 import { envelope, messagesOf, type ProcessEvent, parse } from "./messages.ts";
@@ -9,13 +10,15 @@ const IDLE_CONNECTION_MS = 240_000;
 const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
 const FIRST_WITH_DEFAULT_USER = "0.4.0";
 const FIRST_WITH_CLOSE_STDIN = "0.5.2";
-const AS_USER = { Authorization: `Basic ${btoa("user:")}` };
 
 /** A process to start. envd lists it with `tag`, and sends an event whenever it has been quiet for the given time. */
 export interface Launch {
   argv: readonly string[];
   tag: string;
   keepAliveSeconds: number;
+  /** The template's by default. */
+  cwd?: string | undefined;
+  user?: string | undefined;
 }
 
 /**
@@ -29,29 +32,38 @@ export class Envd {
   readonly url: string;
   readonly canCloseStdin: boolean;
   readonly #headers: Record<string, string>;
-  readonly #user: Record<string, string>;
+  readonly #defaultUser: string | undefined;
   readonly #token: string | undefined;
   readonly #protocol: typeof http | typeof https;
   readonly #agent: http.Agent;
 
-  constructor({ envdVersion, envdAccessToken }: Sandbox, route: { url: string; headers: Record<string, string> }) {
+  /** TCP probes a connection after `probeAfterMs` of silence. By Node's default, an outage of 11 s would lose them all. */
+  constructor(
+    { envdVersion, envdAccessToken }: Sandbox,
+    route: { url: string; headers: Record<string, string> },
+    probeAfterMs: number,
+  ) {
     this.url = route.url;
     this.canCloseStdin = isAtLeast(envdVersion, FIRST_WITH_CLOSE_STDIN);
     this.#headers = { ...route.headers, "Connect-Protocol-Version": "1" };
-    this.#user = isAtLeast(envdVersion, FIRST_WITH_DEFAULT_USER) ? {} : AS_USER;
+    this.#defaultUser = isAtLeast(envdVersion, FIRST_WITH_DEFAULT_USER) ? undefined : "user";
     this.#token = envdAccessToken;
     this.#protocol = /^http:/i.test(route.url) ? http : https;
-    this.#agent = new this.#protocol.Agent({ keepAlive: true, noDelay: true, timeout: IDLE_CONNECTION_MS });
+    this.#agent = new this.#protocol.Agent({
+      keepAlive: true,
+      keepAliveMsecs: probeAfterMs,
+      timeout: IDLE_CONNECTION_MS,
+    });
   }
 
-  /** Starts a process as the template's user, in its folder. Leaving the stream does nothing to the process. */
+  /** Starts a process. Leaving the stream does nothing to it. */
   async *start(
-    { argv: [cmd, ...args], tag, keepAliveSeconds }: Launch,
+    { argv: [cmd, ...args], tag, keepAliveSeconds, cwd, user = this.#defaultUser }: Launch,
     signal: AbortSignal,
   ): AsyncGenerator<ProcessEvent> {
-    const body = envelope({ process: { cmd, ...(args.length > 0 && { args }) }, tag, stdin: true });
+    const body = envelope({ process: { cmd, ...(args.length > 0 && { args }), cwd }, tag, stdin: true });
     const headers = {
-      ...this.#user,
+      ...(user && { Authorization: `Basic ${btoa(`${user}:`)}` }),
       "Content-Type": "application/connect+json",
       "Keepalive-Ping-Interval": String(keepAliveSeconds),
     };
@@ -95,13 +107,22 @@ export class Envd {
   async #post(method: string, more: object, body: Buffer, signal: AbortSignal): Promise<IncomingMessage> {
     const options = { method: "POST", headers: { ...this.#headers, ...more }, agent: this.#agent, signal };
     const answer = await new Promise<IncomingMessage>((resolve, reject) => {
-      this.#protocol.request(`${this.url}/process.Process/${method}`, options, resolve).on("error", reject).end(body);
+      this.#protocol
+        .request(`${this.url}/process.Process/${method}`, options, resolve)
+        .on("socket", sendAtOnce)
+        .on("error", reject)
+        .end(body);
     });
     if (answer.statusCode === 200) return answer;
     const text = await textOf(answer);
     const isJson = answer.headers["content-type"]?.includes("json") && text !== "";
     throw new Refusal(answer.statusCode ?? 0, isJson ? parse(text) : text, this.#token);
   }
+}
+
+/** The agent's own option has no effect under TLS. */
+function sendAtOnce(socket: Socket): void {
+  socket.setNoDelay(true);
 }
 
 async function textOf(answer: IncomingMessage): Promise<string> {

@@ -15,14 +15,16 @@ const GRACE_MS = 250;
  */
 export class Leftovers {
   readonly #envd: Envd;
+  readonly #isRunning: () => Promise<boolean>;
   readonly #tags: Set<string> = new Set();
   #sweeping: Promise<void> = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
   #retryMs: number = FIRST_RETRY_MS;
   #stopped: boolean = false;
 
-  constructor(envd: Envd) {
+  constructor(envd: Envd, isRunning: () => Promise<boolean>) {
     this.#envd = envd;
+    this.#isRunning = isRunning;
   }
 
   add(tag: string): void {
@@ -34,7 +36,7 @@ export class Leftovers {
   sweepIn(delayMs: number): void {
     if (this.#stopped || this.#tags.size === 0) return;
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#sweepOrRetry(), delayMs).unref();
+    this.#timer = setTimeout(() => void this.#sweepOrRetry(), delayMs).unref();
   }
 
   /** Ends all that are left, after any sweep that is under way. */
@@ -50,11 +52,13 @@ export class Leftovers {
     clearTimeout(this.#timer);
   }
 
-  #sweepOrRetry(): void {
-    this.sweep().then(
-      () => (this.#retryMs = FIRST_RETRY_MS),
-      () => this.sweepIn((this.#retryMs = Math.min(this.#retryMs * 2, MAX_RETRY_MS))),
-    );
+  async #sweepOrRetry(): Promise<void> {
+    // A request to envd would wake a sandbox that someone has paused, if it resumes by itself.
+    const swept = await this.#isRunning()
+      .then((running) => running && this.sweep().then(() => true))
+      .catch(() => false);
+    this.#retryMs = swept ? FIRST_RETRY_MS : Math.min(this.#retryMs * 2, MAX_RETRY_MS);
+    if (!swept) this.sweepIn(this.#retryMs);
   }
 
   async #endAll(): Promise<void> {
