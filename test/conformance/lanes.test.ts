@@ -7,7 +7,8 @@ import { isPlain, SKIPS_OF_LAB_USER, skipsOfThisUser } from "./skips.ts";
 import { registerSlowCases } from "./slow.ts";
 
 /** A login shell only starts `sh`, so it can affect no more than these. `execenv conformance` runs the rest too. */
-const INHERITED = /^(exit|process|variables|stdin|held|connect|names)\.|^(home\.measured|timeout\.kills|write\.sizes)$/;
+const INHERITED =
+  /^(exit|process|variables|stdin|held|connect|names)\.|^(home\.measured|timeout\.kills|write\.sizes|background\.process)$/;
 const isInherited = (each) => isPlain(each) && INHERITED.test(each.id);
 
 for (const name of SHARED_LANES) {

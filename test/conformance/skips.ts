@@ -1,6 +1,6 @@
 export const NEEDS_SMALL_DISK = ["staging.no-space", "rename.across-disks"];
 
-const NOT_SUPPORTED = ["pty", "background", "ports", "suspend", "without-symlinks"].map((name) => `feature.${name}`);
+const NOT_SUPPORTED = ["pty", "ports", "suspend", "without-symlinks"].map((name) => `feature.${name}`);
 const PERMISSIONS = ["file", "closed-folder", "fixed-folder", "walk", "chain"].map((name) => `permission.${name}`);
 
 /** The cases that are neither slow nor in need of a fault hook. The others have tests of their own. */

@@ -2,6 +2,7 @@ export { abortedError, onAbort, throwIfAborted, untilAborted } from "./abort.ts"
 export { createProcessMarkers, type ProcessMarkers } from "./commands/marker.ts";
 export { errorCode, failure, lasting, passing } from "./connect-failures.ts";
 export type * from "./contract/backend.ts";
+export type * from "./contract/background-backend.ts";
 export { messageOf } from "./errors.ts";
 export { fileErrorCode, fileFailure } from "./files/failures.ts";
 export { checkOptions, commonOptionRules, commonOptionsOf, objectOf } from "./options/check.ts";

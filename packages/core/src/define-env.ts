@@ -1,3 +1,4 @@
+import { createBackgroundCalls } from "./background/background-calls.ts";
 import { exec } from "./commands/exec.ts";
 import { execStream } from "./commands/exec-stream.ts";
 import type { EnvImplementation } from "./contract/backend.ts";
@@ -59,15 +60,11 @@ export function defineEnv(implementation: EnvImplementation): ExecutionEnv {
     ...createChangeCalls(life),
     exec: (command, callOptions) => exec(context, command, callOptions),
     execStream: (command, callOptions) => execStream(context, command, callOptions),
+    ...createBackgroundCalls(life),
 
     ...refusing(["withoutSymlinks"], () => notSupported("withoutSymlinks")),
     ...refusing(["forwardPort"], () => notSupported("forwarded ports")),
     ...refusing(["suspend"], () => notSupported("suspend")),
-    ...refusing(
-      ["startBackground", "pollBackground", "listBackground", "killBackground", "disposeBackgroundShells"],
-      () => notSupported("background commands"),
-    ),
-    killBackgroundNow: () => "already_gone",
   };
 }
 

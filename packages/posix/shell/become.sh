@@ -3,8 +3,7 @@
 
 # become SOFT_LIMIT HARD_LIMIT CWD MERGE_STDERR PROGRAM ARGUMENT...
 become() {
-  # shellcheck disable=SC3045 # The limit on file locks is -x, or -w in dash.
-  [ -z "$1" ] || { ulimit -S -x "$1" && ulimit -H -x "$2"; } || { ulimit -S -w "$1" && ulimit -H -w "$2"; }
+  take_marker "$1" "$2"
   cd -P "$3" || {
     record no_cwd >&5
     exit 1
@@ -19,4 +18,9 @@ become() {
   set_variables
   # Only now is stderr the command's, since a shell warns there when it is given a locale that it lacks.
   exec "$@" <&9 2>&6 4>&- 5>&- 6>&- 9<&-
+}
+
+take_marker() {
+  # shellcheck disable=SC3045 # The limit on file locks is -x, or -w in dash.
+  [ -z "$1" ] || { ulimit -S -x "$1" && ulimit -H -x "$2"; } || { ulimit -S -w "$1" && ulimit -H -w "$2"; }
 }

@@ -11,10 +11,7 @@
 prepare() {
   # Unlike an ignored signal, a handled one is not inherited. bash sends itself the INT of which a launcher has died.
   trap : PIPE INT
-  # Below level 2, a bash that sees these takes itself for sshd's own and reads ~/.bashrc. An exec can take one level off.
-  if [ "${SSH_CLIENT-}${SSH2_CLIENT-}" ]; then export SHLVL=2; fi
-  # A bash that reads its script from stdin crashes on a redirection such as 9<&0, so stdin is opened by name.
-  if [ "$_proc" ]; then _stdin=/proc/self/fd/0; else _stdin=/dev/fd/0; fi
+  name_descriptors
   exec 4>&2
   prepare_launcher
   open_pipes

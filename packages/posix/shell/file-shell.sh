@@ -9,6 +9,7 @@
 . ./change.sh
 . ./rename.sh
 . ./processes.sh
+. ./jobs.sh
 
 # A write that is cut off leaves no litter, and no relay stays stopped.
 trap 'discard_stage; release_relays' EXIT

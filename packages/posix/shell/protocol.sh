@@ -10,6 +10,8 @@ begin() {
   # Tools must speak English and take any byte as it is. Commands get the locale back.
   _locale=${LC_ALL+=$LC_ALL}
   export LC_ALL=C
+  # Below level 2, a bash that sees these takes itself for sshd's own and reads ~/.bashrc. An exec can take one level off.
+  if [ "${SSH_CLIENT-}${SSH2_CLIENT-}" ]; then export SHLVL=2; fi
   if [ -t 0 ] || [ -t 1 ]; then record terminal; fi
   # What rc files printed before this is not ours.
   record begin "$$"

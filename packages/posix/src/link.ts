@@ -80,9 +80,9 @@ export class Link {
     return dialect;
   }
 
-  /** A short request that waits behind no other call. */
+  /** A short request that waits behind no other call. If a shell is free, it is written before this returns. */
   async control(code: string): Promise<Reply> {
-    const shell = await this.files.acquire("urgent");
+    const shell = this.files.takeIdle() ?? (await this.files.acquire("urgent"));
     try {
       return await request(shell, code);
     } finally {

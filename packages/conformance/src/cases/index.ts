@@ -1,4 +1,7 @@
 import type { Case } from "../kit/case.ts";
+import { backgroundEndCases } from "./background/ending.ts";
+import { backgroundPollCases } from "./background/polling.ts";
+import { backgroundStartCases } from "./background/starting.ts";
 import { exitStatusCases } from "./commands/exit-status.ts";
 import { heldOutputCases } from "./commands/held-output.ts";
 import { outputCases } from "./commands/output.ts";
@@ -37,6 +40,9 @@ export const cases: readonly Case[] = [
   ...timeoutCases,
   ...streamingCases,
   ...runningCommandCases,
+  ...backgroundStartCases,
+  ...backgroundPollCases,
+  ...backgroundEndCases,
   ...readingCases,
   ...writingCases,
   ...stagingCases,

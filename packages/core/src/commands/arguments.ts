@@ -1,6 +1,12 @@
 import { constants } from "node:os";
 import type { Abortable } from "../contract/results.ts";
-import type { CommandOptions, ExecOptions, ExecStreamOptions } from "../contract/shell.ts";
+import type {
+  BackgroundOptions,
+  CommandOptions,
+  ExecOptions,
+  ExecStreamOptions,
+  PollOptions,
+} from "../contract/shell.ts";
 import { checkArgument, checkCallOptions } from "../options/check.ts";
 import { exceeds, expecting, isRecord, type Rule, type Rules, rules } from "../options/rules.ts";
 import { typeName } from "../show.ts";
@@ -50,6 +56,13 @@ const streamOptionRules: CallRules<ExecStreamOptions> = {
   pty: terminalSize,
 };
 
+const backgroundOptionRules: CallRules<BackgroundOptions> = { cwd: rules.path, env: rules.variables };
+
+export const pollOptionRules: CallRules<PollOptions> = {
+  cursor: rules.text,
+  waitMs: expecting("a finite number of milliseconds, 0 or more", (value) => value === 0 || !rules.duration(value)),
+};
+
 export function checkExec(command: unknown, options: unknown): void {
   checkArgument("command", command, commandRule);
   checkCallOptions(options, execOptionRules);
@@ -58,6 +71,11 @@ export function checkExec(command: unknown, options: unknown): void {
 export function checkExecStream(command: unknown, options: unknown): void {
   checkArgument("command", command, commandRule);
   checkCallOptions(options, streamOptionRules);
+}
+
+export function checkBackground(command: unknown, options: unknown): void {
+  checkArgument("command", command, commandRule);
+  checkCallOptions(options, backgroundOptionRules);
 }
 
 export function bareSignalName(name: string): string {

@@ -3,6 +3,7 @@ import type { CommandRequest } from "../contract/backend.ts";
 import type { Output } from "../contract/output.ts";
 import type { Command, CommandOptions } from "../contract/shell.ts";
 import { detailsOf, ExecutionError, toEnvError } from "../errors.ts";
+import type { Connection } from "../life-cycle/connection.ts";
 import type { LifeCycle } from "../life-cycle/life-cycle.ts";
 import { anchorPath } from "../paths/anchor.ts";
 import type { Exit, Supervisor } from "./supervisor.ts";
@@ -20,22 +21,13 @@ export async function launch(
   call: { command: Command; options: CommandOptions } & Pick<CommandRequest, "stdin" | "streaming">,
 ): Promise<Exit> {
   const { stdin, streaming } = call;
-  // The caller may reuse its objects while the env connects.
-  const command = typeof call.command === "string" ? call.command : [...call.command];
-  const { abortSignal, cwd, idleTimeoutMs, mergeStderr = false, timeoutMs: callTimeoutMs } = call.options;
-  const variables = { ...call.options.env };
+  const settle = copyCall(call.command, call.options);
+  const { abortSignal, idleTimeoutMs, mergeStderr = false, timeoutMs: callTimeoutMs } = call.options;
   const limit = Math.min(callTimeoutMs ?? Infinity, execTimeoutMs ?? Infinity);
   const cancels = [onAbort(abortSignal, () => supervisor.stop(abortedError(abortSignal)))];
   try {
     const connection = await life.connect(abortSignal);
-    const request = {
-      command,
-      cwd: cwd === undefined ? connection.cwd : anchorPath(cwd, connection),
-      env: { ...connection.variables, ...variables },
-      stdin,
-      mergeStderr,
-      streaming,
-    };
+    const request = { ...settle(connection), stdin, mergeStderr, streaming };
     cancels.push(life.endAtDestroy((error) => supervisor.stop(error)));
     const exit = supervisor.run(connection.backend.commands, request, {
       timeoutMs: limit === Infinity ? undefined : limit,
@@ -49,6 +41,20 @@ export async function launch(
   } finally {
     for (const cancel of cancels) cancel();
   }
+}
+
+/** Copies a call, whose caller may reuse its objects while the env connects. The result applies the env's settings to it. */
+export function copyCall(
+  command: Command,
+  { cwd, env }: Pick<CommandOptions, "cwd" | "env">,
+): (connection: Connection) => Pick<CommandRequest, "command" | "cwd" | "env"> {
+  const copy = typeof command === "string" ? command : [...command];
+  const variables = { ...env };
+  return (connection) => ({
+    command: copy,
+    cwd: cwd === undefined ? connection.cwd : anchorPath(cwd, connection),
+    env: { ...connection.variables, ...variables },
+  });
 }
 
 /** The error that a call about a command answers. */

@@ -1,8 +1,7 @@
 import type { Gap } from "../contract/output.ts";
-import { sequenceLength } from "../paths/names.ts";
+import { withoutSplitEnd, withoutSplitStart } from "./whole-characters.ts";
 
 const EMPTY = Buffer.alloc(0);
-const MAX_CONTINUATION_BYTES = 3;
 
 /** Keeps the head and the tail of a stream, `limit` bytes in all, in memory that does not grow beyond that. */
 export class OutputBuffer {
@@ -57,20 +56,4 @@ export class OutputBuffer {
     this.#bytes.copy(grown, 0, 0, this.#total);
     this.#bytes = grown;
   }
-}
-
-function isContinuation(byte: number | undefined): boolean {
-  return ((byte ?? 0) & 0xc0) === 0x80;
-}
-
-function withoutSplitEnd(bytes: Buffer): Buffer {
-  let lead = bytes.length - 1;
-  while (bytes.length - lead < MAX_CONTINUATION_BYTES && isContinuation(bytes[lead])) lead--;
-  return lead + sequenceLength(bytes[lead] ?? 0) > bytes.length ? bytes.subarray(0, lead) : bytes;
-}
-
-function withoutSplitStart(bytes: Buffer): Buffer {
-  let start = 0;
-  while (start < MAX_CONTINUATION_BYTES && isContinuation(bytes[start])) start++;
-  return bytes.subarray(start);
 }

@@ -1,3 +1,4 @@
+import type { BackgroundCommand, BackgroundRequest } from "./background-backend.ts";
 import type { CommonOptions, Logger } from "./common-options.ts";
 import type { EnvHandle, PathStyle, Target } from "./execution-env.ts";
 import type { FileInfo, SymlinkChain, WalkResult } from "./file-system.ts";
@@ -166,6 +167,8 @@ export interface StartedCommand {
 export interface CommandBackend {
   /** Resolves once the command is on its way. Its timeout counts from then. */
   start(request: CommandRequest, listener: CommandListener): Promise<StartedCommand>;
-  /** Reaches every process that any of this env's commands has left. */
+  /** Reaches every process that any of this env's commands has left, those in the background and their spools too. */
   signalAll: SignalSender;
+  /** Does no I/O. Without it, background commands are `not_supported`. */
+  prepareBackground?(request: BackgroundRequest): BackgroundCommand;
 }

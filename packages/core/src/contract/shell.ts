@@ -101,8 +101,9 @@ export interface RunningCommand extends AsyncIterable<CommandEvent>, AsyncDispos
 /** Names a background command within its env. */
 export type BackgroundShellId = string;
 
-/** Options of {@link Shell.startBackground}. */
+/** Options of {@link Shell.startBackground}. The signal aborts the start, and has no effect once the call has answered. */
 export interface BackgroundOptions extends Abortable {
+  /** As for `exec`: an unusable one is `spawn_error`. */
   cwd?: string | undefined;
   env?: Variables | undefined;
 }
@@ -111,14 +112,17 @@ export interface BackgroundOptions extends Abortable {
 export interface PollOptions extends Abortable {
   /** From an earlier poll. Without one, the poll gives what is new since the last poll that arrived. */
   cursor?: string | undefined;
-  /** How long to wait for new output or the exit. */
+  /** How long to wait for new output or the exit. 0 by default. */
   waitMs?: number | undefined;
 }
 
-/** The new output and the state of a background command. */
+/** The new output of a background command, in whole characters. What is older than a stream's last 4 MiB is `dropped`. */
 export interface BackgroundPoll extends Output {
+  /** Once it is false, all that the command wrote has been given. Children that hold its output may still add to it. */
   running: boolean;
+  /** Absent while the command runs, and if the process that waited for it was killed. */
   exitCode?: number;
+  /** Stands for the end of this output. It can be used any number of times. */
   cursor: string;
 }
 
@@ -138,16 +142,16 @@ export interface Shell {
   exec(command: Command, options?: ExecOptions): ExecResult<ExecOutput>;
   /** Starts a command at once and gives its output as bytes. Bad arguments end it with an `error` event. */
   execStream(command: Command, options?: ExecStreamOptions): RunningCommand;
-  /** Starts a command whose output is spooled on the target. No timeout binds it. May be `not_supported`. */
+  /** Starts a command whose output is spooled on the target. No timeout binds it, and it outlives a lost connection. */
   startBackground(command: Command, options?: BackgroundOptions): ExecResult<BackgroundShellId>;
-  /** What a background command has printed since the cursor, and whether it still runs. */
+  /** What a background command has printed since the cursor, and whether it still runs. An unknown id is `not_found`. */
   pollBackground(id: BackgroundShellId, options?: PollOptions): ExecResult<BackgroundPoll>;
-  /** This env's background commands. */
+  /** This env's background commands, oldest first, and also those that have ended. */
   listBackground(abortSignal?: AbortSignal): ExecResult<BackgroundEntry[]>;
-  /** Kills a background command and waits until it is gone. */
+  /** Kills a background command as a timeout would, and waits until it is gone. Its output and status can still be polled. */
   killBackground(id: BackgroundShellId, abortSignal?: AbortSignal): ExecResult<void>;
-  /** For exit handlers: synchronous, idempotent, never throwing. `no_pgid` means that the kill is not confirmed. */
+  /** Sends KILL, for exit handlers: synchronous, idempotent, never throwing. `no_pgid` means that the kill is not confirmed. */
   killBackgroundNow(id: BackgroundShellId): "killed" | "already_gone" | "no_pgid";
-  /** Kills every background command and drops its output. */
+  /** Kills every background command and forgets it, with its output. One that cannot be reached is logged, and stays. */
   disposeBackgroundShells(): Promise<void>;
 }

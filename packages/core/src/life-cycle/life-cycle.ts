@@ -69,6 +69,11 @@ export class LifeCycle {
     return () => void this.#endings.delete(ending);
   }
 
+  /** Runs a step of a connected env that has no caller to fail to. A failure is logged. */
+  async cleanUp(description: string, step: () => Promise<void>): Promise<void> {
+    await this.#attempt?.cleanUps.attempt(description, step);
+  }
+
   destroy(): Promise<void> {
     this.#destroying ??= settledWithin(this.#tearDown(), DESTROY_LIMIT_MS).then((done) => {
       if (!done)

@@ -1,7 +1,14 @@
 import type { Socket } from "node:net";
 import { ExecutionError } from "@execenv/core";
-import { type CommandBackend, createProcessMarkers, type OpenContext } from "@execenv/core/adapter";
+import {
+  type CommandBackend,
+  type CommandListener,
+  type CommandRequest,
+  createProcessMarkers,
+  type OpenContext,
+} from "@execenv/core/adapter";
 import { hasProcfs, readProcessFile } from "../procfs.ts";
+import { HostBackground, type HostCommand } from "./background.ts";
 import { Family } from "./family.ts";
 import { LauncherPool } from "./launcher-pool.ts";
 import { planCommand } from "./plan.ts";
@@ -34,41 +41,52 @@ export function createCommandBackend(
     return pool.close();
   });
 
-  return {
-    signalAll: (name) => everyone.signal(name),
-    async start(request, listener) {
-      const marker = markers && { hard: markers.hard, soft: markers.nextSoft() };
-      const plan = planCommand(request, inherited, programs, marker);
-      const { launcher, pipes } = await startCommand(request, plan, listener, pool, heldOutput);
-      const session = sessions.add(launcher.pid);
-      const family = new Family(table, {
-        sessions: () => sessions.ids(session),
-        isMarker: ({ hard, soft }) => hard === marker?.hard && soft === marker.soft,
-      });
+  async function start(request: CommandRequest, listener: CommandListener): Promise<HostCommand> {
+    const marker = markers && { hard: markers.hard, soft: markers.nextSoft() };
+    const plan = planCommand(request, inherited, programs, marker);
+    const { launcher, pipes } = await startCommand(request, plan, listener, pool, heldOutput);
+    const session = sessions.add(launcher.pid);
+    const family = new Family(table, {
+      sessions: () => sessions.ids(session),
+      isMarker: ({ hard, soft }) => hard === marker?.hard && soft === marker.soft,
+    });
 
-      const finish = async (): Promise<{ exitCode: number; outputOpen: boolean }> => {
-        const exitCode = await launcher.exitCode();
-        // No one could learn of its end any more, or enforce its timeout.
-        if (exitCode === undefined) await family.signal("KILL");
-        sessions.leaderExited(session);
-        if (exitCode === undefined) throw statusLost();
-        listener.exited();
-        return { exitCode, outputOpen: await pipes.outputOpen };
-      };
-      const release = (): void => {
-        pipes.close();
-        launcher.discard();
-      };
-      return {
-        finished: finish().finally(release),
-        signal: (name) => family.signal(name),
-        setPaused: (paused) => pipes.setPaused(paused),
-        detach: () => void pipes.detach(),
-        abandon: release,
-        write: (data) => pipes.write(data),
-        closeStdin: async () => pipes.closeInput(),
-      };
-    },
+    const awaitExit = async (): Promise<number> => {
+      const exitCode = await launcher.exitCode();
+      // No one could learn of its end any more, or enforce its timeout.
+      if (exitCode === undefined) await family.signal("KILL");
+      sessions.leaderExited(session);
+      if (exitCode === undefined) throw statusLost();
+      listener.exited();
+      return exitCode;
+    };
+    const release = (): void => {
+      pipes.close();
+      launcher.discard();
+    };
+    const exited = awaitExit();
+    return {
+      exited,
+      finished: exited.then(async (exitCode) => ({ exitCode, outputOpen: await pipes.outputOpen })).finally(release),
+      signal: (name) => family.signal(name),
+      signalNow: (name) => family.signalNow(name),
+      setPaused: (paused) => pipes.setPaused(paused),
+      detach: () => void pipes.detach(),
+      abandon: release,
+      write: (data) => pipes.write(data),
+      closeStdin: async () => pipes.closeInput(),
+    };
+  }
+
+  const background = new Set<HostBackground>();
+  context.defer("close the background commands' output", () => {
+    for (const command of background) void command.discard();
+  });
+
+  return {
+    start,
+    signalAll: (name) => everyone.signal(name),
+    prepareBackground: (request) => new HostBackground(request, start, background),
   };
 }
 

@@ -24,7 +24,15 @@ export class Family {
   /** Signals whole groups, which reaches each process once, even one that is being forked. */
   async signal(name: string): Promise<boolean> {
     if (name === "0" && [...this.#known.values()].some((entry) => this.#table?.stillRuns?.(entry))) return true;
-    const processes = await this.#table?.list().catch(() => undefined);
+    return this.#signalAmong(await this.#table?.list().catch(() => undefined), name);
+  }
+
+  /** The same for an exit handler. */
+  signalNow(name: string): boolean {
+    return this.#signalAmong(this.#table?.listNow?.(), name);
+  }
+
+  #signalAmong(processes: readonly ProcessEntry[] | undefined, name: string): boolean {
     const groups = processes ? this.#members(processes).map(({ group }) => group) : this.#ties.sessions();
     return [...new Set(groups)].filter((group) => signalGroup(group, name)).length > 0;
   }

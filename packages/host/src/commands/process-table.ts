@@ -20,6 +20,8 @@ export interface ProcessEntry {
 export interface ProcessTable {
   /** The processes as they are at some time after the call. */
   list(): Promise<ProcessEntry[]>;
+  /** The same without the event loop, where that can be done. */
+  listNow?(): ProcessEntry[];
   /** Whether one process still runs, where that is cheaper to learn than the list. */
   stillRuns?(entry: ProcessEntry): boolean;
 }
@@ -29,15 +31,18 @@ export function createProcfsTable(): ProcessTable {
   const ownStart = readProcessStat("self")?.start ?? 0;
   let next: Promise<ProcessEntry[]> | undefined;
   let restUntil = 0;
+  const listNow = (): ProcessEntry[] =>
+    readdirSync("/proc").flatMap((name) => (/^\d/.test(name) ? readEntry(Number(name), ownStart) : []));
   const read = (): ProcessEntry[] => {
     next = undefined;
     const start = performance.now();
-    const entries = readdirSync("/proc").flatMap((name) => (/^\d/.test(name) ? readEntry(Number(name), ownStart) : []));
+    const entries = listNow();
     const end = performance.now();
     restUntil = end + (end - start);
     return entries;
   };
   return {
+    listNow,
     list() {
       const restMs = restUntil - performance.now();
       return (next ??= (restMs >= 1 ? sleep(restMs) : nextTurn()).then(read));

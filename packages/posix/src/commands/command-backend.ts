@@ -1,4 +1,5 @@
 import type { CommandBackend } from "@execenv/core/adapter";
+import { RemoteJob } from "../background/remote-job.ts";
 import type { Dialect } from "../dialect.ts";
 import type { Link } from "../link.ts";
 import { launchRequest } from "./launch-request.ts";
@@ -18,6 +19,7 @@ export function createCommandBackend(link: Link, dialect: Dialect): CommandBacke
   const noteEnd = (): void => void (lastEnd = performance.now());
   return {
     signalAll: processes.signalAll,
+    prepareBackground: (request) => new RemoteJob({ link, dialect, processes, request }),
     async start(request, listener) {
       const marker = processes.nextMarker();
       const launch = launchRequest(request, dialect, marker);

@@ -30,7 +30,26 @@ export interface LaunchRequest {
 /** Where a command's limit on file locks is set, if it can be. */
 export type Marker = readonly [soft: number, hard: number] | undefined;
 
-export function launchRequest(request: CommandRequest, dialect: Dialect, marker: Marker): LaunchRequest {
+type Call = Pick<CommandRequest, "command" | "cwd" | "env"> & Partial<Pick<CommandRequest, "stdin" | "mergeStderr">>;
+
+export function launchRequest(request: Call, dialect: Dialect, marker: Marker): LaunchRequest {
+  const { code, hasText } = plan(request, dialect, marker);
+  const line = hasText ? undefined : code(quote);
+  if (line !== undefined && line.length <= MAX_LINE_LENGTH) return { line };
+  const payload = encodeName(`{ ${code(quoteVerbatim)}; _text=; }`);
+  return { line: `spooled ${payload.length}`, payload };
+}
+
+/** The same as a part of a script. */
+export function launchScript(request: Call, dialect: Dialect, marker: Marker): string {
+  return plan(request, dialect, marker).code(quoteVerbatim);
+}
+
+function plan(
+  request: Call,
+  dialect: Dialect,
+  marker: Marker,
+): { code: (quoted: (text: string) => string) => string; hasText: boolean } {
   const { command, cwd, env, mergeStderr } = request;
   const { argv, text = "" } = typeof command === "string" ? textInvocation(command, dialect) : { argv: command };
   const settings = [marker?.[0] ?? "", marker?.[1] ?? "", cwd, mergeStderr ? "merge" : ""].map(String);
@@ -38,11 +57,7 @@ export function launchRequest(request: CommandRequest, dialect: Dialect, marker:
   const code = (quoted: (text: string) => string): string =>
     `set_variables() { ${assignments(env, quoted)}:; }; _text=${quoted(text)}; ` +
     `${request.stdin === undefined ? "run" : "run_with_input"} ${words.map(quoted).join(" ")}`;
-
-  const line = text === "" ? code(quote) : undefined;
-  if (line !== undefined && line.length <= MAX_LINE_LENGTH) return { line };
-  const payload = encodeName(`{ ${code(quoteVerbatim)}; _text=; }`);
-  return { line: `spooled ${payload.length}`, payload };
+  return { code, hasText: text !== "" };
 }
 
 function textInvocation(command: string, dialect: Dialect): { argv: string[]; text?: string } {

@@ -5,12 +5,17 @@ import type { Link } from "../link.ts";
 import { call } from "../protocol/quote.ts";
 import type { Marker } from "./launch-request.ts";
 
+const NONE = { all: [], former: [] };
+
+/** A pid, or shell code that prints it unless it may be a stranger's by now. */
+type Leader = number | string;
+
 /** Knows the processes of an env's commands, and signals them through a shell that runs none. */
 export class Processes {
   readonly signalAll: SignalSender;
   readonly #link: Link;
   readonly #markers: ProcessMarkers | undefined;
-  readonly #leaders: Set<number> = new Set();
+  readonly #leaders: Set<Leader> = new Set();
   /** Without markers, only its group tells what an ended command has left. */
   readonly #formerLeaders: Set<number> = new Set();
 
@@ -31,6 +36,27 @@ export class Processes {
     return this.#sender(marker?.join(" "), [leader], []);
   }
 
+  /**
+   * The same for a background command, whose end only the target sees. `job` is the arguments of `look_at_job`. Without
+   * a leader, the marker alone finds it.
+   */
+  startedInBackground(
+    marker: Marker,
+    job?: { leader: number; words: string },
+  ): { signal: SignalSender; forget(): void } {
+    const leaders = job ? [`$(job_leader ${job.words})`] : [];
+    const unmarked = job && !marker ? { all: [...leaders, `$(job_keeper ${job.words})`], former: [job.leader] } : NONE;
+    for (const leader of unmarked.all) this.#leaders.add(leader);
+    for (const leader of unmarked.former) this.#formerLeaders.add(leader);
+    return {
+      signal: this.#sender(marker?.join(" "), leaders, unmarked.former),
+      forget: () => {
+        for (const leader of unmarked.all) this.#leaders.delete(leader);
+        for (const leader of unmarked.former) this.#formerLeaders.delete(leader);
+      },
+    };
+  }
+
   ended(leader: number): void {
     this.#leaders.delete(leader);
     if (this.#markers) return;
@@ -41,13 +67,14 @@ export class Processes {
     );
   }
 
-  #sender(marker: string | undefined, leaders: Iterable<number>, formerLeaders: Iterable<number>): SignalSender {
+  #sender(marker: string | undefined, leaders: Iterable<Leader>, formerLeaders: Iterable<number>): SignalSender {
     // A signal can orphan a process that survives it. Where nothing marks that one, it is known from the last look.
     let known = "";
     return async (signal) => {
       const lists = [[...leaders].join(" "), [...formerLeaders].join(" "), marker ? "" : known];
+      const code = `${call("signal_processes", signal, marker)} "${lists.join('" "')}"`;
       const shortcut = signal === "0" && marker && known ? `any_alive ${known} || ` : "";
-      const reply = await this.#link.control(shortcut + call("signal_processes", signal, marker, ...lists));
+      const reply = await this.#link.control(shortcut + code);
       const [found = [], denied = []] = outputOf(reply).toString().split("\n").map(pidsIn);
       known = found.join(" ");
       if (signal !== "0" && denied.length > 0) await this.#link.signalAsRoot(signal, denied);

@@ -4,7 +4,6 @@ import {
   type CommandRequest,
   type SignalSender,
   type StartedCommand,
-  show,
 } from "@execenv/core/adapter";
 import type { Link } from "../link.ts";
 import type { EngineShell, Exchange, StreamName } from "../protocol/engine-shell.ts";
@@ -14,6 +13,7 @@ import { Brake } from "./brake.ts";
 import { InputFeed } from "./input-feed.ts";
 import type { LaunchRequest, Marker } from "./launch-request.ts";
 import type { Processes } from "./processes.ts";
+import { exitCodeOf, isSafeToSignal, unusableFolder } from "./reports.ts";
 
 type Exit = Awaited<StartedCommand["finished"]>;
 
@@ -113,8 +113,7 @@ export class RemoteCommand implements StartedCommand, Exchange {
   #start([pid, ...relays]: string[]): void {
     const { link, shell } = this.#context;
     const leader = Number(pid);
-    // A signal to 0, 1 or a negative number would reach far more than this command.
-    if (!(Number.isInteger(leader) && leader > 1)) return;
+    if (!isSafeToSignal(leader)) return;
     this.#leader = leader;
     this.#relays = relays.join(" ");
     if (link.deepBuffers) this.#brake = new Brake(link, shell.pid, this.#relays);
@@ -123,8 +122,7 @@ export class RemoteCommand implements StartedCommand, Exchange {
   }
 
   #exit(stream: StreamName, status: number): void {
-    // ksh93 reports death by signal as 256 + n.
-    if (stream === "stdout") this.#exitCode = status > 256 ? status - 128 : status;
+    if (stream === "stdout") this.#exitCode = exitCodeOf(status);
     if (this.#exited.add(stream).size < 2) return;
     const { listener } = this.#context;
     // The wait for its children's output must not run while that is held back.
@@ -156,11 +154,6 @@ export class RemoteCommand implements StartedCommand, Exchange {
     this.#announceSender(undefined);
     this.#settle(outcome);
   }
-}
-
-function unusableFolder(cwd: string): ExecutionError {
-  const message = `Cannot run a command in ${show(cwd)}: it is missing, is not a folder or may not be entered.`;
-  return new ExecutionError("spawn_error", message);
 }
 
 function noPipes(): ExecutionError {

@@ -69,6 +69,12 @@ export class ShellPool {
     });
   }
 
+  /** The same without a wait, if one is free. */
+  takeIdle(): EngineShell | undefined {
+    const shell = this.#idle.shift();
+    return !shell || shell.usable ? shell : this.takeIdle();
+  }
+
   /** Takes back a shell that is between requests, or has ended. */
   release(shell: EngineShell): void {
     this.#counted.delete(shell);
@@ -126,18 +132,13 @@ export class ShellPool {
     let room = this.#limit - this.#counted.size;
     this.#waiters = this.#waiters.filter((waiter) => {
       if (waiter.priority === "queued" && room-- <= 0) return true;
-      const shell = this.#takeIdle();
+      const shell = this.takeIdle();
       if (!shell) return ++unserved;
       if (waiter.priority === "queued") this.#counted.add(shell);
       waiter.resolve(shell);
       return false;
     });
     while (!this.#saturation && this.#opening < Math.min(unserved, MAX_OPENING)) void this.#grow();
-  }
-
-  #takeIdle(): EngineShell | undefined {
-    const shell = this.#idle.shift();
-    return !shell || shell.usable ? shell : this.#takeIdle();
   }
 
   async #grow(starting: Promise<EngineShell> = this.#open()): Promise<void> {

@@ -1,0 +1,96 @@
+import assert from "node:assert/strict";
+import type { Command } from "@execenv/core";
+import { awaitOutput, outcomeOf, startJob } from "../../kit/background.ts";
+import { type Case, clause } from "../../kit/case.ts";
+import { KIB } from "../../kit/data.ts";
+import { fails, forEach, must } from "../../kit/expect.ts";
+import { awaitFile, quote } from "../../kit/shell-text.ts";
+import { isLinux } from "../../kit/target.ts";
+
+export const backgroundStartCases: Case[] = clause(
+  "Background: a command starts as a foreground one does, but no timeout binds it.",
+  {
+    id: "background.result",
+    title: "text and an argv give their output and status: 127 if missing, and 128 + n after a signal",
+    async run(site) {
+      const results: [Command, string, number][] = [
+        ["printf 'a\\r\\n'; exit 3", "a\r\n", 3],
+        [["printf", "%s|", "it's", "$HOME", "a\nb", "é"], "it's|$HOME|a\nb|é|", 0],
+        [`echo long #${"x".repeat(200 * KIB)}`, "long\n", 0],
+        ["kill -s KILL $$", "", 137],
+        ["cat; echo read", "read\n", 0],
+      ];
+      await forEach(results, async ([command, stdout, exitCode]) =>
+        assert.deepEqual(await outcomeOf(site, await startJob(site, command)), { stdout, stderr: "", exitCode }),
+      );
+      const missing = await outcomeOf(site, await startJob(site, ["execenv-no-such-program"]));
+      assert.equal(missing.exitCode, 127);
+      assert.match(missing.stderr, /execenv-no-such-program/);
+    },
+  },
+  {
+    id: "background.process",
+    title: "it has the folder, variables, descriptors, signal handling and umask that exec would give it",
+    async run(site) {
+      const probes = [
+        "pwd; umask; test -t 0 || test -p /dev/stdin || echo no input; echo out >/dev/stdout; echo err >/dev/stderr",
+        "env | grep -v -e '^SHLVL=' -e '^_=' -e '^SSH_C' -e '^RANDOM=' | sort",
+        ...["INT", "QUIT", "PIPE", "TERM"].map((name) => `trap 'echo got ${name}' ${name}; kill -s ${name} $$`),
+        ...(isLinux(site) ? [`sh -c ${quote("ls /proc/$$/fd; :")}; :`] : []),
+      ].join("\n");
+      await site.sh("mkdir sub");
+      const options = { cwd: site.at("sub"), env: { GIVEN: "it's\n$HOME", LC_ALL: "POSIX", HOME: null } };
+      const { stdout, stderr, exitCode } = await must(site.exec(probes, options));
+      assert.deepEqual(await outcomeOf(site, await startJob(site, probes, options)), { stdout, stderr, exitCode });
+      const withoutTools = await startJob(site, "echo fine", { env: { PATH: "/no/such/folder" } });
+      assert.equal((await outcomeOf(site, withoutTools)).stdout, "fine\n");
+    },
+  },
+  {
+    id: "background.refused",
+    title: "an unusable cwd is spawn_error, bad arguments are invalid, and an unknown id is not_found",
+    async run(site) {
+      const { env, at } = site;
+      const id = await startJob(site, "true");
+      const command = `: >${quote(at("ran"))}`;
+      assert.equal(
+        (await fails(env.startBackground(command, { cwd: at("missing") }), "spawn_error")).mayHaveRun,
+        false,
+      );
+      await fails(env.startBackground(command, { timeoutMs: 1 } as never), "invalid");
+      await fails(env.startBackground(command, { abortSignal: AbortSignal.abort() }), "aborted");
+      await fails(env.pollBackground(id, { waitMs: -1 }), "invalid");
+      await fails(env.pollBackground(id, { cursor: "made up" }), "invalid");
+      await fails(env.pollBackground("../other"), "not_found");
+      await fails(env.killBackground("../other"), "not_found");
+      assert.equal(env.killBackgroundNow("../other"), "already_gone");
+      await site.prints("ls -A", "");
+      assert.ok((await must(env.listBackground())).every((entry) => entry.command !== command));
+    },
+  },
+  {
+    id: "background.no-timeout",
+    title: "neither execTimeoutMs nor the signal of its start ends it",
+    async run({ create, ...shared }) {
+      const env = await create({ execTimeoutMs: 1 });
+      const site = { ...shared, env };
+      const start = new AbortController();
+      const text = "echo up; sleep 1.5; echo still; exit 5";
+      const id = await startJob(site, text, { cwd: "/", abortSignal: start.signal });
+      start.abort();
+      assert.deepEqual(await outcomeOf(site, id), { stdout: "up\nstill\n", stderr: "", exitCode: 5 });
+    },
+  },
+  {
+    id: "background.own-group",
+    title: "its kill 0 costs neither its output nor its status",
+    async run(site) {
+      const group = isLinux(site) ? 'set -- $(cat /proc/$$/stat); [ "$5" = $$ ]' : "[ $(ps -o pgid= -p $$) = $$ ]";
+      // Without the check, the signal could reach whatever runs the suite.
+      const id = await startJob(site, `${group} || exit 9; echo before; ${awaitFile("go")}; kill -s KILL 0`);
+      await awaitOutput(site, id, "before\n");
+      await site.sh(": >go");
+      assert.deepEqual(await outcomeOf(site, id), { stdout: "", stderr: "", exitCode: 137 });
+    },
+  },
+);

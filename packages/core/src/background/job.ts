@@ -1,0 +1,90 @@
+import { TERMINATE_LIMIT_MS, terminate } from "../commands/terminate.ts";
+import type { BackgroundCommand, BackgroundState } from "../contract/background-backend.ts";
+import type { BackgroundEntry, BackgroundPoll, Command, Shell } from "../contract/shell.ts";
+import { EnvError } from "../errors.ts";
+import { settledWithin } from "../timer.ts";
+import { askUntil } from "./ask-until.ts";
+import { SpoolReader } from "./spool-reader.ts";
+
+/** One background command, from its start until it is disposed of. */
+export class Job {
+  readonly id: string;
+  readonly #command: Command;
+  readonly #backend: BackgroundCommand;
+  readonly #reader: SpoolReader;
+  readonly #withdrawal: AbortController = new AbortController();
+  #starting: Promise<void> | undefined;
+  #mayHaveRun: boolean = false;
+  #ended: boolean = false;
+  #killed: boolean = false;
+
+  constructor(id: string, command: Command, backend: BackgroundCommand) {
+    this.id = id;
+    this.#command = command;
+    this.#backend = backend;
+    this.#reader = new SpoolReader(id, backend);
+  }
+
+  /** Whether the start has answered, and the command is not known never to have run. */
+  get mayHaveRun(): boolean {
+    return this.#mayHaveRun;
+  }
+
+  async start(): Promise<void> {
+    const { signal } = this.#withdrawal;
+    signal.throwIfAborted();
+    this.#starting = this.#backend.start(signal).then(
+      () => void (this.#mayHaveRun = true),
+      (thrown: unknown) => {
+        this.#mayHaveRun = thrown instanceof EnvError && thrown.mayHaveRun;
+        throw thrown;
+      },
+    );
+    await this.#starting.finally(() => {
+      if (!signal.aborted) return;
+      const { code, message } = signal.reason as EnvError;
+      throw new EnvError(code, message, { mayHaveRun: this.#mayHaveRun });
+    });
+  }
+
+  async poll(cursor: string | undefined, abortSignal: AbortSignal | undefined): Promise<BackgroundPoll> {
+    return this.#note(await this.#reader.read(cursor, abortSignal));
+  }
+
+  async describe(abortSignal: AbortSignal | undefined): Promise<BackgroundEntry> {
+    const running = !this.#ended && this.#note(await this.#backend.state(abortSignal)).running;
+    return { id: this.id, command: structuredClone(this.#command), running };
+  }
+
+  /** Resolves when the processes are gone, and a poll would say so. */
+  async kill(): Promise<void> {
+    await terminate((name) => this.#backend.signal(name));
+    const ask = async (): Promise<BackgroundState> => this.#note(await this.#backend.state(undefined));
+    const last = askUntil(ask, ({ running }) => !running, TERMINATE_LIMIT_MS);
+    if ((await settledWithin(last, TERMINATE_LIMIT_MS)) && !(await last).running) return;
+    throw new EnvError("unknown", `${this.id} was killed, but its end was not recorded in 5 s.`, { mayHaveRun: true });
+  }
+
+  killNow(): ReturnType<Shell["killBackgroundNow"]> {
+    const gone = this.#ended || this.#killed;
+    // Also after its end, for the children that it has left.
+    const confirmed = this.#backend.killNow();
+    this.#killed ||= confirmed;
+    return gone ? "already_gone" : confirmed ? "killed" : "no_pgid";
+  }
+
+  /** Withdraws the start with `reason`, or else kills the command and frees its spool. */
+  async dispose(reason: EnvError): Promise<void> {
+    this.#withdrawal.abort(reason);
+    await this.#starting?.catch(() => {});
+    if (!this.#mayHaveRun) return;
+    await this.kill();
+    await this.#backend.discard();
+  }
+
+  /** Without a status the end is not certain: a start whose answer was lost may still be on its way. */
+  #note<State extends { exitCode?: number | undefined }>(state: State): State {
+    this.#ended ||= state.exitCode !== undefined;
+    return state;
+  }
+}

@@ -1,0 +1,79 @@
+# shellcheck shell=sh
+# Starts background commands and looks at their folders, which keeper.sh describes.
+
+# The payload is the keeper's program. start_job SIZE LAUNCHER
+start_job() {
+  take "$1" | detach "$2" "$_temp" "$_proc" "$_setsid" "$_locale" 2>/dev/null | head -n 1
+}
+
+# A plain & would leave INT and QUIT ignored. The second setsid forks, since the first has made it a group's leader.
+# shellcheck disable=SC2016 # The other shells expand these.
+detach() {
+  _shell=$1
+  shift
+  set -- -c 'eval "$(cat)"' execenv "$@"
+  if [ "$_setsid" ]; then
+    "$_setsid" "$_setsid" "$_sh" "$@"
+  else
+    "$_shell" -c 'set -m; "$@" <&0 &' execenv "$_shell" "$@"
+  fi
+}
+
+# For a start whose answer was lost.
+find_job() {
+  for _file in "$_temp/$1"/pids.*; do [ ! -e "$_file" ] || echo "${_file##*/}"; done
+}
+
+# Sets $_job, $_status, $_running and $_kept, which says that the keeper is at work. Each fact is read before those
+# that come about earlier, so that none is missed. look_at_job ID LEADER KEEPER
+look_at_job() {
+  _job=$_temp/$1 _status='' _kept='' _running=''
+  if is_running "$3" && [ ! -e "$_job/closed" ]; then _kept=yes; fi
+  for _file in "$_job"/exit.*; do [ ! -e "$_file" ] || _status=${_file##*.}; done
+  if [ "$_status" ]; then
+    [ -e "$_job/lingered" ] || _running=$_kept
+  elif [ "$_kept" ] || { [ -d "$_job" ] && is_running "$2"; }; then
+    _running=yes
+  fi
+}
+
+is_running() {
+  if [ "$_proc" ]; then any_alive "$1" >/dev/null; else kill -0 "$1" 2>/dev/null; fi
+}
+
+job_state() {
+  look_at_job "$@"
+  if [ "$_running" ]; then record running; else record ended "$_status"; fi
+}
+
+# These two print a pid for as long as it cannot have passed to a stranger.
+job_leader() {
+  look_at_job "$@"
+  [ "$_status" ] || [ -z "$_kept" ] || echo "$2"
+}
+
+job_keeper() {
+  look_at_job "$@"
+  [ -z "$_kept" ] || echo "$3"
+}
+
+# After job_state, prints each segment from a position on. read_spool STREAM MIB REST
+read_spool() {
+  for _file in "$_job/$1".*; do
+    [ -e "$_file" ] || continue
+    _mib=${_file%.*} _rest=${_file##*.} _skip=0
+    _mib=${_mib##*.}
+    [ $(($2 - _mib)) -le 3 ] || continue
+    [ "$2" -lt "$_mib" ] || _skip=$((($2 - _mib) * 1048576 + $3 - _rest))
+    [ "$_skip" -ge 0 ] || _skip=0
+    record segment "$1" "$_mib" "$_rest" "$_skip"
+    # It may have been removed by now, as the oldest.
+    [ ! -s "$_file" ] || tail -c "+$((_skip + 1))" "$_file" || [ ! -e "$_file" ] || return
+  done
+}
+
+drop_job() {
+  look_at_job "$@"
+  [ -z "$_kept" ] || kill -KILL "-$3" 2>/dev/null
+  rm -rf "$_job"
+}
