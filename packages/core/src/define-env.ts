@@ -4,6 +4,7 @@ import { execStream } from "./commands/exec-stream.ts";
 import type { EnvImplementation } from "./contract/backend.ts";
 import type { CommonOptions } from "./contract/common-options.ts";
 import type { ExecutionEnv } from "./contract/execution-env.ts";
+import { supports } from "./features.ts";
 import { createChangeCalls } from "./files/change-calls.ts";
 import { createReadCalls } from "./files/read-calls.ts";
 import { effectiveValue, splitCdPath } from "./life-cycle/connection.ts";
@@ -42,7 +43,7 @@ export function defineEnv(implementation: EnvImplementation): ExecutionEnv {
     get target() {
       return life.connection && { ...life.connection.backend.target };
     },
-    supports: (feature) => feature === "isolation" && implementation.isolated === true,
+    supports: (feature) => supports(implementation, life.connection?.backend, feature),
 
     async connect(abortSignal) {
       try {

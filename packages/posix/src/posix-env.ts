@@ -19,6 +19,8 @@ export interface PosixEnvOptions extends CommonOptions {
   provision: Provision;
   /** Whether the target is a sandbox, as `supports("isolation")` reports. False by default. */
   isolated?: boolean | undefined;
+  /** `pty` if the transport's channels can have a terminal, and `suspend` if the provision will offer that. */
+  features?: readonly ("pty" | "suspend")[] | undefined;
 }
 
 const optionRules: Rules<PosixEnvOptions> = {
@@ -26,6 +28,7 @@ const optionRules: Rules<PosixEnvOptions> = {
   kind: rules.text,
   provision: rules.callback,
   isolated: rules.boolean,
+  features: rules.listOf(rules.oneOf("pty", "suspend")),
 };
 
 /**
@@ -34,11 +37,12 @@ const optionRules: Rules<PosixEnvOptions> = {
  */
 export function createPosixEnv(options: PosixEnvOptions): ExecutionEnv {
   checkOptions("createPosixEnv", options, optionRules, ["kind", "provision"]);
-  const { kind, provision, isolated, shell } = options;
+  const { kind, provision, isolated, shell, features = [] } = options;
   return defineEnv({
     kind,
     options,
     isolated,
+    features: [...features],
     canonicalPathAuthoritative: true,
     open: (context) => open(provision, { shell, isolated }, context),
   });

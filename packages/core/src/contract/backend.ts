@@ -1,8 +1,12 @@
+import type { Duplex } from "node:stream";
 import type { BackgroundCommand, BackgroundRequest } from "./background-backend.ts";
 import type { CommonOptions, Logger } from "./common-options.ts";
 import type { EnvHandle, PathStyle, Target } from "./execution-env.ts";
 import type { FileInfo, SymlinkChain, WalkResult } from "./file-system.ts";
 import type { Command, Variables } from "./shell.ts";
+
+/** What an adapter may or may not offer. */
+export type Feature = "pty" | "ports" | "suspend";
 
 /** What an adapter gives `defineEnv`. A member that is added later is optional. */
 export interface EnvImplementation {
@@ -13,6 +17,8 @@ export interface EnvImplementation {
   canonicalPathAuthoritative?: boolean | undefined;
   /** Whether commands are kept apart from the client's machine, as `supports("isolation")` reports. */
   isolated?: boolean | undefined;
+  /** What `supports` reports before the env has connected. After that, `ports` and `suspend` follow the backend. */
+  features?: readonly Feature[] | undefined;
   /** What is known without I/O, for `cwd` and `cdPath` to answer before the first call. */
   known?: { pathStyle?: PathStyle; cwd?: string | undefined; cdPath?: string | undefined } | undefined;
   /** Reaches the target. It is called again after it has failed, and never after the env has connected. */
@@ -54,7 +60,21 @@ export interface Backend {
   cdPath: string | undefined;
   files: FileBackend;
   commands: CommandBackend;
+  ports?: PortBackend | undefined;
+  /**
+   * Pauses the sandbox, exempt from the lease, and gives a handle that resumes it. From then on, the clean-ups must
+   * only free what is on this side. If it fails, the env carries on.
+   */
+  suspend?: (() => Promise<EnvHandle>) | undefined;
 }
+
+/** A way to the target's loopback, or what would make one work. */
+export type PortBackend =
+  | {
+      /** Connects. The stream allows half-close, and errors or closes if no server takes the connection. */
+      dial(port: number, abortSignal: AbortSignal): Promise<Duplex>;
+    }
+  | { dial?: undefined; remedy: string };
 
 /** A part of a file. Without `length`, it reaches to the end. */
 export interface ByteRange {

@@ -1,0 +1,9 @@
+import type { Backend, EnvImplementation } from "./contract/backend.ts";
+
+/** `ExecutionEnv.supports`: the adapter's word until the env has connected, and from then on what the target offers. */
+export function supports(implementation: EnvImplementation, backend: Backend | undefined, feature: string): boolean {
+  if (feature === "isolation") return implementation.isolated === true;
+  if (backend && feature === "ports") return backend.ports?.dial !== undefined;
+  if (backend && feature === "suspend") return backend.suspend !== undefined;
+  return implementation.features?.some((each) => each === feature) ?? false;
+}
