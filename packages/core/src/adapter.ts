@@ -1,5 +1,6 @@
 export { abortedError, onAbort, throwIfAborted, untilAborted } from "./abort.ts";
 export { createProcessMarkers, type ProcessMarkers } from "./commands/marker.ts";
+export { terminate } from "./commands/terminate.ts";
 export { errorCode, failure, lasting, passing } from "./connect-failures.ts";
 export type * from "./contract/backend.ts";
 export type * from "./contract/background-backend.ts";

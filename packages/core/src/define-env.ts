@@ -9,6 +9,9 @@ import { createChangeCalls } from "./files/change-calls.ts";
 import { createReadCalls } from "./files/read-calls.ts";
 import { effectiveValue, splitCdPath } from "./life-cycle/connection.ts";
 import { LifeCycle } from "./life-cycle/life-cycle.ts";
+import { checkResume, suspend } from "./life-cycle/suspend.ts";
+import { forwardPort } from "./ports/forward-port.ts";
+import type { EnvResult } from "./contract/results.ts";
 import { notSupported } from "./not-supported.ts";
 import { checkOptions, checkSignal, commonOptionRules } from "./options/check.ts";
 import { anchorPath, startsAtHome } from "./paths/anchor.ts";
@@ -27,6 +30,16 @@ export function defineEnv(implementation: EnvImplementation): ExecutionEnv {
   const life = new LifeCycle(implementation, options);
   const context = { life, execTimeoutMs: options.execTimeoutMs };
   const destroy = (): Promise<void> => life.destroy();
+  const background = createBackgroundCalls(life);
+
+  async function answer<T>(work: () => Promise<T>): EnvResult<T> {
+    try {
+      return ok(await work());
+    } catch (thrown) {
+      life.notice(thrown);
+      return err(toRemoteError(thrown));
+    }
+  }
 
   return {
     kind,
@@ -45,15 +58,13 @@ export function defineEnv(implementation: EnvImplementation): ExecutionEnv {
     },
     supports: (feature) => supports(implementation, life.connection?.backend, feature),
 
-    async connect(abortSignal) {
-      try {
+    connect: (abortSignal) =>
+      answer(async () => {
         checkSignal(abortSignal);
-        return ok(structuredClone((await life.connect(abortSignal)).backend.handle));
-      } catch (thrown) {
-        life.notice(thrown);
-        return err(toRemoteError(thrown));
-      }
-    },
+        return structuredClone((await life.connect(abortSignal)).backend.handle);
+      }),
+    forwardPort: (port, callOptions) => answer(() => forwardPort(life, port, callOptions)),
+    suspend: (abortSignal) => answer(() => suspend(life, background.note, abortSignal)),
     destroy,
     [Symbol.asyncDispose]: destroy,
 
@@ -61,20 +72,20 @@ export function defineEnv(implementation: EnvImplementation): ExecutionEnv {
     ...createChangeCalls(life),
     exec: (command, callOptions) => exec(context, command, callOptions),
     execStream: (command, callOptions) => execStream(context, command, callOptions),
-    ...createBackgroundCalls(life),
+    ...background.calls,
 
     ...refusing(["withoutSymlinks"], () => notSupported("withoutSymlinks")),
-    ...refusing(["forwardPort"], () => notSupported("forwarded ports")),
-    ...refusing(["suspend"], () => notSupported("suspend")),
   };
 }
 
 /** A checked copy of the common options, which later changes to the caller's object do not reach. */
-function commonOptionsOf({ kind, options = {} }: EnvImplementation): CommonOptions {
+function commonOptionsOf(implementation: EnvImplementation): CommonOptions {
+  const { kind, options = {} } = implementation;
   const common: CommonOptions = Object.fromEntries(
     Object.entries(options).filter(([key]) => Object.hasOwn(commonOptionRules, key)),
   );
   checkOptions(`The ${kind} env`, common, commonOptionRules);
+  if (common.resume) checkResume(implementation, common.resume);
   return { ...common, env: { ...common.env } };
 }
 

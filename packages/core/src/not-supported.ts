@@ -1,5 +1,5 @@
 import { EnvError } from "./errors.ts";
 
-export function notSupported(feature: string): EnvError {
-  return new EnvError("not_supported", `This env does not support ${feature}.`);
+export function notSupported(feature: string, remedy?: string): EnvError {
+  return new EnvError("not_supported", `This env does not support ${feature}.${remedy ? ` ${remedy}` : ""}`);
 }

@@ -19,6 +19,8 @@ export interface EnvImplementation {
   isolated?: boolean | undefined;
   /** What `supports` reports before the env has connected. After that, `ports` and `suspend` follow the backend. */
   features?: readonly Feature[] | undefined;
+  /** The newest `version` of a handle that it can resume. 1 by default. */
+  handleVersion?: number | undefined;
   /** What is known without I/O, for `cwd` and `cdPath` to answer before the first call. */
   known?: { pathStyle?: PathStyle; cwd?: string | undefined; cdPath?: string | undefined } | undefined;
   /** Reaches the target. It is called again after it has failed, and never after the env has connected. */
@@ -31,6 +33,10 @@ export interface OpenContext {
   abortSignal: AbortSignal;
   /** The user's `connectTimeoutMs` or its default, for a backend that reconnects. */
   connectTimeoutMs: number;
+  /** The user's `leaseMs` or its default. What the env has started must end by itself once its client is gone for longer. */
+  leaseMs: number;
+  /** False in the clean-ups of a connect that has failed, which must leave a resumed sandbox as it was. */
+  isConnected: () => boolean;
   /**
    * Waits for a step that may rightly take long and has a limit of its own, such as pulling an image. The default
    * connect timeout starts again after it. One that the user has set runs on.
@@ -62,10 +68,12 @@ export interface Backend {
   commands: CommandBackend;
   ports?: PortBackend | undefined;
   /**
-   * Pauses the sandbox, exempt from the lease, and gives a handle that resumes it. From then on, the clean-ups must
-   * only free what is on this side. If it fails, the env carries on.
+   * Stores `note` in the sandbox and pauses that, exempt from the lease, so that `handle` resumes it. From then on, the
+   * clean-ups must only free what is on this side. If it fails, the env carries on.
    */
-  suspend?: (() => Promise<EnvHandle>) | undefined;
+  suspend?: ((note: string) => Promise<void>) | undefined;
+  /** In a sandbox that was resumed, what `suspend` has stored. */
+  note?: string | undefined;
 }
 
 /** A way to the target's loopback, or what would make one work. */
@@ -191,4 +199,6 @@ export interface CommandBackend {
   signalAll: SignalSender;
   /** Does no I/O. Without it, background commands are `not_supported`. */
   prepareBackground?(request: BackgroundRequest): BackgroundCommand;
+  /** Takes over what another env has left in a suspended sandbox. It throws unless `saved` is what `save` gave. */
+  restoreBackground?(id: string, saved: unknown): BackgroundCommand;
 }

@@ -1,3 +1,4 @@
+import type { EnvHandle } from "./execution-env.ts";
 import type { Variables } from "./shell.ts";
 
 /** Where an env reports what no call can, such as a failed clean-up. `console` fits. */
@@ -24,8 +25,13 @@ export interface CommonOptions {
   execTimeoutMs?: number | undefined;
   /** How long a connect may take, `init` included. By default 30 s, beside the time for a sandbox's start. */
   connectTimeoutMs?: number | undefined;
-  /** How long the env may outlive its client. No env has leases yet: with this set, every call is `not_supported`. */
+  /**
+   * The longest stall of this process, or outage of its link, that harms nothing: 5 minutes by default. Soon after a
+   * longer one, the env's commands end, its temporary files go, and a sandbox that it created stops.
+   */
   leaseMs?: number | undefined;
+  /** A handle from `suspend`. The env wakes that sandbox and owns it, and options that describe a new one are not used. */
+  resume?: EnvHandle | undefined;
   /** Without one, nothing is logged. */
   logger?: Logger | undefined;
 }

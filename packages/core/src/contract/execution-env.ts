@@ -32,6 +32,7 @@ export interface ForwardPortOptions extends Abortable {
 export interface ForwardedPort {
   host: string;
   port: number;
+  /** Stops listening, and cuts the connections that are open. Idempotent. `destroy` does it too. */
   close(): Promise<void>;
 }
 
@@ -58,15 +59,24 @@ export interface ExecutionEnv extends FileSystem, Shell, AsyncDisposable {
   /** Known once connected. */
   readonly target: Target | undefined;
 
-  /** Whether a feature works: `isolation`, `pty`, `ports`, `suspend`, `withoutSymlinks`, … False for unknown names. */
+  /**
+   * Whether a feature works: `isolation`, `pty`, `ports`, `suspend`, `withoutSymlinks`, … False for unknown names. Where
+   * that depends on the target's tools, the answer is certain once the env has connected.
+   */
   supports(feature: string): boolean;
   /** The same files, but a call that would pass through a link is `path_changed`. Its calls may be `not_supported`. */
   withoutSymlinks(): FileSystem;
-  /** Makes a port of the target's loopback reachable on ours, where `supports("ports")`. */
+  /**
+   * Makes a port of the target's loopback reachable on ours, where `supports("ports")`. No server need be there yet: a
+   * connection that finds none is reset. It outlives a lost link, although the connections of that time do not.
+   */
   forwardPort(port: number, options?: ForwardPortOptions): EnvResult<ForwardedPort>;
   /** Idempotent, and shared by concurrent callers. The attempt is given up when all of them have aborted. */
   connect(abortSignal?: AbortSignal): EnvResult<EnvHandle>;
-  /** Pauses the sandbox and releases the env, where `supports("suspend")`. */
+  /**
+   * Pauses the sandbox, exempt from the lease, and releases the env, where `supports("suspend")`. Calls in flight end as
+   * at `destroy`; files and background commands wait for an env with `resume: handle`. If it fails, the env carries on.
+   */
   suspend(abortSignal?: AbortSignal): EnvResult<EnvHandle>;
   /**
    * Ends every command, waits for writes in flight, and only then removes what the env created, never what it was

@@ -9,6 +9,7 @@ import { CleanUps } from "./clean-ups.ts";
 import { type Connection, establish } from "./connection.ts";
 
 const DEFAULT_CONNECT_TIMEOUT_MS = 30_000;
+const DEFAULT_LEASE_MS = 300_000;
 
 /** One attempt to connect, shared by all who wait for it. If it fails, it leaves nothing behind. */
 export class Attempt {
@@ -64,10 +65,17 @@ export class Attempt {
     };
     let backend: Backend | undefined;
     try {
-      if (options.leaseMs !== undefined) throw notSupported("leases, so leave out leaseMs");
-      const defer = this.cleanUps.defer.bind(this.cleanUps);
-      backend = await implementation.open({ abortSignal, connectTimeoutMs, takeTime, logger, defer });
+      backend = await implementation.open({
+        abortSignal,
+        connectTimeoutMs,
+        leaseMs: options.leaseMs ?? DEFAULT_LEASE_MS,
+        isConnected: () => this.#connected,
+        takeTime,
+        logger,
+        defer: (description, step) => this.cleanUps.defer(description, step),
+      });
       abortSignal.throwIfAborted();
+      if (options.resume && !backend.suspend) throw notSupported("suspend", "Leave out the resume option.");
       const connection = await establish(backend, options, abortSignal);
       abortSignal.throwIfAborted();
       this.#connected = true;

@@ -1,4 +1,4 @@
-import { throwIfAborted } from "../abort.ts";
+import { throwIfAborted, untilAborted } from "../abort.ts";
 import { terminate } from "../commands/terminate.ts";
 import type { EnvImplementation } from "../contract/backend.ts";
 import type { CommonOptions, Logger } from "../contract/common-options.ts";
@@ -17,20 +17,23 @@ type Ending = (error: EnvError) => void | Promise<unknown>;
 
 /** An env from its first call to its end: connect on first use, final failures, and the order of `destroy`. */
 export class LifeCycle {
+  readonly logger: Required<Logger>;
   readonly #implementation: EnvImplementation;
   readonly #options: CommonOptions;
-  readonly #logger: Required<Logger>;
   readonly #endings: Set<Ending> = new Set();
   readonly #awaited: Set<Promise<unknown>> = new Set();
   #attempt: Attempt | undefined;
   #connection: Connection | undefined;
   #finalError: EnvError | undefined;
   #destroying: Promise<void> | undefined;
+  #suspension: Promise<void> | undefined;
+  #onConnected: (connection: Connection) => void = () => {};
+  #onOver: (error: EnvError) => void = () => {};
 
   constructor(implementation: EnvImplementation, options: CommonOptions) {
     this.#implementation = implementation;
     this.#options = options;
-    this.#logger = completeLogger(options.logger);
+    this.logger = completeLogger(options.logger);
   }
 
   get connection(): Connection | undefined {
@@ -40,13 +43,20 @@ export class LifeCycle {
   /** Lets a call in, connecting if need be. */
   async connect(abortSignal: AbortSignal | undefined): Promise<Connection> {
     if (this.#finalError) throw this.#finalError;
+    if (this.#suspension) throw suspendedError();
     throwIfAborted(abortSignal);
     if (this.#connection) return this.#connection;
     if (!this.#attempt || this.#attempt.over) {
-      this.#attempt = new Attempt(this.#implementation, this.#options, this.#logger);
-      this.awaitAtDestroy(this.#attempt.outcome.then((connection) => (this.#connection = connection)));
+      this.#attempt = new Attempt(this.#implementation, this.#options, this.logger);
+      this.awaitAtDestroy(this.#attempt.outcome.then((connection) => this.#onConnected((this.#connection = connection))));
     }
     return this.#attempt.join(abortSignal);
+  }
+
+  /** For the one part of an env that keeps state between calls. Each listener is called before any call learns of it. */
+  observe(onConnected: (connection: Connection) => void, onOver: (error: EnvError) => void): void {
+    this.#onConnected = onConnected;
+    this.#onOver = onOver;
   }
 
   /** Takes note of a call's failure, in case it is one that every later call must answer too. */
@@ -55,16 +65,17 @@ export class LifeCycle {
     this.#finalError ??= new EnvError(thrown.code, thrown.message, { reason: thrown.reason, cause: thrown.cause });
   }
 
-  /** Makes `destroy` wait for `work` before it removes anything. */
+  /** Makes `destroy` and `suspend` wait for `work` before they touch the target. */
   awaitAtDestroy(work: Promise<unknown>): void {
     const forget = (): void => void this.#awaited.delete(work);
     this.#awaited.add(work);
     work.then(forget, forget);
   }
 
-  /** Has `destroy` call `ending`, or calls it now if that has begun. Gives a function that cancels this. */
+  /** Has `destroy` or `suspend` call `ending`, or calls it now if one has begun. Gives a function that cancels this. */
   endAtDestroy(ending: Ending): () => void {
     if (this.#destroying) void ending(destroyedError());
+    else if (this.#suspension) void ending(suspendedError());
     else this.#endings.add(ending);
     return () => void this.#endings.delete(ending);
   }
@@ -74,10 +85,37 @@ export class LifeCycle {
     await this.#attempt?.cleanUps.attempt(description, step);
   }
 
+  /** Whether `suspend` has succeeded or is under way. */
+  get isSuspending(): boolean {
+    return this.#suspension !== undefined;
+  }
+
+  /**
+   * Ends the calls in flight, has `pause` pause the sandbox, and frees what is on this side. Callers share one outcome.
+   * Once `pause` has begun it is seen through, since a caller who left could not know who owns the sandbox.
+   */
+  suspend(pause: () => Promise<void>, abortSignal: AbortSignal | undefined): Promise<void> {
+    if (this.#finalError && !this.#suspension) throw this.#finalError;
+    this.#suspension ??= untilAborted(this.#endCalls(suspendedError()), abortSignal)
+      .then(pause)
+      .then(
+        () => {
+          this.#onOver((this.#finalError = suspendedError()));
+          return this.#attempt?.cleanUps.run();
+        },
+        (thrown: unknown) => {
+          this.#suspension = undefined;
+          throw thrown;
+        },
+      );
+    return this.#suspension;
+  }
+
   destroy(): Promise<void> {
-    this.#destroying ??= settledWithin(this.#tearDown(), DESTROY_LIMIT_MS).then((done) => {
+    const tearDown = (): Promise<void> => this.#tearDown();
+    this.#destroying ??= settledWithin(this.#suspension?.catch(tearDown) ?? tearDown(), DESTROY_LIMIT_MS).then((done) => {
       if (!done)
-        this.#logger.warn("destroy has not finished in time. What the env created stays if this process ends first.");
+        this.logger.warn("destroy has not finished in time. What the env created stays if this process ends first.");
     });
     return this.#destroying;
   }
@@ -87,10 +125,15 @@ export class LifeCycle {
     this.#finalError = error;
     const attempt = this.#attempt;
     attempt?.giveUp(error);
+    this.#onOver(error);
+    await Promise.allSettled([this.#endCalls(error), this.#endProcesses(attempt)]);
+    await attempt?.cleanUps.run();
+  }
+
+  #endCalls(error: EnvError): Promise<unknown> {
     const endings = [...this.#endings].map(async (ending) => ending(error));
     this.#endings.clear();
-    await Promise.allSettled([...endings, this.#endProcesses(attempt), ...this.#awaited]);
-    await attempt?.cleanUps.run();
+    return Promise.allSettled([...endings, ...this.#awaited]);
   }
 
   async #endProcesses(attempt: Attempt | undefined): Promise<void> {
@@ -102,4 +145,9 @@ export class LifeCycle {
 
 function destroyedError(): EnvError {
   return new EnvError("destroyed", "The env has been destroyed. Create a new one.");
+}
+
+function suspendedError(): EnvError {
+  const message = "The env has been suspended. Create a new one with its handle as the resume option.";
+  return new EnvError("destroyed", message, { reason: "suspended" });
 }

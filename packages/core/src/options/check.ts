@@ -22,6 +22,10 @@ export const commonOptionRules: Rules<CommonOptions> = {
   execTimeoutMs: rules.duration,
   connectTimeoutMs: rules.duration,
   leaseMs: rules.duration,
+  resume: (value) =>
+    isRecord(value) && typeof value.kind === "string" && Number.isInteger(value.version) && Number(value.version) > 0
+      ? undefined
+      : `must be the handle that suspend gave, an object with a kind and a version, not ${typeName(value)}`,
   logger: expecting("an object such as console", (value) => typeof value === "object" && value !== null),
 };
 

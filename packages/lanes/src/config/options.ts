@@ -18,6 +18,7 @@ const commonKinds: Record<keyof CommonOptions, OptionKind> = {
   execTimeoutMs: "number",
   connectTimeoutMs: "number",
   leaseMs: "number",
+  resume: "object",
   logger: "object",
 };
 

@@ -1,0 +1,56 @@
+# shellcheck shell=sh
+# A shell that waits for a command cannot see its channel close. So its input comes through a watcher, which can.
+
+watch_channel() {
+  open_pipes || return 0
+  exec 5>"$_out_by_reader"
+  # dash has replaced the stdin of a background job before it redirects, and bash crashes on 9<&0.
+  if [ "${BASH_VERSION-}" ]; then
+    pass_input <&0 &
+  else
+    exec 9<&0
+    pass_input <&9 &
+  fi
+  _watcher=$!
+  exec <"$_out_by_reader" 5>&- 9<&-
+  trap 'kill "$_watcher" 2>/dev/null; wait "$_watcher"' EXIT
+}
+
+pass_input() {
+  exec >&5 2>/dev/null 5>&- 7<&- 8<&- 9<&-
+  trap : HUP
+  "$_cat"
+  _shell_ended=
+  trap '_shell_ended=yes' TERM
+  exec >/dev/null </dev/null
+  # A shell without a command ends now, and says so.
+  sleep 0.1 &
+  [ "$_shell_ended" ] || wait
+  if [ "$_shell_ended" ]; then
+    kill -KILL "$!"
+    wait
+  else
+    trap '' TERM
+    end_command
+  fi
+}
+
+# The command is what descends from this shell and leads a group. What earlier commands have left does not descend.
+end_command() {
+  _table=$(list_processes)
+  _roots=" $$ " _leaders='' _commands='' _limits=''
+  find_processes
+  for _row in $_table; do
+    parse_process "$_row"
+    if [ "$_pid" = "$_group" ] && [ "$_pid" != "$$" ] && has "$_found" "$_pid"; then
+      _commands="$_commands $_pid"
+      [ "$_limits" ] || _limits=$(marker_of "$_pid")
+    fi
+  done
+  terminate_processes "$_limits" "$_commands" ""
+}
+
+# Prints "SOFT HARD", unless the process is still a launcher.
+marker_of() {
+  sed -n "/^Max file locks  *$_shell_mark /d; s/^Max file locks  *\([0-9][0-9]*\)  *\([0-9][0-9]*\) .*/\1 \2/p" "/proc/$1/limits"
+}

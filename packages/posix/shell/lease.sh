@@ -1,0 +1,31 @@
+# shellcheck shell=sh
+# How a file shell reaches the env's watchdog, which watchdog.sh describes.
+
+# It needs no fork and no file, so it works on a target that has run out of both. renew_lease WATCHDOG
+renew_lease() {
+  kill -URG "$1" 2>/dev/null && is_running "$1"
+}
+
+# Also one whose start was never confirmed, and that of the env which has suspended this sandbox. call_off [WATCHDOG]
+call_off() {
+  for _file in "$_temp"/watchdog.*; do [ ! -e "$_file" ] || set -- "$@" "${_file##*.}"; done
+  for _watchdog; do
+    _tries=0
+    while kill -WINCH "$_watchdog" 2>/dev/null && is_running "$_watchdog" && [ "$_tries" -lt 100 ]; do
+      _tries=$((_tries + 1))
+      sleep 0.002 2>/dev/null
+    done
+  done
+}
+
+# The payload is its program. start_watchdog SIZE LAUNCHER [FORMER_WATCHDOG]
+start_watchdog() {
+  { call_off ${3:+"$3"} && rm -f "$_temp"/watchdog.*; } </dev/null
+  start_job "$1" "$2"
+}
+
+# Without markers, only its group tells what an ended command has left.
+note_group() {
+  kill -0 "-$1" 2>/dev/null || return
+  { ensure_temp && true >"$_temp/group.$1"; } || :
+}
