@@ -85,12 +85,18 @@ describe.concurrent("a channel", () => {
 
   test("whose program does not read holds its writer back, and is not taken for stalled", async (context) => {
     const channel = await channelTo(context, "until [ -f go ]; do sleep 0.1; done; wc -c");
-    // One write, larger than any message that the server takes.
-    channel.stdin.end(Buffer.alloc(48 * MIB));
-    await delay(PAST_DEADLINE_MS);
-    expect(channel.stdin.writableLength).toBe(48 * MIB);
+    // Larger than any message that the server takes. How many fit into the sockets on the way is the kernel's choice.
+    const piece = Buffer.alloc(48 * MIB);
+    let written = 0;
+    do {
+      channel.stdin.write(piece);
+      written += piece.length;
+      await delay(PAST_DEADLINE_MS);
+    } while (channel.stdin.writableLength === 0 && written < 5 * piece.length);
+    expect(channel.stdin.writableLength).toBe(piece.length);
+    channel.stdin.end();
     unwrap(await owner.writeFile("go", ""));
-    expect(await text(channel.stdout)).toBe(`${48 * MIB}\n`);
+    expect(await text(channel.stdout)).toBe(`${written}\n`);
   });
 
   test("that closes with no status has no exit code", async (context) => {
