@@ -57,6 +57,13 @@ job_keeper() {
   [ -z "$_kept" ] || echo "$3"
 }
 
+# Silent, since a client that has exited would answer any output with SIGPIPE. kill_job MARKER ID LEADER KEEPER
+kill_job() {
+  _former=$3
+  [ -z "$1" ] || _former=
+  signal_processes KILL "$1" "$(job_leader "$2" "$3" "$4")" "$_former" ""
+} >/dev/null 2>&1
+
 # After job_state, prints each segment from a position on. read_spool STREAM MIB REST
 read_spool() {
   for _file in "$_job/$1".*; do

@@ -44,7 +44,9 @@ await_command() {
   launch "$@" 9</dev/null
   note "exit.$?"
   exec 4>&- 5>&- 6>&-
-  { sleep 2 && note lingered; } &
+  # A program of its own, since a subshell of mksh holds a hidden copy of each pipe that it descends from.
+  # shellcheck disable=SC2016 # The other shell expands it.
+  sh -c 'sleep 2 && true >"$1"' execenv "$_job/lingered" &
 }
 
 # In place of the record that a command shell would send.

@@ -20,11 +20,11 @@ import { KEPT_BYTES } from "./spool-reader.ts";
 /** An env's calls about background commands. */
 export function createBackgroundCalls(life: LifeCycle): Omit<Shell, "exec" | "execStream"> {
   const jobs = new Map<string, Job>();
-  let destroyed: EnvError | undefined;
-  life.endAtDestroy((error) => {
-    destroyed = error;
-    jobs.clear();
-  });
+  let disposals = 0;
+  let destroying = false;
+  life.endAtDestroy(() => void (destroying = true));
+  // Not before, since an exit handler must still find them while destroy is at work.
+  life.onceProcessesEnded(() => jobs.clear());
 
   async function answer<T>(work: () => Promise<T>): ExecResult<T> {
     try {
@@ -41,14 +41,16 @@ export function createBackgroundCalls(life: LifeCycle): Omit<Shell, "exec" | "ex
     const job = jobs.get(id);
     if (job) return job;
     const message = `This env has no background command ${show(id)}. listBackground gives its ids.`;
-    throw destroyed ?? new EnvError("not_found", message);
+    throw new EnvError("not_found", message);
   }
 
   async function start(command: Command, options: BackgroundOptions = {}): Promise<string> {
     checkBackground(command, options);
     const { abortSignal } = options;
     const settle = copyCall(command, options);
+    const disposalsBefore = disposals;
     const connection = await life.connect(abortSignal);
+    if (disposals !== disposalsBefore) throw disposedError();
     const request = { ...settle(connection), id: `bg-${randomBytes(6).toString("hex")}`, keptBytes: KEPT_BYTES };
     const job = new Job(request.id, request.command, preparerOf(connection)(request));
     jobs.set(job.id, job);
@@ -107,10 +109,16 @@ export function createBackgroundCalls(life: LifeCycle): Omit<Shell, "exec" | "ex
       }
     },
     async disposeBackgroundShells() {
-      const reason = new EnvError("aborted", "The env's background commands were disposed of.");
-      await Promise.all([...jobs.values()].map((job) => dispose(job, reason)));
+      // destroy ends them itself, and a second TERM could cut their clean-up short.
+      if (destroying) return life.destroy();
+      disposals++;
+      await Promise.all([...jobs.values()].map((job) => dispose(job, disposedError())));
     },
   };
+}
+
+function disposedError(): EnvError {
+  return new EnvError("aborted", "The env's background commands were disposed of.");
 }
 
 function preparerOf({ backend: { commands } }: Connection): (request: BackgroundRequest) => BackgroundCommand {

@@ -15,7 +15,7 @@ export class Job {
   readonly #withdrawal: AbortController = new AbortController();
   #starting: Promise<void> | undefined;
   #mayHaveRun: boolean = false;
-  #ended: boolean = false;
+  #exitCode: number | undefined;
   #killed: boolean = false;
 
   constructor(id: string, command: Command, backend: BackgroundCommand) {
@@ -48,17 +48,21 @@ export class Job {
   }
 
   async poll(cursor: string | undefined, abortSignal: AbortSignal | undefined): Promise<BackgroundPoll> {
-    return this.#note(await this.#reader.read(cursor, abortSignal));
+    // Only an end that was known before the read vouches for its output being whole.
+    const exitCode = this.#exitCode;
+    const poll = this.#note(await this.#reader.read(cursor, abortSignal));
+    return exitCode === undefined ? poll : { ...poll, running: false, exitCode };
   }
 
   async describe(abortSignal: AbortSignal | undefined): Promise<BackgroundEntry> {
-    const running = !this.#ended && this.#note(await this.#backend.state(abortSignal)).running;
+    const running = this.#exitCode === undefined && this.#note(await this.#backend.state(abortSignal)).running;
     return { id: this.id, command: structuredClone(this.#command), running };
   }
 
   /** Resolves when the processes are gone, and a poll would say so. */
   async kill(): Promise<void> {
     await terminate((name) => this.#backend.signal(name));
+    if (this.#exitCode !== undefined) return;
     const ask = async (): Promise<BackgroundState> => this.#note(await this.#backend.state(undefined));
     const last = askUntil(ask, ({ running }) => !running, TERMINATE_LIMIT_MS);
     if ((await settledWithin(last, TERMINATE_LIMIT_MS)) && !(await last).running) return;
@@ -66,11 +70,11 @@ export class Job {
   }
 
   killNow(): ReturnType<Shell["killBackgroundNow"]> {
-    const gone = this.#ended || this.#killed;
+    const gone = this.#exitCode !== undefined || this.#killed;
     // Also after its end, for the children that it has left.
-    const confirmed = this.#backend.killNow();
-    this.#killed ||= confirmed;
-    return gone ? "already_gone" : confirmed ? "killed" : "no_pgid";
+    const outcome = this.#backend.killNow();
+    this.#killed ||= outcome === "killed";
+    return gone ? "already_gone" : outcome;
   }
 
   /** Withdraws the start with `reason`, or else kills the command and frees its spool. */
@@ -82,9 +86,12 @@ export class Job {
     await this.#backend.discard();
   }
 
-  /** Without a status the end is not certain: a start whose answer was lost may still be on its way. */
+  /**
+   * A status stands, even if the spool is removed afterwards. Without one the end is not certain: a start whose answer
+   * was lost may still be on its way.
+   */
   #note<State extends { exitCode?: number | undefined }>(state: State): State {
-    this.#ended ||= state.exitCode !== undefined;
+    this.#exitCode ??= state.exitCode;
     return state;
   }
 }

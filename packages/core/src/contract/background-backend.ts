@@ -35,8 +35,8 @@ export interface BackgroundCommand {
   ): Promise<BackgroundState & { stdout: SpooledOutput; stderr: SpooledOutput }>;
   /** Reaches what a foreground command's `signal` does, also after the exit, and not the spool. */
   signal: SignalSender;
-  /** Sends KILL without the event loop, as far as it can. Says whether the processes are known to have got it. */
-  killNow(): boolean;
+  /** Sends KILL without the event loop, as far as it can. `no_pgid` means that the outcome is not known. */
+  killNow(): "killed" | "already_gone" | "no_pgid";
   /** Frees the spool, after the command's processes are gone. */
   discard(): Promise<void>;
 }

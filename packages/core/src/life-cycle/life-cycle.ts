@@ -22,6 +22,7 @@ export class LifeCycle {
   readonly #logger: Required<Logger>;
   readonly #endings: Set<Ending> = new Set();
   readonly #awaited: Set<Promise<unknown>> = new Set();
+  readonly #afterProcesses: (() => void)[] = [];
   #attempt: Attempt | undefined;
   #connection: Connection | undefined;
   #finalError: EnvError | undefined;
@@ -69,6 +70,11 @@ export class LifeCycle {
     return () => void this.#endings.delete(ending);
   }
 
+  /** Has `destroy` call `listener` when it has ended the env's processes. */
+  onceProcessesEnded(listener: () => void): void {
+    this.#afterProcesses.push(listener);
+  }
+
   /** Runs a step of a connected env that has no caller to fail to. A failure is logged. */
   async cleanUp(description: string, step: () => Promise<void>): Promise<void> {
     await this.#attempt?.cleanUps.attempt(description, step);
@@ -90,6 +96,7 @@ export class LifeCycle {
     const endings = [...this.#endings].map(async (ending) => ending(error));
     this.#endings.clear();
     await Promise.allSettled([...endings, this.#endProcesses(attempt), ...this.#awaited]);
+    for (const listener of this.#afterProcesses) listener();
     await attempt?.cleanUps.run();
   }
 

@@ -61,9 +61,8 @@ export class HostBackground implements BackgroundCommand {
     return (await this.#command?.signal(name)) ?? false;
   }
 
-  killNow(): boolean {
-    this.#command?.signalNow("KILL");
-    return this.#command !== undefined;
+  killNow(): "killed" | "already_gone" {
+    return this.#command?.signalNow("KILL") ? "killed" : "already_gone";
   }
 
   discard(): Promise<void> {

@@ -48,6 +48,8 @@ export class RemoteJob implements BackgroundCommand {
     const prepare = call("prepare_job", request.id, Math.ceil(request.keptBytes / MIB), soft, hard);
     const program = encodeName(`{\n${KEEPER}\n${prepare}\n${launchScript(request, dialect, this.#marker)}\n}\n`);
     const [answer, ...details] = await withShell(link, "queued", abortSignal, async (shell) => {
+      // So that killNow finds a free shell beside a poll.
+      link.files.addSpare();
       const { stdout } = await change(shell, call("start_job", program.length, dialect.launcher), program);
       // Without an answer, a part of the payload may be unread.
       if (stdout.length === 0) retire(shell);
@@ -75,9 +77,19 @@ export class RemoteJob implements BackgroundCommand {
     return this.#processes.signal(name);
   }
 
-  killNow(): boolean {
-    this.#processes.signal("KILL").catch(() => {});
-    return false;
+  /** The line has no reply, so its shell is free at once for the next kill of the same exit handler. */
+  killNow(): "no_pgid" {
+    const { files } = this.#context.link;
+    const shell = files.takeIdle();
+    if (shell) {
+      shell.send(`${call("kill_job", this.#marker?.join(" "))} ${this.#words ?? `${this.#context.request.id} '' ''`}`);
+      files.release(shell);
+    }
+    // If the process lives on, this makes up for a shell that was busy or dead.
+    const kill = (): Promise<unknown> => this.signal("KILL");
+    // The first request after a cut can be the one that finds it out.
+    Promise.resolve().then(kill).catch(kill).catch(() => {});
+    return "no_pgid";
   }
 
   async discard(): Promise<void> {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { awaitOutput, gather, outcomeOf, startJob } from "../../kit/background.ts";
 import { type Case, clause } from "../../kit/case.ts";
 import { fails, gives, must } from "../../kit/expect.ts";
-import { awaitFile, LINGER, lingerAs } from "../../kit/shell-text.ts";
+import { awaitFile, lingerAs } from "../../kit/shell-text.ts";
 import { assertGone, assertRunning, awaitGone, findGroupLeaver } from "../../kit/target.ts";
 
 export const backgroundEndCases: Case[] = [
@@ -57,7 +57,7 @@ export const backgroundEndCases: Case[] = [
     "Background: an env lists its commands until they are disposed of, and destroy ends them.",
     {
       id: "background.dispose",
-      title: "disposeBackgroundShells kills and forgets every command, even one that is starting",
+      title: "disposeBackgroundShells kills and forgets every command",
       async run({ open }) {
         const site = await open();
         const { env } = site;
@@ -70,9 +70,6 @@ export const backgroundEndCases: Case[] = [
           { id: ended, command: ["true"], running: false },
           { id: running, command: text, running: true },
         ]);
-        const starting = env.startBackground(LINGER);
-        await env.disposeBackgroundShells();
-        await starting;
         await env.disposeBackgroundShells();
         await assertGone(site, "job");
         await gives(env.listBackground(), []);

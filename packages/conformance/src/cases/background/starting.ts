@@ -74,11 +74,14 @@ export const backgroundStartCases: Case[] = clause(
     async run({ create, ...shared }) {
       const env = await create({ execTimeoutMs: 1 });
       const site = { ...shared, env };
+      await must(env.createDir(site.dir));
       const start = new AbortController();
-      const text = "echo up; sleep 1.5; echo still; exit 5";
-      const id = await startJob(site, text, { cwd: "/", abortSignal: start.signal });
+      const text = `sleep 0.2; echo up; ${awaitFile("go")}; echo still; exit 5`;
+      const id = await startJob(site, text, { abortSignal: start.signal });
       start.abort();
-      assert.deepEqual(await outcomeOf(site, id), { stdout: "up\nstill\n", stderr: "", exitCode: 5 });
+      await awaitOutput(site, id, "up\n");
+      await must(env.writeFile(site.at("go"), ""));
+      assert.deepEqual(await outcomeOf(site, id), { stdout: "still\n", stderr: "", exitCode: 5 });
     },
   },
   {
