@@ -21,6 +21,7 @@ export function createDockerEnv(options: DockerOptions): ExecutionEnv {
     ...commonOptionsOf(checked),
     kind: "docker",
     isolated: true,
+    features: checked.container === undefined ? ["suspend"] : [],
     // dockerode is slow to load, so a program that never connects does not load it.
     provision: async (context) => (await import("./provision.ts")).provisionDocker(checked, context),
   });

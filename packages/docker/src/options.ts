@@ -34,7 +34,7 @@ export interface PullProgress {
   totalBytes?: number | undefined;
 }
 
-/** Options of {@link createDockerEnv}. Give `image` or `container`. Those from `pull` on are for `image` only. */
+/** Options of {@link createDockerEnv}. Give `image`, `container` or `resume`. Those from `pull` on are for `image` only. */
 export interface DockerOptions extends CommonOptions {
   /** Creates a container from this image, and removes it at `destroy`. */
   image?: string | undefined;
@@ -134,7 +134,8 @@ export function checkDockerOptions(options: DockerOptions): void {
   const refuse = (key: string, message: string): never => {
     throw new ConfigError("config.invalid", `createDockerEnv: ${message}`, { key: [key] });
   };
-  if (!given("image") && !given("container")) refuse("image", 'Option "image" or "container" is required.');
+  if (!["image", "container", "resume"].some(given)) refuse("image", 'Option "image" or "container" is required.');
+  if (given("container") && given("resume")) refuse("resume", 'Give "container" or "resume", not both.');
   if (given("dockerHost") && given("context")) refuse("context", 'Give "dockerHost" or "context", not both.');
   const misplaced = given("container") && ["image", ...Object.keys(creationRules)].find(given);
   if (misplaced) refuse(misplaced, `Option "${misplaced}" is for a new container, so it cannot go with "container".`);

@@ -4,6 +4,8 @@ import type { ProvisionContext, Provisioned } from "@execenv/posix";
 import { attach, enter } from "./container/attach.ts";
 import type { Container } from "./container/container.ts";
 import { OwnedContainer } from "./container/owned-container.ts";
+import { removeContainer } from "./container/removal.ts";
+import { setPaused, wake } from "./container/suspension.ts";
 import { prepareTemp, prepareWorkspace } from "./container/workspace.ts";
 import { describeClient } from "./daemon/client-files.ts";
 import { Daemon, DEFAULT_KEEP_ALIVE_MS } from "./daemon/daemon.ts";
@@ -11,40 +13,62 @@ import { findDaemon } from "./daemon/discovery.ts";
 import type { DockerOptions } from "./options.ts";
 import { DockerTransport } from "./transport.ts";
 
-/** Finds the daemon, and creates a container or attaches to one. If that fails, what was created is removed. */
+/** Finds the daemon, and creates, wakes or attaches to a container. If that fails, what was created is removed. */
 export async function provisionDocker(options: DockerOptions, context: ProvisionContext): Promise<Provisioned> {
-  const { abortSignal, logger } = context;
-  const daemon = new Daemon(await findDaemon(options, describeClient()), options.keepAliveMs);
-  const owned = options.image === undefined ? undefined : new OwnedContainer(daemon, options.image, options);
-  const release = async (): Promise<void> => {
-    try {
-      await owned?.remove();
-    } finally {
-      daemon.close();
+  const { abortSignal, logger, resume, lease } = context;
+  const endpoint = await findDaemon(daemonChoice(options), describeClient());
+  const daemon = new Daemon(endpoint, options.keepAliveMs);
+  const created =
+    resume || options.image === undefined ? undefined : new OwnedContainer(daemon, options.image, options, lease);
+  const closing = (last: Promise<void> | undefined): Promise<void> =>
+    Promise.resolve(last).finally(() => daemon.close());
+
+  async function reach(): Promise<{ container: Container; transport: DockerTransport }> {
+    if (resume) {
+      const container = await wake(daemon, resume, abortSignal);
+      return { container, transport: new DockerTransport(container, undefined) };
     }
-  };
-  try {
-    await daemon.greet(abortSignal);
-    const container = owned ? await owned.start(context) : await attach(daemon, options.container ?? "", abortSignal);
-    const transport = owned
+    const container = await (created?.start(context) ?? attach(daemon, options.container ?? "", abortSignal));
+    const transport = created
       ? await prepare(daemon, container, abortSignal)
       : await enter(container, options.user?.toString(), abortSignal);
+    return { container, transport };
+  }
+
+  try {
+    await daemon.greet(abortSignal);
+    const { container, transport } = await reach();
     const { name, info } = container;
+    const owned = options.container === undefined;
+    const handle = { version: 1, kind: "docker", dockerHost: daemon.url, id: info.Id, name, owned };
+    // Only a context has the certificates for its address.
+    const way = endpoint.tls && endpoint.context ? { context: endpoint.context } : {};
     return {
       transport,
-      handle: { version: 1, kind: "docker", dockerHost: daemon.url, id: info.Id, name, owned: owned !== undefined },
+      handle,
       keepAliveMs: options.keepAliveMs ?? DEFAULT_KEEP_ALIVE_MS,
       // For no limit, the daemon says null, 0 or -1.
       maxProcesses: Math.max(info.HostConfig.PidsLimit ?? 0, 0) || undefined,
-      release,
       diagnose: () => container.diagnose(),
+      release: () => closing(owned ? removeContainer(daemon, options, { name, id: info.Id }) : undefined),
+      ...(owned && {
+        handle: { ...handle, startedAt: info.State.StartedAt, ...way },
+        expiry: "init",
+        suspend: () => setPaused(daemon, container, true).then(() => daemon.close()),
+      }),
     };
   } catch (thrown) {
-    await release().catch((error: unknown) =>
+    await closing(created?.remove()).catch((error: unknown) =>
       logger.warn(`Could not remove the container: ${printable(messageOf(error))}`),
     );
     throw thrown;
   }
+}
+
+/** A handle says where its container is. Options win, for a daemon that this machine knows by another address. */
+function daemonChoice({ dockerHost, context, resume }: DockerOptions): Pick<DockerOptions, "dockerHost" | "context"> {
+  if (dockerHost || context || !resume) return { dockerHost, context };
+  return typeof resume.context === "string" ? { context: resume.context } : { dockerHost: String(resume.dockerHost) };
 }
 
 async function prepare(daemon: Daemon, container: Container, abortSignal: AbortSignal): Promise<DockerTransport> {

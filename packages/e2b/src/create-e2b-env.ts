@@ -22,6 +22,7 @@ export function createE2bEnv(options: E2bOptions = {}): ExecutionEnv {
     ...commonOptionsOf(checked),
     kind: "e2b",
     isolated: true,
+    features: checked.sandboxId === undefined ? ["suspend"] : [],
     // The SDK is slow to load, so a program that never connects does not load it.
     provision: async (context) => (await import("./provision.ts")).provisionE2b(checked, access, context),
   });

@@ -55,7 +55,7 @@ export function requestFailure(action: string, url: string, error: unknown): Rem
   if (status === 503) return passing("capacity", `${message} Try again later.`);
   if (status >= 500 || status === 409) return passing("unavailable", `${message} Try again later.`);
   if (status < 400) return lasting("refused", `${message} Redirects are not followed: give the final address.`);
-  return lasting("refused", /timeout/i.test(why) ? `${message} Lower "lifetimeMs".` : message);
+  return lasting("refused", /timeout/i.test(why) ? `${message} Lower "lifetimeMs" or "leaseMs".` : message);
 }
 
 function hidden(text: string, secret: string | undefined): string {

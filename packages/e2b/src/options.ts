@@ -23,7 +23,7 @@ export interface E2bOptions extends CommonOptions {
   network?: "none" | undefined;
   /**
    * How far ahead the sandbox's deadline is kept while the env is open, and so how long the sandbox outlives a client
-   * that has died. A later deadline is never shortened. 5 minutes by default.
+   * that has died. A later deadline is never shortened. By default it follows `leaseMs`.
    */
   lifetimeMs?: number | undefined;
   /** The time between signs of life on a quiet stream, in whole seconds. Three missed ones lose it. 15 s by default. */
@@ -35,6 +35,11 @@ const notAKey: Rule = (value) =>
   rules.text(value) ??
   (/^e2b_[\da-f]{40}$/.test(value as string) ? 'is an API key, which goes in "apiKey"' : undefined);
 
+/** It becomes part of a host name, a path and a header. */
+export const sandboxIdRule: Rule = (value) =>
+  notAKey(value) ??
+  (/^[a-z\d]+(-[a-z\d]+)?$/.test(value as string) ? undefined : "must be an id, of lower-case letters and digits");
+
 const newSandboxRules = {
   template: notAKey,
   labels: labelsRule,
@@ -45,10 +50,7 @@ const e2bOptionRules: Rules<E2bOptions> = {
   ...commonOptionRules,
   ...accessRules,
   ...newSandboxRules,
-  // It becomes part of a host name, a path and a header.
-  sandboxId: (value) =>
-    notAKey(value) ??
-    (/^[a-z\d]+(-[a-z\d]+)?$/.test(value as string) ? undefined : "must be an id, of lower-case letters and digits"),
+  sandboxId: sandboxIdRule,
   lifetimeMs: rules.duration,
   keepAliveMs: rules.duration,
 };
@@ -57,6 +59,11 @@ const e2bOptionRules: Rules<E2bOptions> = {
 export function checkE2bOptions(options: E2bOptions): void {
   checkOptions("createE2bEnv", options, e2bOptionRules);
   if (options.sandboxId === undefined) return;
+  if (options.resume) {
+    throw new ConfigError("config.invalid", 'createE2bEnv: Give "sandboxId" or "resume", not both.', {
+      key: ["resume"],
+    });
+  }
   const unfit = Object.entries(options).find(([key, value]) => value !== undefined && key in newSandboxRules)?.[0];
   if (unfit === undefined) return;
   const problem = 'is for a new sandbox, and cannot go with "sandboxId", which attaches to an existing one';

@@ -5,50 +5,68 @@ import { Api } from "./cloud/api.ts";
 import { attachTo } from "./cloud/existing-sandbox.ts";
 import { Lifetime } from "./cloud/lifetime.ts";
 import { NewSandbox } from "./cloud/new-sandbox.ts";
+import { pause, wake } from "./cloud/suspension.ts";
 import { MAX_SILENT_BEATS } from "./envd/channel.ts";
 import { Envd } from "./envd/envd.ts";
 import type { E2bOptions } from "./options.ts";
 import { SandboxTransport } from "./transport.ts";
 
-const DEFAULT_LIFETIME_MS = 300_000;
+/** The smallest plan refuses more. */
+const MAX_DEFAULT_LIFETIME_MS = 3_600_000;
 const DEFAULT_KEEP_ALIVE_MS = 15_000;
 /** E2B's proxies close what has been quiet for ten minutes. */
 const MAX_KEEP_ALIVE_MS = 300_000;
 
-/** Creates or reaches the sandbox, and starts to renew it. Releasing kills only one that was created here. */
+/** Creates, wakes or reaches the sandbox, and starts to renew it. Releasing kills only one that the env owns. */
 export async function provisionE2b(
   options: E2bOptions,
   access: Access,
   context: ProvisionContext,
 ): Promise<Provisioned> {
   const { sandboxId: id, connectTimeoutMs } = options;
-  const lifetimeSeconds = toSeconds(options.lifetimeMs ?? DEFAULT_LIFETIME_MS);
+  const { lease, resume } = context;
+  const { lifetimeMs = Math.min(lease.patienceMs, MAX_DEFAULT_LIFETIME_MS) } = options;
+  const lifetimeSeconds = toSeconds(lifetimeMs);
   const keepAliveSeconds = toSeconds(Math.min(options.keepAliveMs ?? DEFAULT_KEEP_ALIVE_MS, MAX_KEEP_ALIVE_MS));
   const owned = id === undefined;
   const api = new Api(access);
   const newSandbox = new NewSandbox(api, options);
   try {
-    const sandbox = await (owned
-      ? newSandbox.create(lifetimeSeconds, context)
-      : attachTo(api, { id, lifetimeSeconds, connectTimeoutMs }, context));
+    const sandbox = await (resume
+      ? wake(api, resume, { ...options, lifetimeSeconds }, context)
+      : owned
+        ? newSandbox.create(lifetimeSeconds, context)
+        : attachTo(api, { id, lifetimeSeconds, connectTimeoutMs }, context));
     const { sandboxID: sandboxId } = sandbox;
     const envd = new Envd(sandbox, api.routeTo(sandbox), MAX_SILENT_BEATS * keepAliveSeconds * 1000);
-    const lifetime = new Lifetime(api, sandboxId, lifetimeSeconds, context.logger);
+    const lifetime = new Lifetime(api, sandboxId, lifetimeSeconds, context);
     const transport = new SandboxTransport(envd, keepAliveSeconds, async () => !(await lifetime.diagnose()));
+    const disconnect = (): void => {
+      lifetime.stop();
+      transport.close();
+    };
+    async function suspend(): Promise<void> {
+      // Else the engine's shells would wake with it, and wait for good.
+      await transport.endProcesses().catch((error: unknown) => context.logger.warn(printable(messageOf(error))));
+      await pause(api, sandboxId, lifetime);
+      disconnect();
+    }
+    if (resume) newSandbox.adopt(sandboxId);
     return {
       transport,
       handle: { version: 1, kind: "e2b", apiUrl: api.url, sandboxId, owned },
       // Output waits in envd and in each of the proxies before it.
       deepBuffers: true,
       disposable: owned,
+      expiry: owned && lifetimeMs <= lease.patienceMs ? "service" : undefined,
+      ...(owned && { suspend }),
       signalAsRoot: (signal, pids) => transport.signalAsRoot(signal, pids),
       diagnose: () => lifetime.diagnose().finally(() => lifetime.isOver && transport.close()),
       async release() {
         try {
           if (!owned && !lifetime.isOver) await transport.endProcesses();
         } finally {
-          lifetime.stop();
-          transport.close();
+          disconnect();
         }
         await newSandbox.remove();
       },

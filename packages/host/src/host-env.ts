@@ -1,11 +1,13 @@
 import { defineEnv, type ExecutionEnv, RemoteExecutionError } from "@execenv/core";
 import { type Backend, type OpenContext, show } from "@execenv/core/adapter";
 import { createCommandBackend } from "./commands/backend.ts";
-import { findPrograms } from "./commands/programs.ts";
+import { findPrograms, type Programs } from "./commands/programs.ts";
+import { dial } from "./dial.ts";
 import { createFileBackend } from "./files/backend.ts";
 import { TempFolder } from "./files/temp-folder.ts";
 import { checkHostOptions, type HostOptions } from "./options.ts";
 import { folderVariable, type ProcessSnapshot, takeSnapshot } from "./process-snapshot.ts";
+import { Watchdog } from "./watchdog.ts";
 import { createWorkspace, nameWorkspace } from "./workspace.ts";
 
 /**
@@ -30,20 +32,29 @@ export function createHostEnv(options: HostOptions = {}): ExecutionEnv {
     kind: "host",
     options,
     canonicalPathAuthoritative: true,
+    features: ["ports"],
     known: { pathStyle: "posix", cwd: defaultCwd, cdPath: snapshot.inherited.get("CDPATH") ?? "" },
     async open(context) {
       if (process.platform === "win32") throw windowsIsUnsupported();
       if (defaultCwd === undefined) throw nowhereToStart(workspaceBase);
-      if (workspaceBase !== undefined) await createWorkspace(defaultCwd, context);
-      return openBackend(defaultCwd, shell, snapshot, context);
+      const programs = findPrograms(shell, snapshot);
+      const watchdog = new Watchdog(programs, snapshot.variables.get("PATH"), context);
+      if (workspaceBase !== undefined) {
+        await createWorkspace(defaultCwd, context);
+        watchdog.guardFolder(defaultCwd);
+      }
+      return openBackend(defaultCwd, { programs, watchdog, snapshot }, context);
     },
   });
 }
 
-function openBackend(cwd: string, shell: string | undefined, snapshot: ProcessSnapshot, context: OpenContext): Backend {
-  const tempFolder = new TempFolder(folderVariable(snapshot, "TMPDIR") ?? "/tmp");
+function openBackend(
+  cwd: string,
+  { programs, watchdog, snapshot }: { programs: Programs; watchdog: Watchdog; snapshot: ProcessSnapshot },
+  context: OpenContext,
+): Backend {
+  const tempFolder = new TempFolder(folderVariable(snapshot, "TMPDIR") ?? "/tmp", (path) => watchdog.guardFolder(path));
   context.defer("remove the temporary folder", () => tempFolder.remove());
-  const programs = findPrograms(shell, snapshot);
   return {
     handle: { version: 1, kind: "host" },
     target: { os: process.platform, pathStyle: "posix", shell: programs.shellName },
@@ -51,7 +62,8 @@ function openBackend(cwd: string, shell: string | undefined, snapshot: ProcessSn
     home: folderVariable(snapshot, "HOME"),
     cdPath: snapshot.inherited.get("CDPATH"),
     files: createFileBackend(tempFolder),
-    commands: createCommandBackend(programs, snapshot.inherited, context),
+    commands: createCommandBackend(programs, snapshot.inherited, watchdog, context),
+    ports: { dial },
   };
 }
 

@@ -15,7 +15,7 @@ const MAX_KEEP_ALIVE_MS = 3_600_000;
 /** Creates or finds the pod, and waits until its container runs. Releasing deletes only a pod that was created here. */
 export async function provisionK8s(
   options: K8sOptions,
-  { abortSignal, logger, takeTime }: ProvisionContext,
+  { abortSignal, logger, takeTime, lease }: ProvisionContext,
 ): Promise<Provisioned> {
   const { namespace = "sandboxes" } = options;
   const keepAliveMs = Math.min(options.keepAliveMs ?? DEFAULT_KEEP_ALIVE_MS, MAX_KEEP_ALIVE_MS);
@@ -26,7 +26,7 @@ export async function provisionK8s(
   try {
     await api.authorize(abortSignal);
     const candidate = await (options.pod === undefined
-      ? newPod.create(abortSignal)
+      ? newPod.create(lease, abortSignal)
       : findPod(api, { namespace, name: options.pod }, options.container, abortSignal));
     const target = await takeTime(awaitRunning(api, candidate, options.startTimeoutMs, abortSignal));
     const transport = new PodTransport(api, target, keepAliveMs);
@@ -37,6 +37,7 @@ export async function provisionK8s(
       handle: { version: 1, kind: "k8s", ...cluster, pod, ...identity, owned: options.pod === undefined },
       // Output passes the runtime, the kubelet and the API server, and each has sockets that hold several MiB.
       deepBuffers: true,
+      expiry: options.pod === undefined ? "init" : undefined,
       diagnose: () => transport.diagnose(),
       release() {
         transport.close();

@@ -86,9 +86,3 @@ remove_path() {
     rmdir "$_trimmed"
   fi
 }
-
-# Also with folders in it that a command has made read-only.
-remove_temp() {
-  is_real_folder "$_temp" || return 0
-  rm -rf "$_temp" 2>/dev/null || { chmod -R u+rwx "$_temp" 2>/dev/null; rm -rf "$_temp"; }
-}

@@ -7,11 +7,15 @@
 . ./become.sh
 . ./launch.sh
 . ./stand-by.sh
+. ./processes.sh
+. ./hang-up.sh
 
 prepare() {
   # Unlike an ignored signal, a handled one is not inherited. bash sends itself the INT of which a launcher has died.
-  trap : PIPE INT
+  trap : PIPE INT HUP
+  mark_shell "$_mark"
   name_descriptors
+  watch_channel
   exec 4>&2
   prepare_launcher
   open_pipes

@@ -10,3 +10,4 @@ _move=     # the flags that make mv a plain rename, as far as it can
 _cat="cat" # the path of cat
 _sh=       # the path of sh
 _setsid=   # the path of setsid; without it, commands get their group from job control
+_mark=     # the limit that marks the engine's own processes, where there is such a limit

@@ -10,6 +10,9 @@
 . ./rename.sh
 . ./processes.sh
 . ./jobs.sh
+. ./marker.sh
+. ./lease.sh
+. ./temp.sh
 
 # A write that is cut off leaves no litter, and no relay stays stopped.
 trap 'discard_stage; release_relays' EXIT

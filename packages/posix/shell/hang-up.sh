@@ -52,5 +52,5 @@ end_command() {
 
 # Prints "SOFT HARD", unless the process is still a launcher.
 marker_of() {
-  sed -n "/^Max file locks  *$_shell_mark /d; s/^Max file locks  *\([0-9][0-9]*\)  *\([0-9][0-9]*\) .*/\1 \2/p" "/proc/$1/limits"
+  sed -n "/^Max file locks  *$_mark /d; s/^Max file locks  *\([0-9][0-9]*\)  *\([0-9][0-9]*\) .*/\1 \2/p" "/proc/$1/limits"
 }

@@ -8,5 +8,5 @@ take_marker() {
 
 # The engine's shells share one soft limit, by which the watchdog finds them.
 mark_shell() {
-  [ -z "$_shell_mark" ] || ulimit -S -x "$1" || ulimit -S -w "$1" || :
+  [ -z "$1" ] || ulimit -S -x "$1" || ulimit -S -w "$1" || :
 } 2>/dev/null

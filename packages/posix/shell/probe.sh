@@ -1,20 +1,22 @@
 # shellcheck shell=sh
 # The one look at a target, at connect. It prints NAME=VALUE fields, and those that start with "_" are the dialect.
 
+# probe TEMP_NAME SHELL MARK RESUMED
 probe() {
-  find_tools cat chmod env find grep head ln mkdir mkfifo mv readlink rm rmdir sed stat tail
+  find_tools cat chmod env find grep head ln mkdir mkfifo mv readlink rm rmdir sed sleep stat tail
   [ -z "$_missing" ] || {
     field "missing=$_missing"
     return 1
   }
-  choose_temp "$1" || return
-  probe_processes
+  choose_temp "$1" "$4" || return
+  probe_processes "$3"
   probe_tools
   probe_shells "$2"
+  choose_port_relay
   field "cwd=$PWD"
   field "home=${HOME-}"
   field "cdpath=${CDPATH-}"
-  for _name in _temp _proc _gnu_dd _gnu_find _bsd_stat _move _cat _sh _setsid; do eval "field \"$_name=\$$_name\""; done
+  for _name in _temp _proc _gnu_dd _gnu_find _bsd_stat _move _cat _sh _setsid _mark; do eval "field \"$_name=\$$_name\""; done
 } 2>/dev/null
 
 find_tools() {
@@ -25,7 +27,7 @@ find_tools() {
 choose_temp() {
   for _base in "${TMPDIR-}" /tmp /var/tmp /data/local/tmp /dev/shm; do
     case $_base in /*) _temp=${_base%/}/$1 ;; *) continue ;; esac
-    if mkdir -m 700 "$_temp"; then return; fi
+    if mkdir -m 700 "$_temp" || { [ "$2" ] && ensure_temp; }; then return; fi
   done
   return 1
 }
@@ -36,7 +38,10 @@ probe_processes() {
     field "os=Linux"
     field "namespace=$(print_namespace)"
     # shellcheck disable=SC3045 # The limit on file locks is -x, or -w in dash.
-    if ulimit -x >/dev/null || ulimit -w >/dev/null; then field "limits=$(cat /proc/self/limits)"; fi
+    if ulimit -x >/dev/null || ulimit -w >/dev/null; then
+      field "limits=$(cat /proc/self/limits)"
+      _mark=$1
+    fi
     _setsid=$(command -v setsid)
   else
     field "os=$(uname -s)"
@@ -53,7 +58,14 @@ probe_tools() {
   case $(find --version) in *"GNU findutils"*) _gnu_find=yes ;; esac
   stat -c %f / >/dev/null || _bsd_stat=yes
   # BusyBox and toybox have -T, but with it they refuse to replace a link to a folder.
-  if true >"$_temp/old" && ln -s . "$_temp/probed" && mv -fT "$_temp/old" "$_temp/probed"; then _move=-fT; else _move=-f; fi
+  if true >"$_temp/old" && { [ ! -e "$_temp/probed" ] || rm "$_temp/probed"; } && ln -s . "$_temp/probed" && mv -fT "$_temp/old" "$_temp/probed"; then _move=-fT; else _move=-f; fi
+}
+
+# The best first: ports/relay-programs.ts says what each can do.
+choose_port_relay() {
+  for _tool in perl python3 nc bash; do
+    if command -v "$_tool" >/dev/null; then field "port_relay=$_tool" && return; fi
+  done
 }
 
 # $1 is the shell that the user asked for, or nothing.

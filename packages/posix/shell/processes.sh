@@ -84,6 +84,18 @@ signal_processes() {
   for _pid in $_found; do kill -0 "$_pid" || [ ! -d "/proc/$_pid" ] || say "$_pid "; done 2>/dev/null
 }
 
+# As a timeout does: TERM, and KILL after 1 s. terminate_processes MARKER LEADERS FORMER_LEADERS
+terminate_processes() {
+  signal_processes TERM "$@" ""
+  [ "$_found" != " " ] || return 0
+  sleep 1
+  # Again and again, for what was forked between a look at the processes and the signal.
+  for _round in 1 2 3 4 5 6 7 8; do
+    signal_processes KILL "$@" "$_found"
+    [ "$_found" != " " ] || return 0
+  done
+} >/dev/null
+
 # Prints these processes if one of them is still alive. That needs no fork, and no look at all the others.
 any_alive() {
   for _pid; do
@@ -91,10 +103,6 @@ any_alive() {
     case ${_row##*) } in [ZX]*) ;; *) echo "$@" && return ;; esac
   done 2>/dev/null
   return 1
-}
-
-group_exists() {
-  kill -0 "-$1" 2>/dev/null
 }
 
 # Signals those of these relays that have not ended by themselves.

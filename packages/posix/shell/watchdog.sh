@@ -16,7 +16,7 @@ watch() {
   trap '_renewed=yes' URG
   trap '_called_off=yes' WINCH
   cd / || exit
-  mark_shell "$(($4 + 1))"
+  mark_shell "${4:+$(($4 + 1))}"
   _renewed=yes _called_off='' _init=''
   [ -z "$5" ] || find_init
   ensure_temp && true >"$_temp/watchdog.$$"
@@ -63,7 +63,7 @@ end_env() {
   if [ -z "$1" ]; then add_noted_groups; fi
   terminate_processes "$1" "$_job_leaders" "$_left_groups"
   # Some transports never tell a shell that its client is gone.
-  terminate_processes "${1:+$2 [0-9a-z]*}" "" ""
+  [ -z "$2" ] || terminate_processes "$2 [0-9a-z]*" "" ""
   remove_temp
   [ -z "$_init" ] || kill -USR2 "$_init"
 }

@@ -12,6 +12,8 @@ export interface Dialect {
   temp: string;
   /** The text of `/proc/self/limits`, where commands can be marked. */
   limits: string;
+  /** The soft limit that marks the engine's own processes, or "". */
+  shellMark: string;
   /** Names the processes that the first shell can see, where there are namespaces. */
   namespace: string;
   gnuFind: boolean;
@@ -23,6 +25,8 @@ export interface Dialect {
   shellIsBusyBox: boolean;
   /** The shell that can give a command a process group. */
   launcher: string;
+  /** The tool that can relay a connection, or "". */
+  portRelay: string;
   programs: { sh: string; cat: string; env: string };
 }
 
@@ -45,6 +49,7 @@ export function parseDialect(probed: Buffer, wantedShell: string | undefined): D
     cdPath: fact("cdpath") || undefined,
     temp: fact("_temp"),
     limits: fact("limits"),
+    shellMark: fact("_mark"),
     namespace: fact("namespace"),
     gnuFind: fact("_gnu_find") !== "",
     readsAhead: fact("_gnu_dd") === "",
@@ -52,6 +57,7 @@ export function parseDialect(probed: Buffer, wantedShell: string | undefined): D
     hasShell: fact("shell") !== "",
     shellIsBusyBox: fact("busybox") !== "",
     launcher: fact("launcher"),
+    portRelay: fact("port_relay"),
     programs: { sh: fact("_sh"), cat: fact("_cat"), env: fact("env") },
   };
 }

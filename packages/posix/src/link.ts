@@ -1,14 +1,6 @@
-import { randomBytes } from "node:crypto";
+import { randomInt } from "node:crypto";
 import { EnvError, RemoteExecutionError } from "@execenv/core";
-import {
-  MAX_TIMER_MS,
-  messageOf,
-  type OpenContext,
-  onAbort,
-  printable,
-  settledWithin,
-  untilAborted,
-} from "@execenv/core/adapter";
+import { MAX_TIMER_MS, messageOf, onAbort, printable, settledWithin, untilAborted } from "@execenv/core/adapter";
 import { type Dialect, parseDialect, settingsOf } from "./dialect.ts";
 import { COMMAND_SHELL, FILE_SHELL, FIRST_SHELL, LAUNCHER } from "./programs.generated.ts";
 import { boot } from "./protocol/boot.ts";
@@ -20,26 +12,32 @@ import type { Provisioned } from "./transport.ts";
 
 const MAX_FILE_CALLS = 8;
 const MAX_COMMANDS = 64;
-/** Four of them are the engine's. */
+/** Six of them are the engine's. */
 const PROCESSES_PER_COMMAND = 16;
 const DIAGNOSIS_LIMIT_MS = 5000;
-const REMOVAL_LIMIT_MS = 4000;
+/** Below the markers of commands, also of an env that runs in another's. */
+const SHELL_MARKS = [2 ** 16, 2 ** 26] as const;
+const MARK_SHELL = 'mark_shell "$_mark"';
 const LAUNCHER_SETTING = `_launcher=${quoteVerbatim(LAUNCHER)}`;
 
 export interface LinkOptions {
   shell: string | undefined;
   isolated: boolean | undefined;
+  tempName: string;
+  isResumed: boolean;
 }
 
 /** The engine's shells on one target: those for files and kills, and those for commands. */
 export class Link {
   readonly files: ShellPool = new ShellPool(
-    async () => (await this.#start("sh", FILE_SHELL, "true")).shell,
+    async () => (await this.#start("sh", FILE_SHELL, MARK_SHELL)).shell,
     MAX_FILE_CALLS,
     () => this.#isUp(),
   );
   readonly commands: ShellPool;
   readonly deepBuffers: boolean;
+  /** Called when a shell is lost in the middle of a request. */
+  onLoss: () => void = () => {};
   readonly #target: Provisioned;
   readonly #connectTimeoutMs: number;
   readonly #closing: AbortController = new AbortController();
@@ -59,16 +57,16 @@ export class Link {
     this.#settings = new Promise((resolve) => (this.#announceSettings = resolve));
   }
 
-  /** Probes the target, and starts one shell of each kind. */
-  async connect({ shell, isolated }: LinkOptions, { abortSignal, defer }: OpenContext): Promise<Dialect> {
-    defer("close the channels", () => this.#close());
+  /** Probes the target, and starts one shell of each kind. From `onProbed` on, the temporary folder may exist. */
+  async connect(options: LinkOptions, abortSignal: AbortSignal, onProbed: () => void): Promise<Dialect> {
+    const { shell, isolated, tempName, isResumed } = options;
     const first = await this.#openBare("sh", abortSignal);
-    const second = this.#start("sh", FILE_SHELL, "print_namespace");
+    const second = this.#start("sh", FILE_SHELL, `${MARK_SHELL}; print_namespace`);
     this.files.expect(second.then(({ shell }) => shell));
-    const probe = call("probe", `execenv-${randomBytes(8).toString("hex")}`, shell);
+    const probe = call("probe", tempName, shell, randomInt(...SHELL_MARKS), isResumed);
     const probed = await boot(first, `${FIRST_SHELL}\n${LAUNCHER_SETTING}`, `${probe} && prepare`, abortSignal);
     this.#announceSettings(settingsOf(probed.stdout));
-    if (!this.#target.disposable) defer("remove the temporary folder", () => this.#removeTemp());
+    onProbed();
     const dialect = parseDialect(probed.stdout, shell);
     this.#launcher = dialect.launcher;
     if (dialect.launcher === "sh") this.commands.adopt(first);
@@ -105,6 +103,18 @@ export class Link {
     } finally {
       retire(shell);
     }
+  }
+
+  /** Closes the shells that are not at work. */
+  dropIdle(): void {
+    for (const pool of [this.files, this.commands]) pool.dropIdle();
+  }
+
+  close(): void {
+    const error = new RemoteExecutionError("destroyed", "The env has been destroyed. Create a new one.");
+    this.files.close(error);
+    this.commands.close(error);
+    this.#closing.abort(error);
   }
 
   #isUp(): boolean {
@@ -147,8 +157,10 @@ export class Link {
     void shell.ended.then((loss) => {
       cancel();
       clearInterval(nudging);
+      if (!(loss && shell.busy)) return;
       // What took one shell has often taken the others too, and the next call must not be the one to find out.
-      if (loss && shell.busy) for (const pool of [this.files, this.commands]) pool.dropIdle();
+      this.dropIdle();
+      this.onLoss();
     });
     return shell;
   }
@@ -167,20 +179,6 @@ export class Link {
     if (!this.#target.diagnose || this.#closing.signal.aborted) return undefined;
     const diagnosis = (async () => this.#target.diagnose?.())().catch(() => undefined);
     return (await settledWithin(diagnosis, DIAGNOSIS_LIMIT_MS)) ? diagnosis : undefined;
-  }
-
-  async #removeTemp(): Promise<void> {
-    const removal = this.control("remove_temp");
-    if (!(await settledWithin(removal, REMOVAL_LIMIT_MS))) throw new Error("the target did not answer in time");
-    const { status, stderr } = await removal;
-    if (status !== 0) throw new Error(stderr.trim());
-  }
-
-  #close(): void {
-    const error = new RemoteExecutionError("destroyed", "The env has been destroyed. Create a new one.");
-    this.files.close(error);
-    this.commands.close(error);
-    this.#closing.abort(error);
   }
 }
 

@@ -6,10 +6,16 @@ import {
   type OpenContext,
   type Rules,
   rules,
+  untilAborted,
 } from "@execenv/core/adapter";
 import { createCommandBackend } from "./commands/command-backend.ts";
+import { Processes } from "./commands/processes.ts";
 import { createFileBackend } from "./files/file-backend.ts";
-import { Link, type LinkOptions } from "./link.ts";
+import { Lease } from "./lease/lease.ts";
+import { termsOf } from "./lease/terms.ts";
+import { Link } from "./link.ts";
+import { createPortBackend } from "./ports/port-backend.ts";
+import { readNote, Tenancy, tempNameOf } from "./tenancy.ts";
 import type { Provision } from "./transport.ts";
 
 /** Options of {@link createPosixEnv}. */
@@ -22,6 +28,8 @@ export interface PosixEnvOptions extends CommonOptions {
   /** `pty` if the transport's channels can have a terminal, and `suspend` if the provision will offer that. */
   features?: readonly ("pty" | "suspend")[] | undefined;
 }
+
+type OpenOptions = Pick<PosixEnvOptions, "shell" | "isolated" | "resume">;
 
 const optionRules: Rules<PosixEnvOptions> = {
   ...commonOptionRules,
@@ -38,30 +46,48 @@ const optionRules: Rules<PosixEnvOptions> = {
 export function createPosixEnv(options: PosixEnvOptions): ExecutionEnv {
   checkOptions("createPosixEnv", options, optionRules, ["kind", "provision"]);
   const { kind, provision, isolated, shell, features = [] } = options;
+  const resume = options.resume && { ...options.resume };
   return defineEnv({
     kind,
     options,
     isolated,
-    features: [...features],
+    features: [...features, "ports"],
     canonicalPathAuthoritative: true,
-    open: (context) => open(provision, { shell, isolated }, context),
+    open: (context) => open(provision, { shell, isolated, resume }, context),
   });
 }
 
-async function open(provision: Provision, options: LinkOptions, context: OpenContext): Promise<Backend> {
-  const { abortSignal, logger, takeTime } = context;
-  const provisioned = await provision({ abortSignal, logger, takeTime });
-  context.defer("release the target", () => provisioned.release());
+async function open(provision: Provision, options: OpenOptions, context: OpenContext): Promise<Backend> {
+  const { abortSignal, logger, takeTime, defer } = context;
+  const { resume, shell, isolated } = options;
+  const terms = termsOf(context.leaseMs);
+  const tempName = tempNameOf(resume);
+  const isResumed = resume !== undefined;
+  const target = await provision({ abortSignal, logger, takeTime, lease: terms, ...(resume && { resume }) });
+  const link = new Link(target, context.connectTimeoutMs);
+  const tenancy = new Tenancy(target, link, isResumed, context);
+  defer("release the target", () => tenancy.release());
   abortSignal.throwIfAborted();
-  const link = new Link(provisioned, context.connectTimeoutMs);
-  const dialect = await link.connect(options, context);
+  defer("close the channels", () => link.close());
+  const dialect = await link.connect({ shell, isolated, tempName, isResumed }, abortSignal, () =>
+    defer("remove the temporary folder", () => tenancy.vacate()),
+  );
+
+  const processes = new Processes(link, dialect);
+  const files = createFileBackend(link, dialect);
+  const commands = createCommandBackend(link, dialect, processes);
+  tenancy.lease = new Lease({ link, dialect, processes, target, terms, logger });
+  await untilAborted(tenancy.lease.begin(!isResumed), abortSignal);
   return {
-    handle: provisioned.handle,
+    handle: target.suspend ? { ...target.handle, tempName } : target.handle,
     target: { os: dialect.os, pathStyle: "posix", shell: dialect.shell },
     cwd: dialect.cwd,
     home: dialect.home,
     cdPath: dialect.cdPath,
-    files: createFileBackend(link, dialect),
-    commands: createCommandBackend(link, dialect),
+    files,
+    commands,
+    ports: createPortBackend(target.transport, commands, dialect),
+    suspend: target.suspend && ((note) => tenancy.suspend(files, dialect.temp, note)),
+    note: isResumed ? await readNote(files, dialect.temp, abortSignal) : undefined,
   };
 }

@@ -29,8 +29,19 @@ export interface Transport {
    * open, calls queue for those.
    */
   open(argv: readonly string[], options?: ChannelOptions): Promise<Channel>;
-  /** Connects to a port of the target's loopback. */
+  /**
+   * Connects to a port of the target's loopback, with half-close. Without it, or once it rejects with `not_supported`,
+   * a command on the target relays each connection.
+   */
   dial?(port: number): Promise<Duplex>;
+}
+
+/** The times of an env's lease. */
+export interface LeaseTerms {
+  /** The time between two renewals. */
+  intervalMs: number;
+  /** How long after a renewal the sandbox must still be there. It is somewhat more than `leaseMs`. */
+  patienceMs: number;
 }
 
 /** What a {@link Provision} works with. */
@@ -41,6 +52,8 @@ export interface ProvisionContext {
   logger: Required<Logger>;
   /** Waits for a step with a limit of its own, such as pulling an image, outside the default connect timeout. */
   takeTime: <T>(step: Promise<T>) => Promise<T>;
+  lease: LeaseTerms;
+  /** The handle of a sandbox to wake and own. If that is gone, the provision rejects with `environment_lost`. */
   resume?: EnvHandle;
 }
 
@@ -63,7 +76,14 @@ export interface Provisioned {
   disposable?: boolean | undefined;
   /** Sends a signal, such as `TERM`, to those of a command's processes that are another user's by now, as after `sudo`. */
   signalAsRoot?(signal: string, pids: readonly number[]): Promise<void>;
+  /**
+   * How a sandbox that the provision owns ends with the lease. `init`: it runs `initArgv`, and the engine stops that.
+   * `service`: its service ends it unless it is renewed. Without it, the engine ends only its own processes and files.
+   */
+  expiry?: "init" | "service" | undefined;
+  /** Called at each renewal of the lease. If it rejects, it is soon called again. */
   renew?(): Promise<void>;
+  /** Pauses the sandbox and closes the transport, in place of `release`. If it rejects, both must still work. */
   suspend?(): Promise<void>;
   /** Asked when a channel is lost: is the sandbox gone (`environment_lost`), or only the link (`undefined`)? */
   diagnose?(): Promise<RemoteExecutionError | undefined>;

@@ -1,3 +1,4 @@
+import type { Duplex } from "node:stream";
 import { EnvError } from "@execenv/core";
 import { failure, throwIfAborted, untilAborted } from "@execenv/core/adapter";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
@@ -25,6 +26,7 @@ interface Member {
   cancel: AbortController;
   /** In the order of their requests. */
   seats: Set<Seat>;
+  tunnels: number;
   /** False after a refusal or the loss of another connection, until the server frees a session here. */
   available: boolean;
   hasServed: boolean;
@@ -68,6 +70,25 @@ export class SshTransport implements Transport {
     }
   }
 
+  /** Tunnels do not count against `MaxSessions`, so any connection will do. */
+  async dial(port: number): Promise<Duplex> {
+    if (this.#closed) throw failure("destroyed", "The SSH connection has been released.");
+    const open = [...this.#members].filter(({ connection }) => connection?.isOpen !== false);
+    const member = open.find(({ available }) => available) ?? open[0] ?? this.#addMember(this.#connect);
+    member.tunnels++;
+    clearTimeout(member.spareTimer);
+    const free = (): void => {
+      member.tunnels--;
+      this.#retireIfUnused(member);
+    };
+    try {
+      return (await (await member.ready).dial(port)).once("close", free);
+    } catch (error) {
+      free();
+      throw error;
+    }
+  }
+
   async close(): Promise<void> {
     this.#closed = true;
     for (const member of this.#members) this.#remove(member);
@@ -87,6 +108,7 @@ export class SshTransport implements Transport {
       ready: connect(cancel.signal),
       cancel,
       seats: new Set(),
+      tunnels: 0,
       available: true,
       hasServed: false,
     };
@@ -128,10 +150,14 @@ export class SshTransport implements Transport {
     }
   }
 
-  /** A connection that no one uses is closed after a while, which also frees sessions whose programs would not end. */
   #giveUp(member: Member, seat: Seat): void {
     seat.wanted = false;
-    if (!this.#members.has(member) || [...member.seats].some(({ wanted }) => wanted)) return;
+    this.#retireIfUnused(member);
+  }
+
+  /** A connection that no one uses is closed after a while, which also frees sessions whose programs would not end. */
+  #retireIfUnused(member: Member): void {
+    if (!this.#members.has(member) || member.tunnels > 0 || [...member.seats].some(({ wanted }) => wanted)) return;
     if (!member.connection) return this.#remove(member);
     clearTimeout(member.spareTimer);
     member.spareTimer = setTimeout(() => {

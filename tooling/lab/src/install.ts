@@ -25,6 +25,7 @@ const PACKAGES = [
   "libc-bin",
   "mawk",
   "ncurses-base",
+  "perl-base",
   "procps",
   "dropbear-bin",
   "libpam-modules",

@@ -15,16 +15,23 @@ import { err, ok } from "../result.ts";
 import { show } from "../show.ts";
 import { askUntil } from "./ask-until.ts";
 import { Job } from "./job.ts";
+import { readNote, writeNote } from "./note.ts";
 import { KEPT_BYTES } from "./spool-reader.ts";
 
-/** An env's calls about background commands. */
-export function createBackgroundCalls(life: LifeCycle): Omit<Shell, "exec" | "execStream"> {
+/** An env's calls about background commands, and the note by which a resumed env takes those over. */
+export function createBackgroundCalls(life: LifeCycle): {
+  calls: Omit<Shell, "exec" | "execStream">;
+  note: () => string;
+} {
   const jobs = new Map<string, Job>();
-  let destroyed: EnvError | undefined;
-  life.endAtDestroy((error) => {
-    destroyed = error;
-    jobs.clear();
-  });
+  let disposals = 0;
+  life.observe(
+    ({ backend }) => {
+      for (const job of readNote(backend, life.logger)) jobs.set(job.id, job);
+    },
+    // Not before, since an exit handler must still find them while destroy is at work.
+    () => jobs.clear(),
+  );
 
   async function answer<T>(work: () => Promise<T>): ExecResult<T> {
     try {
@@ -41,14 +48,16 @@ export function createBackgroundCalls(life: LifeCycle): Omit<Shell, "exec" | "ex
     const job = jobs.get(id);
     if (job) return job;
     const message = `This env has no background command ${show(id)}. listBackground gives its ids.`;
-    throw destroyed ?? new EnvError("not_found", message);
+    throw new EnvError("not_found", message);
   }
 
   async function start(command: Command, options: BackgroundOptions = {}): Promise<string> {
     checkBackground(command, options);
     const { abortSignal } = options;
     const settle = copyCall(command, options);
+    const disposalsBefore = disposals;
     const connection = await life.connect(abortSignal);
+    if (disposals !== disposalsBefore) throw disposedError();
     const request = { ...settle(connection), id: `bg-${randomBytes(6).toString("hex")}`, keptBytes: KEPT_BYTES };
     const job = new Job(request.id, request.command, preparerOf(connection)(request));
     jobs.set(job.id, job);
@@ -78,7 +87,7 @@ export function createBackgroundCalls(life: LifeCycle): Omit<Shell, "exec" | "ex
     });
   }
 
-  return {
+  const calls: Omit<Shell, "exec" | "execStream"> = {
     startBackground: (command, options) => answer(() => start(command, options)),
     pollBackground: (id, options = {}) =>
       answer(() => {
@@ -107,10 +116,18 @@ export function createBackgroundCalls(life: LifeCycle): Omit<Shell, "exec" | "ex
       }
     },
     async disposeBackgroundShells() {
-      const reason = new EnvError("aborted", "The env's background commands were disposed of.");
-      await Promise.all([...jobs.values()].map((job) => dispose(job, reason)));
+      // destroy ends them itself, and a second TERM could cut their clean-up short.
+      if (life.isDestroying) return life.destroy();
+      if (life.isSuspending) return;
+      disposals++;
+      await Promise.all([...jobs.values()].map((job) => dispose(job, disposedError())));
     },
   };
+  return { calls, note: () => writeNote(jobs.values()) };
+}
+
+function disposedError(): EnvError {
+  return new EnvError("aborted", "The env's background commands were disposed of.");
 }
 
 function preparerOf({ backend: { commands } }: Connection): (request: BackgroundRequest) => BackgroundCommand {

@@ -9,15 +9,16 @@ import { EnvError } from "../errors.ts";
 export const KEPT_BYTES: number = 4 * 1024 * 1024;
 
 /** How many bytes of each stream have gone before. */
-type Position = Record<"stdout" | "stderr", number>;
+export type Position = Record<"stdout" | "stderr", number>;
 
 /** Turns one command's spool into polls. It knows how far the polls have come, and nothing on the target does. */
 export class SpoolReader {
+  readonly furthest: Position;
   readonly #id: string;
   readonly #command: BackgroundCommand;
-  readonly #furthest: Position = { stdout: 0, stderr: 0 };
 
-  constructor(id: string, command: BackgroundCommand) {
+  constructor(id: string, command: BackgroundCommand, furthest: Position = { stdout: 0, stderr: 0 }) {
+    this.furthest = furthest;
     this.#id = id;
     this.#command = command;
   }
@@ -25,15 +26,15 @@ export class SpoolReader {
   /** Once it has resolved, the output counts as given. */
   async read(cursor: string | undefined, abortSignal: AbortSignal | undefined): Promise<BackgroundPoll> {
     // Without a cursor this is live, so that polls which overlap give no byte twice.
-    const from = cursor === undefined ? this.#furthest : this.#parse(cursor);
+    const from = cursor === undefined ? this.furthest : this.#parse(cursor);
     const { running, exitCode, ...spool } = await untilAborted(
       this.#command.read({ ...from }, abortSignal),
       abortSignal,
     );
     const stdout = textAfter(from.stdout, spool.stdout, running);
     const stderr = textAfter(from.stderr, spool.stderr, running);
-    this.#furthest.stdout = Math.max(this.#furthest.stdout, stdout.end);
-    this.#furthest.stderr = Math.max(this.#furthest.stderr, stderr.end);
+    this.furthest.stdout = Math.max(this.furthest.stdout, stdout.end);
+    this.furthest.stderr = Math.max(this.furthest.stderr, stderr.end);
     return {
       stdout: stdout.text,
       stderr: stderr.text,
@@ -47,7 +48,7 @@ export class SpoolReader {
   #parse(cursor: string): Position {
     const [, id, stdout, stderr] = /^(.*):(\d+):(\d+)$/.exec(cursor) ?? [];
     const position = { stdout: Number(stdout), stderr: Number(stderr) };
-    if (id === this.#id && position.stdout <= this.#furthest.stdout && position.stderr <= this.#furthest.stderr) {
+    if (id === this.#id && position.stdout <= this.furthest.stdout && position.stderr <= this.furthest.stderr) {
       return position;
     }
     throw new EnvError("invalid", `The cursor is not from a poll of ${this.#id}. Leave it out to get what is new.`);

@@ -28,7 +28,7 @@ export class LifeCycle {
   #destroying: Promise<void> | undefined;
   #suspension: Promise<void> | undefined;
   #onConnected: (connection: Connection) => void = () => {};
-  #onOver: (error: EnvError) => void = () => {};
+  #onOver: () => void = () => {};
 
   constructor(implementation: EnvImplementation, options: CommonOptions) {
     this.#implementation = implementation;
@@ -40,6 +40,15 @@ export class LifeCycle {
     return this.#connection;
   }
 
+  get isDestroying(): boolean {
+    return this.#destroying !== undefined;
+  }
+
+  /** Whether `suspend` has succeeded or is under way. */
+  get isSuspending(): boolean {
+    return this.#suspension !== undefined;
+  }
+
   /** Lets a call in, connecting if need be. */
   async connect(abortSignal: AbortSignal | undefined): Promise<Connection> {
     if (this.#finalError) throw this.#finalError;
@@ -48,13 +57,15 @@ export class LifeCycle {
     if (this.#connection) return this.#connection;
     if (!this.#attempt || this.#attempt.over) {
       this.#attempt = new Attempt(this.#implementation, this.#options, this.logger);
-      this.awaitAtDestroy(this.#attempt.outcome.then((connection) => this.#onConnected((this.#connection = connection))));
+      this.awaitAtDestroy(
+        this.#attempt.outcome.then((connection) => this.#onConnected((this.#connection = connection))),
+      );
     }
     return this.#attempt.join(abortSignal);
   }
 
-  /** For the one part of an env that keeps state between calls. Each listener is called before any call learns of it. */
-  observe(onConnected: (connection: Connection) => void, onOver: (error: EnvError) => void): void {
+  /** For the one part of an env that keeps state between calls. It is over when its processes have ended or changed owner. */
+  observe(onConnected: (connection: Connection) => void, onOver: () => void): void {
     this.#onConnected = onConnected;
     this.#onOver = onOver;
   }
@@ -85,11 +96,6 @@ export class LifeCycle {
     await this.#attempt?.cleanUps.attempt(description, step);
   }
 
-  /** Whether `suspend` has succeeded or is under way. */
-  get isSuspending(): boolean {
-    return this.#suspension !== undefined;
-  }
-
   /**
    * Ends the calls in flight, has `pause` pause the sandbox, and frees what is on this side. Callers share one outcome.
    * Once `pause` has begun it is seen through, since a caller who left could not know who owns the sandbox.
@@ -100,7 +106,8 @@ export class LifeCycle {
       .then(pause)
       .then(
         () => {
-          this.#onOver((this.#finalError = suspendedError()));
+          this.#finalError = suspendedError();
+          this.#onOver();
           return this.#attempt?.cleanUps.run();
         },
         (thrown: unknown) => {
@@ -113,10 +120,12 @@ export class LifeCycle {
 
   destroy(): Promise<void> {
     const tearDown = (): Promise<void> => this.#tearDown();
-    this.#destroying ??= settledWithin(this.#suspension?.catch(tearDown) ?? tearDown(), DESTROY_LIMIT_MS).then((done) => {
-      if (!done)
-        this.logger.warn("destroy has not finished in time. What the env created stays if this process ends first.");
-    });
+    this.#destroying ??= settledWithin(this.#suspension?.catch(tearDown) ?? tearDown(), DESTROY_LIMIT_MS).then(
+      (done) => {
+        if (!done)
+          this.logger.warn("destroy has not finished in time. What the env created stays if this process ends first.");
+      },
+    );
     return this.#destroying;
   }
 
@@ -125,8 +134,8 @@ export class LifeCycle {
     this.#finalError = error;
     const attempt = this.#attempt;
     attempt?.giveUp(error);
-    this.#onOver(error);
     await Promise.allSettled([this.#endCalls(error), this.#endProcesses(attempt)]);
+    this.#onOver();
     await attempt?.cleanUps.run();
   }
 

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { RemoteExecutionError } from "@execenv/core";
 import { failure, show } from "@execenv/core/adapter";
 import type { Channel } from "@execenv/posix";
-import { lacksProgram } from "@execenv/posix/sandbox";
+import { LAPSED_EXIT_CODE, lacksProgram } from "@execenv/posix/sandbox";
 import type { ContainerInspectInfo } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
 import { explain, hasStatus } from "../errors.ts";
@@ -11,6 +11,8 @@ import { toChannel } from "../exec/channel.ts";
 import { runToEnd } from "../exec/run.ts";
 
 export const SHORT_ID_LENGTH: number = 12;
+/** For the requests that no abort may cut short. */
+export const REQUEST_LIMIT_MS: number = 120_000;
 const DIAGNOSIS_LIMIT_MS = 4000;
 /** How long the daemon may take to notice that a container has died. */
 const NOTICE_MS = 2500;
@@ -81,18 +83,7 @@ export class Container {
   }
 
   async #loss(abortSignal: AbortSignal | undefined): Promise<RemoteExecutionError | undefined> {
-    const now = await inspect(this.#daemon, this.info.Id, abortSignal);
-    const lost = (reason: string, what: string): RemoteExecutionError =>
-      failure("environment_lost", `The container ${show(this.name)} ${what}`, { reason });
-    if (!now || ["removing", "dead"].includes(now.State.Status))
-      return lost("removed", "was removed. Create a new env.");
-    const { Running, Restarting, StartedAt, OOMKilled, ExitCode } = now.State;
-    if (StartedAt !== this.info.State.StartedAt || Restarting)
-      return lost("stopped", "was restarted. Create a new env.");
-    if (Running) return undefined;
-    // The flag also stays on after a command was killed for memory and the container lived.
-    if (OOMKilled && ExitCode === KILLED) return lost("oom", "ran out of memory. Create a new env with more.");
-    return lost("stopped", `has stopped, with exit code ${ExitCode}. Create a new env.`);
+    return lossOf(this.name, this.info.State.StartedAt, await inspect(this.#daemon, this.info.Id, abortSignal));
   }
 
   async #exitCode(execId: string, firstWords: string): Promise<number | undefined> {
@@ -102,6 +93,24 @@ export class Container {
     // Any failure to start gets 126, also one at the limit of processes, which must not pass for a missing shell.
     return state.Pid === 0 && !lacksProgram(firstWords) ? undefined : (state.ExitCode ?? undefined);
   }
+}
+
+/** The error for the run that began at `startedAt`, if the container as it is `now` shows that to be over. */
+export function lossOf(
+  name: string,
+  startedAt: string,
+  now: ContainerInspectInfo | undefined,
+): RemoteExecutionError | undefined {
+  const lost = (reason: string, what: string): RemoteExecutionError =>
+    failure("environment_lost", `The container ${show(name)} ${what}`, { reason });
+  if (!now || ["removing", "dead"].includes(now.State.Status)) return lost("removed", "was removed. Create a new env.");
+  const { Running, Restarting, StartedAt, OOMKilled, ExitCode } = now.State;
+  if (StartedAt !== startedAt || Restarting) return lost("stopped", "was restarted. Create a new env.");
+  if (Running) return undefined;
+  // The flag also stays on after a command was killed for memory and the container lived.
+  if (OOMKilled && ExitCode === KILLED) return lost("oom", "ran out of memory. Create a new env with more.");
+  if (ExitCode === LAPSED_EXIT_CODE) return lost("expired", "has stopped, since its lease lapsed. Create a new env.");
+  return lost("stopped", `has stopped, with exit code ${ExitCode}. Create a new env.`);
 }
 
 /** `undefined` if there is no such container. */

@@ -1,18 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { failure, messageOf, show, throwIfAborted } from "@execenv/core/adapter";
-import type { ProvisionContext } from "@execenv/posix";
+import { failure, show, throwIfAborted } from "@execenv/core/adapter";
+import type { LeaseTerms, ProvisionContext } from "@execenv/posix";
 import { shellFailure } from "@execenv/posix/sandbox";
 import type { Daemon } from "../daemon/daemon.ts";
 import { explain, hasStatus, Refusal } from "../errors.ts";
 import { imageIsAbsent, pullImage } from "../image/pull.ts";
 import type { DockerOptions } from "../options.ts";
-import { Container, inspect, SHORT_ID_LENGTH } from "./container.ts";
+import { Container, inspect, REQUEST_LIMIT_MS } from "./container.ts";
+import { removeContainer } from "./removal.ts";
 import { SANDBOX_LABEL, type Specification, specify } from "./specification.ts";
 
-/** For the requests that no abort may cut short. */
-const REQUEST_LIMIT_MS = 120_000;
-/** Short enough for the warning to come before `destroy` stops waiting. */
-const SILENCE_LIMIT_MS = 2000;
 /** How long to look out for a container that the daemon may still be creating. */
 const SEARCH_MS = 2000;
 const SEARCH_PAUSE_MS = 100;
@@ -26,11 +23,11 @@ export class OwnedContainer {
   #id: string | undefined;
   #unanswered: boolean = false;
 
-  constructor(daemon: Daemon, image: string, options: DockerOptions) {
+  constructor(daemon: Daemon, image: string, options: DockerOptions, lease: LeaseTerms) {
     this.#daemon = daemon;
     this.#image = image;
     this.#options = options;
-    this.#specification = specify(image, options);
+    this.#specification = specify(image, options, lease);
   }
 
   async start(context: ProvisionContext): Promise<Container> {
@@ -47,40 +44,14 @@ export class OwnedContainer {
     throw failure("connect_failed", "The container was removed as it started.", { reason: "removed" });
   }
 
-  /** Its anonymous volumes go with it. Named ones stay. A failure says how to finish the job by hand. */
-  async remove(): Promise<void> {
-    try {
-      await this.#daemon.whileAnswering(this.#remove(), SILENCE_LIMIT_MS);
-    } catch (cause) {
-      const left = `The container ${show(this.#specification.name)} may be left. Run: ${this.#removalCommand()}`;
-      throw failure("connect_failed", `${messageOf(cause).replace(/\.?$/, ".")} ${left}`, { cause });
-    }
-  }
-
-  #removalCommand(): string {
-    const { dockerHost, context } = this.#options;
-    const choice = context ? ["--context", context] : dockerHost ? ["--host", this.#daemon.url] : [];
-    const docker = ["docker", ...choice].map(shellWord).join(" ");
-    const id = this.#id?.slice(0, SHORT_ID_LENGTH) ?? `$(${docker} ps --all --quiet --filter label=${this.#label()})`;
-    return `${docker} rm --force --volumes ${id}`;
+  remove(): Promise<void> {
+    const find = async (): Promise<string | undefined> => (this.#unanswered ? this.#search() : undefined);
+    const { name } = this.#specification;
+    return removeContainer(this.#daemon, this.#options, { name, id: this.#id, label: this.#label(), find });
   }
 
   #label(): string {
     return `${SANDBOX_LABEL}=${this.#specification.Labels[SANDBOX_LABEL]}`;
-  }
-
-  async #remove(): Promise<void> {
-    const id = this.#id ?? (this.#unanswered ? await this.#search() : undefined);
-    if (id === undefined) return;
-    const container = this.#daemon.api(AbortSignal.timeout(REQUEST_LIMIT_MS)).getContainer(id);
-    const remove = (): Promise<unknown> => container.remove({ force: true, v: true });
-    try {
-      // No later call will reconnect for it, and asking twice does no harm.
-      await remove().catch((thrown: unknown) => (thrown instanceof Refusal ? Promise.reject(thrown) : remove()));
-    } catch (thrown) {
-      const isGoing = hasStatus(thrown, 404) || (hasStatus(thrown, 409) && /in progress/.test(thrown.message));
-      if (!isGoing) throw explain("remove it", thrown);
-    }
   }
 
   async #pullAndCreate(context: ProvisionContext): Promise<string> {
@@ -121,8 +92,4 @@ export class OwnedContainer {
     }
     return undefined;
   }
-}
-
-function shellWord(text: string): string {
-  return /^[\w@:/.-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

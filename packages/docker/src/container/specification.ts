@@ -1,5 +1,6 @@
 import { isRecord } from "@execenv/core/adapter";
-import { CAPABILITIES, INIT_ARGV, newSandbox, toBytes, toCores, WORKSPACE } from "@execenv/posix/sandbox";
+import type { LeaseTerms } from "@execenv/posix";
+import { CAPABILITIES, initArgv, newSandbox, toBytes, toCores, WORKSPACE } from "@execenv/posix/sandbox";
 import type { ContainerCreateOptions, HostConfig } from "dockerode";
 import { type DockerMount, mountPoint } from "../mounts.ts";
 import type { DockerOptions } from "../options.ts";
@@ -15,7 +16,7 @@ const JOINED_LISTS = new Set(["CapAdd", "CapDrop", "Mounts", "SecurityOpt"]);
 export type Specification = ContainerCreateOptions & { Labels: Record<string, string> };
 
 /** The request that creates an env's container. The `env` option is not in it, since anyone who can inspect would see it. */
-export function specify(image: string, options: DockerOptions): Specification {
+export function specify(image: string, options: DockerOptions, lease: LeaseTerms): Specification {
   const { user, network, resources = {}, mounts = [], createOptions = {} } = options;
   const theirs = createOptions as ContainerCreateOptions;
   const { name, labels } = newSandbox({ ...options.labels, ...theirs.Labels });
@@ -24,7 +25,7 @@ export function specify(image: string, options: DockerOptions): Specification {
     name,
     Image: image,
     // Podman ignores an empty entry point. One that is set also sets the image's command aside.
-    Entrypoint: INIT_ARGV,
+    Entrypoint: initArgv(lease),
     StopSignal: "SIGTERM",
     Healthcheck: { Test: ["NONE"] },
     WorkingDir: WORKSPACE,

@@ -27,6 +27,8 @@ export interface Endpoint {
   address: Address;
   /** What chose it, for messages. */
   origin: string;
+  /** The context that named it, if any. */
+  context?: string | undefined;
   tls?: Tls | undefined;
 }
 
@@ -59,7 +61,7 @@ async function fromContext(name: string, client: Client): Promise<Endpoint> {
   if (address.protocol !== "tcp") return { address, origin };
   const verifies = valueAt(meta, "Endpoints", "docker", "SkipTLSVerify") !== true;
   const tls = await readTls(join(folder, "contexts/tls", id, "docker"), verifies);
-  return { address, origin, tls: tls.ca || tls.cert || tls.key || !verifies ? tls : undefined };
+  return { address, origin, context: name, tls: tls.ca || tls.cert || tls.key || !verifies ? tls : undefined };
 }
 
 async function tlsFromVariables(client: Client): Promise<Tls> {

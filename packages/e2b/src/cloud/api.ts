@@ -70,6 +70,12 @@ export class Api {
     return (await unlessGone(renewal.then(() => true))) ?? false;
   }
 
+  /** Keeps its memory, and so its processes. */
+  async pause(id: string, limit: Limit): Promise<void> {
+    const path = "/sandboxes/{sandboxID}/pause";
+    await this.#ask(limit, (init) => this.#client.POST(path, { ...init, ...about(id), body: {} }));
+  }
+
   /** Gives `undefined` if the sandbox is gone. */
   find(id: string, limit: Limit): Promise<SandboxDetail | undefined> {
     const path = "/sandboxes/{sandboxID}";

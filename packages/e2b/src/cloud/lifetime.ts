@@ -1,5 +1,6 @@
 import type { Logger, RemoteExecutionError } from "@execenv/core";
 import { failure, printable } from "@execenv/core/adapter";
+import type { ProvisionContext } from "@execenv/posix";
 import { describe } from "../errors.ts";
 import type { Api, Limit } from "./api.ts";
 
@@ -28,11 +29,11 @@ export class Lifetime {
   #diagnosis: Promise<RemoteExecutionError | undefined> | undefined;
   #loss: RemoteExecutionError | undefined;
 
-  constructor(api: Api, id: string, seconds: number, logger: Required<Logger>) {
+  constructor(api: Api, id: string, seconds: number, { logger, lease }: ProvisionContext) {
     this.#api = api;
     this.#id = id;
     this.#seconds = Math.min(seconds, MAX_RENEWAL_SECONDS);
-    this.#intervalMs = (this.#seconds * 1000) / RENEWALS_PER_LIFETIME;
+    this.#intervalMs = Math.min((this.#seconds * 1000) / RENEWALS_PER_LIFETIME, lease.intervalMs);
     this.#logger = logger;
     const timeoutMs = Math.round(Math.min(Math.max(this.#intervalMs / 2, MIN_REQUEST_MS), MAX_REQUEST_MS));
     this.#limit = { abortSignal: this.#stopped.signal, timeoutMs };

@@ -51,10 +51,15 @@ export class NewSandbox {
     }
   }
 
+  /** Takes over one that another env has created. */
+  adopt(id: string): void {
+    this.#id = id;
+    this.#mayExist = true;
+  }
+
   async remove(): Promise<void> {
-    if (!this.#request) return;
     // The answer names the sandbox, which is surer than a search.
-    await settledWithin(this.#request, ANSWER_GRACE_MS);
+    if (this.#request) await settledWithin(this.#request, ANSWER_GRACE_MS);
     this.#abandoned.abort();
     let failure: unknown;
     for (const waitMs of WAITS_MS) {

@@ -8,6 +8,7 @@ import {
   type OpenContext,
 } from "@execenv/core/adapter";
 import { hasProcfs, readProcessFile } from "../procfs.ts";
+import type { Watchdog } from "../watchdog.ts";
 import { HostBackground, type HostCommand } from "./background.ts";
 import { Family } from "./family.ts";
 import { LauncherPool } from "./launcher-pool.ts";
@@ -20,6 +21,7 @@ import { startCommand } from "./start.ts";
 export function createCommandBackend(
   programs: Programs,
   inherited: ReadonlyMap<string, string>,
+  watchdog: Watchdog,
   context: OpenContext,
 ): CommandBackend {
   const procfs = hasProcfs();
@@ -28,7 +30,7 @@ export function createCommandBackend(
   const fallbackTable = process.platform === "linux" ? undefined : psTable;
   const table = procfs ? createProcfsTable() : fallbackTable;
   const pool = new LauncherPool(procfs ? programs.setsid : undefined, programs.bash);
-  const sessions = new Sessions();
+  const sessions = new Sessions(markers ? undefined : (ids) => watchdog.guardGroups(ids));
   const heldOutput = new Set<Socket>();
   const everyone = new Family(table, {
     sessions: () => sessions.ids(),
@@ -43,6 +45,7 @@ export function createCommandBackend(
 
   async function start(request: CommandRequest, listener: CommandListener): Promise<HostCommand> {
     const marker = markers && { hard: markers.hard, soft: markers.nextSoft() };
+    if (markers) watchdog.guardMarked(markers.hard);
     const plan = planCommand(request, inherited, programs, marker);
     const { launcher, pipes } = await startCommand(request, plan, listener, pool, heldOutput);
     const session = sessions.add(launcher.pid);

@@ -10,11 +10,17 @@ export interface Session {
 /** The sessions of an env's commands that still have processes. */
 export class Sessions {
   readonly #live: Set<Session> = new Set();
+  readonly #onChange: ((ids: number[]) => void) | undefined;
   #timer: NodeJS.Timeout | undefined;
+
+  constructor(onChange?: (ids: number[]) => void) {
+    this.#onChange = onChange;
+  }
 
   add(id: number): Session {
     const session = { id };
     this.#live.add(session);
+    this.#onChange?.(this.ids());
     return session;
   }
 
@@ -42,6 +48,6 @@ export class Sessions {
   }
 
   #dropIfEmpty(session: Session): void {
-    if (!signalGroup(session.id, "0")) this.#live.delete(session);
+    if (!signalGroup(session.id, "0") && this.#live.delete(session)) this.#onChange?.(this.ids());
   }
 }

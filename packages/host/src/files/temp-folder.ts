@@ -8,11 +8,13 @@ import { tolerating } from "./system-errors.ts";
 /** An env's private folder. It is made when it is first needed, and again if a command has removed it. */
 export class TempFolder {
   readonly #base: string;
+  readonly #onCreated: (path: string) => void;
   #current: string | undefined;
   #turn: Promise<unknown> = Promise.resolve();
 
-  constructor(base: string) {
+  constructor(base: string, onCreated: (path: string) => void) {
     this.#base = base;
+    this.#onCreated = onCreated;
   }
 
   path(): Promise<string> {
@@ -55,6 +57,7 @@ export class TempFolder {
       throw fileFailure(code, `${problem}; set TMPDIR to a writable folder`);
     }
     this.#current = path;
+    this.#onCreated(path);
     return path;
   }
 }

@@ -1,5 +1,6 @@
 import type { RemoteExecutionError } from "@execenv/core";
 import { failure } from "@execenv/core/adapter";
+import { LAPSED_EXIT_CODE } from "@execenv/posix/sandbox";
 import type { V1ContainerStateTerminated, V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
 import { sentence } from "../errors.ts";
 import { describePod, type Target } from "./address.ts";
@@ -39,6 +40,7 @@ export function containerEnding(name: string, ended: V1ContainerStateTerminated 
   if (ended?.reason === "OOMKilled") {
     return { reason: "oom", text: `ran out of memory in container "${name}" (OOMKilled). Raise its memory limit.` };
   }
+  if (ended?.exitCode === LAPSED_EXIT_CODE) return { reason: "expired", text: "has stopped, since its lease lapsed." };
   const how = ended ? `ended with exit code ${ended.exitCode}` : "is no longer running";
   return { reason: "stopped", text: `has stopped: its container "${name}" ${how}.` };
 }

@@ -1,4 +1,5 @@
-import { CAPABILITIES, INIT_ARGV, toBytes, toCores, WORKSPACE } from "@execenv/posix/sandbox";
+import type { LeaseTerms } from "@execenv/posix";
+import { CAPABILITIES, initArgv, toBytes, toCores, WORKSPACE } from "@execenv/posix/sandbox";
 import type { K8sOptions } from "../options.ts";
 import { CONTAINER, mergeTemplate } from "./template.ts";
 import { runAs } from "./user.ts";
@@ -10,14 +11,14 @@ export interface Sandbox {
   labels: Record<string, string>;
 }
 
-export function podManifest(options: K8sOptions, { name, labels }: Sandbox): object {
+export function podManifest(options: K8sOptions, { name, labels }: Sandbox, lease: LeaseTerms): object {
   // Every user can write to an emptyDir, so the image's user need not be known.
   const folders = Object.entries({ workspace: WORKSPACE, ...(options.readOnlyRoot && { tmp: "/tmp" }) });
   const container = {
     name: CONTAINER,
     image: options.image,
     // Kubernetes expands $(NAME) in a command, and reads $$ as $.
-    command: INIT_ARGV.map((word) => word.split("$").join("$$")),
+    command: initArgv(lease).map((word) => word.split("$").join("$$")),
     workingDir: WORKSPACE,
     volumeMounts: folders.map(([name, mountPath]) => ({ name, mountPath })),
     resources: { limits: limitsOf(options.resources) },

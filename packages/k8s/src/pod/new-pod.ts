@@ -1,4 +1,5 @@
 import { failure, messageOf } from "@execenv/core/adapter";
+import type { LeaseTerms } from "@execenv/posix";
 import { newSandbox } from "@execenv/posix/sandbox";
 import type { V1NetworkPolicy, V1Pod } from "@kubernetes/client-node";
 import type { Api } from "../cluster/api.ts";
@@ -31,11 +32,11 @@ export class NewPod {
     this.#policy = new Creation(api, policies, name, `network policy ${namespace}/${name}`);
   }
 
-  async create(abortSignal: AbortSignal): Promise<Candidate> {
+  async create(lease: LeaseTerms, abortSignal: AbortSignal): Promise<Candidate> {
     const { name } = this.#sandbox;
     const isCutOff = this.#options.network === "none";
     if (isCutOff) await this.#policy.create(denyAllManifest(this.#sandbox), abortSignal);
-    const pod = await this.#pod.create(podManifest(this.#options, this.#sandbox), abortSignal);
+    const pod = await this.#pod.create(podManifest(this.#options, this.#sandbox, lease), abortSignal);
     if (isCutOff) {
       // The cluster then removes the policy after the pod's last process, whoever deletes the pod.
       const ownerReferences = [{ apiVersion: "v1", kind: "Pod", name, uid: pod.metadata?.uid }];

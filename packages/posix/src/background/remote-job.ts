@@ -4,7 +4,9 @@ import {
   type BackgroundRequest,
   type BackgroundState,
   encodeName,
+  objectOf,
   printable,
+  rules,
 } from "@execenv/core/adapter";
 import { launchScript, type Marker } from "../commands/launch-request.ts";
 import type { Processes } from "../commands/processes.ts";
@@ -19,6 +21,7 @@ import { MIB, Segments } from "./segments.ts";
 
 const STREAMS = ["stdout", "stderr"] as const;
 const UNKNOWN: BackgroundState = { running: false, exitCode: undefined };
+const savedRule = objectOf({ marker: rules.listOf(rules.integer(1)), pids: rules.listOf(rules.text) });
 
 interface JobContext {
   link: Link;
@@ -35,10 +38,25 @@ export class RemoteJob implements BackgroundCommand {
   #words: string | undefined;
   #processes: ReturnType<Processes["startedInBackground"]>;
 
-  constructor(context: JobContext) {
+  constructor(context: JobContext, marker: Marker = context.processes.nextMarker()) {
     this.#context = context;
-    this.#marker = context.processes.nextMarker();
+    this.#marker = marker;
     this.#processes = context.processes.startedInBackground(this.#marker);
+  }
+
+  /** Takes over a job that another env has started. */
+  static restore(parts: Omit<JobContext, "request">, id: string, saved: unknown): RemoteJob {
+    const problem = savedRule(saved);
+    if (problem) throw new ExecutionError("invalid", `The record of ${id} ${problem}.`);
+    const { marker, pids } = saved as { marker?: Marker; pids?: string[] };
+    // It is never started, so no more of its request is used than the id.
+    const job = new RemoteJob({ ...parts, request: { id } as BackgroundRequest }, marker);
+    job.#adopt(pids ?? []);
+    return job;
+  }
+
+  save(): unknown {
+    return { marker: this.#marker, pids: this.#words?.split(" ").slice(1) };
   }
 
   async start(abortSignal: AbortSignal): Promise<void> {
@@ -48,6 +66,8 @@ export class RemoteJob implements BackgroundCommand {
     const prepare = call("prepare_job", request.id, Math.ceil(request.keptBytes / MIB), soft, hard);
     const program = encodeName(`{\n${KEEPER}\n${prepare}\n${launchScript(request, dialect, this.#marker)}\n}\n`);
     const [answer, ...details] = await withShell(link, "queued", abortSignal, async (shell) => {
+      // So that killNow finds a free shell beside a poll.
+      link.files.addSpare();
       const { stdout } = await change(shell, call("start_job", program.length, dialect.launcher), program);
       // Without an answer, a part of the payload may be unread.
       if (stdout.length === 0) retire(shell);
@@ -75,9 +95,22 @@ export class RemoteJob implements BackgroundCommand {
     return this.#processes.signal(name);
   }
 
-  killNow(): boolean {
-    this.#processes.signal("KILL").catch(() => {});
-    return false;
+  /** The line has no reply, so its shell is free at once for the next kill of the same exit handler. */
+  killNow(): "no_pgid" {
+    const { files } = this.#context.link;
+    const shell = files.takeIdle();
+    if (shell) {
+      shell.send(`${call("kill_job", this.#marker?.join(" "))} ${this.#words ?? `${this.#context.request.id} '' ''`}`);
+      files.release(shell);
+    }
+    // If the process lives on, this makes up for a shell that was busy or dead.
+    const kill = (): Promise<unknown> => this.signal("KILL");
+    // The first request after a cut can be the one that finds it out.
+    Promise.resolve()
+      .then(kill)
+      .catch(kill)
+      .catch(() => {});
+    return "no_pgid";
   }
 
   async discard(): Promise<void> {

@@ -3,7 +3,7 @@ import { RemoteJob } from "../background/remote-job.ts";
 import type { Dialect } from "../dialect.ts";
 import type { Link } from "../link.ts";
 import { launchRequest } from "./launch-request.ts";
-import { Processes } from "./processes.ts";
+import type { Processes } from "./processes.ts";
 import { RemoteCommand } from "./remote-command.ts";
 
 /** A shell needs about this long to get ready for its next command. */
@@ -12,14 +12,14 @@ const REST_MS = 5;
 const BURST_LENGTH = 4;
 
 /** Commands as requests to the engine's shells, each in one round trip. */
-export function createCommandBackend(link: Link, dialect: Dialect): CommandBackend {
-  const processes = new Processes(link, dialect);
+export function createCommandBackend(link: Link, dialect: Dialect, processes: Processes): CommandBackend {
   let lastEnd = Number.NEGATIVE_INFINITY;
   let burst = 0;
   const noteEnd = (): void => void (lastEnd = performance.now());
   return {
     signalAll: processes.signalAll,
     prepareBackground: (request) => new RemoteJob({ link, dialect, processes, request }),
+    restoreBackground: (id, saved) => RemoteJob.restore({ link, dialect, processes }, id, saved),
     async start(request, listener) {
       const marker = processes.nextMarker();
       const launch = launchRequest(request, dialect, marker);

@@ -1,4 +1,4 @@
-import { createProcessMarkers, type ProcessMarkers, type SignalSender } from "@execenv/core/adapter";
+import { createProcessMarkers, type ProcessMarkers, type SignalSender, terminate } from "@execenv/core/adapter";
 import type { Dialect } from "../dialect.ts";
 import { outputOf } from "../files/failures.ts";
 import type { Link } from "../link.ts";
@@ -13,17 +13,21 @@ type Leader = number | string;
 /** Knows the processes of an env's commands, and signals them through a shell that runs none. */
 export class Processes {
   readonly signalAll: SignalSender;
+  /** The pattern of every command's marker. */
+  readonly anyCommand: string | undefined;
   readonly #link: Link;
   readonly #markers: ProcessMarkers | undefined;
   readonly #leaders: Set<Leader> = new Set();
   /** Without markers, only its group tells what an ended command has left. */
   readonly #formerLeaders: Set<number> = new Set();
+  /** Commands whose channel was lost while they ran. */
+  readonly #strays: Set<SignalSender> = new Set();
 
   constructor(link: Link, dialect: Dialect) {
     this.#link = link;
     this.#markers = createProcessMarkers(dialect.limits);
-    const anyCommand = this.#markers && `[0-9]* ${this.#markers.hard}`;
-    this.signalAll = this.#sender(anyCommand, this.#leaders, this.#formerLeaders);
+    this.anyCommand = this.#markers && `[0-9]* ${this.#markers.hard}`;
+    this.signalAll = this.#sender(this.anyCommand, this.#leaders, this.#formerLeaders);
   }
 
   nextMarker(): Marker {
@@ -61,10 +65,22 @@ export class Processes {
     this.#leaders.delete(leader);
     if (this.#markers) return;
     this.#formerLeaders.add(leader);
-    this.#link.control(call("group_exists", leader)).then(
+    this.#link.control(call("note_group", leader)).then(
       ({ status }) => status === 0 || this.#formerLeaders.delete(leader),
       () => {},
     );
+  }
+
+  /** By the time that the target can be reached again, the leader's pid may be a stranger's, so that is not used. */
+  strayed(marker: Marker): void {
+    if (marker) this.#strays.add(this.#sender(marker.join(" "), [], []));
+  }
+
+  /** For the targets that have not seen the channel close. One that cannot be ended now is kept for the next time. */
+  async endStrays(): Promise<void> {
+    const strays = [...this.#strays];
+    this.#strays.clear();
+    await Promise.all(strays.map((send) => terminate(send).catch(() => this.#strays.add(send))));
   }
 
   #sender(marker: string | undefined, leaders: Iterable<Leader>, formerLeaders: Iterable<number>): SignalSender {

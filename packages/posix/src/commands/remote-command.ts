@@ -107,6 +107,7 @@ export class RemoteCommand implements StartedCommand, Exchange {
   }
 
   lost(error: EnvError): void {
+    if (!this.#over && this.#exited.size === 0) this.#context.processes.strayed(this.#context.marker);
     this.#finish(error, false);
   }
 

@@ -38,7 +38,7 @@ export function lacksProgram(said: string): boolean {
   return /executable file .*not found|error finding executable|exec: "[^"]*": stat .*no such file/i.test(said);
 }
 
-/** The `no_shell` error, if that is why a runtime could not start `INIT_ARGV`. */
+/** The `no_shell` error, if that is why a runtime could not start `initArgv`. */
 export function shellFailure(image: string, said: string): RemoteExecutionError | undefined {
   if (!(lacksProgram(said) && /["`]sh["`]/.test(said))) return undefined;
   const message = `The image ${show(image)} has no "sh" on its PATH. Use one with a POSIX shell and the usual tools.`;

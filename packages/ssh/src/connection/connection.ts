@@ -1,4 +1,4 @@
-import type { Duplex } from "node:stream";
+import { type Duplex, finished } from "node:stream";
 import type { RemoteExecutionError } from "@execenv/core";
 import { failure, messageOf, settledWithin } from "@execenv/core/adapter";
 import type { Client, ClientCallback, ClientChannel } from "ssh2";
@@ -8,6 +8,8 @@ import { linkOver } from "./relay.ts";
 import { closeChannel, Session } from "./session.ts";
 
 const GOODBYE_MS = 500;
+/** The reason with which a server refuses a channel by policy. */
+const ADMINISTRATIVELY_PROHIBITED = 1;
 
 /** What the handshake has learnt of a server. */
 export interface ServerFacts {
@@ -66,19 +68,25 @@ export class Connection {
     );
   }
 
-  /** A TCP connection from the server to `host`. */
+  /** A TCP connection from a jump host to `host`. */
   openTunnel(host: string, port: number): Promise<Duplex> {
-    return this.#openChannel(
-      (callback) => this.#client.forwardOut("127.0.0.1", 0, host, port, callback),
-      (channel) => {
-        const tunnel = linkOver(channel, channel, () => this.isOpen && closeChannel(channel));
-        this.#depend(channel, () => tunnel.destroy(new Error(`its jump host ${this.#endpoint.alias} is gone`)));
-        return tunnel;
-      },
-      (cause) => {
-        const message = `The jump host ${nameOf(this.#endpoint)} cannot reach ${host} port ${port} (${cause.message}). Check the address, and its AllowTcpForwarding.`;
-        return failure("connect_failed", message, { cause });
-      },
+    const gone = (): Error => new Error(`its jump host ${this.#endpoint.alias} is gone`);
+    return this.#forward(host, port, gone, (cause) => {
+      const message = `The jump host ${nameOf(this.#endpoint)} cannot reach ${host} port ${port} (${cause.message}). Check the address, and its AllowTcpForwarding.`;
+      return failure("connect_failed", message, { cause });
+    });
+  }
+
+  /** A TCP connection to the server's own loopback. A server that forbids forwarding is `not_supported`. */
+  dial(port: number): Promise<Duplex> {
+    const explain = (cause: Error): RemoteExecutionError =>
+      "reason" in cause && cause.reason === ADMINISTRATIVELY_PROHIBITED
+        ? failure("not_supported", `${nameOf(this.#endpoint)} forbids forwarding. Check its AllowTcpForwarding.`)
+        : failure("connect_failed", cause.message, { cause, reason: "refused" });
+    const to = (host: string): Promise<Duplex> => this.#forward(host, port, (loss) => loss, explain);
+    // "localhost" would leave the choice to the server's hosts file, which often lacks the second.
+    return to("127.0.0.1").catch((error: RemoteExecutionError) =>
+      error.reason === "refused" ? to("::1").catch(() => Promise.reject(error)) : Promise.reject(error),
     );
   }
 
@@ -88,6 +96,25 @@ export class Connection {
     await settledWithin(this.ended, GOODBYE_MS);
     this.#end("it was closed");
     await this.#jump?.close();
+  }
+
+  #forward(
+    host: string,
+    port: number,
+    explainLoss: (loss: RemoteExecutionError) => Error,
+    explainRefusal: (cause: Error) => RemoteExecutionError,
+  ): Promise<Duplex> {
+    return this.#openChannel(
+      (callback) => this.#client.forwardOut("127.0.0.1", 0, host, port, callback),
+      (channel) => {
+        const tunnel = linkOver(channel, channel, () => this.isOpen && closeChannel(channel));
+        this.#depend(channel, (loss) => tunnel.destroy(explainLoss(loss)));
+        // Nothing more can be sent, and ssh2 would leave a write waiting for good.
+        channel.once("close", () => finished(tunnel, { writable: false }, () => tunnel.destroy()));
+        return tunnel;
+      },
+      explainRefusal,
+    );
   }
 
   /** `adopt` runs in ssh2's callback, since a quick program's exit can come in the same chunk as its start. */

@@ -1,4 +1,4 @@
-import { chownSync, copyFileSync, lstatSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
+import { chownSync, copyFileSync, lstatSync, readFileSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { shellScript } from "../folders.ts";
 import { installed } from "../install.ts";
@@ -9,8 +9,8 @@ import { programsOf } from "../userlands.ts";
 /** Each fills an empty root folder. */
 export const LAYERS = {
   async gnu(root: string): Promise<void> {
-    const programs = await programsOf("dash-gnu", ["bash"], []);
-    layOutSystem(root, new Map([...programs, ...(await librariesOf(programs))]));
+    const programs = await programsOf("dash-gnu", ["bash", "perl"], []);
+    layOutSystem(root, new Map([...programs, ...(await librariesOf(programs)), ...perlModules()]));
     for (const path of [USER.home, USER.cwd]) {
       makeFolder(join(root, path));
       chownSync(join(root, path), USER.id, USER.id);
@@ -61,6 +61,13 @@ async function librariesOf(programs: Programs): Promise<Programs> {
       .split("\n")
       .map((path) => [path, { file: inPackages(path) }]),
   );
+}
+
+/** Those of Debian's smallest images, but for the tables of Unicode. */
+function perlModules(): Programs {
+  const paths =
+    readFileSync(installed("contents", "perl-base"), "utf8").match(/(?<=^\.)\/usr\/lib\/.+\.(pm|so)$/gm) ?? [];
+  return new Map(paths.map((path) => [path, { file: installed(path) }]));
 }
 
 /** Follows a library's links without leaving the unpacked packages. */

@@ -1,0 +1,54 @@
+import type { Backend } from "../contract/backend.ts";
+import type { Logger } from "../contract/common-options.ts";
+import { EnvError, messageOf } from "../errors.ts";
+import { checkArgument, objectOf } from "../options/check.ts";
+import { type Rules, rules } from "../options/rules.ts";
+import { printable } from "../show.ts";
+import { Job, type SavedJob } from "./job.ts";
+
+// What a suspended env leaves in its sandbox for the next. It is not in the handle, since a command may hold a secret.
+
+const VERSION = 1;
+
+const savedJobRules: Rules<SavedJob> = {
+  id: (value) => (/^[\w-]+$/.test(String(value)) ? rules.text(value) : "must be a plain name"),
+  command: (value) => (Array.isArray(value) ? rules.argv(value) : rules.string(value)),
+  polled: objectOf({ stdout: rules.integer(0), stderr: rules.integer(0) }, ["stdout", "stderr"]),
+  backend: () => undefined,
+};
+
+const noteRule = objectOf(
+  { version: rules.oneOf(VERSION), jobs: rules.listOf(objectOf(savedJobRules, Object.keys(savedJobRules))) },
+  ["version", "jobs"],
+);
+
+export function writeNote(jobs: Iterable<Job>): string {
+  return JSON.stringify({ version: VERSION, jobs: [...jobs].flatMap((job) => job.save() ?? []) });
+}
+
+/** Commands could reach the note, so it is checked. A damaged one costs the list of jobs, and not the sandbox. */
+export function readNote({ note, commands }: Backend, logger: Required<Logger>): Job[] {
+  if (note === undefined) return [];
+  try {
+    const parsed = parse(note);
+    checkArgument("record", parsed, noteRule);
+    return (parsed as { jobs: SavedJob[] }).jobs.flatMap((saved) => {
+      const backend = commands.restoreBackground?.(saved.id, saved.backend);
+      return backend ? Job.restore(saved, backend) : [];
+    });
+  } catch (thrown) {
+    logger.warn(
+      `The suspended env's background commands run on, but cannot be listed. ${printable(messageOf(thrown))}`,
+    );
+    return [];
+  }
+}
+
+/** The parser's own message would quote the text. */
+function parse(note: string): unknown {
+  try {
+    return JSON.parse(note);
+  } catch {
+    throw new EnvError("invalid", "The record is not JSON.");
+  }
+}

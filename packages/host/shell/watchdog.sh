@@ -1,0 +1,36 @@
+# shellcheck shell=sh
+# Cleans up after an owner that has died, which ends this shell's input. Until then the owner sends lines that set
+# $marker, $groups and, as the arguments, the env's own folders.
+
+marker='' groups=''
+
+# Says whether there was anything to signal.
+# shellcheck disable=SC2013 # These names hold no spaces.
+signal_commands() {
+  found=
+  [ -z "$marker" ] || for file in $(grep -ls "^Max file locks  *[0-9]*  *$marker " /proc/[0-9]*/limits); do
+    file=${file%/*}
+    read -r stat <"$file/stat" || continue
+    case ${stat##*) } in [ZX]*) ;; *) kill "-$1" "${file##*/}" && found=yes ;; esac
+  done
+  for group in $groups; do kill "-$1" "-$group" && found=yes; done
+  [ "$found" ]
+}
+
+clean_up() {
+  if signal_commands TERM; then
+    sleep 1
+    # Again and again, for what was forked between a look at the processes and the signal.
+    for _ in 1 2 3 4 5 6 7 8; do signal_commands KILL || break; done
+  fi
+  for folder; do
+    # Once a command has removed one, anyone may have put something under its name.
+    # shellcheck disable=SC3067 # Every shell that we run on has -O.
+    [ -O "$folder" ] && [ ! -L "$folder" ] || continue
+    rm -rf "$folder" || { chmod -R u+rwx "$folder"; rm -rf "$folder"; }
+  done
+}
+
+# What is sent to the owner's whole tree of processes must leave this one to do its work.
+trap '' HUP INT TERM
+trap 'clean_up "$@"' EXIT

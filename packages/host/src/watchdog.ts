@@ -1,0 +1,92 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import type { Socket } from "node:net";
+import { encodeName, type OpenContext } from "@execenv/core/adapter";
+import { invoke, type Programs } from "./commands/programs.ts";
+import { WATCHDOG_SCRIPT } from "./commands/scripts.generated.ts";
+import { withoutStrayDescriptors } from "./commands/stray-descriptors.ts";
+import { hasProcfs } from "./procfs.ts";
+
+const PATH = "/usr/bin:/bin:/usr/local/bin";
+/** After one was killed. A command that kills in a loop must not keep this process forking. */
+const RESTART_MS = 100;
+
+/**
+ * The host's lease: a shell that ends the env's commands and removes its folders when this process dies. It needs no
+ * renewals, since the kernel closes its input, so no stall of this process can harm the env.
+ */
+export class Watchdog {
+  readonly #programs: Programs;
+  readonly #path: string;
+  /** The last line of each kind, for a shell that has to be started again. */
+  readonly #lines: Map<string, string> = new Map();
+  readonly #folders: string[] = [];
+  #child: ChildProcess | undefined;
+  #dismissed: boolean = false;
+
+  /** It is dismissed after all that is deferred later. */
+  constructor(programs: Programs, path: string | undefined, context: OpenContext) {
+    this.#programs = programs;
+    this.#path = [PATH, ...(path ?? "").split(":").filter((folder) => folder.startsWith("/"))].join(":");
+    context.defer("end the watchdog", () => this.#dismiss());
+  }
+
+  /** The hard limit that every command carries. */
+  guardMarked(hard: number): void {
+    this.#tell("marker", `marker=${hard}`);
+  }
+
+  /** Where commands carry no marker. */
+  guardGroups(ids: readonly number[]): void {
+    this.#tell("groups", `groups='${ids.join(" ")}'`);
+  }
+
+  guardFolder(path: string): void {
+    this.#folders.push(`'${path.replaceAll("'", "'\\''")}'`);
+    this.#tell("folders", `set -- ${this.#folders.join(" ")}`);
+  }
+
+  #tell(kind: string, line: string): void {
+    const isNews = this.#lines.get(kind) !== line;
+    this.#lines.set(kind, line);
+    if (!this.#child) this.#start();
+    else if (isNews) this.#child.stdin?.write(encodeName(braced(line)));
+  }
+
+  #start(): void {
+    if (this.#dismissed || this.#child) return;
+    const argv = [...invoke(this.#programs.sh), "-s"] as const;
+    const [program, ...args] = hasProcfs() ? withoutStrayDescriptors(argv, this.#programs.bash) : argv;
+    const child = spawn(program, args, {
+      cwd: "/",
+      env: { PATH: this.#path },
+      detached: true,
+      stdio: ["pipe", "ignore", "ignore"],
+    });
+    this.#child = child;
+    // One that cannot start is tried again with the next command.
+    child.on("error", () => (this.#child = undefined));
+    child.on("exit", (_code, signal) => {
+      this.#child = undefined;
+      if (signal) setTimeout(() => this.#start(), RESTART_MS).unref();
+    });
+    child.unref();
+    const input = (child.stdin as Socket | null)?.on("error", () => {}).unref();
+    input?.write(encodeName(WATCHDOG_SCRIPT + braced([":", ...this.#lines.values()].join("\n"))));
+  }
+
+  async #dismiss(): Promise<void> {
+    this.#dismissed = true;
+    const child = this.#child;
+    if (child?.pid === undefined) return;
+    const ended = new Promise((resolve) => child.once("exit", resolve));
+    child.ref();
+    if (child.kill("SIGKILL")) await ended;
+    else child.unref();
+    child.stdin?.destroy();
+  }
+}
+
+/** A shell runs a last line that was cut short, unless that leaves a brace open. */
+function braced(code: string): string {
+  return `{ ${code}\n}\n`;
+}

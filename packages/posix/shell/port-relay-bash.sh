@@ -1,0 +1,9 @@
+# shellcheck shell=bash
+# Joins stdin and stdout to the loopback's port $1. bash cannot close one direction of a socket.
+{ exec 3<>"/dev/tcp/127.0.0.1/$1" || exec 3<>"/dev/tcp/::1/$1"; } 2>/dev/null || {
+  echo "nothing listens there" >&2
+  exit 1
+}
+cat <&0 >&3 2>/dev/null &
+trap 'kill "$!" 2>/dev/null' EXIT
+cat <&3

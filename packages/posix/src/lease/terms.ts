@@ -1,0 +1,21 @@
+import type { LeaseTerms } from "../transport.ts";
+
+const MAX_INTERVAL_MS = 30_000;
+const MIN_INTERVAL_MS = 100;
+const RENEWALS_PER_LEASE = 3;
+const RETRIES_PER_INTERVAL = 3;
+/** For the reconnect that follows an outage. */
+const RECONNECT_MS = 2000;
+/** Far beyond any use, and within what `sleep` and a shell's arithmetic take. */
+const MAX_PATIENCE_MS = 10 * 365 * 24 * 3600 * 1000;
+
+/** An outage may begin just before a renewal and end just after a retry, so the target waits for longer than the lease. */
+export function termsOf(leaseMs: number): LeaseTerms {
+  const intervalMs = Math.min(Math.max(leaseMs / RENEWALS_PER_LEASE, MIN_INTERVAL_MS), MAX_INTERVAL_MS);
+  const patienceMs = leaseMs + intervalMs + retryDelayOf(intervalMs) + RECONNECT_MS;
+  return { intervalMs, patienceMs: Math.min(patienceMs, MAX_PATIENCE_MS) };
+}
+
+export function retryDelayOf(intervalMs: number): number {
+  return intervalMs / RETRIES_PER_INTERVAL;
+}
