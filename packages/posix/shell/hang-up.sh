@@ -19,7 +19,8 @@ watch_channel() {
 pass_input() {
   exec >&5 2>/dev/null 5>&- 7<&- 8<&- 9<&-
   trap : HUP
-  "$_cat"
+  # BusyBox's cat locks the pipe that it writes to for as long as it waits on a socket. toybox may lack dd.
+  if [ -z "${KSH_VERSION-}" ] && command -v dd >/dev/null; then dd bs=131072; else "$_cat"; fi
   _shell_ended=
   trap '_shell_ended=yes' TERM
   exec >/dev/null </dev/null

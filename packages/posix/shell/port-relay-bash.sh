@@ -4,6 +4,7 @@
   echo "nothing listens there" >&2
   exit 1
 }
-cat <&0 >&3 2>/dev/null &
+# BusyBox's cat locks the pipe that it writes to for as long as it waits on a socket.
+dd bs=65536 <&0 >&3 2>/dev/null &
 trap 'kill "$!" 2>/dev/null' EXIT
-cat <&3
+dd bs=65536 <&3 2>/dev/null
