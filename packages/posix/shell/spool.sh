@@ -25,14 +25,15 @@ spool() {
 }
 
 # Defines copy_some, which passes on up to about 1 MiB as it comes, and takes no more than it passes on. head does neither.
+# It replaces its shell, so it is for a pipeline only.
 # shellcheck disable=SC2317 # spool calls it.
 choose_copier() {
   if command -v dd >/dev/null; then
-    copy_some() { dd bs=16384 count=64; }
+    copy_some() { exec dd bs=16384 count=64; }
   else
     # From 0.8.3 on, toybox's tee writes to stdout first, and so loses nothing when it dies of a file's limit.
     # shellcheck disable=SC3045 # Every shell that we run on has -c.
-    copy_some() (ulimit -c 0 && ulimit -f 2048 && exec tee "$_job/gauge.$_stream")
+    copy_some() { ulimit -c 0 && ulimit -f 2048 && exec tee "$_job/gauge.$_stream"; }
     case $(tee --version) in "toybox 0."[0-7].* | "toybox 0.8."[0-2]) false ;; toybox*) ;; *) false ;; esac
   fi
 }

@@ -60,7 +60,8 @@ describe.each(USERLANDS)("on %s", (userland) => {
 
   test("no value of a variable shows in the process list or in the spool's folder", async (context) => {
     const { env } = await privateEnv(context, { userland }, { env: { FROM_ENV: "hunter1" } });
-    const look = 'cat /proc/[0-9]*/cmdline /tmp/*/bg-*/pids.*; grep -r "hunte[r]" /tmp/*/bg-*; echo ${#FROM_ENV}${#FROM_CALL}';
+    const look =
+      'cat /proc/[0-9]*/cmdline /tmp/*/bg-*/pids.*; grep -r "hunte[r]" /tmp/*/bg-*; echo ${#FROM_ENV}${#FROM_CALL}';
     const { stdout } = await finish(env, await start(env, look, { env: { FROM_CALL: "hunter22" } }));
     expect(stdout).toMatch(/execenv.*78\n$/s);
     expect(stdout).not.toContain("hunter");
@@ -124,7 +125,7 @@ describe("a start on a link that fails", () => {
     const { target } = await privateEnv(context, { userland: "dash-gnu" });
     const env = envWithEditedRequests(context, target, (text, channel) => {
       if (!/\nprepare_job '/.test(text)) return text;
-      setImmediate(channel.close);
+      setImmediate(() => channel.close());
       return text.slice(0, -"}\n".length);
     });
     expect((await env.startBackground(": >ran")).error).toMatchObject({ code: "transport_lost", mayHaveRun: true });

@@ -50,7 +50,10 @@ describe.each(USERLANDS)("on %s", (userland) => {
 
   test("the spool is whole again soon after a full disk has been freed", async (context) => {
     const { env } = await privateEnv(context, { userland, tmpfs: { "/tmp": "size=8m" } });
-    const id = await start(env, `cat /dev/zero >/tmp/fill; ${flood(2 * MIB)}; rm /tmp/fill; ${flood(3 * MIB)}; echo end`);
+    const id = await start(
+      env,
+      `cat /dev/zero >/tmp/fill; ${flood(2 * MIB)}; rm /tmp/fill; ${flood(3 * MIB)}; echo end`,
+    );
     const { stdout, dropped } = await finish(env, id);
     expect([stdout.length + dropped, stdout.slice(-6)]).toEqual([5 * MIB + 4, "y\nend\n"]);
     expect(stdout.length).toBeGreaterThan(MIB);

@@ -88,7 +88,10 @@ export class RemoteJob implements BackgroundCommand {
     // If the process lives on, this makes up for a shell that was busy or dead.
     const kill = (): Promise<unknown> => this.signal("KILL");
     // The first request after a cut can be the one that finds it out.
-    Promise.resolve().then(kill).catch(kill).catch(() => {});
+    Promise.resolve()
+      .then(kill)
+      .catch(kill)
+      .catch(() => {});
     return "no_pgid";
   }
 

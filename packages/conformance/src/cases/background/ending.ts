@@ -7,7 +7,7 @@ import { assertGone, assertRunning, awaitGone, findGroupLeaver } from "../../kit
 
 export const backgroundEndCases: Case[] = [
   ...clause(
-    "Background: a kill reaches what a timeout does and no other command, and keeps the output.",
+    "Commands: a background kill reaches what a timeout does and no other command, and keeps the output.",
     {
       id: "background.kill",
       title: "killBackground sends TERM and then KILL, also to children that left the group",
@@ -54,7 +54,7 @@ export const backgroundEndCases: Case[] = [
     },
   ),
   ...clause(
-    "Background: an env lists its commands until they are disposed of, and destroy ends them.",
+    "Commands: an env lists its background commands until they are disposed of, and destroy ends them.",
     {
       id: "background.dispose",
       title: "disposeBackgroundShells kills and forgets every command",
@@ -93,7 +93,7 @@ export const backgroundEndCases: Case[] = [
       },
     },
   ),
-  ...clause("Background: a command and its output survive a reconnect.", {
+  ...clause("Commands: a background command and its output survive a reconnect.", {
     id: "transport.cut-background",
     title: "a cut loses neither a background command, nor its output, nor its status",
     async run({ fault, open }) {

@@ -18,7 +18,7 @@ function awaitEnd({ env }: Site, id: string): Promise<void> {
 
 export const backgroundPollCases: Case[] = [
   ...clause(
-    "Background: a poll gives what is new since its cursor, or without one since the last poll that arrived.",
+    "Commands: a poll gives what is new since its cursor, or without one since the last poll that arrived.",
     {
       id: "background.cursor",
       title: "a cursor can be used again, and only with its own command",
@@ -93,7 +93,7 @@ export const backgroundPollCases: Case[] = [
     },
   ),
   ...clause(
-    "Background: the last 4 MiB of each stream are kept, and what was dropped is reported.",
+    "Commands: the last 4 MiB of each background stream are kept, and what was dropped is reported.",
     {
       id: "background.whole",
       title: "output within the bound comes whole, in however many writes and polls",

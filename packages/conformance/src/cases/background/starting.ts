@@ -8,7 +8,7 @@ import { awaitFile, quote } from "../../kit/shell-text.ts";
 import { isLinux } from "../../kit/target.ts";
 
 export const backgroundStartCases: Case[] = clause(
-  "Background: a command starts as a foreground one does, but no timeout binds it.",
+  "Commands: a background command starts as a foreground one does, but no timeout binds it.",
   {
     id: "background.result",
     title: "text and an argv give their output and status: 127 if missing, and 128 + n after a signal",
