@@ -9,6 +9,7 @@
 #
 # They are names, which a full disk can still take. spool.sh adds the output.
 
+. ./dialect.sh
 . ./protocol.sh
 . ./become.sh
 . ./launch.sh
