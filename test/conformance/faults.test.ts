@@ -68,7 +68,7 @@ test.for(SHARED_LANES.filter((name) => name !== "host" && !OTHER_LOGIN_SHELLS.in
     expectReport(
       await suite.run({ filter: "transport." }),
       [...CUTS, STALL, LOSS],
-      type === "ssh" ? [LOSS] : [STALL, LOSS],
+      type === "ssh" ? [LOSS] : [STALL, LOSS, "transport.cut-pty"],
     );
   },
 );

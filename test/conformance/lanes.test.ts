@@ -1,19 +1,20 @@
 import { createConformance } from "@execenv/conformance";
 import { registerConformance } from "@execenv/conformance/vitest";
-import { unavailable } from "@execenv/lab";
+import { labLanes, unavailable } from "@execenv/lab";
 import { test } from "vitest";
 import { createLaneEnv, OTHER_LOGIN_SHELLS, SHARED_LANES } from "./lanes.ts";
-import { isPlain, SKIPS_OF_LAB_USER, skipsOfThisUser } from "./skips.ts";
+import { isPlain, SKIPS_OF_LAB_USER, SKIPS_WITHOUT_TERMINALS, skipsOfThisUser } from "./skips.ts";
 import { registerSlowCases } from "./slow.ts";
 
 /** A login shell only starts `sh`, so it can affect no more than these. `execenv conformance` runs the rest too. */
 const INHERITED =
-  /^(exit|process|variables|stdin|held|connect|names)\.|^(home\.measured|timeout\.kills|write\.sizes|background\.process)$/;
+  /^(exit|process|variables|stdin|held|connect|names)\.|^(home\.measured|timeout\.kills|write\.sizes|background\.process|pty\.(output|interrupt))$/;
 const isInherited = (each) => isPlain(each) && INHERITED.test(each.id);
 
 for (const name of SHARED_LANES) {
   const obstacle = unavailable(name);
-  const skips = name === "host" ? skipsOfThisUser() : SKIPS_OF_LAB_USER;
+  const ofUser = name === "host" ? skipsOfThisUser() : SKIPS_OF_LAB_USER;
+  const skips = labLanes()[name]?.type === "command" ? [...ofUser, ...SKIPS_WITHOUT_TERMINALS] : ofUser;
   const suite = createConformance({ name, create: (options) => createLaneEnv(name, options) });
   if (obstacle) test(`${name} keeps the contract`, (context) => context.skip(obstacle));
   else registerConformance(name, suite, { filter: OTHER_LOGIN_SHELLS.includes(name) ? isInherited : isPlain, skips });

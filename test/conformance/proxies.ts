@@ -1,7 +1,7 @@
 import { startProxy } from "@execenv/lab";
 import { onTestFinished } from "vitest";
 
-export const CUTS = ["command", "idle", "streams", "write", "background"].map((name) => `transport.cut-${name}`);
+export const CUTS = ["command", "idle", "streams", "write", "background", "pty"].map((name) => `transport.cut-${name}`);
 export const STALL = "transport.stall";
 export const LOSS = "transport.environment-lost";
 

@@ -1,6 +1,6 @@
 export const NEEDS_SMALL_DISK = ["staging.no-space", "rename.across-disks"];
 
-const NOT_SUPPORTED = ["pty", "ports", "suspend", "without-symlinks"].map((name) => `feature.${name}`);
+const NOT_SUPPORTED = ["ports", "suspend", "without-symlinks"].map((name) => `feature.${name}`);
 const PERMISSIONS = ["file", "closed-folder", "fixed-folder", "walk", "chain"].map((name) => `permission.${name}`);
 
 /** The cases that are neither slow nor in need of a fault hook. The others have tests of their own. */
@@ -11,7 +11,12 @@ export function isPlain({ id, slow }) {
 /** Exactly the plain cases that skip for a user who is not root and has one group, as on every lab target. */
 export const SKIPS_OF_LAB_USER = ["write.keeps-owner", ...NOT_SUPPORTED];
 
-/** The same for root. */
+const TERMINALS = "output size held input interrupt job-control launch variables kill".split(" ");
+
+/** What a lane of the type `command` skips as well, since it has no terminals. */
+export const SKIPS_WITHOUT_TERMINALS = ["feature.pty", ...TERMINALS.map((name) => `pty.${name}`)];
+
+/** The plain cases that skip for root. */
 export const SKIPS_OF_ROOT = [...PERMISSIONS, ...NOT_SUPPORTED];
 
 /** The same for whoever runs the tests. */

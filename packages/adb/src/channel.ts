@@ -1,6 +1,6 @@
 import { Readable } from "node:stream";
 import type { Channel } from "@execenv/posix";
-import { AdbShellProtocolProcessImpl, type AdbSocket } from "@yume-chan/adb";
+import { AdbShellProtocolProcessImpl, AdbShellProtocolPtyProcess, type AdbSocket } from "@yume-chan/adb";
 import { inputOf } from "./shell-input.ts";
 
 export interface ChannelHooks {
@@ -12,13 +12,31 @@ export interface ChannelHooks {
 
 /** A channel over a stream of the shell v2 service. */
 export function channelOver(socket: AdbSocket, hooks: ChannelHooks): Channel {
-  const shell = new AdbShellProtocolProcessImpl(socket);
+  return toChannel(new AdbShellProtocolProcessImpl(socket), hooks);
+}
+
+/** The same for a shell with a terminal, which has no size until it is given one. */
+export function terminalOver(socket: AdbSocket, hooks: ChannelHooks): Channel {
+  const shell = new AdbShellProtocolPtyProcess(socket);
+  return {
+    ...toChannel({ stdin: shell.input, stdout: shell.output, exited: shell.exited }, hooks),
+    resize: ({ cols, rows }) =>
+      shell.resize(rows, cols).catch((cause: unknown) => Promise.reject(hooks.explain(cause))),
+  };
+}
+
+type Shell = Pick<AdbShellProtocolProcessImpl, "stdin" | "stdout" | "exited"> & {
+  stderr?: AdbShellProtocolProcessImpl["stderr"];
+};
+
+function toChannel(shell: Shell, hooks: ChannelHooks): Channel {
   const { stdin, acknowledge } = inputOf(shell);
   // Through a tunnel, these frames would make its far end put off every acknowledgement, and cost a round trip a call.
   function onOutput(): void {
     if (hooks.isNear()) acknowledge();
   }
-  const [stdout, stderr] = [readableOf(shell.stdout, onOutput), readableOf(shell.stderr, onOutput)];
+  const stdout = readableOf(shell.stdout, onOutput);
+  const stderr = shell.stderr ? readableOf(shell.stderr, onOutput) : Readable.from([]);
   const exited = shell.exited.catch((cause: unknown) => Promise.reject(hooks.explain(cause)));
   exited.catch(() => {});
   function close(): void {

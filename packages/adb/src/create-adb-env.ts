@@ -19,6 +19,7 @@ export function createAdbEnv(options: AdbOptions = {}): ExecutionEnv {
   return createPosixEnv({
     ...commonOptionsOf(checked),
     kind: "adb",
+    features: ["pty"],
     // A program that never connects does not load the adb client.
     provision: async (context) => (await import("./provision.ts")).provisionAdb(checked, context),
   });

@@ -15,7 +15,7 @@ export interface ShellInput {
   acknowledge: () => void;
 }
 
-export function inputOf(shell: AdbShellProtocolProcess): ShellInput {
+export function inputOf(shell: Pick<AdbShellProtocolProcess, "stdin">): ShellInput {
   const writer = shell.stdin.getWriter();
   let due: NodeJS.Immediate | undefined;
 

@@ -1,7 +1,7 @@
 import { EnvError } from "@execenv/core";
-import { failure, onAbort } from "@execenv/core/adapter";
+import { onAbort } from "@execenv/core/adapter";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
-import { channelOver } from "./channel.ts";
+import { channelOver, terminalOver } from "./channel.ts";
 import { findDevice } from "./devices.ts";
 import { asLoss, cutOff, noShellV2, notOpened, silent } from "./errors.ts";
 import { startHeartbeat } from "./heartbeat.ts";
@@ -33,7 +33,6 @@ export class AdbTransport implements Transport {
   }
 
   async open(argv: readonly string[], { pty, abortSignal }: ChannelOptions = {}): Promise<Channel> {
-    if (pty) throw failure("not_supported", "Terminals over adb are not supported.");
     const lifetime = new AbortController();
     const close = (): void => {
       this.#lifetimes.delete(lifetime);
@@ -45,9 +44,9 @@ export class AdbTransport implements Transport {
     const cancel = onAbort(abortSignal, close);
     try {
       const device = await this.#locate(lifetime.signal);
-      const socket = await this.#server.openService(device, shellService(argv), lifetime.signal);
+      const socket = await this.#server.openService(device, shellService(argv, pty ? "pty" : "raw"), lifetime.signal);
       this.#hasOpened = true;
-      return channelOver(socket, { explain, close, isNear: () => this.#server.isNear });
+      return (pty ? terminalOver : channelOver)(socket, { explain, close, isNear: () => this.#server.isNear });
     } catch (cause) {
       close();
       const error = notOpened(this.#serial, cause);
@@ -79,7 +78,7 @@ export class AdbTransport implements Transport {
 }
 
 /** With `exec`, the program is the one process that adbd hangs up on when the stream closes. */
-function shellService(argv: readonly string[]): string {
+function shellService(argv: readonly string[], mode: "pty" | "raw"): string {
   const words = argv.map((word) => `'${word.replaceAll("'", "'\\''")}'`);
-  return `shell,v2,raw:${ENTER_WORKSPACE}; exec ${words.join(" ")}`;
+  return `shell,v2,${mode}:${ENTER_WORKSPACE}; exec ${words.join(" ")}`;
 }

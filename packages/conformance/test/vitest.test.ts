@@ -7,13 +7,13 @@ const working = createConformance({ create: createHostEnv });
 const broken = createConformance({ create: () => createHostEnv({ init: "false" }) });
 
 registerConformance("a listed skip and a pass", working, {
-  filter: ["exit.result", "feature.pty"],
-  skips: ["feature.pty"],
+  filter: ["exit.result", "transport.cut-idle"],
+  skips: ["transport.cut-idle"],
 });
 
 describe("what has to fail", { fails: true }, () => {
   registerConformance("a failing case", broken, { filter: "exit.result" });
-  registerConformance("a skip that is not listed", working, { filter: "feature.pty", skips: [] });
+  registerConformance("a skip that is not listed", working, { filter: "transport.cut-idle", skips: [] });
   registerConformance("a listed skip that passes", working, { filter: "exit.result", skips: ["exit.result"] });
 });
 

@@ -1,8 +1,10 @@
 export { abortedError, onAbort, throwIfAborted, untilAborted } from "./abort.ts";
 export { createProcessMarkers, type ProcessMarkers } from "./commands/marker.ts";
+export { RecordSplitter, type SplitterEvents } from "./commands/record-splitter.ts";
 export { errorCode, failure, lasting, passing } from "./connect-failures.ts";
 export type * from "./contract/backend.ts";
 export type * from "./contract/background-backend.ts";
+export type * from "./contract/terminal-backend.ts";
 export { messageOf } from "./errors.ts";
 export { fileErrorCode, fileFailure } from "./files/failures.ts";
 export { checkOptions, commonOptionRules, commonOptionsOf, objectOf } from "./options/check.ts";
@@ -10,4 +12,5 @@ export { nearest } from "./options/nearest.ts";
 export { expecting, isRecord, type Rule, type Rules, rules } from "./options/rules.ts";
 export { decodeName, encodeName, hasRawBytes } from "./paths/names.ts";
 export { printable, show, typeName } from "./show.ts";
+export { runInTerminal } from "./terminal/terminal-command.ts";
 export { MAX_TIMER_MS, settledWithin } from "./timer.ts";

@@ -20,6 +20,7 @@ export function createDockerEnv(options: DockerOptions): ExecutionEnv {
   return createPosixEnv({
     ...commonOptionsOf(checked),
     kind: "docker",
+    features: ["pty"],
     isolated: true,
     // dockerode is slow to load, so a program that never connects does not load it.
     provision: async (context) => (await import("./provision.ts")).provisionDocker(checked, context),

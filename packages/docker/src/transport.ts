@@ -1,4 +1,3 @@
-import { failure } from "@execenv/core/adapter";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
 import type { Container } from "./container/container.ts";
 
@@ -16,7 +15,7 @@ export class DockerTransport implements Transport {
   }
 
   async open(argv: readonly string[], { pty, abortSignal }: ChannelOptions = {}): Promise<Channel> {
-    if (pty) throw failure("not_supported", "Terminals in Docker are not supported.");
+    if (pty) return this.#container.exec(argv, this.#user, abortSignal, { terminal: true });
     const ready = argv.length === 1 && argv[0] === SHELL ? this.#openedAhead.shift() : undefined;
     return ready ?? this.#container.exec(argv, this.#user, abortSignal);
   }

@@ -21,6 +21,7 @@ export function createE2bEnv(options: E2bOptions = {}): ExecutionEnv {
   return createPosixEnv({
     ...commonOptionsOf(checked),
     kind: "e2b",
+    features: ["pty"],
     isolated: true,
     // The SDK is slow to load, so a program that never connects does not load it.
     provision: async (context) => (await import("./provision.ts")).provisionE2b(checked, access, context),

@@ -23,11 +23,11 @@ export class SandboxTransport implements Transport {
     this.#leftovers = new Leftovers(envd, isRunning);
   }
 
-  async open(argv: readonly string[], { abortSignal }: ChannelOptions = {}): Promise<Channel> {
+  async open(argv: readonly string[], { pty, abortSignal }: ChannelOptions = {}): Promise<Channel> {
     const tag = `execenv-${randomBytes(8).toString("hex")}`;
     // The first shell reports the template's folder. envd would refuse the others once a command has removed that.
     const cwd = this.#hasOpened ? "/" : undefined;
-    const channel = new ProcessChannel(this.#envd, { argv, tag, cwd, keepAliveSeconds: this.#keepAliveSeconds });
+    const channel = new ProcessChannel(this.#envd, { argv, tag, cwd, pty, keepAliveSeconds: this.#keepAliveSeconds });
     this.#channels.add(channel);
     void channel.over.then((processEnded) => {
       this.#channels.delete(channel);

@@ -5,6 +5,8 @@ import { Envd } from "../src/envd/envd.ts";
 import { AGENT, accessTo, at, describeOnLab, foreignSandbox, gatewayFor, sandbox, sdkOptions } from "./fixtures.ts";
 
 const BYTES = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte));
+const SIZE = { cols: 80, rows: 24 };
+const IN_TERMINAL = ["sh", "-c", "stty raw -echo; printf .; head -c 256; stty size"];
 /** What an HTTP client adds by itself. */
 const INCIDENTAL = /^(host|connection|content-length|transfer-encoding|accept.*|sec-fetch-mode)$/;
 
@@ -19,8 +21,9 @@ function wireOf(gateway) {
   }));
 }
 
-/** The same steps by either client: echo every byte through `cat`, and end one process in each way. */
-async function exercise({ start, send, closeStdin, signal, list }) {
+/** The same steps by either client: echo every byte through `cat`, end one process in each way, and use a terminal. */
+async function exercise(client) {
+  const { start, send, closeStdin, signal, list } = client;
   const echo = await start();
   await send(echo.pid, BYTES);
   const listed = (await list()).map(({ pid, tag }) => [pid === echo.pid, tag]);
@@ -31,7 +34,16 @@ async function exercise({ start, send, closeStdin, signal, list }) {
     await signal(victim.pid, name);
     ends.push(await victim.rest());
   }
-  return { listed, ends };
+  return { listed, ends, terminal: await exerciseTerminal(client) };
+}
+
+/** Types every byte into a terminal, after a resize, and reads them back with the size. */
+async function exerciseTerminal({ startTerminal, type, resize }) {
+  const terminal = await startTerminal();
+  await terminal.next();
+  await resize(terminal.pid, { cols: 100, rows: 30 });
+  await type(terminal.pid, BYTES);
+  return terminal.rest();
 }
 
 async function started(stream, plain) {
@@ -46,13 +58,14 @@ async function started(stream, plain) {
     }
     return seen;
   }
-  return { pid: start.pid, rest };
+  return { pid: start.pid, next: () => events.next(), rest };
 }
 
-function bySdk({ commands }) {
+function bySdk({ commands, pty }) {
   // Protected, and the SDK's only way to a process without bash, with a tag, or to TERM. The adapter does not use it.
   const { rpc } = commands;
   const request = { process: { cmd: "cat", args: ["-u"] }, tag: "ours", stdin: true };
+  const inTerminal = { ...request, process: { cmd: "sh", args: IN_TERMINAL.slice(1) }, pty: { size: SIZE } };
   const plain = ({ event: { event } }) => ({ [event.case]: event.value, stdout: event.value.output?.value });
   return {
     start: () => started(rpc.start(request, { headers: { "Keepalive-Ping-Interval": "7" } }), plain),
@@ -61,19 +74,25 @@ function bySdk({ commands }) {
     signal: (value, name) =>
       rpc.sendSignal({ process: { selector: { case: "pid", value } }, signal: { TERM: 15, KILL: 9 }[name] }),
     list: () => commands.list(),
+    startTerminal: () => started(rpc.start(inTerminal, { headers: { "Keepalive-Ping-Interval": "7" } }), plain),
+    type: (pid, bytes) => pty.sendInput(pid, bytes),
+    resize: (pid, size) => pty.resize(pid, size),
   };
 }
 
 function byUs(envd) {
   const { signal } = new AbortController();
   const launch = { argv: ["cat", "-u"], tag: "ours", keepAliveSeconds: 7 };
-  const plain = ({ data, ...event }) => ({ ...event, stdout: data && Buffer.from(data.stdout, "base64") });
+  const plain = ({ data, ...event }) => ({ ...event, stdout: data && Buffer.from(data.stdout ?? data.pty, "base64") });
   return {
     start: () => started(envd.start(launch, signal), plain),
     send: (pid, bytes) => envd.sendInput(pid, bytes, signal),
     closeStdin: (pid) => envd.closeStdin(pid, signal),
     signal: (pid, name) => envd.sendSignal(pid, name, signal),
     list: () => envd.list(signal),
+    startTerminal: () => started(envd.start({ ...launch, argv: IN_TERMINAL, pty: SIZE }, signal), plain),
+    type: (pid, bytes) => envd.sendKeys(pid, bytes, signal),
+    resize: (pid, size) => envd.resize(pid, size, signal),
   };
 }
 
@@ -95,5 +114,6 @@ describeOnLab("beside the SDK", () => {
     context.onTestFinished(() => envd.close());
     expect({ outcome: await exercise(byUs(envd)), wire: wireOf(gateway) }).toEqual(theirs);
     expect(theirs.outcome.ends[0]).toEqual({ stdout: BYTES, end: { exitCode: 0, exited: true } });
+    expect(theirs.outcome.terminal.stdout).toEqual(Buffer.concat([BYTES, Buffer.from("30 100\n")]));
   });
 });

@@ -6,6 +6,7 @@ import { createFileBackend } from "./files/backend.ts";
 import { TempFolder } from "./files/temp-folder.ts";
 import { checkHostOptions, type HostOptions } from "./options.ts";
 import { folderVariable, type ProcessSnapshot, takeSnapshot } from "./process-snapshot.ts";
+import { findPtyLibrary } from "./terminal/library.ts";
 import { createWorkspace, nameWorkspace } from "./workspace.ts";
 
 /**
@@ -30,6 +31,10 @@ export function createHostEnv(options: HostOptions = {}): ExecutionEnv {
     kind: "host",
     options,
     canonicalPathAuthoritative: true,
+    // On demand, since it loads a native library.
+    get features() {
+      return process.platform !== "win32" && typeof findPtyLibrary() === "string" ? (["pty"] as const) : [];
+    },
     known: { pathStyle: "posix", cwd: defaultCwd, cdPath: snapshot.inherited.get("CDPATH") ?? "" },
     async open(context) {
       if (process.platform === "win32") throw windowsIsUnsupported();
@@ -51,7 +56,7 @@ function openBackend(cwd: string, shell: string | undefined, snapshot: ProcessSn
     home: folderVariable(snapshot, "HOME"),
     cdPath: snapshot.inherited.get("CDPATH"),
     files: createFileBackend(tempFolder),
-    commands: createCommandBackend(programs, snapshot.inherited, context),
+    commands: createCommandBackend(programs, snapshot.inherited, tempFolder, context),
   };
 }
 

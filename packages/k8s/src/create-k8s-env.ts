@@ -19,6 +19,7 @@ export function createK8sEnv(options: K8sOptions): ExecutionEnv {
   return createPosixEnv({
     ...commonOptionsOf(checked),
     kind: "k8s",
+    features: ["pty"],
     isolated: true,
     // The SDK is slow to load, so a program that never connects does not load it.
     provision: async (context) => (await import("./provision.ts")).provisionK8s(checked, context),

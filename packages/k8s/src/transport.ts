@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { RemoteExecutionError } from "@execenv/core";
-import { failure, onAbort } from "@execenv/core/adapter";
+import { onAbort } from "@execenv/core/adapter";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
 import type { Api } from "./cluster/api.ts";
 import { statusCodeOf } from "./cluster/refusal.ts";
@@ -37,9 +37,8 @@ export class PodTransport implements Transport {
   }
 
   async open(argv: readonly string[], { pty, abortSignal }: ChannelOptions = {}): Promise<Channel> {
-    if (pty) throw failure("not_supported", "Terminals in pods are not supported.");
     if (this.#loss) throw this.#loss;
-    const channel = await this.#exec(argv, abortSignal);
+    const channel = await this.#exec(argv, abortSignal, pty !== undefined);
     try {
       // An exec goes by name. This look overlaps with the program's start, and nothing has been sent to it yet.
       const loss = await this.#look({ abortSignal });
@@ -91,9 +90,13 @@ export class PodTransport implements Transport {
     return exitCode !== 0 && exitCode !== 127;
   }
 
-  async #exec(argv: readonly string[], abortSignal: AbortSignal | undefined): Promise<ExecChannel> {
+  async #exec(
+    argv: readonly string[],
+    abortSignal: AbortSignal | undefined,
+    terminal: boolean = false,
+  ): Promise<ExecChannel> {
     const heartbeat = { intervalMs: this.#keepAliveMs, isReachable: () => this.#isReachable() };
-    const channel = await openExec(this.#api, this.#target, argv, heartbeat, abortSignal);
+    const channel = await openExec(this.#api, this.#target, argv, heartbeat, abortSignal, terminal);
     const cancel = onAbort(this.#closing.signal, () => channel.close());
     channel.exited.then(cancel, cancel);
     return channel;

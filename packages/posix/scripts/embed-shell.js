@@ -22,6 +22,7 @@ const PROGRAMS = {
   FILE_SHELL: "file-shell.sh",
   COMMAND_SHELL: "command-shell.sh",
   LAUNCHER: "launcher.sh",
+  TERMINAL_LAUNCHER: "terminal-launcher.sh",
   KEEPER: "keeper.sh",
   SANDBOX_INIT: "sandbox-init.sh",
 };

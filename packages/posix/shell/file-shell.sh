@@ -9,8 +9,9 @@
 . ./change.sh
 . ./rename.sh
 . ./processes.sh
+. ./terminal-guard.sh
 . ./jobs.sh
 
-# A write that is cut off leaves no litter, and no relay stays stopped.
-trap 'discard_stage; release_relays' EXIT
+# A write that is cut off leaves no litter, no relay stays stopped, and no terminal open.
+trap 'discard_stage; release_relays; hang_up_terminal' EXIT
 trap exit HUP PIPE TERM

@@ -38,23 +38,29 @@ const optionRules: Rules<PosixEnvOptions> = {
 export function createPosixEnv(options: PosixEnvOptions): ExecutionEnv {
   checkOptions("createPosixEnv", options, optionRules, ["kind", "provision"]);
   const { kind, provision, isolated, shell, features = [] } = options;
+  const pty = features.includes("pty");
   return defineEnv({
     kind,
     options,
     isolated,
     features: [...features],
     canonicalPathAuthoritative: true,
-    open: (context) => open(provision, { shell, isolated }, context),
+    open: (context) => open(provision, { shell, isolated, pty }, context),
   });
 }
 
-async function open(provision: Provision, options: LinkOptions, context: OpenContext): Promise<Backend> {
+async function open(
+  provision: Provision,
+  options: LinkOptions & { pty: boolean },
+  context: OpenContext,
+): Promise<Backend> {
   const { abortSignal, logger, takeTime } = context;
   const provisioned = await provision({ abortSignal, logger, takeTime });
   context.defer("release the target", () => provisioned.release());
   abortSignal.throwIfAborted();
   const link = new Link(provisioned, context.connectTimeoutMs);
   const dialect = await link.connect(options, context);
+  const terminals = { transport: provisioned.transport, connectTimeoutMs: context.connectTimeoutMs };
   return {
     handle: provisioned.handle,
     target: { os: dialect.os, pathStyle: "posix", shell: dialect.shell },
@@ -62,6 +68,6 @@ async function open(provision: Provision, options: LinkOptions, context: OpenCon
     home: dialect.home,
     cdPath: dialect.cdPath,
     files: createFileBackend(link, dialect),
-    commands: createCommandBackend(link, dialect),
+    commands: createCommandBackend(link, dialect, options.pty ? terminals : undefined),
   };
 }

@@ -9,13 +9,18 @@ export interface Channel {
   stderr: Readable;
   /** The exit status, or `undefined` if the channel closed without one. It may reject with the reason for a loss. */
   exited: Promise<number | undefined>;
-  resize?(size: TerminalSize): void;
+  /** For a channel with a terminal. Where the target confirms a new size, it resolves then. */
+  resize?(size: TerminalSize): void | Promise<void>;
   /** Frees the channel, even one that is paused or has unsent input. Idempotent. */
   close(): void | Promise<void>;
 }
 
 /** Options of {@link Transport.open}. */
 export interface ChannelOptions {
+  /**
+   * Runs the program as the leader of a session with a new terminal, whose output is `stdout`. The engine calls `resize`
+   * before the command starts, so this first size may be ignored. Only asked of an env with the feature `pty`.
+   */
   pty?: TerminalSize | undefined;
   /** Gives up the opening. It has no effect on a channel that is open. */
   abortSignal?: AbortSignal | undefined;
@@ -25,7 +30,7 @@ export interface ChannelOptions {
 export interface Transport {
   /**
    * Starts `argv`, reconnecting first if the link was lost, and rejects with a `RemoteExecutionError`. The engine only
-   * asks for a bare shell, such as `["sh"]`, and sends all else over stdin. If this rejects while other channels are
+   * asks for a bare shell, such as `["sh"]`, and sends all else over stdin; in a terminal, for a shell and its script. If this rejects while other channels are
    * open, calls queue for those.
    */
   open(argv: readonly string[], options?: ChannelOptions): Promise<Channel>;

@@ -19,6 +19,7 @@ export function createSshEnv(options: SshOptions): ExecutionEnv {
   return createPosixEnv({
     ...commonOptionsOf(checked),
     kind: "ssh",
+    features: ["pty"],
     // ssh2 is slow to load, so a program that never connects does not load it.
     provision: async (context) => (await import("./provision.ts")).provisionSsh(checked, context),
   });

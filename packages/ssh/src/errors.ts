@@ -52,3 +52,8 @@ export function connectionLost(server: Named, cause: unknown, reason?: string): 
 export function isMissing(error: unknown): boolean {
   return ["ENOENT", "ENOTDIR"].includes(errorCode(error));
 }
+
+export function terminalRefused(endpoint: Named, cause: Error): RemoteExecutionError {
+  const advice = "Check its PermitTTY, and the key's no-pty and restrict options, or run the command without pty.";
+  return failure("not_supported", `${nameOf(endpoint)} refused a terminal. ${advice}`, { cause });
+}

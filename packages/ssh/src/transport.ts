@@ -49,7 +49,6 @@ export class SshTransport implements Transport {
   }
 
   async open(argv: readonly string[], { pty, abortSignal }: ChannelOptions = {}): Promise<Channel> {
-    if (pty) throw failure("not_supported", "Terminals over SSH are not supported.");
     const line = execLine(argv);
     for (;;) {
       if (this.#closed) throw failure("destroyed", "The SSH connection has been released.");
@@ -59,7 +58,7 @@ export class SshTransport implements Transport {
       member.seats.add(seat);
       clearTimeout(member.spareTimer);
       try {
-        const channel = await untilAborted(this.#startSession(member, seat, line), abortSignal);
+        const channel = await untilAborted(this.#startSession(member, seat, line, pty), abortSignal);
         if (channel) return channel;
       } catch (error) {
         this.#giveUp(member, seat);
@@ -105,9 +104,14 @@ export class SshTransport implements Transport {
   }
 
   /** `undefined` means that the connection is full, and another should be tried. */
-  async #startSession(member: Member, seat: Seat, line: string): Promise<Channel | undefined> {
+  async #startSession(
+    member: Member,
+    seat: Seat,
+    line: string,
+    pty: ChannelOptions["pty"],
+  ): Promise<Channel | undefined> {
     try {
-      const session = await (await member.ready).startSession(line);
+      const session = await (await member.ready).startSession(line, pty);
       member.hasServed = true;
       void session.abandoned.then(() => this.#giveUp(member, seat));
       void session.freed.then(() => {

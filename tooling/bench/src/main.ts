@@ -8,6 +8,7 @@ import { hostExec, sshExec } from "./benchmarks/exec.ts";
 import { k8s } from "./benchmarks/k8s.ts";
 import { memory } from "./benchmarks/memory.ts";
 import { roundTrips } from "./benchmarks/round-trips.ts";
+import { terminal } from "./benchmarks/terminal.ts";
 import { transfers } from "./benchmarks/transfers.ts";
 import { walk } from "./benchmarks/walk.ts";
 import { describeMachine, formatReport, type Report } from "./report.ts";
@@ -15,6 +16,7 @@ import { Rig } from "./rig.ts";
 
 const BENCHMARKS = [
   ...roundTrips,
+  terminal,
   walk,
   ...sshExec,
   ...transfers,

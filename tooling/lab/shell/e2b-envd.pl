@@ -2,22 +2,28 @@
 # It is Perl because Node starts too slowly, and a shell cannot tell a signal from an exit code. It has no modules to load.
 #
 # A request is a 32-bit length, then an id, a verb and arguments, with a NUL after each. An answer is a line that starts with the id.
+require '/usr/bin/terminal.pl';
 $| = 1;
 my $NO_HANG = 1;
-my (%held_pipes, %awaited);
-my %verbs = (start => \&start, release => \&release, signal => \&signal, reap => \&reap);
+my (%held_pipes, %awaited, %terminals);
+my %verbs = (start => \&start, release => \&release, signal => \&signal, reap => \&reap, resize => \&resize);
 
 # Answers with an errno, or with 0, the pid, and the descriptors that the server is to open through /proc.
+# $terminal is "ROWS COLS SETSID", or nothing.
 sub start {
-  my ($id, $uid, $groups, $cwd, $wants_stdin, $variable_count, @rest) = @_;
+  my ($id, $uid, $groups, $cwd, $wants_stdin, $terminal, $variable_count, @rest) = @_;
   my @variables = splice @rest, 0, 2 * $variable_count;
   pipe(my $its_stdin, my $stdin) && pipe(my $stdout, my $its_stdout) && pipe(my $stderr, my $its_stderr)
     && pipe(my $failure, my $its_failure) or return answer($id, $! + 0);
+  my ($rows, $cols, $setsid) = split ' ', $terminal;
+  my ($master, $terminal_path) = $terminal ? open_terminal() : ();
+  return answer($id, $! + 0) if $terminal && !($master && set_terminal_size($master, $rows, $cols));
   my $pid = fork // return answer($id, $! + 0);
   if ($pid == 0) {
     $wants_stdin ? open(STDIN, '<&', $its_stdin) : open(STDIN, '<', '/dev/null');
     open STDOUT, '>&', $its_stdout;
     open STDERR, '>&', $its_stderr;
+    enter_terminal($terminal_path, $setsid) or exit 1 if $master;
     %ENV = @variables;
     $) = $groups;
     $( = $) + 0;
@@ -32,8 +38,29 @@ sub start {
     waitpid $pid, 0;
     return answer($id, $errno);
   }
+  if ($master) {
+    start_relay($master, $its_stdin, $its_stdout, $stdin, $stdout, $its_stderr);
+    $terminals{$pid} = $master;
+  }
   $held_pipes{$pid} = [$stdin, $stdout, $stderr];
   answer($id, 0, $pid, map { fileno $_ } @{ $held_pipes{$pid} });
+}
+
+# The server reaches a terminal through the same pipes. The relay is an orphan, for pid 1 to collect.
+sub start_relay {
+  my ($master, $input, $output, @others) = @_;
+  my $pid = fork // return;
+  return waitpid $pid, 0 if $pid;
+  exit if fork;
+  close $_ for STDIN, STDOUT, STDERR, @others, values %terminals, map { @$_ } values %held_pipes;
+  relay_terminal($master, $input, $output);
+  exit;
+}
+
+sub resize {
+  my ($id, $pid, $rows, $cols) = @_;
+  set_terminal_size($terminals{$pid}, $rows, $cols) if $terminals{$pid};
+  answer($id);
 }
 
 sub release {
@@ -60,7 +87,9 @@ answer(0, $$);
 my $input = '';
 while (1) {
   for my $pid (keys %awaited) {
-    answer(delete $awaited{$pid}, $?) if waitpid $pid, $NO_HANG;
+    next unless waitpid $pid, $NO_HANG;
+    answer(delete $awaited{$pid}, $?);
+    delete $terminals{$pid};
   }
   # A child that ends just before select does not interrupt it, hence the limit.
   next if select(my $readable = "\1", undef, undef, %awaited ? 0.02 : undef) < 1;

@@ -14,6 +14,7 @@ mount -t overlay -o lowerdir=additions:programs/usr,upperdir=disk/changes,workdi
 cd disk/root
 mount -t proc proc proc
 mount -t tmpfs tmpfs dev/shm
+mount -t devpts -o newinstance,ptmxmode=666,mode=620,gid=5 devpts dev/pts
 while [ $# -gt 0 ]; do
   mkdir -p ".$1"
   mount -t tmpfs -o "$2" tmpfs ".$1"

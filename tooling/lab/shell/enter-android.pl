@@ -1,12 +1,15 @@
 #!/usr/bin/perl
-# enter-android.pl NAMESPACE UID GROUPS SETNS PRCTL DENIED PROGRAM ARGUMENT...
+# enter-android.pl NAMESPACE UID GROUPS SETNS PRCTL DENIED SETSID PROGRAM ARGUMENT...
 # Becomes PROGRAM as adbd's child would: in the device's files, as the shell user, with one socket as stdin and stdout.
-# SETNS, PRCTL and DENIED are numbers of system calls. Perl, as every Debian has it and no shell can make those calls.
-my ($namespace, $uid, $groups, $setns, $prctl, $denied, @argv) = @ARGV;
+# With SETSID it starts PROGRAM in a terminal instead, and stays to relay that to the socket. Sizes come on descriptor 3.
+# The four before PROGRAM are numbers of system calls. Perl, as every Debian has it and no shell can make those calls.
+my ($namespace, $uid, $groups, $setns, $prctl, $denied, $setsid, @argv) = @ARGV;
+require(__FILE__ =~ s/[^\/]*$/terminal.pl/r);
 
 open(STDIN, "<&", 1) or die "stdin: $!\n";
 open(my $mounts, "<", $namespace) or die "$namespace: $!\n";
 syscall(0 + $setns, fileno($mounts), 0) == 0 or die "setns: $!\n";
+fork_in_terminal() if $setsid;
 deny(split " ", $denied) if $denied;
 
 umask 0;
@@ -15,6 +18,26 @@ $( = $uid;
 ($<, $>) = ($uid, $uid);
 $< == $uid && $> == $uid or die "setuid: $!\n";
 exec { $argv[0] } @argv or die "$argv[0]: $!\n";
+
+# Returns in the child. The parent ends with its status.
+sub fork_in_terminal {
+  open(my $sizes, "+<&=", 3) or die "sizes: $!\n";
+  my ($master, $path) = open_terminal() or die "terminal: $!\n";
+  pipe(my $entered, my $entering) or die "pipe: $!\n";
+  my $pid = fork // die "fork: $!\n";
+  if ($pid == 0) {
+    close $sizes;
+    return enter_terminal($path, $setsid) || die "$path: $!\n";
+  }
+  close $entering;
+  <$entered>;
+  $SIG{PIPE} = "IGNORE";
+  $SIG{HUP} = sub { kill "HUP", $pid; exit };
+  relay_terminal($master, \*STDIN, \*STDOUT, $sizes);
+  close $master;
+  waitpid $pid, 0;
+  exit($? & 0x7f ? 128 + ($? & 0x7f) : $? >> 8);
+}
 
 # Has these calls fail with EACCES, as under SELinux, by a seccomp filter that every descendant inherits.
 sub deny {

@@ -16,8 +16,8 @@ describe.skipIf(obstacle)("the real adb command, on a stand-in device", () => {
   });
   afterAll(() => adb?.stop());
 
-  function start(index, command) {
-    const [program, ...args] = [...adb.argv(), "-s", adb.devices[index].serial, "shell", command];
+  function start(index, command, flags = []) {
+    const [program, ...args] = [...adb.argv(), "-s", adb.devices[index].serial, "shell", ...flags, command];
     let child;
     const result = new Promise((resolve) => {
       const env = { HOME: adb.outside("/.lab") };
@@ -50,6 +50,13 @@ describe.skipIf(obstacle)("the real adb command, on a stand-in device", () => {
     const { stdout, stderr } = await shell(0, `${facts}; touch /f $TMPDIR/f; ls /data`);
     expect(stdout).toBe("/system/bin/sh shell / / /data/local/tmp dumb 000\n");
     expect(stderr).toMatch(/^.*'\/f': Read-only file system\n.*Permission denied\n$/);
+  });
+
+  test("a terminal merges stderr, and ignores the end of input", async () => {
+    const command = "test -t 0 && echo err >&2; timeout --foreground 0.2 cat </dev/tty; exit $?";
+    const { child, result } = start(0, command, ["-tt"]);
+    child.stdin.end();
+    expect(await result).toEqual({ status: 124, stdout: "err\r\n", stderr: "" });
   });
 
   test("FIFOs and hard links are denied unless it is permissive", async () => {

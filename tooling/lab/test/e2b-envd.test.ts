@@ -25,7 +25,26 @@ describe.skipIf(unavailable("e2b")).concurrent("envd", () => {
     await expect(output(sandbox, "true", { cwd: "nope" })).rejects.toThrow("cwd '/home/user/nope' does not exist");
     await expect(output(sandbox, "true", { cwd: "/root" })).rejects.toThrow("permission denied");
     await expect(output(sandbox, "true", { user: "nobody" })).rejects.toThrow("invalid username");
-    await expect(sandbox.pty.create({ cols: 80, rows: 24, onData() {} })).rejects.toThrow("no terminals");
+  });
+
+  test("a terminal is root's, takes only its own input, and outlives its client", async () => {
+    let shown = "";
+    const shell = await sandbox.pty.create({
+      cols: 91,
+      rows: 17,
+      onData: (bytes) => void (shown += Buffer.from(bytes)),
+    });
+    const answers = async (line, wanted) => {
+      await sandbox.pty.sendInput(shell.pid, Buffer.from(`${line}\n`));
+      await expect.poll(() => shown, { timeout: 20_000 }).toContain(wanted);
+    };
+    await answers("echo $(stty size; stat -c %U $(tty))", "17 91 root");
+    await sandbox.pty.resize(shell.pid, { cols: 40, rows: 9 });
+    await answers("stty size", "9 40");
+    await expect(sandbox.commands.sendStdin(shell.pid, "x")).rejects.toThrow("tty assigned");
+    await expect(sandbox.commands.closeStdin(shell.pid)).rejects.toThrow("cannot close stdin");
+    await shell.disconnect();
+    expect(await sandbox.pty.kill(shell.pid)).toBe(true);
   });
 
   test("a signal reaches one pid, whose end then comes at once, as exit code -1", async () => {

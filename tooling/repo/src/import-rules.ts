@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import { publishedWorkspaces, readManifest, type Workspace } from "./workspaces.ts";
+import { type Manifest, publishedWorkspaces, readManifest, type Workspace } from "./workspaces.ts";
 
 const SCOPE = "@execenv/";
 const ADAPTERS = ["host", "ssh", "docker", "k8s", "e2b", "adb"];
@@ -19,9 +19,9 @@ const IMPORT = /(?:^(?:import|export)\b[^;"]*?\bfrom |^import |\bimport\()"([^"]
 
 /** Every way in which the packages under `root` break the one direction of imports, or hide a dependency. */
 export function findImportProblems(root: string): string[] {
-  const rootDependencies = readManifest(root).dependencies ?? {};
+  const rootManifest = readManifest(root);
   return publishedWorkspaces(root).flatMap((workspace) => [
-    ...manifestProblems(workspace, rootDependencies),
+    ...manifestProblems(workspace, rootManifest),
     ...sourceFiles(workspace).flatMap((file) =>
       [...readFileSync(file, "utf8").matchAll(IMPORT)].flatMap(([, specifier = ""]) => {
         const problem = importProblem(workspace, file, specifier);
@@ -31,20 +31,22 @@ export function findImportProblems(root: string): string[] {
   ]);
 }
 
-function manifestProblems({ name, manifest }: Workspace, rootDependencies: Record<string, string>): string[] {
+function manifestProblems({ name, manifest }: Workspace, root: Manifest): string[] {
   const allowed = MAY_IMPORT[name];
   if (!allowed) return [`${name} has no place in the import rules.`];
   const upward = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies })
     .filter((dependency) => dependency.startsWith(SCOPE) && !allowed.includes(dependency.slice(SCOPE.length)))
     .map((dependency) => `${name} must not depend on ${dependency}.`);
-  const thirdParty = Object.entries(manifest.dependencies ?? {})
-    .filter(([dependency]) => !dependency.startsWith(SCOPE))
-    .flatMap(([dependency, range]) => {
-      if (name === "core") return `core must have no dependencies, but has ${dependency}.`;
-      return rootDependencies[dependency] === range
-        ? []
-        : `The root package needs ${dependency}@${range}, as ${name} does.`;
-    });
+  const thirdParty = (["dependencies", "optionalDependencies"] as const).flatMap((kind) =>
+    Object.entries(manifest[kind] ?? {})
+      .filter(([dependency]) => !dependency.startsWith(SCOPE))
+      .flatMap(([dependency, range]) => {
+        if (name === "core") return `core must have no dependencies, but has ${dependency}.`;
+        return root[kind]?.[dependency] === range
+          ? []
+          : `The root package needs ${dependency}@${range} in its ${kind}, as ${name} does.`;
+      }),
+  );
   return [...upward, ...thirdParty];
 }
 

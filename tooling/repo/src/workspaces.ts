@@ -11,6 +11,7 @@ export interface Manifest {
   files?: string[];
   exports?: Record<string, string | { types: string; default: string }>;
   dependencies?: Record<string, string>;
+  optionalDependencies?: Record<string, string>;
   peerDependencies?: Record<string, string>;
 }
 

@@ -4,13 +4,13 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { findImportProblems } from "../src/import-rules.ts";
 
-function problemsOf(name, dependencies, source) {
+function problemsOf(name, dependencies, source, optionalDependencies = {}) {
   const root = mkdtempSync(join(tmpdir(), "imports-"));
   onTestFinished(() => rmSync(root, { recursive: true }));
   mkdirSync(join(root, "apps"));
   mkdirSync(join(root, "packages", name, "src"), { recursive: true });
   writeFileSync(join(root, "package.json"), JSON.stringify({ dependencies: { ssh2: "^1" } }));
-  writeFileSync(join(root, "packages", name, "package.json"), JSON.stringify({ dependencies }));
+  writeFileSync(join(root, "packages", name, "package.json"), JSON.stringify({ dependencies, optionalDependencies }));
   writeFileSync(join(root, "packages", name, "src/index.ts"), source);
   return findImportProblems(root);
 }
@@ -18,6 +18,10 @@ function problemsOf(name, dependencies, source) {
 test("imports that point the right way pass", () => {
   const source = 'import { a } from "@execenv/core/adapter";\nimport "ssh2";\nexport * from "./b.ts";';
   expect(problemsOf("ssh", { "@execenv/core": "1", ssh2: "^1" }, source)).toEqual([]);
+});
+
+test("an optional dependency must be optional in the root package too", () => {
+  expect(problemsOf("host", {}, "", { ssh2: "^1" })).toEqual([expect.stringContaining("in its optionalDependencies")]);
 });
 
 test.each([

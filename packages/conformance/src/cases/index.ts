@@ -9,6 +9,7 @@ import { processCases } from "./commands/process.ts";
 import { runningCommandCases } from "./commands/running-command.ts";
 import { stdinCases } from "./commands/stdin.ts";
 import { streamingCases } from "./commands/streaming.ts";
+import { terminalCases } from "./commands/terminal.ts";
 import { textCases } from "./commands/text.ts";
 import { timeoutCases } from "./commands/timeouts.ts";
 import { variableCases } from "./commands/variables.ts";
@@ -40,6 +41,7 @@ export const cases: readonly Case[] = [
   ...timeoutCases,
   ...streamingCases,
   ...runningCommandCases,
+  ...terminalCases,
   ...backgroundStartCases,
   ...backgroundPollCases,
   ...backgroundEndCases,

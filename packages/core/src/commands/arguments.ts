@@ -12,6 +12,8 @@ import { exceeds, expecting, isRecord, type Rule, type Rules, rules } from "../o
 import { typeName } from "../show.ts";
 
 const MAX_TEXT_BYTES = 4 * 1024 * 1024;
+/** The kernel keeps each side in 16 bits. */
+const MAX_TERMINAL_CELLS = 65_535;
 
 type CallRules<T> = Rules<Omit<T, keyof Abortable>>;
 
@@ -25,8 +27,12 @@ const commandRule: Rule = (value) => {
 };
 
 export const terminalSize: Rule = expecting(
-  "{ cols, rows }, both whole numbers above 0",
-  (value) => isRecord(value) && [value.cols, value.rows].every((count) => Number.isInteger(count) && Number(count) > 0),
+  "{ cols, rows }, both whole numbers from 1 to 65535",
+  (value) =>
+    isRecord(value) &&
+    [value.cols, value.rows].every(
+      (count) => Number.isInteger(count) && Number(count) > 0 && Number(count) <= MAX_TERMINAL_CELLS,
+    ),
 );
 
 export const signalName: Rule = expecting(

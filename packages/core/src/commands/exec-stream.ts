@@ -9,7 +9,6 @@ import type {
   RunningCommand,
   TerminalSize,
 } from "../contract/shell.ts";
-import { notSupported } from "../not-supported.ts";
 import { checkArgument, checkCallOptions, invalid } from "../options/check.ts";
 import { rules } from "../options/rules.ts";
 import { err, ok } from "../result.ts";
@@ -22,9 +21,9 @@ import { Supervisor } from "./supervisor.ts";
 export function execStream(context: CommandContext, command: Command, options: ExecStreamOptions = {}): RunningCommand {
   return new StreamedCommand((supervisor, openStdin) => {
     checkExecStream(command, options);
-    if (options.pty) throw notSupported("terminals");
-    if (options.stdin) openStdin();
-    return launch(context, supervisor, { command, options, stdin: options.stdin, streaming: true });
+    const pty = options.pty && { cols: options.pty.cols, rows: options.pty.rows };
+    if (options.stdin || pty) openStdin();
+    return launch(context, supervisor, { command, options, pty, stdin: options.stdin, streaming: true });
   });
 }
 
@@ -43,6 +42,7 @@ class StreamedCommand implements RunningCommand {
   readonly #end: ExecResult<{ exitCode: number }>;
   #stdin: "none" | "open" | "closed" = "none";
   #lastInput: Promise<unknown> = Promise.resolve();
+  #lastResize: Promise<unknown> = Promise.resolve();
   #hasReader: boolean = false;
 
   constructor(start: Start) {
@@ -94,9 +94,18 @@ class StreamedCommand implements RunningCommand {
   }
 
   resize(size: TerminalSize): ExecResult<void> {
-    return answer(() => {
+    return answer(async () => {
       checkArgument("size", size, terminalSize);
-      return Promise.reject(notSupported("terminals"));
+      const { cols, rows } = size;
+      // Not behind input, which may wait for a command that is not reading.
+      const resizing = this.#lastResize.then(async () => {
+        const command = await this.#whileRunning();
+        if (!command) throw invalid("The command has ended.");
+        if (!command.resize) throw invalid("The command has no terminal. Start it with { pty: { cols, rows } }.");
+        await command.resize({ cols, rows });
+      });
+      this.#lastResize = resizing.catch(() => {});
+      await resizing;
     });
   }
 
@@ -128,18 +137,23 @@ class StreamedCommand implements RunningCommand {
   /** Runs `action` after earlier input. Says whether the command was still there, and throws if it has failed. */
   #send(action: (command: StartedCommand) => Promise<void>): Promise<boolean> {
     const sending = this.#lastInput.then(async () => {
-      const command = await this.#supervisor.started;
-      if (!command || this.#supervisor.over) {
-        const end = await this.#end;
-        if (!end.ok) throw end.error;
-        return false;
-      }
+      const command = await this.#whileRunning();
+      if (!command) return false;
       if (this.#stdin === "none") throw invalid('The command has no input. Start it with { stdin: "pipe" }.');
       await action(command);
       return true;
     });
     this.#lastInput = sending.catch(() => {});
     return sending;
+  }
+
+  /** The command once it has started, or nothing if it has exited. Throws if it has failed. */
+  async #whileRunning(): Promise<StartedCommand | undefined> {
+    const command = await this.#supervisor.started;
+    if (command && !this.#supervisor.over) return command;
+    const end = await this.#end;
+    if (!end.ok) throw end.error;
+    return undefined;
   }
 }
 

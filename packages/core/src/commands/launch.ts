@@ -1,11 +1,12 @@
 import { abortedError, onAbort } from "../abort.ts";
 import type { CommandRequest } from "../contract/backend.ts";
 import type { Output } from "../contract/output.ts";
-import type { Command, CommandOptions } from "../contract/shell.ts";
+import type { Command, CommandOptions, TerminalSize } from "../contract/shell.ts";
 import { detailsOf, ExecutionError, toEnvError } from "../errors.ts";
 import type { Connection } from "../life-cycle/connection.ts";
 import type { LifeCycle } from "../life-cycle/life-cycle.ts";
 import { anchorPath } from "../paths/anchor.ts";
+import { withTerminal } from "../terminal/backend.ts";
 import type { Exit, Supervisor } from "./supervisor.ts";
 
 /** What commands need of their env. */
@@ -18,9 +19,12 @@ export interface CommandContext {
 export async function launch(
   { life, execTimeoutMs }: CommandContext,
   supervisor: Supervisor,
-  call: { command: Command; options: CommandOptions } & Pick<CommandRequest, "stdin" | "streaming">,
+  call: { command: Command; options: CommandOptions; pty?: TerminalSize | undefined } & Pick<
+    CommandRequest,
+    "stdin" | "streaming"
+  >,
 ): Promise<Exit> {
-  const { stdin, streaming } = call;
+  const { stdin, streaming, pty } = call;
   const settle = copyCall(call.command, call.options);
   const { abortSignal, idleTimeoutMs, mergeStderr = false, timeoutMs: callTimeoutMs } = call.options;
   const limit = Math.min(callTimeoutMs ?? Infinity, execTimeoutMs ?? Infinity);
@@ -29,7 +33,8 @@ export async function launch(
     const connection = await life.connect(abortSignal);
     const request = { ...settle(connection), stdin, mergeStderr, streaming };
     cancels.push(life.endAtDestroy((error) => supervisor.stop(error)));
-    const exit = supervisor.run(connection.backend.commands, request, {
+    const { commands } = connection.backend;
+    const exit = supervisor.run(pty ? withTerminal(commands, pty) : commands, request, {
       timeoutMs: limit === Infinity ? undefined : limit,
       idleTimeoutMs,
     });

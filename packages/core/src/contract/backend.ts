@@ -3,7 +3,7 @@ import type { BackgroundCommand, BackgroundRequest } from "./background-backend.
 import type { CommonOptions, Logger } from "./common-options.ts";
 import type { EnvHandle, PathStyle, Target } from "./execution-env.ts";
 import type { FileInfo, SymlinkChain, WalkResult } from "./file-system.ts";
-import type { Command, Variables } from "./shell.ts";
+import type { Command, TerminalSize, Variables } from "./shell.ts";
 
 /** What an adapter may or may not offer. */
 export type Feature = "pty" | "ports" | "suspend";
@@ -155,6 +155,11 @@ export interface CommandRequest {
   abortSignal: AbortSignal;
 }
 
+/** A command to start in a terminal, which is all three of its streams. */
+export interface TerminalRequest extends CommandRequest {
+  size: TerminalSize;
+}
+
 /** Hears a command. The backend calls it from the start until `finished` settles. */
 export interface CommandListener {
   /** The listener keeps `data`, so the backend must not reuse its memory. */
@@ -181,12 +186,16 @@ export interface StartedCommand {
   /** Called one at a time. Input that the command no longer reads is discarded. */
   write(data: Uint8Array): Promise<void>;
   closeStdin(): Promise<void>;
+  /** Only for a command in a terminal. Called one at a time. */
+  resize?(size: TerminalSize): Promise<void>;
 }
 
 /** Starts and signals commands. */
 export interface CommandBackend {
   /** Resolves once the command is on its way. Its timeout counts from then. */
   start(request: CommandRequest, listener: CommandListener): Promise<StartedCommand>;
+  /** The same in a terminal: see `runInTerminal`. Without it, terminals are `not_supported`. */
+  startTerminal?: ((request: TerminalRequest, listener: CommandListener) => Promise<StartedCommand>) | undefined;
   /** Reaches every process that any of this env's commands has left, those in the background and their spools too. */
   signalAll: SignalSender;
   /** Does no I/O. Without it, background commands are `not_supported`. */

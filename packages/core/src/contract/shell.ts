@@ -51,7 +51,10 @@ export interface ExecOptions extends CommandOptions {
 export interface ExecStreamOptions extends CommandOptions {
   /** Keep stdin open for `write`. Without it, stdin is `/dev/null`. */
   stdin?: "pipe" | undefined;
-  /** Run in a terminal, where `supports("pty")`. */
+  /**
+   * Run in a terminal of this size, where `supports("pty")`. `write` types into it, with or without `stdin`, and all
+   * that it shows comes as `stdout`. It closes when the command exits.
+   */
   pty?: TerminalSize | undefined;
 }
 
@@ -85,12 +88,12 @@ export interface KillOptions extends Abortable {
 export interface RunningCommand extends AsyncIterable<CommandEvent>, AsyncDisposable {
   /**
    * Sends input in order, and resolves when there is room for more. Input that the command no longer reads is
-   * discarded. Without `stdin: "pipe"`, after `closeStdin` or after the end, it is `invalid`.
+   * discarded. Without `stdin: "pipe"` or `pty`, after `closeStdin` or after the end, it is `invalid`.
    */
   write(data: string | Uint8Array): ExecResult<void>;
-  /** Ends the input after what was written. Idempotent. */
+  /** Ends the input after what was written; in a terminal, with Ctrl-D. Idempotent. */
   closeStdin(): ExecResult<void>;
-  /** Resizes the command's terminal. */
+  /** Resizes the command's terminal, which sends it WINCH. Without `pty`, or after the end, it is `invalid`. */
   resize(size: TerminalSize): ExecResult<void>;
   /** Ends the command as a timeout would, but it ends with an `exit`. On a command that has ended it does nothing. */
   kill(options?: KillOptions): ExecResult<void>;
@@ -135,7 +138,7 @@ export interface BackgroundEntry {
 
 /**
  * Commands. Calls may overlap freely, and those beyond the transport's limit queue. Each command has a session of its
- * own and no terminal, and nothing that it does to its shell or process group harms the env or another command.
+ * own and no terminal but with `pty`, and nothing that it does to its shell or process group harms the env or another command.
  */
 export interface Shell {
   /** Runs a command until it has exited and its output is closed. A non-zero exit is `ok`; an unknown one is not. */

@@ -9,6 +9,7 @@ import type { Daemon } from "../daemon/daemon.ts";
 import { explain, hasStatus } from "../errors.ts";
 import { toChannel } from "../exec/channel.ts";
 import { runToEnd } from "../exec/run.ts";
+import { resizeExec, withTerminal } from "../exec/terminal.ts";
 
 export const SHORT_ID_LENGTH: number = 12;
 const DIAGNOSIS_LIMIT_MS = 4000;
@@ -35,17 +36,24 @@ export class Container {
     argv: readonly string[],
     user: string | undefined,
     abortSignal: AbortSignal | undefined,
+    { terminal = false }: { terminal?: boolean } = {},
   ): Promise<Channel> {
-    const streams = { AttachStdin: true, AttachStdout: true, AttachStderr: true, Tty: false };
+    const streams = {
+      AttachStdin: true,
+      AttachStdout: true,
+      AttachStderr: true,
+      ...(terminal ? withTerminal() : { Tty: false }),
+    };
     try {
       const container = this.#daemon.api(abortSignal).getContainer(this.info.Id);
       const exec = await container.exec({ ...streams, Cmd: [...argv], User: user });
       // In this order: an exec does not outlive its run, so one that was made before the check is of the right run.
       const loss = await this.#loss(abortSignal);
       if (loss) throw loss;
-      const start = { hijack: true, _body: { Detach: false, Tty: false } };
+      const start = { hijack: true, _body: { Detach: false, Tty: terminal } };
       const connection: Duplex = await exec.start(start);
-      return toChannel(connection, (firstWords) => this.#exitCode(exec.id, firstWords));
+      const channel = toChannel(connection, (firstWords) => this.#exitCode(exec.id, firstWords), terminal);
+      return terminal ? { ...channel, resize: (size) => resizeExec(this.#daemon, exec.id, size) } : channel;
     } catch (thrown) {
       throw hasStatus(thrown, 409) && /paused/i.test(thrown.message)
         ? paused(this.name)

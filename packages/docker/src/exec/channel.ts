@@ -6,9 +6,13 @@ const MAX_FIRST_WORDS = 1000;
 
 /**
  * An exec's connection as a channel. The status does not come with it, so `askStatus` is called once it has ended. It
- * gets the start of the output, which is where the daemon says why a program did not start.
+ * gets the start of the output, which is where the daemon says why a program did not start. A terminal's output has no frames.
  */
-export function toChannel(connection: Duplex, askStatus: (firstWords: string) => Promise<number | undefined>): Channel {
+export function toChannel(
+  connection: Duplex,
+  askStatus: (firstWords: string) => Promise<number | undefined>,
+  terminal: boolean = false,
+): Channel {
   let firstWords = "";
   const full = new Set<StreamName>();
   const output = (name: StreamName): Readable =>
@@ -18,15 +22,17 @@ export function toChannel(connection: Duplex, askStatus: (firstWords: string) =>
       },
     });
   const outputs = { stdout: output("stdout"), stderr: output("stderr") };
-  const demultiplexer = new Demultiplexer((name, bytes) => {
+  const deliver = (name: StreamName, bytes: Buffer): void => {
     firstWords ||= bytes.toString("utf8", 0, MAX_FIRST_WORDS);
     if (outputs[name].push(bytes)) return;
     full.add(name);
     connection.pause();
-  });
+  };
+  const demultiplexer = new Demultiplexer(deliver);
   connection.on("data", (chunk: Buffer) => {
     try {
-      demultiplexer.push(chunk);
+      if (terminal) deliver("stdout", chunk);
+      else demultiplexer.push(chunk);
     } catch (error) {
       connection.destroy(error as Error);
     }

@@ -1,12 +1,15 @@
 import { Readable } from "node:stream";
+import type { TerminalSize } from "@execenv/core";
 import { failure } from "@execenv/core/adapter";
 import type { Channel } from "@execenv/posix";
-import { describe } from "../errors.ts";
+import { describe, requestFailure } from "../errors.ts";
 import type { Envd, Launch } from "./envd.ts";
 import { Input } from "./input.ts";
 import type { ProcessEvent } from "./messages.ts";
 
 export const MAX_SILENT_BEATS: number = 3;
+/** Of death by a signal, envd gives only Go's word. These are the two that a terminal's shell does not catch. */
+const TERMINAL_DEATHS: Readonly<Record<string, number>> = { "signal: hangup": 129, "signal: killed": 137 };
 
 /** One process of envd: a stream of its events, and a request for each piece of input. */
 export class ProcessChannel implements Channel {
@@ -19,6 +22,7 @@ export class ProcessChannel implements Channel {
   /** Resolves when the stream is over, and says whether the process was seen to end. */
   readonly over: Promise<boolean>;
   readonly #envd: Envd;
+  readonly #hasTerminal: boolean;
   readonly #requests: AbortController = new AbortController();
   readonly #exit: Deferred<number | undefined> = deferred();
   readonly #start: Deferred<void> = deferred();
@@ -29,9 +33,16 @@ export class ProcessChannel implements Channel {
 
   constructor(envd: Envd, launch: Launch) {
     this.#envd = envd;
+    this.#hasTerminal = launch.pty !== undefined;
     this.exited = this.#exit.promise;
     this.started = this.#start.promise;
     this.over = this.#follow(launch);
+  }
+
+  async resize(size: TerminalSize): Promise<void> {
+    await this.#envd.resize(this.#pid, size, this.#requests.signal).catch((error: unknown) => {
+      throw requestFailure("resize a terminal", this.#envd.url, error);
+    });
   }
 
   close(): void {
@@ -48,6 +59,7 @@ export class ProcessChannel implements Channel {
         this.#silentBeats = 0;
         if (start) this.#begin(start.pid);
         if (data?.stdout) await this.#pass(this.stdout, data.stdout);
+        if (data?.pty) await this.#pass(this.stdout, data.pty);
         if (data?.stderr) await this.#pass(this.stderr, data.stderr);
         end ??= event.end;
       }
@@ -56,8 +68,8 @@ export class ProcessChannel implements Channel {
       if (!end) this.#lose(error);
     }
     clearInterval(heartbeat);
-    // Of death by a signal, envd gives no status.
-    this.#exit.resolve(end?.exited ? (end.exitCode ?? 0) : undefined);
+    const death = this.#hasTerminal ? TERMINAL_DEATHS[end?.status ?? ""] : undefined;
+    this.#exit.resolve(end?.exited ? (end.exitCode ?? 0) : death);
     for (const stream of [this.stdout, this.stderr]) stream.push(null);
     return end !== undefined;
   }
@@ -87,7 +99,7 @@ export class ProcessChannel implements Channel {
 
   async #send(bytes: Buffer): Promise<void> {
     try {
-      await this.#envd.sendInput(this.#pid, bytes, this.#requests.signal);
+      await this.#envd[this.#hasTerminal ? "sendKeys" : "sendInput"](this.#pid, bytes, this.#requests.signal);
     } catch (error) {
       // It may have arrived, so it is never sent again. The stream stays, for the last words of a shell that has died.
       this.#lose(error);

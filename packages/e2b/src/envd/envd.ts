@@ -1,6 +1,7 @@
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import type { Socket } from "node:net";
+import type { TerminalSize } from "@execenv/core";
 import type { Sandbox } from "../cloud/api.ts";
 import { Refusal } from "../errors.ts";
 import { envelope, messagesOf, type ProcessEvent, parse } from "./messages.ts";
@@ -19,6 +20,7 @@ export interface Launch {
   /** The template's by default. */
   cwd?: string | undefined;
   user?: string | undefined;
+  pty?: TerminalSize | undefined;
 }
 
 /**
@@ -58,10 +60,15 @@ export class Envd {
 
   /** Starts a process. Leaving the stream does nothing to it. */
   async *start(
-    { argv: [cmd, ...args], tag, keepAliveSeconds, cwd, user = this.#defaultUser }: Launch,
+    { argv: [cmd, ...args], tag, keepAliveSeconds, cwd, pty, user = this.#defaultUser }: Launch,
     signal: AbortSignal,
   ): AsyncGenerator<ProcessEvent> {
-    const body = envelope({ process: { cmd, ...(args.length > 0 && { args }), cwd }, tag, stdin: true });
+    const body = envelope({
+      process: { cmd, ...(args.length > 0 && { args }), cwd },
+      pty: pty && { size: pty },
+      tag,
+      stdin: true,
+    });
     const headers = {
       ...(user && { Authorization: `Basic ${btoa(`${user}:`)}` }),
       "Content-Type": "application/connect+json",
@@ -76,6 +83,15 @@ export class Envd {
   /** Resolves when the process's pipe has taken all of it, however long that is. */
   async sendInput(pid: number, bytes: Buffer, signal: AbortSignal): Promise<void> {
     await this.#call("SendInput", { process: { pid }, input: { stdin: bytes.toString("base64") } }, signal);
+  }
+
+  /** The same for a process with a terminal, which takes no other input. */
+  async sendKeys(pid: number, bytes: Buffer, signal: AbortSignal): Promise<void> {
+    await this.#call("SendInput", { process: { pid }, input: { pty: bytes.toString("base64") } }, signal);
+  }
+
+  async resize(pid: number, size: TerminalSize, signal: AbortSignal): Promise<void> {
+    await this.#call("Update", { process: { pid }, pty: { size } }, signal);
   }
 
   async closeStdin(pid: number, signal: AbortSignal): Promise<void> {

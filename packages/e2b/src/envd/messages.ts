@@ -8,8 +8,8 @@ const MAX_MESSAGE_BYTES = 4 * 1024 * 1024;
 /** What a process's stream says. A field that is zero or false is left out, and a keep-alive has none of these. */
 export interface ProcessEvent {
   start?: { pid: number };
-  data?: { stdout?: string; stderr?: string };
-  end?: { exitCode?: number; exited?: boolean };
+  data?: { stdout?: string; stderr?: string; pty?: string };
+  end?: { exitCode?: number; exited?: boolean; status?: string };
 }
 
 /** A message of a stream. Only the last can have `error`. */

@@ -6,8 +6,11 @@ import {
   type CommandRequest,
   createProcessMarkers,
   type OpenContext,
+  runInTerminal,
 } from "@execenv/core/adapter";
+import type { TempFolder } from "../files/temp-folder.ts";
 import { hasProcfs, readProcessFile } from "../procfs.ts";
+import { HostTerminal } from "../terminal/host-terminal.ts";
 import { HostBackground, type HostCommand } from "./background.ts";
 import { Family } from "./family.ts";
 import { LauncherPool } from "./launcher-pool.ts";
@@ -20,6 +23,7 @@ import { startCommand } from "./start.ts";
 export function createCommandBackend(
   programs: Programs,
   inherited: ReadonlyMap<string, string>,
+  tempFolder: TempFolder,
   context: OpenContext,
 ): CommandBackend {
   const procfs = hasProcfs();
@@ -85,6 +89,11 @@ export function createCommandBackend(
 
   return {
     start,
+    startTerminal(request, listener) {
+      const marker = markers && { hard: markers.hard, soft: markers.nextSoft() };
+      const site = new HostTerminal({ programs, inherited, tempFolder, table, sessions }, request, marker);
+      return runInTerminal(site, request, listener);
+    },
     signalAll: (name) => everyone.signal(name),
     prepareBackground: (request) => new HostBackground(request, start, background),
   };

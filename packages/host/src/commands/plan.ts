@@ -100,6 +100,6 @@ function planVariables(
   return { kind, exports };
 }
 
-function quote(word: string): string {
+export function quote(word: string): string {
   return `'${word.replaceAll("'", "'\\''")}'`;
 }

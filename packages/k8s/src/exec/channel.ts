@@ -1,4 +1,5 @@
 import { Readable, Writable } from "node:stream";
+import type { TerminalSize } from "@execenv/core";
 import type { Channel } from "@execenv/posix";
 import { lacksProgram } from "@execenv/posix/sandbox";
 import type { V1Status } from "@kubernetes/client-node";
@@ -9,7 +10,7 @@ const V5 = "v5.channel.k8s.io";
 export const PROTOCOLS: readonly string[] = [V5, "v4.channel.k8s.io"];
 
 /** The first byte of a message. */
-const STREAM = { stdin: 0, stdout: 1, stderr: 2, status: 3, close: 255 } as const;
+const STREAM = { stdin: 0, stdout: 1, stderr: 2, status: 3, resize: 4, close: 255 } as const;
 /** The server takes in a whole message before it passes any of it on, and closes the connection at one over 32 MiB. */
 const MAX_FRAME_BYTES = 32 * 1024 - 1;
 const BUFFERED_BYTES = 256 * 1024;
@@ -43,6 +44,11 @@ export class ExecChannel implements Channel {
     socket.on("message", (message: Buffer) => this.#receive(message));
     socket.on("error", (error) => this.#end(error));
     socket.on("close", () => this.#end(undefined));
+  }
+
+  resize({ cols, rows }: TerminalSize): void {
+    const size = Buffer.from(JSON.stringify({ Width: cols, Height: rows }));
+    this.#socket.send(Buffer.concat([Buffer.of(STREAM.resize), size]));
   }
 
   close(): void {

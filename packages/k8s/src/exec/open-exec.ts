@@ -12,8 +12,10 @@ export function openExec(
   argv: readonly string[],
   heartbeat: HeartbeatOptions,
   abortSignal?: AbortSignal,
+  terminal: boolean = false,
 ): Promise<ExecChannel> {
-  const query = new URLSearchParams({ container: target.container, stdin: "true", stdout: "true", stderr: "true" });
+  const query = new URLSearchParams({ container: target.container, stdin: "true", stdout: "true" });
+  query.set(terminal ? "tty" : "stderr", "true");
   for (const word of argv) query.append("command", word);
   const request = {
     action: `exec in ${describePod(target)}`,

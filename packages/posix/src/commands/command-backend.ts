@@ -1,7 +1,8 @@
-import type { CommandBackend } from "@execenv/core/adapter";
+import { type CommandBackend, runInTerminal } from "@execenv/core/adapter";
 import { RemoteJob } from "../background/remote-job.ts";
 import type { Dialect } from "../dialect.ts";
 import type { Link } from "../link.ts";
+import { RemoteTerminal, type Terminals } from "../terminal/remote-terminal.ts";
 import { launchRequest } from "./launch-request.ts";
 import { Processes } from "./processes.ts";
 import { RemoteCommand } from "./remote-command.ts";
@@ -12,7 +13,7 @@ const REST_MS = 5;
 const BURST_LENGTH = 4;
 
 /** Commands as requests to the engine's shells, each in one round trip. */
-export function createCommandBackend(link: Link, dialect: Dialect): CommandBackend {
+export function createCommandBackend(link: Link, dialect: Dialect, terminals: Terminals | undefined): CommandBackend {
   const processes = new Processes(link, dialect);
   let lastEnd = Number.NEGATIVE_INFINITY;
   let burst = 0;
@@ -20,6 +21,10 @@ export function createCommandBackend(link: Link, dialect: Dialect): CommandBacke
   return {
     signalAll: processes.signalAll,
     prepareBackground: (request) => new RemoteJob({ link, dialect, processes, request }),
+    startTerminal:
+      terminals &&
+      ((request, listener) =>
+        runInTerminal(new RemoteTerminal({ ...terminals, link, dialect, processes }, request), request, listener)),
     async start(request, listener) {
       const marker = processes.nextMarker();
       const launch = launchRequest(request, dialect, marker);

@@ -1,9 +1,8 @@
 import { randomBytes } from "node:crypto";
 import type { EnvError } from "@execenv/core";
-import { encodeName, settledWithin } from "@execenv/core/adapter";
+import { encodeName, RecordSplitter, settledWithin } from "@execenv/core/adapter";
 import type { Channel } from "../transport.ts";
 import { call } from "./quote.ts";
-import { RecordSplitter } from "./record-splitter.ts";
 
 /** The byte 0xFF, which no UTF-8 text holds, so that text is never held back as the possible start of a record. */
 const MARKER_START = "\udcff";

@@ -1,9 +1,9 @@
 import type { Duplex } from "node:stream";
-import type { RemoteExecutionError } from "@execenv/core";
+import type { RemoteExecutionError, TerminalSize } from "@execenv/core";
 import { failure, messageOf, settledWithin } from "@execenv/core/adapter";
 import type { Client, ClientCallback, ClientChannel } from "ssh2";
 import type { Endpoint } from "../config/endpoint.ts";
-import { connectionLost, nameOf } from "../errors.ts";
+import { connectionLost, nameOf, terminalRefused } from "../errors.ts";
 import { linkOver } from "./relay.ts";
 import { closeChannel, Session } from "./session.ts";
 
@@ -51,15 +51,17 @@ export class Connection {
   }
 
   /** Starts a command line. If the server has no session left, this rejects with the reason `capacity`. */
-  startSession(line: string): Promise<Session> {
+  startSession(line: string, pty?: TerminalSize): Promise<Session> {
     return this.#openChannel(
-      (callback) => this.#client.exec(line, { env: this.#endpoint.variables }, callback),
+      (callback) => this.#client.exec(line, { env: this.#endpoint.variables, pty: pty ?? false }, callback),
       (channel) => {
         const session = new Session(channel, this.#link);
         this.#depend(channel, (error) => session.lose(error));
         return session;
       },
       (cause) => {
+        // ssh2 gives no other sign of which request was refused.
+        if (cause.message.includes("pseudo-terminal")) return terminalRefused(this.#endpoint, cause);
         const message = `${nameOf(this.#endpoint)} refused to start a session (${cause.message}). Check its MaxSessions, and that the user may run commands.`;
         return failure("connect_failed", message, { cause, reason: "reason" in cause ? "capacity" : undefined });
       },

@@ -1,5 +1,6 @@
 import { constants } from "node:os";
 import { type Duplex, Readable, Writable } from "node:stream";
+import type { TerminalSize } from "@execenv/core";
 import type { Channel } from "@execenv/posix";
 import type { ClientChannel } from "ssh2";
 import { relay } from "./relay.ts";
@@ -50,6 +51,10 @@ export class Session implements Channel {
     channel.on("error", () => {});
     channel.on("exit", (code: number | null, signal?: string) => this.#settle(code ?? statusOfSignal(signal)));
     channel.once("close", () => this.#finish());
+  }
+
+  resize({ cols, rows }: TerminalSize): void {
+    this.#channel.setWindow(rows, cols, 0, 0);
   }
 
   close(): void {

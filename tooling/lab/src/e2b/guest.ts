@@ -3,9 +3,16 @@ import { constants, openSync } from "node:fs";
 import { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { getSystemErrorName } from "node:util";
+import { SETSID } from "../system-calls.ts";
 import type { Template } from "./templates.ts";
 
 const NAMESPACES = ["--mount", "--pid", "--net", "--uts", "--ipc"];
+
+/** As JSON has it: a side of 0 is left out. */
+export interface TerminalSize {
+  cols?: number;
+  rows?: number;
+}
 
 export interface Launch {
   argv: string[];
@@ -13,9 +20,10 @@ export interface Launch {
   cwd: string;
   user: { uid: number; gid: number; groups: number[] };
   stdin: boolean;
+  terminal: TerminalSize | undefined;
 }
 
-/** A process, by its pid in the sandbox, and the other ends of its pipes. */
+/** A process, by its pid in the sandbox, and the other ends of its pipes. A terminal is behind `stdin` and `stdout`. */
 export interface Launched {
   pid: number;
   stdin: Socket | undefined;
@@ -57,16 +65,17 @@ export class Guest {
   }
 
   /** Rejects with an error whose `code` names the errno. */
-  async launch({ argv, variables, cwd, user, stdin }: Launch): Promise<Launched> {
+  async launch({ argv, variables, cwd, user, stdin, terminal }: Launch): Promise<Launched> {
     const groups = [user.gid, user.gid, ...user.groups].join(" ");
     const pairs = Object.entries(variables);
-    const fields = [user.uid, groups, cwd, Number(stdin), pairs.length, ...pairs.flat(), ...argv];
+    const size = terminal ? [terminal.rows ?? 0, terminal.cols ?? 0, SETSID].join(" ") : "";
+    const fields = [user.uid, groups, cwd, Number(stdin), size, pairs.length, ...pairs.flat(), ...argv];
     if (fields.some((field) => String(field).includes("\0"))) throw systemError("EINVAL");
     const [errno, pid = 0, input, output, errors] = await this.#ask("start", fields);
     if (errno) throw systemError(getSystemErrorName(-errno));
     const launched = {
       pid,
-      stdin: stdin ? this.#openPipe(input, "write") : undefined,
+      stdin: stdin || terminal ? this.#openPipe(input, "write") : undefined,
       stdout: this.#openPipe(output, "read"),
       stderr: this.#openPipe(errors, "read"),
     };
@@ -77,6 +86,10 @@ export class Guest {
   /** A pid of -1 means every process but envd. */
   async signal(pid: number, name: "TERM" | "KILL" | "STOP" | "CONT"): Promise<void> {
     await Promise.race([this.#ask("signal", [name, pid]), this.ended]);
+  }
+
+  async resize(pid: number, { rows = 0, cols = 0 }: TerminalSize): Promise<void> {
+    await Promise.race([this.#ask("resize", [pid, rows, cols]), this.ended]);
   }
 
   /** Waits for a process to end, and gives its wait status. */

@@ -23,6 +23,7 @@ const LINKS = {
   lib: "usr/lib",
   lib64: "usr/lib64",
   "dev/fd": "/proc/self/fd",
+  "dev/ptmx": "pts/ptmx",
   "dev/stdin": "/proc/self/fd/0",
   "dev/stdout": "/proc/self/fd/1",
   "dev/stderr": "/proc/self/fd/2",
@@ -37,12 +38,13 @@ export function layOutImage(folder: string): void {
   copyFileSync(script, join(folder, "sandbox.sh"));
   const additions = join(folder, "additions");
   writeInto(additions, "bin/envd", readFileSync(join(dirname(script), "e2b-envd.pl")));
+  writeInto(additions, "bin/terminal.pl", readFileSync(join(dirname(script), "terminal.pl")));
   writeInto(additions, "bin/perl", readFileSync(requireProgram("perl")), 0o755);
   makeFolder(join(additions, "local/bin"), 0o777);
 }
 
 function layOutSkeleton(root: string): void {
-  for (const path of ["dev/shm", "proc", "run", "usr", home]) makeFolder(join(root, path));
+  for (const path of ["dev/shm", "dev/pts", "proc", "run", "usr", home]) makeFolder(join(root, path));
   for (const path of ["tmp", "var/tmp"]) makeFolder(join(root, path), 0o1777);
   makeFolder(join(root, "root"), 0o700);
   chownSync(join(root, home), id, id);

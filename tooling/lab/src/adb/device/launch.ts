@@ -1,5 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { fileURLToPath } from "node:url";
+import { SETSID } from "../../system-calls.ts";
 import { SHELL_USER, WRITABLE } from "../android-box.ts";
 import type { AdbDeviceOptions } from "../options.ts";
 
@@ -24,15 +25,23 @@ export interface DeviceSettings extends AdbDeviceOptions {
   namespace: string;
 }
 
-/** Starts the device's shell in a session of its own. The child's `stdout` is a socket that is its stdin too. */
-export function launch({ name, namespace, selinux }: DeviceSettings, command: string, term: string): ChildProcess {
+/**
+ * Starts the device's shell in a session of its own. The child's `stdout` is a socket that is its stdin too. With a
+ * terminal, the child relays that, and takes sizes on its fourth descriptor.
+ */
+export function launch(
+  { name, namespace, selinux }: DeviceSettings,
+  command: string,
+  term: string,
+  terminal: boolean,
+): ChildProcess {
   const { setns, prctl, denied = [] } = SYSTEM_CALLS[process.arch] ?? {};
   const user = [SHELL_USER.id, Object.values(SHELL_USER.groups).join(" ")];
-  const calls = [setns, prctl, selinux === "permissive" ? "" : denied.join(" ")];
+  const calls = [setns, prctl, selinux === "permissive" ? "" : denied.join(" "), terminal ? SETSID : ""];
   const shell = ["/system/bin/sh", ...(command === "" ? ["-"] : ["-c", command])];
   return spawn("/usr/bin/perl", [ENTER, namespace, ...user, ...calls, ...shell].map(String), {
     env: { ...FROM_INIT, ...FROM_ADBD, HOSTNAME: name, TERM: term },
-    stdio: ["ignore", "pipe", "pipe"],
+    stdio: ["ignore", "pipe", "pipe", terminal ? "pipe" : "ignore"],
     detached: true,
   });
 }

@@ -1,11 +1,12 @@
 import type { ChildProcess } from "node:child_process";
+import { once } from "node:events";
 import type { Socket } from "node:net";
 import { constants } from "node:os";
 import type { Duplex, Writable } from "node:stream";
 import { framesOf } from "./frames.ts";
 import { type DeviceSettings, launch } from "./launch.ts";
 
-const ID = { stdin: 0, stdout: 1, stderr: 2, exit: 3, closeStdin: 4 } as const;
+const ID = { stdin: 0, stdout: 1, stderr: 2, exit: 3, closeStdin: 4, resize: 5 } as const;
 const HEADER_BYTES = 5;
 const CANNOT_START = 126;
 
@@ -15,10 +16,9 @@ export function findService(device: DeviceSettings, request: string): ((stream: 
   if (list === undefined || (device.shellV2 === false && list !== "")) return undefined;
   const flags = list.split(",");
   const wantsTerminal = flags.includes("pty") || (command === "" && !flags.includes("raw"));
-  if (wantsTerminal) return undefined;
   const term = flags.findLast((flag) => flag.startsWith("TERM="))?.slice("TERM=".length) ?? "dumb";
-  if (flags.includes("v2")) return (stream) => void serveFramed(stream, launch(device, command, term));
-  return (stream) => serveUnframed(stream, launch(device, `exec 2>&1; ${command}`, term));
+  if (flags.includes("v2")) return (stream) => void serveFramed(stream, launch(device, command, term, wantsTerminal));
+  return (stream) => serveUnframed(stream, launch(device, `exec 2>&1; ${command}`, term, wantsTerminal));
 }
 
 function serveUnframed(stream: Duplex, child: ChildProcess): void {
@@ -35,7 +35,11 @@ async function serveFramed(stream: Duplex, child: ChildProcess): Promise<void> {
   const [socket, stderr] = [child.stdout, child.stderr] as [Socket, Socket];
   const onClose = (): void => hangUp(child);
   stream.on("close", onClose);
-  passInput(stream, socket).catch(() => {});
+  passInput(
+    stream,
+    socket,
+    (child.stdio[3] as Socket | null)?.on("error", () => {}),
+  ).catch(() => {});
   await Promise.allSettled([passOutput(socket, ID.stdout, stream), passOutput(stderr, ID.stderr, stream)]);
   // From here on adbd only waits for the process, whatever becomes of the stream.
   stream.off("close", onClose);
@@ -49,12 +53,20 @@ function hangUp(child: ChildProcess): void {
   child.stderr?.destroy();
 }
 
-/** While stdin is full no frame is read, so the end of input waits its turn too. */
-async function passInput(stream: Duplex, stdin: Socket): Promise<void> {
+/** While stdin is full no frame is read, so the end of input waits its turn too, and so does a size. */
+async function passInput(stream: Duplex, stdin: Socket, sizes: Socket | undefined): Promise<void> {
   for await (const { header, body } of framesOf(stream, HEADER_BYTES, (bytes) => bytes.readUInt32LE(1))) {
     if (header[0] === ID.stdin) await new Promise((resolve) => stdin.write(body, resolve));
-    if (header[0] === ID.closeStdin) stdin.end();
+    if (header[0] === ID.closeStdin && !sizes) stdin.end();
+    if (header[0] === ID.resize && sizes) await resize(sizes, body.toString());
   }
+}
+
+async function resize(sizes: Socket, text: string): Promise<void> {
+  const [, rows, cols] = /^(\d+)x(\d+),\d+x\d+/.exec(text) ?? [];
+  if (rows === undefined) return;
+  sizes.write(`${rows} ${cols}\n`);
+  await once(sizes, "data");
 }
 
 async function passOutput(source: Socket, id: number, stream: Writable): Promise<void> {

@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 
 const CHUNK_BYTES = 32 * 1024;
+const TERMINAL_CHUNK_BYTES = 16 * 1024;
 const QUEUE_LIMIT = 64;
 
 /** Takes events as JSON. While `behind` is true it gets none, and neither does anyone else. */
@@ -20,9 +21,10 @@ export class Output {
   readonly closed: Promise<unknown>;
   #isClosed = false;
 
-  constructor(pipes: { stdout: Socket; stderr: Socket }) {
+  constructor(pipes: { stdout: Socket; stderr: Socket }, hasTerminal: boolean) {
     this.#pipes = [pipes.stdout, pipes.stderr];
-    for (const name of ["stdout", "stderr"] as const) pipes[name].on("data", (bytes) => this.#take(name, bytes));
+    pipes.stdout.on("data", (bytes) => this.#take(hasTerminal ? "pty" : "stdout", bytes));
+    pipes.stderr.on("data", (bytes) => this.#take("stderr", bytes));
     this.closed = Promise.all(this.#pipes.map((pipe) => new Promise((resolve) => pipe.on("close", resolve))));
     void this.closed.then(() => {
       this.#isClosed = true;
@@ -62,8 +64,9 @@ export class Output {
 
   #take(name: string, bytes: Buffer): void {
     if (this.#listeners.size === 0) return;
-    for (let at = 0; at < bytes.length; at += CHUNK_BYTES) {
-      this.#queue.push(`{"data":{"${name}":"${bytes.toString("base64", at, at + CHUNK_BYTES)}"}}`);
+    const chunkBytes = name === "pty" ? TERMINAL_CHUNK_BYTES : CHUNK_BYTES;
+    for (let at = 0; at < bytes.length; at += chunkBytes) {
+      this.#queue.push(`{"data":{"${name}":"${bytes.toString("base64", at, at + chunkBytes)}"}}`);
     }
     this.flow();
   }

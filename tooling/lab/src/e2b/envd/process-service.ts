@@ -1,3 +1,4 @@
+import type { TerminalSize } from "../guest.ts";
 import type { Call } from "./call.ts";
 import { endStream, messagesOf, RpcError, sendMessage, soleMessage, timeoutMsOf } from "./connect.ts";
 import { streamEvents } from "./event-stream.ts";
@@ -56,13 +57,17 @@ export async function streamInput({ envd, exchange }: Call): Promise<void> {
 }
 
 function deliver(process: Process, { stdin, pty }: Input = {}): Promise<void> {
-  if (stdin !== undefined) return process.write(Buffer.from(stdin, "base64"));
+  const bytes = process.hasTerminal ? pty : stdin;
+  if (bytes !== undefined) return process.write(Buffer.from(bytes, "base64"));
+  if (stdin !== undefined) throw new RpcError("internal", "error writing to stdin: tty assigned to process");
   if (pty !== undefined) throw new RpcError("internal", `error writing to tty: ${NO_TERMINAL}`);
   throw new RpcError("unimplemented", "invalid input type <nil>");
 }
 
 export async function closeStdin({ envd }: Call, request: Selecting): Promise<object> {
-  await envd.processes.get(request.process).closeStdin();
+  const process = envd.processes.get(request.process);
+  if (process.hasTerminal) throw new RpcError("unknown", "error closing stdin: cannot close stdin for PTY process");
+  await process.closeStdin();
   return {};
 }
 
@@ -75,8 +80,10 @@ export async function sendSignal({ envd }: Call, request: Selecting & { signal?:
   return {};
 }
 
-export function update({ envd }: Call, request: Selecting & { pty?: object }): object {
-  envd.processes.get(request.process);
-  if (request.pty !== undefined) throw new RpcError("internal", `error resizing tty: ${NO_TERMINAL}`);
+export async function update({ envd }: Call, request: Selecting & { pty?: { size?: TerminalSize } }): Promise<object> {
+  const process = envd.processes.get(request.process);
+  if (request.pty === undefined) return {};
+  if (!process.hasTerminal) throw new RpcError("internal", `error resizing tty: ${NO_TERMINAL}`);
+  await process.resize({ ...request.pty.size });
   return {};
 }

@@ -1,5 +1,5 @@
 import type { Socket } from "node:net";
-import type { Guest, Launched } from "../guest.ts";
+import type { Guest, Launched, TerminalSize } from "../guest.ts";
 import { RpcError } from "./connect.ts";
 import { type EndEvent, endEventOf } from "./end-event.ts";
 import { Output } from "./output.ts";
@@ -15,6 +15,7 @@ export interface ProcessConfig {
 /** A command that envd has started. */
 export class Process {
   readonly pid: number;
+  readonly hasTerminal: boolean;
   readonly output: Output;
   readonly ended: Promise<EndEvent>;
   readonly #guest: Guest;
@@ -22,9 +23,10 @@ export class Process {
   #lastInput: Promise<unknown> = Promise.resolve();
   #stopWaitingForPipes = () => {};
 
-  constructor(guest: Guest, { pid, stdin, stdout, stderr }: Launched) {
+  constructor(guest: Guest, { pid, stdin, stdout, stderr }: Launched, hasTerminal: boolean) {
     this.pid = pid;
-    this.output = new Output({ stdout, stderr });
+    this.hasTerminal = hasTerminal;
+    this.output = new Output({ stdout, stderr }, hasTerminal);
     this.#guest = guest;
     this.#stdin = stdin;
     const signalled = new Promise<void>((resolve) => (this.#stopWaitingForPipes = resolve));
@@ -54,6 +56,10 @@ export class Process {
       const reason = stdin.errored ? "broken pipe" : "file already closed";
       throw new RpcError("internal", `error writing to stdin of process '${this.pid}': write |1: ${reason}`);
     });
+  }
+
+  resize(size: TerminalSize): Promise<void> {
+    return this.#guest.resize(this.pid, size);
   }
 
   closeStdin(): Promise<void> {

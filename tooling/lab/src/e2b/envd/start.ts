@@ -1,4 +1,4 @@
-import type { Launch } from "../guest.ts";
+import type { Launch, TerminalSize } from "../guest.ts";
 import { type Call, pathOf } from "./call.ts";
 import { RpcError, soleMessage, timeoutMsOf } from "./connect.ts";
 import { reasonOf } from "./disk.ts";
@@ -7,7 +7,7 @@ import { Process, type ProcessConfig } from "./process.ts";
 
 interface StartRequest {
   process?: ProcessConfig;
-  pty?: object;
+  pty?: { size?: TerminalSize };
   tag?: string;
   stdin?: boolean;
 }
@@ -21,8 +21,7 @@ export async function start(call: Call): Promise<void> {
   const { envd, exchange } = call;
   const timeoutMs = timeoutMsOf(exchange);
   const { process: config = {}, pty, tag, stdin = true } = (await soleMessage(exchange)) as StartRequest;
-  if (pty !== undefined) throw new RpcError("unimplemented", "The lab's E2B has no terminals.");
-  const process = await launch(call, config, stdin);
+  const process = await launch(call, config, stdin, pty && { ...pty.size });
   envd.processes.add({ process, config, tag });
   streamEvents(exchange, process, timeoutMs);
   if (!timeoutMs) return;
@@ -31,7 +30,12 @@ export async function start(call: Call): Promise<void> {
   void process.ended.then(() => clearTimeout(deadline));
 }
 
-async function launch(call: Call, config: ProcessConfig, stdin: boolean): Promise<Process> {
+async function launch(
+  call: Call,
+  config: ProcessConfig,
+  stdin: boolean,
+  terminal: TerminalSize | undefined,
+): Promise<Process> {
   const { guest, disk, variables } = call.envd;
   const user = call.user();
   const cwd = pathOf(call, config.cwd);
@@ -43,9 +47,10 @@ async function launch(call: Call, config: ProcessConfig, stdin: boolean): Promis
     cwd,
     user,
     stdin,
+    terminal,
   };
   try {
-    if (disk.stat(cwd) !== undefined) return new Process(guest, await guest.launch(plan));
+    if (disk.stat(cwd) !== undefined) return new Process(guest, await guest.launch(plan), terminal !== undefined);
   } catch (error) {
     const reason = `fork/exec /bin/sh: ${reasonOf(error)}`;
     throw new RpcError("invalid_argument", `error starting process '${command.join(" ")}': ${reason}`);

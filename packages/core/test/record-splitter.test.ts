@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { RecordSplitter } from "../src/protocol/record-splitter.ts";
+import { RecordSplitter } from "../src/commands/record-splitter.ts";
 
 const MARKER = "\xffabc";
 

@@ -2,12 +2,13 @@ const MAX_RECORD_BYTES = 200;
 const NEWLINE = 0x0a;
 const NOTHING = Buffer.alloc(0);
 
+/** What a {@link RecordSplitter} finds. */
 export interface SplitterEvents {
   data(bytes: Buffer): void;
   record(words: string[]): void;
 }
 
-/** Takes the engine's records, each a marker and a line of words, out of a stream that is chunked in any way. */
+/** Takes a shell's records, each a marker and a line of words, out of a stream that is chunked in any way. */
 export class RecordSplitter {
   readonly #marker: Buffer;
   readonly #events: SplitterEvents;

@@ -1,0 +1,43 @@
+import type { SignalSender } from "@execenv/core/adapter";
+import type { Marker } from "../commands/plan.ts";
+import type { ProcessEntry, ProcessTable } from "../commands/process-table.ts";
+
+/** Signals the processes of a terminal's command one by one, since its group also holds the shell that waits for it. */
+export function createTerminalSender(
+  table: ProcessTable | undefined,
+  command: { pid: number; parent: number; marker: Marker | undefined },
+): SignalSender {
+  // They stay members when a signal ends the parent that linked them.
+  let known = new Set<string>();
+
+  function membersOf(processes: readonly ProcessEntry[]): number[] {
+    const members = new Map<number, string>();
+    const belongs = ({ pid, parent, identity, marker }: ProcessEntry): boolean =>
+      (pid === command.pid && parent === command.parent) ||
+      members.has(parent) ||
+      known.has(identity) ||
+      (marker !== undefined && marker.hard === command.marker?.hard && marker.soft === command.marker.soft);
+    for (let before = -1; members.size > before; ) {
+      before = members.size;
+      for (const entry of processes.filter(belongs)) members.set(entry.pid, entry.identity);
+    }
+    known = new Set(members.values());
+    return [...members.keys()];
+  }
+
+  return async (name) => {
+    const processes = await table?.list().catch(() => undefined);
+    return (processes ? membersOf(processes) : [command.pid]).filter((pid) => signalProcess(pid, name)).length > 0;
+  };
+}
+
+/** Says whether the process exists. One that belongs to another user by now, as after `sudo`, does. */
+function signalProcess(pid: number, name: string): boolean {
+  try {
+    return process.kill(pid, name === "0" ? 0 : `SIG${name}`);
+  } catch (thrown) {
+    const { code } = thrown as NodeJS.ErrnoException;
+    if (code === "ESRCH" || code === "EPERM") return code === "EPERM";
+    throw thrown;
+  }
+}
