@@ -45,6 +45,13 @@ test("a terminal that closes before its command has started is spawn_error, with
   expect(error).toMatchObject({ code: "spawn_error", message: expect.stringContaining("no interactive use") });
 });
 
+test("an rc file that waits for input in a terminal fails the call at the connect timeout", async () => {
+  const env = open(await serverForTest({ rc: "if [ -t 0 ]; then read -r answer; fi" }), { connectTimeoutMs: 5000 });
+  unwrap(await env.connect());
+  const { error } = await env.execStream("true", { pty }).wait();
+  expect(error).toMatchObject({ code: "connect_failed", reason: "timeout", message: expect.stringContaining("rc file") });
+});
+
 test("more terminals than one connection has sessions run at once", async () => {
   const env = open(await serverForTest({ config: ["MaxSessions 3"] }));
   const names = ["a", "b", "c", "d"];

@@ -15,6 +15,8 @@ export interface TerminalChannel {
 
 /** What `runInTerminal` needs of a target, for one command. */
 export interface TerminalSite {
+  /** How long the shell may take to answer once its terminal is open. An rc file can keep it from ever starting. */
+  readonly connectTimeoutMs: number;
   /**
    * Starts a `sh` that leads the session of a new terminal. Its script defines `start_command`, and ends with `program`.
    * That function runs a subshell, which calls `enter_terminal CWD SH` and then becomes the command.

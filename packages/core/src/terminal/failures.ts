@@ -16,6 +16,12 @@ export function endedEarly(lastWords: string, cause: unknown): EnvError {
   return new EnvError("spawn_error", message, { cause, retryable: true });
 }
 
+export function noAnswer(limitMs: number): EnvError {
+  const advice = "Check that no rc file waits for input in a terminal, or raise connectTimeoutMs.";
+  const message = `The terminal's shell did not answer within ${limitMs} ms. ${advice}`;
+  return new EnvError("connect_failed", message, { reason: "timeout" });
+}
+
 export function terminalLost(cause: unknown): EnvError {
   const detail = cause === undefined ? "" : ` (${printable(messageOf(cause))})`;
   const message = `The terminal was lost${detail}, so the command's result is not known. The next call reconnects.`;

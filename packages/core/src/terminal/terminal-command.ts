@@ -6,7 +6,7 @@ import type { TerminalChannel, TerminalSite } from "../contract/terminal-backend
 import { EnvError, toEnvError } from "../errors.ts";
 import { notSupported } from "../not-supported.ts";
 import { settledWithin } from "../timer.ts";
-import { endedEarly, noTerminal, terminalLost, unusableFolder } from "./failures.ts";
+import { endedEarly, noAnswer, noTerminal, terminalLost, unusableFolder } from "./failures.ts";
 import { Keyboard } from "./keyboard.ts";
 import { LEADER_SCRIPT } from "./leader.generated.ts";
 import { createMarker, Screen } from "./screen.ts";
@@ -33,7 +33,9 @@ export async function runInTerminal(
   });
   const command = new TerminalCommand(site, channel, marker, request, listener);
   try {
-    await untilAborted(Promise.race([command.prepared, command.finished]), abortSignal);
+    const prepared = untilAborted(Promise.race([command.prepared, command.finished]), abortSignal);
+    if (!(await settledWithin(prepared, site.connectTimeoutMs))) throw noAnswer(site.connectTimeoutMs);
+    await prepared;
   } catch (thrown) {
     command.abandon();
     throw thrown;

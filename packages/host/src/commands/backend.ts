@@ -91,8 +91,8 @@ export function createCommandBackend(
     start,
     startTerminal(request, listener) {
       const marker = markers && { hard: markers.hard, soft: markers.nextSoft() };
-      const site = new HostTerminal({ programs, inherited, tempFolder, table, sessions }, request, marker);
-      return runInTerminal(site, request, listener);
+      const host = { programs, inherited, tempFolder, table, sessions, connectTimeoutMs: context.connectTimeoutMs };
+      return runInTerminal(new HostTerminal(host, request, marker), request, listener);
     },
     signalAll: (name) => everyone.signal(name),
     prepareBackground: (request) => new HostBackground(request, start, background),

@@ -32,10 +32,12 @@ export interface TerminalContext {
   tempFolder: TempFolder;
   table: ProcessTable | undefined;
   sessions: Sessions;
+  connectTimeoutMs: number;
 }
 
 /** A terminal on this machine. Its command goes through the same launcher as any other. */
 export class HostTerminal implements TerminalSite {
+  readonly connectTimeoutMs: number;
   readonly #context: TerminalContext;
   readonly #request: TerminalRequest;
   readonly #marker: Marker | undefined;
@@ -44,6 +46,7 @@ export class HostTerminal implements TerminalSite {
   #sender: SignalSender | undefined;
 
   constructor(context: TerminalContext, request: TerminalRequest, marker: Marker | undefined) {
+    this.connectTimeoutMs = context.connectTimeoutMs;
     this.#context = context;
     this.#request = request;
     this.#marker = marker;

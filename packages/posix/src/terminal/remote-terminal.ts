@@ -34,6 +34,7 @@ export interface TerminalContext extends Terminals {
 
 /** A channel with a terminal, and a file shell that puts its script in place and guards it. */
 export class RemoteTerminal implements TerminalSite {
+  readonly connectTimeoutMs: number;
   readonly lost: Promise<EnvError>;
   readonly #context: TerminalContext;
   readonly #request: TerminalRequest;
@@ -44,6 +45,7 @@ export class RemoteTerminal implements TerminalSite {
   #pid: number | undefined;
 
   constructor(context: TerminalContext, request: TerminalRequest) {
+    this.connectTimeoutMs = context.connectTimeoutMs;
     this.#context = context;
     this.#request = request;
     this.#marker = context.processes.nextMarker();

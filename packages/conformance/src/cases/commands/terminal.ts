@@ -158,7 +158,7 @@ export const terminalCases: Case[] = [
           shown(site, long, 0).then((text) => assert.equal(text, `${site.dir}\r\n`)),
           shown(site, ["execenv-no-such-program"], 127).then((text) => assert.match(text, /execenv-no-such-program/)),
           shown(site, "kill -KILL $$", 137).then((text) => assert.equal(text, "")),
-          shown(site, "kill -TERM 0", 143),
+          shown(site, `kill -TERM 0; ${LINGER}`, 143),
           shown(site, "kill -KILL 0", 137),
           inTerminal(site, `: >${quote(site.at("ran"))}`, { cwd: site.at("missing") })[1].fails("spawn_error"),
         ]);
