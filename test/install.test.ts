@@ -62,6 +62,16 @@ describe("the root package, installed from its tarball", () => {
     );
   });
 
+  test("has terminals on the host", async () => {
+    const code = `
+      import { createHostEnv, unwrap } from "execenv";
+
+      await using env = createHostEnv();
+      const command = env.execStream("test -t 0 && exit 7", { pty: { cols: 80, rows: 24 } });
+      console.log(env.supports("pty"), unwrap(await command.wait()).exitCode);`;
+    expect(await project.runTypeScript("terminal", code)).toBe("true 7\n");
+  });
+
   test("has the command", async () => {
     expect(await project.run("node_modules/.bin/execenv", "exec", "--", "echo", "a  b")).toBe("a  b\n");
   });

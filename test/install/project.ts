@@ -40,7 +40,9 @@ async function pack(scratch: string, folders: string[]) {
 export async function createProject(scratch: string, packages: string[]) {
   const tarballs = await pack(scratch, packages);
   const folder = mkdtempSync(join(scratch, "project-"));
-  const wanted = packages.flatMap((source) => Object.keys(readManifest(source).dependencies ?? {}));
+  const wanted = packages
+    .map(readManifest)
+    .flatMap((it) => Object.keys({ ...it.dependencies, ...it.optionalDependencies }));
   const links = ["@types/node", ...wanted.filter((name) => !name.startsWith("@execenv/"))];
   const manifest = {
     type: "module",

@@ -28,7 +28,9 @@ describeWithAdb("the link", { devices: [{}, {}] }, (adb) => {
   test.concurrent("a quiet command outlasts a proxy that closes idle connections", async (context) => {
     const { proxy, env } = await throughProxy(context, { keepAliveMs: 1000 });
     proxy.closeWhenIdle(3000);
+    const terminal = env.execStream("sleep 5; exit 8", { pty: { cols: 80, rows: 24 } });
     context.expect(await stdoutOf(env, "sleep 5; echo ok")).toBe("ok\n");
+    context.expect((await terminal[Symbol.asyncIterator]().next()).value).toEqual({ type: "exit", exitCode: 8 });
   });
 
   test.concurrent("a device that falls silent behind a live server is noticed, and used again", async (context) => {

@@ -4,7 +4,7 @@
 #
 # The adapter defines start_command. It runs a subshell, which calls enter_terminal and then becomes the command.
 
-# lead_terminal MARKER COLS ROWS
+# lead_terminal MARKER COLS ROWS [KEEP_ALIVE_SECONDS]
 lead_terminal() {
   _terminal_marker=$1
   exec 2>/dev/null
@@ -15,10 +15,17 @@ lead_terminal() {
   read -r _terminal_go || exit
   # The client has asked for this size, but not every transport says when it has taken effect.
   stty cols "$2" rows "$3" iutf8
+  if [ "${4-}" ]; then (keep_alive "$4" </dev/null >/dev/null &); fi
   # The command shares our group. Unlike an ignored signal, a handled one is not inherited. HUP must end us.
   trap : INT QUIT TERM USR1 USR2 ALRM PIPE
   start_command
   report_exit $?
+}
+
+# For proxies that close an idle connection. The client cannot send a byte that the command would not read.
+keep_alive() {
+  trap '' INT QUIT TTOU
+  while sleep "$1" && tell ALIVE; do :; done
 }
 
 # enter_terminal CWD SH

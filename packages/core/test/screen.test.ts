@@ -7,7 +7,7 @@ test("only what lies between the start and a whole report of the exit is output,
   const report = (words) => `${marker}${words} .\r\n`;
   const cutShort = `${marker}EXIT 13\r\n`;
   const wire = encodeName(
-    `banner${report("READY 7")}\r\n${report("STARTED 8")}shown${cutShort}${report("EXIT 130")}late${report("EXIT 130")}`,
+    `banner${report("READY 7")}\r\n${report("STARTED 8")}sho${report("ALIVE")}wn${cutShort}${report("EXIT 130")}late${report("EXIT 130")}`,
   );
   for (let size = 1; size <= wire.length; size++) {
     let output = "";

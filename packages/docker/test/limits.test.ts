@@ -5,15 +5,18 @@ import { envWith, isolateEachTest, outputOf, socketPath } from "./fixtures.ts";
 
 isolateEachTest();
 
-test("quiet commands outlast a proxy that closes idle connections, with or without input", async () => {
+test("quiet commands outlast a proxy that closes idle connections, with input, a terminal or neither", async () => {
   await using proxy = await startProxy({ port: socketPath() });
   await using env = envWith({ image: IMAGES.busybox, dockerHost: `tcp://127.0.0.1:${proxy.port}`, keepAliveMs: 1000 });
   unwrap(await env.connect());
   proxy.closeWhenIdle(3000);
   const reading = env.execStream('read line; exit "$line"', { stdin: "pipe" });
+  const typing = env.execStream('read line; exit "$line"', { pty: { cols: 80, rows: 24 } });
   expect(await outputOf(env, "sleep 5; echo ok")).toBe("ok");
   unwrap(await reading.write("7\n"));
   expect(unwrap(await reading.wait())).toEqual({ exitCode: 7 });
+  unwrap(await typing.write("8\r"));
+  expect(unwrap(await typing.wait())).toEqual({ exitCode: 8 });
 });
 
 test("under a limit on processes, a burst of commands queues and leaves room for the next", async () => {

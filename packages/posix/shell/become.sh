@@ -1,6 +1,8 @@
 # shellcheck shell=sh
 # The last steps of a shell that turns into a command. The request has defined set_variables.
 
+. ./marker.sh
+
 # become SOFT_LIMIT HARD_LIMIT CWD MERGE_STDERR PROGRAM ARGUMENT...
 become() {
   take_marker "$1" "$2"
@@ -18,9 +20,4 @@ become() {
   set_variables
   # Only now is stderr the command's, since a shell warns there when it is given a locale that it lacks.
   exec "$@" <&9 2>&6 4>&- 5>&- 6>&- 9<&-
-}
-
-take_marker() {
-  # shellcheck disable=SC3045 # The limit on file locks is -x, or -w in dash.
-  [ -z "$1" ] || { ulimit -S -x "$1" && ulimit -H -x "$2"; } || { ulimit -S -w "$1" && ulimit -H -w "$2"; }
 }

@@ -4,7 +4,7 @@
 
 . ./dialect.sh
 . ./protocol.sh
-. ./become.sh
+. ./marker.sh
 
 # The leader has a marker of its own, so that destroy finds it and a kill of the command does not.
 # prepare_terminal SOFT_LIMIT HARD_LIMIT

@@ -60,7 +60,8 @@ async function open(
   abortSignal.throwIfAborted();
   const link = new Link(provisioned, context.connectTimeoutMs);
   const dialect = await link.connect(options, context);
-  const terminals = { transport: provisioned.transport, connectTimeoutMs: context.connectTimeoutMs };
+  const { transport, keepAliveMs } = provisioned;
+  const terminals = { transport, keepAliveMs, connectTimeoutMs: context.connectTimeoutMs };
   return {
     handle: provisioned.handle,
     target: { os: dialect.os, pathStyle: "posix", shell: dialect.shell },

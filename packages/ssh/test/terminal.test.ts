@@ -49,7 +49,11 @@ test("an rc file that waits for input in a terminal fails the call at the connec
   const env = open(await serverForTest({ rc: "if [ -t 0 ]; then read -r answer; fi" }), { connectTimeoutMs: 5000 });
   unwrap(await env.connect());
   const { error } = await env.execStream("true", { pty }).wait();
-  expect(error).toMatchObject({ code: "connect_failed", reason: "timeout", message: expect.stringContaining("rc file") });
+  expect(error).toMatchObject({
+    code: "connect_failed",
+    reason: "timeout",
+    message: expect.stringContaining("rc file"),
+  });
 });
 
 test("more terminals than one connection has sessions run at once", async () => {

@@ -17,6 +17,8 @@ export interface TerminalChannel {
 export interface TerminalSite {
   /** How long the shell may take to answer once its terminal is open. An rc file can keep it from ever starting. */
   readonly connectTimeoutMs: number;
+  /** For a link without pings: the terminal prints something this often, which is not part of the output. */
+  readonly keepAliveMs?: number | undefined;
   /**
    * Starts a `sh` that leads the session of a new terminal. Its script defines `start_command`, and ends with `program`.
    * That function runs a subshell, which calls `enter_terminal CWD SH` and then becomes the command.

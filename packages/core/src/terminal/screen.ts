@@ -32,7 +32,7 @@ export class Screen {
       record: (words) => {
         // One that a Ctrl-C has cut short is sent again.
         const [, name, value] = /^([A-Z_]+)(?: (\d+))? \.$/.exec(words.join(" ")) ?? [];
-        if (name === undefined || this.#phase === "after") return;
+        if (name === undefined || name === "ALIVE" || this.#phase === "after") return;
         if (name !== "READY") this.#phase = name === "STARTED" ? "command" : "after";
         events.report(name, Number(value));
       },

@@ -5,7 +5,7 @@ import type { TerminalSize } from "../contract/shell.ts";
 import type { TerminalChannel, TerminalSite } from "../contract/terminal-backend.ts";
 import { EnvError, toEnvError } from "../errors.ts";
 import { notSupported } from "../not-supported.ts";
-import { settledWithin } from "../timer.ts";
+import { MAX_TIMER_MS, settledWithin } from "../timer.ts";
 import { endedEarly, noAnswer, noTerminal, terminalLost, unusableFolder } from "./failures.ts";
 import { Keyboard } from "./keyboard.ts";
 import { LEADER_SCRIPT } from "./leader.generated.ts";
@@ -26,7 +26,8 @@ export async function runInTerminal(
 ): Promise<StartedCommand> {
   const { size, abortSignal } = request;
   const marker = createMarker();
-  const program = `${LEADER_SCRIPT}lead_terminal '${marker}' ${size.cols} ${size.rows}\n`;
+  const keepAliveSeconds = site.keepAliveMs ? Math.ceil(Math.min(site.keepAliveMs, MAX_TIMER_MS) / 1000) : "";
+  const program = `${LEADER_SCRIPT}lead_terminal '${marker}' ${size.cols} ${size.rows} ${keepAliveSeconds}\n`;
   const channel = await site.open(program, abortSignal).catch((thrown: unknown) => {
     site.release(true).catch(() => {});
     throw thrown;

@@ -24,6 +24,7 @@ import type { Channel, Transport } from "../transport.ts";
 export interface Terminals {
   transport: Transport;
   connectTimeoutMs: number;
+  keepAliveMs: number | undefined;
 }
 
 export interface TerminalContext extends Terminals {
@@ -35,6 +36,7 @@ export interface TerminalContext extends Terminals {
 /** A channel with a terminal, and a file shell that puts its script in place and guards it. */
 export class RemoteTerminal implements TerminalSite {
   readonly connectTimeoutMs: number;
+  readonly keepAliveMs: number | undefined;
   readonly lost: Promise<EnvError>;
   readonly #context: TerminalContext;
   readonly #request: TerminalRequest;
@@ -46,6 +48,7 @@ export class RemoteTerminal implements TerminalSite {
 
   constructor(context: TerminalContext, request: TerminalRequest) {
     this.connectTimeoutMs = context.connectTimeoutMs;
+    this.keepAliveMs = context.keepAliveMs;
     this.#context = context;
     this.#request = request;
     this.#marker = context.processes.nextMarker();
