@@ -4,7 +4,7 @@ import { registerConformance } from "@execenv/conformance/vitest";
 import { labAdb, startAdb, unavailable } from "@execenv/lab";
 import { describe, onTestFinished, test } from "vitest";
 import { createLaneEnv } from "./lanes.ts";
-import { CUTS, LOSS, STALL, throughProxies } from "./proxies.ts";
+import { CUTS, LOSS, STALLS, throughProxies } from "./proxies.ts";
 import { expectReport } from "./reports.ts";
 import { isPlain, NEEDS_SMALL_DISK, SKIPS_OF_LAB_USER } from "./skips.ts";
 import { registerSlowCases } from "./slow.ts";
@@ -46,7 +46,7 @@ else {
           createLaneEnv("adb", { ...options, server: `tcp:127.0.0.1:${port}` }),
         ),
       );
-      expectReport(await underFaults.run({ filter: "transport." }), [...CUTS, STALL, LOSS], [LOSS]);
+      expectReport(await underFaults.run({ filter: "transport." }), [...CUTS, ...STALLS, LOSS], [LOSS]);
     });
   });
 }

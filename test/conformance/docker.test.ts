@@ -9,6 +9,7 @@ registerSandboxes("docker", {
   remove: ({ id }) => new Docker({ socketPath: socketPath() }).getContainer(id).remove({ force: true, v: true }),
   address: socketPath,
   via: (port) => ({ dockerHost: `tcp://127.0.0.1:${port}` }),
+  canSuspend: true,
   lockedDown: {
     readOnlyRoot: true,
     mounts: [

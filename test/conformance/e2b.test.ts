@@ -5,16 +5,16 @@ import { labE2b, unavailable } from "@execenv/lab";
 import { Sandbox } from "e2b";
 import { afterAll, describe, expect, test } from "vitest";
 import { createLaneEnv } from "./lanes.ts";
-import { CUTS, LOSS, STALL, throughProxies } from "./proxies.ts";
+import { CUTS, LOSS, STALLS, throughProxies } from "./proxies.ts";
 import { expectReport } from "./reports.ts";
 import { isPlain, NEEDS_SMALL_DISK, SKIPS_OF_LAB_USER } from "./skips.ts";
 import { registerSlowCases } from "./slow.ts";
 
-const LIFE_CYCLE = /^(connect|destroy)\./;
+const LIFE_CYCLE = /^(connect|destroy|suspend)\.|^feature\.suspend$/;
 /** These watch from one env what another leaves behind, so both have to attach to one sandbox. */
 const NEED_ONE_TARGET = ["connect.abort-all", "destroy.processes", "destroy.orphans", "destroy.keeps-attached"];
 
-/** A suite whose envs attach to one sandbox. A run makes about 70 of them. */
+/** A suite whose envs attach to one sandbox. A run makes about 100 of them. */
 function inOneSandbox(template, faults = {}) {
   const owner = createLaneEnv("e2b", { template });
   afterAll(() => owner.destroy());
@@ -48,7 +48,7 @@ else {
         expect(await Sandbox.kill(unwrap(await env.connect()).sandboxId, { ...access, debug: false })).toBe(true);
       }
       const suite = createConformance({ create, faults: { ...faults, loseEnvironment } });
-      expectReport(await suite.run({ filter: "transport." }), [...CUTS, STALL, LOSS]);
+      expectReport(await suite.run({ filter: "transport." }), [...CUTS, ...STALLS, LOSS]);
     });
   });
 }

@@ -7,7 +7,7 @@ import { labLanes, startTarget, unavailable } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import { onTestFinished, test, vi } from "vitest";
 import { createLaneEnv, OTHER_LOGIN_SHELLS, SHARED_LANES } from "./lanes.ts";
-import { CUTS, LOSS, STALL, throughProxies } from "./proxies.ts";
+import { CUTS, LOSS, STALLS, throughProxies } from "./proxies.ts";
 import { expectReport } from "./reports.ts";
 import { NEEDS_SMALL_DISK } from "./skips.ts";
 
@@ -67,8 +67,8 @@ test.for(SHARED_LANES.filter((name) => name !== "host" && !OTHER_LOGIN_SHELLS.in
     const suite = createConformance(type === "ssh" ? throughProxy(name, options) : throughNotedPrograms(name, options));
     expectReport(
       await suite.run({ filter: "transport." }),
-      [...CUTS, STALL, LOSS],
-      type === "ssh" ? [LOSS] : [STALL, LOSS],
+      [...CUTS, ...STALLS, LOSS],
+      type === "ssh" ? [LOSS] : [...STALLS, LOSS, "transport.cut-pty", ...(name === "dash-gnu" ? ["transport.cut-port"] : [])],
     );
   },
 );

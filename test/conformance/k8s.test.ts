@@ -12,6 +12,7 @@ registerSandboxes("k8s", {
   },
   address: () => labCluster().port,
   via: (port) => ({ kubeconfig: labCluster().kubeconfigVia(port) }),
+  canSuspend: false,
   lockedDown: {
     readOnlyRoot: true,
     podTemplate: {

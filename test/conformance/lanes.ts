@@ -7,7 +7,7 @@ import { LANE_NAMES, labLanes } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import { createSshEnv } from "@execenv/ssh";
 
-const FACTORIES = {
+export const FACTORIES = {
   host: createHostEnv,
   ssh: createSshEnv,
   command: createCommandEnv,

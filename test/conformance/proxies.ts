@@ -1,8 +1,8 @@
 import { startProxy } from "@execenv/lab";
 import { onTestFinished } from "vitest";
 
-export const CUTS = ["command", "idle", "streams", "write", "background"].map((name) => `transport.cut-${name}`);
-export const STALL = "transport.stall";
+export const CUTS = ["command", "idle", "streams", "write", "background", "pty", "port", "ends-command"].map((name) => `transport.cut-${name}`);
+export const STALLS = ["stall", "lease-outage", "lease-lapse"].map((name) => `transport.${name}`);
 export const LOSS = "transport.environment-lost";
 
 /** Options of a suite in which each env has a proxy of its own, so that a fault hits no other. */

@@ -4,12 +4,12 @@ import { unwrap } from "@execenv/core";
 import { unavailable } from "@execenv/lab";
 import { afterAll, describe, expect, test } from "vitest";
 import { createLaneEnv } from "./lanes.ts";
-import { CUTS, LOSS, STALL, throughProxies } from "./proxies.ts";
+import { CUTS, LOSS, STALLS, throughProxies } from "./proxies.ts";
 import { expectReport } from "./reports.ts";
-import { isPlain, NEEDS_SMALL_DISK, SKIPS_OF_LAB_USER, SKIPS_OF_ROOT } from "./skips.ts";
+import { isPlain, NEED_SUSPEND, NEEDS_SMALL_DISK, SKIPS_OF_LAB_USER, SKIPS_OF_ROOT } from "./skips.ts";
 import { registerSlowCases } from "./slow.ts";
 
-const LIFE_CYCLE = /^(connect|destroy)\./;
+const LIFE_CYCLE = /^(connect|destroy|suspend)\.|^feature\.suspend$/;
 /** These watch from one env what another leaves behind, so both have to attach to one sandbox. */
 const NEED_ONE_TARGET = [
   "temp.goes-with-env",
@@ -20,14 +20,14 @@ const NEED_ONE_TARGET = [
 ];
 
 /**
- * Registers the whole suite for an adapter that creates sandboxes. A run makes about 70 envs, so they attach to one
+ * Registers the whole suite for an adapter that creates sandboxes. A run makes about 100 envs, so they attach to one
  * sandbox that an env has created. The cases of the life cycle run once more, with a sandbox for each env.
  *
  * - `attachTo(handle)` gives the options that attach to a sandbox, and `remove(handle)` removes one from outside.
  * - `address()` is where a proxy leads, and `via(port)` gives the options that go through it.
  * - `lockedDown` has the options for a read-only root, a `noexec` workspace and /tmp, and a disk of 1 MiB at /small.
  */
-export function registerSandboxes(kind, { attachTo, remove, address, via, lockedDown }) {
+export function registerSandboxes(kind, { attachTo, remove, address, via, lockedDown, canSuspend }) {
   /** An env that creates a sandbox, and a suite whose envs attach to it. */
   function inOneSandbox(lane, ownerOptions = {}, faults = {}) {
     const owner = createLaneEnv(lane, ownerOptions);
@@ -40,7 +40,7 @@ export function registerSandboxes(kind, { attachTo, remove, address, via, locked
   describeWith(kind, `${kind}, on the GNU image`, () => {
     const suite = createConformance({ create: (options) => createLaneEnv(kind, options) });
     const filter = (each) => isPlain(each) && LIFE_CYCLE.test(each.id) && !NEED_ONE_TARGET.includes(each.id);
-    registerConformance("a sandbox for each env", suite, { filter, skips: [] });
+    registerConformance("a sandbox for each env", suite, { filter, skips: canSuspend ? [] : NEED_SUSPEND });
     // With the lab's own back end, this image gets every case in its locked-down run.
     if (!unavailable(`own-${kind}`)) return;
     registerConformance("attached", inOneSandbox(kind).suite, { filter: isPlain, skips: SKIPS_OF_LAB_USER });
@@ -67,7 +67,7 @@ export function registerSandboxes(kind, { attachTo, remove, address, via, locked
       );
       const loseEnvironment = async (env) => remove(unwrap(await env.connect()));
       const suite = createConformance({ create, faults: { ...faults, loseEnvironment } });
-      expectReport(await suite.run({ filter: "transport." }), [...CUTS, STALL, LOSS]);
+      expectReport(await suite.run({ filter: "transport." }), [...CUTS, ...STALLS, LOSS]);
     });
   });
 

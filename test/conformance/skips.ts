@@ -1,6 +1,9 @@
 export const NEEDS_SMALL_DISK = ["staging.no-space", "rename.across-disks"];
 
-const NOT_SUPPORTED = ["pty", "ports", "suspend", "without-symlinks"].map((name) => `feature.${name}`);
+/** Only an env that has created its sandbox, in Docker or E2B, runs these. */
+export const NEED_SUSPEND = ["feature.suspend", ...["resume", "ownership", "outlasts-lease", "foreign-handle"].map((name) => `suspend.${name}`)];
+
+const NOT_SUPPORTED = [...NEED_SUSPEND, "feature.without-symlinks"];
 const PERMISSIONS = ["file", "closed-folder", "fixed-folder", "walk", "chain"].map((name) => `permission.${name}`);
 
 /** The cases that are neither slow nor in need of a fault hook. The others have tests of their own. */
@@ -11,7 +14,17 @@ export function isPlain({ id, slow }) {
 /** Exactly the plain cases that skip for a user who is not root and has one group, as on every lab target. */
 export const SKIPS_OF_LAB_USER = ["write.keeps-owner", ...NOT_SUPPORTED];
 
-/** The same for root. */
+const TERMINALS = "output size held input interrupt job-control launch variables kill".split(" ");
+
+/** What a lane of the type `command` skips as well, since it has no terminals. */
+export const SKIPS_WITHOUT_TERMINALS = ["feature.pty", ...TERMINALS.map((name) => `pty.${name}`)];
+
+const PORTS = "conversation half-close many back-pressure no-server close invalid".split(" ");
+
+/** What `dash-gnu` skips as well: it has no program that could open a socket. */
+export const SKIPS_WITHOUT_PORTS = ["feature.ports", ...PORTS.map((name) => `port.${name}`)];
+
+/** The plain cases that skip for root. */
 export const SKIPS_OF_ROOT = [...PERMISSIONS, ...NOT_SUPPORTED];
 
 /** The same for whoever runs the tests. */

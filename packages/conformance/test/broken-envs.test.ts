@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
 import { posix } from "node:path";
 import { ExecutionError, err, ok, wrapEnv } from "@execenv/core";
 import { createHostEnv } from "@execenv/host";
@@ -13,6 +15,15 @@ const withText = (inner, change) => ({
 });
 
 /** One realistic fault each: the case that has to catch it, what it does, and how. */
+const forwardingBy = (join, options = { allowHalfOpen: true }) =>
+  async function forwardPort(port) {
+    const host = "127.0.0.1";
+    const quiet = (socket) => socket.on("error", () => {});
+    const server = createServer(options, (near) => join(quiet(near), quiet(connect({ host, port, ...options })))).unref();
+    await once(server.listen(0, host), "listening");
+    return ok({ host, port: server.address().port, close: async () => void server.close() });
+  };
+
 const FAULTS = [
   ["paths.dot-dot", "folds ..", (inner) => ({ readTextFile: (path) => inner.readTextFile(posix.normalize(path)) })],
   [
@@ -135,9 +146,19 @@ const FAULTS = [
     }),
   ],
   [
-    "feature.ports",
+    "feature.suspend",
     "claims a feature that it lacks",
-    (inner) => ({ supports: (name) => name === "ports" || inner.supports(name) }),
+    (inner) => ({ supports: (name) => name === "suspend" || inner.supports(name) }),
+  ],
+  [
+    "port.half-close",
+    "ends a connection when one side closes",
+    () => ({ forwardPort: forwardingBy((near, far) => near.pipe(far).pipe(near), { allowHalfOpen: false }) }),
+  ],
+  [
+    "port.back-pressure",
+    "reads a server at full speed",
+    () => ({ forwardPort: forwardingBy((near, far) => near.pipe(far).on("data", (data) => near.write(data))) }),
   ],
   [
     "feature.pty",

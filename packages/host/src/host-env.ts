@@ -7,6 +7,7 @@ import { createFileBackend } from "./files/backend.ts";
 import { TempFolder } from "./files/temp-folder.ts";
 import { checkHostOptions, type HostOptions } from "./options.ts";
 import { folderVariable, type ProcessSnapshot, takeSnapshot } from "./process-snapshot.ts";
+import { findPtyLibrary } from "./terminal/library.ts";
 import { Watchdog } from "./watchdog.ts";
 import { createWorkspace, nameWorkspace } from "./workspace.ts";
 
@@ -32,7 +33,11 @@ export function createHostEnv(options: HostOptions = {}): ExecutionEnv {
     kind: "host",
     options,
     canonicalPathAuthoritative: true,
-    features: ["ports"],
+    // On demand, since it loads a native library.
+    get features() {
+      const hasTerminals = process.platform !== "win32" && typeof findPtyLibrary() === "string";
+      return hasTerminals ? (["ports", "pty"] as const) : (["ports"] as const);
+    },
     known: { pathStyle: "posix", cwd: defaultCwd, cdPath: snapshot.inherited.get("CDPATH") ?? "" },
     async open(context) {
       if (process.platform === "win32") throw windowsIsUnsupported();
@@ -62,7 +67,7 @@ function openBackend(
     home: folderVariable(snapshot, "HOME"),
     cdPath: snapshot.inherited.get("CDPATH"),
     files: createFileBackend(tempFolder),
-    commands: createCommandBackend(programs, snapshot.inherited, watchdog, context),
+    commands: createCommandBackend(programs, snapshot.inherited, tempFolder, watchdog, context),
     ports: { dial },
   };
 }

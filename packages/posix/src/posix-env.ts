@@ -29,7 +29,7 @@ export interface PosixEnvOptions extends CommonOptions {
   features?: readonly ("pty" | "suspend")[] | undefined;
 }
 
-type OpenOptions = Pick<PosixEnvOptions, "shell" | "isolated" | "resume">;
+type OpenOptions = Pick<PosixEnvOptions, "shell" | "isolated" | "resume"> & { pty: boolean };
 
 const optionRules: Rules<PosixEnvOptions> = {
   ...commonOptionRules,
@@ -47,13 +47,14 @@ export function createPosixEnv(options: PosixEnvOptions): ExecutionEnv {
   checkOptions("createPosixEnv", options, optionRules, ["kind", "provision"]);
   const { kind, provision, isolated, shell, features = [] } = options;
   const resume = options.resume && { ...options.resume };
+  const pty = features.includes("pty");
   return defineEnv({
     kind,
     options,
     isolated,
     features: [...features, "ports"],
     canonicalPathAuthoritative: true,
-    open: (context) => open(provision, { shell, isolated, resume }, context),
+    open: (context) => open(provision, { shell, isolated, resume, pty }, context),
   });
 }
 
@@ -75,7 +76,8 @@ async function open(provision: Provision, options: OpenOptions, context: OpenCon
 
   const processes = new Processes(link, dialect);
   const files = createFileBackend(link, dialect);
-  const commands = createCommandBackend(link, dialect, processes);
+  const terminals = { transport: target.transport, keepAliveMs: target.keepAliveMs, connectTimeoutMs: context.connectTimeoutMs };
+  const commands = createCommandBackend(link, dialect, processes, options.pty ? terminals : undefined);
   tenancy.lease = new Lease({ link, dialect, processes, target, terms, logger });
   await untilAborted(tenancy.lease.begin(!isResumed), abortSignal);
   return {

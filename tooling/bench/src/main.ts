@@ -7,7 +7,9 @@ import { e2b } from "./benchmarks/e2b.ts";
 import { hostExec, sshExec } from "./benchmarks/exec.ts";
 import { k8s } from "./benchmarks/k8s.ts";
 import { memory } from "./benchmarks/memory.ts";
+import { ports } from "./benchmarks/port.ts";
 import { roundTrips } from "./benchmarks/round-trips.ts";
+import { terminal } from "./benchmarks/terminal.ts";
 import { transfers } from "./benchmarks/transfers.ts";
 import { walk } from "./benchmarks/walk.ts";
 import { describeMachine, formatReport, type Report } from "./report.ts";
@@ -15,9 +17,11 @@ import { Rig } from "./rig.ts";
 
 const BENCHMARKS = [
   ...roundTrips,
+  terminal,
   walk,
   ...sshExec,
   ...transfers,
+  ...ports,
   ...hostExec,
   ...memory,
   ...docker,

@@ -1,7 +1,7 @@
 import { equal } from "node:assert/strict";
 import { once } from "node:events";
 import { appendFileSync, mkdtempSync, rmSync } from "node:fs";
-import { connect } from "node:net";
+import { type AddressInfo, connect, type Server } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { type ExecutionEnv, unwrap } from "@execenv/core";
@@ -75,6 +75,13 @@ export class Rig {
     // node-ssh stops listening for errors once it is connected, and the server may reset the link as it goes.
     client.connection?.on("error", () => {});
     return this.#own(client, () => client.dispose());
+  }
+
+  /** Puts a server on the loopback, which the SSH server shares, and gives its port. */
+  async listen(server: Server): Promise<number> {
+    this.#own(server, () => server.close());
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    return (server.address() as AddressInfo).port;
   }
 
   /** One byte through the delay and back. */

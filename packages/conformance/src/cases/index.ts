@@ -9,6 +9,7 @@ import { processCases } from "./commands/process.ts";
 import { runningCommandCases } from "./commands/running-command.ts";
 import { stdinCases } from "./commands/stdin.ts";
 import { streamingCases } from "./commands/streaming.ts";
+import { terminalCases } from "./commands/terminal.ts";
 import { textCases } from "./commands/text.ts";
 import { timeoutCases } from "./commands/timeouts.ts";
 import { variableCases } from "./commands/variables.ts";
@@ -17,6 +18,9 @@ import { destroyingCases } from "./env/destroying.ts";
 import { errorCases } from "./env/errors.ts";
 import { faultCases } from "./env/faults.ts";
 import { featureCases } from "./env/features.ts";
+import { leaseCases } from "./env/leases.ts";
+import { portCases } from "./env/ports.ts";
+import { suspendingCases } from "./env/suspending.ts";
 import { changingCases } from "./files/changing.ts";
 import { describingCases } from "./files/describing.ts";
 import { fileFailureCases } from "./files/failures.ts";
@@ -40,6 +44,7 @@ export const cases: readonly Case[] = [
   ...timeoutCases,
   ...streamingCases,
   ...runningCommandCases,
+  ...terminalCases,
   ...backgroundStartCases,
   ...backgroundPollCases,
   ...backgroundEndCases,
@@ -57,6 +62,9 @@ export const cases: readonly Case[] = [
   ...errorCases,
   ...connectingCases,
   ...destroyingCases,
+  ...suspendingCases,
+  ...leaseCases,
+  ...portCases,
   ...faultCases,
   ...featureCases,
 ];

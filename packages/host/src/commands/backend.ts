@@ -6,8 +6,11 @@ import {
   type CommandRequest,
   createProcessMarkers,
   type OpenContext,
+  runInTerminal,
 } from "@execenv/core/adapter";
+import type { TempFolder } from "../files/temp-folder.ts";
 import { hasProcfs, readProcessFile } from "../procfs.ts";
+import { HostTerminal } from "../terminal/host-terminal.ts";
 import type { Watchdog } from "../watchdog.ts";
 import { HostBackground, type HostCommand } from "./background.ts";
 import { Family } from "./family.ts";
@@ -21,6 +24,7 @@ import { startCommand } from "./start.ts";
 export function createCommandBackend(
   programs: Programs,
   inherited: ReadonlyMap<string, string>,
+  tempFolder: TempFolder,
   watchdog: Watchdog,
   context: OpenContext,
 ): CommandBackend {
@@ -88,6 +92,11 @@ export function createCommandBackend(
 
   return {
     start,
+    startTerminal(request, listener) {
+      const marker = markers && { hard: markers.hard, soft: markers.nextSoft() };
+      const host = { programs, inherited, tempFolder, table, sessions, connectTimeoutMs: context.connectTimeoutMs };
+      return runInTerminal(new HostTerminal(host, request, marker), request, listener);
+    },
     signalAll: (name) => everyone.signal(name),
     prepareBackground: (request) => new HostBackground(request, start, background),
   };

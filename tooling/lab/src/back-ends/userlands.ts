@@ -9,7 +9,8 @@ export const userlands: BackEnd = {
   async start(own) {
     const lanes: Record<string, LabLane> = {};
     for (const userland of USERLANDS) {
-      const { target, box } = await bootTarget({ userland });
+      // The suite's server needs it. dash-gnu stays a target on which no port can be forwarded.
+      const { target, box } = await bootTarget({ userland, with: userland === "bash-no-setsid" ? ["perl"] : [] });
       own(box);
       lanes[userland] = { type: "command", options: { argv: target.argv, cwd: target.cwd } };
     }

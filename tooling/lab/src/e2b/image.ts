@@ -2,7 +2,6 @@ import { chownSync, copyFileSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { shellScript } from "../folders.ts";
 import { installed } from "../install.ts";
-import { requireProgram } from "../machine.ts";
 import { makeFolder, writeInto } from "../root-tree.ts";
 import { DEFAULT_USER } from "./templates.ts";
 
@@ -23,6 +22,7 @@ const LINKS = {
   lib: "usr/lib",
   lib64: "usr/lib64",
   "dev/fd": "/proc/self/fd",
+  "dev/ptmx": "pts/ptmx",
   "dev/stdin": "/proc/self/fd/0",
   "dev/stdout": "/proc/self/fd/1",
   "dev/stderr": "/proc/self/fd/2",
@@ -37,12 +37,12 @@ export function layOutImage(folder: string): void {
   copyFileSync(script, join(folder, "sandbox.sh"));
   const additions = join(folder, "additions");
   writeInto(additions, "bin/envd", readFileSync(join(dirname(script), "e2b-envd.pl")));
-  writeInto(additions, "bin/perl", readFileSync(requireProgram("perl")), 0o755);
+  writeInto(additions, "bin/terminal.pl", readFileSync(join(dirname(script), "terminal.pl")));
   makeFolder(join(additions, "local/bin"), 0o777);
 }
 
 function layOutSkeleton(root: string): void {
-  for (const path of ["dev/shm", "proc", "run", "usr", home]) makeFolder(join(root, path));
+  for (const path of ["dev/shm", "dev/pts", "proc", "run", "usr", home]) makeFolder(join(root, path));
   for (const path of ["tmp", "var/tmp"]) makeFolder(join(root, path), 0o1777);
   makeFolder(join(root, "root"), 0o700);
   chownSync(join(root, home), id, id);

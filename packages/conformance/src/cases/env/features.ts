@@ -83,11 +83,10 @@ export const featureCases: Case[] = clause(
   },
   {
     id: "feature.suspend",
-    title: "an env that cannot be suspended says so, and carries on",
-    async run({ open }) {
+    title: "an env can be suspended and resumed, or says that it cannot and carries on",
+    async run({ open, create }) {
       const { env, prints } = await open();
-      if (env.supports("suspend"))
-        throw new Skip("The suite has no way to resume an env, and would leave it suspended.");
+      if (env.supports("suspend")) return void (await must((await create({ resume: await must(env.suspend()) })).connect()));
       await fails(env.suspend(), "not_supported");
       await prints("echo on", "on\n");
       throw unsupported("suspend");

@@ -1,0 +1,41 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { unwrap } from "@execenv/core";
+import { unavailable } from "@execenv/lab";
+import { expect, test } from "vitest";
+import { createLaneEnv } from "./conformance/lanes.ts";
+import { CHECKOUT } from "./root-package.ts";
+
+const PAGE = join(CHECKOUT, "docs/features.md");
+const FEATURES = ["isolation", "pty", "ports", "suspend", "withoutSymlinks"];
+
+/** Each row's title, its lab lane, and for an env that attaches, its options by the owner's handle. */
+const ROWS = [
+  ["Host", "host"],
+  ["SSH", "ssh"],
+  ["Docker", "docker"],
+  ["Docker, attached", "docker", ({ id }) => ({ image: undefined, container: id })],
+  ["Kubernetes", "k8s"],
+  ["E2B", "e2b"],
+  ["E2B, attached", "e2b", ({ sandboxId }) => ({ template: undefined, sandboxId })],
+  ["adb", "adb"],
+  ["`createCommandEnv`", "busybox"],
+  ["`createCommandEnv`, with [no relay](ports.md#the-way-to-the-server)", "dash-gnu"],
+];
+
+const row = (cells) => `| ${cells.join(" | ")} |\n`;
+
+async function rowOf([title, lane, attachTo]) {
+  await using owner = createLaneEnv(lane);
+  await using env = attachTo ? createLaneEnv(lane, attachTo(unwrap(await owner.connect()))) : owner;
+  unwrap(await env.connect());
+  return row([title, ...FEATURES.map((feature) => (env.supports(feature) ? "yes" : "no"))]);
+}
+
+test("the table of features is what each lane answers", async (context) => {
+  const obstacle = ROWS.map(([, lane]) => unavailable(lane)).find(Boolean);
+  context.skip(obstacle !== undefined, obstacle);
+  const head = `${row(["Lane", ...FEATURES.map((name) => `\`${name}\``)])}|${"---|".repeat(FEATURES.length + 1)}\n`;
+  const table = head + (await Promise.all(ROWS.map(rowOf))).join("");
+  await expect(readFileSync(PAGE, "utf8").replace(/^(\|.*\n)+/m, table)).toMatchFileSnapshot(PAGE);
+});

@@ -1,0 +1,69 @@
+import { spawn } from "node:child_process";
+import { randomInt } from "node:crypto";
+import { readlinkSync } from "node:fs";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { unwrap } from "@execenv/core";
+import { unavailable } from "@execenv/lab";
+import { test } from "vitest";
+import { FACTORIES } from "./conformance/lanes.ts";
+import { descendantsOf, listProcesses } from "./leases/processes.ts";
+import { TARGETS } from "./leases/targets.ts";
+
+// Some targets are the lab's docker, k8s, e2b and adb, which start only for a file that names them.
+const CLIENT = fileURLToPath(new URL("leases/client.js", import.meta.url));
+const LEASE_MS = 3000;
+const GONE_WITHIN = { timeout: 15_000, interval: 500 };
+const SOON = { timeout: 30_000, interval: 250 };
+
+/** Starts a client in a process of its own. `left` gives those of the processes that it had then, near or far, that live. */
+async function startClient({ expect, onTestFinished }, { type, options }) {
+  const before = new Set(listProcesses().map(({ id }) => id));
+  const seconds = `600.${randomInt(1e5, 1e6)}`;
+  const order = JSON.stringify({ type, options: { ...options, leaseMs: LEASE_MS }, seconds });
+  const client = spawn(process.execPath, [CLIENT, order], { stdio: ["pipe", "pipe", "inherit"] });
+  onTestFinished(() => void client.kill("SIGKILL"));
+  const { value: line } = await createInterface(client.stdout)[Symbol.asyncIterator]().next();
+  const made = JSON.parse(line);
+
+  const sleeps = () => listProcesses().filter(({ command }) => command === `sleep ${seconds}`);
+  await expect.poll(sleeps, SOON).toHaveLength(made.sleeps);
+  const [all, [{ namespace }]] = [listProcesses(), sleeps()];
+  const isApart = namespace !== readlinkSync("/proc/self/ns/pid");
+  const onTarget = isApart ? all.filter((each) => each.namespace === namespace && !before.has(each.id)) : sleeps();
+  const ids = new Set([...onTarget, ...descendantsOf(client.pid, all)].map(({ id }) => id));
+  return { ...made, kill: () => client.kill("SIGKILL"), left: () => listProcesses().filter(({ id }) => ids.has(id)) };
+}
+
+test.concurrent.for(Object.keys(TARGETS))(
+  "%s: a client that is killed leaves nothing 15 s later, and a live one loses nothing",
+  { timeout: 180_000 },
+  async (name, context) => {
+    const { expect, onTestFinished } = context;
+    const [need, start] = TARGETS[name];
+    const obstacle = unavailable(need);
+    context.skip(obstacle !== undefined, obstacle);
+    const lane = await start();
+    onTestFinished(async () => void (await lane.stop?.()));
+
+    const victim = await startClient(context, lane);
+    onTestFinished(async () => void (await lane.remove?.(victim.handle)));
+    const live = FACTORIES[lane.type]({ ...lane.options, leaseMs: LEASE_MS });
+    onTestFinished(() => live.destroy());
+    const file = unwrap(await live.createTempFile());
+    const job = unwrap(await live.startBackground("sleep 600"));
+    const command = live.execStream("read -r code; exit $code", { stdin: "pipe" });
+    expect(await (lane.isRunning?.(victim.handle) ?? live.exists(victim.file).then(unwrap))).toBe(true);
+
+    victim.kill();
+    await expect.poll(victim.left, GONE_WITHIN).toEqual([]);
+    if (lane.isRunning) await expect.poll(() => lane.isRunning(victim.handle), SOON).toBe(false);
+    else expect(unwrap(await live.exists(victim.file))).toBe(false);
+    if (name === "host") expect(unwrap(await live.exists(victim.cwd))).toBe(false);
+
+    expect(unwrap(await live.exists(file))).toBe(true);
+    expect(unwrap(await live.pollBackground(job)).running).toBe(true);
+    unwrap(await command.write("7\n"));
+    expect(unwrap(await command.wait())).toEqual({ exitCode: 7 });
+  },
+);

@@ -1,0 +1,78 @@
+import { unwrap } from "@execenv/core";
+import { labDocker, labE2b, labLanes, unavailable } from "@execenv/lab";
+import Docker from "dockerode";
+import { Sandbox } from "e2b";
+import { describe, test } from "vitest";
+import { createLaneEnv } from "./conformance/lanes.ts";
+import { CHECKOUT } from "./root-package.ts";
+import { runProgram } from "./run-program.ts";
+
+const container = ({ id }) => new Docker({ socketPath: labDocker().dockerHost.slice("unix://".length) }).getContainer(id);
+const e2bAccess = () => ({ ...labE2b(), debug: false });
+
+const SERVICES = [
+  {
+    lane: "docker",
+    need: "own-docker",
+    stateOf: async (handle) => (await container(handle).inspect()).State.Status,
+    remove: (handle) => container(handle).remove({ force: true, v: true }),
+  },
+  {
+    lane: "e2b",
+    need: "e2b",
+    stateOf: async ({ sandboxId }) => (await Sandbox.getInfo(sandboxId, e2bAccess())).state,
+    remove: ({ sandboxId }) => Sandbox.kill(sandboxId, e2bAccess()),
+  },
+];
+
+describe.concurrent.for(SERVICES)("$lane", ({ lane, need, stateOf, remove }) => {
+  async function suspendedElsewhere(context) {
+    const obstacle = unavailable(need);
+    context.skip(obstacle !== undefined, obstacle);
+    const argv = [process.execPath, "test/suspend/first-owner.js", JSON.stringify(labLanes()[lane])];
+    const handle = JSON.parse(await runProgram(argv, { cwd: CHECKOUT }));
+    context.onTestFinished(() => remove(handle).catch(() => {}));
+    context.expect(await stateOf(handle)).toBe("paused");
+    function resume(options = {}) {
+      const env = createLaneEnv(lane, { resume: handle, ...options });
+      context.onTestFinished(() => env.destroy());
+      return env;
+    }
+    return { handle, resume };
+  }
+
+  test("another process resumes the sandbox with its files and its job, and removes it", async (context) => {
+    const { expect } = context;
+    const { handle, resume } = await suspendedElsewhere(context);
+    expect(JSON.stringify(handle)).not.toMatch(/a-secret|until|e2b_/);
+    const env = resume();
+    expect(unwrap(await env.readTextFile("notes"))).toBe("kept");
+    const [job] = unwrap(await env.listBackground());
+    expect(job.running).toBe(true);
+    unwrap(await env.writeFile("go", ""));
+    expect(unwrap(await env.pollBackground(job.id, { waitMs: 20_000 })).stdout).toBe("a-secret\n");
+    await env.destroy();
+    await expect(stateOf(handle)).rejects.toThrow(/no such container|not found/i);
+  });
+
+  test("a resume that fails leaves the sandbox suspended, for the next", async (context) => {
+    const { expect } = context;
+    const { handle, resume } = await suspendedElsewhere(context);
+    const failing = resume({ init: "exit 3" });
+    expect((await failing.connect()).error).toMatchObject({ code: "connect_failed", reason: "init_failed" });
+    await failing.destroy();
+    expect(await stateOf(handle)).toBe("paused");
+    expect(unwrap(await resume().listBackground())).toMatchObject([{ running: true }]);
+  });
+
+  test("a handle that was changed is invalid, and one whose sandbox was removed is environment_lost", async (context) => {
+    const { expect } = context;
+    const { handle, resume } = await suspendedElsewhere(context);
+    for (const change of [{ tempName: "../.." }, { id: "../x", sandboxId: "../x" }]) {
+      expect((await resume({ resume: { ...handle, ...change } }).connect()).error).toMatchObject({ code: "invalid" });
+    }
+    expect(await stateOf(handle)).toBe("paused");
+    await remove(handle);
+    expect((await resume().exec("true")).error).toMatchObject({ code: "environment_lost", retryable: false });
+  });
+});
