@@ -44,10 +44,10 @@ test.concurrent.for(Object.keys(TARGETS))(
     const obstacle = unavailable(need);
     context.skip(obstacle !== undefined, obstacle);
     const lane = await start();
-    onTestFinished(async () => void (await lane.stop?.()));
+    onTestFinished(() => lane.stop?.());
 
     const victim = await startClient(context, lane);
-    onTestFinished(async () => void (await lane.remove?.(victim.handle)));
+    onTestFinished(() => lane.remove?.(victim.handle));
     const live = FACTORIES[lane.type]({ ...lane.options, leaseMs: LEASE_MS });
     onTestFinished(() => live.destroy());
     const file = unwrap(await live.createTempFile());

@@ -94,18 +94,23 @@ describe.concurrent.for(Object.keys(WAYS))("by way of %s", (way) => {
   if (/nc$|^bash$/.test(way)) return;
 
   test("a server that has closed its side still gets what the client sends", async (context) => {
-    let received;
-    const dial = await forward(context, await WAYS[way](context), (socket) => (received = buffer(socket.end("done"))));
+    const received = [];
+    const dial = await forward(context, await WAYS[way](context), (socket) =>
+      received.push(buffer(socket.end("done"))),
+    );
     const socket = dial();
     await once(socket.resume(), "end");
     socket.end("late");
-    context.expect(String(await received)).toBe("late");
+    context.expect(String(await received[0])).toBe("late");
   });
 });
 
 test("without a relay, the error says what to install", async (context) => {
   await using env = await inUserland(context, { userland: "dash-gnu" });
   const { error } = await env.forwardPort(8080);
-  context.expect(error).toMatchObject({ code: "not_supported", message: context.expect.stringMatching(/Install perl, python3, nc or bash/) });
+  context.expect(error).toMatchObject({
+    code: "not_supported",
+    message: context.expect.stringMatching(/Install perl, python3, nc or bash/),
+  });
   context.expect(env.supports("ports")).toBe(false);
 });

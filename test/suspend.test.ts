@@ -7,7 +7,8 @@ import { createLaneEnv } from "./conformance/lanes.ts";
 import { CHECKOUT } from "./root-package.ts";
 import { runProgram } from "./run-program.ts";
 
-const container = ({ id }) => new Docker({ socketPath: labDocker().dockerHost.slice("unix://".length) }).getContainer(id);
+const container = ({ id }) =>
+  new Docker({ socketPath: labDocker().dockerHost.slice("unix://".length) }).getContainer(id);
 const e2bAccess = () => ({ ...labE2b(), debug: false });
 
 const SERVICES = [

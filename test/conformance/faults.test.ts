@@ -68,7 +68,9 @@ test.for(SHARED_LANES.filter((name) => name !== "host" && !OTHER_LOGIN_SHELLS.in
     expectReport(
       await suite.run({ filter: "transport." }),
       [...CUTS, ...STALLS, LOSS],
-      type === "ssh" ? [LOSS] : [...STALLS, LOSS, "transport.cut-pty", ...(name === "dash-gnu" ? ["transport.cut-port"] : [])],
+      type === "ssh"
+        ? [LOSS]
+        : [...STALLS, LOSS, "transport.cut-pty", ...(name === "dash-gnu" ? ["transport.cut-port"] : [])],
     );
   },
 );

@@ -10,7 +10,9 @@ export function listProcesses() {
         const [state, parent, ...rest] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
         const command = readFileSync(`/proc/${pid}/cmdline`, "utf8").replaceAll("\0", " ").trim();
         const namespace = readlinkSync(`/proc/${pid}/ns/pid`);
-        return state === "Z" ? [] : { pid: Number(pid), parent: Number(parent), id: `${pid}@${rest[17]}`, command, namespace };
+        return state === "Z"
+          ? []
+          : { pid: Number(pid), parent: Number(parent), id: `${pid}@${rest[17]}`, command, namespace };
       } catch {
         return [];
       }

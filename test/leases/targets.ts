@@ -34,7 +34,10 @@ async function inUserland(userland) {
   return { type: "command", options: { argv: target.argv, cwd: target.cwd }, stop: () => target.stop() };
 }
 
-const attached = (lane, options) => ({ type: lane, options: { ...labLanes()[lane].options, image: undefined, template: undefined, ...options } });
+const attached = (lane, options) => ({
+  type: lane,
+  options: { ...labLanes()[lane].options, image: undefined, template: undefined, ...options },
+});
 
 /**
  * By name: what `unavailable` is asked, and a function that gives a lane on which no other test works. Where each env
@@ -75,7 +78,11 @@ export const TARGETS = {
   "docker, attached": [
     "own-docker",
     async () => {
-      const settings = { Image: labDocker().images.busybox, Entrypoint: ["sleep", "600"], HostConfig: { NetworkMode: "none" } };
+      const settings = {
+        Image: labDocker().images.busybox,
+        Entrypoint: ["sleep", "600"],
+        HostConfig: { NetworkMode: "none" },
+      };
       const container = await docker().createContainer(settings);
       await container.start();
       return { ...attached("docker", { container: container.id, cwd: "/" }), stop: () => removeContainer(container) };
@@ -93,7 +100,16 @@ export const TARGETS = {
     "own-k8s",
     async () => {
       const pod = `test-${randomUUID()}`;
-      await kubectl("run", pod, `--image=${labCluster().images.gnu}`, "--restart=Never", "--command", "--", "sleep", "600");
+      await kubectl(
+        "run",
+        pod,
+        `--image=${labCluster().images.gnu}`,
+        "--restart=Never",
+        "--command",
+        "--",
+        "sleep",
+        "600",
+      );
       await kubectl("wait", `pod/${pod}`, "--for=condition=Ready", "--timeout=60s");
       return { ...attached("k8s", { pod }), stop: () => removePod({ pod }) };
     },

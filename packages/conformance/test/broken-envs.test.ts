@@ -19,7 +19,9 @@ const forwardingBy = (join, options = { allowHalfOpen: true }) =>
   async function forwardPort(port) {
     const host = "127.0.0.1";
     const quiet = (socket) => socket.on("error", () => {});
-    const server = createServer(options, (near) => join(quiet(near), quiet(connect({ host, port, ...options })))).unref();
+    const server = createServer(options, (near) =>
+      join(quiet(near), quiet(connect({ host, port, ...options }))),
+    ).unref();
     await once(server.listen(0, host), "listening");
     return ok({ host, port: server.address().port, close: async () => void server.close() });
   };

@@ -20,9 +20,8 @@ export function createDockerEnv(options: DockerOptions): ExecutionEnv {
   return createPosixEnv({
     ...commonOptionsOf(checked),
     kind: "docker",
-    features: ["pty"],
     isolated: true,
-    features: checked.container === undefined ? ["suspend"] : [],
+    features: checked.container === undefined ? ["pty", "suspend"] : ["pty"],
     // dockerode is slow to load, so a program that never connects does not load it.
     provision: async (context) => (await import("./provision.ts")).provisionDocker(checked, context),
   });

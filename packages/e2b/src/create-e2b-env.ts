@@ -21,9 +21,8 @@ export function createE2bEnv(options: E2bOptions = {}): ExecutionEnv {
   return createPosixEnv({
     ...commonOptionsOf(checked),
     kind: "e2b",
-    features: ["pty"],
     isolated: true,
-    features: checked.sandboxId === undefined ? ["suspend"] : [],
+    features: checked.sandboxId === undefined ? ["pty", "suspend"] : ["pty"],
     // The SDK is slow to load, so a program that never connects does not load it.
     provision: async (context) => (await import("./provision.ts")).provisionE2b(checked, access, context),
   });

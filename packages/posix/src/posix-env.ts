@@ -76,7 +76,11 @@ async function open(provision: Provision, options: OpenOptions, context: OpenCon
 
   const processes = new Processes(link, dialect);
   const files = createFileBackend(link, dialect);
-  const terminals = { transport: target.transport, keepAliveMs: target.keepAliveMs, connectTimeoutMs: context.connectTimeoutMs };
+  const terminals = {
+    transport: target.transport,
+    keepAliveMs: target.keepAliveMs,
+    connectTimeoutMs: context.connectTimeoutMs,
+  };
   const commands = createCommandBackend(link, dialect, processes, options.pty ? terminals : undefined);
   tenancy.lease = new Lease({ link, dialect, processes, target, terms, logger });
   await untilAborted(tenancy.lease.begin(!isResumed), abortSignal);

@@ -13,7 +13,12 @@ const REST_MS = 5;
 const BURST_LENGTH = 4;
 
 /** Commands as requests to the engine's shells, each in one round trip. */
-export function createCommandBackend(link: Link, dialect: Dialect, processes: Processes, terminals: Terminals | undefined): CommandBackend {
+export function createCommandBackend(
+  link: Link,
+  dialect: Dialect,
+  processes: Processes,
+  terminals: Terminals | undefined,
+): CommandBackend {
   let lastEnd = Number.NEGATIVE_INFINITY;
   let burst = 0;
   const noteEnd = (): void => void (lastEnd = performance.now());

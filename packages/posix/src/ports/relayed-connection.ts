@@ -1,4 +1,5 @@
 import { Duplex } from "node:stream";
+import { callbackify } from "node:util";
 import { type CommandBackend, failure, type StartedCommand } from "@execenv/core/adapter";
 import type { RelayProgram } from "./relay-programs.ts";
 
@@ -52,12 +53,12 @@ export class RelayedConnection extends Duplex {
   }
 
   override _write(data: Buffer, _encoding: string, done: Done): void {
-    (this.#command?.write(data) ?? Promise.resolve()).then(() => done(), done);
+    callbackify(async () => this.#command?.write(data))(done);
   }
 
   override _final(done: Done): void {
     if (!this.#passesEnd) this.#silence = setTimeout(() => this.#giveUpOnServer(), SILENCE_AFTER_END_MS);
-    (this.#command?.closeStdin() ?? Promise.resolve()).then(() => done(), done);
+    callbackify(async () => this.#command?.closeStdin())(done);
   }
 
   /** After both directions have ended, the relay still has the last of the input to pass on, and ends by itself. */

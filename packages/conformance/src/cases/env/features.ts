@@ -86,7 +86,11 @@ export const featureCases: Case[] = clause(
     title: "an env can be suspended and resumed, or says that it cannot and carries on",
     async run({ open, create }) {
       const { env, prints } = await open();
-      if (env.supports("suspend")) return void (await must((await create({ resume: await must(env.suspend()) })).connect()));
+      if (env.supports("suspend")) {
+        const next = await create({ resume: await must(env.suspend()) });
+        await must(next.connect());
+        return;
+      }
       await fails(env.suspend(), "not_supported");
       await prints("echo on", "on\n");
       throw unsupported("suspend");

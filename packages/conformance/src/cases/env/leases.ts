@@ -54,7 +54,8 @@ export const leaseCases: Case[] = clause(
   },
   {
     id: "transport.lease-lapse",
-    title: "after an outage that outlasts the lease, the sandbox is lost, or else the env's commands and files are gone",
+    title:
+      "after an outage that outlasts the lease, the sandbox is lost, or else the env's commands and files are gone",
     async run(context) {
       const stall = context.fault("stallTransport");
       const site = await openLeased(context);
@@ -62,7 +63,7 @@ export const leaseCases: Case[] = clause(
       await delay(LAPSE_MS, undefined, { signal: context.ended }).finally(recover);
       await awaitLink(site);
       const found = await site.env.exists(site.file);
-      if (!found.ok) return void (await fails(found, "environment_lost"));
+      if (!found.ok) return assert.equal(found.error.code, "environment_lost");
       assert.equal(found.value, false, "The temporary file is still there.");
       assert.ok(!(await isRunning(site, site.pid)), "The background command is still running.");
     },
