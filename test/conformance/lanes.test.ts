@@ -8,7 +8,7 @@ import { registerSlowCases } from "./slow.ts";
 
 /** A login shell only starts `sh`, so it can affect no more than these. `execenv conformance` runs the rest too. */
 const INHERITED =
-  /^(exit|process|variables|stdin|held|connect|names)\.|^(home\.measured|timeout\.kills|write\.sizes|background\.process|pty\.(output|interrupt)|port\.conversation)$/;
+  /^(exit|process|variables|stdin|held|connect|names)\.|^(home\.measured|timeout\.kills|write\.sizes|background\.process|pty\.(output|interrupt)|forward\.conversation)$/;
 const isInherited = (each) => isPlain(each) && INHERITED.test(each.id);
 
 for (const name of SHARED_LANES) {

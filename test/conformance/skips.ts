@@ -25,7 +25,7 @@ export const SKIPS_WITHOUT_TERMINALS = ["feature.pty", ...TERMINALS.map((name) =
 const PORTS = "conversation half-close many back-pressure no-server close invalid".split(" ");
 
 /** What `dash-gnu` skips as well: it has no program that could open a socket. */
-export const SKIPS_WITHOUT_PORTS = ["feature.ports", ...PORTS.map((name) => `port.${name}`)];
+export const SKIPS_WITHOUT_PORTS = ["feature.ports", ...PORTS.map((name) => `forward.${name}`)];
 
 /** The plain cases that skip for root. */
 export const SKIPS_OF_ROOT = [...PERMISSIONS, ...NOT_SUPPORTED];

@@ -153,12 +153,12 @@ const FAULTS = [
     (inner) => ({ supports: (name) => name === "suspend" || inner.supports(name) }),
   ],
   [
-    "port.half-close",
+    "forward.half-close",
     "ends a connection when one side closes",
     () => ({ forwardPort: forwardingBy((near, far) => near.pipe(far).pipe(near), { allowHalfOpen: false }) }),
   ],
   [
-    "port.back-pressure",
+    "forward.back-pressure",
     "reads a server at full speed",
     () => ({ forwardPort: forwardingBy((near, far) => near.pipe(far).on("data", (data) => near.write(data))) }),
   ],

@@ -26,7 +26,7 @@ clean_up() {
   for folder; do
     # Once a command has removed one, anyone may have put something under its name.
     # shellcheck disable=SC3067 # Every shell that we run on has -O.
-    [ -O "$folder" ] && [ ! -L "$folder" ] || continue
+    if [ ! -O "$folder" ] || [ -L "$folder" ]; then continue; fi
     rm -rf "$folder" || { chmod -R u+rwx "$folder"; rm -rf "$folder"; }
   done
 }

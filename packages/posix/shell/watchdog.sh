@@ -2,6 +2,7 @@
 # Ends an env whose client is gone, from a session of its own that holds nothing of a channel. It answers in one line.
 # The client renews the lease with URG and calls it off with WINCH: neither harms a process that has taken this pid.
 
+. ./dialect.sh
 . ./protocol.sh
 . ./processes.sh
 . ./jobs.sh

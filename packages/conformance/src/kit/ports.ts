@@ -18,13 +18,13 @@ const ATTEMPTS = 20;
 /** Ends by itself under a broken env. */
 const PERL_LISTENER = `use Socket; alarm 100; $SIG{CHLD} = "IGNORE";
 socket(S, AF_INET, SOCK_STREAM, 0) && bind(S, pack_sockaddr_in($ARGV[0], INADDR_LOOPBACK)) && listen(S, 128) or die $!;
-for (;;) { accept(C, S) or next; next if fork; $SIG{CHLD} = "DEFAULT"; open STDIN, "<&C"; open STDOUT, ">&C"; exec "sh", "serve" }`;
+for (;;) { accept(C, S) or next; if (fork) { close C; next } $SIG{CHLD} = "DEFAULT"; open STDIN, "<&C"; open STDOUT, ">&C"; exec "sh", "serve" }`;
 
 /** Commands that run `sh serve` for each connection to a port, each after a test of whether the target has it. */
 const LISTENERS: readonly (readonly [test: string, listen: (port: number) => string])[] = [
   ["perl -MSocket -e 1", (port) => `perl -e ${quote(PERL_LISTENER)} ${port}`],
   ["nc --help 2>&1 | grep -q '^-L'", (port) => `nc -s 127.0.0.1 -p ${port} -L sh serve`],
-  ["nc --help 2>&1 | grep -q -e '-l twice'", (port) => `nc -ll -p ${port} 127.0.0.1 -e sh serve`],
+  ["nc --help 2>&1 | grep -q 'use -ll'", (port) => `nc -ll -p ${port} 127.0.0.1 -e sh serve`],
 ];
 
 /** A port that a case has found free on the target's loopback, and may put a server on. */
@@ -63,7 +63,7 @@ async function findListener({ succeeds }: Site): Promise<(port: number) => strin
   if (await succeeds("cat /proc/net/tcp >/dev/null")) {
     for (const [test, listen] of LISTENERS) if (await succeeds(test)) return listen;
   }
-  throw new Skip("The suite's server needs /proc/net/tcp, and perl or the nc of toybox or BusyBox.");
+  throw new Skip("The suite's server needs /proc/net/tcp, and perl or the nc of toybox or Debian's BusyBox.");
 }
 
 function hasSocket(port: number, rest: string): string {

@@ -78,6 +78,7 @@ export class Session implements ConformanceSession {
     const folders = await shared;
     const owner = new EnvOwner(this.#suite.create);
     const ended = new AbortController();
+    setMaxListeners(0, ended.signal);
     let site: Site | undefined;
 
     const failures: unknown[] = [];

@@ -17,7 +17,7 @@ const FLOOD_MIB = 48;
 export const portCases: Case[] = clause(
   "Ports: forwardPort gives a loopback port that reaches a server on the target's loopback, with many connections, half-close and back-pressure.",
   {
-    id: "port.conversation",
+    id: "forward.conversation",
     title: "either side may speak first, and the server's close is the client's end",
     async run({ open, ended }) {
       const socket = dial(await forwardTo(await open(), GREETER), ended);
@@ -27,7 +27,7 @@ export const portCases: Case[] = clause(
     },
   },
   {
-    id: "port.half-close",
+    id: "forward.half-close",
     title: "a client that has closed its side gets the whole answer, and no byte changes either way",
     async run({ open, ended }) {
       const sent = Buffer.concat([ALL_BYTES, randomBytes(2 * MIB)]);
@@ -36,7 +36,7 @@ export const portCases: Case[] = clause(
     },
   },
   {
-    id: "port.many",
+    id: "forward.many",
     title: "many connections are open at once, each gets its own answer, and commands still run",
     async run({ open, ended }) {
       const site = await open();
@@ -55,7 +55,7 @@ export const portCases: Case[] = clause(
     },
   },
   {
-    id: "port.back-pressure",
+    id: "forward.back-pressure",
     title: "a client that pauses stops its server, not the env or another connection, and then gets every byte",
     async run({ open, ended }) {
       const site = await open();
@@ -73,7 +73,7 @@ export const portCases: Case[] = clause(
     },
   },
   {
-    id: "port.no-server",
+    id: "forward.no-server",
     title: "a connection is reset while nothing listens, and a server that starts later is reached",
     async run({ open, ended }) {
       const port = await reservePort(await open());
@@ -84,7 +84,7 @@ export const portCases: Case[] = clause(
     },
   },
   {
-    id: "port.close",
+    id: "forward.close",
     title: "close and destroy each reset the connections and free the local port",
     async run({ open, ended }) {
       const site = await open();
@@ -105,7 +105,7 @@ export const portCases: Case[] = clause(
     },
   },
   {
-    id: "port.invalid",
+    id: "forward.invalid",
     title: "a port that is out of range, or a local one that is taken, is invalid",
     async run(context) {
       const { env } = context;
