@@ -3,7 +3,7 @@ export const NEEDS_SMALL_DISK = ["staging.no-space", "rename.across-disks"];
 /** Only an env that has created its sandbox, in Docker or E2B, runs these. */
 export const NEED_SUSPEND = [
   "feature.suspend",
-  ...["resume", "ownership", "outlasts-lease", "foreign-handle"].map((name) => `suspend.${name}`),
+  ...["resume", "ownership", "busy", "outlasts-lease", "foreign-handle"].map((name) => `suspend.${name}`),
 ];
 
 const NOT_SUPPORTED = [...NEED_SUSPEND, "feature.without-symlinks"];

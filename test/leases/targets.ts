@@ -34,10 +34,10 @@ async function inUserland(userland) {
   return { type: "command", options: { argv: target.argv, cwd: target.cwd }, stop: () => target.stop() };
 }
 
-const attached = (lane, options) => ({
-  type: lane,
-  options: { ...labLanes()[lane].options, image: undefined, template: undefined, ...options },
-});
+function attached(type, options) {
+  const { image: _image, template: _template, ...access } = labLanes()[type].options;
+  return { type, options: { ...access, ...options } };
+}
 
 /**
  * By name: what `unavailable` is asked, and a function that gives a lane on which no other test works. Where each env

@@ -1,4 +1,3 @@
-import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RemoteExecutionError } from "@execenv/core";
 import { failure, show } from "@execenv/core/adapter";
@@ -9,6 +8,7 @@ import type { Daemon } from "../daemon/daemon.ts";
 import { explain, hasStatus } from "../errors.ts";
 import { toChannel } from "../exec/channel.ts";
 import { runToEnd } from "../exec/run.ts";
+import { ExecStarts } from "../exec/starts.ts";
 import { resizeExec, withTerminal } from "../exec/terminal.ts";
 
 export const SHORT_ID_LENGTH: number = 12;
@@ -24,12 +24,14 @@ const KILLED = 137;
 export class Container {
   readonly info: ContainerInspectInfo;
   readonly name: string;
+  readonly starts: ExecStarts;
   readonly #daemon: Daemon;
   #diagnosis: Promise<RemoteExecutionError | undefined> | undefined;
 
   constructor(daemon: Daemon, info: ContainerInspectInfo) {
     this.#daemon = daemon;
     this.info = info;
+    this.starts = new ExecStarts(daemon);
     this.name = info.Name.replace(/^\//, "");
   }
 
@@ -53,8 +55,11 @@ export class Container {
       const loss = await this.#loss(abortSignal);
       if (loss) throw loss;
       const start = { hijack: true, _body: { Detach: false, Tty: terminal } };
-      const connection: Duplex = await exec.start(start);
-      const channel = toChannel(connection, (firstWords) => this.#exitCode(exec.id, firstWords), terminal);
+      const channel = await this.starts.start(
+        exec.id,
+        () => exec.start(start),
+        (connection) => toChannel(connection, (firstWords) => this.#exitCode(exec.id, firstWords), terminal),
+      );
       return terminal ? { ...channel, resize: (size) => resizeExec(this.#daemon, exec.id, size) } : channel;
     } catch (thrown) {
       throw hasStatus(thrown, 409) && /paused/i.test(thrown.message)

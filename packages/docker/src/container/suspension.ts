@@ -20,11 +20,11 @@ export async function wake(daemon: Daemon, handle: EnvHandle, abortSignal: Abort
 }
 
 /** After a failure the daemon is asked how things stand, since only the answer may have been lost. */
-export async function setPaused(daemon: Daemon, { info, name }: Container, paused: boolean): Promise<void> {
+export async function setPaused(daemon: Daemon, { info, name, starts }: Container, paused: boolean): Promise<void> {
   const limit = AbortSignal.timeout(REQUEST_LIMIT_MS);
   const action = paused ? "pause" : "unpause";
   try {
-    await daemon.api(limit).getContainer(info.Id)[action]();
+    await starts.between(() => daemon.api(limit).getContainer(info.Id)[action](), limit);
   } catch (thrown) {
     const now = await inspect(daemon, info.Id, limit);
     const loss = lossOf(name, info.State.StartedAt, now);

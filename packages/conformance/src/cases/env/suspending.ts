@@ -5,7 +5,7 @@ import { awaitOutput, outcomeOf, startJob } from "../../kit/background.ts";
 import { type Case, clause } from "../../kit/case.ts";
 import { type CaseContext, Skip } from "../../kit/context.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
-import { awaitFile, lingerAs } from "../../kit/shell-text.ts";
+import { awaitFile, LINGER, lingerAs } from "../../kit/shell-text.ts";
 import { createSite, type Site } from "../../kit/site.ts";
 import { assertGone, assertRunning } from "../../kit/target.ts";
 
@@ -73,6 +73,19 @@ export const suspendingCases: Case[] = clause(
       const late = await context.create({ resume: last });
       assert.equal((await fails(late.connect(), "environment_lost")).retryable, false);
       await fails(late.exec("true"), "environment_lost");
+    },
+  },
+  {
+    id: "suspend.busy",
+    title: "a suspend in the middle of a burst of calls ends each of them, and the sandbox wakes",
+    async run(context) {
+      let site = await openSuspendable(context);
+      await forEach([0, 15, 30, 60, 120], async (afterMs) => {
+        const calls = Array.from({ length: 6 }, () => site.exec(LINGER));
+        await delay(afterMs);
+        site = await resumeAfter(context, site, () => forEach(calls, (call) => fails(call, "destroyed")));
+        await site.prints("echo awake", "awake\n");
+      });
     },
   },
   {
