@@ -1,8 +1,13 @@
-import type { EnvHandle } from "@execenv/core";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { EnvError, EnvHandle } from "@execenv/core";
 import { failure, show, throwIfAborted } from "@execenv/core/adapter";
 import type { Daemon } from "../daemon/daemon.ts";
 import { explain } from "../errors.ts";
+import { runToEnd } from "../exec/run.ts";
 import { Container, inspect, lossOf, REQUEST_LIMIT_MS } from "./container.ts";
+
+const CATCH_UP_MS = 15_000;
+const POLL_MS = 20;
 
 /** Thaws the container of a handle. It must be the run that was paused: another has none of its processes. */
 export async function wake(daemon: Daemon, handle: EnvHandle, abortSignal: AbortSignal): Promise<Container> {
@@ -16,7 +21,25 @@ export async function wake(daemon: Daemon, handle: EnvHandle, abortSignal: Abort
   throwIfAborted(abortSignal);
   const container = new Container(daemon, info);
   if (info.State.Paused) await setPaused(daemon, container, false);
+  await catchUp(container);
   return container;
+}
+
+/**
+ * The daemon applies the runtime's reports late and in order, so that of a recent pause can mark the container as paused
+ * once more. The end of an exec is reported behind them. Any other failure is left for the connect to meet.
+ */
+async function catchUp(container: Container): Promise<void> {
+  const limit = AbortSignal.timeout(CATCH_UP_MS);
+  while (!limit.aborted) {
+    try {
+      await runToEnd(await container.exec(["sh", "-c", ":"], undefined, limit), limit);
+      return;
+    } catch (thrown) {
+      if ((thrown as EnvError).reason !== "paused") return;
+      await sleep(POLL_MS);
+    }
+  }
 }
 
 /** After a failure the daemon is asked how things stand, since only the answer may have been lost. */
