@@ -5,7 +5,7 @@ import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { unwrap } from "@execenv/core";
 import { unavailable } from "@execenv/lab";
-import { test } from "vitest";
+import { test, vi } from "vitest";
 import { FACTORIES } from "./conformance/lanes.ts";
 import { descendantsOf, listProcesses } from "./leases/processes.ts";
 import { TARGETS } from "./leases/targets.ts";
@@ -15,6 +15,9 @@ const CLIENT = fileURLToPath(new URL("leases/client.js", import.meta.url));
 const LEASE_MS = 3000;
 const GONE_WITHIN = { timeout: 15_000, interval: 500 };
 const SOON = { timeout: 30_000, interval: 250 };
+
+// Each mostly waits for its lease to lapse.
+vi.setConfig({ maxConcurrency: 8 });
 
 /** Starts a client in a process of its own. `left` gives those of the processes that it had then, near or far, that live. */
 async function startClient({ expect, onTestFinished }, { type, options }) {

@@ -25,7 +25,7 @@ test("every case has an id of its own, a title and a clause", () => {
   for (const { id, title, clause } of cases) {
     expect(id).toMatch(/^[a-z]+\.[a-z]+(-[a-z]+)*$/);
     expect(title).toMatch(/^\S+( \S+){3,}$/);
-    expect(clause).toMatch(/^(Commands|Files|Paths|Errors|Options|Life cycle|Features): .+\.$/);
+    expect(clause).toMatch(/^(Commands|Files|Paths|Errors|Options|Terminals|Ports|Life cycle|Features): .+\.$/);
   }
 });
 

@@ -94,10 +94,10 @@ test("hundreds of calls can share a signal without a warning of a leak", async (
   expect(warn).not.toHaveBeenCalled();
 });
 
-test("a bad common option throws before any I/O, and a lease is refused, not ignored", async () => {
+test("a bad common option throws before any I/O", () => {
   const open = vi.fn();
   expect(() => defineEnv({ kind: "test", options: { homeDir: "relative" }, open })).toThrow(ConfigError);
-  expect((await defineEnv({ kind: "test", options: { leaseMs: 1 }, open }).connect()).error.code).toBe("not_supported");
+  expect(() => defineEnv({ kind: "test", options: { leaseMs: 0 }, open })).toThrow(ConfigError);
   expect(open).not.toHaveBeenCalled();
 });
 

@@ -19,7 +19,13 @@ test("a new container is locked down, says who owns it, and does not show the en
   expect(info.Config.Labels).toMatchObject({ team: "red", "execenv.pid": String(process.pid) });
   expect(info.Config.Healthcheck.Test).toEqual(["NONE"]);
   const handle = { version: 1, kind: "docker", dockerHost: labDocker().dockerHost, owned: true };
-  expect(unwrap(await env.connect())).toEqual({ ...handle, id: info.Id, name: info.Name.slice(1) });
+  expect(unwrap(await env.connect())).toEqual({
+    ...handle,
+    id: info.Id,
+    name: info.Name.slice(1),
+    startedAt: info.State.StartedAt,
+    tempName: expect.stringMatching(/^execenv-/),
+  });
 
   const asNobody = "su -s /bin/sh nobody -c";
   await outputOf(env, "echo nobody:x:99:99::/:/bin/sh >>/etc/passwd; touch f; chown 99 f; chmod 600 f; echo x >f");

@@ -28,7 +28,9 @@ test("under a limit on processes, a burst of commands queues and leaves room for
 
 test("pid 1 is not what a command finds when it looks for sleep, tail or sh to kill", async () => {
   const env = envWith({ image: IMAGES.busybox });
-  expect(await outputOf(env, "cat /proc/1/comm; tr '\\0' ' ' </proc/1/cmdline")).toBe('init\nsh -c eval "$_init"');
+  expect(await outputOf(env, "cat /proc/1/comm; tr '\\0' ' ' </proc/1/cmdline")).toBe(
+    'init\nsh -c eval "$_init" sh 342',
+  );
   expect(await outputOf(env, "killall tail; env | grep -c _init= || :")).toBe("0");
   expect(await outputOf(env, "echo alive")).toBe("alive");
 });

@@ -1,8 +1,10 @@
 import { ConfigError } from "@execenv/core";
 import { expect, test } from "vitest";
-import { specify } from "../src/container/specification.ts";
+import { specify as specifyWithLease } from "../src/container/specification.ts";
 import { parseReference } from "../src/image/reference.ts";
 import { createDockerEnv } from "../src/index.ts";
+
+const specify = (name, options) => specifyWithLease(name, options, { intervalMs: 1000, patienceMs: 7000 });
 
 const image = "node:22";
 const create = (createOptions) => ({ image, createOptions });

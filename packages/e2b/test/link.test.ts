@@ -90,16 +90,18 @@ describeOnLab("the link to a sandbox", () => {
   test("ends a lost shell, and a command that reads or writes through it, once it is back", async (context) => {
     const [proxy, foreign] = [await proxyFor(context), await foreignSandbox(context)];
     const { env } = sandbox(context, { ...at(proxy), sandboxId: foreign.sandboxId, keepAliveMs: 1000 });
-    const writer = await running(env, "while echo tick; do sleep 0.1; done");
-    const reader = env.execStream("echo up; exec cat", { stdin: "pipe" });
+    const writer = await running(env, "echo $$ $PPID >>pids; while echo tick; do sleep 0.1; done");
+    const reader = env.execStream("echo $$ $PPID >>pids; echo up; exec cat", { stdin: "pipe" });
     await reader[Symbol.asyncIterator]().next();
     proxy.stall();
     expect((await writer.result).error).toMatchObject({ ...LOST, message: expect.stringContaining("silent for 3 s") });
     expect((await reader.wait()).error).toMatchObject(LOST);
-    expect(await processesOf(foreign)).toContain("cat");
+    const alive = async () =>
+      (await foreign.commands.run("for p in $(cat pids); do [ -e /proc/$p/fd/0 ] && echo $p; done; true")).stdout;
+    expect(await alive()).toMatch(/^(\d+\n){4}$/);
     proxy.cut();
     proxy.resume();
-    await untilIdle(foreign);
+    await vi.waitFor(async () => expect(await alive()).toBe(""), SOON);
   });
 
   test("leaves nothing in an attached sandbox at destroy, not even a shell whose start was lost", async (context) => {

@@ -66,13 +66,11 @@ test("commands follow a change of this process's umask and user", async (context
   expect(seen).toEqual(["0022 0\n", "0077 0\n", "0077 65534\n"]);
 });
 
-test("an idle env does not keep Node alive, and its shells end with Node", async () => {
+test("an idle env does not keep Node alive, and its shells and commands end with Node", async () => {
   const [keeper, child] = await inNewProcess(
     `return unwrap(await createHostEnv().exec("sleep 60 & echo $PPID $!")).stdout.split(" ").map(Number);`,
   );
-  expect(isAlive(child)).toBe(true);
-  process.kill(child);
-  await eventually(() => isAlive(keeper)).toBe(false);
+  await eventually(() => [keeper, child].filter(isAlive)).toEqual([]);
 });
 
 test("destroy leaves no descriptor and no shell behind", async () => {

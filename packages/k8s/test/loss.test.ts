@@ -128,8 +128,11 @@ describe.concurrent("a sandbox that is still there", () => {
     expect(await errorDuring(env, () => proxy.stall())).toMatchObject(stalled);
     proxy.resume();
     await vi.waitFor(async () => unwrap(await env.writeFile("mark", "1")), SOON);
+    const upload = env.execStream("echo up; cat >big", { stdin: "pipe" });
+    await upload[Symbol.asyncIterator]().next();
     proxy.stall();
-    expect((await env.writeFile("big", Buffer.alloc(500_000))).error).toMatchObject(stalled);
+    await upload.write(Buffer.alloc(500_000));
+    expect((await upload.wait()).error).toMatchObject(stalled);
     proxy.resume();
     await vi.waitFor(async () => expect(await stdoutOf(env, "cat mark")).toBe("1"), SOON);
   });

@@ -6,7 +6,9 @@ import { createK8sEnv } from "../src/index.ts";
 import { podManifest } from "../src/pod/manifest.ts";
 
 const manifestOf = (options) =>
-  JSON.parse(JSON.stringify(podManifest({ image: "a", ...options }, { name: "n", labels: { ours: "1" } })));
+  JSON.parse(
+    JSON.stringify(podManifest({ image: "a", ...options }, { name: "n", labels: { ours: "1" } }, { patienceMs: 7000 })),
+  );
 
 test.each([
   [{}, '"image" is required, unless "pod"'],

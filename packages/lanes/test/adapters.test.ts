@@ -145,7 +145,7 @@ test.each([
     [["strings", "localPaths", "argv"], texts.map((text) => [text])],
     [
       ["variables", "object"],
-      [{}, Buffer.from(key)],
+      [{}, Buffer.from(key), { version: 1, kind: type }],
     ],
   ];
   for (const [name, declared] of Object.entries(table).filter(([name, kind]) => name !== "logger" && kind !== "any")) {

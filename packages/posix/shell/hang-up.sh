@@ -13,7 +13,13 @@ watch_channel() {
   fi
   _watcher=$!
   exec <"$_out_by_reader" 5>&- 9<&-
-  trap 'kill "$_watcher" 2>/dev/null; wait "$_watcher"' EXIT
+  trap dismiss_watcher EXIT
+}
+
+# One that has not let go of the pipe is still reading, and mksh puts off its TERM until that ends.
+dismiss_watcher() {
+  kill "$_watcher" 2>/dev/null
+  [ ! -c "/proc/$_watcher/fd/1" ] || wait "$_watcher"
 }
 
 pass_input() {
@@ -48,7 +54,19 @@ end_command() {
       [ "$_limits" ] || _limits=$(marker_of "$_pid")
     fi
   done
+  [ "$_commands" ] || return 0
+  # A client that can still hear must get a lost link, and not the status of this kill.
+  kill -KILL "$$"
   terminate_processes "$_limits" "$_commands" ""
+}
+
+# Input that was cut short must not look whole, so its pipe stays open until the watcher has ended the command.
+await_watcher() {
+  _ticks=50
+  while [ "$_ticks" != 0 ] && kill -0 "${_watcher-}"; do
+    _ticks=$((_ticks - 1))
+    sleep 0.1
+  done
 }
 
 # Prints "SOFT HARD", unless the process is still a launcher.

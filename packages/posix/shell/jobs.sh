@@ -37,10 +37,6 @@ look_at_job() {
   fi
 }
 
-is_running() {
-  if [ "$_proc" ]; then any_alive "$1" >/dev/null; else kill -0 "$1" 2>/dev/null; fi
-}
-
 job_state() {
   look_at_job "$@"
   if [ "$_running" ]; then record running; else record ended "$_status"; fi

@@ -24,7 +24,7 @@ prepare_job() {
   name_descriptors
   _out_by_writer=$_descriptors/5 _err_by_writer=$_descriptors/6 _out_relay='' _err_relay=''
   choose_copier || refuse missing dd
-  for _tool in sleep tee wc; do command -v "$_tool" >/dev/null || refuse missing "$_tool"; done
+  for _tool in tee wc; do command -v "$_tool" >/dev/null || refuse missing "$_tool"; done
 }
 
 # run SOFT_LIMIT HARD_LIMIT CWD MERGE_STDERR PROGRAM ARGUMENT...

@@ -105,6 +105,10 @@ any_alive() {
   return 1
 }
 
+is_running() {
+  if [ "$_proc" ]; then any_alive "$1" >/dev/null; else kill -0 "$1" 2>/dev/null; fi
+}
+
 # Signals those of these relays that have not ended by themselves.
 # signal_relays SIGNAL SHELL RELAYS
 signal_relays() {

@@ -42,7 +42,10 @@ open_fifos() {
 relay_command() {
   start_relays
   launch "$@"
-  finish_command $?
+  _status=$?
+  # With input this is a subshell, which outlives a shell that its watcher has killed.
+  is_running "$$" || exit
+  finish_command "$_status"
 }
 
 start_relays() {

@@ -3,7 +3,7 @@ import { EnvError, RemoteExecutionError } from "@execenv/core";
 import { MAX_TIMER_MS, messageOf, onAbort, printable, settledWithin, untilAborted } from "@execenv/core/adapter";
 import { type Dialect, parseDialect, settingsOf } from "./dialect.ts";
 import { COMMAND_SHELL, FILE_SHELL, FIRST_SHELL, LAUNCHER } from "./programs.generated.ts";
-import { boot } from "./protocol/boot.ts";
+import { boot, wasCutInBoot } from "./protocol/boot.ts";
 import { EngineShell, type Loss } from "./protocol/engine-shell.ts";
 import { call, quoteVerbatim } from "./protocol/quote.ts";
 import { type Reply, request, retire } from "./protocol/request.ts";
@@ -30,7 +30,7 @@ export interface LinkOptions {
 /** The engine's shells on one target: those for files and kills, and those for commands. */
 export class Link {
   readonly files: ShellPool = new ShellPool(
-    async () => (await this.#start("sh", FILE_SHELL, MARK_SHELL)).shell,
+    () => this.#startForPool("sh", FILE_SHELL, MARK_SHELL),
     MAX_FILE_CALLS,
     () => this.#isUp(),
   );
@@ -47,7 +47,7 @@ export class Link {
 
   constructor(target: Provisioned, connectTimeoutMs: number) {
     this.commands = new ShellPool(
-      async () => (await this.#start(this.#launcher, `${COMMAND_SHELL}\n${LAUNCHER_SETTING}`, "prepare")).shell,
+      () => this.#startForPool(this.#launcher, `${COMMAND_SHELL}\n${LAUNCHER_SETTING}`, "prepare"),
       Math.min(MAX_COMMANDS, Math.ceil((target.maxProcesses ?? Number.POSITIVE_INFINITY) / PROCESSES_PER_COMMAND)),
       () => this.#isUp(),
     );
@@ -119,6 +119,12 @@ export class Link {
 
   #isUp(): boolean {
     return this.files.listening || this.commands.listening;
+  }
+
+  /** News of one cut comes channel by channel, so a shell may open on a connection that is dead. Nothing has run in it. */
+  async #startForPool(shellName: string, program: string, firstRequest: string): Promise<EngineShell> {
+    const start = async (): Promise<EngineShell> => (await this.#start(shellName, program, firstRequest)).shell;
+    return start().catch((error: unknown) => (wasCutInBoot(error) ? start() : Promise.reject(error)));
   }
 
   async #start(

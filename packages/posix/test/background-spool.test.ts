@@ -76,7 +76,7 @@ describe.each(USERLANDS)("on %s", (userland) => {
   });
 });
 
-test.for(["dd", "sleep", "tee", "wc"])("without %s, a start says so and runs nothing", async (tool, context) => {
+test.for(["dd", "tee", "wc"])("without %s, a start says so and runs nothing", async (tool, context) => {
   const { env } = await privateEnv(context, { userland: "dash-gnu", without: [tool] });
   expect((await env.startBackground(": >ran")).error).toMatchObject({
     code: "not_supported",

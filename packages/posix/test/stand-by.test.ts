@@ -13,9 +13,13 @@ function waitingProcesses(outside) {
     .split("\n")
     .map((row) => row.split(" "))
     .map(([pid, name, state, parent]) => ({ pid, name, state, parent }));
-  const relays = rows.filter(({ name, state }) => name === "(cat)" && state !== "Z");
+  const cats = rows.filter(({ name, state }) => name === "(cat)" && state !== "Z");
+  const relays = cats.filter(({ parent }) => cats.filter((other) => other.parent === parent).length === 2);
   const shell = relays[0]?.parent;
-  const launchers = rows.filter(({ name, parent }) => parent === shell && name === "(sh)");
+  // Its other subshell is the watcher, which has a child.
+  const launchers = rows.filter(
+    ({ pid, name, parent }) => parent === shell && name === "(sh)" && !rows.some((other) => other.parent === pid),
+  );
   expect([relays.length, launchers.length]).toEqual([2, 1]);
   return { "stdout's relay": relays[0].pid, "stderr's relay": relays[1].pid, launcher: launchers[0].pid, shell };
 }

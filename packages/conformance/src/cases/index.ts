@@ -34,6 +34,9 @@ import { linkCases } from "./paths/links.ts";
 import { nameCases } from "./paths/names.ts";
 
 export const cases: readonly Case[] = [
+  // These mostly wait, so they start first.
+  ...leaseCases,
+  ...suspendingCases,
   ...textCases,
   ...exitStatusCases,
   ...processCases,
@@ -62,8 +65,6 @@ export const cases: readonly Case[] = [
   ...errorCases,
   ...connectingCases,
   ...destroyingCases,
-  ...suspendingCases,
-  ...leaseCases,
   ...portCases,
   ...faultCases,
   ...featureCases,

@@ -4,6 +4,7 @@ import type { EngineShell, Loss } from "./engine-shell.ts";
 import { awaitReply, type Reply, withReply } from "./request.ts";
 
 const MAX_SHOWN_STDERR = 1000;
+const CUT = "connection_cut";
 
 /** Turns a bare `sh` into one of the engine's shells, and gives the reply to its first request. */
 export async function boot(
@@ -36,6 +37,11 @@ export async function boot(
   }
 }
 
+/** Whether `boot` failed because the link broke, and not because the shell ended by itself. */
+export function wasCutInBoot(error: unknown): boolean {
+  return (error as EnvError).reason === CUT;
+}
+
 function unfit(problem: string): RemoteExecutionError {
   const message = `The channel to the target's shell ${problem}.`;
   return new RemoteExecutionError("connect_failed", message, { reason: "unfit_channel", retryable: false });
@@ -51,5 +57,5 @@ function endedEarly({ exitCode, cause: fault }: Loss, lastWords: string, cause: 
   const status = exitCode === undefined ? "" : ` (exit code ${exitCode})`;
   const hint = exitCode === 0 && !said ? " Check that it is given our stdin, as with -i." : "";
   const message = `The target's shell ended before it answered${status}.${hint}${detail}`;
-  return new RemoteExecutionError("connect_failed", message, { cause });
+  return new RemoteExecutionError("connect_failed", message, { cause, reason: fault ? CUT : undefined });
 }

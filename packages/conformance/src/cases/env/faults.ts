@@ -7,7 +7,7 @@ import { fileCalls } from "../../kit/file-calls.ts";
 import { LINGER, quote } from "../../kit/shell-text.ts";
 import { type Site } from "../../kit/site.ts";
 import { createGate, drain, during, haltingSource, Reader } from "../../kit/streams.ts";
-import { eventually } from "../../kit/target.ts";
+import { awaitGone, eventually } from "../../kit/target.ts";
 
 /** Starts a command that counts its runs, and waits until it has printed. */
 async function startCounted({ exec }: Site): Promise<{ running: ExecResult<ExecOutput> }> {
@@ -38,6 +38,22 @@ export const faultCases: Case[] = [
         const { running } = await startCounted(site);
         await cut(site.env);
         await assertLostOnce(site, running);
+      },
+    },
+    {
+      id: "transport.cut-input",
+      title: "a command whose link is cut does not take its input so far for the whole",
+      async run({ fault, open }) {
+        const cut = fault("cutTransport");
+        const site = await open();
+        const command = site.stream("echo $$ >reader.pid; echo start; cat >/dev/null; : >whole", { stdin: "pipe" });
+        const reader = new Reader(command);
+        await must(command.write("half"));
+        await reader.until("start\n");
+        await cut(site.env);
+        await reader.fails("transport_lost");
+        await awaitGone(site, "reader");
+        await site.prints("ls", "reader.pid\n");
       },
     },
     {
