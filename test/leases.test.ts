@@ -2,11 +2,12 @@ import { spawn } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { readlinkSync } from "node:fs";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { unwrap } from "@execenv/core";
-import { unavailable } from "@execenv/lab";
+import { labAdb, labCluster, labDocker, labE2b, startProxy, startSshd, unavailable } from "@execenv/lab";
 import { test, vi } from "vitest";
-import { FACTORIES } from "./conformance/lanes.ts";
+import { createLaneEnv, FACTORIES } from "./conformance/lanes.ts";
 import { descendantsOf, listProcesses } from "./leases/processes.ts";
 import { TARGETS } from "./leases/targets.ts";
 
@@ -17,7 +18,7 @@ const GONE_WITHIN = { timeout: 15_000, interval: 500 };
 const SOON = { timeout: 30_000, interval: 250 };
 
 // Each mostly waits for its lease to lapse.
-vi.setConfig({ maxConcurrency: 8 });
+vi.setConfig({ maxConcurrency: 10 });
 
 /** Starts a client in a process of its own. `left` gives those of the processes that it had then, near or far, that live. */
 async function startClient({ expect, onTestFinished }, { type, options }) {
@@ -37,6 +38,42 @@ async function startClient({ expect, onTestFinished }, { type, options }) {
   const ids = new Set([...onTarget, ...descendantsOf(client.pid, all)].map(({ id }) => id));
   return { ...made, kill: () => client.kill("SIGKILL"), left: () => listProcesses().filter(({ id }) => ids.has(id)) };
 }
+
+/** By lane: the address to put a proxy before, and the options that lead through it. */
+const ROUTES = {
+  async ssh({ onTestFinished }) {
+    const sshd = await startSshd();
+    onTestFinished(() => sshd.stop());
+    const { host, username, privateKey, hostKeys } = sshd;
+    const login = { host, username, privateKey, configFile: false, hostKeyFingerprint: hostKeys[0].fingerprint };
+    return [sshd.port, (port) => ({ ...login, port })];
+  },
+  docker: () => [labDocker().dockerHost.slice("unix://".length), (port) => ({ dockerHost: `tcp://127.0.0.1:${port}` })],
+  k8s: () => [labCluster().port, (port) => ({ kubeconfig: labCluster().kubeconfigVia(port) })],
+  e2b: () => [
+    labE2b().port,
+    (port) => ({ apiUrl: `http://127.0.0.1:${port}`, sandboxUrl: `http://127.0.0.1:${port}` }),
+  ],
+  adb: () => [labAdb().port, (port) => ({ server: `tcp:127.0.0.1:${port}` })],
+};
+
+test.concurrent.for(Object.keys(ROUTES))(
+  "%s: the lease goes on when the open connections die in silence and new ones work",
+  { timeout: 180_000 },
+  async (name, context) => {
+    const obstacle = unavailable(TARGETS[name][0]);
+    context.skip(obstacle !== undefined, obstacle);
+    const [port, via] = await ROUTES[name](context);
+    await using proxy = await startProxy({ port });
+    await using env = createLaneEnv(name, { ...via(proxy.port), leaseMs: 3 * LEASE_MS });
+    const job = unwrap(await env.startBackground("sleep 600"));
+    proxy.strand();
+    await sleep(7 * LEASE_MS);
+    // So that the next call does not wait for a probe to notice.
+    proxy.cut();
+    await context.expect.poll(() => env.pollBackground(job), SOON).toMatchObject({ value: { running: true } });
+  },
+);
 
 test.concurrent.for(Object.keys(TARGETS))(
   "%s: a client that is killed leaves nothing 15 s later, and a live one loses nothing",

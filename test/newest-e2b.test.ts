@@ -16,7 +16,7 @@ const extent = process.env.EXECENV_E2B_NEWEST === "all" ? "all" : "part";
 const FILES = ["sdk.test", "program.test", "creation.test", "lifetime.test", "conformance/e2b.test"];
 const NAMES = [
   "^(beside the SDK|creating|a program over TLS|a sandbox's lifetime (is not shortened|ends as))",
-  "a sandbox for each env ",
+  "a sandbox for each env (connect|destroy|suspend\\.resume)",
   "attached (stream|stdin|output|timeout)\\.",
   "when its link fails",
 ];

@@ -45,9 +45,12 @@ function withPython(context) {
   return createCommandEnv({ argv: ["env", "-i", `PATH=${bin}`], cwd: "/" });
 }
 
+const WITHOUT_RELAYS = "bin=$(mktemp -d); ln -s /usr/bin/* $bin; rm -f $bin/{perl,python3,nc,bash}; PATH=$bin";
+
 const WAYS = {
   host: () => createHostEnv(),
   OpenSSH: (context) => overSsh(context, {}),
+  "OpenSSH, with no relay to fall back on": (context) => overSsh(context, { rc: WITHOUT_RELAYS }),
   Dropbear: (context) => overSsh(context, { server: "dropbear" }),
   "perl, where SSH forbids forwarding": (context) => overSsh(context, { config: ["AllowTcpForwarding no"] }),
   python3: withPython,
@@ -105,12 +108,18 @@ describe.concurrent.for(Object.keys(WAYS))("by way of %s", (way) => {
   });
 });
 
-test("without a relay, the error says what to install", async (context) => {
-  await using env = await inUserland(context, { userland: "dash-gnu" });
+const NO_WAY = {
+  "no relay": (context) => inUserland(context, { userland: "dash-gnu" }),
+  "bash and no dd": (context) => inUserland(context, { userland: "dash-gnu", with: ["bash"], without: ["dd"] }),
+  "no relay behind an SSH server that forbids forwarding": (context) =>
+    overSsh(context, { rc: WITHOUT_RELAYS, config: ["AllowTcpForwarding no"] }),
+};
+
+test.for(Object.keys(NO_WAY))("with %s, supports says no, and the error says what to install", async (way, context) => {
+  await using env = await NO_WAY[way](context);
   const { error } = await env.forwardPort(8080);
-  context.expect(error).toMatchObject({
-    code: "not_supported",
-    message: context.expect.stringMatching(/Install perl, python3, nc or bash/),
-  });
+  context
+    .expect(error)
+    .toMatchObject({ code: "not_supported", message: context.expect.stringContaining("Install perl") });
   context.expect(env.supports("ports")).toBe(false);
 });

@@ -66,7 +66,44 @@ describe.concurrent.for(SERVICES)("$lane", ({ lane, need, stateOf, remove }) => 
     expect(unwrap(await resume().listBackground())).toMatchObject([{ running: true }]);
   });
 
-  test("a handle that was changed is invalid, and one whose sandbox was removed is environment_lost", async (context) => {
+  test("a resume that fails does not pause a sandbox that was awake", async (context) => {
+    const { handle, resume } = await suspendedElsewhere(context);
+    const owner = resume();
+    unwrap(await owner.connect());
+    const intruder = resume({ init: "exit 3" });
+    context.expect((await intruder.connect()).ok).toBe(false);
+    await intruder.destroy();
+    context.expect(await stateOf(handle)).toBe("running");
+    context.expect(unwrap(await owner.exec("cat notes")).stdout).toBe("kept");
+  });
+
+  test("a connect right after an aborted one finds the sandbox whole", async (context) => {
+    const { resume } = await suspendedElsewhere(context);
+    for (const afterMs of [5, 20, 60, 150]) {
+      const env = resume();
+      await env.connect(AbortSignal.timeout(afterMs));
+      context.expect(unwrap(await env.exec("cat notes")).stdout).toBe("kept");
+      unwrap(await env.suspend());
+    }
+  });
+
+  test("a poll that overlaps a suspend gives no byte twice, and the private folder stays private", async (context) => {
+    const { expect } = context;
+    const { resume } = await suspendedElsewhere(context);
+    const [first, second, third] = [resume(), resume(), resume()];
+    const id = unwrap(await first.startBackground("echo one"));
+    await expect.poll(async () => unwrap(await first.listBackground()).at(-1).running, { timeout: 20_000 }).toBe(false);
+    const polling = first.pollBackground(id);
+    unwrap(await first.suspend());
+    expect(((await polling).value?.stdout ?? "") + unwrap(await second.pollBackground(id)).stdout).toBe("one\n");
+
+    const folder = unwrap(await second.createTempFile()).replace(/\/[^/]*$/, "");
+    unwrap(await second.remove(folder, { recursive: true }));
+    unwrap(await second.suspend());
+    expect(unwrap(await third.fileInfo(folder)).mode).toBe(0o700);
+  });
+
+  test("a handle that is malformed is invalid, and one whose sandbox was removed is environment_lost", async (context) => {
     const { expect } = context;
     const { handle, resume } = await suspendedElsewhere(context);
     for (const change of [{ tempName: "../.." }, { id: "../x", sandboxId: "../x" }]) {

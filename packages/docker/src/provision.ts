@@ -55,6 +55,7 @@ export async function provisionDocker(options: DockerOptions, context: Provision
         handle: { ...handle, startedAt: info.State.StartedAt, ...way },
         expiry: "init",
         suspend: () => setPaused(daemon, container, true).then(() => daemon.close()),
+        putBack: () => closing(info.State.Paused ? setPaused(daemon, container, true) : undefined),
       }),
     };
   } catch (thrown) {

@@ -26,6 +26,14 @@ test("under a limit on processes, a burst of commands queues and leaves room for
   expect(await outputOf(env, "for i in $(seq 30); do sleep 0.5 & done; wait; echo ok")).toBe("ok");
 });
 
+test("a suspend that finds the disk full says so, and works once there is room", async () => {
+  const env = envWith({ mounts: [{ type: "tmpfs", target: "/tmp", size: "1Mi" }] });
+  await env.exec("cat /dev/zero >/tmp/filler");
+  expect((await env.suspend()).error).toMatchObject({ code: "unknown", reason: "no_space", retryable: true });
+  await outputOf(env, "rm /tmp/filler");
+  expect(await outputOf(envWith({ resume: unwrap(await env.suspend()) }), "echo awake")).toBe("awake");
+});
+
 test("pid 1 is not what a command finds when it looks for sleep, tail or sh to kill", async () => {
   const env = envWith({ image: IMAGES.busybox });
   expect(await outputOf(env, "cat /proc/1/comm; tr '\\0' ' ' </proc/1/cmdline")).toBe(

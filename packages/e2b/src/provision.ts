@@ -32,11 +32,12 @@ export async function provisionE2b(
   const api = new Api(access);
   const newSandbox = new NewSandbox(api, options);
   try {
-    const sandbox = await (resume
-      ? wake(api, resume, { ...options, lifetimeSeconds }, context)
-      : owned
+    const woken = resume && (await wake(api, resume, { ...options, lifetimeSeconds }, context));
+    const sandbox =
+      woken ??
+      (await (owned
         ? newSandbox.create(lifetimeSeconds, context)
-        : attachTo(api, { id, lifetimeSeconds, connectTimeoutMs }, context));
+        : attachTo(api, { id, lifetimeSeconds, connectTimeoutMs }, context)));
     const { sandboxID: sandboxId } = sandbox;
     const envd = new Envd(sandbox, api.routeTo(sandbox), MAX_SILENT_BEATS * keepAliveSeconds * 1000);
     const lifetime = new Lifetime(api, sandboxId, lifetimeSeconds, context);
@@ -60,6 +61,7 @@ export async function provisionE2b(
       disposable: owned,
       expiry: owned && lifetimeMs <= lease.patienceMs ? "service" : undefined,
       ...(owned && { suspend }),
+      putBack: () => (woken?.wasPaused ? suspend() : transport.endProcesses()).finally(disconnect),
       signalAsRoot: (signal, pids) => transport.signalAsRoot(signal, pids),
       diagnose: () => lifetime.diagnose().finally(() => lifetime.isOver && transport.close()),
       async release() {

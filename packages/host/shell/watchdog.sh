@@ -19,7 +19,8 @@ signal_commands() {
 
 clean_up() {
   if signal_commands TERM; then
-    sleep 1
+    # Well under a second, after which an env that runs our owner as its command kills us too.
+    sleep 0.4
     # Again and again, for what was forked between a look at the processes and the signal.
     for _ in 1 2 3 4 5 6 7 8; do signal_commands KILL || break; done
   fi

@@ -3,7 +3,11 @@
 
 # It needs no fork and no file, so it works on a target that has run out of both. renew_lease WATCHDOG
 renew_lease() {
-  kill -URG "$1" 2>/dev/null && is_running "$1"
+  # A start that was given up may have come through after all, beside the next one.
+  for _file in "$_temp"/watchdog.*; do [ ! -e "$_file" ] || kill -URG "${_file##*.}" 2>/dev/null; done
+  kill -URG "$1" 2>/dev/null && is_running "$1" && return
+  [ -d "$_temp" ] || return 2
+  return 1
 }
 
 # Also one whose start was never confirmed, and that of the env which has suspended this sandbox. call_off [WATCHDOG]
@@ -20,8 +24,15 @@ call_off() {
 
 # The payload is its program. start_watchdog SIZE LAUNCHER [FORMER_WATCHDOG]
 start_watchdog() {
-  { call_off ${3:+"$3"} && rm -f "$_temp"/watchdog.*; } </dev/null
+  forget_watchdogs "$3" "$_temp"/watchdog.* </dev/null
   start_job "$1" "$2"
+}
+
+# One that starts meanwhile keeps its file. forget_watchdogs FORMER_WATCHDOG FILE...
+forget_watchdogs() {
+  call_off ${1:+"$1"}
+  shift
+  rm -f "$@"
 }
 
 # Without markers, only its group tells what an ended command has left.

@@ -64,6 +64,7 @@ probe_tools() {
 # The best first: ports/relay-programs.ts says what each can do.
 choose_port_relay() {
   for _tool in perl python3 nc bash; do
+    if [ "$_tool" = bash ] && ! command -v dd >/dev/null; then return; fi
     if command -v "$_tool" >/dev/null; then field "port_relay=$_tool" && return; fi
   done
 }

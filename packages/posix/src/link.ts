@@ -3,7 +3,7 @@ import { EnvError, RemoteExecutionError } from "@execenv/core";
 import { MAX_TIMER_MS, messageOf, onAbort, printable, settledWithin, untilAborted } from "@execenv/core/adapter";
 import { type Dialect, parseDialect, settingsOf } from "./dialect.ts";
 import { COMMAND_SHELL, FILE_SHELL, FIRST_SHELL, LAUNCHER } from "./programs.generated.ts";
-import { boot, wasCutInBoot } from "./protocol/boot.ts";
+import { boot, wasCut } from "./protocol/boot.ts";
 import { EngineShell, type Loss } from "./protocol/engine-shell.ts";
 import { call, quoteVerbatim } from "./protocol/quote.ts";
 import { type Reply, request, retire } from "./protocol/request.ts";
@@ -44,6 +44,7 @@ export class Link {
   readonly #settings: Promise<string>;
   #announceSettings: (settings: string) => void = () => {};
   #launcher: string = "sh";
+  #losses: number = 0;
 
   constructor(target: Provisioned, connectTimeoutMs: number) {
     this.commands = new ShellPool(
@@ -79,13 +80,25 @@ export class Link {
   }
 
   /** A short request that waits behind no other call. If a shell is free, it is written before this returns. */
-  async control(code: string): Promise<Reply> {
+  async control(code: string, onSent?: (shell: EngineShell) => void): Promise<Reply> {
     const shell = this.files.takeIdle() ?? (await this.files.acquire("urgent"));
+    onSent?.(shell);
     try {
       return await request(shell, code);
     } finally {
       this.files.release(shell);
     }
+  }
+
+  /** Limits a request. A connection can die in silence while new ones work, so after that the next one gets a new one. */
+  async within<T>(limitMs: number, ask: (onSent: (shell: EngineShell) => void) => Promise<T>): Promise<T> {
+    let asked: EngineShell | undefined;
+    const reply = ask((shell) => (asked = shell));
+    if (await settledWithin(reply, limitMs)) return reply;
+    if (asked) retire(asked);
+    this.dropIdle();
+    this.#target.transport.doubt?.();
+    throw new RemoteExecutionError("transport_lost", `The target did not answer within ${limitMs} ms.`);
   }
 
   /** Does nothing where the adapter has no way. */
@@ -124,7 +137,15 @@ export class Link {
   /** News of one cut comes channel by channel, so a shell may open on a connection that is dead. Nothing has run in it. */
   async #startForPool(shellName: string, program: string, firstRequest: string): Promise<EngineShell> {
     const start = async (): Promise<EngineShell> => (await this.#start(shellName, program, firstRequest)).shell;
-    return start().catch((error: unknown) => (wasCutInBoot(error) ? start() : Promise.reject(error)));
+    const lossesBefore = this.#losses;
+    try {
+      const shell = await start();
+      if (this.#losses === lossesBefore) return shell;
+      retire(shell);
+    } catch (error) {
+      if (!wasCut(error)) throw error;
+    }
+    return start();
   }
 
   async #start(
@@ -165,6 +186,7 @@ export class Link {
       clearInterval(nudging);
       if (!(loss && shell.busy)) return;
       // What took one shell has often taken the others too, and the next call must not be the one to find out.
+      this.#losses++;
       this.dropIdle();
       this.onLoss();
     });

@@ -92,7 +92,7 @@ async function open(provision: Provision, options: OpenOptions, context: OpenCon
     cdPath: dialect.cdPath,
     files,
     commands,
-    ports: createPortBackend(target.transport, commands, dialect),
+    ports: await untilAborted(createPortBackend(target.transport, commands, dialect), abortSignal),
     suspend: target.suspend && ((note) => tenancy.suspend(files, dialect.temp, note)),
     note: isResumed ? await readNote(files, dialect.temp, abortSignal) : undefined,
   };

@@ -1,6 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { type EnvHandle, RemoteExecutionError } from "@execenv/core";
-import { type FileBackend, fileErrorCode, type OpenContext, settledWithin } from "@execenv/core/adapter";
+import {
+  type FileBackend,
+  fileErrorCode,
+  messageOf,
+  type OpenContext,
+  settledWithin,
+  show,
+} from "@execenv/core/adapter";
 import type { Lease } from "./lease/lease.ts";
 import type { Link } from "./link.ts";
 import type { Provisioned } from "./transport.ts";
@@ -45,17 +52,12 @@ export class Tenancy {
   /** A resume that has failed puts the sandbox back to sleep, so that its handle can be tried again. */
   async release(): Promise<void> {
     if (this.#suspended) return;
-    await (this.#isBorrowed() ? this.#target.suspend?.() : this.#target.release());
+    await (this.#isBorrowed() ? this.#target.putBack?.() : this.#target.release());
   }
 
   async suspend(files: FileBackend, temp: string, note: string): Promise<void> {
     try {
-      await files.write(
-        `${temp}/${NOTE}`,
-        Buffer.from(note),
-        { append: false, exclusive: false, mode: 0o600 },
-        undefined,
-      );
+      await this.#leaveNote(files, `${temp}/${NOTE}`, note);
       await this.lease?.handOver();
       this.#link.dropIdle();
       await this.#target.suspend?.();
@@ -63,6 +65,18 @@ export class Tenancy {
     } catch (error) {
       void this.lease?.begin(false);
       throw error;
+    }
+  }
+
+  async #leaveNote(files: FileBackend, path: string, note: string): Promise<void> {
+    try {
+      // The write would make a missing folder too, but not a private one.
+      await this.#link.control("ensure_temp");
+      await files.write(path, Buffer.from(note), { append: false, exclusive: false, mode: 0o600 }, undefined);
+    } catch (cause) {
+      if (cause instanceof RemoteExecutionError) throw cause;
+      const message = `Cannot suspend, since ${show(path)} cannot be written (${messageOf(cause)}). Mend that, and try again.`;
+      throw new RemoteExecutionError("unknown", message, { cause, reason: fileErrorCode(cause), retryable: true });
     }
   }
 }

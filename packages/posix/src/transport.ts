@@ -39,6 +39,8 @@ export interface Transport {
    * a command on the target relays each connection.
    */
   dial?(port: number): Promise<Duplex>;
+  /** Where channels share connections: a request has had no answer, so new channels should avoid those that are open. */
+  doubt?(): void;
 }
 
 /** The times of an env's lease. */
@@ -86,10 +88,10 @@ export interface Provisioned {
    * `service`: its service ends it unless it is renewed. Without it, the engine ends only its own processes and files.
    */
   expiry?: "init" | "service" | undefined;
-  /** Called at each renewal of the lease. If it rejects, it is soon called again. */
-  renew?(): Promise<void>;
   /** Pauses the sandbox and closes the transport, in place of `release`. If it rejects, both must still work. */
   suspend?(): Promise<void>;
+  /** In place of `release` after a resume that has failed: leaves the sandbox as it was found, and closes the transport. */
+  putBack?(): Promise<void>;
   /** Asked when a channel is lost: is the sandbox gone (`environment_lost`), or only the link (`undefined`)? */
   diagnose?(): Promise<RemoteExecutionError | undefined>;
 }

@@ -27,7 +27,7 @@ interface Member {
   /** In the order of their requests. */
   seats: Set<Seat>;
   tunnels: number;
-  /** False after a refusal or the loss of another connection, until the server frees a session here. */
+  /** False after a refusal or a doubt, until the server frees a session here. */
   available: boolean;
   hasServed: boolean;
   spareTimer?: NodeJS.Timeout;
@@ -88,6 +88,10 @@ export class SshTransport implements Transport {
     }
   }
 
+  doubt(): void {
+    for (const member of this.#members) member.available &&= !member.connection;
+  }
+
   async close(): Promise<void> {
     this.#closed = true;
     for (const member of this.#members) this.#remove(member);
@@ -117,7 +121,7 @@ export class SshTransport implements Transport {
         member.connection = connection;
         await connection.ended;
         // What cut this one has likely cut the others, which may take until their next probe to notice.
-        if (this.#members.has(member)) for (const other of this.#members) other.available &&= !other.connection;
+        if (this.#members.has(member)) this.doubt();
         this.#remove(member);
       },
       () => this.#remove(member),

@@ -22,6 +22,8 @@ export interface Proxy extends AsyncDisposable {
   /** Passes nothing on, not even a close, on open and new connections, until `resume`. */
   stall(): void;
   resume(): void;
+  /** Stalls the open connections for good, as a router does that has forgotten them. New ones work. */
+  strand(): void;
   /** From now on, closes a connection that has carried nothing for this long. */
   closeWhenIdle(ms: number): void;
   stop(): Promise<void>;
@@ -36,12 +38,13 @@ export async function startProxy({ port: upstreamPort, delayMs = 0 }: ProxyOptio
   const address = typeof upstreamPort === "string" ? { path: upstreamPort } : { host: LOOPBACK, port: upstreamPort };
   let accepted = 0;
   let stalled = false;
+  let stranded = 0;
   let idleMs = 0;
 
   const server = createServer({ noDelay: true, allowHalfOpen: true }, (client) => {
-    accepted++;
+    const number = ++accepted;
     const upstream = connect({ ...address, noDelay: true, allowHalfOpen: true });
-    const direction = (from: Socket, to: Socket) => forward(from, to, delayMs / 2, () => stalled);
+    const direction = (from: Socket, to: Socket) => forward(from, to, delayMs / 2, () => stalled || number <= stranded);
     const link = { client, upstream, pumps: [direction(client, upstream), direction(upstream, client)] };
     links.add(link);
     client.setTimeout(idleMs).on("timeout", () => {
@@ -80,6 +83,9 @@ export async function startProxy({ port: upstreamPort, delayMs = 0 }: ProxyOptio
     cut,
     stall() {
       stalled = true;
+    },
+    strand() {
+      stranded = accepted;
     },
     resume() {
       stalled = false;

@@ -93,7 +93,9 @@ export function createBackgroundCalls(life: LifeCycle): {
       answer(() => {
         checkCallOptions(options, pollOptionRules);
         const { cursor, waitMs = 0, abortSignal } = options;
-        const poll = async (): Promise<BackgroundPoll> => (await find(id, abortSignal)).poll(cursor, abortSignal);
+        // The next owner is told how far the polls have come, so none may get further once a suspend has begun.
+        const poll = async (): Promise<BackgroundPoll> =>
+          (await find(id, abortSignal)).poll(cursor, abortSignal, () => life.throwIfSuspending());
         return askUntil(poll, hasNews, waitMs, abortSignal);
       }),
     listBackground: (abortSignal) =>

@@ -67,10 +67,14 @@ export class Job {
     });
   }
 
-  async poll(cursor: string | undefined, abortSignal: AbortSignal | undefined): Promise<BackgroundPoll> {
+  async poll(
+    cursor: string | undefined,
+    abortSignal: AbortSignal | undefined,
+    lastCheck: () => void,
+  ): Promise<BackgroundPoll> {
     // Only an end that was known before the read vouches for its output being whole.
     const exitCode = this.#exitCode;
-    const poll = this.#note(await this.#reader.read(cursor, abortSignal));
+    const poll = this.#note(await this.#reader.read(cursor, abortSignal, lastCheck));
     return exitCode === undefined ? poll : { ...poll, running: false, exitCode };
   }
 

@@ -23,14 +23,19 @@ export class SpoolReader {
     this.#command = command;
   }
 
-  /** Once it has resolved, the output counts as given. */
-  async read(cursor: string | undefined, abortSignal: AbortSignal | undefined): Promise<BackgroundPoll> {
+  /** Once it has resolved, the output counts as given. `lastCheck` may throw to prevent that. */
+  async read(
+    cursor: string | undefined,
+    abortSignal: AbortSignal | undefined,
+    lastCheck: () => void,
+  ): Promise<BackgroundPoll> {
     // Without a cursor this is live, so that polls which overlap give no byte twice.
     const from = cursor === undefined ? this.furthest : this.#parse(cursor);
     const { running, exitCode, ...spool } = await untilAborted(
       this.#command.read({ ...from }, abortSignal),
       abortSignal,
     );
+    lastCheck();
     const stdout = textAfter(from.stdout, spool.stdout, running);
     const stderr = textAfter(from.stderr, spool.stderr, running);
     this.furthest.stdout = Math.max(this.furthest.stdout, stdout.end);

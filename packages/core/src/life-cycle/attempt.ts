@@ -20,9 +20,11 @@ export class Attempt {
   #waiting: number = 0;
   #connected: boolean = false;
 
-  constructor(implementation: EnvImplementation, options: CommonOptions, logger: Required<Logger>) {
+  constructor(implementation: EnvImplementation, options: CommonOptions, logger: Required<Logger>, former?: Attempt) {
     this.cleanUps = new CleanUps(logger);
-    this.outcome = this.#run(implementation, options, logger);
+    // One that was given up may still be putting the same sandbox back to sleep.
+    const turn = options.resume && former?.outcome.catch(() => {});
+    this.outcome = this.#run(implementation, options, logger, turn);
   }
 
   /** Whether it has failed or been given up, so that the next caller needs a new one. */
@@ -48,7 +50,12 @@ export class Attempt {
     if (!this.#connected) this.#controller.abort(error);
   }
 
-  async #run(implementation: EnvImplementation, options: CommonOptions, logger: Required<Logger>): Promise<Connection> {
+  async #run(
+    implementation: EnvImplementation,
+    options: CommonOptions,
+    logger: Required<Logger>,
+    turn: Promise<unknown> | undefined,
+  ): Promise<Connection> {
     const abortSignal = this.#controller.signal;
     const connectTimeoutMs = options.connectTimeoutMs ?? DEFAULT_CONNECT_TIMEOUT_MS;
     let longSteps = 0;
@@ -65,6 +72,7 @@ export class Attempt {
     };
     let backend: Backend | undefined;
     try {
+      if (turn) await turn.then(() => abortSignal.throwIfAborted());
       backend = await implementation.open({
         abortSignal,
         connectTimeoutMs,

@@ -49,14 +49,18 @@ export class LifeCycle {
     return this.#suspension !== undefined;
   }
 
+  throwIfSuspending(): void {
+    if (this.#suspension) throw suspendedError();
+  }
+
   /** Lets a call in, connecting if need be. */
   async connect(abortSignal: AbortSignal | undefined): Promise<Connection> {
     if (this.#finalError) throw this.#finalError;
-    if (this.#suspension) throw suspendedError();
+    this.throwIfSuspending();
     throwIfAborted(abortSignal);
     if (this.#connection) return this.#connection;
     if (!this.#attempt || this.#attempt.over) {
-      this.#attempt = new Attempt(this.#implementation, this.#options, this.logger);
+      this.#attempt = new Attempt(this.#implementation, this.#options, this.logger, this.#attempt);
       this.awaitAtDestroy(
         this.#attempt.outcome.then((connection) => this.#onConnected((this.#connection = connection))),
       );
@@ -157,6 +161,7 @@ function destroyedError(): EnvError {
 }
 
 function suspendedError(): EnvError {
-  const message = "The env has been suspended. Create a new one with its handle as the resume option.";
+  const message =
+    "suspend has been called on the env. Create a new one, with the handle that it gives as the resume option.";
   return new EnvError("destroyed", message, { reason: "suspended" });
 }

@@ -1,7 +1,7 @@
 import { lasting } from "@execenv/core/adapter";
 import type { ProvisionContext } from "@execenv/posix";
 import { requestFailure, statusOf } from "../errors.ts";
-import type { Api, Sandbox } from "./api.ts";
+import type { Api, Limit, Sandbox } from "./api.ts";
 import { withBackOff } from "./back-off.ts";
 
 /** Reaches someone else's sandbox, and resumes it if it is paused. */
@@ -13,10 +13,10 @@ export async function attachTo(
     connectTimeoutMs,
   }: { id: string; lifetimeSeconds: number; connectTimeoutMs?: number | undefined },
   context: ProvisionContext,
+  limit: Limit = { abortSignal: context.abortSignal },
 ): Promise<Sandbox> {
-  const { abortSignal } = context;
   try {
-    return await withBackOff(() => api.connect(id, lifetimeSeconds, { abortSignal }), connectTimeoutMs, context);
+    return await withBackOff(() => api.connect(id, lifetimeSeconds, limit), connectTimeoutMs, context);
   } catch (error) {
     if (statusOf(error) !== 404) throw requestFailure(`connect to sandbox ${id}`, api.url, error);
     throw lasting("not_found", `E2B has no sandbox ${id}. It has expired, was killed, or belongs to another team.`);

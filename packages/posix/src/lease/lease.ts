@@ -27,14 +27,13 @@ export class Lease {
   readonly #watchdog: Watchdog | undefined;
   #timer: NodeJS.Timeout | undefined;
   #renewal: Promise<void> | undefined;
-  #renewedAt: number = performance.now();
   #failing: boolean = false;
   #running: boolean = false;
   #sawLoss: boolean = false;
 
   constructor(parts: Parts) {
     const { link, dialect, processes, target, terms } = parts;
-    const duty = { patienceMs: terms.patienceMs, marker: processes.anyCommand, stopsSandbox: target.expiry === "init" };
+    const duty = { ...terms, marker: processes.anyCommand, stopsSandbox: target.expiry === "init" };
     this.#parts = parts;
     this.#watchdog = target.expiry === "service" ? undefined : new Watchdog(link, dialect, duty);
     // What has cost a shell may have been a kill of every process.
@@ -87,20 +86,19 @@ export class Lease {
   }
 
   async #renew(): Promise<void> {
-    const { target, processes } = this.#parts;
-    await Promise.all([target.renew?.(), this.#keepWatchdog()]);
-    this.#renewedAt = performance.now();
+    await this.#keepWatchdog();
     this.#failing = false;
     // Not awaited: that can take seconds, and must not delay the next renewal.
-    void processes.endStrays();
+    void this.#parts.processes.endStrays();
   }
 
   async #keepWatchdog(): Promise<void> {
-    if (!this.#watchdog || (await this.#watchdog.renew())) return;
-    const { terms, logger } = this.#parts;
-    await this.#watchdog.start();
-    if (performance.now() - this.#renewedAt < terms.patienceMs) return;
-    logger.warn("The env's lease has lapsed, which has ended its commands and temporary files. Raise leaseMs.");
+    const { logger } = this.#parts;
+    const state = await this.#watchdog?.renew();
+    if (state === "lapsed") {
+      logger.warn("The env's lease seems to have lapsed, which ends its commands and temporary files. Raise leaseMs.");
+    }
+    if (state !== "renewed") await this.#watchdog?.start();
   }
 
   #retry(error: unknown): void {

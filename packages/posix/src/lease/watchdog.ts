@@ -5,13 +5,19 @@ import type { Dialect } from "../dialect.ts";
 import { change, withShell } from "../files/file-requests.ts";
 import type { Link } from "../link.ts";
 import { WATCHDOG } from "../programs.generated.ts";
+import type { EngineShell } from "../protocol/engine-shell.ts";
 import { call } from "../protocol/quote.ts";
 import { retire } from "../protocol/request.ts";
+import type { LeaseTerms } from "../transport.ts";
 
 const TICKS = 10;
+/** A request that takes longer than this and than the time between renewals is tried again on a new connection. */
+const MIN_RENEWAL_MS = 2000;
+const MIN_START_MS = 5000;
+/** A status of `renew_lease`. */
+const LAPSED = 2;
 
-interface Duty {
-  patienceMs: number;
+interface Duty extends LeaseTerms {
   /** The pattern of every command's marker. */
   marker: string | undefined;
   stopsSandbox: boolean;
@@ -20,14 +26,16 @@ interface Duty {
 /** The process on the target that ends the env unless it hears from this side. */
 export class Watchdog {
   readonly #link: Link;
+  readonly #answerMs: number;
   readonly #launcher: string;
   readonly #program: Uint8Array;
   #pid: number | undefined;
 
-  constructor(link: Link, dialect: Dialect, { patienceMs, marker, stopsSandbox }: Duty) {
+  constructor(link: Link, dialect: Dialect, { intervalMs, patienceMs, marker, stopsSandbox }: Duty) {
     const tickSeconds = Math.ceil(patienceMs / 1000 / TICKS);
     const ticks = Math.ceil(patienceMs / 1000 / tickSeconds);
     this.#link = link;
+    this.#answerMs = Math.max(intervalMs, MIN_RENEWAL_MS);
     this.#launcher = dialect.launcher;
     this.#program = encodeName(
       `{\n${WATCHDOG}\n${call("watch", ticks, tickSeconds, marker, dialect.shellMark, stopsSandbox)}\n}\n`,
@@ -39,15 +47,24 @@ export class Watchdog {
     return `call_off ${this.#pid ?? ""}`;
   }
 
-  /** Says whether it was still there. */
-  async renew(): Promise<boolean> {
-    return this.#pid !== undefined && (await this.#link.control(call("renew_lease", this.#pid))).status === 0;
+  /** `missing` if it has not started or was killed, and `lapsed` if the env's folder has gone with it. */
+  async renew(): Promise<"renewed" | "missing" | "lapsed"> {
+    if (this.#pid === undefined) return "missing";
+    const code = call("renew_lease", this.#pid);
+    const { status } = await this.#link.within(this.#answerMs, (onSent) => this.#link.control(code, onSent));
+    if (status === 0) return "renewed";
+    return status === LAPSED ? "lapsed" : "missing";
   }
 
   /** Starts it, in place of any other. */
-  async start(): Promise<void> {
+  start(): Promise<void> {
+    return this.#link.within(Math.max(this.#answerMs, MIN_START_MS), (onSent) => this.#start(onSent));
+  }
+
+  async #start(onSent: (shell: EngineShell) => void): Promise<void> {
     const code = call("start_watchdog", this.#program.length, this.#launcher, this.#pid);
     await withShell(this.#link, "urgent", undefined, async (shell) => {
+      onSent(shell);
       const { stdout } = await change(shell, code, this.#program);
       const pid = Number(/^started (\d+)$/m.exec(stdout.toString())?.[1]);
       this.#pid = isSafeToSignal(pid) ? pid : undefined;

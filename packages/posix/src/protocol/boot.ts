@@ -37,9 +37,10 @@ export async function boot(
   }
 }
 
-/** Whether `boot` failed because the link broke, and not because the shell ended by itself. */
-export function wasCutInBoot(error: unknown): boolean {
-  return (error as EnvError).reason === CUT;
+/** Whether a shell did not start because the link broke, and not because it was refused or ended by itself. */
+export function wasCut(error: unknown): boolean {
+  const { code, reason } = error as EnvError;
+  return code === "transport_lost" || reason === CUT;
 }
 
 function unfit(problem: string): RemoteExecutionError {
@@ -56,6 +57,8 @@ function endedEarly({ exitCode, cause: fault }: Loss, lastWords: string, cause: 
   }
   const status = exitCode === undefined ? "" : ` (exit code ${exitCode})`;
   const hint = exitCode === 0 && !said ? " Check that it is given our stdin, as with -i." : "";
+  // The ssh program exits with 255 when it loses its connection.
+  const isCut = exitCode === undefined || exitCode === 255;
   const message = `The target's shell ended before it answered${status}.${hint}${detail}`;
-  return new RemoteExecutionError("connect_failed", message, { cause, reason: fault ? CUT : undefined });
+  return new RemoteExecutionError("connect_failed", message, { cause, reason: isCut ? CUT : undefined });
 }
