@@ -125,7 +125,7 @@ export class Envd {
     const answer = await new Promise<IncomingMessage>((resolve, reject) => {
       this.#protocol
         .request(`${this.url}/process.Process/${method}`, options, resolve)
-        .on("socket", sendAtOnce)
+        .on("socket", prepare)
         .on("error", reject)
         .end(body);
     });
@@ -136,10 +136,14 @@ export class Envd {
   }
 }
 
-/** The agent's own option has no effect under TLS. */
-function sendAtOnce(socket: Socket): void {
+function prepare(socket: Socket): void {
+  // The agent's own option has no effect under TLS.
   socket.setNoDelay(true);
+  // After an abort just as an answer ends, Node raises the error on a socket from which it has taken its listener.
+  socket.off("error", ignore).on("error", ignore);
 }
+
+function ignore(): void {}
 
 async function textOf(answer: IncomingMessage): Promise<string> {
   let text = "";

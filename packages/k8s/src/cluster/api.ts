@@ -124,6 +124,8 @@ export class Api {
   }
 }
 
+function ignore(): void {}
+
 function exchange(
   { method, body }: Request,
   url: string,
@@ -142,6 +144,8 @@ function exchange(
   return new Promise((resolve, reject) => {
     (url.startsWith("http:") ? http : https)
       .request(url, { ...credentials, method, headers, signal })
+      // After an abort just as an answer ends, Node raises the error on a socket from which it has taken its listener.
+      .on("socket", (socket) => socket.off("error", ignore).on("error", ignore))
       .on("response", (response) => ((response.statusCode ?? 0) < 300 ? resolve(response) : reject(response)))
       .on("error", reject)
       .end(content);

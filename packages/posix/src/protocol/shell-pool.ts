@@ -143,6 +143,7 @@ export class ShellPool {
 
   async #grow(starting: Promise<EngineShell> = this.#open()): Promise<void> {
     this.#opening++;
+    const askedFor = new Set(this.#waiters);
     try {
       const shell = await starting.finally(() => this.#opening--);
       this.adopt(shell);
@@ -152,7 +153,11 @@ export class ShellPool {
       if (mayBeFull && this.#shells.size > 0 && this.#isLinkUp()) {
         this.#saturation ??= setTimeout(() => this.#endSaturation(), REOPEN_AFTER_MS);
       } else if (!mayBeFull || this.#opening === 0) {
-        for (const waiter of this.#waiters.splice(0)) waiter.reject(error);
+        // A call that came later gets an attempt of its own, since the cause may have passed before it was made.
+        const failed = this.#waiters.filter((waiter) => !mayBeFull || askedFor.has(waiter));
+        this.#waiters = this.#waiters.filter((waiter) => !failed.includes(waiter));
+        for (const waiter of failed) waiter.reject(error);
+        this.#dispatch();
       }
     }
   }
