@@ -15,7 +15,8 @@ test("an abort just as an answer arrives raises no uncaught error, and spoils no
     { url: `http://127.0.0.1:${server.address().port}`, headers: {} },
     1000,
   );
-  onTestFinished(() => void [envd.close(), server.close()]);
+  onTestFinished(() => void server.close());
+  onTestFinished(() => envd.close());
 
   for (let delay = 0; delay < 8; delay++) {
     const controller = new AbortController();
