@@ -28,7 +28,7 @@ test("under a limit on processes, a burst of commands queues and leaves room for
 
 test("a suspend that finds the disk full says so, and works once there is room", async () => {
   const env = envWith({ mounts: [{ type: "tmpfs", target: "/tmp", size: "1Mi" }] });
-  await env.exec("cat /dev/zero >/tmp/filler");
+  await env.exec("head -c 2097152 /dev/zero >/tmp/filler");
   expect((await env.suspend()).error).toMatchObject({ code: "unknown", reason: "no_space", retryable: true });
   await outputOf(env, "rm /tmp/filler");
   expect(await outputOf(envWith({ resume: unwrap(await env.suspend()) }), "echo awake")).toBe("awake");
