@@ -98,6 +98,7 @@ export class Link {
     if (asked) retire(asked);
     this.dropIdle();
     this.#target.transport.doubt?.();
+    this.files.openAnother();
     throw new RemoteExecutionError("transport_lost", `The target did not answer within ${limitMs} ms.`);
   }
 

@@ -158,8 +158,10 @@ test("a call on a stalled link fails, a reset of an idle one harms nothing, and 
   expect((await running).error).toMatchObject({ code: "transport_lost", mayHaveRun: true });
   proxy.resume();
   expect(await stdoutOf(env, "echo back")).toBe("back\n");
+  const cutUpTo = proxy.connections;
   proxy.cut();
-  await expect.poll(() => proxy.open, PATIENT).toBe(0);
+  // The lease may have reconnected already.
+  await expect.poll(() => proxy.open <= proxy.connections - cutUpTo, PATIENT).toBe(true);
   expect(await stdoutOf(env, "echo again")).toBe("again\n");
 });
 

@@ -114,6 +114,11 @@ export class ShellPool {
     if (ready === 0 && !this.#saturation) void this.#grow();
   }
 
+  /** Opens a shell in the background, beside those that are on their way and may never come. */
+  openAnother(): void {
+    if (!this.#saturation && !this.#closedWith) void this.#grow();
+  }
+
   /** Closes the shells that are not at work. */
   dropIdle(): void {
     for (const shell of this.#idle.splice(0)) retire(shell);
@@ -150,9 +155,11 @@ export class ShellPool {
     } catch (error) {
       if (this.#closedWith) return;
       const mayBeFull = !(error instanceof EnvError) || error.retryable;
+      // Attempts that time out can overlap without end, so a call does not wait for the last of those.
+      const timedOut = error instanceof EnvError && error.reason === "timeout";
       if (mayBeFull && this.#shells.size > 0 && this.#isLinkUp()) {
         this.#saturation ??= setTimeout(() => this.#endSaturation(), REOPEN_AFTER_MS);
-      } else if (!mayBeFull || this.#opening === 0) {
+      } else if (!mayBeFull || timedOut || this.#opening === 0) {
         // A call that came later gets an attempt of its own, since the cause may have passed before it was made.
         const failed = this.#waiters.filter((waiter) => !mayBeFull || askedFor.has(waiter));
         this.#waiters = this.#waiters.filter((waiter) => !failed.includes(waiter));
