@@ -8,6 +8,8 @@ export interface ProxyOptions {
   port: number | string;
   /** Added to each round trip, half of it each way. */
   delayMs?: number;
+  /** The loopback address that the server sees as its client. */
+  from?: string;
 }
 
 /** A TCP proxy on loopback that can fail as networks do. */
@@ -33,9 +35,12 @@ export interface Proxy extends AsyncDisposable {
 const WINDOW_BYTES = 16 * 1024 * 1024;
 
 /** Starts a proxy on a free loopback port. */
-export async function startProxy({ port: upstreamPort, delayMs = 0 }: ProxyOptions): Promise<Proxy> {
+export async function startProxy({ port: upstreamPort, delayMs = 0, from = LOOPBACK }: ProxyOptions): Promise<Proxy> {
   const links = new Set<{ client: Socket; upstream: Socket; pumps: (() => void)[] }>();
-  const address = typeof upstreamPort === "string" ? { path: upstreamPort } : { host: LOOPBACK, port: upstreamPort };
+  const address =
+    typeof upstreamPort === "string"
+      ? { path: upstreamPort }
+      : { host: LOOPBACK, port: upstreamPort, localAddress: from };
   let accepted = 0;
   let stalled = false;
   let stranded = 0;
@@ -44,7 +49,8 @@ export async function startProxy({ port: upstreamPort, delayMs = 0 }: ProxyOptio
   const server = createServer({ noDelay: true, allowHalfOpen: true }, (client) => {
     const number = ++accepted;
     const upstream = connect({ ...address, noDelay: true, allowHalfOpen: true });
-    const direction = (from: Socket, to: Socket) => forward(from, to, delayMs / 2, () => stalled || number <= stranded);
+    const direction = (source: Socket, to: Socket) =>
+      forward(source, to, delayMs / 2, () => stalled || number <= stranded);
     const link = { client, upstream, pumps: [direction(client, upstream), direction(upstream, client)] };
     links.add(link);
     client.setTimeout(idleMs).on("timeout", () => {
