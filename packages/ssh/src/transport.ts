@@ -5,6 +5,7 @@ import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
 import type { Connection } from "./connection/connection.ts";
 import type { Connector } from "./connection/connector.ts";
 import { execLine } from "./exec-line.ts";
+import { withoutLeakedDescriptors } from "./leaked-descriptors.ts";
 
 const SPARE_MS = 5000;
 
@@ -37,6 +38,7 @@ interface Member {
 export class SshTransport implements Transport {
   readonly #connect: Connector;
   readonly #spareMs: number;
+  readonly #isDropbear: boolean;
   readonly #members = new Set<Member>();
   readonly #closing = new Set<Promise<void>>();
   /** No server tells its limit. It is learnt from the first refusal. */
@@ -46,12 +48,13 @@ export class SshTransport implements Transport {
   constructor(first: Connection, connect: Connector, spareMs: number = SPARE_MS) {
     this.#connect = connect;
     this.#spareMs = spareMs;
+    this.#isDropbear = first.server.greeting.startsWith("SSH-2.0-dropbear");
     this.#sessionLimit = ONE_SESSION_ONLY.test(first.server.greeting) ? 1 : undefined;
     this.#addMember(() => Promise.resolve(first));
   }
 
   async open(argv: readonly string[], { pty, abortSignal }: ChannelOptions = {}): Promise<Channel> {
-    const line = execLine(argv);
+    const line = execLine(this.#isDropbear ? withoutLeakedDescriptors(argv) : argv);
     for (;;) {
       if (this.#closed) throw failure("destroyed", "The SSH connection has been released.");
       throwIfAborted(abortSignal);

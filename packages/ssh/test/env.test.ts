@@ -1,6 +1,8 @@
 import { execFile } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { existsSync } from "node:fs";
+import { connect } from "node:net";
 import { promisify } from "node:util";
 import { ConfigError, unwrap } from "@execenv/core";
 import { expect, onTestFinished, test } from "vitest";
@@ -88,6 +90,21 @@ test.for([
   const run = await env.exec("cat >/dev/null; sleep 600; touch late", { stdin: "x", timeoutMs: 1000 });
   expect(run.error.code).toBe("timeout");
   expect(await stdoutOf(env, "grep -ls 'sleep.60[0]' /proc/[0-9]*/cmdline; ls")).toBe("");
+});
+
+test("a command inherits nothing of the logins that Dropbear has in progress", async () => {
+  const server = await serverForTest({ server: "dropbear" });
+  for (let host = 2; host < 14; host++) {
+    const waiting = connect({ host: server.host, port: server.port, localAddress: `127.0.0.${host}` });
+    onTestFinished(() => void waiting.destroy());
+    await once(waiting, "data");
+  }
+  const env = open(direct(server));
+  const probe = ["sh", "-c", "ls -1 /proc/$$/fd; :"];
+  expect(await stdoutOf(env, probe)).toBe("0\n1\n2\n");
+  let screen = "";
+  for await (const { data = [] } of env.execStream(probe, { pty: { cols: 80, rows: 24 } })) screen += Buffer.from(data);
+  expect(screen).toBe("0\r\n1\r\n2\r\n");
 });
 
 test("a command that a cut interrupts is not sent again, and the next call reconnects", async () => {
