@@ -1,8 +1,7 @@
-import { spawn } from "node:child_process";
 import { PassThrough } from "node:stream";
 import { unwrap } from "@execenv/core";
-import { createPosixEnv } from "@execenv/posix";
 import { expect, test, vi } from "vitest";
+import { envOnChannels, spawnChannel } from "./own-transport.ts";
 import { privateEnv, USERLANDS } from "./targets.ts";
 
 const BLOCK_BYTES = 64 * 1024;
@@ -14,21 +13,12 @@ async function laggingStream(context, userland) {
   const { env: outside, target } = await privateEnv(context, { userland });
   const channels = [];
   const open = async (argv) => {
-    const child = spawn(target.argv[0], [...target.argv.slice(1), ...argv]);
-    const channel = {
-      stdin: child.stdin,
-      stdout: child.stdout.pipe(new PassThrough({ highWaterMark: 2 ** 30 })),
-      stderr: child.stderr,
-      exited: new Promise((resolve) => child.on("exit", (code) => resolve(code ?? undefined))),
-      close: () => void [child.stdin, child.stdout, child.stderr].map((stream) => stream.destroy()),
-    };
+    const channel = spawnChannel(target, argv);
+    channel.stdout = channel.stdout.pipe(new PassThrough({ highWaterMark: 2 ** 30 }));
     channels.push(channel);
     return channel;
   };
-  const handle = { version: 1, kind: "deep" };
-  const provision = async () => ({ transport: { open }, handle, deepBuffers: true, release: async () => {} });
-  const env = createPosixEnv({ kind: "deep", cwd: target.cwd, provision });
-  context.onTestFinished(() => env.destroy());
+  const env = envOnChannels(context, target, { open, deepBuffers: true });
   const command = env.execStream(WRITER);
   const events = command[Symbol.asyncIterator]();
   const first = await events.next();

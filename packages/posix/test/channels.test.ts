@@ -1,7 +1,7 @@
-import { spawn } from "node:child_process";
 import { ConfigError, RemoteExecutionError, unwrap } from "@execenv/core";
-import { createCommandEnv, createPosixEnv } from "@execenv/posix";
+import { createCommandEnv } from "@execenv/posix";
 import { describe, expect, test, vi } from "vitest";
+import { envOnChannels, spawnChannel } from "./own-transport.ts";
 import { privateEnv } from "./targets.ts";
 
 describe("a program that gives no usable shell", () => {
@@ -40,22 +40,12 @@ async function envOnOwnTransport(context, { limit = Infinity, diagnose }) {
   let refusing = false;
   const open = async (argv) => {
     if (refusing || children.size >= limit) throw new Error("no more channels");
-    const child = spawn(target.argv[0], [...target.argv.slice(1), ...argv]);
+    const child = spawnChannel(target, argv);
     children.add(child);
-    const exited = new Promise((resolve) => child.on("exit", (code) => resolve(code ?? undefined)));
-    void exited.then(() => children.delete(child));
-    const { stdin, stdout, stderr } = child;
-    return {
-      stdin,
-      stdout,
-      stderr,
-      exited,
-      close: () => [stdin, stdout, stderr].forEach((stream) => stream.destroy()),
-    };
+    void child.exited.then(() => children.delete(child));
+    return child;
   };
-  const provision = async () => ({ transport: { open }, handle: { version: 1, kind: "own" }, release, diagnose });
-  const env = createPosixEnv({ kind: "own", provision, cwd: target.cwd });
-  context.onTestFinished(() => env.destroy());
+  const env = envOnChannels(context, target, { open, release, diagnose });
   /** Refuses new channels, and ends all but the paused ones, which a real transport's reader would not see end. */
   async function cutOff(pausedCount) {
     const isPaused = ({ stdout }) => stdout.isPaused();

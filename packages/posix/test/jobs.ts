@@ -1,10 +1,10 @@
-import { execFileSync, spawn } from "node:child_process";
+import { execFileSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { Writable } from "node:stream";
 import { unwrap } from "@execenv/core";
-import { createPosixEnv } from "@execenv/posix";
 import { expect } from "vitest";
+import { envOnChannels, spawnChannel } from "./own-transport.ts";
 
 export const MIB = 1024 * 1024;
 
@@ -60,22 +60,12 @@ export function processesIn(target, groups) {
 /** An env whose requests pass through `edit(text, channel)`, which gives what to send in their place. */
 export function envWithEditedRequests(context, target, edit) {
   const open = async (argv) => {
-    const child = spawn(target.argv[0], [...target.argv.slice(1), ...argv]);
-    const { stdout, stderr } = child;
-    child.stdin.on("error", () => {});
-    const channel = {
-      stdin: new Writable({
-        write: (bytes, _encoding, done) => child.stdin.write(edit(bytes.toString("latin1"), channel), "latin1", done),
-      }),
-      stdout,
-      stderr,
-      exited: new Promise((resolve) => child.on("exit", (code) => resolve(code ?? undefined))),
-      close: () => [child.stdin, stdout, stderr].forEach((stream) => stream.destroy()),
-    };
+    const channel = spawnChannel(target, argv);
+    const stdin = channel.stdin.on("error", () => {});
+    channel.stdin = new Writable({
+      write: (bytes, _encoding, done) => stdin.write(edit(bytes.toString("latin1"), channel), "latin1", done),
+    });
     return channel;
   };
-  const provision = async () => ({ transport: { open }, handle: { version: 1, kind: "own" }, release: async () => {} });
-  const env = createPosixEnv({ kind: "own", provision, cwd: target.cwd });
-  context.onTestFinished(() => env.destroy());
-  return env;
+  return envOnChannels(context, target, { open });
 }

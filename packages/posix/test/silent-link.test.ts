@@ -1,10 +1,9 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { Writable } from "node:stream";
 import { unwrap } from "@execenv/core";
-import { createPosixEnv } from "@execenv/posix";
 import { expect, test, vi } from "vitest";
 import { eventually } from "./jobs.ts";
+import { envOnChannels, spawnChannel } from "./own-transport.ts";
 import { privateEnv } from "./targets.ts";
 
 /** A connected env on a link that can fall silent. `opensAtFailure` holds the count of opens at each failed renewal. */
@@ -14,21 +13,15 @@ async function envOnLink(context, options) {
   const open = vi.fn(async (argv, { abortSignal }) => {
     const number = open.mock.calls.length;
     if (link.hanging) throw await once(abortSignal, "abort");
-    const child = spawn(target.argv[0], [...target.argv.slice(1), ...argv]);
-    const { stdout, stderr } = child;
-    child.stdin.on("error", () => {});
-    const write = (bytes, _encoding, done) => (number <= link.silentUpTo ? done() : child.stdin.write(bytes, done));
-    const close = () => [child.stdin, stdout, stderr].forEach((stream) => stream.destroy());
-    const exited = once(child, "exit").then(([code]) => code ?? undefined);
-    return { stdin: new Writable({ write }), stdout, stderr, exited, close };
+    const channel = spawnChannel(target, argv);
+    const stdin = channel.stdin.on("error", () => {});
+    const write = (bytes, _encoding, done) => (number <= link.silentUpTo ? done() : stdin.write(bytes, done));
+    return { ...channel, stdin: new Writable({ write }) };
   });
-  const provision = async () => ({ transport: { open }, handle: { version: 1, kind: "own" }, release: async () => {} });
   const info = (message) => message.includes("renew the lease") && link.opensAtFailure.push(open.mock.calls.length);
-  const env = createPosixEnv({ kind: "own", provision, cwd: target.cwd, leaseMs: 3000, logger: { info }, ...options });
-  context.onTestFinished(() => {
-    link.hanging = false;
-    return env.destroy();
-  });
+  const env = envOnChannels(context, target, { open }, { leaseMs: 3000, logger: { info }, ...options });
+  // These run last to first, so the env is destroyed over a link that works.
+  context.onTestFinished(() => void (link.hanging = false));
   unwrap(await env.connect());
   const silence = () => {
     link.opensAtFailure = [];

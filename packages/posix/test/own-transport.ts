@@ -1,0 +1,24 @@
+import { spawn } from "node:child_process";
+import { createPosixEnv } from "@execenv/posix";
+
+/** A program on a private target, as a channel. */
+export function spawnChannel(target, argv) {
+  const child = spawn(target.argv[0], [...target.argv.slice(1), ...argv]);
+  const { stdin, stdout, stderr } = child;
+  return {
+    stdin,
+    stdout,
+    stderr,
+    exited: new Promise((resolve) => child.on("exit", (code) => resolve(code ?? undefined))),
+    close: () => [stdin, stdout, stderr].forEach((stream) => stream.destroy()),
+  };
+}
+
+/** An env whose channels come from `open`, and which ends with the test. `more` is laid over what it provisions. */
+export function envOnChannels(context, target, { open, ...more }, options = {}) {
+  const handle = { version: 1, kind: "own" };
+  const provision = async () => ({ transport: { open }, handle, release: async () => {}, ...more });
+  const env = createPosixEnv({ kind: "own", provision, cwd: target.cwd, ...options });
+  context.onTestFinished(() => env.destroy());
+  return env;
+}
