@@ -59,7 +59,7 @@ feed() {
     acknowledge fed
     [ "$_more" = more ] || return 0
   done
-  await_watcher
+  hold_input
 }
 
 # Through the relays, so that it cannot land in the middle of a record that one of them is copying.

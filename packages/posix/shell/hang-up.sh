@@ -38,14 +38,14 @@ pass_input() {
     wait
   else
     trap '' TERM
-    end_command
+    end_command "$$"
   fi
 }
 
-# The command is what descends from this shell and leads a group. What earlier commands have left does not descend.
+# The command is what descends from these shells and leads a group. What earlier commands have left does not descend.
 end_command() {
   _table=$(list_processes)
-  _roots=" $$ " _leaders='' _commands='' _limits=''
+  _roots=" $1 " _leaders='' _commands='' _limits=''
   find_processes
   for _row in $_table; do
     parse_process "$_row"
@@ -60,12 +60,29 @@ end_command() {
   terminate_processes "$_limits" "$_commands" ""
 }
 
-# Input that was cut short must not look whole, so its pipe stays open until the watcher has ended the command.
-await_watcher() {
+# Input that was cut short must not look whole, so its pipe stays open until the command has been ended.
+hold_input() {
   _ticks=50
-  while [ "$_ticks" != 0 ] && kill -0 "${_watcher-}"; do
+  while [ "$_ticks" != 0 ]; do
+    if [ -z "${_watcher-}" ] || ! is_running "$_watcher"; then
+      # The watcher misses a command that had yet to start, or whose shell had died.
+      find_starters
+      [ "$_starters" ] || return 0
+      end_command "$_starters"
+    fi
     _ticks=$((_ticks - 1))
     sleep 0.1
+  done
+}
+
+# The subshells that wait for the reader of our stdout. They have the pipe as descriptor 9 until that command exits.
+find_starters() {
+  _starters=
+  for _file in /proc/[0-9]*/fd/9; do
+    # shellcheck disable=SC3013 # Every shell that we run on has -ef.
+    [ "$_file" -ef /proc/self/fd/1 ] || continue
+    _file=${_file#/proc/}
+    _starters="$_starters ${_file%%/*}"
   done
 }
 

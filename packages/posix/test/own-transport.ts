@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { createPosixEnv } from "@execenv/posix";
 
 /** A program on a private target, as a channel. */
@@ -21,4 +21,9 @@ export function envOnChannels(context, target, { open, ...more }, options = {}) 
   const env = createPosixEnv({ kind: "own", provision, cwd: target.cwd, ...options });
   context.onTestFinished(() => env.destroy());
   return env;
+}
+
+/** Runs shell text on a private target, past any env. */
+export function runOutside(target, text) {
+  return execFileSync(target.argv[0], [...target.argv.slice(1), "sh", "-c", text], { encoding: "utf8", stdio: "pipe" });
 }

@@ -1,6 +1,6 @@
-import { execFileSync } from "node:child_process";
 import { unwrap } from "@execenv/core";
 import { describe, expect, test, vi } from "vitest";
+import { envOnChannels, runOutside, spawnChannel } from "./own-transport.ts";
 import { privateEnv, USERLANDS } from "./targets.ts";
 
 const LIST =
@@ -28,17 +28,19 @@ describe.each(USERLANDS.filter((name) => name !== "bash-no-setsid"))("on %s", (u
   test.for(["stdout's relay", "stderr's relay", "launcher", "shell"])(
     "a kill of the waiting %s costs no later command",
     async (victim, context) => {
-      const { env, target } = await privateEnv(context, { userland });
-      const outside = (text) =>
-        execFileSync(target.argv[0], [...target.argv.slice(1), "sh", "-c", text], { encoding: "utf8", stdio: "pipe" });
+      const { target } = await privateEnv(context, { userland });
+      const outside = (text) => runOutside(target, text);
+      const open = vi.fn(async (argv) => spawnChannel(target, argv));
+      const env = envOnChannels(context, target, { open });
       unwrap(await env.connect());
       const waiting = await vi.waitFor(() => waitingProcesses(outside), { timeout: 10_000 });
       outside(`kill -9 ${waiting[victim]}`);
-      // The file call lets the news of a lost shell arrive.
-      const ending = victim.endsWith("relay") ? [waiting[victim]] : [waiting.launcher, waiting.shell];
-      await vi.waitFor(() => outside(ending.map((pid) => `[ ! -e /proc/${pid}/fd/0 ]`).join(" && ")), {
-        timeout: 10_000,
-      });
+      if (victim.endsWith("relay")) {
+        await vi.waitFor(() => outside(`[ ! -e /proc/${waiting[victim]}/fd/0 ]`), { timeout: 10_000 });
+      } else {
+        // A command that is sent before the news of its shell's end has arrived may have run, for all that is known.
+        await Promise.race(open.mock.settledResults.map(({ value }) => value.exited));
+      }
       unwrap(await env.exists("."));
 
       const run = unwrap(await env.exec("echo once >>count; cat count; echo warning >&2"));

@@ -1,0 +1,40 @@
+import { Writable } from "node:stream";
+import { unwrap } from "@execenv/core";
+import { describe, expect, test, vi } from "vitest";
+import { envOnChannels, runOutside, spawnChannel } from "./own-transport.ts";
+import { privateEnv, USERLANDS } from "./targets.ts";
+
+/** It prints its own pid and that of the engine's shell, which is its parent's parent. */
+const READER = "read -r _ _ _ shell _ </proc/$PPID/stat; echo $$ $shell; cat >/dev/null; : >whole";
+
+describe.each(USERLANDS)("on %s", (userland) => {
+  test.for(["TERM", "KILL"])(
+    "a command whose shell got %s before the cut does not take its input so far for the whole",
+    async (signal, context) => {
+      const { target } = await privateEnv(context, { userland });
+      // The client would kill the command too, if it were in time.
+      let isMuted = false;
+      const inputs = [];
+      const open = async (argv) => {
+        const channel = spawnChannel(target, argv);
+        const stdin = channel.stdin.on("error", () => {});
+        inputs.push(stdin);
+        const write = (bytes, _encoding, done) => (isMuted ? done() : stdin.write(bytes, done));
+        return { ...channel, stdin: new Writable({ write }) };
+      };
+      const env = envOnChannels(context, target, { open });
+      context.onTestFinished(() => target.stop());
+
+      const command = env.execStream(READER, { stdin: "pipe" });
+      unwrap(await command.write("half"));
+      const { value } = await command[Symbol.asyncIterator]().next();
+      const [reader, shell] = String(Buffer.from(value.data)).split(" ").map(Number);
+      isMuted = true;
+      runOutside(target, `kill -${signal} ${shell}`);
+      for (const input of inputs) input.end();
+
+      await vi.waitFor(() => runOutside(target, `[ ! -e /proc/${reader}/fd/0 ]`), { timeout: 20_000 });
+      expect(runOutside(target, `ls ${target.cwd}`)).toBe("");
+    },
+  );
+});
