@@ -66,7 +66,9 @@ describeOnLab("a program", () => {
     run.child.kill("SIGKILL");
     await expect(run).rejects.toMatchObject({ signal: "SIGKILL" });
     // If it had been renewed by then, that was for E2B's minimum of 15 s.
-    await vi.waitFor(() => expect(Sandbox.getInfo(id, sdkOptions())).rejects.toThrow("not found"), SOON);
+    // Without `rejects`, whose failed attempts vitest would charge to a test that runs beside this one.
+    const lookUp = () => Sandbox.getInfo(id, sdkOptions()).then(({ state }) => state, String);
+    await vi.waitFor(async () => expect(await lookUp()).toContain("not found"), SOON);
     expect(await bystander.isRunning()).toBe(true);
   });
 
