@@ -1,8 +1,7 @@
 import { ConfigError } from "@execenv/core";
-import { type Rule, type Rules, rules } from "@execenv/core/adapter";
+import { type Rule, type Rules, rules, serviceUrl } from "@execenv/core/adapter";
 
 const DEFAULT_DOMAIN = "e2b.app";
-const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 /** Where E2B is, and the key to it. */
 export interface Access {
@@ -24,7 +23,7 @@ const matching =
   (value) =>
     rules.text(value) ?? (pattern.test(value as string) ? undefined : problem);
 
-const urlRule: Rule = (value) => rules.text(value) ?? urlProblem(value as string);
+const urlRule = serviceUrl('The key goes in "apiKey"');
 
 /** No message shows the value, which may hold a secret. */
 export const accessRules: Rules<Access> = {
@@ -54,15 +53,6 @@ function fromVariable(key: keyof Access): string | undefined {
   const problem = value && accessRules[key](value);
   if (problem) throw invalid(key, `The variable ${VARIABLES[key]} ${problem}`);
   return value;
-}
-
-function urlProblem(text: string): string | undefined {
-  if (!/^https?:\/\/\S+$/i.test(text) || !URL.canParse(text)) return 'must be a URL that starts with "https://"';
-  const { protocol, hostname, username, password } = new URL(text);
-  if (username || password) return 'must carry no user name or password. The key goes in "apiKey"';
-  if (/[?#]/.test(text)) return "must have no query or fragment";
-  if (protocol === "http:" && !LOOPBACK.test(hostname)) return "must use HTTPS, except on loopback";
-  return undefined;
 }
 
 function baseOf(url: string): string {

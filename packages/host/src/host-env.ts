@@ -1,15 +1,6 @@
-import { defineEnv, type ExecutionEnv, RemoteExecutionError } from "@execenv/core";
-import { type Backend, type OpenContext, show } from "@execenv/core/adapter";
-import { createCommandBackend } from "./commands/backend.ts";
-import { findPrograms, type Programs } from "./commands/programs.ts";
-import { dial } from "./dial.ts";
-import { createFileBackend } from "./files/backend.ts";
-import { TempFolder } from "./files/temp-folder.ts";
-import { checkHostOptions, type HostOptions } from "./options.ts";
-import { folderVariable, type ProcessSnapshot, takeSnapshot } from "./process-snapshot.ts";
-import { findPtyLibrary } from "./terminal/library.ts";
-import { Watchdog } from "./watchdog.ts";
-import { createWorkspace, nameWorkspace } from "./workspace.ts";
+import { defineEnv, type ExecutionEnv } from "@execenv/core";
+import { hostImplementation } from "./implementation.ts";
+import type { HostOptions } from "./options.ts";
 
 /**
  * An env on this machine, as this process's user and with no isolation. It reads `process.env` and `process.cwd()`
@@ -22,67 +13,5 @@ import { createWorkspace, nameWorkspace } from "./workspace.ts";
  * ```
  */
 export function createHostEnv(options: HostOptions = {}): ExecutionEnv {
-  checkHostOptions(options);
-  const { workspaceBase, shell, cwd } = options;
-  const snapshot = takeSnapshot(options.inheritEnv);
-  // With an absolute `cwd`, the env has no need of the process's, which may have been removed.
-  const processCwd = snapshot.cwd ?? (cwd?.startsWith("/") ? cwd : undefined);
-  const defaultCwd = workspaceBase === undefined ? processCwd : nameWorkspace(workspaceBase, snapshot);
-
-  return defineEnv({
-    kind: "host",
-    options,
-    canonicalPathAuthoritative: true,
-    // On demand, since it loads a native library.
-    get features() {
-      const hasTerminals = process.platform !== "win32" && typeof findPtyLibrary() === "string";
-      return hasTerminals ? (["ports", "pty"] as const) : (["ports"] as const);
-    },
-    known: { pathStyle: "posix", cwd: defaultCwd, cdPath: snapshot.inherited.get("CDPATH") ?? "" },
-    async open(context) {
-      if (process.platform === "win32") throw windowsIsUnsupported();
-      if (defaultCwd === undefined) throw nowhereToStart(workspaceBase);
-      const programs = findPrograms(shell, snapshot);
-      const watchdog = new Watchdog(programs, snapshot.variables.get("PATH"), context);
-      if (workspaceBase !== undefined) {
-        await createWorkspace(defaultCwd, context);
-        watchdog.guardFolder(defaultCwd);
-      }
-      return openBackend(defaultCwd, { programs, watchdog, snapshot }, context);
-    },
-  });
-}
-
-function openBackend(
-  cwd: string,
-  { programs, watchdog, snapshot }: { programs: Programs; watchdog: Watchdog; snapshot: ProcessSnapshot },
-  context: OpenContext,
-): Backend {
-  const tempFolder = new TempFolder(folderVariable(snapshot, "TMPDIR") ?? "/tmp", (path) => watchdog.guardFolder(path));
-  context.defer("remove the temporary folder", () => tempFolder.remove());
-  return {
-    handle: { version: 1, kind: "host" },
-    target: { os: process.platform, pathStyle: "posix", shell: programs.shellName },
-    cwd,
-    home: folderVariable(snapshot, "HOME"),
-    cdPath: snapshot.inherited.get("CDPATH"),
-    files: createFileBackend(tempFolder),
-    commands: createCommandBackend(programs, snapshot.inherited, tempFolder, watchdog, context),
-    ports: { dial },
-  };
-}
-
-function windowsIsUnsupported(): RemoteExecutionError {
-  return new RemoteExecutionError(
-    "not_supported",
-    "The host env does not run on Windows. Run Node inside WSL, or reach a POSIX target with createSshEnv or createCommandEnv.",
-  );
-}
-
-function nowhereToStart(workspaceBase: string | undefined): RemoteExecutionError {
-  const lack = workspaceBase?.startsWith("~") ? "has no absolute HOME" : "is in a folder that has been removed";
-  const remedy = workspaceBase === undefined ? "cwd" : `workspaceBase in place of ${show(workspaceBase)}`;
-  return new RemoteExecutionError("connect_failed", `This process ${lack}. Give an absolute ${remedy}.`, {
-    retryable: false,
-  });
+  return defineEnv(hostImplementation(options));
 }

@@ -21,6 +21,8 @@ export interface EnvImplementation {
   features?: readonly Feature[] | undefined;
   /** The newest `version` of a handle that it can resume. 1 by default. */
   handleVersion?: number | undefined;
+  /** Whether `resume` takes the handle of any env of this kind, to reach the same target again, with no `suspend`. */
+  reattaches?: boolean | undefined;
   /** What is known without I/O, for `cwd` and `cdPath` to answer before the first call. */
   known?: { pathStyle?: PathStyle; cwd?: string | undefined; cdPath?: string | undefined } | undefined;
   /** Reaches the target. It is called again after it has failed, and never after the env has connected. */

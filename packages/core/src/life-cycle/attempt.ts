@@ -83,7 +83,8 @@ export class Attempt {
         defer: (description, step) => this.cleanUps.defer(description, step),
       });
       abortSignal.throwIfAborted();
-      if (options.resume && !backend.suspend) throw notSupported("suspend", "Leave out the resume option.");
+      if (options.resume && !backend.suspend && !implementation.reattaches)
+        throw notSupported("suspend", "Leave out the resume option.");
       const connection = await establish(backend, options, abortSignal);
       abortSignal.throwIfAborted();
       this.#connected = true;
