@@ -19,6 +19,7 @@ const ROWS = [
   ["E2B", "e2b"],
   ["E2B, attached", "e2b", ({ sandboxId }) => ({ template: undefined, sandboxId })],
   ["adb", "adb"],
+  ["Device", "device"],
   ["`createCommandEnv`", "busybox"],
   ["`createCommandEnv`, with [no relay](ports.md#the-way-to-the-server)", "dash-gnu"],
 ];

@@ -32,6 +32,7 @@ describe("the root package, installed from its tarball", () => {
     const code = `
       import { ConfigError, createHostEnv, createLanes, type ExecutionEnv, unwrap } from "execenv";
       import { createAdbEnv } from "execenv/adb";
+      import { createDeviceEnv } from "execenv/device";
       import { createConformance } from "execenv/conformance";
       import { rules } from "execenv/core/adapter";
       import { createDockerEnv } from "execenv/docker";
@@ -50,6 +51,7 @@ describe("the root package, installed from its tarball", () => {
       const report = await createConformance({ create: createHostEnv }).run({ filter: "exit." });
       console.log(report.ok, createDockerEnv({ image: "a" }).kind, createK8sEnv({ image: "a" }).kind);
       console.log(createE2bEnv({ apiKey: "e2b_a", apiUrl: "http://127.0.0.1:9" }).kind, createAdbEnv({}).kind);
+      console.log(createDeviceEnv({ hub: "http://127.0.0.1:9", token: "a-token-for-the-test", sessionId: "a" }).kind);
 
       try {
         // @ts-expect-error The types are real, and not any.
@@ -58,7 +60,7 @@ describe("the root package, installed from its tarball", () => {
         console.log(error instanceof ConfigError);
       }`;
     expect(await project.runTypeScript("entries", code)).toBe(
-      "host\nengine undefined\ntrue docker k8s\ne2b adb\ntrue\n",
+      "host\nengine undefined\ntrue docker k8s\ne2b adb\ndevice\ntrue\n",
     );
   });
 

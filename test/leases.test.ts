@@ -5,13 +5,13 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { unwrap } from "@execenv/core";
-import { labAdb, labCluster, labDocker, labE2b, startProxy, startSshd, unavailable } from "@execenv/lab";
+import { labAdb, labCluster, labDocker, labE2b, labHub, startProxy, startSshd, unavailable } from "@execenv/lab";
 import { test, vi } from "vitest";
 import { createLaneEnv, FACTORIES } from "./conformance/lanes.ts";
 import { descendantsOf, listProcesses } from "./leases/processes.ts";
 import { TARGETS } from "./leases/targets.ts";
 
-// Some targets are the lab's docker, k8s, e2b and adb, which start only for a file that names them.
+// Some targets are the lab's docker, k8s, e2b, adb and device, which start only for a file that names them.
 const CLIENT = fileURLToPath(new URL("leases/client.js", import.meta.url));
 const LEASE_MS = 3000;
 const GONE_WITHIN = { timeout: 15_000, interval: 500 };
@@ -55,6 +55,7 @@ const ROUTES = {
     (port) => ({ apiUrl: `http://127.0.0.1:${port}`, sandboxUrl: `http://127.0.0.1:${port}` }),
   ],
   adb: () => [labAdb().port, (port) => ({ server: `tcp:127.0.0.1:${port}` })],
+  device: () => [labHub().port, (port) => ({ hub: `http://127.0.0.1:${port}` })],
 };
 
 test.concurrent.for(Object.keys(ROUTES))(

@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createConformance } from "@execenv/conformance";
-import { labLanes, startTarget, unavailable } from "@execenv/lab";
+import { labHub, labLanes, startTarget, unavailable } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import { onTestFinished, test, vi } from "vitest";
 import { createLaneEnv, OTHER_LOGIN_SHELLS, SHARED_LANES } from "./lanes.ts";
@@ -56,6 +56,14 @@ function isOwnChild(pid) {
   );
 }
 
+function throughHubProxy(name) {
+  return throughProxies(labHub().port, (port, options) =>
+    createLaneEnv(name, { ...options, hub: `http://127.0.0.1:${port}` }),
+  );
+}
+
+const WITH_FAULTS = { ssh: throughProxy, device: throughHubProxy, command: throughNotedPrograms };
+
 // Nothing can tell a machine that is gone from one that cannot be reached, so no lane here has a loss.
 test.for(SHARED_LANES.filter((name) => name !== "host" && !OTHER_LOGIN_SHELLS.includes(name)))(
   "%s keeps the contract when its link fails",
@@ -64,11 +72,11 @@ test.for(SHARED_LANES.filter((name) => name !== "host" && !OTHER_LOGIN_SHELLS.in
     const obstacle = unavailable(name);
     context.skip(obstacle !== undefined, obstacle);
     const { type, options } = labLanes()[name];
-    const suite = createConformance(type === "ssh" ? throughProxy(name, options) : throughNotedPrograms(name, options));
+    const suite = createConformance(WITH_FAULTS[type](name, options));
     expectReport(
       await suite.run({ filter: "transport." }),
       [...CUTS, ...STALLS, LOSS],
-      type === "ssh"
+      type !== "command"
         ? [LOSS]
         : [...STALLS, LOSS, "transport.cut-pty", ...(name === "dash-gnu" ? ["transport.cut-port"] : [])],
     );
@@ -84,5 +92,13 @@ test.for(["dash-gnu", "busybox", "mksh-toybox"])("%s keeps the contract on a sma
     create: (options) => createCommandEnv({ argv: target.argv, cwd: target.cwd, ...options }),
     faults: { smallDisk: () => "/small" },
   });
+  expectReport(await suite.run({ filter: NEEDS_SMALL_DISK }), NEEDS_SMALL_DISK);
+});
+
+test("device keeps the contract on a small disk", async (context) => {
+  const obstacle = unavailable("device");
+  context.skip(obstacle !== undefined, obstacle);
+  const create = (options) => createLaneEnv("device", options);
+  const suite = createConformance({ create, faults: { smallDisk: () => labHub().smallDisk } });
   expectReport(await suite.run({ filter: NEEDS_SMALL_DISK }), NEEDS_SMALL_DISK);
 });

@@ -6,10 +6,12 @@ import { createLaneEnv, OTHER_LOGIN_SHELLS, SHARED_LANES } from "./lanes.ts";
 import { isPlain, SKIPS_OF_LAB_USER, SKIPS_WITHOUT_PORTS, SKIPS_WITHOUT_TERMINALS, skipsOfThisUser } from "./skips.ts";
 import { registerSlowCases } from "./slow.ts";
 
-/** A login shell only starts `sh`, so it can affect no more than these. `execenv conformance` runs the rest too. */
+/** A login shell or the ssh program only starts `sh`, so it can affect no more than these. `execenv conformance` runs all. */
 const INHERITED =
   /^(exit|process|variables|stdin|held|connect|names)\.|^(home\.measured|timeout\.kills|write\.sizes|background\.process|pty\.(output|interrupt)|forward\.conversation)$/;
 const isInherited = (each) => isPlain(each) && INHERITED.test(each.id);
+
+const VARIANTS_OF_SSH = [...OTHER_LOGIN_SHELLS, "ssh-program"];
 
 for (const name of SHARED_LANES) {
   const obstacle = unavailable(name);
@@ -20,8 +22,9 @@ for (const name of SHARED_LANES) {
   ];
   const suite = createConformance({ name, create: (options) => createLaneEnv(name, options) });
   if (obstacle) test(`${name} keeps the contract`, (context) => context.skip(obstacle));
-  else registerConformance(name, suite, { filter: OTHER_LOGIN_SHELLS.includes(name) ? isInherited : isPlain, skips });
+  else registerConformance(name, suite, { filter: VARIANTS_OF_SSH.includes(name) ? isInherited : isPlain, skips });
 }
 
 registerSlowCases("host");
 registerSlowCases("ssh");
+registerSlowCases("device");

@@ -1,4 +1,5 @@
 import { createAdbEnv } from "@execenv/adb";
+import { createDeviceEnv } from "@execenv/device";
 import { createDockerEnv } from "@execenv/docker";
 import { createE2bEnv } from "@execenv/e2b";
 import { createHostEnv } from "@execenv/host";
@@ -15,6 +16,7 @@ export const FACTORIES = {
   k8s: createK8sEnv,
   e2b: createE2bEnv,
   adb: createAdbEnv,
+  device: createDeviceEnv,
 };
 
 /** The lanes whose envs all work on one target. The others have files of their own. */

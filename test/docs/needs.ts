@@ -1,6 +1,6 @@
 import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { labAdb, labCluster, labDocker, labE2b, startSshd } from "@execenv/lab";
+import { labAdb, labCluster, labDocker, labE2b, labHub, startSshd } from "@execenv/lab";
 import Docker from "dockerode";
 import type { Example } from "./pages.ts";
 
@@ -79,7 +79,16 @@ const phone: Need = {
   provide: async () => ({ variables: { ADB_SERVER_SOCKET: labAdb().server, ANDROID_SERIAL: labAdb().serial } }),
 };
 
-const NEEDS = [daemon, cluster, cloud, phone, sshServer];
+const hub: Need = {
+  mention: /EXECENV_HUB_URL|execenv device/,
+  lab: "device",
+  async provide() {
+    const { url, token, deviceId } = labHub();
+    return { variables: { EXECENV_HUB_URL: url, EXECENV_HUB_TOKEN: token, DEVICE_ID: deviceId } };
+  },
+};
+
+const NEEDS = [daemon, cluster, cloud, phone, hub, sshServer];
 
 export function needsOf({ code, config = "" }: Example) {
   return NEEDS.filter(({ mention }) => mention.test(code + config));

@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { labCluster, labDocker, labE2b, labLanes, startAdb, startSshd, startTarget } from "@execenv/lab";
+import { labCluster, labDocker, labE2b, labLanes, startAdb, startDevice, startSshd, startTarget } from "@execenv/lab";
 import Docker from "dockerode";
 import { Sandbox, SandboxNotFoundError } from "e2b";
 
@@ -67,6 +67,7 @@ export const TARGETS = {
       return { type: "adb", options: { server: adb.server, serial: adb.devices[0].serial }, stop: () => adb.stop() };
     },
   ],
+  device: ["device", startDevice],
   docker: [
     "own-docker",
     () => ({

@@ -1,6 +1,8 @@
 import { readFileSync } from "node:fs";
 import { Command, CommanderError, Option } from "commander";
+import { collect } from "./collect.ts";
 import type { ConformanceFlags } from "./conformance.ts";
+import { addDeviceCommands } from "./device/commands.ts";
 import type { ExecFlags } from "./exec.ts";
 import { EXIT, Interruption } from "./exit.ts";
 import { CONFORMANCE_HELP, EXEC_HELP, PROGRAM_HELP } from "./help.ts";
@@ -56,6 +58,8 @@ async function dispatch(argv: readonly string[]): Promise<number> {
       exitCode = await conformance({ ...program.opts(), ...flags });
     });
 
+  addDeviceCommands(program);
+
   try {
     await program.parseAsync(argv, { from: "user" });
     return exitCode;
@@ -72,10 +76,6 @@ function withLaneOptions(command: Command): Command {
   return command
     .option("-l, --lane <name>", "the lane; by default, the configuration's default lane")
     .option("--config <file>", "the configuration, in YAML or JSON");
-}
-
-function collect(value: string, earlier: readonly string[] = []): string[] {
-  return [...earlier, value];
 }
 
 function usageError({ message }: CommanderError): Error {

@@ -1,8 +1,8 @@
 import { onAbort, untilAborted } from "@execenv/core/adapter";
 import type { Lanes } from "@execenv/lanes";
 import { findLanes, type LaneFlags } from "./configuration.ts";
-import { Interruption } from "./exit.ts";
 import { write } from "./output.ts";
+import { onInterruption } from "./signals.ts";
 
 /** What a command works with. */
 export interface Job {
@@ -26,9 +26,7 @@ export async function withLanes(flags: LaneFlags, work: (job: Job) => Promise<nu
   const stop = (reason: unknown): void => stopped.abort(reason);
   onAbort(stopped.signal, () => setTimeout(() => outOfPatience.abort(), LAST_OUTPUT_MS));
 
-  // A repeat does not cut the clean-up short: under npm, one Ctrl-C arrives twice.
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const)
-    process.on(signal, () => stop(new Interruption(signal)));
+  onInterruption(stop);
   // A fault in a third party's adapter must not pass for the command's exit 1, or leave the command running.
   process.on("uncaughtException", stop);
 

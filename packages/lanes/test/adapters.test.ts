@@ -3,6 +3,7 @@ import { cpSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { ConfigError, unwrap } from "@execenv/core";
+import { createHub } from "@execenv/device";
 import { startSshd, unavailable } from "@execenv/lab";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { builtInTypes } from "../src/adapters/built-in.ts";
@@ -96,6 +97,12 @@ test("defineAdapter refuses what cannot work", () => {
   expect(() => defineAdapter({ create() {}, options: { port: "int" } })).toThrow('must give "port" one of the kinds');
 });
 
+/** What is not required by itself, but beside some other options. */
+const NEEDED_WITH = {
+  device: ({ hub }) => ({ sessionId: "a", token: typeof hub === "string" ? "a-token-for-the-test" : undefined }),
+};
+const DEVICE_ID = "dev-0123456789abcdef";
+
 test.each([
   ["host", {}],
   ["ssh", { host: "b" }],
@@ -104,6 +111,7 @@ test.each([
   ["k8s", { image: "a" }, { pod: "a" }],
   ["e2b", {}],
   ["adb", {}],
+  ["device", { hub: "http://127.0.0.1:9" }],
 ])("the table of %s has the adapter's options, kinds and requirements", async (type, least, ...alternatives) => {
   vi.stubEnv("E2B_API_KEY", "e2b_a");
   onTestFinished(() => vi.unstubAllEnvs());
@@ -112,7 +120,7 @@ test.each([
   const table = optionTable(schema);
   const complaint = (options) => {
     try {
-      create(options);
+      create({ ...NEEDED_WITH[type]?.(options), ...options });
       return "";
     } catch (error) {
       return error.message;
@@ -134,6 +142,7 @@ test.each([
     "unix:///a",
     "tcp:1",
     "a.test",
+    DEVICE_ID,
     "https://a.test",
     key,
     `SHA256:${"a".repeat(43)}`,
@@ -145,7 +154,7 @@ test.each([
     [["strings", "localPaths", "argv"], texts.map((text) => [text])],
     [
       ["variables", "object"],
-      [{}, Buffer.from(key), { version: 1, kind: type }],
+      [{}, Buffer.from(key), { version: 1, kind: type, deviceId: DEVICE_ID }, createHub({ store: folderWith({}) })],
     ],
   ];
   for (const [name, declared] of Object.entries(table).filter(([name, kind]) => name !== "logger" && kind !== "any")) {

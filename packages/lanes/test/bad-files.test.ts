@@ -15,7 +15,7 @@ test.each([
   [
     "no type",
     lane("options: {}"),
-    ":3: lanes.a.type: Missing. It must be one of host, ssh, docker, k8s, e2b, adb, command.",
+    ":3: lanes.a.type: Missing. It must be one of host, ssh, docker, k8s, e2b, adb, device, command.",
   ],
   ["an option beside its type", lane("type: ssh", "host: b"), ':5: lanes.a.host: Unknown key here. It belongs under "'],
   [

@@ -2,6 +2,7 @@ import { constants } from "node:os";
 import { parseArgs } from "node:util";
 import { judge, type Outcome } from "./benchmark.ts";
 import { adb } from "./benchmarks/adb.ts";
+import { device } from "./benchmarks/device.ts";
 import { docker } from "./benchmarks/docker.ts";
 import { e2b } from "./benchmarks/e2b.ts";
 import { hostExec, sshExec } from "./benchmarks/exec.ts";
@@ -28,6 +29,7 @@ const BENCHMARKS = [
   ...k8s,
   ...e2b,
   ...adb,
+  ...device,
 ];
 
 const USAGE = `Usage: npm run bench -- [--json] [part of a name…]

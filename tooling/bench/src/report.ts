@@ -34,9 +34,12 @@ export function formatReport({ machine, outcomes }: Report): string {
 function cellsOf(outcome: Outcome): string[] {
   const { name, peer, target, verdict } = outcome;
   const figure = (amount: string) =>
-    ({ speed: `${amount}× the speed`, time: `${amount}× the time`, extra: `${amount} ${target.unit} more` })[
-      outcome.figure
-    ];
+    ({
+      speed: `${amount}× the speed`,
+      time: `${amount}× the time`,
+      extra: `${amount} ${target.unit} more`,
+      own: `${amount} ${target.unit}`,
+    })[outcome.figure];
   const goal = figure(describeBound(target));
   if (!("measured" in outcome)) return [name, "", peer, goal, "", verdict];
   const { measured } = outcome;

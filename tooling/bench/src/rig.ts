@@ -38,7 +38,7 @@ export class Rig {
   }
 
   sshd(): Promise<Sshd> {
-    this.#sshd ??= startSshd().then((sshd) => this.#own(sshd, () => sshd.stop()));
+    this.#sshd ??= startSshd().then((sshd) => this.own(sshd, () => sshd.stop()));
     return this.#sshd;
   }
 
@@ -49,7 +49,7 @@ export class Rig {
   }
 
   async connected(env: ExecutionEnv): Promise<ExecutionEnv> {
-    this.#own(env, () => env.destroy());
+    this.own(env, () => env.destroy());
     unwrap(await env.connect());
     return env;
   }
@@ -60,7 +60,7 @@ export class Rig {
 
   async ssh2(route: Route): Promise<Client> {
     const client = new ssh2.Client();
-    this.#own(client, () => client.on("error", () => {}).end());
+    this.own(client, () => client.on("error", () => {}).end());
     await once(client.connect(await this.#peerOptions(route)), "ready");
     return client.setNoDelay(true);
   }
@@ -74,20 +74,20 @@ export class Rig {
     const client = await new NodeSSH().connect(await this.#peerOptions("loopback"));
     // node-ssh stops listening for errors once it is connected, and the server may reset the link as it goes.
     client.connection?.on("error", () => {});
-    return this.#own(client, () => client.dispose());
+    return this.own(client, () => client.dispose());
   }
 
   /** Puts a server on the loopback, which the SSH server shares, and gives its port. */
   async listen(server: Server): Promise<number> {
-    this.#own(server, () => server.close());
+    this.own(server, () => server.close());
     await once(server.listen(0, "127.0.0.1"), "listening");
     return (server.address() as AddressInfo).port;
   }
 
   /** One byte through the delay and back. */
-  async emptyRoundTrip(): Promise<Trial> {
-    const socket = connect({ host: "127.0.0.1", port: (await this.#delay()).echo, noDelay: true });
-    this.#own(socket, () => socket.destroy());
+  async emptyRoundTrip(delayed: Promise<DelayedPorts> = this.#delay()): Promise<Trial> {
+    const socket = connect({ host: "127.0.0.1", port: (await delayed).echo, noDelay: true });
+    this.own(socket, () => socket.destroy());
     await once(socket, "connect");
     const ping = () => {
       socket.write("x");
@@ -100,7 +100,8 @@ export class Rig {
     for (const cleanUp of this.#cleanUps.splice(0).reverse()) await cleanUp();
   }
 
-  #own<T>(part: T, cleanUp: () => unknown): T {
+  /** Has `close` end a part. */
+  own<T>(part: T, cleanUp: () => unknown): T {
     this.#cleanUps.push(cleanUp);
     return part;
   }
@@ -114,7 +115,7 @@ export class Rig {
   #delay(): Promise<DelayedPorts> {
     this.#delayed ??= this.sshd().then(async ({ host, port, hostKeys, knownHostsFile }) => {
       const { child, reply } = ask<DelayedPorts>("delay", { port, delayMs: DELAY_MS });
-      this.#own(child, () => child.kill());
+      this.own(child, () => child.kill());
       const ports = await reply;
       for (const { publicKey } of hostKeys) appendFileSync(knownHostsFile, `[${host}]:${ports.server} ${publicKey}\n`);
       return ports;

@@ -63,7 +63,7 @@ function dropPrivileges(scratch: string): string[] {
 }
 
 /** Pairs to bind, which cover each closed folder with an open one that holds only what the script needs. */
-function openingMounts(scratch: string): string[] {
+export function openingMounts(scratch: string): string[] {
   const entries = readdirSync(checkout, { withFileTypes: true }).filter((entry) => !entry.isSymbolicLink());
   const covers = new Map<string, string>();
   const mounts: string[] = [];

@@ -4,6 +4,7 @@ export { type NodeRun, type NodeRunOptions, runNodeAsUser } from "./as-user.ts";
 export { type LabAdb, labAdb } from "./back-ends/adb.ts";
 export { LANE_NAMES } from "./back-ends/all.ts";
 export type { LabLane } from "./back-ends/back-end.ts";
+export { type LabHub, labHub, startDevice } from "./back-ends/device.ts";
 export { type LabDocker, labDocker } from "./back-ends/docker.ts";
 export { labE2b } from "./back-ends/e2b.ts";
 export { type LabCluster, labCluster } from "./back-ends/k8s.ts";

@@ -9,7 +9,7 @@ test.for([
   ["a file that has no use for them", "core/a.test.ts", "// docker", []],
   ["a file in a back end's package", "docker/a.test.ts", "", ["docker"]],
   ["a file that asks the lab for two", "a.test.ts", `${LAB} unavailable("own-k8s"); unavailable("s3");`, ["k8s", "s3"]],
-  ["a file that goes through every lane", "a.test.ts", `${LAB} LANE_NAMES;`, ["docker", "k8s", "e2b", "adb"]],
+  ["a file that goes through every lane", "a.test.ts", `${LAB} LANE_NAMES;`, ["docker", "k8s", "e2b", "adb", "device"]],
 ])("only the costly back ends that it needs start for %s", ([, path, source, costly]) => {
   const folder = mkdtempSync("/tmp/execenv-lab-test-");
   onTestFinished(() => rmSync(folder, { recursive: true }));

@@ -10,9 +10,10 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   core: [],
   posix: ["core"],
   ...Object.fromEntries(ADAPTERS.map((adapter) => [adapter, ["core", "posix"]])),
+  device: ["core", "host"],
   conformance: ["core"],
-  lanes: ["core", "posix", ...ADAPTERS],
-  cli: ["core", "posix", ...ADAPTERS, "conformance", "lanes"],
+  lanes: ["core", "posix", ...ADAPTERS, "device"],
+  cli: ["core", "posix", ...ADAPTERS, "device", "conformance", "lanes"],
 };
 
 const IMPORT = /(?:^(?:import|export)\b[^;"]*?\bfrom |^import |\bimport\()"([^"]+)"/gm;

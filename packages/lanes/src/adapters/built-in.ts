@@ -1,5 +1,6 @@
 import { adb } from "./adb.ts";
 import type { Adapter } from "./define.ts";
+import { device } from "./device.ts";
 import { docker } from "./docker.ts";
 import { e2b } from "./e2b.ts";
 import { k8s } from "./k8s.ts";
@@ -42,6 +43,7 @@ export const builtInTypes: Readonly<Record<string, LaneType>> = {
   k8s: builtIn("@execenv/k8s", k8s, async () => (await import("@execenv/k8s")).createK8sEnv),
   e2b: builtIn("@execenv/e2b", e2b, async () => (await import("@execenv/e2b")).createE2bEnv),
   adb: builtIn("@execenv/adb", adb, async () => (await import("@execenv/adb")).createAdbEnv),
+  device: builtIn("@execenv/device", device, async () => (await import("@execenv/device")).createDeviceEnv),
   command: builtIn("@execenv/posix", command, async () => (await import("@execenv/posix")).createCommandEnv),
 };
 

@@ -2,6 +2,7 @@ import { installObstacle } from "../install.ts";
 import { namespaceObstacle } from "../machine.ts";
 import { adb } from "./adb.ts";
 import type { BackEnd } from "./back-end.ts";
+import { device } from "./device.ts";
 import { docker } from "./docker.ts";
 import { e2b } from "./e2b.ts";
 import { k8s } from "./k8s.ts";
@@ -10,7 +11,7 @@ import { ssh } from "./ssh.ts";
 import { userlands } from "./userlands.ts";
 
 export const BACK_ENDS: ReadonlyMap<string, BackEnd> = new Map(
-  Object.entries({ ssh, userlands, docker, k8s, e2b, adb, s3 }),
+  Object.entries({ ssh, userlands, docker, k8s, e2b, adb, device, s3 }),
 );
 
 /** Every lane that the lab can have, whether or not it is up. The host needs no back end. */

@@ -1,0 +1,56 @@
+import { printable, show } from "@execenv/core/adapter";
+import { type CommandNotice, enrollDevice, runExecutor } from "@execenv/device";
+import { write } from "../output.ts";
+import { onInterruption } from "../signals.ts";
+import { logLine, printJson, timedLogger } from "./lines.ts";
+import { defaultStateDir, valueOf } from "./settings.ts";
+
+/** The flags of `execenv device enroll`. */
+export interface EnrollFlags {
+  code: string;
+  root: string;
+  home?: string;
+  name?: string;
+  state?: string;
+  json?: boolean;
+}
+
+/** The flags of `execenv device run`. */
+export interface RunFlags {
+  inherit?: string[];
+  state?: string;
+}
+
+export async function enroll(hub: string, { code, root, home, name, state, json }: EnrollFlags): Promise<void> {
+  const stateDir = state ?? defaultStateDir("device");
+  const device = await valueOf(() => enrollDevice({ hub, code, workspaceRoot: root, homeDir: home, name, stateDir }));
+  if (json) return printJson(device);
+  const lines = [
+    `Enrolled as ${device.id}, a device of ${show(device.owner)}.`,
+    `While "execenv device run" runs, that hub can run anything as you, also outside ${show(root)}.`,
+  ];
+  await write("stdout", lines.map((line) => `${printable(line)}\n`).join(""));
+}
+
+/** Serves this machine until a signal stops it, or the hub shuts it out. */
+export async function run({ inherit, state = defaultStateDir("device") }: RunFlags): Promise<void> {
+  const stopped = new AbortController();
+  onInterruption(() => stopped.abort());
+  await valueOf(() =>
+    runExecutor({
+      stateDir: state,
+      inheritEnv: inherit,
+      onCommand: (notice) => logLine("stdout", describe(notice)),
+      logger: timedLogger,
+      abortSignal: stopped.signal,
+    }),
+  );
+}
+
+/** In quotes and whole, so that no part of a command can pass for something else, or hide behind a cut. */
+function describe({ kind, client, sessionId, cwd, command }: CommandNotice): string {
+  const fields = Object.entries({ client, session: sessionId, cwd, command }).filter(
+    ([, value]) => value !== undefined,
+  );
+  return [kind, ...fields.map(([name, value]) => `${name}=${JSON.stringify(value)}`)].join(" ");
+}

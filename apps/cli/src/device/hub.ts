@@ -1,0 +1,75 @@
+import { once } from "node:events";
+import { readFileSync } from "node:fs";
+import { createServer as createHttpServer, type Server } from "node:http";
+import { createServer as createHttpsServer } from "node:https";
+import type { AddressInfo } from "node:net";
+import { errorCode, isLoopback, messageOf, show } from "@execenv/core/adapter";
+import { createHub, type HubClient } from "@execenv/device";
+import { write } from "../output.ts";
+import { onInterruption } from "../signals.ts";
+import { timedLogger } from "./lines.ts";
+import { defaultStateDir, hubToken } from "./settings.ts";
+
+/** The flags of `execenv hub`. */
+export interface HubFlags {
+  listen: string;
+  state?: string;
+  tlsCert?: string;
+  tlsKey?: string;
+  behindTlsProxy?: boolean;
+}
+
+const MIN_TOKEN_LENGTH = 16;
+
+/** Serves a hub until a signal stops it. */
+export async function runHub(flags: HubFlags): Promise<void> {
+  const { state = defaultStateDir("hub"), tlsCert, behindTlsProxy } = flags;
+  const { host, port } = parseAddress(flags.listen);
+  if (!isLoopback(host) && tlsCert === undefined && !behindTlsProxy) {
+    throw new Error("Except on loopback, a hub needs TLS. Give --tls-cert and --tls-key, or --behind-tls-proxy.");
+  }
+  const server = createServer(flags);
+  const hub = createHub({ store: state, clients: clients(), behindTlsProxy, logger: timedLogger });
+  hub.attach(server, { path: "/" });
+  const stopped = new Promise(onInterruption);
+
+  await once(server.listen(port, host.replace(/^\[|\]$/g, "")), "listening").catch((error: unknown) => {
+    throw new Error(`Cannot listen on ${flags.listen} (${errorCode(error)}). Choose another --listen.`);
+  });
+  server.on("error", (error) => timedLogger.error?.(`The server could not take a connection: ${error.message}`));
+  const url = `${tlsCert === undefined ? "http" : "https"}://${host}:${(server.address() as AddressInfo).port}`;
+  await write("stdout", `The hub listens at ${url}\n`);
+  await stopped;
+  server.close();
+  await hub.close();
+}
+
+function parseAddress(text: string): { host: string; port: number } {
+  const [, host, port] = /^(\[[\da-f:.]+\]|[\w.-]+):(\d{1,5})$/i.exec(text) ?? [];
+  if (host !== undefined && Number(port) <= 65_535) return { host, port: Number(port) };
+  throw new Error(`--listen must be HOST:PORT, such as 127.0.0.1:7420, not ${show(text)}.`);
+}
+
+function clients(): HubClient[] {
+  const others = (process.env.EXECENV_HUB_CLIENT_TOKENS ?? "").split(/[\s,]+/).filter(Boolean);
+  const all = [
+    { name: "admin", token: hubToken(), admin: true },
+    ...others.map((token) => ({ name: "client", token })),
+  ];
+  if (all.every(({ token }) => token.length >= MIN_TOKEN_LENGTH)) return all;
+  throw new Error(
+    `Each token in EXECENV_HUB_TOKEN and EXECENV_HUB_CLIENT_TOKENS needs ${MIN_TOKEN_LENGTH} characters or more.`,
+  );
+}
+
+function createServer({ tlsCert, tlsKey }: HubFlags): Server {
+  // The hub takes every path, so only a request that has none gets here.
+  const refuse: Parameters<typeof createHttpServer>[1] = (_request, response) => void response.writeHead(400).end();
+  if (tlsCert === undefined && tlsKey === undefined) return createHttpServer(refuse);
+  if (tlsCert === undefined || tlsKey === undefined) throw new Error("--tls-cert and --tls-key go together.");
+  try {
+    return createHttpsServer({ cert: readFileSync(tlsCert), key: readFileSync(tlsKey) }, refuse);
+  } catch (cause) {
+    throw new Error(`Cannot use --tls-cert and --tls-key: ${messageOf(cause)}`, { cause });
+  }
+}

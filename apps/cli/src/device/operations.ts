@@ -1,0 +1,65 @@
+import { printable, show } from "@execenv/core/adapter";
+import { type Device, type HubApi, remoteHub } from "@execenv/device";
+import { complain, write } from "../output.ts";
+import { printJson } from "./lines.ts";
+import { hubToken, valueOf } from "./settings.ts";
+
+/** The flags of every command that asks a hub. */
+export interface RemoteFlags {
+  hub: string;
+  json?: boolean;
+}
+
+/** The flags of `execenv device invite`. */
+export interface InviteFlags extends RemoteFlags {
+  owner: string;
+  expires?: string;
+}
+
+const UNIT_MS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const COLUMNS = ["id", "status", "owner", "name", "workspaceRoot"] as const;
+
+const hubOf = ({ hub }: RemoteFlags): HubApi => remoteHub({ hub, token: hubToken() });
+
+/** Only the code goes to stdout, for a script to take. */
+export async function invite(flags: InviteFlags): Promise<void> {
+  const expiresInMs = flags.expires === undefined ? undefined : parseDuration(flags.expires);
+  const made = await valueOf(() => hubOf(flags).invite({ owner: flags.owner, expiresInMs }));
+  if (flags.json) return printJson(made);
+  await write("stdout", `${made.code}\n`);
+  await complain(`It works once, until ${made.expiresAt}: execenv device enroll ${flags.hub} --code CODE --root DIR`);
+}
+
+export async function list(flags: RemoteFlags): Promise<void> {
+  const found = await valueOf(() => hubOf(flags).listDevices());
+  await (flags.json ? printJson(found) : write("stdout", table(found.devices)));
+  for (const id of found.damaged) await complain(`The record of ${show(id)} is damaged. Restore it, or revoke it.`);
+}
+
+export function revoke(deviceId: string, flags: RemoteFlags): Promise<void> {
+  return valueOf(() => hubOf(flags).revoke(deviceId));
+}
+
+export function bind(rootSessionId: string, deviceId: string, flags: RemoteFlags): Promise<void> {
+  return valueOf(() => hubOf(flags).bind(rootSessionId, deviceId));
+}
+
+export function unbind(rootSessionId: string, flags: RemoteFlags): Promise<void> {
+  return valueOf(() => hubOf(flags).unbind(rootSessionId));
+}
+
+function parseDuration(text: string): number {
+  const [, amount, unit = ""] = /^([1-9]\d*)([smhd])$/.exec(text) ?? [];
+  const unitMs = UNIT_MS[unit];
+  if (unitMs === undefined) throw new Error(`--expires must be a time such as 90s, 15m, 2h or 7d, not ${show(text)}.`);
+  return Number(amount) * unitMs;
+}
+
+function table(devices: readonly Device[]): string {
+  const rows = [
+    ["ID", "STATUS", "OWNER", "NAME", "ROOT"],
+    ...devices.map((device) => COLUMNS.map((column) => printable(device[column]))),
+  ];
+  const widths = COLUMNS.slice(0, -1).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
+  return rows.map((row) => `${row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  ")}\n`).join("");
+}

@@ -1,0 +1,108 @@
+import { randomUUID } from "node:crypto";
+import type { FileBackend, FileInfo, OpenFile, WalkResult } from "@execenv/core";
+import { type Rule, rules } from "@execenv/core/adapter";
+import { violation } from "../errors.ts";
+import type { OutgoingCall } from "../protocol/call.ts";
+import { anything, fileInfoRule, type Method, type Requests } from "../protocol/methods.ts";
+import { readBytes, readExactly, readValue } from "../protocol/values.ts";
+import { absolutePath, nameRule, shape } from "../rules.ts";
+import type { Connection } from "./connection.ts";
+import { write } from "./write.ts";
+
+/** A device must not be able to fill its client's memory. */
+const MAX_ENTRIES = 5_000_000;
+
+const chainRule = shape({ hops: rules.listOf(absolutePath), end: nameRule });
+const listingRule = shape({ count: rules.integer(0, MAX_ENTRIES), complete: rules.boolean });
+const entriesRule = rules.listOf(fileInfoRule);
+
+export function createFileBackend(connection: Connection): FileBackend {
+  const queued = <Name extends Method, T>(
+    method: Name,
+    request: Requests[Name],
+    converse: (call: OutgoingCall) => Promise<T>,
+    abortSignal?: AbortSignal,
+  ): Promise<T> =>
+    connection.fileSlots.run(() => connection.exchange(method, request, converse, abortSignal), abortSignal);
+
+  async function open(path: string, abortSignal: AbortSignal | undefined): Promise<OpenFile> {
+    const id = randomUUID();
+    return {
+      info: await queued("bound.open", { path, id }, value<FileInfo>(fileInfoRule), abortSignal),
+      read: (range, limit, signal) => queued("bound.read", { id, ...range, limit }, content(limit), signal),
+      close: () => queued("bound.close", { id }, nothing),
+    };
+  }
+
+  return {
+    read: (path, limit, signal) => queued("file.read", { path, limit }, content(limit), signal),
+    readStream: async (path, range, signal) => chunks(await connection.open("file.stream", { path, ...range }, signal)),
+    write: (...args) => write(connection, ...args),
+    rename: (path, to) => queued("file.rename", { path, to }, nothing),
+    setMode: (path, mode) => queued("file.setMode", { path, mode }, nothing),
+    createSymlink: (target, path) => queued("file.symlink", { path, target }, nothing),
+    createDir: (path, recursive) => queued("file.createDir", { path, recursive }, nothing),
+    remove: (path, recursive) => queued("file.remove", { path, recursive }, nothing),
+    createTemp: (name, kind) => queued("file.createTemp", { name, kind }, value(absolutePath)),
+    info: (path, signal) => queued("file.info", { path }, value(fileInfoRule), signal),
+    list: async (path, signal) => (await queued("file.list", { path }, listing, signal)).entries,
+    walk: (path, { maxDepth, maxEntries, skipDirs }, signal) =>
+      queued(
+        "file.walk",
+        { path, maxDepth: finite(maxDepth), maxEntries: finite(maxEntries), skipDirs },
+        listing,
+        signal,
+      ),
+    readLink: (path, signal) => queued("file.readLink", { path }, value(rules.path), signal),
+    canonicalPath: (path, signal) => queued("file.resolve", { path }, value(absolutePath), signal),
+    canonicalChain: (path, signal) => queued("file.chain", { path }, value(chainRule), signal),
+    open,
+  };
+}
+
+function nothing(): Promise<void> {
+  return Promise.resolve();
+}
+
+function value<T>(rule: Rule): (call: OutgoingCall) => Promise<T> {
+  return (call) => readValue(call, rule);
+}
+
+function content(limit: number): (call: OutgoingCall) => Promise<Uint8Array> {
+  return async (call) => readExactly(call, await readValue(call, rules.integer(0, limit)));
+}
+
+async function listing(call: OutgoingCall): Promise<WalkResult> {
+  const { count, complete } = await readValue<{ count: number; complete: boolean }>(call, listingRule);
+  const entries: FileInfo[] = [];
+  while (entries.length < count) {
+    const more = await readValue<FileInfo[]>(call, entriesRule);
+    if (more.length === 0 || entries.length + more.length > count)
+      throw violation("another number of entries than it announced");
+    for (const entry of more) entries.push(entry);
+  }
+  return { entries, complete };
+}
+
+async function chunks(call: OutgoingCall): Promise<AsyncIterator<Uint8Array>> {
+  const finish = async (): Promise<IteratorResult<Uint8Array>> => ({ done: true, value: call.abandon() });
+  await readValue(call, anything).catch(async (thrown: unknown) => {
+    await finish();
+    throw thrown;
+  });
+  return {
+    async next() {
+      const bytes = await readBytes(call);
+      if (bytes) return { done: false, value: bytes };
+      const error = await call.closed;
+      if (error) throw error;
+      return finish();
+    },
+    return: finish,
+  };
+}
+
+/** JSON has no Infinity. */
+function finite(limit: number): number | undefined {
+  return Number.isFinite(limit) ? limit : undefined;
+}

@@ -1,0 +1,36 @@
+import type { Logger } from "@execenv/core";
+import { messageOf } from "@execenv/core/adapter";
+import { nameRule } from "../rules.ts";
+import type { Connection } from "./connection.ts";
+
+const MAX_PERIOD_MS = 15_000;
+
+/** Renews an env's lease on its device, reconnecting if need be. Gives a function that stops that. */
+export function keepLease(
+  connection: Connection,
+  leaseMs: number,
+  first: string,
+  logger: Required<Logger>,
+): () => void {
+  let incarnation = first;
+  let isRenewing = false;
+
+  async function renew(): Promise<void> {
+    isRenewing = true;
+    try {
+      const current = await connection.ask<string>("env.renew", {}, nameRule);
+      if (current === incarnation) return;
+      incarnation = current;
+      logger.warn(
+        "The env's lease had lapsed, or its executor has restarted. Its background commands and temporary files are gone.",
+      );
+    } catch (thrown) {
+      logger.info(`Could not renew the lease: ${messageOf(thrown)}`);
+    } finally {
+      isRenewing = false;
+    }
+  }
+
+  const timer = setInterval(() => void (isRenewing || renew()), Math.min(leaseMs / 4, MAX_PERIOD_MS)).unref();
+  return () => clearInterval(timer);
+}

@@ -1,0 +1,38 @@
+import type { WritePlan } from "@execenv/core";
+import type { OutgoingCall } from "../protocol/call.ts";
+import type { Connection } from "./connection.ts";
+
+/** The content follows the request at once. The device commits it only after its `end`. */
+export function write(
+  connection: Connection,
+  path: string,
+  content: Uint8Array | AsyncIterable<Uint8Array>,
+  plan: WritePlan,
+  abortSignal: AbortSignal | undefined,
+): Promise<void> {
+  const send = (upload: (call: OutgoingCall) => Promise<void>): Promise<void> =>
+    connection.exchange("file.write", { path, ...plan }, upload, abortSignal);
+  if (Symbol.asyncIterator in content) return send((call) => pour(content[Symbol.asyncIterator](), call));
+  return connection.fileSlots.run(
+    () => send((call) => call.send("bytes", content).then(() => call.end())),
+    abortSignal,
+  );
+}
+
+/** A failure on the device does not wait for the source's next chunk. */
+async function pour(source: AsyncIterator<Uint8Array>, call: OutgoingCall): Promise<void> {
+  const copy = async (): Promise<void> => {
+    for (let next = await source.next(); !next.done && !call.isStopped; next = await source.next()) {
+      await call.send("bytes", next.value);
+    }
+    call.end();
+  };
+  try {
+    await Promise.race([copy(), call.closed]);
+  } catch (thrown) {
+    call.abandon();
+    // So that what was staged is gone when the caller hears of this.
+    await call.closed;
+    throw thrown;
+  }
+}

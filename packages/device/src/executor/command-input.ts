@@ -1,0 +1,38 @@
+import type { StartedCommand } from "@execenv/core";
+import { settledWithin } from "@execenv/core/adapter";
+import type { IncomingCall } from "../protocol/call.ts";
+import { chunksOf } from "../protocol/values.ts";
+
+/** How long a signal waits for earlier input, which the command may never read. */
+const PATIENCE_MS = 100;
+
+/** Hands a command its input. Only the caller's `end` closes that, so input that was cut short never looks whole. */
+export class CommandInput {
+  readonly #waiting: Set<() => void> = new Set();
+  #fed: number = 0;
+  #awaited: number = 0;
+
+  constructor(call: IncomingCall, command: StartedCommand) {
+    this.#feed(call, command).catch(() => {});
+  }
+
+  /** Waits a moment until so many bytes have been handed over, since a signal travels apart and could overtake them. */
+  async reach(count: number): Promise<void> {
+    if (count <= Math.max(this.#fed, this.#awaited)) return;
+    this.#awaited = count;
+    let check = (): void => {};
+    const reached = new Promise<void>((resolve) => (check = () => this.#fed >= count && resolve()));
+    this.#waiting.add(check);
+    await settledWithin(reached, PATIENCE_MS);
+    this.#waiting.delete(check);
+  }
+
+  async #feed(call: IncomingCall, command: StartedCommand): Promise<void> {
+    for await (const chunk of chunksOf(call)) {
+      await command.write(chunk);
+      this.#fed += chunk.length;
+      for (const check of this.#waiting) check();
+    }
+    await command.closeStdin();
+  }
+}

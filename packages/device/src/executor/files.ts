@@ -1,0 +1,81 @@
+import { type FileInfo, unwrap } from "@execenv/core";
+import { failure } from "@execenv/core/adapter";
+import { chunksOf, sendExactly, sendValue } from "../protocol/values.ts";
+import type { Handlers, Scope } from "./handler.ts";
+
+const ENTRIES_AT_ONCE = 500;
+
+export const fileHandlers: Handlers<"file" | "bound"> = {
+  "file.read": async ({ path, limit }, scope) =>
+    sendContent(await scope.backend.files.read(path, limit, scope.abortSignal), scope),
+
+  async "file.stream"({ path, start, length }, { call, backend, abortSignal }) {
+    const chunks = await backend.files.readStream(path, { start, length }, abortSignal);
+    try {
+      await sendValue(call, null);
+      for (let next = await chunks.next(); !next.done; next = await chunks.next()) {
+        await call.send("bytes", next.value);
+        abortSignal.throwIfAborted();
+      }
+    } finally {
+      await chunks.return?.();
+    }
+  },
+
+  "file.write": ({ path, append, exclusive, mode }, { call, backend, abortSignal }) =>
+    backend.files.write(path, chunksOf(call), { append, exclusive, mode }, abortSignal),
+  "file.rename": ({ path, to }, { backend }) => backend.files.rename(path, to),
+  "file.setMode": ({ path, mode }, { backend }) => backend.files.setMode(path, mode),
+  "file.symlink": ({ path, target }, { backend }) => backend.files.createSymlink(target, path),
+  "file.createDir": ({ path, recursive }, { backend }) => backend.files.createDir(path, recursive),
+  "file.remove": ({ path, recursive }, { backend }) => backend.files.remove(path, recursive),
+  "file.createTemp": ({ name, kind }, { backend }) => backend.files.createTemp(name, kind),
+  "file.info": ({ path }, { backend, abortSignal }) => backend.files.info(path, abortSignal),
+  "file.readLink": ({ path }, { backend, abortSignal }) => backend.files.readLink(path, abortSignal),
+  "file.resolve": ({ path }, { backend, abortSignal }) => backend.files.canonicalPath(path, abortSignal),
+  "file.chain": async ({ path }, { tenant, abortSignal }) =>
+    unwrap(await tenant.host.canonicalChain(path, abortSignal)),
+
+  "file.list": async ({ path }, scope) =>
+    sendEntries(await scope.backend.files.list(path, scope.abortSignal), true, scope),
+
+  async "file.walk"({ path, maxDepth = Infinity, maxEntries = Infinity, skipDirs }, scope) {
+    const limits = { maxDepth, maxEntries, skipDirs };
+    const { entries, complete } = await scope.backend.files.walk(path, limits, scope.abortSignal);
+    await sendEntries(entries, complete, scope);
+  },
+
+  async "bound.open"({ id, path }, { tenant, backend, abortSignal }) {
+    const file = await backend.files.open(path, abortSignal);
+    if (abortSignal.aborted) await file.close();
+    abortSignal.throwIfAborted();
+    tenant.boundFiles.set(id, file);
+    return file.info;
+  },
+
+  async "bound.read"({ id, start, length, limit }, scope) {
+    const file = scope.tenant.boundFiles.get(id);
+    if (!file)
+      throw failure("transport_lost", "The device no longer holds the file. Open it again.", { retryable: false });
+    await sendContent(await file.read({ start, length }, limit, scope.abortSignal), scope);
+  },
+
+  async "bound.close"({ id }, { tenant }) {
+    const file = tenant.boundFiles.get(id);
+    tenant.boundFiles.delete(id);
+    await file?.close();
+  },
+};
+
+async function sendContent(bytes: Uint8Array, { call, abortSignal }: Scope): Promise<void> {
+  await sendValue(call, bytes.length);
+  await sendExactly(call, bytes, abortSignal);
+}
+
+async function sendEntries(entries: FileInfo[], complete: boolean, { call, abortSignal }: Scope): Promise<void> {
+  await sendValue(call, { count: entries.length, complete });
+  for (let start = 0; start < entries.length; start += ENTRIES_AT_ONCE) {
+    abortSignal.throwIfAborted();
+    await sendValue(call, entries.slice(start, start + ENTRIES_AT_ONCE));
+  }
+}

@@ -1,0 +1,56 @@
+#!/bin/bash
+# device.sh [SOURCE MOUNT_POINT]... -- EXECENV...
+# Pid 1 of the device's box, started in its folder: the real hub and executor, each as a user who is not root.
+set -euo pipefail
+[[ $$ == 1 ]] || exit 2
+
+# /proc is still the machine's, so this is the pid as seen from outside.
+read -r pid _ </proc/self/stat
+echo "$pid" >control/pid
+mount -t proc proc /proc
+
+# The box's own folders are on its disk, under names that both users can reach.
+mount -t tmpfs -o mode=755 run /run
+mkdir -m 755 own /run/lab
+mount --no-canonicalize --bind own /run/lab
+install -d -o 65534 -g 65534 -m 700 /run/lab/hub
+install -d -o 54321 -g 54321 -m 700 /run/lab/{home,workspace,tmp,small}
+mount -t tmpfs -o size=1m small /run/lab/small
+while [[ $1 != -- ]]; do
+  mount --rbind "$1" "$2"
+  shift 2
+done
+shift
+execenv=("$@")
+
+as_hub() {
+  EXECENV_HUB_TOKEN=$(<token) setpriv --reuid 65534 --regid 65534 --clear-groups env -C / "${execenv[@]}" "$@"
+}
+
+as_owner() {
+  HOME=/run/lab/home TMPDIR=/run/lab/tmp setpriv --reuid 54321 --regid 54321 --clear-groups \
+    env -C / --default-signal "${execenv[@]}" "$@"
+}
+
+# await PID TEXT FILE: the caller keeps the time.
+await() {
+  until grep -qs "$2" "$3"; do
+    kill -0 "$1" || { cat "$3" >&2 && exit 1; }
+    sleep 0.05
+  done
+}
+
+as_hub hub --listen 127.0.0.1:0 --state /run/lab/hub >hub.log 2>&1 &
+hub=$!
+await "$hub" "listens at" hub.log
+url=$(sed -n 's/^The hub listens at //p' hub.log)
+code=$(as_hub device invite --hub "$url" --owner lab)
+id=$(as_owner device enroll "$url" --code "$code" --name lab --root /run/lab/workspace --home /run/lab/home |
+  grep -o 'dev-[0-9a-f]*')
+as_owner device run >executor.log 2>&1 &
+executor=$!
+await "$executor" "Connected to" executor.log
+
+printf '%s\n' "$url" "$id" >device
+: >control/ready
+wait -n "$hub" "$executor"
