@@ -106,6 +106,7 @@ test.for([
   [["hub", "--listen", "192.0.2.1:443"], {}, "needs TLS"],
   [["device", "enroll", "http://127.0.0.1:9", "--code", "a", "--root", "work"], {}, "--root must be an absolute path"],
   [["device", "list", "--hub", "https://me:hunter2@hub.invalid"], {}, "URL must carry no user name or password"],
+  [["device", "run", "--inherit", "KEY=hunter2"], {}, "--inherit has an entry"],
   [["device", "run", "--state", "missing"], {}, 'Run "execenv device enroll" first'],
 ])("%j fails with its cause", async ([args, env, cause]) => {
   const { code, stderr } = await execenv(args, {

@@ -17,6 +17,7 @@ export function violation(what: string): RemoteExecutionError {
   return failure(
     "device.protocol_error",
     `The peer sent ${what}. Check that it is execenv, and that no proxy alters it.`,
+    { mayHaveRun: true },
   );
 }
 

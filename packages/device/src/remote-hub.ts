@@ -2,7 +2,7 @@ import { checkOptions, type Rule, type Rules, rules } from "@execenv/core/adapte
 import { settle } from "./errors.ts";
 import type { Device, DeviceList, HubApi, HubResult, Invite } from "./hub/types.ts";
 import { post } from "./protocol/post.ts";
-import { deviceIdRule, hubUrlRule, nameRule, parse, routeOf, shape, tokenRule } from "./rules.ts";
+import { checkInvite, deviceIdRule, hubUrlRule, nameRule, parse, routeOf, shape, tokenRule } from "./rules.ts";
 
 /** Options of {@link remoteHub}. */
 export interface RemoteHubOptions {
@@ -32,7 +32,11 @@ export function remoteHub(options: RemoteHubOptions): HubApi {
   const ask = (route: string, body?: object): Promise<unknown> => post(routeOf(hub, `v1/${route}`), token, body);
   const tell = (route: string, body: object): HubResult<void> => settle(() => ask(route, body).then(() => {}));
   return {
-    invite: (request) => settle(async () => parse(await ask("invite", request), inviteRule)),
+    invite: (request) =>
+      settle(async () => {
+        checkInvite(request);
+        return parse(await ask("invite", request), inviteRule);
+      }),
     listDevices: () => settle(async () => parse(await ask("list"), listRule)),
     revoke: (deviceId) => tell("revoke", { deviceId }),
     bind: (rootSessionId, deviceId) => tell("bind", { rootSessionId, deviceId }),

@@ -1,5 +1,6 @@
 import { ConfigError } from "@execenv/core";
 import {
+  checkOptions,
   expecting,
   isRecord,
   printable,
@@ -13,6 +14,7 @@ import { violation } from "./errors.ts";
 
 const MAX_NAME_LENGTH = 256;
 const MAX_PATH_LENGTH = 4096;
+const MAX_INVITE_MS = 7 * 24 * 3_600_000;
 const httpUrl = serviceUrl("The token is given by itself");
 
 export const optional =
@@ -80,4 +82,14 @@ export function checkRoot(subject: string, root: unknown, key: string = "rootSes
   throw new ConfigError("config.placement_root_invalid", `${subject}: The id of the root session ${problem}.`, {
     key: [key],
   });
+}
+
+const inviteRules: Readonly<Record<string, Rule>> = {
+  owner: nameRule,
+  expiresInMs: (value) =>
+    rules.duration(value) ?? (Number(value) > MAX_INVITE_MS ? "must be 7 days at most" : undefined),
+};
+
+export function checkInvite(request: unknown): void {
+  checkOptions("invite", request, inviteRules, ["owner"]);
 }

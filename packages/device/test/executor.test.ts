@@ -19,11 +19,11 @@ test("the owner is shown every kind of command, with who sent it and without its
   const site = await startHub();
   const { id, executor, workspaceRoot: cwd } = await site.online();
   unwrap(await site.hub.bind("root", id));
-  const env = site.env({ sessionId: "child", rootSessionId: "root", env: { KEY: "hunter2" } });
+  const env = site.env({ sessionId: "child", rootSessionId: "root", shell: "sh", env: { KEY: "hunter2" } });
   unwrap(await env.exec(["echo", "a"]));
   unwrap(await env.execStream("echo b", { pty: { cols: 80, rows: 24 } }).wait());
   unwrap(await env.startBackground("echo c"));
-  const from = { cwd, sessionId: "child", client: "service" };
+  const from = { cwd, shell: "sh", sessionId: "child", client: "service" };
   expect(executor.commands).toEqual([
     { kind: "foreground", command: ["echo", "a"], ...from },
     { kind: "terminal", command: "echo b", ...from },

@@ -35,12 +35,12 @@ export function recordingLogger() {
 }
 
 /** A hub on a loopback port. All that it makes ends with the test, last first. */
-export async function startHub(options = {}) {
+export async function startHub(options = {}, serverOptions = {}) {
   const folder = scratch();
   const store = join(folder, "hub");
   const { lines: log, logger } = recordingLogger();
   const hub = createHub({ store, clients: CLIENTS, logger, ...options });
-  const server = createServer((_request, response) => response.end("the server's own"));
+  const server = createServer(serverOptions, (_request, response) => response.end("the server's own"));
   const port = await listen(server);
   hub.attach(server);
   onTestFinished(() => hub.close());

@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { readFileSync, renameSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
+import { createServer, request } from "node:http";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { unwrap } from "@execenv/core";
 import { createHub, enrollDevice, remoteHub } from "@execenv/device";
 import { expect, test, vi } from "vitest";
@@ -39,11 +40,11 @@ test("while the store cannot be read the hub is not ready, and takes no device f
 });
 
 test.for([
-  ["is cut short", (text) => text.slice(0, 40)],
+  ["is cut short", (record) => record.slice(0, 40)],
   ["is empty", () => ""],
   ["is null", () => "null"],
-  ["lacks its key", (text) => text.replace("publicKey", "other")],
-  ["is of a later version", (text) => text.replace('"version":1', '"version":2')],
+  ["lacks its key", (record) => record.replace("publicKey", "other")],
+  ["is of a later version", (record) => record.replace('"version":1', '"version":2')],
 ])("a record that %s is reported, takes no other down, and can be revoked", async ([, damage]) => {
   const site = await startHub();
   const [sound, { id }] = [await site.online(), await site.enroll()];
@@ -113,8 +114,8 @@ test("no redirect is followed, and a server that is no hub is named as such", as
     [307, "redirect"],
     [404, "not_a_hub"],
   ]) {
-    const other = createServer((request, response) =>
-      response.writeHead(status, { location: site.url + request.url }).end(),
+    const other = createServer((asked, response) =>
+      response.writeHead(status, { location: site.url + asked.url }).end(),
     );
     const hub = `http://127.0.0.1:${await listen(other)}`;
     const errors = [
@@ -144,4 +145,22 @@ test.for([
   [{ clients: ["a", "b"].map((name) => ({ name, token: TOKENS.admin })) }, /one token twice/],
 ])("createHub throws for %j", ([options, message]) => {
   expect(() => createHub(Object.assign({ store: scratch() }, options))).toThrow(message);
+});
+
+test("an offer to upgrade that no one takes stays a plain request, also beside a second mount", async () => {
+  const { hub, server, port } = await startHub();
+  hub.attach(server, { path: "/second" });
+  server.removeAllListeners("request").on("request", (asked, response) => asked.pipe(response));
+  const ask = async (method, path, body) => {
+    const headers = { connection: "upgrade", upgrade: "h2c" };
+    const [response] = await once(
+      request({ host: "127.0.0.1", port, method, path, headers, agent: false }).end(body),
+      "response",
+    );
+    return [response.statusCode, await text(response)];
+  };
+  const long = "x".repeat(500_000);
+  expect(await ask("POST", "/mine", long)).toEqual([200, long]);
+  for (const path of ["/execenv", "/second"])
+    expect(await ask("GET", `${path}/healthz`)).toEqual([200, '{"status":"ok"}\n']);
 });

@@ -102,3 +102,53 @@ test("an executor that stops ends every command, undoes a write, and removes the
   expect(unwrap(await env.pollBackground(job))).toEqual(expect.not.objectContaining({ exitCode: expect.anything() }));
   await vi.waitFor(() => expect(warn).toHaveBeenCalledWith(expect.stringContaining("executor has restarted")), SOON);
 });
+
+test("an attempt to reconnect that was given up does not oust the one that followed it", async () => {
+  const authorize = vi.fn(async () => true);
+  const site = await startHub({ authorize });
+  const { id: deviceId } = await site.online();
+  const proxy = await proxyTo(site);
+  const env = site.env({ deviceId, hub: site.urlVia(proxy.port) });
+  const { running } = await linger(env);
+  const slow = vi.fn();
+  authorize.mockImplementationOnce(() => new Promise(slow));
+  proxy.cut();
+  await running;
+  const givenUp = env.exists("/");
+  const [allow] = await vi.waitUntil(() => slow.mock.lastCall, SOON);
+  proxy.cut();
+  expect((await givenUp).error.code).toBe("connect_failed");
+
+  const command = env.execStream("echo up; cat", { stdin: "pipe" });
+  await command[Symbol.asyncIterator]().next();
+  allow(true);
+  await vi.waitUntil(() => site.log.join().includes("overtaken"), SOON);
+  unwrap(await command.closeStdin());
+  expect(unwrap(await command.wait()).exitCode).toBe(0);
+});
+
+test("transfers go on through a server whose sockets buffer more than usual", async () => {
+  const site = await startHub({}, { highWaterMark: 2 ** 20 });
+  const env = site.env({ deviceId: (await site.online()).id, hub: site.hub });
+  await Promise.all([1, 2, 3, 4].map(async (name) => unwrap(await env.writeFile(`${name}`, new Uint8Array(200_000)))));
+  expect(unwrap(await env.listDir(".")).map(({ size }) => size)).toEqual(Array(4).fill(200_000));
+});
+
+test("a kill gets through when another env has opened all the calls that the device takes", async () => {
+  const site = await startHub();
+  let isShown = true;
+  const onCommand = () => (isShown ? undefined : new Promise(() => {}));
+  const { id: deviceId } = await site.online({ executor: { onCommand } });
+  const [env, greedy] = [site.env({ deviceId, hub: site.hub }), site.env({ deviceId, hub: site.hub })];
+  const command = env.execStream("echo up; sleep 60");
+  await Promise.all([command[Symbol.asyncIterator]().next(), greedy.connect()]);
+  isShown = false;
+  const streams = Array.from({ length: 4096 }, () => greedy.execStream("true"));
+  expect((await streams.at(-1).wait()).error).toMatchObject({
+    code: "device.busy",
+    retryable: true,
+    mayHaveRun: false,
+  });
+  unwrap(await command.kill());
+  expect(unwrap(await command.wait()).exitCode).toBe(143);
+});

@@ -32,7 +32,7 @@ async function rawPeer({ url }, route) {
 
 async function rawEnv(site, deviceId) {
   const peer = await rawPeer(site, "env");
-  peer.send(greeting({ ...HELLO, env: { id: "raw", leaseMs: 60_000 }, placement: { deviceId }, isReturning: false }));
+  peer.send(greeting({ ...HELLO, env: { id: "raw", leaseMs: 60_000 }, placement: { deviceId }, attempt: 0 }));
   await peer.next("greeting");
   return peer;
 }
@@ -155,7 +155,7 @@ test("what a device answers is checked, and cannot forge a line in an error or a
     [() => env.exec("true"), (id) => data(id, "bytes", "no status")],
   ]) {
     void answerNext(answer, close);
-    expect((await call()).error.code).toBe("device.protocol_error");
+    expect((await call()).error).toMatchObject({ code: "device.protocol_error", mayHaveRun: true });
   }
   void answerNext((call) => close(call, forged));
   const { message } = (await env.fileInfo("/")).error;
@@ -163,4 +163,13 @@ test("what a device answers is checked, and cannot forge a line in an error or a
   await site.awaitStatus(device.id, "offline");
   for (const text of [message, site.log.join()]) expect(text).toContain("a\\nforged\\u2028line\\u001b[2J");
   await site.hub.revoke(device.id);
+});
+
+test("silent sockets keep no executor out, since the oldest makes room", async () => {
+  const site = await startHub();
+  const silent = [];
+  while (silent.length < 64) silent.push(await rawPeer(site, "device"));
+  await site.online();
+  await silent[0].closed;
+  expect(site.log.join()).toContain("Too many executors");
 });

@@ -48,8 +48,8 @@ export async function run({ inherit, state = defaultStateDir("device") }: RunFla
 }
 
 /** In quotes and whole, so that no part of a command can pass for something else, or hide behind a cut. */
-function describe({ kind, client, sessionId, cwd, command }: CommandNotice): string {
-  const fields = Object.entries({ client, session: sessionId, cwd, command }).filter(
+function describe({ kind, client, sessionId, cwd, shell, command }: CommandNotice): string {
+  const fields = Object.entries({ client, session: sessionId, cwd, shell, command }).filter(
     ([, value]) => value !== undefined,
   );
   return [kind, ...fields.map(([name, value]) => `${name}=${JSON.stringify(value)}`)].join(" ");

@@ -31,7 +31,7 @@ export class Connection {
     abortSignal?: AbortSignal,
   ): Promise<OutgoingCall> {
     const bytes = Buffer.from(JSON.stringify(request));
-    if (bytes.length > MAX_VALUE_BYTES - 1024) throw failure("invalid", "The call's arguments are over 32 MiB.");
+    if (bytes.length > MAX_VALUE_BYTES) throw failure("invalid", "The call's arguments are over 32 MiB.");
     if (!this.#route.isOpen) await untilAborted(this.#reconnect(), abortSignal);
     throwIfAborted(abortSignal);
     const call = this.#route.open(method);

@@ -49,13 +49,14 @@ async function openBackend(options: DeviceOptions, placement: Placement, context
   const request: EnvRequest = {
     env: { id: randomUUID(), leaseMs, shell: options.shell },
     placement,
-    isReturning: false,
+    attempt: 0,
   };
   const route = await findRoute(options, request, connectTimeoutMs, abortSignal);
   const { deviceId, workspaceRoot, features } = route;
   // From now on the env belongs to this device, wherever its session goes.
-  const again = { ...request, placement: { ...placement, deviceId }, isReturning: true };
-  const connection = new Connection(route, (signal) => findRoute(options, again, connectTimeoutMs, signal));
+  let attempt = 0;
+  const again = (): EnvRequest => ({ ...request, placement: { ...placement, deviceId }, attempt: ++attempt });
+  const connection = new Connection(route, (signal) => findRoute(options, again(), connectTimeoutMs, signal));
   context.defer("close the connection to the hub", () => connection.close());
   const cwd = sessionFolder(options) ?? workspaceRoot;
   if (!cwd.startsWith("/")) {

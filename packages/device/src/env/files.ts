@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { FileBackend, FileInfo, OpenFile, WalkResult } from "@execenv/core";
-import { type Rule, rules } from "@execenv/core/adapter";
+import { fileFailure, type Rule, rules } from "@execenv/core/adapter";
 import { violation } from "../errors.ts";
 import type { OutgoingCall } from "../protocol/call.ts";
 import { anything, fileInfoRule, type Method, type Requests } from "../protocol/methods.ts";
@@ -10,10 +10,11 @@ import type { Connection } from "./connection.ts";
 import { write } from "./write.ts";
 
 /** A device must not be able to fill its client's memory. */
-const MAX_ENTRIES = 5_000_000;
+const MAX_LISTING_BYTES = 256 * 1024 * 1024;
+const ENTRY_BYTES = 100;
 
 const chainRule = shape({ hops: rules.listOf(absolutePath), end: nameRule });
-const listingRule = shape({ count: rules.integer(0, MAX_ENTRIES), complete: rules.boolean });
+const listingRule = shape({ count: rules.integer(0), complete: rules.boolean });
 const entriesRule = rules.listOf(fileInfoRule);
 
 export function createFileBackend(connection: Connection): FileBackend {
@@ -75,11 +76,17 @@ function content(limit: number): (call: OutgoingCall) => Promise<Uint8Array> {
 async function listing(call: OutgoingCall): Promise<WalkResult> {
   const { count, complete } = await readValue<{ count: number; complete: boolean }>(call, listingRule);
   const entries: FileInfo[] = [];
+  let bytes = 0;
   while (entries.length < count) {
     const more = await readValue<FileInfo[]>(call, entriesRule);
     if (more.length === 0 || entries.length + more.length > count)
       throw violation("another number of entries than it announced");
-    for (const entry of more) entries.push(entry);
+    for (const { name, path, kind, size, mtimeMs, mode } of more) {
+      entries.push({ name, path, kind, size, mtimeMs, mode });
+      bytes += name.length + path.length + ENTRY_BYTES;
+    }
+    if (bytes > MAX_LISTING_BYTES)
+      throw fileFailure("too_large", "its entries take over 256 MiB; walk it with maxEntries");
   }
   return { entries, complete };
 }

@@ -5,6 +5,8 @@ import { checkOptions, commonOptionRules, type Rules, rules } from "@execenv/cor
 export interface CommandNotice {
   command: Command;
   cwd: string;
+  /** The program that runs shell text, if the env has chosen one. */
+  shell: string | undefined;
   /** An open set. */
   kind: "foreground" | "terminal" | "background" | (string & {});
   sessionId: string | undefined;
@@ -31,7 +33,10 @@ export interface ExecutorOptions {
 const executorRules: Rules<ExecutorOptions> = {
   stateDir: rules.path,
   onCommand: rules.callback,
-  inheritEnv: rules.listOf(rules.text),
+  // An entry such as "TOKEN=…" may hold a secret, so no message shows one.
+  inheritEnv: rules.listOf(
+    (name) => rules.text(name) ?? (String(name).includes("=") ? 'must be a name without "="' : undefined),
+  ),
   keepAliveMs: rules.duration,
   logger: commonOptionRules.logger,
   abortSignal: rules.abortSignal,

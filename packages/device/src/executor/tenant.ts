@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { type Backend, defineEnv, type EnvError, type ExecutionEnv, type OpenFile, unwrap } from "@execenv/core";
-import { type BackgroundCommand, type StartedCommand, Timer } from "@execenv/core/adapter";
+import { type BackgroundCommand, type StartedCommand, settledWithin, Timer } from "@execenv/core/adapter";
 import type { HostOptions } from "@execenv/host";
 import { hostImplementation } from "@execenv/host/implementation";
 import type { IncomingCall } from "../protocol/call.ts";
+import { DRAIN_LIMIT_MS } from "../protocol/links.ts";
 import type { CommandInput } from "./command-input.ts";
 
 const MAX_SLACK_MS = 60_000;
@@ -47,9 +48,9 @@ export class Tenant {
     this.#closing ??= (async () => {
       this.#lease.cancel();
       for (const call of this.#calls.keys()) call.interrupt(reason);
-      await Promise.allSettled(this.#calls.values());
-      await Promise.allSettled([...this.boundFiles.values()].map((file) => file.close()));
-      await this.host.destroy();
+      await settledWithin(Promise.allSettled(this.#calls.values()), DRAIN_LIMIT_MS);
+      const closingFiles = Promise.allSettled([...this.boundFiles.values()].map((file) => file.close()));
+      await Promise.all([settledWithin(closingFiles, DRAIN_LIMIT_MS), this.host.destroy()]);
     })();
     return this.#closing;
   }

@@ -85,10 +85,10 @@ export class Tenants {
     this.#closing.delete(closing);
   }
 
-  #announcer({ sessionId, client }: Opening, abortSignal: AbortSignal): Scope["announce"] {
+  #announcer({ sessionId, client, env: { shell } }: Opening, abortSignal: AbortSignal): Scope["announce"] {
     const { homeDir } = this.#identity;
     return async ({ command, cwd, env }, kind) => {
-      const shown = (async () => this.#options.onCommand({ command, cwd, kind, sessionId, client }))();
+      const shown = (async () => this.#options.onCommand({ command, cwd, shell, kind, sessionId, client }))();
       await untilAborted(shown, abortSignal).catch((cause: unknown) => {
         throwIfAborted(abortSignal);
         throw failure("policy_denied", `The device did not let the command run: ${messageOf(cause)}`);

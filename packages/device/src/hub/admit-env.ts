@@ -13,10 +13,10 @@ const callRule = shape({ method: nameRule });
 export async function admitEnv(state: HubState, asker: Asker, wire: Wire): Promise<void> {
   const hello = await wire.greeting();
   const { version, features } = agree(hello);
-  const { env, placement, isReturning } = parse<EnvRequest>(hello, envRequestRule);
+  const { env, placement, attempt } = parse<EnvRequest>(hello, envRequestRule);
   // Field by field, since all of this goes to the device with every call.
   const terms = { id: env.id, leaseMs: env.leaseMs, shell: env.shell };
-  const route = await place(state, asker, { env: terms, placement, isReturning });
+  const route = await place(state, asker, { env: terms, placement, attempt });
 
   const placed: Placed = { deviceId: route.deviceId, workspaceRoot: route.workspaceRoot };
   wire.greet({ version, features: features.filter((feature) => route.features.includes(feature)), ...placed });

@@ -24,8 +24,9 @@ export class Gate {
   }
 
   requireTls({ socket }: IncomingMessage): void {
-    // A Unix socket has no address, and is as local as loopback.
-    if (this.#behindTlsProxy || socket instanceof TLSSocket || isLoopback(socket.remoteAddress ?? "localhost")) return;
+    // A Unix socket has no address and no port, and is as local as loopback. One that was reset has a port.
+    const isLocal = isLoopback(socket.remoteAddress ?? "") || (socket.localPort === undefined && !socket.destroyed);
+    if (this.#behindTlsProxy || socket instanceof TLSSocket || isLocal) return;
     const message =
       "The hub takes plain connections on loopback only. Serve it over TLS, or tell it that a proxy does.";
     throw failure("device.tls_required", message);

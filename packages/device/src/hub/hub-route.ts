@@ -1,13 +1,10 @@
 import type { EnvError } from "@execenv/core";
 import { failure, settledWithin } from "@execenv/core/adapter";
 import type { OutgoingCall } from "../protocol/call.ts";
-import type { Caller } from "../protocol/links.ts";
+import { type Caller, DRAIN_LIMIT_MS } from "../protocol/links.ts";
 import type { Opening } from "../protocol/methods.ts";
 import type { Route } from "../route.ts";
 import type { DeviceRecord } from "./records.ts";
-
-/** A cancelled command gets 5 s to end. */
-const DRAIN_LIMIT_MS = 5500;
 
 /** An executor that has proved who it is. */
 export interface OnlineDevice {
@@ -22,6 +19,7 @@ export class HubRoute implements Route {
   readonly deviceId: string;
   readonly workspaceRoot: string;
   readonly features: readonly string[];
+  readonly attempt: number;
   readonly ended: Promise<EnvError>;
   readonly #device: OnlineDevice;
   readonly #opening: Omit<Opening, "method">;
@@ -29,7 +27,8 @@ export class HubRoute implements Route {
   #announceEnd: (reason: EnvError) => void = () => {};
   #drained: Promise<void> | undefined;
 
-  constructor(record: DeviceRecord, device: OnlineDevice, opening: Omit<Opening, "method">) {
+  constructor(record: DeviceRecord, device: OnlineDevice, opening: Omit<Opening, "method">, attempt: number) {
+    this.attempt = attempt;
     this.deviceId = record.id;
     this.workspaceRoot = record.workspaceRoot;
     this.features = device.features;

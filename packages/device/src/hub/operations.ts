@@ -1,7 +1,7 @@
 import { EnvError } from "@execenv/core";
-import { checkOptions, printable, type Rule, rules } from "@execenv/core/adapter";
+import { checkOptions, printable } from "@execenv/core/adapter";
 import { settle } from "../errors.ts";
-import { checkRoot, deviceIdRule, nameRule } from "../rules.ts";
+import { checkInvite, checkRoot, deviceIdRule } from "../rules.ts";
 import { createInvite, removeOldInvites } from "./enrolment.ts";
 import { hashOf } from "./records.ts";
 import { denied, revoked } from "./refusals.ts";
@@ -9,14 +9,7 @@ import { type Asker, describeDevice, findDevice, type HubState, isAllowed } from
 import type { DeviceList, HubApi, Invite } from "./types.ts";
 
 const DEFAULT_INVITE_MS = 15 * 60_000;
-const MAX_INVITE_MS = 7 * 24 * 3_600_000;
 const READS_AT_ONCE = 32;
-
-const inviteRules: Readonly<Record<string, Rule>> = {
-  owner: nameRule,
-  expiresInMs: (value) =>
-    rules.duration(value) ?? (Number(value) > MAX_INVITE_MS ? "must be 7 days at most" : undefined),
-};
 
 /** A hub's operations, as one caller may use them. They check their arguments, which may come from the network. */
 export function operationsFor(state: HubState, asker: Asker): HubApi {
@@ -35,7 +28,7 @@ export function operationsFor(state: HubState, asker: Asker): HubApi {
 
 async function invite(state: HubState, asker: Asker, request: Parameters<HubApi["invite"]>[0]): Promise<Invite> {
   if (!asker.admin) throw denied("invite a device. That takes an admin's token");
-  checkOptions("invite", request, inviteRules, ["owner"]);
+  checkInvite(request);
   const { owner, expiresInMs = DEFAULT_INVITE_MS } = request;
   if (asker.owner !== undefined && asker.owner !== owner) throw denied("invite a device of another owner");
   await removeOldInvites(state);

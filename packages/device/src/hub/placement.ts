@@ -1,16 +1,13 @@
-import { violation } from "../errors.ts";
+import { linkLost, violation } from "../errors.ts";
 import type { EnvRequest, Placement } from "../protocol/greetings.ts";
 import { HubRoute } from "./hub-route.ts";
 import { hashOf } from "./records.ts";
 import { denied, identityMismatch, offline, revoked, unbound } from "./refusals.ts";
 import { type Asker, findDevice, type HubState, isAllowed } from "./state.ts";
 
-/** Enough for an executor to dial in again after a cut. */
-const RETURN_WAIT_MS = 3000;
-
 /** A route to the one device that the request leads to. No other is ever tried. */
 export async function place(state: HubState, asker: Asker, request: EnvRequest): Promise<HubRoute> {
-  const { env, placement, isReturning } = request;
+  const { env, placement, attempt } = request;
   const { deviceId, rootSessionId, sessionId } = placement;
   const record = await findDevice(state, await chooseDevice(state, placement));
   if (!(await isAllowed(state, asker, "connect", record, placement))) throw denied(`use ${record.id}`);
@@ -18,13 +15,15 @@ export async function place(state: HubState, asker: Asker, request: EnvRequest):
     throw identityMismatch(rootSessionId, deviceId, record.id);
   }
   if (record.revokedAt) throw revoked(record.id);
-  if (isReturning) await state.online.expect(record.id, RETURN_WAIT_MS);
+  if (attempt > 0) await state.online.awaitReturn(record.id);
   return state.turns.take(`env ${record.id} ${env.id}`, async () => {
+    const other = state.online.get(record.id)?.routes.get(env.id);
+    if (other && other.attempt > attempt) throw linkLost("a later attempt has overtaken this one");
     // The env may have given up a connection whose end has not reached us.
-    await state.online.get(record.id)?.routes.get(env.id)?.close();
+    await other?.close();
     const device = state.online.get(record.id);
     if (!device) throw offline(record);
-    return new HubRoute(record, device, { env, sessionId: sessionId ?? rootSessionId, client: asker.name });
+    return new HubRoute(record, device, { env, sessionId: sessionId ?? rootSessionId, client: asker.name }, attempt);
   });
 }
 

@@ -20,7 +20,7 @@ type Body = Parameters<HubApi["invite"]>[0] & { deviceId: string; rootSessionId:
 
 const OPERATIONS: ReadonlyMap<string, (api: HubApi, body: Body) => HubResult<unknown>> = new Map(
   Object.entries<(api: HubApi, body: Body) => HubResult<unknown>>({
-    "POST v1/invite": (api, body) => api.invite(body),
+    "POST v1/invite": (api, { owner, expiresInMs }) => api.invite({ owner, expiresInMs }),
     "POST v1/list": (api) => api.listDevices(),
     "POST v1/revoke": (api, { deviceId }) => api.revoke(deviceId),
     "POST v1/bind": (api, { rootSessionId, deviceId }) => api.bind(rootSessionId, deviceId),

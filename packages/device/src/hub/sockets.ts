@@ -44,12 +44,12 @@ export class Sockets {
       if (route !== "device" && route !== "env") throw noSuchRoute();
       const asker = route === "env" ? this.#gate.authenticate(request) : undefined;
       const address = socket.remoteAddress;
-      if (this.#wires.size >= this.#limit || (!asker && this.#hasTooManyStrangers(address))) {
+      if (this.#wires.size >= this.#limit) {
         throw forNow("device.busy", "The hub has too many connections. Try again later, or raise its maxConnections.");
       }
       this.#server.handleUpgrade(request, socket, head, (webSocket) => {
         const wire = new Wire(webSocket, socket);
-        if (!asker) this.#strangers.set(wire, address);
+        if (!asker) this.#addStranger(wire, address);
         void this.#follow(wire, address, () =>
           asker ? admitEnv(this.#state, asker, wire) : admitDevice(this.#state, wire),
         );
@@ -80,10 +80,13 @@ export class Sockets {
     this.#strangers.delete(wire);
   }
 
-  #hasTooManyStrangers(address: string | undefined): boolean {
-    const addresses = [...this.#strangers.values()];
-    return (
-      addresses.length >= MAX_STRANGERS.all || addresses.filter((each) => each === address).length >= MAX_STRANGERS.each
-    );
+  /** The oldest makes room, or a few silent sockets could keep out every executor that shares their address. */
+  #addStranger(wire: Wire, address: string | undefined): void {
+    const all = [...this.#strangers.set(wire, address).keys()];
+    const neighbours = all.filter((each) => this.#strangers.get(each) === address);
+    const [oldest] = neighbours.length > MAX_STRANGERS.each ? neighbours : all.length > MAX_STRANGERS.all ? all : [];
+    if (!oldest) return;
+    this.#strangers.delete(oldest);
+    oldest.cut(forNow("device.busy", "Too many executors are dialling in at once."));
   }
 }

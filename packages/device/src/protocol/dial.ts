@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { EnvError } from "@execenv/core";
-import { abortedError, onAbort, passing, Timer } from "@execenv/core/adapter";
+import { abortedError, failure, onAbort, passing, Timer } from "@execenv/core/adapter";
 import { WebSocket } from "ws";
 import { MAX_FRAME_BYTES } from "./frames.ts";
 import { authorization, refusalOf, unreachable } from "./http.ts";
@@ -45,8 +45,10 @@ export async function dial<T>(
   } catch (thrown) {
     webSocket.terminate();
     await closed;
-    const wasCut = thrown instanceof EnvError && thrown.code === "transport_lost";
-    throw wasCut ? unreachable(thrown, url) : thrown;
+    if (!(thrown instanceof EnvError)) throw thrown;
+    if (thrown.code === "transport_lost") throw unreachable(thrown, url);
+    // Whatever has gone wrong, no call has been sent.
+    throw thrown.mayHaveRun ? failure(thrown.code, thrown.message) : thrown;
   } finally {
     timer.cancel();
     cancel();

@@ -36,8 +36,8 @@ export interface Placement {
 export interface EnvRequest {
   env: EnvTerms;
   placement: Placement;
-  /** The env has been on this device before, so it is worth waiting a moment for the executor to dial in again. */
-  isReturning: boolean;
+  /** Counts the env's attempts to reconnect, from 0 for its first connect. */
+  attempt: number;
 }
 
 /** What an env learns of where it went. */
@@ -60,7 +60,7 @@ export const envRequestRule: Rule = shape<EnvRequest>({
     sessionId: optional(nameRule),
     owner: optional(nameRule),
   }),
-  isReturning: rules.boolean,
+  attempt: rules.integer(0),
 });
 
 export const placedRule: Rule = shape<Placed>({ deviceId: deviceIdRule, workspaceRoot: rules.string });

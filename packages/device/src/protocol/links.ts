@@ -1,11 +1,16 @@
 import type { EnvError } from "@execenv/core";
-import { failure } from "@execenv/core/adapter";
+import { failure, settledWithin } from "@execenv/core/adapter";
 import { forNow, toWire, violation } from "../errors.ts";
 import { type Call, IncomingCall, OutgoingCall } from "./call.ts";
 import type { Frame } from "./frames.ts";
 import type { Wire } from "./wire.ts";
 
-export const MAX_CALLS: number = 4096;
+const MAX_CALLS = 4096;
+/** Beyond that, for what ends commands or keeps an env alive, which no other env's streams may crowd out. */
+const RESERVED_CALLS = 1024;
+const URGENT = /^(env\.(renew|signal|close)|command\.(signal|detach)|job\.(signal|state|discard))$/;
+/** A command gets 5 s to end. What takes longer is stuck, as on a dead mount, and must not keep the device offline. */
+export const DRAIN_LIMIT_MS: number = 5500;
 
 /** The side of a wire that opens calls: an env towards its hub, and a hub towards a device. */
 export class Caller {
@@ -22,12 +27,16 @@ export class Caller {
     void wire.ended.then((reason) => loseAll(this.#calls, reason));
   }
 
-  open(opening: object): OutgoingCall {
+  open(opening: { method: string }): OutgoingCall {
     const id = ++this.#lastId;
     const call = new OutgoingCall(this.wire, id);
     if (this.wire.reason) call.lose(lostCall(this.wire.reason, false));
-    else this.#calls.set(id, call);
-    this.wire.send({ type: "open", call: id, value: opening });
+    else if (this.#calls.size >= MAX_CALLS + (URGENT.test(opening.method) ? RESERVED_CALLS : 0))
+      call.lose(tooManyCalls());
+    else {
+      this.#calls.set(id, call);
+      this.wire.send({ type: "open", call: id, value: opening });
+    }
     return call;
   }
 }
@@ -45,7 +54,7 @@ export async function serveCalls(
     if (frame.call <= lastId) throw violation(`the number of an earlier call, ${frame.call}`);
     lastId = frame.call;
     const call = new IncomingCall(wire, frame.call);
-    if (calls.size >= MAX_CALLS) return call.interrupt(tooManyCalls());
+    if (calls.size >= MAX_CALLS + RESERVED_CALLS) throw violation("more calls than a link takes");
     calls.set(frame.call, call);
     const work: Promise<unknown> = (async () => serve(call, frame.value))()
       .then(() => undefined, toWire)
@@ -55,7 +64,7 @@ export async function serveCalls(
   });
   const reason = await wire.ended;
   loseAll(calls, reason);
-  await Promise.all([wire.closed, ...working]);
+  await Promise.all([wire.closed, settledWithin(Promise.all(working), DRAIN_LIMIT_MS)]);
   return reason;
 }
 

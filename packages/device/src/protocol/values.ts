@@ -3,9 +3,12 @@ import { violation } from "../errors.ts";
 import { parse } from "../rules.ts";
 import type { Call } from "./call.ts";
 import { decodeJson, type Part } from "./frames.ts";
+import { costOf } from "./inbox.ts";
 
 /** Room for the longest shell text, even if every character of it is escaped. */
 export const MAX_VALUE_BYTES: number = 32 * 1024 * 1024;
+/** For what the frames of such a value cost beside their bytes. */
+const SPARE_BYTES = 64 * 1024;
 
 export function sendValue(call: Call, value: unknown): Promise<void> {
   return call.send("value", Buffer.from(JSON.stringify(value ?? null)));
@@ -17,7 +20,7 @@ export async function readValue<T>(call: Call, rule: Rule, first?: Part): Promis
   let size = 0;
   for (let part = first ?? (await call.read()); ; part = await call.read()) {
     if (part?.channel !== "piece" && part?.channel !== "value") throw violation("no value where one was due");
-    if ((size += part.bytes.length + 1) > MAX_VALUE_BYTES) throw violation("a value of over 32 MiB");
+    if ((size += costOf(part.bytes)) > MAX_VALUE_BYTES + SPARE_BYTES) throw violation("a value of over 32 MiB");
     pieces.push(part.bytes);
     if (part.channel === "value") return parse(decodeJson(Buffer.concat(pieces)), rule);
   }

@@ -36,7 +36,6 @@ export class Wire {
     this.ended = new Promise((resolve) => (this.#announceEnd = resolve));
     this.closed = new Promise((resolve) => webSocket.once("close", () => resolve()));
     webSocket.on("message", (message: Buffer, isBinary) => this.#receive(message, isBinary));
-    webSocket.on("ping", () => this.#checkUnsent());
     webSocket.on("error", (error) =>
       this.close(
         errorCode(error).startsWith("WS_") ? violation(`a bad message (${error.message})`) : linkLost(error.message),
@@ -52,7 +51,8 @@ export class Wire {
   }
 
   get congested(): boolean {
-    return this.#socket.writableLength > CONGESTED_BYTES;
+    // Below its server's high-water mark, a socket would never say that it has drained.
+    return this.#socket.writableNeedDrain && this.#socket.writableLength > CONGESTED_BYTES;
   }
 
   /** Hands over every frame but a goodbye, those that came early first. If `listener` throws, the wire ends. */
@@ -85,7 +85,7 @@ export class Wire {
       process.nextTick(() => this.flush());
     }
     this.#webSocket.send(encodeFrame(frame));
-    this.#checkUnsent();
+    if (this.#socket.writableLength > MAX_UNSENT_BYTES) this.cut(linkLost("the other side does not read"));
   }
 
   flush(): void {
@@ -105,7 +105,7 @@ export class Wire {
       silent = this.#socket.bytesRead === heard ? silent + 1 : 0;
       heard = this.#socket.bytesRead;
       if (silent < limit) return this.#webSocket.ping();
-      this.#cut(linkLost(`the other side was silent for ${limit * beatMs} ms`));
+      this.cut(linkLost(`the other side was silent for ${limit * beatMs} ms`));
     };
     if (!this.#reason) this.#heartbeat = setInterval(beat, Math.min(beatMs, MAX_TIMER_MS)).unref();
   }
@@ -124,7 +124,8 @@ export class Wire {
     void this.closed.then(() => clearTimeout(timer));
   }
 
-  #cut(reason: EnvError): void {
+  /** Ends it at once, and drops what is unsent. */
+  cut(reason: EnvError): void {
     this.#end(reason);
     this.#webSocket.terminate();
   }
@@ -160,10 +161,6 @@ export class Wire {
     } catch (thrown) {
       this.close(thrown instanceof EnvError ? thrown : linkLost(messageOf(thrown)));
     }
-  }
-
-  #checkUnsent(): void {
-    if (this.#socket.writableLength > MAX_UNSENT_BYTES) this.#cut(linkLost("the other side does not read"));
   }
 
   #shareRoom(): void {
