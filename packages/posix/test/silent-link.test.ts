@@ -1,9 +1,10 @@
 import { once } from "node:events";
 import { Writable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { unwrap } from "@execenv/core";
 import { expect, test, vi } from "vitest";
 import { eventually } from "./jobs.ts";
-import { envOnChannels, spawnChannel } from "./own-transport.ts";
+import { envOnChannels, runOutside, spawnChannel } from "./own-transport.ts";
 import { privateEnv } from "./targets.ts";
 
 /** A connected env on a link that can fall silent. `opensAtFailure` holds the count of opens at each failed renewal. */
@@ -48,4 +49,21 @@ test("a call fails when no channel opens, though the lease keeps asking for new 
   silence();
   await eventually(() => link.opensAtFailure).not.toEqual([]);
   expect((await env.exists("f")).error).toMatchObject({ code: "connect_failed", reason: "timeout" });
+});
+
+test("a command whose channel is lost, unseen by the target, ends although the diagnosis was slow", async (context) => {
+  const { target } = await privateEnv(context, { userland: "dash-gnu" });
+  const losses = [];
+  const open = async (argv) => {
+    const channel = spawnChannel(target, argv);
+    const exited = new Promise((_resolve, reject) => losses.push(() => reject(new Error("reset"))));
+    return { ...channel, exited, close() {} };
+  };
+  const env = envOnChannels(context, target, { open, diagnose: () => sleep(1000) });
+  const onStdout = vi.fn();
+  const running = env.exec("echo $$; exec sleep 60", { onStdout });
+  const pid = Number(await vi.waitUntil(() => onStdout.mock.lastCall, { timeout: 20_000 }));
+  for (const lose of losses) lose();
+  expect((await running).error.code).toBe("transport_lost");
+  await vi.waitFor(() => runOutside(target, `[ ! -e /proc/${pid}/fd/0 ]`), { timeout: 20_000 });
 });

@@ -1,3 +1,4 @@
+import { EnvError } from "@execenv/core";
 import { createProcessMarkers, type ProcessMarkers, type SignalSender, terminate } from "@execenv/core/adapter";
 import type { Dialect } from "../dialect.ts";
 import { outputOf } from "../files/failures.ts";
@@ -15,6 +16,8 @@ export class Processes {
   readonly signalAll: SignalSender;
   /** The pattern of every command's marker. */
   readonly anyCommand: string | undefined;
+  /** Called when there is a new command for `endStrays`, which can be long after the loss of its channel. */
+  onStray: () => void = () => {};
   readonly #link: Link;
   readonly #markers: ProcessMarkers | undefined;
   readonly #leaders: Set<Leader> = new Set();
@@ -73,14 +76,27 @@ export class Processes {
 
   /** By the time that the target can be reached again, the leader's pid may be a stranger's, so that is not used. */
   strayed(marker: Marker): void {
-    if (marker) this.#strays.add(this.#sender(marker.join(" "), [], []));
+    if (!marker) return;
+    this.#strays.add(this.#sender(marker.join(" "), [], []));
+    this.onStray();
   }
 
-  /** For the targets that have not seen the channel close. One that cannot be ended now is kept for the next time. */
-  async endStrays(): Promise<void> {
+  /**
+   * For the targets that have not seen the channel close. One that cannot be ended now is kept for the next time. It
+   * says whether that is worth trying soon.
+   */
+  async endStrays(): Promise<boolean> {
     const strays = [...this.#strays];
     this.#strays.clear();
-    await Promise.all(strays.map((send) => terminate(send).catch(() => this.#strays.add(send))));
+    const end = (send: SignalSender): Promise<boolean> =>
+      terminate(send).then(
+        () => false,
+        (thrown: unknown) => {
+          this.#strays.add(send);
+          return thrown instanceof EnvError && thrown.retryable;
+        },
+      );
+    return (await Promise.all(strays.map(end))).includes(true);
   }
 
   #sender(marker: string | undefined, leaders: Iterable<Leader>, formerLeaders: Iterable<number>): SignalSender {

@@ -37,10 +37,7 @@ export class Lease {
     this.#parts = parts;
     this.#watchdog = target.expiry === "service" ? undefined : new Watchdog(link, dialect, duty);
     // What has cost a shell may have been a kill of every process.
-    link.onLoss = () => {
-      this.#sawLoss = true;
-      if (!this.#renewal && !this.#failing) this.#renewIn(AFTER_LOSS_MS);
-    };
+    link.onLoss = processes.onStray = () => this.#hurry(AFTER_LOSS_MS);
   }
 
   /** Resolves when the target would notice the client's death, or a first attempt at that has failed. */
@@ -69,6 +66,11 @@ export class Lease {
     return this.#watchdog && !this.#parts.target.expiry ? this.#watchdog.dismissal : ":";
   }
 
+  #hurry(delayMs: number): void {
+    this.#sawLoss = true;
+    if (!this.#renewal && !this.#failing) this.#renewIn(delayMs);
+  }
+
   #renewIn(delayMs: number): void {
     clearTimeout(this.#timer);
     if (this.#running) this.#timer = setTimeout(() => void this.#renewNow(), delayMs).unref();
@@ -89,7 +91,8 @@ export class Lease {
     await this.#keepWatchdog();
     this.#failing = false;
     // Not awaited: that can take seconds, and must not delay the next renewal.
-    void this.#parts.processes.endStrays();
+    const { processes, terms } = this.#parts;
+    void processes.endStrays().then((again) => again && this.#hurry(retryDelayOf(terms.intervalMs)));
   }
 
   async #keepWatchdog(): Promise<void> {
