@@ -5,11 +5,13 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { createConformance } from "@execenv/conformance";
+import { registerConformance } from "@execenv/conformance/vitest";
 import { createHostEnv } from "@execenv/host";
 import { runNodeAsUser, unavailable } from "@execenv/lab";
 import { expect, onTestFinished, test } from "vitest";
+import { createLaneEnv } from "./lanes.ts";
 import { expectReport } from "./reports.ts";
-import { isPlain, NEEDS_SMALL_DISK, SKIPS_OF_LAB_USER } from "./skips.ts";
+import { isPlain, NEEDS_SMALL_DISK, SKIPS_OF_LAB_USER, skipsOfThisUser } from "./skips.ts";
 
 const SCRIPT = fileURLToPath(new URL("run-on-host.js", import.meta.url));
 const run = promisify(execFile);
@@ -19,6 +21,10 @@ function makeFolder() {
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
 }
+
+// Apart from the slow cases. A pipe takes 64 KiB for each turn of the event loop, and their gigabytes make turns long.
+const suite = createConformance({ name: "host", create: (options) => createLaneEnv("host", options) });
+registerConformance("host", suite, { filter: isPlain, skips: skipsOfThisUser() });
 
 test("the host keeps the contract for a user who is not root, and lets the process end", {
   timeout: 300_000,

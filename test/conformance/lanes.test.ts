@@ -3,7 +3,7 @@ import { registerConformance } from "@execenv/conformance/vitest";
 import { labLanes, unavailable } from "@execenv/lab";
 import { test } from "vitest";
 import { createLaneEnv, OTHER_LOGIN_SHELLS, SHARED_LANES } from "./lanes.ts";
-import { isPlain, SKIPS_OF_LAB_USER, SKIPS_WITHOUT_PORTS, SKIPS_WITHOUT_TERMINALS, skipsOfThisUser } from "./skips.ts";
+import { isPlain, SKIPS_OF_LAB_USER, SKIPS_WITHOUT_PORTS, SKIPS_WITHOUT_TERMINALS } from "./skips.ts";
 import { registerSlowCases } from "./slow.ts";
 
 /** A login shell or the ssh program only starts `sh`, so it can affect no more than these. `execenv conformance` runs all. */
@@ -13,10 +13,10 @@ const isInherited = (each) => isPlain(each) && INHERITED.test(each.id);
 
 const VARIANTS_OF_SSH = [...OTHER_LOGIN_SHELLS, "ssh-program"];
 
-for (const name of SHARED_LANES) {
+for (const name of SHARED_LANES.filter((each) => each !== "host")) {
   const obstacle = unavailable(name);
   const skips = [
-    ...(name === "host" ? skipsOfThisUser() : SKIPS_OF_LAB_USER),
+    ...SKIPS_OF_LAB_USER,
     ...(labLanes()[name]?.type === "command" ? SKIPS_WITHOUT_TERMINALS : []),
     ...(name === "dash-gnu" ? SKIPS_WITHOUT_PORTS : []),
   ];
