@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -99,10 +99,7 @@ export async function linger(env, first = ":") {
   return { pid: Number(await vi.waitUntil(() => onStdout.mock.lastCall, SOON)), running };
 }
 
+/** A zombie has no descriptors. */
 export function isAlive(pid) {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
-  }
+  return existsSync(`/proc/${pid}/fd/0`);
 }

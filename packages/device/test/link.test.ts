@@ -42,7 +42,7 @@ test("after a cut of the device's link, the old commands are gone before the nex
   proxy.cut();
   expect((await running).error.code).toBe("transport_lost");
   await device.executor.connected(2);
-  expect(unwrap(await env.exec(`kill -0 ${pid}`)).exitCode).toBe(1);
+  expect(unwrap(await env.exec(`test -e /proc/${pid}/fd/0`)).exitCode).toBe(1);
 });
 
 test("an env's old socket, whose end the hub has not seen, is closed and drained before its new one is used", async () => {
@@ -53,7 +53,7 @@ test("an env's old socket, whose end the hub has not seen, is closed and drained
   const { pid, running } = await linger(env, "trap '' TERM");
   proxy.strand();
   expect([(await running).error.code, isAlive(pid)]).toEqual(["transport_lost", true]);
-  expect(unwrap(await env.exec(`kill -0 ${pid}`)).exitCode).toBe(1);
+  expect(unwrap(await env.exec(`test -e /proc/${pid}/fd/0`)).exitCode).toBe(1);
 });
 
 test("readers and writers that have stopped delay no call of their own env or another", async () => {
