@@ -5,5 +5,6 @@ export function supports(implementation: EnvImplementation, backend: Backend | u
   if (feature === "isolation") return implementation.isolated === true;
   if (backend && feature === "ports") return backend.ports?.dial !== undefined;
   if (backend && feature === "suspend") return backend.suspend !== undefined;
+  if (backend && feature === "pty" && !backend.commands.startTerminal) return false;
   return implementation.features?.some((each) => each === feature) ?? false;
 }

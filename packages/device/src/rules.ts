@@ -23,16 +23,17 @@ export const optional =
     value === undefined ? undefined : rule(value);
 
 /** An object with these fields. Others are ignored, since a later release may add some. */
-export const shape =
-  <T>(fields: Rules<T>): Rule =>
-  (value) => {
+export function shape<T>(fields: Rules<T>): Rule {
+  const entries = Object.entries<Rule>(fields);
+  return (value) => {
     if (!isRecord(value)) return `must be an object, not ${typeName(value)}`;
-    for (const [key, rule] of Object.entries<Rule>(fields)) {
+    for (const [key, rule] of entries) {
       const problem = rule(value[key]);
       if (problem) return `has a field "${key}" that ${problem}`;
     }
     return undefined;
   };
+}
 
 /** A peer's value, or `device.protocol_error`. */
 export function parse<T>(value: unknown, rule: Rule): T {

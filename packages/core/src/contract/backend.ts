@@ -17,7 +17,7 @@ export interface EnvImplementation {
   canonicalPathAuthoritative?: boolean | undefined;
   /** Whether commands are kept apart from the client's machine, as `supports("isolation")` reports. */
   isolated?: boolean | undefined;
-  /** What `supports` reports before the env has connected. After that, `ports` and `suspend` follow the backend. */
+  /** What `supports` reports before the env has connected. After that, the backend has the last word. */
   features?: readonly Feature[] | undefined;
   /** The newest `version` of a handle that it can resume. 1 by default. */
   handleVersion?: number | undefined;

@@ -12,7 +12,7 @@ const MAX_COMMANDS = 256;
 /** An env's calls to its device, over one route after another. No call is ever sent twice. */
 export class Connection {
   /** For the calls that end by themselves. One that its caller can keep open takes no slot, and neither does a kill. */
-  readonly fileSlots: Slots = new Slots(MAX_FILE_CALLS);
+  readonly #fileSlots: Slots = new Slots(MAX_FILE_CALLS);
   readonly commandSlots: Slots = new Slots(MAX_COMMANDS);
   readonly #findAgain: (abortSignal: AbortSignal) => Promise<Route>;
   readonly #closed: AbortController = new AbortController();
@@ -58,6 +58,16 @@ export class Connection {
       stopListening();
       call.abandon();
     }
+  }
+
+  /** The same for a short call, which waits its turn. */
+  queued<Name extends Method, T>(
+    method: Name,
+    request: Requests[Name],
+    converse: (call: OutgoingCall) => Promise<T>,
+    abortSignal?: AbortSignal,
+  ): Promise<T> {
+    return this.#fileSlots.run(() => this.exchange(method, request, converse, abortSignal), abortSignal);
   }
 
   /** A call that answers one value. */

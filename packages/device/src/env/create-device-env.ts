@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { type Backend, defineEnv, type ExecutionEnv, type OpenContext } from "@execenv/core";
 import { failure, show } from "@execenv/core/adapter";
-import { type DeviceFeature, type EnvRequest, FEATURES, type Placement } from "../protocol/greetings.ts";
+import { type EnvRequest, FEATURES, type Placement } from "../protocol/greetings.ts";
 import { type Description, descriptionRule } from "../protocol/methods.ts";
 import { createCommandBackend } from "./commands.ts";
 import { Connection } from "./connection.ts";
@@ -24,21 +24,14 @@ import { dialPort } from "./ports.ts";
 export function createDeviceEnv(options: DeviceOptions): ExecutionEnv {
   checkDeviceOptions(options);
   const settled = { ...options };
-  let features: readonly DeviceFeature[] = FEATURES;
   const env = defineEnv({
     kind: "device",
     options: settled,
     canonicalPathAuthoritative: true,
     reattaches: true,
     known: { cwd: sessionFolder(settled) },
-    get features() {
-      return features;
-    },
-    async open(context) {
-      const backend = await openBackend(settled, placement, context);
-      if (!backend.commands.startTerminal) features = FEATURES.filter((feature) => feature !== "pty");
-      return backend;
-    },
+    features: FEATURES,
+    open: (context) => openBackend(settled, placement, context),
   });
   const placement = placementOf(settled);
   return env;

@@ -3,7 +3,7 @@ import type { FileBackend, FileInfo, OpenFile, WalkResult } from "@execenv/core"
 import { fileFailure, type Rule, rules } from "@execenv/core/adapter";
 import { violation } from "../errors.ts";
 import type { OutgoingCall } from "../protocol/call.ts";
-import { anything, fileInfoRule, type Method, type Requests } from "../protocol/methods.ts";
+import { anything, fileInfoRule } from "../protocol/methods.ts";
 import { readBytes, readExactly, readValue } from "../protocol/values.ts";
 import { absolutePath, nameRule, shape } from "../rules.ts";
 import type { Connection } from "./connection.ts";
@@ -18,13 +18,7 @@ const listingRule = shape({ count: rules.integer(0), complete: rules.boolean });
 const entriesRule = rules.listOf(fileInfoRule);
 
 export function createFileBackend(connection: Connection): FileBackend {
-  const queued = <Name extends Method, T>(
-    method: Name,
-    request: Requests[Name],
-    converse: (call: OutgoingCall) => Promise<T>,
-    abortSignal?: AbortSignal,
-  ): Promise<T> =>
-    connection.fileSlots.run(() => connection.exchange(method, request, converse, abortSignal), abortSignal);
+  const queued = connection.queued.bind(connection);
 
   async function open(path: string, abortSignal: AbortSignal | undefined): Promise<OpenFile> {
     const id = randomUUID();

@@ -21,13 +21,8 @@ export function remoteJob(connection: Connection, request: BackgroundRequest): B
   return {
     start: (abortSignal) =>
       connection.commandSlots.run(() => connection.tell("job.start", request, abortSignal), abortSignal),
-    state: (abortSignal) =>
-      connection.fileSlots.run(() => connection.ask("job.state", { id }, stateRule, abortSignal), abortSignal),
-    read: (from, abortSignal) =>
-      connection.fileSlots.run(
-        () => connection.exchange("job.read", { id, ...from }, readSpools, abortSignal),
-        abortSignal,
-      ),
+    state: (abortSignal) => connection.queued("job.state", { id }, (call) => readValue(call, stateRule), abortSignal),
+    read: (from, abortSignal) => connection.queued("job.read", { id, ...from }, readSpools, abortSignal),
     signal,
     killNow() {
       // The first call after a cut can be the one that finds it out.

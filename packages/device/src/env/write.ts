@@ -10,11 +10,19 @@ export function write(
   plan: WritePlan,
   abortSignal: AbortSignal | undefined,
 ): Promise<void> {
-  const send = (upload: (call: OutgoingCall) => Promise<void>): Promise<void> =>
-    connection.exchange("file.write", { path, ...plan }, upload, abortSignal);
-  if (Symbol.asyncIterator in content) return send((call) => pour(content[Symbol.asyncIterator](), call));
-  return connection.fileSlots.run(
-    () => send((call) => call.send("bytes", content).then(() => call.end())),
+  const request = { path, ...plan };
+  if (Symbol.asyncIterator in content) {
+    return connection.exchange(
+      "file.write",
+      request,
+      (call) => pour(content[Symbol.asyncIterator](), call),
+      abortSignal,
+    );
+  }
+  return connection.queued(
+    "file.write",
+    request,
+    (call) => call.send("bytes", content).then(() => call.end()),
     abortSignal,
   );
 }

@@ -6,7 +6,9 @@ import { Inbox } from "./inbox.ts";
 import { Outbox } from "./outbox.ts";
 import type { Wire } from "./wire.ts";
 
+// Made once, since every call ends with one of these, and an error costs a stack trace.
 const CLOSED = new EnvError("aborted", "The call has closed.");
+const ABANDONED = abortedError(undefined, true);
 
 /** One end of a call: a stream in each direction, each with its own flow control. */
 export abstract class Call {
@@ -69,7 +71,7 @@ export class OutgoingCall extends Call {
   /** Cancels, with no interest in the answer. */
   abandon(): void {
     this.cancel();
-    this.inbox.discard(abortedError(undefined, true));
+    this.inbox.discard(ABANDONED);
   }
 
   override receive(frame: Frame): void {

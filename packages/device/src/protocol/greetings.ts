@@ -4,7 +4,6 @@ import { deviceIdRule, nameRule, optional, parse, shape } from "../rules.ts";
 /** The versions that this release speaks. */
 const VERSIONS: readonly number[] = [1];
 export const FEATURES = ["pty", "ports"] as const;
-export type DeviceFeature = (typeof FEATURES)[number];
 
 /** How every dialler starts, in any version. */
 export interface Hello {

@@ -1,4 +1,4 @@
-import { deepEqual, equal } from "node:assert/strict";
+import { equal } from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -7,43 +7,19 @@ import { createDeviceEnv, remoteHub } from "@execenv/device";
 import { createHostEnv } from "@execenv/host";
 import type { Benchmark } from "../benchmark.ts";
 import { ask } from "../child.ts";
-import { compare, DELAYED_CALLS, type Trial, trial } from "../compare.ts";
+import { compare, DELAYED_CALLS, type Trial } from "../compare.ts";
 import { startExecutors, startHub } from "../hub.ts";
 import type { DelayedPorts } from "../processes/delay.ts";
 import { DELAY_MS, type Rig } from "../rig.ts";
-import { echoTrial } from "./echo.ts";
+import { CONTENT, infoTrial, SMALL_CALLS } from "./small-calls.ts";
 
-const CONTENT = randomBytes(4096);
 const GIB = 2 ** 30;
 const CHUNK_BYTES = 256 * 1024;
 const EXECUTORS = 1000;
 /** Two heartbeats. */
 const IDLE_MS = 21_000;
 
-const infoTrial = (env: ExecutionEnv): Trial =>
-  trial(
-    () => env.fileInfo("file"),
-    (result) => equal(unwrap(result).size, CONTENT.length),
-  );
-
-const CALLS: Record<string, (env: ExecutionEnv) => Trial> = {
-  exec: (env) => echoTrial(env),
-  "4 KiB read": (env) =>
-    trial(
-      () => env.readBinaryFile("file"),
-      (result) => deepEqual(Buffer.from(unwrap(result)), CONTENT),
-    ),
-  "4 KiB write": (env) =>
-    trial(
-      async () => {
-        const content = randomBytes(CONTENT.length);
-        unwrap(await env.writeFile("file", content));
-        return content;
-      },
-      (content) => deepEqual(readFileSync(`${env.cwd}/file`), content),
-    ),
-  fileInfo: infoTrial,
-};
+const samePath = (path: string): string => path;
 
 const TRANSFERS: Record<string, (env: ExecutionEnv) => Promise<number>> = {
   async up(env) {
@@ -74,7 +50,7 @@ async function deviceEnv(
   return env;
 }
 
-const roundTrips = Object.entries(CALLS).map(
+const roundTrips = Object.entries(SMALL_CALLS).map(
   ([name, prepare]): Benchmark => ({
     name: `device +${DELAY_MS} ms: ${name}`,
     peer: "empty round trip, and the host",
@@ -88,8 +64,8 @@ const roundTrips = Object.entries(CALLS).map(
         roundTrip = await rig.emptyRoundTrip(reply);
         return (await reply).server;
       });
-      const onHost = prepare(await rig.connected(createHostEnv({ cwd: env.cwd })));
-      return compare(prepare(env), async () => (await roundTrip()) + (await onHost()), DELAYED_CALLS);
+      const onHost = prepare(await rig.connected(createHostEnv({ cwd: env.cwd })), samePath);
+      return compare(prepare(env, samePath), async () => (await roundTrip()) + (await onHost()), DELAYED_CALLS);
     },
   }),
 );
