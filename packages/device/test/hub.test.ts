@@ -1,8 +1,9 @@
 import { once } from "node:events";
-import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { createServer, request } from "node:http";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { setImmediate } from "node:timers/promises";
 import { unwrap } from "@execenv/core";
 import { createHub, enrollDevice, remoteHub } from "@execenv/device";
 import { expect, test, vi } from "vitest";
@@ -59,6 +60,23 @@ test.for([
   expect(await statusAt(`${site.url}/readyz`)).toBe(200);
   unwrap(await admin.revoke(id));
   expect(unwrap(await admin.listDevices()).damaged).toEqual([]);
+});
+
+test("a hub that stopped between any two steps of a write would leave the old record or the new", async () => {
+  const site = await startHub();
+  const [first, second] = [await site.enroll(), await site.enroll()];
+  unwrap(await site.hub.bind("task", first.id));
+  const [name] = readdirSync(join(site.store, "sessions"));
+  const stored = () => readFileSync(join(site.store, "sessions", name), "utf8");
+  const seen = new Set([stored()]);
+
+  let bound;
+  void site.hub.bind("task", second.id).then((result) => (bound = result));
+  for (const deadline = Date.now() + SOON.timeout; !bound && Date.now() < deadline; seen.add(stored())) {
+    await setImmediate();
+  }
+  unwrap(bound);
+  expect([...seen].map((record) => JSON.parse(record).deviceId)).toEqual([first.id, second.id]);
 });
 
 test("records of version 1 are read as they were stored, from a store of one's own", async () => {

@@ -1,12 +1,12 @@
 import { createPrivateKey, sign } from "node:crypto";
 import { on, once } from "node:events";
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { unwrap } from "@execenv/core";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { WebSocket } from "ws";
 import { decodeFrame, encodeFrame } from "../src/protocol/frames.ts";
-import { startHub, TOKENS } from "./fixtures.ts";
+import { isAlive, SOON, startHub, TOKENS } from "./fixtures.ts";
 
 const HELLO = { versions: [1], features: ["ports"] };
 const greeting = (value) => encodeFrame({ type: "greeting", call: 0, value });
@@ -27,7 +27,12 @@ async function rawPeer({ url }, route) {
     }
     throw new Error(`No ${type} came.`);
   }
-  return { send: (...all) => all.forEach((message) => socket.send(message)), next, closed };
+  return {
+    send: (...all) => all.forEach((message) => socket.send(message)),
+    next,
+    closed,
+    cut: () => socket.terminate(),
+  };
 }
 
 async function rawEnv(site, deviceId) {
@@ -127,6 +132,27 @@ test("a bad request fails its own call, and no path or cwd may be relative", asy
     expect((await peer.next("close")).value?.code).toBe(code);
   }
   expect(executor.commands).toEqual([]);
+});
+
+test("the closing of an env runs every step, though its caller cancels it and hangs up midway", async () => {
+  const site = await startHub();
+  const { id, workspaceRoot: cwd } = await site.online();
+  const peer = await rawEnv(site, id);
+  const ask = (call, method, request) => peer.send(open(call, method), data(call, "value", JSON.stringify(request)));
+  const noted = (name) => existsSync(join(cwd, name)) && readFileSync(join(cwd, name), "utf8");
+
+  ask(1, "file.createTemp", { name: "temporary", kind: "file" });
+  const temporary = JSON.parse(Buffer.from((await peer.next("data")).bytes).toString());
+  const command = "trap 'echo x >termed' TERM; sleep 60 & echo $$ >pid; wait; exec sleep 60";
+  ask(2, "job.start", { id: "a", command, cwd, env: {}, keptBytes: 1024 });
+  const pid = Number(await vi.waitUntil(() => noted("pid"), SOON));
+  expect([isAlive(pid), existsSync(temporary)]).toEqual([true, true]);
+
+  ask(3, "env.close", {});
+  await vi.waitUntil(() => noted("termed") || !isAlive(pid), SOON);
+  peer.send(encodeFrame({ type: "cancel", call: 3 }));
+  peer.cut();
+  await vi.waitFor(() => expect([isAlive(pid), existsSync(temporary)]).toEqual([false, false]), SOON);
 });
 
 test("what a device answers is checked, and cannot forge a line in an error or a log", async () => {
