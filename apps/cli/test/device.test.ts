@@ -1,8 +1,8 @@
-import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { unwrap } from "@execenv/core";
 import { createDeviceEnv } from "@execenv/device";
+import { makeCertificate } from "@execenv/lab";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { BIN, configOf, execenv, folderWith, start } from "./fixtures.ts";
 
@@ -38,10 +38,7 @@ async function startDevice(url, variables = {}) {
 
 test("over TLS, a device is enrolled, bound, used, listed and revoked, and its owner sees each command", async () => {
   const folder = folderWith();
-  const [key, cert] = [join(folder, "key"), join(folder, "cert")];
-  const kind = ["-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"];
-  const subject = ["-subj", "/CN=hub", "-addext", "subjectAltName=IP:127.0.0.1"];
-  execFileSync("openssl", ["req", ...kind, ...subject, "-keyout", key, "-out", cert], { stdio: "pipe" });
+  const { certFile: cert, keyFile: key } = await makeCertificate(folder, "hub");
   const hub = await startHub(folder, ["--listen", "127.0.0.1:0", "--tls-cert", cert, "--tls-key", key]);
   const { id, root, run, executor } = await startDevice(hub.url, { NODE_EXTRA_CA_CERTS: cert });
 

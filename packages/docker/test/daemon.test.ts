@@ -1,9 +1,8 @@
-import { execFileSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { createServer as createHttpServer } from "node:http";
 import { createServer as createTlsServer } from "node:tls";
 import { unwrap } from "@execenv/core";
-import { labDocker, startProxy, startSshd, unavailable } from "@execenv/lab";
+import { labDocker, makeCertificate, startProxy, startSshd, unavailable } from "@execenv/lab";
 import { expect, onTestFinished, test, vi } from "vitest";
 import {
   daemonPort,
@@ -116,16 +115,9 @@ test("a link that falls silent or is reset fails the calls in flight, and the ne
   await expect.poll(() => proxy.open).toBe(0);
 });
 
-function makeCertificate(name) {
-  const [cert, key] = [write(`${name}/cert.pem`, ""), inHome(`${name}/key.pem`)];
-  const kind = ["-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "1"];
-  const subject = ["-subj", `/CN=${name}`, "-addext", "subjectAltName=IP:127.0.0.1"];
-  execFileSync("openssl", ["req", ...kind, ...subject, "-keyout", key, "-out", cert], { stdio: "ignore" });
-  return { cert: readFileSync(cert, "utf8"), key: readFileSync(key, "utf8") };
-}
-
 test("over TLS each side proves itself, with the files of the variables or of a context", async () => {
-  const [server, client] = ["server", "client"].map(makeCertificate);
+  const { pem: server } = await makeCertificate(inHome("server"), "server");
+  const { pem: client } = await makeCertificate(inHome("client"), "client");
   const front = createTlsServer(
     { ...server, ca: client.cert, requestCert: true, allowHalfOpen: true },
     relayToDaemon(),

@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync } from "node:fs";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -8,7 +8,7 @@ import { pipeline } from "node:stream";
 import { createServer } from "node:tls";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { labE2b } from "@execenv/lab";
+import { labE2b, makeCertificate } from "@execenv/lab";
 import { Sandbox } from "e2b";
 import { expect, test, vi } from "vitest";
 import { AGENT, accessTo, at, describeOnLab, foreignSandbox, gatewayFor, SOON, sdkOptions } from "./fixtures.ts";
@@ -28,17 +28,14 @@ function client(server, body, variables) {
 async function overTls({ onTestFinished }, { port }) {
   const folder = mkdtempSync(join(tmpdir(), "execenv-e2b-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
-  const [key, cert] = [join(folder, "key"), join(folder, "cert")];
-  const kind = ["-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"];
-  const subject = ["-subj", "/CN=e2b", "-addext", "subjectAltName=IP:127.0.0.1"];
-  await promisify(execFile)("openssl", ["req", ...kind, ...subject, "-keyout", key, "-out", cert]);
-  const server = createServer({ key: readFileSync(key), cert: readFileSync(cert), noDelay: true }, (socket) => {
+  const { pem, certFile } = await makeCertificate(folder, "e2b");
+  const server = createServer({ ...pem, noDelay: true }, (socket) => {
     pipeline(socket, connect({ host: "127.0.0.1", port, noDelay: true }), socket, () => {});
   });
   onTestFinished(() => server.close());
   await once(server.listen(0, "127.0.0.1"), "listening");
   const url = `https://127.0.0.1:${server.address().port}`;
-  return { E2B_API_URL: url, E2B_SANDBOX_URL: url, NODE_EXTRA_CA_CERTS: cert };
+  return { E2B_API_URL: url, E2B_SANDBOX_URL: url, NODE_EXTRA_CA_CERTS: certFile };
 }
 
 describeOnLab("a program", () => {

@@ -1,4 +1,3 @@
-import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
@@ -7,7 +6,7 @@ import { connect } from "node:net";
 import { delimiter, dirname, join, relative } from "node:path";
 import { pipeline } from "node:stream";
 import { inspect } from "node:util";
-import { labCluster, startProxy } from "@execenv/lab";
+import { labCluster, makeCertificate, startProxy } from "@execenv/lab";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Api } from "../src/cluster/api.ts";
 import { findAccess } from "../src/cluster/kubeconfig.ts";
@@ -203,10 +202,7 @@ test("a server without TLS gets no token, and its page is not taken for a cluste
 });
 
 test("a client certificate from a file or a plugin is presented, and a token that comes back is hidden", async () => {
-  const [crt, key] = ["tls.crt", "tls.key"].map((name) => write(name, ""));
-  const request = "req -config /dev/null -x509 -newkey rsa:2048 -nodes -subj /CN=gate".split(" ");
-  execFileSync("openssl", [...request, "-out", crt, "-keyout", key], { stdio: "ignore" });
-  const pair = { cert: readFileSync(crt, "utf8"), key: readFileSync(key, "utf8") };
+  const { pem: pair, certFile: crt, keyFile: key } = await makeCertificate(dirname(write("cert.pem", "")), "gate");
   const gate = createTlsServer({ ...pair, ca: pair.cert, requestCert: true }, ({ headers }, response) => {
     response.writeHead(403).end(`Got ${headers.authorization}`);
   });

@@ -9,6 +9,7 @@ export { type LabDocker, labDocker } from "./back-ends/docker.ts";
 export { labE2b } from "./back-ends/e2b.ts";
 export { type LabCluster, labCluster } from "./back-ends/k8s.ts";
 export { type LabS3, labS3 } from "./back-ends/s3.ts";
+export { type Certificate, makeCertificate } from "./certificate.ts";
 export { IMAGES } from "./containers/image-names.ts";
 export { type PublishedImage, type PublishOptions, publishImage } from "./containers/registry.ts";
 export type { E2bPlan } from "./e2b/settings.ts";
