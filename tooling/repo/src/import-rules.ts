@@ -12,8 +12,10 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   ...Object.fromEntries(ADAPTERS.map((adapter) => [adapter, ["core", "posix"]])),
   device: ["core", "host"],
   conformance: ["core"],
-  lanes: ["core", "posix", ...ADAPTERS, "device"],
-  cli: ["core", "posix", ...ADAPTERS, "device", "conformance", "lanes"],
+  guard: ["core"],
+  workspace: ["core", "guard"],
+  lanes: ["core", "posix", ...ADAPTERS, "device", "guard"],
+  cli: ["core", "posix", ...ADAPTERS, "device", "conformance", "guard", "workspace", "lanes"],
 };
 
 const IMPORT = /(?:^(?:import|export)\b[^;"]*?\bfrom |^import |\bimport\()"([^"]+)"/gm;
