@@ -4,19 +4,21 @@ import { execStream } from "./commands/exec-stream.ts";
 import type { EnvImplementation } from "./contract/backend.ts";
 import type { CommonOptions } from "./contract/common-options.ts";
 import type { ExecutionEnv } from "./contract/execution-env.ts";
+import type { FileSystem } from "./contract/file-system.ts";
 import type { EnvResult } from "./contract/results.ts";
 import { supports } from "./features.ts";
 import { createChangeCalls } from "./files/change-calls.ts";
+import type { FileAccess } from "./files/file-call.ts";
+import { filesWithoutSymlinks } from "./files/pinned/backend.ts";
 import { createReadCalls } from "./files/read-calls.ts";
 import { effectiveValue, splitCdPath } from "./life-cycle/connection.ts";
 import { LifeCycle } from "./life-cycle/life-cycle.ts";
 import { checkResume, suspend } from "./life-cycle/suspend.ts";
-import { notSupported } from "./not-supported.ts";
 import { checkOptions, checkSignal, commonOptionRules } from "./options/check.ts";
 import { anchorPath, startsAtHome } from "./paths/anchor.ts";
 import { pathRules } from "./paths/rules.ts";
 import { forwardPort } from "./ports/forward-port.ts";
-import { refusing, toRemoteError } from "./refusals.ts";
+import { toRemoteError } from "./refusals.ts";
 import { err, ok } from "./result.ts";
 
 /**
@@ -68,14 +70,16 @@ export function defineEnv(implementation: EnvImplementation): ExecutionEnv {
     destroy,
     [Symbol.asyncDispose]: destroy,
 
-    ...createReadCalls(life),
-    ...createChangeCalls(life),
+    ...createFileCalls({ life, filesOf: (backend) => backend.files }),
+    withoutSymlinks: () => createFileCalls({ life, filesOf: filesWithoutSymlinks }),
     exec: (command, callOptions) => exec(context, command, callOptions),
     execStream: (command, callOptions) => execStream(context, command, callOptions),
     ...background.calls,
-
-    ...refusing(["withoutSymlinks"], () => notSupported("withoutSymlinks")),
   };
+}
+
+function createFileCalls(access: FileAccess): FileSystem {
+  return { ...createReadCalls(access), ...createChangeCalls(access) };
 }
 
 /** A checked copy of the common options, which later changes to the caller's object do not reach. */

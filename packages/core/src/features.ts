@@ -4,6 +4,7 @@ import type { Backend, EnvImplementation } from "./contract/backend.ts";
 export function supports(implementation: EnvImplementation, backend: Backend | undefined, feature: string): boolean {
   if (feature === "isolation") return implementation.isolated === true;
   if (backend && feature === "ports") return backend.ports?.dial !== undefined;
+  if (backend && feature === "withoutSymlinks") return backend.pinnedFiles !== undefined;
   if (backend && feature === "suspend") return backend.suspend !== undefined;
   if (backend && feature === "pty" && !backend.commands.startTerminal) return false;
   return implementation.features?.some((each) => each === feature) ?? false;

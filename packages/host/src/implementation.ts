@@ -1,12 +1,14 @@
 import { type EnvImplementation, RemoteExecutionError } from "@execenv/core";
-import { type Backend, type OpenContext, show } from "@execenv/core/adapter";
+import { type Backend, type Feature, type OpenContext, show } from "@execenv/core/adapter";
 import { createCommandBackend } from "./commands/backend.ts";
 import { findPrograms, type Programs } from "./commands/programs.ts";
 import { dial } from "./dial.ts";
 import { createFileBackend } from "./files/backend.ts";
+import { createPinnedBackend } from "./files/pinned-backend.ts";
 import { TempFolder } from "./files/temp-folder.ts";
 import { checkHostOptions, type HostOptions } from "./options.ts";
 import { folderVariable, type ProcessSnapshot, takeSnapshot } from "./process-snapshot.ts";
+import { hasProcfs } from "./procfs.ts";
 import { findPtyLibrary } from "./terminal/library.ts";
 import { Watchdog } from "./watchdog.ts";
 import { createWorkspace, nameWorkspace } from "./workspace.ts";
@@ -27,7 +29,10 @@ export function hostImplementation(options: HostOptions = {}): EnvImplementation
     // On demand, since it loads a native library.
     get features() {
       const hasTerminals = process.platform !== "win32" && typeof findPtyLibrary() === "string";
-      return hasTerminals ? (["ports", "pty"] as const) : (["ports"] as const);
+      const features: Feature[] = ["ports"];
+      if (hasTerminals) features.push("pty");
+      if (hasProcfs()) features.push("withoutSymlinks");
+      return features;
     },
     known: { pathStyle: "posix", cwd: defaultCwd, cdPath: snapshot.inherited.get("CDPATH") ?? "" },
     async open(context) {
@@ -58,6 +63,7 @@ function openBackend(
     home: folderVariable(snapshot, "HOME"),
     cdPath: snapshot.inherited.get("CDPATH"),
     files: createFileBackend(tempFolder),
+    pinnedFiles: hasProcfs() ? createPinnedBackend(tempFolder) : undefined,
     commands: createCommandBackend(programs, snapshot.inherited, tempFolder, watchdog, context),
     ports: { dial },
   };

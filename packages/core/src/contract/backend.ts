@@ -6,7 +6,7 @@ import type { FileInfo, SymlinkChain, WalkResult } from "./file-system.ts";
 import type { Command, TerminalSize, Variables } from "./shell.ts";
 
 /** What an adapter may or may not offer. */
-export type Feature = "pty" | "ports" | "suspend";
+export type Feature = "pty" | "ports" | "suspend" | "withoutSymlinks";
 
 /** What an adapter gives `defineEnv`. A member that is added later is optional. */
 export interface EnvImplementation {
@@ -67,6 +67,8 @@ export interface Backend {
   /** The target's own `$CDPATH`. */
   cdPath: string | undefined;
   files: FileBackend;
+  /** Without it, `withoutSymlinks()` is `not_supported`. */
+  pinnedFiles?: PinnedFileBackend | undefined;
   commands: CommandBackend;
   ports?: PortBackend | undefined;
   /**
@@ -149,6 +151,13 @@ export interface FileBackend {
   canonicalChain?(path: string, abortSignal: AbortSignal | undefined): Promise<SymlinkChain>;
   open(path: string, abortSignal: AbortSignal | undefined): Promise<OpenFile>;
 }
+
+/**
+ * The same calls for `withoutSymlinks()`, on a POSIX target. Paths come with no `.`, `..`, empty component or trailing
+ * slash. A call that would pass through a link throws `path_changed`, whenever that link appears. Between two file
+ * systems, `rename` throws `cross_device`, and `defineEnv` copies.
+ */
+export type PinnedFileBackend = Omit<FileBackend, "createTemp" | "canonicalPath" | "canonicalChain">;
 
 /** A command to start. Its strings may hold U+DC80 to U+DCFF, which stand for bytes: see `encodeName`. */
 export interface CommandRequest {

@@ -64,7 +64,11 @@ export interface ExecutionEnv extends FileSystem, Shell, AsyncDisposable {
    * that depends on the target's tools, the answer is certain once the env has connected.
    */
   supports(feature: string): boolean;
-  /** The same files, but a call that would pass through a link is `path_changed`. Its calls may be `not_supported`. */
+  /**
+   * The same files, but a call that would pass through a link is `path_changed`, even if the link appears during the
+   * call. One that follows no final link still acts on the link itself. Its calls are `not_supported` unless
+   * `supports("withoutSymlinks")`.
+   */
   withoutSymlinks(): FileSystem;
   /**
    * Makes a port of the target's loopback reachable on ours, where `supports("ports")`. No server need be there yet: a

@@ -1,14 +1,13 @@
 import { throwIfAborted } from "../abort.ts";
 import type { OpenFile } from "../contract/backend.ts";
 import type { BoundFileObject } from "../contract/file-system.ts";
-import type { LifeCycle } from "../life-cycle/life-cycle.ts";
 import { invalid } from "../options/check.ts";
-import { runFileCall } from "./file-call.ts";
+import { type FileAccess, runFileCall } from "./file-call.ts";
 import { MAX_READ_BYTES, rangeOf, rangeRules } from "./reading.ts";
 import { plainBytes } from "./streams.ts";
 
 /** A backend's open file as users get it. Reads take turns, and `close` waits for them. */
-export function bindFile(life: LifeCycle, file: OpenFile): BoundFileObject {
+export function bindFile(access: FileAccess, file: OpenFile): BoundFileObject {
   const { info } = file;
   let lastRead: Promise<unknown> = Promise.resolve();
   let closing: Promise<void> | undefined;
@@ -18,7 +17,7 @@ export function bindFile(life: LifeCycle, file: OpenFile): BoundFileObject {
     closing ??= lastRead.then(() => file.close()).catch(() => {});
     return closing;
   };
-  cancel = life.endAtDestroy(() => void close());
+  cancel = access.life.endAtDestroy(() => void close());
 
   return {
     canonicalPath: info.path,
@@ -30,7 +29,7 @@ export function bindFile(life: LifeCycle, file: OpenFile): BoundFileObject {
       const turn = lastRead;
       let reading: Promise<unknown> = turn;
       const result = runFileCall(
-        life,
+        access,
         { action: "read", path: info.path, options: [options, rangeRules] },
         ({ abortSignal }) => {
           const bytes = turn.then(() => {

@@ -1,14 +1,13 @@
 import { randomBytes } from "node:crypto";
 import type { FileSystem } from "../contract/file-system.ts";
 import type { FileResult } from "../contract/results.ts";
-import type { LifeCycle } from "../life-cycle/life-cycle.ts";
 import { checkArgument, invalid } from "../options/check.ts";
 import { expecting, type Rule, rules } from "../options/rules.ts";
 import { anchorPath } from "../paths/anchor.ts";
 import type { PathRules } from "../paths/rules.ts";
 import { show } from "../show.ts";
 import { fileErrorCode } from "./failures.ts";
-import { type FileCall, type FileScope, runFileCall } from "./file-call.ts";
+import { type FileAccess, type FileCall, type FileScope, runFileCall } from "./file-call.ts";
 import { byteSource, Source } from "./streams.ts";
 
 export type ChangeCalls = Pick<
@@ -30,9 +29,9 @@ const namePart: Rule = (value) =>
   rules.string(value) ?? ((value as string).includes("/") ? "must not contain a slash" : undefined);
 
 /** The file calls that change something. */
-export function createChangeCalls(life: LifeCycle): ChangeCalls {
+export function createChangeCalls(access: FileAccess): ChangeCalls {
   const change = <T>(call: FileCall, work: (scope: FileScope) => Promise<T>): FileResult<T> =>
-    runFileCall(life, { ...call, changes: true }, work);
+    runFileCall(access, { ...call, changes: true }, work);
 
   const writer =
     (action: string, append: boolean): FileSystem["writeFile"] =>

@@ -10,7 +10,7 @@ const EXPLANATIONS: Readonly<Record<string, string>> = {
   already_exists: "something is already there",
   not_empty: "the folder is not empty",
   symlink_loop: "too many links, or a cycle of them",
-  path_changed: "the path changed during the call; try again",
+  path_changed: "the path changed during the call, or passes through a link where none is allowed",
   name_too_long: "a name or the whole path is too long",
   no_space: "the disk or quota is full",
   read_only: "the file system is read-only",

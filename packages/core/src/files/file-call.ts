@@ -1,5 +1,5 @@
 import { abortedError, onAbort } from "../abort.ts";
-import type { FileBackend } from "../contract/backend.ts";
+import type { Backend, FileBackend } from "../contract/backend.ts";
 import type { Abortable, FileResult } from "../contract/results.ts";
 import type { Connection } from "../life-cycle/connection.ts";
 import type { LifeCycle } from "../life-cycle/life-cycle.ts";
@@ -12,6 +12,12 @@ import { toFileError } from "./failures.ts";
 
 /** How long an aborted change may take to undo itself or finish, before the call returns without knowing which. */
 const ABORT_GRACE_MS = 5000;
+
+/** An env, and which of its backend's file calls to use. */
+export interface FileAccess {
+  life: LifeCycle;
+  filesOf: (backend: Backend) => FileBackend;
+}
 
 /** One call, as the user made it. */
 export interface FileCall {
@@ -39,7 +45,7 @@ export interface FileScope {
 
 /** Gives a call all that file calls share: checks, connect on first use, `~` and `cwd`, abort, and never throwing. */
 export async function runFileCall<T>(
-  life: LifeCycle,
+  { life, filesOf }: FileAccess,
   call: FileCall,
   work: (scope: FileScope) => Promise<T>,
   free?: (unwanted: T) => Promise<unknown>,
@@ -55,7 +61,7 @@ export async function runFileCall<T>(
     const working = connecting.then((connection) => {
       path = anchorPath(path, connection);
       if (abortSignal?.aborted) throw abortedError(abortSignal);
-      return work({ files: connection.backend.files, path, abortSignal, connection });
+      return work({ files: filesOf(connection.backend), path, abortSignal, connection });
     });
     if (call.changes) life.awaitAtDestroy(working);
     return ok(await (call.changes ? finishChange(working, abortSignal) : finishRead(life, working, abortSignal, free)));

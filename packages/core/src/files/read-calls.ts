@@ -1,24 +1,23 @@
 import type { FileBackend } from "../contract/backend.ts";
 import type { FileSystem } from "../contract/file-system.ts";
-import type { LifeCycle } from "../life-cycle/life-cycle.ts";
 import { rules } from "../options/rules.ts";
 import { sortByPath } from "../paths/names.ts";
 import { type LinkProbe, walkSymlinkChain } from "../paths/symlink-chain.ts";
 import { bindFile } from "./bound-file.ts";
 import type { ChangeCalls } from "./change-calls.ts";
 import { fileErrorCode, fileFailure, isAbsence, isVerdict } from "./failures.ts";
-import { runFileCall } from "./file-call.ts";
+import { type FileAccess, runFileCall } from "./file-call.ts";
 import { MAX_READ_BYTES, rangeOf, rangeRules } from "./reading.ts";
 import { plainBytes, toReadableStream } from "./streams.ts";
 
 const walkRules = { maxDepth: rules.integer(0), maxEntries: rules.integer(0), skipDirs: rules.listOf(folderName) };
 
 /** The file calls that change nothing. */
-export function createReadCalls(life: LifeCycle): Omit<FileSystem, keyof ChangeCalls> {
+export function createReadCalls(access: FileAccess): Omit<FileSystem, keyof ChangeCalls> {
   const simple =
     <T>(action: string, work: (files: FileBackend, path: string, abortSignal: AbortSignal | undefined) => Promise<T>) =>
     (path: string, abortSignal?: AbortSignal) =>
-      runFileCall(life, { action, path, abortSignal }, (scope) => work(scope.files, scope.path, abortSignal));
+      runFileCall(access, { action, path, abortSignal }, (scope) => work(scope.files, scope.path, abortSignal));
 
   return {
     absolutePath: simple("anchor", (_files, path) => Promise.resolve(path)),
@@ -44,24 +43,24 @@ export function createReadCalls(life: LifeCycle): Omit<FileSystem, keyof ChangeC
 
     readStream: (path, options) =>
       runFileCall(
-        life,
+        access,
         { action: "read", path, options: [options, rangeRules] },
         async ({ files, path, abortSignal }) =>
-          toReadableStream(life, await files.readStream(path, rangeOf(options), abortSignal), path, abortSignal),
+          toReadableStream(access.life, await files.readStream(path, rangeOf(options), abortSignal), path, abortSignal),
         (stream) => stream.cancel(),
       ),
 
     openBound: (path, abortSignal) =>
       runFileCall(
-        life,
+        access,
         { action: "open", path, abortSignal },
-        async ({ files, path }) => bindFile(life, await files.open(path, abortSignal)),
+        async ({ files, path }) => bindFile(access, await files.open(path, abortSignal)),
         (file) => file.close(),
       ),
 
     walk: (root, options) =>
       runFileCall(
-        life,
+        access,
         { action: "walk", path: root, options: [options, walkRules] },
         async ({ files, path, abortSignal }) => {
           const { maxDepth = Infinity, maxEntries = Infinity, skipDirs = [] } = options ?? {};
@@ -75,7 +74,7 @@ export function createReadCalls(life: LifeCycle): Omit<FileSystem, keyof ChangeC
       ),
 
     canonicalChain: (path, abortSignal) =>
-      runFileCall(life, { action: "follow", path, abortSignal }, ({ files, path, connection }) =>
+      runFileCall(access, { action: "follow", path, abortSignal }, ({ files, path, connection }) =>
         files.canonicalChain
           ? files.canonicalChain(path, abortSignal)
           : walkSymlinkChain(path, (hop) => probeLink(files, hop, abortSignal), connection.rules.style),

@@ -17,6 +17,8 @@ export interface Destination {
   existing: BigIntStats | undefined;
   /** False if `path` only leads to the file, as a link in /proc does to one that has been removed. */
   isOwnName: boolean;
+  /** Set if a link that appears at `path` must not be followed. */
+  isPinned?: true;
 }
 
 /** Follows final links, dangling ones too, and creates the parents of the place where they end. */
@@ -45,6 +47,15 @@ export async function findDestination(start: string, exclusive: boolean): Promis
     }
   }
   throw fileFailure("symlink_loop");
+}
+
+/** Where a write lands that follows no link. `entry` is in a folder that is held open. */
+export async function pinnedDestination(entry: string, exclusive: boolean): Promise<Destination> {
+  const existing = await tolerating(lstat(native(entry), EXACT), "ENOENT");
+  if (existing && exclusive) throw fileFailure("already_exists");
+  if (existing?.isSymbolicLink()) throw fileFailure("path_changed");
+  if (existing) requireRegularFile(existing);
+  return { path: entry, existing, isOwnName: true, isPinned: true };
 }
 
 async function linkedDestination(link: string, existing: BigIntStats): Promise<Destination> {

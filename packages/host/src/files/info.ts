@@ -3,6 +3,7 @@ import { lstat, readdir, readlink, realpath } from "node:fs/promises";
 import type { FileInfo } from "@execenv/core";
 import { decodeName, fileFailure } from "@execenv/core/adapter";
 import { native, paths } from "./native-path.ts";
+import { failedWith } from "./system-errors.ts";
 
 /** Without it, Node rounds inode numbers, and rounds a time just short of a millisecond up. */
 export const EXACT = { bigint: true } as const;
@@ -26,6 +27,13 @@ export async function readNames(folder: string): Promise<string[]> {
 
 export async function readLink(path: string): Promise<string> {
   return decodeName(await readlink(native(path), "buffer"));
+}
+
+/** The same for a path that a user takes for a link. */
+export function linkTarget(path: string): Promise<string> {
+  return readLink(path).catch((thrown: unknown) => {
+    throw failedWith(thrown, "EINVAL") ? fileFailure("invalid", "it is not a link") : thrown;
+  });
 }
 
 /** The C library's `realpath`. The one in `node:fs` that takes a callback folds `..` first. */

@@ -1,6 +1,6 @@
 import { lstat } from "node:fs";
 import type { FileInfo, WalkResult } from "@execenv/core";
-import { fileFailure, throwIfAborted, type WalkLimits } from "@execenv/core/adapter";
+import { fileErrorCode, fileFailure, throwIfAborted, type WalkLimits } from "@execenv/core/adapter";
 import { describe, EXACT, readNames, toFileInfo } from "./info.ts";
 import { native, paths } from "./native-path.ts";
 import { failedWith } from "./system-errors.ts";
@@ -21,19 +21,26 @@ export async function list(folder: string, abortSignal?: AbortSignal, limit: num
 }
 
 /** Walks level by level, so that an entry never comes without its parents. */
-export async function walk(root: string, limits: WalkLimits, abortSignal?: AbortSignal): Promise<WalkResult> {
-  if ((await describe(root)).kind !== "directory") throw fileFailure("not_directory");
+export async function walk(
+  root: string,
+  limits: WalkLimits,
+  abortSignal?: AbortSignal,
+  looks: { describe: typeof describe; list: typeof list } = { describe, list },
+): Promise<WalkResult> {
+  if ((await looks.describe(root)).kind !== "directory") throw fileFailure("not_directory");
   const entries: FileInfo[] = [];
   const folders = [{ path: root, depth: 0 }];
   let complete = true;
 
   const visit = async ({ path, depth }: { path: string; depth: number }): Promise<void> => {
     // One entry more than fits tells whether anything is left out.
-    const found = await list(path, abortSignal, limits.maxEntries - entries.length + 1).catch((thrown: unknown) => {
-      if (depth === 0 || abortSignal?.aborted) throw thrown;
-      if (!failedWith(thrown, "ENOENT", "ENOTDIR")) complete = false;
-      return [];
-    });
+    const found = await looks
+      .list(path, abortSignal, limits.maxEntries - entries.length + 1)
+      .catch((thrown: unknown) => {
+        if (depth === 0 || abortSignal?.aborted) throw thrown;
+        if (!["not_found", "not_directory"].includes(fileErrorCode(thrown))) complete = false;
+        return [];
+      });
     for (const entry of found) {
       entries.push(entry);
       const enters = entry.kind === "directory" && depth + 1 < limits.maxDepth && !limits.skipDirs.includes(entry.name);

@@ -16,7 +16,7 @@ export async function renameEntry(from: string, to: string): Promise<void> {
   }
 }
 
-async function kernelRename(from: string, to: string): Promise<void> {
+export async function kernelRename(from: string, to: string): Promise<void> {
   try {
     await rename(native(from), native(to));
   } catch (thrown) {

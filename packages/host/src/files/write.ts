@@ -1,7 +1,7 @@
 import { type BigIntStats, constants } from "node:fs";
 import { access, type FileHandle, link, lstat, open, rename, unlink } from "node:fs/promises";
 import { throwIfAborted, type WritePlan } from "@execenv/core/adapter";
-import { type Destination, findDestination } from "./destination.ts";
+import type { Destination } from "./destination.ts";
 import { EXACT, modeOf } from "./info.ts";
 import { native, paths } from "./native-path.ts";
 import { openRegular } from "./read.ts";
@@ -9,7 +9,7 @@ import { copyInPlace, stagePath, writeContent } from "./stage.ts";
 import { failedWith, tolerating } from "./system-errors.ts";
 import type { TempFolder } from "./temp-folder.ts";
 
-const { O_APPEND, O_CREAT, O_EXCL, O_WRONLY, W_OK } = constants;
+const { O_APPEND, O_CREAT, O_EXCL, O_NOFOLLOW, O_WRONLY, W_OK } = constants;
 const SET_ID_BITS = 0o6000;
 
 /** How a folder refuses a new entry although a file in it may be writable. /proc answers ENOENT. */
@@ -24,15 +24,14 @@ interface Stage {
 }
 
 export async function write(
-  path: string,
+  destination: Destination,
   content: Uint8Array | AsyncIterable<Uint8Array>,
   plan: WritePlan,
   abortSignal: AbortSignal | undefined,
   tempFolder: TempFolder,
 ): Promise<void> {
-  const destination = await findDestination(path, plan.exclusive);
   if (plan.append) {
-    const { handle } = await openRegular(destination.path, O_WRONLY | O_APPEND | O_CREAT);
+    const { handle } = await openInPlace(destination, O_APPEND | O_CREAT);
     return writeContent(handle, content, abortSignal).finally(() => handle.close());
   }
 
@@ -52,6 +51,10 @@ export async function write(
   } finally {
     await Promise.all([stage.handle.close(), renamed || tolerating(unlink(native(stage.path)), "ENOENT")]);
   }
+}
+
+function openInPlace({ path, isPinned }: Destination, flags: number): ReturnType<typeof openRegular> {
+  return openRegular(path, flags | O_WRONLY | (isPinned ? O_NOFOLLOW : 0));
 }
 
 async function createStage(destination: Destination, mode: number, tempFolder: TempFolder): Promise<Stage> {
@@ -90,8 +93,9 @@ async function move(stage: Stage, { path }: Destination, mode: number | undefine
   }
 }
 
-async function copy(stage: Stage, { path, existing }: Destination, plan: WritePlan): Promise<void> {
-  const { handle, stats } = await openRegular(path, existing ? O_WRONLY : O_WRONLY | O_CREAT | O_EXCL);
+async function copy(stage: Stage, destination: Destination, plan: WritePlan): Promise<void> {
+  const { path, existing } = destination;
+  const { handle, stats } = await openInPlace(destination, existing ? 0 : O_CREAT | O_EXCL);
   const mode = plan.mode ?? modeOf(stats.mode);
   try {
     // The mode comes first: if it cannot be set nothing has changed, and new content is never under the old mode.

@@ -1,0 +1,67 @@
+import { randomBytes } from "node:crypto";
+import type { PinnedFileBackend } from "../../contract/backend.ts";
+import type { FileInfo } from "../../contract/file-system.ts";
+import { fileErrorCode, fileFailure } from "../failures.ts";
+import { isPlain, paths, plainPath, requireFolder } from "./spelling.ts";
+
+/** The copy belongs to this user, whose rights a set-ID bit would lend out. */
+const KEPT_MODE_BITS = 0o1777;
+
+export async function renamePinned(files: PinnedFileBackend, from: string, to: string): Promise<void> {
+  const [source, destination] = isPlain(from) && isPlain(to) ? [from, to] : await plainPair(files, from, to);
+  try {
+    await files.rename(source, destination);
+  } catch (thrown) {
+    if (fileErrorCode(thrown) !== "cross_device") throw thrown;
+    await moveByCopy(files, source, destination);
+  }
+}
+
+/** The checks come in the kernel's order. */
+async function plainPair(files: PinnedFileBackend, from: string, to: string): Promise<[string, string]> {
+  const source = await plainPath(files, from);
+  await requireFolder(files, paths.parent(source));
+  const destination = await plainPath(files, to);
+  await requireFolder(files, paths.parent(destination));
+  if ((from.endsWith("/") || to.endsWith("/")) && (await files.info(source, undefined)).kind !== "directory")
+    throw fileFailure("not_directory");
+  return [source, destination];
+}
+
+/** Copies beside the destination and renames there, so that the kernel still decides what may be replaced. */
+async function moveByCopy(files: PinnedFileBackend, from: string, to: string): Promise<void> {
+  const stage = paths.anchor(paths.parent(to), `.execenv-${randomBytes(6).toString("hex")}`);
+  try {
+    await copy(files, await files.info(from, undefined), stage);
+    await files.rename(stage, to);
+  } catch (thrown) {
+    await files.remove(stage, true).catch(() => {});
+    throw thrown;
+  }
+  await files.remove(from, true);
+}
+
+async function copy(files: PinnedFileBackend, { path, kind, mode }: FileInfo, to: string): Promise<void> {
+  if (kind === "symlink") return files.createSymlink(await files.readLink(path, undefined), to);
+  if (kind === "file") return copyFile(files, path, to, mode & KEPT_MODE_BITS);
+  if (kind === "other")
+    throw fileFailure("not_regular_file", "a FIFO, socket or device cannot be copied to another file system");
+  await files.createDir(to, false);
+  await files.setMode(to, 0o700);
+  for (const entry of await files.list(path, undefined)) await copy(files, entry, paths.anchor(to, entry.name));
+  await files.setMode(to, mode & KEPT_MODE_BITS);
+}
+
+async function copyFile(files: PinnedFileBackend, from: string, to: string, mode: number): Promise<void> {
+  const chunks = await files.readStream(from, { start: 0, length: undefined }, undefined);
+  try {
+    await files.write(
+      to,
+      { [Symbol.asyncIterator]: () => chunks },
+      { append: false, exclusive: true, mode },
+      undefined,
+    );
+  } finally {
+    await chunks.return?.();
+  }
+}
