@@ -1,1 +1,3 @@
-export {};
+export type { BudgetOptions, Coverage, Limit, Unreadable } from "./budget.ts";
+export type { TreeEntry, TreeFilter } from "./tree/index.ts";
+export { type WalkTreeOptions, type WalkTreeResult, walkTree } from "./walk-tree.ts";

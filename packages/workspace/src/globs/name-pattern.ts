@@ -1,0 +1,119 @@
+/** A star, a character, or a test of one character. */
+type Token = typeof STAR | string | ((character: string) => boolean);
+
+/** One component of a glob. */
+export interface NamePattern {
+  /** The one name that it matches, if it has no wildcard. */
+  literal?: string;
+  matches(name: string): boolean;
+}
+
+const STAR = Symbol("*");
+const NAMED_CLASSES: ReadonlyMap<string, RegExp> = new Map(
+  Object.entries({
+    alnum: /[0-9A-Za-z]/,
+    alpha: /[A-Za-z]/,
+    blank: /[ \t]/,
+    cntrl: /[^ -~\x80-\uffff]/,
+    digit: /[0-9]/,
+    graph: /[!-~]/,
+    lower: /[a-z]/,
+    print: /[ -~]/,
+    punct: /[!-/:-@[-`{-~]/,
+    space: /[ \t\n\r]/,
+    upper: /[A-Z]/,
+    xdigit: /[0-9A-Fa-f]/,
+  }),
+);
+
+/** Splits a glob at its slashes and compiles each part; `"**"` stands for itself. A malformed glob gives `undefined`. */
+export function parseComponents(glob: string): (NamePattern | "**")[] | undefined {
+  const characters = Array.from(glob);
+  const components: Token[][] = [];
+  let tokens: Token[] = [];
+  for (let at = 0; at < characters.length; at++) {
+    let token: Token | undefined = characters[at];
+    if (token === "*") token = STAR;
+    else if (token === "?") token = () => true;
+    else if (token === "\\") token = characters[++at];
+    else if (token === "[") [token, at] = parseClass(characters, at + 1) ?? [undefined, at];
+    if (token === undefined) return undefined;
+    if (token === "/") {
+      components.push(tokens);
+      tokens = [];
+    } else tokens.push(token);
+  }
+  return [...components, tokens].map(compile);
+}
+
+/** The test of a class whose first member is at `start`, and the place of its `]`. */
+function parseClass(characters: string[], start: number): [Token, number] | undefined {
+  const negated = characters[start] === "!" || characters[start] === "^";
+  const first = negated ? start + 1 : start;
+  const tests: ((character: string) => boolean)[] = [];
+  let at = first;
+  const take = (): number => (characters[at] === "\\" ? characters[++at] : characters[at])?.codePointAt(0) ?? -1;
+  for (; characters[at] !== "]" || at === first; at++) {
+    if (at >= characters.length) return undefined;
+    const named = characters[at] === "[" ? /^\[:([^\]]*):\]/.exec(characters.slice(at, at + 16).join("")) : null;
+    if (named) {
+      const members = NAMED_CLASSES.get(named[1] ?? "");
+      if (!members) return undefined;
+      tests.push((character) => members.test(character));
+      at += named[0].length - 1;
+      continue;
+    }
+    const low = take();
+    let high = low;
+    if (characters[at + 1] === "-" && characters[at + 2] !== "]") {
+      at += 2;
+      high = Math.max(low, take());
+    }
+    tests.push((character) => (character.codePointAt(0) ?? 0) >= low && (character.codePointAt(0) ?? 0) <= high);
+  }
+  return [(character) => tests.some((test) => test(character)) !== negated, at];
+}
+
+function compile(tokens: Token[]): NamePattern | "**" {
+  if (tokens.length > 1 && tokens.every((token) => token === STAR)) return "**";
+  const tail = tokens.slice(tokens.findLastIndex((token) => typeof token !== "string") + 1);
+  const ending = tail.filter((token) => typeof token === "string").join("");
+  if (tail.length === tokens.length) return { literal: ending, matches: (name) => name === ending };
+  return {
+    matches: (name) =>
+      name.endsWith(ending) &&
+      matchesWithStars(tokens, /[\ud800-\udbff]/.test(name) ? Array.from(name) : name, STAR, (token, character) =>
+        typeof token === "function" ? token(character) : token === character,
+      ),
+  };
+}
+
+/**
+ * Matches a sequence against parts, of which `star` takes any run of items. Only the last star is ever retried, so the
+ * time is at most the product of the two lengths. A glob that is turned into a RegExp can take exponential time.
+ */
+export function matchesWithStars<Part, Star extends Part>(
+  parts: readonly Part[],
+  items: ArrayLike<string>,
+  star: Star,
+  accepts: (part: Exclude<Part, Star>, item: string) => boolean,
+): boolean {
+  let part = 0;
+  let afterStar = -1;
+  let takenByStar = 0;
+  for (let item = 0; item < items.length; ) {
+    if (parts[part] === star) {
+      afterStar = ++part;
+      takenByStar = item;
+    } else if (part < parts.length && accepts(parts[part] as Exclude<Part, Star>, items[item] as string)) {
+      part++;
+      item++;
+    } else if (afterStar === -1) return false;
+    else {
+      part = afterStar;
+      item = ++takenByStar;
+    }
+  }
+  while (parts[part] === star) part++;
+  return part === parts.length;
+}

@@ -1,0 +1,70 @@
+import { type ExecutionEnv, FileError, type FileInfo, type PathRules, type Result } from "@execenv/core";
+import type { Budget } from "../budget.ts";
+import { leaveOut, requireVerdict } from "./failures.ts";
+
+/** The rules come from the target, and every entry is held against each of them. */
+const MAX_IGNORE_FILE_BYTES = 256 * 1024;
+
+/** An ignore file that applies to a whole listing. */
+export interface OuterIgnoreFile {
+  content: Uint8Array;
+  /** The names from the folder that its rules speak of down to the listing's root. */
+  wayToRoot: string[];
+}
+
+/** The content of an ignore file. Like git, it takes none that is a link. */
+export async function readIgnoreFile(
+  env: ExecutionEnv,
+  file: FileInfo,
+  relativePath: string,
+  budget: Budget,
+): Promise<Uint8Array | undefined> {
+  if (file.kind !== "file") return undefined;
+  if (file.size > MAX_IGNORE_FILE_BYTES) {
+    leaveOut(budget, relativePath, new FileError("too_large", "The ignore file is too large."));
+    return undefined;
+  }
+  const read = await env.readBinaryFile(file.path, budget.signal);
+  if (read.ok) return read.value;
+  leaveOut(budget, relativePath, read.error);
+  return undefined;
+}
+
+/** The root's `.gitignore` and, in a repository, those above it and `.git/info/exclude`. The weakest comes first. */
+export async function readOuterIgnoreFiles(
+  env: ExecutionEnv,
+  paths: PathRules,
+  root: string,
+  budget: Budget,
+): Promise<OuterIgnoreFile[]> {
+  const realRoot = ifAnswered(await env.canonicalPath(root, budget.signal));
+  if (realRoot === undefined) return [];
+  const folders = [{ path: realRoot, wayToRoot: [] as string[] }];
+  for (const { path, wayToRoot } of folders) {
+    if (paths.parent(path) !== path)
+      folders.push({ path: paths.parent(path), wayToRoot: [paths.name(path), ...wayToRoot] });
+  }
+
+  const examine = async (folder: string, name: string): Promise<FileInfo | undefined> =>
+    ifAnswered(await env.fileInfo(paths.anchor(folder, name), budget.signal));
+  const repositories = await Promise.all(folders.map(({ path }) => examine(path, ".git")));
+  const top = Math.max(repositories.findIndex(Boolean), 0);
+  const places = folders.slice(0, top + 1).map((folder) => ({ ...folder, name: ".gitignore" }));
+  if (repositories[top]?.kind === "directory" && folders[top])
+    places.push({ ...folders[top], name: ".git/info/exclude" });
+
+  const files = await Promise.all(
+    places.reverse().map(async ({ path, wayToRoot, name }) => {
+      const file = await examine(path, name);
+      const content = file && (await readIgnoreFile(env, file, "../".repeat(wayToRoot.length) + name, budget));
+      return content ? [{ content, wayToRoot }] : [];
+    }),
+  );
+  return files.flat();
+}
+
+function ifAnswered<T>(result: Result<T, FileError>): T | undefined {
+  if (result.ok) return result.value;
+  requireVerdict(result.error);
+  return undefined;
+}

@@ -1,0 +1,4 @@
+export { sortByRelativePath } from "./byte-order.ts";
+export { leaveOut } from "./failures.ts";
+export { type ListOptions, listTree, type TreeEntry, type TreeFilter, treeFilterRules } from "./list-tree.ts";
+export { Overlap } from "./overlap.ts";

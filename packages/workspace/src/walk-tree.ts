@@ -1,0 +1,28 @@
+import type { ExecutionEnv, FileResult } from "@execenv/core";
+import { rules } from "@execenv/core/adapter";
+import { type BudgetOptions, type Coverage, checkArgument, envRule, runJob } from "./budget.ts";
+import { listTree, type TreeEntry, type TreeFilter, treeFilterRules } from "./tree/index.ts";
+
+/** Options of {@link walkTree}. `gitignore` is false by default. */
+export interface WalkTreeOptions extends BudgetOptions, TreeFilter {
+  /** 1 gives the root's own entries. What lies deeper does not make the answer incomplete. */
+  maxDepth?: number | undefined;
+}
+
+/** What {@link walkTree} found. */
+export interface WalkTreeResult extends Coverage {
+  /** Without the root, and sorted by the bytes of the path. Each comes with its parents. */
+  entries: TreeEntry[];
+}
+
+const walkTreeRules = { ...treeFilterRules, maxDepth: rules.integer(0) };
+
+/** Lists everything below a folder, on one budget. The root may be a link; no link below it is followed. */
+export function walkTree(env: ExecutionEnv, root: string, options?: WalkTreeOptions): FileResult<WalkTreeResult> {
+  return runJob({ name: "walkTree", options, rules: walkTreeRules }, async (budget) => {
+    checkArgument("env", env, envRule);
+    const entries = await listTree(env, root, options ?? {}, budget);
+    const firstTooMany = entries.findIndex(({ kind, size }) => kind === "file" && !budget.takeBytes(size));
+    return { entries: firstTooMany === -1 ? entries : entries.slice(0, firstTooMany) };
+  });
+}
