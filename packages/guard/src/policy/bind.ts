@@ -1,0 +1,79 @@
+import { type ExecutionEnv, type PathRules, pathRules, unwrap } from "@execenv/core";
+import { show } from "@execenv/core/adapter";
+import { Resolver } from "../resolve/resolver.ts";
+import { type Route, trace } from "../resolve/trace.ts";
+import { lineage } from "../spelling.ts";
+import { Denial } from "../verdict.ts";
+import { looseNames, Pattern, splitPattern } from "./pattern.ts";
+import type { Policy } from "./policy.ts";
+import { Rulebook } from "./rulebook.ts";
+
+/** Finds a policy's paths on a connected env. What it finds stands, so that no later link moves a root. */
+export async function bindPolicy(env: ExecutionEnv, policy: Policy): Promise<Rulebook> {
+  const { roots, deny = [], readOnly = [] } = policy;
+  const protectedRules = typeof readOnly === "boolean" ? [] : readOnly;
+  const rules = pathRules(env.target?.pathStyle ?? "posix");
+  const book = new Rulebook(rules, roots !== undefined);
+  requireHome(env, [...(roots ?? []), ...deny, ...protectedRules], rules);
+
+  async function bindRoot(rule: string): Promise<void> {
+    const { landing, obstacle, places } = await locate(env, rule, rules, true);
+    book.addPassage(places);
+    book.addWay(places, rule);
+    if (obstacle) return;
+    book.addRoot(landing, rule);
+    for (const folder of lineage(landing, rules)) book.pinned.add(folder);
+  }
+
+  async function bindPattern(rule: string): Promise<Pattern[]> {
+    const { base, tail } = splitPattern(rule, rules);
+    if (base === undefined) return [new Pattern(rule, [], tail)];
+    const { landing, aliases, places } = await locate(env, base, rules, true);
+    book.addWay(places, rule);
+    return [...new Set([...aliases, landing])].map((path) => new Pattern(rule, looseNames(path, rules), tail));
+  }
+
+  // A relative path or `~` is not the caller's detour, even if a root is spelled otherwise.
+  const anchors = roots ? [env.cwd, ...(env.homeDir === undefined ? [] : [env.homeDir])] : [];
+  const [denied, frozen] = await Promise.all([
+    Promise.all(deny.map(bindPattern)),
+    Promise.all(protectedRules.map(bindPattern)),
+    ...(roots ?? []).map(bindRoot),
+    ...anchors.map(async (path) => book.addPassage((await locate(env, path, rules, true)).places)),
+  ]);
+  book.deny.push(...denied.flat());
+  book.readOnly.push(...frozen.flat());
+  return book;
+}
+
+/** Makes a root of a temporary path that the env has just created. */
+export async function admitTemporary(env: ExecutionEnv, book: Rulebook, path: string): Promise<void> {
+  const { landing, places } = await locate(env, path, book.rules, false);
+  book.addPassage(places.slice(0, -1));
+  book.addRoot(landing, undefined);
+}
+
+async function locate(
+  env: ExecutionEnv,
+  path: string,
+  rules: PathRules,
+  followLast: boolean,
+): Promise<Route & { places: string[] }> {
+  const places: string[] = [];
+  const route = await trace(unwrap(await env.absolutePath(path)), {
+    resolver: new Resolver(env, undefined),
+    rules,
+    pinned: new Set(),
+    followLast,
+    watcher: { place: (place) => void places.push(place), link: () => {} },
+  });
+  return { ...route, places: places.flatMap((place) => lineage(place, rules).reverse()) };
+}
+
+function requireHome(env: ExecutionEnv, written: readonly string[], rules: PathRules): void {
+  const startsAtHome = rules.style === "win32" ? /^~([\\/]|$)/ : /^~(\/|$)/;
+  const rule = env.homeDir === undefined ? written.find((each) => startsAtHome.test(each)) : undefined;
+  if (rule === undefined) return;
+  const remedy = "Set the env's homeDir option, or write the rule as an absolute path.";
+  throw new Denial("no_home", rule, `The rule ${show(rule)} cannot be read, as the env has no home. ${remedy}`, rule);
+}

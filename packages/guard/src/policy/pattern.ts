@@ -1,0 +1,128 @@
+import type { PathRules } from "@execenv/core";
+import { keyOf, namesOf, split } from "../spelling.ts";
+
+const ANY_FOLDERS = "**";
+const ANY_TEXT = Symbol("*");
+const ANY_CHARACTER = Symbol("?");
+const ESCAPE = /\\([*?[{!(\\])/g;
+
+type Token = string | typeof ANY_TEXT | typeof ANY_CHARACTER;
+/** A name, a name with wildcards, or any number of folders. */
+type Segment = { name: string } | { tokens: Token[] } | typeof ANY_FOLDERS;
+
+/** Other globs' syntax is refused, since a rule that silently matches nothing protects nothing. */
+export function patternProblem(pattern: string): string | undefined {
+  const unescaped = pattern.replace(ESCAPE, "_");
+  if (/[[{]|^!|[@+!*?]\(/.test(unescaped)) {
+    return "may use only *, ? and **; write one rule for each choice, or a backslash before a literal [, {, ( or !";
+  }
+  return /[*?].*\/\.\.(\/|$)/s.test(unescaped) ? 'must not have ".." after a wildcard' : undefined;
+}
+
+/** A rule's leading path, which can be resolved, and its names from the first wildcard on. */
+export function splitPattern(pattern: string, rules: PathRules): { base: string | undefined; tail: string[] } {
+  const posix = rules.style === "posix";
+  const parts = (posix ? pattern : pattern.replaceAll("\\", "/")).split("/");
+  const first = parts.findIndex((part) => /[*?]/.test(part.replace(ESCAPE, "_")));
+  const literal = first < 0 ? parts.join("/") : [...parts.slice(0, first), ""].join("/");
+  const tail = first < 0 ? [] : parts.slice(first).filter((part) => part !== "" && part !== ".");
+  const base = parts[0] === ANY_FOLDERS ? undefined : literal.replace(ESCAPE, "$1") || ".";
+  return { base, tail };
+}
+
+/**
+ * A folded path as patterns take it. Case and Unicode forms never count, since any target may have a volume that
+ * ignores them, and its `realpath` need not give the stored name.
+ */
+export function looseNames(path: string, rules: PathRules): string[] {
+  if (rules.style === "posix") return namesOf(loosen(path), rules);
+  const { root, names } = split(path, rules);
+  // Windows also ignores a stream's name, and trailing dots and spaces.
+  return [keyOf(root, rules), ...names.map((name) => loosen(name).replace(/[. ]*(:.*)?$/s, ""))];
+}
+
+function loosen(text: string): string {
+  if (!/[^\0-\x7f]/.test(text)) return text.toLowerCase();
+  const visible = text.normalize("NFD").replace(/\p{Default_Ignorable_Code_Point}/gu, "");
+  // Twice, for ẞ and ß. The form of a sigma depends on what follows it.
+  return visible.toLowerCase().toUpperCase().toLowerCase().replaceAll("ς", "σ").normalize("NFC");
+}
+
+/** One spelling of a rule. Its methods take {@link looseNames}, and none backtracks by more than one wildcard. */
+export class Pattern {
+  /** As the policy spells it. */
+  readonly rule: string;
+  readonly #segments: Segment[];
+
+  constructor(rule: string, base: readonly string[], tail: readonly string[]) {
+    this.rule = rule;
+    this.#segments = [...base.map((name) => ({ name })), ...tail.map(toSegment)];
+    while (this.#segments.at(-1) === ANY_FOLDERS) this.#segments.pop();
+  }
+
+  /** Whether it matches the path or a folder above it. */
+  covers(names: readonly string[]): boolean {
+    return this.#positionsAfter(names).has(this.#segments.length);
+  }
+
+  /** Whether it could match something below the path. */
+  reachesBelow(names: readonly string[]): boolean {
+    return this.#positionsAfter(names).size > 0;
+  }
+
+  /** Whether it names the path as one of its folders, as a rule for `.git/hooks` does `.git`. */
+  passesThrough(names: readonly string[]): boolean {
+    const last = names.at(-1) ?? "";
+    return [...this.#positionsAfter(names.slice(0, -1))].some((position) => {
+      const segment = this.#segments[position];
+      return segment !== undefined && segment !== ANY_FOLDERS && matches(segment, last);
+    });
+  }
+
+  /** How many segments may have been used up. A whole match stays one. */
+  #positionsAfter(names: readonly string[]): Set<number> {
+    let positions = this.#enter(new Set(), 0);
+    for (const name of names) {
+      if (positions.size === 0 || positions.has(this.#segments.length)) break;
+      const next = new Set<number>();
+      for (const position of positions) {
+        const segment = this.#segments[position];
+        if (segment === ANY_FOLDERS) this.#enter(next, position);
+        else if (segment && matches(segment, name)) this.#enter(next, position + 1);
+      }
+      positions = next;
+    }
+    return positions;
+  }
+
+  #enter(positions: Set<number>, position: number): Set<number> {
+    positions.add(position);
+    return this.#segments[position] === ANY_FOLDERS ? this.#enter(positions, position + 1) : positions;
+  }
+}
+
+function toSegment(part: string): Segment {
+  if (part === ANY_FOLDERS) return ANY_FOLDERS;
+  const pieces = loosen(part).match(/\\[*?[{!(\\]|./gsu) ?? [];
+  return {
+    tokens: pieces.map((piece) =>
+      piece === "*" ? ANY_TEXT : piece === "?" ? ANY_CHARACTER : piece.replace(ESCAPE, "$1"),
+    ),
+  };
+}
+
+function matches(segment: Exclude<Segment, typeof ANY_FOLDERS>, name: string): boolean {
+  if ("name" in segment) return segment.name === name;
+  const { tokens } = segment;
+  const characters = Array.from(name);
+  let position = 0;
+  let retry: { position: number; index: number } | undefined;
+  for (let index = 0; index < characters.length; ) {
+    const token = tokens[position];
+    if (token === ANY_TEXT) retry = { position: ++position, index };
+    else if (token === ANY_CHARACTER || token === characters[index]) [position, index] = [position + 1, index + 1];
+    else if (retry) [position, index] = [retry.position, ++retry.index];
+    else return false;
+  }
+  return tokens.slice(position).every((token) => token === ANY_TEXT);
+}

@@ -1,0 +1,40 @@
+import { checkOptions, type Rule, type Rules, rules, typeName } from "@execenv/core/adapter";
+import { patternProblem } from "./pattern.ts";
+
+/**
+ * What a guarded env may do. Paths are the target's: a relative one starts at `cwd`, and `~` is `homeDir`. In `deny`
+ * and `readOnly`, `*` and `?` match within a name and `**` any number of folders. A rule covers all below its match.
+ */
+export interface Policy {
+  /** Path rules do not bind commands: with `allow`, a command can do all that they forbid. Ports go with it. */
+  commands: "allow" | "deny";
+  /** The only folders or files that may be used. Without it, any may. */
+  roots?: readonly string[] | undefined;
+  /** What may be neither seen nor changed, even inside a root. */
+  deny?: readonly string[] | undefined;
+  /** What may not be changed, or `true` for everything. It opens nothing outside the roots. */
+  readOnly?: boolean | readonly string[] | undefined;
+  /** Work on an env without `withoutSymlinks`, where a link that appears during a call can lead it elsewhere. */
+  checkThenAct?: boolean | undefined;
+}
+
+const root: Rule = (value) =>
+  rules.path(value) ??
+  ((value as string).includes("*") ? "must be a path, not a pattern; a root covers all below it" : undefined);
+const patterns = rules.listOf((value) => rules.path(value) ?? patternProblem(value as string));
+
+const policyRules: Rules<Policy> = {
+  commands: rules.oneOf("allow", "deny"),
+  roots: rules.listOf(root),
+  deny: patterns,
+  readOnly(value) {
+    if (Array.isArray(value)) return patterns(value);
+    return typeof value === "boolean" ? undefined : `must be true, false or a list, not ${typeName(value)}`;
+  },
+  checkThenAct: rules.boolean,
+};
+
+/** Throws the `ConfigError` that `guardEnv` would, for a policy that is read before there is an env. */
+export function checkPolicy(policy: unknown): asserts policy is Policy {
+  checkOptions("guardEnv", policy, policyRules, ["commands"]);
+}
