@@ -32,8 +32,8 @@ export function guardEnv(env: ExecutionEnv, policy: Policy): ExecutionEnv {
   const judge = new Judge(env, copyOf(policy));
   const traffic = new Traffic();
   const filesOf = (refuseLinks: boolean): FileSystem => ({
-    ...createReadCalls({ judge, refuseLinks }),
-    ...createChangeCalls({ judge, refuseLinks }, traffic),
+    ...createReadCalls({ judge, traffic, refuseLinks }),
+    ...createChangeCalls({ judge, traffic, refuseLinks }),
   });
   const linkFree = filesOf(true);
   const commands = policy.commands === "allow" ? COMMAND_METHODS.map((name) => [name, env[name].bind(env)]) : [];

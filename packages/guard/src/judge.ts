@@ -1,4 +1,4 @@
-import type { ExecutionEnv, FileSystem } from "@execenv/core";
+import { EnvError, type ExecutionEnv, type FileSystem } from "@execenv/core";
 import { fileFailure, untilAborted } from "@execenv/core/adapter";
 import { bindPolicy } from "./policy/bind.ts";
 import type { Policy } from "./policy/policy.ts";
@@ -17,6 +17,16 @@ export interface Question {
   /** For the guard's own `withoutSymlinks()`. */
   refuseLinks?: boolean | undefined;
   abortSignal: AbortSignal | undefined;
+}
+
+/** The path steps back out of a folder that is not there. */
+export class MissingFolder extends EnvError {
+  readonly folder: string;
+
+  constructor(folder: string) {
+    super("not_found", fileFailure("not_found").message);
+    this.folder = folder;
+  }
 }
 
 /** Applies one policy to one env. Its methods throw a `Denial`, or the error that the call itself would have had. */
@@ -86,6 +96,7 @@ export class Judge {
       const causes = "a folder is closed, a name is too long, or there are too many links";
       throw new Denial("unresolved", obstacle.at, `Where it leads cannot be known: ${causes}.`);
     }
+    if (obstacle?.code === "not_found" && obstacle.isSpelled) throw new MissingFolder(obstacle.at);
     if (obstacle) throw fileFailure(refuseLinks && obstacle.code === "symlink_loop" ? "path_changed" : obstacle.code);
     return route;
   }

@@ -1,5 +1,6 @@
 import { ConfigError, type ExecutionEnv, type Logger } from "@execenv/core";
 import { isRecord, messageOf, printable, show } from "@execenv/core/adapter";
+import { guardEnv } from "@execenv/guard";
 import type { LaneType } from "./adapters/lane-type.ts";
 import { suggest } from "./config/entry.ts";
 import { type Options, readOptions } from "./config/options.ts";
@@ -30,7 +31,7 @@ export async function loadFactory(
   return (overrides) => {
     try {
       const env = adapter.create(layOver(configured, overrides) as never);
-      if (isRecord(env) && typeof env.connect === "function") return env;
+      if (isRecord(env) && typeof env.connect === "function") return lane.policy ? guardEnv(env, lane.policy) : env;
       // The rejection of an async `create` would otherwise end the process.
       Promise.resolve(env).catch(() => {});
       throw new Error("The adapter's create must return an env, and not a promise: the env connects later.");

@@ -120,7 +120,7 @@ test("a newer version is reported before the keys that only it knows", async () 
   expect(error.message).toContain(":2: version: This execenv reads version 1, not 2.");
 });
 
-test.each(["policy", "pool", "snapshots"])("a lane's %s is refused, and never ignored", async (key) => {
+test.each(["pool", "snapshots"])("a lane's %s is refused, and never ignored", async (key) => {
   const error = errorOf(await load(lane("type: host", `${key}: {}`)));
   expect(error.key).toEqual(["lanes", "a", key]);
   expect(error.message).toContain("does not support");

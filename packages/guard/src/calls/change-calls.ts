@@ -1,12 +1,12 @@
 import { type FileResult, type FileSystem, unwrap } from "@execenv/core";
-import { fileFailure } from "@execenv/core/adapter";
+import { show } from "@execenv/core/adapter";
 import { admitTemporary } from "../policy/bind.ts";
-import type { Route } from "../resolve/trace.ts";
-import { type GuardedCall, hasCode, runGuarded, type View } from "./guarded-call.ts";
-import { holdSource } from "./source.ts";
-import type { Traffic } from "./traffic.ts";
-import { createTreeCalls } from "./tree-calls.ts";
-import { type Entry, requireMayArrive } from "./trees.ts";
+import type { Rehearsal } from "./arguments.ts";
+import { createDir, createEntry, permitWithParents } from "./creating.ts";
+import { runGuarded, type View } from "./guarded-call.ts";
+import { holdSource, standInFor } from "./source.ts";
+import { remove, rename } from "./tree-calls.ts";
+import { requireMayArrive } from "./trees.ts";
 
 export type ChangeCalls = Pick<
   FileSystem,
@@ -23,89 +23,87 @@ export type ChangeCalls = Pick<
 >;
 
 /** The file calls that change something. */
-export function createChangeCalls(view: View, traffic: Traffic): ChangeCalls {
+export function createChangeCalls(view: View): ChangeCalls {
   const { judge } = view;
-
-  const create = (call: GuardedCall, route: Route, kind: Entry["kind"], act: (path: string) => FileResult<void>) =>
-    traffic.create({ path: route.landing, kind }, call.abortSignal, async () => unwrap(await act(route.operand)));
 
   const writer =
     (action: string, method: "writeFile" | "appendFile"): FileSystem["writeFile"] =>
-    (path, content, abortSignal) =>
-      runGuarded(view, { action, path, abortSignal }, async (call) =>
-        create(call, await call.permit("write", "always"), "file", (at) =>
-          call.files[method](at, content, abortSignal),
-        ),
-      );
+    (path, content, abortSignal) => {
+      const rehearse: Rehearsal = (files) => files[method](path, content);
+      return runGuarded(view, { action, path, abortSignal, rehearse }, async (call) => {
+        const route = await permitWithParents(call, "always");
+        return createEntry(call, route, "file", (at) => call.files[method](at, content, abortSignal));
+      });
+    };
 
-  const temporary = (action: string, abortSignal: AbortSignal | undefined, make: () => FileResult<string>) =>
-    runGuarded(view, { action, path: ".", abortSignal }, async (call) => {
+  const temporary = (
+    action: string,
+    abortSignal: AbortSignal | undefined,
+    make: (files: FileSystem) => FileResult<string>,
+  ): FileResult<string> =>
+    runGuarded(view, { action, path: ".", abortSignal, rehearse: make }, async (call) => {
       judge.requireWritable(call.path);
-      const path = unwrap(await make());
+      const path = unwrap(await make(judge.env));
       await admitTemporary(judge.env, call.book, path);
       return path;
     });
 
   return {
-    ...createTreeCalls(view, traffic),
     writeFile: writer("write", "writeFile"),
     appendFile: writer("append to", "appendFile"),
 
     async writeStream(path, source, options) {
-      const release = holdSource(source);
-      let isHandedOn = false;
-      const result = await runGuarded(
-        view,
-        { action: "write", path, abortSignal: options?.abortSignal },
-        async (call) =>
-          create(call, await call.permit("write", options?.exclusive ? "never" : "always"), "file", (at) => {
-            isHandedOn = true;
-            return call.files.writeStream(at, source, options);
-          }),
+      let release: (() => void) | undefined = holdSource(source);
+      const rehearse: Rehearsal = (files) => files.writeStream(path, standInFor(source), options);
+      const request = { action: "write", path, abortSignal: options?.abortSignal, rehearse };
+      const result = await runGuarded(view, request, async (call) =>
+        createEntry(call, await permitWithParents(call, options?.exclusive ? "never" : "always"), "file", (at) => {
+          release = undefined;
+          return call.files.writeStream(at, source, options);
+        }),
       );
-      if (!isHandedOn) release();
+      release?.();
       return result;
     },
 
-    setMode: (path, mode, abortSignal) =>
-      runGuarded(view, { action: "set the mode of", path, abortSignal }, async (call) =>
+    setMode(path, mode, abortSignal) {
+      const rehearse: Rehearsal = (files) => files.setMode(path, mode);
+      return runGuarded(view, { action: "set the mode of", path, abortSignal, rehearse }, async (call) =>
         unwrap(await call.files.setMode((await call.permit("write", "always")).operand, mode, abortSignal)),
-      ),
+      );
+    },
 
     // The target is not judged: a link grants nothing, as it is judged whenever it is followed.
-    createSymlink: (target, path, abortSignal) =>
-      runGuarded(view, { action: "create the link", path, abortSignal }, async (call) => {
+    createSymlink(target, path, abortSignal) {
+      const rehearse: Rehearsal = (files) => files.createSymlink(target, path);
+      return runGuarded(view, { action: "create the link", path, abortSignal, rehearse }, async (call) => {
         const route = await call.permit("write", "never");
         requireMayArrive(call.book, route, [{ path: route.landing, kind: "symlink" }], route.landing);
-        return create(call, route, "symlink", (at) => call.files.createSymlink(target, at, abortSignal));
-      }),
+        return createEntry(call, route, "symlink", (at) => call.files.createSymlink(target, at, abortSignal));
+      });
+    },
 
-    createDir: (path, options) =>
-      runGuarded(view, { action: "create the folder", path, abortSignal: options?.abortSignal }, async (call) => {
-        const route = await call.permit("write", "never");
-        try {
-          await create(call, route, "directory", (at) => call.files.createDir(at, options));
-        } catch (thrown) {
-          if (view.refuseLinks || !hasCode(thrown, "path_changed", "already_exists")) throw thrown;
-          await acceptLinkToFolder(call, options?.recursive ?? true, thrown);
-        }
-      }),
+    createDir(path, options) {
+      const rehearse: Rehearsal = (files) => files.createDir(path, options);
+      const request = { action: "create the folder", path, abortSignal: options?.abortSignal, rehearse };
+      return runGuarded(view, request, (call) => createDir(call, options));
+    },
+
+    renameFile(path, to, abortSignal) {
+      const rehearse: Rehearsal = (files) => files.renameFile(path, to);
+      const request = { action: "rename", path, after: ` to ${show(to)}`, abortSignal, rehearse };
+      return runGuarded(view, request, (call) => rename(call, to));
+    },
+
+    remove(path, options) {
+      const rehearse: Rehearsal = (files) => files.remove(path, options);
+      const request = { action: "remove", path, abortSignal: options?.abortSignal, rehearse };
+      return runGuarded(view, request, (call) => remove(call, options));
+    },
 
     createTempDir: (prefix, abortSignal) =>
-      temporary("create a temporary folder for", abortSignal, () => judge.env.createTempDir(prefix, abortSignal)),
+      temporary("create a temporary folder for", abortSignal, (files) => files.createTempDir(prefix, abortSignal)),
     createTempFile: (options) =>
-      temporary("create a temporary file for", options?.abortSignal, () => judge.env.createTempFile(options)),
+      temporary("create a temporary file for", options?.abortSignal, (files) => files.createTempFile(options)),
   };
-}
-
-/** A recursive `createDir` takes a link to a folder for the folder. Any other link is in the way. */
-async function acceptLinkToFolder(call: GuardedCall, recursive: boolean, failure: unknown): Promise<void> {
-  if (!recursive && hasCode(failure, "already_exists")) throw failure;
-  const route = await call.permit("read", "always").catch((thrown: unknown) => {
-    throw hasCode(thrown, "symlink_loop", "not_found", "not_directory") ? fileFailure("already_exists") : thrown;
-  });
-  if (!route.endsInLink) throw failure;
-  const found = await call.files.fileInfo(route.landing, call.abortSignal);
-  if (!found.ok && !hasCode(found.error, "not_found", "not_directory")) throw found.error;
-  if (!(recursive && found.ok && found.value.kind === "directory")) throw fileFailure("already_exists");
 }

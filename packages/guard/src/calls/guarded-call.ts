@@ -4,6 +4,8 @@ import type { Access, Judge } from "../judge.ts";
 import type { Rulebook } from "../policy/rulebook.ts";
 import type { Route } from "../resolve/trace.ts";
 import { Denial } from "../verdict.ts";
+import { checkArguments, type Rehearsal } from "./arguments.ts";
+import type { Traffic } from "./traffic.ts";
 
 /** Whether a call follows a last name that is a link. `slash` does so only for a path that ends in a separator. */
 export type Following = "always" | "slash" | "never";
@@ -11,6 +13,7 @@ export type Following = "always" | "slash" | "never";
 /** What the calls of one guarded file system share. */
 export interface View {
   judge: Judge;
+  traffic: Traffic;
   refuseLinks: boolean;
 }
 
@@ -21,10 +24,10 @@ export class GuardedCall {
   /** Absolute, and otherwise as the caller spelled it. */
   readonly path: string;
   readonly abortSignal: AbortSignal | undefined;
-  readonly #view: View;
+  readonly view: View;
 
   constructor(view: View, book: Rulebook, path: string, abortSignal: AbortSignal | undefined) {
-    this.#view = view;
+    this.view = view;
     this.book = book;
     this.files = view.refuseLinks ? view.judge.env.withoutSymlinks() : view.judge.files;
     this.path = path;
@@ -36,18 +39,20 @@ export class GuardedCall {
   }
 
   permit(access: Access, following: Following, path: string = this.path): Promise<Route> {
-    const { judge, refuseLinks } = this.#view;
+    const { judge, refuseLinks } = this.view;
     const followLast = following === "always" || (following === "slash" && this.rules.trim(path) !== path);
     return judge.permit(this.book, path, { access, followLast, refuseLinks, abortSignal: this.abortSignal });
   }
 }
 
-/** How a call reads in its error: "Cannot `action` `path``after`". */
+/** One call as it was made. Its error reads "Cannot `action` `path``after`". */
 export interface CallRequest {
   action: string;
   path: string;
   after?: string;
   abortSignal: AbortSignal | undefined;
+  /** For a call that has more arguments than a path and a signal. */
+  rehearse?: Rehearsal;
 }
 
 /** Runs a call, and gives what it throws the caller's own spelling. */
@@ -59,6 +64,7 @@ export async function runGuarded<T>(
   const { abortSignal } = request;
   let { path } = request;
   try {
+    if (request.rehearse) await checkArguments(request.rehearse);
     // This checks the path and the signal, and connects.
     path = unwrap(await view.judge.env.absolutePath(path, abortSignal));
     return ok(await work(new GuardedCall(view, await view.judge.rulebook(abortSignal), path, abortSignal)));

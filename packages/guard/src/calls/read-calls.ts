@@ -1,4 +1,5 @@
 import { type FileResult, type FileSystem, type LinkProbe, unwrap, walkSymlinkChain } from "@execenv/core";
+import type { Rehearsal } from "./arguments.ts";
 import type { ChangeCalls } from "./change-calls.ts";
 import { type Following, type GuardedCall, hasCode, respell, runGuarded, type View } from "./guarded-call.ts";
 import { visibleEntries, walkVisible } from "./listing.ts";
@@ -26,12 +27,14 @@ export function createReadCalls(view: View): Omit<FileSystem, keyof ChangeCalls>
     openBound: plain("open", "always", (files, path, signal) => files.openBound(path, signal)),
     readLink: plain("read the link", "slash", (files, path, signal) => files.readLink(path, signal)),
 
-    readStream: (path, options) =>
-      runGuarded(view, { action: "read", path, abortSignal: options?.abortSignal }, async (each) => {
+    readStream(path, options) {
+      const rehearse: Rehearsal = (files) => files.readStream(path, options);
+      return runGuarded(view, { action: "read", path, abortSignal: options?.abortSignal, rehearse }, async (each) => {
         const { operand } = await each.permit("read", "always");
         const stream = unwrap(await each.files.readStream(operand, options));
         return operand === each.path ? stream : respellFailure(stream, each.path);
-      }),
+      });
+    },
 
     fileInfo: call("examine", async (each) => {
       const { operand } = await each.permit("read", "slash");
@@ -53,10 +56,12 @@ export function createReadCalls(view: View): Omit<FileSystem, keyof ChangeCalls>
       return visibleEntries(each, route, unwrap(await each.files.listDir(route.operand, each.abortSignal)));
     }),
 
-    walk: (path, options) =>
-      runGuarded(view, { action: "walk", path, abortSignal: options?.abortSignal }, async (each) =>
+    walk(path, options) {
+      const rehearse: Rehearsal = (files) => files.walk(path, options);
+      return runGuarded(view, { action: "walk", path, abortSignal: options?.abortSignal, rehearse }, async (each) =>
         walkVisible(each, await each.permit("read", "slash"), options),
-      ),
+      );
+    },
 
     canonicalPath: call("resolve", async (each) =>
       unwrap(await each.files.canonicalPath((await each.permit("pass", "always")).operand, each.abortSignal)),

@@ -10,3 +10,10 @@ export function holdSource(source: AsyncIterable<Uint8Array>): () => void {
     else void (async () => source[Symbol.asyncIterator]().return?.())().catch(() => {});
   };
 }
+
+/** What a check of the arguments may use up in place of the source: an empty one, or the same bad value. */
+export function standInFor(source: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
+  return typeof source === "object" && source !== null && Symbol.asyncIterator in source
+    ? (async function* () {})()
+    : source;
+}

@@ -1,7 +1,9 @@
-import type { PathRules } from "@execenv/core";
+import type { FileInfo, PathRules } from "@execenv/core";
 import { untilAborted } from "@execenv/core/adapter";
 import { rebase } from "../spelling.ts";
-import type { Entry } from "./trees.ts";
+
+/** Something in a tree, or about to be. */
+export type Entry = Pick<FileInfo, "path" | "kind">;
 
 /**
  * Keeps a guard's own calls from changing a tree between its inspection and its rename. Renames take turns,

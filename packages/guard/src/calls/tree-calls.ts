@@ -1,47 +1,40 @@
-import { EnvError, type FileSystem, unwrap } from "@execenv/core";
+import { EnvError, type RemoveOptions, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import type { Route } from "../resolve/trace.ts";
-import { type GuardedCall, hasCode, runGuarded, type View } from "./guarded-call.ts";
-import type { Traffic } from "./traffic.ts";
+import { type GuardedCall, hasCode } from "./guarded-call.ts";
 import { entriesAt, requireMayArrive, requireMayLeave } from "./trees.ts";
 
-/** The calls that take along all that is below a path, which is inspected first wherever a rule could reach. */
-export function createTreeCalls(view: View, traffic: Traffic): Pick<FileSystem, "renameFile" | "remove"> {
-  async function rename(call: GuardedCall, to: string): Promise<void> {
-    const { book, rules, files, abortSignal } = call;
-    const newPath = unwrap(await view.judge.env.absolutePath(to, abortSignal));
-    const [source, target] = await inOrder(permitEntry(call, call.path), permitEntry(call, newPath));
-    await traffic.inTurn(abortSignal, async () => {
-      if (isReached(call, source) || isReached(call, target)) {
-        const underWay = traffic.below(source.landing, rules);
-        const [moved, replaced] = await inOrder(entriesAt(call, source, true), entriesAt(call, target, false));
-        requireMayLeave(book, source, moved);
-        requireMayLeave(book, target, replaced);
-        requireMayArrive(book, target, [...moved, ...underWay], source.landing);
-      }
-      traffic.noteRename(source.landing, target.landing, rules);
-      unwrap(await files.renameFile(source.operand, target.operand, abortSignal));
-    });
+// These take along all that is below a path, which is inspected first wherever a rule could reach.
+
+export async function rename(call: GuardedCall, to: string): Promise<void> {
+  const { book, rules, files, abortSignal } = call;
+  const { judge, traffic } = call.view;
+  const newPath = unwrap(await judge.env.absolutePath(to, abortSignal));
+  const [source, target] = await inOrder(permitEntry(call, call.path), permitEntry(call, newPath));
+  await traffic.inTurn(abortSignal, async () => {
+    if (isReached(call, source) || isReached(call, target)) {
+      const underWay = traffic.below(source.landing, rules);
+      const [moved, replaced] = await inOrder(entriesAt(call, source, true), entriesAt(call, target, false));
+      requireMayLeave(book, source, moved);
+      requireMayLeave(book, target, replaced);
+      requireMayArrive(book, target, [...moved, ...underWay], source.landing);
+    }
+    traffic.noteRename(source.landing, target.landing, rules);
+    unwrap(await files.renameFile(source.operand, target.operand, abortSignal));
+  });
+}
+
+/** It needs no turn, as no guarded call can put something protected below the path meanwhile. */
+export async function remove(call: GuardedCall, options: RemoveOptions | undefined): Promise<void> {
+  try {
+    const route = await permitEntry(call, call.path);
+    if (isReached(call, route)) {
+      requireMayLeave(call.book, route, await entriesAt(call, route, options?.recursive === true));
+    }
+    unwrap(await call.files.remove(route.operand, options));
+  } catch (thrown) {
+    if (!(options?.force && hasCode(thrown, "not_found"))) throw thrown;
   }
-
-  return {
-    renameFile: (path, to, abortSignal) =>
-      runGuarded(view, { action: "rename", path, after: ` to ${show(to)}`, abortSignal }, (call) => rename(call, to)),
-
-    remove: (path, options) =>
-      runGuarded(view, { action: "remove", path, abortSignal: options?.abortSignal }, async (call) => {
-        try {
-          const route = await permitEntry(call, call.path);
-          // No guarded call can put something protected below it meanwhile, so this needs no turn.
-          if (isReached(call, route)) {
-            requireMayLeave(call.book, route, await entriesAt(call, route, options?.recursive === true));
-          }
-          unwrap(await call.files.remove(route.operand, options));
-        } catch (thrown) {
-          if (!(options?.force && hasCode(thrown, "not_found"))) throw thrown;
-        }
-      }),
-  };
 }
 
 async function permitEntry(call: GuardedCall, path: string): Promise<Route> {

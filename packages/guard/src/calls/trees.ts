@@ -1,12 +1,11 @@
-import { type FileInfo, unwrap } from "@execenv/core";
+import { unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import type { Rulebook } from "../policy/rulebook.ts";
 import type { Route } from "../resolve/trace.ts";
 import { rebase } from "../spelling.ts";
 import { Denial } from "../verdict.ts";
 import { type GuardedCall, hasCode } from "./guarded-call.ts";
-
-export type Entry = Pick<FileInfo, "path" | "kind">;
+import type { Entry } from "./traffic.ts";
 
 /** What is at a landing and, if `deep`, below it. Nothing, if the call itself is going to fail for lack of it. */
 export async function entriesAt(call: GuardedCall, { landing }: Route, deep: boolean): Promise<Entry[]> {

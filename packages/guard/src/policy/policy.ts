@@ -1,4 +1,5 @@
-import { checkOptions, type Rule, type Rules, rules, typeName } from "@execenv/core/adapter";
+import { ConfigError } from "@execenv/core";
+import { checkOptions, type Rule, type Rules, rules, show, typeName } from "@execenv/core/adapter";
 import { patternProblem } from "./pattern.ts";
 
 /**
@@ -21,20 +22,32 @@ export interface Policy {
 const root: Rule = (value) =>
   rules.path(value) ??
   ((value as string).includes("*") ? "must be a path, not a pattern; a root covers all below it" : undefined);
-const patterns = rules.listOf((value) => rules.path(value) ?? patternProblem(value as string));
+const pattern: Rule = (value) => rules.path(value) ?? patternProblem(value as string);
+const list = rules.listOf(() => undefined);
+const entryRules = { roots: root, deny: pattern, readOnly: pattern };
 
 const policyRules: Rules<Policy> = {
   commands: rules.oneOf("allow", "deny"),
-  roots: rules.listOf(root),
-  deny: patterns,
-  readOnly(value) {
-    if (Array.isArray(value)) return patterns(value);
-    return typeof value === "boolean" ? undefined : `must be true, false or a list, not ${typeName(value)}`;
-  },
+  roots: list,
+  deny: list,
+  readOnly: (value) =>
+    typeof value === "boolean" || Array.isArray(value)
+      ? undefined
+      : `must be true, false or a list, not ${typeName(value)}`,
   checkThenAct: rules.boolean,
 };
 
 /** Throws the `ConfigError` that `guardEnv` would, for a policy that is read before there is an env. */
 export function checkPolicy(policy: unknown): asserts policy is Policy {
   checkOptions("guardEnv", policy, policyRules, ["commands"]);
+  // Entry by entry, so that the error's key leads to the one at fault.
+  for (const [name, rule] of Object.entries(entryRules)) {
+    const entries = (policy as Record<string, unknown>)[name];
+    for (const [index, entry] of Array.isArray(entries) ? entries.entries() : []) {
+      const problem = rule(entry);
+      if (!problem) continue;
+      const message = `guardEnv: The rule ${show(entry)} in ${show(name)} ${problem}.`;
+      throw new ConfigError("config.invalid", message, { key: [name, String(index)] });
+    }
+  }
 }

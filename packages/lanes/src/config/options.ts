@@ -72,7 +72,8 @@ function readFields(entry: Entry, kindsOf: (mapping: Options) => OptionTable): u
   );
 }
 
-function readOption(option: Entry, kinds: readonly OptionKind[]): unknown {
+/** Reads a value as the first of `kinds` that fits. */
+export function readOption(option: Entry, kinds: readonly OptionKind[]): unknown {
   for (const kind of kinds) {
     const value = optionKinds[kind].read(option);
     if (value !== undefined) return value;

@@ -1,10 +1,12 @@
 import { show } from "@execenv/core/adapter";
+import type { Policy } from "@execenv/guard";
 import { builtInTypes } from "../adapters/built-in.ts";
 import type { Adapter } from "../adapters/define.ts";
 import type { LaneType } from "../adapters/lane-type.ts";
 import { isModuleSpecifier, thirdPartyType } from "../adapters/third-party.ts";
 import { Entry, suggest } from "./entry.ts";
 import { optionTable, readOptions } from "./options.ts";
+import { readPolicy } from "./policy.ts";
 import type { Variables } from "./variables.ts";
 
 /** A lane that has passed every check that needs no adapter's code. */
@@ -12,6 +14,7 @@ export interface Lane {
   entry: Entry;
   type: LaneType;
   overridable: readonly string[];
+  policy: Policy | undefined;
 }
 
 /** A configuration that has been checked. */
@@ -24,9 +27,9 @@ export interface Config {
 
 const VERSION = 1;
 const ROOT_KEYS = ["version", "defaultLane", "adapters", "lanes"];
-const LANE_KEYS = ["type", "options", "overridable"];
+const LANE_KEYS = ["type", "options", "overridable", "policy"];
 /** Refused by name, since a reader of the file would take them to be in force. */
-const UNSUPPORTED_LANE_KEYS = ["policy", "pool", "snapshots"];
+const UNSUPPORTED_LANE_KEYS = ["pool", "snapshots"];
 
 /** Checks a whole configuration, and throws a `ConfigError` for its first fault. */
 export function readConfig(
@@ -81,7 +84,8 @@ function readLane(entry: Entry, types: ReadonlyMap<string, LaneType>, variables:
   }
   readOptions(entry, type.schema, variables);
   const overridable = entry.at("overridable").items();
-  return { entry, type, overridable: overridable.map((item) => item.text()) };
+  const policy = readPolicy(entry.at("policy"), variables);
+  return { entry, type, policy, overridable: overridable.map((item) => item.text()) };
 }
 
 function checkLaneKey(field: Entry, type: LaneType | undefined): void {

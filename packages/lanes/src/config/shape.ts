@@ -1,3 +1,5 @@
+import type { Policy } from "@execenv/guard";
+
 /** What a configuration file holds. In every string value, `${VAR}` and `${VAR:-default}` are replaced. */
 export interface LanesConfig {
   /** The version of the format: 1. */
@@ -17,4 +19,6 @@ export interface LaneConfig {
   options?: object | undefined;
   /** The options that `open` may set. None by default. */
   overridable?: readonly string[] | undefined;
+  /** Guards every env of the lane, as `guardEnv` does. `open` cannot change it. */
+  policy?: Policy | undefined;
 }
