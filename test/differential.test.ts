@@ -30,7 +30,7 @@ const operation = fc.oneof(
 );
 
 /** What each operation answers and the tree that is left, without what differs by machine. */
-async function outcomes(env, operations) {
+async function outcomes(env, operations, files = env) {
   const top = unwrap(await env.canonicalPath(unwrap(await env.createTempDir())));
   const base = `${String(top)}/${NEST}`;
   const comparable = (result) =>
@@ -43,7 +43,7 @@ async function outcomes(env, operations) {
   for (const [method, first, ...rest] of operations) {
     const args = [method === "createSymlink" ? first : base + first, ...rest];
     if (method === "createSymlink" || method === "renameFile") args[1] = base + args[1];
-    answers.push(`${JSON.stringify([method, first, ...rest])}: ${comparable(await env[method](...args))}`);
+    answers.push(`${JSON.stringify([method, first, ...rest])}: ${comparable(await files[method](...args))}`);
   }
   const { entries } = unwrap(await env.walk(top));
   const tree = entries.filter((entry) => entry.name !== "n").map((entry) => comparable({ ok: true, value: entry }));
@@ -52,20 +52,37 @@ async function outcomes(env, operations) {
 
 // The host's chain is walkSymlinkChain's and the engine's is a script, so this also holds those two equal.
 test.concurrent.for(["dash-gnu", "busybox", "mksh-toybox", "bash-no-setsid"])(
-  "random file calls have the same outcomes on %s as on the host",
+  "random file calls have the same outcomes on %s as on the host, also without symlinks",
   { timeout: 20_000 * RUNS },
   async (lane, context) => {
     const reason = unavailable(lane);
     if (reason) context.skip(reason);
     await using host = createHostEnv();
     await using engine = createCommandEnv(labLanes()[lane].options);
-    const property = fc.asyncProperty(
-      fc.array(operation, { minLength: 1, maxLength: 40, size: "max" }),
-      async (operations) => {
-        const [expected, actual] = await Promise.all([outcomes(host, operations), outcomes(engine, operations)]);
-        expect(actual).toEqual(expected);
-      },
-    );
-    await fc.assert(property, { seed: SEED, numRuns: RUNS, includeErrorInReport: true });
+    await forAll(operation, async (operations) => {
+      const [expected, actual] = await Promise.all([outcomes(host, operations), outcomes(engine, operations)]);
+      expect(actual).toEqual(expected);
+      const [expectedPinned, actualPinned] = await Promise.all(
+        [host, engine].map((env) => outcomes(env, operations, env.withoutSymlinks())),
+      );
+      expect(actualPinned).toEqual(expectedPinned);
+    });
   },
 );
+
+test("where there is no link, calls without symlinks have the kernel's outcomes", {
+  timeout: 20_000 * RUNS,
+}, async () => {
+  await using host = createHostEnv();
+  await forAll(
+    operation.filter(([method]) => method !== "createSymlink"),
+    async (operations) => {
+      expect(await outcomes(host, operations, host.withoutSymlinks())).toEqual(await outcomes(host, operations));
+    },
+  );
+});
+
+function forAll(anOperation, check) {
+  const property = fc.asyncProperty(fc.array(anOperation, { minLength: 1, maxLength: 40, size: "max" }), check);
+  return fc.assert(property, { seed: SEED, numRuns: RUNS, includeErrorInReport: true });
+}

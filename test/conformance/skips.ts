@@ -1,4 +1,4 @@
-export const NEEDS_SMALL_DISK = ["staging.no-space", "rename.across-disks"];
+export const NEEDS_SMALL_DISK = ["staging.no-space", "rename.across-disks", "pinned.across-disks"];
 
 /** Only an env that has created its sandbox, in Docker or E2B, runs these. */
 export const NEED_SUSPEND = [
@@ -6,7 +6,6 @@ export const NEED_SUSPEND = [
   ...["resume", "ownership", "busy", "outlasts-lease", "foreign-handle"].map((name) => `suspend.${name}`),
 ];
 
-const NOT_SUPPORTED = [...NEED_SUSPEND, "feature.without-symlinks"];
 const PERMISSIONS = ["file", "closed-folder", "fixed-folder", "walk", "chain"].map((name) => `permission.${name}`);
 
 /** The cases that are neither slow nor in need of a fault hook. The others have tests of their own. */
@@ -15,7 +14,7 @@ export function isPlain({ id, slow }) {
 }
 
 /** Exactly the plain cases that skip for a user who is not root and has one group, as on every lab target. */
-export const SKIPS_OF_LAB_USER = ["write.keeps-owner", ...NOT_SUPPORTED];
+export const SKIPS_OF_LAB_USER = ["write.keeps-owner", ...NEED_SUSPEND];
 
 const TERMINALS = "output size held input interrupt job-control launch variables kill".split(" ");
 
@@ -28,10 +27,10 @@ const PORTS = "conversation half-close many back-pressure no-server close invali
 export const SKIPS_WITHOUT_PORTS = ["feature.ports", ...PORTS.map((name) => `forward.${name}`)];
 
 /** The plain cases that skip for root. */
-export const SKIPS_OF_ROOT = [...PERMISSIONS, ...NOT_SUPPORTED];
+export const SKIPS_OF_ROOT = [...PERMISSIONS, ...NEED_SUSPEND];
 
 /** The same for whoever runs the tests. */
 export function skipsOfThisUser() {
   if (process.getuid!() === 0) return SKIPS_OF_ROOT;
-  return new Set(process.getgroups!()).size > 1 ? NOT_SUPPORTED : SKIPS_OF_LAB_USER;
+  return new Set(process.getgroups!()).size > 1 ? NEED_SUSPEND : SKIPS_OF_LAB_USER;
 }

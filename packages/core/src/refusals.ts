@@ -62,7 +62,7 @@ export function refuse(name: string, thrown: unknown, args: readonly unknown[]):
 }
 
 /** These methods, each answering with an error in its own shape. */
-export function refusing<Name extends Methods>(names: readonly Name[], error: () => unknown): Pick<ExecutionEnv, Name> {
+function refusing<Name extends Methods>(names: readonly Name[], error: () => unknown): Pick<ExecutionEnv, Name> {
   const methods = names.map((name) => [name, (...args: unknown[]) => refuse(name, error(), args)]);
   return Object.fromEntries(methods) as Pick<ExecutionEnv, Name>;
 }

@@ -59,7 +59,7 @@ create_link() {
   elif [ "$_trimmed" != "$2" ]; then
     explain "$2"
   else
-    ln -sn -- "$1" "$2"
+    ln -sn ${_pinned:+-T} -- "$1" "$2"
   fi
 }
 

@@ -8,6 +8,9 @@
 . ./write.sh
 . ./change.sh
 . ./rename.sh
+. ./pin.sh
+. ./pinned-calls.sh
+. ./pinned-trees.sh
 . ./processes.sh
 . ./terminal-guard.sh
 . ./jobs.sh

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# Calls that look at paths. Every path is absolute, so no tool takes one for an option.
+# Calls that look at paths. Every path starts with / or ./, so no tool takes one for an option.
 
 is_present() {
   [ -e "$1" ] || [ -L "$1" ]
@@ -48,10 +48,14 @@ describe() {
 # Exits with 3 if the folder was opened but not all below it was read. list_folder PATH FIND_ARGUMENT...
 list_folder() (
   cd -P "$1" 2>/dev/null || explain -L "$1/." || exit 1
-  true <. || exit 1
   shift
-  print_entries . -mindepth 1 "$@" || exit 3
+  list_here "$@"
 )
+
+list_here() {
+  true <. || return 1
+  print_entries . -mindepth 1 "$@" || return 3
+}
 
 walk_folder() {
   if [ -L "$1" ]; then fail not_directory; else list_folder "$@"; fi

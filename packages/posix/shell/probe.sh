@@ -11,6 +11,7 @@ probe() {
   choose_temp "$1" "$4" || return
   probe_processes "$3"
   probe_tools
+  if can_pin; then field pins=yes; fi
   probe_shells "$2"
   choose_port_relay
   field "cwd=$PWD"
@@ -59,6 +60,12 @@ probe_tools() {
   stat -c %f / >/dev/null || _bsd_stat=yes
   # BusyBox and toybox have -T, but with it they refuse to replace a link to a folder.
   if true >"$_temp/old" && { [ ! -e "$_temp/probed" ] || rm "$_temp/probed"; } && ln -s . "$_temp/probed" && mv -fT "$_temp/old" "$_temp/probed"; then _move=-fT; else _move=-f; fi
+}
+
+# Whether mv and ln can be kept from following a link to a folder.
+can_pin() {
+  [ "$_proc" ] && [ -z "$_bsd_stat" ] || return
+  [ "$_gnu_find$_move" = yes-fT ] || { ln -sT old "$_temp/link" && mv -fT "$_temp/link" "$_temp/moved" && rm "$_temp/moved"; }
 }
 
 # The best first: ports/relay-programs.ts says what each can do.

@@ -73,8 +73,7 @@ open_bound() {
 # mksh hands a descriptor on to a program only if that very command redirects it, hence each 3<&3.
 locate_bound() {
   if [ "$_proc" ]; then
-    # A shell that gained capabilities as it started is hidden from its tools, but mksh's tools lack the descriptor.
-    if [ "${KSH_VERSION-}" ]; then _bound=/proc/$$/fd/3; else _bound=/proc/self/fd/3; fi
+    name_bound
     # shellcheck disable=SC3013 # Every shell that we run on has -ef.
     capture readlink "$_bound" && [ -f "$_bound" ] && [ "$_printed" -ef "$_bound" ]
   else
@@ -82,6 +81,11 @@ locate_bound() {
     capture readlink -f "$1" && [ -f "$_bound" ] && [ "$(print_inode "$_printed")" = "$(print_inode -L "$_bound")" ]
   fi
 } 2>/dev/null
+
+# A shell that gained capabilities as it started is hidden from its tools, but mksh's tools lack the descriptor.
+name_bound() {
+  if [ "${KSH_VERSION-}" ]; then _bound=/proc/$$/fd/3; else _bound=/proc/self/fd/3; fi
+}
 
 print_inode() {
   if [ "$_bsd_stat" ]; then stat -f %i "$@"; else stat -c %i "$@"; fi

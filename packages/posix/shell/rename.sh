@@ -1,6 +1,11 @@
 # shellcheck shell=sh disable=SC3013 # Every shell that we run on has -ef.
 # The kernel's rename, out of an mv that has ideas of its own.
 
+# Without -T, a link to a folder that appears at the last moment would take the entry in.
+move() {
+  mv "$_move" ${_pinned:+-T} "$1" "$2"
+}
+
 require_parent() {
   [ -d "${1%/*}/." ] || explain -L "${1%/*}/."
 }
@@ -20,7 +25,7 @@ rename_path() {
   if [ -L "$_from" ] && [ ! -L "$_to" ] && [ "$_from" -ef "$_to" ]; then
     replace_own_target
   elif [ "$_move" = -fT ] || [ -f "$_to" ] || ! is_present "$_to"; then
-    mv "$_move" "$_from" "$_to"
+    move "$_from" "$_to"
   else
     clear_and_move
   fi
@@ -58,25 +63,27 @@ refuse_kind() {
 
 # Without -T, mv would move into a folder or follow a link. So that goes first, and is put back if the move fails.
 clear_and_move() {
-  # Either spelling may pass through what is about to go.
-  capture readlink -f "${_from%/*}/" && _from=$_printed/${_from##*/} || return
-  capture readlink -f "${_to%/*}/" && _to=$_printed/${_to##*/} || return
+  if [ -z "$_pinned" ]; then
+    # Either spelling may pass through what is about to go.
+    capture readlink -f "${_from%/*}/" && _from=$_printed/${_from##*/} || return
+    capture readlink -f "${_to%/*}/" && _to=$_printed/${_to##*/} || return
+  fi
   if [ -L "$_to" ]; then
     capture readlink "$_to" && rm -f "$_to" || return
-    mv -f "$_from" "$_to" || { ln -s -- "$_printed" "$_to" && false; }
+    move "$_from" "$_to" || { ln -s ${_pinned:+-T} -- "$_printed" "$_to" && false; }
   elif [ -d "$_to" ]; then
     # shellcheck disable=SC2046 # Size, owner, mode and links.
     set -- $(print_ownership "$_to")
     rmdir "$_to" || return
-    mv -f "$_from" "$_to" || { mkdir -m "$3" "$_to" && false; }
+    move "$_from" "$_to" || { mkdir -m "$3" "$_to" && false; }
   else
-    mv -f "$_from" "$_to"
+    move "$_from" "$_to"
   fi
 }
 
 # GNU mv will not put a link in the place of its own target, so that steps aside first.
 replace_own_target() {
   _aside=${_to%/*}/.execenv-$_id
-  mv -f "$_to" "$_aside" || return
-  if mv -f "$_from" "$_to"; then rm -f "$_aside"; else mv -f "$_aside" "$_to" && false; fi
+  move "$_to" "$_aside" || return
+  if move "$_from" "$_to"; then rm -f "$_aside"; else move "$_aside" "$_to" && false; fi
 }

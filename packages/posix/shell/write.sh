@@ -36,7 +36,7 @@ begin_write() {
   _exclusive=$3
   _in_place=
   if [ "$_exclusive" ] && is_present "$1"; then fail already_exists || return; fi
-  find_target "$1" || return
+  if [ "$_pinned" ]; then find_pinned_target "$1"; else find_target "$1"; fi || return
   _sink=${_target%/*}/.execenv-$_id
   if [ -z "$_replacing$_mode" ]; then
     create_stage
@@ -106,10 +106,10 @@ install_stage() {
     return
   fi
   _wanted_mode=${_mode:-${8:-$4}}
-  [ "$_wanted_mode" = "$4" ] || chmod "$_wanted_mode" "$_stage" || return
+  [ "$_wanted_mode" = "$4" ] || chmod "$_wanted_mode" "$_sink" || return
   if [ "$_exclusive" ]; then
     link_stage
-  elif mv "$_move" "$_stage" "$_target"; then
+  elif move "$_stage" "$_target"; then
     _stage=
   else
     # A file that is mounted by itself cannot be renamed over.
@@ -118,17 +118,23 @@ install_stage() {
 }
 
 copy_in_place() {
-  [ -r "$_stage" ] || chmod 600 "$_stage" || return
-  "$_cat" "$_stage" >"$_target" && { [ -z "$_mode" ] || chmod "$_mode" "$_target"; }
+  [ -r "$_sink" ] || chmod 600 "$_sink" || return
+  overwrite_target <"$_sink"
+}
+
+overwrite_target() {
+  if [ "$_pinned" ]; then hold_file "$_pinned" && _target=$_bound || return; fi
+  "$_cat" >"$_target" && { [ -z "$_mode" ] || chmod "$_mode" "$_target"; }
 }
 
 # A link fails if the name is taken. Where there are no hard links, creating the file claims the name.
 link_stage() {
-  if ! is_present "$_target" && ln "$_stage" "$_target" 2>/dev/null; then return; fi
-  create_file "$_target" && mv "$_move" "$_stage" "$_target"
+  if ! is_present "$_target" && ln ${_pinned:+-T} "$_stage" "$_target" 2>/dev/null; then return; fi
+  create_file "$_target" && move "$_stage" "$_target"
 }
 
 discard_stage() {
   [ -z "$_stage" ] || rm -f "$_stage"
   _stage=
+  if [ "$_pinned" ]; then unpin; fi
 }

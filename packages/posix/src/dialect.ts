@@ -17,6 +17,8 @@ export interface Dialect {
   /** Names the processes that the first shell can see, where there are namespaces. */
   namespace: string;
   gnuFind: boolean;
+  /** Whether file calls can be kept from passing through links. */
+  pins: boolean;
   /** Whether the tool that takes a payload may take what follows it too. */
   readsAhead: boolean;
   /** What runs shell text. Only one that the user asked for can be missing. */
@@ -52,6 +54,7 @@ export function parseDialect(probed: Buffer, wantedShell: string | undefined): D
     shellMark: fact("_mark"),
     namespace: fact("namespace"),
     gnuFind: fact("_gnu_find") !== "",
+    pins: fact("pins") !== "",
     readsAhead: fact("_gnu_dd") === "",
     shell: fact("shell") || (wantedShell ?? "sh"),
     hasShell: fact("shell") !== "",

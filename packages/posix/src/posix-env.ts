@@ -11,6 +11,7 @@ import {
 import { createCommandBackend } from "./commands/command-backend.ts";
 import { Processes } from "./commands/processes.ts";
 import { createFileBackend } from "./files/file-backend.ts";
+import { PINNED } from "./files/reach.ts";
 import { Lease } from "./lease/lease.ts";
 import { termsOf } from "./lease/terms.ts";
 import { Link } from "./link.ts";
@@ -52,7 +53,7 @@ export function createPosixEnv(options: PosixEnvOptions): ExecutionEnv {
     kind,
     options,
     isolated,
-    features: [...features, "ports"],
+    features: [...features, "ports", "withoutSymlinks"],
     canonicalPathAuthoritative: true,
     open: (context) => open(provision, { shell, isolated, resume, pty }, context),
   });
@@ -91,6 +92,7 @@ async function open(provision: Provision, options: OpenOptions, context: OpenCon
     home: dialect.home,
     cdPath: dialect.cdPath,
     files,
+    pinnedFiles: dialect.pins ? createFileBackend(link, dialect, PINNED) : undefined,
     commands,
     ports: await untilAborted(createPortBackend(target.transport, commands, dialect), abortSignal),
     suspend: target.suspend && ((note) => tenancy.suspend(files, dialect.temp, note)),

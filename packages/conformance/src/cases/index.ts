@@ -32,6 +32,7 @@ import { boundCases } from "./paths/bound.ts";
 import { homeCases } from "./paths/home.ts";
 import { linkCases } from "./paths/links.ts";
 import { nameCases } from "./paths/names.ts";
+import { withoutSymlinksCases } from "./paths/without-symlinks.ts";
 
 export const cases: readonly Case[] = [
   // These mostly wait, so they start first.
@@ -61,6 +62,7 @@ export const cases: readonly Case[] = [
   ...nameCases,
   ...linkCases,
   ...boundCases,
+  ...withoutSymlinksCases,
   ...homeCases,
   ...errorCases,
   ...connectingCases,

@@ -69,6 +69,7 @@ async function openBackend(options: DeviceOptions, placement: Placement, context
     home: described.isHomeDeclared || options.homeDir !== undefined ? described.home : undefined,
     cdPath: described.cdPath,
     files: createFileBackend(connection),
+    pinnedFiles: features.includes("withoutSymlinks") ? createFileBackend(connection, true) : undefined,
     commands: createCommandBackend(connection, features.includes("pty")),
     ports: features.includes("ports")
       ? { dial: (port, signal) => dialPort(connection, port, signal) }

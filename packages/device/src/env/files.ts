@@ -17,38 +17,40 @@ const chainRule = shape({ hops: rules.listOf(absolutePath), end: nameRule });
 const listingRule = shape({ count: rules.integer(0), complete: rules.boolean });
 const entriesRule = rules.listOf(fileInfoRule);
 
-export function createFileBackend(connection: Connection): FileBackend {
+/** With `pinned`, the calls pass through no link. */
+export function createFileBackend(connection: Connection, pinned?: true): FileBackend {
   const queued = connection.queued.bind(connection);
 
   async function open(path: string, abortSignal: AbortSignal | undefined): Promise<OpenFile> {
     const id = randomUUID();
     return {
-      info: await queued("bound.open", { path, id }, value<FileInfo>(fileInfoRule), abortSignal),
+      info: await queued("bound.open", { path, pinned, id }, value<FileInfo>(fileInfoRule), abortSignal),
       read: (range, limit, signal) => queued("bound.read", { id, ...range, limit }, content(limit), signal),
       close: () => queued("bound.close", { id }, nothing),
     };
   }
 
   return {
-    read: (path, limit, signal) => queued("file.read", { path, limit }, content(limit), signal),
-    readStream: async (path, range, signal) => chunks(await connection.open("file.stream", { path, ...range }, signal)),
-    write: (...args) => write(connection, ...args),
-    rename: (path, to) => queued("file.rename", { path, to }, nothing),
-    setMode: (path, mode) => queued("file.setMode", { path, mode }, nothing),
-    createSymlink: (target, path) => queued("file.symlink", { path, target }, nothing),
-    createDir: (path, recursive) => queued("file.createDir", { path, recursive }, nothing),
-    remove: (path, recursive) => queued("file.remove", { path, recursive }, nothing),
+    read: (path, limit, signal) => queued("file.read", { path, pinned, limit }, content(limit), signal),
+    readStream: async (path, range, signal) =>
+      chunks(await connection.open("file.stream", { path, pinned, ...range }, signal)),
+    write: (path, content, plan, signal) => write(connection, { path, pinned, ...plan }, content, signal),
+    rename: (path, to) => queued("file.rename", { path, pinned, to }, nothing),
+    setMode: (path, mode) => queued("file.setMode", { path, pinned, mode }, nothing),
+    createSymlink: (target, path) => queued("file.symlink", { path, pinned, target }, nothing),
+    createDir: (path, recursive) => queued("file.createDir", { path, pinned, recursive }, nothing),
+    remove: (path, recursive) => queued("file.remove", { path, pinned, recursive }, nothing),
     createTemp: (name, kind) => queued("file.createTemp", { name, kind }, value(absolutePath)),
-    info: (path, signal) => queued("file.info", { path }, value(fileInfoRule), signal),
-    list: async (path, signal) => (await queued("file.list", { path }, listing, signal)).entries,
+    info: (path, signal) => queued("file.info", { path, pinned }, value(fileInfoRule), signal),
+    list: async (path, signal) => (await queued("file.list", { path, pinned }, listing, signal)).entries,
     walk: (path, { maxDepth, maxEntries, skipDirs }, signal) =>
       queued(
         "file.walk",
-        { path, maxDepth: finite(maxDepth), maxEntries: finite(maxEntries), skipDirs },
+        { path, pinned, maxDepth: finite(maxDepth), maxEntries: finite(maxEntries), skipDirs },
         listing,
         signal,
       ),
-    readLink: (path, signal) => queued("file.readLink", { path }, value(rules.path), signal),
+    readLink: (path, signal) => queued("file.readLink", { path, pinned }, value(rules.path), signal),
     canonicalPath: (path, signal) => queued("file.resolve", { path }, value(absolutePath), signal),
     canonicalChain: (path, signal) => queued("file.chain", { path }, value(chainRule), signal),
     open,

@@ -1,16 +1,14 @@
-import type { WritePlan } from "@execenv/core";
 import type { OutgoingCall } from "../protocol/call.ts";
+import type { Requests } from "../protocol/methods.ts";
 import type { Connection } from "./connection.ts";
 
 /** The content follows the request at once. The device commits it only after its `end`. */
 export function write(
   connection: Connection,
-  path: string,
+  request: Requests["file.write"],
   content: Uint8Array | AsyncIterable<Uint8Array>,
-  plan: WritePlan,
   abortSignal: AbortSignal | undefined,
 ): Promise<void> {
-  const request = { path, ...plan };
   if (Symbol.asyncIterator in content) {
     return connection.exchange(
       "file.write",

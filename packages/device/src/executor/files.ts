@@ -7,10 +7,10 @@ const ENTRIES_AT_ONCE = 500;
 
 export const fileHandlers: Handlers<"file" | "bound"> = {
   "file.read": async ({ path, limit }, scope) =>
-    sendContent(await scope.backend.files.read(path, limit, scope.abortSignal), scope),
+    sendContent(await scope.files.read(path, limit, scope.abortSignal), scope),
 
-  async "file.stream"({ path, start, length }, { call, backend, abortSignal }) {
-    const chunks = await backend.files.readStream(path, { start, length }, abortSignal);
+  async "file.stream"({ path, start, length }, { call, files, abortSignal }) {
+    const chunks = await files.readStream(path, { start, length }, abortSignal);
     try {
       await sendValue(call, null);
       for (let next = await chunks.next(); !next.done; next = await chunks.next()) {
@@ -22,31 +22,30 @@ export const fileHandlers: Handlers<"file" | "bound"> = {
     }
   },
 
-  "file.write": ({ path, append, exclusive, mode }, { call, backend, abortSignal }) =>
-    backend.files.write(path, chunksOf(call), { append, exclusive, mode }, abortSignal),
-  "file.rename": ({ path, to }, { backend }) => backend.files.rename(path, to),
-  "file.setMode": ({ path, mode }, { backend }) => backend.files.setMode(path, mode),
-  "file.symlink": ({ path, target }, { backend }) => backend.files.createSymlink(target, path),
-  "file.createDir": ({ path, recursive }, { backend }) => backend.files.createDir(path, recursive),
-  "file.remove": ({ path, recursive }, { backend }) => backend.files.remove(path, recursive),
+  "file.write": ({ path, append, exclusive, mode }, { call, files, abortSignal }) =>
+    files.write(path, chunksOf(call), { append, exclusive, mode }, abortSignal),
+  "file.rename": ({ path, to }, { files }) => files.rename(path, to),
+  "file.setMode": ({ path, mode }, { files }) => files.setMode(path, mode),
+  "file.symlink": ({ path, target }, { files }) => files.createSymlink(target, path),
+  "file.createDir": ({ path, recursive }, { files }) => files.createDir(path, recursive),
+  "file.remove": ({ path, recursive }, { files }) => files.remove(path, recursive),
   "file.createTemp": ({ name, kind }, { backend }) => backend.files.createTemp(name, kind),
-  "file.info": ({ path }, { backend, abortSignal }) => backend.files.info(path, abortSignal),
-  "file.readLink": ({ path }, { backend, abortSignal }) => backend.files.readLink(path, abortSignal),
+  "file.info": ({ path }, { files, abortSignal }) => files.info(path, abortSignal),
+  "file.readLink": ({ path }, { files, abortSignal }) => files.readLink(path, abortSignal),
   "file.resolve": ({ path }, { backend, abortSignal }) => backend.files.canonicalPath(path, abortSignal),
   "file.chain": async ({ path }, { tenant, abortSignal }) =>
     unwrap(await tenant.host.canonicalChain(path, abortSignal)),
 
-  "file.list": async ({ path }, scope) =>
-    sendEntries(await scope.backend.files.list(path, scope.abortSignal), true, scope),
+  "file.list": async ({ path }, scope) => sendEntries(await scope.files.list(path, scope.abortSignal), true, scope),
 
   async "file.walk"({ path, maxDepth = Infinity, maxEntries = Infinity, skipDirs }, scope) {
     const limits = { maxDepth, maxEntries, skipDirs };
-    const { entries, complete } = await scope.backend.files.walk(path, limits, scope.abortSignal);
+    const { entries, complete } = await scope.files.walk(path, limits, scope.abortSignal);
     await sendEntries(entries, complete, scope);
   },
 
-  async "bound.open"({ id, path }, { tenant, backend, abortSignal }) {
-    const file = await backend.files.open(path, abortSignal);
+  async "bound.open"({ id, path }, { tenant, files, abortSignal }) {
+    const file = await files.open(path, abortSignal);
     if (abortSignal.aborted) await file.close();
     abortSignal.throwIfAborted();
     tenant.boundFiles.set(id, file);

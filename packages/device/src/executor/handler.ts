@@ -1,4 +1,4 @@
-import type { Backend, Variables } from "@execenv/core";
+import type { Backend, PinnedFileBackend, Variables } from "@execenv/core";
 import type { IncomingCall } from "../protocol/call.ts";
 import type { Launch, Method, Requests } from "../protocol/methods.ts";
 import type { CommandNotice } from "./options.ts";
@@ -10,6 +10,8 @@ export interface Scope {
   abortSignal: AbortSignal;
   tenant: Tenant;
   backend: Backend;
+  /** The backend's ordinary or pinned file calls, as the request asks. */
+  files: PinnedFileBackend;
   /** The home that the device's owner has declared. */
   homeDir: string | undefined;
   /** Shows the owner a command, and gives its variables. No command starts without this. */

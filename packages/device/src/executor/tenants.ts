@@ -52,7 +52,9 @@ export class Tenants {
       const { abortSignal } = call;
       const { homeDir } = this.#identity;
       const announce = this.#announcer(opening, abortSignal);
-      const result = await HANDLERS[method](request, { call, abortSignal, tenant, backend, homeDir, announce });
+      const files = (request as { pinned?: unknown }).pinned ? backend.pinnedFiles : backend.files;
+      if (!files) throw failure("not_supported", "The device cannot keep a call from passing through a link.");
+      const result = await HANDLERS[method](request, { call, abortSignal, tenant, backend, files, homeDir, announce });
       if (result !== undefined) await sendValue(call, result);
     });
   }

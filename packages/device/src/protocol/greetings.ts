@@ -3,7 +3,7 @@ import { deviceIdRule, nameRule, optional, parse, shape } from "../rules.ts";
 
 /** The versions that this release speaks. */
 const VERSIONS: readonly number[] = [1];
-export const FEATURES = ["pty", "ports"] as const;
+export const FEATURES = ["pty", "ports", "withoutSymlinks"] as const;
 
 /** How every dialler starts, in any version. */
 export interface Hello {

@@ -19,6 +19,8 @@ export interface Launch {
 }
 
 type Path = { path: string };
+/** `pinned` is sent only to a device that has the feature `withoutSymlinks`, as another would ignore it. */
+type Reached = Path & { pinned?: boolean | undefined };
 type Id = { id: string };
 
 /** The first value of each call. */
@@ -27,22 +29,22 @@ export interface Requests {
   "env.renew": object;
   "env.signal": { signal: string };
   "env.close": object;
-  "file.read": Path & { limit: number };
-  "file.stream": Path & ByteRange;
-  "file.write": Path & { append: boolean; exclusive: boolean; mode: number | undefined };
-  "file.rename": Path & { to: string };
-  "file.setMode": Path & { mode: number };
-  "file.symlink": Path & { target: string };
-  "file.createDir": Path & { recursive: boolean };
-  "file.remove": Path & { recursive: boolean };
+  "file.read": Reached & { limit: number };
+  "file.stream": Reached & ByteRange;
+  "file.write": Reached & { append: boolean; exclusive: boolean; mode: number | undefined };
+  "file.rename": Reached & { to: string };
+  "file.setMode": Reached & { mode: number };
+  "file.symlink": Reached & { target: string };
+  "file.createDir": Reached & { recursive: boolean };
+  "file.remove": Reached & { recursive: boolean };
   "file.createTemp": { name: string; kind: "file" | "directory" };
-  "file.info": Path;
-  "file.list": Path;
-  "file.walk": Path & { maxDepth: number | undefined; maxEntries: number | undefined; skipDirs: readonly string[] };
-  "file.readLink": Path;
+  "file.info": Reached;
+  "file.list": Reached;
+  "file.walk": Reached & { maxDepth: number | undefined; maxEntries: number | undefined; skipDirs: readonly string[] };
+  "file.readLink": Reached;
   "file.resolve": Path;
   "file.chain": Path;
-  "bound.open": Path & Id;
+  "bound.open": Reached & Id;
   "bound.read": Id & ByteRange & { limit: number };
   "bound.close": Id;
   "command.run": Launch & { hasInput: boolean; mergeStderr: boolean; size: TerminalSize | undefined };
@@ -80,6 +82,7 @@ const MAX_HELD_BYTES = 256 * 1024 * 1024;
 export const countRule: Rule = rules.integer(0);
 export const heldBytesRule: Rule = rules.integer(0, MAX_HELD_BYTES);
 const path = absolutePath;
+const reached = { path, pinned: optional(rules.boolean) };
 const id = nameRule;
 const mode = rules.integer(0, 0o7777);
 const signal = expecting(
@@ -101,27 +104,27 @@ export const REQUEST_RULES: { readonly [Name in Method]: Readonly<Record<keyof R
   "env.renew": {},
   "env.signal": { signal },
   "env.close": {},
-  "file.read": { path, limit: heldBytesRule },
-  "file.stream": { path, ...range },
-  "file.write": { path, append: rules.boolean, exclusive: rules.boolean, mode: optional(mode) },
-  "file.rename": { path, to: path },
-  "file.setMode": { path, mode },
-  "file.symlink": { path, target: rules.path },
-  "file.createDir": { path, recursive: rules.boolean },
-  "file.remove": { path, recursive: rules.boolean },
+  "file.read": { ...reached, limit: heldBytesRule },
+  "file.stream": { ...reached, ...range },
+  "file.write": { ...reached, append: rules.boolean, exclusive: rules.boolean, mode: optional(mode) },
+  "file.rename": { ...reached, to: path },
+  "file.setMode": { ...reached, mode },
+  "file.symlink": { ...reached, target: rules.path },
+  "file.createDir": { ...reached, recursive: rules.boolean },
+  "file.remove": { ...reached, recursive: rules.boolean },
   "file.createTemp": { name: fileName, kind: rules.oneOf("file", "directory") },
-  "file.info": { path },
-  "file.list": { path },
+  "file.info": { ...reached },
+  "file.list": { ...reached },
   "file.walk": {
-    path,
+    ...reached,
     maxDepth: optional(rules.integer(1)),
     maxEntries: optional(countRule),
     skipDirs: rules.listOf(rules.path),
   },
-  "file.readLink": { path },
+  "file.readLink": { ...reached },
   "file.resolve": { path },
   "file.chain": { path },
-  "bound.open": { path, id },
+  "bound.open": { ...reached, id },
   "bound.read": { id, ...range, limit: heldBytesRule },
   "bound.close": { id },
   "command.run": { ...launch, hasInput: rules.boolean, mergeStderr: rules.boolean, size: optional(size) },

@@ -3,6 +3,7 @@ import { decodeName } from "@execenv/core/adapter";
 
 /** Far above any path, so that a target which never ends an entry cannot fill our memory. */
 const MAX_ENTRY_BYTES = 1024 * 1024;
+const FOLDER_HEADING = "in ";
 const rules = pathRules("posix");
 const KIND_OF_LETTER: Readonly<Record<string, FileInfo["kind"]>> = { f: "file", d: "directory", l: "symlink" };
 const KIND_OF_TYPE: Readonly<Record<number, FileInfo["kind"]>> = { 8: "file", 4: "directory", 10: "symlink" };
@@ -39,11 +40,14 @@ export class EntryParser {
   readonly entries: FileInfo[] = [];
   readonly #format: EntryFormat;
   readonly #root: string;
+  /** What names are relative to, which `walk_by_folder` changes as it goes. */
+  #folder: string;
   #rest: Buffer = Buffer.alloc(0);
 
   constructor(gnuFind: boolean, root: string) {
     this.#format = gnuFind ? FIND_FORMAT : STAT_FORMAT;
     this.#root = root;
+    this.#folder = root;
   }
 
   push(chunk: Buffer): void {
@@ -53,8 +57,10 @@ export class EntryParser {
     this.#rest = end === -1 ? bytes : bytes.subarray(end + terminator.length);
     if (this.#rest.length > MAX_ENTRY_BYTES) throw garbled();
     if (end === -1) return;
-    for (const text of decodeName(bytes.subarray(0, end)).split(terminator))
-      this.entries.push(this.#format.parse(text, this.#root));
+    for (const text of decodeName(bytes.subarray(0, end)).split(terminator)) {
+      if (text.startsWith(FOLDER_HEADING)) this.#folder = rules.anchor(this.#root, text.slice(FOLDER_HEADING.length));
+      else this.entries.push(this.#format.parse(text, this.#folder));
+    }
   }
 }
 

@@ -7,7 +7,7 @@ const WORDINGS: readonly (readonly [RegExp, FileErrorCode])[] = [
   [/: (No such file( or directory)?|Directory nonexistent|nonexistent directory)$/i, "not_found"],
   [/: (Permission denied|Operation not permitted)$/, "permission_denied"],
   [/: Not a directory$/, "not_directory"],
-  [/: Is a directory$/i, "is_directory"],
+  [/[:'] Is a directory$/i, "is_directory"],
   [/: (File exists|cannot overwrite existing file)$/, "already_exists"],
   [/: Directory not empty$/, "not_empty"],
   [/: (Too many levels of symbolic links|Symbolic link loop|Too many symbolic links encountered)$/, "symlink_loop"],
@@ -23,6 +23,11 @@ const OWN_FAILURES: Readonly<Record<string, () => FileError>> = {
   not_link: () => fileFailure("invalid", "it is not a link"),
   inside_itself: () => fileFailure("invalid", "a folder cannot move into itself"),
   incomplete: () => fileFailure("unknown", "the staged content was cut short or removed, so nothing was replaced"),
+  not_holdable: () =>
+    fileFailure(
+      "not_supported",
+      "a shell must open it to be sure that it is no link, and cannot; use chmod in a command",
+    ),
   no_process_list: () => fileFailure("unknown", "the target's processes could not be listed"),
 };
 

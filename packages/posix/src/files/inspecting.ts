@@ -7,9 +7,12 @@ import type { Reply, ReplyOptions } from "../protocol/request.ts";
 import { EntryParser, parseDescription } from "./entries.ts";
 import { failureOf, onlyVanished, outputOf } from "./failures.ts";
 import { query, withShell } from "./file-requests.ts";
+import type { Reach } from "./reach.ts";
 
 /** The status of `list_folder` when it has listed only a part. */
 const PARTLY_LISTED = 3;
+/** Some tools and shells count in 32 bits. */
+const MAX_DEPTH = 2 ** 31 - 1;
 const ENOUGH = Symbol("enough entries");
 
 type Signal = AbortSignal | undefined;
@@ -18,30 +21,36 @@ type Signal = AbortSignal | undefined;
 export class Inspector {
   readonly #link: Link;
   readonly #gnuFind: boolean;
+  readonly #reach: Reach;
 
-  constructor(link: Link, dialect: Dialect) {
+  constructor(link: Link, dialect: Dialect, reach: Reach) {
+    this.#reach = reach;
     this.#link = link;
     this.#gnuFind = dialect.gnuFind;
   }
 
   async info(path: string, abortSignal: Signal): Promise<FileInfo> {
-    return parseDescription(this.#gnuFind, path, outputOf(await this.#ask(call("describe", path), abortSignal)));
+    return parseDescription(
+      this.#gnuFind,
+      path,
+      outputOf(await this.#ask(this.#reach.call("describe", path), abortSignal)),
+    );
   }
 
   async list(path: string, abortSignal: Signal): Promise<FileInfo[]> {
     const parser = new EntryParser(this.#gnuFind, path);
-    const reply = await this.#ask(call("list_folder", path, "-maxdepth", 1), abortSignal, (bytes) =>
+    const reply = await this.#ask(this.#reach.call("list_folder", path, "-maxdepth", 1), abortSignal, (bytes) =>
       parser.push(bytes),
     );
     if (!listedAll(reply)) throw failureOf(reply, "not_found");
     return parser.entries;
   }
 
-  async walk(root: string, { maxDepth, maxEntries, skipDirs }: WalkLimits, abortSignal: Signal): Promise<WalkResult> {
-    const depth = maxDepth < 2 ** 31 ? ["-maxdepth", maxDepth] : [];
+  async walk(root: string, limits: WalkLimits, abortSignal: Signal): Promise<WalkResult> {
+    const { maxEntries } = limits;
     const parser = new EntryParser(this.#gnuFind, root);
     try {
-      const reply = await this.#ask(call("walk_folder", root, ...depth, ...pruning(skipDirs)), abortSignal, (bytes) => {
+      const reply = await this.#ask(this.#walkRequest(root, limits), abortSignal, (bytes) => {
         parser.push(bytes);
         if (parser.entries.length > maxEntries) throw ENOUGH;
       });
@@ -53,7 +62,7 @@ export class Inspector {
   }
 
   readLink(path: string, abortSignal: Signal): Promise<string> {
-    return this.#askLine(call("read_link", path), abortSignal);
+    return this.#askLine(this.#reach.call("read_link", path), abortSignal);
   }
 
   canonicalPath(path: string, abortSignal: Signal): Promise<string> {
@@ -69,6 +78,13 @@ export class Inspector {
     if (reply.status === 0) return { hops: fields.slice(0, -1), end: fields.at(-1) ?? "unreadable" };
     const { code } = failureOf(reply);
     return { hops: fields, end: code === "not_found" || code === "not_directory" ? "complete" : "unreadable" };
+  }
+
+  #walkRequest(root: string, { maxDepth, skipDirs }: WalkLimits): string {
+    if (this.#reach.isPinned && !this.#gnuFind)
+      return call("walk_by_folder", root, Math.min(maxDepth, MAX_DEPTH), `/${skipDirs.join("/")}/`);
+    const depth = maxDepth <= MAX_DEPTH ? ["-maxdepth", maxDepth] : [];
+    return this.#reach.call("walk_folder", root, ...depth, ...pruning(skipDirs));
   }
 
   async #askLine(code: string, abortSignal: Signal): Promise<string> {

@@ -8,6 +8,7 @@ import { ChunkQueue } from "./chunk-queue.ts";
 import { parseDescription } from "./entries.ts";
 import { outputOf } from "./failures.ts";
 import { query, withShell } from "./file-requests.ts";
+import type { Reach } from "./reach.ts";
 
 /** Up to this size a read needs no look at the file's size, and so only one process. */
 const SMALL_FILE_BYTES = 512 * 1024;
@@ -18,19 +19,26 @@ const WHOLE_FILE: ByteRange = { start: 0, length: undefined };
 
 type Signal = AbortSignal | undefined;
 
-export async function readFile(link: Link, path: string, limit: number, abortSignal: Signal): Promise<Uint8Array> {
-  const start = call("read_file", path, ...rangeArguments({ start: 0, length: SMALL_FILE_BYTES + 1 }));
+export async function readFile(
+  link: Link,
+  reach: Reach,
+  path: string,
+  limit: number,
+  abortSignal: Signal,
+): Promise<Uint8Array> {
+  const start = reach.call("read_file", path, ...rangeArguments({ start: 0, length: SMALL_FILE_BYTES + 1 }));
   const bytes = outputOf(
     await withShell(link, "queued", abortSignal, (shell) => query(link, shell, start, { abortSignal })),
   );
   if (bytes.length <= SMALL_FILE_BYTES) return bytes;
   // From its start again, since the file may have been replaced in between.
-  const whole = `${call("announce_size", path, limit)} && ${call("read_file", path, ...rangeArguments(WHOLE_FILE))}`;
+  const whole = `${reach.call("announce_size", path, limit)} && ${reach.call("read_file", path, ...rangeArguments(WHOLE_FILE))}`;
   return withShell(link, "queued", abortSignal, (shell) => readUpTo(link, shell, whole, limit, abortSignal));
 }
 
 export function streamFile(
   link: Link,
+  reach: Reach,
   path: string,
   range: ByteRange,
   abortSignal: Signal,
@@ -42,7 +50,7 @@ export function streamFile(
       chunks = queue;
       const cancel = onAbort(abortSignal, () => void queue.return());
       try {
-        const code = call("stream_file", path, ...rangeArguments(range));
+        const code = reach.call("stream_file", path, ...rangeArguments(range));
         let wanted = range.length ?? Infinity;
         const onData = (bytes: Buffer): void => {
           if (wanted > 0) queue.push(bytes.subarray(0, wanted));
@@ -66,14 +74,20 @@ export function streamFile(
 }
 
 /** The file stays open in a shell, which serves nothing else until it is closed. */
-export async function openFile(link: Link, dialect: Dialect, path: string, abortSignal: Signal): Promise<OpenFile> {
+export async function openFile(
+  link: Link,
+  dialect: Dialect,
+  reach: Reach,
+  path: string,
+  abortSignal: Signal,
+): Promise<OpenFile> {
   const shell = await link.files.acquire("own", abortSignal);
   const close = async (): Promise<void> => {
     await query(link, shell, "close_bound", {}).catch(() => {});
     link.files.release(shell);
   };
   try {
-    const opening = query(link, shell, call("open_bound", path), { abortSignal });
+    const opening = query(link, shell, reach.call("open_bound", path), { abortSignal });
     // Opening blocks if the file is swapped for a FIFO just before. If no other shell answers either, it is the link.
     if (!(await settledWithin(opening, OPEN_LIMIT_MS)) && (await link.interrupt(shell)))
       throw fileFailure("path_changed");

@@ -1,9 +1,9 @@
 import { throwIfAborted, type WritePlan } from "@execenv/core/adapter";
 import type { Dialect } from "../dialect.ts";
 import type { Link } from "../link.ts";
-import { call } from "../protocol/quote.ts";
 import { outputOf } from "./failures.ts";
 import { change, withShell } from "./file-requests.ts";
+import type { Reach } from "./reach.ts";
 import { type Content, Upload } from "./upload.ts";
 
 /** Up to this size a write is one request. A larger one is refused before it is sent, and can be aborted midway. */
@@ -12,15 +12,16 @@ const SMALL_WRITE_BYTES = 1024 * 1024;
 export function writeFile(
   link: Link,
   dialect: Dialect,
+  reach: Reach,
   path: string,
   content: Content,
   plan: WritePlan,
   abortSignal: AbortSignal | undefined,
 ): Promise<void> {
   const begin = plan.append
-    ? call("begin_append", path)
-    : call("begin_write", path, plan.mode?.toString(8), plan.exclusive);
-  const commit = (size: number): string => (plan.append ? "true" : `commit_write ${size}`);
+    ? reach.call("begin_append", path)
+    : reach.call("begin_write", path, plan.mode?.toString(8), plan.exclusive);
+  const commit = (size: number): string => (plan.append ? "discard_stage" : `commit_write ${size}`);
 
   return withShell(link, Symbol.asyncIterator in content ? "own" : "queued", abortSignal, async (shell) => {
     if (!(Symbol.asyncIterator in content) && content.length <= SMALL_WRITE_BYTES) {
