@@ -163,6 +163,21 @@ const FAULTS = [
     () => ({ forwardPort: forwardingBy((near, far) => near.pipe(far).on("data", (data) => near.write(data))) }),
   ],
   [
+    "pinned.folder-link",
+    "folds .. before it looks for links",
+    (inner) => {
+      const files = inner.withoutSymlinks();
+      return { withoutSymlinks: () => ({ ...files, exists: (path) => files.exists(posix.normalize(path)) }) };
+    },
+  ],
+  [
+    "pinned.final-link",
+    "sets a mode through a final link",
+    (inner) => ({
+      withoutSymlinks: () => ({ ...inner.withoutSymlinks(), setMode: (...args) => inner.setMode(...args) }),
+    }),
+  ],
+  [
     "feature.pty",
     "ignores pty",
     (inner) => ({ execStream: (command, options) => inner.execStream(command, { ...options, pty: undefined }) }),
