@@ -96,7 +96,7 @@ export class Judge {
       const causes = "a folder is closed, a name is too long, or there are too many links";
       throw new Denial("unresolved", obstacle.at, `Where it leads cannot be known: ${causes}.`);
     }
-    if (obstacle?.code === "not_found" && obstacle.isSpelled) throw new MissingFolder(obstacle.at);
+    if (obstacle?.code === "not_found" && obstacle.isMadeByWrite) throw new MissingFolder(obstacle.at);
     if (obstacle) throw fileFailure(refuseLinks && obstacle.code === "symlink_loop" ? "path_changed" : obstacle.code);
     return route;
   }

@@ -2,7 +2,7 @@ import { type FileResult, type FileSystem, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import { admitTemporary } from "../policy/bind.ts";
 import type { Rehearsal } from "./arguments.ts";
-import { createDir, createEntry, permitWithParents } from "./creating.ts";
+import { createDir, createEntry, permitFile } from "./creating.ts";
 import { runGuarded, type View } from "./guarded-call.ts";
 import { holdSource, standInFor } from "./source.ts";
 import { remove, rename } from "./tree-calls.ts";
@@ -31,7 +31,7 @@ export function createChangeCalls(view: View): ChangeCalls {
     (path, content, abortSignal) => {
       const rehearse: Rehearsal = (files) => files[method](path, content);
       return runGuarded(view, { action, path, abortSignal, rehearse }, async (call) => {
-        const route = await permitWithParents(call, "always");
+        const route = await permitFile(call, "always");
         return createEntry(call, route, "file", (at) => call.files[method](at, content, abortSignal));
       });
     };
@@ -57,7 +57,7 @@ export function createChangeCalls(view: View): ChangeCalls {
       const rehearse: Rehearsal = (files) => files.writeStream(path, standInFor(source), options);
       const request = { action: "write", path, abortSignal: options?.abortSignal, rehearse };
       const result = await runGuarded(view, request, async (call) =>
-        createEntry(call, await permitWithParents(call, options?.exclusive ? "never" : "always"), "file", (at) => {
+        createEntry(call, await permitFile(call, options?.exclusive ? "never" : "always"), "file", (at) => {
           release = undefined;
           return call.files.writeStream(at, source, options);
         }),

@@ -5,6 +5,9 @@ import type { Route } from "../resolve/trace.ts";
 import { type Following, type GuardedCall, hasCode } from "./guarded-call.ts";
 import type { Entry } from "./traffic.ts";
 
+/** Ends the attempts, should something keep removing the folders that are made. */
+const MAX_DETOURS = 64;
+
 /** Makes a permitted call that may put something at its landing. */
 export function createEntry(
   call: GuardedCall,
@@ -15,14 +18,23 @@ export function createEntry(
   return call.view.traffic.create({ path: landing, kind }, call.abortSignal, async () => unwrap(await act(operand)));
 }
 
+/** For a write. One whose path can only be a folder creates nothing. */
+export async function permitFile(call: GuardedCall, following: Following): Promise<Route> {
+  const { rules, path } = call;
+  if (rules.trim(path) === path && ![".", ".."].includes(rules.name(path))) return permitWithParents(call, following);
+  return call.permit("write", following).catch((thrown: unknown) => {
+    throw hasCode(thrown, "not_found") ? fileFailure("is_directory") : thrown;
+  });
+}
+
 /** For a call that creates missing parents, among which is the `new` of `new/../file`. */
-export async function permitWithParents(call: GuardedCall, following: Following): Promise<Route> {
-  const { files, path, abortSignal } = call;
-  for (let detours = path.split("..").length - 1; ; detours--) {
+async function permitWithParents(call: GuardedCall, following: Following): Promise<Route> {
+  const { files, abortSignal } = call;
+  for (let detours = 0; ; detours++) {
     try {
       return await call.permit("write", following);
     } catch (thrown) {
-      if (!(thrown instanceof MissingFolder) || detours === 0) throw thrown;
+      if (!(thrown instanceof MissingFolder) || detours === MAX_DETOURS) throw thrown;
       const route = await call.permit("write", "never", thrown.folder);
       await createEntry(call, route, "directory", (at) => files.createDir(at, { abortSignal }));
     }

@@ -10,6 +10,7 @@ export async function rename(call: GuardedCall, to: string): Promise<void> {
   const { book, rules, files, abortSignal } = call;
   const { judge, traffic } = call.view;
   const newPath = unwrap(await judge.env.absolutePath(to, abortSignal));
+  for (const path of [call.path, newPath]) requireOwnName(call, path);
   const [source, target] = await inOrder(permitEntry(call, call.path), permitEntry(call, newPath));
   await traffic.inTurn(abortSignal, async () => {
     if (isReached(call, source) || isReached(call, target)) {
@@ -26,6 +27,7 @@ export async function rename(call: GuardedCall, to: string): Promise<void> {
 
 /** It needs no turn, as no guarded call can put something protected below the path meanwhile. */
 export async function remove(call: GuardedCall, options: RemoveOptions | undefined): Promise<void> {
+  requireOwnName(call, call.path);
   try {
     const route = await permitEntry(call, call.path);
     if (isReached(call, route)) {
@@ -37,10 +39,12 @@ export async function remove(call: GuardedCall, options: RemoveOptions | undefin
   }
 }
 
+function requireOwnName({ rules }: GuardedCall, path: string): void {
+  if (!["", ".", ".."].includes(rules.name(path))) return;
+  throw new EnvError("invalid", `${show(path)} is the root, or ends in "." or "..". Name the folder itself.`);
+}
+
 async function permitEntry(call: GuardedCall, path: string): Promise<Route> {
-  if (["", ".", ".."].includes(call.rules.name(path))) {
-    throw new EnvError("invalid", `${show(path)} is the root, or ends in "." or "..". Name the folder itself.`);
-  }
   const route = await call.permit("write", "never", path);
   call.book.requireNotRoot(route.landing);
   return route;

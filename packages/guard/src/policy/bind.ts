@@ -17,11 +17,12 @@ export async function bindPolicy(env: ExecutionEnv, policy: Policy): Promise<Rul
   requireHome(env, [...(roots ?? []), ...deny, ...protectedRules], rules);
 
   async function bindRoot(rule: string): Promise<void> {
-    const { landing, obstacle, places } = await locate(env, rule, rules, true);
+    const { landing, aliases, obstacle, places } = await locate(env, rule, rules, true);
     book.addPassage(places);
     book.addWay(places, rule);
     if (obstacle) return;
     book.addRoot(landing, rule);
+    if (rules.style === "win32") for (const alias of aliases) book.addRootSpelling(alias);
     for (const folder of lineage(landing, rules)) book.pinned.add(folder);
   }
 

@@ -19,6 +19,8 @@ export class Rulebook {
   readonly #confined: boolean;
   readonly #roots = new Map<string, Root>();
   readonly #passable = new Set<string>();
+  /** Below a mapped drive or a short name, places are spelled one way until the target gives their real path. */
+  readonly #rootSpellings: string[] = [];
   /** The places that decide what a rule's path means, by their loose names. */
   readonly #ways = new Map<string, { names: string[]; rule: string }>();
 
@@ -29,6 +31,10 @@ export class Rulebook {
 
   addRoot(landing: string, rule: string | undefined): void {
     this.#roots.set(keyOf(landing, this.rules), { rule });
+  }
+
+  addRootSpelling(path: string): void {
+    this.#rootSpellings.push(path);
   }
 
   /** Lets paths go through places outside the roots, though not end there. */
@@ -70,7 +76,8 @@ export class Rulebook {
   /** A path may not even pass elsewhere, or its outcome would tell what exists there. */
   requirePassable(path: string): void {
     this.requireNotDenied(path);
-    if (!this.#passable.has(keyOf(path, this.rules))) this.requireInside(path);
+    if (this.#passable.has(keyOf(path, this.rules))) return;
+    if (!this.#rootSpellings.some((root) => this.rules.contains(root, path))) this.requireInside(path);
   }
 
   /** Removing or replacing a root changes the folder that holds it. */

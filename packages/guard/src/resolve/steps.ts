@@ -5,8 +5,8 @@ import type { RealPath } from "./resolver.ts";
 /** One name of a path, and what the target has said of the spelling that ends in it. */
 export interface Step {
   name: string;
-  /** It is of the path itself, and not of a link's target. */
-  isSpelled?: boolean;
+  /** A write would create it if it were missing: it is of the path itself, or of a last link's target. */
+  isMadeByWrite?: boolean;
   /** The last name of a call that acts on a link itself. */
   unfollowed?: boolean;
   /** The path can go on only if this is a folder: it is `..`, or where a link in a parent leads. */

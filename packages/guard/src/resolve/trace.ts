@@ -18,7 +18,7 @@ export interface Route {
   /** Whether its last name is a link that was followed. */
   endsInLink: boolean;
   /** Why the kernel would not get there, or `unresolved` if that cannot be known. The rest was taken as it reads. */
-  obstacle?: { code: FileErrorCode | "unresolved"; at: string; isSpelled: boolean } | undefined;
+  obstacle?: { code: FileErrorCode | "unresolved"; at: string; isMadeByWrite: boolean } | undefined;
 }
 
 /** Sees each place before the target's word on it counts, and ends the trace by throwing. */
@@ -59,7 +59,7 @@ class Trace {
     const { root, names } = split(rules.style === "win32" ? folded : path, rules);
     this.#options = options;
     this.#survey = new Survey(resolver, rules, pinned);
-    this.#steps = names.map((name) => ({ ...toStep(name), isSpelled: true }));
+    this.#steps = names.map((name) => ({ ...toStep(name), isMadeByWrite: true }));
     this.#aliases = [folded];
     this.#current = root;
     const leaf = this.#steps[leafOf(this.#steps)];
@@ -128,6 +128,7 @@ class Trace {
     if (!isLast && steps.at(-1)?.name === "") steps.splice(-1, 1, toStep("."));
     const end = steps[leafOf(steps)];
     if (end) Object.assign(end, { real: step.real, mustBeFolder: end.mustBeFolder || !isLast });
+    for (const each of steps) each.isMadeByWrite = isLast;
     this.#endsInLink ||= isLast;
     this.#steps.unshift(...steps);
     if (root !== undefined) watcher.place(root);
@@ -148,7 +149,7 @@ class Trace {
   }
 
   #stop(code: FileErrorCode, at: string): false {
-    this.#obstacle = { code, at, isSpelled: this.#steps[0]?.isSpelled === true };
+    this.#obstacle = { code, at, isMadeByWrite: this.#steps[0]?.isMadeByWrite === true };
     return false;
   }
 
