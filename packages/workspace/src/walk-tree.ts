@@ -1,7 +1,7 @@
 import type { ExecutionEnv, FileResult } from "@execenv/core";
 import { rules } from "@execenv/core/adapter";
 import { type BudgetOptions, type Coverage, checkArgument, envRule, runJob } from "./budget.ts";
-import { listTree, type TreeEntry, type TreeFilter, treeFilterRules } from "./tree/index.ts";
+import { listTree, type TreeEntry, type TreeFilter, treeFilterRules, withinBytes } from "./tree/index.ts";
 
 /** Options of {@link walkTree}. `gitignore` is false by default. */
 export interface WalkTreeOptions extends BudgetOptions, TreeFilter {
@@ -22,7 +22,6 @@ export function walkTree(env: ExecutionEnv, root: string, options?: WalkTreeOpti
   return runJob({ name: "walkTree", options, rules: walkTreeRules }, async (budget) => {
     checkArgument("env", env, envRule);
     const entries = await listTree(env, root, options ?? {}, budget);
-    const firstTooMany = entries.findIndex(({ kind, size }) => kind === "file" && !budget.takeBytes(size));
-    return { entries: firstTooMany === -1 ? entries : entries.slice(0, firstTooMany) };
+    return { entries: withinBytes(entries, budget) };
   });
 }

@@ -9,7 +9,7 @@ export interface NamePattern {
 }
 
 const STAR = Symbol("*");
-const NAMED_CLASSES: ReadonlyMap<string, RegExp> = new Map(
+export const NAMED_CLASSES: ReadonlyMap<string, RegExp> = new Map(
   Object.entries({
     alnum: /[0-9A-Za-z]/,
     alpha: /[A-Za-z]/,

@@ -1,4 +1,11 @@
 export { sortByRelativePath } from "./byte-order.ts";
 export { leaveOut } from "./failures.ts";
-export { type ListOptions, listTree, type TreeEntry, type TreeFilter, treeFilterRules } from "./list-tree.ts";
+export {
+  type ListOptions,
+  listTree,
+  type TreeEntry,
+  type TreeFilter,
+  treeFilterRules,
+  withinBytes,
+} from "./list-tree.ts";
 export { Overlap } from "./overlap.ts";

@@ -39,8 +39,14 @@ export async function listTree(
     const absolute = unwrap(await env.absolutePath(root, budget.signal));
     const paths = pathRules(env.target?.pathStyle ?? "posix");
     const survey = new Survey(env, paths, budget, { excluded, gitignore, maxDepth, wanted }, entries);
-    // The final separator lets the root be a link.
-    await survey.run(paths.anchor(paths.trim(absolute), ""));
+    // The final separator lets the root be a link, as a final "." would, which every path would then carry.
+    await survey.run(paths.anchor(paths.name(absolute) === "." ? paths.parent(absolute) : paths.trim(absolute), ""));
   });
   return sortByRelativePath(entries);
+}
+
+/** The entries up to the first file that the budget cannot pay for. */
+export function withinBytes(entries: TreeEntry[], budget: Budget): TreeEntry[] {
+  const firstTooLarge = entries.findIndex(({ kind, size }) => kind === "file" && !budget.takeBytes(size));
+  return firstTooLarge === -1 ? entries : entries.slice(0, firstTooLarge);
 }

@@ -1,0 +1,61 @@
+import { damagedArchive } from "./errors.ts";
+
+/** Takes exact counts of bytes from chunks of any size. */
+export class ByteReader {
+  readonly #chunks: AsyncIterator<Uint8Array>;
+  #chunk: Buffer = Buffer.alloc(0);
+  #at: number = 0;
+  #position: number = 0;
+
+  constructor(chunks: AsyncIterable<Uint8Array>) {
+    this.#chunks = chunks[Symbol.asyncIterator]();
+  }
+
+  /** How many bytes have been taken. */
+  get position(): number {
+    return this.#position;
+  }
+
+  /** `count` bytes if they are at hand. Most are, and an `await` for each header would cost more than reading it. */
+  takeReady(count: number): Buffer | undefined {
+    return count <= this.#chunk.length - this.#at ? this.#advance(count) : undefined;
+  }
+
+  async take(count: number): Promise<Buffer> {
+    const parts: Buffer[] = [];
+    for await (const part of this.upTo(this.#position + count)) parts.push(part);
+    return Buffer.concat(parts);
+  }
+
+  /** The bytes from here to a position, as they come. */
+  async *upTo(position: number): AsyncGenerator<Buffer> {
+    while (this.#position < position) {
+      if (await this.isAtEnd()) throw damagedArchive("it ends in the middle of an entry");
+      yield this.#advance(Math.min(position - this.#position, this.#chunk.length - this.#at));
+    }
+  }
+
+  async skipTo(position: number): Promise<void> {
+    for await (const _ of this.upTo(position));
+  }
+
+  async isAtEnd(): Promise<boolean> {
+    while (this.#at === this.#chunk.length) {
+      const { done, value } = await this.#chunks.next();
+      if (done) return true;
+      this.#chunk = Buffer.from(value.buffer, value.byteOffset, value.length);
+      this.#at = 0;
+    }
+    return false;
+  }
+
+  async close(): Promise<void> {
+    await this.#chunks.return?.();
+  }
+
+  #advance(count: number): Buffer {
+    this.#at += count;
+    this.#position += count;
+    return this.#chunk.subarray(this.#at - count, this.#at);
+  }
+}

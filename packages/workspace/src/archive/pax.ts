@@ -1,0 +1,26 @@
+import { damagedArchive } from "./errors.ts";
+import type { Header } from "./header.ts";
+
+/** What a pax header's records, each `LENGTH KEY=VALUE\n`, say of the next entry. Other keys are dropped. */
+export function decodePax(records: Buffer): Partial<Header> {
+  const overrides: Partial<Header> = {};
+  for (let start = 0; start < records.length; ) {
+    const [lead, length, key] = /^(\d+) ([^=]+)=/.exec(records.toString("latin1", start, start + 512)) ?? [];
+    const end = start + Number(length);
+    if (!lead || end <= start + lead.length || records[end - 1] !== 0x0a) {
+      throw damagedArchive("an extended header cannot be read");
+    }
+    const value = records.subarray(start + lead.length, end - 1);
+    if (key === "path") overrides.name = value;
+    if (key === "linkpath") overrides.target = value;
+    if (key === "mtime") overrides.seconds = Number(value.toString());
+    if (key === "size") overrides.size = sizeOf(value.toString());
+    start = end;
+  }
+  return overrides;
+}
+
+function sizeOf(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw damagedArchive("an extended header has an impossible size");
+  return Number(text);
+}

@@ -1,0 +1,70 @@
+import { throwIfAborted } from "@execenv/core/adapter";
+import type { FileEntry, LinkEntry } from "../archive/entry.ts";
+import type { Budget } from "../budget.ts";
+import { CallWriter } from "./call-writer.ts";
+import type { Listed } from "./listed.ts";
+import type { Destination } from "./open-places.ts";
+import { deepestFirst } from "./overlap.ts";
+import type { Place } from "./place.ts";
+import type { Plan } from "./plan.ts";
+import { readEntries } from "./read-entries.ts";
+import type { Tally } from "./tally.ts";
+import { TarWriter } from "./tar-writer.ts";
+import { WindDown } from "./wind-down.ts";
+
+export interface Transfer {
+  from: Place;
+  to: Destination;
+  plan: Plan;
+  budget: Budget;
+  tally: Tally;
+  callerSignal: AbortSignal | undefined;
+}
+
+/** Carries out a plan. */
+export async function transfer({ from, to, plan, budget, tally, callerSignal }: Transfer): Promise<void> {
+  tally.totals = {
+    totalEntries: plan.newFolders.length + plan.filesAndLinks.length,
+    totalBytes: plan.filesAndLinks.reduce((sum, { kind, size }) => sum + (kind === "file" ? size : 0), 0),
+  };
+  using windDown = new WindDown(budget.signal, callerSignal);
+  const writer = new (to.tar ? TarWriter : CallWriter)(to, plan, tally, windDown.signal);
+  try {
+    await writer.write(filesThenLinks(from, plan.filesAndLinks, budget, tally));
+  } catch (thrown) {
+    // The first failure is the one to report.
+    await writer.finish().catch(() => {});
+    throw thrown;
+  }
+  await writer.finish();
+}
+
+/**
+ * Links come last and deepest first, whatever the source's order. So nothing is made below a link of this copy, even
+ * where the destination takes two different names for one.
+ */
+async function* filesThenLinks(
+  from: Place,
+  listed: readonly Listed[],
+  budget: Budget,
+  tally: Tally,
+): AsyncGenerator<FileEntry | LinkEntry> {
+  const paid = new Map(listed.map(({ path, size }) => [path, size]));
+  const { signal } = budget;
+  const links: LinkEntry[] = [];
+  for await (const entry of readEntries(from, listed, { signal, skip: (path, code) => budget.skip(path, code) })) {
+    throwIfAborted(signal);
+    if (entry.kind === "symlink") {
+      links.push(entry);
+      continue;
+    }
+    // A file may have grown since it was listed, or the listing may have lied.
+    const growth = entry.size - (paid.get(entry.path) ?? 0);
+    if (growth > 0 && !budget.takeBytes(growth)) break;
+    yield entry.content instanceof Uint8Array ? entry : { ...entry, content: tally.watch(entry.path, entry.content) };
+  }
+  for (const link of deepestFirst(links)) {
+    throwIfAborted(signal);
+    yield link;
+  }
+}

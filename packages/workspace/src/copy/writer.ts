@@ -1,0 +1,9 @@
+import type { FileEntry, LinkEntry } from "../archive/entry.ts";
+
+/** Carries out one plan at a destination. */
+export interface Writer {
+  /** Makes way, creates the new folders, and writes the entries. A file that it leaves half written is removed. */
+  write(entries: AsyncIterable<FileEntry | LinkEntry>): Promise<void>;
+  /** Gives folders their own modes and times. It is also called after `write` has failed. */
+  finish(): Promise<void>;
+}
