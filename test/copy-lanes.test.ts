@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { readdirSync, utimesSync, writeFileSync } from "node:fs";
-import { unwrap } from "@execenv/core";
+import { type ExecutionEnv, unwrap } from "@execenv/core";
 import { createHostEnv } from "@execenv/host";
 import { startTarget, unavailable } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
@@ -22,7 +22,7 @@ import {
 import { CHECKOUT } from "./root-package.ts";
 
 const host = createHostEnv({});
-const opened = new Map();
+const opened = new Map<string, ExecutionEnv>();
 afterAll(() => Promise.all([host, ...opened.values()].map((env) => env.destroy())));
 
 function skipWithout(context, need) {

@@ -136,7 +136,7 @@ test("TAR_OPTIONS does not make a copy follow links", async (context) => {
 
 test("bad input is refused with its cause, before the destination is created", async (context) => {
   const { base, from, to } = given(context, { f: file() });
-  const cases = [
+  const cases: [unknown[], string, RegExp][] = [
     [[host, `${base}/missing`, host, to], "not_found", /missing/],
     [[host, `${from}/f`, host, to], "not_directory", /readStream/],
     [[host, base, host, `${from}/f`], "not_directory", /not a folder/],

@@ -1,4 +1,4 @@
-import { unwrap, wrapEnv } from "@execenv/core";
+import { type ExecutionEnv, unwrap, wrapEnv } from "@execenv/core";
 import { guardEnv } from "@execenv/guard";
 import { unavailable } from "@execenv/lab";
 import { test } from "vitest";
@@ -19,7 +19,7 @@ while [ $((turns += 1)) -le 1000000 ]; do
 done 2>/dev/null`;
 
 /** Reads and writes below `ws/d` while it is swapped, until `isEnough`. */
-async function race(env, guard, isEnough) {
+async function race(env: ExecutionEnv, guard, isEnough) {
   const top = unwrap(await env.createTempDir());
   const tree = "mkdir -p ws/folder out && printf in >ws/folder/f && printf out >out/f && ln -s ../out ws/link";
   unwrap(await env.exec(tree, { cwd: top }));

@@ -64,6 +64,20 @@ describe("the root package, installed from its tarball", () => {
     );
   });
 
+  test("copies, guards and searches", async () => {
+    const code = `
+      import { createHostEnv, unwrap } from "execenv";
+      import { guardEnv } from "execenv/guard";
+      import { copyTree, grep } from "execenv/workspace";
+
+      await using env = createHostEnv();
+      for (const name of ["a", ".env"]) unwrap(await env.writeFile("from/" + name, "hit"));
+      unwrap(await copyTree(env, "from", env, "to"));
+      for (const each of [env, guardEnv(env, { roots: ["to"], deny: ["**/.env"], commands: "deny" })])
+        console.log(unwrap(await grep(each, "hit", { root: "to" })).matches.map((match) => match.relativePath).join());`;
+    expect(await project.runTypeScript("workspace", code)).toBe(".env,a\na\n");
+  });
+
   test("has terminals on the host", async () => {
     const code = `
       import { createHostEnv, unwrap } from "execenv";

@@ -30,7 +30,7 @@ const SEARCHES = [
   ["caf. hit"],
 ];
 
-const relative = (items) => items.map(({ path: _, size: __, ...rest }) => rest);
+const relative = (items) => items.map((item) => ({ ...item, path: undefined, size: undefined }));
 
 async function answersOf(env, root) {
   const greps = SEARCHES.map(async ([pattern, options]) => {

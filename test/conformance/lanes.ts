@@ -1,4 +1,5 @@
 import { createAdbEnv } from "@execenv/adb";
+import type { ExecutionEnv } from "@execenv/core";
 import { createDeviceEnv } from "@execenv/device";
 import { createDockerEnv } from "@execenv/docker";
 import { createE2bEnv } from "@execenv/e2b";
@@ -26,7 +27,7 @@ export const SHARED_LANES = LANE_NAMES.filter((name) => !/^(docker|k8s|e2b|adb)/
 export const OTHER_LOGIN_SHELLS = ["ssh-zsh", "ssh-fish", "ssh-tcsh"];
 
 /** An env of a lab lane, with `options` laid over the lane's own. */
-export function createLaneEnv(name, options) {
+export function createLaneEnv(name, options = {}): ExecutionEnv {
   const lane = labLanes()[name];
   return FACTORIES[lane.type]({ ...lane.options, ...options });
 }

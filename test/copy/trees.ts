@@ -107,5 +107,7 @@ export async function describeIn(env, root) {
 }
 
 export function withoutTimes(description) {
-  return Object.fromEntries(Object.entries(description).map(([path, { seconds: _, ...rest }]) => [path, rest]));
+  return Object.fromEntries(
+    Object.entries(description).map(([path, facts]) => [path, { ...facts, seconds: undefined }]),
+  );
 }

@@ -122,7 +122,9 @@ test("in such trees, a call that is permitted does what it does unguarded", { ti
       for (const [method, ...args] of operations) {
         const run = async ({ env, top }) => {
           const isPath = (index) => method === "renameFile" || index === (method === "createSymlink" ? 1 : 0);
-          const result = await env[method](...args.map((arg, index) => (isPath(index) ? `${top}/ws/${arg}` : arg)));
+          const result = await env[method](
+            ...args.map((arg, index) => (isPath(index) ? `${top}/ws/${arg as string}` : arg)),
+          );
           return result.error?.reason === "unresolved" ? "unresolved" : comparable(top, result);
         };
         const answer = await run(twins[0]);

@@ -37,7 +37,7 @@ test.each(["sh", "bash"])("%s lands in one of the places", async (shell) => {
   });
   expect(landings.length).toBeGreaterThan(3);
   for (const { target, landing } of landings) {
-    const existing = [...resolveCd(env, target)].filter((path) => existsSync(path));
+    const existing = (resolveCd(env, target) as string[]).filter((path) => existsSync(path));
     expect(existing.map((path) => realpathSync.native(path))).toContain(landing);
   }
 });

@@ -1,10 +1,9 @@
 import fc from "fast-check";
 
 const CHARACTERS = ["a", "b", "A", "1", "_", " ", "-", "]", "^", "\\", ".", "é", "É", "😀", "\t"];
-const ITEMS = [
-  ...["a", "a", "b", "ab", "A", "1", " ", "-", "é", "😀", "\\.", "\\^", "\\]", "\\\\", "\\t", "\\x61", "\\uFFFD"],
-  ...[".", "\\d", "\\w", "\\W", "\\s", "\\S", "[ab]", "[^a]", "[a-c1]", "[é😀]", "[\\]\\^\\-]", "[\\^\\-]", "[^\\w ]"],
-];
+const LITERALS = ["a", "a", "b", "ab", "A", "1", " ", "-", "é", "😀"];
+const ESCAPES = String.raw`\. \^ \] \\ \t \x61 \u{FFFD} \d \w \W \s \S`.split(" ");
+const CLASSES = String.raw`. [ab] [^a] [a-c1] [é😀] [\]\^\-] [\^\-] [^\w\s]`.split(" ");
 
 export const lineText = fc.string({ unit: fc.constantFrom(...CHARACTERS), maxLength: 6 });
 
@@ -23,8 +22,8 @@ export const { pattern } = fc.letrec((tie) => ({
   ),
   item: fc.oneof(
     { maxDepth: 2 },
-    { weight: 6, arbitrary: fc.constantFrom(...ITEMS) },
-    tie("pattern").map((inner) => `(${inner})`),
+    { weight: 6, arbitrary: fc.constantFrom(...LITERALS, ...ESCAPES, ...CLASSES) },
+    tie("pattern").map((inner) => `(${String(inner)})`),
   ),
 }));
 

@@ -15,7 +15,7 @@ export interface Benchmark {
   name: string;
   peer: string;
   /** How the figure comes from the two measurements. */
-  figure: "speed" | "time" | "extra" | "own";
+  figure: "speed" | "time" | "memory" | "extra" | "own";
   target: Target;
   /** Printed with any table that has this row. */
   note?: string;
@@ -28,7 +28,9 @@ export type Outcome = Omit<Benchmark, "measure"> &
 export async function judge({ measure, ...benchmark }: Benchmark, rig: Rig): Promise<Outcome> {
   try {
     const { ours, peer } = await measure(rig);
-    const figure = { speed: peer / ours, time: ours / peer, extra: ours - peer, own: ours }[benchmark.figure];
+    const figure = { speed: peer / ours, time: ours / peer, memory: ours / peer, extra: ours - peer, own: ours }[
+      benchmark.figure
+    ];
     return {
       ...benchmark,
       measured: { ours, peer, figure },

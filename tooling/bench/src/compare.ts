@@ -41,7 +41,7 @@ export async function compare(ours: Trial, peer: Trial, schedule: Schedule): Pro
   return { ours: median(us.times), peer: median(them.times) };
 }
 
-function median(values: number[]): number {
+export function median(values: number[]): number {
   const middle = values.toSorted((a, b) => a - b).slice((values.length - 1) >> 1, (values.length >> 1) + 1);
   return middle.reduce((sum, value) => sum + value) / middle.length;
 }

@@ -2,10 +2,12 @@ import { constants } from "node:os";
 import { parseArgs } from "node:util";
 import { judge, type Outcome } from "./benchmark.ts";
 import { adb } from "./benchmarks/adb.ts";
+import { copy } from "./benchmarks/copy.ts";
 import { device } from "./benchmarks/device.ts";
 import { docker } from "./benchmarks/docker.ts";
 import { e2b } from "./benchmarks/e2b.ts";
 import { hostExec, sshExec } from "./benchmarks/exec.ts";
+import { guard } from "./benchmarks/guard.ts";
 import { k8s } from "./benchmarks/k8s.ts";
 import { memory } from "./benchmarks/memory.ts";
 import { ports } from "./benchmarks/port.ts";
@@ -30,6 +32,8 @@ const BENCHMARKS = [
   ...e2b,
   ...adb,
   ...device,
+  ...guard,
+  ...copy,
 ];
 
 const USAGE = `Usage: npm run bench -- [--json] [part of a name…]

@@ -37,6 +37,7 @@ function cellsOf(outcome: Outcome): string[] {
     ({
       speed: `${amount}× the speed`,
       time: `${amount}× the time`,
+      memory: `${amount}× the memory`,
       extra: `${amount} ${target.unit} more`,
       own: `${amount} ${target.unit}`,
     })[outcome.figure];
@@ -44,7 +45,7 @@ function cellsOf(outcome: Outcome): string[] {
   if (!("measured" in outcome)) return [name, "", peer, goal, "", verdict];
   const { measured } = outcome;
   const amount = (value: number) =>
-    `${value.toFixed(value < 10 ? 2 : value < 100 ? 1 : 0)} ${target.unit === "MiB" ? "MiB" : "ms"}`;
+    `${value.toFixed(value < 10 ? 2 : value < 100 ? 1 : 0)} ${target.unit === "MiB" || outcome.figure === "memory" ? "MiB" : "ms"}`;
   const result = figure(measured.figure.toFixed(target.unit === "×" ? 2 : 1));
   return [name, amount(measured.ours), `${peer}: ${amount(measured.peer)}`, goal, result, verdict];
 }

@@ -70,8 +70,8 @@ export class Rig {
     return promisify(client.sftp.bind(client))();
   }
 
-  async nodeSsh(): Promise<NodeSSH> {
-    const client = await new NodeSSH().connect(await this.#peerOptions("loopback"));
+  async nodeSsh(route: Route): Promise<NodeSSH> {
+    const client = await new NodeSSH().connect(await this.#peerOptions(route));
     // node-ssh stops listening for errors once it is connected, and the server may reset the link as it goes.
     client.connection?.on("error", () => {});
     return this.own(client, () => client.dispose());

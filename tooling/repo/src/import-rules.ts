@@ -13,7 +13,7 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   device: ["core", "host"],
   conformance: ["core"],
   guard: ["core"],
-  workspace: ["core", "guard"],
+  workspace: ["core"],
   lanes: ["core", "posix", ...ADAPTERS, "device", "guard"],
   cli: ["core", "posix", ...ADAPTERS, "device", "conformance", "guard", "workspace", "lanes"],
 };

@@ -25,7 +25,7 @@ export const sshExec: Benchmark[] = [
     target: { atLeast: 10, unit: "×" },
     note: "node-ssh is slow on loopback only because it leaves Nagle's algorithm on. ssh2 with setNoDelay is the like-for-like peer.",
     async measure(rig) {
-      const client = await rig.nodeSsh();
+      const client = await rig.nodeSsh("loopback");
       const peer = trial(
         () => client.execCommand(ECHO, { noTrim: true }),
         ({ code, ...output }) => checkEcho({ ...output, exitCode: code }),

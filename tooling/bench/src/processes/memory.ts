@@ -1,8 +1,8 @@
 import { equal } from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { type ExecutionEnv, unwrap } from "@execenv/core";
 import { createHostEnv } from "@execenv/host";
 import { answer } from "../child.ts";
+import { residentMib } from "../resident.ts";
 import type { SshOptions } from "../rig.ts";
 
 const MIB = 2 ** 20;
@@ -43,11 +43,6 @@ const WORKLOADS = {
 };
 
 export type MemoryRequest = { workload: keyof typeof WORKLOADS } & ({ ssh: SshOptions } | { host: { cwd: string } });
-
-/** Not `resourceUsage().maxRSS`, which starts at the size of the parent that forked this process. */
-function residentMib(field: "VmRSS" | "VmHWM"): number {
-  return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync("/proc/self/status", "utf8"))?.[1]) / 1024;
-}
 
 answer(async (request: MemoryRequest) => {
   const env = "ssh" in request ? (await import("@execenv/ssh")).createSshEnv(request.ssh) : createHostEnv(request.host);

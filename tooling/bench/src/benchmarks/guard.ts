@@ -1,0 +1,62 @@
+import { deepEqual, equal } from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { type ExecutionEnv, unwrap } from "@execenv/core";
+import { guardEnv } from "@execenv/guard";
+import type { Benchmark } from "../benchmark.ts";
+import { compare, DELAYED_CALLS, type Trial, trial } from "../compare.ts";
+import { DELAY_MS } from "../rig.ts";
+import { CONTENT } from "./small-calls.ts";
+
+type Prepare = (env: ExecutionEnv, outside: (path: string) => string) => Trial;
+
+const reading =
+  (path: string): Prepare =>
+  (env) =>
+    trial(
+      () => env.readBinaryFile(path),
+      (result) => deepEqual(Buffer.from(unwrap(result)), CONTENT),
+    );
+
+/** `pathFor` gets a name that no call has had. */
+const writing =
+  (pathFor: (unique: string) => string): Prepare =>
+  (env, outside) =>
+    trial(
+      async () => {
+        const content = randomBytes(CONTENT.length);
+        const path = pathFor(content.toString("hex", 0, 8));
+        unwrap(await env.writeFile(path, content));
+        return { path, content };
+      },
+      ({ path, content }) => deepEqual(readFileSync(outside(`${env.cwd}/${path}`)), content),
+    );
+
+const CALLS: Record<string, Prepare> = {
+  read: reading("src/lib/file"),
+  "read through a link": reading("linked/file"),
+  write: writing(() => "src/lib/file"),
+  "write of a new file": writing((unique) => `src/lib/${unique}`),
+  "write in new folders": writing((unique) => `src/lib/${unique}/deeper/file`),
+  "write through a link": writing((unique) => `linked/${unique}`),
+};
+
+export const guard: Benchmark[] = Object.entries(CALLS).map(([name, prepare]) => ({
+  name: `ssh +${DELAY_MS} ms: guarded ${name}`,
+  peer: "empty round trip",
+  figure: "time",
+  target: { under: 4, unit: "×" },
+  note: "A guarded call's time includes the target's work, so under 4 empty round trips it has made at most 3.",
+  async measure(rig) {
+    const inner = await rig.sshEnv("delayed");
+    unwrap(await inner.writeFile("src/lib/file", CONTENT));
+    equal(unwrap(await inner.exec("ln -s src/lib linked")).exitCode, 0);
+    const env = guardEnv(inner, { roots: ["."], deny: ["~/.ssh/**", "**/.env"], commands: "deny" });
+    const sshd = await rig.sshd();
+    return compare(
+      prepare(env, (path) => sshd.outside(path)),
+      await rig.emptyRoundTrip(),
+      DELAYED_CALLS,
+    );
+  },
+}));
