@@ -45,8 +45,8 @@ export const guard: Benchmark[] = Object.entries(CALLS).map(([name, prepare]) =>
   name: `ssh +${DELAY_MS} ms: guarded ${name}`,
   peer: "empty round trip",
   figure: "time",
+  // The time includes the target's work, so under 4 the call has made at most 3.
   target: { under: 4, unit: "×" },
-  note: "A guarded call's time includes the target's work, so under 4 empty round trips it has made at most 3.",
   async measure(rig) {
     const inner = await rig.sshEnv("delayed");
     unwrap(await inner.writeFile("src/lib/file", CONTENT));
