@@ -5,7 +5,7 @@ import type { Policy } from "./policy/policy.ts";
 import type { Rulebook } from "./policy/rulebook.ts";
 import { Resolver } from "./resolve/resolver.ts";
 import { type Route, trace } from "./resolve/trace.ts";
-import { fold } from "./spelling.ts";
+import { fold, standardSpelling } from "./spelling.ts";
 import { Denial } from "./verdict.ts";
 
 /** What a call does with a path. `pass` only asks where it leads, which may be known of the way to a root too. */
@@ -63,11 +63,14 @@ export class Judge {
   }
 
   /** Where an absolute path leads, if its spelling, every hop and its landing are allowed. */
-  async permit(book: Rulebook, path: string, question: Question): Promise<Route> {
+  async permit(book: Rulebook, given: string, question: Question): Promise<Route> {
+    const path = standardSpelling(given);
     const { access, followLast, refuseLinks, abortSignal } = question;
     const judgeName = (name: string): void => {
       book.requireNotDenied(name);
-      if (access === "write") book.requireNotReadOnly(name);
+      if (access !== "write") return;
+      book.requireNotReadOnly(name);
+      book.requireNoStage(name);
     };
     const spelling = fold(path, book.rules);
     if (access === "write") this.requireWritable(spelling);

@@ -1,4 +1,10 @@
 import type { PathRules } from "@execenv/core";
+import { decodeName, encodeName } from "@execenv/core/adapter";
+
+/** The one way to write a path's bytes. Escaped bytes can spell any character, as "\udcc3\udca9" does "é". */
+export function standardSpelling(path: string): string {
+  return /[\ud800-\udfff]/u.test(path) ? decodeName(encodeName(path)) : path;
+}
 
 /** The parts between separators. A trailing separator gives a last, empty one. */
 export function namesOf(relative: string, rules: PathRules): string[] {

@@ -47,7 +47,11 @@ pinned_begin_write() {
 
 # From here on, the stage's name is only renamed or removed.
 hold_stage() {
-  [ "$_in_place" ] || { hold_file "${_pinned%/*}${_stage#.}" && _sink=$_bound; }
+  if [ "$_in_place" ]; then
+    capture readlink -f "$_temp" && hold_file "$_printed/${_stage##*/}"
+  else
+    hold_file "${_pinned%/*}${_stage#.}"
+  fi && _sink=$_bound
 }
 
 pinned_begin_append() {

@@ -8,6 +8,8 @@ import { holdSource, standInFor } from "./source.ts";
 import { remove, rename } from "./tree-calls.ts";
 import { requireMayArrive } from "./trees.ts";
 
+const OWNER_MAY_ENTER = 0o100;
+
 export type ChangeCalls = Pick<
   FileSystem,
   | "writeFile"
@@ -44,7 +46,10 @@ export function createChangeCalls(view: View): ChangeCalls {
     runGuarded(view, { action, path: ".", abortSignal, rehearse: make }, async (call) => {
       judge.requireWritable(call.path);
       const path = unwrap(await make(judge.env));
-      await admitTemporary(judge.env, call.book, path);
+      await admitTemporary(judge.env, call.book, path).catch(async (thrown: unknown) => {
+        await judge.env.remove(path);
+        throw thrown;
+      });
       return path;
     });
 
@@ -68,9 +73,11 @@ export function createChangeCalls(view: View): ChangeCalls {
 
     setMode(path, mode, abortSignal) {
       const rehearse: Rehearsal = (files) => files.setMode(path, mode);
-      return runGuarded(view, { action: "set the mode of", path, abortSignal, rehearse }, async (call) =>
-        unwrap(await call.files.setMode((await call.permit("write", "always")).operand, mode, abortSignal)),
-      );
+      return runGuarded(view, { action: "set the mode of", path, abortSignal, rehearse }, async (call) => {
+        const { landing, operand } = await call.permit("write", "always");
+        if ((mode & OWNER_MAY_ENTER) === 0) call.book.requireMayClose(landing);
+        unwrap(await call.files.setMode(operand, mode, abortSignal));
+      });
     },
 
     // The target is not judged: a link grants nothing, as it is judged whenever it is followed.

@@ -16,13 +16,14 @@ export function visibleEntries(call: GuardedCall, route: Route, entries: FileInf
 /** A walk in which denied entries do not count against `maxEntries`. */
 export async function walkVisible(call: GuardedCall, route: Route, options?: WalkOptions): Promise<WalkResult> {
   const wanted = options?.maxEntries ?? Number.POSITIVE_INFINITY;
-  for (let asked = options; ; ) {
+  const skipDirs = [...(options?.skipDirs ?? []), ...call.book.deniedNames];
+  for (let asked = { ...options, skipDirs }; ; ) {
     const found = unwrap(await call.files.walk(route.operand, asked));
     const entries = visibleEntries(call, route, found.entries);
-    const wasCut = !found.complete && found.entries.length === asked?.maxEntries;
+    const wasCut = !found.complete && found.entries.length === asked.maxEntries;
     if (!wasCut || entries.length > wanted || call.book.deny.length === 0) {
       return { entries: entries.slice(0, wanted), complete: found.complete && entries.length <= wanted };
     }
-    asked = { ...options, maxEntries: found.entries.length * 4 + 1 };
+    asked = { ...asked, maxEntries: found.entries.length * 4 + 1 };
   }
 }

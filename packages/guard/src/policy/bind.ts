@@ -2,11 +2,13 @@ import { type ExecutionEnv, type PathRules, pathRules, unwrap } from "@execenv/c
 import { show } from "@execenv/core/adapter";
 import { Resolver } from "../resolve/resolver.ts";
 import { type Route, trace } from "../resolve/trace.ts";
-import { lineage } from "../spelling.ts";
+import { lineage, standardSpelling } from "../spelling.ts";
 import { Denial } from "../verdict.ts";
 import { looseNames, Pattern, splitPattern } from "./pattern.ts";
 import type { Policy } from "./policy.ts";
 import { Rulebook } from "./rulebook.ts";
+
+const NAME_ANYWHERE = /^\*\*\/(\.?[\w-][\w.-]*)(?:\/|\/\*\*)?$/;
 
 /** Finds a policy's paths on a connected env. What it finds stands, so that no later link moves a root. */
 export async function bindPolicy(env: ExecutionEnv, policy: Policy): Promise<Rulebook> {
@@ -31,6 +33,7 @@ export async function bindPolicy(env: ExecutionEnv, policy: Policy): Promise<Rul
     if (base === undefined) return [new Pattern(rule, [], tail)];
     const { landing, aliases, places } = await locate(env, base, rules, true);
     book.addWay(places, rule);
+    book.addSearched(places, rule);
     return [...new Set([...aliases, landing])].map((path) => new Pattern(rule, looseNames(path, rules), tail));
   }
 
@@ -42,14 +45,17 @@ export async function bindPolicy(env: ExecutionEnv, policy: Policy): Promise<Rul
     ...(roots ?? []).map(bindRoot),
     ...anchors.map(async (path) => book.addPassage((await locate(env, path, rules, true)).places)),
   ]);
+  book.deniedNames.push(...deny.flatMap((rule) => NAME_ANYWHERE.exec(rule)?.[1] ?? []));
   book.deny.push(...denied.flat());
   book.readOnly.push(...frozen.flat());
   return book;
 }
 
-/** Makes a root of a temporary path that the env has just created. */
+/** Makes a root of a temporary path that the env has just created, unless a rule covers it. */
 export async function admitTemporary(env: ExecutionEnv, book: Rulebook, path: string): Promise<void> {
   const { landing, places } = await locate(env, path, book.rules, false);
+  book.requireNotDenied(landing);
+  book.requireNotReadOnly(landing);
   book.addPassage(places.slice(0, -1));
   book.addRoot(landing, undefined);
 }
@@ -61,7 +67,7 @@ async function locate(
   followLast: boolean,
 ): Promise<Route & { places: string[] }> {
   const places: string[] = [];
-  const route = await trace(unwrap(await env.absolutePath(path)), {
+  const route = await trace(standardSpelling(unwrap(await env.absolutePath(path))), {
     resolver: new Resolver(env, undefined),
     rules,
     pinned: new Set(),

@@ -1,5 +1,5 @@
 import type { PathRules } from "@execenv/core";
-import { keyOf, namesOf, split } from "../spelling.ts";
+import { keyOf, namesOf, split, standardSpelling } from "../spelling.ts";
 
 const ANY_FOLDERS = "**";
 const ANY_TEXT = Symbol("*");
@@ -43,7 +43,9 @@ export function looseNames(path: string, rules: PathRules): string[] {
 
 function loosen(text: string): string {
   if (!/[^\0-\x7f]/.test(text)) return text.toLowerCase();
-  const visible = text.normalize("NFD").replace(/\p{Default_Ignorable_Code_Point}/gu, "");
+  const visible = standardSpelling(text)
+    .normalize("NFD")
+    .replace(/\p{Default_Ignorable_Code_Point}/gu, "");
   // Twice, for ẞ and ß. The form of a sigma depends on what follows it.
   return visible.toLowerCase().toUpperCase().toLowerCase().replaceAll("ς", "σ").normalize("NFC");
 }

@@ -19,10 +19,16 @@ export interface Policy {
   checkThenAct?: boolean | undefined;
 }
 
-const root: Rule = (value) =>
+/** A shell would expand these. Taken as they read, they would protect nothing. */
+const path: Rule = (value) =>
   rules.path(value) ??
+  (/^(~[^/\\]|\$)/.test(value as string)
+    ? 'is not expanded: only "~" alone stands for the home. Write the path, or "./" before such a name'
+    : undefined);
+const root: Rule = (value) =>
+  path(value) ??
   ((value as string).includes("*") ? "must be a path, not a pattern; a root covers all below it" : undefined);
-const pattern: Rule = (value) => rules.path(value) ?? patternProblem(value as string);
+const pattern: Rule = (value) => path(value) ?? patternProblem(value as string);
 const list = rules.listOf(() => undefined);
 const entryRules = { roots: root, deny: pattern, readOnly: pattern };
 

@@ -4,6 +4,8 @@ import { keyOf, lineage } from "../spelling.ts";
 import { Denial } from "../verdict.ts";
 import { looseNames, type Pattern } from "./pattern.ts";
 
+const STAGE_PREFIX = ".execenv-";
+
 interface Root {
   /** As the policy spells it. A temporary path has none. */
   rule: string | undefined;
@@ -14,6 +16,8 @@ export class Rulebook {
   readonly rules: PathRules;
   readonly deny: Pattern[] = [];
   readonly readOnly: Pattern[] = [];
+  /** Names that are denied wherever they stand, so that no walk need enter them. */
+  readonly deniedNames: string[] = [];
   /** The real folders down to each root. */
   readonly pinned = new Set<string>();
   readonly #confined: boolean;
@@ -23,6 +27,8 @@ export class Rulebook {
   readonly #rootSpellings: string[] = [];
   /** The places that decide what a rule's path means, by their loose names. */
   readonly #ways = new Map<string, { names: string[]; rule: string }>();
+  /** The folders in which a `deny` or `readOnly` rule's path is looked up, and that rule. */
+  readonly #searched = new Map<string, string>();
 
   constructor(rules: PathRules, confined: boolean) {
     this.rules = rules;
@@ -49,6 +55,10 @@ export class Rulebook {
     }
   }
 
+  addSearched(places: readonly string[], rule: string): void {
+    for (const place of places) this.#searched.set(looseNames(this.rules.parent(place), this.rules).join("/"), rule);
+  }
+
   rootOf(path: string): Root | undefined {
     if (!this.#confined) return { rule: undefined };
     const keys = lineage(path, this.rules).map((folder) => keyOf(folder, this.rules));
@@ -67,6 +77,12 @@ export class Rulebook {
   requireNotReadOnly(path: string): void {
     const rule = this.#covering(this.readOnly, path);
     if (rule !== undefined) throw new Denial("read_only", path, `The rule ${show(rule)} makes it read-only.`, rule);
+  }
+
+  /** A write or a move ends by giving its staging entry the final name, whatever has been put in that entry's place. */
+  requireNoStage(path: string): void {
+    if (!looseNames(path, this.rules).some((name) => name.startsWith(STAGE_PREFIX))) return;
+    throw new Denial("holds_rule", path, `Names that start with ${show(STAGE_PREFIX)} belong to writes under way.`);
   }
 
   requireInside(path: string): void {
@@ -91,6 +107,13 @@ export class Rulebook {
   requireOffTheWay(path: string): void {
     const rule = this.#ways.get(looseNames(path, this.rules).join("/"))?.rule;
     if (rule !== undefined) throw leadsThrough(path, rule);
+  }
+
+  /** Once such a folder is closed, a later guard could not find where the rule's path leads. */
+  requireMayClose(path: string): void {
+    const rule = this.#searched.get(looseNames(path, this.rules).join("/"));
+    if (rule === undefined) return;
+    throw new Denial("holds_rule", path, `The rule ${show(rule)} leads through it, so it must stay open.`, rule);
   }
 
   /** A link by a name in the middle of a pattern would show any folder's files under the protected name. */
