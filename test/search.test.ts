@@ -108,3 +108,10 @@ test.for(["allow", "deny"])(
       expect(await grep(env, "hit", { root: `${root}/${denied}` })).toMatchObject({ error: { code: "policy_denied" } });
   },
 );
+
+test("a guard that hides .git does not hide the .gitignore above a search's root", async (context) => {
+  const tree = { ".git": folder(), ".gitignore": file("*.key\n"), src: folder(), "src/a.key": file(), "src/b": file() };
+  const top = plant(scratch(context), tree);
+  const env = guardEnv(host, { roots: [top], deny: ["**/.git"], commands: "deny" });
+  context.expect(unwrap(await glob(env, "*", { root: `${top}/src` })).entries).toMatchObject([{ name: "b" }]);
+});

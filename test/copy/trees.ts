@@ -41,12 +41,14 @@ export function plant(root, entries) {
 
 const LONG = "d".repeat(200);
 const ODD_NAMES = ["a\nb", "ends\n", "cr\r", "-n", "--help", "b\\n", "ends\\", "*", "[a]", " s ", "..x", "it's", "a:b"];
+/** Pairs that are one name to a program which reads backslashes. */
+const ESCAPED_NAMES = ["x\\y", "x\\\\y", "t\\t", "t\t"];
 const WIDE_NAMES = ["\udcff\udcfe", "é", "e\u0301", "😀", ...[97, 98, 99, 100, 101].map((size) => "n".repeat(size))];
 
 /** What tars and shells get wrong. */
 export function plantAwkwardTree(root) {
   plant(root, {
-    ...Object.fromEntries([...ODD_NAMES, ...WIDE_NAMES].map((name) => [name, file(name)])),
+    ...Object.fromEntries([...ODD_NAMES, ...ESCAPED_NAMES, ...WIDE_NAMES].map((name) => [name, file(name)])),
     "-odd\n\udc80": folder(0o1777),
     "-odd\n\udc80/in": file(),
     "-odd\n\udc80/empty": folder(0o700),

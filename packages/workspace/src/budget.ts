@@ -77,6 +77,10 @@ export class Budget implements Disposable {
     return this.#stop.signal;
   }
 
+  get isTimed(): boolean {
+    return this.#timer !== undefined;
+  }
+
   get entriesLeft(): number {
     return this.#entriesLeft;
   }

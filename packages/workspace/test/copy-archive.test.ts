@@ -101,6 +101,7 @@ test("only names that form a tree are admitted", () => {
     "d/./a",
     "a\0",
     "\ud800",
+    "\udcc3\udca9",
     "d",
     "l/a",
     "d/..x/a",

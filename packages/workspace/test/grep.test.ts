@@ -98,6 +98,12 @@ describe.for(Object.keys(WAYS).filter((way) => way !== "ripgrep" || !lacks("rg")
     expect(await found({ include: ["*.md"] })).toEqual(["b.md", true]);
   });
 
+  test("an included folder takes all below it along", async () => {
+    const { env } = searchingBy(way, { "src/deep/f": "hit", "other/f": "hit" });
+    for (const glob of ["src", "src/", "/src", "src/**", "deep"])
+      expect(linesOf(await grep(env, "hit", { include: [glob] }))).toEqual(["src/deep/f:1:hit"]);
+  });
+
   test("more files than one command line holds are searched in order", async () => {
     const names = Array.from({ length: 1200 }, (_, index) => String(index).padStart(250, "0"));
     const { env } = searchingBy(way, Object.fromEntries(names.map((name, index) => [name, index % 100 ? "" : "hit"])));

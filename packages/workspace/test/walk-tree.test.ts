@@ -67,6 +67,21 @@ test.for(Object.keys(JOBS))("%s: a lost connection is an error, and no unreadabl
   expect(await JOBS[name](overriding(inner, { walk }))).toMatchObject({ error: { code: "transport_lost" } });
 });
 
+test("a walk whose time runs out keeps the top level, and the folders that it has finished", async () => {
+  const inner = envWith({ "quick/f": "", "slow/f": "" });
+  const isQuick = (path, { maxDepth }) => path.endsWith("/quick") || (maxDepth === 1 && !path.endsWith("/slow"));
+  // Answered beforehand, so that no real call races the clock.
+  const top = await inner.walk(`${inner.cwd}/`, { maxDepth: 1 });
+  const quick = await inner.walk(`${inner.cwd}/quick`);
+  const walk = async (path, options) =>
+    isQuick(path, options) ? (path.endsWith("/quick") ? quick : top) : hanging(path, options);
+  expect(pathsOf(await walkTree(overriding(inner, { walk }), ".", { timeoutMs: 500 }))).toEqual([
+    "quick",
+    "quick/f",
+    "slow",
+  ]);
+});
+
 test("the number of calls does not grow with the number of folders", async () => {
   const callsFor = async (count) => {
     const folders = Array.from({ length: count }, (_, at) => [`src/f${at}/a/b/c/file`, ""]);

@@ -1,3 +1,4 @@
+import { decodeName, encodeName, hasRawBytes } from "@execenv/core/adapter";
 import { unsafeEntry } from "./errors.ts";
 
 /** An empty name (so also a leading or last `/`), `.`, `..`, a NUL, or half a surrogate pair that is no raw byte. */
@@ -17,7 +18,9 @@ export class NameChecker {
 
   /** Throws `archive.unsafe_entry`. */
   admit({ path, kind }: { path: string; kind: string }): void {
-    if (BAD_SPELLING.test(path)) throw unsafeEntry(path, "is not a plain path below the root");
+    // Escaped bytes that spell a character would give one entry two names.
+    const isRespelled = hasRawBytes(path) && decodeName(encodeName(path)) !== path;
+    if (BAD_SPELLING.test(path) || isRespelled) throw unsafeEntry(path, "is not a plain path below the root");
     if (this.#isFolder.has(path)) throw unsafeEntry(path, "it had sent before");
     if (!this.#isFolder.get(parentOf(path))) throw unsafeEntry(path, "is not in one of its folders");
     this.#isFolder.set(path, kind === "directory");

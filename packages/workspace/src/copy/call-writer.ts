@@ -5,6 +5,7 @@ import { OWNER_ACCESS } from "./listed.ts";
 import { eachOverlapped, inLevels } from "./overlap.ts";
 import { type Place, pathIn } from "./place.ts";
 import type { Plan } from "./plan.ts";
+import { discard, stageFor } from "./stage.ts";
 import type { Tally } from "./tally.ts";
 import type { Writer } from "./writer.ts";
 
@@ -54,16 +55,33 @@ export class CallWriter implements Writer {
 
   async #add(entry: ArchiveEntry): Promise<void> {
     if (this.#missing.has(parentOf(entry.path))) return;
-    if (!(await this.#isAllowed(entry.path, this.#create(entry)))) return;
+    const adding = this.#replaced.has(entry.path) ? this.#replace(entry) : this.#create(entry, entry.path);
+    if (!(await this.#isAllowed(entry.path, adding))) return;
     this.#missing.delete(entry.path);
     this.#tally.sent(entry);
   }
 
-  async #create(entry: ArchiveEntry): Promise<void> {
+  async #replace(entry: ArchiveEntry): Promise<void> {
     const { files } = this.#place;
     const path = pathIn(this.#place, entry.path);
+    if (entry.kind === "directory") {
+      unwrap(await files.remove(path, { force: true, abortSignal: this.#signal }));
+      return this.#create(entry, entry.path);
+    }
+    const stage = stageFor(entry.path);
+    try {
+      await this.#create(entry, stage);
+      unwrap(await files.renameFile(pathIn(this.#place, stage), path, this.#signal));
+    } catch (thrown) {
+      await discard(this.#place, [stage]);
+      throw thrown;
+    }
+  }
+
+  async #create(entry: ArchiveEntry, relativePath: string): Promise<void> {
+    const { files } = this.#place;
+    const path = pathIn(this.#place, relativePath);
     const abortSignal = this.#signal;
-    if (this.#replaced.has(entry.path)) unwrap(await files.remove(path, { force: true, abortSignal }));
     if (entry.kind === "symlink") return unwrap(await files.createSymlink(entry.target, path, abortSignal));
     const mode = keptMode(entry.mode);
     if (entry.kind === "directory") {

@@ -80,7 +80,7 @@ export async function copyTree(
 }
 
 async function copy(fromEnd: End, toEnd: End, options: CopyOptions, budget: Budget, tally: Tally): Promise<void> {
-  const { exclude, gitignore, onlyChanged, abortSignal } = options;
+  const { exclude, gitignore, onlyChanged } = options;
   const { signal } = budget;
   const opening = openSource(fromEnd.env, fromEnd.path, signal);
   const [from, source, to] = await Promise.all([
@@ -93,5 +93,5 @@ async function copy(fromEnd: End, toEnd: End, options: CopyOptions, budget: Budg
     ? await findUnchanged({ from, to, source, present: present.entries, byContent: onlyChanged === "content" }, signal)
     : new Set<string>();
   const plan = makePlan({ source, present, unchanged, newRoot: to.isNew ? from.rootEntry : undefined }, budget, tally);
-  await transfer({ from, to, plan, budget, tally, callerSignal: abortSignal });
+  await transfer({ from, to, plan, budget, tally });
 }

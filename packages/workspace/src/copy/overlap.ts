@@ -26,7 +26,7 @@ export async function* mapOverlapped<Item, Value>(
 /** `mustFinishFirst` names the items whose call must end before the next item is asked for. */
 export async function eachOverlapped<Item>(
   items: AsyncIterable<Item> | Iterable<Item>,
-  call: (item: Item) => Promise<void>,
+  call: (item: Item) => Promise<unknown>,
   mustFinishFirst?: (item: Item) => boolean,
 ): Promise<void> {
   for await (const _ of mapOverlapped(items, call, mustFinishFirst));

@@ -35,6 +35,7 @@ export function makePlan(findings: Findings, budget: Budget, tally: Tally): Plan
   const { source, present, unchanged, newRoot } = findings;
   const plan: Plan = { closedFolders: [], replaced: [], newFolders: [], filesAndLinks: [], finishedFolders: [] };
   const unknown = new Set(present.unknown.keys());
+  const unreadable = new Set(budget.coverage().unreadable.map(({ relativePath }) => relativePath));
   const filled = new Set<string>();
   const folders: Listed[] = newRoot ? [newRoot] : [];
 
@@ -46,9 +47,9 @@ export function makePlan(findings: Findings, budget: Budget, tally: Tally): Plan
     else if (kind === "other") tally.special.push(path);
     else if (unchanged.has(path)) tally.unchanged++;
     else if (there?.kind === "directory") {
-      // A source is not trusted with deleting a tree.
-      if (kind === "directory") folders.push(entry);
-      else tally.refused(path, "is_directory");
+      // A source is not trusted with deleting a tree, and one that is closed does not close it.
+      if (kind !== "directory") tally.refused(path, "is_directory");
+      else if (!unreadable.has(path)) folders.push(entry);
     } else if (kind !== "file" || budget.takeBytes(entry.size)) {
       if (there) plan.replaced.push(there);
       filled.add(parentOf(path));

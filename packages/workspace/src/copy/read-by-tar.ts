@@ -21,7 +21,13 @@ export async function* readByTar(
   { signal, skip }: Reading,
 ): AsyncGenerator<Exclude<ArchiveEntry, { kind: "directory" }>> {
   // Names go through xargs: BusyBox has no --null, and toybox's drops a name's final newline.
-  const argv = ["tar", "-cf", "-", "--no-recursion", ...(place.tar === "gnu" ? ["--hard-dereference"] : [])];
+  const argv = [
+    "tar",
+    "-cf",
+    "-",
+    "--no-recursion",
+    ...(place.tar === "gnu" ? ["--hard-dereference", "--no-unquote"] : []),
+  ];
   const tar = runOver(place, argv, [...awaited.values()].map(asArgument), signal);
   const hardLinks = new Map<string, Listed>();
   try {

@@ -1,10 +1,12 @@
+import { unwrap } from "@execenv/core";
 import { type ArchiveEntry, type FileEntry, keptSeconds, type LinkEntry } from "../archive/entry.ts";
-import { parentOf } from "../archive/name-checker.ts";
 import { writeArchive } from "../archive/write-archive.ts";
+import type { Listed } from "./listed.ts";
 import type { Destination } from "./open-places.ts";
-import { deepestFirst } from "./overlap.ts";
+import { deepestFirst, eachOverlapped } from "./overlap.ts";
 import { pathIn } from "./place.ts";
 import type { Plan } from "./plan.ts";
+import { discard, stageFor } from "./stage.ts";
 import type { Tally } from "./tally.ts";
 import { asArgument, runOver, Tool } from "./tool.ts";
 import type { Writer } from "./writer.ts";
@@ -24,7 +26,10 @@ export class TarWriter implements Writer {
   readonly #plan: Plan;
   readonly #tally: Tally;
   readonly #signal: AbortSignal;
-  readonly #links: LinkEntry[] = [];
+  readonly #replaced: Map<string, Listed["kind"]>;
+  /** The files that wait under another name, by that name. */
+  readonly #staged = new Map<string, { path: string; size: number }>();
+  #links: readonly LinkEntry[] = [];
   #unfinishedFile: string | undefined;
   #isWayClear: boolean = false;
 
@@ -33,29 +38,33 @@ export class TarWriter implements Writer {
     this.#plan = plan;
     this.#tally = tally;
     this.#signal = signal;
+    this.#replaced = new Map(plan.replaced.map(({ path, kind }) => [path, kind]));
   }
 
   async write(entries: AsyncIterable<FileEntry | LinkEntry>): Promise<void> {
-    await this.#makeWay();
+    await this.#makeWayForFolders();
     this.#isWayClear = true;
     if (this.#plan.newFolders.length + this.#plan.filesAndLinks.length === 0) return;
     let failure: { thrown: unknown } | undefined;
+    const links: LinkEntry[] = [];
     try {
-      await this.#extract(this.#counted(entries, (thrown) => (failure = { thrown })));
+      await this.#extract(this.#foldersAndFiles(entries, links, (thrown) => (failure = { thrown })));
     } catch (thrown) {
-      if (this.#unfinishedFile !== undefined) {
-        await this.#place.files.remove(pathIn(this.#place, this.#unfinishedFile), { abortSignal: this.#signal });
-      }
+      if (this.#unfinishedFile !== undefined) await discard(this.#place, [this.#unfinishedFile]);
+      // The first failure is the one to report.
+      await this.#installStaged({ mayBeCut: true }).catch(() => {});
       throw thrown;
     }
+    await this.#installStaged({ mayBeCut: false });
     if (failure) throw failure.thrown;
+    await this.#makeLinks(links);
   }
 
   async finish(): Promise<void> {
     // A link may still be in a folder's place, and would pass the mode on to its target.
     if (!this.#isWayClear) return;
     const folders = deepestFirst(this.#plan.finishedFolders);
-    // Not in the first archive: BusyBox makes some links only at its end, which changes their folder's time.
+    // In an archive of their own: BusyBox makes some links only at the end of one, which changes their folder's time.
     if (this.#place.tar !== "busybox") return folders.length > 0 ? this.#extract(folders) : undefined;
 
     // BusyBox's tar sets neither a link's time nor the mode of a folder that exists.
@@ -68,21 +77,18 @@ export class TarWriter implements Writer {
     await this.#run(SET_MODE, modes);
   }
 
-  /** Each tar replaces a file by itself, but has its own way with anything else: some write through a link. */
-  async #makeWay(): Promise<void> {
-    const { closedFolders, replaced, newFolders } = this.#plan;
-    const created = new Set(newFolders.map(({ path }) => path));
-    const obstacles = replaced.filter(({ kind, path }) => kind !== "file" || created.has(path));
+  async #makeWayForFolders(): Promise<void> {
+    const { closedFolders, newFolders } = this.#plan;
     await this.#run(["chmod", "u+rwx"], closedFolders.map(asArgument));
-    await this.#run(["rm", "-f"], obstacles.map(asArgument));
-    if (this.#place.isNew) return;
+    await this.#removeReplaced(newFolders);
     // Where a file system ignores case, a link can be in a new folder's way under a name that is not the folder's.
-    await this.#run(REMOVE_IF_LINK, newFolders.filter(({ path }) => !created.has(parentOf(path))).map(asArgument));
+    if (!this.#place.isNew) await this.#run(REMOVE_IF_LINK, newFolders.map(asArgument));
   }
 
   /** A source that fails between two entries ends the archive properly, so that all that was counted arrives. */
-  async *#counted(
+  async *#foldersAndFiles(
     entries: AsyncIterable<FileEntry | LinkEntry>,
+    links: LinkEntry[],
     onFailure: (thrown: unknown) => void,
   ): AsyncGenerator<ArchiveEntry> {
     try {
@@ -91,15 +97,59 @@ export class TarWriter implements Writer {
         this.#tally.sent(folder);
       }
       for await (const entry of entries) {
-        if (entry.kind === "symlink") this.#links.push(entry);
-        else if (!(entry.content instanceof Uint8Array)) this.#unfinishedFile = entry.path;
-        yield entry;
+        if (entry.kind === "symlink") {
+          links.push(entry);
+          continue;
+        }
+        yield this.#placed(entry);
         this.#unfinishedFile = undefined;
         this.#tally.sent(entry);
       }
     } catch (thrown) {
       onFailure(thrown);
     }
+  }
+
+  /**
+   * Each tar replaces a file by itself, but has its own way with anything else: some write through a link. And a large
+   * file may never arrive whole. So those go under another name first.
+   */
+  #placed(file: FileEntry): FileEntry {
+    const isLarge = !(file.content instanceof Uint8Array);
+    const there = this.#replaced.get(file.path);
+    if (there === undefined || (there === "file" && !isLarge)) {
+      if (isLarge) this.#unfinishedFile = file.path;
+      return file;
+    }
+    const stage = stageFor(file.path);
+    this.#staged.set(stage, { path: file.path, size: file.size });
+    return { ...file, path: stage };
+  }
+
+  async #installStaged({ mayBeCut }: { mayBeCut: boolean }): Promise<void> {
+    const { files } = this.#place;
+    try {
+      await eachOverlapped([...this.#staged], async ([stage, { path, size }]) => {
+        const found = mayBeCut ? await files.fileInfo(pathIn(this.#place, stage), this.#signal) : undefined;
+        if (found && !(found.ok && found.value.size === size)) return;
+        unwrap(await files.renameFile(pathIn(this.#place, stage), pathIn(this.#place, path), this.#signal));
+        this.#staged.delete(stage);
+      });
+    } finally {
+      await discard(this.#place, [...this.#staged.keys()]);
+    }
+  }
+
+  async #makeLinks(links: readonly LinkEntry[]): Promise<void> {
+    if (links.length === 0) return;
+    await this.#removeReplaced(links);
+    await this.#extract(links);
+    this.#links = links;
+    for (const link of links) this.#tally.sent(link);
+  }
+
+  #removeReplaced(entries: readonly ArchiveEntry[]): Promise<void> {
+    return this.#run(["rm", "-f"], entries.filter(({ path }) => this.#replaced.has(path)).map(asArgument));
   }
 
   #extract(entries: AsyncIterable<ArchiveEntry> | Iterable<ArchiveEntry>): Promise<void> {

@@ -18,16 +18,16 @@ export interface Transfer {
   plan: Plan;
   budget: Budget;
   tally: Tally;
-  callerSignal: AbortSignal | undefined;
 }
 
 /** Carries out a plan. */
-export async function transfer({ from, to, plan, budget, tally, callerSignal }: Transfer): Promise<void> {
+export async function transfer({ from, to, plan, budget, tally }: Transfer): Promise<void> {
   tally.totals = {
     totalEntries: plan.newFolders.length + plan.filesAndLinks.length,
     totalBytes: plan.filesAndLinks.reduce((sum, { kind, size }) => sum + (kind === "file" ? size : 0), 0),
   };
-  using windDown = new WindDown(budget.signal, callerSignal);
+  throwIfAborted(budget.signal);
+  using windDown = new WindDown(budget.signal);
   const writer = new (to.tar ? TarWriter : CallWriter)(to, plan, tally, windDown.signal);
   try {
     await writer.write(filesThenLinks(from, plan.filesAndLinks, budget, tally));

@@ -1,21 +1,18 @@
 import { onAbort, Timer } from "@execenv/core/adapter";
 
-const GRACE_MS = 2000;
+export const GRACE_MS = 2000;
 
 /**
- * The signal for a destination's calls. When the time is up, the source stops at once, but the destination gets a
- * moment more to store what it has been sent. The caller's abort stops both at once.
+ * The signal for a destination's calls. When a job is to stop, the source does so at once, but the destination gets a
+ * moment more to store what it has been sent: a tar that was killed would leave half a file in a whole one's place.
  */
 export class WindDown implements Disposable {
   readonly #stop = new AbortController();
-  readonly #stopListening: (() => void)[];
+  readonly #stopListening: () => void;
   #timer: Timer | undefined;
 
-  constructor(jobSignal: AbortSignal, callerSignal: AbortSignal | undefined) {
-    this.#stopListening = [
-      onAbort(callerSignal, () => this.#stop.abort(callerSignal?.reason)),
-      onAbort(jobSignal, () => (this.#timer = new Timer(GRACE_MS, () => this.#stop.abort()))),
-    ];
+  constructor(jobSignal: AbortSignal) {
+    this.#stopListening = onAbort(jobSignal, () => (this.#timer = new Timer(GRACE_MS, () => this.#stop.abort())));
   }
 
   get signal(): AbortSignal {
@@ -23,7 +20,7 @@ export class WindDown implements Disposable {
   }
 
   [Symbol.dispose](): void {
-    for (const stop of this.#stopListening) stop();
+    this.#stopListening();
     this.#timer?.cancel();
     this.#stop.abort();
   }

@@ -2,7 +2,10 @@ import type { FileEntry, LinkEntry } from "../archive/entry.ts";
 
 /** Carries out one plan at a destination. */
 export interface Writer {
-  /** Makes way, creates the new folders, and writes the entries. A file that it leaves half written is removed. */
+  /**
+   * Makes way, creates the new folders, and writes the entries. What is replaced stays until its replacement is in hand, and
+   * a file that is left half written is removed.
+   */
   write(entries: AsyncIterable<FileEntry | LinkEntry>): Promise<void>;
   /** Gives folders their own modes and times. It is also called after `write` has failed. */
   finish(): Promise<void>;

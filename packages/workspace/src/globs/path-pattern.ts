@@ -24,6 +24,11 @@ export class PathPattern {
     return parts && new PathPattern(floating && !body.includes("/") ? ["**", ...parts] : parts, foldersOnly);
   }
 
+  /** The pattern of all that is below this one's matches. */
+  get below(): PathPattern {
+    return new PathPattern([...this.#parts, "**"], false);
+  }
+
   /** The name that every match has, if there is one. */
   get finalName(): string | undefined {
     return this.#last.literal;

@@ -12,7 +12,7 @@ import { TargetSearch } from "./target-search.ts";
 
 /** Options of {@link grep}. Its `root` may also be one file, and `maxMatches` is 10,000 by default. */
 export interface GrepOptions extends SearchOptions {
-  /** Search only the files that match one of these globs, which are read like those of `exclude`. */
+  /** Search only what matches one of these globs, or is below a match. They are read like those of `exclude`. */
   include?: readonly string[] | undefined;
   /** Take the pattern for plain text. */
   literal?: boolean | undefined;
@@ -50,7 +50,8 @@ export function grep(env: ExecutionEnv, pattern: string, options?: GrepOptions):
     const { context = 0, maxLineLength = 2000, maxMatchesPerFile = Infinity } = options ?? {};
     const expression = parsePattern(pattern, options ?? {});
     const query = { env, budget, matcher: new LineMatcher(expression), context, maxLineLength, maxMatchesPerFile };
-    const wanted = include.length > 0 ? include.flatMap((glob) => parseGlob(glob, { floating: true })) : undefined;
+    const included = include.flatMap((glob) => parseGlob(glob, { floating: true }));
+    const wanted = included.length > 0 ? included.flatMap((one) => [one, one.below]) : undefined;
 
     const scope = await budget.whileTimeLasts(() => findFiles(env, root, { exclude, gitignore, wanted }, budget));
     if (!scope) return { matches: [] };

@@ -47,8 +47,11 @@ export async function readOuterIgnoreFiles(
 
   const examine = async (folder: string, name: string): Promise<FileInfo | undefined> =>
     ifAnswered(await env.fileInfo(paths.anchor(folder, name), budget.signal));
-  const repositories = await Promise.all(folders.map(({ path }) => examine(path, ".git")));
-  const top = Math.max(repositories.findIndex(Boolean), 0);
+  const markers = await Promise.all(folders.map(({ path }) => env.fileInfo(paths.anchor(path, ".git"), budget.signal)));
+  const repositories = markers.map(ifAnswered);
+  // Where a guard's rule hides .git, a repository may start.
+  const hidden = markers.findLastIndex((marker) => !marker.ok && marker.error.reason === "denied");
+  const top = repositories.some(Boolean) ? repositories.findIndex(Boolean) : Math.max(hidden, 0);
   const places = folders.slice(0, top + 1).map((folder) => ({ ...folder, name: ".gitignore" }));
   if (repositories[top]?.kind === "directory" && folders[top])
     places.push({ ...folders[top], name: ".git/info/exclude" });

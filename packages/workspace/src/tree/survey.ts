@@ -78,7 +78,9 @@ export class Survey {
     const depthLeft = this.#maxDepth - folder.names.length;
     const filters = this.#options.gitignore || this.#options.excluded.length > 0;
     const named = folder.names.length < this.#namedDepth;
-    const depth = Math.min(depthLeft, named ? 1 : filters ? SCOUTED_DEPTH : Infinity);
+    // A walk that the time cuts off brings nothing, so the top level is had first.
+    const isTopOfTimed = this.#budget.isTimed && folder.names.length === 0;
+    const depth = Math.min(depthLeft, named || isTopOfTimed ? 1 : filters ? SCOUTED_DEPTH : Infinity);
     const whole = await this.#reader.fetch(folder, depth, this.#guesses);
     let unfetched = await this.#admit(folder);
     if (whole && !named && unfetched.length > MAX_SEPARATE_WALKS) {

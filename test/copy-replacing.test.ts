@@ -1,0 +1,78 @@
+import { randomBytes } from "node:crypto";
+import { unwrap } from "@execenv/core";
+import { guardEnv } from "@execenv/guard";
+import { createHostEnv } from "@execenv/host";
+import { unavailable } from "@execenv/lab";
+import { copyTree } from "@execenv/workspace";
+import { afterAll, describe, expect, test } from "vitest";
+import { createLaneEnv } from "./conformance/lanes.ts";
+import { describeIn, describeLocal, file, folder, link, plant, scratch, withoutTimes } from "./copy/trees.ts";
+
+const host = createHostEnv({});
+afterAll(() => host.destroy());
+
+const MIB = 2 ** 20;
+const OLD = { a: file("old"), b: file("old"), c: link("a"), link: link("a"), z: file("old") };
+const NEW = { a: file(randomBytes(MIB)), b: file(randomBytes(8 * MIB)), c: file("new"), link: link("b"), z: link("a") };
+
+const content = (description) => ({ ...withoutTimes(description), "": "root" });
+
+describe.for(["dash-gnu", "busybox", "mksh-toybox", "guarded"])("at a %s destination", (way) => {
+  /** An env, and a folder in it that holds the tree. */
+  async function holding(context, tree) {
+    const lane = way === "guarded" ? "host" : way;
+    const obstacle = unavailable(lane);
+    context.skip(obstacle !== undefined, obstacle);
+    const inner = createLaneEnv(lane);
+    context.onTestFinished(() => inner.destroy());
+    const to = unwrap(await inner.canonicalPath(unwrap(await inner.createTempDir())));
+    unwrap(await copyTree(host, plant(scratch(context), tree), inner, to));
+    return { inner, to, env: way === "guarded" ? guardEnv(inner, { roots: [to], commands: "deny" }) : inner };
+  }
+
+  test("files and links replace each other", async (context) => {
+    const [{ env, to }, from] = [await holding(context, OLD), plant(scratch(context), NEW)];
+    expect(unwrap(await copyTree(host, from, env, to))).toMatchObject({ complete: true, entries: 5 });
+    expect(content(await describeIn(env, to))).toEqual(content(describeLocal(from)));
+  });
+
+  test("a copy that is stopped within a large file loses nothing, and keeps what has arrived", async (context) => {
+    const [{ env, to }, from] = [await holding(context, OLD), plant(scratch(context), NEW)];
+    const before = await describeIn(env, to);
+    const controller = new AbortController();
+    const onProgress = ({ relativePath }) => relativePath === "b" && controller.abort();
+    const result = await copyTree(host, from, env, to, { onProgress, abortSignal: controller.signal });
+    expect(result).toMatchObject({ error: { code: "aborted" } });
+    expect(content(await describeIn(env, to))).toEqual(content({ ...before, a: describeLocal(from).a }));
+  });
+
+  test("a folder that is copied onto itself by way of another env stays as it is", async (context) => {
+    const { env, inner, to } = await holding(context, { ...NEW, d: folder(), "d/up": link("../a") });
+    const before = content(await describeIn(env, to));
+    const other = way === "guarded" ? inner : guardEnv(inner, { commands: "deny" });
+    expect(unwrap(await copyTree(other, to, env, to)).complete).toBe(true);
+    expect(content(await describeIn(env, to))).toEqual(before);
+  });
+});
+
+test("what a guard does not let a link replace stays", async (context) => {
+  const [from, to] = [plant(scratch(context), { ".git": link("x") }), plant(scratch(context), { ".git": file() })];
+  const before = content(describeLocal(to));
+  const guarded = guardEnv(host, { readOnly: ["**/.git/hooks"], commands: "deny" });
+  expect(unwrap(await copyTree(host, from, guarded, to)).unwritten).toEqual([
+    { relativePath: ".git", code: "policy_denied" },
+  ]);
+  expect(content(describeLocal(to))).toEqual(before);
+});
+
+test("what the source cannot read changes nothing at the destination", async (context) => {
+  const obstacle = unavailable("dash-gnu");
+  context.skip(obstacle !== undefined, obstacle);
+  await using env = createLaneEnv("dash-gnu");
+  const from = unwrap(await env.createTempDir());
+  unwrap(await env.exec("mkdir d; echo >f; chmod 0 d f", { cwd: from }));
+  const to = plant(scratch(context), { d: folder(), "d/kept": file(), f: link("d") });
+  const before = content(describeLocal(to));
+  expect(unwrap(await copyTree(env, from, host, to)).unreadable).toHaveLength(2);
+  expect(content(describeLocal(to))).toEqual(before);
+});
