@@ -106,6 +106,14 @@ describe.for(["dash-gnu", "busybox", "mksh-toybox"])("%s", (lane) => {
     });
   });
 
+  test("in a tree without links too, folders get their modes and times", async (context) => {
+    const { env, base } = await onLane(context, lane);
+    const tree = { a: folder(0o555), "a/b": folder(0o500), "a/b/f": file(), "a/empty": folder(0o1777), z: file() };
+    const source = plant(scratch(context), tree);
+    await copyWhole(host, source, env, `${base}/tree`);
+    expect(await describeIn(env, `${base}/tree`)).toEqual(describeLocal(source));
+  });
+
   test("links and hard links in the destination are replaced, and never written through", async (context) => {
     const { env, base, run } = await onLane(context, lane);
     await run(`mkdir out to to/sub; echo secret >out/file; echo secret >out/shared; ln out/shared to/hard

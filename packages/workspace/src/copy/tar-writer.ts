@@ -32,6 +32,7 @@ export class TarWriter implements Writer {
   #links: readonly LinkEntry[] = [];
   #unfinishedFile: string | undefined;
   #isWayClear: boolean = false;
+  #isFinished: boolean = false;
 
   constructor(place: Destination, plan: Plan, tally: Tally, signal: AbortSignal) {
     this.#place = place;
@@ -50,6 +51,7 @@ export class TarWriter implements Writer {
     try {
       await this.#extract(this.#foldersAndFiles(entries, links, (thrown) => (failure = { thrown })));
     } catch (thrown) {
+      this.#isFinished = false;
       if (this.#unfinishedFile !== undefined) await discard(this.#place, [this.#unfinishedFile]);
       // The first failure is the one to report.
       await this.#installStaged({ mayBeCut: true }).catch(() => {});
@@ -62,7 +64,7 @@ export class TarWriter implements Writer {
 
   async finish(): Promise<void> {
     // A link may still be in a folder's place, and would pass the mode on to its target.
-    if (!this.#isWayClear) return;
+    if (!this.#isWayClear || this.#isFinished) return;
     const folders = deepestFirst(this.#plan.finishedFolders);
     // In an archive of their own: BusyBox makes some links only at the end of one, which changes their folder's time.
     if (this.#place.tar !== "busybox") return folders.length > 0 ? this.#extract(folders) : undefined;
@@ -105,6 +107,9 @@ export class TarWriter implements Writer {
         this.#unfinishedFile = undefined;
         this.#tally.sent(entry);
       }
+      // With nothing left to put in them, the folders can be finished without another run of tar.
+      this.#isFinished = links.length + this.#staged.size === 0 && this.#place.tar !== "busybox";
+      if (this.#isFinished) yield* deepestFirst(this.#plan.finishedFolders);
     } catch (thrown) {
       onFailure(thrown);
     }
