@@ -10,6 +10,7 @@ import { fileErrorCode } from "./failures.ts";
 import { type FileAccess, type FileCall, type FileScope, runFileCall } from "./file-call.ts";
 import { byteSource, Source } from "./streams.ts";
 
+/** The file calls that change something. */
 export type ChangeCalls = Pick<
   FileSystem,
   | "writeFile"
@@ -132,7 +133,7 @@ export function createChangeCalls(access: FileAccess): ChangeCalls {
 }
 
 /** Kernels and tools disagree on what it means to remove or rename `.`, `..` or a root, so none is asked. */
-function ownName(path: string, rules: PathRules): string {
+export function ownName(path: string, rules: PathRules): string {
   if (!["", ".", ".."].includes(rules.name(path))) return path;
   throw invalid(`${show(path)} is the root, or ends in "." or "..". Name the folder itself.`);
 }

@@ -8,6 +8,7 @@ import type { Rule } from "../options/rules.ts";
 import { typeName } from "../show.ts";
 import { toFileError } from "./failures.ts";
 
+/** The rule of `writeStream`'s source. */
 export const byteSource: Rule = (value) =>
   typeof value === "object" && value !== null && Symbol.asyncIterator in value
     ? undefined

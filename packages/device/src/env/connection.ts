@@ -1,10 +1,9 @@
-import { failure, onAbort, type Rule, throwIfAborted, untilAborted } from "@execenv/core/adapter";
+import { failure, onAbort, type Rule, Slots, throwIfAborted, untilAborted } from "@execenv/core/adapter";
 import { violation } from "../errors.ts";
 import type { OutgoingCall } from "../protocol/call.ts";
 import type { Method, Requests } from "../protocol/methods.ts";
 import { MAX_VALUE_BYTES, readValue } from "../protocol/values.ts";
 import type { Route } from "../route.ts";
-import { Slots } from "./slots.ts";
 
 const MAX_FILE_CALLS = 64;
 const MAX_COMMANDS = 256;

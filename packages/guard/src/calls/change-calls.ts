@@ -1,28 +1,13 @@
 import { type FileResult, type FileSystem, unwrap } from "@execenv/core";
-import { show } from "@execenv/core/adapter";
+import { byteSource, type ChangeCalls, Source, show } from "@execenv/core/adapter";
 import { admitTemporary } from "../policy/bind.ts";
 import type { Rehearsal } from "./arguments.ts";
 import { createDir, createEntry, permitFile } from "./creating.ts";
 import { runGuarded, type View } from "./guarded-call.ts";
-import { holdSource, standInFor } from "./source.ts";
 import { remove, rename } from "./tree-calls.ts";
 import { requireMayArrive } from "./trees.ts";
 
 const OWNER_MAY_ENTER = 0o100;
-
-export type ChangeCalls = Pick<
-  FileSystem,
-  | "writeFile"
-  | "writeStream"
-  | "appendFile"
-  | "renameFile"
-  | "setMode"
-  | "createSymlink"
-  | "createDir"
-  | "remove"
-  | "createTempDir"
-  | "createTempFile"
->;
 
 /** The file calls that change something. */
 export function createChangeCalls(view: View): ChangeCalls {
@@ -58,16 +43,17 @@ export function createChangeCalls(view: View): ChangeCalls {
     appendFile: writer("append to", "appendFile"),
 
     async writeStream(path, source, options) {
-      let release: (() => void) | undefined = holdSource(source);
+      // Until the write has it, the source is ours to look after and to release.
+      let held: Source | undefined = new Source(source, undefined);
       const rehearse: Rehearsal = (files) => files.writeStream(path, standInFor(source), options);
       const request = { action: "write", path, abortSignal: options?.abortSignal, rehearse };
       const result = await runGuarded(view, request, async (call) =>
         createEntry(call, await permitFile(call, options?.exclusive ? "never" : "always"), "file", (at) => {
-          release = undefined;
+          held = undefined;
           return call.files.writeStream(at, source, options);
         }),
       );
-      release?.();
+      held?.release();
       return result;
     },
 
@@ -113,4 +99,9 @@ export function createChangeCalls(view: View): ChangeCalls {
     createTempFile: (options) =>
       temporary("create a temporary file for", options?.abortSignal, (files) => files.createTempFile(options)),
   };
+}
+
+/** What a check of the arguments may use up in place of the source: an empty one, or the same bad value. */
+function standInFor(source: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
+  return byteSource(source) === undefined ? (async function* () {})() : source;
 }

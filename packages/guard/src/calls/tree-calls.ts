@@ -1,5 +1,5 @@
-import { EnvError, type RemoveOptions, unwrap } from "@execenv/core";
-import { show } from "@execenv/core/adapter";
+import { type RemoveOptions, unwrap } from "@execenv/core";
+import { ownName } from "@execenv/core/adapter";
 import type { Route } from "../resolve/trace.ts";
 import { type GuardedCall, hasCode } from "./guarded-call.ts";
 import { entriesAt, requireMayArrive, requireMayLeave } from "./trees.ts";
@@ -10,7 +10,7 @@ export async function rename(call: GuardedCall, to: string): Promise<void> {
   const { book, rules, files, abortSignal } = call;
   const { judge, traffic } = call.view;
   const newPath = unwrap(await judge.env.absolutePath(to, abortSignal));
-  for (const path of [call.path, newPath]) requireOwnName(call, path);
+  for (const path of [call.path, newPath]) ownName(path, rules);
   const [source, target] = await inOrder(permitEntry(call, call.path), permitEntry(call, newPath));
   await traffic.inTurn(abortSignal, async () => {
     if (isReached(call, source) || isReached(call, target)) {
@@ -27,7 +27,7 @@ export async function rename(call: GuardedCall, to: string): Promise<void> {
 
 /** It needs no turn, as no guarded call can put something protected below the path meanwhile. */
 export async function remove(call: GuardedCall, options: RemoveOptions | undefined): Promise<void> {
-  requireOwnName(call, call.path);
+  ownName(call.path, call.rules);
   try {
     const route = await permitEntry(call, call.path);
     if (isReached(call, route)) {
@@ -37,11 +37,6 @@ export async function remove(call: GuardedCall, options: RemoveOptions | undefin
   } catch (thrown) {
     if (!(options?.force && hasCode(thrown, "not_found"))) throw thrown;
   }
-}
-
-function requireOwnName({ rules }: GuardedCall, path: string): void {
-  if (!["", ".", ".."].includes(rules.name(path))) return;
-  throw new EnvError("invalid", `${show(path)} is the root, or ends in "." or "..". Name the folder itself.`);
 }
 
 async function permitEntry(call: GuardedCall, path: string): Promise<Route> {

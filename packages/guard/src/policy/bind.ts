@@ -1,5 +1,5 @@
 import { type ExecutionEnv, type PathRules, pathRules, unwrap } from "@execenv/core";
-import { show } from "@execenv/core/adapter";
+import { show, startsAtHome } from "@execenv/core/adapter";
 import { Resolver } from "../resolve/resolver.ts";
 import { type Route, trace } from "../resolve/trace.ts";
 import { lineage, standardSpelling } from "../spelling.ts";
@@ -78,8 +78,7 @@ async function locate(
 }
 
 function requireHome(env: ExecutionEnv, written: readonly string[], rules: PathRules): void {
-  const startsAtHome = rules.style === "win32" ? /^~([\\/]|$)/ : /^~(\/|$)/;
-  const rule = env.homeDir === undefined ? written.find((each) => startsAtHome.test(each)) : undefined;
+  const rule = env.homeDir === undefined ? written.find((each) => startsAtHome(each, rules)) : undefined;
   if (rule === undefined) return;
   const remedy = "Set the env's homeDir option, or write the rule as an absolute path.";
   throw new Denial("no_home", rule, `The rule ${show(rule)} cannot be read, as the env has no home. ${remedy}`, rule);

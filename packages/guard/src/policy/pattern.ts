@@ -1,4 +1,5 @@
 import type { PathRules } from "@execenv/core";
+import { matchesWithStars } from "@execenv/core/adapter";
 import { keyOf, namesOf, split, standardSpelling } from "../spelling.ts";
 
 const ANY_FOLDERS = "**";
@@ -115,16 +116,6 @@ function toSegment(part: string): Segment {
 
 function matches(segment: Exclude<Segment, typeof ANY_FOLDERS>, name: string): boolean {
   if ("name" in segment) return segment.name === name;
-  const { tokens } = segment;
-  const characters = Array.from(name);
-  let position = 0;
-  let retry: { position: number; index: number } | undefined;
-  for (let index = 0; index < characters.length; ) {
-    const token = tokens[position];
-    if (token === ANY_TEXT) retry = { position: ++position, index };
-    else if (token === ANY_CHARACTER || token === characters[index]) [position, index] = [position + 1, index + 1];
-    else if (retry) [position, index] = [retry.position, ++retry.index];
-    else return false;
-  }
-  return tokens.slice(position).every((token) => token === ANY_TEXT);
+  const accepts = (token: Token, character: string): boolean => token === ANY_CHARACTER || token === character;
+  return matchesWithStars(segment.tokens, Array.from(name), ANY_TEXT, accepts);
 }

@@ -1,10 +1,8 @@
 import type { PathRules } from "@execenv/core";
-import { show } from "@execenv/core/adapter";
+import { STAGE_PREFIX, show } from "@execenv/core/adapter";
 import { keyOf, lineage } from "../spelling.ts";
 import { Denial } from "../verdict.ts";
 import { looseNames, type Pattern } from "./pattern.ts";
-
-const STAGE_PREFIX = ".execenv-";
 
 interface Root {
   /** As the policy spells it. A temporary path has none. */

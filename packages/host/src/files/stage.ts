@@ -1,15 +1,14 @@
-import { randomBytes } from "node:crypto";
 import type { FileHandle } from "node:fs/promises";
-import { throwIfAborted } from "@execenv/core/adapter";
+import { stageName, throwIfAborted } from "@execenv/core/adapter";
 import { paths } from "./native-path.ts";
 
 /** How much is written between two looks at the abort signal. */
 const MAX_WRITE_BYTES = 4 * 1024 * 1024;
 const COPY_CHUNK_BYTES = 1024 * 1024;
 
-/** A free path in `folder`. Its name has a fixed length, so that a file with the longest name can be staged too. */
+/** A free path in `folder`. */
 export function stagePath(folder: string): string {
-  return paths.anchor(folder, `.execenv-${randomBytes(6).toString("hex")}`);
+  return paths.anchor(folder, stageName());
 }
 
 /** Writes at the file's own position. */

@@ -1,3 +1,5 @@
+import { matchesWithStars } from "@execenv/core/adapter";
+
 /** A star, a character, or a test of one character. */
 type Token = typeof STAR | string | ((character: string) => boolean);
 
@@ -86,34 +88,4 @@ function compile(tokens: Token[]): NamePattern | "**" {
         typeof token === "function" ? token(character) : token === character,
       ),
   };
-}
-
-/**
- * Matches a sequence against parts, of which `star` takes any run of items. Only the last star is ever retried, so the
- * time is at most the product of the two lengths. A glob that is turned into a RegExp can take exponential time.
- */
-export function matchesWithStars<Part, Star extends Part>(
-  parts: readonly Part[],
-  items: ArrayLike<string>,
-  star: Star,
-  accepts: (part: Exclude<Part, Star>, item: string) => boolean,
-): boolean {
-  let part = 0;
-  let afterStar = -1;
-  let takenByStar = 0;
-  for (let item = 0; item < items.length; ) {
-    if (parts[part] === star) {
-      afterStar = ++part;
-      takenByStar = item;
-    } else if (part < parts.length && accepts(parts[part] as Exclude<Part, Star>, items[item] as string)) {
-      part++;
-      item++;
-    } else if (afterStar === -1) return false;
-    else {
-      part = afterStar;
-      item = ++takenByStar;
-    }
-  }
-  while (parts[part] === star) part++;
-  return part === parts.length;
 }

@@ -1,4 +1,5 @@
-import { matchesWithStars, type NamePattern, parseComponents } from "./name-pattern.ts";
+import { matchesWithStars } from "@execenv/core/adapter";
+import { type NamePattern, parseComponents } from "./name-pattern.ts";
 
 const ANY_NAME: NamePattern = { matches: () => true };
 

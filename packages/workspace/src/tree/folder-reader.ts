@@ -1,8 +1,8 @@
 import type { ExecutionEnv, FileInfo, PathRules } from "@execenv/core";
+import { Slots } from "@execenv/core/adapter";
 import type { Budget } from "../budget.ts";
 import { leaveOut } from "./failures.ts";
 import { readIgnoreFile } from "./ignore-files.ts";
-import { Overlap } from "./overlap.ts";
 
 const OVERLAPPING_CALLS = 16;
 /** A walk may bring this many entries more than the budget has left, since those that are dropped cost nothing. */
@@ -22,7 +22,7 @@ export class FolderReader {
   readonly #env: ExecutionEnv;
   readonly #paths: PathRules;
   readonly #budget: Budget;
-  readonly #overlap = new Overlap(OVERLAPPING_CALLS);
+  readonly #slots = new Slots(OVERLAPPING_CALLS);
   readonly #fetched = new Map<string, FileInfo[]>();
   #stopped = false;
 
@@ -49,7 +49,7 @@ export class FolderReader {
    * it is dropped for the folder's own entries: the caller goes on with each subfolder, and so closes in on the gap.
    */
   fetch(folder: Place, depth: number, skipped: Iterable<string>): Promise<boolean> {
-    return this.#overlap.run(async () => {
+    return this.#slots.run(async () => {
       if (this.#stopped) return false;
       const skipDirs = [...skipped].filter((name) => PLAIN_NAME.test(name)).slice(0, MAX_SKIPPED_NAMES);
       if (depth > 1 && (await this.#walk(folder, depth, skipDirs))) return true;
@@ -60,7 +60,7 @@ export class FolderReader {
 
   readIgnoreFile(folder: Place, file: FileInfo): Promise<Uint8Array | undefined> {
     const relativePath = [...folder.names, file.name].join("/");
-    return this.#overlap.run(() => readIgnoreFile(this.#env, file, relativePath, this.#budget));
+    return this.#slots.run(() => readIgnoreFile(this.#env, file, relativePath, this.#budget));
   }
 
   async #walk(folder: Place, depth: number, skipDirs: string[]): Promise<boolean> {

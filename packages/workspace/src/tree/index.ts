@@ -8,4 +8,3 @@ export {
   treeFilterRules,
   withinBytes,
 } from "./list-tree.ts";
-export { Overlap } from "./overlap.ts";

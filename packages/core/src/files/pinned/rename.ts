@@ -1,7 +1,7 @@
-import { randomBytes } from "node:crypto";
 import type { PinnedFileBackend } from "../../contract/backend.ts";
 import type { FileInfo } from "../../contract/file-system.ts";
 import { fileErrorCode, fileFailure } from "../failures.ts";
+import { stageName } from "../stage-name.ts";
 import { isPlain, paths, plainPath, requireFolder } from "./spelling.ts";
 
 /** The copy belongs to this user, whose rights a set-ID bit would lend out. */
@@ -30,7 +30,7 @@ async function plainPair(files: PinnedFileBackend, from: string, to: string): Pr
 
 /** Copies beside the destination and renames there, so that the kernel still decides what may be replaced. */
 async function moveByCopy(files: PinnedFileBackend, from: string, to: string): Promise<void> {
-  const stage = paths.anchor(paths.parent(to), `.execenv-${randomBytes(6).toString("hex")}`);
+  const stage = paths.anchor(paths.parent(to), stageName());
   try {
     await copy(files, await files.info(from, undefined), stage);
     await files.rename(stage, to);

@@ -1,4 +1,4 @@
-import { abortedError, onAbort } from "@execenv/core/adapter";
+import { abortedError, onAbort } from "./abort.ts";
 
 /** Lets so many calls in at once, and queues the rest. */
 export class Slots {
