@@ -45,7 +45,7 @@ export interface Coverage {
   unreadable: Unreadable[];
 }
 
-export const budgetRules: Rules<BudgetOptions> = {
+const budgetRules: Rules<BudgetOptions> = {
   maxEntries: rules.integer(0),
   maxBytes: rules.integer(0),
   timeoutMs: rules.duration,
@@ -83,10 +83,6 @@ export class Budget implements Disposable {
 
   get entriesLeft(): number {
     return this.#entriesLeft;
-  }
-
-  get bytesLeft(): number {
-    return this.#bytesLeft;
   }
 
   /** Pays for one entry, or records that it cannot. */

@@ -18,7 +18,6 @@ export class CallWriter implements Writer {
   readonly #plan: Plan;
   readonly #tally: Tally;
   readonly #signal: AbortSignal;
-  readonly #replaced: Set<string>;
   /** New folders that have not been made. Nothing is tried in them. */
   readonly #missing: Set<string>;
 
@@ -27,7 +26,6 @@ export class CallWriter implements Writer {
     this.#plan = plan;
     this.#tally = tally;
     this.#signal = signal;
-    this.#replaced = new Set(plan.replaced.map(({ path }) => path));
     this.#missing = new Set(plan.newFolders.map(({ path }) => path));
   }
 
@@ -55,7 +53,7 @@ export class CallWriter implements Writer {
 
   async #add(entry: ArchiveEntry): Promise<void> {
     if (this.#missing.has(parentOf(entry.path))) return;
-    const adding = this.#replaced.has(entry.path) ? this.#replace(entry) : this.#create(entry, entry.path);
+    const adding = this.#plan.replaced.has(entry.path) ? this.#replace(entry) : this.#create(entry, entry.path);
     if (!(await this.#isAllowed(entry.path, adding))) return;
     this.#missing.delete(entry.path);
     this.#tally.sent(entry);

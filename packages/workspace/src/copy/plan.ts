@@ -9,8 +9,8 @@ import type { Tally } from "./tally.ts";
 export interface Plan {
   /** Folders that are there and must first be made writable, with the mode that they have. */
   closedFolders: Listed[];
-  /** What is there, is no folder, and is to be replaced. */
-  replaced: Listed[];
+  /** The kind of what is there, is no folder, and is to be replaced, by its path. */
+  replaced: Map<string, Listed["kind"]>;
   newFolders: FolderEntry[];
   filesAndLinks: Listed[];
   /** Folders that get their mode and time last, since filling them needs another mode and changes the time. */
@@ -33,7 +33,7 @@ export interface Findings {
 /** Decides each entry's fate. Those that are not to be sent are accounted for here. */
 export function makePlan(findings: Findings, budget: Budget, tally: Tally): Plan {
   const { source, present, unchanged, newRoot } = findings;
-  const plan: Plan = { closedFolders: [], replaced: [], newFolders: [], filesAndLinks: [], finishedFolders: [] };
+  const plan: Plan = { closedFolders: [], replaced: new Map(), newFolders: [], filesAndLinks: [], finishedFolders: [] };
   const unknown = new Set(present.unknown.keys());
   const unreadable = new Set(budget.coverage().unreadable.map(({ relativePath }) => relativePath));
   const filled = new Set<string>();
@@ -51,7 +51,7 @@ export function makePlan(findings: Findings, budget: Budget, tally: Tally): Plan
       if (kind !== "directory") tally.refused(path, "is_directory");
       else if (!unreadable.has(path)) folders.push(entry);
     } else if (kind !== "file" || budget.takeBytes(entry.size)) {
-      if (there) plan.replaced.push(there);
+      if (there) plan.replaced.set(path, there.kind);
       filled.add(parentOf(path));
       if (kind === "directory") {
         folders.push(entry);

@@ -1,7 +1,6 @@
 import { unwrap } from "@execenv/core";
 import { type ArchiveEntry, type FileEntry, keptSeconds, type LinkEntry } from "../archive/entry.ts";
 import { writeArchive } from "../archive/write-archive.ts";
-import type { Listed } from "./listed.ts";
 import type { Destination } from "./open-places.ts";
 import { deepestFirst, eachOverlapped } from "./overlap.ts";
 import { pathIn } from "./place.ts";
@@ -26,7 +25,6 @@ export class TarWriter implements Writer {
   readonly #plan: Plan;
   readonly #tally: Tally;
   readonly #signal: AbortSignal;
-  readonly #replaced: Map<string, Listed["kind"]>;
   /** The files that wait under another name, by that name. */
   readonly #staged = new Map<string, { path: string; size: number }>();
   #links: readonly LinkEntry[] = [];
@@ -39,7 +37,6 @@ export class TarWriter implements Writer {
     this.#plan = plan;
     this.#tally = tally;
     this.#signal = signal;
-    this.#replaced = new Map(plan.replaced.map(({ path, kind }) => [path, kind]));
   }
 
   async write(entries: AsyncIterable<FileEntry | LinkEntry>): Promise<void> {
@@ -59,7 +56,7 @@ export class TarWriter implements Writer {
     }
     await this.#installStaged({ mayBeCut: false });
     if (failure) throw failure.thrown;
-    await this.#makeLinks(links);
+    await this.#makeLinks(deepestFirst(links));
   }
 
   async finish(): Promise<void> {
@@ -121,7 +118,7 @@ export class TarWriter implements Writer {
    */
   #placed(file: FileEntry): FileEntry {
     const isLarge = !(file.content instanceof Uint8Array);
-    const there = this.#replaced.get(file.path);
+    const there = this.#plan.replaced.get(file.path);
     if (there === undefined || (there === "file" && !isLarge)) {
       if (isLarge) this.#unfinishedFile = file.path;
       return file;
@@ -154,7 +151,7 @@ export class TarWriter implements Writer {
   }
 
   #removeReplaced(entries: readonly ArchiveEntry[]): Promise<void> {
-    return this.#run(["rm", "-f"], entries.filter(({ path }) => this.#replaced.has(path)).map(asArgument));
+    return this.#run(["rm", "-f"], entries.filter(({ path }) => this.#plan.replaced.has(path)).map(asArgument));
   }
 
   #extract(entries: AsyncIterable<ArchiveEntry> | Iterable<ArchiveEntry>): Promise<void> {

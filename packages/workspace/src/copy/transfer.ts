@@ -4,7 +4,6 @@ import type { Budget } from "../budget.ts";
 import { CallWriter } from "./call-writer.ts";
 import type { Listed } from "./listed.ts";
 import type { Destination } from "./open-places.ts";
-import { deepestFirst } from "./overlap.ts";
 import type { Place } from "./place.ts";
 import type { Plan } from "./plan.ts";
 import { readEntries } from "./read-entries.ts";
@@ -30,7 +29,7 @@ export async function transfer({ from, to, plan, budget, tally }: Transfer): Pro
   using windDown = new WindDown(budget.signal);
   const writer = new (to.tar ? TarWriter : CallWriter)(to, plan, tally, windDown.signal);
   try {
-    await writer.write(filesThenLinks(from, plan.filesAndLinks, budget, tally));
+    await writer.write(readWithinBudget(from, plan.filesAndLinks, budget, tally));
   } catch (thrown) {
     // The first failure is the one to report.
     await writer.finish().catch(() => {});
@@ -39,11 +38,7 @@ export async function transfer({ from, to, plan, budget, tally }: Transfer): Pro
   await writer.finish();
 }
 
-/**
- * Links come last and deepest first, whatever the source's order. So nothing is made below a link of this copy, even
- * where the destination takes two different names for one.
- */
-async function* filesThenLinks(
+async function* readWithinBudget(
   from: Place,
   listed: readonly Listed[],
   budget: Budget,
@@ -51,20 +46,15 @@ async function* filesThenLinks(
 ): AsyncGenerator<FileEntry | LinkEntry> {
   const paid = new Map(listed.map(({ path, size }) => [path, size]));
   const { signal } = budget;
-  const links: LinkEntry[] = [];
   for await (const entry of readEntries(from, listed, { signal, skip: (path, code) => budget.skip(path, code) })) {
     throwIfAborted(signal);
     if (entry.kind === "symlink") {
-      links.push(entry);
+      yield entry;
       continue;
     }
     // A file may have grown since it was listed, or the listing may have lied.
     const growth = entry.size - (paid.get(entry.path) ?? 0);
     if (growth > 0 && !budget.takeBytes(growth)) break;
     yield entry.content instanceof Uint8Array ? entry : { ...entry, content: tally.watch(entry.path, entry.content) };
-  }
-  for (const link of deepestFirst(links)) {
-    throwIfAborted(signal);
-    yield link;
   }
 }
