@@ -1,6 +1,5 @@
 import { equal } from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ExecutionEnv, unwrap } from "@execenv/core";
 import { createDeviceEnv, remoteHub } from "@execenv/device";
@@ -10,6 +9,7 @@ import { ask } from "../child.ts";
 import { compare, DELAYED_CALLS, type Trial } from "../compare.ts";
 import { startExecutors, startHub } from "../hub.ts";
 import type { DelayedPorts } from "../processes/delay.ts";
+import { residentMib } from "../resident.ts";
 import { DELAY_MS, type Rig } from "../rig.ts";
 import { CONTENT, infoTrial, SMALL_CALLS } from "./small-calls.ts";
 
@@ -102,14 +102,12 @@ const idleExecutors: Benchmark = {
   target: { under: 300, unit: "MiB" },
   async measure(rig) {
     const { hub, token, pid } = await startHub(rig);
-    const peakMib = (): number =>
-      Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
-    const peer = peakMib();
+    const peer = residentMib("VmHWM", pid);
     await startExecutors(rig, { hub, token, pid }, EXECUTORS);
     await sleep(IDLE_MS);
     const { devices } = unwrap(await remoteHub({ hub, token }).listDevices());
     equal(devices.filter(({ status }) => status === "online").length, EXECUTORS);
-    return { ours: peakMib(), peer };
+    return { ours: residentMib("VmHWM", pid), peer };
   },
 };
 

@@ -1,22 +1,13 @@
 import { deepEqual, equal } from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { type ExecutionEnv, unwrap } from "@execenv/core";
+import { unwrap } from "@execenv/core";
 import { guardEnv } from "@execenv/guard";
 import type { Benchmark } from "../benchmark.ts";
-import { compare, DELAYED_CALLS, type Trial, trial } from "../compare.ts";
+import { trial } from "../compare.ts";
 import { DELAY_MS } from "../rig.ts";
-import { CONTENT } from "./small-calls.ts";
-
-type Prepare = (env: ExecutionEnv, outside: (path: string) => string) => Trial;
-
-const reading =
-  (path: string): Prepare =>
-  (env) =>
-    trial(
-      () => env.readBinaryFile(path),
-      (result) => deepEqual(Buffer.from(unwrap(result)), CONTENT),
-    );
+import { besideEmptyRoundTrip } from "./round-trips.ts";
+import { CONTENT, type Prepare, reading } from "./small-calls.ts";
 
 /** `pathFor` gets a name that no call has had. */
 const writing =
@@ -52,11 +43,6 @@ export const guard: Benchmark[] = Object.entries(CALLS).map(([name, prepare]) =>
     unwrap(await inner.writeFile("src/lib/file", CONTENT));
     equal(unwrap(await inner.exec("ln -s src/lib linked")).exitCode, 0);
     const env = guardEnv(inner, { roots: ["."], deny: ["~/.ssh/**", "**/.env"], commands: "deny" });
-    const sshd = await rig.sshd();
-    return compare(
-      prepare(env, (path) => sshd.outside(path)),
-      await rig.emptyRoundTrip(),
-      DELAYED_CALLS,
-    );
+    return besideEmptyRoundTrip(rig, env, prepare);
   },
 }));

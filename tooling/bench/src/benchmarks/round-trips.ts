@@ -1,9 +1,9 @@
 import { deepEqual, equal } from "node:assert/strict";
-import { unwrap } from "@execenv/core";
+import { type ExecutionEnv, unwrap } from "@execenv/core";
 import type { Benchmark } from "../benchmark.ts";
 import { compare, DELAYED_CALLS, trial } from "../compare.ts";
-import { DELAY_MS } from "../rig.ts";
-import { CONTENT, SMALL_CALLS } from "./small-calls.ts";
+import { DELAY_MS, type Rig } from "../rig.ts";
+import { CONTENT, type Prepare, SMALL_CALLS } from "./small-calls.ts";
 
 const CALLS: typeof SMALL_CALLS = {
   ...SMALL_CALLS,
@@ -29,11 +29,16 @@ export const roundTrips: Benchmark[] = Object.entries(CALLS).map(([name, prepare
     const env = await rig.sshEnv("delayed");
     unwrap(await env.writeFile("file", CONTENT));
     equal(unwrap(await env.exec("ln -s b a && ln -s c b && ln -s file c")).exitCode, 0);
-    const sshd = await rig.sshd();
-    return compare(
-      prepare(env, (path) => sshd.outside(path)),
-      await rig.emptyRoundTrip(),
-      DELAYED_CALLS,
-    );
+    return besideEmptyRoundTrip(rig, env, prepare);
   },
 }));
+
+/** For an env that works on the rig's server, through its delay. */
+export async function besideEmptyRoundTrip(rig: Rig, env: ExecutionEnv, prepare: Prepare): ReturnType<typeof compare> {
+  const sshd = await rig.sshd();
+  return compare(
+    prepare(env, (path) => sshd.outside(path)),
+    await rig.emptyRoundTrip(),
+    DELAYED_CALLS,
+  );
+}

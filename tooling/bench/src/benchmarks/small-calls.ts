@@ -13,14 +13,21 @@ export const infoTrial = (env: ExecutionEnv): Trial =>
     (result) => equal(unwrap(result).size, CONTENT.length),
   );
 
-/** Each works on "file" in the env's folder, which holds `CONTENT`. `outside` gives this machine's path of one of the env's. */
-export const SMALL_CALLS: Record<string, (env: ExecutionEnv, outside: (path: string) => string) => Trial> = {
-  exec: (env) => echoTrial(env),
-  "4 KiB read": (env) =>
+/** `outside` gives this machine's path of one of the env's. */
+export type Prepare = (env: ExecutionEnv, outside: (path: string) => string) => Trial;
+
+export const reading =
+  (path: string): Prepare =>
+  (env) =>
     trial(
-      () => env.readBinaryFile("file"),
+      () => env.readBinaryFile(path),
       (result) => deepEqual(Buffer.from(unwrap(result)), CONTENT),
-    ),
+    );
+
+/** Each works on "file" in the env's folder, which holds `CONTENT`. */
+export const SMALL_CALLS: Record<string, Prepare> = {
+  exec: (env) => echoTrial(env),
+  "4 KiB read": reading("file"),
   "4 KiB write": (env, outside) =>
     trial(
       async () => {
