@@ -11,14 +11,18 @@ metadata:
   name: execenv
   namespace: sandboxes
 rules:
-  # To attach to existing pods, "get" is enough.
+  # To attach to existing pods, "get" is enough. "list" is only for ps and prune.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [create, delete, get, watch]
+    verbs: [create, delete, get, list, watch]
   # An exec over WebSocket is a GET request. Since Kubernetes 1.35 it needs "create" as well.
   - apiGroups: [""]
     resources: [pods/exec]
     verbs: [create, get]
+  # Only for a cache.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [create, delete, get]
   # Only for the option network: "none".
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]

@@ -8,14 +8,14 @@ import { labCluster, labDocker, labE2b, labLanes, startAdb, startDevice, startSs
 import Docker from "dockerode";
 import { Sandbox, SandboxNotFoundError } from "e2b";
 
-const docker = () => new Docker({ socketPath: labDocker().dockerHost.slice("unix://".length) });
+export const docker = () => new Docker({ socketPath: labDocker().dockerHost.slice("unix://".length) });
 
-async function kubectl(...args) {
+export async function kubectl(...args) {
   const { kubectl, adminKubeconfig, namespace } = labCluster();
   return (await promisify(execFile)(kubectl, ["--kubeconfig", adminKubeconfig, "-n", namespace, ...args])).stdout;
 }
 
-function e2bAccess() {
+export function e2bAccess() {
   const { apiKey, apiUrl, sandboxUrl } = labE2b();
   return { apiKey, apiUrl, sandboxUrl, debug: false };
 }

@@ -14,12 +14,14 @@ const FILE_NAMES = ["execenv.yaml", "execenv.yml", "execenv.json"];
 
 const warn = (message: string): void => void complain(message);
 const logger: Logger = { warn, error: warn };
+/** A run opens one env at most, so a pool would only delay its exit. */
+const options = { logger, warm: false };
 
 /** The lanes of the configuration that applies. Only where there is none at all does the host stand in. */
 export async function findLanes({ lane = "host", config }: LaneFlags): Promise<Lanes> {
   const file = config ?? (process.env.EXECENV_CONFIG || fileInThisFolder());
-  if (file !== undefined) return unwrap(await loadLanes(file, { logger }));
-  if (lane === "host") return unwrap(createLanes({ version: 1, lanes: { host: { type: "host" } } }, { logger }));
+  if (file !== undefined) return unwrap(await loadLanes(file, options));
+  if (lane === "host") return unwrap(createLanes({ version: 1, lanes: { host: { type: "host" } } }, options));
   throw new Error(
     `There is no lane ${show(lane)}, since this folder has no execenv.yaml. Write one, or pass --config FILE.`,
   );

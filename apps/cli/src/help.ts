@@ -25,6 +25,15 @@ Examples:
   execenv conformance --lane box --filter exit. --json
   execenv conformance --lane box --reporter junit --output report.xml`;
 
+export const RECLAIM_HELP = `
+These look at Docker, Kubernetes and E2B lanes. prune never removes a sandbox
+that has a live owner, is suspended, or was not created by execenv.
+
+Examples:
+  execenv ps
+  execenv prune --dry-run
+  execenv prune --lane build --label team=search`;
+
 export const HUB_HELP = `
 $EXECENV_HUB_TOKEN is the admin's token. $EXECENV_HUB_CLIENT_TOKENS may list
 more, with commas between them, which cannot invite or revoke.

@@ -5,8 +5,9 @@ import type { ConformanceFlags } from "./conformance.ts";
 import { addDeviceCommands } from "./device/commands.ts";
 import type { ExecFlags } from "./exec.ts";
 import { EXIT, Interruption } from "./exit.ts";
-import { CONFORMANCE_HELP, EXEC_HELP, PROGRAM_HELP } from "./help.ts";
+import { CONFORMANCE_HELP, EXEC_HELP, PROGRAM_HELP, RECLAIM_HELP } from "./help.ts";
 import { complain, write } from "./output.ts";
+import type { ReclaimFlags } from "./reclaim.ts";
 
 /** Runs a command line, and gives the exit code. */
 export async function run(argv: readonly string[]): Promise<number> {
@@ -58,6 +59,20 @@ async function dispatch(argv: readonly string[]): Promise<number> {
       exitCode = await conformance({ ...program.opts(), ...flags });
     });
 
+  for (const name of ["ps", "prune"] as const) {
+    const command = withLaneOptions(program.command(name), "only this lane's back end; by default, that of every lane")
+      .description(
+        name === "ps" ? "list sandboxes, and whether their owners live" : "remove sandboxes whose owner is gone",
+      )
+      .option("--label <name=value>", "only those with this label; may be repeated", collect)
+      .option("--json", "print JSON")
+      .addHelpText("after", RECLAIM_HELP)
+      .action(async (flags: ReclaimFlags) => {
+        exitCode = await (await import("./reclaim.ts"))[name]({ ...program.opts(), ...flags });
+      });
+    if (name === "prune") command.option("--dry-run", "only say what would be removed");
+  }
+
   addDeviceCommands(program);
 
   try {
@@ -72,10 +87,11 @@ async function dispatch(argv: readonly string[]): Promise<number> {
   }
 }
 
-function withLaneOptions(command: Command): Command {
-  return command
-    .option("-l, --lane <name>", "the lane; by default, the configuration's default lane")
-    .option("--config <file>", "the configuration, in YAML or JSON");
+function withLaneOptions(
+  command: Command,
+  lane: string = "the lane; by default, the configuration's default lane",
+): Command {
+  return command.option("-l, --lane <name>", lane).option("--config <file>", "the configuration, in YAML or JSON");
 }
 
 function usageError({ message }: CommanderError): Error {

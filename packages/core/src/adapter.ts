@@ -5,6 +5,7 @@ export { terminate } from "./commands/terminate.ts";
 export { errorCode, failure, lasting, passing } from "./connect-failures.ts";
 export type * from "./contract/backend.ts";
 export type * from "./contract/background-backend.ts";
+export type * from "./contract/fleet.ts";
 export type * from "./contract/terminal-backend.ts";
 export { messageOf } from "./errors.ts";
 export { type ChangeCalls, ownName } from "./files/change-calls.ts";

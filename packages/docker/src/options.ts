@@ -8,7 +8,7 @@ import {
   type Rules,
   rules,
 } from "@execenv/core/adapter";
-import { cpuRule, labelsRule, memoryRule } from "@execenv/posix/sandbox";
+import { type CacheVolume, cacheRules, cpuRule, labelsRule, memoryRule } from "@execenv/posix/sandbox";
 import { createOptionsRule } from "./create-options.ts";
 import { ADDRESS_FORMS, parseAddress } from "./daemon/address.ts";
 import { parseReference } from "./image/reference.ts";
@@ -58,6 +58,8 @@ export interface DockerOptions extends CommonOptions {
   pullIdleTimeoutMs?: number | undefined;
   /** Bind mounts, volumes and tmpfs. One may be at `/workspace`. */
   mounts?: readonly DockerMount[] | undefined;
+  /** A named volume that outlives the container, and that its user can write to. */
+  cache?: CacheVolume | undefined;
   /** `"none"`, `"host"` or the name of a network. By default, the daemon's. */
   network?: string | undefined;
   /** Limits: cores as in `0.5` or `"500m"`, bytes or a size such as `"2Gi"` with swap included, and processes and threads. */
@@ -108,6 +110,7 @@ const creationRules = {
   onPullProgress: rules.callback,
   pullIdleTimeoutMs: rules.duration,
   mounts: mountsRule,
+  cache: objectOf(cacheRules, ["name", "path"]),
   network: rules.text,
   resources: objectOf({ cpu: cpuRule, memory: memoryRule, pids: rules.integer(MIN_PIDS) }),
   readOnlyRoot: rules.boolean,
@@ -116,7 +119,7 @@ const creationRules = {
   createOptions: createOptionsRule,
 };
 
-const dockerOptionRules: Rules<DockerOptions> = {
+export const dockerOptionRules: Rules<DockerOptions> = {
   ...commonOptionRules,
   image: textThat('an image, as in "node:22" or "ghcr.io/team/app:1", with its name in lower case', parseReference),
   container: textThat("the name or id of a container", (text) => /^\/?[a-zA-Z0-9][\w.-]*$/.test(text)),

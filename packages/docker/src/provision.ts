@@ -1,12 +1,13 @@
 import { EnvError } from "@execenv/core";
-import { failure, messageOf, printable } from "@execenv/core/adapter";
+import { failure, messageOf, printable, untilAborted } from "@execenv/core/adapter";
 import type { ProvisionContext, Provisioned } from "@execenv/posix";
 import { attach, enter } from "./container/attach.ts";
 import type { Container } from "./container/container.ts";
+import { leaveMark } from "./container/marks.ts";
 import { OwnedContainer } from "./container/owned-container.ts";
 import { removeContainer } from "./container/removal.ts";
 import { setPaused, wake } from "./container/suspension.ts";
-import { prepareTemp, prepareWorkspace } from "./container/workspace.ts";
+import { prepareCache, prepareTemp, prepareWorkspace } from "./container/workspace.ts";
 import { describeClient } from "./daemon/client-files.ts";
 import { Daemon, DEFAULT_KEEP_ALIVE_MS } from "./daemon/daemon.ts";
 import { findDaemon } from "./daemon/discovery.ts";
@@ -30,7 +31,7 @@ export async function provisionDocker(options: DockerOptions, context: Provision
     }
     const container = await (created?.start(context) ?? attach(daemon, options.container ?? "", abortSignal));
     const transport = created
-      ? await prepare(daemon, container, abortSignal)
+      ? await prepare(daemon, container, options.cache?.path, abortSignal)
       : await enter(container, options.user?.toString(), abortSignal);
     return { container, transport };
   }
@@ -72,14 +73,23 @@ function daemonChoice({ dockerHost, context, resume }: DockerOptions): Pick<Dock
   return typeof resume.context === "string" ? { context: resume.context } : { dockerHost: String(resume.dockerHost) };
 }
 
-async function prepare(daemon: Daemon, container: Container, abortSignal: AbortSignal): Promise<DockerTransport> {
+async function prepare(
+  daemon: Daemon,
+  container: Container,
+  cachePath: string | undefined,
+  abortSignal: AbortSignal,
+): Promise<DockerTransport> {
   const transport = new DockerTransport(container, undefined);
   try {
     const first = await transport.openAhead(abortSignal);
     // The engine begins with two shells. Some daemons start one exec at a time, and this one must not overtake the first.
     void transport.openAhead(abortSignal);
+    // Without this mark, a dead owner's container only waits for its lease.
+    const marking = leaveMark(daemon, container.info.Id, "execenv-created").catch(() => {});
     await prepareWorkspace(daemon, container, first, abortSignal);
     await prepareTemp(daemon, container, first, abortSignal);
+    if (cachePath !== undefined) await prepareCache(container, first, cachePath, abortSignal);
+    await untilAborted(marking, abortSignal);
     return transport;
   } catch (thrown) {
     const isRefusal = thrown instanceof EnvError && thrown.reason === "refused";

@@ -46,7 +46,7 @@ const newSandboxRules = {
   network: rules.oneOf("none"),
 } satisfies Partial<Rules<E2bOptions>>;
 
-const e2bOptionRules: Rules<E2bOptions> = {
+export const e2bOptionRules: Rules<E2bOptions> = {
   ...commonOptionRules,
   ...accessRules,
   ...newSandboxRules,

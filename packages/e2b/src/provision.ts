@@ -41,7 +41,12 @@ export async function provisionE2b(
     const { sandboxID: sandboxId } = sandbox;
     const envd = new Envd(sandbox, api.routeTo(sandbox), MAX_SILENT_BEATS * keepAliveSeconds * 1000);
     const lifetime = new Lifetime(api, sandboxId, lifetimeSeconds, context);
-    const transport = new SandboxTransport(envd, keepAliveSeconds, async () => !(await lifetime.diagnose()));
+    const transport = new SandboxTransport(
+      envd,
+      keepAliveSeconds,
+      async () => !(await lifetime.diagnose()),
+      owned && !resume,
+    );
     const disconnect = (): void => {
       lifetime.stop();
       transport.close();

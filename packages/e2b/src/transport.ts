@@ -6,6 +6,9 @@ import type { Envd } from "./envd/envd.ts";
 import { Leftovers } from "./envd/leftovers.ts";
 import { describe, requestFailure } from "./errors.ts";
 
+/** Starts the tag of each process of the env that has created the sandbox. */
+export const CREATOR_TAG: string = "execenv-creator-";
+
 const START_GRACE_MS = 1000;
 const ENDING_LIMIT_MS = 3000;
 
@@ -15,16 +18,18 @@ export class SandboxTransport implements Transport {
   readonly #keepAliveSeconds: number;
   readonly #leftovers: Leftovers;
   readonly #channels: Set<ProcessChannel> = new Set();
+  readonly #tagPrefix: string;
   #hasOpened: boolean = false;
 
-  constructor(envd: Envd, keepAliveSeconds: number, isRunning: () => Promise<boolean>) {
+  constructor(envd: Envd, keepAliveSeconds: number, isRunning: () => Promise<boolean>, isCreator: boolean) {
+    this.#tagPrefix = isCreator ? CREATOR_TAG : "execenv-";
     this.#envd = envd;
     this.#keepAliveSeconds = keepAliveSeconds;
     this.#leftovers = new Leftovers(envd, isRunning);
   }
 
   async open(argv: readonly string[], { pty, abortSignal }: ChannelOptions = {}): Promise<Channel> {
-    const tag = `execenv-${randomBytes(8).toString("hex")}`;
+    const tag = this.#tagPrefix + randomBytes(8).toString("hex");
     // The first shell reports the template's folder. envd would refuse the others once a command has removed that.
     const cwd = this.#hasOpened ? "/" : undefined;
     const channel = new ProcessChannel(this.#envd, { argv, tag, cwd, pty, keepAliveSeconds: this.#keepAliveSeconds });

@@ -8,9 +8,12 @@ import {
   type Rules,
   rules,
 } from "@execenv/core/adapter";
-import { cpuRule, labelsRule, memoryRule } from "@execenv/posix/sandbox";
+import { type CacheVolume, cacheRules, cpuRule, labelsRule, memoryRule } from "@execenv/posix/sandbox";
 import { podTemplateRule, unboundNetwork } from "./pod/template.ts";
 import { userRule } from "./pod/user.ts";
+
+export const DEFAULT_NAMESPACE: string = "sandboxes";
+export const DEFAULT_KEEP_ALIVE_MS: number = 15_000;
 
 /** Part of a pod, as in a manifest. Our container is named `sandbox`, and `null` removes a field of ours. */
 export interface PodTemplate {
@@ -48,6 +51,8 @@ export interface K8sOptions extends CommonOptions {
   network?: "none" | undefined;
   /** Leaves only `/workspace`, `/tmp` and `/dev/shm` writable. */
   readOnlyRoot?: boolean | undefined;
+  /** A volume claim that outlives the pod. A new one has `size`, 10Gi by default, and the class that is given or the default one. */
+  cache?: (CacheVolume & { size?: number | string | undefined; storageClassName?: string | undefined }) | undefined;
   /** Merged over our pod, last. */
   podTemplate?: PodTemplate | undefined;
   /** How long the pod may take to run. 5 minutes by default. If it is set, a pod that fits on no node waits for one. */
@@ -72,10 +77,11 @@ const newPodRules = {
   labels: labelsRule,
   network: rules.oneOf("none"),
   readOnlyRoot: rules.boolean,
+  cache: objectOf({ ...cacheRules, size: memoryRule, storageClassName: longName }, ["name", "path"]),
   podTemplate: podTemplateRule,
 } satisfies Partial<Rules<K8sOptions>>;
 
-const k8sOptionRules: Rules<K8sOptions> = {
+export const k8sOptionRules: Rules<K8sOptions> = {
   ...commonOptionRules,
   ...newPodRules,
   pod: longName,

@@ -2,13 +2,12 @@ import { messageOf } from "@execenv/core/adapter";
 import type { ProvisionContext, Provisioned } from "@execenv/posix";
 import { Api } from "./cluster/api.ts";
 import { findAccess } from "./cluster/kubeconfig.ts";
-import type { K8sOptions } from "./options.ts";
+import { DEFAULT_KEEP_ALIVE_MS, DEFAULT_NAMESPACE, type K8sOptions } from "./options.ts";
 import { findPod } from "./pod/existing-pod.ts";
 import { NewPod } from "./pod/new-pod.ts";
 import { awaitRunning } from "./pod/readiness.ts";
 import { PodTransport } from "./transport.ts";
 
-const DEFAULT_KEEP_ALIVE_MS = 15_000;
 /** The server closes an exec that has been quiet for four hours. */
 const MAX_KEEP_ALIVE_MS = 3_600_000;
 
@@ -17,7 +16,7 @@ export async function provisionK8s(
   options: K8sOptions,
   { abortSignal, logger, takeTime, lease }: ProvisionContext,
 ): Promise<Provisioned> {
-  const { namespace = "sandboxes" } = options;
+  const { namespace = DEFAULT_NAMESPACE } = options;
   const keepAliveMs = Math.min(options.keepAliveMs ?? DEFAULT_KEEP_ALIVE_MS, MAX_KEEP_ALIVE_MS);
   const access = await findAccess(options);
   const api = new Api(access, keepAliveMs);

@@ -17,9 +17,10 @@ import { Entry } from "./config/entry.ts";
 import { readConfig } from "./config/read.ts";
 import type { LanesConfig } from "./config/shape.ts";
 import { Variables } from "./config/variables.ts";
+import type { LaneEvent } from "./events/types.ts";
 import type { Lanes } from "./lanes.ts";
 import { manageLanes } from "./manage.ts";
-import { refuseUnsupported } from "./unsupported.ts";
+import type { S3Credentials } from "./store/s3/settings.ts";
 
 /** Options of {@link loadLanes}. */
 export interface LanesOptions {
@@ -27,8 +28,14 @@ export interface LanesOptions {
   adapters?: Readonly<Record<string, Adapter<never>>> | undefined;
   /** What `${VAR}` reads. `process.env` by default. */
   variables?: Readonly<Record<string, string | undefined>> | undefined;
-  /** The logger of every env whose lane has none. */
+  /** The logger of every env whose lane has none, and of pools and sessions. */
   logger?: Logger | undefined;
+  /** Told of each open, call, save and release when it has ended. It is not waited for, and its failure is logged. */
+  onEvent?: ((event: LaneEvent) => unknown) | undefined;
+  /** Gives the key for each request to a bucket whose lane names none. A provider from the AWS SDK fits. */
+  s3Credentials?: (() => S3Credentials | Promise<S3Credentials>) | undefined;
+  /** With `false`, no pool is filled, as suits a program that opens one env and exits. */
+  warm?: boolean | undefined;
 }
 
 /** Options of {@link createLanes}. */
@@ -48,15 +55,18 @@ const lanesOptionRules: Rules<LanesOptions> = {
       ? undefined
       : "must be an object of strings",
   logger: commonOptionRules.logger,
+  onEvent: rules.callback,
+  s3Credentials: rules.callback,
+  warm: rules.boolean,
 };
 
 /**
- * Reads lanes from a YAML or JSON file. It loads no adapter and starts nothing. An error names the file, the line and
- * the key, and shows no secret.
+ * Reads lanes from a YAML or JSON file. It starts nothing but warm pools, in the background. An error names the file,
+ * the line and the key, and shows no secret.
  */
 export async function loadLanes(path: string | URL, options: LanesOptions = {}): Promise<Result<Lanes, ConfigError>> {
   try {
-    checkLanesOptions("loadLanes", options, lanesOptionRules);
+    checkOptions("loadLanes", options, lanesOptionRules);
     const name = path instanceof URL ? fileURLToPath(path) : path;
     const problem = rules.path(name);
     if (problem) throw new ConfigError("config.invalid", `The path of the configuration ${problem}.`);
@@ -70,23 +80,19 @@ export async function loadLanes(path: string | URL, options: LanesOptions = {}):
   }
 }
 
-/** Like {@link loadLanes}, from an object that has the shape and the meaning of the file. It does no I/O. */
+/** Like {@link loadLanes}, from an object that has the shape and the meaning of the file. */
 export function createLanes(config: LanesConfig, options: CreateLanesOptions = {}): Result<Lanes, ConfigError> {
   try {
-    checkLanesOptions("createLanes", options, { ...lanesOptionRules, baseDir: rules.path });
+    checkOptions("createLanes", options, { ...lanesOptionRules, baseDir: rules.path });
     return ok(build(new Entry(config, { folder: resolve(options.baseDir ?? ".") }), options));
   } catch (thrown) {
     return err(asConfigError(thrown));
   }
 }
 
-function checkLanesOptions(subject: string, options: unknown, ruleSet: Parameters<typeof checkOptions>[2]): void {
-  refuseUnsupported(subject, options, ["onEvent"]);
-  checkOptions(subject, options, ruleSet);
-}
-
-function build(root: Entry, { adapters = {}, variables = process.env, logger }: LanesOptions): Lanes {
-  return manageLanes(readConfig(root, new Variables(variables), adapters), logger);
+function build(root: Entry, options: LanesOptions): Lanes {
+  const { adapters = {}, variables = process.env } = options;
+  return manageLanes(readConfig(root, new Variables(variables), adapters), { ...options });
 }
 
 function asConfigError(thrown: unknown): ConfigError {

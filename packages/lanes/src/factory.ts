@@ -1,6 +1,5 @@
 import { ConfigError, type ExecutionEnv, type Logger } from "@execenv/core";
-import { isRecord, messageOf, printable, show } from "@execenv/core/adapter";
-import { guardEnv } from "@execenv/guard";
+import { type Fleet, isRecord, messageOf, printable, show } from "@execenv/core/adapter";
 import type { LaneType } from "./adapters/lane-type.ts";
 import { suggest } from "./config/entry.ts";
 import { type Options, readOptions } from "./config/options.ts";
@@ -19,31 +18,62 @@ export function findLane({ lanes, defaultLane, root }: Config, name: unknown = d
   throw new ConfigError("config.unknown_lane", printable(message));
 }
 
-/** Loads a lane's adapter, and gives a function that makes its envs. Both throw `ConfigError`. */
-export async function loadFactory(
-  { variables }: Config,
+/** A lane whose adapter is at hand. Its functions throw `ConfigError`. */
+export interface LoadedLane {
+  adapter: Awaited<ReturnType<LaneType["load"]>>;
+  options: Options;
+  /** Makes an env, without the lane's policy. */
+  create(this: void, overrides: Options): ExecutionEnv;
+  openFleet(abortSignal: AbortSignal | undefined): Promise<Fleet | undefined>;
+}
+
+export async function loadLane(
+  { variables, lanes }: Config,
   lane: Lane,
   logger: Logger | undefined,
-): Promise<(overrides: Options) => ExecutionEnv> {
+): Promise<LoadedLane> {
   const adapter = await loadAdapter(lane);
-  const configured = { ...(logger && { logger }), ...readOptions(lane.entry, adapter, variables) };
+  const hidden = adapter.inheritsVariables ? withoutStoreKeys([...lanes.values()]) : {};
+  const options = layOver({ ...(logger && { logger }), ...hidden }, readOptions(lane.entry, adapter, variables));
 
-  return (overrides) => {
-    try {
-      const env = adapter.create(layOver(configured, overrides) as never);
-      if (isRecord(env) && typeof env.connect === "function") return lane.policy ? guardEnv(env, lane.policy) : env;
-      // The rejection of an async `create` would otherwise end the process.
-      Promise.resolve(env).catch(() => {});
-      throw new Error("The adapter's create must return an env, and not a promise: the env connects later.");
-    } catch (thrown) {
-      // Neither the adapter's message nor the error itself is handed on as it is: it may show a variable's value.
-      const message = variables.hide(messageOf(thrown));
-      const { code, key } = thrown instanceof ConfigError ? thrown : ({ code: "config.invalid", key: [] } as const);
-      const isOverridden = key[0] !== undefined && overrides[key[0]] !== undefined;
-      if (isOverridden) throw new ConfigError(code, printable(message), { key: ["options", ...key] });
-      throw lane.entry.at("options", ...key).error(message, code);
-    }
+  /** Neither the adapter's message nor the error itself is handed on as it is: it may show a variable's value. */
+  function located(thrown: unknown, overrides: Options): ConfigError {
+    const message = variables.hide(messageOf(thrown));
+    const { code, key } = thrown instanceof ConfigError ? thrown : ({ code: "config.invalid", key: [] } as const);
+    if (key[0] === "cache" && lane.cache) return lane.entry.at(...key).error(message, code);
+    const isOverridden = key[0] !== undefined && overrides[key[0]] !== undefined;
+    if (isOverridden) return new ConfigError(code, printable(message), { key: ["options", ...key] });
+    return lane.entry.at("options", ...key).error(message, code);
+  }
+
+  return {
+    adapter,
+    options,
+    create(overrides) {
+      try {
+        const env = adapter.create(layOver(options, overrides) as never);
+        if (isRecord(env) && typeof env.connect === "function") return env;
+        // The rejection of an async `create` would otherwise end the process.
+        Promise.resolve(env).catch(() => {});
+        throw new Error("The adapter's create must return an env, and not a promise: the env connects later.");
+      } catch (thrown) {
+        throw located(thrown, overrides);
+      }
+    },
+    openFleet: async (abortSignal) =>
+      adapter.openFleet?.(options as never, abortSignal).catch((thrown: unknown) => {
+        throw thrown instanceof ConfigError ? located(thrown, {}) : thrown;
+      }),
   };
+}
+
+/** Unsets each of this process's variables that holds a store's secret. */
+function withoutStoreKeys(lanes: readonly Lane[]): Options {
+  const secrets = lanes.flatMap(({ snapshots }) => snapshots?.secrets ?? []);
+  const names = Object.keys(process.env).filter(
+    (name) => /^[A-Z_]\w*$/i.test(name) && secrets.includes(process.env[name] ?? ""),
+  );
+  return names.length > 0 ? { env: Object.fromEntries(names.map((name) => [name, null])) } : {};
 }
 
 async function loadAdapter({ entry, type }: Lane): ReturnType<LaneType["load"]> {
@@ -55,7 +85,7 @@ async function loadAdapter({ entry, type }: Lane): ReturnType<LaneType["load"]> 
 }
 
 /** Variables are laid over the lane's one by one, as a call's are over an env's. Any other option is replaced. */
-function layOver(options: Options, overrides: Options): Options {
+export function layOver(options: Options, overrides: Options): Options {
   const env = isRecord(options.env) && isRecord(overrides.env) ? { env: { ...options.env, ...overrides.env } } : {};
   return { ...options, ...overrides, ...env };
 }

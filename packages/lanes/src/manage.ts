@@ -1,97 +1,97 @@
-import {
-  type ConfigError,
-  type EnvError,
-  type ExecutionEnv,
-  err,
-  type Logger,
-  ok,
-  RemoteExecutionError,
-  type Result,
-  unwrap,
-  wrapEnv,
-} from "@execenv/core";
-import { checkOptions, commonOptionRules, untilAborted } from "@execenv/core/adapter";
+import { type ConfigError, type ExecutionEnv, RemoteExecutionError } from "@execenv/core";
+import { checkOptions, commonOptionRules, onAbort } from "@execenv/core/adapter";
+import { guardEnv } from "@execenv/guard";
+import { checkCall, checkOpenOptions } from "./call-options.ts";
 import type { Config } from "./config/read.ts";
-import { findLane, loadFactory } from "./factory.ts";
-import type { LaneFactory, Lanes, OpenOptions } from "./lanes.ts";
-import { checkOpenOptions } from "./open-options.ts";
+import type { Listeners } from "./events/reporter.ts";
+import { findLane } from "./factory.ts";
+import { LaneRuntime, type RuntimeOptions } from "./lane-runtime.ts";
+import type { LaneEnv, LaneFactory, Lanes, OpenOptions } from "./lanes.ts";
+import { open } from "./open.ts";
+import { settle } from "./settle.ts";
+import type { Tenancy } from "./tenancy.ts";
+import { createUpkeep } from "./upkeep.ts";
 
 /** Opens the lanes of a configuration, and sees to it that no env outlives `close`. */
-export function manageLanes(config: Config, logger: Logger | undefined): Lanes {
-  const made = new WeakSet<ExecutionEnv>();
-  const live = new Set<ExecutionEnv>();
+export function manageLanes(config: Config, options: RuntimeOptions & Partial<Pick<Listeners, "onEvent">>): Lanes {
+  const runtimes = new Map([...config.lanes].map(([name, lane]) => [name, new LaneRuntime(config, lane, options)]));
+  const runtimeOf = (name: unknown): LaneRuntime => runtimes.get(findLane(config, name).entry.name) as LaneRuntime;
+  const made = new WeakMap<ExecutionEnv, Tenancy>();
+  const live = new Set<Tenancy>();
+  const openings = new Set<Promise<unknown>>();
   const closed = new AbortController();
 
-  /** However an env is destroyed, it is forgotten: a service may open millions. */
-  function adopt(inner: ExecutionEnv): ExecutionEnv {
-    const destroy = (): Promise<void> => inner.destroy().finally(() => live.delete(env));
-    const env = wrapEnv(inner, { destroy }, { unlisted: "forward" });
-    made.add(env);
-    live.add(env);
-    return env;
+  async function openLane(name: string | undefined, request: OpenOptions): Promise<LaneEnv> {
+    const runtime = runtimeOf(name);
+    checkOpenOptions(request, runtime.lane);
+    const unwanted = new AbortController();
+    const cancels = [closed.signal, request.abortSignal].map((signal) => onAbort(signal, () => unwanted.abort()));
+    const explain = (thrown: unknown): unknown => {
+      if (closed.signal.aborted) return new RemoteExecutionError("destroyed", "The lanes have been closed.");
+      return unwanted.signal.aborted ? new RemoteExecutionError("aborted", "The open was aborted.") : thrown;
+    };
+    const { variables } = config;
+    const opening = open({
+      runtime,
+      request,
+      variables,
+      onEvent: options.onEvent,
+      abortSignal: unwanted.signal,
+      explain,
+    }).then(adopt);
+    openings.add(opening);
+    return opening.finally(() => {
+      openings.delete(opening);
+      for (const cancel of cancels) cancel();
+    });
   }
 
-  function checkStillWanted(abortSignal: AbortSignal | undefined): void {
-    if (closed.signal.aborted) throw new RemoteExecutionError("destroyed", "The lanes have been closed.");
-    if (abortSignal?.aborted) throw new RemoteExecutionError("aborted", "The open was aborted.");
+  /** However an env ends, it is forgotten: a service may open millions. */
+  function adopt(tenancy: Tenancy): LaneEnv {
+    made.set(tenancy.env, tenancy);
+    live.add(tenancy);
+    void tenancy.over.then(() => live.delete(tenancy));
+    return tenancy.env;
   }
 
-  async function open(name: string | undefined, request: OpenOptions): Promise<ExecutionEnv> {
-    const lane = findLane(config, name);
-    checkOpenOptions(request, lane);
-    const { abortSignal } = request;
-    const overrides = Object.fromEntries(
-      Object.entries(request.options ?? {}).filter(([, value]) => value !== undefined),
-    );
-    checkStillWanted(abortSignal);
-    const loading = loadFactory(config, lane, logger);
-    // An import cannot be cancelled, but nobody has to wait for it.
-    await untilAborted(untilAborted(loading, abortSignal), closed.signal).catch(() => checkStillWanted(abortSignal));
-    const create = await loading;
-    checkStillWanted(abortSignal);
-    const env = adopt(create(overrides));
-    try {
-      unwrap(await env.connect(abortSignal));
-      checkStillWanted(abortSignal);
-      return env;
-    } catch (thrown) {
-      await env.destroy();
-      throw thrown;
-    }
+  function tenancyOf(call: string, env: ExecutionEnv, callOptions: unknown): Tenancy {
+    const tenancy = made.get(env);
+    if (!tenancy) throw new RemoteExecutionError("invalid", `${call} takes an env that these lanes have opened.`);
+    checkCall(call, callOptions, []);
+    return tenancy;
   }
 
   async function factory(name: string | undefined): Promise<LaneFactory> {
-    const create = await loadFactory(config, findLane(config, name), logger);
-    return (options = {}) => {
-      checkOptions("factory", options, commonOptionRules);
-      return create({ ...options });
+    const runtime = runtimeOf(name);
+    const { create } = await runtime.load();
+    const { policy } = runtime.lane;
+    return (common = {}) => {
+      checkOptions("factory", common, commonOptionRules);
+      const env = create({ ...common });
+      return policy ? guardEnv(env, policy) : env;
     };
-  }
-
-  async function release(env: ExecutionEnv): Promise<void> {
-    if (!made.has(env)) throw new RemoteExecutionError("invalid", "release takes an env that these lanes have opened.");
-    await env.destroy();
   }
 
   async function close(): Promise<void> {
     closed.abort();
-    await Promise.allSettled([...live].map((env) => env.destroy()));
+    const all = [...runtimes.values()];
+    const disposeLive = (): Promise<void>[] => [...live].map((tenancy) => tenancy.dispose());
+    await Promise.allSettled([...all.map((runtime) => runtime.closePool()), ...openings, ...disposeLive()]);
+    // An open may have succeeded just then.
+    await Promise.allSettled(disposeLive());
+    await Promise.all(all.map((runtime) => runtime.closeStore()));
   }
 
   return {
     names: [...config.lanes.keys()],
     defaultLane: config.defaultLane,
-    open: (name, options = {}) => settle(open(name, options)),
-    factory: (name) => settle<LaneFactory, ConfigError>(factory(name)),
-    release: (env) => settle(release(env)),
+    open: (name, request = {}) => settle(() => openLane(name, request)),
+    factory: (name) => settle<LaneFactory, ConfigError>(() => factory(name)),
+    release: (env, given = {}) => settle(() => tenancyOf("release", env, given).release(given.abortSignal)),
+    save: (env, given = {}) => settle(() => tenancyOf("save", env, given).save(given.abortSignal)),
+    pools: () => Object.fromEntries([...runtimes].map(([name, { status }]) => [name, status])),
+    ...createUpkeep([...runtimes.values()], runtimeOf, config.defaultLane),
     close,
     [Symbol.asyncDispose]: close,
   };
-}
-
-function settle<T, E = EnvError>(work: Promise<T>): Promise<Result<T, E>> {
-  return work.then(
-    (value) => ok(value),
-    (error: E) => err(error),
-  );
 }

@@ -120,10 +120,29 @@ test("a newer version is reported before the keys that only it knows", async () 
   expect(error.message).toContain(":2: version: This execenv reads version 1, not 2.");
 });
 
-test.each(["pool", "snapshots"])("a lane's %s is refused, and never ignored", async (key) => {
-  const error = errorOf(await load(lane("type: host", `${key}: {}`)));
-  expect(error.key).toEqual(["lanes", "a", key]);
-  expect(error.message).toContain("does not support");
+test.each([
+  ["pool:", "pool", "Must be a mapping"],
+  ["pool: { wram: 2 }", "pool.wram", 'Did you mean "warm"?'],
+  ["pool: { maxOpen: 0 }", "pool.maxOpen", "at least 1"],
+  ["pool: { warm: 1.5 }", "pool.warm", "whole number"],
+  ["snapshots: {}", "snapshots.store", "Missing"],
+  ["snapshots: { store: gs://a/b }", "snapshots.store", "s3://bucket/prefix"],
+  ["snapshots: { store: s3:/a }", "snapshots.store", "s3://bucket/prefix"],
+  ["snapshots: { store: s3://a/../b }", "snapshots.store", "must start with a letter"],
+  ["snapshots: { store: s3://key:hunter2@a }", "snapshots.store", "must start with a letter"],
+  ["snapshots: { store: here, region: eu }", "snapshots.region", "this one is a folder"],
+  ["snapshots: { store: here, keep: 0 }", "snapshots.keep", "from 1 to 1000"],
+  ['snapshots: { store: here, exclude: ["[a"] }', "snapshots.exclude", "malformed"],
+  ["snapshots: { store: s3://a, endpoint: http://s3.invalid }", "snapshots.endpoint", "allowHttp: true"],
+  ["snapshots: { store: s3://a, endpoint: https://u:hunter2@s3.invalid }", "snapshots.endpoint", "no user name"],
+  ["snapshots: { store: s3://a, secretAccessKey: hunter2 }", "snapshots.accessKeyId", "both halves"],
+  ["cache: {}", "cache", "Only a docker or k8s lane"],
+  ["scratchpad: no", "scratchpad", "true or false"],
+])("%s is refused at its key", async (line, key, expected) => {
+  const error = errorOf(await load(lane("type: host", line), { variables: {} }));
+  expect(error.key).toEqual(["lanes", "a", ...key.split(".")]);
+  expect(error.message).toContain(expected);
+  expect(error.message).not.toContain("hunter2");
 });
 
 test("an option that only the adapter can judge gets its line at open", async () => {
@@ -187,6 +206,6 @@ test("bad arguments are answered, and not thrown", async () => {
   expect(errorOf(createLanes("execenv.yaml")).message).toContain("Must be a mapping");
   expect(errorOf(createLanes(config, { adaptors: {} })).message).toContain('Did you mean "adapters"?');
   expect(errorOf(createLanes(config, { adapters: { x: () => {} } })).message).toContain("defineAdapter");
-  expect(errorOf(createLanes(config, { onEvent() {} })).message).toContain('does not support "onEvent"');
+  expect(errorOf(createLanes(config, { onEvent: 1 })).message).toContain("must be a function");
   expect(errorOf(createLanes({ version: 1, lanes: { a: { tpye: "host" } } })).key).toEqual(["lanes", "a", "tpye"]);
 });

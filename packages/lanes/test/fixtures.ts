@@ -1,10 +1,10 @@
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { type ExecutionEnv, type Result, unwrap } from "@execenv/core";
 import { createHostEnv } from "@execenv/host";
 import { onTestFinished } from "vitest";
-import { type Adapter, defineAdapter, type Lanes, type LanesOptions, loadLanes } from "../src/index.ts";
+import { type Adapter, createLanes, defineAdapter, type Lanes, type LanesOptions, loadLanes } from "../src/index.ts";
 
 /** A folder with these files, which goes when the test ends. */
 export function folderWith(files: Record<string, string | Uint8Array>): string {
@@ -49,4 +49,35 @@ export function recorder(schema: Omit<Adapter, "create"> = {}) {
     return createHostEnv();
   };
   return { received, adapters: { spy: defineAdapter({ ...schema, create }) } };
+}
+
+/** A logger that keeps its lines, as "level: message". */
+export function notebook() {
+  const lines: string[] = [];
+  const level = (name) => [name, (message) => lines.push(`${name}: ${message}`)];
+  return { lines, logger: Object.fromEntries(["warn", "error"].map(level)) };
+}
+
+/** Lanes whose one lane, `a`, gives each env a workspace on this machine, and keeps sessions in a folder. */
+export function storedLanes({ snapshots = {}, lane = {}, ...options } = {}) {
+  const [store, workspaceBase] = [snapshots.store ?? folderWith({}), folderWith({})];
+  const { lines, logger } = notebook();
+  const a = { type: "host", options: { workspaceBase }, snapshots: { ...snapshots, store }, ...lane };
+  const lanes = closing(createLanes({ version: 1, lanes: { a } }, { logger, ...options }));
+  const open = async (sessionId, more = {}) => unwrap(await lanes.open("a", { sessionId, ...more }));
+  /** One turn of a session, which gives the command's output. */
+  const turn = async (sessionId, command, more = {}) => {
+    const env = await open(sessionId, more);
+    const output = await stdoutOf(env, command);
+    unwrap(await lanes.release(env));
+    return output;
+  };
+  return { lanes, store, workspaceBase, lines, open, turn };
+}
+
+export function filesIn(folder: string): string[] {
+  return readdirSync(folder, { recursive: true, withFileTypes: true })
+    .filter((entry) => !entry.isDirectory())
+    .map((entry) => join(entry.parentPath, entry.name).slice(folder.length + 1))
+    .sort();
 }

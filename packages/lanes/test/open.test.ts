@@ -52,8 +52,6 @@ test("open refuses any other option, and names a bad value as its own", async ()
   const refusal = async (options) => errorOf(await lanes.open("a", options));
   expect(await refusal({ options: { init: "true" } })).toMatchObject({ code: "config.not_overridable" });
   expect(await refusal({ options: { cwd: 5 } })).toMatchObject({ code: "config.invalid", key: ["options", "cwd"] });
-  expect((await refusal({ sessionId: "s" })).message).toContain('does not support "sessionId"');
-  expect((await refusal({ labels: {} })).message).toContain('does not support "labels"');
   expect((await refusal({ signal: 1 })).message).toContain('Did you mean "abortSignal"?');
 });
 

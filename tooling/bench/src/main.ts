@@ -10,8 +10,10 @@ import { hostExec, sshExec } from "./benchmarks/exec.ts";
 import { guard } from "./benchmarks/guard.ts";
 import { k8s } from "./benchmarks/k8s.ts";
 import { memory } from "./benchmarks/memory.ts";
+import { pools } from "./benchmarks/pools.ts";
 import { ports } from "./benchmarks/port.ts";
 import { roundTrips } from "./benchmarks/round-trips.ts";
+import { snapshots } from "./benchmarks/snapshots.ts";
 import { terminal } from "./benchmarks/terminal.ts";
 import { transfers } from "./benchmarks/transfers.ts";
 import { walk } from "./benchmarks/walk.ts";
@@ -34,6 +36,8 @@ const BENCHMARKS = [
   ...device,
   ...guard,
   ...copy,
+  ...pools,
+  ...snapshots,
 ];
 
 const USAGE = `Usage: npm run bench -- [--json] [part of a name…]

@@ -37,7 +37,7 @@ start_controllers() {
   local common=(--kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 --kube-api-qps 1000 --kube-api-burst 1000)
   start kube-scheduler kube-scheduler "${common[@]}"
   start kube-controller-manager kube-controller-manager "${common[@]}" --root-ca-file "$cert" \
-    --controllers namespace,serviceaccount,root-ca-cert-publisher,resourcequota,garbagecollector,disruption
+    --controllers namespace,serviceaccount,root-ca-cert-publisher,resourcequota,garbagecollector,disruption,persistentvolume-binder,pvc-protection
 }
 
 is_node_ready() { [[ $(kubectl get node lab --output 'jsonpath={.status.conditions[*].reason}') == *KubeletReady* ]]; }

@@ -25,6 +25,7 @@ for (const workspace of publishedWorkspaces()) {
   for (const { path } of entryPoints(workspace)) writeEntry(path, [path]);
 }
 writeEntry("index", MAIN_ENTRY);
+cpSync(join(ROOT, "packages/lanes/schema.json"), join(DIST, "schema.json"));
 mkdirSync(join(DIST, "bin"));
 writeFileSync(
   join(DIST, "bin/execenv.js"),

@@ -14,7 +14,7 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   conformance: ["core"],
   guard: ["core"],
   workspace: ["core"],
-  lanes: ["core", "posix", ...ADAPTERS, "device", "guard"],
+  lanes: ["core", "posix", ...ADAPTERS, "device", "guard", "workspace"],
   cli: ["core", "posix", ...ADAPTERS, "device", "conformance", "guard", "workspace", "lanes"],
 };
 

@@ -11,12 +11,3 @@ const log = (message: string): void => void logLine("stderr", message).catch(() 
 
 /** For a program that runs for long. */
 export const timedLogger: Logger = { info: log, warn: log, error: log };
-
-/** JSON leaves some characters as they are that a terminal obeys. */
-export function printJson(value: unknown): Promise<void> {
-  const escaped = JSON.stringify(value, undefined, 2).replace(
-    /[^\n -~]/g,
-    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
-  return write("stdout", `${escaped}\n`);
-}

@@ -1,7 +1,7 @@
-import { printable, show } from "@execenv/core/adapter";
-import { type Device, type HubApi, remoteHub } from "@execenv/device";
+import { show } from "@execenv/core/adapter";
+import { type HubApi, remoteHub } from "@execenv/device";
+import { json, table } from "../format.ts";
 import { complain, write } from "../output.ts";
-import { printJson } from "./lines.ts";
 import { hubToken, valueOf } from "./settings.ts";
 
 /** The flags of every command that asks a hub. */
@@ -25,14 +25,15 @@ const hubOf = ({ hub }: RemoteFlags): HubApi => remoteHub({ hub, token: hubToken
 export async function invite(flags: InviteFlags): Promise<void> {
   const expiresInMs = flags.expires === undefined ? undefined : parseDuration(flags.expires);
   const made = await valueOf(() => hubOf(flags).invite({ owner: flags.owner, expiresInMs }));
-  if (flags.json) return printJson(made);
+  if (flags.json) return write("stdout", json(made));
   await write("stdout", `${made.code}\n`);
   await complain(`It works once, until ${made.expiresAt}: execenv device enroll ${flags.hub} --code CODE --root DIR`);
 }
 
 export async function list(flags: RemoteFlags): Promise<void> {
   const found = await valueOf(() => hubOf(flags).listDevices());
-  await (flags.json ? printJson(found) : write("stdout", table(found.devices)));
+  const rows = found.devices.map((device) => COLUMNS.map((column) => device[column]));
+  await write("stdout", flags.json ? json(found) : table(["ID", "STATUS", "OWNER", "NAME", "ROOT"], rows));
   for (const id of found.damaged) await complain(`The record of ${show(id)} is damaged. Restore it, or revoke it.`);
 }
 
@@ -53,13 +54,4 @@ function parseDuration(text: string): number {
   const unitMs = UNIT_MS[unit];
   if (unitMs === undefined) throw new Error(`--expires must be a time such as 90s, 15m, 2h or 7d, not ${show(text)}.`);
   return Number(amount) * unitMs;
-}
-
-function table(devices: readonly Device[]): string {
-  const rows = [
-    ["ID", "STATUS", "OWNER", "NAME", "ROOT"],
-    ...devices.map((device) => COLUMNS.map((column) => printable(device[column]))),
-  ];
-  const widths = COLUMNS.slice(0, -1).map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
-  return rows.map((row) => `${row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join("  ")}\n`).join("");
 }

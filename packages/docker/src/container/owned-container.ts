@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { failure, show, throwIfAborted } from "@execenv/core/adapter";
 import type { LeaseTerms, ProvisionContext } from "@execenv/posix";
-import { shellFailure } from "@execenv/posix/sandbox";
+import { SANDBOX_LABEL, shellFailure } from "@execenv/posix/sandbox";
 import type { Daemon } from "../daemon/daemon.ts";
 import { explain, hasStatus, Refusal } from "../errors.ts";
 import { imageIsAbsent, pullImage } from "../image/pull.ts";
 import type { DockerOptions } from "../options.ts";
 import { Container, inspect, REQUEST_LIMIT_MS } from "./container.ts";
 import { removeContainer } from "./removal.ts";
-import { SANDBOX_LABEL, type Specification, specify } from "./specification.ts";
+import { type Specification, specify } from "./specification.ts";
 
 /** How long to look out for a container that the daemon may still be creating. */
 const SEARCH_MS = 2000;

@@ -2,6 +2,7 @@ import { failure, messageOf, show } from "@execenv/core/adapter";
 import type { Daemon } from "../daemon/daemon.ts";
 import { explain, hasStatus, Refusal } from "../errors.ts";
 import type { DockerOptions } from "../options.ts";
+import { shellWord } from "../shell-word.ts";
 import { REQUEST_LIMIT_MS, SHORT_ID_LENGTH } from "./container.ts";
 
 /** Short enough for the warning to come before `destroy` stops waiting. */
@@ -44,8 +45,4 @@ function commandFor(daemon: Daemon, { dockerHost, context }: DockerOptions, { id
   const docker = ["docker", ...choice].map(shellWord).join(" ");
   const which = id?.slice(0, SHORT_ID_LENGTH) ?? `$(${docker} ps --all --quiet --filter label=${label})`;
   return `${docker} rm --force --volumes ${which}`;
-}
-
-function shellWord(text: string): string {
-  return /^[\w@:/.-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }

@@ -1,11 +1,19 @@
 import { isRecord } from "@execenv/core/adapter";
 import type { LeaseTerms } from "@execenv/posix";
-import { CAPABILITIES, initArgv, newSandbox, toBytes, toCores, WORKSPACE } from "@execenv/posix/sandbox";
+import {
+  CACHE_LABEL,
+  CAPABILITIES,
+  type CacheVolume,
+  initArgv,
+  newSandbox,
+  toBytes,
+  toCores,
+  WORKSPACE,
+} from "@execenv/posix/sandbox";
 import type { ContainerCreateOptions, HostConfig } from "dockerode";
 import { type DockerMount, mountPoint } from "../mounts.ts";
 import type { DockerOptions } from "../options.ts";
 
-export const SANDBOX_LABEL: string = "execenv.sandbox";
 /** On a named volume. The daemon sets labels only as it creates one, so this tells a new volume from one in use. */
 export const CREATOR_LABEL: string = "execenv.created-by";
 export const TEMP: string = "/tmp";
@@ -41,7 +49,7 @@ export function specify(image: string, options: DockerOptions, lease: LeaseTerms
       PidsLimit: resources.pids,
       ReadonlyRootfs: options.readOnlyRoot,
       Runtime: options.runtime,
-      ...mountFields(mounts, name),
+      ...mountFields(mounts, options.cache, name),
     },
   };
   const merged = merge(ours, createOptions) as ContainerCreateOptions;
@@ -56,6 +64,7 @@ function capabilitiesBeside(dropped: unknown): string[] {
 /** Before API 1.46, only `Tmpfs` can allow programs to run from a tmpfs. */
 function mountFields(
   mounts: readonly DockerMount[],
+  cache: CacheVolume | undefined,
   sandbox: string,
 ): { Mounts: object[]; Tmpfs: Record<string, string> } {
   const fields = { Mounts: [] as object[], Tmpfs: {} as Record<string, string> };
@@ -69,6 +78,10 @@ function mountFields(
       const VolumeOptions = type === "volume" && source ? { Labels: { [CREATOR_LABEL]: sandbox } } : undefined;
       fields.Mounts.push({ Type: type, Source: source, Target: point, ReadOnly: readOnly, VolumeOptions });
     }
+  }
+  if (cache) {
+    const VolumeOptions = { Labels: { [CREATOR_LABEL]: sandbox, [CACHE_LABEL]: cache.name } };
+    fields.Mounts.push({ Type: "volume", Source: cache.name, Target: cache.path, VolumeOptions });
   }
   return fields;
 }

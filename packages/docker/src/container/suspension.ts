@@ -5,6 +5,7 @@ import type { Daemon } from "../daemon/daemon.ts";
 import { explain } from "../errors.ts";
 import { runToEnd } from "../exec/run.ts";
 import { Container, inspect, lossOf, REQUEST_LIMIT_MS } from "./container.ts";
+import { leaveMark } from "./marks.ts";
 
 const CATCH_UP_MS = 15_000;
 const POLL_MS = 20;
@@ -21,6 +22,7 @@ export async function wake(daemon: Daemon, handle: EnvHandle, abortSignal: Abort
   throwIfAborted(abortSignal);
   const container = new Container(daemon, info);
   if (info.State.Paused) await setPaused(daemon, container, false);
+  else await leaveMark(daemon, id, "execenv-handed-over");
   await catchUp(container);
   return container;
 }
@@ -47,6 +49,8 @@ export async function setPaused(daemon: Daemon, { info, name, starts }: Containe
   const limit = AbortSignal.timeout(REQUEST_LIMIT_MS);
   const action = paused ? "pause" : "unpause";
   try {
+    // A paused container takes no mark, and one that has been woken must have it already.
+    if (paused) await leaveMark(daemon, info.Id, "execenv-handed-over");
     await starts.between(() => daemon.api(limit).getContainer(info.Id)[action](), limit);
   } catch (thrown) {
     const now = await inspect(daemon, info.Id, limit);

@@ -1,11 +1,12 @@
 import { show } from "@execenv/core/adapter";
+import { SANDBOX_LABEL } from "@execenv/posix/sandbox";
 import type { ContainerInspectInfo } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
 import { explain } from "../errors.ts";
 import { runToEnd } from "../exec/run.ts";
 import { mountPoint } from "../mounts.ts";
 import type { Container } from "./container.ts";
-import { CREATOR_LABEL, SANDBOX_LABEL } from "./specification.ts";
+import { CREATOR_LABEL } from "./specification.ts";
 
 /**
  * Whether the owner and mode at these paths are ours to change. They are not in a folder of the daemon's machine (a

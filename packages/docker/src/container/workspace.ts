@@ -6,6 +6,7 @@ import type { Daemon } from "../daemon/daemon.ts";
 import { Refusal } from "../errors.ts";
 import { ask } from "../exec/ask.ts";
 import { runToEnd } from "../exec/run.ts";
+import { shellWord } from "../shell-word.ts";
 import type { Container } from "./container.ts";
 import { folderArchive } from "./folder-archive.ts";
 import { TEMP } from "./specification.ts";
@@ -64,6 +65,24 @@ export async function prepareTemp(
   if (owner === undefined) throw await failedToStart(container, answer);
   if (mode === "1777" || !(await mayChange(daemon, container, { paths: [TEMP], owner }, abortSignal))) return;
   await openToAll(container, { folder: TEMP, mode: "1777", owner }, abortSignal);
+}
+
+/** A session may come back as another user. */
+export async function prepareCache(
+  container: Container,
+  shell: Channel,
+  folder: string,
+  abortSignal: AbortSignal,
+): Promise<void> {
+  const word = shellWord(folder);
+  const answer = await ask(
+    shell,
+    `[ -w ${word} ] && echo ok || stat -L -c %u ${word} 2>/dev/null || echo 0\n`,
+    abortSignal,
+  );
+  if (answer === "ok") return;
+  if (!/^\d+$/.test(answer)) throw await failedToStart(container, answer);
+  await openToAll(container, { folder, mode: "a+rwx", owner: answer }, abortSignal);
 }
 
 async function openToAll(

@@ -42,7 +42,7 @@ export class Daemon {
   }
 
   /** Agrees on a version of the API, and from then on watches that the daemon answers. */
-  async greet(abortSignal: AbortSignal): Promise<void> {
+  async greet(abortSignal: AbortSignal | undefined): Promise<void> {
     const headers = await this.#ping(abortSignal).catch((thrown: unknown) => {
       throw explain(`be reached at ${this.#name}`, thrown);
     });

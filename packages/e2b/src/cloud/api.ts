@@ -5,6 +5,7 @@ import { Refusal, statusOf } from "../errors.ts";
 
 export type Sandbox = components["schemas"]["Sandbox"];
 export type SandboxDetail = components["schemas"]["SandboxDetail"];
+export type ListedSandbox = components["schemas"]["ListedSandbox"];
 export type Specification = components["schemas"]["NewSandboxV2"];
 
 /** What ends a request that gets no answer. */
@@ -82,13 +83,22 @@ export class Api {
     return unlessGone(this.#ask(limit, (init) => this.#client.GET(path, { ...init, ...about(id) })));
   }
 
-  async idsWith(metadata: Record<string, string>, limit: Limit): Promise<string[]> {
-    const params = { query: { metadata: new URLSearchParams(metadata).toString() } };
-    const listed = await this.#ask(limit, (init) => this.#client.GET("/v2/sandboxes", { ...init, params }));
-    // These are about to be killed, so the server's filter is not taken on trust.
-    return (listed ?? [])
-      .filter((sandbox) => Object.entries(metadata).every(([name, value]) => sandbox.metadata?.[name] === value))
-      .map(({ sandboxID }) => sandboxID);
+  async listWith(metadata: Readonly<Record<string, string>>, limit: Limit): Promise<ListedSandbox[]> {
+    const listed: ListedSandbox[] = [];
+    let nextToken = null as string | null;
+    do {
+      const query = { metadata: new URLSearchParams(metadata).toString(), ...(nextToken && { nextToken }) };
+      const page = await this.#ask(limit, async (init) => {
+        const answer = await this.#client.GET("/v2/sandboxes", { ...init, params: { query } });
+        nextToken = answer.response.headers.get("X-Next-Token");
+        return answer;
+      });
+      listed.push(...(page ?? []));
+    } while (nextToken);
+    // These may be about to be killed, so the server's filter is not taken on trust.
+    return listed.filter((sandbox) =>
+      Object.entries(metadata).every(([name, value]) => sandbox.metadata?.[name] === value),
+    );
   }
 
   async kill(id: string, limit: Limit): Promise<void> {

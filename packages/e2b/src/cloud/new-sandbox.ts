@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { lasting, settledWithin, show, untilAborted } from "@execenv/core/adapter";
 import type { ProvisionContext } from "@execenv/posix";
-import { newSandbox } from "@execenv/posix/sandbox";
+import { newSandbox, SANDBOX_LABEL } from "@execenv/posix/sandbox";
 import { describe, neverSent, requestFailure, statusOf } from "../errors.ts";
 import type { E2bOptions } from "../options.ts";
 import type { Api, Sandbox, Specification } from "./api.ts";
@@ -87,7 +87,7 @@ export class NewSandbox {
 
   async #kill(): Promise<undefined> {
     const limit = { timeoutMs: REQUEST_LIMIT_MS };
-    this.#id ??= (await this.#api.idsWith({ "execenv.sandbox": this.#name }, limit))[0];
+    this.#id ??= (await this.#api.listWith({ [SANDBOX_LABEL]: this.#name }, limit))[0]?.sandboxID;
     if (this.#id === undefined) return;
     await this.#api.kill(this.#id, limit);
     this.#mayExist = false;

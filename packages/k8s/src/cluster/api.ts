@@ -6,7 +6,7 @@ import { abortedError, errorCode, lasting, onAbort, passing, settledWithin, unti
 import { unreachable } from "../errors.ts";
 import { type Credentials, loadCredentials } from "./credentials.ts";
 import type { Access } from "./kubeconfig.ts";
-import { readRefusal } from "./refusal.ts";
+import { isAbsence, readRefusal, statusCodeOf } from "./refusal.ts";
 
 const CREDENTIALS_MAX_AGE_MS = 5 * 60_000;
 const MAX_IDLE_SOCKET_MS = 5000;
@@ -60,6 +60,17 @@ export class Api {
         );
       }
     });
+  }
+
+  /** Deletes the object with this uid. False if it is gone, or its name is another's by now. */
+  async remove(request: Request, uid: string | undefined): Promise<boolean> {
+    try {
+      await this.call({ ...request, method: "DELETE", body: { preconditions: { uid } } });
+      return true;
+    } catch (error) {
+      if (isAbsence(error) || statusCodeOf(error) === 409) return false;
+      throw error;
+    }
   }
 
   /** Gives the response as it begins. The caller must destroy it. */

@@ -3,7 +3,7 @@ import { EnvError } from "@execenv/core";
 import { errorCode, settledWithin, throwIfAborted, untilAborted } from "@execenv/core/adapter";
 import type { KubernetesObject } from "@kubernetes/client-node";
 import type { Api } from "./api.ts";
-import { isAbsence, statusCodeOf } from "./refusal.ts";
+import { statusCodeOf } from "./refusal.ts";
 
 const ANSWER_PATIENCE_MS = 3000;
 const REMOVAL_LIMIT_MS = 4000;
@@ -42,17 +42,18 @@ export class Creation<T extends KubernetesObject> {
     this.#abandoning.abort();
     if (this.#state === "absent") return;
     const deadline = performance.now() + REMOVAL_LIMIT_MS;
-    const request = { action: `delete ${this.subject}`, path: this.path, body: { preconditions: { uid: this.#uid } } };
+    const request = { action: `delete ${this.subject}`, path: this.path };
     for (let attempt = 1; ; attempt++) {
+      const isLast = (): boolean => attempt === 3 || performance.now() + 2 * RETRY_MS > deadline;
       try {
-        await this.#api.call({ ...request, method: "DELETE", limitMs: Math.ceil(deadline - performance.now()) });
-        return;
+        const found = await this.#api.remove(
+          { ...request, limitMs: Math.ceil(deadline - performance.now()) },
+          this.#uid,
+        );
+        // A creation that was never answered may yet arrive.
+        if (found || isLast() || this.#state === "created") return;
       } catch (error) {
-        // 409 means that the name is another's by now. A creation that was never answered may yet arrive.
-        const isGone = isAbsence(error) || statusCodeOf(error) === 409;
-        const isLast = attempt === 3 || performance.now() + 2 * RETRY_MS > deadline;
-        if (isGone && (isLast || this.#state === "created")) return;
-        if (!isGone && (isLast || !(error as EnvError).retryable)) throw error;
+        if (isLast() || !(error as EnvError).retryable) throw error;
       }
       await delay(RETRY_MS);
     }

@@ -1,10 +1,13 @@
 import type { LeaseTerms } from "@execenv/posix";
-import { CAPABILITIES, initArgv, toBytes, toCores, WORKSPACE } from "@execenv/posix/sandbox";
+import { CAPABILITIES, initArgv, SANDBOX_LABEL, toBytes, toCores, WORKSPACE } from "@execenv/posix/sandbox";
 import type { K8sOptions } from "../options.ts";
 import { CONTAINER, mergeTemplate } from "./template.ts";
 import { runAs } from "./user.ts";
 
 export const DEFAULT_CONTAINER_ANNOTATION = "kubectl.kubernetes.io/default-container";
+
+/** A new volume is root's. The kubelet gives it to this group, and makes the container's user a member. */
+const CACHE_ACCESS = { fsGroup: 65_533, fsGroupChangePolicy: "OnRootMismatch" };
 
 export interface Sandbox {
   name: string;
@@ -14,13 +17,17 @@ export interface Sandbox {
 export function podManifest(options: K8sOptions, { name, labels }: Sandbox, lease: LeaseTerms): object {
   // Every user can write to an emptyDir, so the image's user need not be known.
   const folders = Object.entries({ workspace: WORKSPACE, ...(options.readOnlyRoot && { tmp: "/tmp" }) });
+  const caches = options.cache ? [options.cache] : [];
   const container = {
     name: CONTAINER,
     image: options.image,
     // Kubernetes expands $(NAME) in a command, and reads $$ as $.
     command: initArgv(lease).map((word) => word.split("$").join("$$")),
     workingDir: WORKSPACE,
-    volumeMounts: folders.map(([name, mountPath]) => ({ name, mountPath })),
+    volumeMounts: [
+      ...folders.map(([name, mountPath]) => ({ name, mountPath })),
+      ...caches.map(({ path }) => ({ name: "cache", mountPath: path })),
+    ],
     resources: { limits: limitsOf(options.resources) },
     securityContext: {
       ...runAs(options.user),
@@ -35,13 +42,16 @@ export function podManifest(options: K8sOptions, { name, labels }: Sandbox, leas
     metadata: { name, labels, annotations: { [DEFAULT_CONTAINER_ANNOTATION]: CONTAINER } },
     spec: {
       containers: [container],
-      volumes: folders.map(([name]) => ({ name, emptyDir: {} })),
+      volumes: [
+        ...folders.map(([name]) => ({ name, emptyDir: {} })),
+        ...caches.map(({ name }) => ({ name: "cache", persistentVolumeClaim: { claimName: name } })),
+      ],
       restartPolicy: "Never",
       // With 0 the pod's object, and its network policy, would go while its processes still run.
       terminationGracePeriodSeconds: 1,
       automountServiceAccountToken: false,
       enableServiceLinks: false,
-      securityContext: { seccompProfile: { type: "RuntimeDefault" } },
+      securityContext: { seccompProfile: { type: "RuntimeDefault" }, ...(options.cache && CACHE_ACCESS) },
       runtimeClassName: options.runtimeClassName,
       serviceAccountName: options.serviceAccountName,
       imagePullSecrets: options.imagePullSecrets?.map((name) => ({ name })),
@@ -56,7 +66,7 @@ export function denyAllManifest({ name, labels }: Sandbox): object {
     apiVersion: "networking.k8s.io/v1",
     kind: "NetworkPolicy",
     metadata: { name, labels },
-    spec: { podSelector: { matchLabels: { "execenv.sandbox": name } }, policyTypes: ["Ingress", "Egress"] },
+    spec: { podSelector: { matchLabels: { [SANDBOX_LABEL]: name } }, policyTypes: ["Ingress", "Egress"] },
   };
 }
 

@@ -7,6 +7,7 @@ import { Creation } from "../cluster/creation.ts";
 import { kubectlLine } from "../cluster/kubectl.ts";
 import type { K8sOptions } from "../options.ts";
 import { describePod, podsPath } from "./address.ts";
+import { ensureClaim } from "./cache-claim.ts";
 import { denyAllManifest, podManifest, type Sandbox } from "./manifest.ts";
 import type { Candidate } from "./readiness.ts";
 import { CONTAINER } from "./template.ts";
@@ -35,6 +36,7 @@ export class NewPod {
   async create(lease: LeaseTerms, abortSignal: AbortSignal): Promise<Candidate> {
     const { name } = this.#sandbox;
     const isCutOff = this.#options.network === "none";
+    if (this.#options.cache) await ensureClaim(this.#api, this.#namespace, this.#options.cache, abortSignal);
     if (isCutOff) await this.#policy.create(denyAllManifest(this.#sandbox), abortSignal);
     const pod = await this.#pod.create(podManifest(this.#options, this.#sandbox, lease), abortSignal);
     if (isCutOff) {

@@ -1,3 +1,6 @@
-import type { OptionSchema } from "./lane-type.ts";
+import type { Traits } from "./lane-type.ts";
 
-export const adb: OptionSchema = { options: { serial: "string", server: "string", keepAliveMs: "number" } };
+export const adb: Traits = {
+  options: { serial: "string", server: "string", keepAliveMs: "number" },
+  scratchpad: "none",
+};

@@ -1,5 +1,14 @@
 import type { CommonOptions, ExecutionEnv } from "@execenv/core";
-import { checkOptions, isRecord, type Rule, type Rules, rules, show, typeName } from "@execenv/core/adapter";
+import {
+  checkOptions,
+  type Fleet,
+  isRecord,
+  type Rule,
+  type Rules,
+  rules,
+  show,
+  typeName,
+} from "@execenv/core/adapter";
 import { optionKinds } from "../config/option-kinds.ts";
 
 /**
@@ -26,6 +35,13 @@ export interface Adapter<Options = CommonOptions> {
   options?: OptionTable | undefined;
   /** The options that a lane must set, or leave to `open` through `overridable`. */
   required?: readonly string[] | undefined;
+  /**
+   * Whether the `cwd` of an env with these options is its own, and goes with it. A restore then replaces all that is
+   * there. Otherwise, as by default, a session with snapshots gets a folder below `cwd`.
+   */
+  ownsWorkspace?: ((options: Options) => boolean) | undefined;
+  /** Opens what `listSandboxes` and `prune` work on. It gets the lane's options. */
+  openFleet?: ((options: Options, abortSignal?: AbortSignal) => Promise<Fleet>) | undefined;
 }
 
 const kindList = rules.listOf(rules.oneOf(...Object.keys(optionKinds)));
@@ -40,6 +56,8 @@ const adapterRules: Rules<Adapter> = {
   create: rules.callback,
   options: optionTable,
   required: rules.listOf(rules.text),
+  ownsWorkspace: rules.callback,
+  openFleet: rules.callback,
 };
 
 /**

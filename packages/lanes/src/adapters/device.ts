@@ -1,6 +1,6 @@
-import type { OptionSchema } from "./lane-type.ts";
+import type { Traits } from "./lane-type.ts";
 
-export const device: OptionSchema = {
+export const device: Traits = {
   options: {
     hub: ["string", "object"],
     token: "string",
@@ -13,4 +13,7 @@ export const device: OptionSchema = {
     keepAliveMs: "number",
   },
   required: ["hub"],
+  scratchpad: "tmp",
+  // Beside a device's id, a session would have to be bound to it.
+  sessionOptions: (sessionId, options) => ((options.deviceId ?? options.sessionId) === undefined ? { sessionId } : {}),
 };

@@ -1,6 +1,8 @@
-import type { OptionSchema } from "./lane-type.ts";
+import type { Options } from "../config/options.ts";
+import type { Traits } from "./lane-type.ts";
+import { entriesOf, touchesCwd } from "./workspaces.ts";
 
-export const docker: OptionSchema = {
+export const docker: Traits = {
   options: {
     image: "string",
     container: "string",
@@ -13,6 +15,7 @@ export const docker: OptionSchema = {
     onPullProgress: "any",
     pullIdleTimeoutMs: "number",
     mounts: "any",
+    cache: "any",
     network: "string",
     resources: "any",
     readOnlyRoot: "boolean",
@@ -28,5 +31,22 @@ export const docker: OptionSchema = {
       readOnly: "boolean",
       noexec: "boolean",
     }),
+  },
+  attachOption: "container",
+  cacheKeys: ["path"],
+  scratchpad: "tmp",
+  ownsWorkspace({ container, cwd, mounts, cache, createOptions }) {
+    const { Mounts, Binds, VolumesFrom } = Object(Object(createOptions).HostConfig) as Options;
+    const lasting = [
+      ...entriesOf(mounts)
+        .filter(({ source }) => source)
+        .map(({ target }) => target),
+      ...entriesOf(Mounts)
+        .filter(({ Source }) => Source)
+        .map(({ Target }) => Target),
+      ...entriesOf(Binds).map((bind) => String(bind).split(":")[1]),
+      ...entriesOf(cache && [cache]).map(({ path }) => path),
+    ];
+    return container === undefined && entriesOf(VolumesFrom).length === 0 && !touchesCwd(lasting, cwd);
   },
 };

@@ -1,6 +1,6 @@
-import type { OptionSchema } from "./lane-type.ts";
+import type { Traits } from "./lane-type.ts";
 
-export const e2b: OptionSchema = {
+export const e2b: Traits = {
   options: {
     template: "string",
     sandboxId: "string",
@@ -13,4 +13,7 @@ export const e2b: OptionSchema = {
     lifetimeMs: "number",
     keepAliveMs: "number",
   },
+  attachOption: "sandboxId",
+  scratchpad: "tmp",
+  ownsWorkspace: ({ sandboxId }) => sandboxId === undefined,
 };

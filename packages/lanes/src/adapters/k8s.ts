@@ -1,6 +1,9 @@
-import type { OptionSchema } from "./lane-type.ts";
+import { WORKSPACE } from "@execenv/posix/sandbox";
+import type { Options } from "../config/options.ts";
+import type { Traits } from "./lane-type.ts";
+import { entriesOf, touchesCwd } from "./workspaces.ts";
 
-export const k8s: OptionSchema = {
+export const k8s: Traits = {
   options: {
     image: "string",
     pod: "string",
@@ -16,8 +19,24 @@ export const k8s: OptionSchema = {
     labels: "variables",
     network: "string",
     readOnlyRoot: "boolean",
+    cache: "any",
     podTemplate: "any",
     startTimeoutMs: "number",
     keepAliveMs: "number",
+  },
+  attachOption: "pod",
+  cacheKeys: ["path", "size", "storageClassName"],
+  scratchpad: "tmp",
+  ownsWorkspace({ pod, cwd, cache, podTemplate }) {
+    const { volumes, containers } = Object(Object(podTemplate).spec) as Options;
+    const ours = entriesOf(containers).find(({ name }) => name === "sandbox");
+    const mounts = [{ name: "workspace", mountPath: WORKSPACE }, ...entriesOf(ours?.volumeMounts)];
+    const isLasting = (name: unknown): boolean =>
+      entriesOf(volumes).some((volume) => volume.name === name && !volume.emptyDir && !volume.ephemeral);
+    const lasting = [
+      ...mounts.filter(({ name }) => isLasting(name)).map(({ mountPath }) => mountPath),
+      ...entriesOf(cache && [cache]).map(({ path }) => path),
+    ];
+    return pod === undefined && !touchesCwd(lasting, cwd);
   },
 };

@@ -1,3 +1,4 @@
+import type { Options } from "../config/options.ts";
 import type { Adapter, OptionTable } from "./define.ts";
 
 /** What a configuration can be checked against. */
@@ -6,14 +7,30 @@ export interface OptionSchema extends Pick<Adapter, "options" | "required"> {
   fields?: Readonly<Record<string, (mapping: Readonly<Record<string, unknown>>) => OptionTable>>;
   /** Kinds that depend on which options the lane sets. */
   refine?(given: readonly string[]): OptionTable;
+  /** The option that names an existing sandbox, where none is created. */
+  attachOption?: string;
+  /** The keys of a lane's `cache` that the type honours. Without them, it has no cache. */
+  cacheKeys?: readonly string[];
+}
+
+/** What sessions need to know of a built-in type. */
+export interface Traits extends OptionSchema, Pick<Adapter<Options>, "ownsWorkspace"> {
+  /** Where a scratchpad goes. By default, among the env's temporary files. */
+  scratchpad?: "local" | "tmp" | "none";
+  /** Whether commands may get this process's variables. */
+  inheritsVariables?: boolean;
+  /** Options that tell the adapter whom it works for. */
+  sessionOptions?(sessionId: string, options: Options): Options;
 }
 
 /** A type of lane, whose code is not loaded until a lane of that type is opened. */
 export interface LaneType {
   /** As much as is known without loading. */
   schema: OptionSchema;
+  /** False if it is known, without loading, that the type leaves no sandboxes. */
+  hasFleet?: boolean;
   /** Throws an error whose message says why the adapter is not to be had. */
-  load(): Promise<Adapter<never> & OptionSchema>;
+  load(): Promise<Adapter<never> & Omit<Traits, "ownsWorkspace">>;
 }
 
 /** Whether an import failed because this very package is absent, and not one that it needs. */

@@ -1,30 +1,24 @@
 import { ConfigError } from "@execenv/core";
-import { isRecord } from "@execenv/core/adapter";
 import { checkPolicy, type Policy } from "@execenv/guard";
-import type { OptionKind } from "../adapters/define.ts";
 import type { Entry } from "./entry.ts";
-import { readOption } from "./options.ts";
+import { readSection, type Section } from "./section.ts";
 import type { Variables } from "./variables.ts";
 
-const policyKinds: Record<keyof Policy, readonly OptionKind[]> = {
-  commands: ["string"],
-  roots: ["strings"],
-  deny: ["strings"],
-  readOnly: ["boolean", "strings"],
-  checkThenAct: ["boolean"],
+export const policySection: Section<Policy> = {
+  example: "{ roots: [/workspace], commands: deny }",
+  fields: {
+    commands: { kinds: ["string"] },
+    roots: { kinds: ["strings"] },
+    deny: { kinds: ["strings"] },
+    readOnly: { kinds: ["boolean", "strings"] },
+    checkThenAct: { kinds: ["boolean"] },
+  },
 };
 
-/** Reads a lane's `policy`, whose paths are the target's. One that is left empty is an error, and not an open lane. */
+/** Reads a lane's `policy`, whose paths are the target's. */
 export function readPolicy(entry: Entry, variables: Variables): Policy | undefined {
-  if (entry.value === undefined) return undefined;
-  if (!isRecord(entry.value)) throw entry.mismatch('a mapping, such as "{ roots: [/workspace], commands: deny }"');
-  const table = new Map(Object.entries(policyKinds));
-  const policy: Record<string, unknown> = {};
-  for (const field of entry.fields()) {
-    const kinds = table.get(field.name);
-    if (!kinds) throw field.unknown([...table.keys()]);
-    policy[field.name] = readOption(field, kinds);
-  }
+  const policy = readSection(entry, policySection, variables);
+  if (!policy) return undefined;
   if (policy.commands === undefined) {
     throw entry.at("commands").error('Missing. Write "allow" or "deny": path rules do not bind commands.');
   }

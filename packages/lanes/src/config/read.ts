@@ -4,9 +4,14 @@ import { builtInTypes } from "../adapters/built-in.ts";
 import type { Adapter } from "../adapters/define.ts";
 import type { LaneType } from "../adapters/lane-type.ts";
 import { isModuleSpecifier, thirdPartyType } from "../adapters/third-party.ts";
+import { readCache } from "./cache.ts";
 import { Entry, suggest } from "./entry.ts";
-import { optionTable, readOptions } from "./options.ts";
+import { optionTable, readOption, readOptions } from "./options.ts";
 import { readPolicy } from "./policy.ts";
+import { poolSection } from "./pool.ts";
+import { readSection } from "./section.ts";
+import type { PoolConfig } from "./shape.ts";
+import { readSnapshots, type SnapshotSettings } from "./snapshots.ts";
 import type { Variables } from "./variables.ts";
 
 /** A lane that has passed every check that needs no adapter's code. */
@@ -15,6 +20,10 @@ export interface Lane {
   type: LaneType;
   overridable: readonly string[];
   policy: Policy | undefined;
+  pool: PoolConfig;
+  snapshots: SnapshotSettings | undefined;
+  cache: ReturnType<typeof readCache>;
+  scratchpad: boolean;
 }
 
 /** A configuration that has been checked. */
@@ -26,10 +35,8 @@ export interface Config {
 }
 
 const VERSION = 1;
-const ROOT_KEYS = ["version", "defaultLane", "adapters", "lanes"];
-const LANE_KEYS = ["type", "options", "overridable", "policy"];
-/** Refused by name, since a reader of the file would take them to be in force. */
-const UNSUPPORTED_LANE_KEYS = ["pool", "snapshots"];
+const ROOT_KEYS = ["version", "defaultLane", "adapters", "lanes", "$schema"];
+const LANE_KEYS = ["type", "options", "overridable", "policy", "pool", "snapshots", "cache", "scratchpad"];
 
 /** Checks a whole configuration, and throws a `ConfigError` for its first fault. */
 export function readConfig(
@@ -82,17 +89,23 @@ function readLane(entry: Entry, types: ReadonlyMap<string, LaneType>, variables:
     const shown = variables.hide(show(typeEntry.value));
     throw typeEntry.error(`Unknown type ${shown}. ${suggest(typeEntry.value, names, "types")}`);
   }
-  readOptions(entry, type.schema, variables);
+  const { leaseMs } = readOptions(entry, type.schema, variables);
   const overridable = entry.at("overridable").items();
-  const policy = readPolicy(entry.at("policy"), variables);
-  return { entry, type, policy, overridable: overridable.map((item) => item.text()) };
+  const scratchpad = entry.at("scratchpad");
+  return {
+    entry,
+    type,
+    overridable: overridable.map((item) => item.text()),
+    policy: readPolicy(entry.at("policy"), variables),
+    pool: readSection(entry.at("pool"), poolSection, variables) ?? {},
+    snapshots: readSnapshots(entry.at("snapshots"), leaseMs, variables),
+    cache: readCache(entry, type, variables),
+    scratchpad: scratchpad.value === undefined || readOption(scratchpad, ["boolean"]) === true,
+  };
 }
 
 function checkLaneKey(field: Entry, type: LaneType | undefined): void {
   if (LANE_KEYS.includes(field.name)) return;
-  if (UNSUPPORTED_LANE_KEYS.includes(field.name)) {
-    throw field.error("This version of execenv does not support it, and will not run a lane without it. Remove it.");
-  }
   const isOption = Object.hasOwn(optionTable(type?.schema ?? {}), field.name);
   throw isOption ? field.error('Unknown key here. It belongs under "options".') : field.unknown(LANE_KEYS);
 }

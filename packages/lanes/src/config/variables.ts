@@ -25,15 +25,18 @@ export class Variables {
     return isPlainData(value) ? Object.fromEntries(entry.fields().map((field) => [field.name, inner(field)])) : value;
   }
 
-  /** `message` with the name of each variable in place of its value. */
+  /** The names and values that have been put in. */
+  get used(): Iterable<readonly [string, string]> {
+    return this.#used;
+  }
+
+  /** An empty one counts as unset. */
+  get(name: string): string | undefined {
+    return (Object.hasOwn(this.#values, name) && this.#values[name]) || undefined;
+  }
+
   hide(message: string): string {
-    return [...this.#used]
-      .filter(([, value]) => value.length >= MIN_HIDDEN_LENGTH && value !== "true" && value !== "false")
-      .sort(([, left], [, right]) => right.length - left.length)
-      .reduce(
-        (text, [name, value]) => text.replaceAll(value, `\${${name}}`).replaceAll(escaped(value), `\${${name}}`),
-        message,
-      );
+    return hideValues(message, [...this.#used]);
   }
 
   #expandText(text: string, entry: Entry): string {
@@ -51,6 +54,15 @@ export class Variables {
       return value;
     });
   }
+}
+
+/** `text` with the name of each variable in place of its value. */
+export function hideValues(text: string, variables: readonly (readonly [string, unknown])[]): string {
+  return variables
+    .flatMap(([name, value]) => (typeof value === "string" ? [[`\${${name}}`, value] as const] : []))
+    .filter(([, value]) => value.length >= MIN_HIDDEN_LENGTH && value !== "true" && value !== "false")
+    .sort(([, left], [, right]) => right.length - left.length)
+    .reduce((rest, [name, value]) => rest.replaceAll(value, name).replaceAll(escaped(value), name), text);
 }
 
 function escaped(value: string): string {

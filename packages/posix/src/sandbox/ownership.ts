@@ -1,10 +1,17 @@
 import { randomBytes } from "node:crypto";
 import { hostname, userInfo } from "node:os";
 import { isRecord, type Rule, rules, show, typeName } from "@execenv/core/adapter";
+import { processMark } from "./process-mark.ts";
 
 const PREFIX = "execenv.";
 const OWNER = "execenv.owner";
 const MAX_VALUE_LENGTH = 63;
+
+/** Holds the sandbox's name. */
+export const SANDBOX_LABEL: string = "execenv.sandbox";
+export const PROCESS_LABEL: string = "execenv.process";
+/** What every sandbox has whose labels this release understands. */
+export const OUR_LABELS: Readonly<Record<string, string>> = { "execenv.version": "1" };
 
 /** The rule of a `labels` option. Of our own labels, only `execenv.owner` may be set. */
 export const labelsRule: Rule = (value) => {
@@ -27,15 +34,17 @@ export function newSandbox(labels: Readonly<Record<string, string>> = {}): {
   labels: Record<string, string>;
 } {
   const name = `execenv-${randomBytes(8).toString("hex")}`;
+  const mark = processMark();
   return {
     name,
     labels: {
       [OWNER]: labelValue(userName()),
       ...labels,
-      "execenv.version": "1",
-      "execenv.sandbox": name,
+      ...OUR_LABELS,
+      [SANDBOX_LABEL]: name,
       "execenv.host": labelValue(hostname()),
       "execenv.pid": String(process.pid),
+      ...(mark && { [PROCESS_LABEL]: mark }),
     },
   };
 }

@@ -29,7 +29,10 @@ export async function* readEntries(
 }
 
 function checked(entry: FileEntry | LinkEntry): FileEntry | LinkEntry {
-  if (entry.kind === "file") return entry;
+  return entry.kind === "file" ? entry : checkedLink(entry);
+}
+
+export function checkedLink(entry: LinkEntry): LinkEntry {
   const { path, target } = entry;
   if (target !== "" && !target.includes("\0") && encodeName(target).length <= MAX_TARGET_BYTES) return entry;
   throw unsafeEntry(path, "is a link with an impossible target");

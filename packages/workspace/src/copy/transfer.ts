@@ -25,11 +25,19 @@ export async function transfer({ from, to, plan, budget, tally }: Transfer): Pro
     totalEntries: plan.newFolders.length + plan.filesAndLinks.length,
     totalBytes: plan.filesAndLinks.reduce((sum, { kind, size }) => sum + (kind === "file" ? size : 0), 0),
   };
+  await carryOut({ to, plan, budget, tally }, readWithinBudget(from, plan.filesAndLinks, budget, tally));
+}
+
+/** The destination's part of a transfer. */
+export async function carryOut(
+  { to, plan, budget, tally }: Omit<Transfer, "from">,
+  entries: AsyncIterable<FileEntry | LinkEntry>,
+): Promise<void> {
   throwIfAborted(budget.signal);
   using windDown = new WindDown(budget.signal);
   const writer = new (to.tar ? TarWriter : CallWriter)(to, plan, tally, windDown.signal);
   try {
-    await writer.write(readWithinBudget(from, plan.filesAndLinks, budget, tally));
+    await writer.write(entries);
   } catch (thrown) {
     // The first failure is the one to report.
     await writer.finish().catch(() => {});

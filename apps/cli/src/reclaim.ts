@@ -1,0 +1,63 @@
+import { unwrap } from "@execenv/core";
+import { show } from "@execenv/core/adapter";
+import type { SandboxReport } from "@execenv/lanes";
+import type { LaneFlags } from "./configuration.ts";
+import { EXIT } from "./exit.ts";
+import { age, json, table } from "./format.ts";
+import { complain } from "./output.ts";
+import { type Job, withLanes } from "./with-lanes.ts";
+
+/** The flags of `execenv ps` and `execenv prune`. */
+export interface ReclaimFlags extends LaneFlags {
+  label?: string[];
+  json?: boolean;
+  dryRun?: boolean;
+}
+
+export function ps(flags: ReclaimFlags): Promise<number> {
+  const filter = { lane: flags.lane, labels: parseLabels(flags.label) };
+  return withLanes(flags, async (job) => {
+    const report = unwrap(await job.lanes.listSandboxes({ ...filter, abortSignal: job.abortSignal }));
+    return present(job, report, flags, report.sandboxes.length > 0 ? "" : "There are no sandboxes.\n");
+  });
+}
+
+export function prune(flags: ReclaimFlags): Promise<number> {
+  const filter = { lane: flags.lane, labels: parseLabels(flags.label), dryRun: flags.dryRun };
+  return withLanes(flags, async (job) => {
+    const report = unwrap(await job.lanes.prune({ ...filter, abortSignal: job.abortSignal }));
+    const { length } = report.sandboxes;
+    const summary = `${flags.dryRun ? "Would remove" : "Removed"} ${length} ${length === 1 ? "sandbox" : "sandboxes"}.\n`;
+    return present(job, report, flags, summary);
+  });
+}
+
+async function present({ print }: Job, report: SandboxReport, flags: ReclaimFlags, summary: string): Promise<number> {
+  const rows = report.sandboxes.map(({ lane, name, state, reason, createdAt, labels }) => [
+    lane,
+    name,
+    reason ? `${state} (${reason})` : state,
+    age(createdAt),
+    `${labels["execenv.owner"]}@${labels["execenv.host"]}:${labels["execenv.pid"]}`,
+    Object.entries(labels)
+      .filter(([label]) => !label.startsWith("execenv."))
+      .map((label) => label.join("="))
+      .join(","),
+  ]);
+  const listing = rows.length > 0 ? table(["LANE", "NAME", "STATE", "AGE", "CREATOR", "LABELS"], rows) : "";
+  const isUnknown = rows.length === 0 && report.failures.length > 0;
+  await print("stdout", flags.json ? json(report) : isUnknown ? "" : listing + summary);
+  for (const { lane, error } of report.failures) await complain(`Lane ${show(lane)}: ${error.message}`);
+  return report.failures.length > 0 ? EXIT.ownFailure : 0;
+}
+
+function parseLabels(given: readonly string[] = []): Record<string, string> {
+  const labels = new Map<string, string>();
+  for (const text of given) {
+    const [, name, value = ""] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
+    if (name === undefined) throw new Error(`--label takes NAME=VALUE, not ${show(text)}.`);
+    if ((labels.get(name) ?? value) !== value) throw new Error(`--label has two values for ${show(name)}. Give one.`);
+    labels.set(name, value);
+  }
+  return Object.fromEntries(labels);
+}

@@ -1,0 +1,62 @@
+import { checkOptions, type Fleet, type SandboxInfo } from "@execenv/core/adapter";
+import { judgeOwner, OUR_LABELS, SANDBOX_LABEL } from "@execenv/posix/sandbox";
+import type { V1Pod, V1PodList } from "@kubernetes/client-node";
+import { Api } from "./cluster/api.ts";
+import { findAccess } from "./cluster/kubeconfig.ts";
+import { DEFAULT_KEEP_ALIVE_MS, DEFAULT_NAMESPACE, type K8sOptions, k8sOptionRules } from "./options.ts";
+import { describePod, podPath, podsPath, readPod } from "./pod/address.ts";
+import { removeClaim } from "./pod/cache-claim.ts";
+import { containerStatuses } from "./pod/loss.ts";
+import { CONTAINER } from "./pod/template.ts";
+
+const PAGE_SIZE = "500";
+const OUR_SELECTOR = Object.entries(OUR_LABELS)
+  .map(([name, value]) => `${name}=${value}`)
+  .join(",");
+
+/** The pods and cache claims of execenv in the namespace that these options lead to. */
+export async function openFleet(options: K8sOptions): Promise<Fleet> {
+  checkOptions("openFleet", options, k8sOptionRules);
+  const { namespace = DEFAULT_NAMESPACE } = options;
+  const api = new Api(await findAccess(options), DEFAULT_KEEP_ALIVE_MS);
+  return {
+    list: (abortSignal) => list(api, namespace, abortSignal),
+    async removeAbandoned({ id, name }, abortSignal) {
+      const address = { namespace, name };
+      const pod = await readPod(api, address, { abortSignal });
+      if (!pod || (await describe(pod))?.state !== "abandoned") return false;
+      return api.remove({ action: `delete ${describePod(address)}`, path: podPath(address), abortSignal }, id);
+    },
+    removeCache: (name, abortSignal) => removeClaim(api, { namespace, name }, abortSignal),
+    close: () => api.close(),
+  };
+}
+
+async function list(api: Api, namespace: string, abortSignal: AbortSignal | undefined): Promise<SandboxInfo[]> {
+  const found: (SandboxInfo | undefined)[] = [];
+  let next = "";
+  do {
+    const query = new URLSearchParams({ labelSelector: OUR_SELECTOR, limit: PAGE_SIZE, continue: next });
+    const path = `${podsPath(namespace)}?${query}`;
+    const { items, metadata } = await api.call<V1PodList>({
+      action: `list the pods of ${namespace}`,
+      path,
+      abortSignal,
+    });
+    found.push(...(await Promise.all(items.map(describe))));
+    // The SDK's model renames this field.
+    next = (metadata as { continue?: string } | undefined)?.continue ?? "";
+  } while (next);
+  return found.filter((sandbox) => sandbox !== undefined);
+}
+
+/** `undefined` for one that is on its way out, and for a copy of one of ours under another name. */
+async function describe(pod: V1Pod): Promise<SandboxInfo | undefined> {
+  const { name = "", uid = "", labels = {}, creationTimestamp = 0, deletionTimestamp } = pod.metadata ?? {};
+  if (deletionTimestamp || labels[SANDBOX_LABEL] !== name) return undefined;
+  const { running, terminated } = containerStatuses(pod).find((status) => status.name === CONTAINER)?.state ?? {};
+  const sinceMs = new Date(terminated?.finishedAt ?? creationTimestamp).getTime();
+  const stopped = running ? undefined : { sinceMs, exitCode: terminated?.exitCode };
+  const verdict = await judgeOwner({ labels, stopped, isStillCreators: () => true });
+  return { id: uid, name, createdAt: new Date(creationTimestamp).toISOString(), labels, ...verdict };
+}

@@ -1,0 +1,69 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { passing } from "@execenv/core/adapter";
+import { CACHE_LABEL, toBytes } from "@execenv/posix/sandbox";
+import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
+import type { Api } from "../cluster/api.ts";
+import { isAbsence, statusCodeOf } from "../cluster/refusal.ts";
+import type { K8sOptions } from "../options.ts";
+import type { PodName } from "./address.ts";
+
+type Signal = AbortSignal | undefined;
+
+const DEFAULT_SIZE = "10Gi";
+/** A deleted claim stays until its last pod has gone. */
+const DELETION_PATIENCE_MS = 20_000;
+const POLL_MS = 200;
+
+/** Creates the claim of a `cache`, unless it is there. */
+export async function ensureClaim(
+  api: Api,
+  namespace: string,
+  { name, size = DEFAULT_SIZE, storageClassName }: NonNullable<K8sOptions["cache"]>,
+  abortSignal: AbortSignal,
+): Promise<void> {
+  const subject = describeClaim({ namespace, name });
+  const deadline = performance.now() + DELETION_PATIENCE_MS;
+  for (let claim; (claim = await readClaim(api, { namespace, name }, abortSignal)); await sleep(POLL_MS)) {
+    if (!claim.metadata?.deletionTimestamp) return;
+    if (performance.now() > deadline)
+      throw passing("cache_busy", `The ${subject} is being deleted, but a pod still uses it.`);
+  }
+  const resources = { requests: { storage: String(toBytes(size)) } };
+  const body = {
+    apiVersion: "v1",
+    kind: "PersistentVolumeClaim",
+    metadata: { name, labels: { [CACHE_LABEL]: name } },
+    spec: { accessModes: ["ReadWriteOnce"], storageClassName, resources },
+  };
+  try {
+    await api.call({ action: `create ${subject}`, path: claimsPath(namespace), method: "POST", body, abortSignal });
+  } catch (error) {
+    if (statusCodeOf(error) !== 409) throw error;
+  }
+}
+
+/** The cluster finishes the removal when no pod uses the claim any more. */
+export async function removeClaim(api: Api, claim: PodName, abortSignal: Signal): Promise<void> {
+  const { labels, uid } = (await readClaim(api, claim, abortSignal))?.metadata ?? {};
+  if (labels?.[CACHE_LABEL] !== claim.name) return;
+  const path = `${claimsPath(claim.namespace)}/${claim.name}`;
+  await api.remove({ action: `delete ${describeClaim(claim)}`, path, abortSignal }, uid);
+}
+
+async function readClaim(api: Api, claim: PodName, abortSignal: Signal): Promise<V1PersistentVolumeClaim | undefined> {
+  const path = `${claimsPath(claim.namespace)}/${claim.name}`;
+  try {
+    return await api.call({ action: `read ${describeClaim(claim)}`, path, abortSignal });
+  } catch (error) {
+    if (isAbsence(error)) return undefined;
+    throw error;
+  }
+}
+
+function claimsPath(namespace: string): string {
+  return `/api/v1/namespaces/${namespace}/persistentvolumeclaims`;
+}
+
+function describeClaim({ namespace, name }: PodName): string {
+  return `volume claim ${namespace}/${name}`;
+}

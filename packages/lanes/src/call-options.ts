@@ -1,0 +1,59 @@
+import { ConfigError } from "@execenv/core";
+import { checkOptions, expecting, isRecord, printable, type Rule, rules, show, typeName } from "@execenv/core/adapter";
+import type { Lane } from "./config/read.ts";
+import type { OpenOptions } from "./lanes.ts";
+
+const sessionId = expecting(
+  '1 to 128 letters, digits, ".", "_" and "-", and not "." or ".."',
+  (value) => typeof value === "string" && /^(?!\.\.?$)[\w.-]{1,128}$/.test(value),
+);
+
+const labels: Rule = (value) => {
+  if (!isRecord(value)) return `must be an object of strings, not ${typeName(value)}`;
+  for (const [name, text] of Object.entries(value)) {
+    const problem = rules.text(name) ?? rules.string(text);
+    if (problem) return `has a label ${show(name)} that ${problem}`;
+  }
+  return undefined;
+};
+
+const callRules = {
+  sessionId,
+  labels,
+  options: (value) => (isRecord(value) ? undefined : `must be an object, not ${typeName(value)}`),
+  snapshot: rules.text,
+  waitMs: expecting("a number of milliseconds", (value) => typeof value === "number" && value >= 0),
+  lane: rules.string,
+  dryRun: rules.boolean,
+} satisfies Record<string, Rule>;
+
+/** Throws a `ConfigError` unless the options are among `names` and `abortSignal`, and are sound. */
+export function checkCall(call: string, options: unknown, names: readonly (keyof typeof callRules)[]): void {
+  const own = Object.fromEntries(names.map((name) => [name, callRules[name]]));
+  checkOptions(call, options, { ...own, abortSignal: rules.abortSignal });
+}
+
+export function checkSessionId(call: string, id: unknown): void {
+  const problem = sessionId(id);
+  if (problem) throw refusal(`${call}: A session's id ${problem}.`, ["sessionId"]);
+}
+
+/** Throws a `ConfigError` for what `open` does not take, or this lane does not let it set. */
+export function checkOpenOptions(request: OpenOptions, { entry, overridable, snapshots }: Lane): void {
+  checkCall("open", request, ["sessionId", "snapshot", "waitMs", "labels", "options"]);
+  if (request.snapshot !== undefined && (request.sessionId === undefined || !snapshots)) {
+    throw refusal('open: Option "snapshot" needs a "sessionId", and a lane with "snapshots".', ["snapshot"]);
+  }
+  const ours = Object.keys(request.labels ?? {}).find((name) => name.startsWith("execenv."));
+  if (ours) throw refusal(`open: The label ${show(ours)} is execenv's own. Choose another name.`, ["labels", ours]);
+  for (const [name, value] of Object.entries(request.options ?? {})) {
+    if (value === undefined || overridable.includes(name)) continue;
+    const allowed = overridable.length === 0 ? "none" : overridable.join(", ");
+    const message = `Lane ${show(entry.name)} does not let open set ${show(name)}. Its "overridable" lists ${allowed}.`;
+    throw new ConfigError("config.not_overridable", printable(message), { key: ["options", name] });
+  }
+}
+
+function refusal(message: string, key: readonly string[]): ConfigError {
+  return new ConfigError("config.invalid", message, { key });
+}

@@ -1,0 +1,40 @@
+import type { Attributes, Tracer } from "@opentelemetry/api";
+import type { LaneEvent } from "./types.ts";
+
+/** Where every copy of OpenTelemetry's API keeps what the application has registered. */
+const REGISTRY = Symbol.for("opentelemetry.js.api.1");
+const STATUS_ERROR = 2;
+
+export type { Tracer };
+
+/** Nothing, and at no cost, unless the application has registered a provider. */
+export function findTracer(): Promise<Tracer | undefined> | undefined {
+  if (!(Reflect.get(globalThis, REGISTRY) as { trace?: unknown } | undefined)?.trace) return undefined;
+  return import("@opentelemetry/api").then(({ trace }) => trace.getTracer("execenv")).catch(() => undefined);
+}
+
+/** Starts a span under the caller's own, and gives what ends it. */
+export function startSpan(tracer: Tracer, name: string, startTime: number): (event: LaneEvent) => void {
+  const span = tracer.startSpan(`execenv.${name}`, { startTime });
+  return (event) => {
+    span.setAttributes(attributesOf(event));
+    if (event.error) span.setStatus({ code: STATUS_ERROR, message: event.error.code });
+    span.end(startTime + event.durationMs);
+  };
+}
+
+/** A command's text stays out: traces travel further than an application's own log. */
+function attributesOf(event: LaneEvent): Attributes {
+  const attributes: Attributes = {
+    "execenv.lane": event.lane,
+    "execenv.env.id": event.envId,
+    "session.id": event.sessionId,
+    "error.type": event.error?.code,
+    ...Object.fromEntries(Object.entries(event.labels).map(([name, value]) => [`execenv.label.${name}`, value])),
+    ...(event.type === "call"
+      ? { "file.path": event.path, "process.exit.code": event.exitCode }
+      : { "execenv.snapshot": event.snapshot }),
+    ...(event.type === "open" && { "execenv.warm": event.warm, "execenv.workspace": event.workspace }),
+  };
+  return Object.fromEntries(Object.entries(attributes).filter(([, value]) => value !== undefined));
+}

@@ -1,0 +1,126 @@
+import { randomBytes } from "node:crypto";
+import { ConfigError, type ExecutionEnv } from "@execenv/core";
+import { isRecord, printable, show, throwIfAborted } from "@execenv/core/adapter";
+import { guardEnv, type Policy } from "@execenv/guard";
+import type { Options } from "./config/options.ts";
+import type { Variables } from "./config/variables.ts";
+import { observe } from "./events/observe.ts";
+import { type Listeners, Reporter } from "./events/reporter.ts";
+import { findTracer } from "./events/tracing.ts";
+import { type LoadedLane, layOver } from "./factory.ts";
+import { Holdings } from "./holdings.ts";
+import type { LaneRuntime } from "./lane-runtime.ts";
+import type { OpenOptions } from "./lanes.ts";
+import type { Session } from "./sessions/types.ts";
+import { whenFree } from "./sessions/wait.ts";
+import { Tenancy } from "./tenancy.ts";
+
+export interface Opening {
+  runtime: LaneRuntime;
+  request: OpenOptions;
+  variables: Variables;
+  onEvent: Listeners["onEvent"];
+  abortSignal: AbortSignal;
+  /** Turns an abort into what has caused it. */
+  explain(this: void, thrown: unknown): unknown;
+}
+
+/** Takes a place in the queue, then the session, then a sandbox. A failure gives all of them back. */
+export async function open(opening: Opening): Promise<Tenancy> {
+  const { runtime, request, variables, onEvent, abortSignal } = opening;
+  const { sessionId, labels = {} } = request;
+  const overrides = Object.fromEntries(
+    Object.entries(request.options ?? {}).filter(([, value]) => value !== undefined),
+  );
+  const subject = {
+    lane: runtime.name,
+    envId: randomBytes(8).toString("hex"),
+    sessionId,
+    labels: Object.freeze({ ...labels }),
+  };
+  const reporter = new Reporter({ onEvent, tracer: await findTracer(), logger: runtime.logger }, subject);
+  const report = reporter.begin({ type: "open" });
+  const holdings = new Holdings();
+  try {
+    await whenFree(() => admit(opening, overrides, holdings), request.waitMs, abortSignal);
+    const loaded = await runtime.load(abortSignal);
+    const options = layOver(loaded.options, overrides);
+    const labelled = labelOptions(loaded, options, labels);
+    const particular = { ...overrides, ...holdings.turn?.creationOptions };
+    const warm = Object.keys(particular).length === 0 ? await runtime.takeWarm(abortSignal) : undefined;
+    const sandbox = warm ?? (await runtime.startCold({ ...particular, ...labelled }, abortSignal));
+    holdings.sandbox = sandbox;
+    const { env, session } = (await holdings.turn?.enter(sandbox, abortSignal)) ?? { env: sandbox, session: undefined };
+    throwIfAborted(abortSignal);
+
+    const guarded = underPolicy(env, runtime.lane.policy, session);
+    const secrets = [...variables.used, ...Object.entries(isRecord(options.env) ? options.env : {})];
+    const served = reporter.isHeard ? observe(guarded, reporter, secrets) : guarded;
+    holdings.served = served;
+    const { workspace, reason, snapshot } = session ?? {};
+    const found = {
+      ...(workspace && { workspace }),
+      ...(reason && { reason }),
+      ...(snapshot && { snapshot: snapshot.id }),
+    };
+    report(undefined, { warm: warm !== undefined, ...found });
+    return new Tenancy({ holdings, served, session, reporter, logger: runtime.logger });
+  } catch (thrown) {
+    await holdings.giveUp();
+    const error = opening.explain(thrown);
+    report(error);
+    throw error;
+  }
+}
+
+/** Whoever has a session also has a place, and whoever waits for a session has none. So no two wait for each other. */
+async function admit(
+  { runtime, request, abortSignal }: Opening,
+  overrides: Options,
+  holdings: Holdings,
+): Promise<void> {
+  throwIfAborted(abortSignal);
+  holdings.freePlace = await runtime.takePlace(abortSignal);
+  const { sessionId, snapshot } = request;
+  if (sessionId === undefined) return;
+  const [loaded, store, { Turn }] = await Promise.all([
+    runtime.load(abortSignal),
+    runtime.store(),
+    import("./sessions/turn.ts"),
+  ]);
+  const { lane, logger } = runtime;
+  const turn = new Turn({
+    sessionId,
+    snapshot,
+    store,
+    lane,
+    loaded,
+    options: layOver(loaded.options, overrides),
+    logger,
+  });
+  holdings.turn = turn;
+  await turn.claim(abortSignal).catch(async (thrown: unknown) => {
+    await holdings.giveUp();
+    throw thrown;
+  });
+}
+
+/** The lane's own labels may decide what a sandbox can reach, so an open cannot change them. */
+function labelOptions({ adapter }: LoadedLane, options: Options, labels: Readonly<Record<string, string>>): Options {
+  const own = isRecord(options.labels) ? options.labels : {};
+  const clash = Object.keys(labels).find((name) => Object.hasOwn(own, name) && own[name] !== labels[name]);
+  if (clash !== undefined) {
+    const message = `The label ${show(clash)} is set by the lane, and open cannot change it. Choose another name.`;
+    throw new ConfigError("config.not_overridable", printable(message), { key: ["labels", clash] });
+  }
+  const isAttached = adapter.attachOption !== undefined && options[adapter.attachOption] !== undefined;
+  const takesLabels = adapter.options?.labels !== undefined && !isAttached && Object.keys(labels).length > 0;
+  return takesLabels ? { labels: { ...own, ...labels } } : {};
+}
+
+/** A session's own folders count as roots. */
+function underPolicy(env: ExecutionEnv, policy: Policy | undefined, session: Session | undefined): ExecutionEnv {
+  if (!policy) return env;
+  const own = [session?.scratchpad, session?.cache].filter((folder) => folder !== undefined);
+  return guardEnv(env, { ...policy, roots: policy.roots && [...policy.roots, ...own] });
+}

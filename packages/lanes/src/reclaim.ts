@@ -1,0 +1,45 @@
+import { type Fleet, type SandboxInfo, Slots, throwIfAborted } from "@execenv/core/adapter";
+import type { LaneRuntime } from "./lane-runtime.ts";
+import type { PruneOptions, SandboxReport } from "./lanes.ts";
+import { asEnvError } from "./settle.ts";
+
+const REMOVALS_AT_ONCE = 8;
+
+type Visit = (sandbox: SandboxInfo, fleet: Fleet) => boolean | Promise<boolean>;
+
+export function listSandboxes(lanes: readonly LaneRuntime[], options: PruneOptions): Promise<SandboxReport> {
+  return survey(lanes, options, () => true);
+}
+
+export function prune(lanes: readonly LaneRuntime[], options: PruneOptions): Promise<SandboxReport> {
+  const { dryRun, abortSignal } = options;
+  return survey(lanes, options, (sandbox, fleet) => {
+    return sandbox.state === "abandoned" && (dryRun === true || fleet.removeAbandoned(sandbox, abortSignal));
+  });
+}
+
+/** Reports the sandboxes for which `visit` says so. Lanes that share a back end see the same ones, which count once. */
+async function survey(lanes: readonly LaneRuntime[], options: PruneOptions, visit: Visit): Promise<SandboxReport> {
+  const { labels = {}, abortSignal } = options;
+  const report: SandboxReport = { sandboxes: [], failures: [] };
+  const seen = new Set<string>();
+  const slots = new Slots(REMOVALS_AT_ONCE);
+  const isWanted = (sandbox: SandboxInfo): boolean =>
+    !seen.has(sandbox.id) && Object.entries(labels).every(([name, value]) => sandbox.labels[name] === value);
+
+  for (const runtime of lanes) {
+    const lane = runtime.name;
+    const fail = (thrown: unknown): void => void report.failures.push({ lane, error: asEnvError(thrown) });
+    const visitAll = async (fleet: Fleet): Promise<void> => {
+      const visits = (await fleet.list(abortSignal)).filter(isWanted).map(async (sandbox) => {
+        seen.add(sandbox.id);
+        if (await slots.run(async () => visit(sandbox, fleet))) report.sandboxes.push({ lane, ...sandbox });
+      });
+      await Promise.all(visits.map((visiting) => visiting.catch(fail)));
+    };
+    await runtime.withFleet(visitAll, abortSignal).catch(fail);
+    throwIfAborted(abortSignal);
+  }
+  report.sandboxes.sort((left, right) => left.createdAt.localeCompare(right.createdAt));
+  return report;
+}

@@ -1,0 +1,79 @@
+import { EnvError } from "@execenv/core";
+import { errorCode, failure, messageOf, onAbort, show } from "@execenv/core/adapter";
+import { unpackTree } from "@execenv/workspace/snapshot";
+import type { Signal } from "../store/store.ts";
+import { verified } from "./checksum.ts";
+import { gunzip } from "./gzip.ts";
+import { archiveKey, type SessionRecord } from "./record.ts";
+import type { Workspace } from "./save.ts";
+import type { Session, Snapshot } from "./types.ts";
+
+export type Outcome = Pick<Session, "workspace" | "reason" | "snapshot">;
+
+/** The snapshot with this id, or else the latest. Throws `snapshot.not_found` for an id that the session does not have. */
+export function chooseSnapshot(record: SessionRecord, wanted: string | undefined): Snapshot | undefined {
+  const snapshot = record.snapshots.find(({ id }) => id === (wanted ?? record.latest));
+  if (snapshot || wanted === undefined) return snapshot;
+  const ids = record.snapshots.map(({ id }) => id).join(", ") || "none";
+  throw failure(
+    "snapshot.not_found",
+    `Session ${show(record.sessionId)} has no snapshot ${show(wanted)}. It has ${ids}.`,
+  );
+}
+
+export async function restore(workspace: Workspace, wanted: string | undefined, abortSignal: Signal): Promise<Outcome> {
+  const { hold, logger } = workspace;
+  const { record, store } = hold;
+  const snapshot = chooseSnapshot(record, wanted);
+  if (!snapshot) return { workspace: "fresh", reason: record.missing ? "archive_missing" : "new_session" };
+  if (await unpack(workspace, snapshot, abortSignal)) return { workspace: "restored", snapshot: { ...snapshot } };
+
+  const gone = archiveIsGone(record, snapshot, store.name);
+  if (wanted !== undefined) throw gone;
+  logger.error(`${gone.message} The session starts with a FRESH workspace.`);
+  await hold.update(({ snapshots }) => ({
+    latest: null,
+    missing: snapshot.id,
+    snapshots: snapshots.filter(({ id }) => id !== snapshot.id),
+  }));
+  return { workspace: "fresh", reason: "archive_missing" };
+}
+
+export function archiveIsGone(record: SessionRecord, { id }: Snapshot, store: string): EnvError {
+  const message = `The archive of session ${show(record.sessionId)}, ${archiveKey(record, id)}, is gone from ${store}.`;
+  return failure("snapshot.not_found", message, { reason: "archive_missing" });
+}
+
+export function damagedArchive(record: SessionRecord, { id }: Snapshot, problem: string): EnvError {
+  const others = record.snapshots.filter((other) => other.id !== id).map((other) => other.id);
+  const older = others.length > 0 ? `open another with the option "snapshot" (${others.join(", ")}), ` : "";
+  const advice = `Put ${archiveKey(record, id)} back from a backup, ${older}or give the session up with deleteSession.`;
+  const message = `Snapshot ${id} of session ${show(record.sessionId)} is damaged: ${problem}. ${advice}`;
+  return failure("snapshot.damaged", message, { reason: "archive" });
+}
+
+/** False if the archive is gone. */
+async function unpack({ env, hold, exclude }: Workspace, snapshot: Snapshot, abortSignal: Signal): Promise<boolean> {
+  const { record, store } = hold;
+  const damaged = (problem: string): EnvError => damagedArchive(record, snapshot, problem);
+  const download = new AbortController();
+  const cancel = onAbort(abortSignal, () => download.abort());
+  try {
+    const chunks = await store.download(archiveKey(record, snapshot.id), download.signal);
+    if (!chunks) return false;
+    const result = await unpackTree(gunzip(verified(chunks, snapshot, damaged)), env, env.cwd, {
+      exclude,
+      abortSignal,
+    });
+    if (result.ok) return true;
+    const { code, cause, message } = result.error;
+    if (code.startsWith("archive.")) throw damaged("it is no sound tar archive");
+    if (errorCode(cause).startsWith("Z_")) throw damaged(messageOf(cause));
+    if (code === "snapshot.damaged") throw result.error;
+    const kept = `Session ${show(record.sessionId)} was not restored, and its snapshots are unchanged.`;
+    throw new EnvError(code, `${kept} ${message}`, result.error);
+  } finally {
+    cancel();
+    download.abort();
+  }
+}

@@ -1,0 +1,173 @@
+import { type FileHandle, mkdir, open, readdir, rename, rm, rmdir, stat } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { EnvError } from "@execenv/core";
+import { abortedError, errorCode, failure, fileErrorCode, messageOf, show } from "@execenv/core/adapter";
+import { whileLocked } from "./folder-lock.ts";
+import { MAX_REPLY_BYTES, type Signal, type Store, type Stored } from "./store.ts";
+
+const CHUNK_BYTES = 1024 * 1024;
+
+/** A store in a folder that exists. An object's tag is its text. */
+export class FolderStore implements Store {
+  readonly name: string;
+
+  constructor(root: string) {
+    this.name = root;
+  }
+
+  read(key: string): Promise<Stored | undefined> {
+    return this.#explained("read", async () => {
+      const file = await this.#open(key);
+      try {
+        if (!file) return undefined;
+        const { size, mtimeMs } = await file.stat();
+        if (size > MAX_REPLY_BYTES) throw new Error(`${key} is too large`);
+        const text = await file.readFile("utf8");
+        return { text, tag: text, ageMs: Date.now() - mtimeMs };
+      } finally {
+        await file?.close();
+      }
+    });
+  }
+
+  async swap(key: string, tag: string | undefined, text: string): Promise<string | undefined> {
+    const isDone = await this.#change(key, tag, async (path, lock) => {
+      await writeDurably(join(lock, "new"), [Buffer.from(text)]);
+      await rename(join(lock, "new"), path);
+    });
+    return isDone ? text : undefined;
+  }
+
+  async removeIf(key: string, tag: string): Promise<void> {
+    await this.#change(key, tag, (path, lock) => rename(path, join(lock, "old")));
+    await this.#removeEmptyFolders(key);
+  }
+
+  upload(key: string, chunks: AsyncIterable<Uint8Array>): Promise<void> {
+    return this.#explained("write to", async () => {
+      const path = join(this.name, key);
+      await this.#requireRoot();
+      await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+      try {
+        await writeDurably(`${path}.part`, chunks);
+        await rename(`${path}.part`, path);
+      } catch (thrown) {
+        await rm(`${path}.part`, { force: true }).catch(() => {});
+        throw thrown;
+      }
+      await this.#syncFolders(key);
+    });
+  }
+
+  async download(key: string, signal: AbortSignal): Promise<AsyncIterable<Uint8Array> | undefined> {
+    const file = await this.#explained("read", () => this.#open(key));
+    const stream = file?.createReadStream({ highWaterMark: CHUNK_BYTES, signal }).on("error", () => {});
+    return stream && this.#chunksOf(stream, signal);
+  }
+
+  list(folder: string): Promise<string[]> {
+    return this.#explained("list", async () => {
+      const entries = await readdir(join(this.name, folder), { withFileTypes: true }).catch((thrown: unknown) =>
+        this.#unlessMissing(thrown),
+      );
+      const keys: string[] = [];
+      for (const entry of entries ?? []) {
+        const key = `${folder}/${entry.name}`;
+        keys.push(...(entry.isDirectory() ? await this.list(key) : [key]));
+      }
+      return keys;
+    });
+  }
+
+  async remove(key: string): Promise<void> {
+    await this.#explained("write to", () => rm(join(this.name, key), { force: true }));
+    await this.#removeEmptyFolders(key);
+  }
+
+  close(): void {}
+
+  #change(key: string, tag: string | undefined, act: (path: string, lock: string) => Promise<void>): Promise<boolean> {
+    const path = join(this.name, key);
+    return this.#explained("write to", async () => {
+      await this.#requireRoot();
+      const isDone = await whileLocked(path, async (lock) => {
+        if ((await this.read(key))?.tag !== tag) return false;
+        await act(path, lock);
+        return true;
+      });
+      // A new object's folders may be new too.
+      if (isDone) await (tag === undefined ? this.#syncFolders(key) : syncFolder(dirname(path)));
+      return isDone;
+    });
+  }
+
+  async *#chunksOf(stream: AsyncIterable<Buffer>, signal: Signal): AsyncGenerator<Uint8Array> {
+    try {
+      yield* stream;
+    } catch (thrown) {
+      throw signal?.aborted ? abortedError(signal) : this.#failure("read", thrown);
+    }
+  }
+
+  #open(key: string): Promise<FileHandle | undefined> {
+    return open(join(this.name, key), "r").catch((thrown: unknown) => this.#unlessMissing(thrown));
+  }
+
+  async #unlessMissing(thrown: unknown): Promise<undefined> {
+    await this.#requireRoot();
+    if (errorCode(thrown) !== "ENOENT") throw thrown;
+  }
+
+  /** It is never created: a mistyped path or a volume that is not mounted would start every session afresh. */
+  async #requireRoot(): Promise<void> {
+    const found = await stat(this.name).catch((thrown: unknown) => {
+      if (!["ENOENT", "ENOTDIR"].includes(errorCode(thrown))) throw thrown;
+    });
+    if (found?.isDirectory()) return;
+    const advice = 'Create or mount it, or correct "snapshots.store".';
+    throw failure("store.missing", `The snapshot store ${show(this.name)} is not a folder that exists. ${advice}`);
+  }
+
+  async #syncFolders(key: string): Promise<void> {
+    await Promise.all([".", ...foldersOf(key)].map((folder) => syncFolder(join(this.name, folder))));
+  }
+
+  async #removeEmptyFolders(key: string): Promise<void> {
+    // The topmost is shared by all sessions.
+    for (const folder of foldersOf(key).slice(1).reverse()) await rmdir(join(this.name, folder)).catch(() => {});
+  }
+
+  #explained<T>(action: string, work: () => Promise<T>): Promise<T> {
+    return work().catch((thrown: unknown) => Promise.reject(this.#failure(action, thrown)));
+  }
+
+  #failure(action: string, cause: unknown): EnvError {
+    if (cause instanceof EnvError) return cause;
+    const advice = "Check the folder's permissions and free space, and try again.";
+    const message = `Cannot ${action} the snapshot store ${show(this.name)}: ${messageOf(cause)}. ${advice}`;
+    return failure("store.failed", message, { cause, reason: fileErrorCode(cause), retryable: true });
+  }
+}
+
+function foldersOf(key: string): string[] {
+  const names = key.split("/").slice(0, -1);
+  return names.map((_, index) => names.slice(0, index + 1).join("/"));
+}
+
+async function writeDurably(path: string, chunks: AsyncIterable<Uint8Array> | Uint8Array[]): Promise<void> {
+  const file = await open(path, "wx", 0o600);
+  try {
+    for await (const chunk of chunks) await file.writeFile(chunk);
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+}
+
+/** Makes a new name outlast a loss of power. A folder that another has just removed needs nothing. */
+async function syncFolder(path: string): Promise<void> {
+  const folder = await open(path, "r").catch((thrown: unknown) => {
+    if (errorCode(thrown) !== "ENOENT") throw thrown;
+  });
+  await folder?.sync().finally(() => folder.close());
+}

@@ -1,0 +1,17 @@
+/** A key of an S3 account. */
+export interface S3Credentials {
+  accessKeyId: string;
+  secretAccessKey: string;
+  sessionToken?: string | undefined;
+}
+
+/** Where a bucket is, and how to get in. */
+export interface S3Settings {
+  bucket: string;
+  /** "", or segments that each end in a slash. */
+  prefix: string;
+  /** The address of the bucket, without a final slash. */
+  url: string;
+  region: string;
+  credentials: (() => S3Credentials | Promise<S3Credentials>) | undefined;
+}

@@ -1,0 +1,164 @@
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { createServer, request } from "node:http";
+import { inspect } from "node:util";
+import { unwrap } from "@execenv/core";
+import { labS3, unavailable } from "@execenv/lab";
+import { AwsClient } from "aws4fetch";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { errorOf, stdoutOf, storedLanes } from "./fixtures.ts";
+
+/** Stands before the real server. `intercept` may answer a request itself, or call `pass` with what to do to the answer. */
+async function gateway(intercept) {
+  const server = createServer((incoming, outgoing) => {
+    const pass = (onAnswer = (answer) => answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers))) => {
+      const { method, headers, url } = incoming;
+      incoming.pipe(
+        request(labS3().endpoint + url, { method, headers }, onAnswer).on("error", () => outgoing.destroy()),
+      );
+    };
+    if (!intercept(incoming, outgoing, pass)) pass();
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+function inBucket(settings = {}, options = {}) {
+  const { bucket, ...access } = labS3();
+  const store = `s3://${bucket}/${randomUUID()}`;
+  return storedLanes({ snapshots: { store, ...access, ...settings }, variables: {}, ...options });
+}
+
+async function askServer(query, init) {
+  const { endpoint, bucket, ...account } = labS3();
+  return (await new AwsClient({ ...account, service: "s3" }).fetch(`${endpoint}/${bucket}${query}`, init)).text();
+}
+
+async function keysOf(store) {
+  const listing = await askServer(`?list-type=2&prefix=${store.split("/").at(-1)}/`);
+  return [...listing.matchAll(/<Key>(.*?)</g)].map(([, key]) => key);
+}
+
+const isArchive = ({ url }) => url.includes(".tar.gz");
+const xmlError = (outgoing, status, code) => outgoing.writeHead(status).end(`<Error><Code>${code}</Code></Error>`);
+
+describe.skipIf(unavailable("s3"))("a store in a bucket", () => {
+  test("holds a large workspace in parts, keeps N, forks, lists and deletes", async () => {
+    const { lanes, store, turn } = inBucket({ keep: 1 });
+    await turn("s", "true");
+    const sum = await turn("s", "head -c 20000000 /dev/urandom >big; sha256sum big");
+    unwrap(await lanes.forkSession("s", "s2"));
+    expect(await keysOf(store)).toHaveLength(4);
+    expect(unwrap(await lanes.listSessions()).map(({ id }) => id)).toEqual(["s", "s2"]);
+    unwrap(await lanes.deleteSession("s"));
+    expect(await turn("s2", "sha256sum big")).toBe(sum);
+    unwrap(await lanes.deleteSession("s2"));
+    expect(await keysOf(store)).toEqual([]);
+  });
+
+  test("takes its key from s3Credentials or from variables, and without one says where it goes", async () => {
+    const { accessKeyId, secretAccessKey, endpoint } = labS3();
+    const none = { accessKeyId: undefined, secretAccessKey: undefined };
+    await inBucket(none, { s3Credentials: async () => ({ accessKeyId, secretAccessKey }) }).turn("s", "true");
+    const variables = { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey };
+    await inBucket(none, { variables }).turn("s", "true");
+    const error = errorOf(await inBucket({ ...none, endpoint }).lanes.open("a", { sessionId: "s" }));
+    expect([error.code, error.message]).toEqual(["store.denied", expect.stringContaining("AWS_ACCESS_KEY_ID")]);
+  });
+
+  test("that is missing refuses every call, and is not created", async () => {
+    const { lanes } = inBucket({ store: `s3://missing-${randomUUID()}/x` });
+    for (const call of [
+      () => lanes.deleteSession("s"),
+      () => lanes.listSessions(),
+      () => lanes.open("a", { sessionId: "s" }),
+    ]) {
+      expect(errorOf(await call()).code).toBe("store.missing");
+    }
+  });
+
+  test("gives a fresh workspace, loudly, for an archive that is gone", async () => {
+    const { store, lines, open, turn } = inBucket();
+    await turn("s", "true");
+    await askServer(`/${(await keysOf(store)).find((key) => key.endsWith(".gz"))}`, { method: "DELETE" });
+    expect((await open("s")).session.reason).toBe("archive_missing");
+    expect(lines).toEqual([expect.stringMatching(/^error: /)]);
+  });
+
+  test.each([
+    ["a 404 that is not S3's", (out) => out.writeHead(404).end("<html>nginx</html>"), "store.failed", "refused"],
+    ["a 403", (out) => xmlError(out, 403, "AccessDenied"), "store.denied", undefined],
+    ["a 503", (out) => xmlError(out, 503, "SlowDown"), "store.failed", "unavailable"],
+    ["a reset", (out) => out.destroy(), "store.failed", "unreachable"],
+    ["a redirect", (out) => out.writeHead(307, { location: labS3().endpoint }).end(), "store.failed", "redirect"],
+    ["a huge error", (out) => out.writeHead(404).end(Buffer.alloc(3_000_000)), "store.failed", "bad_answer"],
+  ])("never takes %s for a new session or a missing archive", async (_, answer, code, reason) => {
+    let fails = () => false;
+    const { lanes, turn } = inBucket({ endpoint: await gateway((incoming, out) => fails(incoming) && answer(out)) });
+    await turn("s", "echo kept >f");
+    for (fails of [() => true, isArchive]) {
+      const error = errorOf(await lanes.open("a", { sessionId: "s" }));
+      expect([error.code, error.reason]).toEqual([code, reason]);
+    }
+    fails = () => false;
+    expect(await turn("s", "cat f")).toBe("kept\n");
+  });
+
+  test("shows no key or signature in an error or a log, even if the server repeats them", async () => {
+    const key = { accessKeyId: "AKIAVISIBLE", secretAccessKey: "very-secret", sessionToken: "very-token" };
+    const echo = await gateway(({ headers }, out) => xmlError(out, 403, JSON.stringify(headers)));
+    for (const settings of [key, { ...key, endpoint: echo }, { ...key, sessionToken: "very\ntoken" }]) {
+      const { lanes, lines } = inBucket(settings);
+      const error = errorOf(await lanes.open("a", { sessionId: "s" }));
+      expect(error.code).toBe("store.denied");
+      expect(inspect([error, lines], { depth: 9 })).not.toMatch(/AKIA|very.|Signature=/s);
+    }
+  });
+
+  test.each(["if-match", "if-none-match"])("is refused if it ignores %s", async (header) => {
+    // The header is signed, so this server must be told to accept what the real one refuses.
+    const endpoint = await gateway(({ headers }, out, pass) => {
+      if (!headers[header]) return false;
+      pass((answer) => out.writeHead(200, { etag: answer.resume().headers.etag ?? '"x"' }).end());
+      return true;
+    });
+    expect(errorOf(await inBucket({ endpoint }).lanes.open("a", { sessionId: "s" })).code).toBe("store.unfit");
+  });
+
+  test("is right about each write whose answer is lost", async () => {
+    const seen = new Set();
+    const endpoint = await gateway(({ method, url, headers }, out, pass) => {
+      const name = [method, url, headers["x-amz-content-sha256"], headers["if-match"]].join();
+      if (method === "GET" || seen.has(name)) return false;
+      seen.add(name);
+      pass(() => out.destroy());
+      return true;
+    });
+    const { lanes, lines, turn } = inBucket({ endpoint });
+    await turn("s", "head -c 9000000 /dev/urandom >f");
+    unwrap(await lanes.forkSession("s", "t"));
+    unwrap(await lanes.deleteSession("s"));
+    expect(await turn("t", "wc -c <f")).toBe("9000000\n");
+    expect(unwrap(await lanes.listSessions())).toMatchObject([{ id: "t", busy: false }]);
+    expect(lines).toEqual([]);
+  });
+
+  test("keeps the sandbox and the earlier snapshot when an upload fails, and leaves no parts", async () => {
+    let isFailing = false;
+    const endpoint = await gateway(
+      ({ url }, out) => isFailing && url.includes("partNumber=2") && xmlError(out, 500, "InternalError"),
+    );
+    const { lanes, store, open, turn } = inBucket({ endpoint });
+    await turn("s", "true");
+    const env = await open("s");
+    const sum = await stdoutOf(env, "head -c 20000000 /dev/urandom >big; sha256sum big");
+    isFailing = true;
+    expect(errorOf(await lanes.release(env))).toMatchObject({ code: "store.failed", retryable: true });
+    expect(unwrap(await lanes.listSnapshots("s"))).toMatchObject([{ entries: 0 }]);
+    expect(await askServer("?uploads")).not.toContain(store.split("/").at(-1));
+    isFailing = false;
+    unwrap(await lanes.release(env));
+    expect(await turn("s", "sha256sum big")).toBe(sum);
+  });
+});

@@ -1,0 +1,45 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { labLanes } from "@execenv/lab";
+import { Ajv } from "ajv";
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { createLanes } from "../src/index.ts";
+
+const read = (path) => readFileSync(new URL(path, import.meta.url), "utf8");
+const schema = JSON.parse(read("../schema.json"));
+const isValid = new Ajv({ strictTypes: false }).compile(schema);
+
+test("the schema accepts the lab's lanes and every configuration in the docs", () => {
+  const pages = ["README.md", ...readdirSync(new URL("../../../docs", import.meta.url)).map((name) => `docs/${name}`)];
+  const blocks = pages
+    .filter((page) => page.endsWith(".md"))
+    .flatMap((page) => [...read(`../../../${page}`).matchAll(/```yaml\n(# execenv.yaml\n.*?)```/gs)]);
+  expect(blocks.length).toBeGreaterThan(5);
+  for (const config of [{ version: 1, lanes: labLanes() }, ...blocks.map(([, text]) => parse(text))]) {
+    expect(isValid(config) || isValid.errors).toBe(true);
+  }
+});
+
+test.each([
+  [true, { type: "docker", options: { image: "a", pull: "${PULL:-never}" }, pool: { warm: "${WARM:-2}" }, cache: {} }],
+  [true, { type: "host", options: null, snapshots: { store: ".", exclude: ["a"] }, scratchpad: false }],
+  [false, { type: "docker", options: { imaeg: "a" } }],
+  [false, { type: "ssh", options: { host: "a", port: "many" } }],
+  [false, { type: "host", overridable: ["image"] }],
+  [false, { type: "host", cache: {} }],
+  [false, { type: "host", pool: { size: 1 } }],
+  [false, { type: "host", snapshots: {} }],
+  [false, { type: "host", policy: { commands: "yes" } }],
+  [false, { options: {} }],
+])("the schema and the loader both say %s to %j", (verdict, a) => {
+  const config = { $schema: "./schema.json", version: 1, lanes: { a } };
+  expect([isValid(config), createLanes(config, { warm: false }).ok]).toEqual([verdict, verdict]);
+});
+
+test("every key that an editor offers has a description", () => {
+  const { properties, allOf } = schema.definitions.lane;
+  const mappings = [{ properties }, ...Object.values(properties), ...allOf.map(({ then }) => then.properties.options)];
+  const keys = mappings.flatMap((mapping) => Object.entries(mapping.properties ?? {}));
+  expect(keys.length).toBeGreaterThan(100);
+  expect(keys.filter(([, { description }]) => !description).map(([name]) => name)).toEqual([]);
+});

@@ -1,0 +1,4 @@
+export { emptyTree } from "./empty-tree.ts";
+export { globProblem } from "./glob-problem.ts";
+export { type PackOptions, type PackResult, packTree } from "./pack-tree.ts";
+export { type UnpackOptions, unpackTree } from "./unpack-tree.ts";

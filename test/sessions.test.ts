@@ -1,0 +1,297 @@
+import { randomUUID } from "node:crypto";
+import {
+  chmodSync,
+  chownSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { unwrap } from "@execenv/core";
+import { createHostEnv } from "@execenv/host";
+import { IMAGES, startSshd } from "@execenv/lab";
+import { copyTree } from "@execenv/workspace";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { describeIn, describeLocal, plantAwkwardTree, scratch } from "./copy/trees.ts";
+import { docker, kubectl } from "./leases/targets.ts";
+import { labLane, lanesOf, needs, run, STORES, startReplica } from "./sessions/fixtures.ts";
+
+const SEED = Number(process.env.SEED ?? 8);
+const withoutRoot = ({ "": _root, ...entries }) => entries;
+const onHost = (context, snapshots) => ({ type: "host", options: { workspaceBase: scratch(context) }, snapshots });
+
+/** Opens the session on each lane in turn, and expects the tree that it was given on the first. */
+async function expectMoves(context, snapshots, names, more = {}) {
+  needs(context, ...names);
+  const lanes = lanesOf(
+    context,
+    Object.fromEntries(names.map((name) => [name, labLane(name, { snapshots, ...more[name] })])),
+  );
+  const [sessionId, source] = [randomUUID(), plantAwkwardTree(scratch(context))];
+  for (const name of [...names, names[0]]) {
+    const env = unwrap(await lanes.open(name, { sessionId }));
+    if (env.session.workspace === "fresh") {
+      expect(name).toBe(names[0]);
+      await using host = createHostEnv();
+      unwrap(await copyTree(host, source, env, "."));
+    }
+    expect(withoutRoot(await describeIn(env, env.cwd)), name).toEqual(withoutRoot(describeLocal(source)));
+    if (snapshots.secretAccessKey)
+      expect(await run(env, "env; cat /proc/1/environ || :")).not.toContain(snapshots.secretAccessKey);
+    unwrap(await lanes.release(env));
+  }
+  expect(unwrap(await lanes.listSnapshots(sessionId))).toHaveLength(3);
+}
+
+describe.for(Object.keys(STORES))("with the %s store", (kind) => {
+  test("a session moves from docker to k8s to ssh, identical, with no network in the sandboxes", (context) => {
+    const offline = { options: { network: "none" } };
+    return expectMoves(context, STORES[kind](context), ["docker", "k8s", "ssh"], { docker: offline, k8s: offline });
+  });
+
+  test("of three processes that race for a session, one wins", async (context) => {
+    const lane = onHost(context, STORES[kind](context));
+    const replicas = await Promise.all([1, 2, 3].map(() => startReplica(context, lane)));
+    // The first race creates the session, and the second finds it.
+    for (const round of ["1", "2"]) {
+      const answers = await Promise.all(replicas.map(({ ask }) => ask("open", { sessionId: "s" })));
+      expect(answers.toSorted()).toEqual(["ok", "session.busy", "session.busy"]);
+      const { ask } = replicas[answers.indexOf("ok")];
+      expect(await ask("exec", "echo >>rounds; wc -l <rounds")).toBe(`${round}\n`);
+      expect(await ask("release")).toBe("ok");
+    }
+  });
+
+  test("a holder keeps its session past the lease, but once stalled it cannot touch its successor's", async (context) => {
+    const lane = {
+      type: "host",
+      options: { cwd: scratch(context) },
+      snapshots: { ...STORES[kind](context), leaseMs: 2000 },
+    };
+    const [lanes, { ask, child }] = [lanesOf(context, { a: lane }), await startReplica(context, lane)];
+    await ask("open", { sessionId: "s" });
+    expect((await lanes.open("a", { sessionId: "s", waitMs: 4500 })).error.code).toBe("session.busy");
+    child.kill("SIGSTOP");
+    const successor = unwrap(await lanes.open("a", { sessionId: "s", waitMs: 30_000 }));
+    unwrap(await successor.writeFile("who", "successor"));
+    child.kill("SIGCONT");
+    await ask("exec", "printf stale >who").catch(() => {});
+    expect(await ask("release")).toBe("session.lost");
+    unwrap(await lanes.release(successor));
+    expect(await ask("release")).toBe("session.lost");
+    expect(await run(unwrap(await lanes.open("a", { sessionId: "s" })), "cat who")).toBe("successor");
+  });
+
+  test("a saver that is killed at 20 seeded points leaves the old state or the new", {
+    timeout: 240_000,
+  }, async (context) => {
+    const lane = onHost(context, { ...STORES[kind](context), keep: 1 });
+    const lanes = lanesOf(context, { a: lane });
+    const write = (round) => `rm -f *; head -c 9000000 /dev/urandom >${round}; sha256sum * >sums`;
+    async function prepare(round) {
+      const replica = await startReplica(context, lane);
+      expect(await replica.ask("open", { sessionId: "s" })).toBe("ok");
+      await replica.ask("exec", write(round));
+      return replica;
+    }
+    const first = await prepare("r0");
+    const start = performance.now();
+    expect(await first.ask("release")).toBe("ok");
+    const wholeMs = performance.now() - start;
+
+    let state = "r0";
+    const jitters = fc.sample(fc.nat(99), { seed: SEED, numRuns: 20, unbiased: true });
+    for (const [index, jitter] of jitters.entries()) {
+      const round = `r${index + 1}`;
+      const { child, kill } = await prepare(round);
+      child.send(["release"]);
+      // Evenly over the save, and more densely where the pointer moves.
+      await sleep(1.1 * wholeMs * Math.sqrt((index + jitter / 100) / 20));
+      await kill();
+      const env = unwrap(await lanes.open("a", { sessionId: "s" }));
+      const [found, ...rest] = (await run(env, "sha256sum --check --quiet sums && ls")).trim().split("\n");
+      expect([[state, round].includes(found), rest], `SEED=${SEED}, ${round}`).toEqual([true, ["sums"]]);
+      state = found;
+      await env.destroy();
+    }
+    unwrap(await lanes.release(unwrap(await lanes.open("a", { sessionId: "s" }))));
+    if (kind === "folder")
+      expect(readdirSync(lane.snapshots.store, { recursive: true }).filter((key) => key.includes(".tar"))).toHaveLength(
+        1,
+      );
+  });
+});
+
+test("a session also moves between e2b, a device, adb and BusyBox", (context) => {
+  const empty = { options: { cwd: "project" } };
+  return expectMoves(context, STORES.folder(context), ["e2b", "device", "adb", "docker-busybox"], { e2b: empty });
+});
+
+test("a file that cannot be read fails the save, by its name, until it is mended", async (context) => {
+  needs(context, "ssh");
+  const lanes = lanesOf(context, { a: labLane("ssh", { snapshots: STORES.folder(context) }) });
+  const env = unwrap(await lanes.open("a", { sessionId: randomUUID() }));
+  await run(env, "echo x >closed; chmod 0 closed; mkfifo fifo");
+  const { error } = await lanes.release(env);
+  expect([error.code, error.message]).toEqual([
+    "snapshot.incomplete",
+    expect.stringContaining('"closed" (permission_denied)'),
+  ]);
+  await run(env, "chmod 400 closed");
+  unwrap(await lanes.release(env));
+});
+
+test("a release whose sandbox is gone says so, and frees the session with its last snapshot", async (context) => {
+  needs(context, "own-docker");
+  const lanes = lanesOf(context, { a: labLane("docker", { snapshots: STORES.folder(context) }) });
+  const env = unwrap(await lanes.open("a", { sessionId: "s" }));
+  const { id } = unwrap(await lanes.save(env));
+  expect([env.supports("suspend"), (await env.suspend()).error.code]).toEqual([false, "not_supported"]);
+  await docker()
+    .getContainer(unwrap(await env.connect()).id)
+    .remove({ force: true });
+  expect((await lanes.release(env)).error.code).toBe("environment_lost");
+  expect(unwrap(await lanes.listSessions())).toMatchObject([{ busy: false, latest: id }]);
+});
+
+test("a restore removes nothing from a volume that is mounted at or in the workspace", async (context) => {
+  needs(context, "own-docker");
+  const source = `test-${randomUUID()}`;
+  context.onTestFinished(() => docker().getVolume(source).remove());
+  for (const target of ["/workspace", "/workspace/data"]) {
+    const options = { mounts: [{ type: "volume", source, target }] };
+    const lanes = lanesOf(context, { a: labLane("docker-busybox", { options, snapshots: STORES.folder(context) }) });
+    for (const command of [`touch ${target}/theirs`, `rm ${target}/theirs`]) {
+      const env = unwrap(await lanes.open("a", { sessionId: "s" }));
+      await run(env, command);
+      expect(await run(env, "ls -A")).toBe("");
+      unwrap(await lanes.release(env));
+    }
+  }
+});
+
+describe("a cache", () => {
+  /** It lies in the workspace, and its user is not root. */
+  async function expectCache(context, name, cache, volumeCount) {
+    const options = { image: IMAGES.unknownUser };
+    const lanes = lanesOf(context, {
+      a: labLane(name, { options, cache: { path: "/workspace/c[1]", ...cache }, snapshots: STORES.folder(context) }),
+    });
+    async function turn(sessionId, command) {
+      const env = unwrap(await lanes.open("a", { sessionId }));
+      const output = await run(env, `cd '${env.session.cache}' && ${command}`);
+      unwrap(await lanes.release(env));
+      return output;
+    }
+    const before = await volumeCount();
+    await turn("s", "echo cached >f; touch ../saved");
+    expect(await turn("s", "cat f ../saved")).toBe("cached\n");
+    expect(unwrap(await lanes.listSnapshots("s"))[0].entries).toBe(1);
+    expect(await volumeCount()).toBe(before + 1);
+    unwrap(await lanes.deleteSession("s"));
+    expect(await turn("s", "ls")).toBe("");
+    unwrap(await lanes.deleteSession("s"));
+    await expect.poll(volumeCount, { timeout: 30_000 }).toBe(before);
+  }
+
+  test("on docker lasts from turn to turn, is not saved, and goes with the session", (context) => {
+    needs(context, "own-docker");
+    return expectCache(
+      context,
+      "docker",
+      {},
+      async () => (await docker().listVolumes({ filters: { label: ["execenv.cache"] } })).Volumes.length,
+    );
+  });
+
+  test("on k8s does the same", async (context) => {
+    needs(context, "own-k8s");
+    // The lab's cluster has no provisioner, so the test makes two volumes, and their folders through a pod.
+    const storageClassName = `test-${randomUUID()}`;
+    const paths = [1, 2].map((number) => `/run/${storageClassName}-${number}`);
+    const volumes = paths.map((path, index) => ({ name: `v${index}`, hostPath: { path, type: "DirectoryOrCreate" } }));
+    const volumeMounts = volumes.map(({ name }) => ({ name, mountPath: `/${name}` }));
+    const podTemplate = { spec: { volumes, containers: [{ name: "sandbox", volumeMounts }] } };
+    await unwrap(await lanesOf(context, { a: labLane("k8s", { options: { podTemplate } }) }).open()).destroy();
+    const nodeSelectorTerms = [{ matchExpressions: [{ key: "kubernetes.io/hostname", operator: "Exists" }] }];
+    const items = paths.map((path) => ({
+      apiVersion: "v1",
+      kind: "PersistentVolume",
+      metadata: { name: path.slice("/run/".length) },
+      spec: {
+        storageClassName,
+        capacity: { storage: "1Gi" },
+        accessModes: ["ReadWriteOnce"],
+        local: { path },
+        nodeAffinity: { required: { nodeSelectorTerms } },
+      },
+    }));
+    const manifest = `${scratch(context)}/volumes.json`;
+    writeFileSync(manifest, JSON.stringify({ apiVersion: "v1", kind: "List", items }));
+    await kubectl("create", "--validate=false", "--filename", manifest);
+    const count = async () => JSON.parse(await kubectl("get", "pvc", "--output=json")).items.length;
+    await expectCache(context, "k8s", { size: "1Gi", storageClassName }, count);
+  });
+});
+
+describe("a scratchpad", () => {
+  test.for(["ssh", "docker", "docker-busybox", "k8s", "e2b", "device"])(
+    "on %s is in /tmp, and private",
+    async (name, context) => {
+      needs(context, name);
+      const sessionId = `-${randomUUID()}`;
+      const env = unwrap(await lanesOf(context, { a: labLane(name) }).open("a", { sessionId }));
+      const path = `/tmp/scratchpad/${sessionId}`;
+      expect(env.session.scratchpad).toBe(path);
+      expect(await run(env, `test -O ${path} && stat -c %a ${path} /tmp/scratchpad`)).toBe("700\n1777\n");
+    },
+  );
+
+  test("is not made on adb", async (context) => {
+    needs(context, "adb");
+    const env = unwrap(await lanesOf(context, { a: labLane("adb") }).open("a", { sessionId: "s" }));
+    expect(env.session.scratchpad).toBeUndefined();
+  });
+
+  test("is refused where a link or another user has been first, and with a store lasts for one turn", async (context) => {
+    needs(context, "sshd");
+    await using sshd = await startSshd();
+    const ssh = { type: "ssh", options: { host: "lab", configFile: sshd.configFile, cwd: sshd.cwd } };
+    const lanes = lanesOf(context, { plain: ssh, stored: { ...ssh, snapshots: STORES.folder(context) } });
+    const [base, { uid }] = [sshd.outside("/tmp/scratchpad"), statSync(sshd.outside(sshd.cwd))];
+    const folder = (path, owner, mode) => (mkdirSync(path), chownSync(path, owner, owner), chmodSync(path, mode));
+    const shared = () => folder(base, 0, 0o1777);
+    for (const [plant, expected] of [
+      [() => symlinkSync(sshd.cwd, base), "is a link"],
+      [() => folder(base, 999, 0o1777), "another user"],
+      [() => folder(base, 0, 0o777), "lets others replace"],
+      [() => folder(base, 0, 0o755), "cannot be made"],
+      [() => (shared(), symlinkSync(sshd.cwd, `${base}/s`)), "is a link"],
+      [() => (shared(), symlinkSync("/tmp/nowhere", `${base}/s`)), "is a link"],
+      [() => (shared(), writeFileSync(`${base}/s`, "")), "is not a folder"],
+      [() => (shared(), folder(`${base}/s`, 999, 0o777)), "another user"],
+    ]) {
+      plant();
+      const { error } = await lanes.open("stored", { sessionId: "s" });
+      expect([error.code, error.message]).toEqual(["scratchpad.refused", expect.stringContaining(expected)]);
+      expect(readdirSync(sshd.outside(sshd.cwd))).toEqual([]);
+      rmSync(base, { recursive: true });
+    }
+
+    shared();
+    folder(`${base}/s`, uid, 0o755);
+    writeFileSync(`${base}/s/left`, "");
+    unwrap(await lanes.release(unwrap(await lanes.open("plain", { sessionId: "s" }))));
+    expect([statSync(`${base}/s`).mode & 0o777, readdirSync(`${base}/s`)]).toEqual([0o700, ["left"]]);
+    const env = unwrap(await lanes.open("stored", { sessionId: "s" }));
+    expect(readdirSync(`${base}/s`)).toEqual([]);
+    unwrap(await lanes.release(env));
+    expect([existsSync(`${base}/s`), readdirSync(sshd.outside(sshd.cwd))]).toEqual([false, []]);
+    await lanes.close();
+  });
+});
