@@ -4,7 +4,7 @@ import { needsOf } from "./docs/needs.ts";
 import { brokenLinks, examplesOf, isRunnable, PAGES } from "./docs/pages.ts";
 import { createProject } from "./docs/project.ts";
 
-// Some examples need the lab's docker, k8s, e2b, adb or device, which start only for a file that names them.
+// Some examples need the lab's docker, k8s, s3, e2b, adb or device, which start only for a file that names them.
 const examples = PAGES.flatMap(examplesOf);
 
 let project;

@@ -60,7 +60,7 @@ describe.for(Object.keys(STORES))("with the %s store", (kind) => {
     // The first race creates the session, and the second finds it.
     for (const round of ["1", "2"]) {
       const answers = await Promise.all(replicas.map(({ ask }) => ask("open", { sessionId: "s" })));
-      expect(answers.toSorted()).toEqual(["ok", "session.busy", "session.busy"]);
+      expect(answers.map(String).toSorted()).toEqual(["ok", "session.busy", "session.busy"]);
       const { ask } = replicas[answers.indexOf("ok")];
       expect(await ask("exec", "echo >>rounds; wc -l <rounds")).toBe(`${round}\n`);
       expect(await ask("release")).toBe("ok");
@@ -80,7 +80,7 @@ describe.for(Object.keys(STORES))("with the %s store", (kind) => {
     const successor = unwrap(await lanes.open("a", { sessionId: "s", waitMs: 30_000 }));
     unwrap(await successor.writeFile("who", "successor"));
     child.kill("SIGCONT");
-    await ask("exec", "printf stale >who").catch(() => {});
+    expect(await ask("write", "who")).toBe("ok");
     expect(await ask("release")).toBe("session.lost");
     unwrap(await lanes.release(successor));
     expect(await ask("release")).toBe("session.lost");

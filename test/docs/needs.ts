@@ -1,6 +1,7 @@
 import { appendFileSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { labAdb, labCluster, labDocker, labE2b, labHub, startSshd } from "@execenv/lab";
+import { labAdb, labCluster, labDocker, labE2b, labHub, labS3, startSshd } from "@execenv/lab";
+import { AwsClient } from "aws4fetch";
 import Docker from "dockerode";
 import type { Example } from "./pages.ts";
 
@@ -88,7 +89,19 @@ const hub: Need = {
   },
 };
 
-const NEEDS = [daemon, cluster, cloud, phone, hub, sshServer];
+const bucket: Need = {
+  mention: /s3:\/\/agents/,
+  lab: "s3",
+  async provide() {
+    const { endpoint, accessKeyId, secretAccessKey } = labS3();
+    await new AwsClient({ accessKeyId, secretAccessKey, service: "s3" }).fetch(`${endpoint}/agents`, { method: "PUT" });
+    return {
+      variables: { AWS_ENDPOINT_URL: endpoint, AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey },
+    };
+  },
+};
+
+const NEEDS = [bucket, daemon, cluster, cloud, phone, hub, sshServer];
 
 export function needsOf({ code, config = "" }: Example) {
   return NEEDS.filter(({ mention }) => mention.test(code + config));

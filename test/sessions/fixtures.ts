@@ -47,7 +47,7 @@ export async function startReplica(context, lane) {
   context.onTestFinished(kill);
   const ask = async (...call) => {
     child.send(call);
-    return (await once(child, "message"))[0];
+    return (await Promise.race([once(child, "message"), exited.then(() => ["The replica has ended."])]))[0];
   };
   await ask("load", lane);
   return { child, ask, kill };

@@ -9,7 +9,7 @@ export function table(head: readonly string[], rows: readonly (readonly string[]
 }
 
 /** JSON leaves some characters as they are that a terminal obeys. */
-export function json(value: unknown): string {
+export function toJson(value: unknown): string {
   const escaped = JSON.stringify(value, undefined, 2).replace(
     /[^\n -~]/g,
     (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,

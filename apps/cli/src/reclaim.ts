@@ -3,7 +3,7 @@ import { show } from "@execenv/core/adapter";
 import type { SandboxReport } from "@execenv/lanes";
 import type { LaneFlags } from "./configuration.ts";
 import { EXIT } from "./exit.ts";
-import { age, json, table } from "./format.ts";
+import { age, table, toJson } from "./format.ts";
 import { complain } from "./output.ts";
 import { type Job, withLanes } from "./with-lanes.ts";
 
@@ -46,7 +46,7 @@ async function present({ print }: Job, report: SandboxReport, flags: ReclaimFlag
   ]);
   const listing = rows.length > 0 ? table(["LANE", "NAME", "STATE", "AGE", "CREATOR", "LABELS"], rows) : "";
   const isUnknown = rows.length === 0 && report.failures.length > 0;
-  await print("stdout", flags.json ? json(report) : isUnknown ? "" : listing + summary);
+  await print("stdout", flags.json ? toJson(report) : isUnknown ? "" : listing + summary);
   for (const { lane, error } of report.failures) await complain(`Lane ${show(lane)}: ${error.message}`);
   return report.failures.length > 0 ? EXIT.ownFailure : 0;
 }

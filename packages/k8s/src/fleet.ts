@@ -37,7 +37,7 @@ async function list(api: Api, namespace: string, abortSignal: AbortSignal | unde
   let next = "";
   do {
     const query = new URLSearchParams({ labelSelector: OUR_SELECTOR, limit: PAGE_SIZE, continue: next });
-    const path = `${podsPath(namespace)}?${query}`;
+    const path = `${podsPath(namespace)}?${query.toString()}`;
     const { items, metadata } = await api.call<V1PodList>({
       action: `list the pods of ${namespace}`,
       path,

@@ -90,7 +90,10 @@ test("spans go to OpenTelemetry under the caller's span, once the application ha
   const { lanes, turn } = storedLanes();
   trace.setGlobalTracerProvider(new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }));
   context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
-  onTestFinished(() => void [trace.disable(), context.disable()]);
+  onTestFinished(() => {
+    trace.disable();
+    context.disable();
+  });
 
   const parent = await trace.getTracer("app").startActiveSpan("turn", async (span) => {
     await turn("s", "exit 3", { labels: { tenant: "t" } });

@@ -29,7 +29,7 @@ test("a pool fills by itself, hands each sandbox out once, refills, and goes wit
   const envs = await Promise.all(Array.from({ length: 5 }, () => open()));
   const folders = envs.map(({ cwd }) => cwd);
   expect(new Set(folders).size).toBe(5);
-  expect(folders.slice(0, 3).sort()).toEqual(warm.sort());
+  expect(new Set(folders.slice(0, 3))).toEqual(new Set(warm));
   for (const env of envs) unwrap(await lanes.release(env));
   await until({ warm: 3, open: 0 });
   expect(folders).not.toContain((await open()).cwd);

@@ -20,7 +20,7 @@ async function gateway(intercept) {
     if (!intercept(incoming, outgoing, pass)) pass();
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   return `http://127.0.0.1:${server.address().port}`;
 }
 

@@ -1,8 +1,9 @@
 import { printable, show } from "@execenv/core/adapter";
 import { type CommandNotice, enrollDevice, runExecutor } from "@execenv/device";
+import { toJson } from "../format.ts";
 import { write } from "../output.ts";
 import { onInterruption } from "../signals.ts";
-import { logLine, printJson, timedLogger } from "./lines.ts";
+import { logLine, timedLogger } from "./lines.ts";
 import { defaultStateDir, valueOf } from "./settings.ts";
 
 /** The flags of `execenv device enroll`. */
@@ -24,7 +25,7 @@ export interface RunFlags {
 export async function enroll(hub: string, { code, root, home, name, state, json }: EnrollFlags): Promise<void> {
   const stateDir = state ?? defaultStateDir("device");
   const device = await valueOf(() => enrollDevice({ hub, code, workspaceRoot: root, homeDir: home, name, stateDir }));
-  if (json) return printJson(device);
+  if (json) return write("stdout", toJson(device));
   const lines = [
     `Enrolled as ${device.id}, a device of ${show(device.owner)}.`,
     `While "execenv device run" runs, that hub can run anything as you, also outside ${show(root)}.`,

@@ -1,6 +1,6 @@
 import { show } from "@execenv/core/adapter";
 import { type HubApi, remoteHub } from "@execenv/device";
-import { json, table } from "../format.ts";
+import { table, toJson } from "../format.ts";
 import { complain, write } from "../output.ts";
 import { hubToken, valueOf } from "./settings.ts";
 
@@ -25,7 +25,7 @@ const hubOf = ({ hub }: RemoteFlags): HubApi => remoteHub({ hub, token: hubToken
 export async function invite(flags: InviteFlags): Promise<void> {
   const expiresInMs = flags.expires === undefined ? undefined : parseDuration(flags.expires);
   const made = await valueOf(() => hubOf(flags).invite({ owner: flags.owner, expiresInMs }));
-  if (flags.json) return write("stdout", json(made));
+  if (flags.json) return write("stdout", toJson(made));
   await write("stdout", `${made.code}\n`);
   await complain(`It works once, until ${made.expiresAt}: execenv device enroll ${flags.hub} --code CODE --root DIR`);
 }
@@ -33,7 +33,7 @@ export async function invite(flags: InviteFlags): Promise<void> {
 export async function list(flags: RemoteFlags): Promise<void> {
   const found = await valueOf(() => hubOf(flags).listDevices());
   const rows = found.devices.map((device) => COLUMNS.map((column) => device[column]));
-  await write("stdout", flags.json ? json(found) : table(["ID", "STATUS", "OWNER", "NAME", "ROOT"], rows));
+  await write("stdout", flags.json ? toJson(found) : table(["ID", "STATUS", "OWNER", "NAME", "ROOT"], rows));
   for (const id of found.damaged) await complain(`The record of ${show(id)} is damaged. Restore it, or revoke it.`);
 }
 

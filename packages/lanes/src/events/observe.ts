@@ -43,7 +43,10 @@ export function observe(
     withoutSymlinks: () => reporting(env.withoutSymlinks()),
     execStream(command, options) {
       const report = begin("execStream", [command, options]);
-      const end: End<Call> = (error, more) => void (streams.delete(end) && report(error, more));
+      const end: End<Call> = (error, more) => {
+        streams.delete(end);
+        report(error, more);
+      };
       streams.add(end);
       return watched(env.execStream(command, options), end);
     },

@@ -169,5 +169,5 @@ async function syncFolder(path: string): Promise<void> {
   const folder = await open(path, "r").catch((thrown: unknown) => {
     if (errorCode(thrown) !== "ENOENT") throw thrown;
   });
-  await folder?.sync().finally(() => folder.close());
+  if (folder) await folder.sync().finally(() => folder.close());
 }
