@@ -44,7 +44,7 @@ export const docker: Traits = {
       ...entriesOf(Mounts)
         .filter(({ Source }) => Source)
         .map(({ Target }) => Target),
-      ...entriesOf(Binds).map((bind) => String(bind).split(":")[1]),
+      ...(Array.isArray(Binds) ? Binds : []).map((bind) => String(bind).split(":")[1]),
       ...entriesOf(cache && [cache]).map(({ path }) => path),
     ];
     return container === undefined && entriesOf(VolumesFrom).length === 0 && !touchesCwd(lasting, cwd);

@@ -46,8 +46,9 @@ export class Reporter {
   }
 
   #safely<T>(listener: () => T): T | undefined {
-    const complain = (thrown: unknown): undefined =>
-      void this.#listeners.logger.warn(`A listener for events has failed: ${printable(messageOf(thrown))}`);
+    const complain = (thrown: unknown): undefined => {
+      this.#listeners.logger.warn(`A listener for events has failed: ${printable(messageOf(thrown))}`);
+    };
     try {
       const returned = listener();
       if (returned instanceof Promise) returned.catch(complain);
