@@ -14,8 +14,9 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   conformance: ["core"],
   guard: ["core"],
   workspace: ["core"],
+  agent: ["core", "workspace"],
   lanes: ["core", "posix", ...ADAPTERS, "device", "guard", "workspace"],
-  cli: ["core", "posix", ...ADAPTERS, "device", "conformance", "guard", "workspace", "lanes"],
+  cli: ["core", "posix", ...ADAPTERS, "device", "conformance", "guard", "workspace", "agent", "lanes"],
 };
 
 const IMPORT = /(?:^(?:import|export)\b[^;"]*?\bfrom |^import |\bimport\()"([^"]+)"/gm;
