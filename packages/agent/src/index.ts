@@ -1,1 +1,2 @@
-export {};
+export { createTools, type EnvSource, type ToolsOptions } from "./create-tools.ts";
+export type * from "./tool.ts";

@@ -1,7 +1,9 @@
 export { abortedError, onAbort, throwIfAborted, untilAborted } from "./abort.ts";
 export { createProcessMarkers, type ProcessMarkers } from "./commands/marker.ts";
+export { OutputBuffer } from "./commands/output-buffer.ts";
 export { RecordSplitter, type SplitterEvents } from "./commands/record-splitter.ts";
 export { terminate } from "./commands/terminate.ts";
+export { changedVariables } from "./commands/variable-listing.ts";
 export { errorCode, failure, lasting, passing } from "./connect-failures.ts";
 export type * from "./contract/backend.ts";
 export type * from "./contract/background-backend.ts";

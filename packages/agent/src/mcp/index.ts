@@ -1,1 +1,1 @@
-export {};
+export { createMcpServer, type McpOptions, serveMcp } from "./server.ts";

@@ -2,17 +2,15 @@ import { randomUUID } from "node:crypto";
 import { onAbort } from "../abort.ts";
 import { OutputBuffer } from "../commands/output-buffer.ts";
 import { Supervisor } from "../commands/supervisor.ts";
+import { changedVariables } from "../commands/variable-listing.ts";
 import type { CommandBackend } from "../contract/backend.ts";
 import type { Variables } from "../contract/shell.ts";
 import { EnvError, toEnvError } from "../errors.ts";
-import { isVariableName } from "../options/rules.ts";
 import { decodeName } from "../paths/names.ts";
 import { printable } from "../show.ts";
 
 const MAX_SHOWN_OUTPUT = 2000;
 const MAX_LISTING_BYTES = 16 * 1024 * 1024;
-/** What a shell sets by itself, and which would be wrong in the next one. */
-const SHELL_STATE = new Set(["_", "PWD", "OLDPWD", "SHLVL", "SHELLOPTS", "BASHOPTS", "RANDOM"]);
 
 /** Runs `init`, and gives what it changed in the exported variables. */
 export async function runInit(
@@ -54,7 +52,7 @@ export async function runInit(
     const outcome = exitCode === 0 ? "ended its shell; leave out exit and exec" : `failed with exit code ${exitCode}`;
     throw failure(`${outcome}${output ? `: ${output}` : "."}`);
   }
-  return changes(parseListing(before), parseListing(after));
+  return changedVariables(before, after);
 }
 
 function initScript(separator: string): string {
@@ -68,20 +66,4 @@ function initScript(separator: string): string {
 
 function failure(what: string): EnvError {
   return new EnvError("connect_failed", `The init option ${what}`, { reason: "init_failed", retryable: false });
-}
-
-function parseListing(listing: string): Map<string, string> {
-  const variables = new Map<string, string>();
-  for (const entry of listing.split("\0")) {
-    const name = entry.slice(0, Math.max(entry.indexOf("="), 0));
-    if (isVariableName(name) && !SHELL_STATE.has(name)) variables.set(name, entry.slice(name.length + 1));
-  }
-  return variables;
-}
-
-function changes(before: Map<string, string>, after: Map<string, string>): Variables {
-  const names = [...new Set([...before.keys(), ...after.keys()])];
-  return Object.fromEntries(
-    names.filter((name) => before.get(name) !== after.get(name)).map((name) => [name, after.get(name) ?? null]),
-  );
 }

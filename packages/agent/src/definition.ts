@@ -1,0 +1,45 @@
+import type { ExecutionEnv } from "@execenv/core";
+import { checkOptions, expecting, isRecord, type Rule, rules, typeName } from "@execenv/core/adapter";
+import type { Jobs } from "./shell/jobs.ts";
+import type { ShellState } from "./shell/state.ts";
+import type { ParameterSchema } from "./tool.ts";
+
+/** What one call of a tool works with. */
+export interface Call {
+  env: ExecutionEnv;
+  shell: ShellState;
+  jobs: Jobs;
+  maxBytes: number;
+  /** How long the call may still keep the model waiting. */
+  patienceMs: number;
+  abortSignal: AbortSignal | undefined;
+}
+
+export interface Definition<Input> {
+  name: string;
+  description: string;
+  readOnly: boolean;
+  parameters: Record<keyof Input, ParameterSchema>;
+  required: (keyof Input & string)[];
+  /** Gives the text for the model. What it throws becomes that of an error. */
+  perform(input: Input, call: Call): Promise<string>;
+}
+
+/** The arguments without those that are `null`. It throws unless they fit. */
+export function checkInput<Input>({ name, parameters, required }: Definition<Input>, input: unknown): Input {
+  const given = isRecord(input)
+    ? Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null))
+    : (input ?? {});
+  const ruleSet = Object.entries<ParameterSchema>(parameters).map(([key, schema]) => [key, ruleOf(schema)] as const);
+  checkOptions(name, given, Object.fromEntries(ruleSet), required);
+  return given as Input;
+}
+
+function ruleOf({ type, enum: choices, minimum = 0, maximum }: ParameterSchema): Rule {
+  if (choices) return rules.oneOf(...choices);
+  if (type === "boolean") return rules.boolean;
+  if (type === "integer") return rules.integer(minimum, maximum);
+  if (type === "number")
+    return expecting(`a number of at least ${minimum}`, (value) => Number.isFinite(value) && Number(value) >= minimum);
+  return (value) => (typeof value === "string" ? undefined : `must be a string, not ${typeName(value)}`);
+}

@@ -1,0 +1,58 @@
+import { type ExecutionError, type RunningCommand, unwrap } from "@execenv/core";
+import { OutputBuffer, settledWithin, untilAborted } from "@execenv/core/adapter";
+import { outputOf } from "../text.ts";
+import { exitStatus, type Job, type News, RUNNING } from "./jobs.ts";
+
+/** Two listings of all that a process can be given. */
+const MAX_STDERR_BYTES = 8 * 1024 * 1024;
+
+/** A command of `run`. Its output is read as it comes, so it can carry on when the call has answered. */
+export class StreamedJob implements Job {
+  readonly command: string;
+  readonly ended: Promise<void>;
+  readonly stderr: Uint8Array[] = [];
+  error: ExecutionError | undefined;
+  readonly #running: RunningCommand;
+  readonly #maxBytes: number;
+  #unread: OutputBuffer;
+  #status: string = RUNNING;
+
+  constructor(command: string, running: RunningCommand, maxBytes: number) {
+    this.command = command;
+    this.#running = running;
+    this.#maxBytes = maxBytes;
+    this.#unread = new OutputBuffer(maxBytes);
+    this.ended = this.#read();
+  }
+
+  async poll(waitMs: number, abortSignal: AbortSignal | undefined): Promise<News> {
+    const waiting = untilAborted(this.ended, abortSignal);
+    if (await settledWithin(waiting, waitMs)) await waiting;
+    const output = outputOf(this.#unread);
+    this.#unread = new OutputBuffer(this.#maxBytes);
+    return { output, status: this.#status };
+  }
+
+  async status(): Promise<string> {
+    return this.#status;
+  }
+
+  async kill(abortSignal: AbortSignal | undefined): Promise<void> {
+    unwrap(await this.#running.kill({ abortSignal }));
+    await untilAborted(this.ended, abortSignal);
+  }
+
+  async #read(): Promise<void> {
+    let stderrBytes = 0;
+    for await (const event of this.#running) {
+      if (event.type === "stdout") this.#unread.add(event.data);
+      else if (event.type === "stderr") {
+        if ((stderrBytes += event.data.length) <= MAX_STDERR_BYTES) this.stderr.push(event.data);
+      } else if (event.type === "exit") this.#status = exitStatus(event.exitCode);
+      else if (event.type === "error") {
+        this.error = event.error;
+        this.#status = `${event.error.code}: ${event.error.message}`;
+      }
+    }
+  }
+}

@@ -1,0 +1,61 @@
+import { unwrap } from "@execenv/core";
+import { show } from "@execenv/core/adapter";
+import type { Call, Definition } from "../definition.ts";
+import { spooledJob } from "../shell/spooled-job.ts";
+import { Page, withNotes } from "../text.ts";
+
+interface Input {
+  action: "start" | "poll" | "kill" | "list";
+  command?: string;
+  id?: string;
+  waitSeconds?: number;
+}
+
+export const background: Definition<Input> = {
+  name: "background",
+  description:
+    "Manages commands that run on between calls, such as servers and long builds. start gives a job's id, poll gives its new output and status, kill ends it with its children, and list shows all jobs.",
+  readOnly: false,
+  parameters: {
+    action: { type: "string", enum: ["start", "poll", "kill", "list"], description: "What to do." },
+    command: { type: "string", description: "For start: shell text. It gets the working folder and variables of run." },
+    id: { type: "string", description: "For poll and kill: the job." },
+    waitSeconds: {
+      type: "number",
+      minimum: 0,
+      description: "For start and poll: wait this long, or until the job ends.",
+    },
+  },
+  required: ["action"],
+
+  async perform({ action, command, id, waitSeconds = 0 }, call) {
+    const { jobs, patienceMs, abortSignal } = call;
+    if (action === "list") return list(call);
+    const name = action === "start" ? await start(needed(command, "command"), call) : needed(id, "id");
+    const job = jobs.get(name);
+    if (action === "kill") await job.kill(abortSignal);
+    const { output, status } = await job.poll(Math.min(waitSeconds * 1000, patienceMs), abortSignal);
+    return withNotes(output, `${name}: ${status}`);
+  },
+};
+
+function needed(value: string | undefined, name: string): string {
+  if (value === undefined) throw new Error(`background: This action needs "${name}".`);
+  return value;
+}
+
+async function start(command: string, { env, shell, jobs, maxBytes, abortSignal }: Call): Promise<string> {
+  const id = unwrap(
+    await env.startBackground(`exec 2>&1; ${command}`, { cwd: shell.cwd, env: shell.variables, abortSignal }),
+  );
+  return jobs.add(spooledJob(env, id, command, maxBytes));
+}
+
+async function list({ jobs, maxBytes, abortSignal }: Call): Promise<string> {
+  const page = new Page(maxBytes);
+  for (const [id, job] of [...jobs.all].reverse()) {
+    if (!page.add(`${id}: ${await job.status(abortSignal)}: ${show(job.command)}`)) break;
+  }
+  const left = jobs.all.size - page.count;
+  return withNotes(page.text, jobs.all.size === 0 && "There are no jobs", left > 0 && `${left} older jobs were cut`);
+}

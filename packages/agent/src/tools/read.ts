@@ -1,0 +1,57 @@
+import { unwrap } from "@execenv/core";
+import type { Definition } from "../definition.ts";
+import { linesOf } from "../files/lines.ts";
+import { Page, withNotes } from "../text.ts";
+
+const DEFAULT_LINES = 2000;
+const MAX_LINE_LENGTH = 2000;
+/** What a character can take, and a line's number and note. So the first line always fits. */
+const [CHARACTER_BYTES, MARGIN_BYTES] = [3, 100];
+
+export const PATH = { type: "string", description: "Absolute, or from the working folder." } as const;
+
+export const read: Definition<{ path: string; offset?: number; limit?: number }> = {
+  name: "read",
+  description: "Gives a text file's lines, each after its number and a tab. For a long file, it says how to read on.",
+  readOnly: true,
+  parameters: {
+    path: PATH,
+    offset: { type: "integer", minimum: 1, description: "The number of the first line. 1 by default." },
+    limit: { type: "integer", minimum: 1, description: `How many lines. ${DEFAULT_LINES} by default.` },
+  },
+  required: ["path"],
+
+  async perform({ path, offset = 1, limit = DEFAULT_LINES }, { env, shell, maxBytes, patienceMs, abortSignal }) {
+    const deadline = performance.now() + patienceMs;
+    const stream = unwrap(await env.readStream(shell.resolve(env, path), { abortSignal }));
+    const page = new Page(maxBytes);
+    const maxLength = Math.min(MAX_LINE_LENGTH, Math.floor((maxBytes - MARGIN_BYTES) / CHARACTER_BYTES));
+    let number = 0;
+    for await (const lines of linesOf(textOnly(stream), maxLength)) {
+      for (const { text, cut } of lines) {
+        if (++number < offset) continue;
+        const line = `${number}\t${text}${cut > 0 ? ` [${cut} more characters were cut]` : ""}`;
+        if (page.count === limit || !page.add(line))
+          return withNotes(page.text, `There is more. Read on with offset ${number}`);
+      }
+      if (performance.now() > deadline)
+        return withNotes(page.text, `The time ran out at line ${number + 1}. Use run with sed or tail`);
+    }
+    return withNotes(
+      page.text,
+      page.count === 0 && (number === 0 ? "The file is empty" : `The file ends at line ${number}`),
+    );
+  },
+};
+
+/** As git does, it goes by a NUL near the start. */
+async function* textOnly(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  let unchecked = 8000;
+  for await (const chunk of chunks) {
+    if (unchecked > 0 && chunk.subarray(0, unchecked).includes(0)) {
+      throw new Error("The file is binary, or UTF-16. Look at it with run, and a program such as od or iconv.");
+    }
+    unchecked -= chunk.length;
+    yield chunk;
+  }
+}

@@ -1,0 +1,148 @@
+import { type FileInfo, unwrap } from "@execenv/core";
+import * as workspace from "@execenv/workspace";
+import type { Call, Definition } from "../definition.ts";
+import { Page, quoted, withNotes } from "../text.ts";
+
+/** More than a page can hold. */
+const MAX_MATCHES = 2000;
+const MAX_LINE_LENGTH = 300;
+
+const FOLDER = { type: "string", description: "The folder. By default, the working folder." } as const;
+const IGNORED = { type: "boolean", description: "Also look at .git, and at what .gitignore leaves out." } as const;
+
+interface Search {
+  pattern: string;
+  path?: string;
+  includeIgnored?: boolean;
+}
+
+export const list: Definition<{ path?: string }> = {
+  name: "list",
+  description: "Lists what is in one folder, hidden entries too. A folder's name ends in /, and a file has its size.",
+  readOnly: true,
+  parameters: { path: FOLDER },
+  required: [],
+
+  async perform({ path = "." }, { env, shell, maxBytes, abortSignal }) {
+    const entries = unwrap(await env.listDir(shell.resolve(env, path), abortSignal));
+    const page = new Page(maxBytes);
+    entries.every((entry) =>
+      page.add(entryLine(entry.name, entry) + (entry.kind === "file" ? `\t${entry.size} bytes` : "")),
+    );
+    const left = entries.length - page.count;
+    return withNotes(
+      page.text,
+      entries.length === 0 && "The folder is empty",
+      left > 0 && `${left} more entries were cut. Use glob`,
+    );
+  },
+};
+
+export const glob: Definition<Search> = {
+  name: "glob",
+  description:
+    "Finds files and folders by their path. * matches within a name, ** any number of folders, and {a,b} gives choices.",
+  readOnly: true,
+  parameters: {
+    pattern: { type: "string", description: "Relative to the folder, such as src/**/*.ts or **/package.json." },
+    path: FOLDER,
+    includeIgnored: IGNORED,
+  },
+  required: ["pattern"],
+
+  async perform(input, call) {
+    const result = unwrap(await workspace.glob(call.env, input.pattern, searchOptions(input, call)));
+    return present(
+      result.entries.map((entry) => entryLine(pathOf(entry, call), entry)),
+      result,
+      call,
+    );
+  },
+};
+
+export const grep: Definition<
+  Search & { include?: string; literal?: boolean; ignoreCase?: boolean; context?: number }
+> = {
+  name: "grep",
+  description: "Searches the lines of text files, and gives each match as path:line:text.",
+  readOnly: true,
+  parameters: {
+    pattern: {
+      type: "string",
+      description: "A JavaScript regular expression, without look-around or back-references.",
+    },
+    path: { ...FOLDER, description: "The folder or file. By default, the working folder." },
+    include: { type: "string", description: "Only files that match this glob, such as *.{ts,tsx}." },
+    literal: { type: "boolean", description: "Take the pattern as plain text." },
+    ignoreCase: { type: "boolean", description: "Let upper and lower case match each other." },
+    context: { type: "integer", minimum: 0, maximum: 20, description: "How many lines to show around each match." },
+    includeIgnored: IGNORED,
+  },
+  required: ["pattern"],
+
+  async perform(input, call) {
+    const { pattern, include, literal, ignoreCase, context } = input;
+    const options = { include: include === undefined ? undefined : [include], literal, ignoreCase, context };
+    const result = unwrap(
+      await workspace.grep(call.env, pattern, {
+        ...searchOptions(input, call),
+        ...options,
+        maxLineLength: MAX_LINE_LENGTH,
+      }),
+    );
+    // Matches that are close share their context, and one may be in another's.
+    const lines = new Map<string, string>();
+    for (const match of result.matches) {
+      const path = quoted(pathOf(match, call));
+      for (const found of [...match.before, match, ...match.after]) {
+        const [key, mark] = [`${path}:${found.line}`, found === match ? ":" : "-"];
+        const text = `${path}${mark}${found.line}${mark}${found.text.replace(/\r$/, "")}${found.truncated ? " [the line was cut]" : ""}`;
+        if (found === match || !lines.has(key)) lines.set(key, text);
+      }
+    }
+    return present([...lines.values()], result, call);
+  },
+};
+
+function searchOptions({ path = ".", includeIgnored }: Search, call: Call): workspace.SearchOptions {
+  const { env, shell, patienceMs, abortSignal } = call;
+  return {
+    root: shell.resolve(env, path),
+    gitignore: !includeIgnored,
+    maxMatches: MAX_MATCHES,
+    timeoutMs: patienceMs,
+    abortSignal,
+  };
+}
+
+/** As the other tools take it. */
+function pathOf({ path }: { path: string }, { env, shell }: Call): string {
+  const start = `${(shell.cwd ?? env.cwd).replace(/\/$/, "")}/`;
+  return path.startsWith(start)
+    ? path
+        .slice(start.length)
+        .replace(/^(\.\/+)*/, "")
+        .replace(/^~/, "./~")
+    : path;
+}
+
+function entryLine(name: string, { kind }: FileInfo): string {
+  return (
+    quoted(kind === "directory" ? `${name}/` : name) +
+    { symlink: "\tlink", other: "\tspecial", file: "", directory: "" }[kind]
+  );
+}
+
+function present(lines: readonly string[], { ranOut, unreadable }: workspace.Coverage, { maxBytes }: Call): string {
+  const page = new Page(maxBytes);
+  lines.every((line) => page.add(line));
+  const left = lines.length - page.count;
+  const [first] = unreadable;
+  return withNotes(
+    page.text,
+    lines.length === 0 && "No matches",
+    left > 0 && `${left} more lines were cut. Narrow the search`,
+    ranOut !== undefined && `There may be more: the search reached its limit of ${ranOut}`,
+    first && `${unreadable.length} could not be read, such as ${quoted(first.relativePath)} (${first.code})`,
+  );
+}
