@@ -75,12 +75,13 @@ describe.for(Object.keys(STORES))("with the %s store", (kind) => {
     };
     const [lanes, { ask, child }] = [lanesOf(context, { a: lane }), await startReplica(context, lane)];
     await ask("open", { sessionId: "s" });
+    await ask("exec", "printf rescued >unsaved");
     expect((await lanes.open("a", { sessionId: "s", waitMs: 4500 })).error.code).toBe("session.busy");
     child.kill("SIGSTOP");
     const successor = unwrap(await lanes.open("a", { sessionId: "s", waitMs: 30_000 }));
     unwrap(await successor.writeFile("who", "successor"));
     child.kill("SIGCONT");
-    expect(await ask("write", "who")).toBe("ok");
+    expect(await ask("exec", "printf stale >who; cat unsaved")).toBe("rescued");
     expect(await ask("release")).toBe("session.lost");
     unwrap(await lanes.release(successor));
     expect(await ask("release")).toBe("session.lost");
@@ -128,8 +129,7 @@ describe.for(Object.keys(STORES))("with the %s store", (kind) => {
 });
 
 test("a session also moves between e2b, a device, adb and BusyBox", (context) => {
-  const empty = { options: { cwd: "project" } };
-  return expectMoves(context, STORES.folder(context), ["e2b", "device", "adb", "docker-busybox"], { e2b: empty });
+  return expectMoves(context, STORES.folder(context), ["e2b", "device", "adb", "docker-busybox"]);
 });
 
 test("a file that cannot be read fails the save, by its name, until it is mended", async (context) => {
@@ -176,6 +176,9 @@ test("a restore removes nothing from a volume that is mounted at or in the works
 });
 
 describe("a cache", () => {
+  const dockerCaches = async () =>
+    (await docker().listVolumes({ filters: { label: ["execenv.cache"] } })).Volumes.length;
+
   /** It lies in the workspace, and its user is not root. */
   async function expectCache(context, name, cache, volumeCount) {
     const options = { image: IMAGES.unknownUser };
@@ -201,12 +204,28 @@ describe("a cache", () => {
 
   test("on docker lasts from turn to turn, is not saved, and goes with the session", (context) => {
     needs(context, "own-docker");
-    return expectCache(
-      context,
-      "docker",
-      {},
-      async () => (await docker().listVolumes({ filters: { label: ["execenv.cache"] } })).Volumes.length,
-    );
+    return expectCache(context, "docker", {}, dockerCaches);
+  });
+
+  test("hides what another lane has saved at its path, and goes even if the record is damaged", async (context) => {
+    needs(context, "own-docker");
+    const snapshots = STORES.folder(context);
+    const lanes = lanesOf(context, {
+      plain: onHost(context, snapshots),
+      cached: labLane("docker", { snapshots, cache: { path: "/workspace/modules" } }),
+    });
+    for (const [name, command, expected] of [
+      ["plain", "mkdir modules; touch modules/old modules2", ""],
+      ["cached", "touch modules/new; find . -type f | sort", "./modules/new\n./modules2\n"],
+    ]) {
+      const env = unwrap(await lanes.open(name, { sessionId: "s" }));
+      expect(await run(env, command)).toBe(expected);
+      unwrap(await lanes.release(env));
+    }
+    const before = await dockerCaches();
+    writeFileSync(`${snapshots.store}/sessions/s-s/latest`, "");
+    unwrap(await lanes.deleteSession("s"));
+    expect(await dockerCaches()).toBe(before - 1);
   });
 
   test("on k8s does the same", async (context) => {

@@ -17,7 +17,6 @@ const calls = {
     return codeOf(result);
   },
   exec: async (command) => unwrap(await env.exec(command)).stdout,
-  write: async (path) => codeOf(await env.writeFile(path, "from the replica")),
   handle: async () => unwrap(await env.connect()),
   suspend: async () => unwrap(await env.suspend()),
   release: async () => codeOf(await lanes.release(env)),

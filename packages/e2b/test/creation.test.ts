@@ -24,6 +24,7 @@ describeOnLab("creating", () => {
       metadata: {
         job: "a&b=c",
         "execenv.version": "1",
+        "execenv.process": expect.stringContaining(`-${process.pid}-`),
         "execenv.pid": String(process.pid),
         ...Object.fromEntries(["owner", "host", "sandbox"].map((name) => [`execenv.${name}`, expect.any(String)])),
       },

@@ -1,5 +1,6 @@
 import { IMAGES, labCluster, publishImage } from "@execenv/lab";
 import { describe, expect, test, vi } from "vitest";
+import { openFleet } from "../src/fleet.ts";
 import {
   admin,
   failureOf,
@@ -213,7 +214,21 @@ describe.concurrent("each verb of rbac.yaml is needed, and its lack is named", (
     // Deleting is reached soonest by a pod that is refused, or that has no time to start.
     const failing = { networkpolicies: { podTemplate: { spec: { unknown: 1 } } }, pods: { startTimeoutMs: 1 } };
     const options = { namespace, network: "none", logger: { warn: (text) => warnings.push(text) } };
-    const { error } = await sandbox(context, { ...options, ...(verb === "delete" && failing[resource]) }).env.connect();
+    const isClaim = resource === "persistentvolumeclaims";
+    const cache = { name: "cache", path: "/cache" };
+    if (verb === "list" || (isClaim && verb === "delete")) {
+      if (isClaim) await sandbox(context, { namespace, cache, startTimeoutMs: 1 }).env.connect();
+      const fleet = await openFleet({ kubeconfig: labCluster().kubeconfig, namespace });
+      context.onTestFinished(() => fleet.close());
+      return expect(isClaim ? fleet.removeCache("cache") : fleet.list()).rejects.toThrow(
+        `verb "${verb}" on "${resource}"`,
+      );
+    }
+    const { error } = await sandbox(context, {
+      ...options,
+      ...(isClaim && { cache }),
+      ...(verb === "delete" && failing[resource]),
+    }).env.connect();
     const advice =
       resource === "pods/exec" ? 'verbs "get" and "create" on "pods/exec"' : `verb "${verb}" on "${resource}"`;
     if (verb === "delete") return expect(warnings).toEqual([saying(advice)]);

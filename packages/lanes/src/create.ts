@@ -34,6 +34,8 @@ export interface LanesOptions {
   onEvent?: ((event: LaneEvent) => unknown) | undefined;
   /** Gives the key for each request to a bucket whose lane names none. A provider from the AWS SDK fits. */
   s3Credentials?: (() => S3Credentials | Promise<S3Credentials>) | undefined;
+  /** Options for every lane of a type, by the type's name. A lane's own win. */
+  defaults?: Readonly<Record<string, object>> | undefined;
   /** With `false`, no pool is filled, as suits a program that opens one env and exits. */
   warm?: boolean | undefined;
 }
@@ -58,6 +60,8 @@ const lanesOptionRules: Rules<LanesOptions> = {
   onEvent: rules.callback,
   s3Credentials: rules.callback,
   warm: rules.boolean,
+  defaults: (value) =>
+    isRecord(value) && Object.values(value).every(isRecord) ? undefined : "must be an object of options by type",
 };
 
 /**

@@ -1,4 +1,4 @@
-import { ConfigError, type ExecutionEnv, type Logger } from "@execenv/core";
+import { ConfigError, type ExecutionEnv } from "@execenv/core";
 import { type Fleet, isRecord, messageOf, printable, show } from "@execenv/core/adapter";
 import type { LaneType } from "./adapters/lane-type.ts";
 import { suggest } from "./config/entry.ts";
@@ -27,14 +27,10 @@ export interface LoadedLane {
   openFleet(abortSignal: AbortSignal | undefined): Promise<Fleet | undefined>;
 }
 
-export async function loadLane(
-  { variables, lanes }: Config,
-  lane: Lane,
-  logger: Logger | undefined,
-): Promise<LoadedLane> {
+export async function loadLane({ variables, lanes }: Config, lane: Lane, defaults: Options): Promise<LoadedLane> {
   const adapter = await loadAdapter(lane);
   const hidden = adapter.inheritsVariables ? withoutStoreKeys([...lanes.values()]) : {};
-  const options = layOver({ ...(logger && { logger }), ...hidden }, readOptions(lane.entry, adapter, variables));
+  const options = layOver(layOver(defaults, hidden), readOptions(lane.entry, adapter, variables));
 
   /** Neither the adapter's message nor the error itself is handed on as it is: it may show a variable's value. */
   function located(thrown: unknown, overrides: Options): ConfigError {

@@ -1,4 +1,5 @@
 import type { ExecutionEnv } from "@execenv/core";
+import { settledWithin } from "@execenv/core/adapter";
 import type { Turn } from "./sessions/turn.ts";
 
 /** So that `destroy` keeps to its time. What is left then goes at the session's next open on that machine. */
@@ -19,7 +20,8 @@ export class Holdings {
     this.freePlace = this.turn = this.sandbox = this.served = undefined;
     if (sandbox) await turn?.leave(sandbox, AbortSignal.timeout(isHasty ? HASTY_CLEAN_UP_MS : CLEAN_UP_MS));
     await (served ?? sandbox)?.destroy().catch(() => {});
-    await turn?.end({ hasOpened: served !== undefined });
+    if (turn)
+      await settledWithin(turn.end({ hasOpened: served !== undefined }), isHasty ? HASTY_CLEAN_UP_MS : CLEAN_UP_MS);
     freePlace?.();
   }
 }

@@ -11,6 +11,7 @@ import type { Store } from "./store/store.ts";
 export interface RuntimeOptions {
   logger?: Logger | undefined;
   s3Credentials?: S3Settings["credentials"];
+  defaults?: Readonly<Record<string, object>> | undefined;
   warm?: boolean | undefined;
 }
 
@@ -46,9 +47,13 @@ export class LaneRuntime {
     return { warm: this.#pool?.ready ?? 0, ...this.#counts };
   }
 
+  get isFull(): boolean {
+    return this.#counts.open + this.#counts.waiting >= (this.lane.pool.maxOpen ?? Infinity);
+  }
+
   /** An import cannot be cancelled, but nobody has to wait for it. */
   async load(abortSignal?: AbortSignal): Promise<LoadedLane> {
-    return (this.#loaded ??= await untilAborted(loadLane(this.#config, this.lane, this.#options.logger), abortSignal));
+    return (this.#loaded ??= await untilAborted(loadLane(this.#config, this.lane, this.#defaults()), abortSignal));
   }
 
   /** Joins the queue at once. It gives the function that frees the place, to be called once. */
@@ -100,6 +105,11 @@ export class LaneRuntime {
 
   async closePool(): Promise<void> {
     await this.#pool?.close();
+  }
+
+  #defaults(): Options {
+    const { logger, defaults = {} } = this.#options;
+    return { ...(logger && { logger }), ...new Map(Object.entries(defaults)).get(this.lane.typeName) };
   }
 
   async closeStore(): Promise<void> {

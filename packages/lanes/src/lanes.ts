@@ -66,6 +66,16 @@ export interface SandboxReport {
   failures: { lane: string; error: EnvError }[];
 }
 
+/** What a lane is, without its options, which may hold secrets. */
+export interface LaneInfo {
+  name: string;
+  type: string;
+  /** Its `snapshots.store`. */
+  store: string | undefined;
+  /** Whether it has a `policy`. */
+  guarded: boolean;
+}
+
 /** How many of a lane's envs are ready, are open or opening, and wait for `maxOpen`. */
 export interface PoolStatus {
   warm: number;
@@ -85,6 +95,8 @@ export interface Lanes extends AsyncDisposable {
   readonly names: readonly string[];
   /** What `open` takes when it is given no name: the configuration's `defaultLane`, or its only lane. */
   readonly defaultLane: string | undefined;
+  /** Each lane, in the order of `names`. */
+  describe(): LaneInfo[];
   /**
    * Gives a connected env, with the session's workspace restored. The error is a `ConfigError` or a
    * `RemoteExecutionError`. A failure leaves nothing behind, and no other lane is ever tried.

@@ -85,6 +85,13 @@ export function manageLanes(config: Config, options: RuntimeOptions & Partial<Pi
   return {
     names: [...config.lanes.keys()],
     defaultLane: config.defaultLane,
+    describe: () =>
+      [...config.lanes].map(([name, { typeName, entry, snapshots, policy }]) => ({
+        name,
+        type: typeName,
+        store: snapshots && entry.at("snapshots", "store").text(),
+        guarded: policy !== undefined,
+      })),
     open: (name, request = {}) => settle(() => openLane(name, request)),
     factory: (name) => settle<LaneFactory, ConfigError>(() => factory(name)),
     release: (env, given = {}) => settle(() => tenancyOf("release", env, given).release(given.abortSignal)),

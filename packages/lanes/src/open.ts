@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { ConfigError, type ExecutionEnv } from "@execenv/core";
-import { isRecord, printable, show, throwIfAborted } from "@execenv/core/adapter";
+import { isRecord, onAbort, printable, show, throwIfAborted } from "@execenv/core/adapter";
 import { guardEnv, type Policy } from "@execenv/guard";
 import type { Options } from "./config/options.ts";
 import type { Variables } from "./config/variables.ts";
@@ -11,6 +11,7 @@ import { type LoadedLane, layOver } from "./factory.ts";
 import { Holdings } from "./holdings.ts";
 import type { LaneRuntime } from "./lane-runtime.ts";
 import type { OpenOptions } from "./lanes.ts";
+import type { Turn } from "./sessions/turn.ts";
 import type { Session } from "./sessions/types.ts";
 import { whenFree } from "./sessions/wait.ts";
 import { Tenancy } from "./tenancy.ts";
@@ -74,22 +75,40 @@ export async function open(opening: Opening): Promise<Tenancy> {
 }
 
 /** Whoever has a session also has a place, and whoever waits for a session has none. So no two wait for each other. */
-async function admit(
-  { runtime, request, abortSignal }: Opening,
-  overrides: Options,
-  holdings: Holdings,
-): Promise<void> {
+async function admit(opening: Opening, overrides: Options, holdings: Holdings): Promise<void> {
+  const { runtime, abortSignal } = opening;
   throwIfAborted(abortSignal);
-  holdings.freePlace = await runtime.takePlace(abortSignal);
+  const mustQueue = runtime.isFull;
+  const leaving = new AbortController();
+  const cancel = onAbort(abortSignal, () => leaving.abort());
+  const placing = runtime.takePlace(leaving.signal).then((free) => void (holdings.freePlace = free));
+  placing.catch(() => {});
+  try {
+    holdings.turn = await turnOf(opening, overrides);
+    // The answer must not wait for the holder's own place.
+    if (mustQueue) await holdings.turn?.requireFree(abortSignal);
+    await placing;
+    await holdings.turn?.claim(abortSignal);
+  } catch (thrown) {
+    leaving.abort();
+    await placing.catch(() => {});
+    await holdings.giveUp();
+    throw thrown;
+  } finally {
+    cancel();
+  }
+}
+
+async function turnOf({ runtime, request, abortSignal }: Opening, overrides: Options): Promise<Turn | undefined> {
   const { sessionId, snapshot } = request;
-  if (sessionId === undefined) return;
-  const [loaded, store, { Turn }] = await Promise.all([
+  if (sessionId === undefined) return undefined;
+  const { lane, logger } = runtime;
+  const [loaded, store, sessions] = await Promise.all([
     runtime.load(abortSignal),
     runtime.store(),
     import("./sessions/turn.ts"),
   ]);
-  const { lane, logger } = runtime;
-  const turn = new Turn({
+  return new sessions.Turn({
     sessionId,
     snapshot,
     store,
@@ -97,11 +116,6 @@ async function admit(
     loaded,
     options: layOver(loaded.options, overrides),
     logger,
-  });
-  holdings.turn = turn;
-  await turn.claim(abortSignal).catch(async (thrown: unknown) => {
-    await holdings.giveUp();
-    throw thrown;
   });
 }
 
@@ -115,6 +129,12 @@ function labelOptions({ adapter }: LoadedLane, options: Options, labels: Readonl
   }
   const isAttached = adapter.attachOption !== undefined && options[adapter.attachOption] !== undefined;
   const takesLabels = adapter.options?.labels !== undefined && !isAttached && Object.keys(labels).length > 0;
+  for (const [name, value] of takesLabels ? Object.entries(labels) : []) {
+    // Now, since a warm sandbox would hide it.
+    const problem = adapter.labelProblem?.(name, value);
+    if (problem)
+      throw new ConfigError("config.invalid", `open: The label ${show(name)} ${problem}.`, { key: ["labels", name] });
+  }
   return takesLabels ? { labels: { ...own, ...labels } } : {};
 }
 

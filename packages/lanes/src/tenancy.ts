@@ -90,7 +90,8 @@ export class Tenancy {
       const { code = "unknown", reason, retryable } = thrown instanceof EnvError ? thrown : {};
       if (code === "environment_lost") await this.#end({ isHasty: true });
       report(thrown);
-      const fate = this.#isEnding ? "" : " Its sandbox is kept: release it again, or destroy it.";
+      const fate =
+        this.#isEnding || code === "session.lost" ? "" : " Its sandbox is kept: release it again, or destroy it.";
       const message = `Session ${show(this.#parts.session?.id)} was not saved.${fate} ${messageOf(thrown)}`;
       throw failure(code, message, { reason, retryable, cause: thrown });
     }

@@ -78,6 +78,7 @@ test.each([
   const { lanes, record, refusal, store } = await saved();
   writeFileSync(record, damage(readFileSync(record, "utf8")));
   expect(await refusal()).toMatchObject({ code: "snapshot.damaged", reason: "record" });
+  expect(unwrap(await lanes.listSessions())).toMatchObject([{ id: "s", error: { code: "snapshot.damaged" } }]);
   unwrap(await lanes.deleteSession("s"));
   expect(filesIn(store)).toEqual([]);
 });

@@ -110,3 +110,13 @@ test("a session is restored into a warm sandbox", async () => {
   expect(await turn("s", "cat f")).toBe("kept\n");
   expect(events.findLast(({ type }) => type === "open")).toMatchObject({ warm: true, workspace: "restored" });
 });
+
+test("a label that no pod could have is refused before anything starts", async () => {
+  const a = { type: "k8s", options: { image: "a", kubeconfig: "/dev/null" } };
+  const lanes = closing(createLanes({ version: 1, lanes: { a } }));
+  expect(errorOf(await lanes.open("a", { labels: { user: "a@b" } }))).toMatchObject({ key: ["labels", "user"] });
+  expect(errorOf(await lanes.open("a", { labels: { "a.b/user": "A_b" } })).key).toBeUndefined();
+  expect(
+    errorOf(createLanes({ version: 1, lanes: { a: { ...a, cache: { path: "/workspace/a/b" } } } })).message,
+  ).toContain("directly in");
+});

@@ -126,6 +126,22 @@ describe.skipIf(unavailable("s3"))("a store in a bucket", () => {
     expect(errorOf(await inBucket({ endpoint }).lanes.open("a", { sessionId: "s" })).code).toBe("store.unfit");
   });
 
+  test("does not keep an aborted open waiting for a write, which is taken back when it lands", async () => {
+    const [abort, held] = [new AbortController(), []];
+    const endpoint = await gateway(({ method }, _, pass) => {
+      if (method !== "PUT" || abort.signal.aborted) return false;
+      abort.abort();
+      return held.push(pass);
+    });
+    const { lanes } = inBucket({ endpoint });
+    expect(errorOf(await lanes.open("a", { sessionId: "s", abortSignal: abort.signal })).code).toBe("aborted");
+    expect(lanes.pools().a.open).toBe(0);
+    held[0]();
+    await expect
+      .poll(async () => unwrap(await lanes.listSessions()), { timeout: 20_000 })
+      .toMatchObject([{ busy: false }]);
+  });
+
   test("is right about each write whose answer is lost", async () => {
     const seen = new Set();
     const endpoint = await gateway(({ method, url, headers }, out, pass) => {

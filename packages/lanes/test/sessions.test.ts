@@ -1,8 +1,9 @@
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { unwrap } from "@execenv/core";
+import { createHostEnv } from "@execenv/host";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { createLanes } from "../src/index.ts";
+import { createLanes, defineAdapter } from "../src/index.ts";
 import { closing, errorOf, filesIn, folderWith, stdoutOf, storedLanes } from "./fixtures.ts";
 
 test("release saves a workspace, open restores it, and the caller learns which it got", async () => {
@@ -237,4 +238,30 @@ test("a store of format version 1 opens whole, and one of a later version is ref
   expect(errorOf(await lanes.open("a", { sessionId: "kept" })).code).toBe("snapshot.newer_version");
   expect(errorOf(await lanes.deleteSession("kept")).code).toBe("snapshot.newer_version");
   expect(readFileSync(record, "utf8")).toBe('{ "version": 2 }');
+});
+
+test("a full queue does not keep an open from learning that its session is busy", async () => {
+  const { lanes, open } = storedLanes({ lane: { pool: { maxOpen: 1 } } });
+  await open("s");
+  expect(errorOf(await lanes.open("a", { sessionId: "s", waitMs: 50 })).code).toBe("session.busy");
+  expect(lanes.pools().a).toMatchObject({ open: 1, waiting: 0 });
+});
+
+test("a link in the workspace's place is not saved in its stead", async () => {
+  const { lanes, open } = storedLanes();
+  const env = await open("s");
+  await stdoutOf(env, `rmdir "$PWD"; ln -s ${folderWith({ theirs: "" })} "$PWD"`);
+  expect(errorOf(await lanes.save(env)).code).toBe("path_changed");
+  await env.destroy();
+});
+
+test("a home folder is never the workspace", async () => {
+  const home = folderWith({ ".credentials": "secret" });
+  const adapter = defineAdapter({
+    create: () => createHostEnv({ cwd: home, env: { HOME: home } }),
+    ownsWorkspace: () => true,
+  });
+  const { turn } = storedLanes({ lane: { type: "x", options: {} }, adapters: { x: adapter } });
+  await turn("s", "touch mine");
+  expect(await turn("s", "ls -A; cat ~/.credentials")).toBe("mine\nsecret");
 });

@@ -3,6 +3,9 @@ import type { Options } from "../config/options.ts";
 import type { Traits } from "./lane-type.ts";
 import { entriesOf, touchesCwd } from "./workspaces.ts";
 
+const LABEL_WORD = /^[a-z\d]([\w.-]{0,61}[a-z\d])?$/i;
+const LABEL_PREFIX = /^[a-z\d]([a-z\d.-]{0,251}[a-z\d])?\//;
+
 export const k8s: Traits = {
   options: {
     image: "string",
@@ -27,6 +30,10 @@ export const k8s: Traits = {
   attachOption: "pod",
   cacheKeys: ["path", "size", "storageClassName"],
   scratchpad: "tmp",
+  labelProblem: (name, value) =>
+    LABEL_WORD.test(name.replace(LABEL_PREFIX, "")) && (value === "" || LABEL_WORD.test(value))
+      ? undefined
+      : 'does not suit Kubernetes, where a name or a value has up to 63 letters, digits, ".", "_" and "-", and starts and ends with a letter or a digit',
   ownsWorkspace({ pod, cwd, cache, podTemplate }) {
     const { volumes, containers } = Object(Object(podTemplate).spec) as Options;
     const ours = entriesOf(containers).find(({ name }) => name === "sandbox");

@@ -19,6 +19,8 @@ export interface Traits extends OptionSchema, Pick<Adapter<Options>, "ownsWorksp
   scratchpad?: "local" | "tmp" | "none";
   /** Whether commands may get this process's variables. */
   inheritsVariables?: boolean;
+  /** Why a sandbox could not have this label, as the rest of a sentence. */
+  labelProblem?(name: string, value: string): string | undefined;
   /** Options that tell the adapter whom it works for. */
   sessionOptions?(sessionId: string, options: Options): Options;
 }

@@ -18,6 +18,7 @@ import type { Variables } from "./variables.ts";
 export interface Lane {
   entry: Entry;
   type: LaneType;
+  typeName: string;
   overridable: readonly string[];
   policy: Policy | undefined;
   pool: PoolConfig;
@@ -95,6 +96,7 @@ function readLane(entry: Entry, types: ReadonlyMap<string, LaneType>, variables:
   return {
     entry,
     type,
+    typeName: typeEntry.text(),
     overridable: overridable.map((item) => item.text()),
     policy: readPolicy(entry.at("policy"), variables),
     pool: readSection(entry.at("pool"), poolSection, variables) ?? {},

@@ -5,6 +5,7 @@ import type { Signal } from "../store/store.ts";
 import { cacheName } from "./cache-name.ts";
 import { eraseSession } from "./catalogue.ts";
 import { Hold } from "./hold.ts";
+import { folderOf, incarnationOf } from "./record.ts";
 import { whenFree } from "./wait.ts";
 
 export { forkSession, listSessions, listSnapshots } from "./catalogue.ts";
@@ -47,9 +48,14 @@ export async function deleteSession(
   const claim = { store, sessionId, leaseMs: first.lane.snapshots.leaseMs, logger: first.logger, evenIfDamaged: true };
   const hold = await whenFree(() => Hold.take(claim, abortSignal), waitMs, abortSignal);
   try {
-    // First, since only the record knows their name.
-    if (!hold.isNew) await removeCaches(lanes, cacheName(sessionId, hold.record.incarnation), abortSignal);
-    await eraseSession(hold, abortSignal);
+    // First, since only the store knows their names. If the record was damaged, the keys of the archives still do.
+    const keys = await store.list(folderOf(sessionId), abortSignal);
+    const incarnations = [
+      ...(hold.isNew ? [] : [hold.record.incarnation]),
+      ...keys.flatMap((key) => incarnationOf(key) ?? []),
+    ];
+    for (const one of new Set(incarnations)) await removeCaches(lanes, cacheName(sessionId, one), abortSignal);
+    await eraseSession(hold, keys, abortSignal);
   } finally {
     await hold.giveBack();
   }

@@ -1,11 +1,10 @@
+import { EnvError } from "@execenv/core";
 import { failure, Slots, show } from "@execenv/core/adapter";
 import type { Signal, Store } from "../store/store.ts";
 import { verified } from "./checksum.ts";
 import type { Hold } from "./hold.ts";
 import {
   archiveKey,
-  type Found,
-  folderOf,
   liveHolder,
   newRecord,
   readRecord,
@@ -22,17 +21,25 @@ const REQUESTS_AT_ONCE = 16;
 export async function listSessions(store: Store, abortSignal: Signal): Promise<SessionInfo[]> {
   const ids = (await store.list(SESSIONS, abortSignal)).flatMap((key) => sessionIdOf(key) ?? []).sort();
   const slots = new Slots(REQUESTS_AT_ONCE);
-  const found = await Promise.all(ids.map((id) => slots.run(() => readRecord(store, id, abortSignal))));
-  return found.flatMap((session) => (session ? describe(session) : []));
+  const found = await Promise.all(ids.map((id) => slots.run(() => describe(store, id, abortSignal))));
+  return found.filter((session) => session !== undefined);
 }
 
 export async function listSnapshots(store: Store, sessionId: string, abortSignal: Signal): Promise<Snapshot[]> {
   return (await readRecord(store, sessionId, abortSignal))?.record.snapshots ?? [];
 }
 
-function describe(found: Found): SessionInfo {
-  const { sessionId: id, createdAt, latest, snapshots } = found.record;
-  return { id, createdAt, busy: liveHolder(found) !== undefined, latest: latest ?? undefined, snapshots };
+/** One record that cannot be understood must not hide the others. */
+async function describe(store: Store, id: string, abortSignal: Signal): Promise<SessionInfo | undefined> {
+  try {
+    const found = await readRecord(store, id, abortSignal);
+    if (!found) return undefined;
+    const { createdAt, latest, snapshots } = found.record;
+    return { id, createdAt, busy: liveHolder(found) !== undefined, latest: latest ?? undefined, snapshots };
+  } catch (error) {
+    if (!(error instanceof EnvError && /^(snapshot|session)\./.test(error.code))) throw error;
+    return { id, createdAt: undefined, busy: false, latest: undefined, snapshots: [], error };
+  }
 }
 
 /** The record is written last, so a fork that is cut short leaves no session which would open fresh. */
@@ -70,10 +77,9 @@ export async function forkSession(
 }
 
 /** The session ends with one write, which gives its id a new incarnation. The rest is clean-up that can be repeated. */
-export async function eraseSession(hold: Hold, abortSignal: Signal): Promise<void> {
+export async function eraseSession(hold: Hold, listed: readonly string[], abortSignal: Signal): Promise<void> {
   const { store } = hold;
   const { sessionId } = hold.record;
-  const listed = await store.list(folderOf(sessionId), abortSignal);
   await hold.update(({ holder }) => ({ ...newRecord(sessionId), holder }));
   const slots = new Slots(REQUESTS_AT_ONCE);
   const others = listed.filter((key) => key !== recordKey(sessionId));

@@ -8,7 +8,9 @@ import type { Hold } from "./hold.ts";
  */
 export async function makeSessionFolder(env: ExecutionEnv, hold: Hold, abortSignal: AbortSignal): Promise<string> {
   const prefix = `execenv-session-${hold.record.incarnation}-`;
-  const left = unwrap(await env.listDir(env.cwd, abortSignal)).filter(({ name }) => name.startsWith(prefix));
+  // One who has only stalled has this turn to rescue their files.
+  const entries = hold.hasRival ? [] : unwrap(await env.listDir(env.cwd, abortSignal));
+  const left = entries.filter(({ name }) => name.startsWith(prefix));
   // If the hold stands after the listing, none of these is a successor's.
   if (left.length > 0) await hold.confirm(abortSignal);
   for (const { path } of left) await removeFolder(env, path, abortSignal);

@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
 import type { EnvError, Logger } from "@execenv/core";
 import { failure, MAX_TIMER_MS, messageOf, Slots, show } from "@execenv/core/adapter";
-import { processMark } from "@execenv/posix/sandbox";
+import { fateOf, processMark } from "@execenv/posix/sandbox";
 import type { Signal, Store } from "../store/store.ts";
 import {
   type Found,
@@ -32,6 +32,8 @@ export class Hold {
   readonly store: Store;
   /** Whether the session was created by this claim. */
   readonly isNew: boolean;
+  /** Whether it was taken from a holder who may only have stalled. */
+  readonly hasRival: boolean;
   readonly #claim: Claim;
   readonly #token: string;
   readonly #writes: Slots = new Slots(1);
@@ -40,9 +42,10 @@ export class Hold {
   #isOver: boolean = false;
   #loss: EnvError | undefined;
 
-  private constructor(claim: Claim, state: Pick<Found, "record" | "tag">, token: string, isNew: boolean) {
+  private constructor(claim: Claim, state: Pick<Found, "record" | "tag">, token: string, before: Found | undefined) {
     this.store = claim.store;
-    this.isNew = isNew;
+    this.isNew = !before;
+    this.hasRival = Boolean(before?.record.holder && fateOf(before.record.holder.process) !== "dead");
     this.#claim = claim;
     this.#token = token;
     this.#state = state;
@@ -55,14 +58,13 @@ export class Hold {
     const token = randomName(8);
     const holder: Holder = { token, leaseMs, host: hostname(), pid: process.pid, process: processMark() };
     const ifDamaged = claim.evenIfDamaged ? newRecord(sessionId) : undefined;
-    let isNew = false;
+    let replaced: Found | undefined;
     for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
       const found = await readRecord(store, sessionId, attempt === 1 ? abortSignal : undefined, ifDamaged);
       // A write whose answer was lost is refused when it is sent again.
-      if (found?.record.holder?.token === token) return new Hold(claim, found, token, isNew);
-      const other = found && liveHolder(found);
-      if (other) throw busy(sessionId, `is open in process ${show(other.pid)} on ${show(other.host)}`);
-      isNew = !found;
+      if (found?.record.holder?.token === token) return new Hold(claim, found, token, replaced);
+      requireFree(found);
+      replaced = found;
       const before = found?.record ?? newRecord(sessionId);
       const record = { ...before, holder, revision: randomName(8), ...(before.holder && { epoch: randomName(4) }) };
       const tag = await store
@@ -71,7 +73,7 @@ export class Hold {
           await retract(claim, token);
           throw thrown;
         });
-      if (tag !== undefined) return new Hold(claim, { record, tag }, token, isNew);
+      if (tag !== undefined) return new Hold(claim, { record, tag }, token, replaced);
     }
     throw busy(sessionId, "is being opened by others");
   }
@@ -184,6 +186,11 @@ async function retract({ store, sessionId }: Claim, token: string): Promise<void
   } catch {
     // The claim's own failure is the one to report.
   }
+}
+
+export function requireFree(found: Found | undefined): void {
+  const holder = found && liveHolder(found);
+  if (holder) throw busy(found.record.sessionId, `is open in process ${show(holder.pid)} on ${show(holder.host)}`);
 }
 
 function busy(sessionId: string, where: string): EnvError {

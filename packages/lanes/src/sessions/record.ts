@@ -59,6 +59,10 @@ export function sessionIdOf(key: string): string | undefined {
   return RECORD_KEY.exec(key)?.[1];
 }
 
+export function incarnationOf(key: string): string | undefined {
+  return /^sessions\/[^/]+\/([^/]+)\/[^/]+\.tar\.gz$/.exec(key)?.[1];
+}
+
 export function archivesOf({ sessionId, incarnation }: SessionRecord): string {
   return `${folderOf(sessionId)}/${incarnation}`;
 }

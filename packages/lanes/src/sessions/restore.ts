@@ -53,7 +53,11 @@ export function damagedArchive(record: SessionRecord, { id }: Snapshot, problem:
 }
 
 /** False if the archive is gone. */
-async function unpack({ env, hold, exclude }: Workspace, snapshot: Snapshot, abortSignal: Signal): Promise<boolean> {
+async function unpack(
+  { env, root, hold, filter, logger }: Workspace,
+  snapshot: Snapshot,
+  abortSignal: Signal,
+): Promise<boolean> {
   const { record, store } = hold;
   const damaged = (problem: string): EnvError => damagedArchive(record, snapshot, problem);
   const download = new AbortController();
@@ -61,10 +65,14 @@ async function unpack({ env, hold, exclude }: Workspace, snapshot: Snapshot, abo
   try {
     const chunks = await store.download(archiveKey(record, snapshot.id), download.signal);
     if (!chunks) return false;
-    const result = await unpackTree(gunzip(verified(chunks, snapshot, damaged)), env, env.cwd, {
-      exclude,
+    const result = await unpackTree(gunzip(verified(chunks, snapshot, damaged)), env, root, {
+      ...filter,
       abortSignal,
     });
+    if (result.ok && result.value.skipped > 0) {
+      const what = `What snapshot ${snapshot.id} has at ${show(filter.leaveAlone)} is not restored, and will not be saved again`;
+      logger.warn(`${what}: the lane's cache is mounted there.`);
+    }
     if (result.ok) return true;
     const { code, cause, message } = result.error;
     if (code.startsWith("archive.")) throw damaged("it is no sound tar archive");

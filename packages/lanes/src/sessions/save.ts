@@ -1,6 +1,6 @@
 import { type ExecutionEnv, type Logger, unwrap } from "@execenv/core";
 import { failure, messageOf, show } from "@execenv/core/adapter";
-import { type PackResult, packTree } from "@execenv/workspace/snapshot";
+import { type PackResult, packTree, type SnapshotFilter } from "@execenv/workspace/snapshot";
 import type { Signal } from "../store/store.ts";
 import { summed } from "./checksum.ts";
 import { gzip } from "./gzip.ts";
@@ -14,7 +14,9 @@ const MAX_NAMED = 3;
 export interface Workspace {
   env: ExecutionEnv;
   hold: Hold;
-  exclude: readonly string[];
+  /** Where `env.cwd` led at the open. */
+  root: string;
+  filter: SnapshotFilter;
   keep: number;
   maxBytes: number | undefined;
   logger: Required<Logger>;
@@ -50,7 +52,10 @@ export async function save(workspace: Workspace, abortSignal: Signal): Promise<S
 }
 
 async function uploadArchive(workspace: Workspace, abortSignal: Signal): Promise<Snapshot> {
-  const { env, hold, exclude, maxBytes, logger } = workspace;
+  const { env, root, hold, filter, maxBytes, logger } = workspace;
+  if (unwrap(await env.canonicalPath(env.cwd, abortSignal)) !== root) {
+    throw failure("path_changed", `A link has taken the place of the workspace, ${show(root)}. Put the folder back.`);
+  }
   const createdAt = new Date().toISOString();
   const id = `${createdAt.replace(/[-:]|\.\d+/g, "")}-${randomName(4)}`;
   const key = archiveKey(hold.record, id);
@@ -61,7 +66,7 @@ async function uploadArchive(workspace: Workspace, abortSignal: Signal): Promise
       summed(gzip(archive), (passed) => (sum = passed)),
       abortSignal,
     );
-  const packed = unwrap(await packTree(env, env.cwd, upload, { exclude, maxBytes, abortSignal }));
+  const packed = unwrap(await packTree(env, root, upload, { ...filter, maxBytes, abortSignal }));
   if (!packed.complete) {
     await hold.store.remove(key, undefined).catch(() => {});
     throw failure("snapshot.incomplete", whatIsMissing(packed), { reason: packed.ranOut ?? "unreadable" });

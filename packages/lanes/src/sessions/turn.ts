@@ -1,21 +1,19 @@
 import { posix } from "node:path";
 import { type ExecutionEnv, type Logger, unwrap } from "@execenv/core";
-import { messageOf, show } from "@execenv/core/adapter";
+import { messageOf, show, untilAborted } from "@execenv/core/adapter";
 import type { Options } from "../config/options.ts";
 import type { Lane } from "../config/read.ts";
 import type { LoadedLane } from "../factory.ts";
 import type { Signal, Store } from "../store/store.ts";
 import { cacheName } from "./cache-name.ts";
 import { makeSessionFolder, removeFolder } from "./folders.ts";
-import { Hold } from "./hold.ts";
+import { Hold, requireFree } from "./hold.ts";
 import { moveCwd } from "./move-cwd.ts";
+import { readRecord } from "./record.ts";
 import { chooseSnapshot, type Outcome, restore } from "./restore.ts";
 import { save, type Workspace } from "./save.ts";
 import { makeLocalScratchpad, makeScratchpad } from "./scratchpad.ts";
 import type { Session, Snapshot } from "./types.ts";
-
-/** These hold the engine's own files, so they are never a workspace. */
-const SYSTEM_FOLDERS = ["/", "/tmp"];
 
 interface Setting {
   sessionId: string;
@@ -45,11 +43,22 @@ export class Turn {
     return this.#setting.store !== undefined;
   }
 
+  /** Throws `session.busy`, and takes nothing. */
+  async requireFree(abortSignal: AbortSignal): Promise<void> {
+    const { store, sessionId } = this.#setting;
+    if (store) requireFree(await readRecord(store, sessionId, abortSignal));
+  }
+
   /** Throws `session.busy`. */
   async claim(abortSignal: AbortSignal): Promise<void> {
     const { store, sessionId, lane, snapshot, logger } = this.#setting;
     if (!store || !lane.snapshots) return;
-    this.#hold = await Hold.take({ store, sessionId, leaseMs: lane.snapshots.leaseMs, logger }, abortSignal);
+    const taking = Hold.take({ store, sessionId, leaseMs: lane.snapshots.leaseMs, logger }, abortSignal);
+    this.#hold = await untilAborted(taking, abortSignal).catch((thrown: unknown) => {
+      // A write that is under way may still succeed.
+      taking.then((hold) => hold.giveBack()).catch(() => {});
+      throw thrown;
+    });
     chooseSnapshot(this.#hold.record, snapshot);
   }
 
@@ -109,15 +118,16 @@ export class Turn {
     const hold = this.#hold;
     if (!hold || !lane.snapshots) return { workspace: "fresh", reason: "no_store" };
     let env = sandbox;
-    if (this.#ownsWorkspace && !SYSTEM_FOLDERS.includes(posix.resolve(sandbox.cwd))) {
+    if (this.#ownsWorkspace && !isReserved(sandbox, lane.cache?.path)) {
       unwrap(await sandbox.createDir(sandbox.cwd, { abortSignal }));
     } else {
       env = moveCwd(sandbox, await makeSessionFolder(sandbox, hold, abortSignal));
-      this.#folders.push({ path: env.cwd, isShared: false });
+      if (!this.#ownsWorkspace || lane.cache) this.#folders.push({ path: env.cwd, isShared: false });
     }
-    const { keep, maxBytes } = lane.snapshots;
-    const exclude = [...lane.snapshots.exclude, ...globsFor(lane.cache?.path, env.cwd)];
-    this.#workspace = { env, hold, keep, maxBytes, exclude, logger };
+    const { keep, maxBytes, exclude } = lane.snapshots;
+    const root = unwrap(await env.canonicalPath(env.cwd, abortSignal));
+    const filter = { exclude, leaveAlone: lane.cache && pathBelow(root, lane.cache.path) };
+    this.#workspace = { env, root, hold, keep, maxBytes, filter, logger };
     return restore(this.#workspace, snapshot, abortSignal);
   }
 
@@ -136,8 +146,14 @@ export class Turn {
   }
 }
 
-/** The glob of a cache that is mounted in the workspace. */
-function globsFor(cache: string | undefined, workspace: string): string[] {
-  const below = cache === undefined ? ".." : posix.relative(workspace, cache);
-  return /^\.\.(\/|$)/.test(below) ? [] : [`/${below.replace(/[*?[\]{}\\]/g, "\\$&") || "*"}`];
+/** The engine's files are in `/tmp`, and a home has settings and credentials. Neither is for a snapshot to save or replace. */
+function isReserved({ cwd, homeDir = "/tmp" }: ExecutionEnv, cache: string | undefined): boolean {
+  const isInCache = cache !== undefined && pathBelow(cache, cwd) !== undefined;
+  return isInCache || ["/tmp", homeDir].some((folder) => pathBelow(cwd, folder) !== undefined);
+}
+
+/** "" for the folder itself. */
+function pathBelow(folder: string, path: string): string | undefined {
+  const relative = posix.relative(folder, path);
+  return /^\.\.(\/|$)/.test(relative) ? undefined : relative;
 }

@@ -1,3 +1,5 @@
+import type { EnvError } from "@execenv/core";
+
 /** One saved state of a session's workspace. */
 export interface Snapshot {
   id: string;
@@ -30,7 +32,9 @@ export interface Session {
 /** A session in a store. */
 export interface SessionInfo {
   id: string;
-  createdAt: string;
+  /** Why its record cannot be read. The other fields then say nothing. */
+  error?: EnvError;
+  createdAt: string | undefined;
   /** Whether somebody has it open. */
   busy: boolean;
   /** The id of the snapshot that the next open restores. */

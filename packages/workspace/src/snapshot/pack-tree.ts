@@ -7,10 +7,10 @@ import type { Listed } from "../copy/listed.ts";
 import { openSource } from "../copy/open-places.ts";
 import type { Place } from "../copy/place.ts";
 import { readEntries } from "../copy/read-entries.ts";
-import { type TreeFilter, treeFilterRules } from "../tree/index.ts";
+import { excludedBy, type SnapshotFilter, snapshotFilterRules } from "./filter.ts";
 
 /** Options of {@link packTree}. */
-export interface PackOptions extends TreeFilter, Omit<BudgetOptions, "timeoutMs"> {}
+export interface PackOptions extends SnapshotFilter, Omit<BudgetOptions, "timeoutMs"> {}
 
 /** What {@link packTree} has packed. An archive that is not `complete` is sound, but lacks something. */
 export interface PackResult extends Coverage {
@@ -34,9 +34,9 @@ export function packTree(
   consume: (archive: AsyncIterable<Uint8Array>) => Promise<void>,
   options: PackOptions = {},
 ): Promise<Result<PackResult, FileError>> {
-  return runJob({ name: "packTree", options, rules: treeFilterRules }, async (budget) => {
+  return runJob({ name: "packTree", options, rules: snapshotFilterRules }, async (budget) => {
     const place = await openSource(env, path, budget.signal);
-    const listed = await listSource(place, { exclude: options.exclude, gitignore: options.gitignore }, budget);
+    const listed = await listSource(place, { exclude: excludedBy(options) }, budget);
     const counts: Counts = { entries: 0, bytes: 0, changed: [] };
     budget.takeBytes(listed.reduce((sum, { kind, size }) => sum + (kind === "file" ? size : 0), 0));
     if (budget.coverage().complete) await consume(writeArchive(entriesOf(place, listed, budget, counts)));

@@ -12,11 +12,11 @@ import { makePlan } from "../copy/plan.ts";
 import { checkedLink } from "../copy/read-entries.ts";
 import { Tally } from "../copy/tally.ts";
 import { carryOut } from "../copy/transfer.ts";
-import { type TreeFilter, treeFilterRules } from "../tree/index.ts";
 import { empty } from "./empty-tree.ts";
+import { excludedBy, type SnapshotFilter, snapshotFilterRules } from "./filter.ts";
 
-/** Options of {@link unpackTree}. What `exclude` matches in the folder is not removed. */
-export interface UnpackOptions extends Abortable, Pick<TreeFilter, "exclude"> {}
+/** Options of {@link unpackTree}. What they leave out is not removed from the folder. */
+export interface UnpackOptions extends Abortable, SnapshotFilter {}
 
 /**
  * Replaces all that is in a folder with an archive from `packTree`. The archive is not trusted: nothing lands outside
@@ -27,25 +27,32 @@ export async function unpackTree(
   env: ExecutionEnv,
   path: string,
   options: UnpackOptions = {},
-): Promise<Result<void, FileError>> {
-  const job = { name: "unpackTree", options, rules: { exclude: treeFilterRules.exclude } };
+): Promise<Result<{ skipped: number }, FileError>> {
+  const job = { name: "unpackTree", options, rules: snapshotFilterRules };
   const result = await runJob(job, async (budget) => {
-    const { exclude = [] } = options;
+    const { leaveAlone } = options;
+    const exclude = excludedBy(options);
+    let skipped = 0;
+    const isSkipped = ({ path }: ArchiveEntry): boolean =>
+      leaveAlone !== undefined && `${path}/`.startsWith(`${leaveAlone}/`) && ++skipped > 0;
     const place = await openSource(env, path, budget.signal);
     await empty(place, exclude, budget.signal);
-    const entries = admitted(archive);
+    const entries = admitted(archive, isSkipped);
     await unpack(entries, { ...place, isNew: exclude.length === 0 }, budget).finally(() => entries.return(undefined));
-    return {};
+    return { skipped };
   });
-  return result.ok ? ok(undefined) : result;
+  return result.ok ? ok({ skipped: result.value.skipped }) : result;
 }
 
-async function* admitted(archive: AsyncIterable<Uint8Array>): AsyncGenerator<ArchiveEntry> {
+async function* admitted(
+  archive: AsyncIterable<Uint8Array>,
+  isSkipped: (entry: ArchiveEntry) => boolean,
+): AsyncGenerator<ArchiveEntry> {
   const names = new NameChecker();
   for await (const entry of readArchive(archive)) {
     if (entry.kind === "other") throw unsafeEntry(entry.path, "is no file, folder or link");
     names.admit(entry);
-    yield entry.kind === "symlink" ? checkedLink(entry) : entry;
+    if (!isSkipped(entry)) yield entry.kind === "symlink" ? checkedLink(entry) : entry;
   }
 }
 
