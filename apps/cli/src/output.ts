@@ -2,6 +2,7 @@ import { createWriteStream } from "node:fs";
 import type { Writable } from "node:stream";
 import { describeDescriptor } from "./descriptors.ts";
 import { Interruption } from "./exit.ts";
+import { clearProgress } from "./progress.ts";
 
 const streams = { stdout: openOutput(process.stdout), stderr: openOutput(process.stderr) };
 
@@ -16,6 +17,7 @@ function openOutput(standard: Writable & { fd: number }): Writable {
 
 /** Resolves once the system has the bytes, which gives back-pressure and leaves nothing to lose at exit. */
 export function write(stream: "stdout" | "stderr", data: string | Uint8Array): Promise<void> {
+  clearProgress();
   return new Promise((resolve, reject) => {
     const settle = (error?: NodeJS.ErrnoException | null): void => {
       if (!error) resolve();

@@ -1,12 +1,13 @@
 import { onAbort, untilAborted } from "@execenv/core/adapter";
-import type { Lanes } from "@execenv/lanes";
-import { findLanes, type LaneFlags } from "./configuration.ts";
+import type { LanesOptions } from "@execenv/lanes";
+import { Catalogue } from "./configuration.ts";
 import { write } from "./output.ts";
+import { withProgress } from "./progress.ts";
 import { onInterruption } from "./signals.ts";
 
 /** What a command works with. */
 export interface Job {
-  lanes: Lanes;
+  catalogue: Catalogue;
   /** Aborts at Ctrl-C, TERM, HUP and `stop`. */
   abortSignal: AbortSignal;
   /** Ends the job. The first reason decides the message and the exit code. */
@@ -19,8 +20,11 @@ export interface Job {
 const LAST_OUTPUT_MS = 2000;
 
 /** Runs `work`, and however it ends, destroys every env before the process may exit. */
-export async function withLanes(flags: LaneFlags, work: (job: Job) => Promise<number>): Promise<number> {
-  const lanes = await findLanes(flags);
+export async function withLanes(
+  { config, defaults }: { config?: string | undefined } & Pick<LanesOptions, "defaults">,
+  work: (job: Job) => Promise<number>,
+): Promise<number> {
+  const catalogue = await Catalogue.load(config, defaults);
   const stopped = new AbortController();
   const outOfPatience = new AbortController();
   const stop = (reason: unknown): void => stopped.abort(reason);
@@ -31,8 +35,8 @@ export async function withLanes(flags: LaneFlags, work: (job: Job) => Promise<nu
   process.on("uncaughtException", stop);
 
   const print: Job["print"] = (stream, data) => untilAborted(write(stream, data), outOfPatience.signal);
-  const exitCode = await work({ lanes, abortSignal: stopped.signal, stop, print }).catch(stop);
-  await lanes.close();
+  const exitCode = await work({ catalogue, abortSignal: stopped.signal, stop, print }).catch(stop);
+  await withProgress("Cleaning up", () => catalogue.close());
   if (exitCode === undefined || stopped.signal.aborted) throw stopped.signal.reason;
   return exitCode;
 }

@@ -1,29 +1,29 @@
-import { type Command, unwrap } from "@execenv/core";
-import type { LaneFlags } from "./configuration.ts";
-import { forwardInput, hasInput } from "./stdin.ts";
-import { withLanes } from "./with-lanes.ts";
+import type { Command } from "@execenv/core";
+import { parseDuration } from "../duration.ts";
+import type { WorkFlags } from "../flags.ts";
+import { relay } from "../relay.ts";
+import { forwardInput, hasInput } from "../stdin.ts";
+import { workIn } from "../visit.ts";
+import { withLanes } from "../with-lanes.ts";
 
 /** The flags of `execenv exec`. */
-export interface ExecFlags extends LaneFlags {
+export interface ExecFlags extends WorkFlags {
   command?: string;
+  timeout?: string;
 }
 
 /** Runs one command in an env of its own, and gives its exit code. */
 export function exec(argv: readonly string[], flags: ExecFlags): Promise<number> {
   const command = chooseCommand(argv, flags.command);
-  return withLanes(flags, async ({ lanes, abortSignal, stop, print }) => {
-    const env = unwrap(await lanes.open(flags.lane, { abortSignal }));
-    const stdin = hasInput() ? "pipe" : undefined;
-    const running = env.execStream(command, { stdin, abortSignal });
-    if (stdin) forwardInput(running).catch(stop);
-
-    for await (const event of running) {
-      if (event.type === "stdout" || event.type === "stderr") await print(event.type, event.data);
-      else if (event.type === "exit") return event.exitCode;
-      else if (event.type === "error") throw event.error;
-    }
-    throw new Error("The command ended without an exit status.");
-  });
+  const timeoutMs = flags.timeout === undefined ? undefined : parseDuration("--timeout", flags.timeout);
+  return withLanes(flags, (job) =>
+    workIn(job, flags, (env, options) => {
+      const stdin = hasInput() ? "pipe" : undefined;
+      const running = env.execStream(command, { ...options, stdin, timeoutMs });
+      if (stdin) forwardInput(running).catch(job.stop);
+      return relay(running, job.print);
+    }),
+  );
 }
 
 function chooseCommand(argv: readonly string[], text: string | undefined): Command {

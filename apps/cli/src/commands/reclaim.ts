@@ -1,23 +1,24 @@
 import { unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import type { SandboxReport } from "@execenv/lanes";
-import type { LaneFlags } from "./configuration.ts";
-import { EXIT } from "./exit.ts";
-import { age, table, toJson } from "./format.ts";
-import { complain } from "./output.ts";
-import { type Job, withLanes } from "./with-lanes.ts";
+import { EXIT } from "../exit.ts";
+import type { ReportFlags } from "../flags.ts";
+import { age, table, toJson } from "../format.ts";
+import { complain } from "../output.ts";
+import { type Job, withLanes } from "../with-lanes.ts";
 
 /** The flags of `execenv ps` and `execenv prune`. */
-export interface ReclaimFlags extends LaneFlags {
+export interface ReclaimFlags extends ReportFlags {
   label?: string[];
-  json?: boolean;
   dryRun?: boolean;
 }
 
 export function ps(flags: ReclaimFlags): Promise<number> {
   const filter = { lane: flags.lane, labels: parseLabels(flags.label) };
   return withLanes(flags, async (job) => {
-    const report = unwrap(await job.lanes.listSandboxes({ ...filter, abortSignal: job.abortSignal }));
+    const report = unwrap(
+      await job.catalogue.having(flags.lane).listSandboxes({ ...filter, abortSignal: job.abortSignal }),
+    );
     return present(job, report, flags, report.sandboxes.length > 0 ? "" : "There are no sandboxes.\n");
   });
 }
@@ -25,7 +26,7 @@ export function ps(flags: ReclaimFlags): Promise<number> {
 export function prune(flags: ReclaimFlags): Promise<number> {
   const filter = { lane: flags.lane, labels: parseLabels(flags.label), dryRun: flags.dryRun };
   return withLanes(flags, async (job) => {
-    const report = unwrap(await job.lanes.prune({ ...filter, abortSignal: job.abortSignal }));
+    const report = unwrap(await job.catalogue.having(flags.lane).prune({ ...filter, abortSignal: job.abortSignal }));
     const { length } = report.sandboxes;
     const summary = `${flags.dryRun ? "Would remove" : "Removed"} ${length} ${length === 1 ? "sandbox" : "sandboxes"}.\n`;
     return present(job, report, flags, summary);

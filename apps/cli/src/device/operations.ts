@@ -1,5 +1,6 @@
 import { show } from "@execenv/core/adapter";
 import { type HubApi, remoteHub } from "@execenv/device";
+import { parseDuration } from "../duration.ts";
 import { table, toJson } from "../format.ts";
 import { complain, write } from "../output.ts";
 import { hubToken, valueOf } from "./settings.ts";
@@ -16,14 +17,14 @@ export interface InviteFlags extends RemoteFlags {
   expires?: string;
 }
 
-const UNIT_MS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const COLUMNS = ["id", "status", "owner", "name", "workspaceRoot"] as const;
 
 const hubOf = ({ hub }: RemoteFlags): HubApi => remoteHub({ hub, token: hubToken() });
 
 /** Only the code goes to stdout, for a script to take. */
 export async function invite(flags: InviteFlags): Promise<void> {
-  const expiresInMs = flags.expires === undefined ? undefined : parseDuration(flags.expires);
+  const expiresInMs =
+    flags.expires === undefined ? undefined : parseDuration("--expires", flags.expires, { needsUnit: true });
   const made = await valueOf(() => hubOf(flags).invite({ owner: flags.owner, expiresInMs }));
   if (flags.json) return write("stdout", toJson(made));
   await write("stdout", `${made.code}\n`);
@@ -47,11 +48,4 @@ export function bind(rootSessionId: string, deviceId: string, flags: RemoteFlags
 
 export function unbind(rootSessionId: string, flags: RemoteFlags): Promise<void> {
   return valueOf(() => hubOf(flags).unbind(rootSessionId));
-}
-
-function parseDuration(text: string): number {
-  const [, amount, unit = ""] = /^([1-9]\d*)([smhd])$/.exec(text) ?? [];
-  const unitMs = UNIT_MS[unit];
-  if (unitMs === undefined) throw new Error(`--expires must be a time such as 90s, 15m, 2h or 7d, not ${show(text)}.`);
-  return Number(amount) * unitMs;
 }

@@ -1,0 +1,106 @@
+import { type ExecutionEnv, pathRules, unwrap } from "@execenv/core";
+import { show } from "@execenv/core/adapter";
+import { createHostEnv } from "@execenv/host";
+import { copyFolder, type End } from "../copy-folder.ts";
+import { EXIT } from "../exit.ts";
+import type { ReportFlags, SessionFlags } from "../flags.ts";
+import { toJson } from "../format.ts";
+import { complain } from "../output.ts";
+import { megabytes, reportProgress, withProgress } from "../progress.ts";
+import { laneOfShorthand } from "../shorthand.ts";
+import { visit } from "../visit.ts";
+import { withLanes } from "../with-lanes.ts";
+
+/** The flags of `execenv cp`. */
+export interface CpFlags extends SessionFlags, ReportFlags {
+  exclude?: string[];
+  gitignore?: boolean;
+  onlyChanged?: boolean;
+}
+
+/** Copies a file, or what is in a folder, between any two of the lanes and this machine. */
+export function cp(source: string, destination: string, flags: CpFlags): Promise<number> {
+  if (flags.lane !== undefined)
+    throw new Error("cp takes a lane before each path, as in execenv cp notes.txt box:/tmp/");
+  return withLanes(flags, async (job) => {
+    const { abortSignal } = job;
+    const [from, to] = [source, destination].map((text) => parsePlace(text, job.catalogue.configured.names)) as [
+      Place,
+      Place,
+    ];
+    const open = (lane: string | undefined) => (lane === undefined ? undefined : visit(job, { ...flags, lane }));
+    await using here = createHostEnv();
+    const reading = await open(from.lane);
+    const writing = to.lane === from.lane ? reading : await open(to.lane);
+    const [fromEnd, toEnd] = [
+      { ...from, env: reading?.env ?? here },
+      { ...to, env: writing?.env ?? here },
+    ];
+
+    const { exclude, gitignore, onlyChanged } = flags;
+    const result = (await isFolder(fromEnd, abortSignal))
+      ? await copyFolder(fromEnd, toEnd, { exclude, gitignore, onlyChanged, abortSignal })
+      : await copyFile(fromEnd, toEnd, abortSignal);
+    if (writing && !writing.isKept && unwrap(await writing.env.connect()).owned === true) {
+      await complain(
+        "The copy is in a sandbox that now ends. To keep it, use --session; to use it, execenv exec --copy.",
+      );
+    }
+    // A session that was only read needs no new snapshot.
+    if (reading !== writing) await reading?.env.destroy();
+    await writing?.leave();
+    if (flags.json) await job.print("stdout", toJson(result));
+    return result.complete ? 0 : EXIT.ownFailure;
+  });
+}
+
+interface Place {
+  lane: string | undefined;
+  path: string;
+}
+
+/** A shorthand may hold colons itself. It ends at the first that a `/`, `~` or `.` follows, or else at the last. */
+function parsePlace(text: string, names: readonly string[]): Place {
+  const at = (colon: number): Place => ({ lane: text.slice(0, colon), path: text.slice(colon + 1) || "." });
+  const named = names
+    .filter((name) => text.startsWith(`${name}:`))
+    .sort((left, right) => right.length - left.length)[0];
+  if (named !== undefined) return at(named.length);
+  const first = text.indexOf(":");
+  if (first <= 0 || text.slice(0, first).includes("/")) return { lane: undefined, path: text };
+  if (!laneOfShorthand(text)) return at(first);
+  const beforePath = text.slice(first + 1).search(/:[/~.]/);
+  const colon = beforePath < 0 ? text.lastIndexOf(":") : first + 1 + beforePath;
+  if (colon === first)
+    throw new Error(`${show(text)} has no path. Add one after a colon, as in ssh:HOST:/tmp/notes.txt`);
+  return at(colon);
+}
+
+async function isFolder({ env, path }: End, abortSignal: AbortSignal): Promise<boolean> {
+  return (await follow(env, path, abortSignal)).kind === "directory";
+}
+
+async function follow(env: ExecutionEnv, path: string, abortSignal: AbortSignal) {
+  return unwrap(await env.fileInfo(unwrap(await env.canonicalPath(path, abortSignal)), abortSignal));
+}
+
+/** Into `to` if that is a folder or ends in a slash, and else under that name. */
+async function copyFile(from: End, to: End, abortSignal: AbortSignal) {
+  const paths = pathRules("posix");
+  const { size, mode } = await follow(from.env, from.path, abortSignal);
+  // If it cannot be looked at, the write says why.
+  const isInto = to.path.endsWith("/") || (await isFolder(to, abortSignal).catch(() => false));
+  const path = isInto ? paths.anchor(to.path, paths.name(from.path)) : to.path;
+  let bytes = 0;
+  async function* counted(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    for await (const chunk of chunks) {
+      yield chunk;
+      reportProgress(`Copying: ${megabytes((bytes += chunk.length))} of ${megabytes(size)}`);
+    }
+  }
+  const stream = unwrap(await from.env.readStream(from.path, { abortSignal }));
+  unwrap(
+    await withProgress("Copying", () => to.env.writeStream(path, counted(stream), { mode: mode & 0o777, abortSignal })),
+  );
+  return { entries: 1, bytes, unchanged: 0, special: [], unwritten: [], complete: true, unreadable: [] };
+}

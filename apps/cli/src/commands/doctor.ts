@@ -1,0 +1,125 @@
+import { type EnvError, type ExecutionEnv, unwrap } from "@execenv/core";
+import { printable, Slots } from "@execenv/core/adapter";
+import type { LaneInfo, Lanes } from "@execenv/lanes";
+import { EXIT } from "../exit.ts";
+import type { ReportFlags } from "../flags.ts";
+import { toJson } from "../format.ts";
+import { withProgress } from "../progress.ts";
+import { withLanes } from "../with-lanes.ts";
+
+const LANES_AT_ONCE = 4;
+const SAMPLES = 5;
+const CHECK_LIMIT_MS = 30_000;
+const FEATURES = ["isolation", "pty", "ports", "suspend", "withoutSymlinks", "guarded"];
+const TOOLS = ["bash", "git", "tar", "rg", "curl", "make", "node", "python3"];
+const FIND_TOOLS = 'for tool; do if command -v "$tool" >/dev/null; then echo "$tool"; fi; done';
+
+interface Facts {
+  os: string | undefined;
+  shell: string | undefined;
+  home: string | undefined;
+  cwd: string;
+  features: string[];
+  /** Absent where a policy denies commands, as is `execMs`. */
+  tools?: string[];
+  latency: { openMs: number; fileCallMs: number; execMs?: number };
+}
+
+interface Diagnosis extends LaneInfo, Partial<Facts> {
+  reachable: boolean;
+  /** Each message has the cause and the remedy. */
+  problems: Pick<EnvError, "code" | "reason" | "message">[];
+}
+
+/** Opens each lane and says what it is, or why it does not work. */
+export function doctor(flags: ReportFlags): Promise<number> {
+  return withLanes(flags, async ({ catalogue, abortSignal, print }) => {
+    const lanes = catalogue.having(flags.lane);
+    const chosen = lanes.describe().filter(({ name }) => name === (flags.lane ?? name));
+    // It has the words for a lane that is not there.
+    if (chosen.length === 0) unwrap(await lanes.factory(flags.lane));
+    const slots = new Slots(LANES_AT_ONCE);
+    const checks = chosen.map((lane) => slots.run(() => diagnose(lanes, lane, abortSignal)));
+    const found: Diagnosis[] = [];
+    for (const [index, check] of checks.entries()) {
+      const diagnosis = await withProgress(`Checking ${chosen[index]?.name}`, () => check);
+      abortSignal.throwIfAborted();
+      found.push(diagnosis);
+      if (!flags.json) await print("stdout", describe(diagnosis));
+    }
+    if (flags.json) await print("stdout", toJson({ lanes: found }));
+    return found.some(({ problems }) => problems.length > 0) ? EXIT.ownFailure : 0;
+  });
+}
+
+async function diagnose(lanes: Lanes, lane: LaneInfo, abortSignal: AbortSignal): Promise<Diagnosis> {
+  const problems: Diagnosis["problems"] = [];
+  const note = (thrown: unknown): undefined => {
+    const { code = "unknown", reason, message } = thrown as EnvError;
+    problems.push({ code, message, ...(reason && { reason }) });
+  };
+  const start = performance.now();
+  const env = await lanes.open(lane.name, { abortSignal }).then(unwrap).catch(note);
+  const facts = env && (await examine(env, performance.now() - start, abortSignal).catch(note));
+  await env?.destroy();
+  if (lane.store !== undefined)
+    await lanes.listSnapshots("doctor", { lane: lane.name, abortSignal }).then(unwrap).catch(note);
+  return { ...lane, reachable: env !== undefined, ...facts, problems };
+}
+
+async function examine(env: ExecutionEnv, openMs: number, stopSignal: AbortSignal): Promise<Facts> {
+  const abortSignal = AbortSignal.any([stopSignal, AbortSignal.timeout(CHECK_LIMIT_MS)]);
+  const search = await env.exec(["sh", "-c", FIND_TOOLS, "sh", ...TOOLS], { abortSignal });
+  const mayRun = search.ok || search.error.code !== "policy_denied";
+  const commands = mayRun ? { tools: TOOLS.filter((tool) => unwrap(search).stdout.split("\n").includes(tool)) } : {};
+  const latency = {
+    openMs: Math.round(openMs),
+    fileCallMs: await medianMs(() => env.fileInfo(env.cwd, abortSignal)),
+    ...(mayRun && { execMs: await medianMs(() => env.exec("true", { abortSignal }).then(unwrap)) }),
+  };
+  const features = FEATURES.filter((feature) => env.supports(feature));
+  return {
+    os: env.target?.os,
+    shell: env.target?.shell,
+    home: env.homeDir,
+    cwd: env.cwd,
+    features,
+    ...commands,
+    latency,
+  };
+}
+
+async function medianMs(call: () => Promise<unknown>): Promise<number> {
+  const times: number[] = [];
+  while (times.length < SAMPLES) {
+    const start = performance.now();
+    await call();
+    times.push(performance.now() - start);
+  }
+  return Number(times.sort((left, right) => left - right)[SAMPLES >> 1]?.toFixed(1));
+}
+
+function describe({ name, type, reachable, problems, latency, ...facts }: Diagnosis): string {
+  const listed = (items: readonly string[]): string => items.join(" ") || "none";
+  const rows = latency
+    ? [
+        ["system", facts.os],
+        ["shell", facts.shell],
+        ["home", facts.home ?? "none"],
+        ["cwd", facts.cwd],
+        ["tools", facts.tools ? listed(facts.tools) : "unknown, since the policy denies commands"],
+        ["missing", facts.tools && listed(TOOLS.filter((tool) => !facts.tools?.includes(tool)))],
+        ["features", listed(facts.features ?? [])],
+        [
+          "latency",
+          `open ${latency.openMs} ms, file call ${latency.fileCallMs} ms${latency.execMs === undefined ? "" : `, exec ${latency.execMs} ms`}`,
+        ],
+        ["store", facts.store],
+      ]
+    : [];
+  const lines = [...rows, ...problems.map(({ code, message }) => ["problem", `${message} [${code}]`])]
+    .filter(([, value]) => value !== undefined)
+    .map(([label = "", value]) => `  ${label.padEnd(9)} ${value}`);
+  const verdict = reachable ? (problems.length > 0 ? "reachable, with a problem" : "ok") : "NOT REACHABLE";
+  return [`${name} (${type}): ${verdict}`, ...lines].map((line) => `${printable(line)}\n`).join("");
+}

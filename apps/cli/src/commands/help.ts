@@ -1,0 +1,80 @@
+const RECLAIM = `
+These look at Docker, Kubernetes and E2B lanes. prune never removes a sandbox
+that has a live owner, is suspended, or was not created by execenv.
+
+Examples:
+  execenv ps
+  execenv prune --dry-run
+  execenv prune --lane build --label team=search`;
+
+export const PROGRAM_HELP = `
+--lane takes docker:IMAGE, k8s:IMAGE, ssh:HOST, e2b:TEMPLATE or adb:SERIAL, or a
+name from the configuration: --config, else $EXECENV_CONFIG, else execenv.yaml,
+.yml or .json in this folder. With none, the default is "host": this machine.
+
+Examples:
+  execenv exec --lane docker:node:22 --copy . -- npm test
+  execenv shell --lane ssh:build-1
+  execenv mcp --lane docker:node:22 --print-config
+  execenv init && execenv doctor`;
+
+export const HELP = {
+  exec: `
+The exit code is the command's. It is 124 after a timeout, 125 if execenv itself
+fails, and 128 + n after signal n, which also kills the command.
+
+Examples:
+  execenv exec --lane box -- ls -l 'a file'
+  execenv exec --lane docker:node:22 --copy . --timeout 5m -c 'npm ci && npm test'
+  execenv exec --lane build --session chat-42 --env TOKEN -- ./deploy
+  tar -c src | execenv exec --lane box -- tar -x`,
+  shell: `
+The exit code is the shell's. Ctrl-C goes to the shell; end it with exit.
+
+Examples:
+  execenv shell --lane docker:debian:12
+  execenv shell --lane build --session chat-42
+  execenv shell --lane ssh:build-1 -- top`,
+  cp: `
+A path without a lane is on this machine. A folder's content goes into the
+destination, which is created if need be; nothing else there is removed.
+
+Examples:
+  execenv cp ./site ssh:build-1:/srv/site --only-changed
+  execenv cp docker:debian:12:/etc/os-release .
+  execenv cp --session chat-42 build:out box:results`,
+  forward: `
+It prints each local address, and runs until Ctrl-C or the end of the command.
+
+Examples:
+  execenv forward --lane ssh:build-1 15432:5432
+  execenv forward --lane docker:node:22 --copy . 3000:3000 -c 'npm start'`,
+  mcp: `
+The tools are run, background, read, write, edit, list, glob and grep. The
+sandbox ends when the client goes.
+
+Examples:
+  execenv mcp --lane docker:node:22 --copy . --print-config
+  execenv mcp --lane build --session chat-42`,
+  init: `
+Examples:
+  execenv init && execenv doctor`,
+  lanes: `
+Examples:
+  execenv lanes
+  execenv lanes --config prod.yaml --json`,
+  doctor: `
+The exit code is 125 if a lane has a problem.
+
+Examples:
+  execenv doctor
+  execenv doctor --lane docker:node:22 --json`,
+  sessions: `
+Examples:
+  execenv sessions
+  execenv sessions show chat-42
+  execenv sessions fork chat-42 chat-43
+  execenv sessions delete chat-42`,
+  ps: RECLAIM,
+  prune: RECLAIM,
+} as const;

@@ -1,0 +1,108 @@
+import { existsSync, realpathSync } from "node:fs";
+import { resolve } from "node:path";
+import { createTools } from "@execenv/agent";
+import { unwrap } from "@execenv/core";
+import { findFile } from "../configuration.ts";
+import { parseDuration } from "../duration.ts";
+import type { WorkFlags } from "../flags.ts";
+import { toJson } from "../format.ts";
+import { complain } from "../output.ts";
+import { version } from "../version.ts";
+import { type Visit, visit } from "../visit.ts";
+import { type Job, withLanes } from "../with-lanes.ts";
+
+/** The flags of `execenv mcp`. */
+export interface McpFlags extends Omit<WorkFlags, "cwd" | "env"> {
+  backgroundAfter?: string;
+  printConfig?: boolean;
+}
+
+/** A client's own environment often holds its API keys. */
+const HOST_VARIABLES = [
+  "HOME",
+  "LANG",
+  "LANGUAGE",
+  "LC_ALL",
+  "LC_CTYPE",
+  "LOGNAME",
+  "PATH",
+  "SHELL",
+  "TERM",
+  "TMPDIR",
+  "TZ",
+  "USER",
+];
+
+/** Serves an agent's tools on stdin and stdout, until the client goes. */
+export function mcp(flags: McpFlags): Promise<number> {
+  const backgroundAfterMs =
+    flags.backgroundAfter === undefined ? undefined : parseDuration("--background-after", flags.backgroundAfter);
+  return withLanes({ ...flags, defaults: { host: { inheritEnv: HOST_VARIABLES } } }, async (job) => {
+    const lanes = job.catalogue.having(flags.lane);
+    const lane = lanes.describe().find(({ name }) => name === (flags.lane ?? lanes.defaultLane));
+    if (!lane) unwrap(await lanes.factory(flags.lane));
+    if (flags.printConfig) {
+      await job.print("stdout", toJson({ mcpServers: { execenv: clientEntry(flags) } }));
+      return 0;
+    }
+    const { serveMcp } = await import("@execenv/agent/mcp");
+    const gone = new AbortController();
+    const sandbox = await startSandbox({ ...job, abortSignal: AbortSignal.any([job.abortSignal, gone.signal]) }, flags);
+    const tools = createTools(async () => (await sandbox.get()).env, { backgroundAfterMs });
+    const instructions = `All tools work in one environment: the lane ${JSON.stringify(lane?.name)}, of type ${lane?.type}.`;
+    await serveMcp(tools, { name: "execenv", version: version(), instructions, abortSignal: job.abortSignal });
+    gone.abort();
+    await sandbox.leave();
+    return 0;
+  });
+}
+
+/** Starts at once, in the background. A start that has failed is tried again at the next call, and a lost sandbox never. */
+async function startSandbox(job: Job, flags: McpFlags): Promise<{ get(): Promise<Visit>; leave(): Promise<void> }> {
+  const copier =
+    flags.copy === undefined ? undefined : await (await import("../copy-in.ts")).prepareCopy(flags.copy, flags.exclude);
+  let starting: Promise<Visit> | undefined;
+
+  async function start(): Promise<Visit> {
+    const place = await visit(job, flags);
+    try {
+      if (copier && !place.isKept && !place.env.supports("isolation")) {
+        throw new Error("--copy needs a sandbox or a stored --session, since it would fill a folder that is in use.");
+      }
+      await copier?.(place, job.abortSignal);
+      return place;
+    } catch (thrown) {
+      await place.env.destroy();
+      throw thrown;
+    }
+  }
+
+  const get = (): Promise<Visit> =>
+    (starting ??= start().catch((thrown: unknown) => {
+      starting = undefined;
+      throw thrown;
+    }));
+  get().catch((error: Error) => job.abortSignal.aborted || complain(error.message));
+  return { get, leave: async () => (await starting?.catch(() => undefined))?.leave() };
+}
+
+/** With absolute paths, since a client starts its servers in a folder and with a PATH of its own. */
+function clientEntry({ lane, config, session, wait, copy, exclude = [], backgroundAfter }: McpFlags): object {
+  const file = findFile(config);
+  const flags = [
+    ["--config", file && resolve(file)],
+    ["--lane", lane],
+    ["--session", session],
+    ["--wait", wait],
+    ["--copy", copy && resolve(copy)],
+    ...exclude.map((glob) => ["--exclude", glob]),
+    ["--background-after", backgroundAfter],
+  ];
+  const script = process.argv[1] ?? "";
+  const args = [
+    existsSync(script) ? realpathSync(script) : script,
+    "mcp",
+    ...flags.filter(([, value]) => value !== undefined).flat(),
+  ];
+  return { command: process.execPath, args };
+}

@@ -1,0 +1,71 @@
+import { unwrap } from "@execenv/core";
+import type { Lanes, Snapshot, StoreOptions } from "@execenv/lanes";
+import type { ReportFlags } from "../flags.ts";
+import { age, table, toJson } from "../format.ts";
+import { megabytes, withProgress } from "../progress.ts";
+import { withLanes } from "../with-lanes.ts";
+
+export function list(flags: ReportFlags): Promise<number> {
+  return inStore(flags, async (lanes, options) => {
+    const sessions = unwrap(await lanes.listSessions(options));
+    const rows = sessions.map(({ id, busy, error, snapshots, latest }) => {
+      const last = snapshots.find((snapshot) => snapshot.id === latest);
+      return [
+        id,
+        error?.code ?? (busy ? "open" : "free"),
+        String(snapshots.length),
+        ...(last ? [age(last.createdAt), megabytes(last.size)] : []),
+      ];
+    });
+    return [
+      { sessions },
+      rows.length === 0 ? "There are no sessions.\n" : table(["ID", "STATE", "SNAPSHOTS", "SAVED", "SIZE"], rows),
+    ];
+  });
+}
+
+export function show(id: string, flags: ReportFlags): Promise<number> {
+  return inStore(flags, async (lanes, options) => {
+    const snapshots = unwrap(await lanes.listSnapshots(id, options));
+    return [{ snapshots }, snapshots.length === 0 ? "The session has no snapshots.\n" : tableOf(snapshots)];
+  });
+}
+
+export function fork(from: string, to: string, flags: ReportFlags & { snapshot?: string }): Promise<number> {
+  return inStore(flags, async (lanes, options) => {
+    const snapshot = unwrap(await lanes.forkSession(from, to, { ...options, snapshot: flags.snapshot }));
+    return [{ snapshot }, tableOf([snapshot])];
+  });
+}
+
+export function remove(id: string, flags: ReportFlags): Promise<number> {
+  return inStore(flags, async (lanes, options) => {
+    unwrap(await lanes.deleteSession(id, options));
+    return [{ deleted: id }, ""];
+  });
+}
+
+/** `work` gives its report as data and as text. */
+function inStore(
+  flags: ReportFlags,
+  work: (lanes: Lanes, options: StoreOptions) => Promise<[object, string]>,
+): Promise<number> {
+  const { lane } = flags;
+  return withLanes(flags, async ({ catalogue, abortSignal, print }) => {
+    const [data, text] = await withProgress("Asking the store", () =>
+      work(catalogue.having(lane), { lane, abortSignal }),
+    );
+    await print("stdout", flags.json ? toJson(data) : text);
+    return 0;
+  });
+}
+
+function tableOf(snapshots: readonly Snapshot[]): string {
+  const rows = snapshots.map(({ id, createdAt, entries, size }) => [
+    id,
+    age(createdAt),
+    String(entries),
+    megabytes(size),
+  ]);
+  return table(["SNAPSHOT", "SAVED", "ENTRIES", "SIZE"], rows);
+}
