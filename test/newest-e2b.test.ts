@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { pathToFileURL } from "node:url";
-import { e2bSdkObstacle, installE2bSdk, unavailable } from "@execenv/lab";
+import { installApart, installApartObstacle, unavailable } from "@execenv/lab";
 import { expect, test } from "vitest";
 import { CHECKOUT, readManifest } from "./root-package.ts";
 
@@ -31,9 +31,9 @@ test("the SDK's range is the version in the lock file and the newest, both exact
 });
 
 test(`the E2B adapter passes on e2b ${newest} under Node 22`, { timeout: 900_000 }, async (context) => {
-  const obstacle = unavailable("e2b") ?? (process.env.CI === "true" ? undefined : e2bSdkObstacle());
+  const obstacle = unavailable("e2b") ?? (process.env.CI === "true" ? undefined : installApartObstacle());
   context.skip(obstacle !== undefined, obstacle);
-  const { node, project } = await installE2bSdk(newest);
+  const { node, project } = await installApart([`e2b@${newest}`]);
   const vitest = ["node_modules/vitest/vitest.mjs", "run", "--root=.", "--config=test/newest-e2b/vitest.config.ts"];
   const child = spawn(node, [...vitest, ...(extent === "all" ? [] : [...FILES, "-t", NAMES.join("|")])], {
     cwd: CHECKOUT,
