@@ -1,0 +1,1 @@
+export { createDeepAgentsBackend, type DeepAgentsBackend, type DeepAgentsOptions } from "./backend.ts";

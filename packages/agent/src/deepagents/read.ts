@@ -1,0 +1,76 @@
+import { type ExecutionEnv, FileError, unwrap } from "@execenv/core";
+import { mediaTypeOf } from "./media-types.ts";
+
+/** deepagents' `ReadResult`. Lines count from 1, and offsets from 0. */
+export interface FilePage {
+  content: string | Uint8Array;
+  mimeType: string;
+  totalLines?: number;
+  startLine?: number;
+  endLine?: number;
+  nextOffset?: number;
+}
+
+/** deepagents' `FileData`. */
+export interface FileData {
+  content: string | Uint8Array;
+  mimeType: string;
+  created_at: string;
+  modified_at: string;
+}
+
+const TEXT = "text/plain";
+const NEWLINE = 0x0a;
+/** The middleware knows an empty file by these very words. */
+const EMPTY_FILE = "System reminder: File exists but has empty contents";
+
+/** Some lines of a text, with their line ends as they are, or all of a media file. */
+export async function readPage(env: ExecutionEnv, path: string, offset: number, limit: number): Promise<FilePage> {
+  const bytes = unwrap(await env.readBinaryFile(path));
+  const mediaType = mediaTypeOf(path);
+  if (mediaType !== undefined) return { content: bytes, mimeType: mediaType };
+  if (bytes.length === 0) return { content: EMPTY_FILE, mimeType: TEXT };
+
+  const first = whole(offset);
+  const end = first + whole(limit);
+  let totalLines = 0;
+  let from = 0;
+  let to = 0;
+  for (let at = 0; at < bytes.length; totalLines++) {
+    if (totalLines === first) from = at;
+    at = bytes.indexOf(NEWLINE, at) + 1 || bytes.length;
+    if (totalLines < end) to = at;
+  }
+  if (first >= totalLines) {
+    throw new FileError(
+      "invalid",
+      `The offset ${first} is past the end of ${path}, whose last line has ${totalLines - 1}.`,
+      { path },
+    );
+  }
+  if (end === first) return { content: "", mimeType: TEXT };
+  const page = bytes.subarray(from, to);
+  if (page.includes(0)) throw new FileError("invalid", `${path} is not text. Examine it with a command.`, { path });
+  return {
+    content: new TextDecoder("utf-8", { ignoreBOM: from > 0 }).decode(page),
+    mimeType: TEXT,
+    totalLines,
+    startLine: first + 1,
+    endLine: Math.min(end, totalLines),
+    ...(end < totalLines ? { nextOffset: end } : {}),
+  };
+}
+
+/** A whole file. Targets do not say when one was created, so both times are those of its last change. */
+export async function readWhole(env: ExecutionEnv, path: string): Promise<FileData> {
+  await using file = unwrap(await env.openBound(path));
+  const bytes = unwrap(await file.read());
+  const mediaType = mediaTypeOf(path);
+  const time = new Date(file.info.mtimeMs).toISOString();
+  const content = mediaType === undefined ? new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes) : bytes;
+  return { content, mimeType: mediaType ?? TEXT, created_at: time, modified_at: time };
+}
+
+function whole(count: number): number {
+  return count > 0 ? Math.floor(count) : 0;
+}

@@ -1,0 +1,92 @@
+import { EnvError, type ExecutionEnv, type FileInfo, unwrap } from "@execenv/core";
+import { type Coverage, glob, grep } from "@execenv/workspace";
+import { followLinks } from "../follow-links.ts";
+import { locate, type Place } from "./places.ts";
+
+/** deepagents' `FileInfo`. A folder's path ends in a slash. */
+export interface Entry {
+  path: string;
+  is_dir: boolean;
+  size: number;
+  modified_at: string;
+}
+
+/** deepagents' `GrepMatch`. */
+export interface Match {
+  path: string;
+  line: number;
+  text: string;
+}
+
+const MAX_MATCHES = 10_000;
+
+/** A link to a folder is listed as a folder, since skills are often linked in. */
+export async function list(env: ExecutionEnv, path: string): Promise<Entry[]> {
+  const place = await locate(env, path);
+  const entries = unwrap(await env.listDir(place.path)).map(async (entry) => {
+    const target = entry.kind === "symlink" ? await followLinks(env, entry.path) : undefined;
+    return toEntry(place, target?.ok ? { ...target.value, path: entry.path } : entry);
+  });
+  return Promise.all(entries);
+}
+
+export async function findFiles(
+  env: ExecutionEnv,
+  pattern: string,
+  { path, timeoutMs }: { path: string; timeoutMs: number },
+): Promise<{ files: Entry[]; truncated: boolean }> {
+  const { root, below } = splitPattern(pattern, path);
+  const place = await locate(env, root);
+  const found = unwrap(await glob(env, below, { root: place.path, maxMatches: MAX_MATCHES, timeoutMs }));
+  return { files: found.entries.map((entry) => toEntry(place, entry)), truncated: isCut(found, found.entries) };
+}
+
+export async function findText(
+  env: ExecutionEnv,
+  text: string,
+  options: { path: string; include: string | null; maxCount: number | null; timeoutMs: number },
+): Promise<{ matches: Match[]; truncated: boolean }> {
+  const place = await locate(env, searchRoot(options.path));
+  const found = unwrap(
+    await grep(env, text, {
+      root: place.path,
+      literal: true,
+      include: options.include ? [options.include] : undefined,
+      maxMatches: options.maxCount ?? MAX_MATCHES,
+      timeoutMs: options.timeoutMs,
+    }),
+  );
+  const matches = found.matches.map(({ path, line, text }) => ({ path: place.spell(path), line, text }));
+  return { matches, truncated: isCut(found, matches) };
+}
+
+/** The middleware passes `/` when the model names no path, and that must not search the whole machine. */
+function searchRoot(path: string): string {
+  return path === "/" || path === "" ? "." : path;
+}
+
+/** A model may give an absolute pattern. Its folders up to the first wildcard are then the root. */
+function splitPattern(pattern: string, path: string): { root: string; below: string } {
+  const root = searchRoot(path);
+  if (!pattern.startsWith("/")) return { root, below: pattern };
+  const isFromRoot = root === "." || pattern.startsWith(root.endsWith("/") ? root : `${root}/`);
+  if (!isFromRoot) return { root, below: pattern.slice(1) };
+  const end = pattern.lastIndexOf("/", pattern.search(/[*?[{\\]|.$/));
+  return { root: pattern.slice(0, end) || "/", below: pattern.slice(end + 1) };
+}
+
+/** Of an empty answer the middleware says that nothing matches, even if it is cut. */
+function isCut({ ranOut }: Coverage, found: readonly unknown[]): boolean {
+  if (found.length > 0 || ranOut === undefined || ranOut === "matches") return ranOut !== undefined;
+  throw new EnvError("too_large", `The search ran out of ${ranOut} before it found anything. Give a narrower path.`);
+}
+
+function toEntry(place: Place, { path, kind, size, mtimeMs }: FileInfo): Entry {
+  const isFolder = kind === "directory";
+  return {
+    path: place.spell(path) + (isFolder ? "/" : ""),
+    is_dir: isFolder,
+    size,
+    modified_at: new Date(mtimeMs).toISOString(),
+  };
+}

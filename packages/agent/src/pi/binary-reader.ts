@@ -1,0 +1,53 @@
+import { type BoundFileObject, type ExecutionEnv, FileError, unwrap } from "@execenv/core";
+import { chunksOf } from "./chunks.ts";
+import { type PiFileInfo, toPiInfo } from "./file-info.ts";
+import { rulesOf } from "./paths.ts";
+import { answer, checkCount, closedError, type PiContext, type PiFileResult } from "./results.ts";
+import { type PiLineScan, scanLines } from "./scan-lines.ts";
+
+/** pi's `BinaryReader`. */
+export interface PiBinaryReader {
+  info(context: PiContext): PiFileResult<PiFileInfo>;
+  read(offset: number, length: number, context: PiContext): PiFileResult<Uint8Array>;
+  scanLines(options: { startLine: number; endLine?: number }, context: PiContext): PiFileResult<PiLineScan>;
+  close(): Promise<void>;
+}
+
+export async function openBinaryReader(
+  env: ExecutionEnv,
+  path: string,
+  noFollow: boolean,
+  opening: AbortSignal | undefined,
+): Promise<PiBinaryReader> {
+  const file = noFollow ? await openUnlessLink(env, path, opening) : unwrap(await env.openBound(path, opening));
+  let closed = false;
+  return {
+    info: (context) =>
+      answer(context, () => {
+        if (closed) throw closedError(path);
+        return toPiInfo({ ...file.info, path, name: rulesOf(env).name(path) });
+      }),
+    read: (start, length, context) =>
+      answer(context, async (abortSignal) => unwrap(await file.read({ start, length, abortSignal }))),
+    scanLines: ({ startLine, endLine }, context) =>
+      answer(context, (abortSignal) => {
+        checkCount("startLine", startLine, 0);
+        if (endLine !== undefined) checkCount("endLine", endLine, startLine + 1);
+        return scanLines(chunksOf(file, Infinity, abortSignal), startLine, endLine ?? Infinity);
+      }),
+    close() {
+      closed = true;
+      return file.close();
+    },
+  };
+}
+
+async function openUnlessLink(env: ExecutionEnv, path: string, abortSignal?: AbortSignal): Promise<BoundFileObject> {
+  const { kind, name } = unwrap(await env.fileInfo(path, abortSignal));
+  if (kind === "symlink") throw new FileError("invalid", `${path} is a link, which noFollow refuses.`, { path });
+  if (!env.supports("withoutSymlinks")) return unwrap(await env.openBound(path, abortSignal));
+  // This also refuses a link that has appeared since the look.
+  const rules = rulesOf(env);
+  const folder = unwrap(await env.canonicalPath(rules.parent(path), abortSignal));
+  return unwrap(await env.withoutSymlinks().openBound(rules.anchor(folder, name), abortSignal));
+}

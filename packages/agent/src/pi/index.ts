@@ -1,0 +1,1 @@
+export { createPiEnv, type PiEnv, type PiEnvOptions } from "./pi-env.ts";

@@ -1,0 +1,92 @@
+import { EnvError, err, FileError, ok, type Result } from "@execenv/core";
+import { messageOf, throwIfAborted } from "@execenv/core/adapter";
+
+/** The part of pi's context that is used. */
+export interface PiContext {
+  readonly abortSignal: AbortSignal | undefined;
+}
+
+/** pi's `FileError`, which it knows by its code and not by its class. */
+export interface PiFileError extends Error {
+  code:
+    | "aborted"
+    | "not_found"
+    | "permission_denied"
+    | "not_directory"
+    | "is_directory"
+    | "invalid"
+    | "not_supported"
+    | "unknown";
+  path?: string;
+}
+
+/** pi's `ExecutionError`. */
+export interface PiExecError extends Error {
+  code: "aborted" | "timeout" | "shell_unavailable" | "spawn_error" | "callback_error" | "unknown";
+  spillPath?: string;
+}
+
+/** The answer of a file call. It never rejects. */
+export type PiFileResult<T> = Promise<Result<T, PiFileError>>;
+
+const FILE_CODES = new Map<string, PiFileError["code"]>([
+  ["aborted", "aborted"],
+  ["not_found", "not_found"],
+  ["permission_denied", "permission_denied"],
+  ["policy_denied", "permission_denied"],
+  ["read_only", "permission_denied"],
+  ["not_directory", "not_directory"],
+  ["is_directory", "is_directory"],
+  ["invalid", "invalid"],
+  ["not_regular_file", "invalid"],
+  ["not_supported", "not_supported"],
+]);
+
+const EXEC_CODES = new Map<string, PiExecError["code"]>([
+  ["aborted", "aborted"],
+  ["timeout", "timeout"],
+  ["shell_unavailable", "shell_unavailable"],
+  ["spawn_error", "spawn_error"],
+  ["invalid", "spawn_error"],
+  ["policy_denied", "spawn_error"],
+  ["callback_error", "callback_error"],
+]);
+
+/** pi has fewer codes, so the env's own error stays as the cause. */
+export function toPiFileError(cause: unknown): PiFileError {
+  const code = FILE_CODES.get(codeOf(cause)) ?? "unknown";
+  const place = cause instanceof FileError ? { path: cause.path } : {};
+  return Object.assign(new Error(messageOf(cause), { cause }), { name: "FileError", code, ...place });
+}
+
+export function toPiExecError(cause: unknown): PiExecError {
+  const code = EXEC_CODES.get(codeOf(cause)) ?? "unknown";
+  return Object.assign(new Error(messageOf(cause), { cause }), { name: "ExecutionError", code });
+}
+
+/** Runs a file call that fails by throwing, and answers as pi expects. */
+export async function answer<T>(
+  context: PiContext,
+  call: (abortSignal: AbortSignal | undefined) => T | Promise<T>,
+): PiFileResult<T> {
+  try {
+    throwIfAborted(context.abortSignal);
+    return ok(await call(context.abortSignal));
+  } catch (thrown) {
+    return err(toPiFileError(thrown));
+  }
+}
+
+/** Throws `invalid` unless `value` is a whole number of at least `min`. */
+export function checkCount(name: string, value: number, min: number): void {
+  if (Number.isSafeInteger(value) && value >= min) return;
+  throw new EnvError("invalid", `${name} must be a whole number of at least ${min}, not ${value}.`);
+}
+
+export function closedError(path: string): FileError {
+  return new FileError("invalid", "This reader is closed. Open another.", { path });
+}
+
+function codeOf(thrown: unknown): string {
+  return thrown instanceof EnvError ? thrown.code : "unknown";
+}

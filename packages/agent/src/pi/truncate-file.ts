@@ -1,0 +1,23 @@
+import { type ExecutionEnv, unwrap } from "@execenv/core";
+import { CHUNK_BYTES, chunksOf } from "./chunks.ts";
+import { checkCount } from "./results.ts";
+
+/** Cuts a file or pads it with zeros. It is rewritten by file calls, since a command would get round a guard. */
+export async function truncateFile(
+  env: ExecutionEnv,
+  path: string,
+  size: number,
+  abortSignal: AbortSignal | undefined,
+): Promise<void> {
+  checkCount("size", size, 0);
+  await using file = unwrap(await env.openBound(path, abortSignal));
+  async function* content(): AsyncGenerator<Uint8Array> {
+    let missing = size;
+    for await (const chunk of chunksOf(file, size, abortSignal)) {
+      missing -= chunk.length;
+      yield chunk;
+    }
+    for (; missing > 0; missing -= CHUNK_BYTES) yield new Uint8Array(Math.min(missing, CHUNK_BYTES));
+  }
+  unwrap(await env.writeStream(path, content(), { abortSignal }));
+}
