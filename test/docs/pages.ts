@@ -39,6 +39,11 @@ export function isRunnable({ language, code }: Example) {
   return language === "sh" && code.split("\n").every((line) => line === "" || line.startsWith("execenv "));
 }
 
+/** Whether it imports what the root install lacks, so that `test/frameworks.test.ts` checks it. */
+export function needsFramework({ code }: Example) {
+  return /from "(?:@earendil-works\/|deepagents")/.test(code);
+}
+
 /** The page's relative links that lead to no file, or to no heading of it. */
 export function brokenLinks(page) {
   const prose = withoutBlocks(page).replaceAll(/`[^`\n]*`/g, "");
