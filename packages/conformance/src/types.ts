@@ -40,6 +40,8 @@ export interface CaseResult extends ConformanceCase {
   readonly status: "passed" | "failed" | "skipped";
   /** Why it failed or was skipped. It may hold any text from the target, which the reporters escape. */
   readonly message?: string;
+  /** It is one of the expected failures, and it ran. It is then `skipped` if it failed, and `failed` if it passed. */
+  readonly expectedToFail?: true;
   readonly durationMs: number;
 }
 
@@ -65,10 +67,15 @@ export interface ConformanceReport {
 /** Picks cases: by a part of the id, by a pattern for it, by any of several parts, or by a function. */
 export type CaseFilter = string | RegExp | readonly string[] | ((conformanceCase: ConformanceCase) => boolean);
 
+/** The ids of cases that are known to fail, each with the reason, which may be empty. */
+export type ExpectedFailures = Readonly<Record<string, string>>;
+
 /** Options of {@link ConformanceSuite.open}. */
 export interface SessionOptions {
   /** Run the slow cases too. Otherwise they are reported skips. */
   slow?: boolean | undefined;
+  /** These do not fail the run, unless they pass. An id that no case has is a `ConfigError`. */
+  expectedFailures?: ExpectedFailures | undefined;
   /** Ends the cases under way, which still clean up. */
   abortSignal?: AbortSignal | undefined;
 }

@@ -1,7 +1,8 @@
 import { checkOptions, rules, show } from "@execenv/core/adapter";
 import { afterAll, describe, test } from "vitest";
+import { expectedFailuresRule } from "./runner/expectations.ts";
 import { filterRule, selectCases } from "./runner/filter.ts";
-import type { CaseFilter, ConformanceSuite } from "./types.ts";
+import type { CaseFilter, ConformanceSuite, ExpectedFailures } from "./types.ts";
 
 /** Options of {@link registerConformance}. */
 export interface RegisterOptions {
@@ -10,6 +11,8 @@ export interface RegisterOptions {
   slow?: boolean | undefined;
   /** The ids of exactly the cases that skip. With it, any other skip fails, and so does a listed case that runs. */
   skips?: readonly string[] | undefined;
+  /** These are skips if they fail, without being listed in `skips`, and fail if they pass. */
+  expectedFailures?: ExpectedFailures | undefined;
 }
 
 /** Registers one vitest test for each case. They overlap, up to vitest's `maxConcurrency`. */
@@ -17,20 +20,21 @@ export function registerConformance(name: string, suite: ConformanceSuite, optio
   checkOptions("registerConformance", options, {
     filter: filterRule,
     slow: rules.boolean,
+    expectedFailures: expectedFailuresRule,
     skips: rules.listOf((id) => (suite.cases.some((each) => each.id === id) ? undefined : `is no case: ${show(id)}`)),
   });
-  const { filter, slow, skips } = options;
+  const { filter, slow, skips, expectedFailures } = options;
 
   describe(name, () => {
-    const session = suite.open({ slow });
+    const session = suite.open({ slow, expectedFailures });
     // The session has deadlines of its own, and says more than vitest's timeouts could.
     afterAll(() => session.close(), 0);
 
     for (const { id, title } of selectCases(suite.cases, filter)) {
       test(`${id}: ${title}`, { concurrent: true, timeout: 0 }, async (context) => {
-        const { status, message, clause } = await session.run(id);
+        const { status, message, clause, expectedToFail } = await session.run(id);
         if (status === "failed") throw new Error(`${message}\nThe contract: ${clause}`);
-        if (skips && skips.includes(id) !== (status === "skipped")) {
+        if (skips && !expectedToFail && skips.includes(id) !== (status === "skipped")) {
           throw new Error(message ? `Skipped, but not listed in skips: ${message}` : "Passed, but listed in skips.");
         }
         if (status === "skipped") context.skip(message);

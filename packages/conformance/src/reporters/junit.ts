@@ -3,26 +3,39 @@ import { safeLine, safeLines } from "./escape.ts";
 
 const ENTITIES: Readonly<Record<string, string>> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;" };
 
-/** The report as JUnit XML, with one `testcase` for each case. An aborted run has one more, with an `error`. */
-export function formatJunit({ name, counts, results, durationMs, startedAt, aborted }: ConformanceReport): string {
-  const totals = {
-    name,
-    tests: results.length + Number(aborted),
-    failures: counts.failed,
-    errors: Number(aborted),
-    time: durationMs / 1000,
-  };
-  const abortion = `    <testcase${attributes({ classname: name, name: "The run ends" })}><error message="The run was aborted."/></testcase>`;
+/** JUnit XML, with a `testsuite` for each report and a `testcase` for each case. An aborted run has one more, with an `error`. */
+export function formatJunit(report: ConformanceReport | readonly ConformanceReport[]): string {
+  const reports = [report].flat();
   return [
     '<?xml version="1.0" encoding="UTF-8"?>',
-    `<testsuites${attributes(totals)}>`,
-    `  <testsuite${attributes({ ...totals, skipped: counts.skipped, timestamp: startedAt })}>`,
-    ...results.map((result) => `    ${testCase(name, result)}`),
-    ...(aborted ? [abortion] : []),
-    "  </testsuite>",
+    `<testsuites${attributes(totalsOf(reports))}>`,
+    ...reports.flatMap(testSuite),
     "</testsuites>",
     "",
   ].join("\n");
+}
+
+function totalsOf(reports: readonly ConformanceReport[]): Record<string, string | number> {
+  const sum = (part: (report: ConformanceReport) => number): number =>
+    reports.reduce((total, report) => total + part(report), 0);
+  return {
+    name: reports.map(({ name }) => name).join(", "),
+    tests: sum(({ results, aborted }) => results.length + Number(aborted)),
+    failures: sum(({ counts }) => counts.failed),
+    errors: sum(({ aborted }) => Number(aborted)),
+    time: sum(({ durationMs }) => durationMs) / 1000,
+  };
+}
+
+function testSuite(report: ConformanceReport): string[] {
+  const { name, counts, results, startedAt, aborted } = report;
+  const abortion = `    <testcase${attributes({ classname: name, name: "The run ends" })}><error message="The run was aborted."/></testcase>`;
+  return [
+    `  <testsuite${attributes({ ...totalsOf([report]), skipped: counts.skipped, timestamp: startedAt })}>`,
+    ...results.map((result) => `    ${testCase(name, result)}`),
+    ...(aborted ? [abortion] : []),
+    "  </testsuite>",
+  ];
 }
 
 function testCase(classname: string, { id, title, clause, status, message = "", durationMs }: CaseResult): string {

@@ -1,5 +1,6 @@
 import type { CaseResult, ConformanceReport } from "../types.ts";
 import { safeLine, safeLines } from "./escape.ts";
+import { describeCounts, verdictOf } from "./verdict.ts";
 
 /** Options of the terminal reporter. */
 export interface TerminalOptions {
@@ -7,21 +8,28 @@ export interface TerminalOptions {
   color?: boolean | undefined;
 }
 
-const LABELS = { passed: "pass", failed: "FAIL", skipped: "skip" } as const;
+const LABELS = {
+  passed: "pass",
+  failed: "FAIL",
+  skipped: "skip",
+  failedAsExpected: "xfail",
+  passedUnexpectedly: "XPASS",
+} as const;
 const COLORS = { passed: 32, failed: 31, skipped: 33 } as const;
 
 /** One result, as `onResult` can print it: a line, and below it the reason for a failure or skip. */
 export function formatResult(result: CaseResult, options: TerminalOptions = {}): string {
   const { id, title, clause, status, message } = result;
   const details = message === undefined ? [] : safeLines(message);
-  if (status === "failed") details.push(`The contract: ${safeLine(clause)}`);
-  return `${paint(LABELS[status], status, options)}  ${safeLine(id)}: ${safeLine(title)}\n${indent(details)}`;
+  const verdict = verdictOf(result);
+  if (verdict === "failed") details.push(`The contract: ${safeLine(clause)}`);
+  return `${paint(LABELS[verdict], status, options)}  ${safeLine(id)}: ${safeLine(title)}\n${indent(details)}`;
 }
 
 /** The end of a run: the ids that failed, and the counts. */
 export function formatSummary(report: ConformanceReport, options: TerminalOptions = {}): string {
-  const { name, counts, results, durationMs, aborted, ok } = report;
-  const totals = `${counts.passed} passed, ${counts.failed} failed, ${counts.skipped} skipped`;
+  const { name, results, durationMs, aborted, ok } = report;
+  const totals = describeCounts(report);
   const ending = `${aborted ? ", aborted after" : " in"} ${(durationMs / 1000).toFixed(1)} s`;
   return `\n${recap(results)}${safeLine(name)}: ${paint(totals, ok ? "passed" : "failed", options)}${ending}\n`;
 }

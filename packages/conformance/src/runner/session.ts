@@ -8,21 +8,24 @@ import { createContext, Skip } from "../kit/context.ts";
 import { describeFailure, must } from "../kit/expect.ts";
 import { quote } from "../kit/shell-text.ts";
 import type { Site } from "../kit/site.ts";
-import type { CaseResult, ConformanceOptions, ConformanceSession, SessionOptions } from "../types.ts";
+import type { CaseResult, ConformanceOptions, ConformanceSession, ExpectedFailures, SessionOptions } from "../types.ts";
 import { DeadlineError, within } from "./deadline.ts";
 import { EnvOwner } from "./env-owner.ts";
+import { applyExpectation, type Outcome } from "./expectations.ts";
 import { Folders } from "./folders.ts";
 
 const DEFAULT_DEADLINE_MS = 60_000;
 const MAX_MESSAGE_LENGTH = 4000;
 
-type Outcome = Pick<CaseResult, "status" | "message">;
+/** No case has run, so this is no case's expected failure. */
+class StartError extends Error {}
 
 export class Session implements ConformanceSession {
   /** The shared env, once one has connected. */
   env: ExecutionEnv | undefined;
   readonly #suite: ConformanceOptions;
   readonly #slow: boolean;
+  readonly #expectedFailures: ExpectedFailures;
   readonly #abortSignal: AbortSignal;
   readonly #deadlineMs: number;
   readonly #owner: EnvOwner;
@@ -30,9 +33,10 @@ export class Session implements ConformanceSession {
   #shared: Promise<Folders> | undefined;
   #turn: Promise<unknown> = Promise.resolve();
 
-  constructor(suite: ConformanceOptions, { slow = false, abortSignal }: SessionOptions) {
+  constructor(suite: ConformanceOptions, { slow = false, expectedFailures = {}, abortSignal }: SessionOptions) {
     this.#suite = suite;
     this.#slow = slow;
+    this.#expectedFailures = expectedFailures;
     this.#abortSignal = AbortSignal.any(abortSignal ? [abortSignal] : []);
     setMaxListeners(0, this.#abortSignal);
     this.#deadlineMs = suite.deadlineMs ?? DEFAULT_DEADLINE_MS;
@@ -50,9 +54,10 @@ export class Session implements ConformanceSession {
 
   async #runNow(found: Case): Promise<CaseResult> {
     const start = performance.now();
+    const reason = this.#expectedFailures[found.id];
     const outcome = await this.#attempt(found).then(
-      (): Outcome => ({ status: "passed" }),
-      (thrown: unknown) => this.#judge(thrown),
+      () => applyExpectation({ status: "passed" }, reason),
+      (thrown: unknown) => applyExpectation(this.#judge(thrown), thrown instanceof StartError ? undefined : reason),
     );
     return { ...describeCase(found), ...outcome, durationMs: Math.round(performance.now() - start) };
   }
@@ -116,7 +121,9 @@ export class Session implements ConformanceSession {
     try {
       return await within(this.#deadlineMs, "The first calls", open, this.#abortSignal);
     } catch (thrown) {
-      throw new Error(`The env could not be started. ${describeFailure(thrown, { locate: false })}`, { cause: thrown });
+      throw new StartError(`The env could not be started. ${describeFailure(thrown, { locate: false })}`, {
+        cause: thrown,
+      });
     }
   }
 }

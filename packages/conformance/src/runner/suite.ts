@@ -11,6 +11,7 @@ import type {
   RunOptions,
   SessionOptions,
 } from "../types.ts";
+import { expectedFailuresRule } from "./expectations.ts";
 import { filterRule, selectCases } from "./filter.ts";
 import { Session } from "./session.ts";
 
@@ -29,7 +30,11 @@ const faultRules: Rules<FaultHooks> = {
   loseEnvironment: rules.callback,
   smallDisk: rules.callback,
 };
-const sessionRules: Rules<SessionOptions> = { slow: rules.boolean, abortSignal: rules.abortSignal };
+const sessionRules: Rules<SessionOptions> = {
+  slow: rules.boolean,
+  expectedFailures: expectedFailuresRule,
+  abortSignal: rules.abortSignal,
+};
 const runRules: Rules<RunOptions> = {
   ...sessionRules,
   filter: filterRule,
@@ -58,13 +63,13 @@ export function createConformance(options: ConformanceOptions): ConformanceSuite
 async function runCases(
   suite: ConformanceOptions,
   selected: readonly ConformanceCase[],
-  { concurrency = DEFAULT_CONCURRENCY, slow, onResult, abortSignal }: RunOptions,
+  { concurrency = DEFAULT_CONCURRENCY, slow, expectedFailures, onResult, abortSignal }: RunOptions,
 ): Promise<ConformanceReport> {
   const startedAt = new Date().toISOString();
   const start = performance.now();
   const listenerFailed = new AbortController();
   const stopped = AbortSignal.any([listenerFailed.signal, ...(abortSignal ? [abortSignal] : [])]);
-  const session = new Session(suite, { slow, abortSignal: stopped });
+  const session = new Session(suite, { slow, expectedFailures, abortSignal: stopped });
   const results: CaseResult[] = [];
 
   // Slow cases start first, so that their waiting overlaps the rest.

@@ -1,0 +1,32 @@
+import { isRecord, nearest, type Rule, show } from "@execenv/core/adapter";
+import { cases } from "../cases/index.ts";
+import type { CaseResult } from "../types.ts";
+
+export type Outcome = Pick<CaseResult, "status" | "message" | "expectedToFail">;
+
+/** What is wrong with an id that no case has, and what may have been meant. */
+export function unknownIdProblem(id: string): string | undefined {
+  const ids = cases.map((each) => each.id);
+  if (ids.includes(id)) return undefined;
+  const meant = nearest(id, ids);
+  const hint = meant === undefined ? "A report gives the id of each case." : `Did you mean ${show(meant)}?`;
+  return `No case has the id ${show(id)}. ${hint}`;
+}
+
+export const expectedFailuresRule: Rule = (value) => {
+  if (!isRecord(value) || Object.values(value).some((reason) => typeof reason !== "string")) {
+    return "must be an object that gives a reason for each id";
+  }
+  const problem = Object.keys(value).map(unknownIdProblem).find(Boolean);
+  // The message that takes this in ends it with a full stop of its own.
+  return problem && `has an unknown id. ${problem.replace(/\.$/, "")}`;
+};
+
+/** Keeps to the three statuses, so that whatever reads a report still finds its verdict in `failed`. */
+export function applyExpectation(outcome: Outcome, reason: string | undefined): Outcome {
+  if (reason === undefined || outcome.status === "skipped") return outcome;
+  const expected = reason === "" ? "Expected to fail." : `Expected to fail: ${reason}`;
+  return outcome.status === "failed"
+    ? { status: "skipped", expectedToFail: true, message: `${expected}\n${outcome.message}` }
+    : { status: "failed", expectedToFail: true, message: `It passed. Take it off the expected failures.\n${expected}` };
+}
