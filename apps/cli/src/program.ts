@@ -1,6 +1,7 @@
 import { Command, CommanderError } from "commander";
 import { addLaneCommands, withLaneOptions } from "./commands/definitions.ts";
 import { PROGRAM_HELP } from "./commands/help.ts";
+import { addConformanceCommand } from "./conformance/command.ts";
 import { addDeviceCommands } from "./device/commands.ts";
 import { EXIT, Interruption } from "./exit.ts";
 import { complain, write } from "./output.ts";
@@ -32,6 +33,7 @@ async function dispatch(argv: readonly string[]): Promise<number> {
 
   const setExitCode = (code: number): void => void (exitCode = code);
   addLaneCommands(program, setExitCode);
+  addConformanceCommand(program, setExitCode);
   addDeviceCommands(program);
 
   try {

@@ -24,6 +24,12 @@ const lyingLane = {
     };`,
 };
 
+const twoLanes = {
+  ...lyingLane,
+  ...configOf({}, { adapters: { liar: "./liar.mjs" }, lanes: { good: { type: "host" }, bad: { type: "liar" } } }),
+};
+const BOTH = ["conformance", "--filter", "exit.codes", "--lane", "good", "--lane", "bad"];
+
 test("the terminal report has a line for each case, and the counts", async () => {
   const run = await execenv(FEW);
   expect(run).toMatchObject({ code: 0, stderr: "" });
@@ -49,7 +55,58 @@ test("a lane that breaks the contract gives 1, and the report goes to the file",
   expect(readFileSync(join(run.cwd, "out/report.xml"), "utf8")).toMatch(/^<\?xml.*<failure/s);
 });
 
+test("several lanes give a Markdown table, and 1 if any of them fails", async () => {
+  const run = await execenv(BOTH, { files: twoLanes });
+  expect(run).toMatchObject({ code: 1, stderr: "" });
+  expect(run.stdout).toMatch(/^## Conformance\n/);
+  expect(run.stdout).toContain(
+    "| Case | `good` | `bad` |\n| --- | --- | --- |\n| `exit.codes` | passed | **failed** |",
+  );
+});
+
+test("the JSON of several lanes is a list of their reports, with each lane once", async () => {
+  const run = await execenv([...BOTH, "--lane", "good", "--json"], { files: twoLanes });
+  expect(JSON.parse(run.stdout)).toMatchObject([
+    { version: 1, name: "good", ok: true },
+    { version: 1, name: "bad", ok: false },
+  ]);
+});
+
+test("a lane may be named before the command", async () => {
+  const run = await execenv(["--lane", "good", ...FEW, "--json"], { files: twoLanes });
+  expect(JSON.parse(run.stdout)).toMatchObject({ name: "good", ok: true });
+});
+
 test.for([
+  ["on the lane that has it gives 0", "[bad]\nexit.codes", 0, "| passed | failed as expected |"],
+  ["on a lane that passes gives 1", "exit.codes", 1, "| **passed unexpectedly** | failed as expected |"],
+])("a failure that is expected %s", async ([, known, code, row]) => {
+  const run = await execenv([...BOTH, "--expected-failures", "known"], { files: { ...twoLanes, known } });
+  expect(run).toMatchObject({ code, stdout: expect.stringContaining(row) });
+});
+
+test("the GitHub reporter annotates after a log that cannot give commands, and adds to the summary", async () => {
+  const run = await execenv([...BOTH, "--reporter", "github", "--output", "report.xml"], {
+    files: { ...twoLanes, summary: "Earlier." },
+    env: { GITHUB_STEP_SUMMARY: "summary" },
+  });
+  expect(run.code).toBe(1);
+  expect(run.stdout).toMatch(
+    /^::stop-commands::(\S+)\n.*\nFAIL .*\n::\1::\n::error title=exit\.codes on bad::[^\n]+\n$/s,
+  );
+  expect(readFileSync(join(run.cwd, "summary"), "utf8")).toMatch(/^Earlier\.\n## Conformance\n.*`good` \| `bad`/s);
+  expect(readFileSync(join(run.cwd, "report.xml"), "utf8")).toMatch(/^<\?xml.*<failure/s);
+});
+
+test("the GitHub reporter works where there is no summary to write", async () => {
+  const run = await execenv([...FEW, "--reporter", "github"], { env: { GITHUB_STEP_SUMMARY: "" } });
+  expect(run).toMatchObject({ code: 0, stderr: "", stdout: expect.not.stringContaining("::error") });
+});
+
+test.for([
+  ["a second lane that does not exist", ["--lane", "good", "--lane", "bda"], twoLanes, '"bda"'],
+  ["a missing file of expected failures", ["--expected-failures", "no"], {}, 'Cannot read the expected failures "no"'],
+  ["an unknown expected failure", ["--expected-failures", "x"], { x: "exit.cods" }, 'Did you mean "exit.codes"?'],
   ["a lane that cannot start", [], configOf({ type: "command", options: { argv: ["no-such"] } }), "no-such"],
   ["a filter that picks nothing", ["--filter", "zzz"], {}, "matches no case"],
   ["a report that cannot be written", ["--output", "."], {}, "Cannot write the report"],

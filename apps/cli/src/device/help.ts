@@ -1,12 +1,3 @@
-export const CONFORMANCE_HELP = `
-The exit code is 0 if no case fails, 1 if one does, and 125 if the lane cannot
-be opened.
-
-Examples:
-  execenv conformance --lane box
-  execenv conformance --lane box --filter exit. --json
-  execenv conformance --lane box --reporter junit --output report.xml`;
-
 export const HUB_HELP = `
 $EXECENV_HUB_TOKEN is the admin's token. $EXECENV_HUB_CLIENT_TOKENS may list
 more, with commas between them, which cannot invite or revoke.

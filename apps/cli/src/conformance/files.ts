@@ -1,0 +1,26 @@
+import { mkdir, open, readFile } from "node:fs/promises";
+import { dirname } from "node:path";
+import { type ExpectedFailuresFile, parseExpectedFailures } from "@execenv/conformance";
+import { messageOf, show } from "@execenv/core/adapter";
+
+const failing =
+  (action: string, path: string) =>
+  (thrown: unknown): never => {
+    throw new Error(`Cannot ${action} ${show(path)}: ${messageOf(thrown)}`, { cause: thrown });
+  };
+
+export async function readExpectedFailures(path: string): Promise<ExpectedFailuresFile> {
+  return parseExpectedFailures(await readFile(path, "utf8").catch(failing("read the expected failures", path)), path);
+}
+
+/** Opens the file before the run, so that a bad path fails at once and an old report cannot pass for this run's. */
+export async function openReport(path: string, mode: "w" | "a"): Promise<(text: string) => Promise<void>> {
+  const fail = failing("write the report", path);
+  await mkdir(dirname(path), { recursive: true }).catch(fail);
+  const file = await open(path, mode).catch(fail);
+  return (text) =>
+    file
+      .writeFile(text)
+      .finally(() => file.close())
+      .catch(fail);
+}

@@ -1,0 +1,59 @@
+import {
+  type CaseResult,
+  type ConformanceReport,
+  type ConformanceSuite,
+  createConformance,
+  formatResult,
+  formatSummary,
+} from "@execenv/conformance";
+import { unwrap } from "@execenv/core";
+import { EXIT } from "../exit.ts";
+import { type Job, withLanes } from "../with-lanes.ts";
+import { openReport, readExpectedFailures } from "./files.ts";
+import type { ConformanceFlags } from "./flags.ts";
+import { chooseFormat, render } from "./formats.ts";
+import { reportToGithub } from "./github.ts";
+
+/** Runs the suite on each lane, and gives the exit code. */
+export function conformance(flags: ConformanceFlags): Promise<number> {
+  const { output, filter, slow } = flags;
+  const named = [...new Set([flags.lane ?? []].flat())];
+  const format = chooseFormat(flags, named.length > 1);
+  const forGithub = flags.reporter === "github";
+  const showsProgress = forGithub || format === "terminal" || output !== undefined;
+  const style = { color: process.stdout.isTTY && process.stdout.hasColors() };
+
+  return withLanes(flags, async (job) => {
+    const { catalogue, abortSignal, stop, print } = job;
+    const names = named.length > 0 ? named : [catalogue.configured.defaultLane];
+    const suites = await Promise.all(names.map(async (name) => ({ name, suite: await suiteOf(job, name) })));
+    const save = output === undefined ? undefined : await openReport(output, "w");
+    const known = flags.expectedFailures === undefined ? undefined : await readExpectedFailures(flags.expectedFailures);
+    // A lane that cannot start is one error, before any case, and not a failure of every case.
+    for (const name of names) await unwrap(await catalogue.having(name).open(name, { abortSignal })).destroy();
+
+    const printResult = (result: CaseResult): void => void print("stdout", formatResult(result, style)).catch(stop);
+    const options = { filter, slow, abortSignal, onResult: showsProgress ? printResult : undefined };
+
+    // In turn, since lanes on one machine would starve each other's cases of timeouts.
+    async function runAll(): Promise<ConformanceReport[]> {
+      const reports: ConformanceReport[] = [];
+      for (const { name, suite } of suites) {
+        const report = await suite.run({ ...options, expectedFailures: known?.forLane(name) });
+        reports.push(report);
+        // The report is saved even if stdout has gone.
+        if (showsProgress) await print("stdout", formatSummary(report, style)).catch(stop);
+      }
+      await save?.(render(format, reports));
+      return reports;
+    }
+
+    const reports = await (forGithub ? reportToGithub(print, runAll) : runAll());
+    if (!showsProgress) await print("stdout", render(format, reports));
+    return reports.every(({ ok }) => ok) ? 0 : EXIT.caseFailed;
+  });
+}
+
+async function suiteOf({ catalogue }: Job, name: string | undefined): Promise<ConformanceSuite> {
+  return createConformance({ name, create: unwrap(await catalogue.having(name).factory(name)) });
+}
