@@ -1,10 +1,15 @@
-import { mkdtempSync, readdirSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { startSshd, unavailable } from "@execenv/lab";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { createProject } from "./install/project.ts";
-import { assembleRootPackage, CHECKOUT } from "./root-package.ts";
+import { snapshotRepository } from "./install/git.ts";
+import { expectLaneFromYaml, expectMainJob } from "./install/main-job.ts";
+import { INSTALL_MS } from "./install/npm.ts";
+import { createProject, createProjectFrom } from "./install/project.ts";
+import { assembleRootPackage, CHECKOUT, readManifest } from "./root-package.ts";
+
+/** The release check installs as a user does. Other runs need no network. */
+const fromRegistry = process.env.EXECENV_RELEASE_CHECK === "true";
 
 let scratch;
 beforeAll(() => {
@@ -12,21 +17,13 @@ beforeAll(() => {
 });
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
-async function serverOrSkip(context) {
-  const obstacle = unavailable("sshd");
-  if (obstacle) context.skip(obstacle);
-  const sshd = await startSshd();
-  context.onTestFinished(() => sshd.stop());
-  return sshd;
-}
-
 describe("the root package, installed from its tarball", () => {
   let project;
   beforeAll(async () => {
     const folder = join(scratch, "root");
     assembleRootPackage(folder);
-    project = await createProject(scratch, [folder]);
-  });
+    project = await createProject(scratch, [folder], { fromRegistry });
+  }, INSTALL_MS);
 
   test("has entries that work together, with their types", async () => {
     const code = `
@@ -92,42 +89,40 @@ describe("the root package, installed from its tarball", () => {
     expect(await project.run("node_modules/.bin/execenv", "exec", "--", "echo", "a  b")).toBe("a  b\n");
   });
 
-  test("opens an SSH lane from a YAML file", async (context) => {
-    const sshd = await serverOrSkip(context);
-    const lane = `{ type: ssh, options: { host: lab, configFile: ${JSON.stringify(sshd.configFile)} } }`;
-    writeFileSync(join(project.folder, "lanes.yaml"), `version: 1\nlanes:\n  box: ${lane}\n`);
-    const user = await project.run("node_modules/.bin/execenv", "exec", "--config", "lanes.yaml", "-c", "id -un");
-    expect(user).toBe(`${sshd.username}\n`);
-  });
+  test("opens an SSH lane from a YAML file", (context) => expectLaneFromYaml(project, context));
+
+  test("works on files and runs commands over SSH, with its types", (context) =>
+    expectMainJob(project, "execenv/", context));
+});
+
+// Only npm run release-check has this, since the build needs the registry.
+describe.runIf(fromRegistry)("the root package, built by npm from a git URL", () => {
+  let project;
+  beforeAll(async () => {
+    project = await createProjectFrom(scratch, [await snapshotRepository(scratch)]);
+  }, INSTALL_MS);
+
+  test("opens an SSH lane from a YAML file", (context) => expectLaneFromYaml(project, context));
+
+  test("works on files and runs commands over SSH, with its types", (context) =>
+    expectMainJob(project, "execenv/", context));
 });
 
 describe("core, posix and ssh, installed from their tarballs", () => {
   let project;
   beforeAll(async () => {
     const workspaces = ["core", "posix", "ssh"].map((name) => join(CHECKOUT, "packages", name));
-    project = await createProject(scratch, workspaces);
-  });
+    project = await createProject(scratch, workspaces, { fromRegistry });
+  }, INSTALL_MS);
 
   test("bring no other package of ours, nor what only those need", () => {
     expect(readdirSync(join(project.folder, "node_modules/@execenv"))).toEqual(["core", "posix", "ssh"]);
-    const installed = readdirSync(join(project.folder, "node_modules"));
-    expect(installed).toContain("ssh2");
     expect(readdirSync(join(project.folder, "node_modules/@execenv/ssh"))).toContain("LICENSE");
-    expect(
-      installed.filter((name) =>
-        ["commander", "yaml", "vitest", "dockerode", "@kubernetes", "e2b", "@yume-chan"].includes(name),
-      ),
-    ).toEqual([]);
+    const { dependencies, optionalDependencies, peerDependencies } = readManifest(CHECKOUT);
+    const ofAnyPackage = Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies });
+    expect(ofAnyPackage.filter((name) => existsSync(join(project.folder, "node_modules", name)))).toEqual(["ssh2"]);
   });
 
-  test("run a command over SSH, with their types", async (context) => {
-    const sshd = await serverOrSkip(context);
-    const code = `
-      import { unwrap } from "@execenv/core";
-      import { createSshEnv } from "@execenv/ssh";
-
-      await using env = createSshEnv({ host: "lab", configFile: ${JSON.stringify(sshd.configFile)} });
-      process.stdout.write(unwrap(await env.exec("id -un")).stdout);`;
-    expect(await project.runTypeScript("ssh", code)).toBe(`${sshd.username}\n`);
-  });
+  test("work on files and run commands over SSH, with their types", (context) =>
+    expectMainJob(project, "@execenv/", context));
 });

@@ -3,8 +3,11 @@ import { once } from "node:events";
 import { text } from "node:stream/consumers";
 
 /** Runs a program with no input and gives its stdout. Unless it exits with 0, it rejects with all that it printed. */
-export async function runProgram([program, ...args]: string[], options: { cwd: string; env?: NodeJS.ProcessEnv }) {
-  const child = spawn(program!, args, { ...options, stdio: ["ignore", "pipe", "pipe"], timeout: 50_000 });
+export async function runProgram(
+  [program, ...args]: string[],
+  options: { cwd: string; env?: NodeJS.ProcessEnv; timeout?: number },
+) {
+  const child = spawn(program!, args, { timeout: 50_000, ...options, stdio: ["ignore", "pipe", "pipe"] });
   const [stdout, stderr, [code, signal]] = await Promise.all([
     text(child.stdout),
     text(child.stderr),

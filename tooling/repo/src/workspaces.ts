@@ -13,6 +13,7 @@ export interface Manifest {
   dependencies?: Record<string, string>;
   optionalDependencies?: Record<string, string>;
   peerDependencies?: Record<string, string>;
+  devDependencies?: Record<string, string>;
 }
 
 export interface Workspace {
@@ -34,7 +35,11 @@ export function readManifest(folder: string): Manifest {
 
 /** The workspaces that are published. */
 export function publishedWorkspaces(root: string = ROOT): Workspace[] {
-  return ["packages", "apps"]
+  return workspacesIn(root, ["packages", "apps"]);
+}
+
+export function workspacesIn(root: string, groups: readonly string[]): Workspace[] {
+  return groups
     .flatMap((group) => readdirSync(join(root, group)).map((name) => ({ name, folder: join(root, group, name) })))
     .filter(({ folder }) => existsSync(join(folder, "package.json")))
     .map((workspace) => ({ ...workspace, manifest: readManifest(workspace.folder) }));
