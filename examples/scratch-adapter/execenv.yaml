@@ -1,0 +1,5 @@
+version: 1
+adapters:
+  scratch: ./scratch.mjs
+lanes:
+  scratch: { type: scratch }
