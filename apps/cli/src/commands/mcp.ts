@@ -82,7 +82,7 @@ async function startSandbox(job: Job, flags: McpFlags): Promise<{ get(): Promise
       starting = undefined;
       throw thrown;
     }));
-  get().catch((error: Error) => job.abortSignal.aborted || complain(error.message));
+  get().catch((error: Error) => (job.abortSignal.aborted ? undefined : complain(error.message)));
   return { get, leave: async () => (await starting?.catch(() => undefined))?.leave() };
 }
 

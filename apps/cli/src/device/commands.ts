@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { collect } from "../collect.ts";
-import { DEVICE_HELP, HUB_HELP, RUN_HELP } from "./help.ts";
 import type { EnrollFlags, RunFlags } from "./executor.ts";
+import { DEVICE_HELP, HUB_HELP, RUN_HELP } from "./help.ts";
 import type { HubFlags } from "./hub.ts";
 import type { InviteFlags, RemoteFlags } from "./operations.ts";
 

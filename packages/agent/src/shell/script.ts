@@ -19,6 +19,7 @@ export function wrap(command: string, { PATH, ...variables }: Variables): Script
   // The command's own trap may replace ours, so its end is noted either way.
   const noteEnd = `{ [ "\${_execenv_noted-}" ] || ${list} || :; _execenv_noted=yes; } 2>/dev/null`;
   const steps = [
+    "_execenv_newline=$_execenv_line_end; unset _execenv_line_end",
     "_execenv_env=$(command -v env)",
     "_execenv_file=$(mktemp) || _execenv_file=/dev/null",
     `trap '[ "$_execenv_file" = /dev/null ] || rm -f "$_execenv_file"' EXIT`,
@@ -27,7 +28,7 @@ export function wrap(command: string, { PATH, ...variables }: Variables): Script
     `( ${PATH === undefined ? ":" : PATH === null ? "unset PATH" : 'export PATH="$_execenv_path"; unset _execenv_path'}`,
     `${list} 2>/dev/null`,
     `trap '${noteEnd}' EXIT`,
-    `eval '${command.replaceAll("'", "'\\''")}'`,
+    `eval '${command.replaceAll("'", "'\\''").replaceAll("\n", `'"$_execenv_newline"'`)}'`,
     `{ _execenv_status=$?; set +x; } 2>/dev/null`,
     noteEnd,
     'exit "$_execenv_status" ) 2>&1',
@@ -37,7 +38,7 @@ export function wrap(command: string, { PATH, ...variables }: Variables): Script
   ];
   return {
     text: steps.join("; "),
-    env: typeof PATH === "string" ? { ...variables, _execenv_path: PATH } : variables,
+    env: { ...variables, _execenv_line_end: "\n", ...(typeof PATH === "string" && { _execenv_path: PATH }) },
     listingsIn(stderr) {
       const [, before, after, end] = decodeName(Buffer.from(stderr)).split(`${mark}\n`);
       return before === undefined || after === undefined || end === undefined ? undefined : [before, after];
