@@ -9,7 +9,7 @@ const ORDER = [
   /conformance\/(docker|k8s)\./,
   /\/(packages\/(docker|k8s)\/|test\/(docker|k8s|docs)[.-])/,
   /conformance\/lanes\./,
-  /\/test\/(conformance\/|leases|newest)/,
+  /\/test\/(conformance\/|leases|newest|install|other-nodes|example)/,
   /./,
 ];
 

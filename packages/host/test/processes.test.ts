@@ -93,8 +93,10 @@ test("destroy leaves no descriptor and no shell behind", async () => {
 test("without /proc, commands, input, long text and kills still work", async (context) => {
   const [output, long, killed, isGone] = await inNamespace(
     context,
-    "mount -t tmpfs none /proc",
-    `const env = createHostEnv();
+    // Without /proc, conda-forge's Node cannot find the libraries beside it.
+    'mount -t tmpfs none /proc; export LD_LIBRARY_PATH="${1%/*}/../lib"',
+    `delete process.env.LD_LIBRARY_PATH;
+     const env = createHostEnv();
      const output = unwrap(await env.exec("cat; echo e >&2; kill $$", { stdin: "in" }));
      const long = unwrap(await env.exec("#".repeat(200000) + "\\necho ok")).stdout;
      const stop = new AbortController();
