@@ -51,7 +51,10 @@ test("shell in docker runs an editor, passes Ctrl-C and resizes on, and restores
 });
 
 test("shell restores the terminal when it is itself ended", async () => {
-  const command = RESTORED.replace("COMMAND", () => `sh -c 'exec $BIN shell --env PID=$$ -- sh -c "kill \\$PID; sleep 600"'`);
+  const command = RESTORED.replace(
+    "COMMAND",
+    () => `sh -c 'exec $BIN shell --env PID=$$ -- sh -c "kill \\$PID; sleep 600"'`,
+  );
   expect(await inTerminal(command).see(/restored 143/)).toContain("\x1b[?25h");
 });
 

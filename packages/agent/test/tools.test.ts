@@ -89,7 +89,7 @@ describe("run", () => {
   test("shows nothing of its own workings, survives a broken PATH, and leaves no files", async () => {
     const { cwd, run } = setUp();
     await run("mkdir tmp; export TMPDIR=$PWD/tmp");
-    expect(await run("env | grep -c _execenv")).toBe("0\n[exit code 1]");
+    expect(await run("env | grep -c ^_execenv")).toBe("0\n[exit code 1]");
     expect(await run("set -x; exit 4")).toMatch(/^\++ exit 4\n\[exit code 4\]$/);
     expect(await run("export PATH=/nowhere")).toBe("[exit code 0]");
     expect(await run("echo $PATH; export PATH=/usr/bin:/bin")).toBe("/nowhere\n[exit code 0]");

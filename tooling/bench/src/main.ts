@@ -14,6 +14,7 @@ import { pools } from "./benchmarks/pools.ts";
 import { ports } from "./benchmarks/port.ts";
 import { roundTrips } from "./benchmarks/round-trips.ts";
 import { snapshots } from "./benchmarks/snapshots.ts";
+import { startUp } from "./benchmarks/start-up.ts";
 import { terminal } from "./benchmarks/terminal.ts";
 import { transfers } from "./benchmarks/transfers.ts";
 import { walk } from "./benchmarks/walk.ts";
@@ -37,6 +38,7 @@ const BENCHMARKS = [
   ...guard,
   ...copy,
   ...pools,
+  ...startUp,
   ...snapshots,
 ];
 

@@ -1,15 +1,15 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { condaObstacle, installConda } from "./conda.ts";
 import { requireProgram, run } from "./machine.ts";
+import { installNode, nodeObstacle } from "./other-nodes.ts";
 import { fillOnce, programFolder } from "./program-folder.ts";
 
 /** pi and the newest e2b SDK need 22.19. */
-const NODE = ["nodejs=22"];
+const NODE = 22;
 
 /** Why {@link installApart} cannot work, with the remedy. */
 export function installApartObstacle(): string | undefined {
-  return condaObstacle(NODE);
+  return nodeObstacle(NODE);
 }
 
 /**
@@ -17,7 +17,7 @@ export function installApartObstacle(): string | undefined {
  * `node`, and the folder that depends on the packages.
  */
 export async function installApart(packages: readonly string[]): Promise<{ node: string; project: string }> {
-  const node = join(await installConda(NODE), "node");
+  const node = await installNode(NODE);
   const project = programFolder(packages);
   await fillOnce(project, async (staging) => {
     const tree = join(staging, "tree");

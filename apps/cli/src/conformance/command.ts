@@ -26,7 +26,7 @@ export function addConformanceCommand(program: Command, setExitCode: (code: numb
     .option("--config <file>", "the configuration, in YAML or JSON")
     .addOption(new Option("--reporter <name>", "the report's format").choices(REPORTERS))
     .addOption(new Option("--json", "the same as --reporter json").conflicts("reporter"))
-    .option("-o, --output <file>", "write the report to a file; .json, .xml and .md imply the format")
+    .option("-o, --output <file>", "write the report to a file; .json and .xml imply the format")
     .option("--filter <text>", "run only the cases whose id holds this; may be repeated", collect)
     .option("--expected-failures <file>", "the cases that are known to fail, and must not pass")
     .option("--slow", "also run the cases that take over a minute")

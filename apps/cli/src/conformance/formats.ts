@@ -2,7 +2,7 @@ import { extname } from "node:path";
 import { type ConformanceReport, formatJson, formatJunit, formatMarkdown, formatTerminal } from "@execenv/conformance";
 import type { ConformanceFlags, Format } from "./flags.ts";
 
-const FORMAT_OF_EXTENSION: Readonly<Record<string, Format>> = { ".json": "json", ".xml": "junit", ".md": "markdown" };
+const FORMAT_OF_EXTENSION: Readonly<Record<string, Format>> = { ".json": "json", ".xml": "junit" };
 
 /** The format of `--output`, or of stdout without it. The GitHub reporter is none, and leaves it to the extension. */
 export function chooseFormat({ reporter, json, output = "" }: ConformanceFlags, hasSeveralLanes: boolean): Format {

@@ -97,6 +97,8 @@ function planVariables(
     else if (!EXPORTABLE_NAME.test(name) || readOnly?.has(name)) kind.variables[name] = value;
     else exports.push(`command export ${name}=${quote(value)}`);
   }
+  // Not exported: it is where execvp would look for the program, and dash would look only in the current folder.
+  if (variables.get("PATH") === null) exports.push("PATH=/bin:/usr/bin");
   return { kind, exports };
 }
 

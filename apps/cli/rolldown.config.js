@@ -1,0 +1,19 @@
+// Node takes about a millisecond for each module, and every run needs some hundreds of ours. So those come as a few files.
+// Other adapters and every third party's package stay apart, and package.json must list what the bundled ones need.
+import { readFileSync } from "node:fs";
+
+const BUNDLED = /^@execenv\/(core|guard|host|lanes|posix|workspace)(\/|$)/;
+const { dependencies, optionalDependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const declared = Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies });
+
+export default {
+  input: "src/main.ts",
+  platform: "node",
+  transform: { target: "node20" },
+  external(id) {
+    if (/^[./\0]|^@oxc-project\//.test(id) || BUNDLED.test(id)) return false;
+    if (id.startsWith("node:") || declared.some((name) => `${id}/`.startsWith(`${name}/`))) return true;
+    throw new Error(`The bundle imports ${id}, which apps/cli/package.json does not list.`);
+  },
+  output: { dir: "dist", cleanDir: true, keepNames: true, comments: false },
+};
