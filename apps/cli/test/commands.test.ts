@@ -111,7 +111,7 @@ test("cp moves files and folders into a session, between lanes, and out again", 
   });
   expect([run.code, run.stderr]).toEqual([0, expect.stringContaining('Skipped "pipe"')]);
   expect(JSON.parse(run.stdout)).toMatchObject({ entries: 1, bytes: 4, complete: true });
-  expect(readdirSync(far, { recursive: true }).sort()).toEqual([
+  expect(readdirSync(far, { recursive: true, encoding: "utf8" }).sort()).toEqual([
     "again",
     "again/a:b",
     "copy",

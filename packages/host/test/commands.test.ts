@@ -116,3 +116,9 @@ test("output that waits in the pipe while the event loop stalls past the linger 
   const run = await env.exec("sleep 30 & head -c 200000 /dev/zero", { onStdout: () => void setImmediate(stall) });
   expect([codeOf(run), run.value.stdout.length, run.value.outputOpen]).toEqual(["ok", 200_000, true]);
 });
+
+test("without a PATH, an argv's program is found in the system's folders, and gets none", async () => {
+  await using env = createHostEnv();
+  const { exitCode, stdout } = unwrap(await env.exec(["env"], { env: { PATH: null } }));
+  expect([exitCode, /^PATH=/m.test(stdout)]).toEqual([0, false]);
+});

@@ -55,7 +55,7 @@ export function doctor(flags: ReportFlags): Promise<number> {
 async function diagnose(lanes: Lanes, lane: LaneInfo, abortSignal: AbortSignal): Promise<Diagnosis> {
   const problems: Diagnosis["problems"] = [];
   const note = (thrown: unknown): undefined => {
-    const { code = "unknown", reason, message } = thrown as EnvError;
+    const { code = "unknown", reason, message } = thrown as Error & Partial<EnvError>;
     problems.push({ code, message, ...(reason && { reason }) });
   };
   const start = performance.now();
