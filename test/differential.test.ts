@@ -4,18 +4,7 @@ import { labLanes, unavailable } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-
-const SEED = Number(process.env.SEED ?? 1);
-const RUNS = Number(process.env.RUNS ?? 15);
-// A path has at most 3 steps up of its own, and one for each of the 40 links that the kernel follows.
-const NEST = "n/".repeat(44);
-
-const name = fc.constantFrom("a", "b", "-c\n");
-const step = fc.oneof({ arbitrary: name, weight: 8 }, { arbitrary: fc.constantFrom(".", ".."), weight: 1 });
-const slash = fc.oneof({ arbitrary: fc.constant(""), weight: 6 }, { arbitrary: fc.constantFrom("/", "//"), weight: 1 });
-const steps = fc.oneof(fc.tuple(name), fc.tuple(name), fc.tuple(step, step), fc.tuple(step, step, step));
-const path = fc.tuple(steps, slash).map(([parts, end]) => parts.join("/") + end);
-const linkTarget = path.filter((target) => target.split("..").length <= 2);
+import { forAll, linkTarget, NEST, name, path, RUNS } from "./differential/paths.ts";
 
 const operation = fc.oneof(
   fc.tuple(fc.constantFrom("writeFile", "appendFile"), path, fc.constantFrom("", "x", "yy")),
@@ -81,8 +70,3 @@ test("where there is no link, calls without symlinks have the kernel's outcomes"
     },
   );
 });
-
-function forAll(anOperation, check) {
-  const property = fc.asyncProperty(fc.array(anOperation, { minLength: 1, maxLength: 40, size: "max" }), check);
-  return fc.assert(property, { seed: SEED, numRuns: RUNS, includeErrorInReport: true });
-}

@@ -18,9 +18,11 @@ const SOON = { timeout: 20_000 };
 
 /** The official client, started from the entry that the command prints, and in another folder. */
 async function connect(context, cwd, args, env = {}) {
-  const { execenv } = JSON.parse(await runProgram([BIN, "mcp", ...args, "--print-config"], { cwd })).mcpServers;
+  const { execenv } = JSON.parse(
+    await runProgram([BIN, "mcp", ...args, "--print-config"], { cwd, env: { PATH: process.env.PATH, ...env } }),
+  ).mcpServers;
   const client = new Client({ name: "test", version: "1" });
-  await client.connect(new StdioClientTransport({ ...execenv, env, cwd: "/", stderr: "ignore" }));
+  await client.connect(new StdioClientTransport({ ...execenv, env: execenv.env ?? env, cwd: "/", stderr: "ignore" }));
   context.onTestFinished(() => client.close());
   const call = async (name, input, options) => {
     const { content, isError } = await client.callTool({ name, arguments: input }, options);
@@ -96,6 +98,16 @@ test("a cancelled call ends its command, a policy holds, and the host hands on o
   abort.abort();
   await expect(calling).rejects.toThrow();
   await vi.waitUntil(() => !existsSync(`/proc/${pid}`), SOON);
+});
+
+test("a copy seeds a session once, and does not undo the agent's work at the next start", async (context) => {
+  const { cwd } = onHost(context, { snapshots: { store: scratch(context) } });
+  writeFileSync(join(cwd, "f"), "original");
+  for (const expected of ["original", "changed"]) {
+    const { client, call } = await connect(context, cwd, ["--session", "s", "--wait", "30", "--copy", "."]);
+    expect(await call("run", { command: "cat f; printf changed >f" })).toBe(`${expected}\n[exit code 0]`);
+    await client.close();
+  }
 });
 
 test.for(["the end of its input", "SIGTERM"])(

@@ -47,7 +47,8 @@ describe.for(NAMES)("the tarball of %s", (name) => {
     expect(await publintProblems(tarballs[name])).toEqual([]);
   });
 
-  test("passes attw as an ES module", async () => {
+  // The command has nothing to import, and so no types.
+  test.skipIf(name === "@execenv/cli")("passes attw as an ES module", async () => {
     expect(await attwProblems(tarballs[name], name === "execenv" ? ROOT_ENTRIES : [])).toEqual([]);
   });
 });

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { unwrap } from "@execenv/core";
 import { labCluster } from "@execenv/lab";
 import { Sandbox } from "e2b";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { scratch } from "./copy/trees.ts";
 import { docker, e2bAccess, kubectl } from "./leases/targets.ts";
 import { CHECKOUT } from "./root-package.ts";
@@ -66,7 +66,7 @@ function setUp(context, name, options = {}) {
   return { lane, lanes, labels, owner, list, prune };
 }
 
-describe.for(["docker", "k8s", "e2b"])("on %s", (name) => {
+describe.concurrent.for(["docker", "k8s", "e2b"])("on %s", (name) => {
   test("prune removes a dead owner's sandbox, and neither a live owner's nor a stranger's", async (context) => {
     const { labels, owner, list, prune } = setUp(context, name);
     const [live, dead] = await Promise.all([owner("live"), owner("dead")]);
@@ -110,7 +110,10 @@ describe.for(["docker", "k8s", "e2b"])("on %s", (name) => {
       { cwd: CHECKOUT, env },
     );
     expect(await prune()).toEqual([]);
-    await expect.poll(list, { timeout: 45_000, interval: 500 }).toEqual(["far abandoned lease_lapsed"]);
+    await vi.waitFor(async () => expect(await list()).toEqual(["far abandoned lease_lapsed"]), {
+      timeout: 45_000,
+      interval: 500,
+    });
     expect([await prune(), await list()]).toEqual([["far abandoned lease_lapsed"], []]);
   });
 });

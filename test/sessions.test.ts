@@ -132,18 +132,24 @@ test("a session also moves between e2b, a device, adb and BusyBox", (context) =>
   return expectMoves(context, STORES.folder(context), ["e2b", "device", "adb", "docker-busybox"]);
 });
 
-test("a file that cannot be read fails the save, by its name, until it is mended", async (context) => {
-  needs(context, "ssh");
-  const lanes = lanesOf(context, { a: labLane("ssh", { snapshots: STORES.folder(context) }) });
-  const env = unwrap(await lanes.open("a", { sessionId: randomUUID() }));
-  await run(env, "echo x >closed; chmod 0 closed; mkfifo fifo");
+test("what the user has closed is saved and stays closed, and another user's file fails the save by its name", async (context) => {
+  needs(context, "sshd");
+  await using sshd = await startSshd();
+  const options = { host: "lab", configFile: sshd.configFile, cwd: sshd.cwd };
+  const lanes = lanesOf(context, { a: { type: "ssh", options, snapshots: STORES.folder(context) } });
+  const env = unwrap(await lanes.open("a", { sessionId: "s" }));
+  await run(env, "mkdir -p a/b; echo x >a/b/f; chmod 0 a/b/f a/b a; mkfifo fifo");
+  writeFileSync(sshd.outside(`${env.cwd}/theirs`), "", { mode: 0o600 });
   const { error } = await lanes.release(env);
   expect([error.code, error.message]).toEqual([
     "snapshot.incomplete",
-    expect.stringContaining('"closed" (permission_denied)'),
+    expect.stringContaining('"theirs" (permission_denied)'),
   ]);
-  await run(env, "chmod 400 closed");
+  expect(await run(env, "rm -f theirs; stat -c %a a")).toBe("0\n");
   unwrap(await lanes.release(env));
+  const look = "for path in a a/b a/b/f; do stat -c %a $path; chmod 700 $path; done; cat a/b/f";
+  expect(await run(unwrap(await lanes.open("a", { sessionId: "s" })), look)).toBe("0\n0\n0\nx\n");
+  await lanes.close();
 });
 
 test("a release whose sandbox is gone says so, and frees the session with its last snapshot", async (context) => {

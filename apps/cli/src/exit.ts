@@ -16,6 +16,9 @@ export class Interruption extends Error {
   }
 }
 
+/** A failure that costs the user work. It is reported even if the run was already ending for another reason. */
+export class Loss extends Error {}
+
 /** Ends the process with this code, even if its terminal is gone. */
 export function exitNow(exitCode: number): never {
   // At exit Node restores each terminal that is still open, and crashes on one that has hung up.

@@ -11,14 +11,15 @@ export interface ReportFlags extends LaneFlags {
 
 /** The flags of a command that opens an env. */
 export interface SessionFlags extends LaneFlags {
-  session?: string;
-  wait?: string;
+  session?: string | undefined;
+  wait?: string | undefined;
 }
 
 /** The flags of a command that works in an env. */
 export interface WorkFlags extends SessionFlags {
   copy?: string;
   exclude?: string[];
+  gitignore?: boolean;
   cwd?: string;
   env?: string[];
 }

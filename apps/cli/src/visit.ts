@@ -1,6 +1,7 @@
 import { type CommandOptions, pathRules, unwrap, type Variables } from "@execenv/core";
 import { show, startsAtHome } from "@execenv/core/adapter";
 import type { LaneEnv } from "@execenv/lanes";
+import type { Copier } from "./copy-in.ts";
 import { parseDuration } from "./duration.ts";
 import type { SessionFlags, WorkFlags } from "./flags.ts";
 import { complain } from "./output.ts";
@@ -30,9 +31,7 @@ export async function visit({ catalogue, abortSignal }: Job, { lane, session, wa
 
   async function leave(): Promise<void> {
     const released = await withProgress(isKept ? "Saving the session" : "Cleaning up", () => lanes.release(env));
-    if (released.ok) return;
-    await env.destroy();
-    throw new Error(`Session ${show(session)} was not saved. ${(released.error.cause as Error | undefined)?.message}`);
+    if (!released.ok) throw await (await import("./rescue.ts")).rescue(env, released.error);
   }
   return { env, isKept, leave };
 }
@@ -44,22 +43,28 @@ export async function workIn(
   work: (env: LaneEnv, options: CommandOptions) => Promise<number>,
 ): Promise<number> {
   const variables = parseVariables(flags.env);
-  if (flags.exclude && flags.copy === undefined) throw new Error("--exclude is for --copy DIR. Give both, or neither.");
-  const copier =
-    flags.copy === undefined ? undefined : await (await import("./copy-in.ts")).prepareCopy(flags.copy, flags.exclude);
+  const copier = await copierOf(flags, job);
   const place = await visit(job, flags);
   const { env } = place;
-  const base = await copier?.(place, job.abortSignal);
+  const base = await copier?.(place);
   const rules = pathRules(env.target?.pathStyle ?? "posix");
   const { cwd = base } = flags;
   const isBelowCopy = base !== undefined && cwd && !rules.isAbsolute(cwd) && !startsAtHome(cwd, rules);
-  const exitCode = await work(env, {
-    cwd: isBelowCopy ? rules.anchor(base, cwd) : cwd,
-    env: variables,
-    abortSignal: job.abortSignal,
-  });
-  await place.leave();
-  return exitCode;
+  try {
+    return await work(env, {
+      cwd: isBelowCopy ? rules.anchor(base, cwd) : cwd,
+      env: variables,
+      abortSignal: job.abortSignal,
+    });
+  } finally {
+    await place.leave();
+  }
+}
+
+export async function copierOf(flags: WorkFlags, job: Job): Promise<Copier | undefined> {
+  if (flags.copy !== undefined) return (await import("./copy-in.ts")).prepareCopy(flags.copy, flags, job);
+  if (flags.exclude || flags.gitignore) throw new Error("--exclude and --gitignore are for --copy DIR. Give that too.");
+  return undefined;
 }
 
 /** A bare name takes our own value, which keeps a secret out of the process list. */

@@ -1,6 +1,7 @@
 import { onAbort, untilAborted } from "@execenv/core/adapter";
 import type { LanesOptions } from "@execenv/lanes";
 import { Catalogue } from "./configuration.ts";
+import { Loss } from "./exit.ts";
 import { write } from "./output.ts";
 import { withProgress } from "./progress.ts";
 import { onInterruption } from "./signals.ts";
@@ -35,8 +36,12 @@ export async function withLanes(
   process.on("uncaughtException", stop);
 
   const print: Job["print"] = (stream, data) => untilAborted(write(stream, data), outOfPatience.signal);
-  const exitCode = await work({ catalogue, abortSignal: stopped.signal, stop, print }).catch(stop);
+  let failure: unknown;
+  const exitCode = await work({ catalogue, abortSignal: stopped.signal, stop, print }).catch((thrown: unknown) =>
+    stop((failure = thrown)),
+  );
   await withProgress("Cleaning up", () => catalogue.close());
+  if (failure instanceof Loss) throw failure;
   if (exitCode === undefined || stopped.signal.aborted) throw stopped.signal.reason;
   return exitCode;
 }

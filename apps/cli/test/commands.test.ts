@@ -97,6 +97,24 @@ describe("exec", () => {
   });
 });
 
+test("a session that cannot be saved is brought here, and that outranks a timeout", async () => {
+  const [store, TMPDIR] = [folderWith(), folderWith()];
+  const script = `echo work >f; rm -r ${store}; sleep 60`;
+  const { code, stderr } = await execenv(["exec", "--session", "s", "--timeout", "2", "-c", script], {
+    files: stored({ snapshots: { store } }),
+    env: { TMPDIR },
+  });
+  expect([code, readFileSync(join(/is in "(.*?)"/.exec(stderr)[1], "f"), "utf8")]).toEqual([125, "work\n"]);
+});
+
+test("--copy leaves a store out, and a failed cp or a read makes no snapshot", async () => {
+  const script = `$BIN exec --session s --copy . -- true; $BIN exec --session s --copy . -- ls
+    $BIN cp --session s missing a:; $BIN cp --session s a:execenv.json got; $BIN cp --session typo a:f .; ls sessions; ls sessions/*/*/ | wc -l`;
+  expect((await inShell(script, { files: stored({ snapshots: { store: "." } }) })).stdout).toBe(
+    "execenv.json\ns-s\n2\n",
+  );
+});
+
 test("cp moves files and folders into a session, between lanes, and out again", async () => {
   const [far, store] = [folderWith(), folderWith()];
   const lanes = {

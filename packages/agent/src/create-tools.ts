@@ -12,6 +12,7 @@ import {
 import { checkInput, type Definition } from "./definition.ts";
 import { Jobs } from "./shell/jobs.ts";
 import { ShellState } from "./shell/state.ts";
+import { quoted, withNotes } from "./text.ts";
 import type { Tool } from "./tool.ts";
 import { background } from "./tools/background.ts";
 import { edit, write } from "./tools/change.ts";
@@ -68,7 +69,11 @@ export function createTools(source: EnvSource, options: ToolsOptions = {}): Tool
       throw new Error("The environment is still starting, and nothing was done. Make the call again.");
     }
     const patienceMs = Math.max(backgroundAfterMs - (performance.now() - start), 1);
-    return definition.perform(checked, { ...shared, env: await connecting, patienceMs, abortSignal });
+    const env = await connecting;
+    return definition.perform(checked, { ...shared, env, patienceMs, abortSignal }).catch(async (thrown: unknown) => {
+      if (abortSignal?.aborted || !(await shared.shell.recover(env))) throw thrown;
+      throw new Error(withNotes(describe(thrown), `The working folder is gone, and is ${quoted(env.cwd)} again`));
+    });
   }
 
   return DEFINITIONS.map((definition) => {

@@ -1,4 +1,4 @@
-import { type OutputBuffer, printable } from "@execenv/core/adapter";
+import { OutputBuffer, printable } from "@execenv/core/adapter";
 
 /** A name that cannot forge a line. An odd one is a JSON string, which the model can send back as it is. */
 export function quoted(name: string): string {
@@ -13,12 +13,35 @@ export function withNotes(body: string, ...notes: (string | false | undefined)[]
   return [body.replace(/\n$/, ""), ...lines].filter((part) => part !== "").join("\n");
 }
 
-/** A command's output, which says where and how much was cut. */
-export function outputOf(buffer: OutputBuffer): string {
-  const { text, gap } = buffer.finish();
-  if (!gap) return text;
-  const note = `[${gap.bytes} bytes were cut here. To see them, send the output to a file, and read or grep that.]`;
-  return `${text.slice(0, gap.at)}\n${note}\n${text.slice(gap.at)}`;
+/** A command's output that the model has not seen. It is measured as text, which binary output would stretch. */
+export class Unread {
+  readonly #maxBytes: number;
+  readonly #decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+  #buffer: OutputBuffer;
+
+  constructor(maxBytes: number) {
+    this.#maxBytes = maxBytes;
+    this.#buffer = new OutputBuffer(maxBytes);
+  }
+
+  add(output: Uint8Array | string): void {
+    const text = typeof output === "string" ? output : this.#decoder.decode(output, { stream: true });
+    this.#buffer.add(Buffer.from(text.replace(/[\0-\x06\x10-\x1a\x1c-\x1f]/g, "\ufffd")));
+  }
+
+  /** For when no more will come, and half a character may be left. */
+  end(): void {
+    this.add(this.#decoder.decode());
+  }
+
+  /** It says where and how much was cut. */
+  take(): string {
+    const { text, gap } = this.#buffer.finish();
+    this.#buffer = new OutputBuffer(this.#maxBytes);
+    if (!gap) return text;
+    const note = `[${gap.bytes} bytes were cut here. To see them, send the output to a file, and read or grep that.]`;
+    return `${text.slice(0, gap.at)}\n${note}\n${text.slice(gap.at)}`;
+  }
 }
 
 /** Takes whole lines for as long as they fit. */

@@ -97,6 +97,23 @@ describe("run", () => {
     expect(readdirSync(join(cwd, "tmp"))).toEqual([]);
   });
 
+  test.each([undefined, { commands: "allow", readOnly: true }])(
+    "does not depend on the command's TMPDIR, with the policy %j",
+    async (policy) => {
+      const { run } = setUp({}, { policy });
+      await run("export TMPDIR=/nowhere");
+      await run("export A=$TMPDIR; unset TMPDIR");
+      expect(await run("echo $A ${TMPDIR-unset}")).toBe("/nowhere unset\n[exit code 0]");
+    },
+  );
+
+  test("bounds binary output as the text that it becomes", async () => {
+    const output = await setUp({}, { maxOutputBytes: 1000 }).run(
+      "head -c 9000 /dev/zero; head -c 9000 /dev/zero | tr '\\0' '\\377'",
+    );
+    expect(Buffer.byteLength(JSON.stringify(output))).toBeLessThan(1200);
+  });
+
   test("lets commands that overlap keep each other's changes", async () => {
     const { run } = setUp();
     await Promise.all([
@@ -109,7 +126,9 @@ describe("run", () => {
   test("runs nothing in a folder that is gone, and goes back to the start", async () => {
     const { cwd, run, failure } = setUp();
     await run("mkdir d; cd d; rmdir ../d");
-    expect(await failure("run", { command: "touch ran" })).toContain("Nothing was run");
+    expect(await failure("run", { command: "touch ran" })).toContain(`is gone, and is ${cwd} again`);
+    await run("mkdir d; cd d; rmdir ../d");
+    expect(await failure("list", {})).toContain("is gone");
     expect(await run("pwd; ls")).toBe(`${cwd}\n[exit code 0]`);
   });
 
@@ -144,6 +163,20 @@ describe("jobs", () => {
     expect(await text("background", { action: "poll", id: "job-1", waitSeconds: 30 })).toBe(
       "two\n[job-1: exit code 5]",
     );
+  });
+
+  test("end if their start is cancelled", async () => {
+    const { text, failure } = setUp();
+    const abort = new AbortController();
+    const starting = failure(
+      "background",
+      { action: "start", command: "sleep 60", waitSeconds: 30 },
+      { abortSignal: abort.signal },
+    );
+    await expect.poll(() => text("background", { action: "list" }), { timeout: 20_000 }).toContain("job-1");
+    abort.abort();
+    await starting;
+    expect(await text("background", { action: "list" })).toContain("job-1: ended");
   });
 
   test("start where run is, can be listed and killed, and lose no output to an aborted poll", async () => {

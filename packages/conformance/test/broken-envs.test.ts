@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { posix } from "node:path";
+import { Readable } from "node:stream";
 import { ExecutionError, err, ok, wrapEnv } from "@execenv/core";
 import { createHostEnv } from "@execenv/host";
 import { test } from "vitest";
@@ -14,7 +15,13 @@ const withText = (inner, change) => ({
   exec: (command, options) => inner.exec(typeof command === "string" ? change(command) : command, options),
 });
 
-/** One realistic fault each: the case that has to catch it, what it does, and how. */
+const withOutput = (inner, change) => ({
+  exec: (command, options) => mapped(inner.exec(command, options), (output) => ({ ...output, ...change(output) })),
+});
+const withOptions = (inner, change) => ({
+  exec: (command, options = {}) => inner.exec(command, { ...options, ...change(options) }),
+});
+
 const forwardingBy = (join, options = { allowHalfOpen: true }) =>
   async function forwardPort(port) {
     const host = "127.0.0.1";
@@ -26,7 +33,101 @@ const forwardingBy = (join, options = { allowHalfOpen: true }) =>
     return ok({ host, port: server.address().port, close: async () => void server.close() });
   };
 
+/** One realistic fault each: the case that has to catch it, what it does, and how. */
 const FAULTS = [
+  [
+    "output.exact",
+    "turns CRLF into LF",
+    (inner) => withOutput(inner, ({ stdout }) => ({ stdout: stdout.replaceAll("\r\n", "\n") })),
+  ],
+  ["output.head-and-tail", "cuts output without saying so", (inner) => withOutput(inner, () => ({ dropped: {} }))],
+  [
+    "exit.signal",
+    "reads death by a signal as success",
+    (inner) => withOutput(inner, ({ exitCode }) => ({ exitCode: exitCode > 128 ? 0 : exitCode })),
+  ],
+  [
+    "command.argv",
+    "joins an argv without quoting",
+    (inner) => ({ exec: (command, options) => inner.exec([command].flat().join(" "), options) }),
+  ],
+  [
+    "stdin.bytes",
+    "sends input as text",
+    (inner) => withOptions(inner, ({ stdin }) => ({ stdin: stdin && Buffer.from(stdin).toString() })),
+  ],
+  [
+    "variables.layers",
+    "empties a variable that it should unset",
+    (inner) =>
+      withOptions(inner, ({ env = {} }) => ({
+        env: Object.fromEntries(Object.entries(env).map(([name, value]) => [name, value ?? ""])),
+      })),
+  ],
+  [
+    "exit.unusable-cwd",
+    "runs elsewhere if it cannot enter the cwd",
+    (inner) => ({
+      async exec(command, options) {
+        const result = await inner.exec(command, options);
+        return result.error?.code === "spawn_error" ? inner.exec(command, { ...options, cwd: undefined }) : result;
+      },
+    }),
+  ],
+  [
+    "write.keeps-mode",
+    "loses a file's mode at a write",
+    (inner) => ({
+      writeFile: (path, content) => inner.writeStream(path, Readable.from([Buffer.from(content)]), { mode: 0o644 }),
+    }),
+  ],
+  [
+    "write.through-links",
+    "replaces a link at a write",
+    (inner) => ({ writeFile: (path, content) => inner.remove(path).then(() => inner.writeFile(path, content)) }),
+  ],
+  [
+    "remove.links",
+    "removes what a link points to",
+    (inner) => ({
+      remove: async (path, options) => inner.remove((await inner.canonicalPath(path)).value ?? path, options),
+    }),
+  ],
+  [
+    "rename.refuses",
+    "moves into a folder, as mv does",
+    (inner) => ({
+      async renameFile(from, to) {
+        const isFolder = (await inner.fileInfo(to)).value?.kind === "directory";
+        return inner.renameFile(from, isFolder ? `${to}/${posix.basename(from)}` : to);
+      },
+    }),
+  ],
+  [
+    "names.hostile",
+    "normalises accents",
+    (inner) => ({ writeFile: (path, content) => inner.writeFile(path.normalize("NFC"), content) }),
+  ],
+  [
+    "errors.no-verdict",
+    "says false for a path that it could not ask about",
+    (inner) => ({ exists: async (...args) => ok((await inner.exists(...args)).value ?? false) }),
+  ],
+  [
+    "abort.group",
+    "kills only the leader",
+    (inner) => ({
+      async exec(command, { abortSignal, ...options } = {}) {
+        if (!abortSignal || typeof command !== "string") return inner.exec(command, options);
+        const note = (await inner.createTempFile()).value;
+        abortSignal.addEventListener("abort", () => void inner.exec(`kill -KILL "$(cat ${note})"`));
+        const { value } = await inner.exec(`echo $$ >${note}; ${command}`, options);
+        return abortSignal.aborted
+          ? err(new ExecutionError("aborted", "Aborted.", { mayHaveRun: true, partial: value }))
+          : ok(value);
+      },
+    }),
+  ],
   ["paths.dot-dot", "folds ..", (inner) => ({ readTextFile: (path) => inner.readTextFile(posix.normalize(path)) })],
   [
     "names.hostile",

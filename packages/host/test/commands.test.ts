@@ -118,7 +118,7 @@ test("output that waits in the pipe while the event loop stalls past the linger 
 });
 
 test("without a PATH, an argv's program is found in the system's folders, and gets none", async () => {
-  await using env = createHostEnv();
+  const env = openEnv();
   const { exitCode, stdout } = unwrap(await env.exec(["env"], { env: { PATH: null } }));
   expect([exitCode, /^PATH=/m.test(stdout)]).toEqual([0, false]);
 });

@@ -70,7 +70,7 @@ export interface SandboxReport {
 export interface LaneInfo {
   name: string;
   type: string;
-  /** Its `snapshots.store`. */
+  /** Its `snapshots.store`: an `s3://` address, or an absolute path. */
   store: string | undefined;
   /** Whether it has a `policy`. */
   guarded: boolean;

@@ -89,7 +89,7 @@ export function manageLanes(config: Config, options: RuntimeOptions & Partial<Pi
       [...config.lanes].map(([name, { typeName, entry, snapshots, policy }]) => ({
         name,
         type: typeName,
-        store: snapshots && entry.at("snapshots", "store").text(),
+        store: typeof snapshots?.store === "object" ? entry.at("snapshots", "store").text() : snapshots?.store,
         guarded: policy !== undefined,
       })),
     open: (name, request = {}) => settle(() => openLane(name, request)),

@@ -47,7 +47,11 @@ describe() {
 
 # Exits with 3 if the folder was opened but not all below it was read. list_folder PATH FIND_ARGUMENT...
 list_folder() (
-  cd -P "$1" 2>/dev/null || explain -L "$1/." || exit 1
+  cd -P "$1" 2>/dev/null || {
+    # A folder that cannot be entered can still be seen to be empty.
+    _names=$(ls -Ai "$1/" 2>/dev/null) && [ -d "$1" ] && [ -z "$_names" ] && exit 0
+    explain -L "$1/." || exit 1
+  }
   shift
   list_here "$@"
 )

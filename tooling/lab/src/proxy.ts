@@ -19,10 +19,16 @@ export interface Proxy extends AsyncDisposable {
   readonly connections: number;
   /** How many of them are still open. */
   readonly open: number;
+  /** How many bytes have come from either side. */
+  readonly bytes: number;
   /** Resets every open connection. New ones are accepted. */
   cut(): void;
   /** Passes nothing on, not even a close, on open and new connections, until `resume`. */
   stall(): void;
+  /** Tells each client that no more will come, passes no more to it, and still takes what it sends. */
+  halfClose(): void;
+  /** Calls `action` once, when so many more bytes have come from either side. The last piece has not been passed on. */
+  after(bytes: number, action: () => void): void;
   resume(): void;
   /** Stalls the open connections for good, as a router does that has forgotten them. New ones work. */
   strand(): void;
@@ -45,12 +51,22 @@ export async function startProxy({ port: upstreamPort, delayMs = 0, from = LOOPB
   let stalled = false;
   let stranded = 0;
   let idleMs = 0;
+  let bytes = 0;
+  let trigger: { at: number; action: () => void } | undefined;
+
+  function count({ length }: Buffer): void {
+    bytes += length;
+    if (!trigger || bytes < trigger.at) return;
+    const { action } = trigger;
+    trigger = undefined;
+    action();
+  }
 
   const server = createServer({ noDelay: true, allowHalfOpen: true }, (client) => {
     const number = ++accepted;
     const upstream = connect({ ...address, noDelay: true, allowHalfOpen: true });
     const direction = (source: Socket, to: Socket) =>
-      forward(source, to, delayMs / 2, () => stalled || number <= stranded);
+      forward(source.on("data", count), to, delayMs / 2, () => stalled || number <= stranded);
     const link = { client, upstream, pumps: [direction(client, upstream), direction(upstream, client)] };
     links.add(link);
     client.setTimeout(idleMs).on("timeout", () => {
@@ -86,7 +102,16 @@ export async function startProxy({ port: upstreamPort, delayMs = 0, from = LOOPB
     get open() {
       return links.size;
     },
+    get bytes() {
+      return bytes;
+    },
     cut,
+    halfClose() {
+      for (const { client } of links) client.end();
+    },
+    after(more, action) {
+      trigger = { at: bytes + more, action };
+    },
     stall() {
       stalled = true;
     },
@@ -133,7 +158,7 @@ function forward(from: Socket, to: Socket, delayMs: number, isStalled: () => boo
     pump();
   }
 
-  from.on("data", (data) => enqueue(data.length, () => to.write(data)));
+  from.on("data", (data) => enqueue(data.length, () => to.writableEnded || to.write(data)));
   from.on("end", () => enqueue(0, () => to.end()));
   from.on("error", () => enqueue(0, () => to.destroy()));
   to.on("drain", pump);

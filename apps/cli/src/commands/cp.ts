@@ -1,6 +1,7 @@
 import { type ExecutionEnv, pathRules, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import { createHostEnv } from "@execenv/host";
+import type { CopyResult } from "@execenv/workspace";
 import { copyFolder, type End } from "../copy-folder.ts";
 import { EXIT } from "../exit.ts";
 import type { ReportFlags, SessionFlags } from "../flags.ts";
@@ -8,8 +9,8 @@ import { toJson } from "../format.ts";
 import { complain } from "../output.ts";
 import { megabytes, reportProgress, withProgress } from "../progress.ts";
 import { laneOfShorthand } from "../shorthand.ts";
-import { visit } from "../visit.ts";
-import { withLanes } from "../with-lanes.ts";
+import { type Visit, visit } from "../visit.ts";
+import { type Job, withLanes } from "../with-lanes.ts";
 
 /** The flags of `execenv cp`. */
 export interface CpFlags extends SessionFlags, ReportFlags {
@@ -28,27 +29,37 @@ export function cp(source: string, destination: string, flags: CpFlags): Promise
       Place,
       Place,
     ];
-    const open = (lane: string | undefined) => (lane === undefined ? undefined : visit(job, { ...flags, lane }));
+    const [fromSession, toSession] = await sessionsOf(job, from, to, flags.session);
+    const open = ({ lane }: Place, session: string | undefined) =>
+      lane === undefined ? undefined : visit(job, { lane, session, wait: flags.wait });
     await using here = createHostEnv();
-    const reading = await open(from.lane);
-    const writing = to.lane === from.lane ? reading : await open(to.lane);
-    const [fromEnd, toEnd] = [
-      { ...from, env: reading?.env ?? here },
-      { ...to, env: writing?.env ?? here },
-    ];
-
-    const { exclude, gitignore, onlyChanged } = flags;
-    const result = (await isFolder(fromEnd, abortSignal))
-      ? await copyFolder(fromEnd, toEnd, { exclude, gitignore, onlyChanged, abortSignal })
-      : await copyFile(fromEnd, toEnd, abortSignal);
-    if (writing && !writing.isKept && unwrap(await writing.env.connect()).owned === true) {
-      await complain(
-        "The copy is in a sandbox that now ends. To keep it, use --session; to use it, execenv exec --copy.",
-      );
+    const reading = await open(from, fromSession);
+    let writing: Visit | undefined;
+    let result: CopyResult;
+    try {
+      writing = to.lane === from.lane ? reading : await open(to, toSession);
+      const ends = [
+        { ...from, env: reading?.env ?? here },
+        { ...to, env: writing?.env ?? here },
+      ] as const;
+      const { exclude, gitignore, onlyChanged } = flags;
+      result = (await isFolder(ends[0], abortSignal))
+        ? await copyFolder(...ends, { exclude, gitignore, onlyChanged, abortSignal })
+        : await copyFile(...ends, abortSignal);
+      if (
+        writing &&
+        !writing.isKept &&
+        (storeOf(job, to) !== undefined || unwrap(await writing.env.connect()).owned === true)
+      ) {
+        await complain(
+          "Unless it is on a mount, the copy goes with this run's env. To keep it, use --session; to use it, exec --copy.",
+        );
+      }
+      await writing?.leave();
+    } finally {
+      // Neither a session that was only read nor a copy that has failed makes a snapshot.
+      await Promise.all([reading?.env.destroy(), writing?.env.destroy()]);
     }
-    // A session that was only read needs no new snapshot.
-    if (reading !== writing) await reading?.env.destroy();
-    await writing?.leave();
     if (flags.json) await job.print("stdout", toJson(result));
     return result.complete ? 0 : EXIT.ownFailure;
   });
@@ -57,6 +68,32 @@ export function cp(source: string, destination: string, flags: CpFlags): Promise
 interface Place {
   lane: string | undefined;
   path: string;
+}
+
+function storeOf({ catalogue }: Job, { lane }: Place): string | undefined {
+  return catalogue.configured.describe().find(({ name }) => name === lane)?.store;
+}
+
+/** `--session` is for each end whose lane has a store. */
+async function sessionsOf(
+  job: Job,
+  from: Place,
+  to: Place,
+  session: string | undefined,
+): Promise<(string | undefined)[]> {
+  if (session === undefined) return [];
+  const [source, destination] = [storeOf(job, from), storeOf(job, to)];
+  if (!source && !destination) throw new Error('--session needs a lane with "snapshots" at one end.');
+  if (source === destination && from.lane !== to.lane) {
+    throw new Error(
+      `Both lanes have one store, so session ${show(session)} has the same files on each. Name one lane twice.`,
+    );
+  }
+  const options = { lane: from.lane, abortSignal: job.abortSignal };
+  if (source && unwrap(await job.catalogue.configured.listSnapshots(session, options)).length === 0) {
+    throw new Error(`Session ${show(session)} has no snapshot to copy from. execenv sessions lists those that have.`);
+  }
+  return [source && session, destination && session];
 }
 
 /** A shorthand may hold colons itself. It ends at the first that a `/`, `~` or `.` follows, or else at the last. */

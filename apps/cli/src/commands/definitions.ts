@@ -122,7 +122,8 @@ function withSession(command: Command): Command {
 function withCopy(command: Command): Command {
   return command
     .option("--copy <dir>", "work in a copy of this local folder")
-    .option("--exclude <glob>", "leave this out of the copy; may be repeated", collect);
+    .option("--exclude <glob>", "leave this out of the copy; may be repeated", collect)
+    .option("--gitignore", "leave .git out of the copy, and what git ignores");
 }
 
 function withWork(command: Command): Command {

@@ -10,11 +10,11 @@ const SCHEMAS = ["node_modules/execenv/dist/schema.json", "node_modules/@execenv
 
 const STARTER = `# A lane is a named place where commands run. "execenv doctor" checks them.
 version: 1
-defaultLane: local
+defaultLane: host
 
 lanes:
   # This machine, as you. It is no sandbox.
-  local:
+  host:
     type: host
 
   # To use one of the lanes below, remove the "# " before its lines.
@@ -27,7 +27,7 @@ lanes:
   #     network: none
   #     resources: { cpu: 2, memory: 2Gi }
   #   ## Keeps the files of each --session. Create the folder first, or write s3://bucket/prefix.
-  #   snapshots: { store: .execenv-sessions, exclude: [node_modules] }
+  #   snapshots: { store: ~/execenv-sessions, exclude: [node_modules] }
   #   ## What file calls may touch. Path rules do not bind commands.
   #   policy: { commands: allow, roots: [/workspace], deny: ["**/.env"] }
 

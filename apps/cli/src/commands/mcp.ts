@@ -3,12 +3,13 @@ import { resolve } from "node:path";
 import { createTools } from "@execenv/agent";
 import { unwrap } from "@execenv/core";
 import { findFile } from "../configuration.ts";
+import type { Copier } from "../copy-in.ts";
 import { parseDuration } from "../duration.ts";
 import type { WorkFlags } from "../flags.ts";
 import { toJson } from "../format.ts";
 import { complain } from "../output.ts";
 import { version } from "../version.ts";
-import { type Visit, visit } from "../visit.ts";
+import { copierOf, type Visit, visit } from "../visit.ts";
 import { type Job, withLanes } from "../with-lanes.ts";
 
 /** The flags of `execenv mcp`. */
@@ -33,6 +34,17 @@ const HOST_VARIABLES = [
   "USER",
 ];
 
+const NO_SANDBOXES = ["host", "ssh", "adb", "device", "command"];
+const NEEDS_SANDBOX = "--copy needs a sandbox or a stored --session, since it would fill a folder that is in use.";
+
+/** What leads each type of lane to its back end, and holds no secret. */
+const ADDRESSES: Readonly<Record<string, readonly string[]>> = {
+  docker: ["DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY"],
+  k8s: ["KUBECONFIG"],
+  e2b: ["E2B_DOMAIN", "E2B_API_URL", "E2B_SANDBOX_URL"],
+  adb: ["ADB_SERVER_SOCKET"],
+};
+
 /** Serves an agent's tools on stdin and stdout, until the client goes. */
 export function mcp(flags: McpFlags): Promise<number> {
   const backgroundAfterMs =
@@ -41,13 +53,20 @@ export function mcp(flags: McpFlags): Promise<number> {
     const lanes = job.catalogue.having(flags.lane);
     const lane = lanes.describe().find(({ name }) => name === (flags.lane ?? lanes.defaultLane));
     if (!lane) unwrap(await lanes.factory(flags.lane));
+    const gone = new AbortController();
+    const serving = { ...job, abortSignal: AbortSignal.any([job.abortSignal, gone.signal]) };
+    const copier = await copierOf(flags, serving);
+    const isKept = flags.session !== undefined && lane?.store !== undefined;
+    if (copier && !isKept && NO_SANDBOXES.includes(lane?.type ?? "")) throw new Error(NEEDS_SANDBOX);
     if (flags.printConfig) {
-      await job.print("stdout", toJson({ mcpServers: { execenv: clientEntry(flags) } }));
+      await job.print(
+        "stdout",
+        toJson({ mcpServers: { execenv: { ...clientEntry(flags), ...variablesFor(lane?.type) } } }),
+      );
       return 0;
     }
     const { serveMcp } = await import("@execenv/agent/mcp");
-    const gone = new AbortController();
-    const sandbox = await startSandbox({ ...job, abortSignal: AbortSignal.any([job.abortSignal, gone.signal]) }, flags);
+    const sandbox = startSandbox(serving, flags, copier);
     const tools = createTools(async () => (await sandbox.get()).env, { backgroundAfterMs });
     const instructions = `All tools work in one environment: the lane ${JSON.stringify(lane?.name)}, of type ${lane?.type}.`;
     await serveMcp(tools, { name: "execenv", version: version(), instructions, abortSignal: job.abortSignal });
@@ -58,23 +77,20 @@ export function mcp(flags: McpFlags): Promise<number> {
 }
 
 /** Starts at once, in the background. A start that has failed is tried again at the next call, and a lost sandbox never. */
-async function startSandbox(job: Job, flags: McpFlags): Promise<{ get(): Promise<Visit>; leave(): Promise<void> }> {
-  const copier =
-    flags.copy === undefined ? undefined : await (await import("../copy-in.ts")).prepareCopy(flags.copy, flags.exclude);
+function startSandbox(
+  job: Job,
+  flags: McpFlags,
+  copier: Copier | undefined,
+): { get(): Promise<Visit>; leave(): Promise<void> } {
   let starting: Promise<Visit> | undefined;
 
   async function start(): Promise<Visit> {
     const place = await visit(job, flags);
-    try {
-      if (copier && !place.isKept && !place.env.supports("isolation")) {
-        throw new Error("--copy needs a sandbox or a stored --session, since it would fill a folder that is in use.");
-      }
-      await copier?.(place, job.abortSignal);
-      return place;
-    } catch (thrown) {
-      await place.env.destroy();
-      throw thrown;
-    }
+    // A client starts its servers again and again, and a copy would undo the agent's work each time.
+    if (!copier || place.env.session?.workspace === "restored") return place;
+    if ((await copier(place)) === place.env.cwd) return place;
+    await place.env.destroy();
+    throw new Error(NEEDS_SANDBOX);
   }
 
   const get = (): Promise<Visit> =>
@@ -87,7 +103,16 @@ async function startSandbox(job: Job, flags: McpFlags): Promise<{ get(): Promise
 }
 
 /** With absolute paths, since a client starts its servers in a folder and with a PATH of its own. */
-function clientEntry({ lane, config, session, wait, copy, exclude = [], backgroundAfter }: McpFlags): object {
+function clientEntry({
+  lane,
+  config,
+  session,
+  wait,
+  copy,
+  exclude = [],
+  gitignore,
+  backgroundAfter,
+}: McpFlags): object {
   const file = findFile(config);
   const flags = [
     ["--config", file && resolve(file)],
@@ -103,6 +128,13 @@ function clientEntry({ lane, config, session, wait, copy, exclude = [], backgrou
     existsSync(script) ? realpathSync(script) : script,
     "mcp",
     ...flags.filter(([, value]) => value !== undefined).flat(),
+    ...(gitignore ? ["--gitignore"] : []),
   ];
   return { command: process.execPath, args };
+}
+
+function variablesFor(type: string = ""): { env?: Record<string, string> } {
+  const names = Object.hasOwn(ADDRESSES, type) ? ADDRESSES[type] : undefined;
+  const entries = Object.entries(process.env).filter(([name, value]) => value && names?.includes(name));
+  return entries.length > 0 ? { env: Object.fromEntries(entries) as Record<string, string> } : {};
 }

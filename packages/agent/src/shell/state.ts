@@ -6,6 +6,30 @@ export class ShellState {
   /** Until a command has left the env's own, there is none. */
   cwd: string | undefined;
   variables: Variables = {};
+  #folder: Promise<string | undefined> | undefined;
+
+  /** Where listings of variables pass, so that one which a kill leaves goes with the env. A policy may allow none. */
+  privateFolder(env: ExecutionEnv): Promise<string | undefined> {
+    return (this.#folder ??= env.createTempDir("tools-").then((made) => (made.ok ? made.value : undefined)));
+  }
+
+  /** A command may have removed it. */
+  doubtPrivateFolder(): void {
+    this.#folder = undefined;
+  }
+
+  /** Goes back to the env's own folder if ours is gone, and says whether it did. */
+  async recover(env: ExecutionEnv): Promise<boolean> {
+    const { cwd } = this;
+    if (cwd === undefined) return false;
+    const found = await env.exists(`${cwd}/.`);
+    // Under a policy, a file call may be refused where a command would work.
+    const isGone = found.ok
+      ? !found.value
+      : (await env.exec(["true"], { cwd })).ok === false && found.error.retryable === false;
+    if (isGone && this.cwd === cwd) this.cwd = undefined;
+    return isGone;
+  }
 
   /** A path of a file tool starts where commands do. */
   resolve(env: ExecutionEnv, path: string): string {

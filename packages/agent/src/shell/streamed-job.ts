@@ -1,6 +1,6 @@
 import { type ExecutionError, type RunningCommand, unwrap } from "@execenv/core";
-import { OutputBuffer, settledWithin, untilAborted } from "@execenv/core/adapter";
-import { outputOf } from "../text.ts";
+import { settledWithin, untilAborted } from "@execenv/core/adapter";
+import { Unread } from "../text.ts";
 import { exitStatus, type Job, type News, RUNNING } from "./jobs.ts";
 
 /** Two listings of all that a process can be given. */
@@ -13,24 +13,20 @@ export class StreamedJob implements Job {
   readonly stderr: Uint8Array[] = [];
   error: ExecutionError | undefined;
   readonly #running: RunningCommand;
-  readonly #maxBytes: number;
-  #unread: OutputBuffer;
+  readonly #unread: Unread;
   #status: string = RUNNING;
 
   constructor(command: string, running: RunningCommand, maxBytes: number) {
     this.command = command;
     this.#running = running;
-    this.#maxBytes = maxBytes;
-    this.#unread = new OutputBuffer(maxBytes);
+    this.#unread = new Unread(maxBytes);
     this.ended = this.#read();
   }
 
   async poll(waitMs: number, abortSignal: AbortSignal | undefined): Promise<News> {
     const waiting = untilAborted(this.ended, abortSignal);
     if (await settledWithin(waiting, waitMs)) await waiting;
-    const output = outputOf(this.#unread);
-    this.#unread = new OutputBuffer(this.#maxBytes);
-    return { output, status: this.#status };
+    return { output: this.#unread.take(), status: this.#status };
   }
 
   async status(): Promise<string> {
@@ -54,5 +50,6 @@ export class StreamedJob implements Job {
         this.#status = `${event.error.code}: ${event.error.message}`;
       }
     }
+    this.#unread.end();
   }
 }

@@ -34,7 +34,13 @@ export const background: Definition<Input> = {
     const name = action === "start" ? await start(needed(command, "command"), call) : needed(id, "id");
     const job = jobs.get(name);
     if (action === "kill") await job.kill(abortSignal);
-    const { output, status } = await job.poll(Math.min(waitSeconds * 1000, patienceMs), abortSignal);
+    const { output, status } = await job
+      .poll(Math.min(waitSeconds * 1000, patienceMs), abortSignal)
+      .catch(async (thrown: unknown) => {
+        // The model has never heard of it.
+        if (action === "start" && abortSignal?.aborted) await job.kill(undefined);
+        throw thrown;
+      });
     return withNotes(output, `${name}: ${status}`);
   },
 };

@@ -17,7 +17,7 @@ export const run: Definition<{ command: string; timeoutSeconds?: number }> = {
 
   async perform({ command, timeoutSeconds }, { env, shell, jobs, maxBytes, patienceMs, abortSignal }) {
     const { cwd } = shell;
-    const script = wrap(command, shell.variables);
+    const script = wrap(command, shell.variables, await shell.privateFolder(env));
     // The call's signal must lose its hold on a command that is handed over.
     const killer = new AbortController();
     const cancel = onAbort(abortSignal, () => killer.abort());
@@ -35,12 +35,9 @@ export const run: Definition<{ command: string; timeoutSeconds?: number }> = {
       const advice = 'Use the background tool to "poll" or "kill" it. Its cd and exports will not carry over';
       return withNotes(output, `Still running, now as ${jobs.add(job)}. ${advice}`);
     }
-    if (job.error?.code === "spawn_error" && cwd !== undefined) {
-      if (shell.cwd === cwd) shell.cwd = undefined;
-      throw new Error(withNotes("", status, `Nothing was run. The working folder is ${quoted(env.cwd)} again`));
-    }
     if (job.error) throw new Error(withNotes(output, status));
     const listings = script.listingsIn(Buffer.concat(job.stderr));
+    if (!listings) shell.doubtPrivateFolder();
     const moved = listings && shell.learn(...listings);
     return withNotes(
       output,

@@ -51,6 +51,7 @@ export const glob: Definition<Search> = {
   required: ["pattern"],
 
   async perform(input, call) {
+    if (/^~?\//.test(input.pattern)) throw new Error('glob: The pattern must be relative. Give the folder as "path".');
     const result = unwrap(await workspace.glob(call.env, input.pattern, searchOptions(input, call)));
     return present(
       result.entries.map((entry) => entryLine(pathOf(entry, call), entry)),

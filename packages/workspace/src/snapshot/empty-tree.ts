@@ -1,11 +1,11 @@
 import { type Abortable, type ExecutionEnv, type FileError, ok, type Result, unwrap } from "@execenv/core";
 import { Budget, runJob } from "../budget.ts";
-import { listSource } from "../copy/list-source.ts";
-import { type Listed, OWNER_ACCESS } from "../copy/listed.ts";
+import { OWNER_ACCESS } from "../copy/listed.ts";
 import { openSource } from "../copy/open-places.ts";
 import { eachOverlapped, inLevels } from "../copy/overlap.ts";
 import { type Place, pathIn } from "../copy/place.ts";
 import { asArgument, runOver } from "../copy/tool.ts";
+import { OpenedEntries } from "./open-entries.ts";
 
 /** Removes all that is in a folder, also from folders that their owner has closed. */
 export async function emptyTree(
@@ -23,7 +23,8 @@ export async function emptyTree(
 /** What `exclude` matches stays, with the folders above it. */
 export async function empty(place: Place, exclude: readonly string[], abortSignal: AbortSignal): Promise<void> {
   if (exclude.length === 0 && (await removeWhole(place, abortSignal))) return;
-  const entries = await listOpened(place, exclude, abortSignal);
+  using budget = new Budget({ abortSignal, maxEntries: Number.MAX_SAFE_INTEGER });
+  const entries = await new OpenedEntries(place, { directory: OWNER_ACCESS }).list(exclude, budget);
   const files = entries.filter(({ kind }) => kind !== "directory");
   if (place.tar && files.length > 0)
     await runOver(place, ["rm", "-f"], files.map(asArgument), abortSignal).succeed("empty");
@@ -45,20 +46,4 @@ async function removeWhole({ env, root }: Place, abortSignal: AbortSignal): Prom
     isEmpty &&= removal.ok;
   });
   return isEmpty;
-}
-
-/** Each round opens folders that hid others. */
-async function listOpened(place: Place, exclude: readonly string[], abortSignal: AbortSignal): Promise<Listed[]> {
-  for (const opened = new Set<string>(); ; ) {
-    using budget = new Budget({ abortSignal, maxEntries: Number.MAX_SAFE_INTEGER });
-    const entries = await listSource(place, { exclude }, budget);
-    const closed = entries.filter(
-      ({ kind, mode, path }) => kind === "directory" && (mode & OWNER_ACCESS) !== OWNER_ACCESS && !opened.has(path),
-    );
-    if (closed.length === 0) return entries;
-    await eachOverlapped(closed, async ({ path, mode }) => {
-      opened.add(path);
-      unwrap(await place.env.setMode(pathIn(place, path), mode | OWNER_ACCESS, abortSignal));
-    });
-  }
 }

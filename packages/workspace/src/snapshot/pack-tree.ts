@@ -2,12 +2,12 @@ import type { ExecutionEnv, FileError, Result } from "@execenv/core";
 import type { ArchiveEntry } from "../archive/entry.ts";
 import { writeArchive } from "../archive/write-archive.ts";
 import { type Budget, type BudgetOptions, type Coverage, runJob } from "../budget.ts";
-import { listSource } from "../copy/list-source.ts";
 import type { Listed } from "../copy/listed.ts";
 import { openSource } from "../copy/open-places.ts";
 import type { Place } from "../copy/place.ts";
 import { readEntries } from "../copy/read-entries.ts";
 import { excludedBy, type SnapshotFilter, snapshotFilterRules } from "./filter.ts";
+import { OpenedEntries } from "./open-entries.ts";
 
 /** Options of {@link packTree}. */
 export interface PackOptions extends SnapshotFilter, Omit<BudgetOptions, "timeoutMs"> {}
@@ -26,7 +26,7 @@ type Counts = Omit<PackResult, keyof Coverage>;
 
 /**
  * Hands `consume` a tar archive of what is in a folder, with all folders first. It holds what `copyTree` would copy.
- * If the listing already shows that it would be incomplete, `consume` is not called.
+ * What the user has closed is opened meanwhile. If the listing already shows that it would be incomplete, `consume` is not called.
  */
 export function packTree(
   env: ExecutionEnv,
@@ -36,11 +36,16 @@ export function packTree(
 ): Promise<Result<PackResult, FileError>> {
   return runJob({ name: "packTree", options, rules: snapshotFilterRules }, async (budget) => {
     const place = await openSource(env, path, budget.signal);
-    const listed = await listSource(place, { exclude: excludedBy(options) }, budget);
-    const counts: Counts = { entries: 0, bytes: 0, changed: [] };
-    budget.takeBytes(listed.reduce((sum, { kind, size }) => sum + (kind === "file" ? size : 0), 0));
-    if (budget.coverage().complete) await consume(writeArchive(entriesOf(place, listed, budget, counts)));
-    return counts;
+    const opened = new OpenedEntries(place, { directory: 0o500, file: 0o400 });
+    try {
+      const listed = await opened.list(excludedBy(options), budget);
+      const counts: Counts = { entries: 0, bytes: 0, changed: [] };
+      budget.takeBytes(listed.reduce((sum, { kind, size }) => sum + (kind === "file" ? size : 0), 0));
+      if (budget.coverage().complete) await consume(writeArchive(entriesOf(place, listed, budget, counts)));
+      return counts;
+    } finally {
+      await opened.close();
+    }
   });
 }
 
