@@ -21,16 +21,39 @@ class InOrder extends BaseSequencer {
   }
 }
 
+/** These mostly wait, for leases and timeouts, so they run after the others and more at a time. */
+const IDLE = [
+  "test/{leases,reclaim,suspend}.test.ts",
+  "packages/lanes/test/{pool,s3}.test.ts",
+  "packages/{adb,device,e2b}/test/{link,lifetime}.test.ts",
+  "packages/posix/test/{background-processes,silent-link}.test.ts",
+  "packages/ssh/test/{env,transport,terminal}.test.ts",
+];
+
+/** What every run has, also those with a configuration of their own. */
+export const common = {
+  // Built packages run as users run them, and not through vitest's slower transform.
+  server: { deps: { external: [/\/(packages|tooling)\/[^/]+\/dist\//] } },
+  // With more workers than this, tests that work starve each other.
+  maxWorkers: 2,
+  testTimeout: 60_000,
+  hookTimeout: 60_000,
+};
+
 export default defineConfig({
   test: {
-    include: ["{packages,apps,tooling}/*/test/**/*.test.ts", "test/**/*.test.ts"],
-    // Built packages run as users run them, and not through vitest's slower transform.
-    server: { deps: { external: [/\/(packages|tooling)\/[^/]+\/dist\//] } },
     globalSetup: ["tooling/lab/src/global-setup.ts"],
-    // Tests mostly wait, for timeouts and daemons. With more workers than this, they starve each other.
-    maxWorkers: 2,
     sequence: { sequencer: InOrder },
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
+    projects: [
+      {
+        test: {
+          ...common,
+          name: "busy",
+          include: ["{packages,apps,tooling}/*/test/**/*.test.ts", "test/**/*.test.ts"],
+          exclude: IDLE,
+        },
+      },
+      { test: { ...common, name: "idle", include: IDLE, maxWorkers: 4, sequence: { groupOrder: 1 } } },
+    ],
   },
 });

@@ -93,7 +93,9 @@ describe.for(Object.keys(STORES))("with the %s store", (kind) => {
   }, async (context) => {
     const lane = onHost(context, { ...STORES[kind](context), keep: 1 });
     const lanes = lanesOf(context, { a: lane });
-    const write = (round) => `rm -f *; head -c 9000000 /dev/urandom >${round}; sha256sum * >sums`;
+    // In a bucket, that takes an upload in parts.
+    const write = (round) =>
+      `rm -f *; head -c ${kind === "s3" ? 9_000_000 : 2_000_000} /dev/urandom >${round}; sha256sum * >sums`;
     async function prepare(round) {
       const replica = await startReplica(context, lane);
       expect(await replica.ask("open", { sessionId: "s" })).toBe("ok");

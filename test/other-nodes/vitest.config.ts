@@ -1,5 +1,5 @@
 import { defineConfig } from "vitest/config";
-import base from "../../vitest.config.ts";
+import { common } from "../../vitest.config.ts";
 
 /** These lean on Node's crypto, sockets and child processes. The others mostly wait for the server and for timeouts. */
 const SSH_FILES = process.env.EXECENV_OTHER_NODES === "all" ? "*" : "{config,connect,host-keys,login,options}";
@@ -7,9 +7,8 @@ const SSH_FILES = process.env.EXECENV_OTHER_NODES === "all" ? "*" : "{config,con
 // The run that starts this one has brought the lab up, and has another worker that must not starve.
 export default defineConfig({
   test: {
-    ...base.test,
+    ...common,
     include: ["packages/host/test/*.test.ts", `packages/ssh/test/${SSH_FILES}.test.ts`, "test/other-nodes/*.suite.ts"],
-    globalSetup: [],
     maxWorkers: 1,
   },
 });

@@ -1,14 +1,15 @@
 # shellcheck shell=sh
 # Calls that read a file's content. The client does all sums, since mksh counts in 32 bits.
 
+# A path may change between two tests, so no verdict rests on the failure of an earlier one.
 require_regular() {
   if [ -f "$1" ]; then
     return
   elif [ -d "$1" ]; then
     fail is_directory
-  elif [ -e "$1" ]; then
+  elif [ -p "$1" ] || [ -S "$1" ] || [ -c "$1" ] || [ -b "$1" ]; then
     fail not_regular_file
-  else
+  elif [ ! -f "$1" ]; then
     explain -L "$1"
   fi
 }

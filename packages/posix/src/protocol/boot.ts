@@ -29,7 +29,7 @@ export async function boot(
     return await reply;
   } catch (thrown) {
     const error = thrown as EnvError;
-    if (error.reason === "overflow")
+    if (error.reason === "overflow" || error.reason === "noise")
       throw unfit("printed over 1 MiB and no reply. Check that the target runs a POSIX sh");
     throw error.code === "transport_lost" ? endedEarly((await shell.ended) ?? {}, lastWords, error) : error;
   } finally {

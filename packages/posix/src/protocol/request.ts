@@ -3,6 +3,8 @@ import type { EngineShell, StreamName } from "./engine-shell.ts";
 import { ReplyBytes } from "./reply-bytes.ts";
 
 const MAX_STDERR_BYTES = 64 * 1024;
+/** More than the complaints about some hundred thousand entries. */
+const MAX_NOISE_BYTES = 32 * 1024 * 1024;
 const DEFAULT_MAX_STDOUT_BYTES = 1024 * 1024;
 
 /** How a request ended. */
@@ -47,9 +49,16 @@ export function awaitReply(shell: EngineShell, options: ReplyOptions): Promise<R
     let status: number | undefined;
     let stderrEnded = false;
     let inStep = true;
+    let noise = 0;
     shell.attend({
       data(stream, bytes) {
-        if (stream === "stderr") stderr = Buffer.concat([stderr, bytes]).subarray(-MAX_STDERR_BYTES);
+        if (stream === "stderr" && (noise += bytes.length) > MAX_NOISE_BYTES) {
+          shell.close(
+            new EnvError("unknown", "The target prints on stderr without end, and does not reply.", {
+              reason: "noise",
+            }),
+          );
+        } else if (stream === "stderr") stderr = Buffer.concat([stderr, bytes]).subarray(-MAX_STDERR_BYTES);
         else if (onData) onData(bytes);
         else if (stdout.size + bytes.length <= maxBytes) stdout.add(bytes);
         else

@@ -52,6 +52,6 @@ export class OpenedEntries {
   }
 
   #setMode({ path }: Listed, mode: number, abortSignal: AbortSignal): Promise<unknown> {
-    return this.#place.files.setMode(pathIn(this.#place, path), mode, abortSignal);
+    return this.#place.env.setMode(pathIn(this.#place, path), mode, abortSignal);
   }
 }

@@ -1,0 +1,67 @@
+import { spawn } from "node:child_process";
+import { Readable } from "node:stream";
+import { EnvError, unwrap } from "@execenv/core";
+import { createPosixEnv } from "@execenv/posix";
+import { expect, test } from "vitest";
+
+const BLOCK = 64 * 1024;
+const GARBAGE = {
+  "random bytes": () => Buffer.from(Array.from({ length: BLOCK }, (_, at) => (at * 2_654_435_761) >>> 24)),
+  NULs: () => Buffer.alloc(BLOCK),
+  "line ends": () => Buffer.alloc(BLOCK, "\n"),
+};
+
+/** An env on this machine's shell, whose channels can be made to say garbage without end in place of their replies. */
+function onLyingTarget(context, garbage, stream) {
+  const state = { isLying: false, sent: 0 };
+  async function open([program, ...args]) {
+    const child = spawn(program, args);
+    const close = () => [child.stdin, child.stdout, child.stderr].forEach((pipe) => pipe.destroy());
+    const [stdout, stderr] = ["stdout", "stderr"].map(() => new Readable({ read() {} }));
+    const streams = { stdout, stderr };
+    for (const name of ["stdout", "stderr"]) {
+      child[name]
+        .on("data", (chunk) => (state.isLying ? lie() : streams[name].push(chunk)))
+        .on("end", () => isLiar || streams[name].push(null));
+    }
+    let isLiar = false;
+    function lie() {
+      isLiar = true;
+      streams[stream]._read = () => void setImmediate(() => ((state.sent += BLOCK), streams[stream].push(garbage)));
+      streams[stream]._read();
+    }
+    const exited = new Promise((resolve) => child.on("exit", (code) => resolve(code ?? undefined)));
+    return { stdin: child.stdin, stdout, stderr, exited, close: () => (close(), stdout.destroy(), stderr.destroy()) };
+  }
+  const provision = async () => ({
+    transport: { open },
+    handle: { version: 1, kind: "liar" },
+    release: async () => {},
+  });
+  const env = createPosixEnv({ kind: "liar", provision });
+  context.onTestFinished(() => ((state.isLying = false), env.destroy()));
+  return { env, state };
+}
+
+/** A command may rightly print without end, which its timeout and `maxOutputBytes` are for. */
+const CALLS = {
+  connect: (env) => env.connect(),
+  fileInfo: (env) => env.fileInfo("/"),
+  listDir: (env) => env.listDir("/"),
+  readLink: (env) => env.readLink("/proc/self"),
+  readTextFile: (env) => env.readTextFile("/proc/version"),
+};
+
+const CASES = Object.keys(CALLS).flatMap((call) =>
+  Object.keys(GARBAGE).flatMap((kind) => ["stdout", "stderr"].map((stream) => [call, kind, stream])),
+);
+
+test.for(CASES)("%s fails if the target answers with %s on %s without end", async ([call, kind, stream], context) => {
+  const { env, state } = onLyingTarget(context, GARBAGE[kind](), stream);
+  if (call !== "connect") unwrap(await env.exec("true"));
+  state.isLying = true;
+  const { error } = await CALLS[call](env);
+  expect(error).toBeInstanceOf(EnvError);
+  // A listing that is given up is discarded for a moment, in the hope of keeping its shell.
+  if (call !== "listDir") expect(state.sent).toBeLessThan(64 * 2 ** 20);
+});

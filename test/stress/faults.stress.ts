@@ -1,0 +1,145 @@
+import { randomBytes, randomUUID } from "node:crypto";
+import { EnvError, unwrap } from "@execenv/core";
+import { labAdb, labCluster, labDocker, labE2b, labHub, labLanes, startProxy } from "@execenv/lab";
+import { createLanes } from "@execenv/lanes";
+import fc from "fast-check";
+import { describe, test, vi } from "vitest";
+import { scratch } from "../copy/trees.ts";
+import { SEED } from "../differential/paths.ts";
+import { labLane, lanesOf, needs, run } from "../sessions/fixtures.ts";
+
+const POINTS = Number(process.env.POINTS ?? 1);
+/** Beyond every time limit that a fault can set off. */
+const HANG_MS = 90_000;
+const url = (port) => `http://127.0.0.1:${port}`;
+
+/** Where each lane's proxy leads, and the options that go through it. */
+const ROUTES = {
+  ssh: [
+    () => labLanes().ssh.options.port,
+    (port, folder) => ({ port, acceptNewHostKey: true, knownHostsFile: `${folder}/known` }),
+  ],
+  docker: [() => labDocker().dockerHost.slice("unix://".length), (port) => ({ dockerHost: `tcp://127.0.0.1:${port}` })],
+  k8s: [() => labCluster().port, (port) => ({ kubeconfig: labCluster().kubeconfigVia(port) })],
+  e2b: [() => labE2b().port, (port) => ({ apiUrl: url(port), sandboxUrl: url(port) })],
+  adb: [() => labAdb().port, (port) => ({ server: `tcp:127.0.0.1:${port}` })],
+  device: [() => labHub().port, (port) => ({ hub: url(port) })],
+};
+
+/** Each hits the connections that are open. New ones work. */
+const FAULTS = {
+  reset: (proxy) => proxy.cut(),
+  stall: (proxy) => proxy.strand(),
+  "half-close": (proxy) => proxy.halfClose(),
+};
+
+/** Each gets `under`, which runs a call with the fault armed, and checks what must hold whatever became of that call. */
+const PHASES = {
+  async connect({ open, under, expect }) {
+    const opened = await under(open);
+    const env = opened.ok ? opened.value : unwrap(await open());
+    expect(await recovered(env, "echo up")).toBe("up\n");
+  },
+  async exec({ open, under, expect }) {
+    const env = unwrap(await open());
+    const stdin = randomBytes(20_000).toString("hex");
+    const result = await under(() => env.exec("echo >>runs; cat; exit 3", { stdin }));
+    if (result.ok) expect(result.value).toMatchObject({ exitCode: 3, stdout: stdin, stderr: "" });
+    const runs = Number(await recovered(env, "cat runs 2>/dev/null | wc -l"));
+    expect(result.ok ? [1] : result.error.mayHaveRun ? [0, 1] : [0]).toContain(runs);
+  },
+  async write({ open, under, expect }) {
+    const env = unwrap(await open());
+    const content = randomBytes(300_000).toString("hex");
+    unwrap(await env.writeFile("f", "old"));
+    const result = await under(() => env.writeFile("f", content));
+    const found = await recovered(env, "cat f");
+    const state = found === content ? "new" : found === "old" ? "old" : "torn";
+    expect(result.ok ? ["new"] : result.error.mayHaveRun ? ["old", "new"] : ["old"]).toContain(state);
+  },
+  async snapshot({ lanes, open, under, expect }) {
+    const env = unwrap(await open());
+    const sums = await run(env, "for n in 1 2 3; do head -c 300000 /dev/urandom >f$n; done; cksum *");
+    if (!(await under(() => lanes.save(env))).ok) {
+      await recovered(env, "true");
+      unwrap(await lanes.save(env));
+    }
+    await env.destroy();
+    expect(await run(unwrap(await open()), "cksum *")).toBe(sums);
+  },
+  async destroy({ open, under, expect }) {
+    const env = unwrap(await open());
+    unwrap(await env.startBackground("sleep 600"));
+    await under(() => env.destroy().then(() => ({ ok: true })));
+    expect((await env.exec("true")).error.code).toBe("destroyed");
+  },
+};
+
+/** A fault may also have hit channels that were idle, which only a call finds out. Each must then say so. */
+async function recovered(env, command) {
+  for (let attempt = 1; attempt <= 4; attempt++) {
+    const result = await env.exec(command);
+    if (result.ok) return result.value.stdout;
+    if (!result.error.retryable) throw result.error;
+  }
+  throw new Error("The env has not recovered.");
+}
+
+/** Gives the bytes that the phase's call has taken. Without `at`, there is no fault. */
+async function round(context, name, phase, fault, at) {
+  const { expect } = context;
+  const [address, via] = ROUTES[name];
+  await using proxy = await startProxy({ port: address() });
+  const [folder, labels, warnings] = [scratch(context), { test: randomUUID() }, []];
+  const lane = labLane(name, {
+    options: { ...via(proxy.port, folder), keepAliveMs: 1000, connectTimeoutMs: 10_000 },
+    snapshots: { store: folder },
+  });
+  const lanes = unwrap(
+    createLanes({ version: 1, lanes: { lane } }, { logger: { warn: (line) => warnings.push(line) } }),
+  );
+  let bytes = 0;
+  async function under(call) {
+    const before = proxy.bytes;
+    if (at !== undefined) proxy.after(at, () => FAULTS[fault](proxy));
+    const result = await Promise.race([
+      call(),
+      new Promise((resolve) => AbortSignal.timeout(HANG_MS).addEventListener("abort", resolve)),
+    ]);
+    proxy.after(Infinity, () => {});
+    bytes = proxy.bytes - before;
+    expect(result.ok ?? "hang").toBeTypeOf("boolean");
+    if (!result.ok)
+      expect([result.error instanceof EnvError, result.error.code], result.error.message).toEqual([
+        true,
+        expect.not.stringMatching(/^unknown$/),
+      ]);
+    return result;
+  }
+  try {
+    await PHASES[phase]({ lanes, under, expect, open: () => lanes.open("lane", { sessionId: labels.test, labels }) });
+  } finally {
+    await lanes.close();
+  }
+  // A sandbox that could not be removed must have been reported.
+  const watcher = lanesOf(context, { lane: labLane(name) });
+  const left = async () => unwrap(await watcher.listSandboxes({ labels })).sandboxes.map((sandbox) => sandbox.name);
+  if (!warnings.some((line) => /may be left|not killed/.test(line)))
+    await vi.waitFor(async () => expect(await left()).toEqual([]), 15_000);
+  return bytes;
+}
+
+describe.for(Object.keys(ROUTES))("on %s", (name) => {
+  const cases = Object.keys(PHASES).flatMap((phase) => Object.keys(FAULTS).map((fault) => [fault, phase]));
+  test.concurrent.for(cases)("a %s during %s does no harm", async ([fault, phase], context) => {
+    needs(context, /docker|k8s/.test(name) ? `own-${name}` : name);
+    const whole = await round(context, name, phase, fault, undefined);
+    const seed = SEED * 100 + cases.findIndex((other) => other.join() === [fault, phase].join());
+    for (const part of fc.sample(fc.nat(999), { seed, numRuns: POINTS, unbiased: true })) {
+      const at = Math.ceil((whole * part) / 1000);
+      await round(context, name, phase, fault, at).catch((cause) => {
+        throw new Error(`With SEED=${SEED}, at byte ${at} of ${whole}: ${cause.message}`, { cause });
+      });
+    }
+  });
+});
