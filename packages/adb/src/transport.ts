@@ -15,8 +15,8 @@ const ENTER_WORKSPACE = "cd /data/local/tmp 2>/dev/null";
 export class AdbTransport implements Transport {
   readonly #server: AdbServer;
   readonly #serial: string;
-  /** One for each channel that is open or opening. */
-  readonly #lifetimes: Set<AbortController> = new Set();
+  /** One for each channel, with the time at which it had opened. That is 0 while it is opening. */
+  readonly #lifetimes: Map<AbortController, number> = new Map();
   readonly #stopHeartbeat: () => void;
   #device: Device;
   #hasOpened: boolean = false;
@@ -27,8 +27,11 @@ export class AdbTransport implements Transport {
     this.#device = device;
     this.#stopHeartbeat = startHeartbeat(
       keepAliveMs,
-      async (abortSignal) => (this.#lifetimes.size > 0 ? server.ping(this.#device, abortSignal) : undefined),
-      (silentMs) => this.#endAll(silent(this.#serial, silentMs)),
+      (lifetime) => {
+        const ping = server.preparePing(lifetime);
+        return async () => (this.#lifetimes.size > 0 ? ping(this.#device) : undefined);
+      },
+      (since, silentMs) => this.#endOpenedBefore(since, silent(this.#serial, silentMs)),
     );
   }
 
@@ -40,12 +43,13 @@ export class AdbTransport implements Transport {
     };
     const explain = (cause: unknown): EnvError =>
       lifetime.signal.reason instanceof EnvError ? lifetime.signal.reason : cutOff(this.#serial, cause);
-    this.#lifetimes.add(lifetime);
+    this.#lifetimes.set(lifetime, 0);
     const cancel = onAbort(abortSignal, close);
     try {
       const device = await this.#locate(lifetime.signal);
       const socket = await this.#server.openService(device, shellService(argv, pty ? "pty" : "raw"), lifetime.signal);
       this.#hasOpened = true;
+      if (!lifetime.signal.aborted) this.#lifetimes.set(lifetime, performance.now());
       return (pty ? terminalOver : channelOver)(socket, { explain, close, isNear: () => this.#server.isNear });
     } catch (cause) {
       close();
@@ -58,7 +62,7 @@ export class AdbTransport implements Transport {
 
   close(): void {
     this.#stopHeartbeat();
-    this.#endAll(undefined);
+    this.#endOpenedBefore(Number.POSITIVE_INFINITY, undefined);
   }
 
   /** Anew for each channel: a replugged device has a new number, may be in recovery, and its old number may be another's. */
@@ -71,9 +75,12 @@ export class AdbTransport implements Transport {
     return device;
   }
 
-  #endAll(reason: EnvError | undefined): void {
-    for (const lifetime of this.#lifetimes) lifetime.abort(reason);
-    this.#lifetimes.clear();
+  #endOpenedBefore(time: number, reason: EnvError | undefined): void {
+    for (const [lifetime, opened] of this.#lifetimes) {
+      if (opened > time) continue;
+      this.#lifetimes.delete(lifetime);
+      lifetime.abort(reason);
+    }
   }
 }
 

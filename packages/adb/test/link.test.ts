@@ -45,6 +45,14 @@ describeWithAdb("the link", { devices: [{}, {}] }, (adb) => {
     context.expect(await stdoutOf(env, "echo back")).toBe("back\n");
   });
 
+  test.concurrent("connections that are stranded are given up, though new ones work", async (context) => {
+    const { proxy, env } = await throughProxy(context, { keepAliveMs: 1000 });
+    const { result } = await startLong(env);
+    proxy.strand();
+    context.expect(errorOf(await result)).toMatchObject({ code: "transport_lost", reason: "timeout" });
+    context.expect(await stdoutOf(env, "echo back")).toBe("back\n");
+  });
+
   test.concurrent("destroy leaves no connection and no temporary folder", async (context) => {
     const { proxy, env } = await throughProxy(context);
     const file = unwrap(await env.createTempFile());

@@ -98,18 +98,18 @@ test("an answer that is cut short fails at once, in a pull too", async () => {
   }
 });
 
-test("a link that falls silent or is reset fails the calls in flight, and the next call is in the same container", async () => {
+test("a link that falls silent, is stranded or is reset fails the calls in flight, and the next call is in the same container", async () => {
   const proxy = await startProxy({ port: await daemonPort() });
   onTestFinished(() => proxy.stop());
   const env = envWith({ ...at(proxy.port), keepAliveMs: 500 });
   unwrap(await env.writeFile("mark", "1"));
-  for (const fault of ["stall", "cut"]) {
+  for (const fault of ["stall", "strand", "cut"]) {
     const call = env.exec("echo x >>runs; echo up; sleep 30", { onStdout: () => proxy[fault]() });
     expect(await errorOf(call)).toMatchObject({ code: "transport_lost", mayHaveRun: true });
     proxy.resume();
     expect(unwrap(await env.readTextFile("mark"))).toBe("1");
   }
-  expect(await outputOf(env, "cat runs")).toBe("x\nx");
+  expect(await outputOf(env, "cat runs")).toBe("x\nx\nx");
   await env.destroy();
   expect(await leftovers()).toEqual([]);
   await expect.poll(() => proxy.open).toBe(0);

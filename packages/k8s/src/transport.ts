@@ -22,6 +22,7 @@ export class PodTransport implements Transport {
   readonly #keepAliveMs: number;
   readonly #closing: AbortController = new AbortController();
   readonly #lookout: NodeJS.Timeout;
+  #lastDoubt: number = 0;
   #loss: RemoteExecutionError | undefined;
   #diagnosis: Promise<RemoteExecutionError | undefined> | undefined;
 
@@ -48,6 +49,10 @@ export class PodTransport implements Transport {
       channel.close();
       throw error;
     }
+  }
+
+  doubt(): void {
+    this.#lastDoubt = performance.now();
   }
 
   /** All channels end together, and share one answer. */
@@ -95,7 +100,12 @@ export class PodTransport implements Transport {
     abortSignal: AbortSignal | undefined,
     terminal: boolean = false,
   ): Promise<ExecChannel> {
-    const heartbeat = { intervalMs: this.#keepAliveMs, isReachable: () => this.#isReachable() };
+    const heartbeat = {
+      intervalMs: this.#keepAliveMs,
+      // What has stranded one connection has most likely stranded all that were open, though a new one works.
+      othersWork: async (since: number) => this.#lastDoubt < since && this.#isReachable(),
+      noteStall: () => this.doubt(),
+    };
     const channel = await openExec(this.#api, this.#target, argv, heartbeat, abortSignal, terminal);
     const cancel = onAbort(this.#closing.signal, () => channel.close());
     channel.exited.then(cancel, cancel);

@@ -36,7 +36,8 @@ async function channelTo(
   const target = { namespace: "sandboxes", name: await sharedPod(), container };
   const channel = await openExec(api, target, ["sh", "-c", script], {
     intervalMs: BEAT_MS,
-    isReachable: async () => true,
+    othersWork: async () => true,
+    noteStall() {},
   });
   onTestFinished(() => channel.close());
   return channel;

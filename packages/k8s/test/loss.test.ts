@@ -137,6 +137,17 @@ describe.concurrent("a sandbox that is still there", () => {
     await vi.waitFor(async () => expect(await stdoutOf(env, "cat mark")).toBe("1"), SOON);
   });
 
+  test("is given up when its connections are stranded in an upload, though new ones work", async (context) => {
+    const { env, proxy } = await behindProxy(context, { keepAliveMs: 300 });
+    const upload = env.execStream("echo up; cat >big", { stdin: "pipe" });
+    await upload[Symbol.asyncIterator]().next();
+    unwrap(await env.writeFile("mark", "1"));
+    proxy.strand();
+    await upload.write(Buffer.alloc(500_000));
+    expect((await upload.wait()).error).toMatchObject({ code: "transport_lost", mayHaveRun: true });
+    await vi.waitFor(async () => expect(await stdoutOf(env, "cat mark")).toBe("1"), SOON);
+  });
+
   test("keeps a quiet command behind a proxy that closes idle connections", async (context) => {
     const { env, proxy } = await behindProxy(context, { keepAliveMs: 500 });
     unwrap(await env.connect());

@@ -39,7 +39,7 @@ export interface Transport {
    * a command on the target relays each connection.
    */
   dial?(port: number): Promise<Duplex>;
-  /** Where channels share connections: a request has had no answer, so new channels should avoid those that are open. */
+  /** A request has had no answer, so the connections that are open may be dead. New channels should avoid them. */
   doubt?(): void;
 }
 

@@ -3,20 +3,31 @@ import { connect, type Socket } from "node:net";
 import type { AdbServerClient } from "@yume-chan/adb";
 import type { ServerAddress } from "./address.ts";
 
+/** A connection that ends when `lifetime` aborts. */
+export function dial(address: ServerAddress, lifetime: AbortSignal): Socket {
+  const socket = connect({ ...address.endpoint, noDelay: true }).on("error", () => {});
+  lifetime.addEventListener("abort", () => socket.destroy(lifetime.reason as Error), { once: true });
+  return socket;
+}
+
 /**
  * Connections for the client library, which all end when `lifetime` aborts. Its own connector for Node leaves a reader
- * waiting for ever after a reset, and cannot close a socket that has unsent or unread bytes.
+ * waiting for ever after a reset, and cannot close a socket that has unsent or unread bytes. `early` is used in
+ * place of a new connection, if it is open.
  */
-export function createConnector(address: ServerAddress, lifetime: AbortSignal): AdbServerClient.ServerConnector {
+export function createConnector(
+  address: ServerAddress,
+  lifetime: AbortSignal,
+  early?: Socket,
+): AdbServerClient.ServerConnector {
   const noTunnels = (): never => {
     throw new Error("Reverse tunnels are not supported.");
   };
   return {
     async connect() {
       lifetime.throwIfAborted();
-      const socket = connect({ ...address.endpoint, noDelay: true }).on("error", () => {});
-      const destroy = (): void => void socket.destroy(lifetime.reason as Error);
-      lifetime.addEventListener("abort", destroy, { once: true });
+      if (early?.readyState === "open") return connectionOver(early);
+      const socket = dial(address, lifetime);
       await once(socket, "connect");
       return connectionOver(socket);
     },

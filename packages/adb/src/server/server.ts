@@ -2,7 +2,7 @@ import { onAbort } from "@execenv/core/adapter";
 import { AdbServerClient, type AdbSocket } from "@yume-chan/adb";
 import { unreachable } from "../errors.ts";
 import type { ServerAddress } from "./address.ts";
-import { createConnector } from "./connector.ts";
+import { createConnector, dial } from "./connector.ts";
 import { type Device, parseListing } from "./listing.ts";
 
 const NEAR_MS = 15;
@@ -43,10 +43,15 @@ export class AdbServer {
     return this.#client(lifetime).createDeviceConnection({ transportId }, service);
   }
 
-  /** Settles when the device has answered, or is known to be gone. A service that it lacks costs it no process. */
-  async ping({ transportId }: Device, abortSignal: AbortSignal): Promise<void> {
-    const ask = (client: AdbServerClient) => client.createDeviceConnection({ transportId }, "execenv-ping:");
-    await this.#briefly(ask, abortSignal).catch(() => {});
+  /**
+   * Connects now for one ping later, which settles when the device has answered or is known to be gone. A service that
+   * it lacks costs it no process.
+   */
+  preparePing(lifetime: AbortSignal): (device: Device) => Promise<void> {
+    const client = new AdbServerClient(createConnector(this.#address, lifetime, dial(this.#address, lifetime).unref()));
+    return async ({ transportId }) => {
+      await client.createDeviceConnection({ transportId }, "execenv-ping:").catch(() => {});
+    };
   }
 
   async #briefly<T>(use: (client: AdbServerClient) => Promise<T>, abortSignal: AbortSignal): Promise<T> {

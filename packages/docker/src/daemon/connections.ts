@@ -1,5 +1,5 @@
 import { Agent, type ClientRequest } from "node:http";
-import { connect, isIP } from "node:net";
+import { connect, isIP, Socket } from "node:net";
 import type { Duplex } from "node:stream";
 import { connect as connectTls } from "node:tls";
 import type { Endpoint } from "./discovery.ts";
@@ -10,22 +10,26 @@ const REUSE_WITHIN_MS = 1000;
 /** Linux takes whole seconds, and no more than this. */
 const MAX_TCP_KEEP_ALIVE_MS = 32_767_000;
 
-/** Every connection to one daemon, those that an exec has taken over included. */
+/** Connections to one daemon, those that an exec has taken over included. */
 export class Connections extends Agent {
   readonly #endpoint: Endpoint;
   readonly #keepAliveMs: number;
-  readonly #open: Set<Duplex> = new Set();
+  readonly #restMs: number;
+  /** Each with the time at which it was dialled. */
+  readonly #open: Map<Duplex, number> = new Map();
   readonly #idleTimers: WeakMap<Duplex, NodeJS.Timeout> = new WeakMap();
 
-  constructor(endpoint: Endpoint, keepAliveMs: number) {
+  /** One that has rested for `restMs` is closed. */
+  constructor(endpoint: Endpoint, keepAliveMs: number, restMs: number = REUSE_WITHIN_MS) {
     super({ keepAlive: true });
     this.#endpoint = endpoint;
     this.#keepAliveMs = keepAliveMs;
+    this.#restMs = restMs;
   }
 
   override createConnection(): Duplex {
     const connection = this.#dial();
-    this.#open.add(connection);
+    this.#open.set(connection, performance.now());
     // For a moment after an upgrade, a connection has no other listener.
     connection.on("error", () => {});
     connection.on("close", () => {
@@ -36,7 +40,8 @@ export class Connections extends Agent {
   }
 
   override keepSocketAlive(connection: Duplex): boolean {
-    const timer = setTimeout(() => connection.destroy(), REUSE_WITHIN_MS);
+    const timer = setTimeout(() => connection.destroy(), this.#restMs).unref();
+    if (connection instanceof Socket) connection.unref();
     this.#idleTimers.set(connection, timer);
     return true;
   }
@@ -46,9 +51,11 @@ export class Connections extends Agent {
     clearTimeout(this.#idleTimers.get(connection));
   }
 
-  /** Ends those that are open. New ones can follow. */
-  cut(error?: Error): void {
-    for (const connection of this.#open) connection.destroy(error);
+  /** Ends those that are open, but for those that were dialled after `since` and have had an answer. New ones can follow. */
+  cut(error?: Error, since: number = Number.POSITIVE_INFINITY): void {
+    for (const [connection, dialled] of this.#open) {
+      if (!(dialled > since && connection instanceof Socket && connection.bytesRead > 0)) connection.destroy(error);
+    }
   }
 
   #dial(): Duplex {

@@ -30,6 +30,8 @@ export class Daemon {
   readonly #endpoint: Endpoint;
   readonly #keepAliveMs: number;
   readonly #connections: Connections;
+  /** The one connection of the probes. It is as old as any other, so what strands those strands it too. */
+  readonly #probes: Connections;
   readonly #closing: AbortController = new AbortController();
   #versionPath: string = "";
 
@@ -39,6 +41,7 @@ export class Daemon {
     this.#endpoint = endpoint;
     this.#keepAliveMs = Math.min(keepAliveMs, MAX_TIMER_MS);
     this.#connections = new Connections(endpoint, this.#keepAliveMs);
+    this.#probes = new Connections(endpoint, this.#keepAliveMs, MAX_TIMER_MS);
   }
 
   /** Agrees on a version of the API, and from then on watches that the daemon answers. */
@@ -90,11 +93,12 @@ export class Daemon {
   close(): void {
     this.#closing.abort();
     this.#connections.cut();
+    this.#probes.cut();
   }
 
   /** The version is in the headers. `/version` would have the daemon start several programs. */
-  async #ping(abortSignal?: AbortSignal): Promise<IncomingHttpHeaders> {
-    const { message } = await this.#send({ method: "GET", path: "/_ping" }, abortSignal);
+  async #ping(abortSignal?: AbortSignal, agent?: Connections): Promise<IncomingHttpHeaders> {
+    const { message } = await this.#send({ method: "GET", path: "/_ping" }, abortSignal, agent);
     const text = await readText(message).catch((cause: unknown) => Promise.reject(this.lost(cause, abortSignal)));
     const { statusCode = 0, headers } = message;
     if (statusCode === 400 && /HTTPS/.test(text)) {
@@ -109,8 +113,13 @@ export class Daemon {
   async #watch(): Promise<never> {
     const limitMs = MISSED_PROBES * this.#keepAliveMs;
     for (;;) {
-      await sleep(this.#keepAliveMs, undefined, { signal: this.#closing.signal, ref: false });
-      if (!(await settledWithin(this.#ping(), limitMs))) this.#connections.cut(this.#silent(`for ${limitMs} ms`));
+      const asked = performance.now();
+      if (await settledWithin(this.#ping(undefined, this.#probes), limitMs)) {
+        await sleep(this.#keepAliveMs, undefined, { signal: this.#closing.signal, ref: false });
+      } else {
+        this.#probes.cut();
+        this.#connections.cut(this.#silent(`for ${limitMs} ms`), asked);
+      }
     }
   }
 
@@ -119,14 +128,18 @@ export class Daemon {
     return failure("connect_failed", message, { reason: "timeout" });
   }
 
-  #send({ method, path, headers, body }: Request, abortSignal: AbortSignal | undefined): Promise<Response> {
+  #send(
+    { method, path, headers, body }: Request,
+    abortSignal: AbortSignal | undefined,
+    agent: Connections = this.#connections,
+  ): Promise<Response> {
     const { address } = this.#endpoint;
     const target = address.protocol === "tcp" ? address : { host: "localhost", port: 80, basePath: "" };
     return new Promise<Response>((resolve, reject) => {
       throwIfAborted(abortSignal);
       throwIfAborted(this.#closing.signal);
       const { host, port, basePath } = target;
-      const request = httpRequest({ agent: this.#connections, host, port, method, path: basePath + path, headers });
+      const request = httpRequest({ agent, host, port, method, path: basePath + path, headers });
       const cancel = onAbort(abortSignal, () => request.destroy(abortedError(abortSignal)));
       request.on("close", cancel).on("error", reject);
       request.on("response", (message) => resolve({ message }));

@@ -7,8 +7,9 @@ const NOTHING = Buffer.alloc(0);
 
 export interface HeartbeatOptions {
   intervalMs: number;
-  /** Asks the cluster by another connection. */
-  isReachable(): Promise<boolean>;
+  /** For a connection that cannot answer for itself: whether the others have worked since it was last heard. */
+  othersWork(since: number): Promise<boolean>;
+  noteStall(): void;
 }
 
 /** Keeps a quiet connection open, and finds out when one has stalled. */
@@ -19,6 +20,7 @@ export class Heartbeat {
   readonly #timer: NodeJS.Timeout;
   /** Counted, not timed, so that a blocked event loop costs one beat at most. */
   #silentBeats: number = 0;
+  #lastHeard: number = performance.now();
   #bytesSent: number = 0;
   #bytesPinged: number = 0;
   #bytesConfirmed: number = 0;
@@ -30,11 +32,11 @@ export class Heartbeat {
     this.#timer = setInterval(() => void this.#beat(), options.intervalMs).unref();
     socket.on("close", () => clearInterval(this.#timer));
     socket.on("pong", (data) => {
-      this.#silentBeats = 0;
+      this.#hear();
       this.#bytesConfirmed = Number(data.toString()) || this.#bytesConfirmed;
     });
     socket.on("message", () => {
-      this.#silentBeats = 0;
+      this.#hear();
       // A server closes as soon as it has written all. A ping would then draw a reset, which drops what is on its way.
       this.#timer.refresh();
       if (this.#bytesSent - this.#bytesPinged > BACKLOG_BYTES) this.#ping();
@@ -43,6 +45,11 @@ export class Heartbeat {
 
   noteSent(bytes: number): void {
     this.#bytesSent += bytes;
+  }
+
+  #hear(): void {
+    this.#silentBeats = 0;
+    this.#lastHeard = performance.now();
   }
 
   #ping(): void {
@@ -59,7 +66,9 @@ export class Heartbeat {
     if (this.#silentBeats++ !== MAX_SILENT_BEATS) return;
     // The server answers pings in turn, so none while it waits for the program to take earlier input.
     const mayBeWaiting = this.#bytesSent - this.#bytesConfirmed > BACKLOG_BYTES;
-    if (mayBeWaiting && (await this.#options.isReachable())) this.#silentBeats = 0;
-    if (this.#silentBeats > MAX_SILENT_BEATS) this.#onStall();
+    if (mayBeWaiting && (await this.#options.othersWork(this.#lastHeard))) this.#silentBeats = 0;
+    if (this.#silentBeats <= MAX_SILENT_BEATS) return;
+    if (!mayBeWaiting) this.#options.noteStall();
+    this.#onStall();
   }
 }
