@@ -32,12 +32,16 @@ describe.concurrent("a sandbox that is gone", () => {
       "evicted",
     ],
   ])("because it was %s fails that call and every later one", async ([, disturb, reason], context) => {
-    const { env, leavesNothing } = sandbox(context);
-    expect(await errorDuring(env, disturb)).toMatchObject({
-      ...lost(reason),
-      mayHaveRun: true,
-      partial: { stdout: "up\n" },
-    });
+    // Only the pod tells of an eviction, so it must still be there when the env looks.
+    const finalizers = reason === "evicted" ? ["execenv.test/kept"] : [];
+    const { env, leavesNothing } = sandbox(context, { podTemplate: { metadata: { finalizers } } });
+    const path = inCore(`pods/${unwrap(await env.connect()).pod}`);
+    const error = await errorDuring(env, disturb);
+    if (reason === "evicted") {
+      const { metadata, ...pod } = await admin("GET", path);
+      await admin("PUT", path, { ...pod, metadata: { ...metadata, finalizers: [], resourceVersion: undefined } });
+    }
+    expect(error).toMatchObject({ ...lost(reason), mayHaveRun: true, partial: { stdout: "up\n" } });
     await leavesNothing();
     expect((await env.exists("/")).error).toMatchObject(lost(reason));
   });

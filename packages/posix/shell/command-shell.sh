@@ -35,8 +35,23 @@ run() {
 # The same with input. It comes through a pipe without a name, since opening /dev/stdin would block on a FIFO.
 run_with_input() {
   require_pipes || return
-  { feed | relay_command "$@" 9<"$_stdin"; } 2>/dev/null
+  { { watched feed; } | { watched relay_command "$@" 9<"$_stdin"; }; } 2>/dev/null || give_up
   open_pipes
+}
+
+# A subshell ends at a fork that fails, and the shell that waits for it would not know.
+watched() {
+  _step=$1
+  trap give_up EXIT
+  "$@"
+  trap - EXIT
+}
+
+# No step of this may fork.
+give_up() {
+  if [ "${_step-}" = feed ]; then kill_readers; fi
+  record broken >&4
+  kill -KILL "$$"
 }
 
 require_pipes() {
@@ -51,11 +66,13 @@ require_pipes() {
 feed() {
   while read -r _prefix _size _more; do
     [ "$_prefix" ] || continue
-    [ "$_prefix" = "$_nonce" ] || return 0
-    if [ "$_size" != 0 ] && ! take "$_size"; then
+    [ "$_prefix" = "$_nonce" ] || exit
+    [ "$_size" = 0 ] || take "$_size" || {
+      # Only a broken pipe means that the command has closed its stdin. Where PIPE is ignored, that gives 1.
+      case $? in 1 | 141) ;; *) exit ;; esac
       acknowledge input_refused
       exec "$_cat" >/dev/null
-    fi
+    }
     acknowledge fed
     [ "$_more" = more ] || return 0
   done

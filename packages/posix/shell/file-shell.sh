@@ -19,5 +19,5 @@
 . ./temp.sh
 
 # A write that is cut off leaves no litter, no relay stays stopped, and no terminal open.
-trap 'discard_stage; release_relays; hang_up_terminal' EXIT
+trap 'kill_doomed; discard_stage; release_relays; hang_up_terminal' EXIT
 trap exit HUP PIPE TERM

@@ -86,6 +86,19 @@ find_starters() {
   done
 }
 
+# Kills the command that reads our stdout, or is about to, before it can see the end of an input that was cut short.
+kill_readers() {
+  # Again, for what was forked between the glob and the signal.
+  for _round in 1 2 3; do
+    for _file in /proc/[0-9]*/fd/[09]; do
+      # shellcheck disable=SC3013 # Every shell that we run on has -ef.
+      [ "$_file" -ef /proc/self/fd/1 ] || continue
+      _file=${_file#/proc/}
+      kill -KILL "-${_file%%/*}" || kill -KILL "${_file%%/*}"
+    done
+  done
+}
+
 # Prints "SOFT HARD", unless the process is still a launcher.
 marker_of() {
   sed -n "/^Max file locks  *$_mark /d; s/^Max file locks  *\([0-9][0-9]*\)  *\([0-9][0-9]*\) .*/\1 \2/p" "/proc/$1/limits"

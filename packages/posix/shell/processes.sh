@@ -71,9 +71,11 @@ find_processes() {
 signal_processes() {
   _leaders=" $3 "
   _roots=" $3 $5 "
+  case $1 in TERM | KILL) _doomed=$3 ;; esac
   [ -z "$2" ] || add_marked "$2"
   _table=$(list_processes)
-  [ "$_table" ] || fail no_process_list || return
+  [ "$_table" ] || { kill_doomed; fail no_process_list; } || return
+  _doomed=
   add_former_groups $4
   find_processes
   if [ "$_found" != " " ]; then
@@ -82,6 +84,12 @@ signal_processes() {
   fi 2>/dev/null
   echo $_found
   for _pid in $_found; do kill -0 "$_pid" || [ ! -d "/proc/$_pid" ] || say "$_pid "; done 2>/dev/null
+}
+
+# A command that has used up the target's processes leaves none for a look at it, and a failed fork ends this shell.
+kill_doomed() {
+  for _leader in ${_doomed-}; do kill -KILL "-$_leader"; done 2>/dev/null
+  _doomed=
 }
 
 # As a timeout does: TERM, and KILL after 1 s. terminate_processes MARKER LEADERS FORMER_LEADERS

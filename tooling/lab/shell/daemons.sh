@@ -14,7 +14,7 @@ declare -A daemons
 
 # start NAME COMMAND...
 start() {
-  "${@:2}" >"logs/$1.log" 2>&1 &
+  sh control/revive.sh "$@" >"logs/$1.log" 2>&1 &
   daemons[$1]=$!
 }
 

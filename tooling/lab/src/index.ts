@@ -18,6 +18,7 @@ export type { E2bFault, E2bRequest } from "./e2b/tap.ts";
 export { installApart, installApartObstacle } from "./install-apart.ts";
 export { installNode, nodeObstacle, OTHER_NODES } from "./other-nodes.ts";
 export { type Proxy, type ProxyOptions, startProxy } from "./proxy.ts";
+export { restartDaemon } from "./restart.ts";
 export type { KeyType, PublicKey } from "./ssh-keys.ts";
 export { type Sshd, startSshd } from "./sshd.ts";
 export type { SshdOptions } from "./sshd-options.ts";

@@ -17,7 +17,7 @@ export async function withFreePort<T>(start: (port: number) => Promise<T>): Prom
     try {
       return await start(port);
     } catch (error) {
-      if (attempt === 5 || !String(error).includes("Address already in use")) throw error;
+      if (attempt === 5 || !/address already in use|EADDRINUSE/i.test(String(error))) throw error;
     }
   }
 }

@@ -63,7 +63,7 @@ export function layOutControl(folder: string): void {
   makeFolder(control, 0o700);
   linkOrCopy(installed("usr/bin/busybox"), join(control, "busybox"));
   linkOrCopy(installed("usr/bin/tini-static"), join(control, "tini"));
-  copyFileSync(shellScript("serve"), join(control, "serve.sh"));
+  for (const name of ["serve", "revive"]) copyFileSync(shellScript(name), join(control, `${name}.sh`));
 }
 
 export function writeAccounts(root: string, loginShell: string): void {

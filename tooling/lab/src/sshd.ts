@@ -4,6 +4,7 @@ import { type Box, type BoxPlan, pathFromOutside, startBox, stopBox } from "./bo
 import { shellScript } from "./folders.ts";
 import { LOOPBACK, withFreePort } from "./loopback.ts";
 import { quoteForSshConfig } from "./quote.ts";
+import { restartInBox } from "./restart.ts";
 import { layOutBox, USER, writeInto } from "./root-tree.ts";
 import { generateKey, type PublicKey } from "./ssh-keys.ts";
 import { dropbearArgv, type SshdOptions, sshdConfig } from "./sshd-options.ts";
@@ -26,6 +27,8 @@ export interface Sshd extends AsyncDisposable {
   outside(path: string): string;
   /** What the server has logged so far. */
   log(): string;
+  /** Kills the process that listens, which is then started again. Sessions go on. OpenSSH only. */
+  restart(): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -57,6 +60,7 @@ export function bootSshd(options: SshdOptions): Promise<{ sshd: Sshd; box: Box }
       hostKeys,
       outside: (path) => pathFromOutside(box, path),
       log: () => readFileSync(join(folder, "log"), "utf8"),
+      restart: () => restartInBox(box.id, "sshd"),
       stop,
       [Symbol.asyncDispose]: stop,
     };
@@ -98,7 +102,7 @@ function prepareServer(folder: string, options: SshdOptions, port: number, hostK
   const pam = ["auth required pam_unix.so nodelay", "account required pam_permit.so", "session required pam_permit.so"];
   writeInto(folder, "root/etc/pam.d/sshd", `${pam.join("\n")}\n`);
   writeInto(folder, "root/etc/ssh/sshd_config", sshdConfig(options, port, keyFiles));
-  return { server: ["/usr/sbin/sshd", "-D", "-e"] };
+  return { server: ["/.lab/busybox", "sh", "/.lab/revive.sh", "sshd", "/usr/sbin/sshd", "-D", "-e"] };
 }
 
 function writeClientFiles(folder: string, port: number, hostKeys: PublicKey[]) {

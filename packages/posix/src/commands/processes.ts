@@ -3,7 +3,9 @@ import { createProcessMarkers, type ProcessMarkers, type SignalSender, terminate
 import type { Dialect } from "../dialect.ts";
 import { outputOf } from "../files/failures.ts";
 import type { Link } from "../link.ts";
+import { isProcessLimit } from "../protocol/process-limit.ts";
 import { call } from "../protocol/quote.ts";
+import type { Reply } from "../protocol/request.ts";
 import type { Marker } from "./launch-request.ts";
 
 const NONE = { all: [], former: [] };
@@ -106,7 +108,9 @@ export class Processes {
       const lists = [[...leaders].join(" "), [...formerLeaders].join(" "), marker ? "" : known];
       const code = `${call("signal_processes", signal, marker)} "${lists.join('" "')}"`;
       const shortcut = signal === "0" && marker && known ? `any_alive ${known} || ` : "";
-      const reply = await this.#link.control(shortcut + code);
+      const ask = (): Promise<Reply> => this.#link.control(shortcut + code);
+      // A shell that lacked a process has killed the groups, which makes room for a look at the rest.
+      const reply = await ask().catch((thrown: unknown) => (isProcessLimit(thrown) ? ask() : Promise.reject(thrown)));
       const [found = [], denied = []] = outputOf(reply).toString().split("\n").map(pidsIn);
       known = found.join(" ");
       if (signal !== "0" && denied.length > 0) await this.#link.signalAsRoot(signal, denied);

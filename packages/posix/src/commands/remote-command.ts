@@ -103,6 +103,7 @@ export class RemoteCommand implements StartedCommand, Exchange {
     else if (name === "exit") this.#exit(stream, Number(values[0]));
     else if (name === "end") this.#end(stream, values);
     else if (name === "no_cwd") this.#failure = unusableFolder(this.#context.request.cwd);
+    else if (name === "broken") this.lost(carrierLost());
     else if (name === "no_pipes") this.#finish(noPipes(), false);
   }
 
@@ -137,7 +138,7 @@ export class RemoteCommand implements StartedCommand, Exchange {
     if (this.#ended.add(stream).size < 2) return;
     const whole = this.#exited.size === 2 && this.#leader !== undefined && Number.isInteger(this.#exitCode);
     this.#finish(
-      this.#failure ?? (whole ? { exitCode: this.#exitCode, outputOpen: this.#outputOpen } : outputCut()),
+      this.#failure ?? (whole ? { exitCode: this.#exitCode, outputOpen: this.#outputOpen } : carrierLost()),
       whole,
     );
   }
@@ -162,7 +163,8 @@ function noPipes(): ExecutionError {
   return new ExecutionError("spawn_error", message, { retryable: true });
 }
 
-function outputCut(): ExecutionError {
-  const message = "The process that carried the command's output was killed on the target, so its result is not known.";
+function carrierLost(): ExecutionError {
+  const message =
+    "A process that carries the command's input or output was killed on the target, or could not start there. The result is not known.";
   return new ExecutionError("transport_lost", message, { mayHaveRun: true });
 }

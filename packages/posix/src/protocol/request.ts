@@ -1,5 +1,6 @@
 import { EnvError } from "@execenv/core";
 import type { EngineShell, StreamName } from "./engine-shell.ts";
+import { lackedProcess, processLimit } from "./process-limit.ts";
 import { ReplyBytes } from "./reply-bytes.ts";
 
 const MAX_STDERR_BYTES = 64 * 1024;
@@ -31,7 +32,7 @@ export function request(
   code: string,
   options: ReplyOptions & { payload?: Uint8Array | undefined } = {},
 ): Promise<Reply> {
-  const reply = awaitReply(shell, options);
+  const reply = awaitReply(shell, options, code);
   shell.send(withReply(code), options.payload);
   return reply;
 }
@@ -41,7 +42,7 @@ export function withReply(code: string): string {
 }
 
 /** Gathers what a shell prints until both of its streams have ended a reply. */
-export function awaitReply(shell: EngineShell, options: ReplyOptions): Promise<Reply> {
+export function awaitReply(shell: EngineShell, options: ReplyOptions, code: string = ""): Promise<Reply> {
   const { maxBytes = DEFAULT_MAX_STDOUT_BYTES, onData, onRecord, onLoss } = options;
   return new Promise((resolve, reject) => {
     let stdout = new ReplyBytes();
@@ -75,13 +76,14 @@ export function awaitReply(shell: EngineShell, options: ReplyOptions): Promise<R
         else onRecord?.(stream, words);
         if (name === "begin") stdout = new ReplyBytes();
         if (status === undefined || !stderrEnded) return;
+        if (lackedProcess(code, stderr.toString())) return shell.close(processLimit());
         shell.attend(undefined);
         if (!inStep) retire(shell);
         resolve({ status, stdout: stdout.join(), stderr: stderr.toString() });
       },
       lost(error) {
         onLoss?.(Buffer.concat([stdout.join(), stderr]).toString());
-        reject(error);
+        reject(error.code === "transport_lost" && lackedProcess(code, stderr.toString()) ? processLimit() : error);
       },
     });
   });

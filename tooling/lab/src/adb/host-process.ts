@@ -3,7 +3,7 @@ import { fileURLToPath } from "node:url";
 import type { Box } from "../box.ts";
 import { shellScript } from "../folders.ts";
 import { SYSTEM_PATH } from "../machine.ts";
-import type { Change, Start } from "./main.ts";
+import type { Message } from "./main.ts";
 
 const MAIN = fileURLToPath(new URL("../../dist/adb/main.js", import.meta.url));
 
@@ -27,13 +27,13 @@ export class HostProcess {
     this.#child.unref();
   }
 
-  ask<Answer>(message: Start | Change): Promise<Answer> {
+  ask<Answer>(message: Message): Promise<Answer> {
     const answer = this.#queue.then(() => this.#exchange(message));
     this.#queue = answer.catch(() => {});
     return answer as Promise<Answer>;
   }
 
-  async #exchange(message: Start | Change): Promise<unknown> {
+  async #exchange(message: Message): Promise<unknown> {
     const reply = new Promise<{ value?: unknown; error?: string }>((resolve) => this.#child.once("message", resolve));
     this.#child.ref();
     this.#child.channel?.ref();

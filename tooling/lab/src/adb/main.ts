@@ -1,5 +1,6 @@
 // Runs among a box's processes, so that it ends with them: the real adb server, and the devices that are plugged into it.
 import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { withFreePort } from "../loopback.ts";
 import { waitUntil } from "../wait.ts";
@@ -28,7 +29,11 @@ export interface Change {
   state?: DeviceState | undefined;
 }
 
+/** Any message. */
+export type Message = Start | Change | "restart";
+
 let devices: Device[] = [];
+let restartServer: () => Promise<unknown> = async () => {};
 
 async function start(plan: Start): Promise<Started> {
   const port = await withFreePort((free) => startServer(plan, free));
@@ -37,10 +42,11 @@ async function start(plan: Start): Promise<Started> {
   return { port, serials: devices.map(({ serial }) => serial) };
 }
 
-async function startServer({ program: [program = "", ...args], home }: Start, port: number): Promise<number> {
+async function startServer(plan: Start, port: number): Promise<number> {
+  const [program = "", ...args] = plan.program;
   // Without a host it listens on loopback alone. Without these variables it would look for devices by itself.
   const server = spawn(program, [...args, "-L", `tcp:${port}`, "server", "nodaemon"], {
-    env: { HOME: home, TMPDIR: home, ADB_EMU: "0", ADB_MDNS: "0", ADB_USB: "0" },
+    env: { HOME: plan.home, TMPDIR: plan.home, ADB_EMU: "0", ADB_MDNS: "0", ADB_USB: "0" },
     stdio: ["ignore", "ignore", "pipe"],
   });
   const said = text(server.stderr);
@@ -48,15 +54,22 @@ async function startServer({ program: [program = "", ...args], home }: Start, po
     if (server.exitCode !== null || server.signalCode !== null) throw new Error(`adb has ended: ${await said}`);
     return (await askServer(port, "host:version").catch(() => "")) !== "";
   });
+  restartServer = async () => {
+    server.kill("SIGKILL");
+    await once(server, "exit");
+    await startServer(plan, port);
+    await Promise.all(devices.map((device) => device.plug()));
+  };
   return port;
 }
 
-async function handle(message: Start | Change): Promise<unknown> {
+async function handle(message: Message): Promise<unknown> {
+  if (message === "restart") return void (await restartServer());
   return "action" in message ? devices[message.device]?.[message.action](message.state) : start(message);
 }
 
 process.on("message", (message) => {
-  handle(message as Start | Change).then(
+  handle(message as Message).then(
     (value) => process.send?.({ value }),
     (error: unknown) => process.send?.({ error: String(error) }),
   );

@@ -30,6 +30,8 @@ export interface Adb extends AsyncDisposable {
   argv(port?: number): string[];
   /** Where the test's own `node:fs` finds a path of the devices. */
   outside(path: string): string;
+  /** Kills the server, starts another on its port, and plugs every device in. */
+  restart(): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -62,6 +64,7 @@ export async function bootAdb({ devices = [{}], tmpfs }: AdbOptions): Promise<{ 
       cwd: WRITABLE,
       argv: (via = port) => [...program, "-L", `tcp:${LOOPBACK}:${via}`],
       outside: (path) => pathFromOutside(box, path),
+      restart: () => host.ask("restart"),
       stop,
       [Symbol.asyncDispose]: stop,
     };

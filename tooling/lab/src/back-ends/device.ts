@@ -5,7 +5,9 @@ import { openingMounts } from "../as-user.ts";
 import { type Box, startBox, stopBox } from "../box.ts";
 import { checkout, shellScript } from "../folders.ts";
 import { install } from "../install.ts";
+import { withFreePort } from "../loopback.ts";
 import { variablesOf } from "../records.ts";
+import { restartInBox } from "../restart.ts";
 import { layOutControl, writeInto } from "../root-tree.ts";
 import type { BackEnd, LabLane } from "./back-end.ts";
 
@@ -18,6 +20,13 @@ export interface LabHub {
   deviceId: string;
   /** A folder of the device that holds 1 MiB. */
   smallDisk: string;
+}
+
+/** A hub and device of one test's own. */
+export interface PrivateDevice extends LabLane {
+  /** Kills it, and starts it again. */
+  restart(program: "hub" | "executor"): Promise<void>;
+  stop(): Promise<void>;
 }
 
 const INSIDE = "/run/lab";
@@ -38,19 +47,21 @@ export const device: BackEnd = {
 };
 
 /** Starts a private hub and device, and gives their lane. They end with this process at the latest. */
-export async function startDevice(): Promise<LabLane & { stop(): Promise<void> }> {
+export async function startDevice(): Promise<PrivateDevice> {
   const { box, options } = await boot();
-  return { type: "device", options, stop: () => stopBox(box.id) };
+  return { type: "device", options, restart: (program) => restartInBox(box.id, program), stop: () => stopBox(box.id) };
 }
 
 async function boot(): Promise<{ box: Box; options: Record<"hub" | "token" | "deviceId" | "cwd", string> }> {
   const token = randomBytes(32).toString("hex");
-  const box = await startBox("device", (folder) => {
-    layOutControl(folder);
-    writeInto(folder, "token", token);
-    const command = [process.execPath, join(checkout, "apps/cli/bin/execenv.js")];
-    return { init: ["bash", shellScript("device"), ...openingMounts(folder), "--", ...command] };
-  });
+  const box = await withFreePort((port) =>
+    startBox("device", (folder) => {
+      layOutControl(folder);
+      writeInto(folder, "token", token);
+      const command = [process.execPath, join(checkout, "apps/cli/bin/execenv.js")];
+      return { init: ["bash", shellScript("device"), `${port}`, ...openingMounts(folder), "--", ...command] };
+    }),
+  );
   const [hub = "", deviceId = ""] = readFileSync(join(box.id.folder, "device"), "utf8").split("\n");
   return { box, options: { hub, token, deviceId, cwd: `${INSIDE}/workspace` } };
 }

@@ -1,5 +1,5 @@
 import { randomBytes, randomUUID } from "node:crypto";
-import { EnvError, unwrap } from "@execenv/core";
+import { unwrap } from "@execenv/core";
 import { labAdb, labCluster, labDocker, labE2b, labHub, labLanes, startProxy } from "@execenv/lab";
 import { createLanes } from "@execenv/lanes";
 import fc from "fast-check";
@@ -7,10 +7,9 @@ import { describe, test, vi } from "vitest";
 import { scratch } from "../copy/trees.ts";
 import { SEED } from "../differential/paths.ts";
 import { labLane, lanesOf, needs, run } from "../sessions/fixtures.ts";
+import { recovered, settled } from "./invariants.ts";
 
 const POINTS = Number(process.env.POINTS ?? 1);
-/** Beyond every time limit that a fault can set off. */
-const HANG_MS = 90_000;
 const url = (port) => `http://127.0.0.1:${port}`;
 
 /** Where each lane's proxy leads, and the options that go through it. */
@@ -75,16 +74,6 @@ const PHASES = {
   },
 };
 
-/** A fault may also have hit channels that were idle, which only a call finds out. Each must then say so. */
-async function recovered(env, command) {
-  for (let attempt = 1; attempt <= 4; attempt++) {
-    const result = await env.exec(command);
-    if (result.ok) return result.value.stdout;
-    if (!result.error.retryable) throw result.error;
-  }
-  throw new Error("The env has not recovered.");
-}
-
 /** Gives the bytes that the phase's call has taken. Without `at`, there is no fault. */
 async function round(context, name, phase, fault, at) {
   const { expect } = context;
@@ -102,18 +91,9 @@ async function round(context, name, phase, fault, at) {
   async function under(call) {
     const before = proxy.bytes;
     if (at !== undefined) proxy.after(at, () => FAULTS[fault](proxy));
-    const result = await Promise.race([
-      call(),
-      new Promise((resolve) => AbortSignal.timeout(HANG_MS).addEventListener("abort", resolve)),
-    ]);
+    const result = await settled(call());
     proxy.after(Infinity, () => {});
     bytes = proxy.bytes - before;
-    expect(result.ok ?? "hang").toBeTypeOf("boolean");
-    if (!result.ok)
-      expect([result.error instanceof EnvError, result.error.code], result.error.message).toEqual([
-        true,
-        expect.not.stringMatching(/^unknown$/),
-      ]);
     return result;
   }
   try {

@@ -1,0 +1,22 @@
+import { RemoteExecutionError } from "@execenv/core";
+
+const REASON = "process_limit";
+/** How dash, BusyBox, mksh, bash and the tools word a fork that has failed. After a "retry", bash's may yet succeed. */
+const WORDING = /Cannot fork|can't fork|(?<!retry): Resource temporarily unavailable/;
+
+/**
+ * Whether a request lacked a process. Its status and output then mean nothing, since a step that could not start looks
+ * like one that said no. Words that the request itself holds may be a file's name.
+ */
+export function lackedProcess(request: string, stderr: string): boolean {
+  return WORDING.test(stderr) && !WORDING.test(request);
+}
+
+export function processLimit(): RemoteExecutionError {
+  const message = "The target could not start a process for this call. End some of its processes, or raise its limit.";
+  return new RemoteExecutionError("transport_lost", message, { reason: REASON, mayHaveRun: true });
+}
+
+export function isProcessLimit(thrown: unknown): boolean {
+  return thrown instanceof Error && "reason" in thrown && thrown.reason === REASON;
+}

@@ -1,0 +1,97 @@
+import assert from "node:assert/strict";
+import { mkdirSync, readdirSync, readFileSync, readlinkSync, rmdirSync, writeFileSync } from "node:fs";
+import { basename } from "node:path";
+import { createAdbEnv } from "@execenv/adb";
+import { createDeviceEnv } from "@execenv/device";
+import { restartDaemon, startAdb, startDevice, startSshd } from "@execenv/lab";
+import { createSshEnv } from "@execenv/ssh";
+import { createLaneEnv } from "../conformance/lanes.ts";
+
+const sandbox = (lane, backEnd, daemons) => async (_own, options) => ({
+  env: createLaneEnv(lane, options),
+  restarts: Object.fromEntries(daemons.map((name) => [name, () => restartDaemon(backEnd, name)])),
+});
+
+/** Each gives an env on a target that nothing else uses. `own` takes a server that must be stopped. */
+export const TARGETS = {
+  async ssh(own, options) {
+    const sshd = own(await startSshd());
+    const env = createSshEnv({ host: "lab", configFile: sshd.configFile, cwd: sshd.cwd, ...options });
+    async function restart(target) {
+      const sessions = target.pids().filter((pid) => attempt(() => proc(pid, "cmdline"))?.startsWith("sshd: lab"));
+      await sshd.restart();
+      killAll(sessions);
+    }
+    return { env, restarts: { sshd: restart } };
+  },
+  docker: sandbox("docker", "docker", ["dockerd", "containerd"]),
+  "docker-busybox": sandbox("docker-busybox", "docker", []),
+  k8s: sandbox("k8s", "k8s", ["kube-apiserver", "kubelet", "containerd"]),
+  e2b: sandbox("e2b", "e2b", []),
+  async adb(own, options) {
+    const adb = own(await startAdb());
+    const env = createAdbEnv({ server: adb.server, serial: adb.devices[0].serial, ...options });
+    return { env, restarts: { server: () => adb.restart() } };
+  },
+  async device(own, options) {
+    const device = own(await startDevice());
+    const restarts = { hub: () => device.restart("hub"), executor: () => device.restart("executor") };
+    return { env: createDeviceEnv({ ...device.options, ...options }), restarts };
+  },
+};
+
+const proc = (pid, file) => readFileSync(`/proc/${pid}/${file}`, "utf8");
+const pidsCgroup = (pid) => `/sys/fs/cgroup/pids${/^\d+:pids:(.*)$/m.exec(proc(pid, "cgroup"))[1]}`;
+
+/** For a step that fails if its process has just ended. */
+function attempt(step) {
+  try {
+    return step();
+  } catch (error) {
+    if (!["ENOENT", "ESRCH"].includes(error.code)) throw error;
+  }
+}
+
+export function killAll(pids) {
+  for (const pid of pids) attempt(() => process.kill(pid, "SIGKILL"));
+}
+
+/** The processes of a target as this machine sees them, by the name of its PID namespace. */
+export function seenFromOutside(namespace) {
+  assert.match(namespace, /^pid:\[\d+]$/);
+  assert.notEqual(namespace, readlinkSync("/proc/self/ns/pid"));
+  function isInside(pid) {
+    try {
+      return readlinkSync(`/proc/${pid}/ns/pid`) === namespace && !/^State:\tZ/m.test(proc(pid, "status"));
+    } catch {
+      return false;
+    }
+  }
+  const pids = () => readdirSync("/proc").map(Number).filter(Boolean).filter(isInside);
+  return {
+    pids,
+    describe: (pid) => attempt(() => proc(pid, "cmdline").replaceAll("\0", " ")) ?? "",
+    /** The engine's shells and the host's helpers, with their relays, carry a mark or descend from one that does. */
+    marked: () => pids().filter((pid) => attempt(() => /^Max file locks +\d/m.test(proc(pid, "limits")))),
+    /** Allows so many more processes than there are. Gives the function that lifts the limit. */
+    limit(more) {
+      const [outer, inherited] = [pidsCgroup("self"), pidsCgroup(pids()[0])];
+      const cgroup = inherited === outer ? `${outer}/execenv-lab-${namespace.replace(/\D/g, "")}` : inherited;
+      const move = (to, some) => some.map((pid) => attempt(() => writeFileSync(`${to}/cgroup.procs`, `${pid}`)));
+      const members = () => readFileSync(`${cgroup}/cgroup.procs`, "utf8").split("\n").filter(Boolean);
+      if (cgroup !== inherited) {
+        mkdirSync(cgroup);
+        move(cgroup, pids());
+      }
+      assert.match(cgroup, /execenv-lab-/, `${basename(cgroup)} is not the lab's.`);
+      const former = readFileSync(`${cgroup}/pids.max`, "utf8");
+      writeFileSync(`${cgroup}/pids.max`, `${Number(readFileSync(`${cgroup}/pids.current`, "utf8")) + more}`);
+      return () => {
+        attempt(() => writeFileSync(`${cgroup}/pids.max`, former));
+        if (cgroup === inherited) return;
+        for (let turn = 0; turn < 100 && members().length > 0; turn++) move(outer, members());
+        rmdirSync(cgroup);
+      };
+    },
+  };
+}

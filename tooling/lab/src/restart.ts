@@ -1,0 +1,19 @@
+import { readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { BoxId } from "./box.ts";
+import { run } from "./machine.ts";
+import { readRecord } from "./records.ts";
+
+/** Kills a program that `revive.sh` runs, which then starts it again. It may not be ready yet when this returns. */
+export async function restartInBox({ folder, init }: BoxId, program: string): Promise<void> {
+  const pid = readFileSync(join(folder, `control/${program}.pid`), "utf8").trim();
+  writeFileSync(join(folder, `control/${program}.restart`), "");
+  await run("nsenter", [`--target=${init.pid}`, "--pid", "sh", "-c", 'kill -KILL "$0"', pid]);
+}
+
+/** The same for a daemon of the lab's own Docker, Kubernetes or S3, by the name of its log. Every user of the lab feels it. */
+export async function restartDaemon(backEnd: string, daemon: string): Promise<void> {
+  const [box] = readRecord(backEnd)?.boxes ?? [];
+  if (!box) throw new Error(`The lab's own ${backEnd} is not up. Run: npm run lab -- up ${backEnd}`);
+  await restartInBox(box, daemon);
+}
