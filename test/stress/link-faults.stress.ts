@@ -42,8 +42,9 @@ const PHASES = {
   async exec({ open, under, expect }) {
     const env = unwrap(await open());
     const stdin = randomBytes(20_000).toString("hex");
-    const result = await under(() => env.exec("echo >>runs; cat; exit 3", { stdin }));
+    const result = await under(() => env.exec("echo >>runs; tee copy; mv copy whole; exit 3", { stdin }));
     if (result.ok) expect(result.value).toMatchObject({ exitCode: 3, stdout: stdin, stderr: "" });
+    expect(["", stdin]).toContain(await recovered(env, "cat whole"));
     const runs = Number(await recovered(env, "cat runs 2>/dev/null | wc -l"));
     expect(result.ok ? [1] : result.error.mayHaveRun ? [0, 1] : [0]).toContain(runs);
   },

@@ -75,14 +75,15 @@ async function callAll(env, { atOnce }) {
         /^(transport_lost|connect_failed|spawn_error|environment_lost)$/,
       );
   }
-  return async () => {
+  async function checkChanges() {
     for (const [name, [, command, before, after]] of Object.entries(CHANGES)) {
       const { ok, error } = results[name];
       const found = await recovered(env, command);
       const state = found === after ? "changed" : found === before ? "unchanged" : "torn";
       expect(ok ? ["changed"] : error.mayHaveRun ? ["changed", "unchanged"] : ["unchanged"], name).toContain(state);
     }
-  };
+  }
+  return { checkChanges, failures: Object.values(results).filter(({ ok }) => !ok).length };
 }
 
 async function expectNoProcessLeft(env, target) {
@@ -96,7 +97,8 @@ describe.for(Object.keys(TARGETS))("on %s", (name) => {
     async (room, context) => {
       const { env, target } = await prepare(context, name);
       const lift = target.limit(room);
-      const checkChanges = await callAll(env, { atOnce: false }).finally(lift);
+      const { checkChanges, failures } = await callAll(env, { atOnce: false }).finally(lift);
+ if (room === 0) expect(failures, "The limit has not been felt.").toBeGreaterThan(0);
       await checkChanges();
       await expectNoProcessLeft(env, target);
     },
@@ -126,8 +128,10 @@ describe.for(Object.keys(TARGETS))("on %s", (name) => {
     await run(env, ["rm", "-r", folder.replace(/(execenv-[^/]+).*/, "$1")]);
     const calling = callAll(env, { atOnce: true });
     await env.exists("d");
-    killAll(target.marked());
-    await (await calling)();
+    const shells = target.marked();
+    killAll(shells);
+    expect(shells).not.toEqual([]);
+    await (await calling).checkChanges();
     unwrap(await env.writeFile(unwrap(await env.createTempFile()), "x"));
     await expectNoProcessLeft(env, target);
   });
@@ -138,7 +142,7 @@ describe.for(Object.keys(TARGETS))("on %s", (name) => {
       const { env, restarts, target } = await prepare(context, name);
       const command = env.execStream("echo x >>starts; echo up; sleep 5; exit 3");
       await command[Symbol.asyncIterator]().next();
-      const [checkChanges] = await Promise.all([callAll(env, { atOnce: true }), restarts[daemon](target)]);
+      const [{ checkChanges }] = await Promise.all([callAll(env, { atOnce: true }), restarts[daemon](target)]);
       const ended = await settled(command.wait());
       const back = await vi.waitFor(async () => {
         const result = await settled(env.exec("cat starts"));

@@ -73,6 +73,8 @@ feed() {
       acknowledge input_refused
       exec "$_cat" >/dev/null
     }
+    # A payload that the end of the channel has cut short is no failure to take.
+    if has_hung_up; then break; fi
     acknowledge fed
     [ "$_more" = more ] || return 0
   done

@@ -22,6 +22,11 @@ dismiss_watcher() {
   [ ! -c "/proc/$_watcher/fd/1" ] || wait "$_watcher"
 }
 
+# The watcher lets go of the pipe, or dies, before a reader can see its end.
+has_hung_up() {
+  [ "${_watcher-}" ] && { [ -c "/proc/$_watcher/fd/1" ] || ! is_running "$_watcher"; }
+}
+
 pass_input() {
   exec >&5 2>/dev/null 5>&- 7<&- 8<&- 9<&-
   trap : HUP

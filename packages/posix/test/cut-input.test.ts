@@ -6,6 +6,7 @@ import { privateEnv, USERLANDS } from "./targets.ts";
 
 /** It prints its own pid and that of the engine's shell, which is its parent's parent. */
 const READER = "read -r _ _ _ shell _ </proc/$PPID/stat; echo $$ $shell; cat >/dev/null; : >whole";
+const INPUT = "a line\n".repeat(100_000);
 
 describe.each(USERLANDS)("on %s", (userland) => {
   test.for(["TERM", "KILL"])(
@@ -37,4 +38,27 @@ describe.each(USERLANDS)("on %s", (userland) => {
       expect(runOutside(target, `ls ${target.cwd}`)).toBe("");
     },
   );
+
+  test("a command whose last piece of input is cut short does not take it for the whole", async (context) => {
+    const { target } = await privateEnv(context, { userland });
+    const open = async (argv) => {
+      const channel = spawnChannel(target, argv);
+      const stdin = channel.stdin.on("error", () => {});
+      const write = (bytes, _encoding, done) =>
+        bytes.length === INPUT.length ? stdin.end(bytes.subarray(1)) : stdin.write(bytes, done);
+      return { ...channel, stdin: new Writable({ write }) };
+    };
+    const env = envOnChannels(context, target, { open });
+    context.onTestFinished(() => target.stop());
+    const { error } = await env.exec("cat >/dev/null; : >whole", { stdin: INPUT });
+    expect([error?.code, runOutside(target, `ls ${target.cwd}`)]).toEqual(["transport_lost", ""]);
+  });
+
+  test("a command whose input's carrier is killed does not take its input so far for the whole", async (context) => {
+    const { env, target } = await privateEnv(context, { userland });
+    const killCarrier = `for p in /proc/[0-9]*; do
+      read -r name <$p/comm; case $name in dd | cat) [ $p/fd/1 -ef /proc/$$/fd/0 ] && kill -9 \${p#/proc/} ;; esac; done`;
+    const { error } = await env.exec(`read -r _; ${killCarrier}; cat >/dev/null; : >whole`, { stdin: INPUT });
+    expect([error?.code, runOutside(target, `ls ${target.cwd}`)]).toEqual(["transport_lost", ""]);
+  });
 });
