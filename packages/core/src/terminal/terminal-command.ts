@@ -8,7 +8,7 @@ import { notSupported } from "../not-supported.ts";
 import { MAX_TIMER_MS, settledWithin } from "../timer.ts";
 import { endedEarly, noAnswer, noTerminal, terminalLost, unusableFolder } from "./failures.ts";
 import { Keyboard } from "./keyboard.ts";
-import { LEADER_SCRIPT } from "./leader.generated.ts";
+import { TERMINAL_SCRIPT } from "./leader.generated.ts";
 import { createMarker, Screen } from "./screen.ts";
 
 /** How long a channel's status may lag behind the end of its output. */
@@ -27,7 +27,7 @@ export async function runInTerminal(
   const { size, abortSignal } = request;
   const marker = createMarker();
   const keepAliveSeconds = site.keepAliveMs ? Math.ceil(Math.min(site.keepAliveMs, MAX_TIMER_MS) / 1000) : "";
-  const program = `${LEADER_SCRIPT}lead_terminal '${marker}' ${size.cols} ${size.rows} ${keepAliveSeconds}\n`;
+  const program = `${TERMINAL_SCRIPT}lead_terminal '${marker}' ${size.cols} ${size.rows} ${keepAliveSeconds}\n`;
   const channel = await site.open(program, abortSignal).catch((thrown: unknown) => {
     site.release(true).catch(() => {});
     throw thrown;
