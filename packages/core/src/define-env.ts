@@ -14,7 +14,7 @@ import { createReadCalls } from "./files/read-calls.ts";
 import { effectiveValue, splitCdPath } from "./life-cycle/connection.ts";
 import { LifeCycle } from "./life-cycle/life-cycle.ts";
 import { checkResume, suspend } from "./life-cycle/suspend.ts";
-import { checkOptions, checkSignal, commonOptionRules } from "./options/check.ts";
+import { checkOptions, checkSignal, commonOptionRules, commonOptionsOf } from "./options/check.ts";
 import { anchorPath, startsAtHome } from "./paths/anchor.ts";
 import { pathRules } from "./paths/rules.ts";
 import { forwardPort } from "./ports/forward-port.ts";
@@ -28,7 +28,7 @@ import { err, ok } from "./result.ts";
  */
 export function defineEnv(implementation: EnvImplementation): ExecutionEnv {
   const { kind, known } = implementation;
-  const options = commonOptionsOf(implementation);
+  const options = checkedOptions(implementation);
   const life = new LifeCycle(implementation, options);
   const context = { life, execTimeoutMs: options.execTimeoutMs };
   const destroy = (): Promise<void> => life.destroy();
@@ -83,11 +83,9 @@ function createFileCalls(access: FileAccess): FileSystem {
 }
 
 /** A checked copy of the common options, which later changes to the caller's object do not reach. */
-function commonOptionsOf(implementation: EnvImplementation): CommonOptions {
+function checkedOptions(implementation: EnvImplementation): CommonOptions {
   const { kind, options = {} } = implementation;
-  const common: CommonOptions = Object.fromEntries(
-    Object.entries(options).filter(([key]) => Object.hasOwn(commonOptionRules, key)),
-  );
+  const common = commonOptionsOf(options);
   checkOptions(`The ${kind} env`, common, commonOptionRules);
   if (common.resume) checkResume(implementation, common.resume);
   return { ...common, env: { ...common.env } };

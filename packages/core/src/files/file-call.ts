@@ -72,7 +72,7 @@ export async function runFileCall<T>(
 }
 
 /** Waits for a read, but not past an abort or `destroy`. What it then opens goes to `free`. */
-export function finishRead<T>(
+function finishRead<T>(
   life: LifeCycle,
   working: Promise<T>,
   abortSignal: AbortSignal | undefined,

@@ -62,6 +62,11 @@ export class Api {
     });
   }
 
+  /** `undefined` if the cluster says that there is no such object. */
+  find<T>(request: Request): Promise<T | undefined> {
+    return this.call<T>(request).catch((error: unknown) => (isAbsence(error) ? undefined : Promise.reject(error)));
+  }
+
   /** Deletes the object with this uid. False if it is gone, or its name is another's by now. */
   async remove(request: Request, uid: string | undefined): Promise<boolean> {
     try {

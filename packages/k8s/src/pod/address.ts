@@ -1,6 +1,5 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import type { Api, Request } from "../cluster/api.ts";
-import { isAbsence } from "../cluster/refusal.ts";
 
 export interface PodName {
   namespace: string;
@@ -27,15 +26,10 @@ export function describePod({ namespace, name }: PodName): string {
 }
 
 /** `undefined` if the cluster says that there is none. */
-export async function readPod(
+export function readPod(
   api: Api,
   pod: PodName,
   limits: Pick<Request, "abortSignal" | "limitMs">,
 ): Promise<V1Pod | undefined> {
-  try {
-    return await api.call<V1Pod>({ action: `read ${describePod(pod)}`, path: podPath(pod), ...limits });
-  } catch (error) {
-    if (isAbsence(error)) return undefined;
-    throw error;
-  }
+  return api.find({ action: `read ${describePod(pod)}`, path: podPath(pod), ...limits });
 }

@@ -3,7 +3,7 @@ import { passing } from "@execenv/core/adapter";
 import { CACHE_LABEL, toBytes } from "@execenv/posix/sandbox";
 import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
 import type { Api } from "../cluster/api.ts";
-import { isAbsence, statusCodeOf } from "../cluster/refusal.ts";
+import { statusCodeOf } from "../cluster/refusal.ts";
 import type { K8sOptions } from "../options.ts";
 import type { PodName } from "./address.ts";
 
@@ -50,14 +50,9 @@ export async function removeClaim(api: Api, claim: PodName, abortSignal: Signal)
   await api.remove({ action: `delete ${describeClaim(claim)}`, path, abortSignal }, uid);
 }
 
-async function readClaim(api: Api, claim: PodName, abortSignal: Signal): Promise<V1PersistentVolumeClaim | undefined> {
+function readClaim(api: Api, claim: PodName, abortSignal: Signal): Promise<V1PersistentVolumeClaim | undefined> {
   const path = `${claimsPath(claim.namespace)}/${claim.name}`;
-  try {
-    return await api.call({ action: `read ${describeClaim(claim)}`, path, abortSignal });
-  } catch (error) {
-    if (isAbsence(error)) return undefined;
-    throw error;
-  }
+  return api.find({ action: `read ${describeClaim(claim)}`, path, abortSignal });
 }
 
 function claimsPath(namespace: string): string {
