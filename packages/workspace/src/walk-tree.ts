@@ -1,6 +1,7 @@
 import type { ExecutionEnv, FileResult } from "@execenv/core";
 import { rules } from "@execenv/core/adapter";
-import { type BudgetOptions, type Coverage, checkArgument, envRule, runJob } from "./budget.ts";
+import type { BudgetOptions, Coverage } from "./budget.ts";
+import { checkArgument, envRule, runJob } from "./job.ts";
 import { listTree, type TreeEntry, type TreeFilter, treeFilterRules, withinBytes } from "./tree/index.ts";
 
 /** Options of {@link walkTree}. `gitignore` is false by default. */

@@ -1,7 +1,8 @@
 import { type ExecutionEnv, type FileError, ok, type Result } from "@execenv/core";
 import { type Rules, rules } from "@execenv/core/adapter";
-import { type Budget, type BudgetOptions, type Coverage, checkArgument, envRule, runJob } from "../budget.ts";
+import type { Budget, BudgetOptions, Coverage } from "../budget.ts";
 import { parseGlob } from "../globs/parse-glob.ts";
+import { checkArgument, envRule, runJob } from "../job.ts";
 import { sortByRelativePath, type TreeFilter, treeFilterRules } from "../tree/index.ts";
 import { findUnchanged } from "./find-unchanged.ts";
 import { listDestination } from "./list-destination.ts";

@@ -1,7 +1,7 @@
 import { type ExecutionEnv, FileError, pathRules, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import { keptMode } from "../archive/entry.ts";
-import { invalid } from "../budget.ts";
+import { invalid } from "../job.ts";
 import { type Listed, listedAs, OWNER_ACCESS } from "./listed.ts";
 import { findTar, type Place, placeAt } from "./place.ts";
 

@@ -1,5 +1,5 @@
 import { show } from "@execenv/core/adapter";
-import { invalid } from "../budget.ts";
+import { invalid } from "../job.ts";
 import { PathPattern } from "./path-pattern.ts";
 
 const MAX_LENGTH = 4096;

@@ -1,4 +1,4 @@
-import { invalid } from "../budget.ts";
+import { invalid } from "../job.ts";
 import type { CharacterSet } from "./character-set.ts";
 import type { Assertion, Expression } from "./expression.ts";
 

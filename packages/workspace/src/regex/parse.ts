@@ -1,6 +1,6 @@
 import { show } from "@execenv/core/adapter";
-import { invalid } from "../budget.ts";
 import { NAMED_CLASSES } from "../globs/name-pattern.ts";
+import { invalid } from "../job.ts";
 import {
   asciiSet,
   type CharacterSet,

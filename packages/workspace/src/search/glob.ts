@@ -1,7 +1,8 @@
 import type { ExecutionEnv, FileInfo, FileResult } from "@execenv/core";
 import { rules } from "@execenv/core/adapter";
-import { type Coverage, checkArgument, envRule, runJob } from "../budget.ts";
+import type { Coverage } from "../budget.ts";
 import { parseGlob } from "../globs/parse-glob.ts";
+import { checkArgument, envRule, runJob } from "../job.ts";
 import { listTree, type TreeEntry, withinBytes } from "../tree/index.ts";
 import { type SearchOptions, searchRules } from "./options.ts";
 

@@ -1,7 +1,8 @@
 import { type ExecutionEnv, FileError, type FileResult, pathRules, unwrap } from "@execenv/core";
 import { type Rules, rules, show } from "@execenv/core/adapter";
-import { type Budget, type BudgetOptions, type Coverage, checkArgument, envRule, runJob } from "../budget.ts";
+import type { Budget, BudgetOptions, Coverage } from "../budget.ts";
 import { parseGlob } from "../globs/parse-glob.ts";
+import { checkArgument, envRule, runJob } from "../job.ts";
 import { LineMatcher } from "../regex/line-matcher.ts";
 import { parsePattern } from "../regex/parse.ts";
 import { type ListOptions, listTree } from "../tree/index.ts";

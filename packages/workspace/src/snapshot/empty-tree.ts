@@ -1,10 +1,11 @@
 import { type Abortable, type ExecutionEnv, type FileError, ok, type Result, unwrap } from "@execenv/core";
-import { Budget, runJob } from "../budget.ts";
+import { Budget } from "../budget.ts";
 import { OWNER_ACCESS } from "../copy/listed.ts";
 import { openSource } from "../copy/open-places.ts";
 import { eachOverlapped, inLevels } from "../copy/overlap.ts";
 import { type Place, pathIn } from "../copy/place.ts";
 import { asArgument, runOver } from "../copy/tool.ts";
+import { runJob } from "../job.ts";
 import { OpenedEntries } from "./open-entries.ts";
 
 /** Removes all that is in a folder, also from folders that their owner has closed. */

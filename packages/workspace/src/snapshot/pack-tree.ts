@@ -1,11 +1,12 @@
 import type { ExecutionEnv, FileError, Result } from "@execenv/core";
 import type { ArchiveEntry } from "../archive/entry.ts";
 import { writeArchive } from "../archive/write-archive.ts";
-import { type Budget, type BudgetOptions, type Coverage, runJob } from "../budget.ts";
+import type { Budget, BudgetOptions, Coverage } from "../budget.ts";
 import type { Listed } from "../copy/listed.ts";
 import { openSource } from "../copy/open-places.ts";
 import type { Place } from "../copy/place.ts";
 import { readEntries } from "../copy/read-entries.ts";
+import { runJob } from "../job.ts";
 import { excludedBy, type SnapshotFilter, snapshotFilterRules } from "./filter.ts";
 import { OpenedEntries } from "./open-entries.ts";
 

@@ -4,7 +4,7 @@ import type { ArchiveEntry, FileEntry, LinkEntry } from "../archive/entry.ts";
 import { unsafeEntry } from "../archive/errors.ts";
 import { NameChecker } from "../archive/name-checker.ts";
 import { readArchive } from "../archive/read-archive.ts";
-import { type Budget, runJob } from "../budget.ts";
+import type { Budget } from "../budget.ts";
 import { listDestination } from "../copy/list-destination.ts";
 import type { Listed } from "../copy/listed.ts";
 import { type Destination, openSource } from "../copy/open-places.ts";
@@ -12,6 +12,7 @@ import { makePlan } from "../copy/plan.ts";
 import { checkedLink } from "../copy/read-entries.ts";
 import { Tally } from "../copy/tally.ts";
 import { carryOut } from "../copy/transfer.ts";
+import { runJob } from "../job.ts";
 import { empty } from "./empty-tree.ts";
 import { excludedBy, type SnapshotFilter, snapshotFilterRules } from "./filter.ts";
 
