@@ -28,7 +28,7 @@ export async function listen(server) {
   return server.address().port;
 }
 
-export function recordingLogger() {
+function recordingLogger() {
   const lines = [];
   const log = (line) => void lines.push(line);
   return { lines, logger: { info: log, warn: log, error: log } };

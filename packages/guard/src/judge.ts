@@ -11,7 +11,7 @@ import { Denial } from "./verdict.ts";
 /** What a call does with a path. `pass` only asks where it leads, which may be known of the way to a root too. */
 export type Access = "pass" | "read" | "write";
 
-export interface Question {
+interface Question {
   access: Access;
   followLast: boolean;
   /** For the guard's own `withoutSymlinks()`. */

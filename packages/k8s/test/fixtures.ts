@@ -60,10 +60,10 @@ export async function admin(method, path, body) {
 }
 
 export const inCore = (rest, namespace = "sandboxes") => `/api/v1/namespaces/${namespace}/${rest}`;
-export const inGroup = (group, rest, namespace = "sandboxes") => `/apis/${group}/v1/namespaces/${namespace}/${rest}`;
+const inGroup = (group, rest, namespace = "sandboxes") => `/apis/${group}/v1/namespaces/${namespace}/${rest}`;
 
 /** The pods and network policies that have this owner. */
-export async function ownedBy(owner, namespace) {
+async function ownedBy(owner, namespace) {
   const query = `?labelSelector=execenv.owner=${owner}`;
   const paths = [inCore("pods", namespace), inGroup("networking.k8s.io", "networkpolicies", namespace)];
   return (await Promise.all(paths.map((path) => admin("GET", path + query)))).flatMap(({ kind, items }) =>

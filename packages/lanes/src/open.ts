@@ -16,7 +16,7 @@ import type { Session } from "./sessions/types.ts";
 import { whenFree } from "./sessions/wait.ts";
 import { Tenancy } from "./tenancy.ts";
 
-export interface Opening {
+interface Opening {
   runtime: LaneRuntime;
   request: OpenOptions;
   variables: Variables;

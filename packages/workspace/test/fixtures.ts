@@ -20,7 +20,7 @@ export function plant(top, tree) {
   return top;
 }
 
-export function scratch() {
+function scratch() {
   const top = realpathSync(mkdtempSync(join(tmpdir(), "workspace-")));
   onTestFinished(() => rmSync(top, { recursive: true, force: true }));
   return top;

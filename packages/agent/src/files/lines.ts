@@ -1,5 +1,5 @@
 /** A line without its end. `cut` counts the characters that were left out of it. */
-export interface Line {
+interface Line {
   text: string;
   cut: number;
 }

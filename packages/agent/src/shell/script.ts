@@ -5,7 +5,7 @@ import { decodeName } from "@execenv/core/adapter";
 /** Only the command gets its own values of these, which might lead our tools astray. */
 const SHIELDED = ["PATH", "TMPDIR"];
 
-export interface Script {
+interface Script {
   text: string;
   env: Variables;
   /** From its stderr, the listings of `env -0` before and after the command. There are none after an `exec` or a kill. */

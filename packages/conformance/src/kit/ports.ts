@@ -28,7 +28,7 @@ const LISTENERS: readonly (readonly [test: string, listen: (port: number) => str
 ];
 
 /** A port that a case has found free on the target's loopback, and may put a server on. */
-export interface TargetPort {
+interface TargetPort {
   number: number;
   /** Starts a server that runs this shell text for each connection, in the case's folder, and waits until it listens. */
   serve: (text: string) => Promise<void>;

@@ -80,7 +80,7 @@ export async function* chunksOf(...parts: (string | Uint8Array)[]): AsyncGenerat
   for (const part of parts) yield typeof part === "string" ? Buffer.from(part) : part;
 }
 
-export interface Gate {
+interface Gate {
   opened: Promise<void>;
   open: () => void;
 }

@@ -11,7 +11,7 @@ const BACKLOG_AFTER_EXIT_BYTES = 16 * 1024 * 1024;
 /** After a kill, room for all that can be on its way, since the command's end comes behind that. */
 const BACKLOG_AFTER_KILL_BYTES = 64 * 1024 * 1024;
 
-export interface Timeouts {
+interface Timeouts {
   timeoutMs?: number | undefined;
   idleTimeoutMs?: number | undefined;
 }

@@ -10,7 +10,7 @@ export function createMarker(): string {
   return MARKER_START + randomBytes(12).toString("hex").toUpperCase();
 }
 
-export interface ScreenEvents {
+interface ScreenEvents {
   output(bytes: Buffer): void;
   /** What terminal.sh tells. */
   report(name: string, value: number): void;

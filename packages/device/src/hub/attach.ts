@@ -8,7 +8,7 @@ type Upgrade = [request: IncomingMessage, socket: Socket, head: Buffer];
 const HAND_BACKS = new WeakSet<object>();
 
 /** Each gets the request's path below the mount, without a slash before it. */
-export interface Handlers {
+interface Handlers {
   request(route: string, request: IncomingMessage, response: ServerResponse): void;
   upgrade(route: string, ...upgrade: Upgrade): void;
 }

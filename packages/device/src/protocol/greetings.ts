@@ -6,13 +6,13 @@ const VERSIONS: readonly number[] = [1];
 export const FEATURES = ["pty", "ports", "withoutSymlinks"] as const;
 
 /** How every dialler starts, in any version. */
-export interface Hello {
+interface Hello {
   versions: readonly number[];
   features: readonly string[];
 }
 
 /** The hub's last greeting: what was agreed. */
-export interface Welcome {
+interface Welcome {
   version: number;
   features: readonly string[];
 }

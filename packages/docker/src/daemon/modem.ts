@@ -30,7 +30,7 @@ interface Call {
   hijack?: boolean | undefined;
 }
 
-export interface Modem {
+interface Modem {
   dial(call: Call, done: (error: unknown, result?: unknown) => void): void;
 }
 

@@ -1,6 +1,6 @@
 export const DOCKER_HUB: string = "docker.io";
 
-export interface Reference {
+interface Reference {
   registry: string;
   /** Whether it has a tag or a digest. */
   isPinned: boolean;

@@ -13,7 +13,7 @@ export interface ProcessEvent {
 }
 
 /** A message of a stream. Only the last can have `error`. */
-export interface StreamMessage {
+interface StreamMessage {
   event?: ProcessEvent;
   error?: { code?: string; message?: string };
 }

@@ -46,7 +46,7 @@ export class GuardedCall {
 }
 
 /** One call as it was made. Its error reads "Cannot `action` `path``after`". */
-export interface CallRequest {
+interface CallRequest {
   action: string;
   path: string;
   after?: string;

@@ -22,12 +22,12 @@ export interface Route {
 }
 
 /** Sees each place before the target's word on it counts, and ends the trace by throwing. */
-export interface Watcher {
+interface Watcher {
   place(path: string): void;
   link(alias: string): void;
 }
 
-export interface TraceOptions {
+interface TraceOptions {
   resolver: Resolver;
   rules: PathRules;
   pinned: ReadonlySet<string>;

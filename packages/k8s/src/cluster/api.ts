@@ -23,7 +23,7 @@ export interface Request {
 }
 
 /** Sends a request once. It rejects with the response if that is no success. */
-export type Sender<T> = (url: string, credentials: Credentials, signal: AbortSignal) => Promise<T>;
+type Sender<T> = (url: string, credentials: Credentials, signal: AbortSignal) => Promise<T>;
 
 /** The way to one API server. It keeps connections open, where the SDK's clients make one for each request. */
 export class Api {

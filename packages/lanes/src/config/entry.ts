@@ -2,7 +2,7 @@ import { ConfigError, type ConfigErrorCode } from "@execenv/core";
 import { isRecord, nearest, printable, show, typeName } from "@execenv/core/adapter";
 
 /** Where a configuration came from. */
-export interface Origin {
+interface Origin {
   /** Where relative paths start. */
   folder: string;
   file?: ParsedFile | undefined;

@@ -1,7 +1,7 @@
 import { type Document, type ErrorCode, isMap, isScalar, type Node, visit, type YAMLError } from "yaml";
 
 /** Something that makes a file unreadable, or that would be read otherwise than its writer meant. */
-export interface SyntaxFault {
+interface SyntaxFault {
   offset: number;
   message: string;
 }

@@ -18,7 +18,7 @@ import {
 const MAX_ATTEMPTS = 5;
 const RENEWALS_PER_LEASE = 3;
 
-export interface Claim {
+interface Claim {
   store: Store;
   sessionId: string;
   leaseMs: number;

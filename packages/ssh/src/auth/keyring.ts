@@ -8,7 +8,7 @@ import { type Identity, type Obstacles, unsupportedKind } from "./identity.ts";
 import { isEncrypted, openPrivateKey, type PrivateKey, parsePublicKey, publicBlobOf } from "./private-key.ts";
 
 /** The keys of one login, in the order of their turns. */
-export interface Identities {
+interface Identities {
   /** Those that the caller named. */
   given: Identity[];
   /** Those that the configuration, the agent and the default files add. */

@@ -9,13 +9,13 @@ import { startShellCommand, stopShellCommand } from "./shell-command.ts";
 import { expandCommand, type HostFacts, tokensOf } from "./tokens.ts";
 
 /** One condition of a `Match` line. */
-export interface Criterion {
+interface Criterion {
   name: string;
   negated: boolean;
   argument: string;
 }
 
-export interface MatchContext {
+interface MatchContext {
   host: HostFacts;
   local: LocalUser;
   tag: string;

@@ -12,7 +12,7 @@ const GOODBYE_MS = 500;
 const ADMINISTRATIVELY_PROHIBITED = 1;
 
 /** What the handshake has learnt of a server. */
-export interface ServerFacts {
+interface ServerFacts {
   /** Such as `SSH-2.0-OpenSSH_9.2`. */
   greeting: string;
   hostKeyFingerprint: string;

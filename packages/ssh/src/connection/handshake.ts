@@ -11,7 +11,7 @@ import { fingerprintOf } from "../key-blob.ts";
 import type { AlgorithmLists } from "./algorithms.ts";
 import { Connection } from "./connection.ts";
 
-export interface HandshakeRequest {
+interface HandshakeRequest {
   endpoint: Endpoint;
   link: Duplex;
   /** The connection that carries `link`, if one does. */

@@ -3,7 +3,7 @@ import { fingerprintsOf } from "./fingerprints.ts";
 import type { Listed } from "./listed.ts";
 import type { Place } from "./place.ts";
 
-export interface Comparison {
+interface Comparison {
   from: Place;
   to: Place;
   source: readonly Listed[];

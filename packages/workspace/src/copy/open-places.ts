@@ -7,7 +7,7 @@ import { findTar, type Place, placeAt } from "./place.ts";
 
 const paths = pathRules("posix");
 
-export interface Source extends Place {
+interface Source extends Place {
   rootEntry: Listed;
 }
 

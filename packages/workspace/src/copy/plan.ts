@@ -22,7 +22,7 @@ export interface FinishedFolder extends FolderEntry {
   changesMode: boolean;
 }
 
-export interface Findings {
+interface Findings {
   source: readonly Listed[];
   present: Present;
   unchanged: ReadonlySet<string>;

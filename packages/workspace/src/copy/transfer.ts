@@ -11,7 +11,7 @@ import type { Tally } from "./tally.ts";
 import { TarWriter } from "./tar-writer.ts";
 import { WindDown } from "./wind-down.ts";
 
-export interface Transfer {
+interface Transfer {
   from: Place;
   to: Destination;
   plan: Plan;

@@ -37,7 +37,7 @@ const REFUSED: readonly (readonly [RegExp, string])[] = [
   [REPEAT, "There is nothing to repeat. Put \\ before the character, or group what is repeated"],
 ];
 
-export interface PatternOptions {
+interface PatternOptions {
   ignoreCase?: boolean | undefined;
   literal?: boolean | undefined;
 }

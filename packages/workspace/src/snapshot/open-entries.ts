@@ -6,7 +6,7 @@ import { type Place, pathIn } from "../copy/place.ts";
 import { GRACE_MS } from "../copy/wind-down.ts";
 
 /** The bits that an entry's owner needs, by its kind. */
-export type Access = Partial<Record<Listed["kind"], number>>;
+type Access = Partial<Record<Listed["kind"], number>>;
 
 /** Entries that their owner has closed, opened for a while. */
 export class OpenedEntries {

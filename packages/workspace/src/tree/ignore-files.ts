@@ -6,7 +6,7 @@ import { leaveOut, requireVerdict } from "./failures.ts";
 const MAX_IGNORE_FILE_BYTES = 256 * 1024;
 
 /** An ignore file that applies to a whole listing. */
-export interface OuterIgnoreFile {
+interface OuterIgnoreFile {
   content: Uint8Array;
   /** The names from the folder that its rules speak of down to the listing's root. */
   wayToRoot: string[];

@@ -5,7 +5,7 @@ import { fileErrorCode, fileFailure } from "../failures.ts";
 export const paths: PathRules = pathRules("posix");
 
 /** Options of {@link plainPath}. */
-export interface Settling {
+interface Settling {
   abortSignal?: AbortSignal | undefined;
   /** Create a missing folder that `.` or `..` follows, as a call that creates parents does. */
   creates?: boolean;

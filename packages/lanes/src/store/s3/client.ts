@@ -14,7 +14,7 @@ const IDLE_SOCKET_MS = 4000;
 const RETRY_WAITS_MS = [100, 500];
 const PLAIN_TEXT = /^[!-~]+$/;
 
-export interface Request {
+interface Request {
   method: "GET" | "PUT" | "POST" | "DELETE";
   /** Without one, the request is about the bucket. */
   key?: string;
