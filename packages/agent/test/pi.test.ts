@@ -153,3 +153,15 @@ test("a watcher fails when its env is destroyed", async () => {
   await doomed.destroy();
   expect(await change).toMatchObject({ kind: "failed", error: { cause: { code: "destroyed" } } });
 });
+
+test("a folder's reader can be asked again after its first page has failed", async () => {
+  let isCut = true;
+  const listDir = async (...args) => (isCut ? err(new FileError("transport_lost", "Cut.")) : env.listDir(...args));
+  const piEnv = await fresh(wrapEnv(env, { listDir }, { unlisted: "forward" }));
+  for (const name of ["a", "b"]) unwrap(await piEnv.writeFile(name, "", context));
+  const reader = unwrap(await piEnv.openDirReader(".", context));
+  expect(await reader.next(1, context)).toMatchObject(failure("unknown"));
+  isCut = false;
+  const pages = (await Promise.all([reader.next(1, context), reader.next(1, context)])).map(unwrap);
+  expect(pages.flatMap(({ entries }) => entries.map(({ name }) => name)).sort()).toEqual(["a", "b"]);
+});

@@ -21,7 +21,11 @@ export async function openDirReader(env: ExecutionEnv, path: string, opening?: A
       answer(context, async (abortSignal) => {
         if (closed) throw closedError(path);
         checkCount("maxEntries", maxEntries, 1);
-        listing ??= listKnown(env, path, abortSignal);
+        listing ??= listKnown(env, path, abortSignal).catch((thrown) => {
+          // Only this call has failed, so the next one asks again.
+          listing = undefined;
+          throw thrown;
+        });
         const all = await listing;
         const entries = all.slice(given, given + maxEntries);
         given += entries.length;
