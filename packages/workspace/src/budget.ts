@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import { type Abortable, EnvError, type FileErrorCode } from "@execenv/core";
 import { onAbort, Timer, throwIfAborted } from "@execenv/core/adapter";
+import { sortByRelativePath } from "./tree/byte-order.ts";
 
 const DEFAULT_MAX_ENTRIES = 1_000_000;
 /** How long a job may compute before the rest of the process gets a turn. */
@@ -120,9 +121,9 @@ export class Budget implements Disposable {
   }
 
   coverage(): Coverage {
-    const unreadable = [...this.#unreadable]
-      .sort(([left], [right]) => (left < right ? -1 : 1))
-      .map(([relativePath, code]) => ({ relativePath, code }));
+    const unreadable = sortByRelativePath(
+      [...this.#unreadable].map(([relativePath, code]) => ({ relativePath, code })),
+    );
     if (this.#ranOut !== undefined) return { complete: false, ranOut: this.#ranOut, unreadable };
     return { complete: unreadable.length === 0, unreadable };
   }

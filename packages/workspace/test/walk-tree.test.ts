@@ -107,3 +107,10 @@ test("bad input is refused with its cause", async () => {
   for (const [call, code, message] of cases)
     expect(await call).toMatchObject({ error: { code, message: expect.stringMatching(message) } });
 });
+
+test("what cannot be read is sorted by its bytes, as the entries are", async () => {
+  const names = ["\uff21", "\u{1f600}"];
+  const env = envWith(Object.fromEntries(names.map((name) => [`${name}/.gitignore`, "#".repeat(300_000)])));
+  const { unreadable } = unwrap(await walkTree(env, ".", { gitignore: true }));
+  expect(unreadable).toEqual(names.map((name) => ({ relativePath: `${name}/.gitignore`, code: "too_large" })));
+});
