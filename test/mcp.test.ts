@@ -134,3 +134,17 @@ test.for(["the end of its input", "SIGTERM"])(
     expect(await runProgram([BIN, "exec", ...session, "--", "cat", "f"], { cwd })).toBe("kept");
   },
 );
+
+test.for([
+  ["adb", { ANDROID_ADB_SERVER_ADDRESS: "127.0.0.1", ANDROID_ADB_SERVER_PORT: "1", ANDROID_SERIAL: "second" }],
+  ["docker", { DOCKER_HOST: "tcp://127.0.0.1:1", DOCKER_TLS: "1" }],
+])(
+  "the printed entry of a %s lane has the variables that choose its back end, and no others",
+  async ([type, chosen], context) => {
+    const cwd = scratch(context);
+    writeFileSync(join(cwd, "execenv.json"), JSON.stringify({ version: 1, lanes: { a: { type } } }));
+    const env = { PATH: process.env.PATH, TOKEN: "secret", ...chosen };
+    const { mcpServers } = JSON.parse(await runProgram([BIN, "mcp", "--print-config"], { cwd, env }));
+    expect(mcpServers.execenv.env).toEqual(chosen);
+  },
+);

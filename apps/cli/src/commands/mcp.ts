@@ -39,10 +39,10 @@ const NEEDS_SANDBOX = "--copy needs a sandbox or a stored --session, since it wo
 
 /** What leads each type of lane to its back end, and holds no secret. */
 const ADDRESSES: Readonly<Record<string, readonly string[]>> = {
-  docker: ["DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY"],
+  docker: ["DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_CERT_PATH", "DOCKER_TLS", "DOCKER_TLS_VERIFY"],
   k8s: ["KUBECONFIG"],
   e2b: ["E2B_DOMAIN", "E2B_API_URL", "E2B_SANDBOX_URL"],
-  adb: ["ADB_SERVER_SOCKET"],
+  adb: ["ADB_SERVER_SOCKET", "ANDROID_ADB_SERVER_ADDRESS", "ANDROID_ADB_SERVER_PORT", "ANDROID_SERIAL"],
 };
 
 /** Serves an agent's tools on stdin and stdout, until the client goes. */
