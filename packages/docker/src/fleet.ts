@@ -15,7 +15,11 @@ type Signal = AbortSignal | undefined;
 const INSPECTIONS_AT_ONCE = 8;
 const OUR_FILTER = Object.entries(OUR_LABELS).map(([name, value]) => `${name}=${value}`);
 
-/** The containers and cache volumes of execenv on the daemon that these options lead to. */
+/**
+ * The containers and cache volumes of execenv on the daemon that these options lead to.
+ *
+ * @internal
+ */
 export async function openFleet(options: DockerOptions, abortSignal?: AbortSignal): Promise<Fleet> {
   checkOptions("openFleet", options, dockerOptionRules);
   const daemon = new Daemon(await findDaemon(options, describeClient()), options.keepAliveMs);

@@ -10,7 +10,11 @@ import { CREATOR_TAG } from "./transport.ts";
 const REQUEST_LIMIT_MS = 30_000;
 const LOOKS_AT_ONCE = 8;
 
-/** The sandboxes of execenv in the E2B team that these options lead to. */
+/**
+ * The sandboxes of execenv in the E2B team that these options lead to.
+ *
+ * @internal
+ */
 export async function openFleet(options: E2bOptions): Promise<Fleet> {
   checkOptions("openFleet", options, e2bOptionRules);
   const api = new Api(findAccess(options));

@@ -14,7 +14,11 @@ const OUR_SELECTOR = Object.entries(OUR_LABELS)
   .map(([name, value]) => `${name}=${value}`)
   .join(",");
 
-/** The pods and cache claims of execenv in the namespace that these options lead to. */
+/**
+ * The pods and cache claims of execenv in the namespace that these options lead to.
+ *
+ * @internal
+ */
 export async function openFleet(options: K8sOptions): Promise<Fleet> {
   checkOptions("openFleet", options, k8sOptionRules);
   const { namespace = DEFAULT_NAMESPACE } = options;

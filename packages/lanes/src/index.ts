@@ -1,7 +1,7 @@
 export { type Adapter, defineAdapter, type OptionKind, type OptionTable } from "./adapters/define.ts";
 export type * from "./config/shape.ts";
 export { type CreateLanesOptions, createLanes, type LanesOptions, loadLanes } from "./create.ts";
-export type * from "./events/types.ts";
+export type { LaneEvent } from "./events/types.ts";
 export type * from "./lanes.ts";
 export type * from "./sessions/types.ts";
 export type { S3Credentials } from "./store/s3/settings.ts";

@@ -3,7 +3,11 @@ import { withoutSplitEnd, withoutSplitStart } from "./whole-characters.ts";
 
 const EMPTY = Buffer.alloc(0);
 
-/** Keeps the head and the tail of a stream, `limit` bytes in all, in memory that does not grow beyond that. */
+/**
+ * Keeps the head and the tail of a stream, `limit` bytes in all, in memory that does not grow beyond that.
+ *
+ * @internal
+ */
 export class OutputBuffer {
   readonly #limit: number;
   readonly #headLimit: number;

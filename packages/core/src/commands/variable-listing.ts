@@ -13,7 +13,11 @@ function parseListing(listing: string): Map<string, string> {
   return variables;
 }
 
-/** What differs between two outputs of `env -0`, as an option `env` that would lead from the first to the second. */
+/**
+ * What differs between two outputs of `env -0`, as an option `env` that would lead from the first to the second.
+ *
+ * @internal
+ */
 export function changedVariables(firstListing: string, secondListing: string): Variables {
   const [before, after] = [parseListing(firstListing), parseListing(secondListing)];
   const names = [...new Set([...before.keys(), ...after.keys()])];

@@ -1,7 +1,11 @@
 import { messageOf } from "@execenv/core/adapter";
 import { parseGlob } from "../globs/parse-glob.ts";
 
-/** What is wrong with an entry of `exclude`, as the rest of a sentence. It lets a caller find that out before a job. */
+/**
+ * What is wrong with an entry of `exclude`, as the rest of a sentence. It lets a caller find that out before a job.
+ *
+ * @internal
+ */
 export function globProblem(glob: string): string | undefined {
   try {
     parseGlob(glob, { floating: true });

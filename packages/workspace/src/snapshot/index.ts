@@ -1,5 +1,5 @@
 export { emptyTree } from "./empty-tree.ts";
 export type { SnapshotFilter } from "./filter.ts";
 export { globProblem } from "./glob-problem.ts";
-export { type PackOptions, type PackResult, packTree } from "./pack-tree.ts";
-export { type UnpackOptions, unpackTree } from "./unpack-tree.ts";
+export { type PackResult, packTree } from "./pack-tree.ts";
+export { unpackTree } from "./unpack-tree.ts";

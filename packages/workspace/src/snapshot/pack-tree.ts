@@ -11,9 +11,13 @@ import { excludedBy, type SnapshotFilter, snapshotFilterRules } from "./filter.t
 import { OpenedEntries } from "./open-entries.ts";
 
 /** Options of {@link packTree}. */
-export interface PackOptions extends SnapshotFilter, Omit<BudgetOptions, "timeoutMs"> {}
+interface PackOptions extends SnapshotFilter, Omit<BudgetOptions, "timeoutMs"> {}
 
-/** What {@link packTree} has packed. An archive that is not `complete` is sound, but lacks something. */
+/**
+ * What {@link packTree} has packed. An archive that is not `complete` is sound, but lacks something.
+ *
+ * @internal
+ */
 export interface PackResult extends Coverage {
   /** How many files, links and folders it holds. */
   entries: number;
@@ -28,6 +32,8 @@ type Counts = Omit<PackResult, keyof Coverage>;
 /**
  * Hands `consume` a tar archive of what is in a folder, with all folders first. It holds what `copyTree` would copy.
  * What the user has closed is opened meanwhile. If the listing already shows that it would be incomplete, `consume` is not called.
+ *
+ * @internal
  */
 export function packTree(
   env: ExecutionEnv,

@@ -17,11 +17,13 @@ import { empty } from "./empty-tree.ts";
 import { excludedBy, type SnapshotFilter, snapshotFilterRules } from "./filter.ts";
 
 /** Options of {@link unpackTree}. What they leave out is not removed from the folder. */
-export interface UnpackOptions extends Abortable, SnapshotFilter {}
+interface UnpackOptions extends Abortable, SnapshotFilter {}
 
 /**
  * Replaces all that is in a folder with an archive from `packTree`. The archive is not trusted: nothing lands outside
  * the folder. After a failure, the folder holds neither the old state nor the new.
+ *
+ * @internal
  */
 export async function unpackTree(
   archive: AsyncIterable<Uint8Array>,
