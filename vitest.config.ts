@@ -24,6 +24,7 @@ class InOrder extends BaseSequencer {
 /** These mostly wait, for leases and timeouts, so they run after the others and more at a time. */
 const IDLE = [
   "test/{leases,reclaim,suspend}.test.ts",
+  "test/stress/target-faults.stress.ts",
   "packages/lanes/test/{pool,s3}.test.ts",
   "packages/{adb,device,e2b}/test/{link,lifetime}.test.ts",
   "packages/posix/test/{background-processes,silent-link}.test.ts",

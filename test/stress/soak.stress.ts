@@ -1,4 +1,5 @@
 import { readdirSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { unwrap } from "@execenv/core";
 import { expect, test, vi } from "vitest";
 import { createLaneEnv } from "../conformance/lanes.ts";
@@ -7,6 +8,7 @@ import { needs, run } from "../sessions/fixtures.ts";
 const CALLS = Number(process.env.CALLS ?? 100_000);
 const CALLERS = 64;
 const ENVS = 50;
+const REST_MS = 12_000;
 const MIB = 2 ** 20;
 const LANES = ["host", "ssh", "docker", "k8s", "e2b", "adb", "device"];
 
@@ -40,6 +42,8 @@ function usageHere() {
 }
 
 async function usage(env) {
+  // How many shells a load has opened is chance. They close when they have rested.
+  await sleep(REST_MS);
   const [processes, descriptors, pages] = (await run(env, COUNT_THERE)).split(/\s+/).map(Number);
   return { here: usageHere(), there: { processes, descriptors, mib: (pages * 4096) / MIB } };
 }
@@ -66,8 +70,8 @@ test.for(LANES)(
     );
     expect(after.here.mib - before.here.mib).toBeLessThan(10);
     expect(after.here.descriptors - before.here.descriptors).toBeLessThan(20);
-    expect(after.there.processes - before.there.processes).toBeLessThan(20);
-    expect(after.there.descriptors - before.there.descriptors).toBeLessThan(200);
+    expect(after.there.processes - before.there.processes).toBeLessThan(10);
+    expect(after.there.descriptors - before.there.descriptors).toBeLessThan(100);
     expect(after.there.mib / before.there.mib).toBeLessThan(1.25);
   },
 );

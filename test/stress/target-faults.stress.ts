@@ -5,6 +5,8 @@ import { needs, run } from "../sessions/fixtures.ts";
 import { recovered, settled } from "./invariants.ts";
 import { killAll, seenFromOutside, TARGETS } from "./targets.ts";
 
+/** `npm test` runs this file too, on two lanes and with no restart of what other tests use. */
+const LANES = process.env.EXECENV_STRESS ? Object.keys(TARGETS) : ["ssh", "docker-busybox"];
 const RESTARTS = {
   ssh: ["sshd"],
   docker: ["dockerd", "containerd"],
@@ -50,7 +52,8 @@ const CHANGES = {
 const LAY_OUT = `mkdir d tree; ln -s kept d/link; : >runs; for f in d/kept tree/f small large log from; do echo old >$f; done`;
 
 async function prepare(context, name) {
-  needs(context, /docker|k8s/.test(name) ? `own-${name.replace("-busybox", "")}` : name);
+  // The lab's own Docker stands for root and cgroup v1.
+  needs(context, name, name === "k8s" ? "own-k8s" : "own-docker");
   const own = (server) => (context.onTestFinished(() => server.stop()), server);
   const { env, restarts } = await TARGETS[name](own, { keepAliveMs: 1000 });
   context.onTestFinished(() => env.destroy());
@@ -91,14 +94,14 @@ async function expectNoProcessLeft(env, target) {
   await vi.waitFor(() => expect(target.marked().map(target.describe)).toEqual([]), { timeout: 15_000 });
 }
 
-describe.for(Object.keys(TARGETS))("on %s", (name) => {
+describe.for(LANES)("on %s", (name) => {
   test.concurrent.for(ROOM)(
     "with room for %i more processes, each call is right or says why not",
     async (room, context) => {
       const { env, target } = await prepare(context, name);
       const lift = target.limit(room);
       const { checkChanges, failures } = await callAll(env, { atOnce: false }).finally(lift);
- if (room === 0) expect(failures, "The limit has not been felt.").toBeGreaterThan(0);
+      if (room === 0) expect(failures, "The limit has not been felt.").toBeGreaterThan(0);
       await checkChanges();
       await expectNoProcessLeft(env, target);
     },

@@ -7,6 +7,7 @@ export default defineConfig({
     ...common,
     globalSetup: ["tooling/lab/src/global-setup.ts"],
     include: ["test/stress/*.stress.ts"],
+    env: { EXECENV_STRESS: "true" },
     maxWorkers: 1,
     reporters: ["verbose"],
     execArgv: ["--expose-gc"],

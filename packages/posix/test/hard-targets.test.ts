@@ -72,6 +72,13 @@ describe.each(USERLANDS)("on %s", (userland) => {
     expect(await stdout(env, "echo again")).toBe("again\n");
   });
 
+  test("a command that kills the shell that waits for it gets an error, not a hang", async (context) => {
+    const { env } = await privateEnv(context, { userland });
+    const { error } = await env.exec("cat >/dev/null; kill -9 $PPID", { stdin: "in" });
+    expect(error).toMatchObject({ code: "transport_lost", mayHaveRun: true });
+    expect(await stdout(env, "echo again")).toBe("again\n");
+  });
+
   test("no value of a variable and no text of init shows in the process list", async (context) => {
     const { env } = await privateEnv(
       context,

@@ -1,4 +1,4 @@
-export { type Evidence, judgeOwner } from "./abandonment.ts";
+export { judgeOwner } from "./abandonment.ts";
 export { CACHE_LABEL, type CacheVolume, cacheRules } from "./cache.ts";
 export { CAPABILITIES, initArgv, LAPSED_EXIT_CODE, WORKSPACE } from "./layout.ts";
 export { labelsRule, newSandbox, OUR_LABELS, SANDBOX_LABEL } from "./ownership.ts";

@@ -8,13 +8,21 @@ const START_TIME_FIELD = 19;
 
 let ownMark: { value: string | undefined } | undefined;
 
-/** Names this process so that another on the same machine can tell whether it lives. Only Linux allows that. */
+/**
+ * Names this process so that another on the same machine can tell whether it lives. Only Linux allows that.
+ *
+ * @internal
+ */
 export function processMark(): string | undefined {
   ownMark ??= { value: readOwnMark() };
   return ownMark.value;
 }
 
-/** `unknown` for a process of another machine, boot or pid namespace. */
+/**
+ * `unknown` for a process of another machine, boot or pid namespace.
+ *
+ * @internal
+ */
 export function fateOf(mark: string | undefined): "alive" | "dead" | "unknown" {
   const [, table, pid = "", startTime] = /^([\da-f]{16})-([1-9]\d{0,8})-(\d+)$/.exec(mark ?? "") ?? [];
   if (table === undefined || !processMark()?.startsWith(table)) return "unknown";
