@@ -30,19 +30,38 @@ make_parents() {
   make_folders "$1"
 }
 
-# begin_write PATH MODE EXCLUSIVE
+# AT_ONCE says that the whole content follows this request, and then an empty line.
+# begin_write PATH MODE EXCLUSIVE AT_ONCE
 begin_write() {
   _mode=$2
   _exclusive=$3
   _in_place=
+  _final=
   if [ "$_exclusive" ] && is_present "$1"; then fail already_exists || return; fi
   if [ "$_pinned" ]; then find_pinned_target "$1"; else find_target "$1"; fi || return
   _sink=${_target%/*}/.execenv-$_id
   if [ -z "$_replacing$_mode" ]; then
+    _final=$4 _ownership=
     create_stage
+  elif [ "$4" ] && [ -z "$_mode" ] && stage_like_target 2>/dev/null; then
+    _final=yes
   elif ! privately create_stage 2>/dev/null; then
     stage_elsewhere
   fi
+}
+
+# Most files have the owner and mode that a new one gets, and then the stage needs no chmod. Any other stage is
+# removed while it is still empty, since whoever has opened it by now could read what comes later.
+stage_like_target() {
+  # shellcheck disable=SC3067 # Every shell that we run on has -O.
+  [ -O "$_target" ] && [ ! -x "$_target" ] && create_stage || return
+  # shellcheck disable=SC2046 # Four words a file.
+  set -- $(print_ownership "$_stage" "$_target")
+  _ownership="${2-} ${3-} ${4-} ${5-} ${6-} ${7-} ${8-}"
+  [ $# = 8 ] && [ "$2 $3" = "$6 $7" ] && return
+  rm -f "$_stage"
+  _stage=
+  return 1
 }
 
 begin_append() {
@@ -85,16 +104,21 @@ refuse_payload() {
 
 # commit_write SIZE
 commit_write() {
-  # shellcheck disable=SC2046 # Four words a file.
-  set -- "$1" $(print_ownership "$_stage" ${_replacing:+"$_target"})
-  install_stage "$@"
+  # shellcheck disable=SC2046,SC2086 # Four words a file.
+  if [ "$_final" ]; then
+    # The line after the payload shows that none of it is missing, without a process to measure the stage.
+    if read -r _rest && [ -f "$_stage" ]; then install_stage "$1" "$1" $_ownership; else fail incomplete; fi
+  else
+    install_stage "$1" $(print_ownership "$_stage" ${_replacing:+"$_target"})
+  fi
   _status=$?
   discard_stage
   return $_status
 }
 
+# Only for a substitution, whose subshell it replaces.
 print_ownership() {
-  if [ "$_bsd_stat" ]; then stat -f '%z %u:%g %Mp%Lp %l' "$@"; else stat -c '%s %u:%g %a %h' "$@"; fi
+  if [ "$_bsd_stat" ]; then exec stat -f '%z %u:%g %Mp%Lp %l' "$@"; else exec stat -c '%s %u:%g %a %h' "$@"; fi
 }
 
 # install_stage SIZE, then the stage's size, owner, mode and links, then the old file's
@@ -105,8 +129,8 @@ install_stage() {
     copy_in_place
     return
   fi
-  _wanted_mode=${_mode:-${8:-$4}}
-  [ "$_wanted_mode" = "$4" ] || chmod "$_wanted_mode" "$_sink" || return
+  _wanted_mode=${_mode:-${8:-${4-}}}
+  [ "$_wanted_mode" = "${4-}" ] || chmod "$_wanted_mode" "$_sink" || return
   if [ "$_exclusive" ]; then
     link_stage
   elif move "$_stage" "$_target"; then

@@ -8,6 +8,9 @@ import { type Content, Upload } from "./upload.ts";
 
 /** Up to this size a write is one request. A larger one is refused before it is sent, and can be aborted midway. */
 const SMALL_WRITE_BYTES = 1024 * 1024;
+/** This much arrives with its request, so a look at the file before the content is as good as one after it. */
+const AT_ONCE_BYTES = 64 * 1024;
+const EMPTY_LINE = Buffer.from("\n");
 
 export function writeFile(
   link: Link,
@@ -18,24 +21,22 @@ export function writeFile(
   plan: WritePlan,
   abortSignal: AbortSignal | undefined,
 ): Promise<void> {
-  const begin = plan.append
-    ? reach.call("begin_append", path)
-    : reach.call("begin_write", path, plan.mode?.toString(8), plan.exclusive);
+  const begin = (atOnce: boolean): string =>
+    plan.append
+      ? reach.call("begin_append", path)
+      : reach.call("begin_write", path, plan.mode?.toString(8), plan.exclusive, atOnce);
   const commit = (size: number): string => (plan.append ? "discard_stage" : `commit_write ${size}`);
 
   return withShell(link, Symbol.asyncIterator in content ? "own" : "queued", abortSignal, async (shell) => {
     if (!(Symbol.asyncIterator in content) && content.length <= SMALL_WRITE_BYTES) {
       const size = content.length;
-      outputOf(
-        await change(
-          shell,
-          `if ${begin}; then receive ${size}; ${commit(size)}; else refuse_payload ${size}; fi`,
-          content,
-        ),
-      );
+      // A tool that reads ahead would take the empty line too. A shell that has no use for it passes it over.
+      const atOnce = size <= AT_ONCE_BYTES && !dialect.readsAhead && !reach.isPinned;
+      const code = `if ${begin(atOnce)}; then receive ${size}; ${commit(size)}; else refuse_payload ${size}; fi`;
+      outputOf(await change(shell, code, atOnce ? Buffer.concat([content, EMPTY_LINE]) : content));
       return;
     }
-    outputOf(await change(shell, begin));
+    outputOf(await change(shell, begin(false)));
     let size: number;
     try {
       size = await new Upload(shell, dialect, abortSignal).send(content);
