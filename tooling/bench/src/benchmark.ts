@@ -11,12 +11,15 @@ export interface Measurement {
   figure: number;
 }
 
-export interface Benchmark {
-  name: string;
-  peer: string;
+export interface Goal {
   /** How the figure comes from the two measurements. */
   figure: "speed" | "time" | "memory" | "extra" | "own";
   target: Target;
+}
+
+export interface Benchmark extends Goal {
+  name: string;
+  peer: string;
   /** Printed with any table that has this row. */
   note?: string;
   measure: (rig: Rig) => Promise<{ ours: number; peer: number }>;
@@ -28,17 +31,20 @@ export type Outcome = Omit<Benchmark, "measure"> &
 export async function judge({ measure, ...benchmark }: Benchmark, rig: Rig): Promise<Outcome> {
   try {
     const { ours, peer } = await measure(rig);
-    const figure = { speed: peer / ours, time: ours / peer, memory: ours / peer, extra: ours - peer, own: ours }[
-      benchmark.figure
-    ];
-    return {
-      ...benchmark,
-      measured: { ours, peer, figure },
-      verdict: meets(figure, benchmark.target) ? "met" : "MISSED",
-    };
+    const { figure, verdict } = assess(benchmark, ours, peer);
+    return { ...benchmark, measured: { ours, peer, figure }, verdict };
   } catch (error) {
     return { ...benchmark, verdict: "FAILED", error: String(error) };
   }
+}
+
+export function assess(
+  { figure: kind, target }: Goal,
+  ours: number,
+  peer: number,
+): { figure: number; verdict: "met" | "MISSED" } {
+  const figure = { speed: peer / ours, time: ours / peer, memory: ours / peer, extra: ours - peer, own: ours }[kind];
+  return { figure, verdict: meets(figure, target) ? "met" : "MISSED" };
 }
 
 function meets(figure: number, target: Target): boolean {

@@ -1,22 +1,28 @@
 import { type ChildProcess, fork, type Serializable } from "node:child_process";
 
-/** Starts a script of `processes/`, sends it one request, and gives its one reply. It ends when it is disconnected. */
+/** Starts a script of `processes/`, sends it a request, and gives its reply. It ends when it is disconnected. */
 export function ask<Reply>(script: string, request: Serializable): { child: ChildProcess; reply: Promise<Reply> } {
   // Keys travel in the request, so they are in no process list.
   const child = fork(new URL(`processes/${script}.js`, import.meta.url), { stdio: ["ignore", 2, 2, "ipc"] });
-  const reply = new Promise<Reply>((resolve, reject) => {
-    child.once("message", (message) => resolve(message as Reply));
-    child.once("error", reject);
-    child.once("exit", (code, signal) =>
-      reject(new Error(`The ${script} process ended (${signal ?? code}) with no reply.`)),
-    );
+  return { child, reply: askAgain(child, request) };
+}
+
+/** Sends a request to a process that has answered all earlier ones. */
+export function askAgain<Reply>(child: ChildProcess, request: Serializable): Promise<Reply> {
+  return new Promise<Reply>((resolve, reject) => {
+    const onExit = (code: unknown, signal: unknown) =>
+      reject(new Error(`${child.spawnargs.at(-1)} ended (${String(signal ?? code)}) with no reply.`));
+    child.once("error", reject).once("exit", onExit);
+    child.once("message", (message) => {
+      child.off("error", reject).off("exit", onExit);
+      resolve(message as Reply);
+    });
+    child.send(request);
   });
-  child.send(request);
-  return { child, reply };
 }
 
 /** The other side of `ask`. */
 export function answer<Request, Reply>(handle: (request: Request) => Promise<Reply>): void {
   process.once("disconnect", () => process.exit());
-  process.once("message", (request) => void handle(request as Request).then((reply) => process.send?.(reply)));
+  process.on("message", (request) => void handle(request as Request).then((reply) => process.send?.(reply)));
 }

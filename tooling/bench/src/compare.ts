@@ -4,9 +4,10 @@ export type Trial = () => Promise<number>;
 export interface Schedule {
   turns: number;
   callsPerTurn: number;
+  /** Turns before those, whose times are dropped. By default, two. */
+  warmUpTurns?: number;
 }
 
-export const QUICK_CALLS: Schedule = { turns: 20, callsPerTurn: 10 };
 export const DELAYED_CALLS: Schedule = { turns: 8, callsPerTurn: 5 };
 export const LONG_CALLS: Schedule = { turns: 9, callsPerTurn: 1 };
 
@@ -21,24 +22,35 @@ export function trial<T>(call: () => Promise<T>, check: (result: T) => unknown):
   };
 }
 
-const WARM_UP_TURNS = 2;
-
 /**
- * The medians of two trials that take turns, so that both meet the same load. A turn is several calls with no pause,
- * so that work which one side puts off until after a call delays its own next call.
+ * The times of trials that take turns, so that all meet the same load. A turn is several calls with no pause, so that
+ * work which one side puts off until after a call delays its own next call.
  */
-export async function compare(ours: Trial, peer: Trial, schedule: Schedule): Promise<{ ours: number; peer: number }> {
-  const us = { run: ours, times: [] as number[] };
-  const them = { run: peer, times: [] as number[] };
-  for (let turn = -WARM_UP_TURNS; turn < schedule.turns; turn++) {
-    for (const { run, times } of [us, them]) {
-      for (let call = 0; call < schedule.callsPerTurn; call++) {
+export async function takeTurns(
+  trials: Trial[],
+  { turns, callsPerTurn, warmUpTurns = 2 }: Schedule,
+): Promise<number[][]> {
+  const sides = trials.map((run) => ({ run, times: [] as number[] }));
+  for (let turn = -warmUpTurns; turn < turns; turn++) {
+    for (const { run, times } of sides) {
+      for (let call = 0; call < callsPerTurn; call++) {
         const elapsed = await run();
         if (turn >= 0) times.push(elapsed);
       }
     }
   }
-  return { ours: median(us.times), peer: median(them.times) };
+  return sides.map(({ times }) => times);
+}
+
+/** The medians of two trials that take turns. */
+export async function compare(ours: Trial, peer: Trial, schedule: Schedule): Promise<{ ours: number; peer: number }> {
+  const [ourTimes = [], peerTimes = []] = await takeTurns([ours, peer], schedule);
+  return { ours: median(ourTimes), peer: median(peerTimes) };
+}
+
+/** The least value that 99 in 100 do not exceed. */
+export function percentile99(values: number[]): number {
+  return values.toSorted((a, b) => a - b)[Math.ceil((values.length * 99) / 100) - 1] ?? Number.NaN;
 }
 
 export function median(values: number[]): number {

@@ -2,9 +2,11 @@ import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { fileURLToPath } from "node:url";
+import type { ExecutionEnv } from "@execenv/core";
+import { createDeviceEnv } from "@execenv/device";
 import { ask } from "./child.ts";
 import type { ExecutorsRequest } from "./processes/executors.ts";
-import type { Rig } from "./rig.ts";
+import type { Rig, Route } from "./rig.ts";
 
 const COMMAND = fileURLToPath(new URL("../../../apps/cli/bin/execenv.js", import.meta.url));
 
@@ -34,4 +36,12 @@ export function startExecutors(rig: Rig, { hub, token }: RunningHub, count: numb
   const { child, reply } = ask<string[]>("executors", request);
   rig.own(child, () => child.kill());
   return reply;
+}
+
+/** The client, the hub and the executor are three processes. The delay lies before the hub. */
+export async function deviceEnv(rig: Rig, route: Route): Promise<ExecutionEnv> {
+  const running = await startHub(rig);
+  const [deviceId] = await startExecutors(rig, running, 1);
+  const hub = `http://127.0.0.1:${await rig.portBy(route, Number(new URL(running.hub).port))}`;
+  return rig.connected(createDeviceEnv({ hub, token: running.token, deviceId }));
 }

@@ -1,76 +1,76 @@
 import { constants } from "node:os";
 import { parseArgs } from "node:util";
 import { judge, type Outcome } from "./benchmark.ts";
-import { adb } from "./benchmarks/adb.ts";
-import { copy } from "./benchmarks/copy.ts";
-import { device } from "./benchmarks/device.ts";
-import { docker } from "./benchmarks/docker.ts";
-import { e2b } from "./benchmarks/e2b.ts";
-import { hostExec, sshExec } from "./benchmarks/exec.ts";
-import { guard } from "./benchmarks/guard.ts";
-import { k8s } from "./benchmarks/k8s.ts";
-import { memory } from "./benchmarks/memory.ts";
-import { pools } from "./benchmarks/pools.ts";
-import { ports } from "./benchmarks/port.ts";
-import { roundTrips } from "./benchmarks/round-trips.ts";
-import { snapshots } from "./benchmarks/snapshots.ts";
-import { startUp } from "./benchmarks/start-up.ts";
-import { terminal } from "./benchmarks/terminal.ts";
-import { transfers } from "./benchmarks/transfers.ts";
-import { walk } from "./benchmarks/walk.ts";
-import { describeMachine, formatReport, type Report } from "./report.ts";
+import { LANE_RUNS, SECTIONS } from "./catalogue.ts";
+import { AIMS, findingsOf } from "./lanes/aims.ts";
+import { measureLane } from "./lanes/measure.ts";
+import { formatLanes } from "./lanes/tables.ts";
+import { writeLanes, writeSection } from "./pages.ts";
+import { describeMachine, formatOutcomes, type Report } from "./report.ts";
 import { Rig } from "./rig.ts";
 
-const BENCHMARKS = [
-  ...roundTrips,
-  terminal,
-  walk,
-  ...sshExec,
-  ...transfers,
-  ...ports,
-  ...hostExec,
-  ...memory,
-  ...docker,
-  ...k8s,
-  ...e2b,
-  ...adb,
-  ...device,
-  ...guard,
-  ...copy,
-  ...pools,
-  ...startUp,
-  ...snapshots,
-];
+const fullName = (section: string, { name }: { name: string }): string => `${section}/${name}`;
+const NAMES = Object.entries({ lanes: LANE_RUNS, ...SECTIONS }).flatMap(([section, rows]) =>
+  rows.map((row) => fullName(section, row)),
+);
 
-const USAGE = `Usage: npm run bench -- [--json] [part of a name…]
+const USAGE = `Usage: npm run bench -- [--json] [--write] [part of a name…]
+--write puts each section that has run whole, with no failure, into docs/benchmarks.md.
 Runs the benchmarks whose names have every given part:
-${BENCHMARKS.map(({ name }) => `  ${name}`).join("\n")}`;
+${NAMES.map((name) => `  ${name}`).join("\n")}`;
 
 async function main(): Promise<number> {
   const { values, positionals } = parseArgs({
-    options: { json: { type: "boolean" }, help: { type: "boolean" } },
+    options: { json: { type: "boolean" }, write: { type: "boolean" }, help: { type: "boolean" } },
     allowPositionals: true,
   });
   if (values.help) {
     console.log(USAGE);
     return 0;
   }
-  const chosen = BENCHMARKS.filter(({ name }) =>
-    positionals.every((part) => name.toLowerCase().includes(part.toLowerCase())),
-  );
+  const chosen = NAMES.filter((name) => positionals.every((part) => name.toLowerCase().includes(part.toLowerCase())));
   if (chosen.length === 0) throw new Error(`No benchmark matches ${JSON.stringify(positionals.join(" "))}.`);
-
   const machine = describeMachine();
-  const outcomes: Outcome[] = [];
-  for (const benchmark of chosen) {
-    console.error(`[${outcomes.length + 1}/${chosen.length}] ${benchmark.name}`);
-    const rig = new Rig();
-    outcomes.push(await judge(benchmark, rig));
-    await rig.close();
+
+  /** Measures a section's chosen rows, each on a rig of its own, and then prints and writes them. */
+  async function runSection<Row extends { name: string }, Result extends object>(
+    section: string,
+    rows: Row[],
+    measure: (row: Row, rig: Rig) => Promise<Result>,
+    format: (results: Result[], machine: string) => string,
+    write = (results: Result[], _machine: string): void => writeSection(section, format(results, machine)),
+  ): Promise<Result[]> {
+    const results: Result[] = [];
+    for (const row of rows) {
+      const at = chosen.indexOf(fullName(section, row));
+      if (at < 0) continue;
+      console.error(`[${at + 1}/${chosen.length}] ${chosen[at]}`);
+      const rig = new Rig();
+      results.push(await measure(row, rig));
+      await rig.close();
+    }
+    if (results.length === 0) return results;
+    if (!values.json) console.log(`${format(results, machine)}\n`);
+    if (!values.write) return results;
+    if (results.length === rows.length && !results.some((result) => "error" in result)) write(results, machine);
+    else console.error(`The section ${section} is not written, since a row has failed or was left out.`);
+    return results;
   }
-  const report: Report = { version: 1, machine, outcomes };
-  console.log(values.json ? JSON.stringify(report, undefined, 2) : formatReport(report));
-  return outcomes.every(({ verdict }) => verdict === "met") ? 0 : 1;
+
+  const lanes = await runSection(
+    "lanes",
+    LANE_RUNS,
+    ({ lane, route }, rig) => measureLane(lane, route, rig),
+    formatLanes,
+    writeLanes,
+  );
+  const outcomes: Outcome[] = [];
+  for (const [section, rows] of Object.entries(SECTIONS))
+    outcomes.push(...(await runSection(section, rows, judge, formatOutcomes)));
+
+  if (values.json) console.log(JSON.stringify({ version: 1, machine, lanes, outcomes } satisfies Report, undefined, 2));
+  const verdicts = [...outcomes, ...AIMS.flatMap((aim) => findingsOf(aim, lanes))];
+  return verdicts.every(({ verdict }) => verdict === "met") && !lanes.some(({ error }) => error) ? 0 : 1;
 }
 
 // Through process.exit, so that scratch folders are removed. Servers and children end with this process by themselves.

@@ -1,9 +1,11 @@
 import { availableParallelism, cpus, loadavg, release, type } from "node:os";
-import type { Outcome, Target } from "./benchmark.ts";
+import type { Goal, Outcome, Target } from "./benchmark.ts";
+import type { LaneResult } from "./lanes/measure.ts";
 
 export interface Report {
   version: 1;
   machine: string;
+  lanes: LaneResult[];
   outcomes: Outcome[];
 }
 
@@ -16,38 +18,49 @@ export function describeMachine(): string {
 const HEADINGS = ["Benchmark", "execenv", "Compared with", "Target", "Measured", "Verdict"];
 
 /** A table that reads well in a terminal and is Markdown too, so the docs take it as it is. */
-export function formatReport({ machine, outcomes }: Report): string {
-  const rows = [HEADINGS, ...outcomes.map(cellsOf)];
-  const widths = HEADINGS.map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0)));
-  const table = rows
-    .toSpliced(
-      1,
-      0,
-      widths.map((width) => "-".repeat(width)),
-    )
-    .map((row) => `| ${row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(" | ")} |`);
+export function formatTable(headings: string[], body: string[][]): string {
+  const widths = headings.map((_, column) => Math.max(...[headings, ...body].map((row) => row[column]?.length ?? 0)));
+  return [headings, widths.map((width) => "-".repeat(width)), ...body]
+    .map((row) => `| ${widths.map((width, column) => (row[column] ?? "").padEnd(width)).join(" | ")} |`)
+    .join("\n");
+}
+
+export function formatOutcomes(outcomes: Outcome[], machine: string): string {
   const notes = new Set(outcomes.flatMap(({ note }) => note ?? []));
   const failures = outcomes.flatMap((outcome) => ("error" in outcome ? `${outcome.name}: ${outcome.error}` : []));
-  return [table.join("\n"), `Measured on ${machine}.`, ...notes, ...failures].join("\n\n");
+  return [formatTable(HEADINGS, outcomes.map(cellsOf)), `Measured on ${machine}.`, ...notes, ...failures].join("\n\n");
 }
 
 function cellsOf(outcome: Outcome): string[] {
   const { name, peer, target, verdict } = outcome;
-  const figure = (amount: string) =>
-    ({
-      speed: `${amount}× the speed`,
-      time: `${amount}× the time`,
-      memory: `${amount}× the memory`,
-      extra: `${amount} ${target.unit} more`,
-      own: `${amount} ${target.unit}`,
-    })[outcome.figure];
-  const goal = figure(describeBound(target));
-  if (!("measured" in outcome)) return [name, "", peer, goal, "", verdict];
+  if (!("measured" in outcome)) return [name, "", peer, describeGoal(outcome), "", verdict];
   const { measured } = outcome;
   const amount = (value: number) =>
-    `${value.toFixed(value < 10 ? 2 : value < 100 ? 1 : 0)} ${target.unit === "MiB" || outcome.figure === "memory" ? "MiB" : "ms"}`;
-  const result = figure(measured.figure.toFixed(target.unit === "×" ? 2 : 1));
-  return [name, amount(measured.ours), `${peer}: ${amount(measured.peer)}`, goal, result, verdict];
+    `${rounded(value)} ${target.unit === "MiB" || outcome.figure === "memory" ? "MiB" : "ms"}`;
+  const result = describeFigure(outcome, measured.figure);
+  return [name, amount(measured.ours), `${peer}: ${amount(measured.peer)}`, describeGoal(outcome), result, verdict];
+}
+
+export function rounded(value: number): string {
+  return value.toFixed(value < 10 ? 2 : value < 100 ? 1 : 0);
+}
+
+export function describeGoal(goal: Goal): string {
+  return withUnit(goal, describeBound(goal.target));
+}
+
+export function describeFigure(goal: Goal, figure: number): string {
+  return withUnit(goal, figure.toFixed(goal.target.unit === "×" ? 2 : 1));
+}
+
+function withUnit({ figure, target }: Goal, amount: string): string {
+  return {
+    speed: `${amount}× the speed`,
+    time: `${amount}× the time`,
+    memory: `${amount}× the memory`,
+    extra: `${amount} ${target.unit} more`,
+    own: `${amount} ${target.unit}`,
+  }[figure];
 }
 
 function describeBound(target: Target): string {

@@ -11,11 +11,13 @@ import { NodeSSH } from "node-ssh";
 import ssh2, { type Client, type ConnectConfig, type SFTPWrapper } from "ssh2";
 import { ask } from "./child.ts";
 import { type Trial, trial } from "./compare.ts";
-import type { DelayedPorts } from "./processes/delay.ts";
+import type { DelayRequest } from "./processes/delay.ts";
 
 export const DELAY_MS = 20;
 
-export type Route = "loopback" | "delayed";
+export const ROUTES = ["loopback", "delayed"] as const;
+
+export type Route = (typeof ROUTES)[number];
 export type SshOptions = Pick<
   Sshd,
   "host" | "port" | "username" | "privateKey" | "knownHostsFile" | "configFile" | "cwd"
@@ -25,7 +27,7 @@ export type SshOptions = Pick<
 export class Rig {
   readonly #cleanUps: (() => unknown)[] = [];
   #sshd: Promise<Sshd> | undefined;
-  #delayed: Promise<DelayedPorts> | undefined;
+  #delayed: Promise<number> | undefined;
 
   /** An empty folder on this machine. */
   scratch(): string {
@@ -45,7 +47,7 @@ export class Rig {
   async sshOptions(route: Route): Promise<SshOptions> {
     const { host, port, username, privateKey, knownHostsFile, configFile, cwd } = await this.sshd();
     const options = { host, port, username, privateKey, knownHostsFile, configFile, cwd };
-    return route === "loopback" ? options : { ...options, port: (await this.#delay()).server };
+    return route === "loopback" ? options : { ...options, port: await this.#delayedSshd() };
   }
 
   async connected(env: ExecutionEnv): Promise<ExecutionEnv> {
@@ -84,9 +86,20 @@ export class Rig {
     return (server.address() as AddressInfo).port;
   }
 
-  /** One byte through the delay and back. */
-  async emptyRoundTrip(delayed: Promise<DelayedPorts> = this.#delay()): Promise<Trial> {
-    const socket = connect({ host: "127.0.0.1", port: (await delayed).echo, noDelay: true });
+  /** The port by which a route leads to a server on the loopback. */
+  async portBy(route: Route, port: number): Promise<number> {
+    return route === "loopback" ? port : this.behindDelay(port);
+  }
+
+  /** Gives a port that leads to this one, or to this Unix socket, through the delay. */
+  behindDelay(to: number | string): Promise<number> {
+    return this.#startDelay({ to, delayMs: DELAY_MS });
+  }
+
+  /** One byte to another process and back. */
+  async emptyRoundTrip(route: Route): Promise<Trial> {
+    const port = await this.#startDelay({ delayMs: route === "delayed" ? DELAY_MS : 0 });
+    const socket = connect({ host: "127.0.0.1", port, noDelay: true });
     this.own(socket, () => socket.destroy());
     await once(socket, "connect");
     const ping = () => {
@@ -112,13 +125,17 @@ export class Rig {
   }
 
   /** In a process of its own, so that a busy client does not lengthen the delay. */
-  #delay(): Promise<DelayedPorts> {
+  #startDelay(request: DelayRequest): Promise<number> {
+    const { child, reply } = ask<number>("delay", request);
+    this.own(child, () => child.kill());
+    return reply;
+  }
+
+  #delayedSshd(): Promise<number> {
     this.#delayed ??= this.sshd().then(async ({ host, port, hostKeys, knownHostsFile }) => {
-      const { child, reply } = ask<DelayedPorts>("delay", { port, delayMs: DELAY_MS });
-      this.own(child, () => child.kill());
-      const ports = await reply;
-      for (const { publicKey } of hostKeys) appendFileSync(knownHostsFile, `[${host}]:${ports.server} ${publicKey}\n`);
-      return ports;
+      const delayed = await this.behindDelay(port);
+      for (const { publicKey } of hostKeys) appendFileSync(knownHostsFile, `[${host}]:${delayed} ${publicKey}\n`);
+      return delayed;
     });
     return this.#delayed;
   }

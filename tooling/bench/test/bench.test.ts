@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { judge } from "../src/benchmark.ts";
-import { compare, trial } from "../src/compare.ts";
-import { formatReport } from "../src/report.ts";
+import { compare, percentile99, trial } from "../src/compare.ts";
+import { withSection } from "../src/pages.ts";
+import { formatOutcomes } from "../src/report.ts";
 
 const benchmark = (figure, target, measure) => ({ name: "call", peer: "other", figure, target, measure });
 
@@ -25,7 +26,7 @@ test("a wrong result fails the benchmark, however fast it came", async () => {
   const measure = () => compare(wrong, async () => 100, { turns: 1, callsPerTurn: 1 });
   const outcome = await judge(benchmark("speed", { atLeast: 1, unit: "×" }, measure));
   expect(outcome.verdict).toBe("FAILED");
-  expect(formatReport({ machine: "", outcomes: [outcome] })).toContain("call: AssertionError");
+  expect(formatOutcomes([outcome], "")).toContain("call: AssertionError");
 });
 
 test.each([
@@ -36,11 +37,22 @@ test.each([
   ["extra", { under: 100, unit: "MiB" }, 150, 50, "100.0 MiB more", "MISSED"],
 ])("a %s target of %j with %d against %d reads %s and is %s", async (figure, target, ours, peer, text, verdict) => {
   const outcome = await judge(benchmark(figure, target, async () => ({ ours, peer })));
-  const row = formatReport({ machine: "", outcomes: [outcome] }).split("\n")[2];
+  const row = formatOutcomes([outcome], "").split("\n")[2];
   expect(
     row
       .split("|")
       .map((cell) => cell.trim())
       .slice(5, 7),
   ).toEqual([text, verdict]);
+});
+
+test("the 99th percentile of 200 times passes over the two slowest", () => {
+  expect(percentile99(Array.from({ length: 200 }, (_, at) => 200 - at))).toBe(198);
+});
+
+test("writing a section keeps the rest of the page, and refuses a page that lacks it", () => {
+  const page = (text) =>
+    `before\n<!-- bench: a -->\n\n${text}\n\n<!-- /bench -->\n<!-- bench: b -->\n<!-- /bench -->\n`;
+  expect(withSection(page("old"), "a", "$& new")).toBe(page("$& new"));
+  expect(() => withSection(page("old"), "c", "")).toThrow("<!-- bench: c -->");
 });

@@ -3,10 +3,10 @@ import { type ExecutionEnv, unwrap } from "@execenv/core";
 import type { Benchmark } from "../benchmark.ts";
 import { compare, DELAYED_CALLS, trial } from "../compare.ts";
 import { DELAY_MS, type Rig } from "../rig.ts";
-import { CONTENT, type Prepare, SMALL_CALLS } from "./small-calls.ts";
+import { CONTENT, infoTrial, type Prepare } from "./small-calls.ts";
 
-const CALLS: typeof SMALL_CALLS = {
-  ...SMALL_CALLS,
+const CALLS: Record<string, Prepare> = {
+  fileInfo: infoTrial,
   canonicalPath: (env) =>
     trial(
       () => env.canonicalPath("a"),
@@ -38,7 +38,7 @@ export async function besideEmptyRoundTrip(rig: Rig, env: ExecutionEnv, prepare:
   const sshd = await rig.sshd();
   return compare(
     prepare(env, (path) => sshd.outside(path)),
-    await rig.emptyRoundTrip(),
+    await rig.emptyRoundTrip("delayed"),
     DELAYED_CALLS,
   );
 }

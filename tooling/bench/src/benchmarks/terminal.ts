@@ -21,6 +21,6 @@ export const terminal: Benchmark = {
       unwrap(await command.write("x"));
       return events.next();
     }, shows("x"));
-    return await compare(keystroke, await rig.emptyRoundTrip(), DELAYED_CALLS);
+    return await compare(keystroke, await rig.emptyRoundTrip("delayed"), DELAYED_CALLS);
   },
 };

@@ -1,20 +1,31 @@
 import { once } from "node:events";
+import { Agent, type IncomingMessage } from "node:http";
 import { posix } from "node:path";
 import { Writable } from "node:stream";
 import { buffer } from "node:stream/consumers";
+import { unwrap } from "@execenv/core";
 import { createDockerEnv } from "@execenv/docker";
 import { labDocker } from "@execenv/lab";
 import Docker, { type Container } from "dockerode";
-import type { Benchmark } from "../benchmark.ts";
-import { type Peer, sandboxBenchmarks } from "./sandbox.ts";
+import type { SandboxKind } from "../benchmarks/sandbox.ts";
+import { type Client, clientByExec, type Exec } from "./client.ts";
+import type { Lane } from "./lane.ts";
 
 const TAR_BLOCK = 512;
 
-function sdk(): Docker {
+function socketPath(): string {
   const { dockerHost } = labDocker();
   if (!dockerHost.startsWith("unix://")) throw new Error("The Docker benchmarks need a daemon on a unix socket.");
+  return dockerHost.slice("unix://".length);
+}
+
+/** Reaches the daemon by its socket, or by a port that leads there. */
+function sdk(port?: number, agent?: Agent): Docker {
   // Without a host of its own, dockerode would take one from DOCKER_HOST in place of the socket.
-  return new Docker({ socketPath: dockerHost.slice("unix://".length), host: undefined, protocol: "http" });
+  const address = port
+    ? { socketPath: undefined, host: "127.0.0.1", port }
+    : { socketPath: socketPath(), host: undefined };
+  return new Docker({ ...address, protocol: "http", ...(agent && { agent }) });
 }
 
 function collector(chunks: Buffer[]): Writable {
@@ -26,19 +37,28 @@ function collector(chunks: Buffer[]): Writable {
   });
 }
 
-function peerOf(container: Container): Peer {
+function execIn(container: Container): Exec {
+  return async (argv, stdin) => {
+    const AttachStdin = stdin !== undefined;
+    const exec = await container.exec({ Cmd: argv, AttachStdin, AttachStdout: true, AttachStderr: true });
+    const connection = await exec.start({ hijack: true, stdin: AttachStdin });
+    const [stdout, stderr]: [Buffer[], Buffer[]] = [[], []];
+    container.modem.demuxStream(connection, collector(stdout), collector(stderr));
+    if (stdin) connection.end(stdin);
+    await once(connection, "end");
+    connection.destroy();
+    const { ExitCode: exitCode } = await exec.inspect();
+    return { exitCode, stdout: Buffer.concat(stdout), stderr: Buffer.concat(stderr) };
+  };
+}
+
+function clientByArchives(container: Container): Client {
   return {
-    async exec(argv, stdin) {
-      const AttachStdin = stdin !== undefined;
-      const exec = await container.exec({ Cmd: argv, AttachStdin, AttachStdout: true, AttachStderr: true });
-      const connection = await exec.start({ hijack: true, stdin: AttachStdin });
-      const [stdout, stderr]: [Buffer[], Buffer[]] = [[], []];
-      container.modem.demuxStream(connection, collector(stdout), collector(stderr));
-      if (stdin) connection.end(stdin);
-      await once(connection, "end");
-      connection.destroy();
-      const { ExitCode: exitCode } = await exec.inspect();
-      return { exitCode, stdout: Buffer.concat(stdout), stderr: Buffer.concat(stderr) };
+    ...clientByExec(execIn(container)),
+    async size(path) {
+      const { headers } = ((await container.infoArchive({ path })) as IncomingMessage).resume();
+      const stat = Buffer.from(String(headers["x-docker-container-path-stat"]), "base64");
+      return (JSON.parse(stat.toString()) as { size: number }).size;
     },
     async read(path) {
       const archive = await buffer(await container.getArchive({ path }));
@@ -61,14 +81,31 @@ function tarOf(name: string, content: Buffer): Buffer {
   return archive;
 }
 
-export const docker: Benchmark[] = sandboxBenchmarks({
+export const docker: Lane = {
+  name: "docker",
+  async open(rig, route) {
+    const port = route === "delayed" ? await rig.behindDelay(socketPath()) : undefined;
+    const dockerHost = port ? `tcp://127.0.0.1:${port}` : labDocker().dockerHost;
+    const env = await rig.connected(createDockerEnv({ dockerHost, image: labDocker().images.gnu }));
+    const id = unwrap(await env.connect()).id as string;
+    const agent = new Agent({ keepAlive: true, noDelay: true });
+    rig.own(agent, () => agent.destroy());
+    return {
+      env,
+      usual: { name: "dockerode, an exec a call", client: clientByExec(execIn(sdk(port).getContainer(id))) },
+      tuned: { name: "dockerode, archives", client: clientByArchives(sdk(port, agent).getContainer(id)) },
+    };
+  },
+};
+
+export const containers: SandboxKind = {
   lane: "docker",
-  calls: { exec: "dockerode's exec", read: "getArchive", write: "putArchive", create: "dockerode" },
+  calls: { exec: "dockerode's exec", create: "dockerode" },
   createEnv: () => createDockerEnv({ dockerHost: labDocker().dockerHost, image: labDocker().images.gnu }),
-  peerOf: (handle) => peerOf(sdk().getContainer(handle.id as string)),
+  execIn: (handle) => execIn(sdk().getContainer(handle.id as string)),
   async createBare() {
     const container = await sdk().createContainer({ Image: labDocker().images.gnu, Entrypoint: ["sleep", "600"] });
     await container.start();
-    return { peer: peerOf(container), remove: () => container.remove({ force: true }) };
+    return { exec: execIn(container), remove: () => container.remove({ force: true }) };
   },
-});
+};

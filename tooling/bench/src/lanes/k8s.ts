@@ -1,17 +1,19 @@
 import { PassThrough, Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
+import { type EnvHandle, unwrap } from "@execenv/core";
 import { createK8sEnv } from "@execenv/k8s";
 import { labCluster } from "@execenv/lab";
-import { CoreV1Api, Exec, KubeConfig, type V1Pod, type V1Status, Watch } from "@kubernetes/client-node";
-import type { Benchmark } from "../benchmark.ts";
-import { type Peer, sandboxBenchmarks } from "./sandbox.ts";
+import { CoreV1Api, KubeConfig, Exec as PodExec, type V1Pod, type V1Status, Watch } from "@kubernetes/client-node";
+import type { SandboxKind } from "../benchmarks/sandbox.ts";
+import { clientByExec, type Exec } from "./client.ts";
+import type { Lane } from "./lane.ts";
 
 /** As a file's stream would give them. The SDK sends each as one message, and the server takes none over 32 MiB. */
 const CHUNK_BYTES = 64 * 1024;
 
-function sdk(): KubeConfig {
+function sdk(kubeconfig: string = labCluster().kubeconfig): KubeConfig {
   const config = new KubeConfig();
-  config.loadFromFile(labCluster().kubeconfig);
+  config.loadFromFile(kubeconfig);
   return config;
 }
 
@@ -19,19 +21,17 @@ function* chunksOf(content: Buffer): Generator<Buffer> {
   for (let start = 0; start < content.length; start += CHUNK_BYTES) yield content.subarray(start, start + CHUNK_BYTES);
 }
 
-function peerOf(config: KubeConfig, namespace: string, pod: string): Peer {
-  return {
-    async exec(argv, content) {
-      const [out, err] = [new PassThrough(), new PassThrough()];
-      const stdin = content ? Readable.from(chunksOf(content)) : null;
-      const ended = new Promise<V1Status>((resolve, reject) => {
-        new Exec(config)
-          .exec(namespace, pod, "sandbox", argv, out, err, stdin, false, resolve)
-          .then((socket) => socket.on("close", () => reject(new Error("The exec closed with no status."))), reject);
-      });
-      const [{ status, message }, stdout, stderr] = await Promise.all([ended, buffer(out), buffer(err)]);
-      return { exitCode: status === "Success" ? 0 : message, stdout, stderr };
-    },
+function execIn(config: KubeConfig, namespace: string, pod: string): Exec {
+  return async (argv, content) => {
+    const [out, err] = [new PassThrough(), new PassThrough()];
+    const stdin = content ? Readable.from(chunksOf(content)) : null;
+    const ended = new Promise<V1Status>((resolve, reject) => {
+      new PodExec(config)
+        .exec(namespace, pod, "sandbox", argv, out, err, stdin, false, resolve)
+        .then((socket) => socket.on("close", () => reject(new Error("The exec closed with no status."))), reject);
+    });
+    const [{ status, message }, stdout, stderr] = await Promise.all([ended, buffer(out), buffer(err)]);
+    return { exitCode: status === "Success" ? 0 : message, stdout, stderr };
   };
 }
 
@@ -45,13 +45,27 @@ async function untilRunning(config: KubeConfig, { metadata = {} }: V1Pod): Promi
   (await watching)?.abort();
 }
 
-const EXEC = "client-node's Exec";
+const execBy = (config: KubeConfig, handle: EnvHandle): Exec =>
+  execIn(config, handle.namespace as string, handle.pod as string);
 
-export const k8s: Benchmark[] = sandboxBenchmarks({
+/** The API has no calls for files, and each exec is a WebSocket of its own, so there is nothing to tune. */
+export const k8s: Lane = {
+  name: "k8s",
+  async open(rig, route) {
+    const cluster = labCluster();
+    const kubeconfig =
+      route === "delayed" ? cluster.kubeconfigVia(await rig.behindDelay(cluster.port)) : cluster.kubeconfig;
+    const env = await rig.connected(createK8sEnv({ kubeconfig, image: cluster.images.gnu }));
+    const client = clientByExec(execBy(sdk(kubeconfig), unwrap(await env.connect())));
+    return { env, usual: { name: "client-node, an exec a call", client } };
+  },
+};
+
+export const pods: SandboxKind = {
   lane: "k8s",
-  calls: { exec: EXEC, read: `cat, by ${EXEC}`, write: `cat, by ${EXEC}`, create: "client-node, with a watch" },
+  calls: { exec: "client-node's Exec", create: "client-node, with a watch" },
   createEnv: () => createK8sEnv({ kubeconfig: labCluster().kubeconfig, image: labCluster().images.gnu }),
-  peerOf: (handle) => peerOf(sdk(), handle.namespace as string, handle.pod as string),
+  execIn: (handle) => execBy(sdk(), handle),
   async createBare() {
     const { namespace, images } = labCluster();
     const config = sdk();
@@ -61,6 +75,6 @@ export const k8s: Benchmark[] = sandboxBenchmarks({
     const pod = await api.createNamespacedPod({ namespace, body });
     const name = pod.metadata?.name ?? "";
     await untilRunning(config, pod);
-    return { peer: peerOf(config, namespace, name), remove: () => api.deleteNamespacedPod({ namespace, name }) };
+    return { exec: execIn(config, namespace, name), remove: () => api.deleteNamespacedPod({ namespace, name }) };
   },
-});
+};

@@ -3,17 +3,20 @@ import { type AddressInfo, createServer } from "node:net";
 import { startProxy } from "@execenv/lab";
 import { answer } from "../child.ts";
 
-/** Two ports with the same delay: one leads to the server, the other to an echo. */
-export interface DelayedPorts {
-  server: number;
-  echo: number;
+export interface DelayRequest {
+  /** A port or a Unix socket. By default, an echo. */
+  to?: number | string | undefined;
+  delayMs: number;
 }
 
-answer(async ({ port, delayMs }: { port: number; delayMs: number }): Promise<DelayedPorts> => {
+async function startEcho(): Promise<number> {
   const echo = createServer({ noDelay: true }, (socket) => socket.on("error", () => {}).pipe(socket));
   await once(echo.listen(0, "127.0.0.1"), "listening");
-  return {
-    server: (await startProxy({ port, delayMs })).port,
-    echo: (await startProxy({ port: (echo.address() as AddressInfo).port, delayMs })).port,
-  };
+  return (echo.address() as AddressInfo).port;
+}
+
+/** Gives a port that leads there, with that delay. */
+answer(async ({ to, delayMs }: DelayRequest): Promise<number> => {
+  if (to === undefined && delayMs === 0) return startEcho();
+  return (await startProxy({ port: to ?? (await startEcho()), delayMs })).port;
 });

@@ -1,0 +1,113 @@
+import { ok } from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+import { type ExecutionEnv, unwrap } from "@execenv/core";
+import { createHostEnv } from "@execenv/host";
+import { copyTree } from "@execenv/workspace";
+import { checkEcho, ECHO } from "../benchmarks/echo.ts";
+import { CONTENT } from "../benchmarks/small-calls.ts";
+import { median, percentile99, type Schedule, type Trial, takeTurns, trial } from "../compare.ts";
+import { DELAY_MS, type Rig, type Route } from "../rig.ts";
+import { agentTask, CALLS_PER_ROUND, COMMANDS_PER_ROUND, ROUNDS, SOURCE } from "./agent-task.ts";
+import { type Client, clientByEnv } from "./client.ts";
+import { floorOf } from "./floor.ts";
+import { type Lane, PEER_ROLES, type PeerRole } from "./lane.ts";
+
+export type Role = "ours" | PeerRole | "floor";
+export type Workload = "exec" | "read" | "write" | "task";
+
+/** In ms. */
+export interface Summary {
+  median: number;
+  p99: number;
+  total: number;
+}
+
+export type Side = { role: Role; name: string } & Record<Workload, Summary>;
+
+/** A lane that has failed has an error, and no sides. */
+export interface LaneResult {
+  lane: string;
+  route: Route;
+  sides: Side[];
+  error?: string;
+}
+
+const FILE_CALLS: Schedule = { turns: 4, callsPerTurn: 5, warmUpTurns: 1 };
+const SCHEDULES: Record<Workload, Schedule> = {
+  exec: { turns: 20, callsPerTurn: 5, warmUpTurns: 1 },
+  read: FILE_CALLS,
+  write: FILE_CALLS,
+  // The other workloads have warmed it up.
+  task: { turns: ROUNDS, callsPerTurn: CALLS_PER_ROUND, warmUpTurns: 0 },
+};
+
+export const nameOf = (lane: string, route: Route): string => (route === "delayed" ? `${lane} +${DELAY_MS} ms` : lane);
+
+export async function measureLane(lane: Lane, route: Route, rig: Rig): Promise<LaneResult> {
+  try {
+    return { lane: lane.name, route, sides: await measureSides(lane, route, rig) };
+  } catch (error) {
+    return { lane: lane.name, route, sides: [], error: String(error) };
+  }
+}
+
+async function measureSides(lane: Lane, route: Route, rig: Rig): Promise<Side[]> {
+  const { env, ...peers } = await lane.open(rig, route);
+  const here = await rig.connected(createHostEnv());
+  const clients = [
+    { role: "ours" as const, name: "execenv", client: clientByEnv(env) },
+    ...PEER_ROLES.flatMap((role) => (peers[role] ? { role, ...peers[role] } : [])),
+  ];
+  const entrants: ({ role: Role; name: string } & Record<Workload, Trial>)[] = [];
+  for (const { role, name, client } of clients) {
+    const folder = `${env.cwd}/${role}`;
+    unwrap(await copyTree(here, SOURCE, env, `${folder}/src`));
+    unwrap(await env.writeFile(`${folder}/file`, CONTENT));
+    entrants.push({ role, name, ...trialsOf(client, env, folder) });
+  }
+  const { fileCall, command } = await floorOf(rig, route);
+  let calls = 0;
+  const task = () => (calls++ % CALLS_PER_ROUND < COMMANDS_PER_ROUND ? command() : fileCall());
+  entrants.push({ role: "floor", name: "the floor", exec: command, read: fileCall, write: fileCall, task });
+
+  const run = (workload: Workload) =>
+    takeTurns(
+      entrants.map((entrant) => entrant[workload]),
+      SCHEDULES[workload],
+    );
+  const times = {
+    exec: await run("exec"),
+    read: await run("read"),
+    write: await run("write"),
+    task: await run("task"),
+  };
+  return entrants.map(({ role, name }, at) => {
+    const of = (workload: Workload): Summary => summarise(times[workload][at] ?? []);
+    return { role, name, exec: of("exec"), read: of("read"), write: of("write"), task: of("task") };
+  });
+}
+
+function trialsOf(client: Client, env: ExecutionEnv, folder: string): Record<Workload, Trial> {
+  const path = `${folder}/file`;
+  const steps = agentTask(client, `${folder}/src`);
+  const holds = (content: Buffer, bytes: Uint8Array) => ok(content.equals(bytes), `${path} has the wrong content.`);
+  return {
+    exec: trial(() => client.exec(ECHO), checkEcho),
+    read: trial(
+      () => client.read(path),
+      (bytes) => holds(CONTENT, bytes),
+    ),
+    write() {
+      const content = randomBytes(CONTENT.length);
+      return trial(
+        () => client.write(path, content),
+        async () => holds(content, unwrap(await env.readBinaryFile(path))),
+      )();
+    },
+    task: () => steps.shift()?.() ?? Promise.reject(new Error("The task has no more calls.")),
+  };
+}
+
+function summarise(times: number[]): Summary {
+  return { median: median(times), p99: percentile99(times), total: times.reduce((sum, time) => sum + time) };
+}
