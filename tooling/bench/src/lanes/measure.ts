@@ -18,7 +18,7 @@ export type Workload = "exec" | "read" | "write" | "task";
 /** In ms. */
 export interface Summary {
   median: number;
-  p99: number;
+  p99: number | undefined;
   total: number;
 }
 
@@ -32,9 +32,9 @@ export interface LaneResult {
   error?: string;
 }
 
-const FILE_CALLS: Schedule = { turns: 4, callsPerTurn: 5, warmUpTurns: 1 };
+const FILE_CALLS: Schedule = { turns: 8, callsPerTurn: 5, warmUpTurns: 1, slowMs: 40 };
 const SCHEDULES: Record<Workload, Schedule> = {
-  exec: { turns: 20, callsPerTurn: 5, warmUpTurns: 1 },
+  exec: { ...FILE_CALLS, turns: 20 },
   read: FILE_CALLS,
   write: FILE_CALLS,
   // The other workloads have warmed it up.

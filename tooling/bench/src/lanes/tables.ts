@@ -8,7 +8,8 @@ export const ROUTE_TITLES: Record<Route, string> = { loopback: "On loopback", de
 const TITLES: Record<Workload, string> = { exec: "exec", read: "4 KiB read", write: "4 KiB write", task: "Agent task" };
 
 export const seconds = ({ total }: Summary): string => `${(total / 1000).toFixed(total < 10_000 ? 2 : 1)} s`;
-const spread = ({ median, p99 }: Summary): string => `${rounded(median)} / ${rounded(p99)}`;
+const spread = ({ median, p99 }: Summary): string =>
+  (p99 === undefined ? [median] : [median, p99]).map(rounded).join(" / ");
 
 export function formatLanes(results: LaneResult[], machine: string): string {
   const headings = ["Lane", "Client", TITLES.exec, TITLES.read, TITLES.write, "A call of the task", TITLES.task];
