@@ -300,6 +300,17 @@ test("list, glob and grep give names that cannot forge a line, and that the othe
   expect(await text("read", { path: JSON.parse(odd) })).toBe("1\thit");
 });
 
+test("grep shows the match in a long line, wherever it is", async () => {
+  const places = [0, 294, 295, 1018, 1021, 1024, 5000];
+  const lines = [...places.map((at) => `${"x".repeat(at)}needle${"😀".repeat(400)}`), `${"😀".repeat(999)}xneedle`];
+  for (const [index, line] of lines.entries()) {
+    const answer = await setUp({ f: line }).text("grep", { pattern: "ne+dle" });
+    const [, shown, column = "1"] = /^f:1:(.*) \[the line was cut(?:, and is shown from column (\d+))?\]$/.exec(answer);
+    expect([shown.includes("needle"), shown.length <= 300, /\p{Cs}/u.test(shown)]).toEqual([true, true, false]);
+    expect([line.startsWith(shown, Number(column) - 1), column === "1"]).toEqual([true, index < 2]);
+  }
+});
+
 test("long lists and searches are bounded, and say so", async () => {
   const { run, text } = setUp({}, { maxOutputBytes: 1000 });
   await run("seq 300 | xargs touch; seq 5000 >numbers");

@@ -89,6 +89,7 @@ export const grep: Definition<
         ...searchOptions(input, call),
         ...options,
         maxLineLength: MAX_LINE_LENGTH,
+        aroundMatch: true,
       }),
     );
     // Matches that are close share their context, and one may be in another's.
@@ -97,13 +98,17 @@ export const grep: Definition<
       const path = quoted(pathOf(match, call));
       for (const found of [...match.before, match, ...match.after]) {
         const [key, mark] = [`${path}:${found.line}`, found === match ? ":" : "-"];
-        const text = `${path}${mark}${found.line}${mark}${found.text.replace(/\r$/, "")}${found.truncated ? " [the line was cut]" : ""}`;
+        const text = `${path}${mark}${found.line}${mark}${found.text.replace(/\r$/, "")}${cutNote(found)}`;
         if (found === match || !lines.has(key)) lines.set(key, text);
       }
     }
     return present([...lines.values()], result, call);
   },
 };
+
+function cutNote({ truncated, offset }: workspace.GrepLine): string {
+  return truncated ? ` [the line was cut${offset ? `, and is shown from column ${offset + 1}` : ""}]` : "";
+}
 
 function searchOptions({ path = ".", includeIgnored }: Search, call: Call): workspace.SearchOptions {
   const { env, shell, patienceMs, abortSignal } = call;

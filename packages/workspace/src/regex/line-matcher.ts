@@ -54,6 +54,18 @@ export class LineMatcher {
     return progress;
   }
 
+  /** Where in `text` the first match ends, if a character of `text` follows it. */
+  matchEnd(from: Progress, text: string): number | undefined {
+    if (this.advance(from, text) !== MATCHED) return undefined;
+    let [progress, at] = [from, 0];
+    for (const character of text) {
+      progress = this.advance(progress, character);
+      if (progress === MATCHED) break;
+      at += character.length;
+    }
+    return at;
+  }
+
   matchesAtEnd(progress: Progress): boolean {
     return (progress.matchesAtEnd ??= this.#follow(progress, "edge", -1) === "match");
   }

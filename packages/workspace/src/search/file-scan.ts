@@ -1,4 +1,5 @@
 import type { Progress } from "../regex/line-matcher.ts";
+import { Excerpt } from "./excerpt.ts";
 import type { LineSink } from "./line-splitter.ts";
 import type { GrepLine, GrepMatch, Query, SearchedFile } from "./query.ts";
 
@@ -13,6 +14,7 @@ export class FileScan implements LineSink {
   readonly #recent: GrepLine[] = [];
   #progress: Progress;
   #head = "";
+  #excerpt: Excerpt | undefined;
   #started = false;
   /** A \r is part of the line only if more follows. */
   #heldReturn = false;
@@ -37,24 +39,30 @@ export class FileScan implements LineSink {
     this.#heldReturn = text.endsWith("\r");
     if (this.#heldReturn) text = text.slice(0, -1);
     if (this.#head.length <= this.#query.maxLineLength) this.#head += text;
+    if (this.#query.aroundMatch) {
+      this.#excerpt ??= new Excerpt(this.#query.maxLineLength);
+      this.#excerpt.add(text, this.#query.matcher.matchEnd(this.#progress, text));
+    }
     this.#progress = this.#query.matcher.advance(this.#progress, text);
   }
 
   endLine(): void {
     const { matcher, context } = this.#query;
     const matches = this.matches.length < this.#limit && matcher.matchesAtEnd(this.#progress);
-    if (matches || context > 0) this.#keep(this.#currentLine(), matches);
+    if (matches || context > 0) this.#keep(this.#currentLine(matches), matches);
     this.line++;
     this.#progress = matcher.start;
     this.#head = "";
+    this.#excerpt = undefined;
     this.#heldReturn = false;
   }
 
-  #currentLine(): GrepLine {
+  #currentLine(matches: boolean): GrepLine {
     const { maxLineLength } = this.#query;
-    const truncated = this.#head.length > maxLineLength;
-    const text = truncated ? this.#head.slice(0, maxLineLength).replace(/[\ud800-\udbff]$/, "") : this.#head;
-    return { line: this.line, text, truncated };
+    const { text: kept, offset } = (matches && this.#excerpt) || { text: this.#head, offset: 0 };
+    const truncated = offset > 0 || kept.length > maxLineLength;
+    const text = truncated ? kept.slice(0, maxLineLength).replace(/[\ud800-\udbff]$/, "") : kept;
+    return { line: this.line, text, truncated, ...(offset > 0 && { offset }) };
   }
 
   #keep(current: GrepLine, matches: boolean): void {

@@ -24,6 +24,8 @@ export interface GrepOptions extends SearchOptions {
   maxMatchesPerFile?: number | undefined;
   /** Where a line's `text` is cut; all of the line is searched. 2,000 by default. */
   maxLineLength?: number | undefined;
+  /** If the cut would hide the first match of a line, give the part around that and not the start. */
+  aroundMatch?: boolean | undefined;
 }
 
 /** What {@link grep} found. */
@@ -40,6 +42,7 @@ const grepRules: Rules<Omit<GrepOptions, keyof BudgetOptions>> = {
   context: rules.integer(0, 100),
   maxMatchesPerFile: rules.integer(1),
   maxLineLength: rules.integer(0, 2 ** 28),
+  aroundMatch: rules.boolean,
 };
 
 /** Finds the lines of text files that match a regular expression. The answer is the same on every target. */
@@ -48,9 +51,17 @@ export function grep(env: ExecutionEnv, pattern: string, options?: GrepOptions):
     checkArgument("env", env, envRule);
     checkArgument("pattern", pattern, rules.string);
     const { root = ".", include = [], exclude, gitignore = true, maxMatches = 10_000 } = options ?? {};
-    const { context = 0, maxLineLength = 2000, maxMatchesPerFile = Infinity } = options ?? {};
+    const { context = 0, maxLineLength = 2000, aroundMatch = false, maxMatchesPerFile = Infinity } = options ?? {};
     const expression = parsePattern(pattern, options ?? {});
-    const query = { env, budget, matcher: new LineMatcher(expression), context, maxLineLength, maxMatchesPerFile };
+    const query = {
+      env,
+      budget,
+      matcher: new LineMatcher(expression),
+      context,
+      maxLineLength,
+      aroundMatch,
+      maxMatchesPerFile,
+    };
     const included = include.flatMap((glob) => parseGlob(glob, { floating: true }));
     const wanted = included.length > 0 ? included.flatMap((one) => [one, one.below]) : undefined;
 

@@ -8,8 +8,10 @@ export interface GrepLine {
   line: number;
   /** UTF-8 with substitution. */
   text: string;
-  /** Whether `text` is only the start of the line, for `maxLineLength`. */
+  /** Whether `text` is only a part of the line, for `maxLineLength`. */
   truncated: boolean;
+  /** Where in the line `text` starts, if `aroundMatch` has moved it from the start. */
+  offset?: number;
 }
 
 /** A line that matches. */
@@ -36,6 +38,7 @@ export interface Query {
   matcher: LineMatcher;
   context: number;
   maxLineLength: number;
+  aroundMatch: boolean;
   maxMatchesPerFile: number;
 }
 
