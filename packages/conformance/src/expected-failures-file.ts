@@ -15,23 +15,32 @@ const ENTRY = /^([^\s#[][^\s#]*)\s*(?:#\s*(.*))?$/s;
 
 /**
  * Reads lines of `id` or `id # reason`. Those after a line `[name]` hold for that lane alone. It throws a `ConfigError`
- * that gives `fileName` and the line, also for an unknown id under a lane that is not run.
+ * that gives `fileName` and the line, also for an unknown id under a lane that is not run, and for a heading that
+ * `isLane` does not know.
  */
-export function parseExpectedFailures(text: string, fileName: string = "expected failures"): ExpectedFailuresFile {
+export function parseExpectedFailures(
+  text: string,
+  fileName: string = "expected failures",
+  isLane: (name: string) => boolean = () => true,
+): ExpectedFailuresFile {
   const entries: { lane: string | undefined; id: string; reason: string }[] = [];
   let lane: string | undefined;
   for (const [index, raw] of text.split("\n").entries()) {
     const line = raw.trim();
     if (line === "" || line.startsWith("#")) continue;
-    const heading = HEADING.exec(line);
-    if (heading) {
-      lane = heading[1];
+    const invalid = (problem: string): ConfigError =>
+      new ConfigError("config.invalid", `${printable(fileName)}:${index + 1}: ${problem}`);
+    const [, heading] = HEADING.exec(line) ?? [];
+    if (heading !== undefined) {
+      if (!isLane(heading))
+        throw invalid(`There is no lane ${show(heading)}. Correct the heading, or remove it with its ids.`);
+      lane = heading;
       continue;
     }
     const [, id = "", reason = ""] = ENTRY.exec(line) ?? [];
     const problem =
       id === "" ? `Expected "id", "id # reason" or "[lane]", but got ${show(line)}.` : unknownIdProblem(id);
-    if (problem) throw new ConfigError("config.invalid", `${printable(fileName)}:${index + 1}: ${problem}`);
+    if (problem) throw invalid(problem);
     entries.push({ lane, id, reason });
   }
   return {

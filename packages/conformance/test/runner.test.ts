@@ -56,7 +56,7 @@ test("a report is plain JSON that lists the results in order, and onResult hears
   expect(new Set(heard)).toEqual(new Set(report.results));
 });
 
-test.for([["it.result"], [/^exit\.result$/g], [["no-such", "it.result"]], [({ id }) => id === "exit.result"]])(
+test.for([["it.result"], [/^exit\.result$/g], [["exit.res", "it.result"]], [({ id }) => id === "exit.result"]])(
   "the filter %s picks its case",
   async ([filter]) => {
     expect(statuses(await createConformance({ create: createHostEnv }).run({ filter }))).toEqual([
@@ -74,6 +74,7 @@ test("bad options, and a filter that picks nothing, are a ConfigError before any
     { concurrency: 0 },
     { filter: 3 },
     { filter: "no-such-case" },
+    { filter: ["exit.", "no-such-case"] },
     { filter: [] },
     { slo: true },
   ]) {

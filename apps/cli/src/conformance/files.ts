@@ -2,6 +2,7 @@ import { mkdir, open, readFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { type ExpectedFailuresFile, parseExpectedFailures } from "@execenv/conformance";
 import { messageOf, show } from "@execenv/core/adapter";
+import { laneOfShorthand } from "../shorthand.ts";
 
 const failing =
   (action: string, path: string) =>
@@ -9,8 +10,9 @@ const failing =
     throw new Error(`Cannot ${action} ${show(path)}: ${messageOf(thrown)}`, { cause: thrown });
   };
 
-export async function readExpectedFailures(path: string): Promise<ExpectedFailuresFile> {
-  return parseExpectedFailures(await readFile(path, "utf8").catch(failing("read the expected failures", path)), path);
+export async function readExpectedFailures(path: string, lanes: readonly string[]): Promise<ExpectedFailuresFile> {
+  const text = await readFile(path, "utf8").catch(failing("read the expected failures", path));
+  return parseExpectedFailures(text, path, (name) => lanes.includes(name) || laneOfShorthand(name) !== undefined);
 }
 
 /** Opens the file before the run, so that a bad path fails at once and an old report cannot pass for this run's. */

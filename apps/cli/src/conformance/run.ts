@@ -28,7 +28,10 @@ export function conformance(flags: ConformanceFlags): Promise<number> {
     const names = named.length > 0 ? named : [catalogue.configured.defaultLane];
     const suites = await Promise.all(names.map(async (name) => ({ name, suite: await suiteOf(job, name) })));
     const save = output === undefined ? undefined : await openReport(output, "w");
-    const known = flags.expectedFailures === undefined ? undefined : await readExpectedFailures(flags.expectedFailures);
+    const known =
+      flags.expectedFailures === undefined
+        ? undefined
+        : await readExpectedFailures(flags.expectedFailures, catalogue.configured.names);
     // A lane that cannot start is one error, before any case, and not a failure of every case.
     for (const name of names) await unwrap(await catalogue.having(name).open(name, { abortSignal })).destroy();
 

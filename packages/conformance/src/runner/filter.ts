@@ -1,5 +1,5 @@
 import { ConfigError } from "@execenv/core";
-import { expecting, type Rule } from "@execenv/core/adapter";
+import { expecting, type Rule, show } from "@execenv/core/adapter";
 import type { CaseFilter, ConformanceCase } from "../types.ts";
 
 export const filterRule: Rule = expecting(
@@ -8,16 +8,18 @@ export const filterRule: Rule = expecting(
     typeof value === "function" || value instanceof RegExp || [value].flat().every((part) => typeof part === "string"),
 );
 
-/** A filter that picks nothing throws, since an empty run would pass. */
+/** A filter, or a part of a list, that picks nothing throws, since a run without those cases would pass. */
 export function selectCases(
   cases: readonly ConformanceCase[],
   filter: CaseFilter | undefined,
 ): readonly ConformanceCase[] {
   if (filter === undefined) return cases;
   const selected = cases.filter((each) => matches(each, filter));
-  if (selected.length > 0) return selected;
+  const idle = [filter].flat().find((part) => !cases.some((each) => matches(each, part)));
+  if (selected.length > 0 && idle === undefined) return selected;
+  const subject = typeof idle === "string" ? `The filter ${show(idle)}` : "The filter";
   const groups = [...new Set(cases.map(({ id }) => id.slice(0, id.indexOf(".") + 1)))];
-  throw new ConfigError("config.invalid", `The filter matches no case. Ids start with ${groups.join(" ")}`, {
+  throw new ConfigError("config.invalid", `${subject} matches no case. Ids start with ${groups.join(" ")}`, {
     key: ["filter"],
   });
 }
