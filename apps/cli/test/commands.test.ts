@@ -143,6 +143,24 @@ test("cp moves files and folders into a session, between lanes, and out again", 
   ]);
 });
 
+test("cp into a sandbox that goes with the command is refused, unless it is said to be for a mount", async (context) => {
+  needs(context, "e2b");
+  const [, env] = SHORTHANDS.e2b();
+  const script = `$BIN cp f e2b:base:/tmp; echo $?; $BIN cp --to-mount f e2b:base:/tmp; echo $?`;
+  expect(await inShell(script, { files: { f: "" }, env })).toMatchObject({
+    stdout: "125\n0\n",
+    stderr: expect.stringMatching(/^execenv: The copy would go.*--to-mount.\n$/),
+  });
+});
+
+test("cp into a workspace that goes with the command fails, and one to a folder that stays does not", async () => {
+  const script = "echo text >f; $BIN cp f a:; echo $?; $BIN cp f a:$PWD/kept; echo $?; cat kept";
+  expect(await inShell(script, { files: stored() })).toMatchObject({
+    stdout: "125\n0\ntext\n",
+    stderr: expect.stringMatching(/^execenv: The copy went.*--session.*\n$/),
+  });
+});
+
 test.each([
   [["nowhere:x", "."], "no lane"],
   [["ssh:host", "."], "has no path"],
@@ -179,6 +197,18 @@ test("sessions lists, shows, forks and deletes", async () => {
   const { stdout, stderr } = await inShell(script, { files: stored() });
   expect(stdout).toMatch(/^There are no sessions.\nID .*\nt +free +1 .*\nSNAPSHOT .*\n\d+T\d+Z-\w+ +\d+s +1 .*\n$/);
   expect(JSON.parse(stderr).sessions).toMatchObject([{ id: "t", busy: false }]);
+});
+
+test("sessions delete fails for an id that no store has, and not for a damaged session in a second store", async () => {
+  const store = folderWith();
+  const lane = (store) => ({ type: "host", options: { workspaceBase: folderWith() }, snapshots: { store } });
+  const script = `mkdir -p ${store}/sessions/s-s; echo damaged >${store}/sessions/s-s/latest
+    $BIN sessions delete s; echo $?; $BIN sessions delete s --json; echo $?`;
+  const files = configOf({}, { lanes: { a: lane(folderWith()), b: lane(store) } });
+  expect(await inShell(script, { files })).toMatchObject({
+    stdout: "0\n125\n",
+    stderr: expect.stringContaining('No store has a session "s"'),
+  });
 });
 
 test("init writes a file that works, also with all its lanes switched on, and replaces none", async () => {

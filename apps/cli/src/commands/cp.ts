@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { type ExecutionEnv, pathRules, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import { createHostEnv } from "@execenv/host";
@@ -6,17 +7,19 @@ import { copyFolder, type End } from "../copy-folder.ts";
 import { EXIT } from "../exit.ts";
 import type { ReportFlags, SessionFlags } from "../flags.ts";
 import { toJson } from "../format.ts";
-import { complain } from "../output.ts";
 import { megabytes, reportProgress, withProgress } from "../progress.ts";
 import { laneOfShorthand } from "../shorthand.ts";
 import { type Visit, visit } from "../visit.ts";
 import { type Job, withLanes } from "../with-lanes.ts";
+
+const WAYS_TO_KEEP = "To keep it, use --session; to use it, exec --copy.";
 
 /** The flags of `execenv cp`. */
 export interface CpFlags extends SessionFlags, ReportFlags {
   exclude?: string[];
   gitignore?: boolean;
   onlyChanged?: boolean;
+  toMount?: boolean;
 }
 
 /** Copies a file, or what is in a folder, between any two of the lanes and this machine. */
@@ -38,6 +41,11 @@ export function cp(source: string, destination: string, flags: CpFlags): Promise
     let result: CopyResult;
     try {
       writing = to.lane === from.lane ? reading : await open(to, toSession);
+      if (writing && !writing.isKept && !flags.toMount && unwrap(await writing.env.connect()).owned === true) {
+        throw new Error(
+          `The copy would go with this run's sandbox. ${WAYS_TO_KEEP} If the path is on a mount that stays, add --to-mount.`,
+        );
+      }
       const ends = [
         { ...from, env: reading?.env ?? here },
         { ...to, env: writing?.env ?? here },
@@ -46,16 +54,7 @@ export function cp(source: string, destination: string, flags: CpFlags): Promise
       result = (await isFolder(ends[0], abortSignal))
         ? await copyFolder(...ends, { exclude, gitignore, onlyChanged, abortSignal })
         : await copyFile(...ends, abortSignal);
-      if (
-        writing &&
-        !writing.isKept &&
-        (storeOf(job, to) !== undefined || unwrap(await writing.env.connect()).owned === true)
-      ) {
-        await complain(
-          "Unless it is on a mount, the copy goes with this run's env. To keep it, use --session; to use it, exec --copy.",
-        );
-      }
-      await writing?.leave();
+      if (writing) await leave(writing, to);
     } finally {
       // Neither a session that was only read nor a copy that has failed makes a snapshot.
       await Promise.all([reading?.env.destroy(), writing?.env.destroy()]);
@@ -68,6 +67,15 @@ export function cp(source: string, destination: string, flags: CpFlags): Promise
 interface Place {
   lane: string | undefined;
   path: string;
+}
+
+/** A lane on this machine may have a workspace for each env, which shows only when that is removed. */
+async function leave(writing: Visit, { path }: Place): Promise<void> {
+  const copy = await writing.env.fileInfo(path);
+  const wasHere = copy.ok && !writing.isKept && existsSync(copy.value.path);
+  await writing.leave();
+  if (wasHere && !existsSync(copy.value.path))
+    throw new Error(`The copy went with this run's workspace. ${WAYS_TO_KEEP}`);
 }
 
 function storeOf({ catalogue }: Job, { lane }: Place): string | undefined {

@@ -45,6 +45,7 @@ export function addLaneCommands(program: Command, setExitCode: (code: number) =>
     .option("--exclude <glob>", "leave this out of a folder; may be repeated", collect)
     .option("--gitignore", "leave out .git, and what git ignores")
     .option("--only-changed", "skip a folder's files that have the same size, mode and time")
+    .option("--to-mount", "copy into a sandbox that ends with this command, onto a mount that stays")
     .action(async (from: string, to: string, flags: CpFlags) =>
       setExitCode(await (await import("./cp.ts")).cp(from, to, all(flags))),
     );

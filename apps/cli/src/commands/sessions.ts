@@ -1,4 +1,5 @@
 import { unwrap } from "@execenv/core";
+import { show as quote } from "@execenv/core/adapter";
 import type { Lanes, Snapshot, StoreOptions } from "@execenv/lanes";
 import type { ReportFlags } from "../flags.ts";
 import { age, table, toJson } from "../format.ts";
@@ -40,9 +41,24 @@ export function fork(from: string, to: string, flags: ReportFlags & { snapshot?:
 
 export function remove(id: string, flags: ReportFlags): Promise<number> {
   return inStore(flags, async (lanes, options) => {
+    const isKnown = await isStored(lanes, id, options);
+    // Also if it is not: a cache, or what an earlier delete has left, may be there without a record.
     unwrap(await lanes.deleteSession(id, options));
+    if (!isKnown) throw new Error(`No store has a session ${quote(id)}. execenv sessions lists those that there are.`);
     return [{ deleted: id }, ""];
   });
+}
+
+/** Without `--lane`, a delete is for every store. Where there is none, nothing tells which sessions there are. */
+async function isStored(lanes: Lanes, id: string, { lane, abortSignal }: StoreOptions): Promise<boolean> {
+  const meant = lanes.describe().filter(({ name, store }) => store !== undefined && name === (lane ?? name));
+  for (const name of new Map(meant.map(({ store, name }) => [store, name])).values()) {
+    const snapshots = await lanes.listSnapshots(id, { lane: name, abortSignal });
+    // A record that cannot be read is a session too. Any other failure the delete meets again.
+    if (!snapshots.ok || snapshots.value.length > 0) return true;
+    if (unwrap(await lanes.listSessions({ lane: name, abortSignal })).some((session) => session.id === id)) return true;
+  }
+  return meant.length === 0;
 }
 
 /** `work` gives its report as data and as text. */
