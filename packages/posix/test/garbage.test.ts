@@ -21,13 +21,20 @@ function onLyingTarget(context, garbage, stream) {
     const streams = { stdout, stderr };
     for (const name of ["stdout", "stderr"]) {
       child[name]
-        .on("data", (chunk) => (state.isLying ? lie() : streams[name].push(chunk)))
+        .on("data", (chunk) => {
+          marker ??= /\xff[\da-f]{24}/.exec(chunk.toString("latin1"))?.[0];
+          if (isLiar) return;
+          if (state.isLying) lie(garbage(marker));
+          else streams[name].push(chunk);
+        })
         .on("end", () => isLiar || streams[name].push(null));
     }
     let isLiar = false;
-    function lie() {
+    let marker;
+    function lie(block) {
       isLiar = true;
-      streams[stream]._read = () => void setImmediate(() => ((state.sent += BLOCK), streams[stream].push(garbage)));
+      streams[stream]._read = () =>
+        void setImmediate(() => ((state.sent += block.length), streams[stream].push(block)));
       streams[stream]._read();
     }
     const exited = new Promise((resolve) => child.on("exit", (code) => resolve(code ?? undefined)));
@@ -57,11 +64,28 @@ const CASES = Object.keys(CALLS).flatMap((call) =>
 );
 
 test.for(CASES)("%s fails if the target answers with %s on %s without end", async ([call, kind, stream], context) => {
-  const { env, state } = onLyingTarget(context, GARBAGE[kind](), stream);
+  const { env, state } = onLyingTarget(context, GARBAGE[kind], stream);
   if (call !== "connect") unwrap(await env.exec("true"));
   state.isLying = true;
   const { error } = await CALLS[call](env);
   expect(error).toBeInstanceOf(EnvError);
   // A listing that is given up is discarded for a moment, in the hope of keeping its shell.
   if (call !== "listDir") expect(state.sent).toBeLessThan(64 * 2 ** 20);
+});
+
+// No process has this id, which is above Linux's limit.
+test.for([
+  ["fileInfo", "unknown"],
+  ["exec", "unknown"],
+  ["exec", "started 99999999"],
+  ["exec", "exit 0"],
+  ["exec", "end"],
+])("%s fails if the target sends the record %j without end", async ([call, words], context) => {
+  const records = (marker) => Buffer.from(`${marker} ${words}\n`.repeat(100), "latin1");
+  const { env, state } = onLyingTarget(context, records, "stdout");
+  unwrap(await env.exec("true"));
+  state.isLying = true;
+  const { error } = await env[call]("/");
+  expect(error).toBeInstanceOf(EnvError);
+  expect(state.sent).toBeLessThan(2 ** 20);
 });

@@ -8,7 +8,7 @@ import {
 import type { Link } from "../link.ts";
 import type { EngineShell, Exchange, StreamName } from "../protocol/engine-shell.ts";
 import { call } from "../protocol/quote.ts";
-import { retire } from "../protocol/request.ts";
+import { garbledReply, isStatus, retire } from "../protocol/request.ts";
 import { Brake } from "./brake.ts";
 import { InputFeed } from "./input-feed.ts";
 import type { LaunchRequest, Marker } from "./launch-request.ts";
@@ -16,6 +16,9 @@ import type { Processes } from "./processes.ts";
 import { exitCodeOf, isSafeToSignal, unusableFolder } from "./reports.ts";
 
 type Exit = Awaited<StartedCommand["finished"]>;
+
+/** A command has a few, besides those that answer its input. */
+const MAX_RECORDS = 100;
 
 /** What a command needs to run on a shell. */
 export interface Launch {
@@ -45,6 +48,7 @@ export class RemoteCommand implements StartedCommand, Exchange {
   #outputOpen: boolean = false;
   #failure: EnvError | undefined;
   #over: boolean = false;
+  #records: number = 0;
 
   constructor(context: Launch) {
     const { shell, request, launch } = context;
@@ -97,10 +101,11 @@ export class RemoteCommand implements StartedCommand, Exchange {
   }
 
   record(stream: StreamName, [name, ...values]: string[]): void {
+    if (name !== "fed" && name !== "flush" && ++this.#records > MAX_RECORDS) throw garbledReply();
     if (name === "started") this.#start(values);
     else if (name === "fed") this.#input?.acknowledge();
     else if (name === "input_refused") this.#input?.refuse();
-    else if (name === "exit") this.#exit(stream, Number(values[0]));
+    else if (name === "exit") this.#exit(stream, values[0]);
     else if (name === "end") this.#end(stream, values);
     else if (name === "no_cwd") this.#failure = unusableFolder(this.#context.request.cwd);
     else if (name === "broken") this.lost(carrierLost());
@@ -114,6 +119,8 @@ export class RemoteCommand implements StartedCommand, Exchange {
 
   #start([pid, ...relays]: string[]): void {
     const { link, shell } = this.#context;
+    // A second leader would be a stranger, and get our signals.
+    if (this.#leader !== undefined) throw garbledReply();
     const leader = Number(pid);
     if (!isSafeToSignal(leader)) return;
     this.#leader = leader;
@@ -123,8 +130,9 @@ export class RemoteCommand implements StartedCommand, Exchange {
     if (this.#context.launch.payload) this.#input?.acknowledge();
   }
 
-  #exit(stream: StreamName, status: number): void {
-    if (stream === "stdout") this.#exitCode = exitCodeOf(status);
+  #exit(stream: StreamName, status: string | undefined): void {
+    if (this.#exited.has(stream) || (stream === "stdout" && !isStatus(status))) throw garbledReply();
+    if (stream === "stdout") this.#exitCode = exitCodeOf(Number(status));
     if (this.#exited.add(stream).size < 2) return;
     const { listener } = this.#context;
     // The wait for its children's output must not run while that is held back.

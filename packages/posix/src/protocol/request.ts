@@ -6,6 +6,8 @@ import { ReplyBytes } from "./reply-bytes.ts";
 const MAX_STDERR_BYTES = 64 * 1024;
 /** More than the complaints about some hundred thousand entries. */
 const MAX_NOISE_BYTES = 32 * 1024 * 1024;
+/** A reply has a few, besides the `taken` for each piece of an upload. */
+const MAX_RECORDS = 1000;
 const DEFAULT_MAX_STDOUT_BYTES = 1024 * 1024;
 
 /** How a request ended. */
@@ -51,6 +53,7 @@ export function awaitReply(shell: EngineShell, options: ReplyOptions, code: stri
     let stderrEnded = false;
     let inStep = true;
     let noise = 0;
+    let records = 0;
     shell.attend({
       data(stream, bytes) {
         if (stream === "stderr" && (noise += bytes.length) > MAX_NOISE_BYTES) {
@@ -69,6 +72,8 @@ export function awaitReply(shell: EngineShell, options: ReplyOptions, code: stri
       },
       record(stream, words) {
         const [name, value] = words;
+        if (name !== "taken") records++;
+        if (records > MAX_RECORDS || (name === "done" && !isStatus(value))) throw garbledReply();
         if (name === "done") status = Number(value);
         else if (name === "said" && stream === "stderr") stderrEnded = true;
         else if (name === "out_of_step") inStep = false;
@@ -87,6 +92,16 @@ export function awaitReply(shell: EngineShell, options: ReplyOptions, code: stri
       },
     });
   });
+}
+
+/** ksh93 has statuses above 256. */
+export function isStatus(word: string | undefined): boolean {
+  return /^\d{1,3}$/.test(word ?? "");
+}
+
+/** An exchange that throws this loses its shell. */
+export function garbledReply(): Error {
+  return new Error("a reply was garbled");
 }
 
 /** Closes a shell whose work no one waits for. */
