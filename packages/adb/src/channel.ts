@@ -1,6 +1,7 @@
 import { Readable } from "node:stream";
 import type { Channel } from "@execenv/posix";
 import { AdbShellProtocolProcessImpl, AdbShellProtocolPtyProcess, type AdbSocket } from "@yume-chan/adb";
+import { withPacketLimit } from "./server/packet-limit.ts";
 import { inputOf } from "./shell-input.ts";
 
 export interface ChannelHooks {
@@ -12,12 +13,12 @@ export interface ChannelHooks {
 
 /** A channel over a stream of the shell v2 service. */
 export function channelOver(socket: AdbSocket, hooks: ChannelHooks): Channel {
-  return toChannel(new AdbShellProtocolProcessImpl(socket), hooks);
+  return toChannel(new AdbShellProtocolProcessImpl(withPacketLimit(socket)), hooks);
 }
 
 /** The same for a shell with a terminal, which has no size until it is given one. */
 export function terminalOver(socket: AdbSocket, hooks: ChannelHooks): Channel {
-  const shell = new AdbShellProtocolPtyProcess(socket);
+  const shell = new AdbShellProtocolPtyProcess(withPacketLimit(socket));
   return {
     ...toChannel({ stdin: shell.input, stdout: shell.output, exited: shell.exited }, hooks),
     resize: ({ cols, rows }) =>

@@ -70,7 +70,9 @@ export async function provisionDocker(options: DockerOptions, context: Provision
 /** A handle says where its container is. Options win, for a daemon that this machine knows by another address. */
 function daemonChoice({ dockerHost, context, resume }: DockerOptions): Pick<DockerOptions, "dockerHost" | "context"> {
   if (dockerHost || context || !resume) return { dockerHost, context };
-  return typeof resume.context === "string" ? { context: resume.context } : { dockerHost: String(resume.dockerHost) };
+  if (typeof resume.context === "string" && resume.context) return { context: resume.context };
+  if (typeof resume.dockerHost === "string" && resume.dockerHost) return { dockerHost: resume.dockerHost };
+  throw failure("invalid", "The handle does not name a daemon. Pass what suspend gave, unchanged.");
 }
 
 async function prepare(

@@ -1,5 +1,5 @@
 import type { RemoteExecutionError } from "@execenv/core";
-import { errorCode, failure, messageOf } from "@execenv/core/adapter";
+import { errorCode, failure, lasting, messageOf } from "@execenv/core/adapter";
 
 export function unreachable(server: string, cause: unknown): RemoteExecutionError {
   const code = errorCode(cause);
@@ -11,6 +11,10 @@ export function unreachable(server: string, cause: unknown): RemoteExecutionErro
   }
   const message = `Cannot reach the cluster at ${server}: ${why}. Check that it runs, and the kubeconfig's context.`;
   return failure("connect_failed", message, { reason: "no_cluster", cause });
+}
+
+export function notKubernetes(server: string): RemoteExecutionError {
+  return lasting("no_cluster", `${server} does not answer as Kubernetes does. Check the kubeconfig's server.`);
 }
 
 /** Text from the cluster, which may or may not end in a full stop, as a sentence. */

@@ -3,6 +3,7 @@ import { judgeOwner, OUR_LABELS, SANDBOX_LABEL } from "@execenv/posix/sandbox";
 import type { V1Pod, V1PodList } from "@kubernetes/client-node";
 import { Api } from "./cluster/api.ts";
 import { findAccess } from "./cluster/kubeconfig.ts";
+import { notKubernetes } from "./errors.ts";
 import { DEFAULT_KEEP_ALIVE_MS, DEFAULT_NAMESPACE, type K8sOptions, k8sOptionRules } from "./options.ts";
 import { describePod, podPath, podsPath, readPod } from "./pod/address.ts";
 import { removeClaim } from "./pod/cache-claim.ts";
@@ -38,6 +39,7 @@ export async function openFleet(options: K8sOptions): Promise<Fleet> {
 
 async function list(api: Api, namespace: string, abortSignal: AbortSignal | undefined): Promise<SandboxInfo[]> {
   const found: (SandboxInfo | undefined)[] = [];
+  const tokens = new Set<string>();
   let next = "";
   do {
     const query = new URLSearchParams({ labelSelector: OUR_SELECTOR, limit: PAGE_SIZE, continue: next });
@@ -47,6 +49,8 @@ async function list(api: Api, namespace: string, abortSignal: AbortSignal | unde
       path,
       abortSignal,
     });
+    if (!Array.isArray(items) || tokens.has(next)) throw notKubernetes(api.server);
+    tokens.add(next);
     found.push(...(await Promise.all(items.map(describe))));
     // The SDK's model renames this field.
     next = (metadata as { continue?: string } | undefined)?.continue ?? "";

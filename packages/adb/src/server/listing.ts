@@ -12,6 +12,8 @@ export interface Device {
 
 /** A serial may hold spaces, so the state is known by what follows it: a field, or a USB port such as `1-2`. */
 const LINE = /^(.+?) +(no permissions|[a-z]+(?= (?:[a-z_]+:|\d+-\d)))(.*) transport_id:(\d+)$/s;
+/** The pattern takes quadratic time on some lines. */
+const MAX_LINE_LENGTH = 2000;
 
 /** The client library's own parser drops devices in most states, and misreads a serial with a space. */
 export function parseListing(listing: string): Device[] {
@@ -19,7 +21,8 @@ export function parseListing(listing: string): Device[] {
     .split("\n")
     .filter(Boolean)
     .map((line) => {
-      const [, serial = "", state = "", details = "", transportId] = LINE.exec(line) ?? [];
+      const [, serial = "", state = "", details = "", transportId] =
+        (line.length <= MAX_LINE_LENGTH && LINE.exec(line)) || [];
       if (transportId === undefined) {
         throw lasting("old_server", `Cannot read the adb server's list of devices at ${show(line)}. Update adb.`);
       }

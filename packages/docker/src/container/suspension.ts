@@ -17,7 +17,7 @@ export async function wake(daemon: Daemon, handle: EnvHandle, abortSignal: Abort
     throw failure("invalid", "The handle does not name a container. Pass what suspend gave, unchanged.");
   }
   const info = await inspect(daemon, id, abortSignal);
-  const loss = lossOf(String(name), startedAt, info);
+  const loss = lossOf(typeof name === "string" ? name : id, startedAt, info);
   if (loss || !info) throw loss;
   throwIfAborted(abortSignal);
   const container = new Container(daemon, info);

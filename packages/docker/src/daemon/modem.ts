@@ -5,6 +5,8 @@ import { Refusal } from "../errors.ts";
 import { textAt } from "./client-files.ts";
 
 const MAX_SHOWN_ANSWER = 2000;
+/** Room for a list of ten thousand containers. */
+const MAX_ANSWER_LENGTH = 32 * 1024 * 1024;
 
 export interface Request {
   method: string;
@@ -50,8 +52,12 @@ export function createModem(send: (request: Request) => Promise<Response>, onCut
       throw new Refusal(status, "the connection was not upgraded. A proxy must pass the Upgrade header on.");
     }
     const text = await readText(message).catch((cause: unknown) => Promise.reject(onCut(cause)));
-    if (succeeded) return parseJson(text);
-    const said = textAt(parseJson(text), "message") ?? `HTTP ${status} ${text}`;
+    const answer = parseJson(text);
+    // It must not pass for "no such container".
+    if (succeeded && text.trim() !== "" && !(answer instanceof Object))
+      throw onCut(new Error("its answer is not JSON"));
+    if (succeeded) return answer;
+    const said = textAt(answer, "message") ?? `HTTP ${status} ${text}`;
     throw new Refusal(status, said.trim().slice(0, MAX_SHOWN_ANSWER));
   }
   return { dial: callbackify(perform) };
@@ -86,7 +92,10 @@ function encodeAuth(auth: object): string {
 
 export async function readText(message: IncomingMessage): Promise<string> {
   let text = "";
-  for await (const chunk of message.setEncoding("utf8")) text += chunk as string;
+  for await (const chunk of message.setEncoding("utf8")) {
+    text += chunk as string;
+    if (text.length > MAX_ANSWER_LENGTH) throw new Error("its answer does not end");
+  }
   return text;
 }
 

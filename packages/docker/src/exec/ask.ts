@@ -1,6 +1,8 @@
 import { onAbort } from "@execenv/core/adapter";
 import type { Channel } from "@execenv/posix";
 
+const MAX_LINE_LENGTH = 2000;
+
 /** The first line that the shell prints, or its last words. It leaves the shell's streams as it found them. */
 export function ask(shell: Channel, question: string, abortSignal: AbortSignal): Promise<string> {
   return new Promise((resolve, reject) => {
@@ -8,11 +10,11 @@ export function ask(shell: Channel, question: string, abortSignal: AbortSignal):
     const finish = (): void => {
       cancel();
       shell.stdout.off("readable", read).off("end", finish);
-      resolve(text.trim());
+      resolve(text.slice(0, MAX_LINE_LENGTH).trim());
     };
     const read = (): void => {
       text += (shell.stdout.read() as Buffer | null)?.toString() ?? "";
-      if (text.includes("\n")) finish();
+      if (text.includes("\n") || text.length > MAX_LINE_LENGTH) finish();
     };
     const cancel = onAbort(abortSignal, () => reject(abortSignal.reason));
     shell.stdout.on("readable", read).on("end", finish);

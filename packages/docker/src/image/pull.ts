@@ -11,6 +11,7 @@ import { type Credentials, findCredentials, withoutSecrets } from "./credentials
 import { parseReference } from "./reference.ts";
 
 const DEFAULT_IDLE_TIMEOUT_MS = 120_000;
+const MAX_LINE_LENGTH = 1024 * 1024;
 
 export function imageIsAbsent(image: string, advice: string): Error {
   return lasting("image_not_found", `The daemon has no image ${show(image)}. ${advice}`);
@@ -95,6 +96,7 @@ async function* linesOf(stream: Readable, onCut: (cause: unknown) => Error): Asy
       const lines = (rest + (chunk as string)).split("\n");
       rest = lines.pop() ?? "";
       yield* lines;
+      if (rest.length > MAX_LINE_LENGTH) throw new Error("its answer does not end");
     }
   } catch (cause) {
     throw onCut(cause);

@@ -11,6 +11,8 @@ export type Specification = components["schemas"]["NewSandboxV2"];
 /** What ends a request that gets no answer. */
 export type Limit = { abortSignal?: AbortSignal; timeoutMs?: number };
 
+const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
+
 type Init = { signal: AbortSignal; redirect: "manual" };
 type Answer<Data> = { data?: Data; error?: unknown; response: Response };
 
@@ -29,6 +31,7 @@ export class Api {
     // Its own look at the variable is not checked.
     this.#config = Object.assign(config, { sandboxUrl });
     this.#client = new ApiClient(config).api;
+    this.#client.use({ onResponse: ({ response }) => bounded(response) });
     this.#apiKey = access.apiKey;
     this.url = access.apiUrl;
   }
@@ -80,11 +83,12 @@ export class Api {
   /** Gives `undefined` if the sandbox is gone. */
   find(id: string, limit: Limit): Promise<SandboxDetail | undefined> {
     const path = "/sandboxes/{sandboxID}";
-    return unlessGone(this.#ask(limit, (init) => this.#client.GET(path, { ...init, ...about(id) })));
+    return unlessGone(this.#ask(limit, (init) => this.#client.GET(path, { ...init, ...about(id) })).then(asSandbox));
   }
 
   async listWith(metadata: Readonly<Record<string, string>>, limit: Limit): Promise<ListedSandbox[]> {
     const listed: ListedSandbox[] = [];
+    const tokens = new Set<string | null>();
     let nextToken = null as string | null;
     do {
       const query = { metadata: new URLSearchParams(metadata).toString(), ...(nextToken && { nextToken }) };
@@ -93,7 +97,9 @@ export class Api {
         nextToken = answer.response.headers.get("X-Next-Token");
         return answer;
       });
-      listed.push(...(page ?? []));
+      if (!Array.isArray(page) || tokens.has(nextToken)) throw notE2b();
+      tokens.add(nextToken);
+      listed.push(...page);
     } while (nextToken);
     // These may be about to be killed, so the server's filter is not taken on trust.
     return listed.filter((sandbox) =>
@@ -127,11 +133,21 @@ export class Api {
   }
 }
 
+/** The SDK reads an answer to its end, however long that is. */
+function bounded(response: Response): Response | undefined {
+  let size = 0;
+  const counter = new TransformStream<Uint8Array, Uint8Array>({
+    transform: (chunk, output) =>
+      (size += chunk.length) > MAX_ANSWER_BYTES ? output.error(notE2b()) : output.enqueue(chunk),
+  });
+  return response.body ? new Response(response.body.pipeThrough(counter), response) : undefined;
+}
+
 function about(sandboxID: string): { params: { path: { sandboxID: string } } } {
   return { params: { path: { sandboxID } } };
 }
 
-function asSandbox(data: Sandbox | undefined): Sandbox {
+function asSandbox<Data extends Sandbox | SandboxDetail>(data: Data | undefined): Data {
   if (typeof data?.sandboxID !== "string" || typeof data.envdVersion !== "string") throw notE2b();
   return data;
 }

@@ -1,4 +1,5 @@
 // envd speaks the Connect protocol. These are its messages in JSON, as the SDK sends and takes them.
+import { isRecord } from "@execenv/core/adapter";
 
 const HEADER_BYTES = 5;
 const END_OF_STREAM = 0b10;
@@ -35,7 +36,7 @@ export async function* messagesOf(body: AsyncIterable<Buffer>): AsyncGenerator<S
       const end = HEADER_BYTES + rest.readUInt32BE(1);
       if (end > MAX_MESSAGE_BYTES || rest.readUInt8(0) & ~END_OF_STREAM) throw notEnvd();
       if (rest.length < end) break;
-      yield parse<StreamMessage>(rest.toString("utf8", HEADER_BYTES, end));
+      yield checked(parse<StreamMessage>(rest.toString("utf8", HEADER_BYTES, end)));
       rest = rest.subarray(end);
     }
   }
@@ -43,10 +44,21 @@ export async function* messagesOf(body: AsyncIterable<Buffer>): AsyncGenerator<S
 
 export function parse<Message>(json: string): Message {
   try {
-    return JSON.parse(json) as Message;
+    const message: unknown = JSON.parse(json);
+    if (isRecord(message)) return message as Message;
   } catch {
-    throw notEnvd();
+    // As for JSON of another kind.
   }
+  throw notEnvd();
+}
+
+/** `Buffer.from` would take an object with a `length` for that many bytes. */
+function checked(message: StreamMessage): StreamMessage {
+  const { start, data, end } = message.event ?? {};
+  const texts = [data?.stdout, data?.stderr, data?.pty, end?.status];
+  const numbers = [start ? start.pid : 0, end?.exitCode ?? 0];
+  if (texts.every((text) => typeof (text ?? "") === "string") && numbers.every(Number.isInteger)) return message;
+  throw notEnvd();
 }
 
 function notEnvd(): Error {

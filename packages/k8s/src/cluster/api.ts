@@ -1,9 +1,9 @@
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
-import { text } from "node:stream/consumers";
 import { EnvError } from "@execenv/core";
-import { abortedError, errorCode, lasting, onAbort, passing, settledWithin, untilAborted } from "@execenv/core/adapter";
-import { unreachable } from "../errors.ts";
+import { abortedError, errorCode, onAbort, passing, settledWithin, untilAborted } from "@execenv/core/adapter";
+import { notKubernetes, unreachable } from "../errors.ts";
+import { parseObject } from "./answers.ts";
 import { type Credentials, loadCredentials } from "./credentials.ts";
 import type { Access } from "./kubeconfig.ts";
 import { isAbsence, readRefusal, statusCodeOf } from "./refusal.ts";
@@ -11,6 +11,8 @@ import { isAbsence, readRefusal, statusCodeOf } from "./refusal.ts";
 const CREDENTIALS_MAX_AGE_MS = 5 * 60_000;
 const MAX_IDLE_SOCKET_MS = 5000;
 const DEFAULT_LIMIT_MS = 30_000;
+/** Room for a page of large pods. */
+const MAX_ANSWER_LENGTH = 32 * 1024 * 1024;
 
 export interface Request {
   /** Completes "Could not …". */
@@ -50,15 +52,14 @@ export class Api {
 
   call<T>(request: Request): Promise<T> {
     return this.send(request, async (...to) => {
-      const body = await text(await exchange(request, ...to));
-      try {
-        return JSON.parse(body) as T;
-      } catch {
-        throw lasting(
-          "no_cluster",
-          `${this.server} does not answer as Kubernetes does. Check the kubeconfig's server.`,
-        );
+      let body = "";
+      for await (const text of (await exchange(request, ...to)).setEncoding("utf8")) {
+        body += text as string;
+        if (body.length > MAX_ANSWER_LENGTH) throw notKubernetes(this.server);
       }
+      const answer = parseObject(body);
+      if (!answer) throw notKubernetes(this.server);
+      return answer as T;
     });
   }
 

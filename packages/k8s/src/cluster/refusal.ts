@@ -3,6 +3,7 @@ import { EnvError, type RemoteExecutionError } from "@execenv/core";
 import { failure } from "@execenv/core/adapter";
 import type { V1Status } from "@kubernetes/client-node";
 import { sentence } from "../errors.ts";
+import { parseStatus } from "./answers.ts";
 import { rbacAdvice } from "./rbac-advice.ts";
 
 const MAX_BODY_LENGTH = 64 * 1024;
@@ -41,7 +42,7 @@ export async function readRefusal(
     if (body.length > MAX_BODY_LENGTH) break;
   }
   if (token) body = body.replaceAll(token, "[token]");
-  const status = parseStatus(body);
+  const status = parseStatus(body) ?? {};
   const statusCode = response.statusCode ?? 0;
   const said = (status.message ?? (body.trim() || response.statusMessage) ?? "").slice(0, MAX_SHOWN_LENGTH);
   const cause = new Refusal(statusCode, said);
@@ -50,15 +51,6 @@ export async function readRefusal(
     ...details,
     cause,
   });
-}
-
-function parseStatus(body: string): V1Status {
-  try {
-    const status = JSON.parse(body) as V1Status;
-    return typeof status.message === "string" ? status : {};
-  } catch {
-    return {};
-  }
 }
 
 interface Verdict {

@@ -2,8 +2,8 @@ import { Readable, Writable } from "node:stream";
 import type { TerminalSize } from "@execenv/core";
 import type { Channel } from "@execenv/posix";
 import { lacksProgram } from "@execenv/posix/sandbox";
-import type { V1Status } from "@kubernetes/client-node";
 import type { WebSocket } from "ws";
+import { parseStatus } from "../cluster/answers.ts";
 import { Heartbeat, type HeartbeatOptions } from "./heartbeat.ts";
 
 const V5 = "v5.channel.k8s.io";
@@ -95,7 +95,7 @@ export class ExecChannel implements Channel {
   }
 
   #finish(json: string): void {
-    const { status, message = "the exec failed", details } = parseStatus(json);
+    const { status, message = "the exec failed", details } = parseStatus(json) ?? { message: json };
     const exitCode = details?.causes?.find(({ reason }) => reason === "ExitCode")?.message ?? "";
     if (status === "Success") return this.#end(0);
     if (/^\d+$/.test(exitCode)) return this.#end(Number(exitCode));
@@ -114,13 +114,5 @@ export class ExecChannel implements Channel {
     this.stdin.destroy();
     // A closing handshake would wait behind input that no one reads.
     this.#socket.terminate();
-  }
-}
-
-function parseStatus(json: string): V1Status {
-  try {
-    return (JSON.parse(json) as V1Status | null) ?? {};
-  } catch {
-    return { message: json };
   }
 }

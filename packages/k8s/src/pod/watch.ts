@@ -1,9 +1,11 @@
 import type { IncomingMessage } from "node:http";
 import { setTimeout as delay } from "node:timers/promises";
 import { EnvError } from "@execenv/core";
-import { onAbort } from "@execenv/core/adapter";
+import { isRecord, onAbort } from "@execenv/core/adapter";
 import type { V1Pod } from "@kubernetes/client-node";
+import { parseObject } from "../cluster/answers.ts";
 import type { Api } from "../cluster/api.ts";
+import { notKubernetes } from "../errors.ts";
 import { describePod, type PodName, podsPath, readPod } from "./address.ts";
 
 /** The server ends each watch after this long, so one that outlasts it has stalled. */
@@ -11,6 +13,8 @@ const WATCH_SECONDS = 20;
 const STALLED_MS = (WATCH_SECONDS + 5) * 1000;
 const RESUME_MS = 100;
 const MAX_FAILURES = 5;
+/** An object is at most 3 MiB. */
+const MAX_EVENT_LENGTH = 4 * 1024 * 1024;
 
 /** The states of a pod from `first` on, or `undefined` once it is gone. A watch that drops or expires is resumed. */
 export async function* watchPod(
@@ -55,8 +59,11 @@ async function* watchOnce(
   try {
     // With no version, a watch starts with the present state, and says nothing of a pod that went before it began.
     if (!version) yield await readPod(api, pod, { abortSignal });
-    for await (const { type, object } of eventsOf(response)) {
+    for await (const line of linesOf(response)) {
+      const { type, object } = parseObject(line) ?? {};
       if (type === "ERROR") return;
+      // A missing object must not pass for a pod that is gone.
+      if (!isRecord(object)) throw notKubernetes(api.server);
       yield object;
       if (type === "DELETED") yield undefined;
     }
@@ -67,14 +74,16 @@ async function* watchOnce(
   }
 }
 
-/** Ends when the response does, in whatever way. */
-async function* eventsOf(response: IncomingMessage): AsyncGenerator<{ type: string; object: V1Pod }> {
+/** Ends when the response does, in whatever way. A line that is too long for an event is given unfinished. */
+async function* linesOf(response: IncomingMessage): AsyncGenerator<string> {
   let rest = "";
   try {
     for await (const text of response.setEncoding("utf8")) {
-      const lines = `${rest}${text}`.split("\n");
+      const lines = (text as string).split("\n");
+      lines[0] = rest + lines[0];
       rest = lines.pop() ?? "";
-      for (const line of lines) yield JSON.parse(line);
+      yield* lines.filter(Boolean);
+      if (rest.length > MAX_EVENT_LENGTH) return yield rest;
     }
   } catch {
     // The next watch starts from the present state.
