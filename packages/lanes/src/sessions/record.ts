@@ -130,20 +130,29 @@ function parseJson(text: string): unknown {
   }
 }
 
+const isText = (value: unknown): boolean => typeof value === "string";
+const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && Number(value) >= 0;
 const isSegment = (value: unknown): boolean => typeof value === "string" && KEY_SEGMENT.test(value);
 
 function isSessionRecord(value: unknown): value is SessionRecord {
   if (!isRecord(value) || value.version !== VERSION || !Array.isArray(value.snapshots)) return false;
   const { sessionId, createdAt, incarnation, epoch, holder, latest, snapshots } = value;
   return (
-    [sessionId, createdAt].every((text) => typeof text === "string") &&
+    [sessionId, createdAt].every(isText) &&
     [incarnation, epoch].every(isSegment) &&
-    (holder === null || (isRecord(holder) && typeof holder.token === "string" && Number.isFinite(holder.leaseMs))) &&
+    (holder === null || isHolder(holder)) &&
     snapshots.every(isSnapshot) &&
     (latest === null || snapshots.some(({ id }) => id === latest))
   );
 }
 
+function isHolder(value: unknown): boolean {
+  return isRecord(value) && [value.token, value.process ?? ""].every(isText) && Number.isFinite(value.leaseMs);
+}
+
 function isSnapshot(value: unknown): value is Snapshot {
-  return isRecord(value) && isSegment(value.id) && isSegment(value.sha256) && Number.isSafeInteger(value.size);
+  if (!isRecord(value)) return false;
+  return (
+    [value.id, value.sha256].every(isSegment) && isText(value.createdAt) && [value.size, value.entries].every(isCount)
+  );
 }

@@ -12,7 +12,8 @@ export interface Directive {
   place: string;
 }
 
-const LINE = /^\s*([^\s=#][^\s=]*)\s*=?\s*(.*?)\s*$/s;
+/** The value ends at its last character that is no space. A lazy match would take quadratic time to find that. */
+const LINE = /^\s*([^\s=#][^\s=]*)\s*=?\s*(.*[^ \t\r\f])?/s;
 
 export function parseDirectives(content: string, file: string): Directive[] {
   return content.split("\n").flatMap((line, index) => {

@@ -13,5 +13,10 @@ export function matchesList(text: string, patterns: readonly string[]): boolean 
 
 /** As {@link matchesList}, for a host and a list with commas, in which case does not count. */
 export function matchesHost(host: string, list: string): boolean {
-  return matchesList(host.toLowerCase(), list.toLowerCase().split(","));
+  return matchesList(inLowerCase(host), inLowerCase(list).split(","));
+}
+
+/** Of ASCII alone, or the Kelvin sign would vouch for a host with a `k`. */
+function inLowerCase(text: string): string {
+  return text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 }

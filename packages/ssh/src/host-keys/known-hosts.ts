@@ -15,14 +15,17 @@ export interface KnownHost {
   line: number;
 }
 
-const ENTRY = /^\s*(?:@(revoked|cert-authority)\s+)?([^\s#@]\S*)\s+\S+\s+([A-Za-z0-9+/]+=*)(?:\s|$)/;
+/** For ssh, only a space or a tab parts two fields. */
+const ENTRY =
+  /^[ \t]*(?:@(revoked|cert-authority)[ \t]+)?([^ \t#@][^ \t]*)[ \t]+(\S+)[ \t]+([A-Za-z0-9+/]+=*)(?:[ \t\r]|$)/;
 
 /** A missing file is empty, and a line that makes no sense is passed over. */
 export async function readKnownHosts(file: string): Promise<KnownHost[]> {
   return (await readIfPresent(file)).split("\n").flatMap((text, index) => {
-    const [, marker, hosts, encoded = ""] = ENTRY.exec(text) ?? [];
+    const [, marker, hosts, type = "", encoded = ""] = ENTRY.exec(text) ?? [];
     const key = Buffer.from(encoded, "base64");
-    return hosts === undefined || keyType(key) === "" ? [] : [{ marker, hosts, key, file, line: index + 1 }];
+    const isSound = keyType(key) === type.replace(/^rsa-sha2-(256|512)$/, "ssh-rsa");
+    return hosts === undefined || !isSound ? [] : [{ marker, hosts, key, file, line: index + 1 }];
   });
 }
 

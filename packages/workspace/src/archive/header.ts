@@ -70,16 +70,20 @@ export function decodeHeader(block: Buffer): Header | undefined {
   if (checksum === 8 * SPACE && readNumber(block, CHECKSUM) === 0) return undefined;
   if (checksum !== readNumber(block, CHECKSUM)) throw damagedArchive("a header has the wrong checksum");
   const size = readNumber(block, SIZE);
-  if (!Number.isSafeInteger(size) || size < 0) throw damagedArchive("a header has an impossible size");
+  const mode = readNumber(block, MODE);
+  if (![size, mode].every((number) => Number.isSafeInteger(number) && number >= 0)) {
+    throw damagedArchive("a header has an impossible size or mode");
+  }
   const name = readText(block, NAME);
   const hasPrefix = block[PREFIX[0]] !== 0 && block.toString("latin1", ...MAGIC) === POSIX_MAGIC;
   return {
     type: String.fromCharCode(block[TYPE_AT] || ZERO),
     name: hasPrefix ? Buffer.concat([readText(block, PREFIX), Buffer.from("/"), name]) : name,
     target: readText(block, TARGET),
-    mode: readNumber(block, MODE),
+    mode,
     size,
-    seconds: readNumber(block, SECONDS),
+    // Some tars have no way to spell a time before 1970, and write nonsense.
+    seconds: readNumber(block, SECONDS) || 0,
   };
 }
 

@@ -11,13 +11,19 @@ export function decodePax(records: Buffer): Partial<Header> {
       throw damagedArchive("an extended header cannot be read");
     }
     const value = records.subarray(start + lead.length, end - 1);
+    if ((key === "path" || key === "linkpath") && value.includes(0)) throw damagedArchive("a name holds a NUL");
     if (key === "path") overrides.name = value;
     if (key === "linkpath") overrides.target = value;
-    if (key === "mtime") overrides.seconds = Number(value.toString());
+    if (key === "mtime") overrides.seconds = secondsOf(value.toString());
     if (key === "size") overrides.size = sizeOf(value.toString());
     start = end;
   }
   return overrides;
+}
+
+function secondsOf(text: string): number {
+  if (!/^-?\d{1,20}(\.\d*)?$/.test(text)) throw damagedArchive("an extended header has an impossible time");
+  return Number(text);
 }
 
 function sizeOf(text: string): number {

@@ -8,6 +8,8 @@ import { valueOf, valuesOf } from "./xml.ts";
 
 /** Both dates of an object's age are in whole seconds. */
 const DATE_STEP_MS = 1000;
+/** S3 may give a page with no key while it passes over deleted ones. */
+const MAX_BARREN_PAGES = 100;
 const NO_OBJECTS_TAG = `"${"0".repeat(32)}"`;
 
 /** A 404 without this code may be a proxy's, or about the bucket. */
@@ -62,19 +64,20 @@ export class S3Store implements Store {
 
   async list(folder: string, abortSignal: Signal): Promise<string[]> {
     const prefix = `${this.#prefix}${folder}/`;
-    const keys: string[] = [];
-    const tokens = new Set<string>();
+    const seen = new Set<string>();
+    let barrenPages = 0;
     for (let next: string | undefined; ; ) {
       const query = { "list-type": "2", prefix, ...(next && { "continuation-token": next }) };
       const { text = "" } = (await this.#client.call({ method: "GET", query, abortSignal })) ?? {};
-      if (!text.includes("<ListBucketResult")) throw badAnswer(this.name, "a listing is not one");
+      if (!text.includes("</ListBucketResult>")) throw badAnswer(this.name, "a listing is not one");
       // These may be about to be removed, so the server's filter is not taken on trust.
       const below = valuesOf(text, "Key").filter((key) => key.startsWith(prefix));
-      keys.push(...below.map((key) => key.slice(this.#prefix.length)).filter(isOurKey));
-      if (valueOf(text, "IsTruncated") !== "true") return keys;
+      barrenPages = below.every((key) => seen.has(key)) ? barrenPages + 1 : 0;
+      for (const key of below) seen.add(key);
+      if (valueOf(text, "IsTruncated") !== "true")
+        return [...seen].map((key) => key.slice(this.#prefix.length)).filter(isOurKey);
       next = valueOf(text, "NextContinuationToken");
-      if (!next || tokens.has(next)) throw badAnswer(this.name, "a listing does not end");
-      tokens.add(next);
+      if (!next || barrenPages > MAX_BARREN_PAGES) throw badAnswer(this.name, "a listing does not end");
     }
   }
 

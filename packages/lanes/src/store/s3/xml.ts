@@ -4,10 +4,14 @@ const ENTITIES: Readonly<Record<string, string>> = { amp: "&", lt: "<", gt: ">",
 
 export function valuesOf(xml: string, element: string): string[] {
   return [...xml.matchAll(new RegExp(`<${element}>([^<]*)</${element}>`, "g"))].map(([, text = ""]) =>
-    text.replace(/&(?:#(\d{1,5})|(\w+));/g, (match, number?: string, name = "") =>
-      number ? String.fromCharCode(Number(number)) : (Object.hasOwn(ENTITIES, name) && ENTITIES[name]) || match,
-    ),
+    text.replace(/&(?:#(\d+|x[\da-fA-F]+)|(\w+));/g, unescaped),
   );
+}
+
+function unescaped(match: string, number: string | undefined, name: string = ""): string {
+  const code = Number(`0${number}`);
+  if (code <= 0x10ffff) return String.fromCodePoint(code);
+  return (Object.hasOwn(ENTITIES, name) && ENTITIES[name]) || match;
 }
 
 export function valueOf(xml: string, element: string): string | undefined {
