@@ -54,7 +54,7 @@ export function createModem(send: (request: Request) => Promise<Response>, onCut
     const text = await readText(message).catch((cause: unknown) => Promise.reject(onCut(cause)));
     const answer = parseJson(text);
     // It must not pass for "no such container".
-    if (succeeded && text.trim() !== "" && !(answer instanceof Object))
+    if (succeeded && call.method === "GET" && !(answer instanceof Object))
       throw onCut(new Error("its answer is not JSON"));
     if (succeeded) return answer;
     const said = textAt(answer, "message") ?? `HTTP ${status} ${text}`;

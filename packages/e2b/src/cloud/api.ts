@@ -97,9 +97,9 @@ export class Api {
         nextToken = answer.response.headers.get("X-Next-Token");
         return answer;
       });
-      if (!Array.isArray(page) || tokens.has(nextToken)) throw notE2b();
+      if (!Array.isArray(page ?? []) || tokens.has(nextToken)) throw notE2b();
       tokens.add(nextToken);
-      listed.push(...page);
+      listed.push(...(page ?? []));
     } while (nextToken);
     // These may be about to be killed, so the server's filter is not taken on trust.
     return listed.filter((sandbox) =>
