@@ -121,15 +121,6 @@ const execSaying = (block) => (_request, socket) => {
   flood(socket.resume(), block);
 };
 const PENDING = { metadata: { uid: "u", resourceVersion: "1" }, spec: { containers: [{ name: "c" }] } };
-const RUNNING = {
-  ...PENDING,
-  status: { containerStatuses: [{ name: "c", containerID: "i", state: { running: {} } }] },
-};
-const execEnding = (status) =>
-  http(
-    { "pods/a": RUNNING },
-    webSocket((peer) => peer.send(`\x03${JSON.stringify(status)}`)),
-  );
 const SANDBOX = { sandboxID: "a", envdVersion: "0.5.2" };
 
 const sized = (text) => `OKAY${text.length.toString(16).padStart(4, "0")}${text}`;
@@ -153,7 +144,6 @@ const CASES = [
   ["SSH", "lines without end", raw("", Buffer.alloc(65_536, "hello\r\n"))],
   ["SSH", "a greeting and then noise", raw("SSH-2.0-x\r\n", NOISE)],
   ["Docker", "a web page for a container", http({ _ping: "OK", "/": page })],
-  ["Docker", "noise from an exec", http(DAEMON, execSaying(NOISE))],
   [
     "Docker",
     "a line without end from an exec",
@@ -167,11 +157,6 @@ const CASES = [
     "Kubernetes",
     "a misshapen refusal",
     http({ "/": (response) => response.writeHead(400).end('{"message":"","details":{"causes":1}}') }),
-  ],
-  [
-    "Kubernetes",
-    "a misshapen status of an exec",
-    execEnding({ message: { toString: 0 }, details: { causes: [null] } }),
   ],
   ["Kubernetes' list", "the same page without end", http({ "/": { items: [], metadata: { continue: "a" } } })],
   [

@@ -3,6 +3,7 @@ import { ConfigError } from "@execenv/core";
 import { createDeviceEnv } from "@execenv/device";
 import { createDockerEnv } from "@execenv/docker";
 import { createE2bEnv } from "@execenv/e2b";
+import fc from "fast-check";
 import { afterEach, expect, test, vi } from "vitest";
 import { holds, misshapen } from "./properties.ts";
 import { listen } from "./servers.ts";
@@ -36,18 +37,25 @@ test.for(Object.keys(ADAPTERS))("a misshapen handle of %s gets an error of ours,
   const [handle, create] = ADAPTERS[kind];
   const paths = [];
   const at = await listen(emptyServer(paths));
+  await using sound = create(at, handle);
+  await sound.connect();
+  expect(paths).not.toEqual([]);
+  const key = { docker: "id", e2b: "sandboxId", device: "deviceId" }[kind];
+  const odd = ["..", "../x", `${handle[key]}?a`, `${handle[key]}\n`];
+  const withOddId = fc.constantFrom(...odd).map((id) => ({ ...handle, [key]: id }));
   await holds(
-    misshapen(handle).filter((resume) => resume !== undefined),
+    fc.oneof(misshapen(handle).filter(Boolean), misshapen(handle).filter(Boolean), withOddId),
     async (resume) => {
+      const before = paths.length;
       const env = await (async () => create(at, resume))().catch((error) => error);
       if (env instanceof Error) return expect(env).toBeInstanceOf(ConfigError);
       const { error } = await env.connect();
       await env.destroy();
       expect(error.code === "invalid" || error.reason !== undefined, error.message).toBe(true);
+      if (odd.includes(resume[key])) expect(paths.slice(before).filter((path) => path !== "/_ping")).toEqual([]);
     },
     2,
   );
-  expect(paths.length).toBeGreaterThan(0);
   expect(paths.filter((path) => !/^(\/v[\d.]+)?(\/[\w-]+)+\??$/.test(path))).toEqual([]);
 });
 

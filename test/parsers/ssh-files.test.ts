@@ -68,12 +68,16 @@ test("known_hosts has the lines for a host that ssh-keygen finds", () =>
 
 test("a key that is recorded after any bytes is found for its host, and for no other", () =>
   holds(
-    fc.tuple(fc.uint8Array(), textOf("a", "*", "?", "!", ",", "#", "@", "|", " ", "\n", "[", "é"), fc.boolean()),
+    fc.tuple(
+      fc.uint8Array(),
+      fc.constantFrom("a", "[a]:22", "é", "*", "a*", "?", "!a", "a,b", "#a", "@a", "|1|", "a b", "a\nb"),
+      fc.boolean(),
+    ),
     async ([before, name, isHashed]) => {
       writeFileSync(file, before);
-      await recordHostKey(file, name || "a", KEY, isHashed);
-      expect(await linesFor(name || "a")).toMatchObject([{ key: KEY, marker: undefined }]);
-      expect(await linesFor("b")).toEqual([]);
+      await recordHostKey(file, name, KEY, isHashed);
+      expect(await linesFor(name)).toMatchObject([{ key: KEY, marker: undefined }]);
+      for (const other of ["b", "ab"]) expect(await linesFor(other)).toEqual([]);
     },
     2,
   ));

@@ -1,3 +1,4 @@
+import { EventEmitter } from "node:events";
 import { PassThrough } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { EnvError } from "@execenv/core";
@@ -8,6 +9,7 @@ import { parseListing } from "../../packages/adb/src/server/listing.ts";
 import { withPacketLimit } from "../../packages/adb/src/server/packet-limit.ts";
 import { Demultiplexer } from "../../packages/docker/src/exec/demultiplexer.ts";
 import { envelope, messagesOf } from "../../packages/e2b/src/envd/messages.ts";
+import { ExecChannel } from "../../packages/k8s/src/exec/channel.ts";
 import { EntryParser } from "../../packages/posix/src/files/entries.ts";
 import { EngineShell } from "../../packages/posix/src/protocol/engine-shell.ts";
 import { request } from "../../packages/posix/src/protocol/request.ts";
@@ -132,6 +134,17 @@ describe("Docker's frames", () => {
     holds(fc.tuple(damaged(frames.map(encode)), chunking), ([bytes, sizes]) => {
       expect(split(bytes, sizes)).toEqual(split(bytes, [bytes.length]));
     }));
+});
+
+test("a misshapen status from Kubernetes ends its exec with a code or an error, and throws nothing", () => {
+  const status = { status: "Failure", message: "m", details: { causes: [{ reason: "ExitCode", message: "3" }] } };
+  return holds(misshapen(status), async (value) => {
+    const socket = Object.assign(new EventEmitter(), { terminate: () => socket.emit("close") });
+    const channel = new ExecChannel(socket, { intervalMs: 60_000 });
+    socket.emit("message", Buffer.from(`\x03${JSON.stringify(value)}`));
+    const outcome = await channel.exited.catch((error) => error);
+    expect(outcome instanceof Error || Number.isInteger(outcome)).toBe(true);
+  });
 });
 
 describe("envd's messages", () => {
