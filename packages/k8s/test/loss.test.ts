@@ -35,7 +35,7 @@ describe.concurrent("a sandbox that is gone", () => {
     // Only the pod tells of an eviction, so it must still be there when the env looks.
     const finalizers = reason === "evicted" ? ["execenv.test/kept"] : [];
     const { env, leavesNothing } = sandbox(context, { podTemplate: { metadata: { finalizers } } });
-    const path = inCore(`pods/${unwrap(await env.connect()).pod}`);
+    const path = inCore(`pods/${String(unwrap(await env.connect()).pod)}`);
     const error = await errorDuring(env, disturb);
     if (reason === "evicted") {
       const { metadata, ...pod } = await admin("GET", path);

@@ -18,7 +18,7 @@ const FIND_FORMAT: EntryFormat = {
   terminator: "\0",
   parse(text, root) {
     const [, letter = "", mode = "", size, seconds, fraction = "", name = ""] = match(
-      /^(.) (\d+) (\d+) (-?\d+)\.(\d{3})\d* (.*)$/s,
+      /^(.) ([0-7]+) (\d+) (-?\d+)\.(\d{3})\d* (.*)$/s,
       text,
     );
     const mtimeMs = Number(seconds) * 1000 + Number(fraction);

@@ -33,7 +33,7 @@ export interface Change {
 export type Message = Start | Change | "restart";
 
 let devices: Device[] = [];
-let restartServer: () => Promise<unknown> = async () => {};
+let restartServer: () => Promise<void> = async () => {};
 
 async function start(plan: Start): Promise<Started> {
   const port = await withFreePort((free) => startServer(plan, free));
@@ -64,7 +64,7 @@ async function startServer(plan: Start, port: number): Promise<number> {
 }
 
 async function handle(message: Message): Promise<unknown> {
-  if (message === "restart") return void (await restartServer());
+  if (message === "restart") return restartServer();
   return "action" in message ? devices[message.device]?.[message.action](message.state) : start(message);
 }
 
