@@ -3,8 +3,9 @@ import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createConformance } from "@execenv/conformance";
-import { labHub, labLanes, startTarget, unavailable } from "@execenv/lab";
+import { labHub, labLanes, startSshd, startTarget, unavailable } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
+import { createSshEnv } from "@execenv/ssh";
 import { onTestFinished, test, vi } from "vitest";
 import { createLaneEnv, OTHER_LOGIN_SHELLS, SHARED_LANES } from "./lanes.ts";
 import { CUTS, LOSS, STALLS, throughProxies } from "./proxies.ts";
@@ -92,6 +93,15 @@ test.for(["dash-gnu", "busybox", "mksh-toybox"])("%s keeps the contract on a sma
     create: (options) => createCommandEnv({ argv: target.argv, cwd: target.cwd, ...options }),
     faults: { smallDisk: () => "/small" },
   });
+  expectReport(await suite.run({ filter: NEEDS_SMALL_DISK }), NEEDS_SMALL_DISK);
+});
+
+test("ssh keeps the contract on a small disk", async (context) => {
+  const obstacle = unavailable("sshd");
+  context.skip(obstacle !== undefined, obstacle);
+  await using sshd = await startSshd({ tmpfs: { "/small": "size=1m" } });
+  const create = (options) => createSshEnv({ host: "lab", configFile: sshd.configFile, ...options });
+  const suite = createConformance({ create, faults: { smallDisk: () => "/small" } });
   expectReport(await suite.run({ filter: NEEDS_SMALL_DISK }), NEEDS_SMALL_DISK);
 });
 

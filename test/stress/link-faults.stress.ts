@@ -8,8 +8,10 @@ import { scratch } from "../copy/trees.ts";
 import { SEED } from "../differential/paths.ts";
 import { labLane, lanesOf, needs, run } from "../sessions/fixtures.ts";
 import { recovered, settled } from "./invariants.ts";
+import { processesWith } from "./targets.ts";
 
 const POINTS = Number(process.env.POINTS ?? 1);
+const SOON = { timeout: 30_000, interval: 250 };
 const url = (port) => `http://127.0.0.1:${port}`;
 
 /** Where each lane's proxy leads, and the options that go through it. */
@@ -48,7 +50,7 @@ const PHASES = {
     const runs = Number(await recovered(env, "cat runs 2>/dev/null | wc -l"));
     expect(result.ok ? [1] : result.error.mayHaveRun ? [0, 1] : [0]).toContain(runs);
   },
-  async write({ open, under, expect }) {
+  async write({ open, under, expect, fault }) {
     const env = unwrap(await open());
     const content = randomBytes(300_000).toString("hex");
     unwrap(await env.writeFile("f", "old"));
@@ -56,6 +58,8 @@ const PHASES = {
     const found = await recovered(env, "cat f");
     const state = found === content ? "new" : found === "old" ? "old" : "torn";
     expect(result.ok ? ["new"] : result.error.mayHaveRun ? ["old", "new"] : ["old"]).toContain(state);
+    // A target that has not seen its connection end still waits for the rest.
+    if (fault !== "stall") await vi.waitFor(async () => expect(await recovered(env, "ls -A")).toBe("f\n"), SOON);
   },
   async snapshot({ lanes, open, under, expect }) {
     const env = unwrap(await open());
@@ -67,15 +71,15 @@ const PHASES = {
     await env.destroy();
     expect(await run(unwrap(await open()), "cksum *")).toBe(sums);
   },
-  async destroy({ open, under, expect }) {
+  async destroy({ open, under, expect, mark }) {
     const env = unwrap(await open());
-    unwrap(await env.startBackground("sleep 600"));
+    unwrap(await env.startBackground(`sleep 600; : ${mark}`));
     await under(() => env.destroy().then(() => ({ ok: true })));
     expect((await env.exec("true")).error.code).toBe("destroyed");
   },
 };
 
-/** Gives the bytes that the phase's call has taken. Without `at`, there is no fault. */
+/** Gives the bytes that the phase's call has taken, and whether the fault came. Without `at`, there is no fault. */
 async function round(context, name, phase, fault, at) {
   const { expect } = context;
   const [address, via] = ROUTES[name];
@@ -88,39 +92,52 @@ async function round(context, name, phase, fault, at) {
   const lanes = unwrap(
     createLanes({ version: 1, lanes: { lane } }, { logger: { warn: (line) => warnings.push(line) } }),
   );
-  let bytes = 0;
+  let [bytes, hasFired] = [0, false];
   async function under(call) {
     const before = proxy.bytes;
-    if (at !== undefined) proxy.after(at, () => FAULTS[fault](proxy));
+    if (at !== undefined) proxy.after(at, () => [(hasFired = true), FAULTS[fault](proxy)]);
     const result = await settled(call());
     proxy.after(Infinity, () => {});
     bytes = proxy.bytes - before;
     return result;
   }
   try {
-    await PHASES[phase]({ lanes, under, expect, open: () => lanes.open("lane", { sessionId: labels.test, labels }) });
+    await PHASES[phase]({
+      lanes,
+      under,
+      expect,
+      fault,
+      mark: labels.test,
+      open: () => lanes.open("lane", { sessionId: labels.test, labels }),
+    });
   } finally {
     await lanes.close();
   }
-  // A sandbox that could not be removed must have been reported.
+  // A sandbox or process that could not be removed must have been reported.
   const watcher = lanesOf(context, { lane: labLane(name) });
   const left = async () => unwrap(await watcher.listSandboxes({ labels })).sandboxes.map((sandbox) => sandbox.name);
   if (!warnings.some((line) => /may be left|not killed/.test(line)))
-    await vi.waitFor(async () => expect(await left()).toEqual([]), 15_000);
-  return bytes;
+    await vi.waitFor(async () => expect([...(await left()), ...processesWith(labels.test)]).toEqual([]), SOON);
+  if (fault !== "stall") await vi.waitFor(() => expect(proxy.open).toBe(0), SOON);
+  return { bytes, hasFired };
 }
 
 describe.for(Object.keys(ROUTES))("on %s", (name) => {
   const cases = Object.keys(PHASES).flatMap((phase) => Object.keys(FAULTS).map((fault) => [fault, phase]));
   test.concurrent.for(cases)("a %s during %s does no harm", async ([fault, phase], context) => {
     needs(context, /docker|k8s/.test(name) ? `own-${name}` : name);
-    const whole = await round(context, name, phase, fault, undefined);
+    const { bytes: whole } = await round(context, name, phase, fault, undefined);
     const seed = SEED * 100 + cases.findIndex((other) => other.join() === [fault, phase].join());
     for (const part of fc.sample(fc.nat(999), { seed, numRuns: POINTS, unbiased: true })) {
+      const firesAt = async (at) => {
+        const { hasFired } = await round(context, name, phase, fault, at).catch((cause) => {
+          throw new Error(`With SEED=${SEED}, at byte ${at} of ${whole}: ${cause.message}`, { cause });
+        });
+        return hasFired;
+      };
+      // A call does not take the same number of bytes each time, so it may end before a late point.
       const at = Math.ceil((whole * part) / 1000);
-      await round(context, name, phase, fault, at).catch((cause) => {
-        throw new Error(`With SEED=${SEED}, at byte ${at} of ${whole}: ${cause.message}`, { cause });
-      });
+      context.expect((await firesAt(at)) || (await firesAt(Math.ceil(at / 4)))).toBe(true);
     }
   });
 });

@@ -140,7 +140,7 @@ describe.for(LANES)("on %s", (name) => {
   });
 
   test.for(RESTARTS[name] ?? [])(
-    "after a restart of %s, the env goes on or is lost for good",
+    "after a restart of %s, the env goes on, unless that has ended its sandbox",
     async (daemon, context) => {
       const { env, restarts, target } = await prepare(context, name);
       const command = env.execStream("echo x >>starts; echo up; sleep 5; exit 3");
@@ -151,7 +151,7 @@ describe.for(LANES)("on %s", (name) => {
         const result = await settled(env.exec("cat starts"));
         return result.error?.retryable ? Promise.reject(result.error) : result;
       }, PATIENTLY);
-      console.log(name, daemon, ended.error?.code ?? ended.value.exitCode, back.error?.code ?? "goes on");
+      expect(back.ok, back.error?.message).toBe(daemon !== "dockerd");
       if (back.ok) {
         expect([back.value.stdout, ended.ok ? ended.value.exitCode : 3]).toEqual(["x\n", 3]);
         await checkChanges();

@@ -18,7 +18,7 @@ export const TARGETS = {
     const sshd = own(await startSshd());
     const env = createSshEnv({ host: "lab", configFile: sshd.configFile, cwd: sshd.cwd, ...options });
     async function restart(target) {
-      const sessions = target.pids().filter((pid) => attempt(() => proc(pid, "cmdline"))?.startsWith("sshd: lab"));
+      const sessions = target.pids().filter((pid) => commandOf(pid).startsWith("sshd: lab"));
       await sshd.restart();
       killAll(sessions);
     }
@@ -52,6 +52,14 @@ function attempt(step) {
   }
 }
 
+const everyPid = () => readdirSync("/proc").map(Number).filter(Boolean);
+const commandOf = (pid) => attempt(() => proc(pid, "cmdline").replaceAll("\0", " ")) ?? "";
+
+export const processesWith = (text) =>
+  everyPid()
+    .map(commandOf)
+    .filter((line) => line.includes(text));
+
 export function killAll(pids) {
   for (const pid of pids) attempt(() => process.kill(pid, "SIGKILL"));
 }
@@ -67,10 +75,10 @@ export function seenFromOutside(namespace) {
       return false;
     }
   }
-  const pids = () => readdirSync("/proc").map(Number).filter(Boolean).filter(isInside);
+  const pids = () => everyPid().filter(isInside);
   return {
     pids,
-    describe: (pid) => attempt(() => proc(pid, "cmdline").replaceAll("\0", " ")) ?? "",
+    describe: commandOf,
     /** The engine's shells and the host's helpers, with their relays, carry a mark or descend from one that does. */
     marked: () => pids().filter((pid) => attempt(() => /^Max file locks +\d/m.test(proc(pid, "limits")))),
     /** Allows so many more processes than there are. Gives the function that lifts the limit. */

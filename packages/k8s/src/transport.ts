@@ -22,7 +22,8 @@ export class PodTransport implements Transport {
   readonly #keepAliveMs: number;
   readonly #closing: AbortController = new AbortController();
   readonly #lookout: NodeJS.Timeout;
-  #lastDoubt: number = 0;
+  readonly #channels: Set<ExecChannel> = new Set();
+  #lastStall: number = 0;
   #loss: RemoteExecutionError | undefined;
   #diagnosis: Promise<RemoteExecutionError | undefined> | undefined;
 
@@ -52,7 +53,7 @@ export class PodTransport implements Transport {
   }
 
   doubt(): void {
-    this.#lastDoubt = performance.now();
+    for (const channel of this.#channels) channel.question(this.#closing.signal);
   }
 
   /** All channels end together, and share one answer. */
@@ -103,12 +104,14 @@ export class PodTransport implements Transport {
     const heartbeat = {
       intervalMs: this.#keepAliveMs,
       // What has stranded one connection has most likely stranded all that were open, though a new one works.
-      othersWork: async (since: number) => this.#lastDoubt < since && this.#isReachable(),
-      noteStall: () => this.doubt(),
+      othersWork: async (since: number) => this.#lastStall < since && this.#isReachable(),
+      noteStall: () => void (this.#lastStall = performance.now()),
     };
     const channel = await openExec(this.#api, this.#target, argv, heartbeat, abortSignal, terminal);
     const cancel = onAbort(this.#closing.signal, () => channel.close());
-    channel.exited.then(cancel, cancel);
+    const forget = (): unknown => [cancel(), this.#channels.delete(channel)];
+    this.#channels.add(channel);
+    channel.exited.then(forget, forget);
     return channel;
   }
 

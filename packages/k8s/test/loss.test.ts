@@ -141,16 +141,20 @@ describe.concurrent("a sandbox that is still there", () => {
     await vi.waitFor(async () => expect(await stdoutOf(env, "cat mark")).toBe("1"), SOON);
   });
 
-  test("is given up when its connections are stranded in an upload, though new ones work", async (context) => {
-    const { env, proxy } = await behindProxy(context, { keepAliveMs: 300 });
-    const upload = env.execStream("echo up; cat >big", { stdin: "pipe" });
-    await upload[Symbol.asyncIterator]().next();
-    unwrap(await env.writeFile("mark", "1"));
-    proxy.strand();
-    await upload.write(Buffer.alloc(500_000));
-    expect((await upload.wait()).error).toMatchObject({ code: "transport_lost", mayHaveRun: true });
-    await vi.waitFor(async () => expect(await stdoutOf(env, "cat mark")).toBe("1"), SOON);
-  });
+  // With the short lease, the engine closes the idle connections before they are seen to stall.
+  test.for([{ keepAliveMs: 300 }, { keepAliveMs: 2000, leaseMs: 6000 }])(
+    "is given up when its connections are stranded in an upload, though new ones work, with %o",
+    async (options, context) => {
+      const { env, proxy } = await behindProxy(context, options);
+      const upload = env.execStream("echo up; cat >big", { stdin: "pipe" });
+      await upload[Symbol.asyncIterator]().next();
+      unwrap(await env.writeFile("mark", "1"));
+      proxy.strand();
+      await upload.write(Buffer.alloc(500_000));
+      expect((await upload.wait()).error).toMatchObject({ code: "transport_lost", mayHaveRun: true });
+      await vi.waitFor(async () => expect(await stdoutOf(env, "cat mark")).toBe("1"), SOON);
+    },
+  );
 
   test("keeps a quiet command behind a proxy that closes idle connections", async (context) => {
     const { env, proxy } = await behindProxy(context, { keepAliveMs: 500 });

@@ -67,10 +67,11 @@ feed() {
   while read -r _prefix _size _more; do
     [ "$_prefix" ] || continue
     [ "$_prefix" = "$_nonce" ] || exit
-    [ "$_size" = 0 ] || take "$_size" || {
+    [ "$_size" = 0 ] || copy_payload "$_size" || {
       # Only a broken pipe means that the command has closed its stdin. Where PIPE is ignored, that gives 1.
       case $? in 1 | 141) ;; *) exit ;; esac
       acknowledge input_refused
+      trap - EXIT
       exec "$_cat" >/dev/null
     }
     # A payload that the end of the channel has cut short is no failure to take.

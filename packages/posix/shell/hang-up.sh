@@ -93,6 +93,7 @@ find_starters() {
 
 # Kills the command that reads our stdout, or is about to, before it can see the end of an input that was cut short.
 kill_readers() {
+  [ -p /proc/self/fd/1 ] || return 0
   # Again, for what was forked between the glob and the signal.
   for _round in 1 2 3; do
     for _file in /proc/[0-9]*/fd/[09]; do

@@ -29,13 +29,14 @@ reply() {
 }
 
 # Copies a payload of $1 bytes from stdin to stdout. A short one is no failure.
+copy_payload() {
+  # BusyBox's head reads ahead, so nothing may follow a payload.
+  if [ "$_gnu_dd" ]; then dd bs=131072 count="$1" iflag=fullblock,count_bytes status=none; else head -c "$1"; fi
+}
+
+# The same, in the system's words if it fails. BusyBox's head calls a full disk an "I/O error".
 take() {
-  if [ "$_gnu_dd" ]; then
-    dd bs=131072 count="$1" iflag=fullblock,count_bytes status=none
-  else
-    # BusyBox's head calls a full disk an "I/O error". It also reads ahead, so nothing may follow a payload.
-    head -c "$1" | "$_cat"
-  fi
+  if [ "$_gnu_dd" ]; then copy_payload "$1"; else head -c "$1" | "$_cat"; fi
 }
 
 # Ends a shell that is out of step. Its stdout stays open, or containerd would end the exec and could lose the reply.

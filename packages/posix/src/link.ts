@@ -95,9 +95,9 @@ export class Link {
     let asked: EngineShell | undefined;
     const reply = ask((shell) => (asked = shell));
     if (await settledWithin(reply, limitMs)) return reply;
+    this.#target.transport.doubt?.();
     if (asked) retire(asked);
     this.dropIdle();
-    this.#target.transport.doubt?.();
     this.files.openAnother();
     throw new RemoteExecutionError("transport_lost", `The target did not answer within ${limitMs} ms.`);
   }

@@ -57,7 +57,7 @@ describe.each(USERLANDS)("on %s", (userland) => {
   test("a command whose input's carrier is killed does not take its input so far for the whole", async (context) => {
     const { env, target } = await privateEnv(context, { userland });
     const killCarrier = `for p in /proc/[0-9]*; do
-      read -r name <$p/comm; case $name in dd | cat) [ $p/fd/1 -ef /proc/$$/fd/0 ] && kill -9 \${p#/proc/} ;; esac; done`;
+      read -r name <$p/comm; case $name in dd | head) [ $p/fd/1 -ef /proc/$$/fd/0 ] && kill -9 \${p#/proc/} ;; esac; done`;
     const { error } = await env.exec(`read -r _; ${killCarrier}; cat >/dev/null; : >whole`, { stdin: INPUT });
     expect([error?.code, runOutside(target, `ls ${target.cwd}`)]).toEqual(["transport_lost", ""]);
   });

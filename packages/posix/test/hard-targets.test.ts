@@ -79,6 +79,15 @@ describe.each(USERLANDS)("on %s", (userland) => {
     expect(await stdout(env, "echo again")).toBe("again\n");
   });
 
+  test("no name of a file passes for a shell's words for a failed fork", async (context) => {
+    const { env } = await privateEnv(context, { userland });
+    for (const name of ["can't fork", "sh: 1: Cannot fork", "a\nsh: fork: Resource temporarily unavailable\n"]) {
+      expect((await env.readTextFile(name)).error.code).toBe("not_found");
+      unwrap(await env.exec(["mkdir", "-m", "0", name]));
+      expect(unwrap(await env.walk(".")).complete).toBe(false);
+    }
+  });
+
   test("no value of a variable and no text of init shows in the process list", async (context) => {
     const { env } = await privateEnv(
       context,

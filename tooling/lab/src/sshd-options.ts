@@ -18,6 +18,8 @@ export interface SshdOptions {
   authorizedKeys?: readonly string[];
   /** Ed25519 and ECDSA by default. */
   hostKeyTypes?: readonly KeyType[];
+  /** Mount options by absolute path, such as `{ "/small": "size=1m" }`. */
+  tmpfs?: Readonly<Record<string, string>>;
   /** Content by path, for files that `config` names: the server sees none of this machine's. */
   files?: Readonly<Record<string, string | Uint8Array>>;
 }

@@ -46,7 +46,7 @@ export function bootSshd(options: SshdOptions): Promise<{ sshd: Sshd; box: Box }
       await prepareUser(folder, options);
       const types = options.hostKeyTypes ?? ["ed25519", "ecdsa"];
       hostKeys = await Promise.all(types.map((type) => generateKey(join(folder, `control/host_${type}_key`), type)));
-      return prepareServer(folder, options, port, hostKeys);
+      return { ...prepareServer(folder, options, port, hostKeys), tmpfs: options.tmpfs };
     });
     const { folder } = box.id;
     const stop = () => stopBox(box.id);

@@ -14,17 +14,14 @@ const MAX_TCP_KEEP_ALIVE_MS = 32_767_000;
 export class Connections extends Agent {
   readonly #endpoint: Endpoint;
   readonly #keepAliveMs: number;
-  readonly #restMs: number;
   /** Each with the time at which it was dialled. */
   readonly #open: Map<Duplex, number> = new Map();
   readonly #idleTimers: WeakMap<Duplex, NodeJS.Timeout> = new WeakMap();
 
-  /** One that has rested for `restMs` is closed. */
-  constructor(endpoint: Endpoint, keepAliveMs: number, restMs: number = REUSE_WITHIN_MS) {
+  constructor(endpoint: Endpoint, keepAliveMs: number) {
     super({ keepAlive: true });
     this.#endpoint = endpoint;
     this.#keepAliveMs = keepAliveMs;
-    this.#restMs = restMs;
   }
 
   override createConnection(): Duplex {
@@ -40,8 +37,7 @@ export class Connections extends Agent {
   }
 
   override keepSocketAlive(connection: Duplex): boolean {
-    const timer = setTimeout(() => connection.destroy(), this.#restMs).unref();
-    if (connection instanceof Socket) connection.unref();
+    const timer = setTimeout(() => connection.destroy(), REUSE_WITHIN_MS);
     this.#idleTimers.set(connection, timer);
     return true;
   }
@@ -69,5 +65,21 @@ export class Connections extends Agent {
     return socket
       .setNoDelay(true)
       .setKeepAlive(true, Math.min(Math.max(this.#keepAliveMs, 1000), MAX_TCP_KEEP_ALIVE_MS));
+  }
+}
+
+/** Connections that may rest for any time, and never keep the process alive. None of them goes through ssh. */
+export class ProbeConnections extends Connections {
+  override createConnection(): Duplex {
+    return (super.createConnection() as Socket).unref();
+  }
+
+  override keepSocketAlive(): boolean {
+    return true;
+  }
+
+  override reuseSocket(connection: Duplex, request: ClientRequest): void {
+    super.reuseSocket(connection, request);
+    (connection as Socket).unref();
   }
 }

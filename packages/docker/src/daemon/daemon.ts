@@ -12,7 +12,7 @@ import {
 } from "@execenv/core/adapter";
 import Docker from "dockerode";
 import { explain, Refusal, unreachable } from "../errors.ts";
-import { Connections } from "./connections.ts";
+import { Connections, ProbeConnections } from "./connections.ts";
 import type { Endpoint } from "./discovery.ts";
 import { createModem, type Request, type Response, readText } from "./modem.ts";
 
@@ -41,7 +41,7 @@ export class Daemon {
     this.#endpoint = endpoint;
     this.#keepAliveMs = Math.min(keepAliveMs, MAX_TIMER_MS);
     this.#connections = new Connections(endpoint, this.#keepAliveMs);
-    this.#probes = new Connections(endpoint, this.#keepAliveMs, MAX_TIMER_MS);
+    this.#probes = new ProbeConnections(endpoint, this.#keepAliveMs);
   }
 
   /** Agrees on a version of the API, and from then on watches that the daemon answers. */
@@ -112,10 +112,14 @@ export class Daemon {
   /** A link can fall silent and stay open, as after sleep or behind a proxy. Any other end shows by itself. */
   async #watch(): Promise<never> {
     const limitMs = MISSED_PROBES * this.#keepAliveMs;
+    const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal: this.#closing.signal, ref: false });
     for (;;) {
       const asked = performance.now();
-      if (await settledWithin(this.#ping(undefined, this.#probes), limitMs)) {
-        await sleep(this.#keepAliveMs, undefined, { signal: this.#closing.signal, ref: false });
+      const answer = this.#ping(undefined, this.#probes);
+      // Only the last wait can keep the process alive, and it lets an answer that has come be read.
+      await Promise.race([Promise.allSettled([answer]), pause(Math.min(limitMs, MAX_TIMER_MS))]);
+      if (await settledWithin(answer, 1)) {
+        await pause(this.#keepAliveMs);
       } else {
         this.#probes.cut();
         this.#connections.cut(this.#silent(`for ${limitMs} ms`), asked);

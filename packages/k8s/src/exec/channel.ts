@@ -1,5 +1,6 @@
 import { Readable, Writable } from "node:stream";
 import type { TerminalSize } from "@execenv/core";
+import { untilAborted } from "@execenv/core/adapter";
 import type { Channel } from "@execenv/posix";
 import { lacksProgram } from "@execenv/posix/sandbox";
 import type { WebSocket } from "ws";
@@ -24,6 +25,7 @@ export class ExecChannel implements Channel {
   readonly #socket: WebSocket;
   readonly #heartbeat: Heartbeat;
   readonly #full: Set<Readable> = new Set();
+  #verdict: Promise<void> | undefined;
   #settle: ((outcome: number | Error | undefined) => void) | undefined;
 
   constructor(socket: WebSocket, heartbeat: HeartbeatOptions) {
@@ -49,6 +51,12 @@ export class ExecChannel implements Channel {
   resize({ cols, rows }: TerminalSize): void {
     const size = Buffer.from(JSON.stringify({ Width: cols, Height: rows }));
     this.#socket.send(Buffer.concat([Buffer.of(STREAM.resize), size]));
+  }
+
+  /** Keeps the connection, even after `close`, until it has answered or stalled. Its fate tells that of the others. */
+  question(abortSignal: AbortSignal): void {
+    const verdict = this.#heartbeat.question();
+    this.#verdict = verdict && untilAborted(verdict, abortSignal).catch(() => {});
   }
 
   close(): void {
@@ -113,6 +121,7 @@ export class ExecChannel implements Channel {
     this.stderr.push(null);
     this.stdin.destroy();
     // A closing handshake would wait behind input that no one reads.
-    this.#socket.terminate();
+    if (this.#verdict) void this.#verdict.then(() => this.#socket.terminate());
+    else this.#socket.terminate();
   }
 }

@@ -21,6 +21,7 @@ export class Heartbeat {
   /** Counted, not timed, so that a blocked event loop costs one beat at most. */
   #silentBeats: number = 0;
   #lastHeard: number = performance.now();
+  #questions: (() => void)[] = [];
   #bytesSent: number = 0;
   #bytesPinged: number = 0;
   #bytesConfirmed: number = 0;
@@ -30,7 +31,10 @@ export class Heartbeat {
     this.#options = options;
     this.#onStall = onStall;
     this.#timer = setInterval(() => void this.#beat(), options.intervalMs).unref();
-    socket.on("close", () => clearInterval(this.#timer));
+    socket.on("close", () => {
+      clearInterval(this.#timer);
+      this.#endQuestions();
+    });
     socket.on("pong", (data) => {
       this.#hear();
       this.#bytesConfirmed = Number(data.toString()) || this.#bytesConfirmed;
@@ -47,7 +51,24 @@ export class Heartbeat {
     this.#bytesSent += bytes;
   }
 
+  /** Resolves when the connection has answered, stalled or closed. One that could not answer now is not asked. */
+  question(): Promise<void> | undefined {
+    if (this.#mayBeWaiting || this.#socket.isPaused) return undefined;
+    this.#ping();
+    return new Promise((resolve) => this.#questions.push(resolve));
+  }
+
+  /** The server answers pings in turn, so none while it waits for the program to take earlier input. */
+  get #mayBeWaiting(): boolean {
+    return this.#bytesSent - this.#bytesConfirmed > BACKLOG_BYTES;
+  }
+
+  #endQuestions(): void {
+    for (const resolve of this.#questions.splice(0)) resolve();
+  }
+
   #hear(): void {
+    this.#endQuestions();
     this.#silentBeats = 0;
     this.#lastHeard = performance.now();
   }
@@ -64,11 +85,11 @@ export class Heartbeat {
     // A paused socket reads no pongs.
     if (this.#socket.isPaused) this.#silentBeats = 0;
     if (this.#silentBeats++ !== MAX_SILENT_BEATS) return;
-    // The server answers pings in turn, so none while it waits for the program to take earlier input.
-    const mayBeWaiting = this.#bytesSent - this.#bytesConfirmed > BACKLOG_BYTES;
+    const mayBeWaiting = this.#mayBeWaiting;
     if (mayBeWaiting && (await this.#options.othersWork(this.#lastHeard))) this.#silentBeats = 0;
     if (this.#silentBeats <= MAX_SILENT_BEATS) return;
     if (!mayBeWaiting) this.#options.noteStall();
     this.#onStall();
+    this.#endQuestions();
   }
 }

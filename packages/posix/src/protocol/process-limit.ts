@@ -1,15 +1,15 @@
 import { RemoteExecutionError } from "@execenv/core";
 
 const REASON = "process_limit";
-/** How dash, BusyBox, mksh, bash and the tools word a fork that has failed. After a "retry", bash's may yet succeed. */
-const WORDING = /Cannot fork|can't fork|(?<!retry): Resource temporarily unavailable/;
+/** How dash, mksh, BusyBox, bash and the tools word a fork that has failed. After a "retry", bash's may yet succeed. */
+const WORDING = /: (Cannot fork|can't fork - try again|(?<!retry: )Resource temporarily unavailable)$/;
 
 /**
  * Whether a request lacked a process. Its status and output then mean nothing, since a step that could not start looks
- * like one that said no. Words that the request itself holds may be a file's name.
+ * like one that said no. Only the end of the last complaint is believed, since a file's name can forge any other.
  */
-export function lackedProcess(request: string, stderr: string): boolean {
-  return WORDING.test(stderr) && !WORDING.test(request);
+export function lackedProcess(stderr: string): boolean {
+  return WORDING.test(stderr.split("\n").findLast((line) => !/^(execenv: \w+)?$/.test(line)) ?? "");
 }
 
 export function processLimit(): RemoteExecutionError {

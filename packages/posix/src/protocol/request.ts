@@ -34,7 +34,7 @@ export function request(
   code: string,
   options: ReplyOptions & { payload?: Uint8Array | undefined } = {},
 ): Promise<Reply> {
-  const reply = awaitReply(shell, options, code);
+  const reply = awaitReply(shell, options);
   shell.send(withReply(code), options.payload);
   return reply;
 }
@@ -44,7 +44,7 @@ export function withReply(code: string): string {
 }
 
 /** Gathers what a shell prints until both of its streams have ended a reply. */
-export function awaitReply(shell: EngineShell, options: ReplyOptions, code: string = ""): Promise<Reply> {
+export function awaitReply(shell: EngineShell, options: ReplyOptions): Promise<Reply> {
   const { maxBytes = DEFAULT_MAX_STDOUT_BYTES, onData, onRecord, onLoss } = options;
   return new Promise((resolve, reject) => {
     let stdout = new ReplyBytes();
@@ -81,14 +81,14 @@ export function awaitReply(shell: EngineShell, options: ReplyOptions, code: stri
         else onRecord?.(stream, words);
         if (name === "begin") stdout = new ReplyBytes();
         if (status === undefined || !stderrEnded) return;
-        if (lackedProcess(code, stderr.toString())) return shell.close(processLimit());
+        if (lackedProcess(stderr.toString())) return shell.close(processLimit());
         shell.attend(undefined);
         if (!inStep) retire(shell);
         resolve({ status, stdout: stdout.join(), stderr: stderr.toString() });
       },
       lost(error) {
         onLoss?.(Buffer.concat([stdout.join(), stderr]).toString());
-        reject(error.code === "transport_lost" && lackedProcess(code, stderr.toString()) ? processLimit() : error);
+        reject(error.code === "transport_lost" && lackedProcess(stderr.toString()) ? processLimit() : error);
       },
     });
   });

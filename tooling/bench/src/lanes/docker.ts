@@ -103,6 +103,7 @@ export const containers: SandboxKind = {
   calls: { exec: "dockerode's exec", create: "dockerode" },
   createEnv: () => createDockerEnv({ dockerHost: labDocker().dockerHost, image: labDocker().images.gnu }),
   execIn: (handle) => execIn(sdk().getContainer(handle.id as string)),
+  files: { name: "dockerode's archives", in: (handle) => clientByArchives(sdk().getContainer(handle.id as string)) },
   async createBare() {
     const container = await sdk().createContainer({ Image: labDocker().images.gnu, Entrypoint: ["sleep", "600"] });
     await container.start();
