@@ -8,8 +8,8 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
 const ORDER = [
   /conformance\/(docker|k8s)\./,
   /\/(packages\/(docker|k8s)\/|test\/(docker|k8s|docs)[.-])/,
-  /conformance\/lanes\./,
-  /\/test\/(conformance\/|leases|newest|install|other-nodes|example)/,
+  /conformance\/lanes\.|other-nodes/,
+  /\/test\/(conformance\/|leases|reclaim|newest|install|example|sessions|frameworks)/,
   /./,
 ];
 
@@ -20,6 +20,9 @@ class InOrder extends BaseSequencer {
     return (await super.sort(files)).toSorted((left, right) => rankOf(left) - rankOf(right));
   }
 }
+
+/** These keep both cores at work by themselves. */
+const HEAVY = ["test/conformance/*.test.ts", "test/{docs,install,newest-e2b,other-nodes,example-adapter}.test.ts"];
 
 /** These mostly wait, for leases and timeouts, so they run after the others and more at a time. */
 const IDLE = [
@@ -46,15 +49,18 @@ export default defineConfig({
     globalSetup: ["tooling/lab/src/global-setup.ts"],
     sequence: { sequencer: InOrder },
     projects: [
+      { test: { ...common, name: "heavy", include: HEAVY } },
       {
         test: {
           ...common,
-          name: "busy",
+          name: "light",
           include: ["{packages,apps,tooling}/*/test/**/*.test.ts", "test/**/*.test.ts"],
-          exclude: IDLE,
+          exclude: [...HEAVY, ...IDLE],
+          maxWorkers: 3,
+          sequence: { groupOrder: 1 },
         },
       },
-      { test: { ...common, name: "idle", include: IDLE, maxWorkers: 4, sequence: { groupOrder: 1 } } },
+      { test: { ...common, name: "idle", include: IDLE, maxWorkers: 4, sequence: { groupOrder: 2 } } },
     ],
   },
 });

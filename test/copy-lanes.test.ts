@@ -19,6 +19,7 @@ import {
   TIME,
   withoutTimes,
 } from "./copy/trees.ts";
+import { IS_THOROUGH } from "./extent.ts";
 import { CHECKOUT } from "./root-package.ts";
 
 const host = createHostEnv({});
@@ -56,19 +57,21 @@ async function copyWhole(...args) {
   return result;
 }
 
-test("this repository with its node_modules, and an awkward tree, go from the host to a pod to SSH and back, identical", {
+test("this repository, and an awkward tree, go from the host to a pod to SSH and back, identical", {
   timeout: 300_000,
 }, async (context) => {
   const [pod, ssh] = [await onLane(context, "k8s"), await onLane(context, "ssh")];
   const local = scratch(context);
   const source = plantAwkwardTree(`${local}/source`);
   // The checkout itself may change while the test runs.
-  const parts = readdirSync(CHECKOUT).filter((name) => ![".lab", ".git"].includes(name));
+  const parts = readdirSync(CHECKOUT).filter(
+    (name) => ![".lab", ".git", ...(IS_THOROUGH ? [] : ["node_modules"])].includes(name),
+  );
   expect(unwrap(await host.exec(["cp", "-a", ...parts, source], { cwd: CHECKOUT })).exitCode).toBe(0);
   await copyWhole(host, source, pod.env, `${pod.base}/tree`);
   await copyWhole(pod.env, `${pod.base}/tree`, ssh.env, `${ssh.base}/tree`);
   const { entries } = await copyWhole(ssh.env, `${ssh.base}/tree`, host, `${local}/back`);
-  expect(entries).toBeGreaterThan(10_000);
+  expect(entries).toBeGreaterThan(IS_THOROUGH ? 10_000 : 1000);
   expect(describeLocal(`${local}/back`)).toEqual(describeLocal(source));
 });
 

@@ -3,8 +3,9 @@ import { guardEnv } from "@execenv/guard";
 import { unavailable } from "@execenv/lab";
 import { test } from "vitest";
 import { createLaneEnv } from "./conformance/lanes.ts";
+import { IS_THOROUGH } from "./extent.ts";
 
-const CALLS = 2000;
+const CALLS = IS_THOROUGH ? 2000 : 500;
 /** How a race goes is chance, so it runs on until it has shown what it is for. */
 const MAX_CALLS = 20_000;
 const BATCH = 100;

@@ -5,13 +5,12 @@ import { text } from "node:stream/consumers";
 import { pathToFileURL } from "node:url";
 import { installApart, installApartObstacle, unavailable } from "@execenv/lab";
 import { expect, test } from "vitest";
+import { IS_THOROUGH } from "./extent.ts";
 import { CHECKOUT, readManifest } from "./root-package.ts";
-
-// With EXECENV_E2B_NEWEST=all, this runs every test of the adapter and the whole suite.
 
 const range = readManifest(join(CHECKOUT, "packages/e2b")).dependencies.e2b;
 const [oldest, newest, ...untested] = range.split(" || ");
-const extent = process.env.EXECENV_E2B_NEWEST === "all" ? "all" : "part";
+const extent = IS_THOROUGH ? "all" : "part";
 
 const FILES = ["sdk.test", "program.test", "creation.test", "lifetime.test", "conformance/e2b.test"];
 const NAMES = [

@@ -4,8 +4,6 @@ import { expect, test } from "vitest";
 import { CHECKOUT } from "./root-package.ts";
 import { runProgram } from "./run-program.ts";
 
-// With EXECENV_OTHER_NODES=all, this runs every test of the two adapters.
-
 const VITEST = ["node_modules/vitest/vitest.mjs", "run", "--root=.", "--config=test/other-nodes/vitest.config.ts"];
 const TIMEOUT_MS = 900_000;
 

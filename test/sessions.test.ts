@@ -18,8 +18,11 @@ import { copyTree } from "@execenv/workspace";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { describeIn, describeLocal, plantAwkwardTree, scratch } from "./copy/trees.ts";
+import { IS_THOROUGH } from "./extent.ts";
 import { docker, kubectl } from "./leases/targets.ts";
 import { labLane, lanesOf, needs, run, STORES, startReplica } from "./sessions/fixtures.ts";
+
+const KILLS = IS_THOROUGH ? 20 : 5;
 
 const SEED = Number(process.env.SEED ?? 8);
 const withoutRoot = ({ "": _root, ...entries }) => entries;
@@ -88,7 +91,7 @@ describe.for(Object.keys(STORES))("with the %s store", (kind) => {
     expect(await run(unwrap(await lanes.open("a", { sessionId: "s" })), "cat who")).toBe("successor");
   });
 
-  test("a saver that is killed at 20 seeded points leaves the old state or the new", {
+  test(`a saver that is killed at ${KILLS} seeded points leaves the old state or the new`, {
     timeout: 240_000,
   }, async (context) => {
     const lane = onHost(context, { ...STORES[kind](context), keep: 1 });
@@ -108,13 +111,13 @@ describe.for(Object.keys(STORES))("with the %s store", (kind) => {
     const wholeMs = performance.now() - start;
 
     let state = "r0";
-    const jitters = fc.sample(fc.nat(99), { seed: SEED, numRuns: 20, unbiased: true });
+    const jitters = fc.sample(fc.nat(99), { seed: SEED, numRuns: KILLS, unbiased: true });
     for (const [index, jitter] of jitters.entries()) {
       const round = `r${index + 1}`;
       const { child, kill } = await prepare(round);
       child.send(["release"]);
       // Evenly over the save, and more densely where the pointer moves.
-      await sleep(1.1 * wholeMs * Math.sqrt((index + jitter / 100) / 20));
+      await sleep(1.1 * wholeMs * Math.sqrt((index + jitter / 100) / KILLS));
       await kill();
       const env = unwrap(await lanes.open("a", { sessionId: "s" }));
       const [found, ...rest] = (await run(env, "sha256sum --check --quiet sums && ls")).trim().split("\n");

@@ -9,12 +9,16 @@ import { registerConformance } from "@execenv/conformance/vitest";
 import { createHostEnv } from "@execenv/host";
 import { runNodeAsUser, unavailable } from "@execenv/lab";
 import { expect, onTestFinished, test } from "vitest";
+import { IS_THOROUGH } from "../extent.ts";
 import { createLaneEnv } from "./lanes.ts";
 import { expectReport } from "./reports.ts";
 import { isPlain, NEEDS_SMALL_DISK, SKIPS_OF_LAB_USER, skipsOfThisUser } from "./skips.ts";
 
 const SCRIPT = fileURLToPath(new URL("run-on-host.js", import.meta.url));
 const run = promisify(execFile);
+
+/** What depends on who runs it. The device lane is the same code, and gets every case as a user who is not root. */
+const OF_THE_USER = /^(permission|write|mode|home|temp|destroy)\./;
 
 function makeFolder() {
   const folder = mkdtempSync(join(tmpdir(), "execenv-conformance-"));
@@ -33,11 +37,15 @@ test("the host keeps the contract for a user who is not root, and lets the proce
   const obstacle = unavailable("non-root");
   context.skip(obstacle !== undefined, obstacle);
   const ids = createConformance({ create: createHostEnv })
-    .cases.filter(isPlain)
+    .cases.filter((each) => isPlain(each) && (IS_THOROUGH || OF_THE_USER.test(each.id)))
     .map(({ id }) => id);
   const { exitCode, stdout, stderr } = await runNodeAsUser([SCRIPT, JSON.stringify({ ids })]);
   expect({ exitCode, stderr }).toEqual({ exitCode: 0, stderr: "" });
-  expectReport(JSON.parse(stdout), ids, SKIPS_OF_LAB_USER);
+  expectReport(
+    JSON.parse(stdout),
+    ids,
+    SKIPS_OF_LAB_USER.filter((id) => ids.includes(id)),
+  );
 });
 
 test("the host keeps the contract on a small disk", async (context) => {

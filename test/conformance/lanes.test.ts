@@ -2,16 +2,18 @@ import { createConformance } from "@execenv/conformance";
 import { registerConformance } from "@execenv/conformance/vitest";
 import { labLanes, unavailable } from "@execenv/lab";
 import { test } from "vitest";
+import { IS_THOROUGH } from "../extent.ts";
 import { createLaneEnv, OTHER_LOGIN_SHELLS, SHARED_LANES } from "./lanes.ts";
 import { isPlain, SKIPS_OF_LAB_USER, SKIPS_WITHOUT_PORTS, SKIPS_WITHOUT_TERMINALS } from "./skips.ts";
 import { registerSlowCases } from "./slow.ts";
 
-/** A login shell or the ssh program only starts `sh`, so it can affect no more than these. `execenv conformance` runs all. */
+/** A server, a login shell or the ssh program only starts `sh`, so it can affect no more than these. */
 const INHERITED =
-  /^(exit|process|variables|stdin|held|connect|names)\.|^(home\.measured|timeout\.kills|write\.sizes|background\.process|pty\.(output|interrupt)|forward\.conversation)$/;
+  /^(exit|process|variables|stdin|held|connect|names|permission)\.|^(home\.measured|timeout\.kills|write\.sizes|background\.process|pty\.(output|interrupt)|forward\.conversation)$/;
 const isInherited = (each) => isPlain(each) && INHERITED.test(each.id);
 
-const VARIANTS_OF_SSH = [...OTHER_LOGIN_SHELLS, "ssh-program"];
+/** Each differs from a lane that gets every case only in how `sh` is started: from `ssh`, `docker-busybox` or `adb`. */
+const VARIANTS = IS_THOROUGH ? [] : [...OTHER_LOGIN_SHELLS, "ssh-program", "ssh-dropbear", "busybox", "mksh-toybox"];
 
 for (const name of SHARED_LANES.filter((each) => each !== "host")) {
   const obstacle = unavailable(name);
@@ -22,7 +24,7 @@ for (const name of SHARED_LANES.filter((each) => each !== "host")) {
   ];
   const suite = createConformance({ name, create: (options) => createLaneEnv(name, options) });
   if (obstacle) test(`${name} keeps the contract`, (context) => context.skip(obstacle));
-  else registerConformance(name, suite, { filter: VARIANTS_OF_SSH.includes(name) ? isInherited : isPlain, skips });
+  else registerConformance(name, suite, { filter: VARIANTS.includes(name) ? isInherited : isPlain, skips });
 }
 
 registerSlowCases("host");

@@ -1,19 +1,25 @@
 import { createConformance } from "@execenv/conformance";
 import { unavailable } from "@execenv/lab";
 import { afterAll, beforeAll, test } from "vitest";
+import { IS_THOROUGH } from "../extent.ts";
 import { createLaneEnv } from "./lanes.ts";
 import { expectReport } from "./reports.ts";
 
-const SLOW = ["output.huge", "timeout.none", "read.huge-stream", "destroy.stuck-write"];
+const LONG = ["timeout.none", "destroy.stuck-write"];
+const HUGE = ["output.huge", "read.huge-stream"];
+/** The lanes that share the engine count bytes in the same code. */
+const ONE_OF_EACH_BACKEND = ["host", "ssh", "device"];
 
 /** The slow cases mostly wait, so they start first and run beside the file's other tests. Call it after those. */
 export function registerSlowCases(name) {
   const obstacle = unavailable(name);
   const suite = createConformance({ name, create: (options) => createLaneEnv(name, options) });
   const ended = new AbortController();
+  const leftOut = IS_THOROUGH || ONE_OF_EACH_BACKEND.includes(name) ? [] : HUGE;
+  const filter = ({ id, slow }) => slow && !leftOut.includes(id);
   let run;
   beforeAll(() => {
-    if (!obstacle) run = suite.run({ filter: ({ slow }) => slow, slow: true, abortSignal: ended.signal });
+    if (!obstacle) run = suite.run({ filter, slow: true, abortSignal: ended.signal });
   });
   afterAll(async () => {
     ended.abort();
@@ -22,6 +28,9 @@ export function registerSlowCases(name) {
 
   test(`${name} passes the slow cases`, { timeout: 0 }, async (context) => {
     context.skip(obstacle !== undefined, obstacle);
-    expectReport(await run, SLOW);
+    expectReport(
+      await run,
+      [...LONG, ...HUGE].filter((id) => !leftOut.includes(id)),
+    );
   });
 }

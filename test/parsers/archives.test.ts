@@ -71,7 +71,8 @@ test("what GNU tar extracts from our archive, and packs again in its own formats
 
 async function expectSoundOrDamaged(archive, sizes) {
   const outcome = await entriesOf(streamOf(archive, sizes)).catch((error) => error);
-  if (outcome instanceof Error) return expect(outcome).toMatchObject({ code: "archive.damaged" });
+  if (outcome instanceof Error)
+    return expect(outcome).toMatchObject({ code: expect.stringMatching(/^archive\.(damaged|unsafe_entry)$/) });
   for (const { mode, mtimeMs, size, content, target = "" } of outcome) {
     expect([Number.isSafeInteger(mode) && mode >= 0, Number.isFinite(mtimeMs)]).toEqual([true, true]);
     expect([content?.length, target.includes("\0")]).toEqual([size, false]);

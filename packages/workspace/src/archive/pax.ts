@@ -1,4 +1,4 @@
-import { damagedArchive } from "./errors.ts";
+import { damagedArchive, unsafeEntry } from "./errors.ts";
 import type { Header } from "./header.ts";
 
 /** What a pax header's records, each `LENGTH KEY=VALUE\n`, say of the next entry. Other keys are dropped. */
@@ -11,7 +11,7 @@ export function decodePax(records: Buffer): Partial<Header> {
       throw damagedArchive("an extended header cannot be read");
     }
     const value = records.subarray(start + lead.length, end - 1);
-    if ((key === "path" || key === "linkpath") && value.includes(0)) throw damagedArchive("a name holds a NUL");
+    if ((key === "path" || key === "linkpath") && value.includes(0)) throw unsafeEntry(value.toString(), "holds a NUL");
     if (key === "path") overrides.name = value;
     if (key === "linkpath") overrides.target = value;
     if (key === "mtime") overrides.seconds = secondsOf(value.toString());
