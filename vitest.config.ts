@@ -1,5 +1,6 @@
 import { defineConfig } from "vitest/config";
 import { BaseSequencer, type TestSpecification } from "vitest/node";
+import { IS_THOROUGH } from "./test/extent.ts";
 
 /**
  * The longest files start early, though vitest would take them for short by their size. Those that use containers run
@@ -34,6 +35,9 @@ const IDLE = [
   "packages/ssh/test/{env,transport,terminal}.test.ts",
 ];
 
+/** The lab's own servers and their life cycle, on which every other test leans. */
+const OF_THE_LAB = ["tooling/lab/test/{adb,borrowing,boxes,docker,docker-life-cycle,k8s,life-cycle,s3}.test.ts"];
+
 /** What every run has, also those with a configuration of their own. */
 export const common = {
   // Built packages run as users run them, and not through vitest's slower transform.
@@ -55,7 +59,7 @@ export default defineConfig({
           ...common,
           name: "light",
           include: ["{packages,apps,tooling}/*/test/**/*.test.ts", "test/**/*.test.ts"],
-          exclude: [...HEAVY, ...IDLE],
+          exclude: [...HEAVY, ...IDLE, ...(IS_THOROUGH ? [] : OF_THE_LAB)],
           maxWorkers: 3,
           sequence: { groupOrder: 1 },
         },

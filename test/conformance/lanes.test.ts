@@ -12,8 +12,10 @@ const INHERITED =
   /^(exit|process|variables|stdin|held|connect|names|permission)\.|^(home\.measured|timeout\.kills|write\.sizes|background\.process|pty\.(output|interrupt)|forward\.conversation)$/;
 const isInherited = (each) => isPlain(each) && INHERITED.test(each.id);
 
-/** Each differs from a lane that gets every case only in how `sh` is started: from `ssh`, `docker-busybox` or `adb`. */
-const VARIANTS = IS_THOROUGH ? [] : [...OTHER_LOGIN_SHELLS, "ssh-program", "ssh-dropbear", "busybox", "mksh-toybox"];
+/** Each differs from a lane that gets every case only in how `sh` is started: from `ssh`, a Docker image or `adb`. */
+const VARIANTS = IS_THOROUGH
+  ? []
+  : [...OTHER_LOGIN_SHELLS, "ssh-program", "ssh-dropbear", "dash-gnu", "busybox", "mksh-toybox"];
 
 for (const name of SHARED_LANES.filter((each) => each !== "host")) {
   const obstacle = unavailable(name);

@@ -7,15 +7,15 @@ import { expectReport } from "./reports.ts";
 
 const LONG = ["timeout.none", "destroy.stuck-write"];
 const HUGE = ["output.huge", "read.huge-stream"];
-/** The lanes that share the engine count bytes in the same code. */
-const ONE_OF_EACH_BACKEND = ["host", "ssh", "device"];
+/** The other lanes share the engine with SSH, or the backend with the host. */
+const ALWAYS_HUGE = ["host", "ssh"];
 
 /** The slow cases mostly wait, so they start first and run beside the file's other tests. Call it after those. */
 export function registerSlowCases(name) {
   const obstacle = unavailable(name);
   const suite = createConformance({ name, create: (options) => createLaneEnv(name, options) });
   const ended = new AbortController();
-  const leftOut = IS_THOROUGH || ONE_OF_EACH_BACKEND.includes(name) ? [] : HUGE;
+  const leftOut = IS_THOROUGH || ALWAYS_HUGE.includes(name) ? [] : HUGE;
   const filter = ({ id, slow }) => slow && !leftOut.includes(id);
   let run;
   beforeAll(() => {

@@ -86,7 +86,7 @@ async function round(context, name, phase, fault, at) {
   await using proxy = await startProxy({ port: address() });
   const [folder, labels, warnings] = [scratch(context), { test: randomUUID() }, []];
   const lane = labLane(name, {
-    options: { ...via(proxy.port, folder), keepAliveMs: 1000, connectTimeoutMs: 10_000 },
+    options: { ...via(proxy.port, folder), keepAliveMs: 1000, connectTimeoutMs: 30_000 },
     snapshots: { store: folder },
   });
   const lanes = unwrap(

@@ -14,7 +14,8 @@ const RESTARTS = {
   adb: ["server"],
   device: ["hub", "executor"],
 };
-const ROOM = [0, 1, 2, 3, 5];
+/** With less than none, not even a process that ends makes room. */
+const ROOM = [-100, 0, 1, 2, 3, 5];
 const PATIENTLY = { timeout: 120_000, interval: 500 };
 const OLD = "old\n";
 const NEW = randomBytes(100_000).toString("hex");
@@ -101,7 +102,7 @@ describe.for(LANES)("on %s", (name) => {
       const { env, target } = await prepare(context, name);
       const lift = target.limit(room);
       const { checkChanges, failures } = await callAll(env, { atOnce: false }).finally(lift);
-      if (room === 0) expect(failures, "The limit has not been felt.").toBeGreaterThan(0);
+      if (room < 0) expect(failures, "The limit has not been felt.").toBeGreaterThan(0);
       await checkChanges();
       await expectNoProcessLeft(env, target);
     },

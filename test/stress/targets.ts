@@ -93,7 +93,10 @@ export function seenFromOutside(namespace) {
       }
       assert.match(cgroup, /execenv-lab-/, `${basename(cgroup)} is not the lab's.`);
       const former = readFileSync(`${cgroup}/pids.max`, "utf8");
-      writeFileSync(`${cgroup}/pids.max`, `${Number(readFileSync(`${cgroup}/pids.current`, "utf8")) + more}`);
+      writeFileSync(
+        `${cgroup}/pids.max`,
+        `${Math.max(Number(readFileSync(`${cgroup}/pids.current`, "utf8")) + more, 1)}`,
+      );
       return () => {
         attempt(() => writeFileSync(`${cgroup}/pids.max`, former));
         if (cgroup === inherited) return;
