@@ -37,10 +37,7 @@ describe.concurrent("a sandbox that is gone", () => {
     const { env, leavesNothing } = sandbox(context, { podTemplate: { metadata: { finalizers } } });
     const path = inCore(`pods/${String(unwrap(await env.connect()).pod)}`);
     const error = await errorDuring(env, disturb);
-    if (reason === "evicted") {
-      const { metadata, ...pod } = await admin("GET", path);
-      await admin("PUT", path, { ...pod, metadata: { ...metadata, finalizers: [], resourceVersion: undefined } });
-    }
+    if (reason === "evicted") await admin("PATCH", path, { metadata: { finalizers: null } });
     expect(error).toMatchObject({ ...lost(reason), mayHaveRun: true, partial: { stdout: "up\n" } });
     await leavesNothing();
     expect((await env.exists("/")).error).toMatchObject(lost(reason));
