@@ -56,10 +56,10 @@ async function prepare(context, name) {
   // The lab's own Docker stands for root and cgroup v1.
   needs(context, name, name === "k8s" ? "own-k8s" : "own-docker");
   const own = (server) => (context.onTestFinished(() => server.stop()), server);
-  const { env, restarts } = await TARGETS[name](own, { keepAliveMs: 1000 });
+  const { env, restarts, isOurs } = await TARGETS[name](own, { keepAliveMs: 1000 });
   context.onTestFinished(() => env.destroy());
   await run(env, LAY_OUT);
-  return { env, restarts, target: seenFromOutside((await run(env, "readlink /proc/self/ns/pid")).trim()) };
+  return { env, restarts, target: seenFromOutside((await run(env, "readlink /proc/self/ns/pid")).trim(), isOurs) };
 }
 
 /** Makes every call. None may give a wrong answer, or blame its file. Gives the check of what they have changed. */
@@ -92,7 +92,7 @@ async function callAll(env, { atOnce }) {
 
 async function expectNoProcessLeft(env, target) {
   await env.destroy();
-  await vi.waitFor(() => expect(target.marked().map(target.describe)).toEqual([]), { timeout: 15_000 });
+  await vi.waitFor(() => expect(target.ours().map(target.describe)).toEqual([]), { timeout: 15_000 });
 }
 
 describe.for(LANES)("on %s", (name) => {
@@ -132,7 +132,7 @@ describe.for(LANES)("on %s", (name) => {
     await run(env, ["rm", "-r", folder.replace(/(execenv-[^/]+).*/, "$1")]);
     const calling = callAll(env, { atOnce: true });
     await env.exists("d");
-    const shells = target.marked();
+    const shells = target.ours();
     killAll(shells);
     expect(shells).not.toEqual([]);
     await (await calling).checkChanges();

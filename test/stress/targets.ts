@@ -36,7 +36,7 @@ export const TARGETS = {
   async device(own, options) {
     const device = own(await startDevice());
     const restarts = { hub: () => device.restart("hub"), executor: () => device.restart("executor") };
-    return { env: createDeviceEnv({ ...device.options, ...options }), restarts };
+    return { env: createDeviceEnv({ ...device.options, ...options }), restarts, isOurs: isExecutorsHelper };
   },
 };
 
@@ -55,6 +55,12 @@ function attempt(step) {
 const everyPid = () => readdirSync("/proc").map(Number).filter(Boolean);
 const commandOf = (pid) => attempt(() => proc(pid, "cmdline").replaceAll("\0", " ")) ?? "";
 
+/** The engine's shells and its commands carry a mark, and pass it on. */
+const isMarked = (pid) => /^Max file locks +\d/m.test(proc(pid, "limits"));
+/** The device's owner runs nothing but the executor. */
+const isExecutorsHelper = (pid) =>
+  /^Uid:\t54321\t/m.test(proc(pid, "status")) && !commandOf(pid).includes("execenv.js");
+
 export const processesWith = (text) =>
   everyPid()
     .map(commandOf)
@@ -65,7 +71,7 @@ export function killAll(pids) {
 }
 
 /** The processes of a target as this machine sees them, by the name of its PID namespace. */
-export function seenFromOutside(namespace) {
+export function seenFromOutside(namespace, isOurs = isMarked) {
   assert.match(namespace, /^pid:\[\d+]$/);
   assert.notEqual(namespace, readlinkSync("/proc/self/ns/pid"));
   function isInside(pid) {
@@ -79,8 +85,8 @@ export function seenFromOutside(namespace) {
   return {
     pids,
     describe: commandOf,
-    /** The engine's shells and the host's helpers, with their relays, carry a mark or descend from one that does. */
-    marked: () => pids().filter((pid) => attempt(() => /^Max file locks +\d/m.test(proc(pid, "limits")))),
+    /** Those that the env has started. */
+    ours: () => pids().filter((pid) => attempt(() => isOurs(pid))),
     /** Allows so many more processes than there are. Gives the function that lifts the limit. */
     limit(more) {
       const [outer, inherited] = [pidsCgroup("self"), pidsCgroup(pids()[0])];
