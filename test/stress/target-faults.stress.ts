@@ -56,10 +56,10 @@ async function prepare(context, name) {
   // The lab's own Docker stands for root and cgroup v1.
   needs(context, name, name === "k8s" ? "own-k8s" : "own-docker");
   const own = (server) => (context.onTestFinished(() => server.stop()), server);
-  const { env, restarts, isOurs } = await TARGETS[name](own, { keepAliveMs: 1000 });
+  const { env, restart, isOurs } = await TARGETS[name](own, { keepAliveMs: 1000 });
   context.onTestFinished(() => env.destroy());
   await run(env, LAY_OUT);
-  return { env, restarts, target: seenFromOutside((await run(env, "readlink /proc/self/ns/pid")).trim(), isOurs) };
+  return { env, restart, target: seenFromOutside((await run(env, "readlink /proc/self/ns/pid")).trim(), isOurs) };
 }
 
 /** Makes every call. None may give a wrong answer, or blame its file. Gives the check of what they have changed. */
@@ -143,10 +143,10 @@ describe.for(LANES)("on %s", (name) => {
   test.for(RESTARTS[name] ?? [])(
     "after a restart of %s, the env goes on, unless that has ended its sandbox",
     async (daemon, context) => {
-      const { env, restarts, target } = await prepare(context, name);
+      const { env, restart, target } = await prepare(context, name);
       const command = env.execStream("echo x >>starts; echo up; sleep 5; exit 3");
       await command[Symbol.asyncIterator]().next();
-      const [{ checkChanges }] = await Promise.all([callAll(env, { atOnce: true }), restarts[daemon](target)]);
+      const [{ checkChanges }] = await Promise.all([callAll(env, { atOnce: true }), restart(daemon, target)]);
       const ended = await settled(command.wait());
       const back = await vi.waitFor(async () => {
         const result = await settled(env.exec("cat starts"));

@@ -7,9 +7,9 @@ import { restartDaemon, startAdb, startDevice, startSshd } from "@execenv/lab";
 import { createSshEnv } from "@execenv/ssh";
 import { createLaneEnv } from "../conformance/lanes.ts";
 
-const sandbox = (lane, backEnd, daemons) => async (_own, options) => ({
+const sandbox = (lane) => async (_own, options) => ({
   env: createLaneEnv(lane, options),
-  restarts: Object.fromEntries(daemons.map((name) => [name, () => restartDaemon(backEnd, name)])),
+  restart: (daemon) => restartDaemon(lane, daemon),
 });
 
 /** Each gives an env on a target that nothing else uses. `own` takes a server that must be stopped. */
@@ -17,26 +17,26 @@ export const TARGETS = {
   async ssh(own, options) {
     const sshd = own(await startSshd());
     const env = createSshEnv({ host: "lab", configFile: sshd.configFile, cwd: sshd.cwd, ...options });
-    async function restart(target) {
+    async function restart(_daemon, target) {
       const sessions = target.pids().filter((pid) => commandOf(pid).startsWith("sshd: lab"));
       await sshd.restart();
       killAll(sessions);
     }
-    return { env, restarts: { sshd: restart } };
+    return { env, restart };
   },
-  docker: sandbox("docker", "docker", ["dockerd", "containerd"]),
-  "docker-busybox": sandbox("docker-busybox", "docker", []),
-  k8s: sandbox("k8s", "k8s", ["kube-apiserver", "kubelet", "containerd"]),
-  e2b: sandbox("e2b", "e2b", []),
+  docker: sandbox("docker"),
+  "docker-busybox": sandbox("docker-busybox"),
+  k8s: sandbox("k8s"),
+  e2b: sandbox("e2b"),
   async adb(own, options) {
     const adb = own(await startAdb());
     const env = createAdbEnv({ server: adb.server, serial: adb.devices[0].serial, ...options });
-    return { env, restarts: { server: () => adb.restart() } };
+    return { env, restart: () => adb.restart() };
   },
   async device(own, options) {
     const device = own(await startDevice());
-    const restarts = { hub: () => device.restart("hub"), executor: () => device.restart("executor") };
-    return { env: createDeviceEnv({ ...device.options, ...options }), restarts, isOurs: isExecutorsHelper };
+    const restart = (program) => device.restart(program);
+    return { env: createDeviceEnv({ ...device.options, ...options }), restart, isOurs: isExecutorsHelper };
   },
 };
 

@@ -3,7 +3,7 @@ import { MAX_TIMER_MS } from "@execenv/core/adapter";
 const MAX_SILENT_BEATS = 3;
 
 /** Asks for a sign of life, on a connection that was opened when this was made. */
-export type Ping = () => Promise<void>;
+type Ping = () => Promise<void>;
 
 /**
  * Finds out when a link has fallen silent. adb has no pings, and its server keeps listing a device that is out of reach.

@@ -1,4 +1,4 @@
-import { RemoteExecutionError } from "@execenv/core";
+import { EnvError, RemoteExecutionError } from "@execenv/core";
 
 const REASON = "process_limit";
 /** How dash, mksh, BusyBox, bash and the tools word a fork that has failed. After a "retry", bash's may yet succeed. */
@@ -18,5 +18,5 @@ export function processLimit(): RemoteExecutionError {
 }
 
 export function isProcessLimit(thrown: unknown): boolean {
-  return thrown instanceof Error && "reason" in thrown && thrown.reason === REASON;
+  return thrown instanceof EnvError && thrown.reason === REASON;
 }
