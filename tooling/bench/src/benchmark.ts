@@ -22,7 +22,8 @@ export interface Benchmark extends Goal {
   peer: string;
   /** Printed with any table that has this row. */
   note?: string;
-  measure: (rig: Rig) => Promise<{ ours: number; peer: number }>;
+  /** It gives `peerName` if the run has chosen the peer. */
+  measure: (rig: Rig) => Promise<{ ours: number; peer: number; peerName?: string | undefined }>;
 }
 
 export type Outcome = Omit<Benchmark, "measure"> &
@@ -30,9 +31,9 @@ export type Outcome = Omit<Benchmark, "measure"> &
 
 export async function judge({ measure, ...benchmark }: Benchmark, rig: Rig): Promise<Outcome> {
   try {
-    const { ours, peer } = await measure(rig);
+    const { ours, peer, peerName = benchmark.peer } = await measure(rig);
     const { figure, verdict } = assess(benchmark, ours, peer);
-    return { ...benchmark, measured: { ours, peer, figure }, verdict };
+    return { ...benchmark, peer: peerName, measured: { ours, peer, figure }, verdict };
   } catch (error) {
     return { ...benchmark, verdict: "FAILED", error: String(error) };
   }

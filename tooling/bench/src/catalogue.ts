@@ -1,12 +1,13 @@
 import type { Benchmark } from "./benchmark.ts";
+import { bulkOf } from "./benchmarks/bulk.ts";
 import { copy } from "./benchmarks/copy.ts";
+import { creationOf } from "./benchmarks/creation.ts";
 import { device as deviceLoad } from "./benchmarks/device.ts";
 import { guard } from "./benchmarks/guard.ts";
 import { memory } from "./benchmarks/memory.ts";
 import { pools } from "./benchmarks/pools.ts";
 import { ports } from "./benchmarks/port.ts";
 import { roundTrips } from "./benchmarks/round-trips.ts";
-import { sandboxBenchmarks } from "./benchmarks/sandbox.ts";
 import { snapshots } from "./benchmarks/snapshots.ts";
 import { startUp } from "./benchmarks/start-up.ts";
 import { terminal } from "./benchmarks/terminal.ts";
@@ -40,14 +41,12 @@ export const LANE_RUNS: { name: string; lane: Lane; route: Route }[] = [
   })),
 );
 
-const sandboxes = [containers, pods].map(sandboxBenchmarks);
-
 /** Its other sections. */
 export const SECTIONS: Record<string, Benchmark[]> = {
-  bulk: [...transfers, ...ports, ...sandboxes.flatMap(({ transfers }) => transfers)],
+  bulk: [...transfers, ...ports, ...[host, docker, k8s, e2b, adb].flatMap(bulkOf)],
   calls: [...roundTrips, terminal, walk],
   load: [...memory, ...deviceLoad],
   trees: [...guard, ...copy],
-  sandboxes: [...sandboxes.map(({ creation }) => creation), ...pools, ...snapshots],
+  sandboxes: [...[containers, pods].map(creationOf), ...pools, ...snapshots],
   "start-up": startUp,
 };

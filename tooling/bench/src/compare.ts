@@ -6,8 +6,6 @@ export interface Schedule {
   callsPerTurn: number;
   /** Turns before those, whose times are dropped. By default, two. */
   warmUpTurns?: number;
-  /** To save time, a side makes only one call a turn if every call of its warm-up has taken longer. */
-  slowMs?: number;
 }
 
 export const DELAYED_CALLS: Schedule = { turns: 8, callsPerTurn: 5 };
@@ -30,16 +28,15 @@ export function trial<T>(call: () => Promise<T>, check: (result: T) => unknown):
  */
 export async function takeTurns(
   trials: Trial[],
-  { turns, callsPerTurn, warmUpTurns = 2, slowMs = Infinity }: Schedule,
+  { turns, callsPerTurn, warmUpTurns = 2 }: Schedule,
 ): Promise<number[][]> {
-  const sides = trials.map((run) => ({ run, warmUp: [] as number[], times: [] as number[] }));
-  for (let turn = -warmUpTurns; turn < turns; turn++) {
-    for (const { run, warmUp, times } of sides) {
-      const calls = turn >= 0 && Math.min(...warmUp) > slowMs ? 1 : callsPerTurn;
-      for (let call = 0; call < calls; call++) (turn < 0 ? warmUp : times).push(await run());
+  const sides = trials.map((run) => ({ run, times: [] as number[] }));
+  for (let turn = 0; turn < warmUpTurns + turns; turn++) {
+    for (const { run, times } of sides) {
+      for (let call = 0; call < callsPerTurn; call++) times.push(await run());
     }
   }
-  return sides.map(({ times }) => times);
+  return sides.map(({ times }) => times.slice(warmUpTurns * callsPerTurn));
 }
 
 /** The medians of two trials that take turns. */
@@ -48,10 +45,9 @@ export async function compare(ours: Trial, peer: Trial, schedule: Schedule): Pro
   return { ours: median(ourTimes), peer: median(peerTimes) };
 }
 
-/** The least value that 99 in 100 do not exceed. Fewer than 100 have none. */
-export function percentile99(values: number[]): number | undefined {
-  if (values.length < 100) return undefined;
-  return values.toSorted((a, b) => a - b)[Math.ceil((values.length * 99) / 100) - 1];
+/** The least value that 99 in 100 do not exceed. */
+export function percentile99(values: number[]): number {
+  return values.toSorted((a, b) => a - b)[Math.ceil((values.length * 99) / 100) - 1] ?? Number.NaN;
 }
 
 export function median(values: number[]): number {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { judge } from "../src/benchmark.ts";
-import { compare, percentile99, takeTurns, trial } from "../src/compare.ts";
+import { compare, percentile99, trial } from "../src/compare.ts";
 import { withSection } from "../src/pages.ts";
 import { formatOutcomes } from "../src/report.ts";
 
@@ -44,14 +44,6 @@ test.each([
       .map((cell) => cell.trim())
       .slice(5, 7),
   ).toEqual([text, verdict]);
-});
-
-test("a side that was slow in the warm-up makes one call a turn", async () => {
-  const schedule = { turns: 2, callsPerTurn: 2, slowMs: 40 };
-  expect(await takeTurns([async () => 1, async () => 50], schedule)).toEqual([
-    [1, 1, 1, 1],
-    [50, 50],
-  ]);
 });
 
 test("the 99th percentile of 200 times passes over the two slowest", () => {

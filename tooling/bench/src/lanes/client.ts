@@ -49,7 +49,7 @@ export async function runText(exec: Exec, text: string): Promise<Ran> {
   return { exitCode, stdout: stdout.toString(), stderr: stderr.toString() };
 }
 
-export async function outputOf(exec: Exec, argv: string[], stdin?: Buffer): Promise<Buffer> {
+async function outputOf(exec: Exec, argv: string[], stdin?: Buffer): Promise<Buffer> {
   const { exitCode, stdout, stderr } = await exec(argv, stdin);
   equal(exitCode, 0, stderr.toString());
   return stdout;

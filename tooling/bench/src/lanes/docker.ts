@@ -7,7 +7,7 @@ import { unwrap } from "@execenv/core";
 import { createDockerEnv } from "@execenv/docker";
 import { labDocker } from "@execenv/lab";
 import Docker, { type Container } from "dockerode";
-import type { SandboxKind } from "../benchmarks/sandbox.ts";
+import type { SandboxKind } from "../benchmarks/creation.ts";
 import { type Client, clientByExec, type Exec } from "./client.ts";
 import type { Lane } from "./lane.ts";
 
@@ -100,10 +100,8 @@ export const docker: Lane = {
 
 export const containers: SandboxKind = {
   lane: "docker",
-  calls: { exec: "dockerode's exec", create: "dockerode" },
+  peer: "dockerode",
   createEnv: () => createDockerEnv({ dockerHost: labDocker().dockerHost, image: labDocker().images.gnu }),
-  execIn: (handle) => execIn(sdk().getContainer(handle.id as string)),
-  files: { name: "dockerode's archives", in: (handle) => clientByArchives(sdk().getContainer(handle.id as string)) },
   async createBare() {
     const container = await sdk().createContainer({ Image: labDocker().images.gnu, Entrypoint: ["sleep", "600"] });
     await container.start();

@@ -1,10 +1,10 @@
 import { PassThrough, Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import { type EnvHandle, unwrap } from "@execenv/core";
+import { unwrap } from "@execenv/core";
 import { createK8sEnv } from "@execenv/k8s";
 import { labCluster } from "@execenv/lab";
 import { CoreV1Api, KubeConfig, Exec as PodExec, type V1Pod, type V1Status, Watch } from "@kubernetes/client-node";
-import type { SandboxKind } from "../benchmarks/sandbox.ts";
+import type { SandboxKind } from "../benchmarks/creation.ts";
 import { clientByExec, type Exec } from "./client.ts";
 import type { Lane } from "./lane.ts";
 
@@ -45,9 +45,6 @@ async function untilRunning(config: KubeConfig, { metadata = {} }: V1Pod): Promi
   (await watching)?.abort();
 }
 
-const execBy = (config: KubeConfig, handle: EnvHandle): Exec =>
-  execIn(config, handle.namespace as string, handle.pod as string);
-
 /** The API has no calls for files, and each exec is a WebSocket of its own, so there is nothing to tune. */
 export const k8s: Lane = {
   name: "k8s",
@@ -56,16 +53,16 @@ export const k8s: Lane = {
     const kubeconfig =
       route === "delayed" ? cluster.kubeconfigVia(await rig.behindDelay(cluster.port)) : cluster.kubeconfig;
     const env = await rig.connected(createK8sEnv({ kubeconfig, image: cluster.images.gnu }));
-    const client = clientByExec(execBy(sdk(kubeconfig), unwrap(await env.connect())));
+    const { namespace, pod } = unwrap(await env.connect());
+    const client = clientByExec(execIn(sdk(kubeconfig), namespace as string, pod as string));
     return { env, usual: { name: "client-node, an exec a call", client } };
   },
 };
 
 export const pods: SandboxKind = {
   lane: "k8s",
-  calls: { exec: "client-node's Exec", create: "client-node, with a watch" },
+  peer: "client-node, with a watch",
   createEnv: () => createK8sEnv({ kubeconfig: labCluster().kubeconfig, image: labCluster().images.gnu }),
-  execIn: (handle) => execBy(sdk(), handle),
   async createBare() {
     const { namespace, images } = labCluster();
     const config = sdk();

@@ -18,7 +18,7 @@ export type Workload = "exec" | "read" | "write" | "task";
 /** In ms. */
 export interface Summary {
   median: number;
-  p99: number | undefined;
+  p99: number;
   total: number;
 }
 
@@ -32,11 +32,11 @@ export interface LaneResult {
   error?: string;
 }
 
-const FILE_CALLS: Schedule = { turns: 8, callsPerTurn: 5, warmUpTurns: 1, slowMs: 40 };
+const SINGLE_CALLS: Schedule = { turns: 20, callsPerTurn: 5, warmUpTurns: 1 };
 const SCHEDULES: Record<Workload, Schedule> = {
-  exec: { ...FILE_CALLS, turns: 20 },
-  read: FILE_CALLS,
-  write: FILE_CALLS,
+  exec: SINGLE_CALLS,
+  read: SINGLE_CALLS,
+  write: SINGLE_CALLS,
   // The other workloads have warmed it up.
   task: { turns: ROUNDS, callsPerTurn: CALLS_PER_ROUND, warmUpTurns: 0 },
 };

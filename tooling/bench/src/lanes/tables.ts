@@ -8,8 +8,7 @@ export const ROUTE_TITLES: Record<Route, string> = { loopback: "On loopback", de
 const TITLES: Record<Workload, string> = { exec: "exec", read: "4 KiB read", write: "4 KiB write", task: "Agent task" };
 
 export const seconds = ({ total }: Summary): string => `${(total / 1000).toFixed(total < 10_000 ? 2 : 1)} s`;
-const spread = ({ median, p99 }: Summary): string =>
-  (p99 === undefined ? [median] : [median, p99]).map(rounded).join(" / ");
+const spread = ({ median, p99 }: Summary): string => `${rounded(median)} / ${rounded(p99)}`;
 
 export function formatLanes(results: LaneResult[], machine: string): string {
   const headings = ["Lane", "Client", TITLES.exec, TITLES.read, TITLES.write, "A call of the task", TITLES.task];
@@ -26,10 +25,7 @@ export function formatLanes(results: LaneResult[], machine: string): string {
 function rowsOf({ lane, sides }: LaneResult): string[][] {
   return sides.map(({ role, name, exec, read, write, task }) => [
     ...(role === "ours" ? [lane, `**${name}**`] : ["", name]),
-    spread(exec),
-    rounded(read.median),
-    rounded(write.median),
-    spread(task),
+    ...[exec, read, write, task].map(spread),
     seconds(task),
   ]);
 }
