@@ -3,8 +3,9 @@ import { type Logger, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import type { PullProgress } from "@execenv/docker";
 import { createLanes, type Lanes, type LanesOptions, loadLanes } from "@execenv/lanes";
+import { megabytes } from "./format.ts";
 import { complain } from "./output.ts";
-import { megabytes, reportProgress } from "./progress.ts";
+import { reportProgress } from "./progress.ts";
 import { laneOfShorthand, SHORTHANDS } from "./shorthand.ts";
 
 export const FILE_NAMES: readonly string[] = ["execenv.yaml", "execenv.yml", "execenv.json"];

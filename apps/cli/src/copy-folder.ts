@@ -1,8 +1,9 @@
 import { type ExecutionEnv, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import { type CopyOptions, type CopyProgress, type CopyResult, copyTree } from "@execenv/workspace";
+import { megabytes } from "./format.ts";
 import { complain } from "./output.ts";
-import { megabytes, reportProgress, withProgress } from "./progress.ts";
+import { reportProgress, withProgress } from "./progress.ts";
 
 const MAX_NAMED = 10;
 

@@ -36,10 +36,6 @@ export function clearProgress(): void {
   isShown = false;
 }
 
-export function megabytes(bytes: number): string {
-  return `${(bytes / 2 ** 20).toFixed(1)} MiB`;
-}
-
 function draw(text: string, elapsedMs: number): void {
   if (elapsedMs < DELAY_MS) return;
   const line = `${SPINNER[Math.floor(elapsedMs / FRAME_MS) % SPINNER.length]} ${Math.floor(elapsedMs / 1000)}s ${text}`;

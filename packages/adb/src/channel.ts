@@ -4,7 +4,7 @@ import { AdbShellProtocolProcessImpl, AdbShellProtocolPtyProcess, type AdbSocket
 import { withPacketLimit } from "./server/packet-limit.ts";
 import { inputOf } from "./shell-input.ts";
 
-export interface ChannelHooks {
+interface ChannelHooks {
   /** Gives the error for a stream that ended without an exit status. */
   explain(cause: unknown): Error;
   isNear(): boolean;

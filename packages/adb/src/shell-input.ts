@@ -6,7 +6,7 @@ import type { AdbShellProtocolProcess } from "@yume-chan/adb";
 const MAX_FRAME_BYTES = 256 * 1024;
 const NOTHING = new Uint8Array();
 
-export interface ShellInput {
+interface ShellInput {
   stdin: Writable;
   /**
    * Call it on each piece of output. The adb server leaves Nagle's algorithm on, so it holds the next piece until we

@@ -1,3 +1,5 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { createServer as createHttpServer } from "node:http";
 import { createServer as createTlsServer } from "node:tls";
@@ -46,6 +48,24 @@ test("a daemon that is not there is no_daemon, and the error says what chose it"
     reason: "no_daemon",
     retryable: false,
   });
+});
+
+test("the probes of a daemon that has fallen silent do not keep the process alive", async () => {
+  const script = `
+    import { Daemon } from "../dist/daemon/daemon.js";
+    import { findDaemon } from "../dist/daemon/discovery.js";
+    await new Daemon(await findDaemon({ dockerHost: process.argv[1] }, { variables: {} }), 50).greet();
+    process.stdin.resume();`;
+  let pings = 0;
+  const server = createHttpServer((_request, response) => {
+    if (++pings === 1) response.writeHead(200, { "Api-Version": "1.41" }).end("OK");
+    else child.stdin.end();
+  });
+  const argv = ["--input-type=module", "--eval", script, at(await listen(server)).dockerHost];
+  const child = spawn(process.execPath, argv, { cwd: import.meta.dirname, stdio: ["pipe", "ignore", "inherit"] });
+  onTestFinished(() => child.kill());
+  expect(await once(child, "exit")).toEqual([0, null]);
+  expect(pings).toBeGreaterThan(1);
 });
 
 test.each([

@@ -21,7 +21,7 @@ export function readProcessFile(pid: number | "self", name: string): string {
   }
 }
 
-export interface ProcessStat {
+interface ProcessStat {
   isLive: boolean;
   parent: number;
   group: number;

@@ -153,6 +153,12 @@ describe.concurrent("a sandbox that is still there", () => {
     },
   );
 
+  test("keeps a command whose input is backed up, though a renewal of the lease is late", async (context) => {
+    const { env } = sandbox(context, { keepAliveMs: 1000, leaseMs: 9000 });
+    const stopsTheEngine = "kill -STOP -1; sleep 11; kill -CONT -1; wc -c";
+    expect(unwrap(await env.exec(stopsTheEngine, { stdin: Buffer.alloc(8_000_000) })).stdout).toBe("8000000\n");
+  });
+
   test("keeps a quiet command behind a proxy that closes idle connections", async (context) => {
     const { env, proxy } = await behindProxy(context, { keepAliveMs: 500 });
     unwrap(await env.connect());

@@ -20,7 +20,7 @@ const SHELL_MARKS = [2 ** 16, 2 ** 26] as const;
 const MARK_SHELL = 'mark_shell "$_mark"';
 const LAUNCHER_SETTING = `_launcher=${quoteVerbatim(LAUNCHER)}`;
 
-export interface LinkOptions {
+interface LinkOptions {
   shell: string | undefined;
   isolated: boolean | undefined;
   tempName: string;

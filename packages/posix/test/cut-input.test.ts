@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { Writable } from "node:stream";
 import { unwrap } from "@execenv/core";
 import { describe, expect, test, vi } from "vitest";
@@ -6,6 +7,7 @@ import { privateEnv, USERLANDS } from "./targets.ts";
 
 /** It prints its own pid and that of the engine's shell, which is its parent's parent. */
 const READER = "read -r _ _ _ shell _ </proc/$PPID/stat; echo $$ $shell; cat >/dev/null; : >whole";
+const HANG_UP = readFileSync(new URL("../shell/hang-up.sh", import.meta.url), "utf8");
 const INPUT = "a line\n".repeat(100_000);
 
 describe.each(USERLANDS)("on %s", (userland) => {
@@ -60,5 +62,12 @@ describe.each(USERLANDS)("on %s", (userland) => {
       read -r name <$p/comm; case $name in dd | head) [ $p/fd/1 -ef /proc/$$/fd/0 ] && kill -9 \${p#/proc/} ;; esac; done`;
     const { error } = await env.exec(`read -r _; ${killCarrier}; cat >/dev/null; : >whole`, { stdin: INPUT });
     expect([error?.code, runOutside(target, `ls ${target.cwd}`)]).toEqual(["transport_lost", ""]);
+  });
+
+  test("a carrier whose output is not a pipe kills no one who has the same file open", async (context) => {
+    const { target } = await privateEnv(context, { userland });
+    const bystander = "sleep 30 </dev/null >/dev/null 2>&1 & until [ /proc/$!/fd/1 -ef /dev/null ]; do :; done";
+    const script = `${HANG_UP}\n${bystander}; (kill_readers >/dev/null 2>&1); kill $!; wait $!; echo $?`;
+    expect(runOutside(target, script).trim()).toBe("143");
   });
 });

@@ -3,7 +3,7 @@ import type { Rig } from "./rig.ts";
 /** What a benchmark's figure must be. */
 export type Target = { unit: "×" | "ms" | "MiB" } & ({ atLeast: number } | { atMost: number } | { under: number });
 
-export interface Measurement {
+interface Measurement {
   /** Medians in ms, or resident memory in MiB. */
   ours: number;
   peer: number;

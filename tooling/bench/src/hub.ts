@@ -11,7 +11,7 @@ import type { Rig, Route } from "./rig.ts";
 const COMMAND = fileURLToPath(new URL("../../../apps/cli/bin/execenv.js", import.meta.url));
 
 /** `execenv hub`, in a process of its own. */
-export interface RunningHub {
+interface RunningHub {
   hub: string;
   token: string;
   pid: number;

@@ -2,8 +2,8 @@ import { unwrap } from "@execenv/core";
 import { show as quote } from "@execenv/core/adapter";
 import type { Lanes, Snapshot, StoreOptions } from "@execenv/lanes";
 import type { ReportFlags } from "../flags.ts";
-import { age, table, toJson } from "../format.ts";
-import { megabytes, withProgress } from "../progress.ts";
+import { age, megabytes, table, toJson } from "../format.ts";
+import { withProgress } from "../progress.ts";
 import { withLanes } from "../with-lanes.ts";
 
 export function list(flags: ReportFlags): Promise<number> {

@@ -15,7 +15,7 @@ import {
   valueAt,
 } from "./client-files.ts";
 
-export interface Tls {
+interface Tls {
   ca: Buffer | undefined;
   cert: Buffer | undefined;
   key: Buffer | undefined;

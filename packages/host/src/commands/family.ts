@@ -1,8 +1,9 @@
 import type { Marker } from "./plan.ts";
 import type { ProcessEntry, ProcessTable } from "./process-table.ts";
+import { signalGroup } from "./signals.ts";
 
 /** What ties a process to one command, or to an env. */
-export interface Ties {
+interface Ties {
   /** The sessions that commands lead, as long as their ids cannot have passed to strangers. */
   sessions(): Iterable<number>;
   isMarker(marker: Marker): boolean;
@@ -58,18 +59,5 @@ export class Family {
     }
     this.#known = new Map([...members.values()].map((entry) => [entry.identity, entry]));
     return [...members.values()];
-  }
-}
-
-/** Says whether the group exists. One that belongs to another user by now, as after `sudo`, does. */
-export function signalGroup(group: number, name: string): boolean {
-  // To `kill`, 0 is this process's own group and -1 is everyone.
-  if (!(group > 1)) return false;
-  try {
-    return process.kill(-group, name === "0" ? 0 : `SIG${name}`);
-  } catch (thrown) {
-    const { code } = thrown as NodeJS.ErrnoException;
-    if (code === "ESRCH" || code === "EPERM") return code === "EPERM";
-    throw thrown;
   }
 }

@@ -1,4 +1,4 @@
-import { signalGroup } from "./family.ts";
+import { signalGroup } from "./signals.ts";
 
 const CHECK_INTERVAL_MS = 500;
 

@@ -12,11 +12,11 @@ import {
   show,
 } from "@execenv/core/adapter";
 import { native } from "../files/native-path.ts";
-import { signalGroup } from "./family.ts";
 import type { Launcher } from "./launcher.ts";
 import type { LauncherPool } from "./launcher-pool.ts";
 import { Pipes } from "./pipes.ts";
 import type { Plan } from "./plan.ts";
+import { signalGroup } from "./signals.ts";
 
 const ANSWER_LIMIT_MS = 2000;
 

@@ -26,7 +26,7 @@ import { openRelay } from "./relay.ts";
 /** Where the leader finds `rm`, `stty` and `sleep`. The command gets its own from its request. */
 const SYSTEM_PATH = "/usr/bin:/bin";
 
-export interface TerminalContext {
+interface TerminalContext {
   programs: Programs;
   inherited: ReadonlyMap<string, string>;
   tempFolder: TempFolder;

@@ -1,6 +1,7 @@
 import type { SignalSender } from "@execenv/core/adapter";
 import type { Marker } from "../commands/plan.ts";
 import type { ProcessEntry, ProcessTable } from "../commands/process-table.ts";
+import { signalProcess } from "../commands/signals.ts";
 
 /** Signals the processes of a terminal's command one by one, since its group also holds the shell that waits for it. */
 export function createTerminalSender(
@@ -29,15 +30,4 @@ export function createTerminalSender(
     const processes = await table?.list().catch(() => undefined);
     return (processes ? membersOf(processes) : [command.pid]).filter((pid) => signalProcess(pid, name)).length > 0;
   };
-}
-
-/** Says whether the process exists. One that belongs to another user by now, as after `sudo`, does. */
-function signalProcess(pid: number, name: string): boolean {
-  try {
-    return process.kill(pid, name === "0" ? 0 : `SIG${name}`);
-  } catch (thrown) {
-    const { code } = thrown as NodeJS.ErrnoException;
-    if (code === "ESRCH" || code === "EPERM") return code === "EPERM";
-    throw thrown;
-  }
 }

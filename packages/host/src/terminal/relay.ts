@@ -6,7 +6,7 @@ import type { TerminalChannel } from "@execenv/core/adapter";
 import { PTY_RELAY_SCRIPT } from "../commands/scripts.generated.ts";
 
 /** What pty-relay.cjs starts. It goes as a message, so that none of it is in the process list. */
-export interface RelayOrder {
+interface RelayOrder {
   library: string;
   argv: readonly string[];
   env: Record<string, string>;

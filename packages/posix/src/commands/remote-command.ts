@@ -21,7 +21,7 @@ type Exit = Awaited<StartedCommand["finished"]>;
 const MAX_RECORDS = 100;
 
 /** What a command needs to run on a shell. */
-export interface Launch {
+interface Launch {
   link: Link;
   processes: Processes;
   shell: EngineShell;

@@ -27,7 +27,7 @@ export interface Terminals {
   keepAliveMs: number | undefined;
 }
 
-export interface TerminalContext extends Terminals {
+interface TerminalContext extends Terminals {
   link: Link;
   dialect: Dialect;
   processes: Processes;

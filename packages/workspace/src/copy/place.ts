@@ -11,7 +11,7 @@ export interface Place {
   tar: TarDialect | undefined;
 }
 
-export type TarDialect = "gnu" | "busybox" | "toybox";
+type TarDialect = "gnu" | "busybox" | "toybox";
 
 const DIALECTS: readonly [TarDialect, RegExp][] = [
   ["gnu", /\(GNU tar\)/],

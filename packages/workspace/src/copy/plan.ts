@@ -17,7 +17,7 @@ export interface Plan {
   finishedFolders: FinishedFolder[];
 }
 
-export interface FinishedFolder extends FolderEntry {
+interface FinishedFolder extends FolderEntry {
   /** Whether its mode until then is another. */
   changesMode: boolean;
 }

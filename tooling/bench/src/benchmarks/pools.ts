@@ -14,7 +14,7 @@ const MAX_OPEN = 16;
 /** For the back end to finish the last removal, and the pool's new sandbox to start its watchdog. */
 const QUIET_MS = 1500;
 
-export function lanesOn(rig: Rig, lanes: Record<string, LaneConfig>): Lanes {
+function lanesOn(rig: Rig, lanes: Record<string, LaneConfig>): Lanes {
   const made = unwrap(createLanes({ version: 1, lanes }));
   return rig.own(made, () => made.close());
 }

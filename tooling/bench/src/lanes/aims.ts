@@ -3,14 +3,14 @@ import { ROUTES, type Route } from "../rig.ts";
 import type { LaneResult, Role, Side, Workload } from "./measure.ts";
 
 /** What a lane's time must be beside another side's. */
-export interface Aim extends Goal {
+interface Aim extends Goal {
   lane: string;
   workload: Workload;
   against: Role;
   routes: readonly Route[];
 }
 
-export type Finding = { route: Route; peer: string } & ReturnType<typeof assess>;
+type Finding = { route: Route; peer: string } & ReturnType<typeof assess>;
 
 const LANES = ["host", "ssh", "docker", "k8s", "e2b", "device", "adb"];
 const CONTAINERS = ["docker", "k8s"];
