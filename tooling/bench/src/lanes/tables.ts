@@ -45,11 +45,11 @@ function formatAims(results: LaneResult[]): string {
   );
 }
 
-/** For the README: each lane beside its fastest peer that is a library's own calls, on the route that it is usually used by. */
+/** For the README: each lane beside its fastest peer that is a library's own calls, on the route that it is usually used by. SSH has both. */
 export function formatHeadline(results: LaneResult[]): string {
   const isNear = (lane: string): boolean => ["host", "docker", "adb"].includes(lane);
   const rows = results
-    .filter(({ lane, route }) => isNear(lane) === (route === "loopback"))
+    .filter(({ lane, route }) => lane === "ssh" || isNear(lane) === (route === "loopback"))
     .map(({ lane, route, sides }) => {
       const peers = sides.filter(({ role }) => role === "usual" || role === "tuned");
       const [peer] = peers.sort((a, b) => a.task.total - b.task.total);
