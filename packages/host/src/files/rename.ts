@@ -21,15 +21,24 @@ export async function kernelRename(from: string, to: string): Promise<void> {
     await rename(native(from), native(to));
   } catch (thrown) {
     // Some file systems, such as XFS, say EEXIST for a folder that is not empty.
-    if (failedWith(thrown, "EEXIST")) throw fileFailure("not_empty");
+    if (failedWith(thrown, "ENOTEMPTY", "EEXIST")) {
+      // Only older kernels look at a final slash first.
+      await requireFolderIfSlashed(from, to);
+      throw fileFailure("not_empty");
+    }
     throw failedWith(thrown, "EINVAL") ? fileFailure("invalid", "a folder cannot move into itself") : thrown;
   }
+}
+
+async function requireFolderIfSlashed(source: string, ...others: string[]): Promise<void> {
+  if (![source, ...others].some((path) => paths.trim(path) !== path)) return;
+  if (!(await lstat(native(paths.trim(source)))).isDirectory()) throw fileFailure("not_directory");
 }
 
 /** Copies beside the destination and renames there, so that the kernel still decides what may be replaced. */
 async function moveAcrossFileSystems(from: string, to: string): Promise<void> {
   const source = paths.trim(from);
-  if (!(await lstat(native(source))).isDirectory() && source !== from) throw fileFailure("not_directory");
+  await requireFolderIfSlashed(from);
   await access(native(paths.parent(source)), constants.W_OK);
   const stage = stagePath(paths.parent(to));
   try {

@@ -30,6 +30,9 @@ export const changingCases: Case[] = [
           "missing file": "not_found",
           "folder folder/inside": "invalid",
           "folder file/f": "not_directory",
+          "full/inner full": "not_empty",
+          "full/inner full/": "not_directory",
+          "full/inner/ full": "not_directory",
         };
         await forEach(refusals, (code, pair) => {
           const [from = "", to = ""] = pair.split(" ");
