@@ -14,6 +14,7 @@ begin() {
   if [ "${SSH_CLIENT-}${SSH2_CLIENT-}" ]; then export SHLVL=2; fi
   if [ -t 0 ] || [ -t 1 ]; then record terminal; fi
   # What rc files printed before this is not ours.
+  record begin "$$" >&2
   record begin "$$"
 }
 

@@ -43,9 +43,9 @@ begin_write() {
   if [ -z "$_replacing$_mode" ]; then
     _final=$4 _ownership=
     create_stage
-  elif [ "$4" ] && [ -z "$_mode" ] && stage_like_target 2>/dev/null; then
+  elif [ "$4" ] && [ -z "$_mode" ] && stage_like_target; then
     _final=yes
-  elif ! privately create_stage 2>/dev/null; then
+  elif ! privately try_stage; then
     stage_elsewhere
   fi
 }
@@ -54,9 +54,9 @@ begin_write() {
 # removed while it is still empty, since whoever has opened it by now could read what comes later.
 stage_like_target() {
   # shellcheck disable=SC3067 # Every shell that we run on has -O.
-  [ -O "$_target" ] && [ ! -x "$_target" ] && create_stage || return
+  [ -O "$_target" ] && [ ! -x "$_target" ] && try_stage || return
   # shellcheck disable=SC2046 # Four words a file.
-  set -- $(print_ownership "$_stage" "$_target")
+  set -- $(print_ownership "$_stage" "$_target" 2>/dev/null)
   _ownership="${2-} ${3-} ${4-} ${5-} ${6-} ${7-} ${8-}"
   [ $# = 8 ] && [ "$2 $3" = "$6 $7" ] && return
   rm -f "$_stage"
@@ -70,6 +70,11 @@ begin_append() {
 
 create_stage() {
   create_file "$_sink" && _stage=$_sink
+}
+
+# Only this step is silenced: the client must hear of a fork that fails.
+try_stage() {
+  create_stage 2>/dev/null
 }
 
 # A file can be writable in a folder that is not. On a full disk, though, a copy in place would lose the old content.

@@ -32,6 +32,12 @@ describe("a program that gives no usable shell", () => {
   });
 });
 
+test("a complaint of an rc file is not taken for the shell's lack of a process", async () => {
+  const rcFile = "echo 'flock: x: Resource temporarily unavailable' >&2";
+  await using env = createCommandEnv({ argv: ["sh", "-c", `${rcFile}; exec "$@"`, "sh"] });
+  expect(unwrap(await env.exec("echo ok"))).toMatchObject({ stdout: "ok\n", stderr: "" });
+});
+
 /** An env on a transport of our own, which has at most `limit` channels. */
 async function envOnOwnTransport(context, { limit = Infinity, diagnose }) {
   const { target } = await privateEnv(context, { userland: "dash-gnu" });

@@ -5,6 +5,7 @@ const NOTHING = new Uint8Array();
 
 /** A command's stdin, as frames to the shell's `feed`. A frame is only sent once the one before has been taken. */
 export class InputFeed {
+  framesSent: number = 0;
   readonly #shell: EngineShell;
   readonly #batcher: Batcher = new Batcher((payload) => this.#sendFrame(payload, "more"));
   /** Resolves when the frame that is under way has been taken. */
@@ -64,6 +65,7 @@ export class InputFeed {
     if (this.#state !== "open") return;
     if (more === "last") this.#state = "closed";
     const taken = this.#expectAcknowledgement();
+    this.framesSent++;
     this.#shell.send(`${payload.length} ${more}`, payload);
     await taken;
   }

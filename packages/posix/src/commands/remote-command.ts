@@ -17,7 +17,7 @@ import { exitCodeOf, isSafeToSignal, unusableFolder } from "./reports.ts";
 
 type Exit = Awaited<StartedCommand["finished"]>;
 
-/** A command has a few, besides those that answer its input. */
+/** A command has a few, besides the two that answer each frame of its input. */
 const MAX_RECORDS = 100;
 
 /** What a command needs to run on a shell. */
@@ -101,7 +101,7 @@ export class RemoteCommand implements StartedCommand, Exchange {
   }
 
   record(stream: StreamName, [name, ...values]: string[]): void {
-    if (name !== "fed" && name !== "flush" && ++this.#records > MAX_RECORDS) throw garbledReply();
+    if (++this.#records > MAX_RECORDS + 2 * (this.#input?.framesSent ?? 0)) throw garbledReply();
     if (name === "started") this.#start(values);
     else if (name === "fed") this.#input?.acknowledge();
     else if (name === "input_refused") this.#input?.refuse();

@@ -2,7 +2,7 @@ import { throwIfAborted, untilAborted } from "@execenv/core/adapter";
 import type { Dialect } from "../dialect.ts";
 import { Batcher } from "../protocol/batcher.ts";
 import type { EngineShell } from "../protocol/engine-shell.ts";
-import { awaitReply, withReply } from "../protocol/request.ts";
+import { awaitReply, garbledReply, withReply } from "../protocol/request.ts";
 import { outputOf } from "./failures.ts";
 
 const SLICE_BYTES = 8 * 1024 * 1024;
@@ -25,7 +25,7 @@ export class Upload {
     this.#abortSignal = abortSignal;
     // With one payload right behind another, the link is never idle.
     this.#maxUnderWay = dialect.readsAhead ? 1 : 2;
-    this.#ended = awaitReply(shell, { onRecord: () => this.#underWay.shift()?.resolve() }).then(outputOf);
+    this.#ended = awaitReply(shell, { onTaken: () => this.#acknowledge() }).then(outputOf);
     this.#ended.catch((error: unknown) => {
       this.#failure.abort(error);
       for (const payload of this.#underWay.splice(0)) payload.reject(error);
@@ -66,6 +66,12 @@ export class Upload {
     } finally {
       await batcher.flush();
     }
+  }
+
+  #acknowledge(): void {
+    const payload = this.#underWay.shift();
+    if (!payload) throw garbledReply();
+    payload.resolve();
   }
 
   #sendPayload(payload: Uint8Array): Promise<void> {

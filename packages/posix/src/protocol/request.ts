@@ -24,6 +24,8 @@ export interface ReplyOptions {
   maxBytes?: number | undefined;
   onData?: ((bytes: Buffer) => void) | undefined;
   onRecord?: ((stream: StreamName, words: string[]) => void) | undefined;
+  /** The shell has taken a piece of an upload. */
+  onTaken?: (() => void) | undefined;
   /** Gets what the shell had printed when it was lost. */
   onLoss?: ((output: string) => void) | undefined;
 }
@@ -45,7 +47,7 @@ export function withReply(code: string): string {
 
 /** Gathers what a shell prints until both of its streams have ended a reply. */
 export function awaitReply(shell: EngineShell, options: ReplyOptions): Promise<Reply> {
-  const { maxBytes = DEFAULT_MAX_STDOUT_BYTES, onData, onRecord, onLoss } = options;
+  const { maxBytes = DEFAULT_MAX_STDOUT_BYTES, onData, onRecord, onTaken, onLoss } = options;
   return new Promise((resolve, reject) => {
     let stdout = new ReplyBytes();
     let stderr: Buffer = Buffer.alloc(0);
@@ -72,14 +74,15 @@ export function awaitReply(shell: EngineShell, options: ReplyOptions): Promise<R
       },
       record(stream, words) {
         const [name, value] = words;
-        if (name !== "taken") records++;
-        if (records > MAX_RECORDS || (name === "done" && !isStatus(value))) throw garbledReply();
+        if (name === "taken" && onTaken) return onTaken();
+        if (++records > MAX_RECORDS || (name === "done" && !isStatus(value))) throw garbledReply();
         if (name === "done") status = Number(value);
         else if (name === "said" && stream === "stderr") stderrEnded = true;
         else if (name === "out_of_step") inStep = false;
         else if (name === "size") stdout.expect(Math.min(Number(value), maxBytes));
         else onRecord?.(stream, words);
-        if (name === "begin") stdout = new ReplyBytes();
+        if (name === "begin" && stream === "stdout") stdout = new ReplyBytes();
+        if (name === "begin" && stream === "stderr") stderr = Buffer.alloc(0);
         if (status === undefined || !stderrEnded) return;
         if (lackedProcess(stderr.toString())) return shell.close(processLimit());
         shell.attend(undefined);
