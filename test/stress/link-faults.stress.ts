@@ -1,16 +1,19 @@
 import { randomBytes, randomUUID } from "node:crypto";
+import { dirname } from "node:path";
 import { unwrap } from "@execenv/core";
 import { labAdb, labCluster, labDocker, labE2b, labHub, labLanes, startProxy } from "@execenv/lab";
 import { createLanes } from "@execenv/lanes";
 import fc from "fast-check";
 import { describe, test, vi } from "vitest";
+import { createLaneEnv } from "../conformance/lanes.ts";
 import { scratch } from "../copy/trees.ts";
 import { SEED } from "../differential/paths.ts";
 import { labLane, lanesOf, needs, run } from "../sessions/fixtures.ts";
 import { recovered, settled } from "./invariants.ts";
-import { processesWith } from "./targets.ts";
+import { isExecutorsHelper, processesWith, seenFromOutside } from "./targets.ts";
 
 const POINTS = Number(process.env.POINTS ?? 1);
+const LEASE_MS = 60_000;
 const SOON = { timeout: 30_000, interval: 250 };
 const url = (port) => `http://127.0.0.1:${port}`;
 
@@ -34,6 +37,20 @@ const FAULTS = {
   "half-close": (proxy) => proxy.halfClose(),
 };
 
+function writing(size) {
+  return async ({ open, under, expect, fault }) => {
+    const env = unwrap(await open());
+    const content = randomBytes(size / 2).toString("hex");
+    unwrap(await env.writeFile("f", "old"));
+    const result = await under(() => env.writeFile("f", content));
+    const found = await recovered(env, "cat f");
+    const state = found === content ? "new" : found === "old" ? "old" : "torn";
+    expect(result.ok ? ["new"] : result.error.mayHaveRun ? ["old", "new"] : ["old"]).toContain(state);
+    // A target that has not seen its connection end still waits for the rest.
+    if (fault !== "stall") await vi.waitFor(async () => expect(await recovered(env, "ls -A")).toBe("f\n"), SOON);
+  };
+}
+
 /** Each gets `under`, which runs a call with the fault armed, and checks what must hold whatever became of that call. */
 const PHASES = {
   async connect({ open, under, expect }) {
@@ -50,17 +67,10 @@ const PHASES = {
     const runs = Number(await recovered(env, "cat runs 2>/dev/null | wc -l"));
     expect(result.ok ? [1] : result.error.mayHaveRun ? [0, 1] : [0]).toContain(runs);
   },
-  async write({ open, under, expect, fault }) {
-    const env = unwrap(await open());
-    const content = randomBytes(300_000).toString("hex");
-    unwrap(await env.writeFile("f", "old"));
-    const result = await under(() => env.writeFile("f", content));
-    const found = await recovered(env, "cat f");
-    const state = found === content ? "new" : found === "old" ? "old" : "torn";
-    expect(result.ok ? ["new"] : result.error.mayHaveRun ? ["old", "new"] : ["old"]).toContain(state);
-    // A target that has not seen its connection end still waits for the rest.
-    if (fault !== "stall") await vi.waitFor(async () => expect(await recovered(env, "ls -A")).toBe("f\n"), SOON);
-  },
+  // Each size takes another way through the engine.
+  "a small write": writing(4000),
+  "a write": writing(600_000),
+  "a large write": writing(1_500_000),
   async snapshot({ lanes, open, under, expect }) {
     const env = unwrap(await open());
     const sums = await run(env, "for n in 1 2 3; do head -c 300000 /dev/urandom >f$n; done; cksum *");
@@ -86,7 +96,7 @@ async function round(context, name, phase, fault, at) {
   await using proxy = await startProxy({ port: address() });
   const [folder, labels, warnings] = [scratch(context), { test: randomUUID() }, []];
   const lane = labLane(name, {
-    options: { ...via(proxy.port, folder), keepAliveMs: 1000, connectTimeoutMs: 30_000 },
+    options: { ...via(proxy.port, folder), keepAliveMs: 1000, leaseMs: LEASE_MS, connectTimeoutMs: 30_000 },
     snapshots: { store: folder },
   });
   const lanes = unwrap(
@@ -140,4 +150,21 @@ describe.for(Object.keys(ROUTES))("on %s", (name) => {
       context.expect((await firesAt(at)) || (await firesAt(1))).toBe(true);
     }
   });
+
+  // The other lanes have a sandbox for each env.
+  test.runIf(["ssh", "adb", "device"].includes(name))(
+    "no process or temporary folder outlasts the leases of those envs, whatever was reported",
+    async (context) => {
+      needs(context, name);
+      await using env = createLaneEnv(name);
+      const namespace = (await run(env, "readlink /proc/self/ns/pid")).trim();
+      const own = unwrap(await env.createTempDir()).replace(/(execenv-[^/]+).*/, "$1");
+      const patiently = { timeout: 3 * LEASE_MS, interval: 1000 };
+      const folders = () => run(env, `find ${dirname(own)} -maxdepth 1 -user $(id -u) -name 'execenv-*'`);
+      await vi.waitFor(async () => context.expect(await folders()).toBe(`${own}\n`), patiently);
+      await env.destroy();
+      const target = seenFromOutside(namespace, name === "device" ? isExecutorsHelper : undefined);
+      await vi.waitFor(() => context.expect(target.ours().map(target.describe)).toEqual([]), patiently);
+    },
+  );
 });

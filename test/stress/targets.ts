@@ -58,7 +58,7 @@ const commandOf = (pid) => attempt(() => proc(pid, "cmdline").replaceAll("\0", "
 /** The engine's shells and its commands carry a mark, and pass it on. */
 const isMarked = (pid) => /^Max file locks +\d/m.test(proc(pid, "limits"));
 /** The device's owner runs nothing but the executor. */
-const isExecutorsHelper = (pid) =>
+export const isExecutorsHelper = (pid) =>
   /^Uid:\t54321\t/m.test(proc(pid, "status")) && !commandOf(pid).includes("execenv.js");
 
 export const processesWith = (text) =>
