@@ -4,7 +4,7 @@ import { labLanes, unavailable } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { forAll, linkTarget, NEST, name, path, RUNS } from "./differential/paths.ts";
+import { forAll, linkTarget, NEST, name, path, RUNS, sequencesOf } from "./differential/paths.ts";
 
 const operation = fc.oneof(
   fc.tuple(fc.constantFrom("writeFile", "appendFile"), path, fc.constantFrom("", "x", "yy")),
@@ -48,7 +48,7 @@ test.concurrent.for(["dash-gnu", "busybox", "mksh-toybox", "bash-no-setsid"])(
     if (reason) context.skip(reason);
     await using host = createHostEnv();
     await using engine = createCommandEnv(labLanes()[lane].options);
-    await forAll(operation, async (operations) => {
+    await forAll(sequencesOf(operation), async (operations) => {
       const [expected, actual] = await Promise.all([outcomes(host, operations), outcomes(engine, operations)]);
       expect(actual).toEqual(expected);
       const [expectedPinned, actualPinned] = await Promise.all(
@@ -64,7 +64,7 @@ test("where there is no link, calls without symlinks have the kernel's outcomes"
 }, async () => {
   await using host = createHostEnv();
   await forAll(
-    operation.filter(([method]) => method !== "createSymlink"),
+    sequencesOf(operation).map((operations) => operations.filter(([method]) => method !== "createSymlink")),
     async (operations) => {
       expect(await outcomes(host, operations, host.withoutSymlinks())).toEqual(await outcomes(host, operations));
     },

@@ -4,20 +4,42 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { createLaneEnv } from "./conformance/lanes.ts";
 import { argumentsOf, askKernel } from "./differential/kernel.ts";
-import { forAll, linkTarget, NEST, name, path } from "./differential/paths.ts";
+import { forAll, linkTarget, NAMES, NEST, name, path, sequencesOf } from "./differential/paths.ts";
 import { needs, run } from "./sessions/fixtures.ts";
 
-const RUNS = Number(process.env.RUNS ?? 3);
+const QUICK_RUNS = 3;
+const RUNS = Number(process.env.RUNS ?? QUICK_RUNS);
+
+const QUESTIONS = ["readTextFile", "fileInfo", "listDir", "readLink", "canonicalPath"];
+const METHODS = [
+  ...QUESTIONS,
+  "writeFile",
+  "appendFile",
+  "createDir",
+  "createSymlink",
+  "renameFile",
+  "remove",
+  "setMode",
+];
 
 const operation = fc.oneof(
   fc.tuple(fc.constantFrom("writeFile", "appendFile"), path, fc.constantFrom("", "x", "yy")),
   fc.tuple(fc.constant("createDir"), fc.oneof(name, path), fc.constant({ recursive: false })),
   fc.tuple(fc.constant("createSymlink"), linkTarget, fc.oneof(name, path)),
   fc.tuple(fc.constant("renameFile"), path, path),
+  fc.tuple(
+    fc.constant("renameFile"),
+    name,
+    fc.tuple(name, name).map((steps) => steps.join("/")),
+  ),
   fc.tuple(fc.constant("remove"), path),
   fc.tuple(fc.constant("setMode"), path, fc.constantFrom(0, 0o100, 0o300, 0o400, 0o500, 0o600, 0o755, 0o1777)),
-  fc.tuple(fc.constantFrom("readTextFile", "fileInfo", "listDir", "readLink", "canonicalPath"), path),
+  { arbitrary: fc.tuple(fc.constantFrom(...QUESTIONS), path), weight: 2 },
 );
+
+/** Each sequence ends with every question about every name at the top. */
+const SURVEY = QUESTIONS.flatMap((method) => NAMES.map((entry) => [method, entry]));
+const sequences = sequencesOf(operation).map((operations) => [...operations, ...SURVEY]);
 
 const factsOf = ({ kind, mode, size }) => ({ kind, mode, size: kind === "directory" ? 0 : size });
 
@@ -46,6 +68,14 @@ async function treeOf(env, top) {
   return tree;
 }
 
+test("in the quick run, each kind of call both succeeds and fails", () => {
+  const outcomes = fc
+    .sample(sequences, { seed: 1, numRuns: QUICK_RUNS })
+    .flatMap((operations) => askKernel(operations, { isRoot: false, umask: 0o22 }).judged)
+    .map(({ operation: [method], answer }) => `${method} ${answer?.error ? "fails" : "succeeds"}`);
+  expect(new Set(outcomes)).toEqual(new Set(METHODS.flatMap((method) => [`${method} fails`, `${method} succeeds`])));
+});
+
 test.for(LANE_NAMES)(
   "random file calls on %s have the kernel's answers, and leave its tree",
   { timeout: 60_000 * RUNS },
@@ -64,7 +94,7 @@ test.for(LANE_NAMES)(
       }
       expect(await treeOf(env, top)).toEqual(tree);
     }
-    await forAll(operation, check, RUNS);
+    await forAll(sequences, check, RUNS);
   },
 );
 

@@ -61,19 +61,29 @@ function ownName(path) {
   return path;
 }
 
+function rename(from, to) {
+  const answer = attempt(() => fs.renameSync(from, to));
+  const source = encodeName(decodeName(from).replace(/\/+$/, ""));
+  // Kernels differ on a file that has a final slash and is to replace a folder above it.
+  const isSlashed = from.at(-1) === SLASH || to.at(-1) === SLASH;
+  if (answer?.error === "not_empty" && isSlashed && !fs.lstatSync(source).isDirectory()) throw NO_VERDICT;
+  return answer;
+}
+
 const CALLS = {
   writeFile: writing(fs.writeFileSync),
   appendFile: writing(fs.appendFileSync),
   createDir: (path) => fs.mkdirSync(path),
   createSymlink: (target, path) => fs.symlinkSync(target, path),
-  renameFile: (from, to) => fs.renameSync(ownName(from), ownName(to)),
+  renameFile: (from, to) => rename(ownName(from), ownName(to)),
   // lstat would follow a link before a final slash.
   remove: (path) =>
     path.at(-1) === SLASH || fs.lstatSync(ownName(path)).isDirectory()
       ? fs.rmdirSync(ownName(path))
       : fs.unlinkSync(path),
   setMode: (path, mode) => fs.chmodSync(path, mode),
-  readTextFile: (path) => fs.readFileSync(path, "utf8"),
+  // The contract opens only a regular file, so it names a folder even where open would be refused.
+  readTextFile: (path) => (fs.statSync(path).isDirectory() ? { error: "is_directory" } : fs.readFileSync(path, "utf8")),
   fileInfo: (path) => factsOf(fs.lstatSync(path)),
   listDir: (path) => namesIn(path).map((name) => ({ name, ...factsOf(fs.lstatSync(within(path, name))) })),
   readLink: (path) => decodeName(fs.readlinkSync(path, "buffer")),

@@ -114,6 +114,7 @@ export const fileFailureCases: Case[] = [
         await sh("mkdir closed; : >closed/f; chmod 000 closed");
         const { canonicalChain: _, ...calls } = pathCalls(env, at("closed/f"));
         await forEach(calls, (call) => fails(call(), "permission_denied"));
+        await forEach(readCalls(env, at("closed")), (call) => fails(call(), "is_directory"));
         await fails(env.listDir(at("closed")), "permission_denied");
         await fails(env.walk(at("closed")), "permission_denied");
         await fails(env.remove(at("closed/f"), { force: true, recursive: true }), "permission_denied");
