@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { readdirSync, utimesSync, writeFileSync } from "node:fs";
 import { type ExecutionEnv, unwrap } from "@execenv/core";
 import { createHostEnv } from "@execenv/host";
-import { startTarget, unavailable } from "@execenv/lab";
+import { needs, startTarget } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import { copyTree } from "@execenv/workspace";
 import { afterAll, describe, expect, test } from "vitest";
@@ -26,14 +26,9 @@ const host = createHostEnv({});
 const opened = new Map<string, ExecutionEnv>();
 afterAll(() => Promise.all([host, ...opened.values()].map((env) => env.destroy())));
 
-function skipWithout(context, need) {
-  const obstacle = unavailable(need);
-  context.skip(obstacle !== undefined, obstacle);
-}
-
 /** A lane's env, and a new folder in it. */
 async function onLane(context, lane) {
-  skipWithout(context, lane);
+  needs(context, lane);
   if (!opened.has(lane)) opened.set(lane, createLaneEnv(lane, {}));
   const env = opened.get(lane);
   const base = unwrap(await env.canonicalPath(unwrap(await env.createTempDir())));
@@ -44,7 +39,7 @@ async function onLane(context, lane) {
 }
 
 async function onTarget(context, settings) {
-  skipWithout(context, "target");
+  needs(context, "target");
   const target = await startTarget(settings);
   const env = createCommandEnv({ argv: target.argv, cwd: target.cwd });
   context.onTestFinished(() => env.destroy().then(() => target.stop()));

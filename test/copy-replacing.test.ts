@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { unwrap } from "@execenv/core";
 import { guardEnv } from "@execenv/guard";
 import { createHostEnv } from "@execenv/host";
-import { unavailable } from "@execenv/lab";
+import { needs } from "@execenv/lab";
 import { copyTree } from "@execenv/workspace";
 import { afterAll, describe, expect, test } from "vitest";
 import { createLaneEnv } from "./conformance/lanes.ts";
@@ -21,8 +21,7 @@ describe.for(["dash-gnu", "busybox", "mksh-toybox", "guarded"])("at a %s destina
   /** An env, and a folder in it that holds the tree. */
   async function holding(context, tree) {
     const lane = way === "guarded" ? "host" : way;
-    const obstacle = unavailable(lane);
-    context.skip(obstacle !== undefined, obstacle);
+    needs(context, lane);
     const inner = createLaneEnv(lane);
     context.onTestFinished(() => inner.destroy());
     const to = unwrap(await inner.canonicalPath(unwrap(await inner.createTempDir())));
@@ -66,8 +65,7 @@ test("what a guard does not let a link replace stays", async (context) => {
 });
 
 test("what the source cannot read changes nothing at the destination", async (context) => {
-  const obstacle = unavailable("dash-gnu");
-  context.skip(obstacle !== undefined, obstacle);
+  needs(context, "dash-gnu");
   await using env = createLaneEnv("dash-gnu");
   const from = unwrap(await env.createTempDir());
   unwrap(await env.exec("mkdir d; echo >f; chmod 0 d f", { cwd: from }));

@@ -1,6 +1,6 @@
 import { unwrap } from "@execenv/core";
 import { createHostEnv } from "@execenv/host";
-import { labLanes, unavailable } from "@execenv/lab";
+import { labLanes, needs } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import fc from "fast-check";
 import { expect, test } from "vitest";
@@ -44,8 +44,7 @@ test.concurrent.for(["dash-gnu", "busybox", "mksh-toybox", "bash-no-setsid"])(
   "random file calls have the same outcomes on %s as on the host, also without symlinks",
   { timeout: 20_000 * RUNS },
   async (lane, context) => {
-    const reason = unavailable(lane);
-    if (reason) context.skip(reason);
+    needs(context, lane);
     await using host = createHostEnv();
     await using engine = createCommandEnv(labLanes()[lane].options);
     await forAll(sequencesOf(operation), async (operations) => {

@@ -1,4 +1,4 @@
-import { unavailable } from "@execenv/lab";
+import { needs } from "@execenv/lab";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { needsOf } from "./docs/needs.ts";
 import { brokenLinks, examplesOf, isRunnable, needsFramework, PAGES } from "./docs/pages.ts";
@@ -28,10 +28,7 @@ test("every TypeScript example passes the strict type check", () => {
 
 for (const example of examples.filter(isRunnable)) {
   test.concurrent(`the example at ${example.page}:${example.line} runs`, async (context) => {
-    const obstacle = needsOf(example)
-      .map(({ lab }) => unavailable(lab))
-      .find(Boolean);
-    if (obstacle) context.skip(obstacle);
+    needs(context, ...needsOf(example).map(({ lab }) => lab));
     await project.run(example);
   });
 }

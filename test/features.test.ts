@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { unwrap } from "@execenv/core";
-import { unavailable } from "@execenv/lab";
+import { needs } from "@execenv/lab";
 import { expect, test } from "vitest";
 import { createLaneEnv } from "./conformance/lanes.ts";
 import { CHECKOUT } from "./root-package.ts";
@@ -34,8 +34,7 @@ async function rowOf([title, lane, attachTo]) {
 }
 
 test("the table of features is what each lane answers", async (context) => {
-  const obstacle = ROWS.map(([, lane]) => unavailable(lane)).find(Boolean);
-  context.skip(obstacle !== undefined, obstacle);
+  needs(context, ...ROWS.map(([, lane]) => lane));
   const head = `${row(["Lane", ...FEATURES.map((name) => `\`${name}\``)])}|${"---|".repeat(FEATURES.length + 1)}\n`;
   const table = head + (await Promise.all(ROWS.map(rowOf))).join("");
   await expect(readFileSync(PAGE, "utf8").replace(/^(\|.*\n)+/m, table)).toMatchFileSnapshot(PAGE);

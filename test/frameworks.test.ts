@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { installApartObstacle, unavailable } from "@execenv/lab";
+import { installApartObstacle, needs } from "@execenv/lab";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { examplesOf, needsFramework, PAGES } from "./docs/pages.ts";
 import { createProject, PEERS } from "./frameworks/project.ts";
@@ -39,8 +39,7 @@ describe("with the frameworks installed apart", () => {
   test.for(LANES)(
     "pi's conformance suite passes on %s, and both frameworks' agents work there",
     async (lane, context) => {
-      const missing = unavailable(lane);
-      context.skip(missing !== undefined, missing);
+      needs(context, lane);
       const passed = await project.runCases(lane);
       expect(passed.filter((name) => name.startsWith("pi's suite "))).toHaveLength(PI_CASES);
       await context.annotate(`${passed.length} passed`);

@@ -1,6 +1,6 @@
 import { type ExecutionEnv, unwrap, wrapEnv } from "@execenv/core";
 import { guardEnv } from "@execenv/guard";
-import { unavailable } from "@execenv/lab";
+import { needs } from "@execenv/lab";
 import { test } from "vitest";
 import { createLaneEnv } from "./conformance/lanes.ts";
 import { IS_THOROUGH } from "./extent.ts";
@@ -51,8 +51,7 @@ test.for(["host", "ssh", "docker", "device"])(
   "on %s, a folder that keeps turning into a link leads no guarded call outside, as it does one that checks and then acts",
   { timeout: 300_000 },
   async (lane, context) => {
-    const obstacle = unavailable(lane);
-    context.skip(obstacle !== undefined, obstacle);
+    needs(context, lane);
     const { expect } = context;
     await using env = createLaneEnv(lane);
 

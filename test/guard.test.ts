@@ -1,6 +1,6 @@
 import { unwrap, wrapEnv } from "@execenv/core";
 import { checkPath, guardEnv } from "@execenv/guard";
-import { LANE_NAMES, unavailable } from "@execenv/lab";
+import { LANE_NAMES, needs } from "@execenv/lab";
 import { test } from "vitest";
 import { createLaneEnv } from "./conformance/lanes.ts";
 
@@ -20,8 +20,7 @@ function movedTo(env, cwd, homeDir) {
 test.concurrent.for(LANE_NAMES)(
   "on %s, no link leads out of the roots, and ~ is the target's home",
   async (lane, context) => {
-    const obstacle = unavailable(lane);
-    context.skip(obstacle !== undefined, obstacle);
+    needs(context, lane);
     const { expect } = context;
     await using env = createLaneEnv(lane);
     const top = unwrap(await env.canonicalPath(unwrap(await env.createTempDir())));

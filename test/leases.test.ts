@@ -5,7 +5,7 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { unwrap } from "@execenv/core";
-import { labAdb, labCluster, labDocker, labE2b, labHub, startProxy, startSshd, unavailable } from "@execenv/lab";
+import { labAdb, labCluster, labDocker, labE2b, labHub, needs, startProxy, startSshd } from "@execenv/lab";
 import { test, vi } from "vitest";
 import { createLaneEnv, FACTORIES } from "./conformance/lanes.ts";
 import { descendantsOf, listProcesses } from "./leases/processes.ts";
@@ -62,8 +62,7 @@ test.concurrent.for(Object.keys(ROUTES))(
   "%s: the lease goes on when the open connections die in silence and new ones work",
   { timeout: 180_000 },
   async (name, context) => {
-    const obstacle = unavailable(TARGETS[name][0]);
-    context.skip(obstacle !== undefined, obstacle);
+    needs(context, TARGETS[name][0]);
     const [port, via] = await ROUTES[name](context);
     await using proxy = await startProxy({ port });
     await using env = createLaneEnv(name, { ...via(proxy.port), leaseMs: 3 * LEASE_MS });
@@ -82,8 +81,7 @@ test.concurrent.for(Object.keys(TARGETS))(
   async (name, context) => {
     const { expect, onTestFinished } = context;
     const [need, start] = TARGETS[name];
-    const obstacle = unavailable(need);
-    context.skip(obstacle !== undefined, obstacle);
+    needs(context, need);
     const lane = await start();
     onTestFinished(() => lane.stop?.());
 

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { labDocker } from "@execenv/lab";
+import { labDocker, needs } from "@execenv/lab";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect, test, vi } from "vitest";
@@ -11,7 +11,6 @@ import { file, folder, plant, scratch } from "./copy/trees.ts";
 import { docker } from "./leases/targets.ts";
 import { CHECKOUT } from "./root-package.ts";
 import { runProgram } from "./run-program.ts";
-import { needs } from "./sessions/fixtures.ts";
 
 const BIN = join(CHECKOUT, "apps/cli/bin/execenv.js");
 const SOON = { timeout: 20_000 };

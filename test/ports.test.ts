@@ -8,27 +8,22 @@ import { join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
 import { unwrap } from "@execenv/core";
 import { createHostEnv } from "@execenv/host";
-import { startSshd, startTarget, unavailable } from "@execenv/lab";
+import { needs, startSshd, startTarget } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import { createSshEnv } from "@execenv/ssh";
 import { describe, test } from "vitest";
 
 // These targets share this machine's loopback, so their servers can do what no shell script can.
 
-function skipWithout(context, need) {
-  const obstacle = unavailable(need);
-  context.skip(obstacle !== undefined, obstacle);
-}
-
 async function overSsh(context, settings) {
-  skipWithout(context, "sshd");
+  needs(context, "sshd");
   const sshd = await startSshd(settings);
   context.onTestFinished(() => sshd.stop());
   return createSshEnv({ host: "lab", configFile: sshd.configFile });
 }
 
 async function inUserland(context, settings) {
-  skipWithout(context, "target");
+  needs(context, "target");
   const target = await startTarget(settings);
   context.onTestFinished(() => target.stop());
   return createCommandEnv({ argv: target.argv, cwd: target.cwd });

@@ -1,10 +1,10 @@
 import { unwrap } from "@execenv/core";
 import { decodeName, encodeName } from "@execenv/core/adapter";
+import { needs } from "@execenv/lab";
 import fc from "fast-check";
 import { test } from "vitest";
 import { createLaneEnv, SHARED_LANES } from "./conformance/lanes.ts";
 import { RUNS, SEED } from "./differential/paths.ts";
-import { needs } from "./sessions/fixtures.ts";
 
 const piece = fc.oneof(
   fc.integer({ min: 1, max: 255 }).map((byte) => Buffer.of(byte)),
@@ -16,6 +16,7 @@ const word = fc.array(piece, { maxLength: 12 }).map((pieces) => decodeName(Buffe
 /** It prints bytes in hex, which no decoding can blur. */
 const SHOW = 'printf "%s\\0" "$@" "$VALUE" "${PWD##*/}" | od -An -v -tx1';
 
+// One of these is the lab's device, which starts only for a file that names it.
 test.concurrent.for(SHARED_LANES)(
   "any bytes reach a command on %s as its arguments, a variable and its folder",
   { timeout: 20_000 * RUNS },

@@ -2,14 +2,14 @@ import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { unwrap } from "@execenv/core";
-import { labCluster } from "@execenv/lab";
+import { labCluster, needs } from "@execenv/lab";
 import { Sandbox } from "e2b";
 import { describe, expect, test, vi } from "vitest";
 import { scratch } from "./copy/trees.ts";
 import { docker, e2bAccess, kubectl } from "./leases/targets.ts";
 import { CHECKOUT } from "./root-package.ts";
 import { runProgram } from "./run-program.ts";
-import { labLane, lanesOf, needs, run, startReplica } from "./sessions/fixtures.ts";
+import { labLane, lanesOf, run, startReplica } from "./sessions/fixtures.ts";
 
 /** Each makes a sandbox that has the test's label and is not execenv's, and gives what removes it. That fails if it is gone. */
 const STRANGERS = {

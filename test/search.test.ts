@@ -1,7 +1,7 @@
 import { unwrap, wrapEnv } from "@execenv/core";
 import { guardEnv } from "@execenv/guard";
 import { createHostEnv } from "@execenv/host";
-import { unavailable } from "@execenv/lab";
+import { needs } from "@execenv/lab";
 import { copyTree, glob, grep, walkTree } from "@execenv/workspace";
 import { afterAll, test } from "vitest";
 import { createLaneEnv } from "./conformance/lanes.ts";
@@ -42,8 +42,7 @@ async function answersOf(env, root) {
 }
 
 function open(lane, context) {
-  const obstacle = unavailable(lane);
-  context.skip(obstacle !== undefined, obstacle);
+  needs(context, lane);
   return createLaneEnv(lane);
 }
 

@@ -13,14 +13,14 @@ import {
 import { setTimeout as sleep } from "node:timers/promises";
 import { unwrap } from "@execenv/core";
 import { createHostEnv } from "@execenv/host";
-import { IMAGES, startSshd } from "@execenv/lab";
+import { IMAGES, needs, startSshd } from "@execenv/lab";
 import { copyTree } from "@execenv/workspace";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { describeIn, describeLocal, plantAwkwardTree, scratch } from "./copy/trees.ts";
 import { IS_THOROUGH } from "./extent.ts";
 import { docker, kubectl } from "./leases/targets.ts";
-import { labLane, lanesOf, needs, run, STORES, startReplica } from "./sessions/fixtures.ts";
+import { labLane, lanesOf, run, STORES, startReplica } from "./sessions/fixtures.ts";
 
 const KILLS = IS_THOROUGH ? 20 : 5;
 

@@ -1,5 +1,5 @@
 import { unwrap } from "@execenv/core";
-import { labDocker, labE2b, labLanes, unavailable } from "@execenv/lab";
+import { labDocker, labE2b, labLanes, needs } from "@execenv/lab";
 import Docker from "dockerode";
 import { Sandbox } from "e2b";
 import { describe, test } from "vitest";
@@ -28,8 +28,7 @@ const SERVICES = [
 
 describe.concurrent.for(SERVICES)("$lane", ({ lane, need, stateOf, remove }) => {
   async function suspendedElsewhere(context) {
-    const obstacle = unavailable(need);
-    context.skip(obstacle !== undefined, obstacle);
+    needs(context, need);
     const argv = [process.execPath, "test/suspend/first-owner.js", JSON.stringify(labLanes()[lane])];
     const handle = JSON.parse(await runProgram(argv, { cwd: CHECKOUT }));
     context.onTestFinished(() => remove(handle).catch(() => {}));

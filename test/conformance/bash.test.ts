@@ -1,5 +1,5 @@
 import { createConformance } from "@execenv/conformance";
-import { startTarget, unavailable } from "@execenv/lab";
+import { needs, startTarget } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import { onTestFinished, test } from "vitest";
 import { expectReport } from "./reports.ts";
@@ -10,8 +10,7 @@ const ABOUT_COMMANDS = /^(exit|process|stdin|held|timeout|abort|stream)\./;
 test("commands keep the contract where sh is bash and there is a setsid, as on Fedora", {
   timeout: 180_000,
 }, async (context) => {
-  const obstacle = unavailable("target");
-  context.skip(obstacle !== undefined, obstacle);
+  needs(context, "target");
   const target = await startTarget({ userland: "bash-no-setsid", with: ["setsid"] });
   onTestFinished(() => target.stop());
   const suite = createConformance({

@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { unwrap } from "@execenv/core";
-import { labLanes, unavailable } from "@execenv/lab";
+import { labLanes, needs } from "@execenv/lab";
 import { expect, test } from "vitest";
 import { createLaneEnv } from "./lanes.ts";
 
@@ -15,8 +15,7 @@ const linesOf = (text) => new Set(text.split("\n").filter((line) => !OWN_VARIABL
 test.for(["dash-gnu", "busybox", "mksh-toybox", "bash-no-setsid"])(
   "on %s, a command has the umask, limits and variables of a shell started directly",
   async (name, context) => {
-    const obstacle = unavailable(name);
-    context.skip(obstacle !== undefined, obstacle);
+    needs(context, name);
     const env = createLaneEnv(name, {});
     context.onTestFinished(() => env.destroy());
     const { stdout } = unwrap(await env.exec(STATE));

@@ -3,7 +3,7 @@ import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createConformance } from "@execenv/conformance";
-import { labHub, labLanes, startSshd, startTarget, unavailable } from "@execenv/lab";
+import { labHub, labLanes, needs, startSshd, startTarget } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import { createSshEnv } from "@execenv/ssh";
 import { onTestFinished, test, vi } from "vitest";
@@ -70,8 +70,7 @@ test.for(SHARED_LANES.filter((name) => name !== "host" && !OTHER_LOGIN_SHELLS.in
   "%s keeps the contract when its link fails",
   { timeout: 180_000 },
   async (name, context) => {
-    const obstacle = unavailable(name);
-    context.skip(obstacle !== undefined, obstacle);
+    needs(context, name);
     const { type, options } = labLanes()[name];
     const suite = createConformance(WITH_FAULTS[type](name, options));
     expectReport(
@@ -85,8 +84,7 @@ test.for(SHARED_LANES.filter((name) => name !== "host" && !OTHER_LOGIN_SHELLS.in
 );
 
 test.for(["dash-gnu", "busybox", "mksh-toybox"])("%s keeps the contract on a small disk", async (userland, context) => {
-  const obstacle = unavailable("target");
-  context.skip(obstacle !== undefined, obstacle);
+  needs(context, "target");
   const target = await startTarget({ userland, tmpfs: { "/small": "size=1m" } });
   onTestFinished(() => target.stop());
   const suite = createConformance({
@@ -97,8 +95,7 @@ test.for(["dash-gnu", "busybox", "mksh-toybox"])("%s keeps the contract on a sma
 });
 
 test("ssh keeps the contract on a small disk", async (context) => {
-  const obstacle = unavailable("sshd");
-  context.skip(obstacle !== undefined, obstacle);
+  needs(context, "sshd");
   await using sshd = await startSshd({ tmpfs: { "/small": "size=1m" } });
   const create = (options) => createSshEnv({ host: "lab", configFile: sshd.configFile, ...options });
   const suite = createConformance({ create, faults: { smallDisk: () => "/small" } });
@@ -106,8 +103,7 @@ test("ssh keeps the contract on a small disk", async (context) => {
 });
 
 test("device keeps the contract on a small disk", async (context) => {
-  const obstacle = unavailable("device");
-  context.skip(obstacle !== undefined, obstacle);
+  needs(context, "device");
   const create = (options) => createLaneEnv("device", options);
   const suite = createConformance({ create, faults: { smallDisk: () => labHub().smallDisk } });
   expectReport(await suite.run({ filter: NEEDS_SMALL_DISK }), NEEDS_SMALL_DISK);

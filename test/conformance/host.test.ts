@@ -7,7 +7,7 @@ import { promisify } from "node:util";
 import { createConformance } from "@execenv/conformance";
 import { registerConformance } from "@execenv/conformance/vitest";
 import { createHostEnv } from "@execenv/host";
-import { runNodeAsUser, unavailable } from "@execenv/lab";
+import { needs, runNodeAsUser } from "@execenv/lab";
 import { expect, onTestFinished, test } from "vitest";
 import { IS_THOROUGH } from "../extent.ts";
 import { createLaneEnv } from "./lanes.ts";
@@ -34,8 +34,7 @@ test("the host keeps the contract for a user who is not root, and lets the proce
   timeout: 300_000,
 }, async (context) => {
   context.skip(process.getuid!() !== 0, "The host lane already runs as a user who is not root.");
-  const obstacle = unavailable("non-root");
-  context.skip(obstacle !== undefined, obstacle);
+  needs(context, "non-root");
   const ids = createConformance({ create: createHostEnv })
     .cases.filter((each) => isPlain(each) && (IS_THOROUGH || OF_THE_USER.test(each.id)))
     .map(({ id }) => id);
@@ -49,8 +48,7 @@ test("the host keeps the contract for a user who is not root, and lets the proce
 });
 
 test("the host keeps the contract on a small disk", async (context) => {
-  const obstacle = unavailable("target");
-  context.skip(obstacle !== undefined, obstacle);
+  needs(context, "target");
   const smallDisk = makeFolder();
   const mount = ["--mount", "sh", "-c", 'mount -t tmpfs -o size=1m small "$0" && exec "$@"', smallDisk];
   const request = JSON.stringify({ ids: NEEDS_SMALL_DISK, smallDisk });

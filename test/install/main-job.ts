@@ -1,11 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { startSshd, unavailable } from "@execenv/lab";
+import { needs, startSshd } from "@execenv/lab";
 import { expect } from "vitest";
 
 async function serverOrSkip(context) {
-  const obstacle = unavailable("sshd");
-  if (obstacle) context.skip(obstacle);
+  needs(context, "sshd");
   const sshd = await startSshd();
   context.onTestFinished(() => sshd.stop());
   return sshd;

@@ -2,14 +2,11 @@ import { fork } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { unwrap } from "@execenv/core";
-import { labLanes, labS3, unavailable } from "@execenv/lab";
+import { labLanes, labS3, needs } from "@execenv/lab";
 import { createLanes } from "@execenv/lanes";
 import { scratch } from "../copy/trees.ts";
 
-export function needs(context, ...wanted) {
-  const obstacle = wanted.map((need) => unavailable(need)).find(Boolean);
-  context.skip(obstacle !== undefined, obstacle);
-}
+export { needs };
 
 /** By name, what gives the `snapshots` of a store that no other test uses. */
 export const STORES = {

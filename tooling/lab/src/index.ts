@@ -24,5 +24,5 @@ export { type Sshd, startSshd } from "./sshd.ts";
 export type { SshdOptions } from "./sshd-options.ts";
 export { labLanes, lanesFile } from "./state.ts";
 export { startTarget, type Target, type TargetOptions } from "./target.ts";
-export { unavailable } from "./unavailable.ts";
+export { needs, unavailable } from "./unavailable.ts";
 export type { Userland } from "./userlands.ts";

@@ -19,6 +19,12 @@ export function unavailable(need: string): string | undefined {
   return obstacle;
 }
 
+/** Skips a vitest test, with the reason and the remedy, unless each need is met. {@link unavailable} lists the needs. */
+export function needs(context: { skip(condition: boolean, note?: string): void }, ...wanted: string[]): void {
+  const obstacle = wanted.map(unavailable).find(Boolean);
+  context.skip(obstacle !== undefined, obstacle);
+}
+
 function unmet(need: string): string | undefined {
   switch (need) {
     case "host":
@@ -44,7 +50,7 @@ function notUp(need: string): string | undefined {
   const name = backEndOf(need) ?? need;
   const backEnd = BACK_ENDS.get(name);
   if (backEnd === undefined) {
-    const needs = new Set([
+    const known = new Set([
       "root",
       "non-root",
       "sshd",
@@ -54,7 +60,7 @@ function notUp(need: string): string | undefined {
       ...LANE_NAMES,
       ...BACK_ENDS.keys(),
     ]);
-    throw new Error(`Unknown need ${JSON.stringify(need)}. Use ${[...needs].join(", ")}.`);
+    throw new Error(`Unknown need ${JSON.stringify(need)}. Use ${[...known].join(", ")}.`);
   }
   const failure = process.env[failureVariable(name)];
   if (isUp(name)) return failure;

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
-import { IMAGES, labCluster, labDocker, unavailable } from "@execenv/lab";
+import { IMAGES, labCluster, labDocker, needs } from "@execenv/lab";
 import { beforeEach, expect, test } from "vitest";
 import { docker, kubectl } from "./clients.ts";
 import { closedFolder, inLab, lab, labWith, lanes, makeClone, options, script } from "./clone.ts";
-import { needs, run } from "./processes.ts";
+import { run } from "./processes.ts";
 
 beforeEach(makeClone);
 
@@ -13,7 +13,7 @@ async function reasonToSkip(need) {
 }
 
 test("a lab uses the daemon that a contributor names, starts none, and leaves it running", async (context) => {
-  needs(context, unavailable("own-docker"));
+  needs(context, "own-docker");
   const { dockerHost } = labDocker();
   const variables = { EXECENV_LAB_DOCKER_HOST: dockerHost, EXECENV_LAB_IMAGE_GNU: IMAGES.gnu };
   expect(await labWith(variables, "up", "docker")).toMatchObject({ exitCode: 0, stderr: "" });
@@ -29,7 +29,7 @@ test("a lab uses the daemon that a contributor names, starts none, and leaves it
 });
 
 test("on a contributor's cluster the lanes get the minimal account, and not the contributor's", async (context) => {
-  needs(context, unavailable("own-k8s"));
+  needs(context, "own-k8s");
   const variables = { EXECENV_LAB_KUBECONFIG: labCluster().adminKubeconfig };
   expect(await labWith(variables, "up", "k8s")).toMatchObject({ exitCode: 0, stderr: "" });
   const { stdout } = await kubectl(lanes().k8s.options.kubeconfig, ["auth", "whoami"]);

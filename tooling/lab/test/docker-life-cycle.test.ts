@@ -2,15 +2,14 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { IMAGES, unavailable } from "@execenv/lab";
+import { IMAGES, needs } from "@execenv/lab";
 import { beforeEach, expect, test } from "vitest";
 import { isRunning } from "../src/process-id.ts";
 import { docker } from "./clients.ts";
 import { boxesOf, clone, closedFolder, inLab, lab, labWith, lanes, makeClone, options, script } from "./clone.ts";
-import { needs } from "./processes.ts";
 
 beforeEach((context) => {
-  needs(context, unavailable("own-docker"));
+  needs(context, "own-docker");
   return makeClone();
 });
 

@@ -2,10 +2,9 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
-import { IMAGES, labDocker, publishImage, unavailable } from "@execenv/lab";
+import { IMAGES, labDocker, needs, publishImage } from "@execenv/lab";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { docker } from "./clients.ts";
-import { needs } from "./processes.ts";
 
 const own = (...args) => docker(labDocker().dockerHost, ...args);
 const shell = (image, script, ...flags) =>
@@ -18,7 +17,7 @@ function scratchFile(name, content) {
   return folder;
 }
 
-beforeEach((context) => needs(context, unavailable("own-docker")));
+beforeEach((context) => needs(context, "own-docker"));
 
 test.for([
   ["gnu", "bash -c 'id -un; stat -c %U .; pwd; sed --version | head -c 13'", "lab\nlab\n/workspace\nsed (GNU sed)"],

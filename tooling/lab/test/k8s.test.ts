@@ -1,8 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { IMAGES, labCluster, publishImage, startProxy, unavailable } from "@execenv/lab";
+import { IMAGES, labCluster, needs, publishImage, startProxy } from "@execenv/lab";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { kubectl } from "./clients.ts";
-import { needs } from "./processes.ts";
 
 const admin = (...args) => kubectl(labCluster().adminKubeconfig, args);
 const eventually = (read) => expect.poll(read, { timeout: 50_000, interval: 500 });
@@ -19,7 +18,7 @@ async function startPod(image) {
   return `pod/${name}`;
 }
 
-beforeEach((context) => needs(context, unavailable("own-k8s")));
+beforeEach((context) => needs(context, "own-k8s"));
 
 test("the lanes' account can start a pod and run a command in it, also through a proxy, but not read secrets", async () => {
   const { kubeconfig, kubeconfigVia, port } = labCluster();

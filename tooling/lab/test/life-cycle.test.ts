@@ -1,15 +1,15 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { unavailable } from "@execenv/lab";
+import { needs } from "@execenv/lab";
 import { beforeEach, expect, test } from "vitest";
 import { install } from "../src/install.ts";
 import { isRunning, kill } from "../src/process-id.ts";
 import { boxesOf, clone, closedFolder, inLab, lab, lanes, makeClone, options, script } from "./clone.ts";
-import { needs, run, runScript } from "./processes.ts";
+import { run, runScript } from "./processes.ts";
 
 beforeEach(async (context) => {
-  needs(context, unavailable("sshd"));
+  needs(context, "sshd");
   await install();
   return makeClone();
 });

@@ -13,7 +13,3 @@ export async function run([program, ...args], { input = "", ...options } = {}) {
 export function runScript({ argv, configFile }, script) {
   return run([...(argv ?? ["ssh", "-F", configFile, "lab"]), "sh"], { input: script });
 }
-
-export function needs(context, reason) {
-  if (reason) context.skip(reason);
-}

@@ -1,11 +1,10 @@
 import { randomBytes, randomUUID } from "node:crypto";
-import { labS3, unavailable } from "@execenv/lab";
+import { labS3, needs } from "@execenv/lab";
 import { AwsClient } from "aws4fetch";
 import { expect, test } from "vitest";
-import { needs } from "./processes.ts";
 
 test("S3 stores and returns an object for a signed request, and for no other", async (context) => {
-  needs(context, unavailable("s3"));
+  needs(context, "s3");
   const { endpoint, bucket, ...account } = labS3();
   const client = new AwsClient({ ...account, service: "s3", retries: 0 });
   const url = `${endpoint}/${bucket}/${randomUUID()}`;
