@@ -5,8 +5,9 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { unwrap } from "@execenv/core";
-import { labAdb, labCluster, labDocker, labE2b, labHub, needs, startProxy, startSshd } from "@execenv/lab";
+import { labAdb, labCluster, labE2b, labHub, needs, startProxy, startSshd } from "@execenv/lab";
 import { test, vi } from "vitest";
+import { dockerSocket } from "./clients.ts";
 import { createLaneEnv, FACTORIES } from "./conformance/lanes.ts";
 import { descendantsOf, listProcesses } from "./leases/processes.ts";
 import { TARGETS } from "./leases/targets.ts";
@@ -48,7 +49,7 @@ const ROUTES = {
     const login = { host, username, privateKey, configFile: false, hostKeyFingerprint: hostKeys[0].fingerprint };
     return [sshd.port, (port) => ({ ...login, port })];
   },
-  docker: () => [labDocker().dockerHost.slice("unix://".length), (port) => ({ dockerHost: `tcp://127.0.0.1:${port}` })],
+  docker: () => [dockerSocket(), (port) => ({ dockerHost: `tcp://127.0.0.1:${port}` })],
   k8s: () => [labCluster().port, (port) => ({ kubeconfig: labCluster().kubeconfigVia(port) })],
   e2b: () => [
     labE2b().port,

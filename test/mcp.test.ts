@@ -7,8 +7,8 @@ import { labDocker, needs } from "@execenv/lab";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect, test, vi } from "vitest";
+import { docker } from "./clients.ts";
 import { file, folder, plant, scratch } from "./copy/trees.ts";
-import { docker } from "./leases/targets.ts";
 import { CHECKOUT } from "./root-package.ts";
 import { runProgram } from "./run-program.ts";
 

@@ -17,9 +17,9 @@ import { IMAGES, needs, startSshd } from "@execenv/lab";
 import { copyTree } from "@execenv/workspace";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { docker, kubectl } from "./clients.ts";
 import { describeIn, describeLocal, plantAwkwardTree, scratch } from "./copy/trees.ts";
 import { IS_THOROUGH } from "./extent.ts";
-import { docker, kubectl } from "./leases/targets.ts";
 import { labLane, lanesOf, run, STORES, startReplica } from "./sessions/fixtures.ts";
 
 const KILLS = IS_THOROUGH ? 20 : 5;

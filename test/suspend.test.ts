@@ -1,15 +1,13 @@
 import { unwrap } from "@execenv/core";
-import { labDocker, labE2b, labLanes, needs } from "@execenv/lab";
-import Docker from "dockerode";
+import { labLanes, needs } from "@execenv/lab";
 import { Sandbox } from "e2b";
 import { describe, test } from "vitest";
+import { docker, e2bAccess } from "./clients.ts";
 import { createLaneEnv } from "./conformance/lanes.ts";
 import { CHECKOUT } from "./root-package.ts";
 import { runProgram } from "./run-program.ts";
 
-const container = ({ id }) =>
-  new Docker({ socketPath: labDocker().dockerHost.slice("unix://".length) }).getContainer(id);
-const e2bAccess = () => ({ ...labE2b(), debug: false });
+const container = ({ id }) => docker().getContainer(id);
 
 const SERVICES = [
   {

@@ -1,13 +1,10 @@
-import { labDocker } from "@execenv/lab";
-import Docker from "dockerode";
+import { docker, dockerSocket } from "../clients.ts";
 import { registerSandboxes } from "./sandboxes.ts";
-
-const socketPath = () => labDocker().dockerHost.slice("unix://".length);
 
 registerSandboxes("docker", {
   attachTo: ({ id }) => ({ container: id }),
-  remove: ({ id }) => new Docker({ socketPath: socketPath() }).getContainer(id).remove({ force: true, v: true }),
-  address: socketPath,
+  remove: ({ id }) => docker().getContainer(id).remove({ force: true, v: true }),
+  address: dockerSocket,
   via: (port) => ({ dockerHost: `tcp://127.0.0.1:${port}` }),
   canSuspend: true,
   lockedDown: {

@@ -4,6 +4,7 @@ import { unwrap } from "@execenv/core";
 import { labE2b, unavailable } from "@execenv/lab";
 import { Sandbox } from "e2b";
 import { afterAll, describe, expect, test } from "vitest";
+import { e2bAccess } from "../clients.ts";
 import { createLaneEnv } from "./lanes.ts";
 import { CUTS, LOSS, STALLS, throughProxies } from "./proxies.ts";
 import { expectReport } from "./reports.ts";
@@ -39,13 +40,12 @@ else {
     registerConformance("locked down", lockedDown, { filter: NEEDS_SMALL_DISK, skips: [] });
 
     test("it keeps the contract when its link fails or its sandbox is killed", { timeout: 180_000 }, async () => {
-      const { port, ...access } = labE2b();
-      const { create, faults } = throughProxies(port, (proxyPort, options) => {
+      const { create, faults } = throughProxies(labE2b().port, (proxyPort, options) => {
         const url = `http://127.0.0.1:${proxyPort}`;
         return createLaneEnv("e2b", { ...options, apiUrl: url, sandboxUrl: url });
       });
       async function loseEnvironment(env) {
-        expect(await Sandbox.kill(unwrap(await env.connect()).sandboxId, { ...access, debug: false })).toBe(true);
+        expect(await Sandbox.kill(unwrap(await env.connect()).sandboxId, e2bAccess())).toBe(true);
       }
       const suite = createConformance({ create, faults: { ...faults, loseEnvironment } });
       expectReport(await suite.run({ filter: "transport." }), [...CUTS, ...STALLS, LOSS]);

@@ -1,15 +1,11 @@
-import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { promisify } from "node:util";
 import { labCluster } from "@execenv/lab";
+import { kubectl } from "../clients.ts";
 import { registerSandboxes } from "./sandboxes.ts";
 
 registerSandboxes("k8s", {
   attachTo: ({ pod }) => ({ pod }),
-  async remove({ pod }) {
-    const { kubectl, adminKubeconfig, namespace } = labCluster();
-    await promisify(execFile)(kubectl, ["--kubeconfig", adminKubeconfig, "-n", namespace, "delete", "pod", pod]);
-  },
+  remove: ({ pod }) => kubectl("delete", "pod", pod),
   address: () => labCluster().port,
   via: (port) => ({ kubeconfig: labCluster().kubeconfigVia(port) }),
   canSuspend: false,

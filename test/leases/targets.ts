@@ -1,24 +1,10 @@
-import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { promisify } from "node:util";
-import { labCluster, labDocker, labE2b, labLanes, startAdb, startDevice, startSshd, startTarget } from "@execenv/lab";
-import Docker from "dockerode";
+import { labCluster, labDocker, labLanes, startAdb, startDevice, startSshd, startTarget } from "@execenv/lab";
 import { Sandbox, SandboxNotFoundError } from "e2b";
-
-export const docker = () => new Docker({ socketPath: labDocker().dockerHost.slice("unix://".length) });
-
-export async function kubectl(...args) {
-  const { kubectl, adminKubeconfig, namespace } = labCluster();
-  return (await promisify(execFile)(kubectl, ["--kubeconfig", adminKubeconfig, "-n", namespace, ...args])).stdout;
-}
-
-export function e2bAccess() {
-  const { apiKey, apiUrl, sandboxUrl } = labE2b();
-  return { apiKey, apiUrl, sandboxUrl, debug: false };
-}
+import { docker, e2bAccess, kubectl } from "../clients.ts";
 
 const removeContainer = ({ id }) => docker().getContainer(id).remove({ force: true, v: true });
 const removePod = ({ pod }) => kubectl("delete", "pod", pod, "--wait=false", "--grace-period=1");
