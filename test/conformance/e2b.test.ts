@@ -8,12 +8,8 @@ import { e2bAccess } from "../clients.ts";
 import { createLaneEnv } from "./lanes.ts";
 import { CUTS, LOSS, STALLS, throughProxies } from "./proxies.ts";
 import { expectReport } from "./reports.ts";
-import { isPlain, NEEDS_SMALL_DISK, SKIPS_OF_LAB_USER } from "./skips.ts";
+import { isOfOwnSandbox, isPlain, NEEDS_SMALL_DISK, SKIPS_OF_LAB_USER } from "./skips.ts";
 import { registerSlowCases } from "./slow.ts";
-
-const LIFE_CYCLE = /^(connect|destroy|suspend)\.|^feature\.suspend$/;
-/** These watch from one env what another leaves behind, so both have to attach to one sandbox. */
-const NEED_ONE_TARGET = ["connect.abort-all", "destroy.processes", "destroy.orphans", "destroy.keeps-attached"];
 
 /** A suite whose envs attach to one sandbox. A run makes about 100 of them. */
 function inOneSandbox(template, faults = {}) {
@@ -33,8 +29,7 @@ else {
     registerConformance("attached", inOneSandbox("base"), { filter: isPlain, skips });
 
     const ownSandboxes = createConformance({ create: (options) => createLaneEnv("e2b", options) });
-    const filter = (each) => isPlain(each) && LIFE_CYCLE.test(each.id) && !NEED_ONE_TARGET.includes(each.id);
-    registerConformance("a sandbox for each env", ownSandboxes, { filter, skips: [] });
+    registerConformance("a sandbox for each env", ownSandboxes, { filter: isOfOwnSandbox, skips: [] });
 
     const lockedDown = inOneSandbox("locked-down", { smallDisk: () => "/small" });
     registerConformance("locked down", lockedDown, { filter: NEEDS_SMALL_DISK, skips: [] });

@@ -6,18 +6,8 @@ import { afterAll, describe, expect, test } from "vitest";
 import { createLaneEnv } from "./lanes.ts";
 import { CUTS, LOSS, STALLS, throughProxies } from "./proxies.ts";
 import { expectReport } from "./reports.ts";
-import { isPlain, NEED_SUSPEND, NEEDS_SMALL_DISK, SKIPS_OF_LAB_USER, SKIPS_OF_ROOT } from "./skips.ts";
+import { isOfOwnSandbox, isPlain, NEED_SUSPEND, NEEDS_SMALL_DISK, SKIPS_OF_LAB_USER, SKIPS_OF_ROOT } from "./skips.ts";
 import { registerSlowCases } from "./slow.ts";
-
-const LIFE_CYCLE = /^(connect|destroy|suspend)\.|^feature\.suspend$/;
-/** These watch from one env what another leaves behind, so both have to attach to one sandbox. */
-const NEED_ONE_TARGET = [
-  "temp.goes-with-env",
-  "connect.abort-all",
-  "destroy.processes",
-  "destroy.orphans",
-  "destroy.keeps-attached",
-];
 
 /**
  * Registers the whole suite for an adapter that creates sandboxes. A run makes about 100 envs, so they attach to one
@@ -39,8 +29,10 @@ export function registerSandboxes(kind, { attachTo, remove, address, via, locked
 
   describeWith(kind, `${kind}, on the GNU image`, () => {
     const suite = createConformance({ create: (options) => createLaneEnv(kind, options) });
-    const filter = (each) => isPlain(each) && LIFE_CYCLE.test(each.id) && !NEED_ONE_TARGET.includes(each.id);
-    registerConformance("a sandbox for each env", suite, { filter, skips: canSuspend ? [] : NEED_SUSPEND });
+    registerConformance("a sandbox for each env", suite, {
+      filter: isOfOwnSandbox,
+      skips: canSuspend ? [] : NEED_SUSPEND,
+    });
     // With the lab's own back end, this image gets every case in its locked-down run.
     if (!unavailable(`own-${kind}`)) return;
     registerConformance("attached", inOneSandbox(kind).suite, { filter: isPlain, skips: SKIPS_OF_LAB_USER });

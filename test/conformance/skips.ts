@@ -13,6 +13,16 @@ export function isPlain({ id, slow }) {
   return !slow && !id.startsWith("transport.") && !NEEDS_SMALL_DISK.includes(id);
 }
 
+const LIFE_CYCLE = /^(connect|destroy|suspend)\.|^feature\.suspend$/;
+
+/** These watch from one env what another leaves behind, so both have to attach to one sandbox. */
+const NEED_ONE_TARGET = ["connect.abort-all", "destroy.processes", "destroy.orphans", "destroy.keeps-attached"];
+
+/** The plain cases of the life cycle that can run where each env creates a sandbox. */
+export function isOfOwnSandbox(each) {
+  return isPlain(each) && LIFE_CYCLE.test(each.id) && !NEED_ONE_TARGET.includes(each.id);
+}
+
 /** Exactly the plain cases that skip for a user who is not root and has one group, as on every lab target. */
 export const SKIPS_OF_LAB_USER = ["write.keeps-owner", ...NEED_SUSPEND];
 
