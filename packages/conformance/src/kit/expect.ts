@@ -1,8 +1,12 @@
 import assert from "node:assert/strict";
+import { setTimeout as delay } from "node:timers/promises";
 import { EnvError, ExecutionError, FileError, RemoteExecutionError, type Result } from "@execenv/core";
 import { messageOf, show } from "@execenv/core/adapter";
 
 type Answer<T, E> = Result<T, E> | Promise<Result<T, E>>;
+
+/** For what has no event to wait for. Far above any honest delay, and below the time that a process lingers. */
+const PATIENCE_MS = 20_000;
 
 /** The value of a call that has to succeed. */
 export async function must<T>(answer: Answer<T, unknown>): Promise<T> {
@@ -49,6 +53,14 @@ export async function forEach<T>(
     } catch (thrown) {
       throw new Error(`For ${Array.isArray(entries) ? preview(entry) : name}: ${describeFailure(thrown)}`);
     }
+  }
+}
+
+export async function eventually(complaint: string, holds: () => boolean | Promise<boolean>): Promise<void> {
+  const start = performance.now();
+  while (!(await holds())) {
+    assert.ok(performance.now() - start < PATIENCE_MS, complaint);
+    await delay(50);
   }
 }
 

@@ -6,10 +6,9 @@ import { buffer } from "node:stream/consumers";
 import type { ForwardedPort, ForwardPortOptions } from "@execenv/core";
 import { startJob } from "./background.ts";
 import { Skip } from "./context.ts";
-import { must } from "./expect.ts";
+import { eventually, must } from "./expect.ts";
 import { quote } from "./shell-text.ts";
 import type { Site } from "./site.ts";
-import { eventually } from "./target.ts";
 
 /** Below those that a system gives out by itself, so one that is free stays free. */
 const QUIET_PORTS = [20_000, 32_000] as const;

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { awaitOutput, gather, outcomeOf, startJob } from "../../kit/background.ts";
 import { type Case, clause } from "../../kit/case.ts";
 import { fails, gives, must } from "../../kit/expect.ts";
+import { assertGone, assertRunning, awaitGone, findGroupLeaver } from "../../kit/processes.ts";
 import { awaitFile, lingerAs } from "../../kit/shell-text.ts";
-import { assertGone, assertRunning, awaitGone, findGroupLeaver } from "../../kit/target.ts";
 
 export const backgroundEndCases: Case[] = [
   ...clause(

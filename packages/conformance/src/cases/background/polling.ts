@@ -2,10 +2,9 @@ import assert from "node:assert/strict";
 import { awaitOutput, gather, LONG_WAIT, outcomeOf, startJob } from "../../kit/background.ts";
 import { type Case, clause } from "../../kit/case.ts";
 import { MIB } from "../../kit/data.ts";
-import { fails, must, started } from "../../kit/expect.ts";
+import { eventually, fails, must, started } from "../../kit/expect.ts";
 import { awaitFile, fill, lineOf, printBytes, repeat } from "../../kit/shell-text.ts";
 import type { Site } from "../../kit/site.ts";
-import { eventually } from "../../kit/target.ts";
 
 const KEPT = 4 * MIB;
 

@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { type Case, clause } from "../../kit/case.ts";
 import { MIB } from "../../kit/data.ts";
 import { gives, must } from "../../kit/expect.ts";
+import { assertRunning, findGroupLeaver } from "../../kit/processes.ts";
 import { awaitFile, fill, LINGER, lingerAs, quote, repeat } from "../../kit/shell-text.ts";
-import { type Site } from "../../kit/site.ts";
+import type { Site } from "../../kit/site.ts";
 import { Reader } from "../../kit/streams.ts";
-import { assertRunning, findGroupLeaver } from "../../kit/target.ts";
 
 /** The contract's 2 s, with room for a busy machine. */
 const CAP_MS = 10_000;

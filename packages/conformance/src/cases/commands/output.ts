@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { type Case, clause } from "../../kit/case.ts";
 import { ALL_BYTES, MIB } from "../../kit/data.ts";
 import { fails, forEach, gives, must, sameBytes } from "../../kit/expect.ts";
+import { assertGone } from "../../kit/processes.ts";
 import { awaitFile, fill, lineOf, lingerAs, printBytes, repeat } from "../../kit/shell-text.ts";
-import { type Site } from "../../kit/site.ts";
+import type { Site } from "../../kit/site.ts";
 import { bytesOf, createGate, during, Reader } from "../../kit/streams.ts";
-import { assertGone } from "../../kit/target.ts";
 
 /** `FIRST`, then `bytes` of filler, then `LAST` and exit 4. */
 async function assertDefaultLimit({ exec }: Site, bytes: number): Promise<void> {

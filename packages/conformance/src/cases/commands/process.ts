@@ -1,11 +1,12 @@
 import assert from "node:assert/strict";
-import { type Command } from "@execenv/core";
+import type { Command } from "@execenv/core";
 import { type Case, clause } from "../../kit/case.ts";
 import { KIB } from "../../kit/data.ts";
 import { forEach, gives, must } from "../../kit/expect.ts";
+import { assertRunning, awaitGone, groupOf, pidOf } from "../../kit/processes.ts";
 import { awaitFile, lingerAs, quote } from "../../kit/shell-text.ts";
 import { bytesOf, Reader } from "../../kit/streams.ts";
-import { assertRunning, awaitGone, groupOf, isLinux, pidOf } from "../../kit/target.ts";
+import { isLinux } from "../../kit/target.ts";
 
 const SIGNAL_BITS = { INT: 2, QUIT: 3, PIPE: 13, TERM: 15 };
 

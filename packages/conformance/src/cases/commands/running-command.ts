@@ -3,9 +3,9 @@ import { randomBytes } from "node:crypto";
 import { type Case, clause } from "../../kit/case.ts";
 import { KIB, MIB } from "../../kit/data.ts";
 import { fails, forEach, gives, must, sameBytes, started } from "../../kit/expect.ts";
+import { assertGone, assertRunning, awaitGone } from "../../kit/processes.ts";
 import { awaitFile, LINGER, lineOf, lingerAs } from "../../kit/shell-text.ts";
 import { chunksOf, drain, Reader } from "../../kit/streams.ts";
-import { assertGone, assertRunning, awaitGone } from "../../kit/target.ts";
 
 const WITH_CHILD = `${lingerAs("child")} & ${awaitFile("child.pid")}; echo up; wait`;
 

@@ -4,9 +4,9 @@ import { setTimeout as delay } from "node:timers/promises";
 import { type Case, clause } from "../../kit/case.ts";
 import { KIB, MIB } from "../../kit/data.ts";
 import { fails, gives, must, sameBytes, started } from "../../kit/expect.ts";
+import { assertGone, assertRunning } from "../../kit/processes.ts";
 import { awaitFile, fill, LINGER, lineOf, lingerAs, repeat } from "../../kit/shell-text.ts";
 import { Reader } from "../../kit/streams.ts";
-import { assertGone, assertRunning } from "../../kit/target.ts";
 
 export const streamingCases: Case[] = clause(
   "Commands: execStream starts at once, has one reader, drops nothing, slows the command to that reader, and ends with exactly one exit or error.",

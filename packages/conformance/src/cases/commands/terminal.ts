@@ -4,10 +4,11 @@ import { type Case, clause } from "../../kit/case.ts";
 import { Skip } from "../../kit/context.ts";
 import { KIB, MIB } from "../../kit/data.ts";
 import { fails, gives, must, sameBytes } from "../../kit/expect.ts";
+import { assertGone, assertRunning, awaitGone, pidOf } from "../../kit/processes.ts";
 import { awaitFile, fill, LINGER, lineOf, lingerAs, printBytes, quote } from "../../kit/shell-text.ts";
 import type { Site } from "../../kit/site.ts";
 import { Reader } from "../../kit/streams.ts";
-import { assertGone, assertRunning, awaitGone, isLinux, pidOf } from "../../kit/target.ts";
+import { isLinux } from "../../kit/target.ts";
 
 const SIZE = { cols: 80, rows: 24 };
 const [CTRL_C, CTRL_P, CTRL_Q, CTRL_S, CTRL_Z] = ["\x03", "\x10", "\x11", "\x13", "\x1a"];

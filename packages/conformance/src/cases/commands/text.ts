@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { type Command } from "@execenv/core";
+import type { Command } from "@execenv/core";
 import { encodeName } from "@execenv/core/adapter";
 import { type Case, clause } from "../../kit/case.ts";
 import { HOSTILE_TEXTS, KIB, MIB, RAW_TEXT } from "../../kit/data.ts";

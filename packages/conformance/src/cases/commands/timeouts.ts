@@ -2,10 +2,11 @@ import assert from "node:assert/strict";
 import { type Case, clause } from "../../kit/case.ts";
 import { Skip } from "../../kit/context.ts";
 import { fails, forEach, must } from "../../kit/expect.ts";
+import { assertGone, assertRunning, findGroupLeaver, isRunning, toPid } from "../../kit/processes.ts";
 import { awaitFile, LINGER, lingerAs, repeat } from "../../kit/shell-text.ts";
-import { type Site } from "../../kit/site.ts";
+import type { Site } from "../../kit/site.ts";
 import { createGate, during } from "../../kit/streams.ts";
-import { assertGone, assertRunning, findGroupLeaver, isLinux, isRunning, toPid } from "../../kit/target.ts";
+import { isLinux } from "../../kit/target.ts";
 
 /** Long enough for a command to set itself up on a busy machine. */
 const TIMEOUT_MS = 3000;

@@ -4,7 +4,7 @@ import { type Case, clause } from "../../kit/case.ts";
 import { HOSTILE_TEXTS, KIB } from "../../kit/data.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
 import { LINGER, quote } from "../../kit/shell-text.ts";
-import { type Site } from "../../kit/site.ts";
+import type { Site } from "../../kit/site.ts";
 import { locate, toolMaker } from "../../kit/target.ts";
 
 /** Names that a shell guards, resets or obeys, and names that an adapter's own script is likely to use. */

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { type ExecutionEnv } from "@execenv/core";
+import type { ExecutionEnv } from "@execenv/core";
 import { type Case, clause } from "../../kit/case.ts";
 import { fails, gives, must, started } from "../../kit/expect.ts";
+import { awaitGone, pidOf } from "../../kit/processes.ts";
 import { LINGER, lingerAs, quote } from "../../kit/shell-text.ts";
 import { during } from "../../kit/streams.ts";
-import { awaitGone, pidOf } from "../../kit/target.ts";
 
 export const connectingCases: Case[] = clause(
   "Life cycle: an env connects on first use; connect is idempotent and shared by concurrent callers, and gives plain, versioned JSON without secrets.",

@@ -6,9 +6,10 @@ import { Skip } from "../../kit/context.ts";
 import { MIB } from "../../kit/data.ts";
 import { fails, forEach, must, started } from "../../kit/expect.ts";
 import { fileCalls } from "../../kit/file-calls.ts";
+import { assertGone, assertRunning, findGroupLeaver } from "../../kit/processes.ts";
 import { LINGER, lingerAs, quote } from "../../kit/shell-text.ts";
 import { createGate, drain, during, haltingSource, Reader } from "../../kit/streams.ts";
-import { assertGone, assertRunning, findGroupLeaver, isLinux } from "../../kit/target.ts";
+import { isLinux } from "../../kit/target.ts";
 
 /** The contract's 10 s, with room for a busy machine. */
 const DESTROY_MS = 15_000;

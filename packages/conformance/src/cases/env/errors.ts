@@ -12,7 +12,7 @@ import {
   type Result,
 } from "@execenv/core";
 import { type Case, clause } from "../../kit/case.ts";
-import { type CaseContext } from "../../kit/context.ts";
+import type { CaseContext } from "../../kit/context.ts";
 import { fails, forEach } from "../../kit/expect.ts";
 import { fileCalls, pathCalls } from "../../kit/file-calls.ts";
 import { LINGER } from "../../kit/shell-text.ts";

@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import { type ExecOutput, type ExecResult, FileError } from "@execenv/core";
 import { type Case, clause } from "../../kit/case.ts";
 import { MIB } from "../../kit/data.ts";
-import { fails, forEach, gives, must, started } from "../../kit/expect.ts";
+import { eventually, fails, forEach, gives, must, started } from "../../kit/expect.ts";
 import { fileCalls } from "../../kit/file-calls.ts";
+import { awaitGone } from "../../kit/processes.ts";
 import { LINGER, quote } from "../../kit/shell-text.ts";
-import { type Site } from "../../kit/site.ts";
+import type { Site } from "../../kit/site.ts";
 import { createGate, drain, during, haltingSource, Reader } from "../../kit/streams.ts";
-import { awaitGone, eventually } from "../../kit/target.ts";
 
 /** Starts a command that counts its runs, and waits until it has printed. */
 async function startCounted({ exec }: Site): Promise<{ running: ExecResult<ExecOutput> }> {

@@ -3,9 +3,9 @@ import { type Case, clause } from "../../kit/case.ts";
 import { Skip } from "../../kit/context.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
 import { pathCalls, readCalls, writeCalls } from "../../kit/file-calls.ts";
+import { assertGone, assertRunning } from "../../kit/processes.ts";
 import { LINGER, lingerAs } from "../../kit/shell-text.ts";
 import { Reader } from "../../kit/streams.ts";
-import { assertGone, assertRunning } from "../../kit/target.ts";
 
 function unsupported(feature: string): Skip {
   return new Skip(`The env does not support ${feature}, and answers not_supported.`);

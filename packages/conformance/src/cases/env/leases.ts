@@ -3,10 +3,10 @@ import { setTimeout as delay } from "node:timers/promises";
 import { startJob } from "../../kit/background.ts";
 import { type Case, clause } from "../../kit/case.ts";
 import type { CaseContext } from "../../kit/context.ts";
-import { fails, gives, must } from "../../kit/expect.ts";
+import { eventually, fails, gives, must } from "../../kit/expect.ts";
+import { assertRunning, awaitGone, isRunning, pidOf } from "../../kit/processes.ts";
 import { lingerAs } from "../../kit/shell-text.ts";
 import type { Site } from "../../kit/site.ts";
-import { assertRunning, awaitGone, eventually, isRunning, pidOf } from "../../kit/target.ts";
 
 const LEASE_MS = 3000;
 /** A lease of `LEASE_MS` that was not renewed has lapsed by then. */

@@ -5,9 +5,9 @@ import { awaitOutput, outcomeOf, startJob } from "../../kit/background.ts";
 import { type Case, clause } from "../../kit/case.ts";
 import { type CaseContext, Skip } from "../../kit/context.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
+import { assertGone, assertRunning } from "../../kit/processes.ts";
 import { awaitFile, LINGER, lingerAs } from "../../kit/shell-text.ts";
 import { createSite, type Site } from "../../kit/site.ts";
-import { assertGone, assertRunning } from "../../kit/target.ts";
 
 const LEASE_MS = 3000;
 

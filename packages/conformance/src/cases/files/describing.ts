@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { type WalkOptions } from "@execenv/core";
+import type { WalkOptions } from "@execenv/core";
 import { type Case, clause } from "../../kit/case.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
-import { makeFifo } from "../../kit/fifo.ts";
 import { repeat } from "../../kit/shell-text.ts";
-import { type Site } from "../../kit/site.ts";
+import type { Site } from "../../kit/site.ts";
+import { makeFifo } from "../../kit/target.ts";
 
 const TREE =
   "mkdir -p a/b/c skip/inner a/skip; : >a/b/c/deep; : >a/f; : >a-z; : >a/skip/hidden; : >a/b/skip; ln -s a link";

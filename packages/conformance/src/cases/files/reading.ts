@@ -4,12 +4,11 @@ import { type Case, clause } from "../../kit/case.ts";
 import { Skip } from "../../kit/context.ts";
 import { ALL_BYTES, MIB } from "../../kit/data.ts";
 import { fails, forEach, gives, must, sameBytes } from "../../kit/expect.ts";
-import { makeFifo } from "../../kit/fifo.ts";
 import { readCalls, writeCalls } from "../../kit/file-calls.ts";
 import { printBytes } from "../../kit/shell-text.ts";
-import { type Site } from "../../kit/site.ts";
+import type { Site } from "../../kit/site.ts";
 import { drain } from "../../kit/streams.ts";
-import { isLinux } from "../../kit/target.ts";
+import { isLinux, makeFifo } from "../../kit/target.ts";
 
 const DIGITS = "0123456789";
 

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { type CommonOptions } from "@execenv/core";
+import type { CommonOptions } from "@execenv/core";
 import { type Case, clause } from "../../kit/case.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
 import { fileCalls } from "../../kit/file-calls.ts";
 import { quote } from "../../kit/shell-text.ts";
-import { type Site } from "../../kit/site.ts";
+import type { Site } from "../../kit/site.ts";
 
 /** Options that give commands a home in the case's folder, with a file in it and a link to it. */
 function withHome({ at }: Site): CommonOptions {

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { type SymlinkChain } from "@execenv/core";
+import type { SymlinkChain } from "@execenv/core";
 import { type Case, clause } from "../../kit/case.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
 import { repeat } from "../../kit/shell-text.ts";
-import { type Site } from "../../kit/site.ts";
+import type { Site } from "../../kit/site.ts";
 import { requireOrdinaryUser } from "../../kit/target.ts";
 
 async function assertChain({ env, at }: Site, start: string, hops: string[], end: SymlinkChain["end"]): Promise<void> {

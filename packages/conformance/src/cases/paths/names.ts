@@ -6,7 +6,7 @@ import { HOSTILE_TEXTS, RAW_TEXT } from "../../kit/data.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
 import { lookupCalls } from "../../kit/file-calls.ts";
 import { printBytes } from "../../kit/shell-text.ts";
-import { type Site } from "../../kit/site.ts";
+import type { Site } from "../../kit/site.ts";
 import { requireRawNames } from "../../kit/target.ts";
 
 /** Takes a name through every call, as a folder, a file and a link. */
