@@ -1,20 +1,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import {
-  chmodSync,
-  chownSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  realpathSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
-import { dirname, join, relative } from "node:path";
+import { chmodSync, chownSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { checkout, shellScript } from "./folders.ts";
 import { isRoot, SYSTEM_PATH } from "./machine.ts";
+import { openingMounts } from "./opening-mounts.ts";
 
 /** What the script gets beside its arguments. */
 export interface NodeRunOptions {
@@ -60,30 +51,4 @@ export async function runNodeAsUser(args: readonly string[], options: NodeRunOpt
 function dropPrivileges(scratch: string): string[] {
   const namespaces = ["setpriv", "--pdeathsig", "KILL", "unshare", "--mount", "--pid", "--fork", "--kill-child"];
   return [...namespaces, "sh", shellScript("as-user"), String(NOBODY), checkout, ...openingMounts(scratch), "--"];
-}
-
-/** Pairs to bind, which cover each closed folder with an open one that holds only what the script needs. */
-export function openingMounts(scratch: string): string[] {
-  const entries = readdirSync(checkout, { withFileTypes: true }).filter((entry) => !entry.isSymbolicLink());
-  const covers = new Map<string, string>();
-  const mounts: string[] = [];
-  for (const path of [process.execPath, ...entries.map(({ name }) => join(checkout, name))]) {
-    const closed = ancestors(path).find((folder) => (statSync(folder).mode & 0o005) !== 0o005);
-    if (closed === undefined) continue;
-    const cover = covers.get(closed) ?? join(scratch, `cover-${covers.size}`);
-    covers.set(closed, cover);
-    const mountPoint = join(cover, relative(closed, path));
-    mkdirSync(dirname(mountPoint), { recursive: true });
-    for (const folder of ancestors(mountPoint)) if (folder.startsWith(cover)) chmodSync(folder, 0o755);
-    if (statSync(path).isDirectory()) mkdirSync(mountPoint);
-    else writeFileSync(mountPoint, "");
-    mounts.push(path, mountPoint);
-  }
-  return [...mounts, ...[...covers].flatMap(([closed, cover]) => [cover, closed])];
-}
-
-/** From the top down, without `/`. */
-function ancestors(path: string): string[] {
-  const parent = dirname(path);
-  return parent === "/" ? [] : [...ancestors(parent), parent];
 }

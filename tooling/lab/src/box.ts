@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, existsSync, mkdirSync, mkdtempSync, openSync, readFileSync, rmSync } from "node:fs";
 import type { Socket } from "node:net";
@@ -103,4 +103,16 @@ export async function stopBox({ folder, init, supervisor }: BoxId): Promise<void
 /** Where this machine sees a path of the box. */
 export function pathFromOutside({ id }: Box, path: string): string {
   return join(`/proc/${id.init.pid}/root`, path);
+}
+
+/** Runs Node among a box's processes, so that it ends with them, and on request in its network. It has an IPC channel. */
+export function spawnNodeIn({ id }: Box, args: readonly string[], { network }: { network: boolean }): ChildProcess {
+  const enter = ["nsenter", `--target=${id.init.pid}`, ...(network ? ["--net"] : []), "--pid"];
+  // The channel is stdin, as the other descriptors are closed.
+  return spawn("bash", [shellScript("close-descriptors"), ...enter, process.execPath, ...args], {
+    cwd: "/",
+    env: { PATH: SYSTEM_PATH },
+    stdio: ["ipc", "ignore", "ignore"],
+    detached: true,
+  });
 }

@@ -1,12 +1,11 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { dirname } from "node:path";
-import { type Box, startBox } from "./box.ts";
+import { type Box, spawnNodeIn, startBox } from "./box.ts";
 import { helperScript, labFolder, shellScript } from "./folders.ts";
 import { listenOnFreePort } from "./loopback.ts";
-import { SYSTEM_PATH } from "./machine.ts";
 import { layOutControl, writeInto } from "./root-tree.ts";
 
 /** Where a daemon box sees its own folder. */
@@ -51,25 +50,14 @@ export async function routeInto(box: Box, innerPort: number): Promise<number> {
   }
 }
 
-/** Runs a helper in the box's network, and among its processes, so that it ends with it. Its message says "ready". */
+/** Runs a helper in the box's network, for as long as the box lives. Its message says "ready". */
 export async function startHelper(
   box: Box,
   name: string,
   ports: number[],
   greet?: (helper: ChildProcess) => void,
 ): Promise<void> {
-  const enter = ["nsenter", `--target=${box.id.init.pid}`, "--net", "--pid"];
-  // The channel is stdin, as the other descriptors are closed.
-  const helper = spawn(
-    "bash",
-    [shellScript("close-descriptors"), ...enter, process.execPath, helperScript(name), ...ports.map(String)],
-    {
-      cwd: "/",
-      env: { PATH: SYSTEM_PATH },
-      stdio: ["ipc", "ignore", "ignore"],
-      detached: true,
-    },
-  );
+  const helper = spawnNodeIn(box, [helperScript(name), ...ports.map(String)], { network: true });
   greet?.(helper);
   const ready = await Promise.race([once(helper, "message").then(() => true), once(helper, "exit").then(() => false)]);
   if (!ready) throw new Error(`The lab's ${name} did not start. Build it: npm run build -w tooling/lab`);

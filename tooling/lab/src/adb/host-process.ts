@@ -1,8 +1,6 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { fileURLToPath } from "node:url";
-import type { Box } from "../box.ts";
-import { shellScript } from "../folders.ts";
-import { SYSTEM_PATH } from "../machine.ts";
+import { type Box, spawnNodeIn } from "../box.ts";
 import type { Message } from "./main.ts";
 
 const MAIN = fileURLToPath(new URL("../../dist/adb/main.js", import.meta.url));
@@ -14,14 +12,7 @@ export class HostProcess {
   #queue: Promise<unknown> = Promise.resolve();
 
   constructor(box: Box) {
-    const enter = ["nsenter", `--target=${box.id.init.pid}`, "--pid"];
-    // The channel is stdin, as the other descriptors are closed.
-    this.#child = spawn("bash", [shellScript("close-descriptors"), ...enter, process.execPath, MAIN], {
-      cwd: "/",
-      env: { PATH: SYSTEM_PATH },
-      stdio: ["ipc", "ignore", "ignore"],
-      detached: true,
-    }).on("error", () => {});
+    this.#child = spawnNodeIn(box, [MAIN], { network: false }).on("error", () => {});
     const error = "its process has ended. Is it built? Run: npm run build -w tooling/lab";
     this.#ended = new Promise((resolve) => this.#child.on("exit", () => resolve({ error })));
     this.#child.unref();

@@ -23,7 +23,7 @@ export interface Started {
 }
 
 /** Each later message. */
-export interface Change {
+interface Change {
   device: number;
   action: "plug" | "unplug" | "stall" | "resume";
   state?: DeviceState | undefined;

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { openingMounts } from "../as-user.ts";
 import { type Box, startBox, stopBox } from "../box.ts";
 import { checkout, shellScript } from "../folders.ts";
 import { install } from "../install.ts";
 import { withFreePort } from "../loopback.ts";
+import { openingMounts } from "../opening-mounts.ts";
 import { variablesOf } from "../records.ts";
 import { restartInBox } from "../restart.ts";
 import { layOutControl, writeInto } from "../root-tree.ts";
@@ -23,7 +23,7 @@ export interface LabHub {
 }
 
 /** A hub and device of one test's own. */
-export interface PrivateDevice extends LabLane {
+interface PrivateDevice extends LabLane {
   /** Kills it, and starts it again. */
   restart(program: "hub" | "executor"): Promise<void>;
   stop(): Promise<void>;

@@ -1,19 +1,19 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { parse, stringify } from "yaml";
+import { parse } from "yaml";
 import { cgroupObstacle } from "../cgroups.ts";
 import { condaObstacle, installConda } from "../conda.ts";
 import { createAccount, NAMESPACE } from "../containers/cluster-account.ts";
 import { API_PORT, clusterConfig } from "../containers/cluster-config.ts";
 import { borrowedImages, IMAGES, type LaneImages } from "../containers/image-names.ts";
-import { type Kubeconfig, kubeconfigFor } from "../containers/kubeconfig.ts";
+import { type Kubeconfig, kubeconfigFor, saveKubeconfig } from "../containers/kubeconfig.ts";
 import { installRuntime, startRuntimeBox } from "../containers/runtime-box.ts";
 import { routeInto } from "../daemon-box.ts";
 import { LOOPBACK } from "../loopback.ts";
 import { requireProgram } from "../machine.ts";
 import { programFolder } from "../program-folder.ts";
-import { privateFolder, variablesOf, writePrivately } from "../records.ts";
+import { variablesOf } from "../records.ts";
 import { USER } from "../root-tree.ts";
 import type { BackEnd, Offer } from "./back-end.ts";
 
@@ -51,7 +51,11 @@ export const k8s: BackEnd = {
       server: `https://${LOOPBACK}:${await routeInto(box, API_PORT)}`,
       "certificate-authority-data": readFileSync(join(box.id.folder, "config/tls.crt"), "base64"),
     };
-    return offer(join(conda, "kubectl"), save("admin-kubeconfig", kubeconfigFor(cluster, token, NAMESPACE)), IMAGES);
+    return offer(
+      join(conda, "kubectl"),
+      saveKubeconfig("admin-kubeconfig", kubeconfigFor(cluster, token, NAMESPACE)),
+      IMAGES,
+    );
   },
   borrowing: {
     variable: "EXECENV_LAB_KUBECONFIG",
@@ -85,12 +89,6 @@ function anyKubectl(): string {
   return existsSync(fetched) ? fetched : requireProgram("kubectl");
 }
 
-function save(name: string, kubeconfig: Kubeconfig): string {
-  const file = join(privateFolder("k8s"), name);
-  writePrivately(file, stringify(kubeconfig, { lineWidth: 0 }));
-  return file;
-}
-
 /** Needs `unavailable("k8s")`. */
 export function labCluster(): LabCluster {
   const variable = variablesOf("k8s");
@@ -106,7 +104,10 @@ export function labCluster(): LabCluster {
     port: Number(new URL(cluster.server).port || 443),
     kubeconfigVia(port) {
       const server = `https://${LOOPBACK}:${port}`;
-      return save(`kubeconfig-${port}`, { ...content, clusters: [{ name, cluster: { ...cluster, server } }] });
+      return saveKubeconfig(`kubeconfig-${port}`, {
+        ...content,
+        clusters: [{ name, cluster: { ...cluster, server } }],
+      });
     },
   };
 }

@@ -1,10 +1,9 @@
 import { join } from "node:path";
-import { stringify } from "yaml";
 import { checkout } from "../folders.ts";
 import { run } from "../machine.ts";
-import { privateFolder, writePrivately } from "../records.ts";
+import { privateFolder } from "../records.ts";
 import { waitUntil } from "../wait.ts";
-import { type Kubeconfig, kubeconfigFor } from "./kubeconfig.ts";
+import { type Kubeconfig, kubeconfigFor, saveKubeconfig } from "./kubeconfig.ts";
 
 export const NAMESPACE = "sandboxes";
 const ACCOUNT = "execenv";
@@ -34,7 +33,5 @@ export async function createAccount(kubectl: string, adminKubeconfig: string): P
   const { clusters } = JSON.parse(
     await admin("config", "view", "--minify", "--flatten", "--output=json"),
   ) as Kubeconfig;
-  const file = join(folder, "kubeconfig");
-  writePrivately(file, stringify(kubeconfigFor(clusters[0].cluster, token, NAMESPACE), { lineWidth: 0 }));
-  return file;
+  return saveKubeconfig("kubeconfig", kubeconfigFor(clusters[0].cluster, token, NAMESPACE));
 }

@@ -1,5 +1,9 @@
+import { join } from "node:path";
+import { stringify } from "yaml";
+import { privateFolder, writePrivately } from "../records.ts";
+
 /** A kubeconfig's entry for a cluster. */
-export interface ClusterEntry {
+interface ClusterEntry {
   server: string;
   [setting: string]: unknown;
 }
@@ -18,4 +22,11 @@ export function kubeconfigFor(cluster: ClusterEntry, token: string, namespace: s
     users: [{ name: "lab", user: { token } }],
     contexts: [{ name: "lab", context: { cluster: "lab", user: "lab", namespace } }],
   };
+}
+
+/** Gives the path of the file, which goes with the cluster's record. */
+export function saveKubeconfig(name: string, kubeconfig: Kubeconfig): string {
+  const file = join(privateFolder("k8s"), name);
+  writePrivately(file, stringify(kubeconfig, { lineWidth: 0 }));
+  return file;
 }
