@@ -1,32 +1,21 @@
 import { randomUUID } from "node:crypto";
-import {
-  chmodSync,
-  chownSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  rmSync,
-  statSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs";
+import { readdirSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { unwrap } from "@execenv/core";
 import { createHostEnv } from "@execenv/host";
-import { IMAGES, needs, startSshd } from "@execenv/lab";
+import { needs, startSshd } from "@execenv/lab";
 import { copyTree } from "@execenv/workspace";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { docker, kubectl } from "./clients.ts";
+import { docker } from "./clients.ts";
 import { describeIn, describeLocal, plantAwkwardTree, scratch } from "./copy/trees.ts";
 import { IS_THOROUGH } from "./extent.ts";
-import { labLane, lanesOf, run, STORES, startReplica } from "./sessions/fixtures.ts";
+import { labLane, lanesOf, onHost, run, STORES, startReplica } from "./sessions/fixtures.ts";
 
 const KILLS = IS_THOROUGH ? 20 : 5;
 
 const SEED = Number(process.env.SEED ?? 8);
 const withoutRoot = ({ "": _root, ...entries }) => entries;
-const onHost = (context, snapshots) => ({ type: "host", options: { workspaceBase: scratch(context) }, snapshots });
 
 /** Opens the session on each lane in turn, and expects the tree that it was given on the first. */
 async function expectMoves(context, snapshots, names, more = {}) {
@@ -184,144 +173,4 @@ test("a restore removes nothing from a volume that is mounted at or in the works
       unwrap(await lanes.release(env));
     }
   }
-});
-
-describe("a cache", () => {
-  const dockerCaches = async () =>
-    (await docker().listVolumes({ filters: { label: ["execenv.cache"] } })).Volumes.length;
-
-  /** It lies in the workspace, and its user is not root. */
-  async function expectCache(context, name, cache, volumeCount) {
-    const options = { image: IMAGES.unknownUser };
-    const lanes = lanesOf(context, {
-      a: labLane(name, { options, cache: { path: "/workspace/c[1]", ...cache }, snapshots: STORES.folder(context) }),
-    });
-    async function turn(sessionId, command) {
-      const env = unwrap(await lanes.open("a", { sessionId }));
-      const output = await run(env, `cd '${env.session.cache}' && ${command}`);
-      unwrap(await lanes.release(env));
-      return output;
-    }
-    const before = await volumeCount();
-    await turn("s", "echo cached >f; touch ../saved");
-    expect(await turn("s", "cat f ../saved")).toBe("cached\n");
-    expect(unwrap(await lanes.listSnapshots("s"))[0].entries).toBe(1);
-    expect(await volumeCount()).toBe(before + 1);
-    unwrap(await lanes.deleteSession("s"));
-    expect(await turn("s", "ls")).toBe("");
-    unwrap(await lanes.deleteSession("s"));
-    await expect.poll(volumeCount, { timeout: 30_000 }).toBe(before);
-  }
-
-  test("on docker lasts from turn to turn, is not saved, and goes with the session", (context) => {
-    needs(context, "own-docker");
-    return expectCache(context, "docker", {}, dockerCaches);
-  });
-
-  test("hides what another lane has saved at its path, and goes even if the record is damaged", async (context) => {
-    needs(context, "own-docker");
-    const snapshots = STORES.folder(context);
-    const lanes = lanesOf(context, {
-      plain: onHost(context, snapshots),
-      cached: labLane("docker", { snapshots, cache: { path: "/workspace/modules" } }),
-    });
-    for (const [name, command, expected] of [
-      ["plain", "mkdir modules; touch modules/old modules2", ""],
-      ["cached", "touch modules/new; find . -type f | sort", "./modules/new\n./modules2\n"],
-    ]) {
-      const env = unwrap(await lanes.open(name, { sessionId: "s" }));
-      expect(await run(env, command)).toBe(expected);
-      unwrap(await lanes.release(env));
-    }
-    const before = await dockerCaches();
-    writeFileSync(`${snapshots.store}/sessions/s-s/latest`, "");
-    unwrap(await lanes.deleteSession("s"));
-    expect(await dockerCaches()).toBe(before - 1);
-  });
-
-  test("on k8s does the same", async (context) => {
-    needs(context, "own-k8s");
-    // The lab's cluster has no provisioner, so the test makes two volumes, and their folders through a pod.
-    const storageClassName = `test-${randomUUID()}`;
-    const paths = [1, 2].map((number) => `/run/${storageClassName}-${number}`);
-    const volumes = paths.map((path, index) => ({ name: `v${index}`, hostPath: { path, type: "DirectoryOrCreate" } }));
-    const volumeMounts = volumes.map(({ name }) => ({ name, mountPath: `/${name}` }));
-    const podTemplate = { spec: { volumes, containers: [{ name: "sandbox", volumeMounts }] } };
-    await unwrap(await lanesOf(context, { a: labLane("k8s", { options: { podTemplate } }) }).open()).destroy();
-    const nodeSelectorTerms = [{ matchExpressions: [{ key: "kubernetes.io/hostname", operator: "Exists" }] }];
-    const items = paths.map((path) => ({
-      apiVersion: "v1",
-      kind: "PersistentVolume",
-      metadata: { name: path.slice("/run/".length) },
-      spec: {
-        storageClassName,
-        capacity: { storage: "1Gi" },
-        accessModes: ["ReadWriteOnce"],
-        local: { path },
-        nodeAffinity: { required: { nodeSelectorTerms } },
-      },
-    }));
-    const manifest = `${scratch(context)}/volumes.json`;
-    writeFileSync(manifest, JSON.stringify({ apiVersion: "v1", kind: "List", items }));
-    await kubectl("create", "--validate=false", "--filename", manifest);
-    const count = async () => JSON.parse(await kubectl("get", "pvc", "--output=json")).items.length;
-    await expectCache(context, "k8s", { size: "1Gi", storageClassName }, count);
-  });
-});
-
-describe("a scratchpad", () => {
-  test.for(["ssh", "docker", "docker-busybox", "k8s", "e2b", "device"])(
-    "on %s is in /tmp, and private",
-    async (name, context) => {
-      needs(context, name);
-      const sessionId = `-${randomUUID()}`;
-      const env = unwrap(await lanesOf(context, { a: labLane(name) }).open("a", { sessionId }));
-      const path = `/tmp/scratchpad/${sessionId}`;
-      expect(env.session.scratchpad).toBe(path);
-      expect(await run(env, `test -O ${path} && stat -c %a ${path} /tmp/scratchpad`)).toBe("700\n1777\n");
-    },
-  );
-
-  test("is not made on adb", async (context) => {
-    needs(context, "adb");
-    const env = unwrap(await lanesOf(context, { a: labLane("adb") }).open("a", { sessionId: "s" }));
-    expect(env.session.scratchpad).toBeUndefined();
-  });
-
-  test("is refused where a link or another user has been first, and with a store lasts for one turn", async (context) => {
-    needs(context, "sshd");
-    await using sshd = await startSshd();
-    const ssh = { type: "ssh", options: { host: "lab", configFile: sshd.configFile, cwd: sshd.cwd } };
-    const lanes = lanesOf(context, { plain: ssh, stored: { ...ssh, snapshots: STORES.folder(context) } });
-    const [base, { uid }] = [sshd.outside("/tmp/scratchpad"), statSync(sshd.outside(sshd.cwd))];
-    const folder = (path, owner, mode) => (mkdirSync(path), chownSync(path, owner, owner), chmodSync(path, mode));
-    const shared = () => folder(base, 0, 0o1777);
-    for (const [plant, expected] of [
-      [() => symlinkSync(sshd.cwd, base), "is a link"],
-      [() => folder(base, 999, 0o1777), "another user"],
-      [() => folder(base, 0, 0o777), "lets others replace"],
-      [() => folder(base, 0, 0o755), "cannot be made"],
-      [() => (shared(), symlinkSync(sshd.cwd, `${base}/s`)), "is a link"],
-      [() => (shared(), symlinkSync("/tmp/nowhere", `${base}/s`)), "is a link"],
-      [() => (shared(), writeFileSync(`${base}/s`, "")), "is not a folder"],
-      [() => (shared(), folder(`${base}/s`, 999, 0o777)), "another user"],
-    ]) {
-      plant();
-      const { error } = await lanes.open("stored", { sessionId: "s" });
-      expect([error.code, error.message]).toEqual(["scratchpad.refused", expect.stringContaining(expected)]);
-      expect(readdirSync(sshd.outside(sshd.cwd))).toEqual([]);
-      rmSync(base, { recursive: true });
-    }
-
-    shared();
-    folder(`${base}/s`, uid, 0o755);
-    writeFileSync(`${base}/s/left`, "");
-    unwrap(await lanes.release(unwrap(await lanes.open("plain", { sessionId: "s" }))));
-    expect([statSync(`${base}/s`).mode & 0o777, readdirSync(`${base}/s`)]).toEqual([0o700, ["left"]]);
-    const env = unwrap(await lanes.open("stored", { sessionId: "s" }));
-    expect(readdirSync(`${base}/s`)).toEqual([]);
-    unwrap(await lanes.release(env));
-    expect([existsSync(`${base}/s`), readdirSync(sshd.outside(sshd.cwd))]).toEqual([false, []]);
-    await lanes.close();
-  });
 });

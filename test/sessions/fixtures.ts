@@ -24,6 +24,13 @@ export function labLane(name, { options = {}, ...rest } = {}) {
   return { ...lane, options: { ...lane.options, ...options }, ...rest };
 }
 
+/** A host lane whose envs each get a workspace, below a folder that goes with the test. */
+export const onHost = (context, snapshots) => ({
+  type: "host",
+  options: { workspaceBase: scratch(context) },
+  snapshots,
+});
+
 export function lanesOf(context, lanes) {
   const made = unwrap(createLanes({ version: 1, lanes }));
   context.onTestFinished(() => made.close());
