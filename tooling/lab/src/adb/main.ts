@@ -10,7 +10,7 @@ import type { DeviceSettings } from "./device/launch.ts";
 import type { DeviceState } from "./options.ts";
 
 /** The first message. */
-export interface Start {
+interface Start {
   program: string[];
   home: string;
   devices: DeviceSettings[];

@@ -2,7 +2,7 @@ import { type Exchange, HttpError } from "../http.ts";
 import type { Order } from "./sandbox.ts";
 
 /** Every field that the stand-in reads from a body. */
-export interface Body extends Order {
+interface Body extends Order {
   templateID?: string;
   timeout?: number;
   duration?: number;
