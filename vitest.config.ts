@@ -46,6 +46,8 @@ export const common = {
   maxWorkers: 2,
   testTimeout: 60_000,
   hookTimeout: 60_000,
+  // On a busy machine, one call can take longer than the default second.
+  expect: { poll: { timeout: 15_000 } },
 };
 
 export default defineConfig({

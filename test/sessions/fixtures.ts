@@ -6,8 +6,6 @@ import { labLanes, labS3, needs } from "@execenv/lab";
 import { createLanes } from "@execenv/lanes";
 import { scratch } from "../copy/trees.ts";
 
-export { needs };
-
 /** By name, what gives the `snapshots` of a store that no other test uses. */
 export const STORES = {
   folder: (context) => ({ store: scratch(context) }),

@@ -1,14 +1,14 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { dirname } from "node:path";
 import { unwrap } from "@execenv/core";
-import { labAdb, labCluster, labDocker, labE2b, labHub, labLanes, startProxy } from "@execenv/lab";
+import { labAdb, labCluster, labDocker, labE2b, labHub, labLanes, needs, startProxy } from "@execenv/lab";
 import { createLanes } from "@execenv/lanes";
 import fc from "fast-check";
 import { describe, test, vi } from "vitest";
 import { createLaneEnv } from "../conformance/lanes.ts";
 import { scratch } from "../copy/trees.ts";
 import { SEED } from "../differential/paths.ts";
-import { labLane, lanesOf, needs, run } from "../sessions/fixtures.ts";
+import { labLane, lanesOf, run } from "../sessions/fixtures.ts";
 import { recovered, settled } from "./invariants.ts";
 import { isExecutorsHelper, processesWith, seenFromOutside } from "./targets.ts";
 

@@ -1,9 +1,10 @@
 import { readdirSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { unwrap } from "@execenv/core";
+import { needs } from "@execenv/lab";
 import { expect, test, vi } from "vitest";
 import { createLaneEnv } from "../conformance/lanes.ts";
-import { needs, run } from "../sessions/fixtures.ts";
+import { run } from "../sessions/fixtures.ts";
 
 const CALLS = Number(process.env.CALLS ?? 100_000);
 const CALLERS = 64;

@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { unwrap } from "@execenv/core";
+import { needs } from "@execenv/lab";
 import { describe, expect, test, vi } from "vitest";
-import { needs, run } from "../sessions/fixtures.ts";
+import { run } from "../sessions/fixtures.ts";
 import { recovered, settled } from "./invariants.ts";
 import { killAll, seenFromOutside, TARGETS } from "./targets.ts";
 

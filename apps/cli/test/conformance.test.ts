@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { lanesFile, unavailable } from "@execenv/lab";
+import { lanesFile, needs } from "@execenv/lab";
 import { expect, test } from "vitest";
 import { BIN, configOf, execenv, start } from "./fixtures.ts";
 
@@ -38,8 +38,7 @@ test("the terminal report has a line for each case, and the counts", async () =>
 });
 
 test("--json prints the report and nothing else, over SSH too", async (context) => {
-  const reason = unavailable("ssh");
-  if (reason) context.skip(reason);
+  needs(context, "ssh");
   const run = await execenv([...FEW, "--config", lanesFile(), "--lane", "ssh", "--json"]);
   const report = JSON.parse(run.stdout);
   expect(report).toMatchObject({ version: 1, name: "ssh", ok: true });

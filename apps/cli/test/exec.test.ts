@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
-import { labLanes, unavailable } from "@execenv/lab";
+import { labLanes, needs, unavailable } from "@execenv/lab";
 import { beforeEach, describe, expect, test } from "vitest";
 import { BIN, configOf, execenv, inShell, start } from "./fixtures.ts";
 
@@ -116,8 +116,7 @@ describe.for(["host", "ssh"])("on %s", (name) => {
 });
 
 test("Ctrl-C spares the program of a command lane, which still has to carry the kill", async (context) => {
-  const reason = unavailable("ssh-program");
-  if (reason) context.skip(reason);
+  needs(context, "ssh-program");
   const files = configOf(labLanes()["ssh-program"]);
   const run = start(BIN, ["exec", "-c", "trap 'echo bye' TERM; sleep 100 & echo up; wait"], { files });
   await run.firstOutput();

@@ -1,6 +1,6 @@
 import { unwrap } from "@execenv/core";
 import { createHostEnv } from "@execenv/host";
-import { labDocker, unavailable } from "@execenv/lab";
+import { labDocker, needs } from "@execenv/lab";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { BIN, configOf, execenv, folderWith } from "./fixtures.ts";
 
@@ -29,8 +29,7 @@ function inTerminal(text, { files, env: variables } = {}) {
 const RESTORED = 'before=$(stty -g); COMMAND; code=$?; [ "$(stty -g)" = "$before" ] && echo "restored $code"';
 
 test("shell in docker runs an editor, passes Ctrl-C and resizes on, and restores the terminal with the exit code", async (context) => {
-  const obstacle = unavailable("own-docker");
-  context.skip(obstacle !== undefined, obstacle);
+  needs(context, "own-docker");
   const { dockerHost, images } = labDocker();
   const command = RESTORED.replace("COMMAND", `$BIN shell --lane docker:${images.busybox} --env PS1=ready:`);
   const { running, see, type } = inTerminal(command, { env: { DOCKER_HOST: dockerHost } });

@@ -4,7 +4,7 @@ import { writeFileSync } from "node:fs";
 import { createServer as createHttpServer } from "node:http";
 import { createServer as createTlsServer } from "node:tls";
 import { unwrap } from "@execenv/core";
-import { labDocker, makeCertificate, startProxy, startSshd, unavailable } from "@execenv/lab";
+import { labDocker, makeCertificate, needs, startProxy, startSshd } from "@execenv/lab";
 import { expect, onTestFinished, test, vi } from "vitest";
 import {
   daemonPort,
@@ -160,8 +160,7 @@ test("over TLS each side proves itself, with the files of the variables or of a 
 });
 
 test("an ssh:// daemon is reached through the ssh program, and only with a host key that it knows", async (context) => {
-  const reason = unavailable("sshd");
-  if (reason) context.skip(reason);
+  needs(context, "sshd");
   const dialStdio = `exec 3<>/dev/tcp/127.0.0.1/${await daemonPort()}; cat <&0 >&3 & cat <&3 & wait -n; kill $(jobs -p)`;
   const sshd = await startSshd({ rc: `docker() { [ "$*" = "system dial-stdio" ] || return 9; ${dialStdio}; }` });
   onTestFinished(() => sshd.stop());

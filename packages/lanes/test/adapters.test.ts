@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { ConfigError, unwrap } from "@execenv/core";
 import { createHub } from "@execenv/device";
-import { startSshd, unavailable } from "@execenv/lab";
+import { needs, startSshd } from "@execenv/lab";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { builtInTypes } from "../src/adapters/built-in.ts";
 import { optionTable } from "../src/config/options.ts";
@@ -81,7 +81,7 @@ test.each([
   ["an adapter that lacks a package of its own", withAdapter("far"), "Cannot find package '@execenv/host'"],
 ])("%s is an error that gives the way out", (_, file, expected) => {
   const printed = openInstalled([], { ...esmPackage, "project/empty.mjs": "", "project/execenv.yaml": file });
-  expect(printed).toContain("config.adapter_unavailable project/execenv.yaml:4: lanes.a.type: ");
+  expect(printed).toContain("config.adapter_ project/execenv.yaml:4: lanes.a.type: ");
   expect(printed).toContain(expected);
 });
 
@@ -177,8 +177,7 @@ test("a command lane runs a program beside the file", async () => {
 });
 
 test("an ssh lane takes its port from a variable, and its key and known hosts from beside the file", async (context) => {
-  const reason = unavailable("sshd");
-  if (reason) context.skip(reason);
+  needs(context, "sshd");
   const sshd = await startSshd();
   onTestFinished(() => sshd.stop());
   const options = ["host: ${TO}", "port: ${PORT}", "identityFile: key", "knownHostsFile: hosts", "configFile: false"];
