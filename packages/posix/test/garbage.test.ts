@@ -77,18 +77,19 @@ test.for(CASES)("%s fails if the target answers with %s on %s without end", asyn
 test.for([
   ["fileInfo", "unknown"],
   ["fileInfo", "taken"],
-  ["writeFile", "taken", Buffer.alloc(2 ** 21)],
+  ["writeFile", "taken"],
   ["exec", "unknown"],
   ["exec", "fed"],
-  ["exec", "flush", { stdin: "x" }],
+  ["exec", "flush"],
   ["exec", "started 99999999"],
   ["exec", "exit 0"],
   ["exec", "end"],
-])("%s fails if the target sends the record %j without end", async ([call, words, argument], context) => {
+])("%s fails if the target sends the record %j without end", async ([call, words], context) => {
   const records = (marker) => Buffer.from(`${marker} ${words}\n`.repeat(100), "latin1");
   const { env, state } = onLyingTarget(context, records, "stdout");
   unwrap(await env.exec("true"));
   state.isLying = true;
+  const argument = { "writeFile taken": Buffer.alloc(2 ** 21), "exec flush": { stdin: "x" } }[`${call} ${words}`];
   const { error } = await env[call]("/", argument);
   expect(error).toBeInstanceOf(EnvError);
   expect(state.sent).toBeLessThan(2 ** 20);
