@@ -81,7 +81,7 @@ test.each([
   ["an adapter that lacks a package of its own", withAdapter("far"), "Cannot find package '@execenv/host'"],
 ])("%s is an error that gives the way out", (_, file, expected) => {
   const printed = openInstalled([], { ...esmPackage, "project/empty.mjs": "", "project/execenv.yaml": file });
-  expect(printed).toContain("config.adapter_ project/execenv.yaml:4: lanes.a.type: ");
+  expect(printed).toContain("config.adapter_unavailable project/execenv.yaml:4: lanes.a.type: ");
   expect(printed).toContain(expected);
 });
 
