@@ -113,7 +113,9 @@ describe.for(LANES)("on %s", (name) => {
     const { env, target } = await prepare(context, name);
     const lift = target.limit(40);
     try {
-      const flood = "trap '' TERM; for n in 1 2 3 4 5 6; do (while :; do sleep 300 & done) & done; exec sleep 300";
+      // A shell may exit when a fork fails, so the leader has made all of its own before the others begin.
+      const forker = "until [ -e go ]; do :; done; while :; do sleep 300 & done";
+      const flood = `trap '' TERM; for n in 1 2 3 4 5 6; do (${forker}) & done; : >go; exec sleep 300`;
       expect((await settled(env.exec(flood, { timeoutMs: 3000 }))).error).toMatchObject({ code: "timeout" });
       const sleepers = () =>
         target

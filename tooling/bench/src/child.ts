@@ -2,8 +2,9 @@ import { type ChildProcess, fork, type Serializable } from "node:child_process";
 
 /** Starts a script of `processes/`, sends it a request, and gives its reply. It ends when it is disconnected. */
 export function ask<Reply>(script: string, request: Serializable): { child: ChildProcess; reply: Promise<Reply> } {
+  const built = new URL(`../dist/processes/${script}.js`, import.meta.url);
   // Keys travel in the request, so they are in no process list.
-  const child = fork(new URL(`processes/${script}.js`, import.meta.url), { stdio: ["ignore", 2, 2, "ipc"] });
+  const child = fork(built, { stdio: ["ignore", 2, 2, "ipc"] });
   return { child, reply: askAgain(child, request) };
 }
 
