@@ -143,6 +143,8 @@ describe.concurrent("a sandbox that is still there", () => {
     "is given up when its connections are stranded in an upload, though new ones work, with %o",
     async (options, context) => {
       const { env, proxy } = await behindProxy(context, options);
+      // Until the watchdog runs, the pod's slow start counts against the lease.
+      unwrap(await env.exec("until ls /tmp/execenv-*/watchdog.*; do sleep 0.1; done", { timeoutMs: SOON.timeout }));
       const upload = env.execStream("echo up; cat >big", { stdin: "pipe" });
       await upload[Symbol.asyncIterator]().next();
       unwrap(await env.writeFile("mark", "1"));

@@ -33,6 +33,7 @@ export interface Sshd extends AsyncDisposable {
 }
 
 const RC_FILES = [".bashrc", ".zshenv", ".config/fish/config.fish", ".tcshrc"];
+const FISH_FILES = [".config/fish/config.fish", ".local/share/fish/fish_history"];
 
 /** Starts a private SSH server on a free loopback port. It ends with this process at the latest. */
 export async function startSshd(options: SshdOptions = {}): Promise<Sshd> {
@@ -84,6 +85,8 @@ async function prepareUser(folder: string, options: SshdOptions): Promise<void> 
     `${USER.home}/.ssh/authorized_keys`,
     `${[publicKey, ...(options.authorizedKeys ?? [])].join("\n")}\n`,
   );
+  // Two first logins at once race to make fish's folders, and the loser gets a variable more.
+  if (options.loginShell === "fish") for (const file of FISH_FILES) writeInto(root, `${USER.home}/${file}`, "");
   if (options.rc !== undefined) for (const file of RC_FILES) writeInto(root, `${USER.home}/${file}`, `${options.rc}\n`);
   if (options.password !== undefined) writeInto(folder, "control/password", options.password, 0o600);
   for (const [path, content] of Object.entries(options.files ?? {})) {
