@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
-import { randomBytes } from "node:crypto";
+import { randomBytes, randomInt } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, readdirSync, rmSync, symlinkSync } from "node:fs";
-import { connect, createServer } from "node:net";
+import { connect, createServer, Server } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer, text } from "node:stream/consumers";
@@ -11,7 +11,7 @@ import { createHostEnv } from "@execenv/host";
 import { needs, startSshd, startTarget } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import { createSshEnv } from "@execenv/ssh";
-import { describe, test } from "vitest";
+import { describe, test, vi } from "vitest";
 
 // These targets share this machine's loopback, so their servers can do what no shell script can.
 
@@ -54,11 +54,28 @@ const WAYS = {
   bash: (context) => inUserland(context, { userland: "dash-gnu", with: ["bash"] }),
 };
 
+/** Below those that the system gives out, and those that the conformance suite picks. */
+let nextQuietPort = randomInt(10_000, 19_000);
+
+/** For `::1`, the system also gives out a port that has a server on 127.0.0.1, which a forward would reach first. */
+async function quietPort() {
+  const port = nextQuietPort++;
+  const probe = createServer().listen(port, "127.0.0.1");
+  try {
+    await once(probe, "listening");
+  } catch (error) {
+    if (error.code !== "EADDRINUSE") throw error;
+    return quietPort();
+  }
+  await once(probe.close(), "close");
+  return port;
+}
+
 /** Gives a function that connects, through the env, to a server that `serve` makes. */
 async function forward(context, env, serve, host = "127.0.0.1") {
   context.onTestFinished(() => env.destroy());
   const server = createServer({ allowHalfOpen: true }, (socket) => serve(socket.on("error", () => {})));
-  await once(server.listen(0, host), "listening");
+  await once(server.listen(await quietPort(), host), "listening");
   context.onTestFinished(() => void server.close());
   const { port } = unwrap(await env.forwardPort(server.address().port));
   return () => connect({ host: "127.0.0.1", port, allowHalfOpen: true }).on("error", () => {});
@@ -101,6 +118,25 @@ describe.concurrent.for(Object.keys(WAYS))("by way of %s", (way) => {
     socket.end("late");
     context.expect(String(await received[0])).toBe("late");
   });
+});
+
+test("on the host, a port cannot be forwarded to itself", async ({ expect }) => {
+  await using env = createHostEnv();
+  const port = await quietPort();
+  const { error } = await env.forwardPort(port, { localPort: port });
+  expect(error).toMatchObject({ code: "invalid", reason: "port_in_use", message: expect.stringContaining("itself") });
+});
+
+test("a free local port is never the target's, though the system offers it", async ({ expect, onTestFinished }) => {
+  await using env = createHostEnv();
+  const port = await quietPort();
+  const listen = vi.spyOn(Server.prototype, "listen").mockImplementationOnce(function (address) {
+    return this.listen({ ...address, port });
+  });
+  onTestFinished(() => listen.mockRestore());
+  const forwarded = unwrap(await env.forwardPort(port));
+  expect(forwarded.port).not.toBe(port);
+  await expect(text(connect(forwarded.port, forwarded.host))).rejects.toMatchObject({ code: "ECONNRESET" });
 });
 
 const NO_WAY = {

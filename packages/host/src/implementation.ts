@@ -65,7 +65,7 @@ function openBackend(
     files: createFileBackend(tempFolder),
     pinnedFiles: hasProcfs() ? createPinnedBackend(tempFolder) : undefined,
     commands: createCommandBackend(programs, snapshot.inherited, tempFolder, watchdog, context),
-    ports: { dial },
+    ports: { dial, sharesLoopback: true },
   };
 }
 

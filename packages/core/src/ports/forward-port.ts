@@ -25,6 +25,10 @@ export async function forwardPort(
   const { localPort = 0, abortSignal } = options;
   const { ports } = (await life.connect(abortSignal)).backend;
   if (!ports?.dial) throw notSupported("forwarded ports", ports?.remedy);
+  if (ports.sharesLoopback && localPort === port) {
+    const message = `Port ${port} of this machine cannot lead to itself. Connect to it directly, or choose another localPort.`;
+    throw new EnvError("invalid", message, { reason: "port_in_use" });
+  }
 
   const open = new Set<() => void>();
   const dial = async (cut: AbortSignal): Promise<Duplex> => {
@@ -40,9 +44,13 @@ export async function forwardPort(
     open.add(cut);
     void over.then(() => open.delete(cut));
   });
-  await listen(server, localPort);
+  let listening = await listen(server, localPort);
+  // A target that shares our loopback would lead each connection back here, without end.
+  while (listening === port && localPort === 0) {
+    await once(server.close(), "close");
+    listening = await listen(server, 0);
+  }
   server.on("error", report);
-  const { port: listening } = server.address() as AddressInfo;
 
   const closed = new Promise<void>((resolve) => server.on("close", resolve));
   let endedBy: EnvError | undefined;
@@ -58,10 +66,11 @@ export async function forwardPort(
   return { host: LOOPBACK, port: listening, close: () => close() };
 }
 
-async function listen(server: Server, port: number): Promise<void> {
+async function listen(server: Server, port: number): Promise<number> {
   try {
     // Exclusive, or the workers of a cluster would share one port among their envs.
     await once(server.listen({ host: LOOPBACK, port, exclusive: true }), "listening");
+    return (server.address() as AddressInfo).port;
   } catch (cause) {
     const code = errorCode(cause);
     const problem = `Cannot listen on ${LOOPBACK}:${port} (${code || messageOf(cause)}).`;
