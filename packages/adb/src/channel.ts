@@ -1,6 +1,6 @@
 import { Readable } from "node:stream";
 import type { Channel } from "@execenv/posix";
-import { AdbShellProtocolProcessImpl, AdbShellProtocolPtyProcess, type AdbSocket } from "@yume-chan/adb";
+import { AdbShellProtocolProcessImpl, type AdbSocket } from "@yume-chan/adb";
 import { withPacketLimit } from "./server/packet-limit.ts";
 import { inputOf } from "./shell-input.ts";
 
@@ -11,40 +11,24 @@ interface ChannelHooks {
   close(): void;
 }
 
-/** A channel over a stream of the shell v2 service. */
-export function channelOver(socket: AdbSocket, hooks: ChannelHooks): Channel {
-  return toChannel(new AdbShellProtocolProcessImpl(withPacketLimit(socket)), hooks);
-}
-
-/** The same for a shell with a terminal, which has no size until it is given one. */
-export function terminalOver(socket: AdbSocket, hooks: ChannelHooks): Channel {
-  const shell = new AdbShellProtocolPtyProcess(withPacketLimit(socket));
-  return {
-    ...toChannel({ stdin: shell.input, stdout: shell.output, exited: shell.exited }, hooks),
-    resize: ({ cols, rows }) =>
-      shell.resize(rows, cols).catch((cause: unknown) => Promise.reject(hooks.explain(cause))),
-  };
-}
-
-type Shell = Pick<AdbShellProtocolProcessImpl, "stdin" | "stdout" | "exited"> & {
-  stderr?: AdbShellProtocolProcessImpl["stderr"];
-};
-
-function toChannel(shell: Shell, hooks: ChannelHooks): Channel {
-  const { stdin, acknowledge } = inputOf(shell);
+/** A channel over a stream of the shell v2 service. A terminal has no size until it is given one. */
+export function channelOver(socket: AdbSocket, hasTerminal: boolean, hooks: ChannelHooks): Channel {
+  const { stdin, resize, acknowledge } = inputOf(socket, hasTerminal);
+  const outputOnly = { ...withPacketLimit(socket), writable: new WritableStream() } as AdbSocket;
+  const shell = new AdbShellProtocolProcessImpl(outputOnly);
   // Through a tunnel, these frames would make its far end put off every acknowledgement, and cost a round trip a call.
   function onOutput(): void {
     if (hooks.isNear()) acknowledge();
   }
   const stdout = readableOf(shell.stdout, onOutput);
-  const stderr = shell.stderr ? readableOf(shell.stderr, onOutput) : Readable.from([]);
+  const stderr = readableOf(shell.stderr, onOutput);
   const exited = shell.exited.catch((cause: unknown) => Promise.reject(hooks.explain(cause)));
   exited.catch(() => {});
   function close(): void {
     for (const stream of [stdin, stdout, stderr]) stream.destroy();
     hooks.close();
   }
-  return { stdin, stdout, stderr, exited, close };
+  return { stdin, stdout, stderr, exited, resize, close };
 }
 
 /** It ends quietly when the stream is lost, since `exited` gives the reason. */

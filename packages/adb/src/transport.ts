@@ -1,7 +1,7 @@
 import { EnvError } from "@execenv/core";
 import { onAbort } from "@execenv/core/adapter";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
-import { channelOver, terminalOver } from "./channel.ts";
+import { channelOver } from "./channel.ts";
 import { findDevice } from "./devices.ts";
 import { asLoss, cutOff, noShellV2, notOpened, silent } from "./errors.ts";
 import { startHeartbeat } from "./heartbeat.ts";
@@ -50,7 +50,7 @@ export class AdbTransport implements Transport {
       const socket = await this.#server.openService(device, shellService(argv, pty ? "pty" : "raw"), lifetime.signal);
       this.#hasOpened = true;
       if (!lifetime.signal.aborted) this.#lifetimes.set(lifetime, performance.now());
-      return (pty ? terminalOver : channelOver)(socket, { explain, close, isNear: () => this.#server.isNear });
+      return channelOver(socket, pty !== undefined, { explain, close, isNear: () => this.#server.isNear });
     } catch (cause) {
       close();
       const error = notOpened(this.#serial, cause);

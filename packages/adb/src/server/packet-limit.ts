@@ -1,6 +1,6 @@
 import type { AdbSocket } from "@yume-chan/adb";
 
-const HEADER_BYTES = 5;
+export const HEADER_BYTES: number = 5;
 /** adbd sends at most 1 MiB at a time. */
 const MAX_PACKET_BYTES = 4 * 1024 * 1024;
 

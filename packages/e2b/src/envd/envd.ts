@@ -4,13 +4,16 @@ import type { Socket } from "node:net";
 import type { TerminalSize } from "@execenv/core";
 import type { Sandbox } from "../cloud/api.ts";
 import { Refusal } from "../errors.ts";
-import { envelope, messagesOf, type ProcessEvent, parse } from "./messages.ts";
+import { envelope, inputMessage, messagesOf, type ProcessEvent, parse } from "./messages.ts";
 
 /** Below the idle limit of E2B's proxies, so that no request meets a connection that is just being closed. */
 const IDLE_CONNECTION_MS = 240_000;
 const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
 const FIRST_WITH_DEFAULT_USER = "0.4.0";
 const FIRST_WITH_CLOSE_STDIN = "0.5.2";
+
+/** Its strings are ASCII. */
+type Body = readonly (Buffer | string)[];
 
 /** A process to start. envd lists it with `tag`, and sends an event whenever it has been quiet for the given time. */
 export interface Launch {
@@ -74,7 +77,7 @@ export class Envd {
       "Content-Type": "application/connect+json",
       "Keepalive-Ping-Interval": String(keepAliveSeconds),
     };
-    for await (const { event, error } of messagesOf(await this.#post("Start", headers, body, signal))) {
+    for await (const { event, error } of messagesOf(await this.#post("Start", headers, [body], signal))) {
       if (error) throw new Refusal(error.code === "unavailable" ? 502 : 400, error, this.#token);
       if (event) yield event;
     }
@@ -82,12 +85,12 @@ export class Envd {
 
   /** Resolves when the process's pipe has taken all of it, however long that is. */
   async sendInput(pid: number, bytes: Buffer, signal: AbortSignal): Promise<void> {
-    await this.#call("SendInput", { process: { pid }, input: { stdin: bytes.toString("base64") } }, signal);
+    await this.#callWith("SendInput", inputMessage(pid, "stdin", bytes), signal);
   }
 
   /** The same for a process with a terminal, which takes no other input. */
   async sendKeys(pid: number, bytes: Buffer, signal: AbortSignal): Promise<void> {
-    await this.#call("SendInput", { process: { pid }, input: { pty: bytes.toString("base64") } }, signal);
+    await this.#callWith("SendInput", inputMessage(pid, "pty", bytes), signal);
   }
 
   async resize(pid: number, size: TerminalSize, signal: AbortSignal): Promise<void> {
@@ -115,19 +118,23 @@ export class Envd {
     this.#agent.destroy();
   }
 
-  async #call(method: string, message: object, signal: AbortSignal): Promise<string> {
-    const body = Buffer.from(JSON.stringify(message));
-    return textOf(await this.#post(method, { "Content-Type": "application/json" }, body, signal));
+  #call(method: string, message: object, signal: AbortSignal): Promise<string> {
+    return this.#callWith(method, [Buffer.from(JSON.stringify(message))], signal);
   }
 
-  async #post(method: string, more: object, body: Buffer, signal: AbortSignal): Promise<IncomingMessage> {
-    const options = { method: "POST", headers: { ...this.#headers, ...more }, agent: this.#agent, signal };
+  async #callWith(method: string, json: Body, signal: AbortSignal): Promise<string> {
+    return textOf(await this.#post(method, { "Content-Type": "application/json" }, json, signal));
+  }
+
+  async #post(method: string, more: object, body: Body, signal: AbortSignal): Promise<IncomingMessage> {
+    const size = body.reduce((sum, { length }) => sum + length, 0);
+    const headers = { ...this.#headers, ...more, "Content-Length": size };
+    const options = { method: "POST", headers, agent: this.#agent, signal };
     const answer = await new Promise<IncomingMessage>((resolve, reject) => {
-      this.#protocol
-        .request(`${this.url}/process.Process/${method}`, options, resolve)
-        .on("socket", prepare)
-        .on("error", reject)
-        .end(body);
+      const request = this.#protocol.request(`${this.url}/process.Process/${method}`, options, resolve);
+      request.on("socket", prepare).on("error", reject);
+      for (const piece of body) request.write(piece, "latin1");
+      request.end();
     });
     if (answer.statusCode === 200) return answer;
     const text = await textOf(answer);

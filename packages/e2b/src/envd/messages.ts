@@ -5,6 +5,8 @@ const HEADER_BYTES = 5;
 const END_OF_STREAM = 0b10;
 /** envd sends 32 KiB of output at a time. */
 const MAX_MESSAGE_BYTES = 4 * 1024 * 1024;
+/** Whole groups of three bytes, and few enough that their text is cheap to collect. */
+const ENCODED_AT_ONCE = 48 * 1024;
 
 /** What a process's stream says. A field that is zero or false is left out, and a keep-alive has none of these. */
 export interface ProcessEvent {
@@ -25,6 +27,14 @@ export function envelope(message: object): Buffer {
   const header = Buffer.alloc(HEADER_BYTES);
   header.writeUInt32BE(json.length, 1);
   return Buffer.concat([header, json]);
+}
+
+/** Input for a process, in pieces. Base64 has nothing to escape, and `JSON.stringify` is slow to find that out. */
+export function inputMessage(pid: number, field: "stdin" | "pty", bytes: Buffer): string[] {
+  const pieces = Array.from({ length: Math.ceil(bytes.length / ENCODED_AT_ONCE) }, (_, index) =>
+    bytes.toString("base64", index * ENCODED_AT_ONCE, (index + 1) * ENCODED_AT_ONCE),
+  );
+  return [`{"process":{"pid":${pid}},"input":{"${field}":"`, ...pieces, '"}}'];
 }
 
 /** The messages of a stream. It reads no further than it is asked to. */
