@@ -40,6 +40,10 @@ async function startClient({ expect, onTestFinished }, { type, options }) {
   return { ...made, kill: () => client.kill("SIGKILL"), left: () => listProcesses().filter(({ id }) => ids.has(id)) };
 }
 
+async function watchdogStarted(env) {
+  unwrap(await env.exec("until ls /tmp/execenv-*/watchdog.*; do sleep 0.1; done", { timeoutMs: SOON.timeout }));
+}
+
 /** By lane: the address to put a proxy before, and the options that lead through it. */
 const ROUTES = {
   async ssh({ onTestFinished }) {
@@ -68,6 +72,8 @@ test.concurrent.for(Object.keys(ROUTES))(
     await using proxy = await startProxy({ port });
     await using env = createLaneEnv(name, { ...via(proxy.port), leaseMs: 3 * LEASE_MS });
     const job = unwrap(await env.startBackground("sleep 600"));
+    // Until the watchdog runs, the pod's slow start counts against the lease.
+    if (name === "k8s") await watchdogStarted(env);
     proxy.strand();
     await sleep(7 * LEASE_MS);
     // So that the next call does not wait for a probe to notice.
