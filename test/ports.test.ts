@@ -71,13 +71,16 @@ async function quietPort() {
   return port;
 }
 
-/** Gives a function that connects, through the env, to a server that `serve` makes. */
-async function forward(context, env, serve, host = "127.0.0.1") {
+/** Gives a function that connects, through the env, to a port where `serve` makes a server on each of the hosts. */
+async function forward(context, env, serve, hosts = ["127.0.0.1"]) {
   context.onTestFinished(() => env.destroy());
-  const server = createServer({ allowHalfOpen: true }, (socket) => serve(socket.on("error", () => {})));
-  await once(server.listen(await quietPort(), host), "listening");
-  context.onTestFinished(() => void server.close());
-  const { port } = unwrap(await env.forwardPort(server.address().port));
+  const targetPort = await quietPort();
+  for (const host of hosts) {
+    const server = createServer({ allowHalfOpen: true }, (socket) => serve(socket.on("error", () => {})));
+    await once(server.listen(targetPort, host), "listening");
+    context.onTestFinished(() => void server.close());
+  }
+  const { port } = unwrap(await env.forwardPort(targetPort));
   return () => connect({ host: "127.0.0.1", port, allowHalfOpen: true }).on("error", () => {});
 }
 
@@ -102,8 +105,16 @@ describe.concurrent.for(Object.keys(WAYS))("by way of %s", (way) => {
   });
 
   test("a server on ::1 alone is reached", async (context) => {
-    const dial = await forward(context, await WAYS[way](context), (socket) => socket.end("six"), "::1");
+    const dial = await forward(context, await WAYS[way](context), (socket) => socket.end("six"), ["::1"]);
     context.expect(await text(dial())).toBe("six");
+  });
+
+  test.for(["127.0.0.1", "::ffff:127.0.0.1"])("a server on %s goes before one on ::1", async (host, context) => {
+    const dial = await forward(context, await WAYS[way](context), (socket) => socket.end(socket.localAddress), [
+      host,
+      "::1",
+    ]);
+    context.expect(await text(dial())).toBe(host);
   });
 
   if (/nc$|^bash$/.test(way)) return;
