@@ -1,12 +1,12 @@
 import { setTimeout as delay } from "node:timers/promises";
-import type { RemoteExecutionError } from "@execenv/core";
+import { RemoteExecutionError } from "@execenv/core";
 import { onAbort } from "@execenv/core/adapter";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
 import type { Api } from "./cluster/api.ts";
 import { statusCodeOf } from "./cluster/refusal.ts";
 import type { ExecChannel } from "./exec/channel.ts";
 import { openExec } from "./exec/open-exec.ts";
-import { readPod, type Target } from "./pod/address.ts";
+import { describePod, readPod, type Target } from "./pod/address.ts";
 import { lossOf } from "./pod/loss.ts";
 
 /** Just within what the engine gives a diagnosis. */
@@ -14,6 +14,7 @@ const STATUS_LAG_MS = 4500;
 const POLL_MS = 150;
 const MIN_PATIENCE_MS = 1000;
 const BEATS_BETWEEN_LOOKS = 4;
+const NOT_FOUND = 127;
 
 /** Channels to one run of one container, never to another that has taken its name. */
 export class PodTransport implements Transport {
@@ -75,25 +76,27 @@ export class PodTransport implements Transport {
     const look = (): Promise<RemoteExecutionError | undefined> =>
       this.#look({ abortSignal, limitMs: this.#patienceMs });
     if (await look()) return this.#loss;
+    const outcome = await this.#tryExec();
     // A pod's status says "running" for a second or so after its container has ended, but no exec starts in it.
-    const isSuspect = await this.#refusesExec();
-    while (!(await look()) && isSuspect && performance.now() < deadline)
+    while (!(await look()) && outcome === "refused" && performance.now() < deadline)
       await delay(POLL_MS, undefined, { signal: abortSignal });
-    return this.#loss;
+    return this.#loss ?? (outcome === "no shell" ? noShell(this.#target) : undefined);
   }
 
-  async #refusesExec(): Promise<boolean> {
+  /** It sends no input. The node resets the connection of an exec that fails with input unread, which can lose its status. */
+  async #tryExec(): Promise<"refused" | "no shell" | undefined> {
     const limit = AbortSignal.timeout(STATUS_LAG_MS);
     let probe: ExecChannel;
     try {
-      probe = await this.#exec(["sh", "-c", ":"], limit);
+      probe = await this.#exec(["sh", "-c", "echo"], limit);
     } catch (error) {
       const statusCode = statusCodeOf(error) ?? 0;
-      return statusCode === 404 || statusCode >= 500;
+      return statusCode === 404 || statusCode >= 500 ? "refused" : undefined;
     }
     const cancel = onAbort(limit, () => probe.close());
     const exitCode = await probe.exited.catch(() => undefined).finally(cancel);
-    return exitCode !== 0 && exitCode !== 127;
+    if (exitCode === NOT_FOUND) return "no shell";
+    return exitCode === 0 ? undefined : "refused";
   }
 
   async #exec(
@@ -133,4 +136,9 @@ export class PodTransport implements Transport {
   get #patienceMs(): number {
     return Math.min(Math.max(this.#keepAliveMs, MIN_PATIENCE_MS), STATUS_LAG_MS);
   }
+}
+
+function noShell(target: Target): RemoteExecutionError {
+  const message = `Could not start "sh" in ${describePod(target)}. It needs a POSIX shell on its PATH.`;
+  return new RemoteExecutionError("connect_failed", message, { reason: "no_shell", retryable: false });
 }

@@ -8,9 +8,9 @@ import { account, configOf, unique, write } from "./fixtures.ts";
 
 /**
  * Stands before the lab's API server as `kubectl proxy` would, and lets a test see and disturb requests.
- * `onRequest` may answer by itself, and `onResponse` may hold an answer back or end it. Both then return true.
+ * `onRequest` may answer by itself, as may `onUpgrade`, and `onResponse` may hold an answer back or end it. They then return true.
  */
-export async function startGateway({ onTestFinished }, { onRequest, onResponse, protocol } = {}) {
+export async function startGateway({ onTestFinished }, { onRequest, onUpgrade, onResponse, protocol } = {}) {
   const { cluster, user } = await account();
   const to = {
     host: "127.0.0.1",
@@ -38,8 +38,10 @@ export async function startGateway({ onTestFinished }, { onRequest, onResponse, 
     relay(incoming, response).catch(() => response.destroy());
   });
   server.on("connection", (socket) => sockets.add(socket));
-  server.on("upgrade", ({ url, headers }, socket) => {
+  server.on("upgrade", (incoming, socket) => {
+    const { url, headers } = incoming;
     seen.push(`GET ${url}`);
+    if (onUpgrade?.(incoming, socket)) return;
     const offered = { ...authorized(headers), ...(protocol && { "sec-websocket-protocol": protocol }) };
     const upstream = connect(to).setNoDelay();
     const lines = [`GET ${url} HTTP/1.1`, ...Object.entries(offered).map((header) => header.join(": "))];

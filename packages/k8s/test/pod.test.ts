@@ -4,6 +4,7 @@ import { promisify } from "node:util";
 import { unwrap } from "@execenv/core";
 import { IMAGES, labCluster, publishImage } from "@execenv/lab";
 import { describe, expect, test, vi } from "vitest";
+import { WebSocketServer } from "ws";
 import {
   admin,
   failureOf,
@@ -236,4 +237,26 @@ describe.concurrent("an existing pod", () => {
       retryable: false,
     });
   });
+
+  test.for([
+    ["/nowhere", { code: "connect_failed", reason: "no_shell", retryable: false }],
+    ["/bin", { code: "connect_failed", reason: "connection_cut", retryable: true }],
+  ])(
+    "with the PATH %s names the cause when the API server takes a lost status for success",
+    async ([value, error], context) => {
+      const containers = [idle("main", { command: ["/bin/sleep", "600"], env: [{ name: "PATH", value }] })];
+      const { kubeconfig } = await startGateway(context, {
+        onUpgrade(incoming, socket) {
+          if (incoming.url.includes("command=-c")) return false;
+          new WebSocketServer({ noServer: true }).handleUpgrade(incoming, socket, Buffer.of(), (exec) =>
+            exec.on("error", () => {}).send(Buffer.from('\x03{"status":"Success"}')),
+          );
+          return true;
+        },
+      });
+      expect(await failureOf(context, { kubeconfig, pod: await foreignPod(context, { containers }) })).toMatchObject(
+        error,
+      );
+    },
+  );
 });

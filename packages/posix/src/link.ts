@@ -172,7 +172,7 @@ export class Link {
     let shell: EngineShell;
     try {
       shell = new EngineShell(await this.#target.transport.open([shellName], { abortSignal }), (loss) =>
-        this.#explain(loss),
+        this.#explain(loss, shell.pid !== undefined),
       );
     } catch (cause) {
       const message = `Could not open a channel to the target: ${printable(messageOf(cause))}`;
@@ -194,10 +194,11 @@ export class Link {
     return shell;
   }
 
-  async #explain({ cause }: Loss): Promise<EnvError> {
+  async #explain({ cause, exitCode }: Loss, hasBegun: boolean): Promise<EnvError> {
     if (cause instanceof EnvError && cause.code === "environment_lost") return lostWith(cause);
     const diagnosis = await this.#diagnose();
-    if (diagnosis) return lostWith(diagnosis);
+    if (diagnosis && diagnosis.code !== "connect_failed") return lostWith(diagnosis);
+    if (diagnosis && !hasBegun && exitCode === undefined) return diagnosis;
     if (cause instanceof EnvError && cause.code === "transport_lost") return lostWith(cause);
     const detail = cause === undefined ? "" : ` (${printable(messageOf(cause))})`;
     const message = `The connection to the target was lost${detail}. The next call reconnects.`;

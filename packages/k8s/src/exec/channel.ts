@@ -25,6 +25,7 @@ export class ExecChannel implements Channel {
   readonly #socket: WebSocket;
   readonly #heartbeat: Heartbeat;
   readonly #full: Set<Readable> = new Set();
+  #hasPrinted: boolean = false;
   #verdict: Promise<void> | undefined;
   #settle: ((outcome: number | Error | undefined) => void) | undefined;
 
@@ -96,6 +97,7 @@ export class ExecChannel implements Channel {
     const content = message.subarray(1);
     if (message[0] === STREAM.status) return this.#finish(content.toString());
     if (message[0] !== STREAM.stdout && message[0] !== STREAM.stderr) return;
+    this.#hasPrinted = true;
     const stream = message[0] === STREAM.stdout ? this.stdout : this.stderr;
     if (stream.push(content)) return;
     this.#full.add(stream);
@@ -105,7 +107,8 @@ export class ExecChannel implements Channel {
   #finish(json: string): void {
     const { status, message = "the exec failed", details } = parseStatus(json) ?? { message: json };
     const exitCode = details?.causes?.find(({ reason }) => reason === "ExitCode")?.message ?? "";
-    if (status === "Success") return this.#end(0);
+    // The API server also says so when it has lost the node's status. Each program that we start prints something.
+    if (status === "Success") return this.#end(this.#hasPrinted ? 0 : undefined);
     if (/^\d+$/.test(exitCode)) return this.#end(Number(exitCode));
     if (!lacksProgram(message)) return this.#end(new Error(message));
     // As a shell would report it.
