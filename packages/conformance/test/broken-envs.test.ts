@@ -254,6 +254,17 @@ const FAULTS = [
     (inner) => ({ supports: (name) => name === "suspend" || inner.supports(name) }),
   ],
   [
+    "stream.back-pressure",
+    "reads a command's output at full speed",
+    (inner) => ({
+      execStream(...args) {
+        const command = inner.execStream(...args);
+        const events = Readable.from(command[Symbol.asyncIterator](), { highWaterMark: 2 ** 20 });
+        return Object.assign(command, { [Symbol.asyncIterator]: () => events[Symbol.asyncIterator]() });
+      },
+    }),
+  ],
+  [
     "forward.half-close",
     "ends a connection when one side closes",
     () => ({ forwardPort: forwardingBy((near, far) => near.pipe(far).pipe(near), { allowHalfOpen: false }) }),

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { randomBytes } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { type Case, clause } from "../../kit/case.ts";
 import { KIB, MIB } from "../../kit/data.ts";
 import { fails, gives, must, sameBytes, started } from "../../kit/expect.ts";
+import { prepareFlood } from "../../kit/flood.ts";
 import { assertGone, assertRunning } from "../../kit/processes.ts";
-import { awaitFile, fill, LINGER, lineOf, lingerAs, repeat } from "../../kit/shell-text.ts";
+import { awaitFile, fill, LINGER, lineOf, lingerAs } from "../../kit/shell-text.ts";
 import { Reader } from "../../kit/streams.ts";
 
 export const streamingCases: Case[] = clause(
@@ -45,13 +45,12 @@ export const streamingCases: Case[] = clause(
   {
     id: "stream.back-pressure",
     title: "a reader that pauses stops the command, not the env, and then gets every byte",
-    async run({ stream, sh, prints }) {
-      const block = randomBytes(MIB);
-      await sh("cat >block", { stdin: block });
-      const reader = new Reader(stream(`${repeat(32, "cat block")}; : >finished`));
+    async run(site) {
+      const flood = await prepareFlood(site);
+      const reader = new Reader(site.stream(flood.command));
       await reader.until(1);
-      await prints("sleep 1; ls", "block\n");
-      sameBytes((await reader.exits(0)).stdout, Buffer.alloc(32 * MIB, block));
+      await flood.stalls();
+      await flood.isWhole((await reader.exits(0)).stdout);
     },
   },
   {

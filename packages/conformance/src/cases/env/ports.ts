@@ -5,14 +5,12 @@ import { buffer, text } from "node:stream/consumers";
 import { type Case, clause } from "../../kit/case.ts";
 import { ALL_BYTES, MIB } from "../../kit/data.ts";
 import { fails, forEach, sameBytes } from "../../kit/expect.ts";
+import { prepareFlood } from "../../kit/flood.ts";
 import { dial, findLocalPort, forwardTo, hears, isFreeHere, isReset, reservePort } from "../../kit/ports.ts";
-import { repeat } from "../../kit/shell-text.ts";
 
 const GREETER = 'echo ready; read -r name && echo "hello $name"';
 /** More than an SSH server has sessions on one connection. */
 const CONNECTIONS = 16;
-/** More than all the sockets on the way hold. */
-const FLOOD_MIB = 48;
 
 export const portCases: Case[] = clause(
   "Ports: forwardPort gives a loopback port that reaches a server on the target's loopback, with many connections, half-close and back-pressure.",
@@ -59,17 +57,15 @@ export const portCases: Case[] = clause(
     title: "a client that pauses stops its server, not the env or another connection, and then gets every byte",
     async run({ open, ended }) {
       const site = await open();
-      const block = randomBytes(MIB);
-      await site.sh("cat >block", { stdin: block });
-      const flood = `read -r wish; [ "$wish" = all ] || exec echo little; ${repeat(FLOOD_MIB, "cat block")}; : >finished`;
-      const forwarded = await forwardTo(site, flood);
+      const flood = await prepareFlood(site);
+      const forwarded = await forwardTo(site, `read -r wish; [ "$wish" = all ] || exec echo little; ${flood.command}`);
       const [paused, other] = [dial(forwarded, ended), dial(forwarded, ended)];
       paused.write("all\n");
       await once(paused, "readable");
-      await site.prints("sleep 1; ls", "block\nserve\n");
+      await flood.stalls();
       other.write("some\n");
       assert.equal(await text(other), "little\n");
-      sameBytes(await buffer(paused), Buffer.alloc(FLOOD_MIB * MIB, block));
+      await flood.isWhole(await buffer(paused));
     },
   },
   {
