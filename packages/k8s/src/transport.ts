@@ -1,10 +1,10 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { RemoteExecutionError } from "@execenv/core";
-import { onAbort } from "@execenv/core/adapter";
+import type { RemoteExecutionError } from "@execenv/core";
+import { lasting, onAbort } from "@execenv/core/adapter";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
 import type { Api } from "./cluster/api.ts";
 import { statusCodeOf } from "./cluster/refusal.ts";
-import type { ExecChannel } from "./exec/channel.ts";
+import { type ExecChannel, NOT_FOUND } from "./exec/channel.ts";
 import { openExec } from "./exec/open-exec.ts";
 import { describePod, readPod, type Target } from "./pod/address.ts";
 import { lossOf } from "./pod/loss.ts";
@@ -14,7 +14,6 @@ const STATUS_LAG_MS = 4500;
 const POLL_MS = 150;
 const MIN_PATIENCE_MS = 1000;
 const BEATS_BETWEEN_LOOKS = 4;
-const NOT_FOUND = 127;
 
 /** Channels to one run of one container, never to another that has taken its name. */
 export class PodTransport implements Transport {
@@ -139,6 +138,5 @@ export class PodTransport implements Transport {
 }
 
 function noShell(target: Target): RemoteExecutionError {
-  const message = `Could not start "sh" in ${describePod(target)}. It needs a POSIX shell on its PATH.`;
-  return new RemoteExecutionError("connect_failed", message, { reason: "no_shell", retryable: false });
+  return lasting("no_shell", `Could not start "sh" in ${describePod(target)}. It needs a POSIX shell on its PATH.`);
 }

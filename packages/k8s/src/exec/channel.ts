@@ -9,6 +9,8 @@ import { Heartbeat, type HeartbeatOptions } from "./heartbeat.ts";
 
 const V5 = "v5.channel.k8s.io";
 export const PROTOCOLS: readonly string[] = [V5, "v4.channel.k8s.io"];
+/** The exit code for a program that is not there, as a shell would report it. */
+export const NOT_FOUND = 127;
 
 /** The first byte of a message. */
 const STREAM = { stdin: 0, stdout: 1, stderr: 2, status: 3, resize: 4, close: 255 } as const;
@@ -111,9 +113,8 @@ export class ExecChannel implements Channel {
     if (status === "Success") return this.#end(this.#hasPrinted ? 0 : undefined);
     if (/^\d+$/.test(exitCode)) return this.#end(Number(exitCode));
     if (!lacksProgram(message)) return this.#end(new Error(message));
-    // As a shell would report it.
     this.stderr.push(message);
-    this.#end(127);
+    this.#end(NOT_FOUND);
   }
 
   #end(outcome: number | Error | undefined): void {
