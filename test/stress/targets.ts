@@ -90,7 +90,9 @@ export function seenFromOutside(namespace, isOurs = isMarked) {
     /** Allows so many more processes than there are. Gives the function that lifts the limit. */
     limit(more) {
       const [outer, inherited] = [pidsCgroup("self"), pidsCgroup(pids()[0])];
-      const cgroup = inherited === outer ? `${outer}/execenv-lab-${namespace.replace(/\D/g, "")}` : inherited;
+      // A container has a cgroup to itself. That of a box may also hold a server and other sandboxes.
+      const isShared = inherited === outer || basename(inherited).startsWith("execenv-lab-");
+      const cgroup = isShared ? `${inherited}/execenv-lab-${namespace.replace(/\D/g, "")}` : inherited;
       const move = (to, some) => some.map((pid) => attempt(() => writeFileSync(`${to}/cgroup.procs`, `${pid}`)));
       const members = () => readFileSync(`${cgroup}/cgroup.procs`, "utf8").split("\n").filter(Boolean);
       if (cgroup !== inherited) {
@@ -106,7 +108,7 @@ export function seenFromOutside(namespace, isOurs = isMarked) {
       return () => {
         attempt(() => writeFileSync(`${cgroup}/pids.max`, former));
         if (cgroup === inherited) return;
-        for (let turn = 0; turn < 100 && members().length > 0; turn++) move(outer, members());
+        for (let turn = 0; turn < 100 && members().length > 0; turn++) move(inherited, members());
         rmdirSync(cgroup);
       };
     },

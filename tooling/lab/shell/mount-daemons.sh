@@ -23,7 +23,7 @@ for folder in var/lib var/log; do
 done
 
 # A new /sys shows the box's own network, and cgroups whose root is the box's own.
-if [ -f cgroups ]; then
+if [ -f runs-containers ]; then
   findmnt --raw --noheadings --types cgroup --output TARGET,FS-OPTIONS >hierarchies
   umount --recursive /sys/fs/cgroup
   mount -t sysfs sysfs /sys

@@ -1,25 +1,26 @@
 #!/bin/sh
-# supervise.sh FOLDER COMMAND...: runs COMMAND as pid 1 of new mount and PID namespaces, then removes FOLDER.
+# supervise.sh FOLDER COMMAND...: runs COMMAND as pid 1 of new mount and PID namespaces and in the box's cgroups,
+# then removes those and FOLDER.
 # The mounts exist only in the namespace, so the removal cannot reach through them.
 folder=$1
 shift
 remove_cgroups() { sh "${0%/*}/remove-cgroups.sh" "$folder/cgroups"; }
 
 # A dying pid 1 waits for its paused containers, so unshare would never return. But it has closed this pipe by then.
-if [ -f cgroups ]; then
+if [ -f runs-containers ]; then
   mkfifo control/alive
   { read -r _ <control/alive || remove_cgroups; } &
 fi
 
-unshare --mount --pid --fork --kill-child "$@"
+unshare --mount --pid --fork --kill-child sh "${0%/*}/join-cgroups.sh" "$folder/cgroups" "$@"
 status=$?
 
-if [ -f cgroups ]; then
+if [ -f runs-containers ]; then
   # Opening the pipe releases the reader, if pid 1 failed before it did so.
   exec 3<>control/alive
   echo >&3
   wait
-  remove_cgroups || exit # the folder stays, as it says what is left
 fi
+remove_cgroups || exit # the folder stays, as it says what is left
 cd / && rm -rf --one-file-system "$folder"
 exit "$status"

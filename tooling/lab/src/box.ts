@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { closeSync, existsSync, mkdirSync, mkdtempSync, openSync, readFileSync, rmSync } from "node:fs";
 import type { Socket } from "node:net";
 import { join } from "node:path";
-import { removeCgroups } from "./cgroups.ts";
+import { createCgroups, joinCgroupsArgv, removeCgroups } from "./cgroups.ts";
 import { labFolder, shellScript } from "./folders.ts";
 import { install, installed } from "./install.ts";
 import { namespaceObstacle, SYSTEM_PATH } from "./machine.ts";
@@ -20,7 +20,7 @@ export interface BoxId {
   supervisor: ProcessId;
 }
 
-/** A root file system in mount and PID namespaces of its own. It ends with the process that started it. */
+/** A root file system in mount and PID namespaces of its own, with caps on memory and processes. It ends with the process that started it. */
 export interface Box {
   id: BoxId;
   /** Lets the box outlive this process. */
@@ -44,8 +44,11 @@ export async function startBox(name: string, prepare: (folder: string) => BoxPla
   mkdirSync(labFolder("boxes"), { recursive: true });
   const folder = mkdtempSync(labFolder("boxes", `${name}-${process.pid}-`));
   try {
-    return await boot(folder, await prepare(folder));
+    const plan = await prepare(folder);
+    createCgroups(folder);
+    return await boot(folder, plan);
   } catch (error) {
+    await removeCgroups(folder);
     rmSync(folder, { recursive: true, force: true });
     throw error;
   }
@@ -95,9 +98,11 @@ async function boot(folder: string, plan: BoxPlan): Promise<Box> {
 /** Returns when every process, mount, cgroup and file of the box is gone. */
 export async function stopBox({ folder, init, supervisor }: BoxId): Promise<void> {
   kill(init);
+  await waitUntil(`${folder} to stop`, () => !isRunning(supervisor));
+  // The rest is in case the supervisor was killed.
   await removeCgroups(folder);
-  await waitUntil(`${folder} to stop`, () => !isRunning(init) && !isRunning(supervisor));
-  rmSync(folder, { recursive: true, force: true }); // in case the supervisor was killed
+  await waitUntil(`${folder} to stop`, () => !isRunning(init));
+  rmSync(folder, { recursive: true, force: true });
 }
 
 /** Where this machine sees a path of the box. */
@@ -107,7 +112,8 @@ export function pathFromOutside({ id }: Box, path: string): string {
 
 /** Runs Node among a box's processes, so that it ends with them, and on request in its network. It has an IPC channel. */
 export function spawnNodeIn({ id }: Box, args: readonly string[], { network }: { network: boolean }): ChildProcess {
-  const enter = ["nsenter", `--target=${id.init.pid}`, ...(network ? ["--net"] : []), "--pid"];
+  const namespaces = [...(network ? ["--net"] : []), "--pid"];
+  const enter = [...joinCgroupsArgv(id.folder), "nsenter", `--target=${id.init.pid}`, ...namespaces];
   // The channel is stdin, as the other descriptors are closed.
   return spawn("bash", [shellScript("close-descriptors"), ...enter, process.execPath, ...args], {
     cwd: "/",

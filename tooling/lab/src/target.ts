@@ -1,5 +1,6 @@
 import { isAbsolute, normalize } from "node:path";
 import { type Box, pathFromOutside, startBox, stopBox } from "./box.ts";
+import { joinCgroupsArgv } from "./cgroups.ts";
 import { shellScript } from "./folders.ts";
 import { requireProgram } from "./machine.ts";
 import { layOutBox, USER } from "./root-tree.ts";
@@ -49,7 +50,8 @@ export async function bootTarget(options: TargetOptions): Promise<{ target: Targ
   const variables = [`HOME=${home}`, `USER=${name}`, `LOGNAME=${name}`, "PATH=/usr/local/bin:/usr/bin:/bin"];
   const clear = [requireProgram("env"), "--default-signal", "-i"];
   // Cleared twice: bash must not read the caller's variables, nor the target get those that bash adds.
-  const reset = [...clear, requireProgram("bash"), shellScript("close-descriptors"), ...clear, ...variables];
+  const closeDescriptors = [requireProgram("bash"), shellScript("close-descriptors")];
+  const reset = [...clear, ...closeDescriptors, ...joinCgroupsArgv(box.id.folder), ...clear, ...variables];
   // Only a box has this home, so a pid that has since been reused runs nothing on the machine.
   const enter = [requireProgram("nsenter"), `--target=${box.id.init.pid}`, "--mount", "--pid", `--wdns=${home}`];
   const argv = [...reset, ...enter, `--setuid=${id}`, `--setgid=${id}`, "--"];

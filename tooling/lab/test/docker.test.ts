@@ -21,6 +21,7 @@ beforeEach((context) => needs(context, "own-docker"));
 
 test.for([
   ["gnu", "bash -c 'id -un; stat -c %U .; pwd; sed --version | head -c 13'", "lab\nlab\n/workspace\nsed (GNU sed)"],
+  ["git", "id -un; git init -q -b main && git status --short --branch", "lab\n## No commits yet on main\n"],
   ["busybox", "id -un; test -e /workspace || echo none", "root\nnone\n"],
   ["unknownUser", "id -u; grep -c 1234 /etc/passwd; test -e /workspace || echo none", "1234\n0\nnone\n"],
   ["rootWorkspace", "id -u; stat -c %U /workspace; ls /workspace", "1234\nroot\nfrom-image.txt\n"],

@@ -2,6 +2,8 @@
 export const IMAGES = {
   /** GNU tools, dash as `sh`, and bash. Runs as `lab`, who owns `/workspace`. */
   gnu: "execenv-lab/gnu:1",
+  /** The same, with git. */
+  git: "execenv-lab/git:1",
   /** BusyBox alone. Runs as root, and has no `/workspace`. */
   busybox: "execenv-lab/busybox:1",
   /** One static program, `/app`, and no shell. */

@@ -10,6 +10,7 @@ const RECIPES: Record<string, ImageSettings & { layers: (keyof typeof LAYERS)[] 
   [IMAGES.gnu]: { layers: ["gnu"], Cmd: ["bash"], User: USER.name, WorkingDir: USER.cwd },
   // Stands in for the public image that the docs' examples name.
   "debian:12-slim": { layers: ["gnu"], Cmd: ["bash"] },
+  [IMAGES.git]: { layers: ["gnu", "git"], Cmd: ["bash"], User: USER.name, WorkingDir: USER.cwd },
   [IMAGES.busybox]: { layers: ["busybox"], Cmd: ["sh"] },
   [IMAGES.noShell]: { layers: ["app"], Entrypoint: ["/app"] },
   [IMAGES.falseEntrypoint]: { layers: ["busybox"], Entrypoint: ["/bin/false"] },
@@ -20,12 +21,12 @@ const RECIPES: Record<string, ImageSettings & { layers: (keyof typeof LAYERS)[] 
 };
 
 /** Writes `images.tar` in a box's folder, as `docker save` would. Its parts stay in `images`. */
-export async function buildImages(boxFolder: string): Promise<void> {
+export async function buildImages(boxFolder: string, runtimePackages: string): Promise<void> {
   const folder = join(boxFolder, "images");
   mkdirSync(folder);
   const hashes = new Map<string, string>();
   for (const [name, fill] of Object.entries(LAYERS)) {
-    await packLayer(join(folder, `${name}.tar`), fill);
+    await packLayer(join(folder, `${name}.tar`), (root) => fill(root, runtimePackages));
     hashes.set(name, sha256(readFileSync(join(folder, `${name}.tar`))));
   }
   const manifest = Object.entries(RECIPES).map(([image, { layers, ...settings }]) => {

@@ -16,6 +16,13 @@ export const LAYERS = {
       chownSync(join(root, path), USER.id, USER.id);
     }
   },
+  /** Goes on top of `gnu`. It has git's built-in commands, which are all that work on a local repository needs. */
+  async git(root: string, runtimePackages: string): Promise<void> {
+    const programs: Programs = new Map([["/usr/bin/git", { file: join(runtimePackages, "usr/bin/git") }]]);
+    copyPrograms(root, new Map([...programs, ...(await librariesOf(programs))]));
+    for (const name of ["git-receive-pack", "git-upload-pack"]) symlinkSync("git", join(root, "usr/bin", name));
+    makeFolder(join(root, "usr/share/git-core/templates"));
+  },
   async busybox(root: string): Promise<void> {
     layOutSystem(root, await programsOf("busybox", [], []));
   },

@@ -1,7 +1,7 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Box } from "../box.ts";
-import { planCgroups } from "../cgroups.ts";
+import { allowContainers } from "../cgroups.ts";
 import { type DaemonPlan, startDaemonBox, startHelper } from "../daemon-box.ts";
 import { unpackDebian } from "../debian.ts";
 import { install } from "../install.ts";
@@ -15,12 +15,15 @@ const PACKAGES = [
   "docker-registry",
   "docker.io",
   "etcd-server",
+  "git",
+  "iptables",
+  "nftables",
   "openssl",
   "runc",
   "tini",
 ];
 
-/** Gives the folder of the Debian packages that run containers. */
+/** Gives the folder of the Debian packages that run containers, and of git for an image. */
 export async function installRuntime(): Promise<string> {
   const folder = programFolder(PACKAGES);
   const daemons = fillOnce(folder, async (staging) => {
@@ -39,12 +42,13 @@ export async function startRuntimeBox(
   { programs, config }: DaemonPlan,
   own: (box: Box) => void,
 ): Promise<Box> {
+  const debian = await installRuntime();
   const box = await startDaemonBox(name, {
-    programs: { ...programs, debian: await installRuntime() },
+    programs: { ...programs, debian },
     config: { ...REGISTRY_CONFIG, ...config },
     async prepare(folder) {
-      await buildImages(folder);
-      planCgroups(folder);
+      await buildImages(folder, debian);
+      allowContainers(folder);
     },
   });
   own(box);
