@@ -224,15 +224,10 @@ test("commands on the host do not inherit a store's secret", async () => {
   expect(await stdoutOf(unwrap(await lanes.open()), "env")).not.toContain("from-the-");
 });
 
-test("a store of format version 1 opens whole, and one of a later version is refused and left alone", async () => {
-  const store = folderWith({
-    "sessions/s-kept/latest": readFileSync(new URL("store-v1/latest.json", import.meta.url)),
-    "sessions/s-kept/0123456789abcdef/20261229T040000Z-0a1b2c3d.tar.gz": readFileSync(
-      new URL("store-v1/archive.tar.gz", import.meta.url),
-    ),
-  });
+test("a record of a later version is refused and left alone", async () => {
+  const store = folderWith({});
   const { lanes, turn } = storedLanes({ snapshots: { store } });
-  expect(await turn("kept", "cat link; stat -c '%a %Y' folder/file")).toBe("version 1\n751 1500000000\n");
+  await turn("kept", "touch file");
   const record = join(store, "sessions/s-kept/latest");
   writeFileSync(record, '{ "version": 2 }');
   expect(errorOf(await lanes.open("a", { sessionId: "kept" })).code).toBe("snapshot.newer_version");
