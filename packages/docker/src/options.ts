@@ -34,7 +34,7 @@ export interface PullProgress {
   totalBytes?: number | undefined;
 }
 
-/** Options of {@link createDockerEnv}. Give `image`, `container` or `resume`. Those from `pull` on are for `image` only. */
+/** Options of {@link createDockerEnv}. Give `image`, `container` or `resume`. Those from `pull` on have an effect with `image` only. */
 export interface DockerOptions extends CommonOptions {
   /** Creates a container from this image, and removes it at `destroy`. */
   image?: string | undefined;
@@ -52,7 +52,7 @@ export interface DockerOptions extends CommonOptions {
   pull?: "missing" | "always" | "never" | undefined;
   /** For the pull. By default, what `docker login` has stored. */
   auth?: RegistryAuth | undefined;
-  /** Called at each step of a pull. If it throws, that is logged and the pull goes on. */
+  /** Called at each step of a pull, so never with `container`. If it throws, that is logged and the pull goes on. */
   onPullProgress?: ((progress: PullProgress) => void) | undefined;
   /** A pull fails when it makes no progress for this long: 2 minutes by default. */
   pullIdleTimeoutMs?: number | undefined;
@@ -107,7 +107,6 @@ const auth: Rule = (value) => {
 const creationRules = {
   pull: rules.oneOf("missing", "always", "never"),
   auth,
-  onPullProgress: rules.callback,
   pullIdleTimeoutMs: rules.duration,
   mounts: mountsRule,
   cache: objectOf(cacheRules, ["name", "path"]),
@@ -127,6 +126,8 @@ export const dockerOptionRules: Rules<DockerOptions> = {
   context: rules.text,
   keepAliveMs: rules.duration,
   user,
+  // It changes nothing about a container, so a program may give it to every lane.
+  onPullProgress: rules.callback,
   ...creationRules,
 };
 

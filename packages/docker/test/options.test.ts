@@ -102,6 +102,10 @@ test("createOptions takes null for a default, and a Cmd for an entry point of it
   expect(() => createDockerEnv(create(fields))).not.toThrow();
 });
 
+test("onPullProgress may go with container, where there is no pull", () => {
+  expect(() => createDockerEnv({ container: "a", onPullProgress: () => {} })).not.toThrow();
+});
+
 test("a read-only root gets no mount where createOptions has one", () => {
   const createOptions = { HostConfig: { Binds: ["/srv:/workspace/:rw", "scratch:/tmp"] } };
   const { Volumes, HostConfig } = specify(image, { readOnlyRoot: true, createOptions });
