@@ -1,4 +1,5 @@
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
+import { SANDBOX_LABEL, trustingWorkspace } from "@execenv/posix/sandbox";
 import type { Container } from "./container/container.ts";
 
 const SHELL = "sh";
@@ -15,16 +16,22 @@ export class DockerTransport implements Transport {
   }
 
   async open(argv: readonly string[], { pty, abortSignal }: ChannelOptions = {}): Promise<Channel> {
-    if (pty) return this.#container.exec(argv, this.#user, abortSignal, { terminal: true });
+    if (pty) return this.#exec(argv, abortSignal, true);
     const ready = argv.length === 1 && argv[0] === SHELL ? this.#openedAhead.shift() : undefined;
-    return ready ?? this.#container.exec(argv, this.#user, abortSignal);
+    return ready ?? this.#exec(argv, abortSignal);
   }
 
   /** Starts a bare shell now, which a later `open` gives out. */
   openAhead(abortSignal: AbortSignal): Promise<Channel> {
-    const shell = this.#container.exec([SHELL], this.#user, abortSignal);
+    const shell = this.#exec([SHELL], abortSignal);
     shell.catch(() => {});
     this.#openedAhead.push(shell);
     return shell;
+  }
+
+  /** In a container that is not one of our sandboxes, what git trusts is for its owner to say. */
+  #exec(argv: readonly string[], abortSignal: AbortSignal | undefined, terminal: boolean = false): Promise<Channel> {
+    const isSandbox = this.#container.info.Config.Labels?.[SANDBOX_LABEL] !== undefined;
+    return this.#container.exec(isSandbox ? trustingWorkspace(argv) : argv, this.#user, abortSignal, { terminal });
   }
 }

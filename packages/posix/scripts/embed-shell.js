@@ -32,6 +32,7 @@ const PROGRAMS = {
   KEEPER: "keeper.sh",
   WATCHDOG: "watchdog.sh",
   SANDBOX_INIT: "sandbox-init.sh",
+  TRUST_WORKSPACE: "trust-workspace.sh",
   PERL_RELAY: "port-relay.pl",
   PYTHON_RELAY: "port-relay.py",
   NC_RELAY: "port-relay-nc.sh",

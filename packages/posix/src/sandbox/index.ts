@@ -1,5 +1,6 @@
 export { judgeOwner } from "./abandonment.ts";
 export { CACHE_LABEL, type CacheVolume, cacheRules } from "./cache.ts";
+export { trustingWorkspace } from "./git-trust.ts";
 export { CAPABILITIES, initArgv, LAPSED_EXIT_CODE, WORKSPACE } from "./layout.ts";
 export { labelsRule, newSandbox, OUR_LABELS, SANDBOX_LABEL } from "./ownership.ts";
 export { fateOf, processMark } from "./process-mark.ts";
