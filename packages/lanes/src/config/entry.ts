@@ -1,6 +1,8 @@
 import { ConfigError, type ConfigErrorCode } from "@execenv/core";
 import { isRecord, nearest, printable, show, typeName } from "@execenv/core/adapter";
 
+const MAX_LISTED = 100;
+
 /** Where a configuration came from. */
 interface Origin {
   /** Where relative paths start. */
@@ -81,10 +83,12 @@ export class Entry {
   }
 }
 
-/** A sentence that gives the nearest of `known`, or else all of them. */
+/** A sentence that gives the nearest of `known`, or else lists them. */
 export function suggest(name: string, known: readonly string[], plural: string): string {
   const match = nearest(name, known);
-  return match === undefined ? `The ${plural} are ${known.join(", ")}.` : `Did you mean ${show(match)}?`;
+  if (match !== undefined) return `Did you mean ${show(match)}?`;
+  const rest = known.length > MAX_LISTED ? ` and ${known.length - MAX_LISTED} more` : "";
+  return `The ${plural} are ${known.slice(0, MAX_LISTED).join(", ")}${rest}.`;
 }
 
 function ownValue(parent: unknown, name: string): unknown {

@@ -1,10 +1,19 @@
 import { show } from "@execenv/core/adapter";
 import type { Entry } from "./entry.ts";
+import { MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES, TOO_DEEP } from "./limits.ts";
 
 const PLACEHOLDER = /\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-((?:(?!\$\{)[^}])*))?\})?/g;
 const LITERAL_HINT = "For a literal ${, as in shell text, write $${.";
 /** A shorter value is no secret, and would match all over a message. */
 const MIN_HIDDEN_LENGTH = 4;
+
+/** The state of one call of `expand`. */
+interface Expansion {
+  /** The mappings and lists around the current entry. An object in code may hold itself. */
+  ancestors: Set<unknown>;
+  values: number;
+  characters: number;
+}
 
 /** Replaces `${VAR}` in values, and remembers what it put in so that errors can leave that out. */
 export class Variables {
@@ -15,14 +24,12 @@ export class Variables {
     this.#values = values;
   }
 
-  /** A copy of an entry's value with every string expanded once. Keys and live objects stay as they are. */
-  expand(entry: Entry, ancestors: readonly unknown[] = []): unknown {
-    const { value } = entry;
-    if (typeof value === "string") return this.#expandText(value, entry);
-    if (ancestors.includes(value)) return value;
-    const inner = (child: Entry): unknown => this.expand(child, [...ancestors, value]);
-    if (Array.isArray(value)) return entry.items().map(inner);
-    return isPlainData(value) ? Object.fromEntries(entry.fields().map((field) => [field.name, inner(field)])) : value;
+  /**
+   * A copy of an entry's value with every string expanded once. Keys and live objects stay as they are. It throws if
+   * the copy would be too deep or too large, which holds a configuration in code to the limits of a file.
+   */
+  expand(entry: Entry): unknown {
+    return this.#expandEntry(entry, { ancestors: new Set(), values: 0, characters: 0 });
   }
 
   /** The names and values that have been put in. */
@@ -39,7 +46,26 @@ export class Variables {
     return hideValues(message, [...this.#used]);
   }
 
-  #expandText(text: string, entry: Entry): string {
+  #expandEntry(entry: Entry, expansion: Expansion): unknown {
+    const { value } = entry;
+    const { ancestors } = expansion;
+    if (typeof value === "string") return this.#expandText(value, entry, expansion);
+    const isList = Array.isArray(value);
+    if (ancestors.has(value) || !(isList || isPlainData(value))) return value;
+    if (ancestors.size >= MAX_DEPTH) throw entry.error(TOO_DEEP);
+    expansion.values += isList ? value.length : Object.keys(value).length;
+    if (expansion.values > MAX_VALUES) throw entry.error(`The configuration has more than ${MAX_VALUES} values.`);
+
+    ancestors.add(value);
+    const copy = isList
+      ? entry.items().map((item) => this.#expandEntry(item, expansion))
+      : Object.fromEntries(entry.fields().map((field) => [field.name, this.#expandEntry(field, expansion)]));
+    ancestors.delete(value);
+    return copy;
+  }
+
+  #expandText(text: string, entry: Entry, expansion: Expansion): string {
+    countText(text, entry, expansion);
     return text.replace(PLACEHOLDER, (match, name: string | undefined, fallback: string | undefined) => {
       if (match === "$${") return "${";
       if (name === undefined) {
@@ -50,6 +76,7 @@ export class Variables {
       if (value === undefined) {
         throw entry.error(`The variable ${name} is not set. Set it, or write \${${name}:-default}. ${LITERAL_HINT}`);
       }
+      countText(value, entry, expansion);
       this.#used.set(name, value);
       return value;
     });
@@ -65,12 +92,19 @@ export function hideValues(text: string, variables: readonly (readonly [string, 
     .reduce((rest, [name, value]) => rest.replaceAll(value, name).replaceAll(escaped(value), name), text);
 }
 
+function countText(text: string, entry: Entry, expansion: Expansion): void {
+  expansion.characters += text.length;
+  if (expansion.characters <= MAX_CHARACTERS) return;
+  const limit = `${MAX_CHARACTERS / 1024 / 1024} MiB`;
+  throw entry.error(`With its aliases and variables written out, the configuration has more than ${limit} of text.`);
+}
+
 function escaped(value: string): string {
   return show(value).slice(1, -1);
 }
 
 /** An object with methods, such as a logger, must keep its identity. */
-function isPlainData(value: unknown): boolean {
+function isPlainData(value: unknown): value is object {
   if (typeof value !== "object" || value === null) return false;
   const prototype: unknown = Object.getPrototypeOf(value);
   const isPlain = prototype === Object.prototype || prototype === null;

@@ -1,70 +1,37 @@
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, parseDocument } from "yaml";
 import type { ParsedFile } from "../config/entry.ts";
-import { findSyntaxFault } from "./syntax.ts";
+import { readDocument } from "./document.ts";
+import { checkSyntax, SyntaxFault } from "./syntax.ts";
 import { errorAt, lineAt, readText } from "./text.ts";
-
-/** A value of the document, and the node at which it is named. */
-interface Spot {
-  key: unknown;
-  value: unknown;
-}
+import { readValues, type Value } from "./values.ts";
 
 /** Reads YAML or JSON. One parser serves both, since `JSON.parse` knows no lines and hides a repeated key. */
 export async function parseFile(name: string): Promise<{ data: unknown; file: ParsedFile }> {
   const text = await readText(name);
-  const isJson = /\.json$/i.test(name);
-  const document = parseDocument(text, {
-    schema: isJson ? "json" : "core",
-    merge: true,
-    stringKeys: true,
-    resolveKnownTags: false,
-    prettyErrors: false,
-  });
-  const fault = findSyntaxFault(document, text, isJson);
-  if (fault) throw errorAt(name, text, fault.offset, fault.message);
+  const { root, rootOffset } = parseText(name, text);
 
   const file: ParsedFile = {
     name,
     lineOf(key) {
-      const node = spotsAlong(document, key).at(-1)?.key;
-      return lineAt(text, (isNode(node) && node.range?.[0]) || 0);
+      let spot = { offset: rootOffset, value: root };
+      for (const part of key) {
+        const child = spot.value.children?.get(part);
+        if (!child) break;
+        spot = child;
+      }
+      return lineAt(text, spot.offset);
     },
-    textOf(key) {
-      const node = spotsAlong(document, key)[key.length]?.value;
-      return isScalar(node) ? node.source : undefined;
-    },
+    textOf: (key) => key.reduce<Value | undefined>((value, part) => value?.children?.get(part)?.value, root)?.source,
   };
+  return { data: root.data, file };
+}
+
+function parseText(name: string, text: string): { root: Value; rootOffset: number } {
+  const isJson = /\.json$/i.test(name);
   try {
-    return { data: document.toJS(), file };
-  } catch {
-    throw errorAt(name, text, 0, "The aliases expand too far, or a << merges something that is not a mapping.");
+    const document = readDocument(text, isJson);
+    checkSyntax(document, text, isJson);
+    return { root: readValues(document.contents), rootOffset: document.contents?.range?.[0] ?? 0 };
+  } catch (thrown) {
+    throw thrown instanceof SyntaxFault ? errorAt(name, text, thrown.offset, thrown.message) : thrown;
   }
-}
-
-/** The root, and then a spot for each part of `key`, as far as they exist. */
-function spotsAlong(document: Document, key: readonly string[]): Spot[] {
-  const spots: Spot[] = [{ key: document.contents, value: document.contents }];
-  for (const name of key) {
-    const spot = spotIn(document, spots.at(-1)?.value, name);
-    if (!spot) break;
-    spots.push({ key: spot.key, value: dereference(document, spot.value) });
-  }
-  return spots;
-}
-
-function spotIn(document: Document, parent: unknown, name: string): Spot | undefined {
-  if (isSeq(parent)) {
-    const item = parent.items[Number(name)];
-    return item === undefined ? undefined : { key: item, value: item };
-  }
-  if (!isMap(parent)) return undefined;
-  const pairOf = (wanted: string): Spot | undefined =>
-    parent.items.find(({ key }) => isScalar(key) && key.source === wanted);
-  const merged = dereference(document, pairOf("<<")?.value);
-  const bases = (isSeq(merged) ? merged.items : [merged]).map((base) => dereference(document, base));
-  return bases.reduce<Spot | undefined>((found, base) => found ?? spotIn(document, base, name), pairOf(name));
-}
-
-function dereference(document: Document, node: unknown): unknown {
-  return isAlias(node) ? node.resolve(document) : node;
 }

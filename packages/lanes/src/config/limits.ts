@@ -1,0 +1,8 @@
+/** How deep mappings and lists may nest. The root is the first level. */
+export const MAX_DEPTH = 100;
+/** How many values there may be, with each alias written out. A file of 1 MiB without aliases has half as many at most. */
+export const MAX_VALUES = 1_000_000;
+/** How much text all values may hold together, with aliases and variables written out. */
+export const MAX_CHARACTERS: number = 64 * 1024 * 1024;
+
+export const TOO_DEEP: string = `Mappings and lists nest more than ${MAX_DEPTH} deep here. Check that each bracket is closed.`;
