@@ -1,4 +1,5 @@
-import { readFile } from "node:fs/promises";
+import { createReadStream } from "node:fs";
+import { buffer } from "node:stream/consumers";
 import { errorCode, lasting, messageOf, show } from "@execenv/core/adapter";
 import { loadYaml } from "@kubernetes/client-node/dist/yaml.js";
 
@@ -6,6 +7,12 @@ import { loadYaml } from "@kubernetes/client-node/dist/yaml.js";
 const CONTENT = /^[^\S\n]*[^\s#%]/m;
 /** At the start of a line, these mean nothing else in YAML, not even in a quoted or block scalar. */
 const DOCUMENT_MARKER = /\n(?:---|\.\.\.)(?!\S)/;
+
+const MAX_MIB = 64;
+/** The parser has the same limit, but does not apply it to aliases. */
+const MAX_DEPTH = 100;
+const MAX_VALUES = 1_000_000;
+const TOO_DEEP = `it nests more than ${MAX_DEPTH} deep`;
 
 export interface ConfigFile {
   path: string;
@@ -15,19 +22,56 @@ export interface ConfigFile {
 
 /** Nothing, if there is no such file. As with `kubectl`, only the first document counts, and a repeated key's last value. */
 export async function readConfigFile(path: string): Promise<ConfigFile[]> {
+  const unreadable = (why: string): Error => lasting("kubeconfig", `Cannot read the kubeconfig ${show(path)}: ${why}.`);
+  const maxBytes = MAX_MIB * 1024 * 1024;
+  const bytes = await buffer(createReadStream(path, { end: maxBytes })).catch((error: unknown) => {
+    if (!["ENOENT", "ENOTDIR"].includes(errorCode(error))) throw unreadable(messageOf(error));
+  });
+  if (!bytes) return [];
+  if (bytes.length > maxBytes) throw unreadable(`it is larger than ${MAX_MIB} MiB`);
+
+  const text = firstDocument(bytes.toString());
+  if (!CONTENT.test(text.replace(/^\uFEFF?---/m, ""))) return [{ path, content: {} }];
+  let content: ConfigFile["content"];
   try {
-    const text = firstDocument(await readFile(path, "utf8"));
-    const isEmpty = !CONTENT.test(text.replace(/^\uFEFF?---/m, ""));
-    return [{ path, content: isEmpty ? {} : loadYaml(text, { json: true }) }];
+    content = loadYaml(text, { json: true });
   } catch (error) {
-    if (["ENOENT", "ENOTDIR"].includes(errorCode(error))) return [];
-    // The parser's message quotes the lines around a fault, and those may hold a token.
-    const line = (error as { mark?: { line: number } }).mark?.line;
-    const why = errorCode(error)
-      ? messageOf(error)
-      : `it is not valid YAML${line === undefined ? "" : ` (line ${line + 1})`}`;
-    throw lasting("kubeconfig", `Cannot read the kubeconfig ${show(path)}: ${why}.`);
+    throw unreadable(explain(error as ParserError));
   }
+  const excess = findExcess(content);
+  if (excess) throw unreadable(excess);
+  return [{ path, content }];
+}
+
+interface ParserError {
+  reason?: string;
+  mark?: { line: number };
+}
+
+/** The parser's own message quotes the lines around a fault, and those may hold a token. */
+function explain({ reason = "", mark }: ParserError): string {
+  const line = mark ? ` (line ${mark.line + 1})` : "";
+  if (reason.startsWith("nesting exceeded")) return TOO_DEEP + line;
+  return (
+    (reason.startsWith("merge keys exceeded") ? "its << merges copy too many keys" : "it is not valid YAML") + line
+  );
+}
+
+/** Through aliases, a small file can hold a value that no later step could print or copy. */
+function findExcess(content: unknown): string | undefined {
+  let level = [content];
+  for (let depth = 0, count = 0; level.length > 0; depth++) {
+    const next: unknown[] = [];
+    for (const value of level) {
+      if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) continue;
+      if (depth === MAX_DEPTH) return TOO_DEEP;
+      for (const child of Object.values(value)) next.push(child);
+      if (count + next.length > MAX_VALUES) return `with its aliases written out, it has over ${MAX_VALUES} values`;
+    }
+    count += next.length;
+    level = next;
+  }
+  return undefined;
 }
 
 function firstDocument(text: string): string {
