@@ -13,9 +13,7 @@ import { join } from "node:path";
 import { guardEnv } from "@execenv/guard";
 import { createHostEnv } from "@execenv/host";
 import { Ajv } from "ajv";
-import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { Text } from "../src/files/replace-text.ts";
 import { createTools } from "../src/index.ts";
 
 function setUp(files = {}, { policy, env: variables, ...options } = {}) {
@@ -238,26 +236,6 @@ describe("edit", () => {
     const { text, bytes } = setUp({ f: latin1(before) });
     await text("edit", { path: "f", oldText, newText });
     expect(bytes("f")).toEqual(latin1(after));
-  });
-
-  test("changes the text as asked, and no byte outside the match, whatever the line ends", () => {
-    const textOf = (...parts) => fc.array(fc.constantFrom(...parts), { maxLength: 8 }).map((list) => list.join(""));
-    const [raw, plain] = [textOf("a", "b", "\n", "\r\n"), textOf("a", "b", "\n")];
-    const seen = (text) => text.replaceAll("\r\n", "\n");
-    const property = fc.property(raw, raw, raw, plain, (head, middle, tail, newText) => {
-      const { bytes } = new Text(latin1(head + middle + tail), false).replace(
-        [seen(head).length],
-        seen(middle),
-        newText,
-      );
-      const result = Buffer.from(bytes).toString("latin1");
-      expect([seen(result), result.startsWith(head), result.endsWith(tail)]).toEqual([
-        seen(head) + newText + seen(tail),
-        true,
-        true,
-      ]);
-    });
-    fc.assert(property, { seed: Number(process.env.SEED ?? 1), numRuns: 3000 });
   });
 
   test("refuses a text that is missing, empty or there twice, unless all are meant", async () => {

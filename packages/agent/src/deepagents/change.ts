@@ -29,9 +29,9 @@ export async function edit(
   });
 }
 
-/** `Buffer.from` would skip what is not base64, and so write rubbish. */
+/** `Buffer.from` skips white space, but also all else that is not base64, and so would write rubbish. */
 function fromBase64(content: string, path: string): Uint8Array {
-  const digits = content.replace(/^data:[^,]*,/, "").replaceAll(/\s/g, "");
-  if (/^[\w+/-]*={0,2}$/.test(digits)) return Buffer.from(digits, "base64");
+  const digits = content.replace(/^data:[^,]*,/, "").trimEnd();
+  if (!/[^\w+/= \t\r\n-]/.test(digits) && /^[^=]*(?:=\s*){0,2}$/.test(digits)) return Buffer.from(digits, "base64");
   throw new FileError("invalid", `${path} is a media file by its name, so its content must be base64.`, { path });
 }

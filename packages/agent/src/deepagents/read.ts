@@ -1,4 +1,6 @@
 import { type ExecutionEnv, FileError, unwrap } from "@execenv/core";
+import { countNewlines, LF, skipLines } from "../files/line-ends.ts";
+import { slicesOf } from "../files/slices.ts";
 import { mediaTypeOf } from "./media-types.ts";
 
 /** deepagents' `ReadResult`. Lines count from 1, and offsets from 0. */
@@ -20,7 +22,8 @@ export interface FileData {
 }
 
 const TEXT = "text/plain";
-const NEWLINE = 0x0a;
+/** The middleware splits a page into an array, and one of a hundred million lines would abort the process. */
+const MAX_PAGE_LINES = 1_000_000;
 /** The middleware knows an empty file by these very words. */
 const EMPTY_FILE = "System reminder: File exists but has empty contents";
 
@@ -32,15 +35,8 @@ export async function readPage(env: ExecutionEnv, path: string, offset: number, 
   if (bytes.length === 0) return { content: EMPTY_FILE, mimeType: TEXT };
 
   const first = whole(offset);
-  const end = first + whole(limit);
-  let totalLines = 0;
-  let from = 0;
-  let to = 0;
-  for (let at = 0; at < bytes.length; totalLines++) {
-    if (totalLines === first) from = at;
-    at = bytes.indexOf(NEWLINE, at) + 1 || bytes.length;
-    if (totalLines < end) to = at;
-  }
+  const end = first + Math.min(whole(limit), MAX_PAGE_LINES);
+  const { from, to, totalLines } = await locateLines(bytes, first, end);
   if (first >= totalLines) {
     throw new FileError(
       "invalid",
@@ -59,6 +55,25 @@ export async function readPage(env: ExecutionEnv, path: string, offset: number, 
     endLine: Math.min(end, totalLines),
     ...(end < totalLines ? { nextOffset: end } : {}),
   };
+}
+
+/** The offsets at which the lines `first` and `end` start, counted from 0. A line past the last starts at the end. */
+async function locateLines(
+  bytes: Uint8Array,
+  first: number,
+  end: number,
+): Promise<{ from: number; to: number; totalLines: number }> {
+  let [from, to, newlines] = [0, 0, 0];
+  for await (const [start, stop] of slicesOf(bytes.length)) {
+    const slice = bytes.subarray(start, stop);
+    const count = countNewlines(slice);
+    const offsetOf = (line: number): number =>
+      line > newlines + count ? stop : start + skipLines(slice, line - newlines);
+    if (newlines < first) from = offsetOf(first);
+    if (newlines < end) to = offsetOf(end);
+    newlines += count;
+  }
+  return { from, to, totalLines: newlines + (bytes.at(-1) === LF ? 0 : 1) };
 }
 
 /** A whole file. Targets do not say when one was created, so both times are those of its last change. */

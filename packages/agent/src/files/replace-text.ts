@@ -1,80 +1,100 @@
-// All of this works on bytes, as Latin-1 strings, so that what is not UTF-8 passes through unchanged.
+// All of this works on bytes, so that what is not UTF-8 passes through unchanged.
+import { throwIfAborted } from "@execenv/core/adapter";
+import { ChunkWriter } from "./chunk-writer.ts";
+import { Finder, type Pattern } from "./find-text.ts";
+import { CR, LF } from "./line-ends.ts";
+import { slicesOf } from "./slices.ts";
 
-/** Where `wanted` is in `text`. Matches that overlap count, since they make an edit ambiguous. */
-function placesOf(text: string, wanted: string): number[] {
-  const places: number[] = [];
-  for (let at = text.indexOf(wanted); at >= 0; at = text.indexOf(wanted, at + 1)) places.push(at);
-  return places;
+const CRLF = Buffer.from("\r\n");
+
+/**
+ * The file's new content, in chunks, with `replacement` in place of each match. Only the bytes that differ between the
+ * pattern and the replacement are touched. Unless the pattern is exact, new lines end as those around them do.
+ */
+export async function* replaceMatches(
+  file: Buffer,
+  pattern: Pattern,
+  replacement: Buffer,
+  abortSignal?: AbortSignal,
+): AsyncGenerator<Uint8Array> {
+  const { head, tail } = commonEnds(pattern.bytes, replacement);
+  const inserted = replacement.subarray(head, replacement.length - tail);
+  const removedLength = pattern.bytes.length - head - tail;
+  const lineEnds = !pattern.isExact && inserted.includes(LF) ? new LineEndChooser(file) : undefined;
+
+  /** Goes back by `count` bytes of the pattern, for which a `\r\n` of the file may be one. */
+  function stepBack(offset: number, count: number): number {
+    if (pattern.isExact) return offset - count;
+    let at = offset;
+    for (let left = count; left > 0; left--) if (file[--at] === LF && file[at - 1] === CR) at--;
+    return at;
+  }
+
+  const finder = new Finder(file, pattern, { allowsOverlap: false });
+  const output = new ChunkWriter();
+  let copied = 0;
+  for await (const [from, to] of slicesOf(file.length, abortSignal)) {
+    for (const matchEnd of finder.scan(from, to)) {
+      const end = stepBack(matchEnd, tail);
+      const start = stepBack(end, removedLength);
+      output.write(file, copied, start);
+      if (lineEnds) lineEnds.write(inserted, start, end, output);
+      else output.write(inserted, 0, inserted.length);
+      copied = end;
+      if (output.chunks.length === 0) continue;
+      yield* output.chunks.splice(0);
+      throwIfAborted(abortSignal);
+    }
+  }
+  output.write(file, copied, file.length);
+  output.flush();
+  yield* output.chunks;
 }
 
-/** A file as a model sees it, with `\n` for each `\r\n`. */
-export class Text {
-  readonly #bytes: string;
-  readonly #seen: string;
-  readonly #isExact: boolean;
-  /** Where in `#seen` a `\n` stands for `\r\n`. */
-  readonly #folded: number[];
+/** How many bytes the two share at their start, and how many more at their end. */
+function commonEnds(before: Buffer, after: Buffer): { head: number; tail: number } {
+  const shorter = Math.min(before.length, after.length);
+  let [head, tail] = [0, 0];
+  while (head < shorter && before[head] === after[head]) head++;
+  while (head + tail < shorter && before[before.length - 1 - tail] === after[after.length - 1 - tail]) tail++;
+  return { head, tail };
+}
 
-  /** With `isExact`, line ends are bytes like any other. */
-  constructor(bytes: Uint8Array, isExact: boolean) {
-    this.#bytes = Buffer.from(bytes).toString("latin1");
-    this.#isExact = isExact;
-    this.#folded = isExact ? [] : placesOf(this.#bytes, "\r\n").map((at, before) => at - before);
-    this.#seen = isExact ? this.#bytes : this.#bytes.replaceAll("\r\n", "\n");
+/** Gives new lines the line ends of the text that they replace, and after those, that of the line they start in. */
+class LineEndChooser {
+  readonly #file: Buffer;
+  /** The last answer of `#nearestNewline`, and up to where it holds. Many matches may share one long line. */
+  #nearest = -1;
+  #validUntil = -1;
+
+  constructor(file: Buffer) {
+    this.#file = file;
   }
 
-  find(text: string): number[] {
-    return placesOf(this.#seen, this.#encode(text));
-  }
-
-  lineAt(place: number): number {
-    return placesOf(this.#seen.slice(0, place), "\n").length + 1;
-  }
-
-  /** Only what differs between the two texts is touched. New lines end as those around them do. */
-  replace(places: readonly number[], oldText: string, newText: string): { bytes: Uint8Array; count: number } {
-    const [before, after] = [this.#encode(oldText), this.#encode(newText)];
-    const shorter = Math.min(before.length, after.length);
-    let [head, tail] = [0, 0];
-    while (head < shorter && before[head] === after[head]) head++;
-    while (head + tail < shorter && before.at(-1 - tail) === after.at(-1 - tail)) tail++;
-
-    const parts: string[] = [];
-    let [copied, free] = [0, 0];
-    for (const place of places) {
-      if (place < free) continue;
-      free = place + before.length;
-      const [start, end] = [this.#offsetOf(place + head), this.#offsetOf(free - tail)];
-      parts.push(
-        this.#bytes.slice(copied, start),
-        this.#withLineEnds(after.slice(head, after.length - tail), start, end),
-      );
-      copied = end;
+  /** Writes `text`, which replaces the file's bytes from `start` to `end`. Calls must come in the file's order. */
+  write(text: Buffer, start: number, end: number, output: ChunkWriter): void {
+    const file = this.#file;
+    const nearest = this.#nearestNewline(start);
+    let replaced = start;
+    let lineStart = 0;
+    for (let at = 0; at < text.length; at++) {
+      if (text[at] !== LF) continue;
+      while (replaced < end && file[replaced] !== LF) replaced++;
+      const model = replaced < end ? replaced++ : nearest;
+      output.write(text, lineStart, at);
+      output.write(CRLF, model > 0 && file[model - 1] === CR ? 0 : 1, CRLF.length);
+      lineStart = at + 1;
     }
-    return { bytes: Buffer.from(parts.join("") + this.#bytes.slice(copied), "latin1"), count: parts.length / 2 };
+    output.write(text, lineStart, text.length);
   }
 
-  #encode(text: string): string {
-    const bytes = Buffer.from(text).toString("latin1");
-    return this.#isExact ? bytes : bytes.replaceAll("\r\n", "\n");
-  }
-
-  #offsetOf(place: number): number {
-    let [low, high] = [0, this.#folded.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if ((this.#folded[middle] as number) < place) low = middle + 1;
-      else high = middle;
+  /** The next `\n`, or else the file's last, or else -1. */
+  #nearestNewline(offset: number): number {
+    if (offset > this.#validUntil) {
+      const next = this.#file.indexOf(LF, offset);
+      this.#nearest = next < 0 ? this.#file.lastIndexOf(LF) : next;
+      this.#validUntil = next < 0 ? this.#file.length : next;
     }
-    return place + low;
-  }
-
-  #withLineEnds(text: string, start: number, end: number): string {
-    if (this.#folded.length === 0 || !text.includes("\n")) return text;
-    const replaced = this.#bytes.slice(start, end).match(/\r?\n/g) ?? [];
-    const next = this.#bytes.indexOf("\n", start);
-    const nearest = this.#bytes[(next < 0 ? this.#bytes.lastIndexOf("\n") : next) - 1] === "\r" ? "\r\n" : "\n";
-    let count = 0;
-    return text.replaceAll("\n", () => replaced[count++] ?? nearest);
+    return this.#nearest;
   }
 }

@@ -1,4 +1,5 @@
-import { type ExecutionEnv, unwrap } from "@execenv/core";
+import { type ExecutionEnv, FileError, unwrap } from "@execenv/core";
+import { show } from "@execenv/core/adapter";
 import { CHUNK_BYTES } from "./chunks.ts";
 import { answer, closedError, type PiContext, type PiFileResult } from "./results.ts";
 
@@ -8,8 +9,24 @@ export interface PiLineReader {
   close(): Promise<void>;
 }
 
-/** It reads by position and not from a stream, so that an aborted call can be made again and loses nothing. */
+/** As much as `readTextFile` gives. It bounds one line, and all the lines of one `readTextLines`. */
+const MAX_CHARACTERS = 256 * 1024 * 1024;
+/** An array of ten times as many would abort the process. */
+const MAX_LINES = 10_000_000;
+
 export async function openLineReader(env: ExecutionEnv, path: string, opening?: AbortSignal): Promise<PiLineReader> {
+  return (await openLines(env, path, opening)).reader;
+}
+
+/**
+ * It reads by position and not from a stream, so that an aborted call can be made again and loses nothing.
+ * `takeFetched` gives the next line if that needs no I/O, without the cost of a promise.
+ */
+async function openLines(
+  env: ExecutionEnv,
+  path: string,
+  opening: AbortSignal | undefined,
+): Promise<{ reader: PiLineReader; takeFetched(this: void): string | undefined }> {
   const file = unwrap(await env.openBound(path, opening));
   const decoder = new TextDecoder();
   /** Whole lines, the next one last. */
@@ -19,6 +36,7 @@ export async function openLineReader(env: ExecutionEnv, path: string, opening?: 
   let state: "open" | "ended" | "closed" = "open";
 
   async function fetchMore(abortSignal: AbortSignal | undefined): Promise<void> {
+    if (partial.length > MAX_CHARACTERS) throw tooLarge(path, "a line of over 256 MiB", "Use openBinaryReader");
     const from = start;
     const chunk = unwrap(await file.read({ start: from, length: CHUNK_BYTES, abortSignal }));
     // A call that overlaps this one may have taken the same chunk.
@@ -31,7 +49,7 @@ export async function openLineReader(env: ExecutionEnv, path: string, opening?: 
     ready = lines.reverse();
   }
 
-  return {
+  const reader: PiLineReader = {
     readLine: (context) =>
       answer(context, async (abortSignal) => {
         while (ready.length === 0 && state === "open") await fetchMore(abortSignal);
@@ -47,6 +65,7 @@ export async function openLineReader(env: ExecutionEnv, path: string, opening?: 
       return file.close();
     },
   };
+  return { reader, takeFetched: () => ready.pop() };
 }
 
 export async function readLines(
@@ -55,17 +74,29 @@ export async function readLines(
   maxLines: number,
   abortSignal: AbortSignal | undefined,
 ): Promise<string[]> {
-  const reader = await openLineReader(env, path, abortSignal);
+  const { reader, takeFetched } = await openLines(env, path, abortSignal);
+  const fetchLine = async (): Promise<string | undefined> => {
+    const line = await reader.readLine({ abortSignal });
+    if (!line.ok) throw line.error.cause;
+    return line.value?.text;
+  };
   const lines: string[] = [];
+  let characters = 0;
   try {
     while (lines.length < maxLines) {
-      const line = await reader.readLine({ abortSignal });
-      if (!line.ok) throw line.error.cause;
-      if (line.value === undefined) break;
-      lines.push(line.value.text);
+      const text = takeFetched() ?? (await fetchLine());
+      if (text === undefined) break;
+      characters += text.length;
+      if (lines.push(text) > MAX_LINES || characters > MAX_CHARACTERS) {
+        throw tooLarge(path, `over ${MAX_LINES} lines or 256 MiB`, "Give maxLines, or use openTextLineReader");
+      }
     }
     return lines;
   } finally {
     await reader.close();
   }
+}
+
+function tooLarge(path: string, what: string, remedy: string): FileError {
+  return new FileError("too_large", `${show(path)} has ${what}, which is too much to hold. ${remedy}.`, { path });
 }

@@ -1,3 +1,5 @@
+import { countNewlines, LF, skipLines } from "../files/line-ends.ts";
+
 /** pi's `LineScan`. Positions count the file's bytes, and sizes those of its decoded text. */
 export interface PiLineScan {
   newlines: number;
@@ -8,8 +10,6 @@ export interface PiLineScan {
   selectedBytes: number;
   firstLineBytes: number;
 }
-
-const NEWLINE = 0x0a;
 
 /** Finds the lines from `startLine` to before `endLine`, counted from 0. Past the last line, they are empty at the end. */
 export async function scanLines(
@@ -40,9 +40,24 @@ export async function scanLines(
     found.selectedBytes = selectedBytes;
   }
 
+  /** Passes as many whole lines as can be passed at once, which is all but the selection's first and last. */
+  function passLines(bytes: Uint8Array, offset: number): number {
+    if (line === startLine) return 0;
+    const boundary = line < startLine ? startLine : line < endLine ? endLine - 1 : Infinity;
+    const newlines = countNewlines(bytes);
+    const count = Math.min(newlines, boundary - line);
+    if (count === 0) return 0;
+    const length = count === newlines ? bytes.lastIndexOf(LF) + 1 : skipLines(bytes, count);
+    if (isSelected()) decodedBytes += Buffer.byteLength(decoder.decode(bytes.subarray(0, length), { stream: true }));
+    line += count;
+    lineStart = offset + length;
+    return length;
+  }
+
   for await (const chunk of chunks) {
     for (let from = 0; from < chunk.length; ) {
-      const newline = chunk.indexOf(NEWLINE, from);
+      from += passLines(chunk.subarray(from), size + from);
+      const newline = chunk.indexOf(LF, from);
       const to = newline === -1 ? chunk.length : newline + 1;
       if (isSelected()) decodedBytes += Buffer.byteLength(decoder.decode(chunk.subarray(from, to), { stream: true }));
       if (newline !== -1) {

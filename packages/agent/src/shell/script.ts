@@ -4,6 +4,7 @@ import { decodeName } from "@execenv/core/adapter";
 
 /** Only the command gets its own values of these, which might lead our tools astray. */
 const SHIELDED = ["PATH", "TMPDIR"];
+const MAX_COMMAND_LENGTH = 4 * 1024 * 1024;
 
 interface Script {
   text: string;
@@ -18,6 +19,10 @@ interface Script {
  * It is one line, so that errors have the command's own line numbers.
  */
 export function wrap(command: string, variables: Variables, folder: string | undefined): Script {
+  // The env would refuse it too, but only after quoting had made it many times as long.
+  if (command.length > MAX_COMMAND_LENGTH) {
+    throw new Error("The command is over 4 MiB. Write it to a file, and run that.");
+  }
   const mark = randomUUID();
   const shielded = SHIELDED.filter((name) => variables[name] !== undefined);
   const list = `(set +e; umask 077; export PWD; { "$_execenv_env" -0 && echo ${mark}; } >>"$_execenv_file")`;

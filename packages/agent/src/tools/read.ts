@@ -27,7 +27,8 @@ export const read: Definition<{ path: string; offset?: number; limit?: number }>
     const page = new Page(maxBytes);
     const maxLength = Math.min(MAX_LINE_LENGTH, Math.floor((maxBytes - MARGIN_BYTES) / CHARACTER_BYTES));
     let number = 0;
-    for await (const lines of linesOf(textOnly(stream), maxLength)) {
+    for await (const { skipped, lines } of linesOf(textOnly(stream), maxLength, offset - 1)) {
+      number += skipped;
       for (const { text, cut } of lines) {
         if (++number < offset) continue;
         const line = `${number}\t${text}${cut > 0 ? ` [${cut} more characters were cut]` : ""}`;
