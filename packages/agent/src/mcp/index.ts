@@ -1,1 +1,1 @@
-export { createMcpServer, type McpOptions, serveMcp } from "./server.ts";
+export { createMcpServer, type McpOptions, type ServeMcpOptions, serveMcp } from "./server.ts";

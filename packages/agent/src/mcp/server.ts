@@ -1,8 +1,9 @@
 import type { Abortable } from "@execenv/core";
-import { onAbort } from "@execenv/core/adapter";
+import { checkOptions, onAbort, rules } from "@execenv/core/adapter";
 import { fromJsonSchema, type jsonSchemaValidator, McpServer } from "@modelcontextprotocol/server";
-import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
+import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { Tool } from "../tool.ts";
+import { StdioTransport } from "./stdio-transport.ts";
 
 /** What the server says of itself. */
 export interface McpOptions {
@@ -10,6 +11,12 @@ export interface McpOptions {
   version: string;
   /** For the model: where the tools work, for instance. */
   instructions?: string | undefined;
+}
+
+/** Options of {@link serveMcp}. */
+export interface ServeMcpOptions extends McpOptions, Abortable {
+  /** A longer reply is replaced by an error. 10,000,000 by default: the official client disconnects at 10 MiB. */
+  maxReplyBytes?: number | undefined;
 }
 
 /** A tool checks its own arguments, and says more than the schema could. */
@@ -34,20 +41,17 @@ export function createMcpServer(tools: readonly Tool[], { name, version, instruc
   return server;
 }
 
-/** Serves the tools on stdin and stdout. It resolves when the client has gone or the signal has aborted. */
-export async function serveMcp(tools: readonly Tool[], options: McpOptions & Abortable): Promise<void> {
-  let end = (): void => {};
-  const ended = new Promise<void>((resolve) => (end = resolve));
-  class Transport extends StdioServerTransport {
-    override close(): Promise<void> {
-      return super.close().finally(end);
-    }
-  }
-  // The default would end the session at a write of 10 MB.
-  const transport = new Transport(process.stdin, process.stdout, { maxBufferSize: 128 * 1024 * 1024 });
+/**
+ * Serves the tools on stdin and stdout. It resolves when the client has gone or the signal has aborted, and rejects if
+ * either stream fails in another way. A message that is malformed or over 128 MiB gets an error reply.
+ */
+export async function serveMcp(tools: readonly Tool[], options: ServeMcpOptions): Promise<void> {
+  const { maxReplyBytes = 10_000_000, abortSignal } = options;
+  checkOptions("serveMcp", { maxReplyBytes }, { maxReplyBytes: rules.integer(1000) });
+  const transport = new StdioTransport(process.stdin, process.stdout, maxReplyBytes);
   const connection = serveStdio(() => createMcpServer(tools, options), { transport });
-  const cancel = onAbort(options.abortSignal, end);
-  await ended;
+  const cancel = onAbort(abortSignal, () => void connection.close());
+  const failure = await transport.closed;
   cancel();
-  await connection.close();
+  if (failure) throw failure;
 }
