@@ -2,9 +2,11 @@
 # It is Perl because Node starts too slowly, and a shell cannot tell a signal from an exit code. It has no modules to load.
 #
 # A request is a 32-bit length, then an id, a verb and arguments, with a NUL after each. An answer is a line that starts with the id.
-require '/usr/bin/terminal.pl';
+# The program's one argument is the server's PID namespace, as /proc/self/ns/pid names it.
+require(__FILE__ =~ s{[^/]*$}{terminal.pl}r);
 $| = 1;
 my $NO_HANG = 1;
+my $NOT_PERMITTED = 1;
 my (%held_pipes, %awaited, %terminals);
 my %verbs = (start => \&start, release => \&release, signal => \&signal, reap => \&reap, resize => \&resize);
 
@@ -69,9 +71,20 @@ sub release {
   answer($id);
 }
 
+# Answers with an errno if it refuses. It runs as root, so outside a sandbox -1 would reach every process of the machine.
+# Perl takes a signal with a minus sign for one to a group, and the kernel takes a pid that overflows for a negative one.
 sub signal {
   my ($id, $name, $pid) = @_;
-  answer($id, kill($name, $pid));
+  my $is_one_process = $pid =~ /\A[0-9]{1,7}\z/ && $pid >= 2;
+  my $is_allowed = $name =~ /\A[A-Z]+\z/ && ($is_one_process || $pid eq '-1' && has_own_pid_namespace());
+  return answer($id, $NOT_PERMITTED) unless $is_allowed;
+  kill $name, $pid;
+  answer($id, 0);
+}
+
+sub has_own_pid_namespace {
+  my ($ours, $servers) = (readlink('/proc/self/ns/pid'), $ARGV[0]);
+  return $ours && $servers =~ /\Apid:\[[0-9]+\]\z/ && $ours ne $servers && getppid() == 1;
 }
 
 # Answers with the wait status, once there is one. Until it is asked for, a command that has ended stays a zombie.

@@ -1,10 +1,10 @@
 #!/bin/sh
-# e2b-sandbox.sh rw|ro [PATH TMPFS_OPTIONS]...
+# e2b-sandbox.sh SERVERS_PID_NAMESPACE rw|ro [PATH TMPFS_OPTIONS]...
 # Pid 1 of one sandbox, started in the server's folder. BusyBox runs it, as its tools start fastest.
 set -eu
 umask 022
-access=$1
-shift
+servers_namespace=$1 access=$2
+shift 2
 
 mount -t tmpfs -o mode=755 tmpfs disk
 mkdir disk/root disk/changes disk/work
@@ -31,5 +31,5 @@ if [ "$access" = ro ]; then
   mount -o remount,bind,ro /
 fi
 # Not exec: this shell stays to collect orphans, which envd does not do.
-setsid /usr/bin/perl /usr/bin/envd
+setsid /usr/bin/perl /usr/bin/envd "$servers_namespace"
 exit

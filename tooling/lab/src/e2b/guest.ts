@@ -1,5 +1,5 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { constants, openSync } from "node:fs";
+import { constants, openSync, readlinkSync } from "node:fs";
 import { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { getSystemErrorName } from "node:util";
@@ -43,7 +43,8 @@ export class Guest {
   #parentPid = 0;
 
   constructor({ readOnlyRoot, tmpfs }: Template) {
-    const init = ["control/busybox", "sh", "sandbox.sh", readOnlyRoot ? "ro" : "rw", ...Object.entries(tmpfs).flat()];
+    const settings = [readlinkSync("/proc/self/ns/pid"), readOnlyRoot ? "ro" : "rw", ...Object.entries(tmpfs).flat()];
+    const init = ["control/busybox", "sh", "sandbox.sh", ...settings];
     this.#child = spawn("unshare", [...NAMESPACES, "--fork", "--kill-child", ...init]);
     this.root = `/proc/${this.#child.pid}/root`;
     let complaints = "";
@@ -83,9 +84,10 @@ export class Guest {
     return launched;
   }
 
-  /** A pid of -1 means every process but envd. */
+  /** A pid of -1 means every process but envd. It is refused unless the sandbox has a PID namespace of its own. */
   async signal(pid: number, name: "TERM" | "KILL" | "STOP" | "CONT"): Promise<void> {
-    await Promise.race([this.#ask("signal", [name, pid]), this.ended]);
+    const [errno] = (await Promise.race([this.#ask("signal", [name, pid]), this.ended])) ?? [];
+    if (errno) throw new Error(`The lab's E2B refuses to signal pid ${pid}, which could reach beyond the sandbox.`);
   }
 
   async resize(pid: number, { rows = 0, cols = 0 }: TerminalSize): Promise<void> {
