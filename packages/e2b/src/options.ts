@@ -21,6 +21,8 @@ export interface E2bOptions extends CommonOptions {
   labels?: Readonly<Record<string, string>> | undefined;
   /** Gives a new sandbox no access to the internet. */
   network?: "none" | undefined;
+  /** Lets anyone who knows a new sandbox's id reach its ports, also those on loopback. False by default. */
+  publicPorts?: boolean | undefined;
   /**
    * How far ahead the sandbox's deadline is kept while the env is open, and so how long the sandbox outlives a client
    * that has died. A later deadline is never shortened. By default it follows `leaseMs`.
@@ -44,6 +46,7 @@ const newSandboxRules = {
   template: notAKey,
   labels: labelsRule,
   network: rules.oneOf("none"),
+  publicPorts: rules.boolean,
 } satisfies Partial<Rules<E2bOptions>>;
 
 export const e2bOptionRules: Rules<E2bOptions> = {

@@ -39,6 +39,7 @@ export async function provisionE2b(
         ? newSandbox.create(lifetimeSeconds, context)
         : attachTo(api, { id, lifetimeSeconds, connectTimeoutMs }, context)));
     const { sandboxID: sandboxId } = sandbox;
+    if (woken && !woken.trafficAccessToken && !options.publicPorts) context.logger.warn(publicPortsWarning(sandboxId));
     const envd = new Envd(sandbox, api.routeTo(sandbox), MAX_SILENT_BEATS * keepAliveSeconds * 1000);
     const lifetime = new Lifetime(api, sandboxId, lifetimeSeconds, context);
     const transport = new SandboxTransport(
@@ -82,6 +83,12 @@ export async function provisionE2b(
     await newSandbox.remove().catch((failure: unknown) => context.logger.warn(printable(messageOf(failure))));
     throw error;
   }
+}
+
+/** E2B cannot close the ports of a sandbox that exists, and refusing to resume it would lose its files. */
+function publicPortsWarning(sandboxId: string): string {
+  const remedy = 'Copy its files to a new sandbox, or accept that with "publicPorts: true".';
+  return `E2B sandbox ${sandboxId} has public ports: anyone who knows its id can reach its servers. ${remedy}`;
 }
 
 function toSeconds(ms: number): number {

@@ -21,6 +21,7 @@ describeOnLab("creating", () => {
       templateID: "base",
       timeout: 91,
       allow_internet_access: false,
+      network: { allowPublicTraffic: false },
       metadata: {
         job: "a&b=c",
         "execenv.version": "1",

@@ -29,6 +29,8 @@ function refusalOf(options) {
 test.each([
   [{ sandboxId: "abc", template: "base" }, '"template" is for a new sandbox'],
   [{ sandboxId: "abc", network: "none" }, '"network" is for a new sandbox'],
+  [{ sandboxId: "abc", publicPorts: false }, '"publicPorts" is for a new sandbox'],
+  [{ publicPorts: "false" }, "must be"],
   [{ sandboxId: "abc", labels: {} }, '"labels" is for a new sandbox'],
   [{ sandboxId: "abc.example.com/" }, "must be an id"],
   [{ sandboxId: apiKey }, "is an API key"],

@@ -30,11 +30,12 @@ export class NewSandbox {
   }
 
   async create(lifetimeSeconds: number, context: ProvisionContext): Promise<Sandbox> {
-    const { template = "base", network, connectTimeoutMs } = this.#options;
+    const { template = "base", network, publicPorts = false, connectTimeoutMs } = this.#options;
     const specification: Specification = {
       templateID: template,
       timeout: lifetimeSeconds,
       metadata: this.#labels,
+      network: { allowPublicTraffic: publicPorts },
       ...(network === "none" && { allow_internet_access: false }),
     };
     const send = (): Promise<Sandbox> => {
@@ -42,13 +43,15 @@ export class NewSandbox {
       this.#request = this.#send(specification);
       return untilAborted(this.#request, context.abortSignal);
     };
-    try {
-      return await withBackOff(send, connectTimeoutMs, context);
-    } catch (error) {
+    const sandbox = await withBackOff(send, connectTimeoutMs, context).catch((error: unknown) => {
       if (statusOf(error) !== 404) throw requestFailure("create a sandbox", this.#api.url, error);
       const advice = 'Check its name, and that it is public or built by the team of "apiKey".';
       throw lasting("image_not_found", `E2B has no template ${show(template)} (${describe(error)}). ${advice}`);
-    }
+    });
+    // An E2B from before this setting ignores it. One that has closed the ports gives the token that opens them.
+    if (publicPorts || sandbox.trafficAccessToken) return sandbox;
+    const remedy = 'Upgrade it, or accept that with "publicPorts: true".';
+    throw lasting("refused", `E2B at ${this.#api.url} has left the new sandbox's ports public. ${remedy}`);
   }
 
   /** Takes over one that another env has created. */

@@ -10,6 +10,7 @@ export const e2b: Traits = {
     sandboxUrl: "string",
     labels: "variables",
     network: "string",
+    publicPorts: "boolean",
     lifetimeMs: "number",
     keepAliveMs: "number",
   },

@@ -1,14 +1,16 @@
 import type { Account } from "./api/account.ts";
 import { serveEnvd } from "./envd/routes.ts";
 import { type Exchange, header, sendJson, sendText } from "./http.ts";
+import { forwardToPort } from "./ports.ts";
 
 const ENVD_PORT = 49_983;
+const TRAFFIC_TOKEN_HEADER = "e2b-traffic-access-token";
 
 export function isForSandbox(exchange: Exchange): boolean {
   return (header(exchange, "e2b-sandbox-id") ?? header(exchange, "e2b-sandbox-port")) !== undefined;
 }
 
-/** What stands between a client and envd. It knows nothing of Connect, so its errors are plain JSON even to an RPC. */
+/** What stands between a client and a sandbox's ports. It knows nothing of Connect, so its errors are plain JSON even to an RPC. */
 export async function serveProxy(account: Account, exchange: Exchange): Promise<void> {
   const sandboxId = header(exchange, "e2b-sandbox-id");
   const portText = header(exchange, "e2b-sandbox-port");
@@ -26,9 +28,21 @@ export async function serveProxy(account: Account, exchange: Exchange): Promise<
     if (response.headersSent) response.destroy();
     sendJson(exchange, 502, { sandboxId, message: "The sandbox is running but port is not open", port, code: 502 });
   }
-  if (port !== ENVD_PORT) return cutOff();
+  const problem = port === ENVD_PORT ? undefined : tokenProblem(sandbox.trafficAccessToken, exchange);
+  if (problem) {
+    const message = `Sandbox is secured with traffic access token. ${problem}`;
+    return sendJson(exchange, 403, { sandboxId, message, code: 403 });
+  }
 
   sandbox.connections.add(cutOff);
   response.on("close", () => sandbox.connections.delete(cutOff));
-  await serveEnvd(sandbox.envd, exchange);
+  await (port === ENVD_PORT
+    ? serveEnvd(sandbox.envd, exchange)
+    : forwardToPort(sandbox.guest, port, exchange).catch(cutOff));
+}
+
+function tokenProblem(token: string | undefined, exchange: Exchange): string | undefined {
+  const given = header(exchange, TRAFFIC_TOKEN_HEADER);
+  if (token === undefined || given === token) return undefined;
+  return `The header '${TRAFFIC_TOKEN_HEADER}' is ${given === undefined ? "missing" : "invalid"}`;
 }

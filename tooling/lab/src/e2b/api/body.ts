@@ -22,7 +22,7 @@ const SCHEMA: Record<keyof Body, (value: unknown) => boolean> = {
   envVars: isStringMap,
   autoPause: isBoolean,
   allow_internet_access: isBoolean,
-  network: isObject,
+  network: (value) => isObject(value) && (!("allowPublicTraffic" in value) || isBoolean(value.allowPublicTraffic)),
 };
 
 /** Features that the stand-in lacks. It refuses them, so that no test passes by their being ignored. */

@@ -9,7 +9,7 @@ export interface Order {
   envVars?: Record<string, string>;
   autoPause?: boolean;
   allow_internet_access?: boolean;
-  network?: object;
+  network?: { allowPublicTraffic?: boolean };
 }
 
 /** One sandbox, from its creation to its end. */
@@ -19,6 +19,8 @@ export class Sandbox {
   readonly order: Order;
   readonly guest: Guest;
   readonly envd: Envd;
+  /** What a request to any port but envd's must carry. Without one, the ports are public. */
+  readonly trafficAccessToken: string | undefined;
   /** Each cuts off one request that is on its way to envd or back. */
   readonly connections = new Set<() => void>();
   state: "starting" | "running" | "paused" | "gone" = "starting";
@@ -29,6 +31,7 @@ export class Sandbox {
   constructor(template: Template, order: Order) {
     this.template = template;
     this.order = order;
+    if (order.network?.allowPublicTraffic === false) this.trafficAccessToken = randomBytes(32).toString("hex");
     this.guest = new Guest(template);
     const identity = { E2B_SANDBOX: "true", E2B_SANDBOX_ID: this.id, E2B_TEMPLATE_ID: template.id };
     this.envd = new Envd(this.guest, template.envdVersion, { ...identity, ...order.envVars });

@@ -5,9 +5,14 @@ function identity({ id, template }: Sandbox): object {
   return { sandboxID: id, templateID: template.id, alias, clientID: "lab", envdVersion };
 }
 
-/** The answer to creating and connecting. Its domain is one that can never resolve. */
+/** The domain is one that can never resolve. */
+function envdAccess(sandbox: Sandbox): object {
+  return { envdAccessToken: sandbox.envd.accessToken, domain: "e2b.invalid" };
+}
+
+/** The answer to creating and connecting. */
 export function accessView(sandbox: Sandbox): object {
-  return { ...identity(sandbox), envdAccessToken: sandbox.envd.accessToken, domain: "e2b.invalid" };
+  return { ...identity(sandbox), ...envdAccess(sandbox), trafficAccessToken: sandbox.trafficAccessToken };
 }
 
 export function listView(sandbox: Sandbox): object {
@@ -26,5 +31,5 @@ export function listView(sandbox: Sandbox): object {
 export function detailView(sandbox: Sandbox): object {
   const { allow_internet_access: allowInternetAccess, network, autoPause } = sandbox.order;
   const lifecycle = { onTimeout: autoPause ? "pause" : "kill", autoResume: false };
-  return { ...listView(sandbox), ...accessView(sandbox), allowInternetAccess, network, lifecycle };
+  return { ...listView(sandbox), ...envdAccess(sandbox), allowInternetAccess, network, lifecycle };
 }
