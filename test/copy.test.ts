@@ -97,6 +97,18 @@ test("onlyChanged sees a new size, time, mode or target, and by content an edit 
   expect({ ...describeLocal(to), "": "root" }).toEqual({ ...describeLocal(from), "": "root" });
 });
 
+test("onlyChanged sees an edit that keeps the size, in the second of the last copy", async (context) => {
+  const { from, to, copy } = given(context, { old: file(), edited: file(), future: file() });
+  const second = Math.floor(Date.now() / 1000);
+  utimesSync(`${from}/future`, second, second + 3600);
+  for (const [index, content] of ["a", "b"].entries()) {
+    writeFileSync(`${from}/edited`, content);
+    utimesSync(`${from}/edited`, second, second + index / 2);
+    expect(await copy({ onlyChanged: true })).toMatchObject({ unchanged: 2 * index });
+  }
+  expect(readFileSync(`${to}/edited`, "utf8")).toBe("b");
+});
+
 test("progress rises to its totals, also within a large file", async (context) => {
   const { copy } = given(context, { d: folder(), large: file(randomBytes(2 ** 21)), l: link("d"), small: file("abc") });
   const reports = [];

@@ -20,13 +20,19 @@ export async function findUnchanged(
   const trustsTimes = !byContent && to.tar !== undefined;
   const unchanged = new Set<string>();
   const doubtful: Listed[] = [];
+  const sameTime: Listed[] = [];
   for (const entry of source) {
     const there = present.get(entry.path);
     if (there?.kind !== entry.kind) continue;
     if (entry.kind === "symlink") doubtful.push(entry);
     if (entry.kind !== "file" || there.size !== entry.size || there.mode !== keptMode(entry.mode)) continue;
     if (!trustsTimes) doubtful.push(entry);
-    else if (keptSeconds(there.mtimeMs) === keptSeconds(entry.mtimeMs)) unchanged.add(entry.path);
+    else if (keptSeconds(there.mtimeMs) === keptSeconds(entry.mtimeMs)) sameTime.push(entry);
+  }
+  const racySecond = latestPastSecond(sameTime);
+  for (const entry of sameTime) {
+    if (keptSeconds(entry.mtimeMs) >= racySecond) doubtful.push(entry);
+    else unchanged.add(entry.path);
   }
 
   const [ours, theirs] = await Promise.all([
@@ -35,4 +41,14 @@ export async function findUnchanged(
   ]);
   for (const { path } of doubtful) if (ours.has(path) && ours.get(path) === theirs.get(path)) unchanged.add(path);
   return unchanged;
+}
+
+/**
+ * An edit keeps a file's time only if it falls in the second in which an earlier copy read that file. No file of that
+ * copy was newer, so only those of the latest second need their content compared. A time in the future says nothing.
+ */
+function latestPastSecond(files: readonly Listed[]): number {
+  const now = keptSeconds(Date.now());
+  const seconds = files.map(({ mtimeMs }) => keptSeconds(mtimeMs));
+  return seconds.reduce((latest, second) => (second <= now ? Math.max(latest, second) : latest), 0);
 }

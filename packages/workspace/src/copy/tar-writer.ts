@@ -1,11 +1,10 @@
-import { unwrap } from "@execenv/core";
 import { type ArchiveEntry, type FileEntry, keptSeconds, type LinkEntry } from "../archive/entry.ts";
 import { writeArchive } from "../archive/write-archive.ts";
 import type { Destination } from "./open-places.ts";
-import { deepestFirst, eachOverlapped } from "./overlap.ts";
-import { pathIn } from "./place.ts";
+import { deepestFirst } from "./overlap.ts";
 import type { Plan } from "./plan.ts";
-import { discard, stageFor } from "./stage.ts";
+import { discard } from "./stage.ts";
+import { StagingFolders } from "./staging-folders.ts";
 import type { Tally } from "./tally.ts";
 import { asArgument, runOver, Tool } from "./tool.ts";
 import type { Writer } from "./writer.ts";
@@ -25,8 +24,7 @@ export class TarWriter implements Writer {
   readonly #plan: Plan;
   readonly #tally: Tally;
   readonly #signal: AbortSignal;
-  /** The files that wait under another name, by that name. */
-  readonly #staged = new Map<string, { path: string; size: number }>();
+  readonly #staging: StagingFolders;
   #links: readonly LinkEntry[] = [];
   #unfinishedFile: string | undefined;
   #isWayClear: boolean = false;
@@ -37,6 +35,7 @@ export class TarWriter implements Writer {
     this.#plan = plan;
     this.#tally = tally;
     this.#signal = signal;
+    this.#staging = new StagingFolders(place, signal);
   }
 
   async write(entries: AsyncIterable<FileEntry | LinkEntry>): Promise<void> {
@@ -51,10 +50,10 @@ export class TarWriter implements Writer {
       this.#isFinished = false;
       if (this.#unfinishedFile !== undefined) await discard(this.#place, [this.#unfinishedFile]);
       // The first failure is the one to report.
-      await this.#installStaged({ mayBeCut: true }).catch(() => {});
+      await this.#staging.salvage().catch(() => {});
       throw thrown;
     }
-    await this.#installStaged({ mayBeCut: false });
+    await this.#staging.install();
     if (failure) throw failure.thrown;
     await this.#makeLinks(deepestFirst(links));
   }
@@ -77,9 +76,9 @@ export class TarWriter implements Writer {
   }
 
   async #makeWayForFolders(): Promise<void> {
-    const { closedFolders, newFolders } = this.#plan;
+    const { closedFolders, newFolders, replaced } = this.#plan;
     await this.#run(["chmod", "u+rwx"], closedFolders.map(asArgument));
-    await this.#removeReplaced(newFolders);
+    await this.#run(["rm", "-f"], newFolders.filter(({ path }) => replaced.has(path)).map(asArgument));
     // Where a file system ignores case, a link can be in a new folder's way under a name that is not the folder's.
     if (!this.#place.isNew) await this.#run(REMOVE_IF_LINK, newFolders.map(asArgument));
   }
@@ -100,62 +99,52 @@ export class TarWriter implements Writer {
           links.push(entry);
           continue;
         }
-        yield this.#placed(entry);
+        yield* this.#placed(entry);
         this.#unfinishedFile = undefined;
         this.#tally.sent(entry);
       }
       // With nothing left to put in them, the folders can be finished without another run of tar.
-      this.#isFinished = links.length + this.#staged.size === 0 && this.#place.tar !== "busybox";
+      this.#isFinished = links.length === 0 && this.#staging.isEmpty && this.#place.tar !== "busybox";
       if (this.#isFinished) yield* deepestFirst(this.#plan.finishedFolders);
     } catch (thrown) {
       onFailure(thrown);
     }
   }
 
-  /**
-   * Each tar replaces a file by itself, but has its own way with anything else: some write through a link. And a large
-   * file may never arrive whole. So those go under another name first.
-   */
-  #placed(file: FileEntry): FileEntry {
-    const isLarge = !(file.content instanceof Uint8Array);
-    const there = this.#plan.replaced.get(file.path);
-    if (there === undefined || (there === "file" && !isLarge)) {
-      if (isLarge) this.#unfinishedFile = file.path;
-      return file;
-    }
-    const stage = stageFor(file.path);
-    this.#staged.set(stage, { path: file.path, size: file.size });
-    return { ...file, path: stage };
-  }
-
-  async #installStaged({ mayBeCut }: { mayBeCut: boolean }): Promise<void> {
-    const { files } = this.#place;
-    try {
-      await eachOverlapped([...this.#staged], async ([stage, { path, size }]) => {
-        const found = mayBeCut ? await files.fileInfo(pathIn(this.#place, stage), this.#signal) : undefined;
-        if (found && !(found.ok && found.value.size === size)) return;
-        unwrap(await files.renameFile(pathIn(this.#place, stage), pathIn(this.#place, path), this.#signal));
-        this.#staged.delete(stage);
-      });
-    } finally {
-      await discard(this.#place, [...this.#staged.keys()]);
-    }
+  /** What the archive gets for an entry. One that replaces another is staged. */
+  #placed(entry: FileEntry | LinkEntry): Iterable<ArchiveEntry> {
+    const there = this.#plan.replaced.get(entry.path);
+    if (there !== undefined) return this.#staging.add(entry, there);
+    if (entry.kind === "file" && !(entry.content instanceof Uint8Array)) this.#unfinishedFile = entry.path;
+    return [entry];
   }
 
   async #makeLinks(links: readonly LinkEntry[]): Promise<void> {
     if (links.length === 0) return;
-    await this.#removeReplaced(links);
-    await this.#extract(links);
+    try {
+      await this.#extract(links.flatMap((link) => [...this.#placed(link)]));
+      await this.#staging.install();
+    } finally {
+      await this.#staging.discard();
+    }
     this.#links = links;
     for (const link of links) this.#tally.sent(link);
   }
 
-  #removeReplaced(entries: readonly ArchiveEntry[]): Promise<void> {
-    return this.#run(["rm", "-f"], entries.filter(({ path }) => this.#plan.replaced.has(path)).map(asArgument));
-  }
-
-  #extract(entries: AsyncIterable<ArchiveEntry> | Iterable<ArchiveEntry>): Promise<void> {
-    return new Tool(this.#place, EXTRACT, writeArchive(entries), this.#signal).succeed("write to");
+  async #extract(entries: AsyncIterable<ArchiveEntry> | Iterable<ArchiveEntry>): Promise<void> {
+    let isEmpty = false;
+    async function* noteIfEmpty(): AsyncGenerator<ArchiveEntry> {
+      let count = 0;
+      for await (const entry of entries) {
+        count++;
+        yield entry;
+      }
+      isEmpty = count === 0;
+    }
+    const tar = new Tool(this.#place, EXTRACT, writeArchive(noteIfEmpty()), this.#signal);
+    for await (const _ of tar.output());
+    // toybox takes an archive without entries for a damaged one.
+    if (tar.exitCode !== 0 && !isEmpty) throw tar.failure("write to");
   }
 
   async #run(argv: readonly string[], items: readonly string[]): Promise<void> {
