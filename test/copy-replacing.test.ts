@@ -2,17 +2,28 @@ import { randomBytes } from "node:crypto";
 import { unwrap } from "@execenv/core";
 import { guardEnv } from "@execenv/guard";
 import { createHostEnv } from "@execenv/host";
-import { needs } from "@execenv/lab";
+import { needs, startTarget } from "@execenv/lab";
+import { createCommandEnv } from "@execenv/posix";
 import { copyTree } from "@execenv/workspace";
 import { afterAll, describe, expect, test } from "vitest";
 import { createLaneEnv } from "./conformance/lanes.ts";
-import { describeIn, describeLocal, file, folder, link, plant, scratch, withoutTimes } from "./copy/trees.ts";
+import {
+  describeIn,
+  describeLocal,
+  file,
+  folder,
+  link,
+  plant,
+  plantAwkwardTree,
+  scratch,
+  withoutTimes,
+} from "./copy/trees.ts";
 
 const host = createHostEnv({});
 afterAll(() => host.destroy());
 
 const MIB = 2 ** 20;
-const OLD = { a: file("old"), b: file("old"), c: link("a"), link: link("a"), z: file("old") };
+const OLD = { a: file("old"), b: file("old"), c: link("a"), link: link("."), z: file("old") };
 const NEW = { a: file(randomBytes(MIB)), b: file(randomBytes(8 * MIB)), c: file("new"), link: link("b"), z: link("a") };
 
 const content = (description) => ({ ...withoutTimes(description), "": "root" });
@@ -35,6 +46,13 @@ describe.for(["dash-gnu", "busybox", "mksh-toybox", "guarded"])("at a %s destina
     expect(content(await describeIn(env, to))).toEqual(content(describeLocal(from)));
   });
 
+  test.skipIf(way === "guarded")("entries of any name replace their earlier copies", async (context) => {
+    const [{ env, to }, from] = [await holding(context, {}), plantAwkwardTree(scratch(context))];
+    plant(from, { ".hidden": file(), "..twice": file(), d: folder(), "d/.only": link("nowhere") });
+    for (let round = 0; round < 2; round++) expect(unwrap(await copyTree(host, from, env, to)).complete).toBe(true);
+    expect({ ...(await describeIn(env, to)), "": "root" }).toEqual({ ...describeLocal(from), "": "root" });
+  });
+
   test("a copy that is stopped within a large file loses nothing, and keeps what has arrived", async (context) => {
     const [{ env, to }, from] = [await holding(context, OLD), plant(scratch(context), NEW)];
     const before = await describeIn(env, to);
@@ -54,12 +72,39 @@ describe.for(["dash-gnu", "busybox", "mksh-toybox", "guarded"])("at a %s destina
   });
 });
 
+test.for(["dash-gnu", "busybox", "mksh-toybox"])(
+  "on %s, a disk that fills costs none of the files and links that were being replaced",
+  async (userland, context) => {
+    needs(context, "target");
+    await using target = await startTarget({ userland, tmpfs: { "/workspace": "size=256k" } });
+    await using env = createCommandEnv({ argv: target.argv, cwd: target.cwd });
+    // A tmpfs needs a page for a link's target only if that is long.
+    const trees = [
+      [
+        { a: file("old"), b: file("old") },
+        { a: file(randomBytes(200_000)), b: file(randomBytes(200_000)) },
+      ],
+      [{ link: link("old") }, { filler: file(randomBytes(2 ** 18)), link: link("n".repeat(200)) }],
+    ];
+    for (const [old, next] of trees) {
+      const [to, from] = [`${env.cwd}/tree`, plant(scratch(context), next)];
+      unwrap(await copyTree(host, plant(scratch(context), old), env, to));
+      const [before, sent] = [content(await describeIn(env, to)), content(describeLocal(from))];
+      expect(await copyTree(host, from, env, to)).toMatchObject({ error: { code: "no_space" } });
+      const after = content(await describeIn(env, to));
+      for (const path of Object.keys({ ...before, ...after }))
+        expect([before[path] ?? sent[path], sent[path]], path).toContainEqual(after[path]);
+      unwrap(await env.remove(to, { recursive: true }));
+    }
+  },
+);
+
 test("what a guard does not let a link replace stays", async (context) => {
-  const [from, to] = [plant(scratch(context), { ".git": link("x") }), plant(scratch(context), { ".git": file() })];
+  const [from, to] = [plant(scratch(context), { tools: link("x") }), plant(scratch(context), { tools: file() })];
   const before = content(describeLocal(to));
-  const guarded = guardEnv(host, { readOnly: ["**/.git/hooks"], commands: "deny" });
+  const guarded = guardEnv(host, { readOnly: ["**/tools/hooks"], commands: "deny" });
   expect(unwrap(await copyTree(host, from, guarded, to)).unwritten).toEqual([
-    { relativePath: ".git", code: "policy_denied" },
+    { relativePath: "tools", code: "policy_denied", reason: "holds_rule" },
   ]);
   expect(content(describeLocal(to))).toEqual(before);
 });

@@ -113,7 +113,7 @@ export class CallWriter implements Writer {
       return true;
     } catch (thrown) {
       if (!(thrown instanceof FileError) || thrown.code !== "policy_denied") throw thrown;
-      this.#tally.refused(path, thrown.code);
+      this.#tally.refused(path, thrown.code, thrown.reason);
       return false;
     }
   }

@@ -1,6 +1,7 @@
 import { type ExecutionEnv, FileError, pathRules, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import { keptMode } from "../archive/entry.ts";
+import { requireOutsideGit, type Surroundings } from "../git/surroundings.ts";
 import { invalid } from "../job.ts";
 import { type Listed, listedAs, OWNER_ACCESS } from "./listed.ts";
 import { findTar, type Place, placeAt } from "./place.ts";
@@ -14,6 +15,8 @@ interface Source extends Place {
 export interface Destination extends Place {
   /** Whether this copy made the root, which is then empty. */
   isNew: boolean;
+  /** Only looked at for a source that is not trusted with git directories. */
+  surroundings?: Surroundings | undefined;
 }
 
 export async function openSource(env: ExecutionEnv, path: string, signal: AbortSignal): Promise<Source> {
@@ -25,11 +28,18 @@ export async function openSource(env: ExecutionEnv, path: string, signal: AbortS
 export async function openDestination(
   env: ExecutionEnv,
   path: string,
-  opening: Promise<Source>,
+  { opening, mayBeInGit }: { opening: Promise<Source>; mayBeInGit: boolean },
   signal: AbortSignal,
 ): Promise<Destination> {
-  const [tar, { root, isNew }] = await Promise.all([findTar(env, signal), findOrMakeRoot(env, path, opening, signal)]);
-  return { ...placeAt(env, root, tar), isNew };
+  const checking = mayBeInGit ? undefined : requireOutsideGit(env, path, signal);
+  const whenAllowed = Promise.all([opening, checking]).then(([source]) => source);
+  const [tar, { root, isNew }, surroundings] = await Promise.all([
+    findTar(env, signal),
+    findOrMakeRoot(env, path, whenAllowed, signal),
+    checking,
+    whenAllowed,
+  ]);
+  return { ...placeAt(env, root, tar), isNew, surroundings };
 }
 
 async function findFolder(env: ExecutionEnv, path: string, signal: AbortSignal) {

@@ -15,7 +15,10 @@ export interface CopyProgress {
 /** An entry that the destination did not take. A folder stands for all below it. */
 export interface Unwritten {
   relativePath: string;
+  /** `existing_git` for a git directory that the destination has, and that was left as it is. */
   code: FileErrorCode;
+  /** With `policy_denied`, the guard's reason, such as `denied` or `read_only`. */
+  reason?: string;
 }
 
 /** What has become of a copy's entries. */
@@ -38,8 +41,8 @@ export class Tally {
     this.#report(entry.path, this.bytes);
   }
 
-  refused(relativePath: string, code: FileErrorCode): void {
-    this.unwritten.push({ relativePath, code });
+  refused(relativePath: string, code: FileErrorCode, reason?: string): void {
+    this.unwritten.push({ relativePath, code, ...(reason !== undefined && { reason }) });
   }
 
   /** Reports a large file's bytes as they pass. They count only once the whole file has been sent. */

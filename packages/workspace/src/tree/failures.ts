@@ -1,4 +1,4 @@
-import type { FileError } from "@execenv/core";
+import type { FileError, Result } from "@execenv/core";
 import type { Budget } from "../budget.ts";
 
 const GONE = new Set(["not_found", "not_directory"]);
@@ -19,6 +19,13 @@ const ABOUT_THE_PATH = new Set([
 /** Throws an error that is no verdict on one path, such as a lost connection. */
 export function requireVerdict(error: FileError): void {
   if (!ABOUT_THE_PATH.has(error.code)) throw error;
+}
+
+/** The value, or `undefined` if the failure concerns only that path. Any other is thrown. */
+export function ifAnswered<T>(result: Result<T, FileError>): T | undefined {
+  if (result.ok) return result.value;
+  requireVerdict(result.error);
+  return undefined;
 }
 
 /** Goes on without a path that cannot be read. One that has vanished since it was listed is no loss. */

@@ -1,6 +1,6 @@
-import { type ExecutionEnv, FileError, type FileInfo, type PathRules, type Result } from "@execenv/core";
+import { type ExecutionEnv, FileError, type FileInfo, type PathRules } from "@execenv/core";
 import type { Budget } from "../budget.ts";
-import { leaveOut, requireVerdict } from "./failures.ts";
+import { ifAnswered, leaveOut } from "./failures.ts";
 
 /** The rules come from the target, and every entry is held against each of them. */
 const MAX_IGNORE_FILE_BYTES = 256 * 1024;
@@ -64,10 +64,4 @@ export async function readOuterIgnoreFiles(
     }),
   );
   return files.flat();
-}
-
-function ifAnswered<T>(result: Result<T, FileError>): T | undefined {
-  if (result.ok) return result.value;
-  requireVerdict(result.error);
-  return undefined;
 }

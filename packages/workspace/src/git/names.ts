@@ -1,0 +1,26 @@
+/**
+ * The form in which two spellings of a path are equal if any common file system takes them for one. macOS ignores
+ * case, Unicode forms and invisible characters; Windows ignores case, a stream's name, and final dots and spaces.
+ */
+export function loosePath(path: string): string {
+  const folded = /[^\0-\x7f]/.test(path)
+    ? path
+        .normalize("NFD")
+        .replace(/\p{Default_Ignorable_Code_Point}/gu, "")
+        .toLowerCase()
+        .toUpperCase()
+    : path.toUpperCase();
+  if (!/[:\\]|[. ](\/|$)/.test(folded)) return folded;
+  return folded.split("/").map(asWindowsReads).join("/");
+}
+
+/** Whether a file system could read this name as `.git`. `GIT~1` is its short name on Windows. */
+export function isGitName(name: string): boolean {
+  return /^(\.GIT|GIT~\d+)$/.test(loosePath(name));
+}
+
+function asWindowsReads(name: string): string {
+  let end = name.search(/[:\\]|$/);
+  while (end > 0 && ". ".includes(name.charAt(end - 1))) end--;
+  return end === 0 ? name : name.slice(0, end);
+}
