@@ -1,6 +1,6 @@
 import { type ExecutionEnv, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
-import { type CopyOptions, type CopyProgress, type CopyResult, copyTree } from "@execenv/workspace";
+import { type CopyOptions, type CopyProgress, type CopyResult, copyTree, type Unwritten } from "@execenv/workspace";
 import { megabytes } from "./format.ts";
 import { complain } from "./output.ts";
 import { reportProgress, withProgress } from "./progress.ts";
@@ -19,9 +19,11 @@ export async function copyFolder(from: End, to: End, options: CopyOptions): Prom
     reportProgress(`Copying: ${entries} of ${totalEntries} entries, ${megabytes(bytes)} of ${megabytes(totalBytes)}`);
   const copying = () => copyTree(from.env, from.path, to.env, to.path, { ...options, onProgress });
   const result = unwrap(await withProgress("Listing what to copy", copying));
+  // The repositories come first, so that a long list does not hide them.
   const problems = [
+    ...result.unwritten.filter(isExistingGit).map((entry) => describeLeftGit(entry, options)),
     ...result.unreadable.map(({ relativePath, code }) => `Could not read ${show(relativePath)}: ${code}.`),
-    ...result.unwritten.map(({ relativePath, code }) => `Could not write ${show(relativePath)}: ${code}.`),
+    ...result.unwritten.filter((entry) => !isExistingGit(entry)).map(describeUnwritten),
     ...(result.ranOut
       ? [`The copy has reached its limit of ${result.ranOut}. Leave something out with --exclude.`]
       : []),
@@ -30,4 +32,27 @@ export async function copyFolder(from: End, to: End, options: CopyOptions): Prom
   for (const problem of problems.slice(0, MAX_NAMED)) await complain(problem);
   if (problems.length > MAX_NAMED) await complain(`There are ${problems.length - MAX_NAMED} more such entries.`);
   return result;
+}
+
+export const isExistingGit = ({ code }: Unwritten): boolean => code === "existing_git";
+
+export const isDenied = ({ code, reason }: Unwritten): boolean => code === "policy_denied" && reason === "denied";
+
+/** Whether all arrived, but for the entries that `isExpected` accepts. */
+export function isCompleteExcept(result: CopyResult, isExpected: (entry: Unwritten) => boolean): boolean {
+  return result.ranOut === undefined && result.unreadable.length === 0 && result.unwritten.every(isExpected);
+}
+
+function describeLeftGit({ relativePath }: Unwritten, { updateGit }: CopyOptions): string {
+  const why = updateGit
+    ? "it may have commits that the source lacks. To replace it, remove it there first."
+    : "a copy out of a lane never changes a repository's own files. To get its commits, copy to a new folder.";
+  return `Left ${show(relativePath)} as it is at the destination: ${why}`;
+}
+
+function describeUnwritten(entry: Unwritten): string {
+  const path = show(entry.relativePath);
+  return isDenied(entry)
+    ? `Left out ${path}, which the lane's policy denies.`
+    : `Could not write ${path}: ${entry.code}.`;
 }

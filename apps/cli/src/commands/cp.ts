@@ -2,11 +2,12 @@ import { existsSync } from "node:fs";
 import { type ExecutionEnv, pathRules, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import { createHostEnv } from "@execenv/host";
-import type { CopyResult } from "@execenv/workspace";
-import { copyFolder, type End } from "../copy-folder.ts";
+import { type CopyResult, checkOutsideGit } from "@execenv/workspace";
+import { copyFolder, type End, isCompleteExcept, isExistingGit } from "../copy-folder.ts";
 import { EXIT } from "../exit.ts";
 import type { ReportFlags, SessionFlags } from "../flags.ts";
 import { megabytes, toJson } from "../format.ts";
+import { checkNewSource } from "../new-source.ts";
 import { reportProgress, withProgress } from "../progress.ts";
 import { laneOfShorthand } from "../shorthand.ts";
 import { type Visit, visit } from "../visit.ts";
@@ -37,6 +38,8 @@ export function cp(source: string, destination: string, flags: CpFlags): Promise
       lane === undefined ? undefined : visit(job, { lane, session, wait: flags.wait });
     await using here = createHostEnv();
     const reading = await open(from, fromSession);
+    // What a lane holds may be an agent's work, which must not reach the hooks or the commits of another's repository.
+    const updateGit = from.lane === undefined || from.lane === to.lane;
     let writing: Visit | undefined;
     let result: CopyResult;
     try {
@@ -51,16 +54,18 @@ export function cp(source: string, destination: string, flags: CpFlags): Promise
         { ...to, env: writing?.env ?? here },
       ] as const;
       const { exclude, gitignore, onlyChanged } = flags;
+      if (reading && !reading.isKept) await checkNewSource(ends[0], storeOf(job, from) !== undefined, abortSignal);
       result = (await isFolder(ends[0], abortSignal))
-        ? await copyFolder(...ends, { exclude, gitignore, onlyChanged, abortSignal })
-        : await copyFile(...ends, abortSignal);
+        ? await copyFolder(...ends, { exclude, gitignore, onlyChanged, updateGit, abortSignal })
+        : await copyFile(...ends, { updateGit, abortSignal });
       if (writing) await leave(writing, to);
     } finally {
       // Neither a session that was only read nor a copy that has failed makes a snapshot.
       await Promise.all([reading?.env.destroy(), writing?.env.destroy()]);
     }
     if (flags.json) await job.print("stdout", toJson(result));
-    return result.complete ? 0 : EXIT.ownFailure;
+    // Out of a lane, leaving a repository alone is the rule. Into one, it means that the lane is behind.
+    return isCompleteExcept(result, (entry) => !updateGit && isExistingGit(entry)) ? 0 : EXIT.ownFailure;
   });
 }
 
@@ -130,12 +135,17 @@ async function follow(env: ExecutionEnv, path: string, abortSignal: AbortSignal)
 }
 
 /** Into `to` if that is a folder or ends in a slash, and else under that name. */
-async function copyFile(from: End, to: End, abortSignal: AbortSignal) {
+async function copyFile(
+  from: End,
+  to: End,
+  { updateGit, abortSignal }: { updateGit: boolean; abortSignal: AbortSignal },
+) {
   const paths = pathRules("posix");
   const { size, mode } = await follow(from.env, from.path, abortSignal);
   // If it cannot be looked at, the write says why.
   const isInto = to.path.endsWith("/") || (await isFolder(to, abortSignal).catch(() => false));
   const path = isInto ? paths.anchor(to.path, paths.name(from.path)) : to.path;
+  if (!updateGit) unwrap(await checkOutsideGit(to.env, path, { abortSignal }));
   let bytes = 0;
   async function* counted(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
     for await (const chunk of chunks) {
