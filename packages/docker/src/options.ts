@@ -60,9 +60,9 @@ export interface DockerOptions extends CommonOptions {
   mounts?: readonly DockerMount[] | undefined;
   /** A named volume that outlives the container, and that its user can write to. */
   cache?: CacheVolume | undefined;
-  /** `"none"`, `"host"` or the name of a network. By default, the daemon's. */
+  /** `"none"`, `"host"` or the name of a network. By default, one on which sandboxes cannot reach each other. */
   network?: string | undefined;
-  /** Limits: cores as in `0.5` or `"500m"`, bytes or a size such as `"2Gi"` with swap included, and processes and threads. */
+  /** Limits: cores as in `0.5` or `"500m"`, bytes or a size such as `"2Gi"` with swap included, and processes and threads (8,192 by default). */
   resources?:
     | { cpu?: number | string | undefined; memory?: number | string | undefined; pids?: number | undefined }
     | undefined;

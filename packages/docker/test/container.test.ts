@@ -34,10 +34,6 @@ test("a new container is locked down, says who owns it, and does not show the en
   );
 });
 
-test("without the option, a container is on the daemon's network", async () => {
-  expect(await outputOf(envWith({ network: undefined }), "ls /sys/class/net")).toContain("eth0");
-});
-
 test("an image's entry point is replaced by a pid 1 that reaps zombies, within the limits that were asked for", async () => {
   const env = envWith({ image: IMAGES.falseEntrypoint, resources: { cpu: "1500m", memory: "64Mi", pids: 128 } });
   for (let count = 0; count < 300; count++) await outputOf(env, "(sleep 0.01 &)");
@@ -63,8 +59,8 @@ test.each([
   expect(await outputOf(env, "ls")).toBe(content);
   unwrap(await env.writeFile("a/b/f", "x"));
   expect(await outputOf(env, "echo y >>a/b/f && touch a/b/g /tmp/g && stat -c %u a/b/f")).toBe(uid);
-  if (!options.readOnlyRoot) expect(await outputOf(env, "stat -c %u:%a .")).toBe(`${uid}:755`);
-  else expect(await outputOf(env, "stat -c %a /tmp; grep -c ' /tmp tmpfs' /proc/mounts || :")).toBe("1777\n0");
+  expect(await outputOf(env, "stat -c %u:%a .")).toBe(`${uid}:755`);
+  if (options.readOnlyRoot) expect(await outputOf(env, "stat -c %a /tmp; grep -c ' /tmp tmpfs' /proc/mounts || :")).toBe("1777\n0");
 });
 
 test("files and commands work with a read-only root, no home, and nowhere to run a program from", async () => {

@@ -50,7 +50,7 @@ test("a container can mount a folder of this machine, and has no route out", asy
     "-c",
     "cat /mnt/note; ip route",
   );
-  expect(stdout).toMatch(/^mounted\n10\.213\.2\.0\/24 dev docker0 .*\n$/);
+  expect(stdout).toMatch(/^mounted\n10\.213\.2\.0\/24 dev docker0 .*\n(10\.214\.\S+ dev br-.*\n)*$/);
 });
 
 test("a published image is not cached, can be pulled, and lacks its missing tag", async () => {

@@ -7,8 +7,9 @@ import { explain, hasStatus, Refusal } from "../errors.ts";
 import { imageIsAbsent, pullImage } from "../image/pull.ts";
 import type { DockerOptions } from "../options.ts";
 import { Container, inspect, REQUEST_LIMIT_MS } from "./container.ts";
+import { isolatingNetwork, SANDBOX_NETWORK } from "./network.ts";
 import { removeContainer } from "./removal.ts";
-import { type Specification, specify } from "./specification.ts";
+import { choosesNetwork, type Specification, specify } from "./specification.ts";
 
 /** How long to look out for a container that the daemon may still be creating. */
 const SEARCH_MS = 2000;
@@ -68,8 +69,8 @@ export class OwnedContainer {
 
   /** `undefined` if the image is missing. The daemon would go on after an abort, so its answer is always awaited. */
   async #create(abortSignal: AbortSignal): Promise<string | undefined> {
+    const { name, platform, ...body } = await this.#withNetwork(abortSignal);
     throwIfAborted(abortSignal);
-    const { name, platform, ...body } = this.#specification;
     const request = { _query: { name, platform }, _body: body };
     try {
       this.#id = (await this.#daemon.api(AbortSignal.timeout(REQUEST_LIMIT_MS)).createContainer(request as object)).id;
@@ -80,6 +81,15 @@ export class OwnedContainer {
       if (hasStatus(thrown, 404) && /image/i.test(thrown.message)) return undefined;
       throw explain(`create a container of ${show(this.#image)}`, thrown);
     }
+  }
+
+  /** Asked anew after a pull, during which an unused network may have been pruned. */
+  async #withNetwork(abortSignal: AbortSignal): Promise<Specification> {
+    const specification = this.#specification;
+    if (choosesNetwork(specification)) return specification;
+    const wanted = { name: SANDBOX_NETWORK, runtime: specification.HostConfig?.Runtime };
+    const NetworkMode = await isolatingNetwork(this.#daemon, wanted, abortSignal);
+    return { ...specification, HostConfig: { ...specification.HostConfig, NetworkMode } };
   }
 
   /** By label, since a name from `createOptions` may be that of somebody else's container. */

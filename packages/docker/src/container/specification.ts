@@ -18,6 +18,9 @@ import type { DockerOptions } from "../options.ts";
 export const CREATOR_LABEL: string = "execenv.created-by";
 export const TEMP: string = "/tmp";
 
+/** Processes and threads: room for a large parallel build, and a quarter of the pids that Linux has by default. */
+const DEFAULT_MAX_PROCESSES = 8192;
+
 /** One more entry in these must not silently take a safe default, or the `mounts` option, away. */
 const JOINED_LISTS = new Set(["CapAdd", "CapDrop", "Mounts", "SecurityOpt"]);
 
@@ -46,7 +49,7 @@ export function specify(image: string, options: DockerOptions, lease: LeaseTerms
       NanoCpus: resources.cpu === undefined ? undefined : Math.round(toCores(resources.cpu) * 1e9),
       Memory: memory,
       MemorySwap: memory,
-      PidsLimit: resources.pids,
+      PidsLimit: resources.pids ?? DEFAULT_MAX_PROCESSES,
       ReadonlyRootfs: options.readOnlyRoot,
       Runtime: options.runtime,
       ...mountFields(mounts, options.cache, name),
@@ -54,6 +57,12 @@ export function specify(image: string, options: DockerOptions, lease: LeaseTerms
   };
   const merged = merge(ours, createOptions) as ContainerCreateOptions;
   return { ...(merged.HostConfig?.ReadonlyRootfs ? withWritableFolders(merged) : merged), Labels: labels };
+}
+
+/** Whether the options have said anything about the container's network. `Links` work only on a shared one. */
+export function choosesNetwork({ HostConfig = {}, NetworkDisabled, NetworkingConfig }: Specification): boolean {
+  const endpoints = Object.keys(NetworkingConfig?.EndpointsConfig ?? {});
+  return HostConfig.NetworkMode !== undefined || Boolean(NetworkDisabled || endpoints.length || HostConfig.Links?.length);
 }
 
 function capabilitiesBeside(dropped: unknown): string[] {

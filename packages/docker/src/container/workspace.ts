@@ -39,15 +39,14 @@ export async function prepareWorkspace(
   const { Id, HostConfig } = container.info;
   if (!(await mayChange(daemon, container, { paths: [WORKSPACE, folder], owner }, abortSignal))) return;
 
-  // Root has no capabilities in another user's container, so only the daemon can change an owner. It refuses on a
-  // read-only root, and under a tmpfs it reports success for a folder that no one sees.
-  if (!HostConfig.ReadonlyRootfs) {
-    const archive = folderArchive(posix.basename(folder), Number(uid), Number(gid));
-    const place = { path: posix.dirname(folder), noOverwriteDirNonDir: true };
-    const unpacking = daemon.api(abortSignal).getContainer(Id).putArchive(archive, place);
-    await unpacking.catch((thrown: unknown) => (thrown instanceof Refusal ? undefined : Promise.reject(thrown)));
-    if ((await ask(shell, CHECK, abortSignal)) === "ok") return;
-  }
+  // Root has no capabilities in another user's container, so only the daemon can change an owner. With a read-only root
+  // it unpacks only inside a volume, so there the archive's one entry is its own top folder.
+  const [path, entry] = HostConfig.ReadonlyRootfs ? [folder, ""] : [posix.dirname(folder), posix.basename(folder)];
+  const archive = folderArchive(entry, Number(uid), Number(gid));
+  const unpacking = daemon.api(abortSignal).getContainer(Id).putArchive(archive, { path, noOverwriteDirNonDir: true });
+  await unpacking.catch((thrown: unknown) => (thrown instanceof Refusal ? undefined : Promise.reject(thrown)));
+  // Under a tmpfs, it reports success for a folder that no one sees.
+  if ((await ask(shell, CHECK, abortSignal)) === "ok") return;
   await openToAll(container, { folder: WORKSPACE, mode: "a+rwx", owner }, abortSignal);
 }
 

@@ -33,7 +33,7 @@ export class Daemon {
   /** The one connection of the probes. It is as old as any other, so what strands those strands it too. */
   readonly #probes: Connections;
   readonly #closing: AbortController = new AbortController();
-  #versionPath: string = "";
+  #apiVersion: number = 0;
 
   constructor(endpoint: Endpoint, keepAliveMs: number = DEFAULT_KEEP_ALIVE_MS) {
     this.url = endpoint.address.url;
@@ -42,6 +42,11 @@ export class Daemon {
     this.#keepAliveMs = Math.min(keepAliveMs, MAX_TIMER_MS);
     this.#connections = new Connections(endpoint, this.#keepAliveMs);
     this.#probes = new ProbeConnections(endpoint, this.#keepAliveMs);
+  }
+
+  /** The minor version of the API that `greet` has agreed on. */
+  get apiVersion(): number {
+    return this.#apiVersion;
   }
 
   /** Agrees on a version of the API, and from then on watches that the daemon answers. */
@@ -57,7 +62,7 @@ export class Daemon {
         `The daemon at ${this.#name} must be Docker 19.03 or later, with Linux containers.`,
       );
     }
-    this.#versionPath = `/v1.${Math.min(offered, NEWEST_API)}`;
+    this.#apiVersion = Math.min(offered, NEWEST_API);
     // ssh has probes of its own, which need no new login.
     if (this.#endpoint.address.protocol !== "ssh") this.#watch().catch(() => {});
   }
@@ -65,7 +70,7 @@ export class Daemon {
   /** A client whose requests reject with a `Refusal` or an `EnvError`. The signal does not end an exec's connection. */
   api(abortSignal?: AbortSignal): Docker {
     const modem = createModem(
-      (request) => this.#send({ ...request, path: this.#versionPath + request.path }, abortSignal),
+      (request) => this.#send({ ...request, path: `/v1.${this.#apiVersion}${request.path}` }, abortSignal),
       (cause) => this.lost(cause, abortSignal),
     );
     return new Docker({ modem } as Docker.DockerOptions);

@@ -25,10 +25,9 @@ const CONFIG = {
     containerd: "/run/containerd/containerd.sock",
     group: "root",
     "deprecated-key-path": `${INSIDE}/key.json`, // or it writes to /etc/docker
-    // There is nowhere to route to, and no other subnet to avoid.
-    iptables: false,
-    "ip-masq": false,
+    // Its packet filter is that of the box's own network, in which there is no other subnet to avoid.
     bip: "10.213.2.1/24",
+    "default-address-pools": [{ base: "10.214.0.0/16", size: 22 }],
     "max-download-attempts": 1, // or a cut download takes 50 s to fail
     "max-concurrent-downloads": 32, // or stalled ones hold up the rest
   },
