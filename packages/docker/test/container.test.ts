@@ -60,7 +60,8 @@ test.each([
   unwrap(await env.writeFile("a/b/f", "x"));
   expect(await outputOf(env, "echo y >>a/b/f && touch a/b/g /tmp/g && stat -c %u a/b/f")).toBe(uid);
   expect(await outputOf(env, "stat -c %u:%a .")).toBe(`${uid}:755`);
-  if (options.readOnlyRoot) expect(await outputOf(env, "stat -c %a /tmp; grep -c ' /tmp tmpfs' /proc/mounts || :")).toBe("1777\n0");
+  if (options.readOnlyRoot)
+    expect(await outputOf(env, "stat -c %a /tmp; grep -c ' /tmp tmpfs' /proc/mounts || :")).toBe("1777\n0");
 });
 
 test("files and commands work with a read-only root, no home, and nowhere to run a program from", async () => {

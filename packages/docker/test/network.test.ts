@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { createServer, request } from "node:http";
+import { connect, createServer as createTcpServer } from "node:net";
 import { json } from "node:stream/consumers";
 import { unwrap } from "@execenv/core";
 import { labDocker } from "@execenv/lab";
@@ -94,13 +95,26 @@ async function daemonThatReports(change) {
   const server = createServer((incoming, response) => {
     const { method, url: path, headers } = incoming;
     const onward = request({ socketPath: socketPath(), method, path, headers }, async (answer) => {
-      if (!/\/(networks|info)\??$/.test(path)) return answer.pipe(response.writeHead(answer.statusCode, answer.headers));
+      if (!/\/(networks|info)\??$/.test(path))
+        return answer.pipe(response.writeHead(answer.statusCode, answer.headers));
       const body = await json(answer);
       if (Array.isArray(body)) change({ bridge: body.find(({ Name }) => Name === "bridge"), info: {} });
       else change({ bridge: { Options: {} }, info: body });
       response.setHeader("content-type", "application/json").end(JSON.stringify(body));
     });
     incoming.pipe(onward);
+  });
+  return `tcp://127.0.0.1:${await listen(server)}`;
+}
+
+/** Other tests use the real network, so this gives a new container one of the same length that does not exist. */
+async function daemonThatLosesNetwork() {
+  const server = createTcpServer((client) => {
+    const daemon = connect(socketPath()).on("error", () => client.destroy());
+    const rename = (chunk) => chunk.toString("latin1").replace('"NetworkMode":"execenv"', '"NetworkMode":"missing"');
+    client.on("data", (chunk) => daemon.write(rename(chunk), "latin1")).on("error", () => {});
+    client.on("close", () => daemon.destroy());
+    daemon.pipe(client);
   });
   return `tcp://127.0.0.1:${await listen(server)}`;
 }
@@ -128,6 +142,12 @@ test("the network gets the default bridge's MTU, and its address for published p
   expect(await list()).toMatchObject([{ Options: settings }]);
 });
 
+test("a connect whose network is pruned before the container starts may be tried again", async () => {
+  const error = await errorOf(envWith({ ...BY_DEFAULT, dockerHost: await daemonThatLosesNetwork() }).connect());
+  expect(error).toMatchObject({ code: "connect_failed", reason: "removed", retryable: true });
+  expect(await leftovers()).toEqual([]);
+});
+
 test.each([
   ["already isolates its default bridge", ({ bridge }) => (bridge.Options[option("enable_icc")] = "false"), "bridge"],
   ["has no default bridge", ({ bridge }) => (bridge.Name = "other"), "none"],
@@ -142,9 +162,14 @@ test.each([
   ["br_netfilter", ({ info }) => (info.BridgeNfIptables = false), {}],
   ["Podman", ({ bridge }) => (bridge.Options = null), {}],
   ["runsc", () => {}, { runtime: "runsc" }],
-])("where %s stands in the way of isolation, the connect is refused and says what to set", async (cause, change, more) => {
-  const error = await errorOf(envWith({ ...BY_DEFAULT, ...more, dockerHost: await daemonThatReports(change) }).connect());
-  expect(error).toMatchObject({ code: "connect_failed", reason: "no_isolation", retryable: false });
-  expect(error.message).toMatch(new RegExp(`${cause}.*"network" to "none", or to "bridge"`));
-  expect(await leftovers()).toEqual([]);
-});
+])(
+  "where %s stands in the way of isolation, the connect is refused and says what to set",
+  async (cause, change, more) => {
+    const error = await errorOf(
+      envWith({ ...BY_DEFAULT, ...more, dockerHost: await daemonThatReports(change) }).connect(),
+    );
+    expect(error).toMatchObject({ code: "connect_failed", reason: "no_isolation", retryable: false });
+    expect(error.message).toMatch(new RegExp(`${cause}.*"network" to "none", or to "bridge"`));
+    expect(await leftovers()).toEqual([]);
+  },
+);

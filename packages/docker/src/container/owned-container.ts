@@ -37,6 +37,10 @@ export class OwnedContainer {
     try {
       await this.#daemon.api(abortSignal).getContainer(id).start();
     } catch (thrown) {
+      if (hasStatus(thrown, 404) && /network/.test(thrown.message) && !choosesNetwork(this.#specification)) {
+        const message = `The network ${show(SANDBOX_NETWORK)} was removed as the container started. Try again.`;
+        throw failure("connect_failed", message, { reason: "removed" });
+      }
       const noShell = thrown instanceof Refusal ? shellFailure(this.#image, thrown.message) : undefined;
       throw noShell ?? explain(`start a container of ${show(this.#image)}`, thrown);
     }

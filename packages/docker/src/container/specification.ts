@@ -62,7 +62,9 @@ export function specify(image: string, options: DockerOptions, lease: LeaseTerms
 /** Whether the options have said anything about the container's network. `Links` work only on a shared one. */
 export function choosesNetwork({ HostConfig = {}, NetworkDisabled, NetworkingConfig }: Specification): boolean {
   const endpoints = Object.keys(NetworkingConfig?.EndpointsConfig ?? {});
-  return HostConfig.NetworkMode !== undefined || Boolean(NetworkDisabled || endpoints.length || HostConfig.Links?.length);
+  return (
+    HostConfig.NetworkMode !== undefined || Boolean(NetworkDisabled || endpoints.length || HostConfig.Links?.length)
+  );
 }
 
 function capabilitiesBeside(dropped: unknown): string[] {
