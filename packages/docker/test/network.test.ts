@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { connect, createServer as createTcpServer } from "node:net";
 import { json } from "node:stream/consumers";
@@ -92,18 +93,19 @@ async function networkFor(name, dockerHost = labDocker().dockerHost) {
 
 /** A way to the lab's daemon on which `change` edits the answers about its default bridge and about itself. */
 async function daemonThatReports(change) {
-  const server = createServer((incoming, response) => {
+  async function relay(incoming, response) {
     const { method, url: path, headers } = incoming;
-    const onward = request({ socketPath: socketPath(), method, path, headers }, async (answer) => {
-      if (!/\/(networks|info)\??$/.test(path))
-        return answer.pipe(response.writeHead(answer.statusCode, answer.headers));
-      const body = await json(answer);
-      if (Array.isArray(body)) change({ bridge: body.find(({ Name }) => Name === "bridge"), info: {} });
-      else change({ bridge: { Options: {} }, info: body });
-      response.setHeader("content-type", "application/json").end(JSON.stringify(body));
-    });
-    incoming.pipe(onward);
-  });
+    const [answer] = await once(
+      incoming.pipe(request({ socketPath: socketPath(), method, path, headers })),
+      "response",
+    );
+    if (!/\/(networks|info)\??$/.test(path)) return answer.pipe(response.writeHead(answer.statusCode, answer.headers));
+    const body = await json(answer);
+    if (Array.isArray(body)) change({ bridge: body.find(({ Name }) => Name === "bridge"), info: {} });
+    else change({ bridge: { Options: {} }, info: body });
+    return response.setHeader("content-type", "application/json").end(JSON.stringify(body));
+  }
+  const server = createServer((incoming, response) => void relay(incoming, response).catch(() => response.destroy()));
   return `tcp://127.0.0.1:${await listen(server)}`;
 }
 
