@@ -20,6 +20,7 @@ import { Variables } from "./config/variables.ts";
 import type { LaneEvent } from "./events/types.ts";
 import type { Lanes } from "./lanes.ts";
 import { manageLanes } from "./manage.ts";
+import { rememberConfig } from "./source/describe.ts";
 import type { S3Credentials } from "./store/s3/settings.ts";
 
 /** Options of {@link loadLanes}. */
@@ -96,7 +97,8 @@ export function createLanes(config: LanesConfig, options: CreateLanesOptions = {
 
 function build(root: Entry, options: LanesOptions): Lanes {
   const { adapters = {}, variables = process.env } = options;
-  return manageLanes(readConfig(root, new Variables(variables), adapters), { ...options });
+  const config = readConfig(root, new Variables(variables), adapters);
+  return rememberConfig(manageLanes(config, { ...options }), config);
 }
 
 function asConfigError(thrown: unknown): ConfigError {

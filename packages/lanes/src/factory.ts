@@ -1,9 +1,12 @@
 import { ConfigError, type ExecutionEnv } from "@execenv/core";
 import { type Fleet, isRecord, messageOf, printable, show } from "@execenv/core/adapter";
+import type { Policy } from "@execenv/guard";
 import type { LaneType } from "./adapters/lane-type.ts";
 import { suggest } from "./config/entry.ts";
 import { type Options, readOptions } from "./config/options.ts";
 import type { Config, Lane } from "./config/read.ts";
+import { settingsFiles } from "./source/local-paths.ts";
+import { withReadOnlyFiles } from "./source/protection.ts";
 
 /** The lane of that name, or the default one. Throws `config.unknown_lane`: there is no fallback. */
 export function findLane({ lanes, defaultLane, root }: Config, name: unknown = defaultLane): Lane {
@@ -22,13 +25,18 @@ export function findLane({ lanes, defaultLane, root }: Config, name: unknown = d
 export interface LoadedLane {
   adapter: Awaited<ReturnType<LaneType["load"]>>;
   options: Options;
+  policy: Policy | undefined;
   /** Makes an env, without the lane's policy. */
   create(this: void, overrides: Options): ExecutionEnv;
   openFleet(abortSignal: AbortSignal | undefined): Promise<Fleet | undefined>;
 }
 
-export async function loadLane({ variables, lanes }: Config, lane: Lane, defaults: Options): Promise<LoadedLane> {
+export async function loadLane(config: Config, lane: Lane, defaults: Options): Promise<LoadedLane> {
+  const { variables, lanes } = config;
   const adapter = await loadAdapter(lane);
+  // What an env does must not change where, or under which rules, the next one runs.
+  const isGuardedHere = adapter.isThisMachine && lane.policy?.commands === "deny";
+  const settings = isGuardedHere || adapter.withReadOnlyMounts ? settingsFiles(config) : [];
   const hidden = adapter.inheritsVariables ? withoutStoreKeys([...lanes.values()]) : {};
   const options = layOver(layOver(defaults, hidden), readOptions(lane.entry, adapter, variables));
 
@@ -45,9 +53,11 @@ export async function loadLane({ variables, lanes }: Config, lane: Lane, default
   return {
     adapter,
     options,
+    policy: lane.policy && isGuardedHere ? withReadOnlyFiles(lane.policy, settings) : lane.policy,
     create(overrides) {
       try {
-        const env = adapter.create(layOver(options, overrides) as never);
+        const given = layOver(options, overrides);
+        const env = adapter.create((adapter.withReadOnlyMounts?.(given, settings) ?? given) as never);
         if (isRecord(env) && typeof env.connect === "function") return env;
         // The rejection of an async `create` would otherwise end the process.
         Promise.resolve(env).catch(() => {});

@@ -4,4 +4,6 @@ export { type CreateLanesOptions, createLanes, type LanesOptions, loadLanes } fr
 export type { LaneEvent } from "./events/types.ts";
 export type * from "./lanes.ts";
 export type * from "./sessions/types.ts";
+export { describeSource, type LanesSource } from "./source/describe.ts";
+export { isRegularFile, namesBelow, realLocation } from "./source/local-paths.ts";
 export type { S3Credentials } from "./store/s3/settings.ts";

@@ -61,6 +61,8 @@ export interface PruneOptions extends SandboxFilter {
 
 /** A back end that fails does not keep the others from being asked. */
 export interface SandboxReport {
+  /** The lanes whose back ends were asked. With none, the report says nothing about any sandbox. */
+  lanes: string[];
   /** The oldest first. `lane` is the first that leads to the sandbox's back end, which need not be the one that made it. */
   sandboxes: (SandboxInfo & { lane: string })[];
   failures: { lane: string; error: EnvError }[];

@@ -62,9 +62,7 @@ export function manageLanes(config: Config, options: RuntimeOptions & Partial<Pi
   }
 
   async function factory(name: string | undefined): Promise<LaneFactory> {
-    const runtime = runtimeOf(name);
-    const { create } = await runtime.load();
-    const { policy } = runtime.lane;
+    const { create, policy } = await runtimeOf(name).load();
     return (common = {}) => {
       checkOptions("factory", common, commonOptionRules);
       const env = create({ ...common });

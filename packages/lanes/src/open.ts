@@ -54,7 +54,7 @@ export async function open(opening: Opening): Promise<Tenancy> {
     const { env, session } = (await holdings.turn?.enter(sandbox, abortSignal)) ?? { env: sandbox, session: undefined };
     throwIfAborted(abortSignal);
 
-    const guarded = underPolicy(env, runtime.lane.policy, session);
+    const guarded = underPolicy(env, loaded.policy, session);
     const secrets = [...variables.used, ...Object.entries(isRecord(options.env) ? options.env : {})];
     const served = reporter.isHeard ? observe(guarded, reporter, secrets) : guarded;
     holdings.served = served;

@@ -21,7 +21,7 @@ export function prune(lanes: readonly LaneRuntime[], options: PruneOptions): Pro
 /** Reports the sandboxes for which `visit` says so. Lanes that share a back end see the same ones, which count once. */
 async function survey(lanes: readonly LaneRuntime[], options: PruneOptions, visit: Visit): Promise<SandboxReport> {
   const { labels = {}, abortSignal } = options;
-  const report: SandboxReport = { sandboxes: [], failures: [] };
+  const report: SandboxReport = { lanes: [], sandboxes: [], failures: [] };
   const seen = new Set<string>();
   const slots = new Slots(REMOVALS_AT_ONCE);
   const isWanted = (sandbox: SandboxInfo): boolean =>
@@ -31,6 +31,7 @@ async function survey(lanes: readonly LaneRuntime[], options: PruneOptions, visi
     const lane = runtime.name;
     const fail = (thrown: unknown): void => void report.failures.push({ lane, error: asEnvError(thrown) });
     const visitAll = async (fleet: Fleet): Promise<void> => {
+      report.lanes.push(lane);
       const visits = (await fleet.list(abortSignal)).filter(isWanted).map(async (sandbox) => {
         seen.add(sandbox.id);
         if (await slots.run(async () => visit(sandbox, fleet))) report.sandboxes.push({ lane, ...sandbox });

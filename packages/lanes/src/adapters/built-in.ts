@@ -13,6 +13,7 @@ const host: Traits = {
   // With a workspace, a relative cwd is inside it.
   refine: (given) => ({ cwd: given.includes("workspaceBase") ? "string" : "localPath" }),
   inheritsVariables: true,
+  isThisMachine: true,
   ownsWorkspace: ({ workspaceBase, cwd = "." }) =>
     workspaceBase !== undefined && !/^[/~]|(^|\/)\.\.(\/|$)/.test(String(cwd)),
 };

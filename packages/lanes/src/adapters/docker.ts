@@ -1,6 +1,6 @@
-import type { Options } from "../config/options.ts";
+import { bindMounts, hasUnknownMounts, mountsOf, withReadOnlyMounts } from "./docker-mounts.ts";
 import type { Traits } from "./lane-type.ts";
-import { entriesOf, touchesCwd } from "./workspaces.ts";
+import { touchesCwd } from "./workspaces.ts";
 
 export const docker: Traits = {
   options: {
@@ -35,18 +35,11 @@ export const docker: Traits = {
   attachOption: "container",
   cacheKeys: ["path"],
   scratchpad: "tmp",
-  ownsWorkspace({ container, cwd, mounts, cache, createOptions }) {
-    const { Mounts, Binds, VolumesFrom } = Object(Object(createOptions).HostConfig) as Options;
-    const lasting = [
-      ...entriesOf(mounts)
-        .filter(({ source }) => source)
-        .map(({ target }) => target),
-      ...entriesOf(Mounts)
-        .filter(({ Source }) => Source)
-        .map(({ Target }) => Target),
-      ...(Array.isArray(Binds) ? Binds : []).map((bind) => String(bind).split(":")[1]),
-      ...entriesOf(cache && [cache]).map(({ path }) => path),
-    ];
-    return container === undefined && entriesOf(VolumesFrom).length === 0 && !touchesCwd(lasting, cwd);
+  bindMounts,
+  hasUnknownMounts,
+  withReadOnlyMounts,
+  ownsWorkspace(options) {
+    const lasting = mountsOf(options).flatMap(({ source, target }) => (source ? [target] : []));
+    return !hasUnknownMounts(options) && !touchesCwd(lasting, options.cwd);
   },
 };

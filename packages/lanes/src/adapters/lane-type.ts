@@ -11,6 +11,19 @@ export interface OptionSchema extends Pick<Adapter, "options" | "required"> {
   attachOption?: string;
   /** The keys of a lane's `cache` that the type honours. Without them, it has no cache. */
   cacheKeys?: readonly string[];
+  /** Whether an env's files are this machine's, at the same paths. */
+  isThisMachine?: boolean;
+  /** The folders and files of this machine that a new sandbox gets. */
+  bindMounts?(options: Options): BindMount[];
+  /** Whether the sandbox may have more of those than the options show. */
+  hasUnknownMounts?(options: Options): boolean;
+}
+
+/** A folder or file of this machine, and where a sandbox sees it. */
+export interface BindMount {
+  source: string;
+  target: string;
+  readOnly: boolean;
 }
 
 /** What sessions need to know of a built-in type. */
@@ -21,6 +34,8 @@ export interface Traits extends OptionSchema, Pick<Adapter<Options>, "ownsWorksp
   inheritsVariables?: boolean;
   /** Why a sandbox could not have this label, as the rest of a sentence. */
   labelProblem?(name: string, value: string): string | undefined;
+  /** The options, changed so that a new sandbox cannot write to these files of this machine. */
+  withReadOnlyMounts?(options: Options, files: readonly string[]): Options;
   /** Options that tell the adapter whom it works for. */
   sessionOptions?(sessionId: string, options: Options): Options;
 }
@@ -31,6 +46,8 @@ export interface LaneType {
   schema: OptionSchema;
   /** False if it is known, without loading, that the type leaves no sandboxes. */
   hasFleet?: boolean;
+  /** The adapter's file, if the configuration names it by a path. */
+  modulePath?: string | undefined;
   /** Throws an error whose message says why the adapter is not to be had. */
   load(): Promise<Adapter<never> & Omit<Traits, "ownsWorkspace">>;
 }

@@ -16,6 +16,7 @@ export function isModuleSpecifier(specifier: string): boolean {
 export function thirdPartyType(specifier: string, folder: string): LaneType {
   return {
     schema: {},
+    modulePath: isPath(specifier) ? resolve(folder, specifier) : undefined,
     async load() {
       const url = isPath(specifier) ? findFile(specifier, folder) : await findPackage(specifier, folder);
       const exported = defaultOf(await import(url));

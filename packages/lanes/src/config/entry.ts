@@ -12,7 +12,12 @@ interface Origin {
 
 /** What a file knows beside its data. */
 export interface ParsedFile {
+  /** As the caller has spelled it. */
   name: string;
+  /** Absolute, with any links that `name` has. */
+  path: string;
+  /** Of the bytes that were parsed. */
+  sha256: string;
   /** The line of a key, or else of the nearest key above it. */
   lineOf(key: readonly string[]): number;
   /** A scalar as it was typed: `1.10` or `007`, which as numbers would lose digits. */

@@ -6,7 +6,7 @@ import type { LaneType } from "../adapters/lane-type.ts";
 import { isModuleSpecifier, thirdPartyType } from "../adapters/third-party.ts";
 import { readCache } from "./cache.ts";
 import { Entry, suggest } from "./entry.ts";
-import { optionTable, readOption, readOptions } from "./options.ts";
+import { type Options, optionTable, readOption, readOptions } from "./options.ts";
 import { readPolicy } from "./policy.ts";
 import { poolSection } from "./pool.ts";
 import { readSection } from "./section.ts";
@@ -19,6 +19,8 @@ export interface Lane {
   entry: Entry;
   type: LaneType;
   typeName: string;
+  /** As far as they can be read without the adapter's code. */
+  options: Options;
   overridable: readonly string[];
   policy: Policy | undefined;
   pool: PoolConfig;
@@ -30,6 +32,8 @@ export interface Lane {
 /** A configuration that has been checked. */
 export interface Config {
   root: Entry;
+  /** The root before variables were put in. */
+  written: Entry;
   lanes: ReadonlyMap<string, Lane>;
   defaultLane: string | undefined;
   variables: Variables;
@@ -51,7 +55,7 @@ export function readConfig(
   const entries = root.at("lanes").fields();
   if (entries.length === 0) throw root.at("lanes").error('There must be a lane, such as "local: { type: host }".');
   const lanes = new Map(entries.map((entry) => [entry.name, readLane(entry, types, variables)]));
-  return { root, lanes, variables, defaultLane: readDefaultLane(root.at("defaultLane"), lanes, variables) };
+  return { root, written, lanes, variables, defaultLane: readDefaultLane(root.at("defaultLane"), lanes, variables) };
 }
 
 function checkOutline(root: Entry): void {
@@ -90,17 +94,18 @@ function readLane(entry: Entry, types: ReadonlyMap<string, LaneType>, variables:
     const shown = variables.hide(show(typeEntry.value));
     throw typeEntry.error(`Unknown type ${shown}. ${suggest(typeEntry.value, names, "types")}`);
   }
-  const { leaseMs } = readOptions(entry, type.schema, variables);
+  const options = readOptions(entry, type.schema, variables);
   const overridable = entry.at("overridable").items();
   const scratchpad = entry.at("scratchpad");
   return {
     entry,
     type,
     typeName: typeEntry.text(),
+    options,
     overridable: overridable.map((item) => item.text()),
     policy: readPolicy(entry.at("policy"), variables),
     pool: readSection(entry.at("pool"), poolSection, variables) ?? {},
-    snapshots: readSnapshots(entry.at("snapshots"), leaseMs, variables),
+    snapshots: readSnapshots(entry.at("snapshots"), options.leaseMs, variables),
     cache: readCache(entry, type, variables),
     scratchpad: scratchpad.value === undefined || readOption(scratchpad, ["boolean"]) === true,
   };

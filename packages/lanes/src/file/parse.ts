@@ -1,16 +1,21 @@
+import { createHash } from "node:crypto";
+import { resolve } from "node:path";
 import type { ParsedFile } from "../config/entry.ts";
 import { readDocument } from "./document.ts";
 import { checkSyntax, SyntaxFault } from "./syntax.ts";
-import { errorAt, lineAt, readText } from "./text.ts";
+import { decodeText, errorAt, lineAt, readBytes } from "./text.ts";
 import { readValues, type Value } from "./values.ts";
 
 /** Reads YAML or JSON. One parser serves both, since `JSON.parse` knows no lines and hides a repeated key. */
 export async function parseFile(name: string): Promise<{ data: unknown; file: ParsedFile }> {
-  const text = await readText(name);
+  const bytes = await readBytes(name);
+  const text = decodeText(name, bytes);
   const { root, rootOffset } = parseText(name, text);
 
   const file: ParsedFile = {
     name,
+    path: resolve(name),
+    sha256: createHash("sha256").update(bytes).digest("hex"),
     lineOf(key) {
       let spot = { offset: rootOffset, value: root };
       for (const part of key) {

@@ -12,8 +12,7 @@ const READ_FAILURES: Readonly<Record<string, string>> = {
 };
 
 /** The text of a file in UTF-8 or UTF-16, without its byte order mark, and with every line end as `\n`. */
-export async function readText(file: string): Promise<string> {
-  const bytes = await readBytes(file);
+export function decodeText(file: string, bytes: Buffer): string {
   const encoding = encodingOf(bytes);
   const text = new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
   const damage = text.search(/[\0\ufffd]/);
@@ -31,7 +30,7 @@ export function errorAt(file: string, text: string, offset: number, message: str
   return new ConfigError("config.invalid", printable(`${file}:${lineAt(text, offset)}: ${message}`));
 }
 
-async function readBytes(file: string): Promise<Buffer> {
+export async function readBytes(file: string): Promise<Buffer> {
   const unreadable = (why: string, cause?: unknown): ConfigError =>
     new ConfigError("config.unreadable", printable(`Cannot read the configuration ${show(file)}: ${why}.`), { cause });
   const bytes = await buffer(createReadStream(file, { end: MAX_BYTES })).catch((thrown: NodeJS.ErrnoException) => {
