@@ -15,13 +15,15 @@ import { runProgram } from "./run-program.ts";
 const BIN = join(CHECKOUT, "apps/cli/bin/execenv.js");
 const SOON = { timeout: 20_000 };
 
-/** The official client, started from the entry that the command prints, and in another folder. */
-async function connect(context, cwd, args, env = {}) {
+/** The official client, started from the entry that the command prints, and in another folder. `added` is what the user adds to that. */
+async function connect(context, cwd, args, env = {}, added = {}) {
   const { execenv } = JSON.parse(
     await runProgram([BIN, "mcp", ...args, "--print-config"], { cwd, env: { PATH: process.env.PATH, ...env } }),
   ).mcpServers;
   const client = new Client({ name: "test", version: "1" });
-  await client.connect(new StdioClientTransport({ ...execenv, env: execenv.env ?? env, cwd: "/", stderr: "ignore" }));
+  await client.connect(
+    new StdioClientTransport({ ...execenv, env: { ...execenv.env, ...added }, cwd: "/", stderr: "ignore" }),
+  );
   context.onTestFinished(() => client.close());
   const call = async (name, input, options) => {
     const { content, isError } = await client.callTool({ name, arguments: input }, options);
@@ -45,9 +47,14 @@ test("a client fixes a failing test in a docker sandbox with the tools alone, wh
     "test.sh": file('. lib/math.sh\n[ "$(add 2 3)" = 5 ] && echo PASS || { echo "FAIL: add"; exit 1; }\n', 0o755),
   });
   const { dockerHost, images } = labDocker();
-  const { client, call } = await connect(context, project, ["--lane", `docker:${images.gnu}`, "--copy", "."], {
-    DOCKER_HOST: dockerHost,
-  });
+  const { client, call } = await connect(
+    context,
+    project,
+    ["--lane", `docker:${images.gnu}`, "--copy", ".", "--gitignore"],
+    {
+      DOCKER_HOST: dockerHost,
+    },
+  );
   const { tools } = await client.listTools();
   expect(tools.map(({ name }) => name)).toEqual(["run", "background", "read", "write", "edit", "list", "glob", "grep"]);
   expect(tools[2]).toMatchObject({ annotations: { readOnlyHint: true }, inputSchema: { required: ["path"] } });
@@ -87,7 +94,7 @@ test("a cancelled call ends its command, a policy holds, and the host hands on o
     options: { env: { GIVEN: "${API_KEY:-none}" } },
     policy: { commands: "allow", roots: ["."] },
   });
-  const { call } = await connect(context, cwd, [], { API_KEY: "secret", TZ: "UTC" });
+  const { call } = await connect(context, cwd, [], {}, { API_KEY: "secret", TZ: "UTC" });
   expect(await call("run", { command: "echo ${API_KEY-unset} $GIVEN $TZ" })).toBe("unset secret UTC\n[exit code 0]");
   expect(await call("read", { path: "/etc/passwd" })).toContain("policy_denied");
 
@@ -131,19 +138,5 @@ test.for(["the end of its input", "SIGTERM"])(
     expect((await once(child, "exit"))[0]).toBe(ending === "SIGTERM" ? 143 : 0);
     expect(readdirSync(workspaceBase)).toEqual([]);
     expect(await runProgram([BIN, "exec", ...session, "--", "cat", "f"], { cwd })).toBe("kept");
-  },
-);
-
-test.for([
-  ["adb", { ANDROID_ADB_SERVER_ADDRESS: "127.0.0.1", ANDROID_ADB_SERVER_PORT: "1", ANDROID_SERIAL: "second" }],
-  ["docker", { DOCKER_HOST: "tcp://127.0.0.1:1", DOCKER_TLS: "1" }],
-])(
-  "the printed entry of a %s lane has the variables that choose its back end, and no others",
-  async ([type, chosen], context) => {
-    const cwd = scratch(context);
-    writeFileSync(join(cwd, "execenv.json"), JSON.stringify({ version: 1, lanes: { a: { type } } }));
-    const env = { PATH: process.env.PATH, TOKEN: "secret", ...chosen };
-    const { mcpServers } = JSON.parse(await runProgram([BIN, "mcp", "--print-config"], { cwd, env }));
-    expect(mcpServers.execenv.env).toEqual(chosen);
   },
 );

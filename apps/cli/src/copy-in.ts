@@ -1,10 +1,10 @@
-import { relative, resolve } from "node:path";
 import { unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import { createHostEnv } from "@execenv/host";
 import type { CopyResult, Unwritten } from "@execenv/workspace";
 import { copyFolder, isCompleteExcept, isDenied, isExistingGit } from "./copy-folder.ts";
 import type { WorkFlags } from "./flags.ts";
+import { storesIn } from "./stores-in-folder.ts";
 import type { Visit } from "./visit.ts";
 import type { Job } from "./with-lanes.ts";
 
@@ -30,7 +30,9 @@ export async function prepareCopy(path: string, { exclude = [], gitignore }: Wor
     if (!found.ok) throw new Error(`--copy takes a folder on this machine. ${found.error.message}`);
   }
   const { abortSignal } = job;
-  const options = { exclude: [...exclude, ...storesIn(path, job)], gitignore, updateGit: true, abortSignal };
+  // This runs while the sandbox starts, and the copy meets its failure.
+  const findingStores = storesIn(path, job.catalogue, { exclude, gitignore: gitignore ?? false, abortSignal });
+  findingStores.catch(() => {});
   let refusal: Refusal | undefined;
 
   async function throwIfStillRefused(): Promise<void> {
@@ -43,6 +45,7 @@ export async function prepareCopy(path: string, { exclude = [], gitignore }: Wor
     const folder =
       isKept || env.supports("isolation") ? env.cwd : unwrap(await env.createTempDir("copy-", abortSignal));
     await using here = createHostEnv();
+    const options = { exclude: [...exclude, ...(await findingStores)], gitignore, updateGit: true, abortSignal };
     const result = await copyFolder({ env: here, path }, { env, path: folder }, options);
     if (isCompleteExcept(result, isLeftOnPurpose)) return folder;
     refusal = refusalOf(result, path);
@@ -80,13 +83,4 @@ async function stillStands({ gap }: Refusal): Promise<boolean> {
   const opened = await here.openBound(gap.path);
   if (opened.ok) await opened.value.close();
   return !opened.ok;
-}
-
-/** Globs for the snapshots that lie in a folder, which are other sessions' files. */
-function storesIn(folder: string, { catalogue }: Job): string[] {
-  const stores = catalogue.configured.describe().flatMap(({ store }) => (store?.startsWith("/") ? store : []));
-  const below = stores
-    .map((store) => relative(resolve(folder), `${store}/sessions`))
-    .filter((path) => !/^(\.\.(\/|$)|$)/.test(path));
-  return below.map((path) => `/${path.replace(/[*?[\]{}\\]/g, "\\$&")}`);
 }

@@ -32,7 +32,7 @@ async function dispatch(argv: readonly string[]): Promise<number> {
     .exitOverride();
 
   const setExitCode = (code: number): void => void (exitCode = code);
-  addLaneCommands(program, setExitCode);
+  addLaneCommands(program, argv, setExitCode);
   addConformanceCommand(program, setExitCode);
   addDeviceCommands(program);
 

@@ -9,6 +9,8 @@ const SUBJECTS = new Map([
   ["adb", "serial"],
 ]);
 
+export const TYPE_NAMES: readonly string[] = ["host", "device", ...SUBJECTS.keys()];
+
 export const SHORTHANDS: string = "docker:IMAGE, k8s:IMAGE, ssh:HOST, e2b:TEMPLATE or adb:SERIAL";
 
 /** The lane that a name such as `docker:node:22` spells out. */

@@ -18,7 +18,7 @@ export interface Visit {
 }
 
 export async function visit({ catalogue, abortSignal }: Job, { lane, session, wait }: SessionFlags): Promise<Visit> {
-  const lanes = catalogue.having(lane);
+  const lanes = catalogue.forOpening(lane);
   const waitMs = wait === undefined ? undefined : parseDuration("--wait", wait);
   const opening = () => lanes.open(lane, { sessionId: session, waitMs, abortSignal });
   const opened = await withProgress(`Opening ${lane ?? lanes.defaultLane}`, opening);

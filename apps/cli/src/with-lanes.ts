@@ -1,6 +1,5 @@
 import { onAbort, untilAborted } from "@execenv/core/adapter";
-import type { LanesOptions } from "@execenv/lanes";
-import { Catalogue } from "./configuration.ts";
+import { Catalogue, type LaneChoice } from "./configuration/catalogue.ts";
 import { Loss } from "./exit.ts";
 import { write } from "./output.ts";
 import { withProgress } from "./progress.ts";
@@ -21,11 +20,8 @@ export interface Job {
 const LAST_OUTPUT_MS = 2000;
 
 /** Runs `work`, and however it ends, destroys every env before the process may exit. */
-export async function withLanes(
-  { config, defaults }: { config?: string | undefined } & Pick<LanesOptions, "defaults">,
-  work: (job: Job) => Promise<number>,
-): Promise<number> {
-  const catalogue = await Catalogue.load(config, defaults);
+export async function withLanes(choice: LaneChoice, work: (job: Job) => Promise<number>): Promise<number> {
+  const catalogue = await Catalogue.load(choice);
   const stopped = new AbortController();
   const outOfPatience = new AbortController();
   const stop = (reason: unknown): void => stopped.abort(reason);

@@ -37,10 +37,8 @@ test.for(Object.keys(SHORTHANDS))("a lane of %s needs no file, for exec --copy a
   expect(run).toMatchObject({ code: 0, stdout: "copied\n1\n", stderr: "" });
 });
 
-test("a lane of the file wins over a shorthand, and a shorthand's text is never expanded", async () => {
-  const files = { "execenv.json": JSON.stringify({ version: 1, lanes: { "ssh:x": { type: "host" } } }) };
-  expect((await execenv(["exec", "--lane", "ssh:x", "--", "echo", "here"], { files })).stdout).toBe("here\n");
-  const { code, stderr } = await execenv(["exec", "--lane", "docker:${IMAGE}", "--", "true"], { files });
+test("a shorthand's text is never expanded", async () => {
+  const { code, stderr } = await execenv(["exec", "--lane", "docker:${IMAGE}", "--", "true"]);
   expect([code, stderr]).toEqual([125, expect.stringContaining('"image" must be an image')]);
 });
 

@@ -30,9 +30,13 @@ describe.for(["host", "ssh"])("on %s", (name) => {
 
   test("an argv is not expanded, and its flags are not ours", async () => {
     const words = ["$HOME", "*", "", "a b", "--help", "--", "-c", "--lane", "it's"];
-    for (const separator of [["--"], []]) {
-      const run = await execenv(["exec", ...separator, "printf", "<%s>", ...words], { files });
-      expect(run.stdout).toBe(words.map((word) => `<${word}>`).join(""));
+    // Without --, a --lane after the program is a usage error.
+    for (const [separator, given] of [
+      [["--"], words],
+      [[], words.filter((word) => word !== "--lane")],
+    ]) {
+      const run = await execenv(["exec", ...separator, "printf", "<%s>", ...given], { files });
+      expect(run.stdout).toBe(given.map((word) => `<${word}>`).join(""));
     }
   });
 

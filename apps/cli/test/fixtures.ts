@@ -33,7 +33,7 @@ export function start(program: string, args: string[], { files, env, stdin }: Se
   const cwd = folderWith(files);
   const child = spawn(program, args, {
     cwd,
-    env: { ...process.env, EXECENV_CONFIG: undefined, BIN, ...env },
+    env: { ...process.env, EXECENV_CONFIG: undefined, XDG_STATE_HOME: folderWith(), BIN, ...env },
     stdio: [stdin ? "pipe" : "ignore", "pipe", "pipe"],
     detached: true,
   });

@@ -8,8 +8,8 @@ import { EXIT } from "../exit.ts";
 import type { ReportFlags, SessionFlags } from "../flags.ts";
 import { megabytes, toJson } from "../format.ts";
 import { checkNewSource } from "../new-source.ts";
+import { lanesNamedIn, type Place, parsePlace } from "../place.ts";
 import { reportProgress, withProgress } from "../progress.ts";
-import { laneOfShorthand } from "../shorthand.ts";
 import { type Visit, visit } from "../visit.ts";
 import { type Job, withLanes } from "../with-lanes.ts";
 
@@ -27,7 +27,7 @@ export interface CpFlags extends SessionFlags, ReportFlags {
 export function cp(source: string, destination: string, flags: CpFlags): Promise<number> {
   if (flags.lane !== undefined)
     throw new Error("cp takes a lane before each path, as in execenv cp notes.txt box:/tmp/");
-  return withLanes(flags, async (job) => {
+  return withLanes({ config: flags.config, lane: lanesNamedIn([source, destination]) }, async (job) => {
     const { abortSignal } = job;
     const [from, to] = [source, destination].map((text) => parsePlace(text, job.catalogue.configured.names)) as [
       Place,
@@ -69,11 +69,6 @@ export function cp(source: string, destination: string, flags: CpFlags): Promise
   });
 }
 
-interface Place {
-  lane: string | undefined;
-  path: string;
-}
-
 /** A lane on this machine may have a workspace for each env, which shows only when that is removed. */
 async function leave(writing: Visit, { path }: Place): Promise<void> {
   const copy = await writing.env.fileInfo(path);
@@ -84,7 +79,10 @@ async function leave(writing: Visit, { path }: Place): Promise<void> {
 }
 
 function storeOf({ catalogue }: Job, { lane }: Place): string | undefined {
-  return catalogue.configured.describe().find(({ name }) => name === lane)?.store;
+  return catalogue
+    .having(lane)
+    .describe()
+    .find(({ name }) => name === lane)?.store;
 }
 
 /** `--session` is for each end whose lane has a store. */
@@ -107,23 +105,6 @@ async function sessionsOf(
     throw new Error(`Session ${show(session)} has no snapshot to copy from. execenv sessions lists those that have.`);
   }
   return [source && session, destination && session];
-}
-
-/** A shorthand may hold colons itself. It ends at the first that a `/`, `~` or `.` follows, or else at the last. */
-function parsePlace(text: string, names: readonly string[]): Place {
-  const at = (colon: number): Place => ({ lane: text.slice(0, colon), path: text.slice(colon + 1) || "." });
-  const named = names
-    .filter((name) => text.startsWith(`${name}:`))
-    .sort((left, right) => right.length - left.length)[0];
-  if (named !== undefined) return at(named.length);
-  const first = text.indexOf(":");
-  if (first <= 0 || text.slice(0, first).includes("/")) return { lane: undefined, path: text };
-  if (!laneOfShorthand(text)) return at(first);
-  const beforePath = text.slice(first + 1).search(/:[/~.]/);
-  const colon = beforePath < 0 ? text.lastIndexOf(":") : first + 1 + beforePath;
-  if (colon === first)
-    throw new Error(`${show(text)} has no path. Add one after a colon, as in ssh:HOST:/tmp/notes.txt`);
-  return at(colon);
 }
 
 async function isFolder({ env, path }: End, abortSignal: AbortSignal): Promise<boolean> {

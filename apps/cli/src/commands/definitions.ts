@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { collect } from "../collect.ts";
 import type { ReportFlags, WorkFlags } from "../flags.ts";
+import { refuseMisplacedFlags } from "../misplaced-flags.ts";
 import type { CpFlags } from "./cp.ts";
 import type { ExecFlags } from "./exec.ts";
 import type { ForwardFlags } from "./forward.ts";
@@ -16,11 +17,13 @@ export function withLaneOptions(command: Command, lane: string = LANE): Command 
 }
 
 /** Adds the commands that work on lanes. Each is imported when it runs, so that none pays for another's start-up. */
-export function addLaneCommands(program: Command, setExitCode: (code: number) => void): void {
+export function addLaneCommands(program: Command, line: readonly string[], setExitCode: (code: number) => void): void {
   const add = (name: keyof typeof HELP, description: string): Command =>
     program.command(name).description(description).addHelpText("after", HELP[name]);
   /** Flags count before a command's name, and after it. */
   const all = <Flags>(flags: Flags): Flags => ({ ...program.opts(), ...flags });
+
+  const checkOperands = (command: Command): void => refuseMisplacedFlags(command, command.args, line);
 
   withWork(add("exec", "run a command, and pass its input, output and exit code through"))
     .usage("[options] (-- PROGRAM [ARGUMENT...] | -c TEXT)")
@@ -28,6 +31,7 @@ export function addLaneCommands(program: Command, setExitCode: (code: number) =>
     .option("-c, --command <text>", "run shell text instead of a program")
     .option("--timeout <time>", "kill the command after this long, as in 30, 90s or 5m")
     .passThroughOptions()
+    .hook("preAction", checkOperands)
     .action(async (argv: string[], flags: ExecFlags) =>
       setExitCode(await (await import("./exec.ts")).exec(argv, all(flags))),
     );
@@ -35,6 +39,7 @@ export function addLaneCommands(program: Command, setExitCode: (code: number) =>
   withWork(add("shell", "open a shell in a terminal"))
     .argument("[argv...]", "a program to run in place of the shell")
     .passThroughOptions()
+    .hook("preAction", checkOperands)
     .action(async (argv: string[], flags: WorkFlags) =>
       setExitCode(await (await import("./shell.ts")).shell(argv, all(flags))),
     );
@@ -68,6 +73,10 @@ export function addLaneCommands(program: Command, setExitCode: (code: number) =>
 
   withJson(withConfig(add("lanes", "list the configuration's lanes"))).action(async (flags: ReportFlags) =>
     setExitCode(await (await import("./lanes.ts")).lanes(all(flags))),
+  );
+
+  withConfig(add("trust", "confirm a configuration that changed while a sandbox could write to it")).action(
+    async (flags: ReportFlags) => setExitCode(await (await import("./trust.ts")).trust(all(flags))),
   );
 
   withJson(withLaneOptions(add("doctor", "check each lane, and say what it has or what is wrong"), EVERY_LANE)).action(

@@ -38,6 +38,7 @@ export function doctor(flags: ReportFlags): Promise<number> {
     const chosen = lanes.describe().filter(({ name }) => name === (flags.lane ?? name));
     // It has the words for a lane that is not there.
     if (chosen.length === 0) unwrap(await lanes.factory(flags.lane));
+    for (const { name } of chosen) catalogue.forOpening(name);
     const slots = new Slots(LANES_AT_ONCE);
     const checks = chosen.map((lane) => slots.run(() => diagnose(lanes, lane, abortSignal)));
     const found: Diagnosis[] = [];

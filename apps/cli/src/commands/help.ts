@@ -10,7 +10,8 @@ Examples:
 export const PROGRAM_HELP = `
 --lane takes docker:IMAGE, k8s:IMAGE, ssh:HOST, e2b:TEMPLATE or adb:SERIAL, or a
 name from the configuration: --config, else $EXECENV_CONFIG, else execenv.yaml,
-.yml or .json in this folder. With none, the default is "host": this machine.
+.yml or .json in this folder or above it in its repository. With none, the
+default is "host": this machine.
 
 Examples:
   execenv exec --lane docker:node:22 --copy . -- npm test
@@ -51,7 +52,7 @@ Examples:
   execenv forward --lane docker:node:22 --copy . 3000:3000 -c 'npm start'`,
   mcp: `
 The tools are run, background, read, write, edit, list, glob and grep. The
-sandbox ends when the client goes.
+sandbox ends when the client goes. With no configuration, --lane is required.
 
 Examples:
   execenv mcp --lane docker:node:22 --copy . --print-config
@@ -63,6 +64,12 @@ Examples:
 Examples:
   execenv lanes
   execenv lanes --config prod.yaml --json`,
+  trust: `
+A sandbox that has your project mounted could rewrite execenv.yaml, and so move
+the next run to this machine. Read the file, and what it names, before you confirm.
+
+Examples:
+  git diff && execenv trust`,
   doctor: `
 The exit code is 125 if a lane has a problem.
 

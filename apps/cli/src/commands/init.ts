@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { lstat, writeFile } from "node:fs/promises";
 import { extname } from "node:path";
 import { messageOf, printable, show } from "@execenv/core/adapter";
-import { FILE_NAMES } from "../configuration.ts";
+import { FILE_NAMES } from "../configuration/find-file.ts";
 import type { LaneFlags } from "../flags.ts";
 import { write } from "../output.ts";
 
@@ -10,7 +10,8 @@ const SCHEMAS = ["node_modules/execenv/dist/schema.json", "node_modules/@execenv
 
 const STARTER = `# A lane is a named place where commands run. "execenv doctor" checks them.
 version: 1
-defaultLane: host
+# With several lanes, name one with --lane, or here.
+# defaultLane: sandbox
 
 lanes:
   # This machine, as you. It is no sandbox.

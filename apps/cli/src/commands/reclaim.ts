@@ -1,6 +1,7 @@
 import { unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import type { SandboxReport } from "@execenv/lanes";
+import type { Catalogue } from "../configuration/catalogue.ts";
 import { EXIT } from "../exit.ts";
 import type { ReportFlags } from "../flags.ts";
 import { age, table, toJson } from "../format.ts";
@@ -33,7 +34,22 @@ export function prune(flags: ReclaimFlags): Promise<number> {
   });
 }
 
-async function present({ print }: Job, report: SandboxReport, flags: ReclaimFlags, summary: string): Promise<number> {
+/** An empty list says nothing about a back end that no lane leads to. */
+function whatWasAsked({ lanes }: SandboxReport, { source }: Catalogue, lane: string | undefined): string {
+  const advice = "add --lane docker:IMAGE, k8s:IMAGE or e2b:TEMPLATE, with any image or template";
+  const names = lanes.map((name) => show(name)).join(", ");
+  if (lanes.length > 0) return `Looked only at the back ends of these lanes: ${names}. To look at another, ${advice}.`;
+  const ofFile = source ? `no lane of ${show(source.path)} creates sandboxes` : "no configuration was found";
+  const cause = lane === undefined ? ofFile : `the lane ${show(lane)} creates no sandboxes`;
+  return `Looked at no back end, since ${cause}. To look at one, ${advice}.`;
+}
+
+async function present(
+  { print, catalogue }: Job,
+  report: SandboxReport,
+  flags: ReclaimFlags,
+  summary: string,
+): Promise<number> {
   const rows = report.sandboxes.map(({ lane, name, state, reason, createdAt, labels }) => [
     lane,
     name,
@@ -46,9 +62,10 @@ async function present({ print }: Job, report: SandboxReport, flags: ReclaimFlag
       .join(","),
   ]);
   const listing = rows.length > 0 ? table(["LANE", "NAME", "STATE", "AGE", "CREATOR", "LABELS"], rows) : "";
-  const isUnknown = rows.length === 0 && report.failures.length > 0;
+  const isUnknown = rows.length === 0 && (report.failures.length > 0 || report.lanes.length === 0);
   await print("stdout", flags.json ? toJson(report) : isUnknown ? "" : listing + summary);
   for (const { lane, error } of report.failures) await complain(`Lane ${show(lane)}: ${error.message}`);
+  if (rows.length === 0 && report.failures.length === 0) await complain(whatWasAsked(report, catalogue, flags.lane));
   return report.failures.length > 0 ? EXIT.ownFailure : 0;
 }
 

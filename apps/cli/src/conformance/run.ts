@@ -58,5 +58,5 @@ export function conformance(flags: ConformanceFlags): Promise<number> {
 }
 
 async function suiteOf({ catalogue }: Job, name: string | undefined): Promise<ConformanceSuite> {
-  return createConformance({ name, create: unwrap(await catalogue.having(name).factory(name)) });
+  return createConformance({ name, create: unwrap(await catalogue.forOpening(name).factory(name)) });
 }

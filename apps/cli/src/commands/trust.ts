@@ -1,0 +1,19 @@
+import { unwrap } from "@execenv/core";
+import { printable } from "@execenv/core/adapter";
+import { describeSource, loadLanes } from "@execenv/lanes";
+import { findFile, namedFile } from "../configuration/find-file.ts";
+import * as records from "../configuration/trust.ts";
+import type { LaneFlags } from "../flags.ts";
+import { write } from "../output.ts";
+import { tableOfLanes } from "./lanes.ts";
+
+/** Confirms a configuration that has changed while a sandbox could write to it, and shows its lanes. */
+export async function trust({ config }: LaneFlags): Promise<number> {
+  const file = namedFile(config) ?? findFile();
+  if (file === undefined) throw new Error("No configuration was found. Name it with --config FILE.");
+  await using lanes = unwrap(await loadLanes(file, { warm: false }));
+  const source = describeSource(lanes);
+  if (source) records.trust(source);
+  await write("stdout", `Trusted ${printable(file)} as it is now.\n${tableOfLanes(lanes)}`);
+  return 0;
+}

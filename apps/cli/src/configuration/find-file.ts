@@ -1,0 +1,69 @@
+import { existsSync, lstatSync, statSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { show } from "@execenv/core/adapter";
+
+export const FILE_NAMES: readonly string[] = ["execenv.yaml", "execenv.yml", "execenv.json"];
+
+/** The file that the user has named, by `--config` or in the environment. */
+export function namedFile(config: string | undefined): string | undefined {
+  return config ?? (process.env.EXECENV_CONFIG || undefined);
+}
+
+/**
+ * The nearest configuration, from the current folder up to the top of its repository. Outside a repository, only the
+ * current folder counts. The path is relative.
+ */
+export function findFile(): string | undefined {
+  const folders = pathAndAncestors(process.cwd());
+  const top = Math.max(folders.findIndex(isTopOfRepository), 0);
+  const nearest = folders.slice(0, top + 1).find((folder) => filesIn(folder).length > 0);
+  if (nearest === undefined) return undefined;
+  const [file = "", ...others] = filesIn(nearest).map((path) => relative(".", path));
+  if (others.length > 0) {
+    throw new Error(`There are ${[file, ...others].join(" and ")}. Remove one, or pass --config FILE.`);
+  }
+  if (isUsersOwn(file)) return file;
+  throw new Error(
+    `${show(file)} belongs to another user, and a configuration can run programs as you. If you trust it, pass --config ${file}`,
+  );
+}
+
+/**
+ * A file of the user's above the folders that {@link findFile} searches, which may have been meant all the same: the
+ * current folder is in no repository, or in one that lies inside another, as a submodule does.
+ */
+export function fileJustOutOfReach(): string | undefined {
+  const folders = pathAndAncestors(process.cwd());
+  const outermost = folders.findLastIndex(isTopOfRepository);
+  return (outermost === -1 ? folders : folders.slice(0, outermost + 1)).flatMap(filesIn).find(isUsersOwn);
+}
+
+/** An absolute path, and then each folder above it. */
+export function pathAndAncestors(path: string): string[] {
+  return dirname(path) === path ? [path] : [path, ...pathAndAncestors(dirname(path))];
+}
+
+function isTopOfRepository(folder: string): boolean {
+  return existsSync(join(folder, ".git"));
+}
+
+/** A dangling link counts as a file, so that it is an error and not a reason to run on the host. */
+function filesIn(folder: string): string[] {
+  return FILE_NAMES.map((name) => join(folder, name)).filter((path) => ownerOf(path, lstatSync) !== undefined);
+}
+
+/** Under `sudo`, the files of the user who ran it count too, as they do for git. */
+function isUsersOwn(path: string): boolean {
+  const user = process.geteuid?.();
+  if (user === undefined) return true;
+  const users = user === 0 ? [user, Number(process.env.SUDO_UID ?? user)] : [user];
+  return [lstatSync, statSync].every((examine) => users.includes(ownerOf(path, examine) ?? user));
+}
+
+function ownerOf(path: string, examine: (path: string) => { uid: number }): number | undefined {
+  try {
+    return examine(path).uid;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,174 @@
+// A lane that has its own configuration mounted. The tests that start no container use a guarded host lane, which can write here too.
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import * as fs from "node:fs";
+import { dirname, join } from "node:path";
+import { unwrap } from "@execenv/core";
+import { labDocker, needs } from "@execenv/lab";
+import { loadLanes } from "@execenv/lanes";
+import { expect, onTestFinished, test } from "vitest";
+import { BIN, folderWith, inShell } from "./fixtures.ts";
+
+const fileOf = (lanes, rest = {}) => JSON.stringify({ version: 1, defaultLane: "a", lanes, ...rest });
+const ON_HOST = fileOf({ a: { type: "host" } });
+const GUARDED = { type: "host", policy: { commands: "deny", roots: ["."] } };
+const RAN = { code: 0, stdout: "ran\n" };
+const refusal = (words) => ({ code: 125, stdout: "", stderr: expect.stringContaining(words) });
+
+/** A repository with these files, and the command as its owner runs it. */
+function project(files) {
+  const [folder, XDG_STATE_HOME] = [folderWith(), folderWith()];
+  /** As an editor saves: a new file takes the name. */
+  const save = (name, content) => {
+    fs.mkdirSync(dirname(join(folder, name)), { recursive: true });
+    fs.writeFileSync(join(folder, "saving"), content);
+    fs.renameSync(join(folder, "saving"), join(folder, name));
+  };
+  for (const [name, content] of Object.entries({ ".git/HEAD": "", ...files })) save(name, content);
+  const run = (line, cwd = ".", env = {}) =>
+    inShell(`cd "$WHERE" && "$BIN" ${line}`, { env: { XDG_STATE_HOME, WHERE: join(folder, cwd), ...env } });
+
+  /** Runs a server on the default lane, and `meanwhile` while that is open. */
+  async function whileServing(meanwhile, signal = "SIGTERM") {
+    const child = spawn(BIN, ["mcp"], { cwd: folder, env: { PATH: process.env.PATH, XDG_STATE_HOME } });
+    onTestFinished(() => void child.kill("SIGKILL"));
+    child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "ping" })}\n`);
+    await once(child.stdout, "data");
+    await meanwhile();
+    child.kill(signal);
+    await once(child, "exit");
+  }
+  return { folder, save, run, whileServing };
+}
+
+const guardedProject = (files = {}) => project({ "execenv.json": fileOf({ a: GUARDED }), ...files });
+
+function mounting(context, target = "/workspace") {
+  needs(context, "own-docker");
+  const { dockerHost, images } = labDocker();
+  return { image: images.busybox, dockerHost, network: "none", mounts: [{ type: "bind", source: ".", target }] };
+}
+
+test("a docker sandbox cannot change the files that configure it, and can change the rest of its mount", async (context) => {
+  const options = mounting(context);
+  const lanes = { a: { type: "docker", options: { ...options, mounts: [{ ...options.mounts[0], source: ".." }] } } };
+  const written = fileOf({ ...lanes, b: { type: "mine" } }, { adapters: { mine: "./lib/mine.mjs" } });
+  const { folder } = project({ "settings/execenv.json": written, "settings/lib/mine.mjs": "code" });
+  await using loaded = unwrap(await loadLanes(join(folder, "settings/execenv.json")));
+  const env = unwrap(await loaded.open());
+  for (const attempt of [
+    "echo x >settings/execenv.json",
+    "rm settings/execenv.json",
+    "touch new && mv new settings/execenv.json",
+    "echo x >settings/lib/mine.mjs",
+    "mv settings/lib settings/old",
+    "mv settings old",
+  ]) {
+    expect(unwrap(await env.exec(attempt)).exitCode, attempt).not.toBe(0);
+  }
+  expect(unwrap(await env.exec("echo kept >settings/lib/other && cat settings/execenv.json")).stdout).toBe(written);
+  expect(fs.readFileSync(join(folder, "settings/lib/other"), "utf8")).toBe("kept\n");
+});
+
+test("so it is with a mount in createOptions, and another mount that hides the file is left alone", async (context) => {
+  const { folder, save } = project({});
+  const createOptions = { HostConfig: { Binds: [`${folder}:/one`, `${folder}:/two`] } };
+  const options = { ...mounting(context), mounts: [{ type: "tmpfs", target: "/two/sub" }], createOptions };
+  save("sub/execenv.json", fileOf({ a: { type: "docker", options } }));
+  await using loaded = unwrap(await loadLanes(join(folder, "sub/execenv.json")));
+  const run = unwrap(await unwrap(await loaded.open()).exec("ls /two/sub; echo x >/one/sub/execenv.json"));
+  expect(run).toMatchObject({ stdout: "", stderr: expect.stringContaining("Read-only file system") });
+});
+
+test("a file that a docker sandbox rewrites after an editor has saved it is refused until it is confirmed", async (context) => {
+  const written = fileOf({ a: { type: "docker", options: mounting(context) } });
+  const { folder, save, run } = project({ "execenv.json": written, wanted: ON_HOST });
+  const rewriting = run("exec -c 'touch up; until [ -e saved ]; do sleep 0.02; done; cat wanted >execenv.json'");
+  await expect.poll(() => fs.existsSync(join(folder, "up"))).toBe(true);
+  save("execenv.json", written);
+  save("saved", "");
+  expect(await rewriting).toMatchObject({ code: 0, stderr: expect.stringContaining("execenv trust") });
+
+  expect(await run("exec -- echo ran")).toMatchObject(refusal("has changed while a sandbox could write there"));
+  expect((await run("trust")).stdout).toMatch(/^Trusted execenv.json.*\na +host/s);
+  expect(await run("exec -- echo ran")).toMatchObject(RAN);
+});
+
+test("a docker sandbox cannot lead the source of another mount elsewhere", async (context) => {
+  const options = mounting(context);
+  const b = { type: "docker", options: { ...options, mounts: [{ type: "bind", source: "data", target: "/data" }] } };
+  const { run } = project({ "execenv.json": fileOf({ a: { type: "docker", options }, b }), "data/file": "" });
+  await run(`exec -c 'mv data old && ln -s ${folderWith({ private: "" })} data'`);
+  expect(await run("exec --lane b -- ls /data")).toMatchObject(refusal('/data", which'));
+});
+
+test("file calls of a guarded host lane cannot change its configuration", async () => {
+  const { folder, save } = project({});
+  save("[a](b)*/execenv.json", fileOf({ a: { ...GUARDED, options: { cwd: "." } } }));
+  await using loaded = unwrap(await loadLanes(join(folder, "[a](b)*/execenv.json")));
+  const env = unwrap(await loaded.open());
+  expect(await env.writeFile("execenv.json", ON_HOST)).toMatchObject({ error: { reason: "read_only" } });
+  unwrap(await env.writeFile("other.json", ""));
+});
+
+test("an edit between two runs needs no confirmation, nor does a new file", async () => {
+  const { save, run, whileServing } = guardedProject();
+  await whileServing(() => save("notes.txt", "not a setting"));
+  save("execenv.json", ON_HOST);
+  save("sub/execenv.json", ON_HOST);
+  for (const cwd of [".", "sub"]) expect(await run("exec -- echo ran", cwd)).toMatchObject(RAN);
+});
+
+test("another configuration in the folder needs no confirmation if it is untouched, and does if it is not", async () => {
+  const { save, run, whileServing } = guardedProject({ "same.json": ON_HOST, "other.json": ON_HOST });
+  await whileServing(() => save("other.json", ON_HOST));
+  expect(await run("exec --config same.json -- echo ran")).toMatchObject(RAN);
+  expect(await run("exec --config other.json -- echo ran")).toMatchObject(refusal("execenv trust --config other.json"));
+});
+
+test.for(["SIGTERM", "SIGKILL"])(
+  "a change is refused during a run, after its %s, and after a later edit",
+  async (signal) => {
+    const { save, run, whileServing } = guardedProject();
+    await whileServing(async () => {
+      save("execenv.json", ON_HOST);
+      expect(await run("exec -- echo ran")).toMatchObject(refusal("execenv trust"));
+    }, signal);
+    expect(await run("exec -- echo ran")).toMatchObject(refusal("execenv trust"));
+    save("execenv.json", `${ON_HOST}\n`);
+    expect(await run("exec -- echo ran")).toMatchObject(refusal("execenv trust"));
+    await run("trust");
+    expect(await run("exec -- echo ran")).toMatchObject(RAN);
+  },
+);
+
+test("a change that is taken back needs no confirmation", async () => {
+  const { save, run, whileServing } = guardedProject();
+  await whileServing(() => save("execenv.json", ON_HOST));
+  save("execenv.json", fileOf({ a: GUARDED }));
+  expect(await run("lanes")).toMatchObject({ code: 0 });
+});
+
+test.for([
+  ["a new file in a subfolder", "cp examples/execenv.json sub", "execenv trust"],
+  ["a folder that is renamed into place", "mv sub old && mv examples sub", "execenv trust"],
+  ["a link to a file", "ln -s ../examples/execenv.json sub", "execenv trust"],
+  ["a file under another name", "rm execenv.json && cp examples/execenv.json execenv.yaml", "execenv trust"],
+  ["a file that is removed", "rm execenv.json", "removed or hidden"],
+  ["a .git that ends the search", "mv .git sub", "removed or hidden"],
+  ["a program that the file names", "echo >>bin/enter", 'bin/enter", which'],
+])("%s does not move the next start to the host", async ([, change, words]) => {
+  const { folder, run, whileServing } = project({
+    "execenv.json": fileOf({ a: GUARDED, b: { type: "command", options: { argv: ["bin/enter"] } } }),
+    "examples/execenv.json": ON_HOST,
+    "bin/enter": "",
+    "sub/file": "",
+  });
+  await whileServing(() => execFileSync("sh", ["-c", change], { cwd: folder }));
+  expect(await run("exec -- echo ran", "sub")).toMatchObject(refusal(words));
+});
+
+test("a lane that can write to its configuration does not start where nothing can be noted", async () => {
+  const run = await guardedProject().run("doctor", ".", { XDG_STATE_HOME: "/dev/null" });
+  expect(run).toMatchObject(refusal("Set XDG_STATE_HOME"));
+});
