@@ -16,6 +16,7 @@ export type { E2bPlan } from "./e2b/settings.ts";
 export { type E2bServer, type LabE2b, startE2b } from "./e2b/start.ts";
 export type { E2bFault, E2bRequest } from "./e2b/tap.ts";
 export { installApart, installApartObstacle } from "./install-apart.ts";
+export { ENFORCEMENT_LABEL, type Enforcement } from "./network-policies/enforcement.ts";
 export { installNode, nodeObstacle, OTHER_NODES } from "./other-nodes.ts";
 export { type Proxy, type ProxyOptions, startProxy } from "./proxy.ts";
 export { restartDaemon } from "./restart.ts";

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { IMAGES, labCluster, needs, publishImage, startProxy } from "@execenv/lab";
+import { ENFORCEMENT_LABEL, IMAGES, labCluster, needs, publishImage, startProxy } from "@execenv/lab";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { kubectl } from "./clients.ts";
 
@@ -73,4 +73,24 @@ test("an evicted pod goes, and what it owns is collected", async () => {
   );
   expect(evicted).toMatchObject({ exitCode: 0 });
   await eventually(async () => (await admin("get", "configmap", name)).stderr).toContain("NotFound");
+});
+
+test("a NetworkPolicy cuts a pod off, until its namespace is told to ignore policies", async () => {
+  const name = newName();
+  const namespace = `--namespace=${name}`;
+  await admin("create", "namespace", name);
+  onTestFinished(() => admin("delete", "namespace", name, "--wait=false"));
+  await eventually(() => field("serviceaccount/default", ".metadata.name", namespace)).toBe("default");
+  const policy = { apiVersion: "networking.k8s.io/v1", kind: "NetworkPolicy", metadata: { name }, spec: {} };
+  await kubectl(labCluster().adminKubeconfig, ["create", namespace, "--filename=-"], JSON.stringify(policy));
+  await admin("run", "server", namespace, `--image=${IMAGES.busybox}`, "--", "nc", "-ll", "-p", "80", "-e", "true");
+  const client = await startPod(IMAGES.busybox);
+  await eventually(() => field(client, ".status.phase")).toBe("Running");
+  await eventually(() => field("pod/server", ".status.phase", namespace)).toBe("Running");
+  const address = await field("pod/server", ".status.podIP", namespace);
+  const dial = () => admin("exec", client, "--", "nc", "-w", "1", address, "80");
+
+  await eventually(async () => (await dial()).stderr).toContain("timed out");
+  await admin("label", "namespace", name, `${ENFORCEMENT_LABEL}=ignore`);
+  await eventually(async () => (await dial()).exitCode).toBe(0);
 });

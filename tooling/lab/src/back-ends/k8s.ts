@@ -12,6 +12,7 @@ import { installRuntime, startRuntimeBox } from "../containers/runtime-box.ts";
 import { routeInto } from "../daemon-box.ts";
 import { LOOPBACK } from "../loopback.ts";
 import { requireProgram } from "../machine.ts";
+import { startPolicyEnforcer } from "../network-policies/start.ts";
 import { programFolder } from "../program-folder.ts";
 import { variablesOf } from "../records.ts";
 import { USER } from "../root-tree.ts";
@@ -47,6 +48,7 @@ export const k8s: BackEnd = {
     const [conda] = await install();
     const token = randomBytes(16).toString("hex");
     const box = await startRuntimeBox("k8s", { programs: { conda }, config: clusterConfig(token) }, own);
+    await startPolicyEnforcer(box);
     const cluster = {
       server: `https://${LOOPBACK}:${await routeInto(box, API_PORT)}`,
       "certificate-authority-data": readFileSync(join(box.id.folder, "config/tls.crt"), "base64"),

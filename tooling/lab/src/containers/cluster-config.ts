@@ -4,6 +4,8 @@ import { PAUSE_IMAGE } from "./image-names.ts";
 import { kubeconfigFor } from "./kubeconfig.ts";
 
 export const API_PORT = 6443;
+/** `shell/k8s.sh` gives the box's loopback interface this address. */
+export const NODE_IP = "10.213.0.1";
 const CERTIFICATE = `${INSIDE}/config/tls.crt`;
 
 const CONTAINERD = `version = 2
