@@ -23,10 +23,11 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [create, delete, get]
-  # Only for the option network: "none".
+  # To keep sandboxes from reaching each other, and for the option network: "none". "list" finds the namespace's own
+  # policies, so that ours never widen them.
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
-    verbs: [create, delete, patch]
+    verbs: [create, delete, list, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

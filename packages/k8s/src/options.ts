@@ -47,8 +47,10 @@ export interface K8sOptions extends CommonOptions {
   imagePullSecrets?: readonly string[] | undefined;
   /** Added to those that say who owns the pod. */
   labels?: Readonly<Record<string, string>> | undefined;
-  /** Creates a NetworkPolicy that allows no traffic. Only a cluster that enforces policies honours it. */
+  /** Creates a NetworkPolicy that allows no traffic. The connect fails unless a canary pod shows that it is enforced. */
   network?: "none" | undefined;
+  /** `false` skips the canary of `network: "none"`, and so accepts a pod that may have a network. True by default. */
+  verifyNetwork?: boolean | undefined;
   /** Leaves only `/workspace`, `/tmp` and `/dev/shm` writable. */
   readOnlyRoot?: boolean | undefined;
   /** A volume claim that outlives the pod. A new one has `size`, 10Gi by default, and the class that is given or the default one. */
@@ -76,6 +78,7 @@ const newPodRules = {
   imagePullSecrets: rules.listOf(longName),
   labels: labelsRule,
   network: rules.oneOf("none"),
+  verifyNetwork: rules.boolean,
   readOnlyRoot: rules.boolean,
   cache: objectOf({ ...cacheRules, size: memoryRule, storageClassName: longName }, ["name", "path"]),
   podTemplate: podTemplateRule,

@@ -12,10 +12,8 @@ import { PodTransport } from "./transport.ts";
 const MAX_KEEP_ALIVE_MS = 3_600_000;
 
 /** Creates or finds the pod, and waits until its container runs. Releasing deletes only a pod that was created here. */
-export async function provisionK8s(
-  options: K8sOptions,
-  { abortSignal, logger, takeTime, lease }: ProvisionContext,
-): Promise<Provisioned> {
+export async function provisionK8s(options: K8sOptions, context: ProvisionContext): Promise<Provisioned> {
+  const { abortSignal, logger, takeTime } = context;
   const { namespace = DEFAULT_NAMESPACE } = options;
   const keepAliveMs = Math.min(options.keepAliveMs ?? DEFAULT_KEEP_ALIVE_MS, MAX_KEEP_ALIVE_MS);
   const access = await findAccess(options);
@@ -25,15 +23,24 @@ export async function provisionK8s(
   try {
     await api.authorize(abortSignal);
     const candidate = await (options.pod === undefined
-      ? newPod.create(lease, abortSignal)
+      ? newPod.create(context)
       : findPod(api, { namespace, name: options.pod }, options.container, abortSignal));
     const target = await takeTime(awaitRunning(api, candidate, options.startTimeoutMs, abortSignal));
+    const isOffline = await takeTime(newPod.verifyOffline(target));
     const transport = new PodTransport(api, target, keepAliveMs);
     const { name: pod, ...identity } = target;
     const cluster = { server: api.server, ...(access.context && { context: access.context }) };
     return {
       transport,
-      handle: { version: 1, kind: "k8s", ...cluster, pod, ...identity, owned: options.pod === undefined },
+      handle: {
+        version: 1,
+        kind: "k8s",
+        ...cluster,
+        pod,
+        ...identity,
+        owned: options.pod === undefined,
+        ...(isOffline && { offline: true }),
+      },
       // Output passes the runtime, the kubelet and the API server, and each has sockets that hold several MiB.
       deepBuffers: true,
       expiry: options.pod === undefined ? "init" : undefined,

@@ -60,7 +60,7 @@ export async function admin(method, path, body) {
 }
 
 export const inCore = (rest, namespace = "sandboxes") => `/api/v1/namespaces/${namespace}/${rest}`;
-const inGroup = (group, rest, namespace = "sandboxes") => `/apis/${group}/v1/namespaces/${namespace}/${rest}`;
+export const inGroup = (group, rest, namespace = "sandboxes") => `/apis/${group}/v1/namespaces/${namespace}/${rest}`;
 
 /** The pods and network policies that have this owner. */
 async function ownedBy(owner, namespace) {

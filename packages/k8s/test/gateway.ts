@@ -9,6 +9,7 @@ import { account, configOf, unique, write } from "./fixtures.ts";
 /**
  * Stands before the lab's API server as `kubectl proxy` would, and lets a test see and disturb requests.
  * `onRequest` may answer by itself, as may `onUpgrade`, and `onResponse` may hold an answer back or end it. They then return true.
+ * `onUpgrade` may also change the request's `url`.
  */
 export async function startGateway({ onTestFinished }, { onRequest, onUpgrade, onResponse, protocol } = {}) {
   const { cluster, user } = await account();
@@ -39,9 +40,9 @@ export async function startGateway({ onTestFinished }, { onRequest, onUpgrade, o
   });
   server.on("connection", (socket) => sockets.add(socket));
   server.on("upgrade", (incoming, socket) => {
-    const { url, headers } = incoming;
-    seen.push(`GET ${url}`);
+    seen.push(`GET ${incoming.url}`);
     if (onUpgrade?.(incoming, socket)) return;
+    const { url, headers } = incoming;
     const offered = { ...authorized(headers), ...(protocol && { "sec-websocket-protocol": protocol }) };
     const upstream = connect(to).setNoDelay();
     const lines = [`GET ${url} HTTP/1.1`, ...Object.entries(offered).map((header) => header.join(": "))];

@@ -44,7 +44,7 @@ describe.concurrent("a new pod", () => {
 
     const [pod, ...others] = await objects();
     const { name, uid, labels } = pod.metadata;
-    expect(others).toEqual([]);
+    expect(others.map(({ kind }) => kind)).toEqual(["NetworkPolicy"]);
     expect(labels).toMatchObject({ team: "a", "execenv.sandbox": name, "execenv.pid": String(process.pid) });
     expect(pod.spec).toMatchObject({ restartPolicy: "Never", enableServiceLinks: false });
     expect(pod.spec.containers[0].resources.limits).toEqual({ cpu: "500m", memory: "128Mi" });

@@ -142,7 +142,9 @@ describe.concurrent("an abort leaves nothing", () => {
     ["before the pod is made", "onRequest", isPodCreation],
     ["before the pod's creation is answered", "onResponse", isPodCreation],
     ["before the policy is tied to the pod", "onRequest", ({ method }) => method === "PATCH"],
+    ["before the canary is made", "onRequest", ({ url }) => url.includes("networkpolicies?labelSelector")],
     ["while the pod starts", "onResponse", isWatch],
+    ["while the canary starts", "onResponse", (request) => isWatch(request) && request.url.includes("-canary")],
   ])("%s", async ([, hook, matches], context) => {
     const controller = new AbortController();
     const abort = async (request) => {
@@ -203,7 +205,10 @@ describe.concurrent("the wait for a pod", () => {
 describe.concurrent("each verb of rbac.yaml is needed, and its lack is named", () => {
   const verbs = shippedRules().flatMap(({ resources: [resource], verbs }) => verbs.map((verb) => [verb, resource]));
   // The lab's Kubernetes is older than 1.35, and does not ask for this one.
-  const needed = verbs.filter(([verb, resource]) => !(verb === "create" && resource === "pods/exec"));
+  const unasked = ["create", "pods/exec"];
+  // A connect does without this one. network.test.ts shows what it is for.
+  const optional = ["list", "networkpolicies"];
+  const needed = verbs.filter((right) => ![unasked, optional].some((other) => `${other}` === `${right}`));
 
   test.for(needed)("%s on %s", async ([verb, resource], context) => {
     const rules = shippedRules().map((rule) =>

@@ -1,5 +1,6 @@
 import type { LeaseTerms } from "@execenv/posix";
-import { CAPABILITIES, initArgv, SANDBOX_LABEL, toBytes, toCores, WORKSPACE } from "@execenv/posix/sandbox";
+import { CAPABILITIES, initArgv, toBytes, toCores, WORKSPACE } from "@execenv/posix/sandbox";
+import type { V1Pod } from "@kubernetes/client-node";
 import type { K8sOptions } from "../options.ts";
 import { CONTAINER, mergeTemplate } from "./template.ts";
 import { runAs } from "./user.ts";
@@ -14,15 +15,14 @@ export interface Sandbox {
   labels: Record<string, string>;
 }
 
-export function podManifest(options: K8sOptions, { name, labels }: Sandbox, lease: LeaseTerms): object {
+export function podManifest(options: K8sOptions, { name, labels }: Sandbox, lease: LeaseTerms): V1Pod {
   // Every user can write to an emptyDir, so the image's user need not be known.
   const folders = Object.entries({ workspace: WORKSPACE, ...(options.readOnlyRoot && { tmp: "/tmp" }) });
   const caches = options.cache ? [options.cache] : [];
   const container = {
     name: CONTAINER,
     image: options.image,
-    // Kubernetes expands $(NAME) in a command, and reads $$ as $.
-    command: initArgv(lease).map((word) => word.split("$").join("$$")),
+    command: initCommand(lease),
     workingDir: WORKSPACE,
     volumeMounts: [
       ...folders.map(([name, mountPath]) => ({ name, mountPath })),
@@ -57,17 +57,12 @@ export function podManifest(options: K8sOptions, { name, labels }: Sandbox, leas
       imagePullSecrets: options.imagePullSecrets?.map((name) => ({ name })),
     },
   };
-  return mergeTemplate(pod, options.podTemplate) as object;
+  return mergeTemplate(pod, options.podTemplate) as V1Pod;
 }
 
-/** It names both directions and has no rule, so it allows nothing. */
-export function denyAllManifest({ name, labels }: Sandbox): object {
-  return {
-    apiVersion: "networking.k8s.io/v1",
-    kind: "NetworkPolicy",
-    metadata: { name, labels },
-    spec: { podSelector: { matchLabels: { [SANDBOX_LABEL]: name } }, policyTypes: ["Ingress", "Egress"] },
-  };
+/** Kubernetes expands `$(NAME)` in a command, and reads `$$` as `$`. */
+export function initCommand(lease: LeaseTerms): string[] {
+  return initArgv(lease).map((word) => word.split("$").join("$$"));
 }
 
 function limitsOf({ cpu, memory }: K8sOptions["resources"] = {}): object {

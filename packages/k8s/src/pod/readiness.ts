@@ -8,7 +8,7 @@ import { containerStatuses, podEnding } from "./loss.ts";
 import { endedEarly, startFailure } from "./start-failures.ts";
 import { watchPod } from "./watch.ts";
 
-const DEFAULT_START_TIMEOUT_MS = 5 * 60_000;
+export const DEFAULT_START_TIMEOUT_MS: number = 5 * 60_000;
 /** Time for a pod that was just deleted to give up its place, or for a volume to be bound. */
 const UNSCHEDULABLE_PATIENCE_MS = 3000;
 

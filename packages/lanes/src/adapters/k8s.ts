@@ -21,6 +21,7 @@ export const k8s: Traits = {
     imagePullSecrets: "strings",
     labels: "variables",
     network: "string",
+    verifyNetwork: "boolean",
     readOnlyRoot: "boolean",
     cache: "any",
     podTemplate: "any",
