@@ -42,8 +42,8 @@ describe.concurrent('with network: "none"', () => {
       unverified.env.connect(),
     ]);
     expect(error).toMatchObject(refusal("network_open", false, "does not enforce"));
-    // The engine's shells, which run init and commands, are bare.
-    expect(seen.filter((line) => line.includes("/exec?") && !line.includes("command=-c"))).toEqual([]);
+    // Only the probes, which name the canary's port, have been started. Init would need a shell of the engine.
+    expect(seen.filter((line) => line.includes("/exec?") && !line.includes(`command=${CANARY_PORT}`))).toEqual([]);
     expect(unwrap(handle).offline).toBeUndefined();
     expect((await unverified.objects()).map(({ kind }) => kind)).toEqual(["Pod", "NetworkPolicy"]);
   });
