@@ -1,5 +1,6 @@
 import { messageOf } from "@execenv/core/adapter";
-import type { ProvisionContext, Provisioned } from "@execenv/posix";
+import type { ProvisionContext, Provisioned, Transport } from "@execenv/posix";
+import { SANDBOX_LABEL, trustingWorkspace } from "@execenv/posix/sandbox";
 import { Api } from "./cluster/api.ts";
 import { findAccess } from "./cluster/kubeconfig.ts";
 import { DEFAULT_KEEP_ALIVE_MS, DEFAULT_NAMESPACE, type K8sOptions } from "./options.ts";
@@ -31,7 +32,8 @@ export async function provisionK8s(options: K8sOptions, context: ProvisionContex
     const { name: pod, ...identity } = target;
     const cluster = { server: api.server, ...(access.context && { context: access.context }) };
     return {
-      transport,
+      // In a pod that is no sandbox of ours, what git trusts is for its owner to say.
+      transport: candidate.pod.metadata?.labels?.[SANDBOX_LABEL] ? withTrustedWorkspace(transport) : transport,
       handle: {
         version: 1,
         kind: "k8s",
@@ -54,4 +56,12 @@ export async function provisionK8s(options: K8sOptions, context: ProvisionContex
     await release().catch((failure: unknown) => logger.warn(messageOf(failure)));
     throw error;
   }
+}
+
+/** A pod's volume belongs to root, and git refuses a repository in another user's folder. */
+function withTrustedWorkspace(transport: PodTransport): Transport {
+  return {
+    open: (argv, options) => transport.open(trustingWorkspace(argv), options),
+    doubt: () => transport.doubt(),
+  };
 }
