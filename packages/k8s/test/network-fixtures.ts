@@ -5,6 +5,9 @@ import { admin, foreignPod, inCore, inGroup, ownNamespace, SOON, sandbox, shippe
 
 export const saying = (text) => expect.stringContaining(text);
 
+/** A template for a pod that need not run, which spares the node its start. */
+export const HELD_BACK = { spec: { schedulingGates: [{ name: "test" }] } };
+
 export const namespaceThat = (context, enforcement: Enforcement) =>
   ownNamespace(context, { labels: { [ENFORCEMENT_LABEL]: enforcement } });
 

@@ -1,6 +1,6 @@
 import { unwrap } from "@execenv/core";
 import { IMAGES, labCluster } from "@execenv/lab";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { openFleet } from "../src/fleet.ts";
 import { CANARY_PORT } from "../src/network/policies.ts";
 import { admin, failureOf, inCore, isolate, ownNamespace, sandbox, stdoutOf } from "./fixtures.ts";
@@ -12,12 +12,15 @@ import {
   beforeCutOff,
   bystander,
   dialCommand,
+  HELD_BACK,
   namespaceThat,
   reaches,
   saying,
 } from "./network-fixtures.ts";
 
 isolate();
+// Each test starts two pods or more.
+vi.setConfig({ maxConcurrency: 4 });
 
 const network = "none";
 const refusal = (reason, retryable, text) => ({
@@ -70,10 +73,8 @@ describe.concurrent('with network: "none"', () => {
       const { kubeconfig } = await startGateway(context, { onUpgrade: hiding(programs) });
       return { kubeconfig, network, image: IMAGES.gnu };
     };
-    const [handle, error] = await Promise.all([
-      sandbox(context, await lacking("perl")).env.connect(),
-      failureOf(context, await lacking("perl", "bash")),
-    ]);
+    const [onlyBash, noTool] = await Promise.all([lacking("perl"), lacking("perl", "bash")]);
+    const [handle, error] = await Promise.all([sandbox(context, onlyBash).env.connect(), failureOf(context, noTool)]);
     expect(unwrap(handle).offline).toBe(true);
     expect(error).toMatchObject(refusal("network_unverified", false, "none of perl, python3, bash"));
   });
@@ -108,7 +109,7 @@ describe.concurrent('with network: "none"', () => {
     const podSelector = { matchExpressions: [{ key: "offline", operator: "NotIn", values: ["yes"] }] };
     await addPolicy(namespace, { podSelector, egress: [{ ports: [{ port: 53, protocol: "UDP" }] }] }, "allow-dns");
     const [error, handle] = await Promise.all([
-      failureOf(context, { namespace, network }),
+      failureOf(context, { namespace, network, podTemplate: HELD_BACK }),
       sandbox(context, { namespace, network, labels: { offline: "yes" } }).env.connect(),
     ]);
     expect(error).toMatchObject(refusal("network_open", false, '"allow-dns" also selects it'));
@@ -124,7 +125,7 @@ describe.concurrent('with network: "none"', () => {
     });
     const { kubeconfig } = await startGateway(context, { onRequest: beforeCutOff(stall) });
     const { env, objects, leavesNothing } = sandbox(context, { kubeconfig, namespace, network });
-    const name = await Promise.race([stalled, env.connect()]);
+    const name = (await Promise.race([stalled, env.connect()])) as string;
 
     expect(await objects()).toHaveLength(4);
     const address = await addressOf(`${name}-canary`, namespace);
@@ -161,7 +162,7 @@ describe.concurrent('with network: "none"', () => {
   test("a quota that has no room for the canary is named", async (context) => {
     const namespace = await ownNamespace(context);
     await addQuota(namespace, { pods: "1" });
-    const error = await failureOf(context, { namespace, network });
+    const error = await failureOf(context, { namespace, network, podTemplate: HELD_BACK });
     expect(error).toMatchObject(refusal("quota", true, "exceeded quota"));
     expect(error.message).toEqual(saying("-canary"));
   });

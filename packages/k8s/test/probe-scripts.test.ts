@@ -35,15 +35,18 @@ async function freePort() {
   return String(port);
 }
 
-test.for(Object.keys(FIND))("%s alone can serve a canary's port, and tell it from a closed one", async (tool, context) => {
-  const env = pathWithOnly(tool, context);
-  const peer = ["127.0.0.1", await freePort()];
-  const dial = async () =>
-    (await promisify(execFile)("/bin/sh", ["-c", DIAL_SCRIPT, "sh", ...peer, "5", "2"], { env })).stdout;
-  expect(await dial()).toBe("refused\nrefused\n");
+test.for(Object.keys(FIND))(
+  "%s alone can serve a canary's port, and tell it from a closed one",
+  async (tool, context) => {
+    const env = pathWithOnly(tool, context);
+    const peer = ["127.0.0.1", await freePort()];
+    const dial = async () =>
+      (await promisify(execFile)("/bin/sh", ["-c", DIAL_SCRIPT, "sh", ...peer, "5", "2"], { env })).stdout;
+    expect(await dial()).toBe("refused\nrefused\n");
 
-  const listener = spawn("/bin/sh", ["-c", LISTEN_SCRIPT, "sh", ...peer], { env, detached: true });
-  context.onTestFinished(() => void process.kill(-listener.pid, "SIGKILL"));
-  expect(await text(listener.stdout)).toBe("connected\n");
-  await vi.waitFor(async () => expect(await dial()).toBe("connected\nconnected\n"), { timeout: 20_000 });
-});
+    const listener = spawn("/bin/sh", ["-c", LISTEN_SCRIPT, "sh", ...peer], { env, detached: true });
+    context.onTestFinished(() => void process.kill(-Number(listener.pid), "SIGKILL"));
+    expect(await text(listener.stdout)).toBe("connected\n");
+    await vi.waitFor(async () => expect(await dial()).toBe("connected\nconnected\n"), { timeout: 20_000 });
+  },
+);

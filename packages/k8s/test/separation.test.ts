@@ -2,17 +2,25 @@ import { unwrap } from "@execenv/core";
 import { describe, expect, test, vi } from "vitest";
 import { failureOf, isolate, ownNamespace, SOON, sandbox, stdoutOf } from "./fixtures.ts";
 import { startGateway } from "./gateway.ts";
-import { addPolicy, addQuota, bystander, reaches, rulesWithPolicyVerbs, saying, serving } from "./network-fixtures.ts";
+import {
+  addPolicy,
+  addQuota,
+  bystander,
+  HELD_BACK,
+  reaches,
+  rulesWithPolicyVerbs,
+  saying,
+  serving,
+} from "./network-fixtures.ts";
 
 isolate();
 
 /** The cluster applies a policy a moment after it has accepted it. */
 const comesToRefuse = (to, from) => vi.waitFor(async () => expect(await reaches(from, to)).toBe(false), SOON);
 
-/** The rules of the policy that a pod gets. The pod is held back, since it need not run for that. */
+/** The rules of the policy that a pod gets. */
 async function ingressRules(context, options) {
-  const podTemplate = { spec: { schedulingGates: [{ name: "test" }] } };
-  const { env, objects } = sandbox(context, { ...options, podTemplate });
+  const { env, objects } = sandbox(context, { ...options, podTemplate: HELD_BACK });
   void env.connect();
   const policy = await vi.waitUntil(async () => (await objects())[1], SOON);
   expect(policy.spec.policyTypes).toEqual(["Ingress"]);
@@ -76,7 +84,10 @@ describe.concurrent("a default pod", () => {
     const resource = "count/networkpolicies.networking.k8s.io";
     await addPolicy(full, { podSelector: {} });
     await Promise.all([addQuota(full, { [resource]: "1" }), addQuota(none, { [resource]: "0" })]);
-    expect(await failureOf(context, { namespace: full })).toMatchObject({ reason: "quota", retryable: true });
+    expect(await failureOf(context, { namespace: full, podTemplate: HELD_BACK })).toMatchObject({
+      reason: "quota",
+      retryable: true,
+    });
     expect(await stdoutOf(sandbox(context, { namespace: none }).env, "echo ok")).toBe("ok\n");
   });
 });

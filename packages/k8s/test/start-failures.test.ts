@@ -205,10 +205,10 @@ describe.concurrent("the wait for a pod", () => {
 describe.concurrent("each verb of rbac.yaml is needed, and its lack is named", () => {
   const verbs = shippedRules().flatMap(({ resources: [resource], verbs }) => verbs.map((verb) => [verb, resource]));
   // The lab's Kubernetes is older than 1.35, and does not ask for this one.
-  const unasked = ["create", "pods/exec"];
-  // A connect does without this one. network.test.ts shows what it is for.
-  const optional = ["list", "networkpolicies"];
-  const needed = verbs.filter((right) => ![unasked, optional].some((other) => `${other}` === `${right}`));
+  const unasked = "create pods/exec";
+  // A connect does without this one. separation.test.ts shows what it is for.
+  const optional = "list networkpolicies";
+  const needed = verbs.filter((right) => ![unasked, optional].includes(right.join(" ")));
 
   test.for(needed)("%s on %s", async ([verb, resource], context) => {
     const rules = shippedRules().map((rule) =>
