@@ -3,6 +3,7 @@ import { DEFAULT_KEEP_ALIVE_MS } from "../protocol/wire.ts";
 import { ROUTER, type Router } from "../route.ts";
 import { mount } from "./attach.ts";
 import { createFileStore } from "./file-store.ts";
+import { lockFolder } from "./folder-lock.ts";
 import { Gate } from "./gate.ts";
 import { Online } from "./online.ts";
 import { operationsFor } from "./operations.ts";
@@ -25,8 +26,8 @@ const pathRule = expecting(
 );
 
 /**
- * A hub, which serves nothing until it is attached to a server. Bad options, and a folder that cannot be created, throw
- * a `ConfigError`.
+ * A hub, which serves nothing until it is attached to a server. Bad options, and a folder that cannot be created or
+ * that another hub is using, throw a `ConfigError`.
  *
  * @example
  * ```ts
@@ -39,6 +40,7 @@ export function createHub(options: HubOptions): Hub {
   const { store, authorize, keepAliveMs = DEFAULT_KEEP_ALIVE_MS, maxConnections = DEFAULT_MAX_CONNECTIONS } = options;
   const logger = completeLogger(options.logger);
   const records = new Records(typeof store === "string" ? createFileStore(store) : store, logger);
+  const unlock = typeof store === "string" ? lockFolder(store, logger) : undefined;
   const state: HubState = { records, online: new Online(), turns: new Turns(), authorize, keepAliveMs, logger };
   const gate = new Gate(options);
   const sockets = new Sockets(state, gate, maxConnections);
@@ -47,7 +49,7 @@ export function createHub(options: HubOptions): Hub {
 
   const close = (): Promise<void> => {
     for (const unmount of unmounts.splice(0)) unmount();
-    return (closing ??= sockets.close());
+    return (closing ??= sockets.close().finally(unlock));
   };
 
   const hub: Hub & Router = {

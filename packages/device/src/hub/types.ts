@@ -94,7 +94,7 @@ export interface HubStore {
 
 /** Options of {@link createHub}. */
 export interface HubOptions {
-  /** A folder, which is created if it is missing, or a store of your own. */
+  /** A folder, which is created if it is missing and locked until `close`, or a store of your own. */
   store: string | HubStore;
   /** Without any, only this process can use the hub. */
   clients?: readonly HubClient[] | undefined;

@@ -1,0 +1,94 @@
+import { randomBytes } from "node:crypto";
+import { mkdtempSync, readdirSync, rmdirSync, symlinkSync, unlinkSync } from "node:fs";
+import { createServer } from "node:net";
+import { join, resolve } from "node:path";
+import { Worker } from "node:worker_threads";
+import { ConfigError, type Logger } from "@execenv/core";
+import { messageOf, printable, show } from "@execenv/core/adapter";
+
+const SOCKET_NAME = /^hub-[0-9a-f]{12}\.sock$/;
+/** The longest path of a Unix socket on macOS. Linux allows a little more. */
+const MAX_SOCKET_PATH_BYTES = 103;
+const PROBE_LIMIT_MS = 30_000;
+const [PENDING, LISTENING, ABANDONED] = [0, 1, 2];
+
+const PROBE = `
+  const { path, answer } = require("node:worker_threads").workerData;
+  const socket = require("node:net").connect(path);
+  const report = (state) => {
+    Atomics.store(answer, 0, state);
+    Atomics.notify(answer, 0);
+    socket.destroy();
+  };
+  socket.on("connect", () => report(${LISTENING}));
+  socket.on("error", ({ code }) => report(["ECONNREFUSED", "ENOENT", "ENOTSOCK"].includes(code) ? ${ABANDONED} : ${LISTENING}));`;
+
+/**
+ * Makes this the only hub that uses the folder, or throws a `ConfigError`. Gives a function that releases the lock.
+ *
+ * Each hub listens on a Unix socket of its own in the folder, and then tries the others. The kernel closes a socket when
+ * its process dies, so a hub that was killed blocks nobody. Unlike a pid, that also holds between containers.
+ */
+export function lockFolder(path: string, logger: Required<Logger>): () => void {
+  const folder = resolve(path);
+  const ownName = `hub-${randomBytes(6).toString("hex")}.sock`;
+  const server = createServer((socket) => socket.destroy()).on("error", () => {});
+  const release = (): void => {
+    server.close();
+    removeQuietly(join(folder, ownName));
+  };
+
+  let isInUse = false;
+  try {
+    using shortcut = shortPathTo(folder, ownName);
+    // Another user, such as root in an earlier container, must be able to try it.
+    server.listen({ path: join(shortcut.path, ownName), exclusive: true, writableAll: true }).unref();
+    for (const name of readdirSync(folder)) {
+      if (name === ownName || !SOCKET_NAME.test(name)) continue;
+      if (isListening(join(shortcut.path, name))) isInUse = true;
+      else removeQuietly(join(folder, name));
+    }
+    if (!server.listening) throw new Error("no Unix socket can be made there");
+  } catch (thrown) {
+    logger.warn(`Cannot lock ${show(folder)}: ${printable(messageOf(thrown))}. Make sure that no other hub uses it.`);
+  }
+  if (!isInUse) return release;
+  release();
+  const message = `Another hub is using ${show(folder)}. Stop it, reach it by its URL, or give this hub a folder of its own.`;
+  throw new ConfigError("config.invalid", message, { key: ["store"] });
+}
+
+/** `createHub` is synchronous, and Node has no synchronous connect, so a worker thread tries the socket. */
+function isListening(path: string): boolean {
+  const answer = new Int32Array(new SharedArrayBuffer(4));
+  const worker = new Worker(PROBE, { eval: true, execArgv: [], env: {}, workerData: { path, answer } });
+  worker.on("error", () => {}).unref();
+  if (Atomics.wait(answer, 0, PENDING, PROBE_LIMIT_MS) === "timed-out") throw new Error("its lock could not be tried");
+  return answer[0] === LISTENING;
+}
+
+/** A path to the folder that is short enough for a socket: its own, or else a link that lasts until it is disposed. */
+function shortPathTo(folder: string, socketName: string): { path: string } & Disposable {
+  if (Buffer.byteLength(join(folder, socketName)) <= MAX_SOCKET_PATH_BYTES)
+    return { path: folder, [Symbol.dispose]() {} };
+  // Not `os.tmpdir()`, which may be long itself.
+  const parent = mkdtempSync("/tmp/execenv-");
+  const path = join(parent, "hub");
+  symlinkSync(folder, path);
+  return {
+    path,
+    [Symbol.dispose]() {
+      unlinkSync(path);
+      rmdirSync(parent);
+    },
+  };
+}
+
+/** A socket that stays behind does no harm. */
+function removeQuietly(path: string): void {
+  try {
+    unlinkSync(path);
+  } catch {
+    // It is gone already, or the folder cannot be changed.
+  }
+}

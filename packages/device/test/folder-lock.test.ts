@@ -1,0 +1,43 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { readdirSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { createHub } from "@execenv/device";
+import { expect, onTestFinished, test } from "vitest";
+import { scratch } from "./fixtures.ts";
+
+const IN_USE = "Another hub is using";
+const RECORD_FOLDERS = ["devices", "invites", "sessions"];
+
+test.for([
+  ["short", "hub"],
+  ["longer than a socket's may be", "h".repeat(200)],
+])("a folder whose path is %s has one hub at a time, under any name", async ([, name]) => {
+  const [store, link] = [join(scratch(), name), join(scratch(), "link")];
+  const first = createHub({ store });
+  symlinkSync(store, link);
+  for (const path of [store, link]) expect(() => createHub({ store: path })).toThrow(IN_USE);
+  await first.close();
+  await createHub({ store: link }).close();
+  expect(readdirSync(store)).toEqual(RECORD_FOLDERS);
+});
+
+test("a hub of another process holds its folder even while it is stopped, and not once it is killed", async () => {
+  const store = scratch();
+  const program = `
+    import { createHub } from "@execenv/device";
+    createHub({ store: process.argv[1] });
+    console.log("ready");
+    process.stdin.resume();`;
+  const other = spawn(process.execPath, ["--input-type=module", "--eval", program, store], {
+    cwd: import.meta.dirname,
+  });
+  onTestFinished(() => void other.kill("SIGKILL"));
+  await once(other.stdout, "data");
+  other.kill("SIGSTOP");
+  expect(() => createHub({ store })).toThrow(IN_USE);
+  other.kill("SIGKILL");
+  await once(other, "exit");
+  await createHub({ store }).close();
+  expect(readdirSync(store)).toEqual(RECORD_FOLDERS);
+});
