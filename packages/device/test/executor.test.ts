@@ -15,7 +15,7 @@ test("commands inherit only the short list of variables, and those that the owne
   expect(stdout).toBe(`,/java,UTC,${process.env.PATH}\n`);
 });
 
-test("the owner is shown every kind of command, with who sent it and without its variables", async () => {
+test("the owner is shown every kind of command, with who sent it and without the values of its variables", async () => {
   const site = await startHub();
   const { id, executor, workspaceRoot: cwd } = await site.online();
   unwrap(await site.hub.bind("root", id));
@@ -23,10 +23,10 @@ test("the owner is shown every kind of command, with who sent it and without its
   unwrap(await env.exec(["echo", "a"]));
   unwrap(await env.execStream("echo b", { pty: { cols: 80, rows: 24 } }).wait());
   unwrap(await env.startBackground("echo c"));
-  const from = { cwd, shell: "sh", sessionId: "child", client: "service" };
+  const from = { cwd, shell: "sh", sessionId: "child", client: "service", variables: ["KEY"], hasInput: false };
   expect(executor.commands).toEqual([
     { kind: "foreground", command: ["echo", "a"], ...from },
-    { kind: "terminal", command: "echo b", ...from },
+    { kind: "terminal", command: "echo b", ...from, variables: expect.arrayContaining(["KEY"]), hasInput: true },
     { kind: "background", command: "echo c", ...from },
   ]);
 });

@@ -45,7 +45,7 @@ function addOwnCommands(device: Command): void {
 
   device
     .command("run")
-    .description("serve this machine to its hub, and print each command that runs")
+    .description("serve this machine to its hub, and print each command and use of a file")
     .option("--inherit <name>", "also give commands this variable; may be repeated", collect)
     .option("--state <dir>", DEVICE_STATE)
     .addHelpText("after", RUN_HELP)

@@ -1,5 +1,5 @@
 import { printable, show } from "@execenv/core/adapter";
-import { type CommandNotice, enrollDevice, runExecutor } from "@execenv/device";
+import { describeNotice, enrollDevice, runExecutor } from "@execenv/device";
 import { toJson } from "../format.ts";
 import { write } from "../output.ts";
 import { onInterruption } from "../signals.ts";
@@ -41,17 +41,10 @@ export async function run({ inherit, state = defaultStateDir("device") }: RunFla
     runExecutor({
       stateDir: state,
       inheritEnv: inherit,
-      onCommand: (notice) => logLine("stdout", describe(notice)),
+      onCommand: (notice) => logLine("stdout", describeNotice(notice)),
+      onAccess: (notice) => logLine("stdout", describeNotice(notice)),
       logger: timedLogger,
       abortSignal: stopped.signal,
     }),
   );
-}
-
-/** In quotes and whole, so that no part of a command can pass for something else, or hide behind a cut. */
-function describe({ kind, client, sessionId, cwd, shell, command }: CommandNotice): string {
-  const fields = Object.entries({ client, session: sessionId, cwd, shell, command }).filter(
-    ([, value]) => value !== undefined,
-  );
-  return [kind, ...fields.map(([name, value]) => `${name}=${JSON.stringify(value)}`)].join(" ");
 }

@@ -24,7 +24,8 @@ async function run(request: Requests["command.run"], scope: Scope): Promise<Comm
   const { call, tenant, abortSignal } = scope;
   const output = new CommandOutput(call);
   const command = await start(request, output, scope);
-  tenant.commands.set(request.id, { command, input: new CommandInput(call, command) });
+  const showEntry = (path: string): Promise<void> => scope.showAccess({ kind: "tar-entry", path, cwd: request.cwd });
+  tenant.commands.set(request.id, { command, input: new CommandInput(call, command, showEntry) });
   output.follow(command);
   try {
     return { event: "finished", ...(await untilAborted(command.finished, abortSignal)) };

@@ -1,18 +1,6 @@
-import type { Command, Logger } from "@execenv/core";
+import type { Logger } from "@execenv/core";
 import { checkOptions, commonOptionRules, type Rules, rules } from "@execenv/core/adapter";
-
-/** A command that is about to run. All of it comes from the hub, so escape it before you show it. */
-export interface CommandNotice {
-  command: Command;
-  cwd: string;
-  /** The program that runs shell text, if the env has chosen one. */
-  shell: string | undefined;
-  /** An open set. */
-  kind: "foreground" | "terminal" | "background" | (string & {});
-  sessionId: string | undefined;
-  /** The name of the hub's client that has sent it. The hub's own process has none. */
-  client: string | undefined;
-}
+import type { AccessNotice, CommandNotice } from "./notices.ts";
 
 /** Options of {@link runExecutor}. */
 export interface ExecutorOptions {
@@ -20,6 +8,11 @@ export interface ExecutorOptions {
   stateDir: string;
   /** Shows the owner a command. The command waits for it, and does not run if it throws. */
   onCommand: (notice: CommandNotice) => void | Promise<void>;
+  /**
+   * Shows the owner each read, listing and change of a file, and each connection to a port. The call waits for it, and
+   * is refused if it throws. By default, a line for each goes to the logger's `info`.
+   */
+  onAccess?: ((notice: AccessNotice) => void | Promise<void>) | undefined;
   /** Names of this process's variables that commands get, beside the few that they always do. */
   inheritEnv?: readonly string[] | undefined;
   /** How often the hub is pinged: every 10 s by default. After three silent intervals, the executor dials again. */
@@ -33,6 +26,7 @@ export interface ExecutorOptions {
 const executorRules: Rules<ExecutorOptions> = {
   stateDir: rules.path,
   onCommand: rules.callback,
+  onAccess: rules.callback,
   // An entry such as "TOKEN=…" may hold a secret, so no message shows one.
   inheritEnv: rules.listOf(
     (name) => rules.text(name) ?? (String(name).includes("=") ? 'must be a name without "="' : undefined),

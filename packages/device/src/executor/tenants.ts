@@ -13,6 +13,7 @@ import { fileHandlers } from "./files.ts";
 import type { Scope } from "./handler.ts";
 import type { Identity } from "./identity.ts";
 import { jobHandlers } from "./jobs.ts";
+import { type AccessNotice, accessOf, describeNotice } from "./notices.ts";
 import type { ExecutorOptions } from "./options.ts";
 import { portHandlers } from "./ports.ts";
 import { Tenant } from "./tenant.ts";
@@ -27,12 +28,15 @@ export class Tenants {
   readonly #identity: Identity;
   readonly #options: ExecutorOptions;
   readonly #hostOptions: HostOptions;
+  readonly #onAccess: (notice: AccessNotice) => void | Promise<void>;
   readonly #tenants: Map<string, Tenant> = new Map();
   readonly #closing: Set<Promise<void>> = new Set();
 
   constructor(identity: Identity, options: ExecutorOptions) {
     this.#identity = identity;
     this.#options = options;
+    const logger = completeLogger(options.logger);
+    this.#onAccess = options.onAccess ?? ((notice) => logger.info(describeNotice(notice)));
     const inheritEnv = [...INHERITED, ...(options.inheritEnv ?? [])];
     this.#hostOptions = { cwd: identity.workspaceRoot, inheritEnv, logger: options.logger };
     const host = createHostEnv(this.#hostOptions);
@@ -51,10 +55,12 @@ export class Tenants {
       const request = await readValue<never>(call, shape<object>(REQUEST_RULES[method]));
       const { abortSignal } = call;
       const { homeDir } = this.#identity;
-      const announce = this.#announcer(opening, abortSignal);
+      const owner = this.#noticesFor(opening, abortSignal);
       const files = (request as { pinned?: unknown }).pinned ? backend.pinnedFiles : backend.files;
       if (!files) throw failure("not_supported", "The device cannot keep a call from passing through a link.");
-      const result = await HANDLERS[method](request, { call, abortSignal, tenant, backend, files, homeDir, announce });
+      const access = accessOf(method, request);
+      if (access) await owner.showAccess(access);
+      const result = await HANDLERS[method](request, { call, abortSignal, tenant, backend, files, homeDir, ...owner });
       if (result !== undefined) await sendValue(call, result);
     });
   }
@@ -87,15 +93,24 @@ export class Tenants {
     this.#closing.delete(closing);
   }
 
-  #announcer({ sessionId, client, env: { shell } }: Opening, abortSignal: AbortSignal): Scope["announce"] {
+  #noticesFor(
+    { sessionId, client, env: { shell } }: Opening,
+    abortSignal: AbortSignal,
+  ): Pick<Scope, "announce" | "showAccess"> {
     const { homeDir } = this.#identity;
-    return async ({ command, cwd, env }, kind) => {
-      const shown = (async () => this.#options.onCommand({ command, cwd, shell, kind, sessionId, client }))();
-      await untilAborted(shown, abortSignal).catch((cause: unknown) => {
+    const showOrRefuse = (action: string, tellOwner: () => void | Promise<void>): Promise<void> =>
+      untilAborted((async () => tellOwner())(), abortSignal).catch((cause: unknown) => {
         throwIfAborted(abortSignal);
-        throw failure("policy_denied", `The device did not let the command run: ${messageOf(cause)}`);
+        throw failure("policy_denied", `The device did not ${action}: ${messageOf(cause)}`);
       });
-      return homeDir === undefined ? env : { HOME: homeDir, ...env };
+    return {
+      announce: async ({ command, cwd, env, hasInput: hasStdin = false }, kind) => {
+        const hasInput = hasStdin || kind === "terminal";
+        const notice = { kind, client, sessionId, cwd, shell, variables: Object.keys(env), hasInput, command };
+        await showOrRefuse("let the command run", () => this.#options.onCommand(notice));
+        return homeDir === undefined ? env : { HOME: homeDir, ...env };
+      },
+      showAccess: (access) => showOrRefuse("allow it", () => this.#onAccess({ ...access, client, sessionId })),
     };
   }
 }
