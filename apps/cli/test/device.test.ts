@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { unwrap } from "@execenv/core";
-import { createDeviceEnv } from "@execenv/device";
+import { createDeviceEnv, enrollDevice, remoteHub } from "@execenv/device";
 import { makeCertificate } from "@execenv/lab";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { BIN, configOf, execenv, folderWith, start } from "./fixtures.ts";
@@ -17,8 +17,8 @@ function serve(args, env) {
   return { child, exited, said };
 }
 
-async function startHub(state, flags = ["--listen", "127.0.0.1:0"]) {
-  const hub = serve(["hub", "--state", state, ...flags], { EXECENV_HUB_TOKEN: TOKEN });
+async function startHub(state, flags = ["--listen", "127.0.0.1:0"], variables = {}) {
+  const hub = serve(["hub", "--state", state, ...flags], { EXECENV_HUB_TOKEN: TOKEN, ...variables });
   const [, url] = await vi.waitUntil(() => /listens at (.*)\n/.exec(hub.said.stdout), SOON);
   return { ...hub, url };
 }
@@ -98,8 +98,70 @@ test("a hub that is killed and restarted during a command runs it once, and lose
   expect(await executor.exited).toBe(0);
 });
 
+test("a client reaches its own owner's devices, and a bare token reaches any only while they have one owner", async () => {
+  const tokens = { bare: "a:bare:token-of-a-client", ofB: "the-token-of-team-b", all: "the-token-of-the-scheduler" };
+  const hub = await startHub(folderWith(), undefined, {
+    EXECENV_HUB_CLIENT_TOKENS: tokens.bare,
+    EXECENV_HUB_CLIENTS: `ci:org:team b:${tokens.ofB},\n scheduler:*:${tokens.all}`,
+  });
+  const as = (token) => remoteHub({ hub: hub.url, token });
+  const seenBy = async (token) => unwrap(await as(token).listDevices()).devices.map(({ owner }) => owner);
+  const { id: deviceId, executor } = await startDevice(hub.url);
+  const run = async (token) => {
+    await using env = createDeviceEnv({ hub: hub.url, token, deviceId });
+    return (await env.exec("true")).error?.code ?? "ran";
+  };
+  expect([await seenBy(tokens.bare), await run(tokens.bare)]).toEqual([["team-a"], "ran"]);
+
+  const { code } = unwrap(await as(TOKEN).invite({ owner: "org:team b" }));
+  const other = unwrap(await enrollDevice({ hub: hub.url, code, workspaceRoot: folderWith(), stateDir: folderWith() }));
+  expect((await as(tokens.bare).bind("task", other.id)).error?.code).toBe("policy_denied");
+  const all = Object.values(tokens);
+  expect(await Promise.all(all.map(seenBy))).toEqual([[], ["org:team b"], ["team-a", "org:team b"]]);
+  expect(await Promise.all(all.map(run))).toEqual(["policy_denied", "policy_denied", "ran"]);
+  expect((await as(tokens.all).invite({ owner: "team-a" })).error.code).toBe("policy_denied");
+
+  await expect
+    .poll(() => executor.said.stdout.match(/client="\w+"/g))
+    .toEqual(['client="client"', 'client="scheduler"']);
+  await expect.poll(() => hub.said.stderr).toContain("Move it to EXECENV_HUB_CLIENTS");
+  for (const token of all) expect(JSON.stringify([hub.said, executor.said])).not.toContain(token);
+});
+
+test("the owner is shown each file that a cp puts on the device, and none of its content", async () => {
+  const hub = await startHub(folderWith());
+  const { id, root, run, executor } = await startDevice(hub.url);
+  const files = configOf({ type: "device", options: { hub: hub.url, token: "${EXECENV_HUB_TOKEN}", deviceId: id } });
+  const names = Array.from({ length: 40 }, (_, index) => `file-${index}.txt`);
+  const source = folderWith(Object.fromEntries(names.map((name) => [name, "hunter2"])));
+  expect((await run(["cp", join(source, names[0]), "a:single"], files)).code).toBe(0);
+  expect((await run(["cp", source, "a:folder"], files)).code).toBe(0);
+
+  await expect.poll(() => names.filter((name) => !executor.said.stdout.includes(`/${name}"`))).toEqual([]);
+  expect(executor.said.stdout).toMatch(new RegExp(`(write|rename) client="admin" .*"${root}/single"`));
+  expect(executor.said.stdout).toContain(`tar-entry client="admin" path="./${names[1]}" cwd="${root}/folder"`);
+  expect(executor.said.stdout).not.toContain("hunter2");
+});
+
+test("a second hub on one state folder refuses to start", async () => {
+  const state = folderWith();
+  await startHub(state);
+  const second = serve(["hub", "--state", state, "--listen", "127.0.0.1:0"], { EXECENV_HUB_TOKEN: TOKEN });
+  await expect.poll(() => second.said.stdout + second.said.stderr).toContain(`Another hub is using "${state}"`);
+  expect(await second.exited).toBe(125);
+});
+
+const HUB = ["hub", "--listen", "127.0.0.1:0"];
+
 test.for([
-  [["hub", "--listen", "127.0.0.1:0"], { EXECENV_HUB_TOKEN: "" }, "Set EXECENV_HUB_TOKEN"],
+  [
+    HUB,
+    { EXECENV_HUB_CLIENTS: "ci:hunter2-hunter2-hunter2" },
+    "Write entry 1 of EXECENV_HUB_CLIENTS as NAME:OWNER:TOKEN",
+  ],
+  [HUB, { EXECENV_HUB_CLIENTS: "hunter2-hunter2-hunter2:team-a:ci" }, "entry 1 of EXECENV_HUB_CLIENTS needs 16"],
+  [HUB, { EXECENV_HUB_CLIENTS: `ci:team-a:${TOKEN}` }, "is also in EXECENV_HUB_TOKEN"],
+  [HUB, { EXECENV_HUB_TOKEN: "" }, "Set EXECENV_HUB_TOKEN"],
   [["hub", "--listen", "192.0.2.1:443"], {}, "needs TLS"],
   [["device", "enroll", "http://127.0.0.1:9", "--code", "a", "--root", "work"], {}, "--root must be an absolute path"],
   [["device", "list", "--hub", "https://me:hunter2@hub.invalid"], {}, "URL must carry no user name or password"],

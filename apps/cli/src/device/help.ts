@@ -1,9 +1,13 @@
 export const HUB_HELP = `
-$EXECENV_HUB_TOKEN is the admin's token. $EXECENV_HUB_CLIENT_TOKENS may list
-more, with commas between them, which cannot invite or revoke.
+$EXECENV_HUB_TOKEN is the admin's token. $EXECENV_HUB_CLIENTS lists clients,
+which cannot invite or revoke, as NAME:OWNER:TOKEN with commas between them.
+A client reaches only its owner's devices, or with * as the owner, all of them.
+$EXECENV_HUB_CLIENT_TOKENS lists bare tokens, which reach devices only while
+all have one owner.
 
 Examples:
   export EXECENV_HUB_TOKEN=$(openssl rand -hex 32)
+  export EXECENV_HUB_CLIENTS="ci:team-a:$CI_TOKEN,scheduler:*:$OTHER_TOKEN"
   execenv hub
   execenv hub --listen 0.0.0.0:443 --tls-cert hub.crt --tls-key hub.key`;
 
@@ -13,7 +17,7 @@ $EXECENV_HUB_TOKEN.
 
 Examples:
   execenv device invite --hub https://hub.example --owner team-a
-  execenv device enroll https://hub.example --code CODE --root "$HOME/work"
+  EXECENV_DEVICE_CODE=CODE execenv device enroll https://hub.example --root "$HOME/work"
   execenv device run`;
 
 export const RUN_HELP = `

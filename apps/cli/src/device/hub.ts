@@ -4,11 +4,13 @@ import { createServer as createHttpServer, type Server } from "node:http";
 import { createServer as createHttpsServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { errorCode, isLoopback, messageOf, show } from "@execenv/core/adapter";
-import { createHub, type HubClient } from "@execenv/device";
+import { createHub, type Hub } from "@execenv/device";
 import { write } from "../output.ts";
 import { onInterruption } from "../signals.ts";
+import { readClients } from "./clients.ts";
 import { timedLogger } from "./lines.ts";
-import { defaultStateDir, hubToken } from "./settings.ts";
+import { defaultStateDir } from "./settings.ts";
+import { confineToSoleOwner } from "./sole-owner.ts";
 
 /** The flags of `execenv hub`. */
 export interface HubFlags {
@@ -19,8 +21,6 @@ export interface HubFlags {
   behindTlsProxy?: boolean;
 }
 
-const MIN_TOKEN_LENGTH = 16;
-
 /** Serves a hub until a signal stops it. */
 export async function runHub(flags: HubFlags): Promise<void> {
   const { state = defaultStateDir("hub"), tlsCert, behindTlsProxy } = flags;
@@ -29,7 +29,14 @@ export async function runHub(flags: HubFlags): Promise<void> {
     throw new Error("Except on loopback, a hub needs TLS. Give --tls-cert and --tls-key, or --behind-tls-proxy.");
   }
   const server = createServer(flags);
-  const hub = createHub({ store: state, clients: clients(), behindTlsProxy, logger: timedLogger });
+  const authorize = confineToSoleOwner(() => hub.listDevices(), timedLogger);
+  await using hub: Hub = createHub({
+    store: state,
+    clients: readClients(),
+    authorize,
+    behindTlsProxy,
+    logger: timedLogger,
+  });
   hub.attach(server, { path: "/" });
   const stopped = new Promise(onInterruption);
 
@@ -41,25 +48,12 @@ export async function runHub(flags: HubFlags): Promise<void> {
   await write("stdout", `The hub listens at ${url}\n`);
   await stopped;
   server.close();
-  await hub.close();
 }
 
 function parseAddress(text: string): { host: string; port: number } {
   const [, host, port] = /^(\[[\da-f:.]+\]|[\w.-]+):(\d{1,5})$/i.exec(text) ?? [];
   if (host !== undefined && Number(port) <= 65_535) return { host, port: Number(port) };
   throw new Error(`--listen must be HOST:PORT, such as 127.0.0.1:7420, not ${show(text)}.`);
-}
-
-function clients(): HubClient[] {
-  const others = (process.env.EXECENV_HUB_CLIENT_TOKENS ?? "").split(/[\s,]+/).filter(Boolean);
-  const all = [
-    { name: "admin", token: hubToken(), admin: true },
-    ...others.map((token) => ({ name: "client", token })),
-  ];
-  if (all.every(({ token }) => token.length >= MIN_TOKEN_LENGTH)) return all;
-  throw new Error(
-    `Each token in EXECENV_HUB_TOKEN and EXECENV_HUB_CLIENT_TOKENS needs ${MIN_TOKEN_LENGTH} characters or more.`,
-  );
 }
 
 function createServer({ tlsCert, tlsKey }: HubFlags): Server {

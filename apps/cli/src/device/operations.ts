@@ -28,7 +28,9 @@ export async function invite(flags: InviteFlags): Promise<void> {
   const made = await valueOf(() => hubOf(flags).invite({ owner: flags.owner, expiresInMs }));
   if (flags.json) return write("stdout", toJson(made));
   await write("stdout", `${made.code}\n`);
-  await complain(`It works once, until ${made.expiresAt}: execenv device enroll ${flags.hub} --code CODE --root DIR`);
+  await complain(
+    `It works once, until ${made.expiresAt}: EXECENV_DEVICE_CODE=CODE execenv device enroll ${flags.hub} --root DIR`,
+  );
 }
 
 export async function list(flags: RemoteFlags): Promise<void> {
