@@ -26,10 +26,13 @@ trust_by_file() {
 is_anothers() { [ -e "$1" ] && [ ! -O "$1" ]; }
 
 if is_anothers "$1" || is_anothers "$1/.git"; then
-  # Git compares paths with their links resolved.
-  _folder=$(cd -P "$1" && pwd) || _folder=$1
+  # Git compares paths with their links resolved. If a fork fails here, the engine must get the shell's complaint.
+  _folder=$1
+  if [ -L "$1" ]; then _folder=$(cd -P "$1" 2>/dev/null && pwd) || _folder=$1; fi
   trust_by_variable "$_folder"
-  case $(git version) in "git version 2.3"[2-7].*) trust_by_file "$_folder" ;; esac
-fi </dev/null >/dev/null 2>&1
+  if command -v git; then
+    case $(exec git version 2>/dev/null) in "git version 2.3"[2-7].*) trust_by_file "$_folder" 2>/dev/null ;; esac
+  fi
+fi </dev/null >/dev/null
 shift
 exec "$@"
