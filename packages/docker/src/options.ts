@@ -19,7 +19,7 @@ export interface RegistryAuth {
   username?: string | undefined;
   password?: string | undefined;
   identityToken?: string | undefined;
-  /** The only registry that gets this login, as in `"ghcr.io"`. Without it, whichever `image` names gets it. */
+  /** The only registry that gets this login, as in `"ghcr.io"`. By default, that of the `image` beside it. */
   registry?: string | undefined;
 }
 

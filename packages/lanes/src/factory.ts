@@ -56,6 +56,7 @@ export async function loadLane(config: Config, lane: Lane, defaults: Options): P
     policy: lane.policy && isGuardedHere ? withReadOnlyFiles(lane.policy, settings) : lane.policy,
     create(overrides) {
       try {
+        adapter.checkOverrides?.(options, overrides);
         const given = layOver(options, overrides);
         const env = adapter.create((adapter.withReadOnlyMounts?.(given, settings) ?? given) as never);
         if (isRecord(env) && typeof env.connect === "function") return env;

@@ -1,3 +1,5 @@
+import { ConfigError } from "@execenv/core";
+import { isRecord } from "@execenv/core/adapter";
 import { bindMounts, hasUnknownMounts, mountsOf, withReadOnlyMounts } from "./docker-mounts.ts";
 import type { Traits } from "./lane-type.ts";
 import { touchesCwd } from "./workspaces.ts";
@@ -38,6 +40,12 @@ export const docker: Traits = {
   bindMounts,
   hasUnknownMounts,
   withReadOnlyMounts,
+  checkOverrides({ auth, image }, overrides) {
+    const isOtherImage = overrides.image !== undefined && overrides.image !== image;
+    if (!isOtherImage || overrides.auth !== undefined || !isRecord(auth) || auth.registry !== undefined) return;
+    const message = `open set "image", so the lane's login could go to any registry. Set "auth.registry" to its own.`;
+    throw new ConfigError("config.invalid", message, { key: ["auth"] });
+  },
   ownsWorkspace(options) {
     const lasting = mountsOf(options).flatMap(({ source, target }) => (source ? [target] : []));
     return !hasUnknownMounts(options) && !touchesCwd(lasting, options.cwd);

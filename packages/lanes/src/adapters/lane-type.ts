@@ -36,6 +36,8 @@ export interface Traits extends OptionSchema, Pick<Adapter<Options>, "ownsWorksp
   labelProblem?(name: string, value: string): string | undefined;
   /** The options, changed so that a new sandbox cannot write to these files of this machine. */
   withReadOnlyMounts?(options: Options, files: readonly string[]): Options;
+  /** Throws a `ConfigError` if these options of an open are not safe with the lane's own. */
+  checkOverrides?(options: Options, overrides: Options): void;
   /** Options that tell the adapter whom it works for. */
   sessionOptions?(sessionId: string, options: Options): Options;
 }
