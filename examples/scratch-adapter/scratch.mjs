@@ -1,18 +1,18 @@
 // A whole adapter. Each env gets a new local folder, which goes with it. It isolates nothing.
-// For a sandbox service, call its SDK where this calls mkdtemp, spawn and rm.
-import { spawn } from "node:child_process";
+// For a sandbox service, call its SDK where this calls mkdtemp, spawnProgram and rm.
 import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { defineAdapter, RemoteExecutionError } from "execenv";
-import { checkOptions, commonOptionRules, rules, show } from "execenv/core/adapter";
+import { checkOptions, commonOptionRules, rules, show, spawnProgram } from "execenv/core/adapter";
 import { createPosixEnv } from "execenv/posix";
 
 /** Starts a program on the target. The engine makes every command and file call out of this. */
 async function openChannel(folder, [program, ...args]) {
+  // Unlike Node's spawn, it hands on none of our descriptors.
   // Detached, so that a Ctrl-C on our terminal leaves it alive for the clean-up.
-  const child = spawn(program, args, { cwd: folder, detached: true });
+  const child = spawnProgram(program, args, { cwd: folder, detached: true });
   await once(child, "spawn");
   const { stdin, stdout, stderr } = child;
   return {

@@ -1,5 +1,5 @@
 export { abortedError, onAbort, throwIfAborted, untilAborted } from "./abort.ts";
-export { createProcessMarkers, type ProcessMarkers } from "./commands/marker.ts";
+export { createProcessMarkers, type ProcessMarkers, processMarkersOf } from "./commands/marker.ts";
 export { OutputBuffer } from "./commands/output-buffer.ts";
 export { RecordSplitter, type SplitterEvents } from "./commands/record-splitter.ts";
 export { terminate } from "./commands/terminate.ts";
@@ -22,6 +22,7 @@ export { isLoopback, serviceUrl } from "./options/service-url.ts";
 export { startsAtHome } from "./paths/anchor.ts";
 export { decodeName, encodeName, hasRawBytes } from "./paths/names.ts";
 export { matchesWithStars } from "./paths/stars.ts";
+export { type SpawnProgramOptions, spawnProgram } from "./programs/spawn-program.ts";
 export { printable, show, typeName } from "./show.ts";
 export { Slots } from "./slots.ts";
 export { runInTerminal } from "./terminal/terminal-command.ts";

@@ -13,8 +13,16 @@ signal_commands() {
     read -r stat <"$file/stat" || continue
     case ${stat##*) } in [ZX]*) ;; *) kill "-$1" "${file##*/}" && found=yes ;; esac
   done
-  for group in $groups; do kill "-$1" "-$group" && found=yes; done
+  for group in $groups; do ! is_reused "$group" && kill "-$1" "-${group%@*}" && found=yes; done
   [ "$found" ]
+}
+
+# Where /proc is ours, a group is given as "ID@START_TIME" of its leader. An owner that was stalled has left old ones.
+is_reused() {
+  case $1 in *@*) stat=$(cat "/proc/${1%@*}/stat") || return ;; *) return 1 ;; esac
+  # shellcheck disable=SC2086 # The fields after the name are split on purpose.
+  set -- "${1#*@}" ${stat##*) }
+  [ "$1" != "${21}" ]
 }
 
 clean_up() {

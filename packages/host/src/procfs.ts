@@ -41,6 +41,11 @@ export function readProcessStat(pid: number | "self"): ProcessStat | undefined {
   return { isLive, parent: field(4), group: field(5), session: field(6), start: field(22) };
 }
 
+/** Undefined if the process is gone, or /proc is not ours. */
+export function startTimeOf(pid: number): number | undefined {
+  return hasProcfs() ? readProcessStat(pid)?.start : undefined;
+}
+
 /** A kill reads hundreds of these. /proc gives all that fits at once, so this spares `readFileSync`'s other calls. */
 function readWhole(path: string): string {
   const descriptor = openSync(path, "r");

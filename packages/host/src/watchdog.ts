@@ -1,10 +1,9 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
-import { encodeName, type OpenContext } from "@execenv/core/adapter";
+import { encodeName, type OpenContext, spawnProgram } from "@execenv/core/adapter";
 import { invoke, type Programs } from "./commands/programs.ts";
 import { WATCHDOG_SCRIPT } from "./commands/scripts.generated.ts";
-import { withoutStrayDescriptors } from "./commands/stray-descriptors.ts";
-import { hasProcfs } from "./procfs.ts";
+import type { Session } from "./commands/sessions.ts";
 
 const PATH = "/usr/bin:/bin:/usr/local/bin";
 /** After one was killed. A command that kills in a loop must not keep this process forking. */
@@ -36,7 +35,8 @@ export class Watchdog {
   }
 
   /** Where commands carry no marker. */
-  guardGroups(ids: readonly number[]): void {
+  guardGroups(sessions: readonly Session[]): void {
+    const ids = sessions.map(({ id, start }) => (start === undefined ? id : `${id}@${start}`));
     this.#tell("groups", `groups='${ids.join(" ")}'`);
   }
 
@@ -54,9 +54,8 @@ export class Watchdog {
 
   #start(): void {
     if (this.#dismissed || this.#child) return;
-    const argv = [...invoke(this.#programs.sh), "-s"] as const;
-    const [program, ...args] = hasProcfs() ? withoutStrayDescriptors(argv, this.#programs.bash) : argv;
-    const child = spawn(program, args, {
+    const [program, ...args] = invoke(this.#programs.sh);
+    const child = spawnProgram(program, [...args, "-s"], {
       cwd: "/",
       env: { PATH: this.#path },
       detached: true,

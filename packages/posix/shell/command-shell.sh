@@ -13,7 +13,7 @@
 prepare() {
   # Unlike an ignored signal, a handled one is not inherited. bash sends itself the INT of which a launcher has died.
   trap : PIPE INT HUP
-  mark_shell "$_mark"
+  mark_shell "$_mark$_tag"
   name_descriptors
   watch_channel
   exec 4>&2
@@ -51,7 +51,7 @@ watched() {
 give_up() {
   if [ "${_step-}" = feed ]; then kill_readers; fi
   record broken >&4
-  kill -KILL "$$"
+  signal_identified KILL "$_self"
 }
 
 require_pipes() {

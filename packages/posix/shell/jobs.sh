@@ -3,7 +3,7 @@
 
 # The payload is the keeper's program. start_job SIZE LAUNCHER
 start_job() {
-  take "$1" | detach "$2" "$_temp" "$_proc" "$_setsid" "$_locale" 2>/dev/null | head -n 1
+  take "$1" | detach "$2" "$_temp" "$_proc" "$_setsid" "$_locale" "$_ps" "$_tag" 2>/dev/null | head -n 1
 }
 
 # A plain & would leave INT and QUIT ignored. The second setsid forks, since the first has made it a group's leader.
@@ -25,7 +25,8 @@ find_job() {
 }
 
 # Sets $_job, $_status, $_running and $_kept, which says that the keeper is at work. Each fact is read before those
-# that come about earlier, so that none is missed. look_at_job ID LEADER KEEPER
+# that come about earlier, so that none is missed. look_at_job ID LEADER KEEPER, of which the last
+# two are identities
 look_at_job() {
   _job=$_temp/$1 _status='' _kept='' _running=''
   if is_running "$3" && [ ! -e "$_job/closed" ]; then _kept=yes; fi
@@ -42,7 +43,7 @@ job_state() {
   if [ "$_running" ]; then record running; else record ended "$_status"; fi
 }
 
-# These two print a pid for as long as it cannot have passed to a stranger.
+# These two print an identity for as long as the process is at work.
 job_leader() {
   look_at_job "$@"
   [ "$_status" ] || [ -z "$_kept" ] || echo "$2"
@@ -77,6 +78,6 @@ read_spool() {
 
 drop_job() {
   look_at_job "$@"
-  [ -z "$_kept" ] || kill -KILL "-$3" 2>/dev/null
+  [ -z "$_kept" ] || send_signal KILL "-${3%@*}"
   rm -rf "$_job"
 }

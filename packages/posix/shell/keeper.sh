@@ -2,7 +2,7 @@
 # Runs one background command and spools its output, in a session of its own that holds nothing of a channel. It
 # answers in one line. The client adds calls of prepare_job and run, and then all that it knows is in the job's folder:
 #
-#   pids.LEADER.KEEPER   the command has started
+#   pids.LEADER.KEEPER   the command has started, and these are the two identities
 #   exit.STATUS          it has exited
 #   lingered             that was 2 s ago, and children still hold its output
 #   closed               its output has ended, and so does this shell
@@ -11,6 +11,7 @@
 
 . ./dialect.sh
 . ./protocol.sh
+. ./signals.sh
 . ./become.sh
 . ./launch.sh
 . ./spool.sh
@@ -21,6 +22,8 @@ _temp=$1 _proc=$2 _setsid=$3 _locale=$4
 prepare_job() {
   _job=$_temp/$1 _kept_segments=$(($2 + 1))
   take_marker "$3" "$4"
+  identify "$$"
+  _self=$_identity
   name_descriptors
   _out_by_writer=$_descriptors/5 _err_by_writer=$_descriptors/6 _out_relay='' _err_relay=''
   choose_copier || refuse missing dd
@@ -38,7 +41,7 @@ run() {
     (exec 6>&1 >/dev/null && await_command "$@") | (exec 4>&- 5>&- && spool stderr)
   ) | (exec 4>&- && spool stdout)
   note closed
-  kill -KILL "-$$"
+  send_signal KILL "-$$"
 }
 
 await_command() {
@@ -53,8 +56,8 @@ await_command() {
 # In place of the record that a command shell would send.
 record() {
   [ "$1" = started ] || return 0
-  note "pids.$2.$$"
-  echo "started $2 $$" >&4
+  note "pids.$2.$_self"
+  echo "started $2 $_self" >&4
 }
 
 refuse() {

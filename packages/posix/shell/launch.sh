@@ -18,12 +18,13 @@ launch() {
 # A plain & would leave INT and QUIT ignored for good.
 start_group() {
   if [ "$_setsid" ]; then
-    (read -r _pid _rest </proc/self/stat && record started "$_pid" "$_out_relay" "$_err_relay" >&5 && become "$@")
+    (identify self && record started "$_identity" "$_out_relay" "$_err_relay" >&5 && become "$@")
   else
     set -m
     become "$@" &
     set +m
-    record started "$!" "$_out_relay" "$_err_relay" >&5
+    identify "$!"
+    record started "$_identity" "$_out_relay" "$_err_relay" >&5
     wait "$!"
   fi
 }

@@ -4,8 +4,8 @@
 # It needs no fork and no file, so it works on a target that has run out of both. renew_lease WATCHDOG
 renew_lease() {
   # A start that was given up may have come through after all, beside the next one.
-  for _file in "$_temp"/watchdog.*; do [ ! -e "$_file" ] || kill -URG "${_file##*.}" 2>/dev/null; done
-  kill -URG "$1" 2>/dev/null && is_running "$1" && return
+  for _file in "$_temp"/watchdog.*; do [ ! -e "$_file" ] || signal_identified URG "${_file##*.}"; done
+  signal_identified URG "$1" && is_running "$1" && return
   [ -d "$_temp" ] || return 2
   return 1
 }
@@ -15,7 +15,7 @@ call_off() {
   for _file in "$_temp"/watchdog.*; do [ ! -e "$_file" ] || set -- "$@" "${_file##*.}"; done
   for _watchdog; do
     _tries=0
-    while kill -WINCH "$_watchdog" 2>/dev/null && is_running "$_watchdog" && [ "$_tries" -lt 100 ]; do
+    while signal_identified WINCH "$_watchdog" && is_running "$_watchdog" && [ "$_tries" -lt 100 ]; do
       _tries=$((_tries + 1))
       sleep 0.002 2>/dev/null
     done
@@ -35,8 +35,8 @@ forget_watchdogs() {
   rm -f "$@"
 }
 
-# Without markers, only its group tells what an ended command has left.
+# Without markers, only its group tells what an ended command has left. note_group LEADER
 note_group() {
-  kill -0 "-$1" 2>/dev/null || return
+  send_signal 0 "-${1%@*}" || return
   { ensure_temp && true >"$_temp/group.$1"; } || :
 }

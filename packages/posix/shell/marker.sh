@@ -8,5 +8,9 @@ take_marker() {
 
 # The engine's shells share one soft limit, by which the watchdog finds them.
 mark_shell() {
-  [ -z "$1" ] || ulimit -S -x "$1" || ulimit -S -w "$1" || :
+  [ -z "$1" ] || set_soft_limit "$1" || :
 } 2>/dev/null
+
+set_soft_limit() {
+  ulimit -S -x "$1" || ulimit -S -w "$1"
+}

@@ -6,5 +6,6 @@
 }
 # BusyBox's cat locks the pipe that it writes to for as long as it waits on a socket.
 dd bs=65536 <&0 >&3 2>/dev/null &
-trap 'kill "$!" 2>/dev/null' EXIT
+# By job, since the pid may have been reused if that dd ended long ago.
+trap 'kill %1 2>/dev/null' EXIT
 dd bs=65536 <&3 2>/dev/null

@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # The one look at a target, at connect. It prints NAME=VALUE fields, and those that start with "_" are the dialect.
 
-# probe TEMP_NAME SHELL MARK RESUMED
+# probe TEMP_NAME SHELL MARK RESUMED HARD_LIMIT
 probe() {
   find_tools cat chmod env find grep head ln mkdir mkfifo mv readlink rm rmdir sed sleep stat tail
   [ -z "$_missing" ] || {
@@ -9,7 +9,7 @@ probe() {
     return 1
   }
   choose_temp "$1" "$4" || return
-  probe_processes "$3"
+  probe_processes "$3" "$5"
   probe_tools
   if can_pin; then field pins=yes; fi
   probe_shells "$2"
@@ -17,7 +17,7 @@ probe() {
   field "cwd=$PWD"
   field "home=${HOME-}"
   field "cdpath=${CDPATH-}"
-  for _name in _temp _proc _gnu_dd _gnu_find _bsd_stat _move _cat _sh _setsid _mark; do eval "field \"$_name=\$$_name\""; done
+  for _name in _temp _proc _ps _gnu_dd _gnu_find _bsd_stat _move _cat _sh _setsid _mark _hard _tag; do eval "field \"$_name=\$$_name\""; done
 } 2>/dev/null
 
 find_tools() {
@@ -38,16 +38,29 @@ probe_processes() {
     _proc=yes
     field "os=Linux"
     field "namespace=$(print_namespace)"
-    # shellcheck disable=SC3045 # The limit on file locks is -x, or -w in dash.
-    if ulimit -x >/dev/null || ulimit -w >/dev/null; then
-      field "limits=$(cat /proc/self/limits)"
-      _mark=$1
-    fi
+    choose_markers "$@"
     _setsid=$(command -v setsid)
   else
-    field "os=$(uname -s)"
+    _os=$(uname -s)
+    field "os=$_os"
+    # Linux's ps reads /proc, which is missing or has the pids of another namespace.
+    [ "${_os:-Linux}" != Linux ] || return 0
+    _ps=yes
     command -v ps >/dev/null || field "missing= ps"
   fi
+}
+
+# Halves the client's random hard limit until it is below the inherited one. Under 2^20 that leaves too few values to
+# find processes by, so the result is only a tag: a process that lacks it is not ours. choose_markers MARK HARD_LIMIT
+choose_markers() {
+  _limit=$2
+  until set_soft_limit "$((_limit + 1))"; do
+    [ "$_limit" != 0 ] || return 0
+    _limit=$((_limit / 2))
+  done
+  if set_soft_limit 1048576; then _mark=$1 _hard=$_limit; else _tag=$_limit; fi
+  # Later shells must be able to set the mark too.
+  until [ -z "$_mark" ] || set_soft_limit "$((_mark + 1))"; do _mark=$((_mark / 2)); done
 }
 
 probe_tools() {

@@ -1,5 +1,7 @@
 # shellcheck shell=sh
-# Finds and signals the processes of commands. Lists are of numbers, between spaces.
+# Finds and signals the processes of commands. Lists are of pids or identities, between spaces.
+
+. ./signals.sh
 
 # Prints "PID:STATE:PARENT:GROUP:SESSION" for each process.
 list_processes() {
@@ -8,7 +10,7 @@ list_processes() {
     # One pattern with groups would take sed several times as long.
     grep -s ') ' /proc/[0-9]*/stat /dev/null |
       sed -n 's|^/proc/||; s|/stat:.*) |:|; s/ /:/; s/ /:/; s/ /:/; s/ .*//; /^[0-9]*:[A-Za-z]:[0-9]*:[0-9]*:[0-9]*$/p'
-  else
+  elif [ "$_ps" ]; then
     ps -A -o pid= -o stat= -o ppid= -o pgid= |
       sed -n 's|^ *\([0-9]*\)  *\(.\)[^ ]*  *\([0-9]*\)  *\([0-9]*\) *$|\1:\2:\3:\4:\4|p'
   fi
@@ -36,11 +38,29 @@ add_marked() {
   done
 }
 
-# A group whose leader had exited is not ours any more once a process has that pid again.
+# Adds the groups of commands that have ended, or whose end was not seen, unless their ids may have been reused.
+# add_former_groups IDENTITY...
 add_former_groups() {
-  for _leader; do
-    case $_newline$_table in *"$_newline$_leader:"*) ;; *) _leaders="$_leaders$_leader " ;; esac
+  for _former; do
+    _leader=${_former%@*}
+    is_safe_pid "$_leader" || continue
+    case $_newline$_table in
+      *"$_newline$_leader:"*) [ "$_former" != "$_leader" ] && ! is_reused "$_former" ;;
+      *) has_tagged_member "$_leader" ;;
+    esac || continue
+    _leaders="$_leaders$_leader " _roots="$_roots$_leader "
   done
+}
+
+# Tells our group from a later one with the same id, whose leader has exited too, as a daemon's does.
+has_tagged_member() {
+  [ "$_tag" ] || return 0
+  for _row in $_table; do
+    parse_process "$_row"
+    [ "$_group" = "$1" ] || [ "$_session" = "$1" ] || continue
+    if grep -qs "^Max file locks  *$_tag " "/proc/$_pid/limits"; then return 0; fi
+  done
+  return 1
 }
 
 # Sets $_found to the roots, the leaders with their groups and sessions, and all that descends from any of them.
@@ -53,7 +73,7 @@ find_processes() {
     _before=$_found
     for _row in $_table; do
       parse_process "$_row"
-      if [ "$_state" = Z ] || has "$_found" "$_pid"; then
+      if [ "$_state" = Z ] || [ "$_pid" -lt 2 ] || has "$_found" "$_pid"; then
         continue
       elif has "$_leaders" "$_group"; then
         _found="$_found$_pid "
@@ -65,13 +85,17 @@ find_processes() {
   done
 }
 
-# Signals each process once, and prints them, and in a second line those that this user may not signal.
-# signal_processes SIGNAL MARKER LEADERS FORMER_LEADERS KNOWN_PIDS
+# Signals each process once. It prints their identities, which it also leaves in $_identities, and in a second line the
+# pids that this user may not signal. signal_processes SIGNAL MARKER LEADERS FORMER_LEADERS KNOWN_PROCESSES
 # shellcheck disable=SC2086 # Lists are split on purpose.
 signal_processes() {
-  _leaders=" $3 "
-  _roots=" $3 $5 "
-  case $1 in TERM | KILL) _doomed=$3 ;; esac
+  _identities=
+  select_current $3
+  _leaders=$_current
+  [ "$_proc$_ps" ] || { signal_groups "$1" $4; return; }
+  select_current $5
+  _roots=$_leaders$_current
+  case $1 in TERM | KILL) _doomed=$_leaders ;; esac
   [ -z "$2" ] || add_marked "$2"
   _table=$(list_processes)
   [ "$_table" ] || { kill_doomed; fail no_process_list; } || return
@@ -79,69 +103,90 @@ signal_processes() {
   add_former_groups $4
   find_processes
   if [ "$_found" != " " ]; then
-    for _leader in $_leaders; do kill "-$1" "-$_leader"; done
-    [ -z "$_loose" ] || kill "-$1" $_loose
-  fi 2>/dev/null
-  echo $_found
-  for _pid in $_found; do kill -0 "$_pid" || [ ! -d "/proc/$_pid" ] || say "$_pid "; done 2>/dev/null
+    for _leader in $_leaders; do send_signal "$1" "-$_leader"; done
+    for _pid in $_loose; do send_signal "$1" "$_pid"; done
+  fi
+  identify_all $_found
+  echo $_identities
+  [ -z "$_proc" ] || for _pid in $_found; do send_signal 0 "$_pid" || [ ! -d "/proc/$_pid" ] || say "$_pid "; done
+}
+
+# Without a list of processes, only groups can be reached. signal_groups SIGNAL FORMER_LEADER...
+signal_groups() {
+  _signal=$1
+  shift
+  for _former; do send_signal 0 "$_former" || _leaders="$_leaders$_former "; done
+  for _leader in $_leaders; do
+    if send_signal "$_signal" "-$_leader"; then _identities="$_identities $_leader"; fi
+  done
+  echo "$_identities"
 }
 
 # A command that has used up the target's processes leaves none for a look at it, and a failed fork ends this shell.
 kill_doomed() {
-  for _leader in ${_doomed-}; do kill -KILL "-$_leader"; done 2>/dev/null
+  for _leader in ${_doomed-}; do send_signal KILL "-$_leader"; done
   _doomed=
 }
 
 # As a timeout does: TERM, and KILL after 1 s. terminate_processes MARKER LEADERS FORMER_LEADERS
 terminate_processes() {
   signal_processes TERM "$@" ""
-  [ "$_found" != " " ] || return 0
+  [ "$_identities" ] || return 0
   sleep 1
   # Again and again, for what was forked between a look at the processes and the signal.
   for _round in 1 2 3 4 5 6 7 8; do
-    signal_processes KILL "$@" "$_found"
-    [ "$_found" != " " ] || return 0
+    signal_processes KILL "$@" "$_identities"
+    [ "$_identities" ] || return 0
   done
 } >/dev/null
 
 # Prints these processes if one of them is still alive. That needs no fork, and no look at all the others.
 any_alive() {
-  for _pid; do
-    read -r _row <"/proc/$_pid/stat" || continue
-    case ${_row##*) } in [ZX]*) ;; *) echo "$@" && return ;; esac
-  done 2>/dev/null
+  for _candidate; do
+    if is_running "$_candidate"; then echo "$@" && return; fi
+  done
   return 1
 }
 
-is_running() {
-  if [ "$_proc" ]; then any_alive "$1" >/dev/null; else kill -0 "$1" 2>/dev/null; fi
+# Prints the pid of a terminal's command, unless a process from outside that terminal has it. unless_reused PID LEADER
+unless_reused() {
+  if [ "$_proc" ] && identify "$1" && ! has " $_process_parent $_process_session " "$2"; then return 0; fi
+  echo "$1"
 }
 
-# Signals those of these relays that have not ended by themselves.
-# signal_relays SIGNAL SHELL RELAYS
-signal_relays() {
+# Sets $_relays to those of these relays that have not ended by themselves. find_relays SHELL RELAYS
+find_relays() {
+  _relays='' _leaders=''
+  select_current "$1"
+  _roots=$_current
   _table=$(list_processes)
-  _leaders=
-  _roots=" $2 "
+  [ "$_table" ] || return
   find_processes
-  for _relay in $3; do
-    if has "$_found" "$_relay"; then kill "-$1" "$_relay"; fi
+  for _relay in $2; do
+    if has "$_found" "$_relay"; then _relays="$_relays $_relay"; fi
   done
 }
 
-# Stops them until the next line that is not blank, or the end of the channel.
-# hold_relays SHELL RELAYS
+# It fails if the processes cannot be listed. signal_relays SIGNAL SHELL RELAYS
+signal_relays() {
+  find_relays "$2" "$3" || return
+  for _relay in $_relays; do send_signal "$1" "$_relay" || :; done
+}
+
+# Stops them until the next line that is not blank, or the end of the channel. hold_relays SHELL RELAYS
 hold_relays() {
-  _held_relays=$2
   # ksh's wait takes a stopped child for one that has ended.
-  case ${KSH_VERSION-} in *KSH*) ;; *) signal_relays STOP "$@" ;; esac
+  case ${KSH_VERSION-} in *KSH*) _relays= ;; *) find_relays "$@" ;; esac
+  # shellcheck disable=SC2086 # The list is split on purpose.
+  identify_all $_relays
+  _held_relays=$_identities
+  for _relay in $_relays; do send_signal STOP "$_relay"; done
   while read -r _prefix _request && [ -z "$_prefix" ]; do :; done
   release_relays
 }
 
-# They may have lost their parent by now. CONT does no harm to a process that has taken the pid of one.
+# By identity, since they may have lost their parent by now.
 release_relays() {
-  # shellcheck disable=SC2086 # The list is split on purpose.
-  [ -z "${_held_relays-}" ] || kill -CONT $_held_relays 2>/dev/null
+  for _relay in ${_held_relays-}; do signal_identified CONT "$_relay"; done
   _held_relays=
 }

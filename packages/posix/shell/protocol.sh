@@ -2,6 +2,7 @@
 # What both kinds of shell need: their start, replies, payloads and the temporary folder.
 
 . ./requests.sh
+. ./identity.sh
 
 # begin MARKER_START NONCE ID
 begin() {
@@ -14,8 +15,9 @@ begin() {
   if [ "${SSH_CLIENT-}${SSH2_CLIENT-}" ]; then export SHLVL=2; fi
   if [ -t 0 ] || [ -t 1 ]; then record terminal; fi
   # What rc files printed before this is not ours.
-  record begin "$$" >&2
-  record begin "$$"
+  identify "$$"
+  record begin "$_identity" >&2
+  record begin "$_identity"
 }
 
 # Names the processes that this shell can see, for the client to compare with another's.

@@ -44,7 +44,7 @@ relay_command() {
   launch "$@"
   _status=$?
   # With input this is a subshell, which outlives a shell that its watcher has killed.
-  is_running "$$" || exit
+  is_running "$_self" || exit
   finish_command "$_status"
 }
 

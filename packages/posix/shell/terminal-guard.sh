@@ -13,12 +13,13 @@ stage_terminal() {
 
 guard_terminal() {
   _terminal_script=
-  _terminal_leader=$1
+  identify "$1"
+  _terminal_leader=$_identity
 }
 
 # The command has ended. When the leader does, the kernel sends HUP to what is left in the foreground.
 close_terminal() {
-  kill -HUP "$_terminal_leader" 2>/dev/null
+  signal_identified HUP "$_terminal_leader"
   _terminal_leader=
 }
 

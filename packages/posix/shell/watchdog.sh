@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # Ends an env whose client is gone, from a session of its own that holds nothing of a channel. It answers in one line.
-# The client renews the lease with URG and calls it off with WINCH: neither harms a process that has taken this pid.
+# The client renews the lease with URG and calls it off with WINCH, which most programs ignore.
 
 . ./dialect.sh
 . ./protocol.sh
@@ -9,7 +9,7 @@
 . ./temp.sh
 . ./marker.sh
 
-_temp=$1 _proc=$2
+_temp=$1 _proc=$2 _ps=$5 _tag=$6
 
 # watch TICKS TICK_SECONDS COMMAND_MARKER SHELL_MARK STOPS_SANDBOX
 watch() {
@@ -20,8 +20,9 @@ watch() {
   mark_shell "${4:+$(($4 + 1))}"
   _renewed=yes _called_off='' _init=''
   [ -z "$5" ] || find_init
-  ensure_temp && true >"$_temp/watchdog.$$"
-  echo "started $$"
+  identify "$$"
+  ensure_temp && true >"$_temp/watchdog.$_identity"
+  echo "started $_identity"
   exec >/dev/null </dev/null 3<&- 4<&- 5<&- 6<&- 7<&- 8<&- 9<&-
   await_lapse "$1" "$2" || exit 0
   end_env "$3" "$4"
@@ -46,8 +47,9 @@ await_lapse() {
   return 1
 }
 
-# sandbox-init.sh is pid 1, unless the sandbox shares its processes with others.
+# sandbox-init.sh is pid 1, unless the sandbox shares its processes with others. It is the one pid 1 that is signalled.
 find_init() {
+  [ "$_proc" ] || return 0
   # shellcheck disable=SC2013 # These names hold no spaces.
   for _file in $(grep -ls 'eval ".[_]init"' /proc/[0-9]*/cmdline); do
     _pid=${_file#/proc/}
@@ -69,13 +71,13 @@ end_env() {
   [ -z "$_init" ] || kill -USR2 "$_init"
 }
 
-# shellcheck disable=SC2046 # The name's parts are the arguments.
 add_noted_groups() {
-  for _note in "$_temp"/group.* "$_temp"/*/pids.*; do
+  for _note in "$_temp"/group.*; do [ ! -e "$_note" ] || _left_groups="$_left_groups ${_note##*.}"; done
+  for _note in "$_temp"/*/pids.*; do
     [ -e "$_note" ] || continue
-    _folder=${_note%/*}
-    set -- "${_folder##*/}" $(echo "${_note##*/}" | sed 's/^[a-z]*//; s/[^0-9]/ /g')
+    _folder=${_note%/*} _pids=${_note##*/pids.}
+    set -- "${_folder##*/}" "${_pids%.*}" "${_pids##*.}"
     _left_groups="$_left_groups $2"
-    [ $# != 3 ] || _job_leaders="$_job_leaders $(job_leader "$@") $(job_keeper "$@")"
+    _job_leaders="$_job_leaders $(job_leader "$@") $(job_keeper "$@")"
   done
 }

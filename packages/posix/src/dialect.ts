@@ -10,8 +10,8 @@ export interface Dialect {
   cdPath: string | undefined;
   /** The env's private folder. */
   temp: string;
-  /** The text of `/proc/self/limits`, where commands can be marked. */
-  limits: string;
+  /** The hard limit in every command's marker, where commands can be marked. */
+  hardLimit: number | undefined;
   /** The soft limit that marks the engine's own processes, or "". */
   shellMark: string;
   /** Names the processes that the first shell can see, where there are namespaces. */
@@ -50,7 +50,7 @@ export function parseDialect(probed: Buffer, wantedShell: string | undefined): D
     home: fact("home") || undefined,
     cdPath: fact("cdpath") || undefined,
     temp: fact("_temp"),
-    limits: fact("limits"),
+    hardLimit: /^[1-9]\d{5,9}$/.test(fact("_hard")) ? Number(fact("_hard")) : undefined,
     shellMark: fact("_mark"),
     namespace: fact("namespace"),
     gnuFind: fact("_gnu_find") !== "",

@@ -17,7 +17,9 @@ const PROCESSES_PER_COMMAND = 16;
 const DIAGNOSIS_LIMIT_MS = 5000;
 /** Below the markers of commands, also of an env that runs in another's. */
 const SHELL_MARKS = [2 ** 16, 2 ** 26] as const;
-const MARK_SHELL = 'mark_shell "$_mark"';
+/** mksh counts in 32 bits with a sign, and the probe adds 1. */
+const HARD_LIMITS = [2 ** 30, 2 ** 31 - 1] as const;
+const MARK_SHELL = 'mark_shell "$_mark$_tag"';
 const LAUNCHER_SETTING = `_launcher=${quoteVerbatim(LAUNCHER)}`;
 
 interface LinkOptions {
@@ -64,7 +66,7 @@ export class Link {
     const first = await this.#openBare("sh", abortSignal);
     const second = this.#start("sh", FILE_SHELL, `${MARK_SHELL}; print_namespace`);
     this.files.expect(second.then(({ shell }) => shell));
-    const probe = call("probe", tempName, shell, randomInt(...SHELL_MARKS), isResumed);
+    const probe = call("probe", tempName, shell, randomInt(...SHELL_MARKS), isResumed, randomInt(...HARD_LIMITS));
     const probed = await boot(first, `${FIRST_SHELL}\n${LAUNCHER_SETTING}`, `${probe} && prepare`, abortSignal);
     this.#announceSettings(settingsOf(probed.stdout));
     onProbed();
@@ -110,7 +112,7 @@ export class Link {
   /** Ends a file shell in the middle of a request. Closing its channel alone would leave its tools running. */
   async interrupt(shell: EngineShell): Promise<boolean> {
     try {
-      if (shell.usable) await this.control(call("signal_processes", "KILL", "", "", "", shell.pid));
+      if (shell.usable) await this.control(call("signal_processes", "KILL", "", "", "", shell.identity));
       return true;
     } catch {
       return false;
@@ -172,7 +174,7 @@ export class Link {
     let shell: EngineShell;
     try {
       shell = new EngineShell(await this.#target.transport.open([shellName], { abortSignal }), (loss) =>
-        this.#explain(loss, shell.pid !== undefined),
+        this.#explain(loss, shell.identity !== undefined),
       );
     } catch (cause) {
       const message = `Could not open a channel to the target: ${printable(messageOf(cause))}`;

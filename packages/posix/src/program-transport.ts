@@ -1,7 +1,7 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { once } from "node:events";
 import { RemoteExecutionError } from "@execenv/core";
-import { settledWithin, show } from "@execenv/core/adapter";
+import { settledWithin, show, spawnProgram } from "@execenv/core/adapter";
 import type { Channel, Transport } from "./transport.ts";
 
 /** How long a program may take to end by itself once its streams are closed. */
@@ -22,7 +22,7 @@ export class ProgramTransport implements Transport {
     let child: ChildProcessWithoutNullStreams;
     try {
       // In a session of its own: it cannot prompt on our terminal, and a Ctrl-C there leaves it alive for the clean-up.
-      child = spawn(this.#program, [...this.#arguments, ...argv], { detached: true });
+      child = spawnProgram(this.#program, [...this.#arguments, ...argv], { detached: true });
       await once(child, "spawn");
     } catch (cause) {
       throw this.#notStarted(cause as NodeJS.ErrnoException);

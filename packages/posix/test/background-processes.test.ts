@@ -135,6 +135,8 @@ describe("a start on a link that fails", () => {
   });
 });
 
+const withoutProc = (text) => text.replace("if read -r _pid _rest </proc/", "$&absent/");
+
 describe.each([
   [
     "a limit on file locks that is too low for a marker",
@@ -148,13 +150,14 @@ describe.each([
   [
     "ps in place of /proc",
     (context, target) =>
-      envWithEditedRequests(context, target, (text) => text.replace("if read -r _pid _rest </proc/", "$&absent/")),
+      envWithEditedRequests(context, target, (text) => withoutProc(text).replace("_os=$(uname -s)", "_os=FreeBSD")),
   ],
+  ["neither /proc nor a ps that works", (context, target) => envWithEditedRequests(context, target, withoutProc)],
 ])("with %s", (_title, createEnv) => {
   async function unmarkedEnv(context) {
     const { target } = await privateEnv(context, { userland: "bash-no-setsid", with: ["ps", "uname"] });
     const env = createEnv(context, target);
-    expect(unwrap(await env.exec("ulimit -x")).stdout).toMatch(/^(9|unlimited)\n$/);
+    expect(unwrap(await env.exec("ulimit -x")).stdout).toMatch(/^(\d|unlimited)\n$/);
     return { env, target };
   }
 

@@ -43,7 +43,10 @@ export function jobFolders(target) {
 export function groupsOf(target, id) {
   const folder = jobFolders(target).find((path) => path.endsWith(id));
   const name = readdirSync(folder).find((each) => each.startsWith("pids."));
-  const [command, keeper] = name.split(".").slice(1).map(Number);
+  const [command, keeper] = name
+    .split(".")
+    .slice(1)
+    .map((identity) => Number.parseInt(identity, 10));
   return { command, keeper };
 }
 

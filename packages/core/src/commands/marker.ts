@@ -23,7 +23,15 @@ export function createProcessMarkers(limits: string): ProcessMarkers | undefined
   const inherited = /^Max file locks +\S+ +(\S+)/m.exec(limits)?.[1];
   const ceiling = inherited === "unlimited" ? MAX_LIMIT : Math.min(Number(inherited), MAX_LIMIT);
   if (!(ceiling >= MIN_USABLE_LIMIT)) return undefined;
-  const hard = randomInt(Math.floor(ceiling / 2), ceiling);
+  return processMarkersOf(randomInt(Math.floor(ceiling / 2), ceiling));
+}
+
+/**
+ * The markers of an env whose hard limit was drawn on the target.
+ *
+ * @internal
+ */
+export function processMarkersOf(hard: number): ProcessMarkers {
   let issued = 0;
   return { hard, nextSoft: () => hard - 1 - (issued++ % (hard - 1)) };
 }

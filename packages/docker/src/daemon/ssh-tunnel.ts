@@ -1,7 +1,6 @@
-import { spawn } from "node:child_process";
 import { Duplex } from "node:stream";
 import type { EnvError } from "@execenv/core";
-import { errorCode, failure, lasting } from "@execenv/core/adapter";
+import { errorCode, failure, lasting, spawnProgram } from "@execenv/core/adapter";
 import type { Address } from "./address.ts";
 
 type SshAddress = Extract<Address, { protocol: "ssh" }>;
@@ -16,7 +15,7 @@ const COMPLAINTS: readonly (readonly [RegExp, string])[] = [
 /** A connection to a remote daemon through the `ssh` program, which checks the host key, as for the `docker` command. */
 export function openSshTunnel(address: SshAddress, keepAliveMs: number): Duplex {
   // In a session of its own, so that a Ctrl-C leaves it alive for the clean-up.
-  const child = spawn("ssh", sshArguments(address, keepAliveMs), { detached: process.platform !== "win32" });
+  const child = spawnProgram("ssh", sshArguments(address, keepAliveMs), { detached: process.platform !== "win32" });
   let stderr = "";
   const tunnel = new Duplex({
     read: () => void child.stdout.resume(),

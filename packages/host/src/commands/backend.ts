@@ -33,8 +33,8 @@ export function createCommandBackend(
   // Linux's `ps` reads /proc, and is no better than that is.
   const fallbackTable = process.platform === "linux" ? undefined : psTable;
   const table = procfs ? createProcfsTable() : fallbackTable;
-  const pool = new LauncherPool(procfs ? programs.setsid : undefined, programs.bash);
-  const sessions = new Sessions(markers ? undefined : (ids) => watchdog.guardGroups(ids));
+  const pool = new LauncherPool(procfs ? programs.setsid : undefined);
+  const sessions = new Sessions(markers ? undefined : (live) => watchdog.guardGroups(live));
   const heldOutput = new Set<Socket>();
   const everyone = new Family(table, {
     sessions: () => sessions.ids(),
@@ -52,7 +52,7 @@ export function createCommandBackend(
     if (markers) watchdog.guardMarked(markers.hard);
     const plan = planCommand(request, inherited, programs, marker);
     const { launcher, pipes } = await startCommand(request, plan, listener, pool, heldOutput);
-    const session = sessions.add(launcher.pid);
+    const session = sessions.add(launcher.pid, launcher.start);
     const family = new Family(table, {
       sessions: () => sessions.ids(session),
       isMarker: ({ hard, soft }) => hard === marker?.hard && soft === marker.soft,

@@ -1,5 +1,6 @@
 import type { Socket } from "node:net";
 import { constants } from "node:os";
+import { startTimeOf } from "../procfs.ts";
 import { DESCRIPTORS, type Launcher, spawnShell } from "./launcher.ts";
 import type { LauncherKind } from "./plan.ts";
 import { invoke } from "./programs.ts";
@@ -20,9 +21,10 @@ export async function startDirectLauncher(kind: LauncherKind): Promise<Launcher>
   );
   return {
     pid: child.pid as number,
+    start: startTimeOf(child.pid as number),
     takePipe(name) {
       untaken.delete(DESCRIPTORS[name]);
-      return socket(DESCRIPTORS[name]);
+      return Promise.resolve(socket(DESCRIPTORS[name]));
     },
     run(request) {
       for (const descriptor of untaken) socket(descriptor).destroy();

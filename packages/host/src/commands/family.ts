@@ -51,7 +51,7 @@ export class Family {
     for (let before = -1; members.size > before; ) {
       before = members.size;
       for (const entry of processes) {
-        if (members.has(entry.pid) || !belongs(entry)) continue;
+        if (entry.pid < 2 || members.has(entry.pid) || !belongs(entry)) continue;
         members.set(entry.pid, entry);
         // 0 stands for every session outside this PID namespace.
         if (entry.session > 0) sessions.add(entry.session);

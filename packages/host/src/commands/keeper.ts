@@ -1,13 +1,12 @@
 import type { ChildProcess } from "node:child_process";
-import { constants, openSync } from "node:fs";
-import { Socket } from "node:net";
+import type { Socket } from "node:net";
 import { readProcessStat } from "../procfs.ts";
-import { DESCRIPTORS, type Launcher, type PipeName, spawnShell } from "./launcher.ts";
+import { DESCRIPTORS, type Launcher, spawnShell } from "./launcher.ts";
+import { openPipe } from "./open-pipe.ts";
 import type { LauncherKind } from "./plan.ts";
 import { invoke } from "./programs.ts";
 import { Replies } from "./replies.ts";
 import { KEEPER_SCRIPT, LAUNCHER_SCRIPT } from "./scripts.generated.ts";
-import { withoutStrayDescriptors } from "./stray-descriptors.ts";
 
 /**
  * A long-lived shell on Linux that starts launchers one after another, each ahead of its command. As the parent of a
@@ -22,10 +21,10 @@ export class Keeper {
   readonly #answers: Socket;
   readonly #replies: Replies;
 
-  static async start(kind: LauncherKind, setsid: string, bash: string | undefined): Promise<Keeper> {
+  static async start(kind: LauncherKind, setsid: string): Promise<Keeper> {
     const shell = invoke(kind.shell);
     const argv = [...shell, "-c", KEEPER_SCRIPT, "execenv", setsid, ...shell, "-s"] as const;
-    return new Keeper(await spawnShell(withoutStrayDescriptors(argv, bash), kind));
+    return new Keeper(await spawnShell(argv, kind));
   }
 
   private constructor(child: ChildProcess) {
@@ -49,11 +48,13 @@ export class Keeper {
     this.#answers.ref();
     const pid = await this.#nextNumber("ready");
     // The answer may be old: either shell may have been killed since, and the pid may be a stranger's by now.
-    if (pid === undefined || readProcessStat(pid)?.parent !== this.#child.pid) return undefined;
+    const stat = pid === undefined ? undefined : readProcessStat(pid);
+    if (pid === undefined || !stat || stat.parent !== this.#child.pid) return undefined;
     let isOurs = true;
     return {
       pid,
-      takePipe: (name) => openPipe(pid, name),
+      start: stat.start,
+      takePipe: (name) => openPipe(`/proc/${pid}/fd/${DESCRIPTORS[name]}`, name === "stdout" || name === "stderr"),
       run: (request) => {
         this.#orders.write(request);
         return this.#replies.next();
@@ -86,12 +87,4 @@ export class Keeper {
     const [word, value] = (await this.#replies.next())?.split(" ") ?? [];
     return word === label ? Number(value) : undefined;
   }
-}
-
-function openPipe(pid: number, name: PipeName): Socket {
-  const readable = name === "stdout" || name === "stderr";
-  const flags = (readable ? constants.O_RDONLY : constants.O_WRONLY) | constants.O_NONBLOCK;
-  const fd = openSync(`/proc/${pid}/fd/${DESCRIPTORS[name]}`, flags);
-  // A pipe that fails also closes, and that is what its users wait for.
-  return new Socket({ fd, readable, writable: !readable }).on("error", () => {});
 }

@@ -14,7 +14,6 @@ const CLOSE_LIMIT_MS = 500;
 /** Gives out launchers, and keeps a few ready. */
 export class LauncherPool {
   readonly #setsid: string | undefined;
-  readonly #bash: string | undefined;
   #keepersWork: boolean = false;
   #closed: boolean = false;
   readonly #keepers: Set<Keeper> = new Set();
@@ -23,9 +22,8 @@ export class LauncherPool {
   readonly #quiet: NodeJS.Timeout = setTimeout(() => this.#trim(QUIET_IDLE_KEEPERS), QUIET_MS).unref();
 
   /** Without `setsid`, every launcher is a direct one. */
-  constructor(setsid: string | undefined, bash: string | undefined) {
+  constructor(setsid: string | undefined) {
     this.#setsid = setsid;
-    this.#bash = bash;
   }
 
   /** Launchers to try in turn, since one that was kept ready may have been killed meanwhile. The last is a new one. */
@@ -66,7 +64,7 @@ export class LauncherPool {
   }
 
   async #startKeeper(kind: LauncherKind, setsid: string): Promise<Keeper> {
-    const keeper = await Keeper.start(kind, setsid, this.#bash);
+    const keeper = await Keeper.start(kind, setsid);
     this.#keepers.add(keeper);
     void keeper.ended.then(() => this.#keepers.delete(keeper));
     return keeper;

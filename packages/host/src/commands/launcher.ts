@@ -1,6 +1,7 @@
-import { type ChildProcess, spawn } from "node:child_process";
+import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import type { Socket } from "node:net";
+import { spawnProgram } from "@execenv/core/adapter";
 import type { LauncherKind } from "./plan.ts";
 
 /** Where launcher.sh keeps each of a command's pipes. */
@@ -11,8 +12,10 @@ export type PipeName = keyof typeof DESCRIPTORS;
 export interface Launcher {
   /** Also the id of the command's group and session. */
   readonly pid: number;
+  /** Its start time, where /proc tells. */
+  readonly start: number | undefined;
   /** Our end of a pipe. It must be taken before `run`, and the taker closes it. */
-  takePipe(name: PipeName): Socket;
+  takePipe(name: PipeName): Promise<Socket>;
   /** Sends the request, and gives the launcher's answer. On any answer but `started`, the command has not run. */
   run(request: Buffer): Promise<string | undefined>;
   /** The status of a command that has started, or `undefined` if it cannot be known. */
@@ -27,7 +30,7 @@ export async function spawnShell(
   { variables }: LauncherKind,
   extraSockets: number = 0,
 ): Promise<ChildProcess> {
-  const child = spawn(program, args, {
+  const child = spawnProgram(program, args, {
     cwd: "/",
     // A copy, since Node adds its own variables for coverage.
     env: { ...variables },

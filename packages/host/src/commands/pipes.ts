@@ -20,9 +20,14 @@ export class Pipes {
     this.outputOpen = new Promise((resolve) => (this.#settle = resolve));
   }
 
-  connect(launcher: Launcher, request: CommandRequest, longText: Buffer | undefined, listener: CommandListener): void {
+  async connect(
+    launcher: Launcher,
+    request: CommandRequest,
+    longText: Buffer | undefined,
+    listener: CommandListener,
+  ): Promise<void> {
     for (const stream of request.mergeStderr ? (["stdout"] as const) : (["stdout", "stderr"] as const)) {
-      const output = launcher.takePipe(stream);
+      const output = await launcher.takePipe(stream);
       const onEnd = (): void => {
         this.#held.delete(output);
         if (this.#outputs.delete(output) && this.#outputs.size === 0) this.#settle(false);
@@ -31,9 +36,9 @@ export class Pipes {
       output.on("data", (data: Buffer) => listener.output(stream, data));
       output.on("end", onEnd).on("close", onEnd);
     }
-    if (longText) this.#text = endWith(launcher.takePipe("text"), longText);
-    if (request.stdin === "pipe") this.#stdin = launcher.takePipe("stdin");
-    else if (request.stdin) this.#stdin = endWith(launcher.takePipe("stdin"), request.stdin);
+    if (longText) this.#text = endWith(await launcher.takePipe("text"), longText);
+    if (request.stdin === "pipe") this.#stdin = await launcher.takePipe("stdin");
+    else if (request.stdin) this.#stdin = endWith(await launcher.takePipe("stdin"), request.stdin);
   }
 
   setPaused(paused: boolean): void {

@@ -34,7 +34,7 @@ export async function startCommand(
       const pipes = new Pipes(heldOutput);
       let answer: string | undefined;
       try {
-        pipes.connect(launcher, request, plan.longText, listener);
+        await pipes.connect(launcher, request, plan.longText, listener);
         answer = await run(launcher, plan.request, request.abortSignal);
       } catch (thrown) {
         failure = thrown;

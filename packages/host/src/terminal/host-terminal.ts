@@ -15,10 +15,9 @@ import type { ProcessTable } from "../commands/process-table.ts";
 import { invoke, type Programs } from "../commands/programs.ts";
 import { LAUNCHER_SCRIPT, TERMINAL_SCRIPT } from "../commands/scripts.generated.ts";
 import type { Session, Sessions } from "../commands/sessions.ts";
-import { withoutStrayDescriptors } from "../commands/stray-descriptors.ts";
 import { native } from "../files/native-path.ts";
 import type { TempFolder } from "../files/temp-folder.ts";
-import { hasProcfs } from "../procfs.ts";
+import { startTimeOf } from "../procfs.ts";
 import { findPtyLibrary } from "./library.ts";
 import { createTerminalSender } from "./processes.ts";
 import { openRelay } from "./relay.ts";
@@ -70,8 +69,7 @@ export class HostTerminal implements TerminalSite {
       const folder = await tempFolder.createEntry(`terminal-${randomBytes(8).toString("hex")}`, "directory");
       this.#folder = folder;
       for (const [name, content] of Object.entries(files)) await writeFile(native(`${folder}/${name}`), content);
-      const leader = [...shell, `${folder}/script`] as const;
-      const argv = hasProcfs() ? withoutStrayDescriptors(leader, programs.bash) : leader;
+      const argv = [...shell, `${folder}/script`];
       const PATH = [SYSTEM_PATH, inherited.get("PATH")].filter(Boolean).join(":");
       return await openRelay({ library, argv, env: { ...kind.variables, PATH }, size });
     } catch (cause) {
@@ -82,7 +80,7 @@ export class HostTerminal implements TerminalSite {
 
   /** The relay ends with this process, and the kernel then hangs up. */
   guard(leader: number): Promise<void> {
-    this.#session = this.#context.sessions.add(leader);
+    this.#session = this.#context.sessions.add(leader, startTimeOf(leader));
     return Promise.resolve();
   }
 

@@ -1,8 +1,7 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Socket } from "node:net";
 import type { TerminalSize } from "@execenv/core";
-import type { TerminalChannel } from "@execenv/core/adapter";
+import { spawnProgram, type TerminalChannel } from "@execenv/core/adapter";
 import { PTY_RELAY_SCRIPT } from "../commands/scripts.generated.ts";
 
 /** What pty-relay.cjs starts. It goes as a message, so that none of it is in the process list. */
@@ -15,7 +14,7 @@ interface RelayOrder {
 
 /** Starts a program in a new terminal, which a small Node process holds and which closes when this process ends. */
 export async function openRelay(order: RelayOrder): Promise<TerminalChannel> {
-  const relay = spawn(process.execPath, ["-e", PTY_RELAY_SCRIPT], {
+  const relay = spawnProgram(process.execPath, ["-e", PTY_RELAY_SCRIPT], {
     cwd: "/",
     env: { ELECTRON_RUN_AS_NODE: "1" },
     // In a session of its own, which a Ctrl-C in the client's terminal does not reach.

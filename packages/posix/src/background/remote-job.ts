@@ -34,7 +34,7 @@ interface JobContext {
 export class RemoteJob implements BackgroundCommand {
   readonly #context: JobContext;
   readonly #marker: Marker;
-  /** Its id and the pids of the command and the keeper, as the shell's functions take them. */
+  /** Its id and the identities of the command and the keeper, as the shell's functions take them. */
   #words: string | undefined;
   #processes: ReturnType<Processes["startedInBackground"]>;
 
@@ -137,9 +137,8 @@ export class RemoteJob implements BackgroundCommand {
     return this.#adopt(stdout.toString().trim().split(".").slice(1));
   }
 
-  #adopt(pids: string[]): boolean {
-    const [leader = 0, keeper = 0] = pids.map(Number);
-    if (![leader, keeper].every(isSafeToSignal)) return false;
+  #adopt([leader, keeper]: string[]): boolean {
+    if (!isSafeToSignal(leader) || !isSafeToSignal(keeper)) return false;
     const { processes, request } = this.#context;
     this.#words = `${request.id} ${leader} ${keeper}`;
     this.#processes = processes.startedInBackground(this.#marker, { leader, words: this.#words });

@@ -1,6 +1,6 @@
 import { onAbort } from "@execenv/core/adapter";
 import type { Link } from "../link.ts";
-import { call, quote } from "../protocol/quote.ts";
+import { call } from "../protocol/quote.ts";
 import { request } from "../protocol/request.ts";
 
 /** A reader that keeps up pauses for less than this, and so does the wait for output that is already on its way. */
@@ -12,16 +12,16 @@ const SETTLE_MS = 10;
  */
 export class Brake {
   readonly #link: Link;
-  readonly #shellPid: number | undefined;
+  readonly #commandShell: string | undefined;
   readonly #relays: string;
   #settling: NodeJS.Timeout | undefined;
   #hold: AbortController | undefined;
   #holds: Promise<void> | undefined;
   #removed: boolean = false;
 
-  constructor(link: Link, shellPid: number | undefined, relays: string) {
+  constructor(link: Link, commandShell: string | undefined, relays: string) {
     this.#link = link;
-    this.#shellPid = shellPid;
+    this.#commandShell = commandShell;
     this.#relays = relays;
   }
 
@@ -55,10 +55,11 @@ export class Brake {
     const shell = await files.acquire("urgent", released).catch(() => undefined);
     if (!shell) return;
     files.keepOneReady();
-    const reply = request(shell, call("hold_relays", this.#shellPid, this.#relays));
+    const reply = request(shell, call("hold_relays", this.#commandShell, this.#relays));
     const cancel = onAbort(released, () => shell.send("release"));
     // A shell that was killed has let nothing go.
-    const release = (): Promise<unknown> => this.#link.control(`_held_relays=${quote(this.#relays)}; release_relays`);
+    const release = (): Promise<unknown> =>
+      this.#link.control(call("signal_relays", "CONT", this.#commandShell, this.#relays));
     await reply.catch(release).catch(() => {});
     cancel();
     files.release(shell);

@@ -1,5 +1,5 @@
 import { EnvError } from "@execenv/core";
-import { createProcessMarkers, type ProcessMarkers, type SignalSender, terminate } from "@execenv/core/adapter";
+import { type ProcessMarkers, processMarkersOf, type SignalSender, terminate } from "@execenv/core/adapter";
 import type { Dialect } from "../dialect.ts";
 import { outputOf } from "../files/failures.ts";
 import type { Link } from "../link.ts";
@@ -7,11 +7,12 @@ import { isProcessLimit } from "../protocol/process-limit.ts";
 import { call } from "../protocol/quote.ts";
 import type { Reply } from "../protocol/request.ts";
 import type { Marker } from "./launch-request.ts";
+import { isSafeToSignal } from "./reports.ts";
 
 const NONE = { all: [], former: [] };
 
-/** A pid, or shell code that prints it unless it may be a stranger's by now. */
-type Leader = number | string;
+/** An identity, or shell code that prints one unless it may be a stranger's by now. */
+type Leader = string;
 
 /** Knows the processes of an env's commands, and signals them through a shell that runs none. */
 export class Processes {
@@ -24,13 +25,13 @@ export class Processes {
   readonly #markers: ProcessMarkers | undefined;
   readonly #leaders: Set<Leader> = new Set();
   /** Without markers, only its group tells what an ended command has left. */
-  readonly #formerLeaders: Set<number> = new Set();
+  readonly #formerLeaders: Set<string> = new Set();
   /** Commands whose channel was lost while they ran. */
   readonly #strays: Set<SignalSender> = new Set();
 
   constructor(link: Link, dialect: Dialect) {
     this.#link = link;
-    this.#markers = createProcessMarkers(dialect.limits);
+    this.#markers = dialect.hardLimit === undefined ? undefined : processMarkersOf(dialect.hardLimit);
     this.anyCommand = this.#markers && `[0-9]* ${this.#markers.hard}`;
     this.signalAll = this.#sender(this.anyCommand, this.#leaders, this.#formerLeaders);
   }
@@ -40,7 +41,7 @@ export class Processes {
   }
 
   /** Takes note of a command that has started, and gives the way to signal it. */
-  started(leader: number, marker: Marker): SignalSender {
+  started(leader: Leader, marker: Marker): SignalSender {
     this.#leaders.add(leader);
     return this.#sender(marker?.join(" "), [leader], []);
   }
@@ -51,7 +52,7 @@ export class Processes {
    */
   startedInBackground(
     marker: Marker,
-    job?: { leader: number; words: string },
+    job?: { leader: string; words: string },
   ): { signal: SignalSender; forget(): void } {
     const leaders = job ? [`$(job_leader ${job.words})`] : [];
     const unmarked = job && !marker ? { all: [...leaders, `$(job_keeper ${job.words})`], former: [job.leader] } : NONE;
@@ -66,20 +67,22 @@ export class Processes {
     };
   }
 
-  ended(leader: number): void {
+  /** `identity` is needed if `leader` is shell code. */
+  ended(leader: Leader, identity: string = leader): void {
     this.#leaders.delete(leader);
     if (this.#markers) return;
-    this.#formerLeaders.add(leader);
-    this.#link.control(call("note_group", leader)).then(
-      ({ status }) => status === 0 || this.#formerLeaders.delete(leader),
+    this.#formerLeaders.add(identity);
+    this.#link.control(call("note_group", identity)).then(
+      ({ status }) => status === 0 || this.#formerLeaders.delete(identity),
       () => {},
     );
   }
 
-  /** By the time that the target can be reached again, the leader's pid may be a stranger's, so that is not used. */
-  strayed(marker: Marker): void {
-    if (!marker) return;
-    this.#strays.add(this.#sender(marker.join(" "), [], []));
+  /** By the time that the target can be reached again, the leader's pid may be a stranger's. */
+  strayed(marker: Marker, leader: string | undefined): void {
+    if (marker) this.#strays.add(this.#sender(marker.join(" "), [], []));
+    else if (leader) this.#strays.add(this.#sender(undefined, [], [leader]));
+    else return;
     this.onStray();
   }
 
@@ -101,7 +104,7 @@ export class Processes {
     return (await Promise.all(strays.map(end))).includes(true);
   }
 
-  #sender(marker: string | undefined, leaders: Iterable<Leader>, formerLeaders: Iterable<number>): SignalSender {
+  #sender(marker: string | undefined, leaders: Iterable<Leader>, formerLeaders: Iterable<string>): SignalSender {
     // A signal can orphan a process that survives it. Where nothing marks that one, it is known from the last look.
     let known = "";
     return async (signal) => {
@@ -111,14 +114,18 @@ export class Processes {
       const ask = (): Promise<Reply> => this.#link.control(shortcut + code);
       // A shell that lacked a process has killed the groups, which makes room for a look at the rest.
       const reply = await ask().catch((thrown: unknown) => (isProcessLimit(thrown) ? ask() : Promise.reject(thrown)));
-      const [found = [], denied = []] = outputOf(reply).toString().split("\n").map(pidsIn);
+      const [found = [], denied = []] = outputOf(reply).toString().split("\n").map(identitiesIn);
       known = found.join(" ");
-      if (signal !== "0" && denied.length > 0) await this.#link.signalAsRoot(signal, denied);
+      if (signal !== "0" && denied.length > 0)
+        await this.#link.signalAsRoot(
+          signal,
+          denied.map((pid) => Number.parseInt(pid, 10)),
+        );
       return known !== "";
     };
   }
 }
 
-function pidsIn(line: string): number[] {
-  return (line.match(/\d+/g) ?? []).map(Number);
+function identitiesIn(line: string): string[] {
+  return line.split(" ").filter(isSafeToSignal);
 }

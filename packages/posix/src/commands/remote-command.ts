@@ -41,7 +41,7 @@ export class RemoteCommand implements StartedCommand, Exchange {
   readonly #ended: Set<StreamName> = new Set();
   #announceSender: (sender: SignalSender | undefined) => void = () => {};
   #settle: (outcome: Exit | EnvError) => void = () => {};
-  #leader: number | undefined;
+  #leader: string | undefined;
   #exitCode: number = Number.NaN;
   #relays: string = "";
   #brake: Brake | undefined;
@@ -73,10 +73,11 @@ export class RemoteCommand implements StartedCommand, Exchange {
 
   detach(): void {
     if (this.#over) return;
-    this.#context.link.control(call("signal_relays", "KILL", this.#context.shell.pid, this.#relays)).catch(() => {
-      // All that the command itself wrote is here. Only its shell is lost, which cannot be told to let go.
-      if (!this.#over) this.#finish({ exitCode: this.#exitCode, outputOpen: true }, false);
-    });
+    // All that the command itself wrote is here. Only its shell is lost, if its relays cannot be ended.
+    const giveUpShell = (): void => this.#finish({ exitCode: this.#exitCode, outputOpen: true }, false);
+    this.#context.link
+      .control(call("signal_relays", "KILL", this.#context.shell.identity, this.#relays))
+      .then(({ status }) => status === 0 || giveUpShell(), giveUpShell);
   }
 
   abandon(): void {
@@ -113,19 +114,18 @@ export class RemoteCommand implements StartedCommand, Exchange {
   }
 
   lost(error: EnvError): void {
-    if (!this.#over && this.#exited.size === 0) this.#context.processes.strayed(this.#context.marker);
+    if (!this.#over && this.#exited.size === 0) this.#context.processes.strayed(this.#context.marker, this.#leader);
     this.#finish(error, false);
   }
 
-  #start([pid, ...relays]: string[]): void {
+  #start([leader, ...relays]: string[]): void {
     const { link, shell } = this.#context;
     // A second leader would be a stranger, and get our signals.
     if (this.#leader !== undefined) throw garbledReply();
-    const leader = Number(pid);
     if (!isSafeToSignal(leader)) return;
     this.#leader = leader;
     this.#relays = relays.join(" ");
-    if (link.deepBuffers) this.#brake = new Brake(link, shell.pid, this.#relays);
+    if (link.deepBuffers) this.#brake = new Brake(link, shell.identity, this.#relays);
     this.#announceSender(this.#context.processes.started(leader, this.#context.marker));
     if (this.#context.launch.payload) this.#input?.acknowledge();
   }

@@ -3,9 +3,12 @@ import { show } from "@execenv/core/adapter";
 
 // What the target says of a command, in the foreground or not.
 
-/** A signal to 0, 1 or a negative number would reach far more than one command. */
-export function isSafeToSignal(pid: number): boolean {
-  return Number.isInteger(pid) && pid > 1;
+/**
+ * Whether this is an identity, as shell/identity.sh gives it, that may be signalled. A signal to 0, 1 or a negative
+ * number would reach far more than one command.
+ */
+export function isSafeToSignal(identity: string | undefined): identity is string {
+  return /^([2-9]|[1-9]\d{1,8})(@\d{1,20})?$/.test(identity ?? "");
 }
 
 /** ksh93 reports death by signal as 256 + n. */

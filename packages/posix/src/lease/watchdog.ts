@@ -29,7 +29,7 @@ export class Watchdog {
   readonly #answerMs: number;
   readonly #launcher: string;
   readonly #program: Uint8Array;
-  #pid: number | undefined;
+  #identity: string | undefined;
 
   constructor(link: Link, dialect: Dialect, { intervalMs, patienceMs, marker, stopsSandbox }: Duty) {
     const tickSeconds = Math.ceil(patienceMs / 1000 / TICKS);
@@ -44,13 +44,13 @@ export class Watchdog {
 
   /** The request that ends it. */
   get dismissal(): string {
-    return `call_off ${this.#pid ?? ""}`;
+    return `call_off ${this.#identity ?? ""}`;
   }
 
   /** `missing` if it has not started or was killed, and `lapsed` if the env's folder has gone with it. */
   async renew(): Promise<"renewed" | "missing" | "lapsed"> {
-    if (this.#pid === undefined) return "missing";
-    const code = call("renew_lease", this.#pid);
+    if (this.#identity === undefined) return "missing";
+    const code = call("renew_lease", this.#identity);
     const { status } = await this.#link.within(this.#answerMs, (onSent) => this.#link.control(code, onSent));
     if (status === 0) return "renewed";
     return status === LAPSED ? "lapsed" : "missing";
@@ -62,13 +62,13 @@ export class Watchdog {
   }
 
   async #start(onSent: (shell: EngineShell) => void): Promise<void> {
-    const code = call("start_watchdog", this.#program.length, this.#launcher, this.#pid);
+    const code = call("start_watchdog", this.#program.length, this.#launcher, this.#identity);
     await withShell(this.#link, "urgent", undefined, async (shell) => {
       onSent(shell);
       const { stdout } = await change(shell, code, this.#program);
-      const pid = Number(/^started (\d+)$/m.exec(stdout.toString())?.[1]);
-      this.#pid = isSafeToSignal(pid) ? pid : undefined;
-      if (this.#pid !== undefined) return;
+      const identity = /^started (\S+)$/m.exec(stdout.toString())?.[1];
+      this.#identity = isSafeToSignal(identity) ? identity : undefined;
+      if (this.#identity !== undefined) return;
       // A part of the payload may be unread.
       retire(shell);
       const message = "The lease's watchdog did not start. Check the target's limits on processes and memory.";

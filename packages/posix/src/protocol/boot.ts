@@ -16,7 +16,7 @@ export async function boot(
   let lastWords = "";
   const reply = awaitReply(shell, {
     onRecord(_stream, [name, value]) {
-      if (name === "begin") shell.pid = Number(value);
+      if (name === "begin") shell.identity = value ?? "";
       if (name === "terminal")
         shell.close(unfit("has a terminal, which changes bytes. Leave out the flag for one (-t)"));
       if (name === "said") shell.close(unfit("has its stderr merged into its stdout. The two must stay apart"));

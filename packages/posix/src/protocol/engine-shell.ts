@@ -31,7 +31,7 @@ export class EngineShell {
   /** Resolves when the shell can take no more requests: with the loss, or with nothing if we closed it. */
   readonly ended: Promise<Loss | undefined>;
   /** Its process on the target, once it has begun. */
-  pid: number | undefined;
+  identity: string | undefined;
   readonly #nonce: string = randomBytes(12).toString("hex");
   readonly #channel: Channel;
   readonly #explain: (loss: Loss) => Promise<EnvError>;
@@ -64,7 +64,7 @@ export class EngineShell {
 
   /** Whether it has begun, and a request is in flight. */
   get busy(): boolean {
-    return this.pid !== undefined && this.#exchange !== undefined;
+    return this.identity !== undefined && this.#exchange !== undefined;
   }
 
   /** Sends the program. dash and ash read scripts ahead, so it is one compound command and nothing may follow yet. */
@@ -127,7 +127,8 @@ export class EngineShell {
     await Promise.race([drained, exited]);
     if (!this.usable) return;
     // Without a request there are no last words to wait for, and the next request must not be sent here.
-    if (this.#exchange || this.pid === undefined) await settledWithin(Promise.all([drained, exited]), CLOSING_LAG_MS);
+    if (this.#exchange || this.identity === undefined)
+      await settledWithin(Promise.all([drained, exited]), CLOSING_LAG_MS);
     this.#lose(await Promise.race([exited, Promise.resolve({})]));
   }
 

@@ -44,7 +44,8 @@ export class RemoteTerminal implements TerminalSite {
   #announceLoss: (error: EnvError) => void = () => {};
   #guard: EngineShell | undefined;
   #lastRequest: Promise<unknown> = Promise.resolve();
-  #pid: number | undefined;
+  #sessionLeader: number | undefined;
+  #command: { pid: number; leader: string } | undefined;
 
   constructor(context: TerminalContext, request: TerminalRequest) {
     this.connectTimeoutMs = context.connectTimeoutMs;
@@ -72,18 +73,19 @@ export class RemoteTerminal implements TerminalSite {
   }
 
   async guard(leader: number): Promise<void> {
+    this.#sessionLeader = leader;
     await this.#ask(call("guard_terminal", leader));
   }
 
   started(pid: number): SignalSender {
-    this.#pid = pid;
-    return this.#context.processes.started(pid, this.#marker);
+    this.#command = { pid, leader: `$(unless_reused ${pid} ${this.#sessionLeader})` };
+    return this.#context.processes.started(this.#command.leader, this.#marker);
   }
 
   async release(hangUp: boolean): Promise<void> {
     const { link, processes } = this.#context;
     const guard = this.#guard;
-    if (this.#pid !== undefined) processes.ended(this.#pid);
+    if (this.#command) processes.ended(this.#command.leader, String(this.#command.pid));
     if (!guard) return;
     await this.#ask(hangUp ? "hang_up_terminal" : "close_terminal").finally(() => link.files.release(guard));
   }

@@ -1,5 +1,6 @@
-import { type ChildProcess, type StdioOptions, spawn } from "node:child_process";
+import { type ChildProcess, type IOType, spawn } from "node:child_process";
 import { isAbsolute } from "node:path";
+import { spawnProgram } from "@execenv/core/adapter";
 
 const KILL_AFTER_MS = 1000;
 const WINDOWS = process.platform === "win32";
@@ -8,10 +9,11 @@ const WINDOWS = process.platform === "win32";
  * Starts a command of the configuration in the user's shell, as `ssh` does. It gets a session of its own, so that it
  * cannot prompt on the program's terminal, and Ctrl-C does not cut the link that a remote kill needs.
  */
-export function startShellCommand(command: string, stdio: StdioOptions): ChildProcess {
+export function startShellCommand(command: string, stdio: IOType): ChildProcess {
+  if (WINDOWS) return spawn(command, { shell: true, stdio, windowsHide: true });
   const { SHELL = "" } = process.env;
-  const shell = WINDOWS || (isAbsolute(SHELL) && !/\/(nologin|false)$/.test(SHELL) ? SHELL : "/bin/sh");
-  return spawn(command, { shell, stdio, detached: !WINDOWS, windowsHide: true });
+  const shell = isAbsolute(SHELL) && !/\/(nologin|false)$/.test(SHELL) ? SHELL : "/bin/sh";
+  return spawnProgram(shell, ["-c", command], { stdio: [stdio, stdio, stdio], detached: true });
 }
 
 /** Ends the command and its children. The event loop waits for none of them. */

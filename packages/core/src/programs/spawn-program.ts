@@ -1,0 +1,84 @@
+import { type ChildProcess, type ChildProcessWithoutNullStreams, type IOType, spawn } from "node:child_process";
+import { accessSync, closeSync, constants, openSync, realpathSync, statSync } from "node:fs";
+import { inheritedDescriptors } from "./inherited-descriptors.ts";
+
+const SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin";
+
+/** Options of {@link spawnProgram}, which mean what they do for Node's `spawn`. */
+export interface SpawnProgramOptions {
+  cwd?: string | undefined;
+  env?: NodeJS.ProcessEnv | undefined;
+  detached?: boolean | undefined;
+  /** One entry for each descriptor from 0, and at least three. By default, three pipes. */
+  stdio?: readonly (IOType | "ipc")[] | undefined;
+}
+
+type Stdio = (IOType | "ipc" | number)[];
+
+/**
+ * Node's `spawn`, except that the program gets no descriptor but those in `stdio`. Node would also hand on a high one
+ * that this process was started with, such as the lock of a `flock` script.
+ */
+export function spawnProgram(
+  program: string,
+  args: readonly string[],
+  options?: SpawnProgramOptions & { stdio?: undefined },
+): ChildProcessWithoutNullStreams;
+export function spawnProgram(program: string, args: readonly string[], options: SpawnProgramOptions): ChildProcess;
+export function spawnProgram(
+  program: string,
+  args: readonly string[],
+  options: SpawnProgramOptions = {},
+): ChildProcess {
+  const stdio: Stdio = [...(options.stdio ?? (["pipe", "pipe", "pipe"] as const))];
+  const inherited = inheritedDescriptors().filter((descriptor) => descriptor >= stdio.length);
+  if (inherited.length === 0) return spawn(program, args, { ...options, stdio });
+
+  // A program that is missing gets no shell in front of it, so that Node reports that as it always does.
+  const variables = options.env ?? process.env;
+  const path = findProgram(program, variables.PATH ?? SYSTEM_PATH, options.cwd);
+  const shell = path && findClosingShell(variables);
+  if (shell) {
+    const script = `exec ${inherited.map((descriptor) => `${descriptor}<&-`).join(" ")}; exec "$@"`;
+    return spawn(shell.path, [...shell.flags, "-c", script, "execenv", path, ...args], { ...options, stdio });
+  }
+
+  // Node cannot close a descriptor for its child, but it can put another file in its place.
+  const empty = openSync("/dev/null", "r");
+  try {
+    for (const descriptor of inherited) {
+      while (stdio.length < descriptor) stdio.push("ignore");
+      stdio.push(empty);
+    }
+    return spawn(program, args, { ...options, stdio });
+  } finally {
+    closeSync(empty);
+  }
+}
+
+/** A shell that can close a descriptor above 9, which dash and mksh cannot. */
+function findClosingShell(variables: NodeJS.ProcessEnv): { path: string; flags: string[] } | undefined {
+  const searchPath = [
+    SYSTEM_PATH,
+    ...(process.env.PATH ?? "").split(":").filter((folder) => folder.startsWith("/")),
+  ].join(":");
+  const bash = findProgram("bash", searchPath);
+  // Only POSIX mode keeps bash from running the file that BASH_ENV names.
+  if (bash) return { path: bash, flags: variables.BASH_ENV ? ["--norc", "--posix"] : ["--norc"] };
+  const sh = findProgram("sh", searchPath);
+  return sh && realpathSync(sh).endsWith("/busybox") ? { path: sh, flags: [] } : undefined;
+}
+
+function findProgram(name: string, searchPath: string, cwd: string = "."): string | undefined {
+  for (const folder of name.includes("/") ? [""] : searchPath.split(":")) {
+    try {
+      const path = name.includes("/") ? name : `${folder || "."}/${name}`;
+      const fromHere = path.startsWith("/") ? path : `${cwd}/${path}`;
+      accessSync(fromHere, constants.X_OK);
+      if (statSync(fromHere).isFile()) return path;
+    } catch {
+      // The next folder may have it.
+    }
+  }
+  return undefined;
+}
