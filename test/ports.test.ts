@@ -138,6 +138,20 @@ test("on the host, a port cannot be forwarded to itself", async ({ expect }) => 
   expect(error).toMatchObject({ code: "invalid", reason: "port_in_use", message: expect.stringContaining("itself") });
 });
 
+test.for(["SSH", "a relay"])("over %s to this machine, a port cannot be forwarded to itself", async (way, context) => {
+  await using env = await (way === "SSH" ? overSsh(context, {}) : inUserland(context, { userland: "busybox" }));
+  const port = await quietPort();
+  const { error } = await env.forwardPort(port, { localPort: port });
+  context.expect(error).toMatchObject({ code: "invalid", reason: "port_in_use" });
+});
+
+test("a target with a loopback of its own can have a port forwarded to the same number", async (context) => {
+  needs(context, "root");
+  await using env = createCommandEnv({ argv: ["unshare", "--net"] });
+  const port = await quietPort();
+  context.expect(unwrap(await env.forwardPort(port, { localPort: port })).port).toBe(port);
+});
+
 test("a free local port is never the target's, though the system offers it", async ({ expect, onTestFinished }) => {
   await using env = createHostEnv();
   const port = await quietPort();

@@ -1,8 +1,9 @@
 # shellcheck shell=sh
 # Cleans up after an owner that has died, which ends this shell's input. Until then the owner sends lines that set
-# $marker, $groups and, as the arguments, the env's own folders.
+# $marker, $groups and, as the arguments, the env's own folders, and that define remove_stages.
 
 marker='' groups=''
+remove_stages() { :; }
 
 # Says whether there was anything to signal.
 # shellcheck disable=SC2013 # These names hold no spaces.
@@ -32,6 +33,7 @@ clean_up() {
     # Again and again, for what was forked between a look at the processes and the signal.
     for _ in 1 2 3 4 5 6 7 8; do signal_commands KILL || break; done
   fi
+  remove_stages
   for folder; do
     # Once a command has removed one, anyone may have put something under its name.
     # shellcheck disable=SC3067 # Every shell that we run on has -O.

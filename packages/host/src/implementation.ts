@@ -3,8 +3,10 @@ import { type Backend, type Feature, type OpenContext, show } from "@execenv/cor
 import { createCommandBackend } from "./commands/backend.ts";
 import { findPrograms, type Programs } from "./commands/programs.ts";
 import { dial } from "./dial.ts";
+import { Attributes } from "./files/attributes.ts";
 import { createFileBackend } from "./files/backend.ts";
 import { createPinnedBackend } from "./files/pinned-backend.ts";
+import { Stages } from "./files/stages.ts";
 import { TempFolder } from "./files/temp-folder.ts";
 import { checkHostOptions, type HostOptions } from "./options.ts";
 import { folderVariable, type ProcessSnapshot, takeSnapshot } from "./process-snapshot.ts";
@@ -56,14 +58,17 @@ function openBackend(
 ): Backend {
   const tempFolder = new TempFolder(folderVariable(snapshot, "TMPDIR") ?? "/tmp", (path) => watchdog.guardFolder(path));
   context.defer("remove the temporary folder", () => tempFolder.remove());
+  const attributes = new Attributes(programs.perl);
+  context.defer("end the process that copies attributes", () => attributes.close());
+  const writing = { tempFolder, attributes, stages: new Stages((prefixes) => watchdog.guardStages(prefixes)) };
   return {
     handle: { version: 1, kind: "host" },
     target: { os: process.platform, pathStyle: "posix", shell: programs.shellName },
     cwd,
     home: folderVariable(snapshot, "HOME"),
     cdPath: snapshot.inherited.get("CDPATH"),
-    files: createFileBackend(tempFolder),
-    pinnedFiles: hasProcfs() ? createPinnedBackend(tempFolder) : undefined,
+    files: createFileBackend(writing),
+    pinnedFiles: hasProcfs() ? createPinnedBackend(writing) : undefined,
     commands: createCommandBackend(programs, snapshot.inherited, tempFolder, watchdog, context),
     ports: { dial, sharesLoopback: true },
   };

@@ -1,7 +1,8 @@
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
 import { encodeName, type OpenContext, spawnProgram } from "@execenv/core/adapter";
-import { invoke, type Programs } from "./commands/programs.ts";
+import { quote } from "./commands/plan.ts";
+import { invoke, mayStartPrograms, type Programs } from "./commands/programs.ts";
 import { WATCHDOG_SCRIPT } from "./commands/scripts.generated.ts";
 import type { Session } from "./commands/sessions.ts";
 
@@ -41,8 +42,14 @@ export class Watchdog {
   }
 
   guardFolder(path: string): void {
-    this.#folders.push(`'${path.replaceAll("'", "'\\''")}'`);
+    this.#folders.push(quote(path));
     this.#tell("folders", `set -- ${this.#folders.join(" ")}`);
+  }
+
+  /** All whose path starts with one of these is a write or a move under way. */
+  guardStages(prefixes: readonly string[]): void {
+    if (!mayStartPrograms()) return;
+    this.#tell("stages", `remove_stages() { rm -rf ${prefixes.map((prefix) => `${quote(prefix)}*`).join(" ")}; }`);
   }
 
   #tell(kind: string, line: string): void {

@@ -28,6 +28,7 @@ prepare_job() {
   _out_by_writer=$_descriptors/5 _err_by_writer=$_descriptors/6 _out_relay='' _err_relay=''
   choose_copier || refuse missing dd
   for _tool in tee wc; do command -v "$_tool" >/dev/null || refuse missing "$_tool"; done
+  choose_appender
 }
 
 # run SOFT_LIMIT HARD_LIMIT CWD MERGE_STDERR PROGRAM ARGUMENT...

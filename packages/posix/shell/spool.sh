@@ -16,12 +16,22 @@ spool() {
       [ $# -le "$_kept_segments" ] || { rm -f "$_job/$1"; shift; }
     fi
     # Counted on its way, so that what a full disk has refused shows as a hole before the next segment.
-    _count=$(copy_some | tee -a "$_job/$_segment" | wc -c)
+    _count=$(copy_some | append_to "$_job/$_segment" | wc -c)
     [ $((_count + 0)) -gt 0 ] || return 0
     _size=$((_size + _count))
     _mib=$((_mib + (_rest + _count) / 1048576)) _rest=$(((_rest + _count) % 1048576))
     [ "$_size" -lt 1048576 ] && [ "$(wc -c <"$_job/$_segment")" -eq "$_size" ] || _segment=
   done
+}
+
+# Defines append_to, which passes all of its input on, and adds it to a file up to the first write that fails. Only GNU's
+# tee stops there. Another would go on once the disk has room again, and so hide a hole inside a segment.
+# shellcheck disable=SC2317 # spool calls it.
+choose_appender() {
+  case $(tee --version 2>&1 </dev/null) in
+    *"GNU coreutils"*) append_to() { exec tee -a "$1"; } ;;
+    *) append_to() { { (trap '' PIPE && exec tee "$_descriptors/3") | cat >>"$1"; } 3>&1; } ;;
+  esac
 }
 
 # Defines copy_some, which passes on up to about 1 MiB as it comes, and takes no more than it passes on. head does neither.

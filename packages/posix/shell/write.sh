@@ -41,7 +41,7 @@ begin_write() {
   if [ "$_pinned" ]; then find_pinned_target "$1"; else find_target "$1"; fi || return
   _sink=${_target%/*}/.execenv-$_id
   if [ -z "$_replacing$_mode" ]; then
-    _final=$4 _ownership=
+    _final=$4
     create_stage
   elif [ "$4" ] && [ -z "$_mode" ] && stage_like_target; then
     _final=yes
@@ -50,18 +50,29 @@ begin_write() {
   fi
 }
 
-# Most files have the owner and mode that a new one gets, and then the stage needs no chmod. Any other stage is
-# removed while it is still empty, since whoever has opened it by now could read what comes later.
+# Most files have the owner and mode that a new one gets, one name and no ACL, and then the stage needs no change. Any
+# other stage is removed while it is still empty, since whoever has opened it by now could read what comes later.
 stage_like_target() {
   # shellcheck disable=SC3067 # Every shell that we run on has -O.
   [ -O "$_target" ] && [ ! -x "$_target" ] && try_stage || return
-  # shellcheck disable=SC2046 # Four words a file.
-  set -- $(print_ownership "$_stage" "$_target" 2>/dev/null)
-  _ownership="${2-} ${3-} ${4-} ${5-} ${6-} ${7-} ${8-}"
-  [ $# = 8 ] && [ "$2 $3" = "$6 $7" ] && return
+  # Unlike stat, ls shows an ACL, as a + after the mode.
+  _listing=$(exec ls -ldnq "$_stage" "$_target" 2>/dev/null)
+  summarize_listing "${_listing%%"$_newline"*}"
+  _other_summary=$_summary
+  summarize_listing "${_listing#*"$_newline"}"
+  case $_listing in *"$_newline"*) [ "$_summary" ] && [ "$_summary" = "$_other_summary" ] && return ;; esac
   rm -f "$_stage"
   _stage=
   return 1
+}
+
+# Sets $_summary to the mode, links, owner and group in a line of ls -l, or to nothing if the file has an ACL.
+summarize_listing() {
+  set -f
+  # shellcheck disable=SC2086 # Splitting is the point.
+  set -- $1
+  set +f
+  case ${1-+} in *+) _summary= ;; *) _summary="$1 ${2-} ${3-} ${4-}" ;; esac
 }
 
 begin_append() {
@@ -109,10 +120,10 @@ refuse_payload() {
 
 # commit_write SIZE
 commit_write() {
-  # shellcheck disable=SC2046,SC2086 # Four words a file.
+  # shellcheck disable=SC2046 # Four words a file.
   if [ "$_final" ]; then
     # The line after the payload shows that none of it is missing, without a process to measure the stage.
-    if read -r _rest && [ -f "$_stage" ]; then install_stage "$1" "$1" $_ownership; else fail incomplete; fi
+    if read -r _rest && [ -f "$_stage" ]; then rename_stage "$1"; else fail incomplete; fi
   else
     install_stage "$1" $(print_ownership "$_stage" ${_replacing:+"$_target"})
   fi
@@ -128,32 +139,84 @@ print_ownership() {
 
 # install_stage SIZE, then the stage's size, owner, mode and links, then the old file's
 install_stage() {
+  _stage_owner=${3-} _stage_mode=${4-} _old_owner=${7-} _old_mode=${8-} _old_links=${9-}
   # A payload that was cut short must never replace the file.
   [ "$1" = "${2-}" ] || fail incomplete || return
-  if [ $# = 9 ] && { [ "$_in_place" ] || [ "$3" != "$7" ] || [ "$9" -gt 1 ]; }; then
-    copy_in_place
+  _wanted_mode=${_mode:-${_old_mode:-$_stage_mode}}
+  if [ -z "$_old_owner" ]; then
+    _replacing=
+  elif [ "$_in_place" ] || [ "$_stage_owner" != "$_old_owner" ] || [ "$_old_links" -gt 1 ] || ! keep_attributes; then
+    copy_in_place "$1"
     return
   fi
-  _wanted_mode=${_mode:-${8:-${4-}}}
-  [ "$_wanted_mode" = "${4-}" ] || chmod "$_wanted_mode" "$_sink" || return
+  [ "$_wanted_mode" = "$_stage_mode" ] || chmod "$_wanted_mode" "$_sink" || return
+  rename_stage "$1"
+}
+
+# Gives the stage the old file's mode, ACL and extended attributes, where cp can. It fails if a rename would lose the ACL.
+keep_attributes() {
+  [ "${_cp_kind-}" ] || case $(exec cp --version 2>&1) in *"GNU coreutils"*) _cp_kind=gnu ;; *) _cp_kind=other ;; esac
+  [ "$_cp_kind" = gnu ] || return 0
+  # The old ACL would open the stage to those whom a new mode is to shut out.
+  if [ "$_wanted_mode" != "$_old_mode" ]; then
+    # shellcheck disable=SC2012 # Only ls shows an ACL.
+    case $(exec ls -ld "$_target" 2>/dev/null) in ??????????+*) return 1 ;; *) return 0 ;; esac
+  fi
+  # cp gives up if another writer replaces the file just then.
+  for _round in 1 2 3; do
+    if cp -PT --attributes-only --preserve=all --no-preserve=ownership,timestamps "$_target" "$_sink" 2>/dev/null; then
+      _stage_mode=$_old_mode
+      return 0
+    fi
+  done
+  return 1
+}
+
+# rename_stage SIZE
+rename_stage() {
   if [ "$_exclusive" ]; then
     link_stage
   elif move "$_stage" "$_target"; then
     _stage=
   else
     # A file that is mounted by itself cannot be renamed over.
-    [ $# = 9 ] && copy_in_place
+    [ "$_replacing" ] && copy_in_place "$1"
   fi
 }
 
+# copy_in_place SIZE
 copy_in_place() {
   [ -r "$_sink" ] || chmod 600 "$_sink" || return
-  overwrite_target <"$_sink"
+  # shellcheck disable=SC2094 # The stage is only read.
+  overwrite_target "$1" "$_sink" <"$_sink" && { [ -z "$_mode" ] || chmod "$_mode" "$_target"; }
 }
 
+# Copies the stage, which is also stdin. The file grows first and gives up no block, so that a full disk leaves the old
+# content whole. overwrite_target SIZE STAGE
 overwrite_target() {
-  if [ "$_pinned" ]; then hold_file "$_pinned" && _target=$_bound || return; fi
-  "$_cat" >"$_target" && { [ -z "$_mode" ] || chmod "$_mode" "$_target"; }
+  if [ "$_pinned" ]; then
+    # This takes the descriptor by which the stage was named.
+    hold_file "$_pinned" || return
+    _target=$_bound
+    set -- "$1" /proc/self/fd/0
+  fi
+  if [ ! -s "$_target" ]; then
+    "$_cat" >"$_target" || { true >"$_target" && false; }
+  elif [ -r "$_target" ] && command -v truncate >/dev/null; then
+    _old_size=$(print_size "$_target") || return
+    # Two tails, since mksh cannot add 1 to the size of a large file.
+    tail -c "+$_old_size" "$2" 2>/dev/null | tail -c +2 2>/dev/null | "$_cat" >>"$_target" || {
+      truncate -s "$_old_size" "$_target"
+      return 1
+    }
+    "$_cat" 1<>"$_target" && truncate -s "$1" "$_target"
+  else
+    "$_cat" >"$_target"
+  fi
+}
+
+print_size() {
+  if [ "$_bsd_stat" ]; then stat -L -f %z "$1"; else stat -L -c %s "$1"; fi
 }
 
 # A link fails if the name is taken. Where there are no hard links, creating the file claims the name.

@@ -85,7 +85,7 @@ export type PortBackend =
   | {
       /** Connects. The stream allows half-close, and errors or closes if no server takes the connection. */
       dial(port: number, abortSignal: AbortSignal): Promise<Duplex>;
-      /** The target's loopback is this machine's, so a port cannot be forwarded to the same number. */
+      /** The target's loopback is this machine's, so a port cannot be forwarded to the same number. Unset, it is tested. */
       sharesLoopback?: boolean | undefined;
     }
   | { dial?: undefined; remedy: string };

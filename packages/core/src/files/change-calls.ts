@@ -8,7 +8,7 @@ import type { PathRules } from "../paths/rules.ts";
 import { show } from "../show.ts";
 import { fileErrorCode } from "./failures.ts";
 import { type FileAccess, type FileCall, type FileScope, runFileCall } from "./file-call.ts";
-import { byteSource, Source } from "./streams.ts";
+import { byteSource, endingAtDestroy, Source } from "./streams.ts";
 
 /** The file calls that change something. */
 export type ChangeCalls = Pick<
@@ -60,7 +60,7 @@ export function createChangeCalls(access: FileAccess): ChangeCalls {
         ({ files, path, abortSignal }) =>
           files.write(
             path,
-            guarded ?? source,
+            guarded ? endingAtDestroy(guarded, access.life.destroySignal) : source,
             { append: false, exclusive: options?.exclusive ?? false, mode: options?.mode },
             abortSignal,
           ),

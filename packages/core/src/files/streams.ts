@@ -6,7 +6,11 @@ import type { LifeCycle } from "../life-cycle/life-cycle.ts";
 import { invalid } from "../options/check.ts";
 import type { Rule } from "../options/rules.ts";
 import { typeName } from "../show.ts";
+import { Timer } from "../timer.ts";
 import { toFileError } from "./failures.ts";
+
+/** How long `destroy` waits for a source's next chunk. That leaves it the time for its clean-up. */
+const SILENCE_LIMIT_MS = 3000;
 
 /** The rule of `writeStream`'s source. */
 export const byteSource: Rule = (value) =>
@@ -57,6 +61,26 @@ export function toReadableStream(
     },
     cancel: release,
   });
+}
+
+/** The same source, which fails if it falls silent once `destroy` is waiting for its write. */
+export function endingAtDestroy(source: Source, destroySignal: AbortSignal): AsyncIterable<Uint8Array> {
+  const chunks = source[Symbol.asyncIterator]();
+  const next = (): Promise<IteratorResult<Uint8Array>> =>
+    new Promise((resolve, reject) => {
+      let silence: Timer | undefined;
+      const cancel = onAbort(destroySignal, () => {
+        silence = new Timer(SILENCE_LIMIT_MS, () => reject(destroySignal.reason));
+      });
+      void chunks
+        .next()
+        .then(resolve, reject)
+        .finally(() => {
+          cancel();
+          silence?.cancel();
+        });
+    });
+  return { [Symbol.asyncIterator]: () => ({ next }) };
 }
 
 /** A caller's source of bytes, made safe for a backend: checked, cut short by an abort, and always released. */

@@ -22,6 +22,7 @@ export class LifeCycle {
   readonly #options: CommonOptions;
   readonly #endings: Set<Ending> = new Set();
   readonly #awaited: Set<Promise<unknown>> = new Set();
+  readonly #destroyCalled: AbortController = new AbortController();
   #attempt: Attempt | undefined;
   #connection: Connection | undefined;
   #finalError: EnvError | undefined;
@@ -42,6 +43,11 @@ export class LifeCycle {
 
   get isDestroying(): boolean {
     return this.#destroying !== undefined;
+  }
+
+  /** Fires when `destroy` is called, with the error for what that ends. */
+  get destroySignal(): AbortSignal {
+    return this.#destroyCalled.signal;
   }
 
   /** Whether `suspend` has succeeded or is under way. */
@@ -130,6 +136,7 @@ export class LifeCycle {
           this.logger.warn("destroy has not finished in time. What the env created stays if this process ends first.");
       },
     );
+    this.#destroyCalled.abort(destroyedError());
     return this.#destroying;
   }
 

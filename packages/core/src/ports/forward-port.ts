@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { type AddressInfo, createServer, type Server, type Socket } from "node:net";
 import type { Duplex } from "node:stream";
+import { untilAborted } from "../abort.ts";
 import { errorCode } from "../connect-failures.ts";
 import type { ForwardedPort, ForwardPortOptions } from "../contract/execution-env.ts";
 import { EnvError, messageOf } from "../errors.ts";
@@ -9,6 +10,7 @@ import { notSupported } from "../not-supported.ts";
 import { checkArgument, checkCallOptions } from "../options/check.ts";
 import { rules } from "../options/rules.ts";
 import { printable } from "../show.ts";
+import { sharesLoopback } from "./shared-loopback.ts";
 import { splice } from "./splice.ts";
 
 const LOOPBACK = "127.0.0.1";
@@ -25,7 +27,10 @@ export async function forwardPort(
   const { localPort = 0, abortSignal } = options;
   const { ports } = (await life.connect(abortSignal)).backend;
   if (!ports?.dial) throw notSupported("forwarded ports", ports?.remedy);
-  if (ports.sharesLoopback && localPort === port) {
+  if (
+    localPort === port &&
+    (ports.sharesLoopback ?? (await untilAborted(sharesLoopback(ports.dial.bind(ports)), abortSignal)))
+  ) {
     const message = `Port ${port} of this machine cannot lead to itself. Connect to it directly, or choose another localPort.`;
     throw new EnvError("invalid", message, { reason: "port_in_use" });
   }

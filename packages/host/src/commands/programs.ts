@@ -14,6 +14,7 @@ export interface Programs {
   sh: string;
   bash: string | undefined;
   setsid: string | undefined;
+  perl: string | undefined;
 }
 
 export function findPrograms(wantedShell: string | undefined, { variables, cwd }: ProcessSnapshot): Programs {
@@ -34,7 +35,14 @@ export function findPrograms(wantedShell: string | undefined, { variables, cwd }
     sh: (isSlow ? (find("dash") ?? bash) : undefined) ?? sh ?? "/bin/sh",
     bash,
     setsid: find("setsid"),
+    // The system's own first: one on PATH may be a version manager's script.
+    perl: find("/usr/bin/perl") ?? find("perl"),
   };
+}
+
+/** False if Node's permission model forbids it. File calls then do without the programs that only help them. */
+export function mayStartPrograms(): boolean {
+  return (process as { permission?: { has(scope: string): boolean } }).permission?.has("child") ?? true;
 }
 
 export function isBash(program: string): boolean {

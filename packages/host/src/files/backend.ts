@@ -8,21 +8,20 @@ import { native } from "./native-path.ts";
 import { openBound, readFile, readStream } from "./read.ts";
 import { remove } from "./remove.ts";
 import { renameEntry } from "./rename.ts";
-import type { TempFolder } from "./temp-folder.ts";
-import { write } from "./write.ts";
+import { type WriteContext, write } from "./write.ts";
 
-export function createFileBackend(tempFolder: TempFolder): FileBackend {
+export function createFileBackend(context: WriteContext): FileBackend {
   return {
     read: readFile,
     readStream,
     write: async (path, content, plan, abortSignal) =>
-      write(await findDestination(path, plan.exclusive), content, plan, abortSignal, tempFolder),
-    rename: renameEntry,
+      write(await findDestination(path, plan.exclusive), content, plan, abortSignal, context),
+    rename: (from, to) => renameEntry(from, to, context.stages),
     setMode: (path, mode) => chmod(native(path), mode),
     createSymlink: (target, path) => symlink(native(target), native(path)),
     createDir: (path, recursive) => (recursive ? createFolders(path) : mkdir(native(path))),
     remove,
-    createTemp: (name, kind) => tempFolder.createEntry(name, kind),
+    createTemp: (name, kind) => context.tempFolder.createEntry(name, kind),
     info: describe,
     list,
     walk,

@@ -10,11 +10,10 @@ import { openBound, readFile, readStream } from "./read.ts";
 import { remove } from "./remove.ts";
 import { kernelRename } from "./rename.ts";
 import { failedWith } from "./system-errors.ts";
-import type { TempFolder } from "./temp-folder.ts";
-import { write } from "./write.ts";
+import { type WriteContext, write } from "./write.ts";
 
 /** The ordinary calls, on names that no link can lead elsewhere. */
-export function createPinnedBackend(tempFolder: TempFolder): PinnedFileBackend {
+export function createPinnedBackend(context: WriteContext): PinnedFileBackend {
   return {
     read: (path, limit, abortSignal) => onPinned(path, (file) => readFile(file, limit, abortSignal)),
     readStream: (path, range) => onPinned(path, (file) => readStream(file, range)),
@@ -35,7 +34,7 @@ export function createPinnedBackend(tempFolder: TempFolder): PinnedFileBackend {
     write: (path, content, plan, abortSignal) =>
       inPinnedParent(
         path,
-        async (entry) => write(await pinnedDestination(entry, plan.exclusive), content, plan, abortSignal, tempFolder),
+        async (entry) => write(await pinnedDestination(entry, plan.exclusive), content, plan, abortSignal, context),
         true,
       ).catch(translating("ELOOP", "path_changed")),
   };

@@ -4,15 +4,15 @@ import { fileFailure } from "@execenv/core/adapter";
 import { readLink, readNames } from "./info.ts";
 import { native, paths } from "./native-path.ts";
 import { remove, removeOwnFolder } from "./remove.ts";
-import { stagePath } from "./stage.ts";
+import type { Stages } from "./stages.ts";
 import { failedWith, tolerating } from "./system-errors.ts";
 
-export async function renameEntry(from: string, to: string): Promise<void> {
+export async function renameEntry(from: string, to: string, stages: Stages): Promise<void> {
   try {
     await kernelRename(from, to);
   } catch (thrown) {
     if (!failedWith(thrown, "EXDEV")) throw thrown;
-    await moveAcrossFileSystems(from, to);
+    await stages.use(paths.parent(to), (stage) => moveAcrossFileSystems(from, to, stage));
   }
 }
 
@@ -36,11 +36,10 @@ async function requireFolderIfSlashed(source: string, ...others: string[]): Prom
 }
 
 /** Copies beside the destination and renames there, so that the kernel still decides what may be replaced. */
-async function moveAcrossFileSystems(from: string, to: string): Promise<void> {
+async function moveAcrossFileSystems(from: string, to: string, stage: string): Promise<void> {
   const source = paths.trim(from);
   await requireFolderIfSlashed(from);
   await access(native(paths.parent(source)), constants.W_OK);
-  const stage = stagePath(paths.parent(to));
   try {
     await copyTree(source, stage);
     await kernelRename(stage, to);

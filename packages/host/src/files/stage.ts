@@ -1,15 +1,9 @@
 import type { FileHandle } from "node:fs/promises";
-import { stageName, throwIfAborted } from "@execenv/core/adapter";
-import { paths } from "./native-path.ts";
+import { throwIfAborted } from "@execenv/core/adapter";
 
 /** How much is written between two looks at the abort signal. */
 const MAX_WRITE_BYTES = 4 * 1024 * 1024;
 const COPY_CHUNK_BYTES = 1024 * 1024;
-
-/** A free path in `folder`. */
-export function stagePath(folder: string): string {
-  return paths.anchor(folder, stageName());
-}
 
 /** Writes at the file's own position. */
 export async function writeContent(

@@ -1,11 +1,13 @@
 import { type BigIntStats, constants } from "node:fs";
 import { access, type FileHandle, link, lstat, open, rename, unlink } from "node:fs/promises";
-import { throwIfAborted, type WritePlan } from "@execenv/core/adapter";
+import { stageName, throwIfAborted, type WritePlan } from "@execenv/core/adapter";
+import type { Attributes } from "./attributes.ts";
 import type { Destination } from "./destination.ts";
 import { EXACT, modeOf } from "./info.ts";
 import { native, paths } from "./native-path.ts";
 import { openRegular } from "./read.ts";
-import { copyInPlace, stagePath, writeContent } from "./stage.ts";
+import { copyInPlace, writeContent } from "./stage.ts";
+import type { Stages } from "./stages.ts";
 import { failedWith, tolerating } from "./system-errors.ts";
 import type { TempFolder } from "./temp-folder.ts";
 
@@ -16,6 +18,13 @@ const SET_ID_BITS = 0o6000;
 const FOLDER_REFUSALS = ["EACCES", "EPERM", "EROFS", "ENOENT"];
 /** How a mount point or a sticky folder refuses a rename, and a file system without hard links a link. */
 const RENAME_REFUSALS = ["EACCES", "EPERM", "EBUSY", "EXDEV", "ENOTSUP", "ENOSYS"];
+
+/** What an env's writes share. */
+export interface WriteContext {
+  tempFolder: TempFolder;
+  stages: Stages;
+  attributes: Attributes;
+}
 
 interface Stage {
   path: string;
@@ -28,7 +37,7 @@ export async function write(
   content: Uint8Array | AsyncIterable<Uint8Array>,
   plan: WritePlan,
   abortSignal: AbortSignal | undefined,
-  tempFolder: TempFolder,
+  { tempFolder, stages, attributes }: WriteContext,
 ): Promise<void> {
   if (plan.append) {
     const { handle } = await openInPlace(destination, O_APPEND | O_CREAT);
@@ -39,32 +48,38 @@ export async function write(
   if (destination.existing) await tolerating(access(native(destination.path), W_OK), "ENOENT");
   const modeFor = (file: BigIntStats | undefined): number | undefined => plan.mode ?? (file && modeOf(file.mode));
   const mode = modeFor(destination.existing);
-  const stage = await createStage(destination, mode === undefined ? 0o666 : mode & 0o600, tempFolder);
-  let renamed = false;
-  try {
-    await writeContent(stage.handle, content, abortSignal);
-    throwIfAborted(abortSignal);
-    const existing = await lookAgain(destination);
-    const moved = (await canReplace(stage, existing)) && (await move(stage, destination, modeFor(existing), plan));
-    renamed = moved && !plan.exclusive;
-    if (!moved) await copy(stage, destination, plan);
-  } finally {
-    await Promise.all([stage.handle.close(), renamed || tolerating(unlink(native(stage.path)), "ENOENT")]);
-  }
+  await stages.use(paths.parent(destination.path), async (stagePath) => {
+    const stage = await createStage(destination, stagePath, mode === undefined ? 0o666 : mode & 0o600, tempFolder);
+    let renamed = false;
+    try {
+      await writeContent(stage.handle, content, abortSignal);
+      throwIfAborted(abortSignal);
+      const { existing, canRename } = await prepareRename(stage, destination, plan, attributes);
+      const moved = canRename && (await move(stage, destination, modeFor(existing), plan));
+      renamed = moved && !plan.exclusive;
+      if (!moved) await copy(stage, destination, plan);
+    } finally {
+      await Promise.all([stage.handle.close(), renamed || tolerating(unlink(native(stage.path)), "ENOENT")]);
+    }
+  });
 }
 
 function openInPlace({ path, isPinned }: Destination, flags: number): ReturnType<typeof openRegular> {
   return openRegular(path, flags | O_WRONLY | (isPinned ? O_NOFOLLOW : 0));
 }
 
-async function createStage(destination: Destination, mode: number, tempFolder: TempFolder): Promise<Stage> {
+async function createStage(
+  destination: Destination,
+  besideFile: string,
+  mode: number,
+  tempFolder: TempFolder,
+): Promise<Stage> {
   if (destination.isOwnName) {
-    const path = stagePath(paths.parent(destination.path));
     const refusals = destination.existing ? FOLDER_REFUSALS : [];
-    const handle = await tolerating(open(native(path), "wx+", mode), "ENAMETOOLONG", ...refusals);
-    if (handle) return { path, handle, isBesideFile: true };
+    const handle = await tolerating(open(native(besideFile), "wx+", mode), "ENAMETOOLONG", ...refusals);
+    if (handle) return { path: besideFile, handle, isBesideFile: true };
   }
-  const path = stagePath(await tempFolder.path());
+  const path = paths.anchor(await tempFolder.path(), stageName());
   return { path, handle: await open(native(path), "wx+", mode & 0o600), isBesideFile: false };
 }
 
@@ -74,11 +89,26 @@ async function lookAgain({ path, existing }: Destination): Promise<BigIntStats |
   return now?.isFile() ? now : existing;
 }
 
-/** Whether a rename would keep the file's owner, group and other names. */
-async function canReplace(stage: Stage, existing: BigIntStats | undefined): Promise<boolean> {
-  if (!stage.isBesideFile || !existing) return stage.isBesideFile;
-  const { uid, gid } = await stage.handle.stat(EXACT);
-  return existing.nlink <= 1n && existing.uid === uid && existing.gid === gid;
+/** Says whether a rename would keep the file's owner, group, other names, ACL and extended attributes. */
+async function prepareRename(
+  stage: Stage,
+  destination: Destination,
+  plan: WritePlan,
+  attributes: Attributes,
+): Promise<{ existing: BigIntStats | undefined; canRename: boolean }> {
+  if (!stage.isBesideFile || !destination.existing) {
+    return { existing: destination.existing, canRename: stage.isBesideFile };
+  }
+  const [existing = destination.existing, { uid, gid }, hasSameAttributes] = await Promise.all([
+    lookAgain(destination),
+    stage.handle.stat(EXACT),
+    attributes.areSame(destination.path, stage.path),
+  ]);
+  if (existing.nlink > 1n || existing.uid !== uid || existing.gid !== gid) return { existing, canRename: false };
+  if (hasSameAttributes) return { existing, canRename: true };
+  // The old ACL would open the stage to those whom a new mode is to shut out.
+  const keepsMode = plan.mode === undefined || plan.mode === modeOf(existing.mode);
+  return { existing, canRename: keepsMode && (await attributes.copy(destination.path, stage.path)) };
 }
 
 /** Gives the stage the file's name, and says whether that was allowed. Unlike a rename, a link replaces nothing. */
