@@ -4,7 +4,7 @@ import { IS_THOROUGH } from "./test/extent.ts";
 
 /**
  * The longest files start early, though vitest would take them for short by their size. Those that use containers run
- * beside each other: the scheduler gives a whole daemon the time of four sessions, and the other lanes have dozens.
+ * beside each other: the scheduler gives a whole box of the lab the time of one session, and the host lane has dozens.
  */
 const ORDER = [
   /conformance\/(docker|k8s)\./,
