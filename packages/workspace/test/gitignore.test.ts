@@ -29,7 +29,7 @@ function git(cwd, ...args) {
 }
 
 test.skipIf(lacks("git"))("under random rules, the files that are left are those that git leaves", async () => {
-  const env = envWith(FILES);
+  const env = envWith(FILES, { env: { GIT_CONFIG_GLOBAL: "/dev/null", XDG_CONFIG_HOME: "/nowhere" } });
   git(env.cwd, "init");
   const ignoreFiles = fc.record(Object.fromEntries(IGNORE_FILES.map((name) => [name, rules])));
   const property = fc.asyncProperty(ignoreFiles, async (files) => {

@@ -63,6 +63,11 @@ export class FolderReader {
     return this.#slots.run(() => readIgnoreFile(this.#env, file, relativePath, this.#budget));
   }
 
+  /** Makes other calls for a folder, within the same bound on overlapping ones. */
+  inTurn<T>(work: () => Promise<T>): Promise<T> {
+    return this.#slots.run(work);
+  }
+
   async #walk(folder: Place, depth: number, skipDirs: string[]): Promise<boolean> {
     const maxDepth = depth === Infinity ? undefined : depth;
     const walked = await this.#env.walk(folder.path, { ...this.#limits(), maxDepth, skipDirs });

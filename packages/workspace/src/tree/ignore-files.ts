@@ -3,7 +3,14 @@ import type { Budget } from "../budget.ts";
 import { ifAnswered, leaveOut } from "./failures.ts";
 
 /** The rules come from the target, and every entry is held against each of them. */
-const MAX_IGNORE_FILE_BYTES = 256 * 1024;
+export const MAX_IGNORE_FILE_BYTES: number = 256 * 1024;
+
+interface OuterFolders {
+  /** From the top down to the root. */
+  folders: { path: string; wayToRoot: string[] }[];
+  /** The `.git` in the first of them. */
+  marker: FileInfo | undefined;
+}
 
 /** An ignore file that applies to a whole listing. */
 interface OuterIgnoreFile {
@@ -30,36 +37,40 @@ export async function readIgnoreFile(
   return undefined;
 }
 
-/** The root's `.gitignore` and, in a repository, those above it and `.git/info/exclude`. The weakest comes first. */
-export async function readOuterIgnoreFiles(
+/** The folders whose `.gitignore` applies to a whole listing: its root, and in a repository those above it. */
+export async function findOuterFolders(
   env: ExecutionEnv,
   paths: PathRules,
   root: string,
   budget: Budget,
-): Promise<OuterIgnoreFile[]> {
+): Promise<OuterFolders> {
   const realRoot = ifAnswered(await env.canonicalPath(root, budget.signal));
-  if (realRoot === undefined) return [];
+  if (realRoot === undefined) return { folders: [], marker: undefined };
   const folders = [{ path: realRoot, wayToRoot: [] as string[] }];
   for (const { path, wayToRoot } of folders) {
     if (paths.parent(path) !== path)
       folders.push({ path: paths.parent(path), wayToRoot: [paths.name(path), ...wayToRoot] });
   }
 
-  const examine = async (folder: string, name: string): Promise<FileInfo | undefined> =>
-    ifAnswered(await env.fileInfo(paths.anchor(folder, name), budget.signal));
   const markers = await Promise.all(folders.map(({ path }) => env.fileInfo(paths.anchor(path, ".git"), budget.signal)));
   const repositories = markers.map(ifAnswered);
   // Where a guard's rule hides .git, a repository may start.
   const hidden = markers.findLastIndex((marker) => !marker.ok && marker.error.reason === "denied");
   const top = repositories.some(Boolean) ? repositories.findIndex(Boolean) : Math.max(hidden, 0);
-  const places = folders.slice(0, top + 1).map((folder) => ({ ...folder, name: ".gitignore" }));
-  if (repositories[top]?.kind === "directory" && folders[top])
-    places.push({ ...folders[top], name: ".git/info/exclude" });
+  return { folders: folders.slice(0, top + 1).reverse(), marker: repositories[top] };
+}
 
+/** Their `.gitignore` files, the weakest first. */
+export async function readOuterIgnoreFiles(
+  env: ExecutionEnv,
+  paths: PathRules,
+  { folders }: OuterFolders,
+  budget: Budget,
+): Promise<OuterIgnoreFile[]> {
   const files = await Promise.all(
-    places.reverse().map(async ({ path, wayToRoot, name }) => {
-      const file = await examine(path, name);
-      const content = file && (await readIgnoreFile(env, file, "../".repeat(wayToRoot.length) + name, budget));
+    folders.map(async ({ path, wayToRoot }) => {
+      const file = ifAnswered(await env.fileInfo(paths.anchor(path, ".gitignore"), budget.signal));
+      const content = file && (await readIgnoreFile(env, file, `${"../".repeat(wayToRoot.length)}.gitignore`, budget));
       return content ? [{ content, wayToRoot }] : [];
     }),
   );

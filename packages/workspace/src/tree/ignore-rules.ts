@@ -1,4 +1,5 @@
 import { decodeName } from "@execenv/core/adapter";
+import { foldCase } from "../git/tracked-paths.ts";
 import { PathPattern } from "../globs/path-pattern.ts";
 import { toByteString } from "./byte-order.ts";
 
@@ -11,12 +12,20 @@ interface IgnoreRule {
 export class IgnoreRules {
   readonly #lastFirst: IgnoreRule[];
   readonly #outer: IgnoreRules | undefined;
+  readonly #ignoreCase: boolean;
   readonly #depth: number;
   readonly #wayToRoot: string[];
 
   /** `place` is the depth of the file's folder below the listing's root, or the names from it down to that root. */
-  constructor(content: Uint8Array, place: number | readonly string[], outer: IgnoreRules | undefined) {
-    const text = Buffer.from(content).toString("latin1");
+  constructor(
+    content: Uint8Array,
+    place: number | readonly string[],
+    outer: IgnoreRules | undefined,
+    ignoreCase: boolean = false,
+  ) {
+    const written = Buffer.from(content).toString("latin1");
+    const text = ignoreCase ? foldCase(written) : written;
+    this.#ignoreCase = ignoreCase;
     this.#lastFirst = text
       .replace(/^\xef\xbb\xbf/, "")
       .split(/\r?\n|\r$/)
@@ -24,7 +33,7 @@ export class IgnoreRules {
       .reverse();
     this.#outer = outer;
     this.#depth = typeof place === "number" ? place : 0;
-    this.#wayToRoot = typeof place === "number" ? [] : place.map(toByteString);
+    this.#wayToRoot = typeof place === "number" ? [] : this.#asMatched(place);
   }
 
   /** The names that this file's rules spell out. A folder of such a name is likely to be ignored. */
@@ -36,10 +45,15 @@ export class IgnoreRules {
 
   /** Judges the entry itself. That its folders are not ignored is for the caller to know. */
   ignores(names: readonly string[], isFolder: boolean): boolean {
-    const bytes = names.map(toByteString);
+    const bytes = this.#asMatched(names);
     let rule = this.#lastMatch(bytes, isFolder);
     for (let file = this.#outer; file && !rule; file = file.#outer) rule = file.#lastMatch(bytes, isFolder);
     return rule !== undefined && !rule.negated;
+  }
+
+  #asMatched(names: readonly string[]): string[] {
+    const bytes = names.map(toByteString);
+    return this.#ignoreCase ? bytes.map(foldCase) : bytes;
   }
 
   #lastMatch(names: readonly string[], isFolder: boolean): IgnoreRule | undefined {

@@ -15,7 +15,7 @@ export interface TreeEntry extends FileInfo {
 export interface TreeFilter {
   /** Globs. One with no slash but a final one matches a name at any depth; any other matches the path from the root. */
   exclude?: readonly string[] | undefined;
-  /** Leave out `.git`, and what the `.gitignore` files in the tree and above it in its repository ignore. */
+  /** Leave out `.git`, and what git ignores: what its ignore files match, unless it is tracked. */
   gitignore?: boolean | undefined;
 }
 

@@ -1,9 +1,12 @@
 import type { ExecutionEnv, FileInfo, PathRules } from "@execenv/core";
 import type { Budget } from "../budget.ts";
+import { Repositories } from "../git/repositories.ts";
+import type { TrackedPaths } from "../git/tracked-paths.ts";
 import type { PathPattern } from "../globs/path-pattern.ts";
 import { FolderReader, type Place } from "./folder-reader.ts";
-import { readOuterIgnoreFiles } from "./ignore-files.ts";
+import { findOuterFolders, readOuterIgnoreFiles } from "./ignore-files.ts";
 import { IgnoreRules } from "./ignore-rules.ts";
+import { IgnoreScope } from "./ignore-scope.ts";
 import type { TreeEntry } from "./list-tree.ts";
 
 /** Deep enough for `packages/name/.gitignore`. */
@@ -22,7 +25,10 @@ export interface SurveyOptions {
 }
 
 interface Folder extends Place {
-  ignoreRules: IgnoreRules | undefined;
+  /** Absent without `gitignore`. */
+  scope: IgnoreScope | undefined;
+  /** Whether the repository above tracks it as a submodule, though its rules ignore it. */
+  isSubmodule?: boolean;
 }
 
 /**
@@ -37,6 +43,7 @@ export class Survey {
   readonly #options: SurveyOptions;
   readonly #entries: TreeEntry[];
   readonly #reader: FolderReader;
+  readonly #repositories: Repositories;
   readonly #maxDepth: number;
   /** Down to here, folders are listed one by one, since `wanted` names those that matter. */
   readonly #namedDepth: number;
@@ -53,6 +60,7 @@ export class Survey {
     this.#options = options;
     this.#entries = entries;
     this.#reader = new FolderReader(env, paths, budget);
+    this.#repositories = new Repositories(env, budget);
     this.#maxDepth = Math.min(maxDepth, Math.max(...wanted.map((pattern) => pattern.maxDepth), 0) || Infinity);
     this.#namedDepth = wanted.length > 0 ? Math.min(...wanted.map((pattern) => pattern.literalDepth)) : 0;
     this.#guesses = new Set([
@@ -63,25 +71,49 @@ export class Survey {
 
   async run(root: string): Promise<void> {
     try {
-      let ignoreRules: IgnoreRules | undefined;
-      if (this.#options.gitignore) {
-        for (const { content, wayToRoot } of await readOuterIgnoreFiles(this.#env, this.#paths, root, this.#budget))
-          ignoreRules = this.#learn(new IgnoreRules(content, wayToRoot, ignoreRules));
-      }
-      await this.#explore({ path: root, names: [], ignoreRules });
+      const place = { path: root, names: [] };
+      await (this.#options.gitignore ? this.#exploreIgnoring(place) : this.#explore({ ...place, scope: undefined }));
     } finally {
       this.#end();
     }
   }
 
+  /** The repository's own files are read while the root is fetched, so that they cost no round trip of their own. */
+  async #exploreIgnoring(root: Place): Promise<void> {
+    const outer = await findOuterFolders(this.#env, this.#paths, root.path, this.#budget);
+    const top = outer.folders[0]?.wayToRoot ?? [];
+    const fetchRoot = async () => {
+      const files = await readOuterIgnoreFiles(this.#env, this.#paths, outer, this.#budget);
+      for (const { content } of files) this.#guess(new IgnoreRules(content, 0, undefined).likelyNames);
+      return { files, whole: await this.#fetchFirstLevels(root) };
+    };
+    const [{ files, whole }, repository] = await Promise.all([
+      fetchRoot(),
+      outer.marker && this.#repositories.open(outer.marker, `${"../".repeat(top.length)}.git`, { prefetchIndex: true }),
+    ]);
+    let scope = IgnoreScope.at(top, repository);
+    for (const { content, wayToRoot } of files) scope = scope.withFile(content, wayToRoot);
+    await this.#exploreFetched({ ...root, scope }, whole);
+  }
+
   async #explore(folder: Folder): Promise<void> {
+    await this.#exploreFetched(folder, await this.#fetchFirstLevels(folder));
+  }
+
+  #fetchFirstLevels(folder: Place): Promise<boolean> {
     const depthLeft = this.#maxDepth - folder.names.length;
     const filters = this.#options.gitignore || this.#options.excluded.length > 0;
     const named = folder.names.length < this.#namedDepth;
     // A walk that the time cuts off brings nothing, so the top level is had first.
     const isTopOfTimed = this.#budget.isTimed && folder.names.length === 0;
     const depth = Math.min(depthLeft, named || isTopOfTimed ? 1 : filters ? SCOUTED_DEPTH : Infinity);
-    const whole = await this.#reader.fetch(folder, depth, this.#guesses);
+    return this.#reader.fetch(folder, depth, this.#guesses);
+  }
+
+  /** `whole` says whether its first levels came in one walk. */
+  async #exploreFetched(folder: Folder, whole: boolean): Promise<void> {
+    const depthLeft = this.#maxDepth - folder.names.length;
+    const named = folder.names.length < this.#namedDepth;
     let unfetched = await this.#admit(folder);
     if (whole && !named && unfetched.length > MAX_SEPARATE_WALKS) {
       const skipped = [...this.#guesses].filter((name) => !this.#wrongGuesses.has(name));
@@ -100,7 +132,8 @@ export class Survey {
     if (this.#ended) return [];
     const children = this.#reader.take(folder);
     if (!children) return [folder];
-    const ignoreRules = await this.#rulesWithin(folder, children);
+    const scope = await this.#scopeWithin(folder, children);
+    let tracked: TrackedPaths | undefined;
     const subfolders: Folder[] = [];
     for (const child of children) {
       while (this.#budget.pauseIsDue) await this.#budget.pause();
@@ -108,29 +141,48 @@ export class Survey {
       const names = [...folder.names, child.name];
       const isFolder = child.kind === "directory";
       if (!this.#isEntryOf(folder, child) || !this.#isWanted(names, isFolder)) continue;
-      if (this.#isDropped(names, isFolder, ignoreRules)) {
+      let isDropped = this.#isExcluded(names, isFolder);
+      let within: Pick<Folder, "scope" | "isSubmodule"> = { scope };
+      if (!isDropped && scope?.matches(names, isFolder)) {
+        tracked ??= await scope.tracked();
+        if (this.#ended) return [];
+        const path = scope.indexPath(names);
+        const isEntry = tracked?.has(path) ?? false;
+        isDropped = !isEntry && !(isFolder && tracked?.hasBelow(path));
+        if (isFolder) within = { scope: scope.ignored(), isSubmodule: isEntry };
+      }
+      if (isDropped) {
         if (isFolder) this.#guesses.add(child.name);
       } else if (this.#budget.takeEntry()) {
         this.#entries.push({ ...child, relativePath: names.join("/") });
-        if (isFolder && this.#isEntered(names)) subfolders.push({ path: child.path, names, ignoreRules });
+        if (isFolder && this.#isEntered(names)) subfolders.push({ path: child.path, names, ...within });
       } else this.#end();
     }
     for (const { names } of subfolders) this.#noteKept(names.at(-1) ?? "");
     return this.#admitAll(subfolders);
   }
 
-  async #rulesWithin(folder: Folder, children: FileInfo[]): Promise<IgnoreRules | undefined> {
-    if (!this.#options.gitignore || folder.names.length === 0) return folder.ignoreRules;
-    // A repository's rules do not reach into another one below it.
-    const outer = children.some(({ name }) => name === ".git") ? undefined : folder.ignoreRules;
+  async #scopeWithin(folder: Folder, children: FileInfo[]): Promise<IgnoreScope | undefined> {
+    const { scope, names, isSubmodule } = folder;
+    if (!scope || names.length === 0) return scope;
+    const marker = children.find(({ name }) => name === ".git");
+    if (scope.isIgnored && !(marker && isSubmodule)) return scope;
     const file = children.find(({ name }) => name === ".gitignore");
-    const content = file && (await this.#reader.readIgnoreFile(folder, file));
-    return content ? this.#learn(new IgnoreRules(content, folder.names.length, outer)) : outer;
+    const shownAs = `${names.join("/")}/.git`;
+    const [repository, content] = await Promise.all([
+      marker && this.#reader.inTurn(() => this.#repositories.open(marker, shownAs, { prefetchIndex: false })),
+      file && this.#reader.readIgnoreFile(folder, file),
+    ]);
+    // A repository's rules do not reach into another one below it.
+    const outer = repository ? IgnoreScope.at(names.length, repository) : scope;
+    if (!content) return outer;
+    const own = outer.withFile(content, names.length);
+    this.#guess(own.likelyNames);
+    return own;
   }
 
-  #learn(rules: IgnoreRules): IgnoreRules {
-    for (const name of rules.likelyNames) this.#guesses.add(name);
-    return rules;
+  #guess(names: readonly string[]): void {
+    for (const name of names) this.#guesses.add(name);
   }
 
   #noteKept(name: string): void {
@@ -153,10 +205,9 @@ export class Survey {
     return names.length < this.#maxDepth && (this.#options.wanted?.some((one) => one.reachesBelow(names)) ?? true);
   }
 
-  #isDropped(names: string[], isFolder: boolean, ignoreRules: IgnoreRules | undefined): boolean {
+  #isExcluded(names: string[], isFolder: boolean): boolean {
     if (this.#options.gitignore && names.at(-1) === ".git") return true;
-    if (this.#options.excluded.some((pattern) => pattern.matches(names, isFolder))) return true;
-    return ignoreRules?.ignores(names, isFolder) ?? false;
+    return this.#options.excluded.some((pattern) => pattern.matches(names, isFolder));
   }
 
   #end(): void {

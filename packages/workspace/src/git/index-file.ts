@@ -1,0 +1,85 @@
+import { FileError } from "@execenv/core";
+import type { Budget } from "../budget.ts";
+
+// The format is that of git's gitformat-index(5). Only the paths are taken from it.
+
+const HEADER_BYTES = 12;
+/** Two times, the device, inode, mode, owner, group and size. */
+const STAT_BYTES = 40;
+const HAS_MORE_FLAGS = 0x4000;
+/** Version 4 stores only how a path differs from the one before, so a small file could stand for any amount of text. */
+const MAX_GROWTH = 16;
+
+export interface IndexFile {
+  /** With one character for each byte, in order. In a split index, an entry that replaces a shared one has "". */
+  paths: string[];
+  /** The file `sharedindex.ID` that has the other entries, and which of them are deleted, as an EWAH bitmap. */
+  shared?: { id: string; deleted: Buffer };
+}
+
+/** Throws `invalid` for what is not an index of version 2, 3 or 4. */
+export async function parseIndex(bytes: Buffer, hashBytes: number, budget: Budget): Promise<IndexFile> {
+  const end = bytes.length - hashBytes;
+  if (end < HEADER_BYTES || bytes.toString("latin1", 0, 4) !== "DIRC") throw damaged();
+  const [version, count] = [bytes.readUInt32BE(4), bytes.readUInt32BE(8)];
+  if (version < 2 || version > 4) throw damaged();
+
+  const text = bytes.toString("latin1");
+  const paths: string[] = [];
+  let textLeft = MAX_GROWTH * bytes.length;
+  let at = HEADER_BYTES;
+  while (paths.length < count) {
+    if (paths.length % 4096 === 0 && budget.pauseIsDue) await budget.pause();
+    const start = at;
+    at += STAT_BYTES + hashBytes + 2;
+    if (at >= end) throw damaged();
+    if (bytes.readUInt16BE(at - 2) & HAS_MORE_FLAGS) at += 2;
+    let kept = "";
+    if (version === 4) {
+      let dropped = -1;
+      do dropped = (dropped + 1) * 128 + ((bytes[at] ?? 0) & 0x7f);
+      while ((bytes[at++] ?? 0) & 0x80);
+      const previous = paths.at(-1) ?? "";
+      kept = previous.slice(0, Math.max(previous.length - dropped, 0));
+    }
+    const nul = text.indexOf("\0", at);
+    textLeft -= kept.length + nul - at;
+    if (nul < 0 || nul >= end || textLeft < 0) throw damaged();
+    paths.push(kept + text.slice(at, nul));
+    // Before version 4, one to eight NULs fill an entry up to a multiple of eight bytes.
+    at = version === 4 ? nul + 1 : start + (Math.floor((nul - start) / 8) + 1) * 8;
+  }
+
+  while (at + 8 <= end) {
+    const [signature, data] = [text.slice(at, at + 4), at + 8];
+    at = data + bytes.readUInt32BE(at + 4);
+    if (at > end) throw damaged();
+    const id = signature === "link" ? bytes.toString("hex", data, data + hashBytes) : "";
+    if (/[^0]/.test(id)) return { paths, shared: { id, deleted: bytes.subarray(data + hashBytes, at) } };
+  }
+  return { paths };
+}
+
+/** The paths whose positions are not set in an EWAH bitmap: runs of equal 64-bit words, each followed by plain ones. */
+export function withoutDeleted(paths: readonly string[], bitmap: Buffer): string[] {
+  const isDeleted = new Uint8Array(paths.length);
+  const end = bitmap.length < 8 ? 0 : 8 + 8 * bitmap.readUInt32BE(4);
+  if (end > bitmap.length) throw damaged();
+  let position = 0;
+  for (let at = 8; at < end && position < paths.length; ) {
+    const marker = bitmap.readBigUInt64BE(at);
+    const runEnd = position + 64 * Number((marker >> 1n) & 0xffffffffn);
+    isDeleted.fill(Number(marker & 1n), position, runEnd);
+    position = runEnd;
+    at += 8;
+    for (let plain = Number(marker >> 33n); plain > 0 && at < end; plain--, at += 8) {
+      for (let bit = 0; bit < 64; bit++)
+        isDeleted[position++] = (bitmap.readUInt8(at + 7 - (bit >> 3)) >> (bit & 7)) & 1;
+    }
+  }
+  return paths.filter((_, index) => !isDeleted[index]);
+}
+
+function damaged(): FileError {
+  return new FileError("invalid", "The file is not a git index of version 2, 3 or 4.");
+}

@@ -1,0 +1,37 @@
+/** Lower case as git means it, for ASCII alone. */
+export function foldCase(bytes: string): string {
+  return bytes.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
+}
+
+/** The paths in an index. They, and those that are asked about, have one character for each byte. */
+export class TrackedPaths {
+  readonly #sorted: readonly string[];
+  readonly #ignoreCase: boolean;
+
+  constructor(sorted: readonly string[], ignoreCase: boolean) {
+    this.#sorted = ignoreCase ? sorted.map(foldCase).sort() : sorted;
+    this.#ignoreCase = ignoreCase;
+  }
+
+  /** Whether it is a tracked file, link or submodule. */
+  has(path: string): boolean {
+    const wanted = this.#ignoreCase ? foldCase(path) : path;
+    return this.#firstFrom(wanted) === wanted;
+  }
+
+  /** Whether anything in this folder is tracked. */
+  hasBelow(folder: string): boolean {
+    const start = `${this.#ignoreCase ? foldCase(folder) : folder}/`;
+    return this.#firstFrom(start)?.startsWith(start) ?? false;
+  }
+
+  #firstFrom(path: string): string | undefined {
+    let [low, high] = [0, this.#sorted.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if ((this.#sorted[middle] ?? "") < path) low = middle + 1;
+      else high = middle;
+    }
+    return this.#sorted[low];
+  }
+}

@@ -1,0 +1,38 @@
+import type { ExecutionEnv } from "@execenv/core";
+import { isTrue } from "./config-file.ts";
+import { pathRulesOf } from "./follow-path.ts";
+
+/** Where git looks for what belongs to the env's user and machine. */
+export interface UserFiles {
+  /** The weakest comes first. */
+  configs: string[];
+  /** The global ignore file, unless `core.excludesFile` names another. */
+  ignore: string | undefined;
+}
+
+const VARIABLES = ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"];
+const PRINT_VARIABLES = ["sh", "-c", `printf '%s\\0' ${VARIABLES.map((name) => `"\${${name}-}"`).join(" ")}`];
+const NO_COMMANDS = new Set(["policy_denied", "not_supported", "shell_unavailable"]);
+
+/** An env's variables are fixed when it connects, so each env is asked once. */
+const known = new WeakMap<ExecutionEnv, UserFiles>();
+
+/** An env that runs no commands is taken to set none of git's variables. */
+export async function findUserFiles(env: ExecutionEnv, abortSignal: AbortSignal): Promise<UserFiles> {
+  const cached = known.get(env);
+  if (cached) return cached;
+  const printed = await env.exec(PRINT_VARIABLES, { cwd: "/", maxOutputBytes: 64 * 1024, abortSignal });
+  if (!printed.ok && printed.error.code === "aborted") throw printed.error;
+  const [configHome, global, system, noSystem] = printed.ok ? printed.value.stdout.split("\0") : [];
+
+  const paths = pathRulesOf(env);
+  const inHome = (path: string): string | undefined => env.homeDir && paths.anchor(env.homeDir, path);
+  const folder = configHome ? `${configHome}/git` : inHome(".config/git");
+  const configs = [
+    isTrue(noSystem) ? undefined : system || "/etc/gitconfig",
+    ...(global ? [global] : [folder && `${folder}/config`, inHome(".gitconfig")]),
+  ];
+  const files = { configs: configs.filter((path) => path !== undefined), ignore: folder && `${folder}/ignore` };
+  if (printed.ok || NO_COMMANDS.has(printed.error.code)) known.set(env, files);
+  return files;
+}
