@@ -161,15 +161,14 @@ describe.skipIf(lacks("git"))("with gitignore", () => {
     const blob = git("rev-parse", "HEAD:kept.log").trim();
     const input = Array.from({ length: 2000 }, (_, at) => `100644 ${blob}\tgone/${at}\n`).join("");
     execFileSync("git", ["update-index", "--index-info"], { cwd: top, input });
-    const starts = [];
-    const readStream = (path, options) => (
-      path.endsWith("/index") && starts.push(options.start), inner.readStream(path, options)
-    );
-    const env = overriding(inner, { readStream });
-    expect(pathsOf(await glob(env, "*.log"))).toEqual(["kept.log"]);
-    starts.length = 0;
-    expect(pathsOf(await glob(env, "*.log"))).toEqual(["kept.log"]);
-    expect(starts).toEqual([statSync(`${top}/.git/index`).size - 20]);
+    let fetches = 0;
+    const readBinaryFile = (path, signal) => {
+      if (path.endsWith("/index")) fetches++;
+      return inner.readBinaryFile(path, signal);
+    };
+    const env = overriding(inner, { readBinaryFile });
+    for (let search = 0; search < 2; search++) expect(pathsOf(await glob(env, "*.log"))).toEqual(["kept.log"]);
+    expect(fetches).toBe(1);
     git("rm", "--cached", "kept.log");
     git("add", "--force", "new.log");
     expect(pathsOf(await glob(env, "*.log"))).toEqual(["new.log"]);

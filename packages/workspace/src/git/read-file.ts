@@ -5,11 +5,33 @@ import { ifAnswered } from "../tree/failures.ts";
 /** A path, with room for the words before it. */
 const MAX_LINE_FILE_BYTES = 8192;
 
+interface Range {
+  start?: number;
+  maxBytes: number;
+}
+
 /** A file from `start` on. More than `maxBytes` is `too_large`, and is not fetched. */
-export async function readUpTo(
+export async function readUpTo(env: ExecutionEnv, path: string, range: Range, signal: AbortSignal): FileResult<Buffer> {
+  if (range.start) return streamUpTo(env, path, range, signal);
+  // A stream would need no size first, but on most targets it opens a channel of its own.
+  const info = await env.fileInfo(path, signal);
+  if (!info.ok) return info;
+  if (info.value.kind === "symlink") return streamUpTo(env, path, range, signal);
+  if (info.value.size > range.maxBytes) return err(tooLarge(path));
+  const read = await env.readBinaryFile(path, signal);
+  if (!read.ok) return read;
+  const { buffer, byteOffset, length } = read.value;
+  return length > range.maxBytes ? err(tooLarge(path)) : ok(Buffer.from(buffer, byteOffset, length));
+}
+
+function tooLarge(path: string): FileError {
+  return new FileError("too_large", "The file is too large.", { path });
+}
+
+async function streamUpTo(
   env: ExecutionEnv,
   path: string,
-  { start = 0, maxBytes }: { start?: number; maxBytes: number },
+  { start = 0, maxBytes }: Range,
   abortSignal: AbortSignal,
 ): FileResult<Buffer> {
   const opened = await env.readStream(path, { start, length: maxBytes + 1, abortSignal });
@@ -19,7 +41,7 @@ export async function readUpTo(
   try {
     for await (const chunk of opened.value) {
       size += chunk.length;
-      if (size > maxBytes) return err(new FileError("too_large", "The file is too large.", { path }));
+      if (size > maxBytes) return err(tooLarge(path));
       chunks.push(chunk);
     }
   } catch (thrown) {
