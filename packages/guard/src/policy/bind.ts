@@ -4,6 +4,7 @@ import { Resolver } from "../resolve/resolver.ts";
 import { type Route, trace } from "../resolve/trace.ts";
 import { lineage, standardSpelling } from "../spelling.ts";
 import { Denial } from "../verdict.ts";
+import { findLinks } from "./find-links.ts";
 import { looseNames, Pattern, splitPattern } from "./pattern.ts";
 import type { Policy } from "./policy.ts";
 import { Rulebook } from "./rulebook.ts";
@@ -18,6 +19,13 @@ export async function bindPolicy(env: ExecutionEnv, policy: Policy): Promise<Rul
   const book = new Rulebook(rules, roots !== undefined);
   requireHome(env, [...(roots ?? []), ...deny, ...protectedRules], rules);
 
+  const hasWildcards = [...deny, ...protectedRules].some((rule) => splitPattern(rule, rules).tail.length > 0);
+  const links = new Set<string>();
+
+  async function noteLinks(folder: string, deep: boolean): Promise<void> {
+    if (hasWildcards) for (const link of await findLinks(env, folder, { deep })) links.add(link);
+  }
+
   async function bindRoot(rule: string): Promise<void> {
     const { landing, aliases, obstacle, places } = await locate(env, rule, rules, true);
     book.addPassage(places);
@@ -26,15 +34,30 @@ export async function bindPolicy(env: ExecutionEnv, policy: Policy): Promise<Rul
     book.addRoot(landing, rule);
     if (rules.style === "win32") for (const alias of aliases) book.addRootSpelling(alias);
     for (const folder of lineage(landing, rules)) book.pinned.add(folder);
+    await noteLinks(landing, true);
   }
 
   async function bindPattern(rule: string): Promise<Pattern[]> {
     const { base, tail } = splitPattern(rule, rules);
     if (base === undefined) return [new Pattern(rule, [], tail)];
+    return bindPath(rule, base, tail);
+  }
+
+  async function bindPath(rule: string, base: string, tail: string[]): Promise<Pattern[]> {
     const { landing, aliases, places } = await locate(env, base, rules, true);
     book.addWay(places, rule);
     book.addSearched(places, rule);
     return [...new Set([...aliases, landing])].map((path) => new Pattern(rule, looseNames(path, rules), tail));
+  }
+
+  /** A link that a wildcard matches counts as if the rule had spelled it out, which covers what it leads to. */
+  async function withLinkTargets(patterns: Pattern[]): Promise<Pattern[]> {
+    const targets = [...links].flatMap((link) => {
+      const names = looseNames(link, rules);
+      const match = patterns.find((pattern) => pattern.covers(names) && !pattern.covers(names.slice(0, -1)));
+      return match ? [bindPath(match.rule, link, [])] : [];
+    });
+    return patterns.concat(...(await Promise.all(targets)));
   }
 
   // A relative path or `~` is not the caller's detour, even if a root is spelled otherwise.
@@ -44,10 +67,13 @@ export async function bindPolicy(env: ExecutionEnv, policy: Policy): Promise<Rul
     Promise.all(protectedRules.map(bindPattern)),
     ...(roots ?? []).map(bindRoot),
     ...anchors.map(async (path) => book.addPassage((await locate(env, path, rules, true)).places)),
+    roots || !hasWildcards
+      ? undefined
+      : locate(env, env.cwd, rules, true).then(({ landing }) => noteLinks(landing, false)),
   ]);
   book.deniedNames.push(...deny.flatMap((rule) => NAME_ANYWHERE.exec(rule)?.[1] ?? []));
-  book.deny.push(...denied.flat());
-  book.readOnly.push(...frozen.flat());
+  book.deny.push(...(await withLinkTargets(denied.flat())));
+  book.readOnly.push(...(await withLinkTargets(frozen.flat())));
   return book;
 }
 
