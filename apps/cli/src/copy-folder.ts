@@ -1,6 +1,7 @@
 import { type ExecutionEnv, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import { type CopyOptions, type CopyProgress, type CopyResult, copyTree, type Unwritten } from "@execenv/workspace";
+import { findDeniedLinks } from "./denied-links.ts";
 import { megabytes } from "./format.ts";
 import { complain } from "./output.ts";
 import { reportProgress, withProgress } from "./progress.ts";
@@ -17,13 +18,16 @@ export interface End {
 export async function copyFolder(from: End, to: End, options: CopyOptions): Promise<CopyResult> {
   const onProgress = ({ entries, totalEntries, bytes, totalBytes }: CopyProgress): void =>
     reportProgress(`Copying: ${entries} of ${totalEntries} entries, ${megabytes(bytes)} of ${megabytes(totalBytes)}`);
-  const copying = () => copyTree(from.env, from.path, to.env, to.path, { ...options, onProgress });
+  const deniedLinks = await findDeniedLinks(from, to, options);
+  const exclude = [...(options.exclude ?? []), ...deniedLinks.map(({ target }) => exactGlob(target))];
+  const copying = () => copyTree(from.env, from.path, to.env, to.path, { ...options, exclude, onProgress });
   const result = unwrap(await withProgress("Listing what to copy", copying));
   // The repositories come first, so that a long list does not hide them.
   const problems = [
     ...result.unwritten.filter(isExistingGit).map((entry) => describeLeftGit(entry, options)),
     ...result.unreadable.map(({ relativePath, code }) => `Could not read ${show(relativePath)}: ${code}.`),
     ...result.unwritten.filter((entry) => !isExistingGit(entry)).map(describeUnwritten),
+    ...deniedLinks.map(({ link, target }) => `Left out ${show(target)}, to which the denied ${show(link)} leads.`),
     ...(result.ranOut
       ? [`The copy has reached its limit of ${result.ranOut}. Leave something out with --exclude.`]
       : []),
@@ -32,6 +36,11 @@ export async function copyFolder(from: End, to: End, options: CopyOptions): Prom
   for (const problem of problems.slice(0, MAX_NAMED)) await complain(problem);
   if (problems.length > MAX_NAMED) await complain(`There are ${problems.length - MAX_NAMED} more such entries.`);
   return result;
+}
+
+/** The glob of `exclude` that matches this relative path and no other. */
+function exactGlob(path: string): string {
+  return `/${path.replace(/[*?[\]{}\\]/g, "\\$&")}`;
 }
 
 export const isExistingGit = ({ code }: Unwritten): boolean => code === "existing_git";

@@ -63,6 +63,15 @@ test("--copy leaves out and names what the lane's policy denies, and still refus
   expect(await run({ readOnly: ["**/.env"] })).toMatchObject({ code: 125, stdout: "" });
 });
 
+test("--copy also leaves out the file that a denied link leads to", async () => {
+  const files = { ...stored({ policy: { commands: "allow", deny: ["**/.env"] } }), prod: "KEY=1" };
+  expect(await inShell("ln -s prod .env; $BIN exec --copy . -- ls -A", { files })).toMatchObject({
+    code: 0,
+    stdout: "execenv.json\n",
+    stderr: expect.stringContaining('Left out "prod"'),
+  });
+});
+
 /** An MCP server whose lane notes each start in a file. */
 async function serve(context, policy) {
   const starts = join(folderWith(), "starts");
