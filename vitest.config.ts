@@ -27,7 +27,7 @@ const HEAVY = ["test/conformance/*.test.ts", "test/{docs,install,newest-e2b,othe
 
 /** These mostly wait, for leases and timeouts, so they run after the others and more at a time. */
 const IDLE = [
-  "test/{leases,reclaim,suspend}.test.ts",
+  "test/{leases,reclaim,suspend,suspend-owners}.test.ts",
   "test/stress/target-faults.stress.ts",
   "packages/lanes/test/{pool,s3}.test.ts",
   "packages/{adb,device,e2b}/test/{link,lifetime}.test.ts",

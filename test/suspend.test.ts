@@ -1,28 +1,12 @@
+// Suspending and resuming, on docker and e2b.
 import { unwrap } from "@execenv/core";
 import { labLanes, needs } from "@execenv/lab";
-import { Sandbox } from "e2b";
 import { describe, test } from "vitest";
-import { docker, e2bAccess } from "./clients.ts";
 import { createLaneEnv } from "./conformance/lanes.ts";
 import { CHECKOUT } from "./root-package.ts";
 import { runProgram } from "./run-program.ts";
-
-const container = ({ id }) => docker().getContainer(id);
-
-const SERVICES = [
-  {
-    lane: "docker",
-    need: "own-docker",
-    stateOf: async (handle) => (await container(handle).inspect()).State.Status,
-    remove: (handle) => container(handle).remove({ force: true, v: true }),
-  },
-  {
-    lane: "e2b",
-    need: "e2b",
-    stateOf: async ({ sandboxId }) => (await Sandbox.getInfo(sandboxId, e2bAccess())).state,
-    remove: ({ sandboxId }) => Sandbox.kill(sandboxId, e2bAccess()),
-  },
-];
+import { startReplica } from "./sessions/fixtures.ts";
+import { SERVICES } from "./suspend/services.ts";
 
 describe.concurrent.for(SERVICES)("$lane", ({ lane, need, stateOf, remove }) => {
   async function suspendedElsewhere(context) {
@@ -64,14 +48,16 @@ describe.concurrent.for(SERVICES)("$lane", ({ lane, need, stateOf, remove }) => 
   });
 
   test("a resume that fails does not pause a sandbox that was awake", async (context) => {
-    const { handle, resume } = await suspendedElsewhere(context);
-    const owner = resume();
-    unwrap(await owner.connect());
-    const intruder = resume({ init: "exit 3" });
-    context.expect((await intruder.connect()).ok).toBe(false);
-    await intruder.destroy();
+    needs(context, need);
+    const crashed = await startReplica(context, labLanes()[lane]);
+    await crashed.ask("open", {});
+    const handle = await crashed.ask("handle");
+    context.onTestFinished(() => remove(handle));
+    await crashed.kill();
+    const failing = createLaneEnv(lane, { resume: handle, init: "exit 3" });
+    context.expect((await failing.connect()).error).toMatchObject({ reason: "init_failed" });
+    await failing.destroy();
     context.expect(await stateOf(handle)).toBe("running");
-    context.expect(unwrap(await owner.exec("cat notes")).stdout).toBe("kept");
   });
 
   test("a connect right after an aborted one finds the sandbox whole", async (context) => {

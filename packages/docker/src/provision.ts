@@ -6,7 +6,7 @@ import type { Container } from "./container/container.ts";
 import { leaveMark } from "./container/marks.ts";
 import { OwnedContainer } from "./container/owned-container.ts";
 import { removeContainer } from "./container/removal.ts";
-import { setPaused, wake } from "./container/suspension.ts";
+import { pause, wake } from "./container/suspension.ts";
 import { prepareCache, prepareTemp, prepareWorkspace } from "./container/workspace.ts";
 import { describeClient } from "./daemon/client-files.ts";
 import { Daemon, DEFAULT_KEEP_ALIVE_MS } from "./daemon/daemon.ts";
@@ -27,9 +27,11 @@ export async function provisionDocker(options: DockerOptions, context: Provision
   async function reach(): Promise<{ container: Container; transport: DockerTransport }> {
     if (resume) {
       const container = await wake(daemon, resume, abortSignal);
+      container.watchForTakeover();
       return { container, transport: new DockerTransport(container, undefined) };
     }
     const container = await (created?.start(context) ?? attach(daemon, options.container ?? "", abortSignal));
+    if (created) container.watchForTakeover();
     const transport = created
       ? await prepare(daemon, container, options.cache?.path, abortSignal)
       : await enter(container, options.user?.toString(), abortSignal);
@@ -44,6 +46,7 @@ export async function provisionDocker(options: DockerOptions, context: Provision
     const handle = { version: 1, kind: "docker", dockerHost: daemon.url, id: info.Id, name, owned };
     // Only a context has the certificates for its address.
     const way = endpoint.tls && endpoint.context ? { context: endpoint.context } : {};
+    const removable = { name, id: info.Id, isTakenOver: () => container.isTakenOver() };
     return {
       transport,
       handle,
@@ -51,12 +54,12 @@ export async function provisionDocker(options: DockerOptions, context: Provision
       // For no limit, the daemon says null, 0 or -1.
       maxProcesses: Math.max(info.HostConfig.PidsLimit ?? 0, 0) || undefined,
       diagnose: () => container.diagnose(),
-      release: () => closing(owned ? removeContainer(daemon, options, { name, id: info.Id }) : undefined),
+      release: () => closing(owned ? removeContainer(daemon, options, removable) : undefined),
       ...(owned && {
         handle: { ...handle, startedAt: info.State.StartedAt, ...way },
         expiry: "init",
-        suspend: () => setPaused(daemon, container, true).then(() => daemon.close()),
-        putBack: () => closing(info.State.Paused ? setPaused(daemon, container, true) : undefined),
+        suspend: () => pause(daemon, container).then(() => daemon.close()),
+        putBack: () => closing(info.State.Paused ? pause(daemon, container) : undefined),
       }),
     };
   } catch (thrown) {

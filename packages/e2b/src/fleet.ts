@@ -2,7 +2,7 @@ import { checkOptions, type Fleet, type SandboxInfo, Slots } from "@execenv/core
 import { judgeOwner, OUR_LABELS, SANDBOX_LABEL } from "@execenv/posix/sandbox";
 import { findAccess } from "./access.ts";
 import { Api, type Limit, type ListedSandbox } from "./cloud/api.ts";
-import { Envd } from "./envd/envd.ts";
+import { withEnvd } from "./envd/with-envd.ts";
 import { requestFailure } from "./errors.ts";
 import { type E2bOptions, e2bOptionRules } from "./options.ts";
 import { CREATOR_TAG } from "./transport.ts";
@@ -51,14 +51,11 @@ async function describe(api: Api, sandbox: ListedSandbox, limit: Limit): Promise
 async function isStillCreators(api: Api, id: string, limit: Limit): Promise<boolean> {
   const sandbox = await api.find(id, limit);
   if (sandbox?.state !== "running") return false;
-  const envd = new Envd(sandbox, api.routeTo(sandbox), REQUEST_LIMIT_MS);
   try {
-    const processes = await envd.list(AbortSignal.timeout(REQUEST_LIMIT_MS));
+    const processes = await withEnvd(api, sandbox, (envd) => envd.list(AbortSignal.timeout(REQUEST_LIMIT_MS)));
     const tags = processes.map(({ tag = "" }) => tag).filter((tag) => tag.startsWith("execenv-"));
     return tags.length > 0 && tags.every((tag) => tag.startsWith(CREATOR_TAG));
   } catch {
     return false;
-  } finally {
-    envd.close();
   }
 }

@@ -1,7 +1,9 @@
 import { messageOf, printable } from "@execenv/core/adapter";
 import type { ProvisionContext, Provisioned } from "@execenv/posix";
+import { sandboxTakenOver } from "@execenv/posix/sandbox";
 import type { Access } from "./access.ts";
 import { Api } from "./cloud/api.ts";
+import { isTakenOver, withdraw } from "./cloud/claims.ts";
 import { attachTo } from "./cloud/existing-sandbox.ts";
 import { Lifetime } from "./cloud/lifetime.ts";
 import { NewSandbox } from "./cloud/new-sandbox.ts";
@@ -53,10 +55,14 @@ export async function provisionE2b(
       transport.close();
     };
     async function suspend(): Promise<void> {
+      if (await isTakenOver(envd, woken?.claimTag)) throw sandboxTakenOver(`E2B sandbox ${sandboxId}`);
       // Else the engine's shells would wake with it, and wait for good.
       await transport.endProcesses().catch((error: unknown) => context.logger.warn(printable(messageOf(error))));
       await pause(api, sandboxId, lifetime);
       disconnect();
+    }
+    async function leaveAwake(): Promise<void> {
+      await Promise.all([transport.endProcesses(), withdraw(envd, woken?.claimTag)]);
     }
     if (resume) newSandbox.adopt(sandboxId);
     return {
@@ -67,16 +73,18 @@ export async function provisionE2b(
       disposable: owned,
       expiry: owned && lifetimeMs <= lease.patienceMs ? "service" : undefined,
       ...(owned && { suspend }),
-      putBack: () => (woken?.wasPaused ? suspend() : transport.endProcesses()).finally(disconnect),
+      putBack: () => (woken?.wasPaused ? suspend() : leaveAwake()).finally(disconnect),
       signalAsRoot: (signal, pids) => transport.signalAsRoot(signal, pids),
       diagnose: () => lifetime.diagnose().finally(() => lifetime.isOver && transport.close()),
       async release() {
+        lifetime.stop();
+        const isAnothers = !owned || (!lifetime.isOver && (await isTakenOver(envd, woken?.claimTag)));
         try {
-          if (!owned && !lifetime.isOver) await transport.endProcesses();
+          if (isAnothers && !lifetime.isOver) await transport.endProcesses();
         } finally {
           disconnect();
         }
-        await newSandbox.remove();
+        if (!isAnothers) await newSandbox.remove();
       },
     };
   } catch (error) {

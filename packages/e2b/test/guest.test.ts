@@ -46,6 +46,7 @@ describeOnLab("inside a sandbox", () => {
     await env.destroy();
     expect(gateway.requests.map(({ method, call }) => (method === "DELETE" ? method : call))).toEqual([
       "SendInput",
+      "List",
       "DELETE",
     ]);
   });

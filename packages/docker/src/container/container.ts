@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { RemoteExecutionError } from "@execenv/core";
 import { failure, show } from "@execenv/core/adapter";
 import type { Channel } from "@execenv/posix";
-import { LAPSED_EXIT_CODE, lacksProgram } from "@execenv/posix/sandbox";
+import { LAPSED_EXIT_CODE, lacksProgram, sandboxTakenOver } from "@execenv/posix/sandbox";
 import type { ContainerInspectInfo } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
 import { explain, hasStatus } from "../errors.ts";
@@ -10,6 +10,7 @@ import { toChannel } from "../exec/channel.ts";
 import { runToEnd } from "../exec/run.ts";
 import { ExecStarts } from "../exec/starts.ts";
 import { resizeExec, withTerminal } from "../exec/terminal.ts";
+import { TakeoverCheck } from "./takeover.ts";
 
 export const SHORT_ID_LENGTH: number = 12;
 /** For the requests that no abort may cut short. */
@@ -27,12 +28,24 @@ export class Container {
   readonly starts: ExecStarts;
   readonly #daemon: Daemon;
   #diagnosis: Promise<RemoteExecutionError | undefined> | undefined;
+  #takeover: TakeoverCheck | undefined;
 
   constructor(daemon: Daemon, info: ContainerInspectInfo) {
     this.#daemon = daemon;
     this.info = info;
     this.starts = new ExecStarts(daemon);
     this.name = info.Name.replace(/^\//, "");
+  }
+
+  /** For its owner, before the first shell: from then on, the container is lost once another env resumes it. */
+  watchForTakeover(): void {
+    this.#takeover = new TakeoverCheck(this.#daemon);
+  }
+
+  /** False if the daemon does not say. */
+  async isTakenOver(): Promise<boolean> {
+    const limit = AbortSignal.timeout(DIAGNOSIS_LIMIT_MS);
+    return (await this.#loss(limit).catch(() => undefined))?.reason === "taken_over";
   }
 
   /** Starts a program, as `user` or else as the container's own. */
@@ -51,6 +64,7 @@ export class Container {
     try {
       const container = this.#daemon.api(abortSignal).getContainer(this.info.Id);
       const exec = await container.exec({ ...streams, Cmd: [...argv], User: user });
+      this.#takeover?.skip(exec.id);
       // In this order: an exec does not outlive its run, so one that was made before the check is of the right run.
       const loss = await this.#loss(abortSignal);
       if (loss) throw loss;
@@ -96,7 +110,10 @@ export class Container {
   }
 
   async #loss(abortSignal: AbortSignal | undefined): Promise<RemoteExecutionError | undefined> {
-    return lossOf(this.name, this.info.State.StartedAt, await inspect(this.#daemon, this.info.Id, abortSignal));
+    const now = await inspect(this.#daemon, this.info.Id, abortSignal);
+    const loss = lossOf(this.name, this.info.State.StartedAt, now);
+    if (loss || !now || !(await this.#takeover?.isTakenOver(now, abortSignal))) return loss;
+    return sandboxTakenOver(`container ${show(this.name)}`);
   }
 
   async #exitCode(execId: string, firstWords: string): Promise<number | undefined> {

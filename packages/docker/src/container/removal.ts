@@ -14,6 +14,8 @@ interface Removable {
   id: string | undefined;
   label?: string;
   find?: () => Promise<string | undefined>;
+  /** A container that another env has resumed is left to that env. */
+  isTakenOver?: () => Promise<boolean>;
 }
 
 /** Its anonymous volumes go with it. Named ones stay. A failure says how to finish the job by hand. */
@@ -26,9 +28,9 @@ export async function removeContainer(daemon: Daemon, options: DockerOptions, co
   }
 }
 
-async function remove(daemon: Daemon, { id: known, find }: Removable): Promise<void> {
+async function remove(daemon: Daemon, { id: known, find, isTakenOver }: Removable): Promise<void> {
   const id = known ?? (await find?.());
-  if (id === undefined) return;
+  if (id === undefined || (await isTakenOver?.())) return;
   const container = daemon.api(AbortSignal.timeout(REQUEST_LIMIT_MS)).getContainer(id);
   const ask = (): Promise<unknown> => container.remove({ force: true, v: true });
   try {

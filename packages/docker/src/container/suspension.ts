@@ -1,11 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { EnvError, EnvHandle } from "@execenv/core";
 import { failure, show, throwIfAborted } from "@execenv/core/adapter";
+import { sandboxTakenOver } from "@execenv/posix/sandbox";
+import type { ContainerInspectInfo } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
-import { explain } from "../errors.ts";
+import { explain, Refusal } from "../errors.ts";
 import { runToEnd } from "../exec/run.ts";
 import { Container, inspect, lossOf, REQUEST_LIMIT_MS } from "./container.ts";
 import { leaveMark } from "./marks.ts";
+import { RESUMED_MARK } from "./takeover.ts";
+import { awaitVacancy, inUse } from "./vacancy.ts";
 
 const CATCH_UP_MS = 15_000;
 const POLL_MS = 20;
@@ -16,14 +20,19 @@ export async function wake(daemon: Daemon, handle: EnvHandle, abortSignal: Abort
   if (typeof id !== "string" || !/^[\da-f]{64}$/.test(id) || typeof startedAt !== "string") {
     throw failure("invalid", "The handle does not name a container. Pass what suspend gave, unchanged.");
   }
-  const info = await inspect(daemon, id, abortSignal);
-  const loss = lossOf(typeof name === "string" ? name : id, startedAt, info);
-  if (loss || !info) throw loss;
+  const look = async (): Promise<ContainerInspectInfo> => {
+    const info = await inspect(daemon, id, abortSignal);
+    const loss = lossOf(typeof name === "string" ? name : id, startedAt, info);
+    if (loss || !info) throw loss;
+    return info;
+  };
+  const container = new Container(daemon, await awaitVacancy(daemon, look, abortSignal));
   throwIfAborted(abortSignal);
-  const container = new Container(daemon, info);
-  if (info.State.Paused) await setPaused(daemon, container, false);
-  else await leaveMark(daemon, id, "execenv-handed-over");
+  // Of envs that resume it at once, the daemon lets one unpause it.
+  if (container.info.State.Paused && !(await setPaused(daemon, container, false))) throw inUse(container.info);
   await catchUp(container);
+  // The container is awake by now, so a failure must not end the resume. The mark only matters if a former owner returns.
+  await leaveMark(daemon, id, RESUMED_MARK).catch(() => {});
   return container;
 }
 
@@ -44,17 +53,28 @@ async function catchUp(container: Container): Promise<void> {
   }
 }
 
-/** After a failure the daemon is asked how things stand, since only the answer may have been lost. */
-export async function setPaused(daemon: Daemon, { info, name, starts }: Container, paused: boolean): Promise<void> {
+export async function pause(daemon: Daemon, container: Container): Promise<void> {
+  if (await container.isTakenOver()) throw sandboxTakenOver(`container ${show(container.name)}`);
+  await setPaused(daemon, container, true);
+}
+
+/**
+ * False if the daemon has refused because another client was first. After a failure the daemon is asked how things
+ * stand, since only the answer may have been lost.
+ */
+async function setPaused(daemon: Daemon, { info, name, starts }: Container, paused: boolean): Promise<boolean> {
   const limit = AbortSignal.timeout(REQUEST_LIMIT_MS);
   const action = paused ? "pause" : "unpause";
   try {
     // A paused container takes no mark, and one that has been woken must have it already.
     if (paused) await leaveMark(daemon, info.Id, "execenv-handed-over");
     await starts.between(() => daemon.api(limit).getContainer(info.Id)[action](), limit);
+    return true;
   } catch (thrown) {
     const now = await inspect(daemon, info.Id, limit);
     const loss = lossOf(name, info.State.StartedAt, now);
     if (loss || now?.State.Paused !== paused) throw loss ?? explain(`${action} the container ${show(name)}`, thrown);
+    // Above 501 it is a proxy that answers.
+    return !(thrown instanceof Refusal && thrown.status <= 501);
   }
 }

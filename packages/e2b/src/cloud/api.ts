@@ -4,7 +4,7 @@ import type { Access } from "../access.ts";
 import { Refusal, statusOf } from "../errors.ts";
 
 export type Sandbox = components["schemas"]["Sandbox"];
-type SandboxDetail = components["schemas"]["SandboxDetail"];
+export type SandboxDetail = components["schemas"]["SandboxDetail"];
 export type ListedSandbox = components["schemas"]["ListedSandbox"];
 export type Specification = components["schemas"]["NewSandboxV2"];
 

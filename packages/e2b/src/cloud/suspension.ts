@@ -1,23 +1,33 @@
 import { EnvError, type EnvHandle } from "@execenv/core";
 import { failure, lasting, printable, show } from "@execenv/core/adapter";
 import type { ProvisionContext } from "@execenv/posix";
+import { sandboxInUse } from "@execenv/posix/sandbox";
+import { withEnvd } from "../envd/with-envd.ts";
 import { describe, requestFailure, statusOf } from "../errors.ts";
 import { type E2bOptions, sandboxIdRule } from "../options.ts";
 import type { Api, Sandbox } from "./api.ts";
+import { claim } from "./claims.ts";
 import { attachTo } from "./existing-sandbox.ts";
+import { requireOwnerGone } from "./former-owner.ts";
 import type { Lifetime } from "./lifetime.ts";
 
 /** E2B saves the memory before it answers, at some seconds for each GiB. */
 const PAUSE_LIMIT_MS = 120_000;
 const ALREADY_PAUSED = 409;
 
-/** Resumes the sandbox of a handle. The handle never chooses the address, since the key is sent there. */
+/** A sandbox that this env has resumed, and has won against any other that tried. */
+export interface Woken extends Sandbox {
+  wasPaused: boolean;
+  claimTag: string;
+}
+
+/** Resumes the sandbox of a handle, unless it has a live owner. The handle never chooses the address, since the key is sent there. */
 export async function wake(
   api: Api,
   { sandboxId, apiUrl }: EnvHandle,
   options: Pick<E2bOptions, "apiUrl" | "connectTimeoutMs"> & { lifetimeSeconds: number },
   context: ProvisionContext,
-): Promise<Sandbox & { wasPaused: boolean }> {
+): Promise<Woken> {
   if (sandboxIdRule(sandboxId)) {
     throw failure("invalid", "The handle does not name a sandbox. Pass what suspend gave, unchanged.");
   }
@@ -25,13 +35,24 @@ export async function wake(
     throw lasting("refused", `The handle is of E2B at ${show(apiUrl)}, not at ${api.url}. Set "domain" or "apiUrl".`);
   }
   const id = sandboxId as string;
-  const found = await api
-    .find(id, { abortSignal: context.abortSignal })
-    .catch((error: unknown) => Promise.reject(requestFailure(`look up sandbox ${id}`, api.url, error)));
-  const wasPaused = found?.state !== "running";
+  const failing =
+    (action: string) =>
+    (error: unknown): never => {
+      throw error instanceof EnvError ? error : requestFailure(`${action} sandbox ${id}`, api.url, error);
+    };
+  const found = await api.find(id, { abortSignal: context.abortSignal }).catch(failing("look up"));
+  const awake = found?.state === "running" ? found : undefined;
+  const wasPaused = !awake;
+  const formerClaims = awake
+    ? await requireOwnerGone(api, awake, options.lifetimeSeconds, context).catch(failing("find the owner of"))
+    : [];
   try {
-    // No abort cuts this request short: E2B would wake the sandbox all the same, and then let it expire.
-    return { ...(await attachTo(api, { ...options, id }, context, { timeoutMs: PAUSE_LIMIT_MS })), wasPaused };
+    // No abort cuts these requests short: E2B would wake the sandbox all the same, and then let it expire.
+    const limit = { timeoutMs: PAUSE_LIMIT_MS };
+    const sandbox = await attachTo(api, { ...options, id }, context, limit);
+    const run = Date.parse((await api.find(id, limit).catch(failing("look up")))?.startedAt ?? "");
+    const claimTag = await withEnvd(api, sandbox, (envd) => claim(envd, run, formerClaims)).catch(failing("claim"));
+    if (claimTag !== undefined) return { ...sandbox, wasPaused, claimTag };
   } catch (error) {
     if (error instanceof EnvError && error.reason === "not_found") {
       throw failure("environment_lost", `${error.message} Create a new env.`, { reason: "removed" });
@@ -39,6 +60,7 @@ export async function wake(
     if (wasPaused) await pauseIfAwake(api, id, context);
     throw error;
   }
+  throw sandboxInUse(`E2B sandbox ${id}`, "another env has just resumed it");
 }
 
 /** Only the answer to the request that woke it may have been lost. */
