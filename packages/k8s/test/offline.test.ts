@@ -19,8 +19,8 @@ import {
 } from "./network-fixtures.ts";
 
 isolate();
-// Each test starts two pods or more.
-vi.setConfig({ maxConcurrency: 4 });
+// Each test starts two pods or more, on a node that other test files keep busy.
+vi.setConfig({ maxConcurrency: 4, testTimeout: 120_000 });
 
 const network = "none";
 const refusal = (reason, retryable, text) => ({
@@ -63,11 +63,6 @@ describe.concurrent('with network: "none"', () => {
     expect(Number(pod.spec.containers[0].command.at(-1))).toBeGreaterThan(300);
   });
 
-  test("a cluster that rejects packets is verified too", async (context) => {
-    const { env } = sandbox(context, { namespace: await namespaceThat(context, "reject"), network, image: IMAGES.gnu });
-    expect(unwrap(await env.connect()).offline).toBe(true);
-  });
-
   test("an image with only bash is verified, and one with no tool is refused", async (context) => {
     const lacking = async (...programs) => {
       const { kubeconfig } = await startGateway(context, { onUpgrade: hiding(programs) });
@@ -104,13 +99,14 @@ describe.concurrent('with network: "none"', () => {
     );
   });
 
-  test("another policy that selects the pod and allows traffic is refused by name", async (context) => {
-    const namespace = await ownNamespace(context);
+  test("another policy that allows the pod traffic is refused by name, and a pod that it leaves out is verified", async (context) => {
+    // This is also the test of a plugin that rejects packets, and of perl as the tool.
+    const namespace = await namespaceThat(context, "reject");
     const podSelector = { matchExpressions: [{ key: "offline", operator: "NotIn", values: ["yes"] }] };
     await addPolicy(namespace, { podSelector, egress: [{ ports: [{ port: 53, protocol: "UDP" }] }] }, "allow-dns");
     const [error, handle] = await Promise.all([
       failureOf(context, { namespace, network, podTemplate: HELD_BACK }),
-      sandbox(context, { namespace, network, labels: { offline: "yes" } }).env.connect(),
+      sandbox(context, { namespace, network, image: IMAGES.gnu, labels: { offline: "yes" } }).env.connect(),
     ]);
     expect(error).toMatchObject(refusal("network_open", false, '"allow-dns" also selects it'));
     expect(unwrap(handle).offline).toBe(true);
