@@ -10,7 +10,9 @@ my $buffer = "\0" x 65536;
 
 sub attributes_of {
   my ($path) = @_;
-  my $size = $list ? syscall($list, $path, $buffer, length $buffer) : 0;
+  # Most files have none, and the kernel is quicker to say so without a buffer.
+  return () unless $list && syscall($list, $path, 0, 0) > 0;
+  my $size = syscall($list, $path, $buffer, length $buffer);
   my %values;
   for my $name ($size > 0 ? split /\0/, substr($buffer, 0, $size) : ()) {
     # These vouch for the old content, and a write in place would void them too.

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # The kernel reuses pids, so a process that may be signalled later is remembered by its identity: "PID@START_TIME".
-# Without /proc, an identity is the bare pid.
+# A launcher may give "PID@pPARENT" instead. Without /proc, an identity is the bare pid.
 
 # Sets $_identity, and $_process_state, _parent and _session. It fails if /proc has no such process, and then gives an
 # identity that no later process has. identify PID|self

@@ -13,7 +13,11 @@ send_signal() {
 
 # Whether another process has taken the pid. is_reused IDENTITY
 is_reused() {
-  case $1 in *@*) identify "${1%@*}" && [ "$_identity" != "$1" ] ;; *) false ;; esac
+  case $1 in
+    *@p*) identify "${1%@*}" && [ "$_process_parent" != "${1#*@p}" ] ;;
+    *@*) identify "${1%@*}" && [ "$_identity" != "$1" ] ;;
+    *) false ;;
+  esac
 }
 
 # signal_identified SIGNAL IDENTITY

@@ -8,7 +8,7 @@ import { show } from "@execenv/core/adapter";
  * number would reach far more than one command.
  */
 export function isSafeToSignal(identity: string | undefined): identity is string {
-  return /^([2-9]|[1-9]\d{1,8})(@\d{1,20})?$/.test(identity ?? "");
+  return /^([2-9]|[1-9]\d{1,8})(@p?\d{1,20})?$/.test(identity ?? "");
 }
 
 /** ksh93 reports death by signal as 256 + n. */
