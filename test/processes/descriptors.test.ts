@@ -75,6 +75,28 @@ test("no descriptor of the client's reaches a ProxyCommand, or the ssh that lead
   }
 });
 
+test("no descriptor of the client's reaches a credential plugin, which may start a browser or an agent", async () => {
+  const folder = scratchFolder();
+  const exec = {
+    apiVersion: "client.authentication.k8s.io/v1",
+    command: "sh",
+    args: ["-c", `ls -l /proc/$$/fd/ >${folder}/seen`],
+  };
+  const config = {
+    "current-context": "c",
+    contexts: [{ name: "c", context: { cluster: "c", user: "c" } }],
+    // The plugin prints no credential, so nothing is dialled.
+    clusters: [{ name: "c", cluster: { server: "https://127.0.0.1:1" } }],
+    users: [{ name: "c", user: { exec } }],
+  };
+  writeFileSync(join(folder, "config"), JSON.stringify(config));
+  const body = `const { createK8sEnv } = await import("@execenv/k8s");
+    return (await createK8sEnv({ pod: "box", kubeconfig: "${folder}/config" }).connect()).error.reason;`;
+  expect(await runClient(holding(join(folder, "lock"), [200]), body)).toBe("credential_plugin");
+  expect(readFileSync(join(folder, "seen"), "utf8")).toContain(" 2 -> ");
+  expect(readFileSync(join(folder, "seen"), "utf8")).not.toContain("/lock");
+});
+
 test("with such a descriptor, a program that is missing is still reported as that", async () => {
   const body = 'return (await createCommandEnv({ argv: ["no-such-program"] }).connect()).error.message;';
   expect(await runClient(holding(join(scratchFolder(), "lock"), [200]), body)).toContain("ENOENT");

@@ -22,7 +22,7 @@ export { isLoopback, serviceUrl } from "./options/service-url.ts";
 export { startsAtHome } from "./paths/anchor.ts";
 export { decodeName, encodeName, hasRawBytes } from "./paths/names.ts";
 export { matchesWithStars } from "./paths/stars.ts";
-export { type SpawnProgramOptions, spawnProgram } from "./programs/spawn-program.ts";
+export { type SpawnProgramOptions, spawnProgram, withoutInheritedDescriptors } from "./programs/spawn-program.ts";
 export { printable, show, typeName } from "./show.ts";
 export { Slots } from "./slots.ts";
 export { runInTerminal } from "./terminal/terminal-command.ts";

@@ -34,14 +34,8 @@ export function spawnProgram(
   const inherited = inheritedDescriptors().filter((descriptor) => descriptor >= stdio.length);
   if (inherited.length === 0) return spawn(program, args, { ...options, stdio });
 
-  // A program that is missing gets no shell in front of it, so that Node reports that as it always does.
-  const variables = options.env ?? process.env;
-  const path = findProgram(program, variables.PATH ?? SYSTEM_PATH, options.cwd);
-  const shell = path && findClosingShell(variables);
-  if (shell) {
-    const script = `exec ${inherited.map((descriptor) => `${descriptor}<&-`).join(" ")}; exec "$@"`;
-    return spawn(shell.path, [...shell.flags, "-c", script, "execenv", path, ...args], { ...options, stdio });
-  }
+  const wrapped = behindClosingShell(inherited, program, args, options);
+  if (wrapped) return spawn(...wrapped, { ...options, stdio });
 
   // Node cannot close a descriptor for its child, but it can put another file in its place.
   const empty = openSync("/dev/null", "r");
@@ -54,6 +48,34 @@ export function spawnProgram(
   } finally {
     closeSync(empty);
   }
+}
+
+/**
+ * The same for `execFile`, which takes no `stdio`: its first two arguments. It needs bash or BusyBox.
+ *
+ * @internal
+ */
+export function withoutInheritedDescriptors(
+  program: string,
+  args: readonly string[],
+  options: Pick<SpawnProgramOptions, "cwd" | "env">,
+): [program: string, args: readonly string[]] {
+  const inherited = inheritedDescriptors();
+  return (inherited.length > 0 && behindClosingShell(inherited, program, args, options)) || [program, args];
+}
+
+/** A program that is missing gets no shell in front of it, so that Node reports that as it always does. */
+function behindClosingShell(
+  descriptors: readonly number[],
+  program: string,
+  args: readonly string[],
+  { cwd, env = process.env }: SpawnProgramOptions,
+): [program: string, args: string[]] | undefined {
+  const path = findProgram(program, env.PATH ?? SYSTEM_PATH, cwd);
+  const shell = path && findClosingShell(env);
+  if (!shell) return undefined;
+  const script = `exec ${descriptors.map((descriptor) => `${descriptor}<&-`).join(" ")}; exec "$@"`;
+  return [shell.path, [...shell.flags, "-c", script, "execenv", path, ...args]];
 }
 
 /** A shell that can close a descriptor above 9, which dash and mksh cannot. */

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { isRecord, show } from "@execenv/core/adapter";
+import { isRecord, show, withoutInheritedDescriptors } from "@execenv/core/adapter";
 import { type Client, parseObject, readConfig, textAt, valueAt } from "../daemon/client-files.ts";
 import { parseJson } from "../daemon/modem.ts";
 import type { RegistryAuth } from "../options.ts";
@@ -65,7 +65,7 @@ function askHelper(
   const program = `docker-credential-${helper}`;
   const options = { env: variables, signal, timeout: HELPER_LIMIT_MS, killSignal: "SIGKILL" } as const;
   return new Promise((resolve, reject) => {
-    const child = execFile(program, ["get"], options, (error, stdout) => {
+    const child = execFile(...withoutInheritedDescriptors(program, ["get"], options), options, (error, stdout) => {
       if (error && stdout.includes("credentials not found")) return resolve(undefined);
       const [username, secret] = ["Username", "Secret"].map((name) => textAt(parseJson(stdout), name));
       if (error || secret === undefined) {

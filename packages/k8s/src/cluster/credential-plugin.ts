@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import type { RemoteExecutionError } from "@execenv/core";
-import { errorCode, failure, messageOf, show } from "@execenv/core/adapter";
+import { errorCode, failure, messageOf, show, withoutInheritedDescriptors } from "@execenv/core/adapter";
 import { sentence } from "../errors.ts";
 import type { Access, Fields } from "./kubeconfig.ts";
 
@@ -35,7 +35,8 @@ export function runCredentialPlugin({ cluster, user }: Access, abortSignal: Abor
   };
   return new Promise((resolve, reject) => {
     const options = { env, signal: abortSignal, killSignal: "SIGKILL" as const };
-    const child = execFile(plugin.command, plugin.args ?? [], options, (error, stdout, stderr) => {
+    const command = withoutInheritedDescriptors(plugin.command, plugin.args ?? [], options);
+    const child = execFile(...command, options, (error, stdout, stderr) => {
       // A process that the plugin started may hold these open.
       for (const stream of child.stdio) stream?.destroy();
       const issued = error ? undefined : parse(stdout);
