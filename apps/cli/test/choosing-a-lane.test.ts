@@ -71,7 +71,7 @@ test.for(["mkdir .git", "echo 'gitdir: elsewhere' >.git"])(
 );
 
 test("the nearest file wins, and a command still starts in the current folder", async () => {
-  const script = `mkdir -p .git a/b; echo '{version: 1, lanes: {x: {type: host}}}' >a/execenv.yaml; cd a/b; "$BIN" exec -- pwd`;
+  const script = `mkdir -p .git a/b; echo '{version: 1, lanes: {x: {type: host}}}' >a/execenv.yaml; cd a/b; "$BIN" exec -l x -- pwd`;
   const run = await inShell(script, { files: SANDBOX, env });
   expect(run).toMatchObject({ code: 0, stdout: `${run.cwd}/a/b\n` });
 });
