@@ -19,6 +19,7 @@ const read = (page) => readFileSync(join(CHECKOUT, page), "utf8");
 /** Paths from the checkout's root. */
 export const PAGES = [
   "README.md",
+  "CHANGELOG.md",
   ...inFolder("docs").filter((path) => path.endsWith(".md")),
   ...["packages", "apps"].flatMap(inFolder).map((folder) => `${folder}/README.md`),
 ];
