@@ -107,6 +107,18 @@ describe.concurrent.for(SERVICES)("on $lane", ({ lane, need, stateOf, pause, rem
     context.expect(unwrap(await successor.exec("cat notes")).stdout).toBe("kept");
   });
 
+  test("a former owner's destroy leaves the new owner's temporary files and background commands", async (context) => {
+    const { env, handle } = await owner(context);
+    await pause(handle);
+    const successor = envFor(context, { resume: handle });
+    const file = unwrap(await successor.createTempFile());
+    const job = unwrap(await successor.startBackground("echo started; sleep 600"));
+    await env.destroy();
+    context.expect(unwrap(await successor.exists(file))).toBe(true);
+    const poll = unwrap(await successor.pollBackground(job, { waitMs: 20_000 }));
+    context.expect(poll).toMatchObject({ stdout: "started\n", running: true });
+  });
+
   test.runIf(lane === "docker")(
     "an owner that was cut off finds its container taken over, and leaves it whole",
     async (context) => {

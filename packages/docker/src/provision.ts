@@ -58,6 +58,7 @@ export async function provisionDocker(options: DockerOptions, context: Provision
       ...(owned && {
         handle: { ...handle, startedAt: info.State.StartedAt, ...way },
         expiry: "init",
+        isTakenOver: removable.isTakenOver,
         suspend: () => pause(daemon, container).then(() => daemon.close()),
         putBack: () => closing(info.State.Paused ? pause(daemon, container) : undefined),
       }),

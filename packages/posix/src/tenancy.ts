@@ -43,9 +43,14 @@ export class Tenancy {
   async vacate(): Promise<void> {
     const stopped = this.lease?.stop() ?? Promise.resolve();
     if (this.#target.disposable || this.#suspended || this.#isBorrowed()) return;
-    const removal = stopped.then(() => this.#link.control(`${this.lease?.dismissal ?? ":"}; remove_temp`));
+    const removal = stopped.then(() => this.#removeTemp());
     if (!(await settledWithin(removal, REMOVAL_LIMIT_MS))) throw new Error("the target did not answer in time");
-    const { status, stderr } = await removal;
+    await removal;
+  }
+
+  async #removeTemp(): Promise<void> {
+    if (await this.#target.isTakenOver?.()) return;
+    const { status, stderr } = await this.#link.control(`${this.lease?.dismissal ?? ":"}; remove_temp`);
     if (status !== 0) throw new Error(stderr.trim());
   }
 

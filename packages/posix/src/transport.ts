@@ -92,6 +92,8 @@ export interface Provisioned {
   suspend?(): Promise<void>;
   /** In place of `release` after a resume that has failed: leaves the sandbox as it was found, and closes the transport. */
   putBack?(): Promise<void>;
+  /** Whether another env has resumed the sandbox. The temporary folder is then that env's, and `destroy` leaves it. */
+  isTakenOver?(): Promise<boolean>;
   /**
    * Asked when a channel is lost: is the sandbox gone (`environment_lost`), or only the link (`undefined`)?
    * `connect_failed` says why no shell can start, and is used for one that has ended without an answer or a status.
