@@ -1,5 +1,6 @@
 import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { connect, createServer } from "node:net";
 import { promisify } from "node:util";
 import { unwrap } from "@execenv/core";
 import { IMAGES, labDocker } from "@execenv/lab";
@@ -11,8 +12,10 @@ import {
   errorOf,
   isolateEachTest,
   leftovers,
+  listen,
   outputOf,
   recordingLogger,
+  socketPath,
   startContainer,
   testLabels,
 } from "./fixtures.ts";
@@ -72,6 +75,38 @@ test("a removal whose connection is cut is asked for again", async () => {
   await env.destroy();
   expect([removals, logger.lines]).toEqual([2, []]);
   await expect.poll(leftovers, { timeout: 20_000 }).toEqual([]);
+});
+
+/** A way to the lab's daemon on which the first pauses fail, as they can on a busy machine with cgroup v1. */
+async function daemonThatCannotFreeze(failures) {
+  const body = JSON.stringify({
+    message: "Cannot pause container: OCI runtime pause failed: unable to freeze: unknown",
+  });
+  const refusal = `HTTP/1.1 500 Error\r\nContent-Type: application/json\r\nContent-Length: ${body.length}\r\n\r\n${body}`;
+  const server = createServer({ noDelay: true, allowHalfOpen: true }, (client) => {
+    const daemon = connect({ path: socketPath(), allowHalfOpen: true }).on("error", () => client.destroy());
+    client.on("data", (chunk) => {
+      if (/^POST \S+\/pause/.test(chunk.toString("latin1")) && failures-- > 0) client.write(refusal);
+      else daemon.write(chunk);
+    });
+    for (const event of ["end", "error", "close"]) client.on(event, () => daemon.end());
+    daemon.pipe(client);
+  });
+  return `tcp://127.0.0.1:${await listen(server)}`;
+}
+
+test("a suspend outlasts a runtime that fails to freeze the container a few times", async () => {
+  const env = envWith({ dockerHost: await daemonThatCannotFreeze(3) });
+  const container = await containerOf(env);
+  unwrap(await env.suspend());
+  expect((await container.inspect()).State.Status).toBe("paused");
+});
+
+test("a suspend whose container never freezes may be tried again, and the env carries on", async () => {
+  const env = envWith({ dockerHost: await daemonThatCannotFreeze(Number.POSITIVE_INFINITY) });
+  unwrap(await env.writeFile("notes", "kept"));
+  expect(await errorOf(env.suspend())).toMatchObject({ reason: "timeout", retryable: true });
+  expect(await outputOf(env, "cat notes")).toBe("kept");
 });
 
 test("a name that is taken fails the connect, and its container stays", async () => {

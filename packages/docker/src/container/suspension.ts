@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { EnvError, EnvHandle } from "@execenv/core";
 import { failure, show, throwIfAborted } from "@execenv/core/adapter";
 import { sandboxTakenOver } from "@execenv/posix/sandbox";
-import type { ContainerInspectInfo } from "dockerode";
+import type { ContainerInspectInfo, Container as DockerContainer } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
 import { explain, Refusal } from "../errors.ts";
 import { runToEnd } from "../exec/run.ts";
@@ -13,6 +13,8 @@ import { awaitVacancy, inUse } from "./vacancy.ts";
 
 const CATCH_UP_MS = 15_000;
 const POLL_MS = 20;
+const FREEZE_ATTEMPTS = 20;
+const FREEZE_PAUSE_MS = 50;
 
 /** Thaws the container of a handle. It must be the run that was paused: another has none of its processes. */
 export async function wake(daemon: Daemon, handle: EnvHandle, abortSignal: AbortSignal): Promise<Container> {
@@ -68,7 +70,8 @@ async function setPaused(daemon: Daemon, { info, name, starts }: Container, paus
   try {
     // A paused container takes no mark, and one that has been woken must have it already.
     if (paused) await leaveMark(daemon, info.Id, "execenv-handed-over");
-    await starts.between(() => daemon.api(limit).getContainer(info.Id)[action](), limit);
+    const container = daemon.api(limit).getContainer(info.Id);
+    await starts.between(() => (paused ? freeze(container, name) : container.unpause()), limit);
     return true;
   } catch (thrown) {
     const now = await inspect(daemon, info.Id, limit);
@@ -77,4 +80,18 @@ async function setPaused(daemon: Daemon, { info, name, starts }: Container, paus
     // Above 501 it is a proxy that answers.
     return !(thrown instanceof Refusal && thrown.status <= 501);
   }
+}
+
+/** With cgroup v1, runc gives up on processes that are slow to stop. It thaws them all, and leaves the retry to us. */
+async function freeze(container: DockerContainer, name: string): Promise<void> {
+  for (let attempt = 0; attempt < FREEZE_ATTEMPTS; attempt++) {
+    try {
+      return await container.pause();
+    } catch (thrown) {
+      if (!(thrown instanceof Refusal && thrown.message.includes("unable to freeze"))) throw thrown;
+    }
+    await sleep(FREEZE_PAUSE_MS);
+  }
+  const message = `Docker could not freeze the processes of the container ${show(name)}. Try again when it is less busy.`;
+  throw failure("connect_failed", message, { reason: "timeout" });
 }
