@@ -92,13 +92,14 @@ async function networkFor(name, dockerHost = labDocker().dockerHost) {
 }
 
 /** A way to the lab's daemon on which `change` edits the answers about its default bridge and about itself. */
-async function daemonThatReports(change) {
+async function daemonThatReports(change, moreHeaders = {}) {
   async function relay(incoming, response) {
     const { method, url: path, headers } = incoming;
     const [answer] = await once(
       incoming.pipe(request({ socketPath: socketPath(), method, path, headers })),
       "response",
     );
+    Object.assign(answer.headers, moreHeaders);
     if (!/\/(networks|info)\??$/.test(path)) return answer.pipe(response.writeHead(answer.statusCode, answer.headers));
     const body = await json(answer);
     if (Array.isArray(body)) change({ bridge: body.find(({ Name }) => Name === "bridge"), info: {} });
@@ -162,7 +163,7 @@ test.each([
 test.each([
   ["iptables", ({ bridge }) => (bridge.Options[option("enable_ip_masquerade")] = "false"), {}],
   ["br_netfilter", ({ info }) => (info.BridgeNfIptables = false), {}],
-  ["Podman", ({ bridge }) => (bridge.Options = null), {}],
+  ["enable_icc", ({ bridge }) => (bridge.Options = null), {}],
   ["runsc", () => {}, { runtime: "runsc" }],
 ])(
   "where %s stands in the way of isolation, the connect is refused and says what to set",
@@ -175,3 +176,27 @@ test.each([
     expect(await leftovers()).toEqual([]);
   },
 );
+
+/** The lab's daemon, posing as Podman. Before 4.3, that does not call its default network "bridge". */
+function podman(version, Rootless) {
+  const change = ({ bridge, info }) => {
+    Object.assign(bridge, { Name: version === "3.4.4" ? "podman" : "bridge", Options: null });
+    Object.assign(info, { Rootless });
+  };
+  return daemonThatReports(change, { "libpod-api-version": version });
+}
+
+test.each([
+  ["3.4.4", "slirp4netns"],
+  ["4.9.3", "slirp4netns"],
+  ["5.0.0", "pasta"],
+])("rootless Podman %s gives each sandbox a network of its own, with %s", async (version, mode) => {
+  expect(await networkFor(ownName().name, await podman(version, true))).toBe(mode);
+});
+
+test.each(["3.4.4", "5.0.0"])("Podman %s is refused when it runs as root", async (version) => {
+  await expect(networkFor(ownName().name, await podman(version, false))).rejects.toMatchObject({
+    reason: "no_isolation",
+    message: expect.stringContaining("rootless"),
+  });
+});

@@ -22,6 +22,8 @@ const POLL_MS = 50;
 const RUNTIMES_WITHOUT_DNS = /runsc|gvisor|kata/i;
 /** Docker 20.10. Later daemons report `BridgeNfIptables` as it was when they started, or not at all. */
 const LAST_API_WITH_FILTER_STATE = 41;
+/** The version from which Podman comes with pasta, in place of slirp4netns. */
+const FIRST_PODMAN_WITH_PASTA = 5;
 
 /**
  * Gives the name of a network on which containers cannot reach each other, and creates it if need be. It rejects on a
@@ -32,12 +34,13 @@ export async function isolatingNetwork(
   { name, runtime }: { name: string; runtime: string | undefined },
   abortSignal: AbortSignal,
 ): Promise<string> {
+  if (daemon.podmanVersion) return podmanNetwork(daemon, daemon.podmanVersion, abortSignal);
   const networks = await listNetworks(daemon, abortSignal);
   const bridge = networks.find(({ Name }) => Name === "bridge");
   // A daemon without a default bridge gives its containers no network, and ours must not gain one.
   if (!bridge) return "none";
   const defaults = bridge.Options ?? {};
-  if (defaults[ICC] === undefined) throw cannotIsolate("its bridges have no enable_icc option, as with Podman");
+  if (defaults[ICC] === undefined) throw cannotIsolate("its bridges have no enable_icc option");
   // No request tells whether iptables is off, but the daemon then turns masquerading off too.
   if (defaults[MASQUERADE] === "false") throw cannotIsolate("it runs with iptables or ip-masq off");
   if (defaults[ICC] === "false") return bridge.Name;
@@ -53,6 +56,13 @@ export async function isolatingNetwork(
   }
   await checkFiltering(daemon, abortSignal);
   return name;
+}
+
+/** Podman's bridges cannot isolate. Without root it can give each container a network in user space, which no other shares. */
+async function podmanNetwork(daemon: Daemon, version: number, abortSignal: AbortSignal): Promise<string> {
+  const { Rootless } = await explained("read its settings", daemon.api(abortSignal).info());
+  if (!Rootless) throw cannotIsolate("it is Podman, and runs as root", "Use rootless Podman. Or set");
+  return version >= FIRST_PODMAN_WITH_PASTA ? "pasta" : "slirp4netns";
 }
 
 /** Most daemons filter only IPv4 between containers. */
@@ -86,7 +96,6 @@ async function createNetwork(
   throw cannotIsolate(problem);
 }
 
-/** Unfiltered, since Podman's filter does not know its default network by the name under which it lists it. */
 function listNetworks(daemon: Daemon, abortSignal: AbortSignal): Promise<NetworkInspectInfo[]> {
   return explained("list its networks", daemon.api(abortSignal).listNetworks());
 }

@@ -34,6 +34,7 @@ export class Daemon {
   readonly #probes: Connections;
   readonly #closing: AbortController = new AbortController();
   #apiVersion: number = 0;
+  #podmanVersion: number | undefined;
 
   constructor(endpoint: Endpoint, keepAliveMs: number = DEFAULT_KEEP_ALIVE_MS) {
     this.url = endpoint.address.url;
@@ -47,6 +48,11 @@ export class Daemon {
   /** The minor version of the API that `greet` has agreed on. */
   get apiVersion(): number {
     return this.#apiVersion;
+  }
+
+  /** The major version of Podman, if `greet` has found that in Docker's place. */
+  get podmanVersion(): number | undefined {
+    return this.#podmanVersion;
   }
 
   /** Agrees on a version of the API, and from then on watches that the daemon answers. */
@@ -63,6 +69,7 @@ export class Daemon {
       );
     }
     this.#apiVersion = Math.min(offered, NEWEST_API);
+    this.#podmanVersion = Number.parseInt(String(headers["libpod-api-version"]), 10) || undefined;
     // ssh has probes of its own, which need no new login.
     if (this.#endpoint.address.protocol !== "ssh") this.#watch().catch(() => {});
   }
