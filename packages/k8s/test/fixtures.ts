@@ -10,13 +10,13 @@ import { Api } from "../src/cluster/api.ts";
 import { findAccess } from "../src/cluster/kubeconfig.ts";
 import { createK8sEnv } from "../src/index.ts";
 
-export const SOON = { timeout: 20_000, interval: 100 };
+export const SOON = { timeout: 40_000, interval: 100 };
 
 /** Hides the machine's own kubeconfig and account, so that no test reaches a cluster which it did not name. */
 export function isolate({ needs = "own-k8s" } = {}) {
   let home;
-  // Most tests only wait for the kubelet.
-  vi.setConfig({ maxConcurrency: 10 });
+  // Several files start pods on the one node. More tests at once would only make each of them slower.
+  vi.setConfig({ maxConcurrency: 4, testTimeout: 120_000 });
   beforeAll(() => {
     home = mkdtempSync(join(tmpdir(), "execenv-k8s-"));
     vi.stubEnv("HOME", home);

@@ -1,6 +1,6 @@
 import { unwrap } from "@execenv/core";
 import { IMAGES, labCluster } from "@execenv/lab";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { openFleet } from "../src/fleet.ts";
 import { CANARY_PORT } from "../src/network/policies.ts";
 import { admin, failureOf, inCore, isolate, ownNamespace, sandbox, stdoutOf } from "./fixtures.ts";
@@ -19,8 +19,6 @@ import {
 } from "./network-fixtures.ts";
 
 isolate();
-// Each test starts two pods or more, on a node that other test files keep busy.
-vi.setConfig({ maxConcurrency: 4, testTimeout: 120_000 });
 
 const network = "none";
 const refusal = (reason, retryable, text) => ({

@@ -56,7 +56,7 @@ describe.concurrent("a new pod", () => {
 
   test("has a first process that reaps orphans and ends on TERM, whatever the entry point was", async (context) => {
     const { env } = sandbox(context, { image: IMAGES.falseEntrypoint });
-    for (let i = 0; i < 300; i++) await stdoutOf(env, "(sleep 0.01 &)");
+    for (let i = 0; i < 10; i++) await stdoutOf(env, "for i in $(seq 30); do (sleep 0.01 &); done");
     const orphans = "cat /proc/[0-9]*/stat 2>/dev/null | grep -c -e '(slee[p]) . 1 ' -e ') Z '";
     await vi.waitFor(async () => expect(unwrap(await env.exec(orphans)).stdout).toBe("0\n"), SOON);
     const { error } = await env.exec("kill 1; sleep 30");

@@ -14,8 +14,6 @@ import {
 } from "./network-fixtures.ts";
 
 isolate();
-// Most tests start several pods, on a node that other test files keep busy.
-vi.setConfig({ testTimeout: 120_000 });
 
 /** The cluster applies a policy a moment after it has accepted it. */
 const comesToRefuse = (to, from) => vi.waitFor(async () => expect(await reaches(from, to)).toBe(false), SOON);
