@@ -1,4 +1,6 @@
+import { spawnSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
+import { writeFileSync } from "node:fs";
 import { unwrap } from "@execenv/core";
 import { guardEnv } from "@execenv/guard";
 import { createHostEnv } from "@execenv/host";
@@ -98,6 +100,19 @@ test.for(["dash-gnu", "busybox", "mksh-toybox"])(
     }
   },
 );
+
+test.skipIf(spawnSync("perl", ["-e", "1"]).status !== 0).for([
+  ["with perl, replacing files starts no mv for each folder", "mv"],
+  ["files are replaced though perl is broken", "perl"],
+])("%s", async ([, broken], context) => {
+  const programs = scratch(context);
+  writeFileSync(`${programs}/${broken}`, "#!/bin/sh\nexit 1\n", { mode: 0o755 });
+  await using env = createHostEnv({ env: { PATH: `${programs}:${process.env.PATH}` } });
+  const tree = (text) => ({ a: file(text), d: folder(), "d/.b": file(text), "d/..\n": file(text) });
+  const [from, to] = [plant(scratch(context), tree("new")), plant(scratch(context), tree("old"))];
+  expect(unwrap(await copyTree(host, from, env, to)).complete).toBe(true);
+  expect(content(describeLocal(to))).toEqual(content(describeLocal(from)));
+});
 
 test("what a guard does not let a link replace stays", async (context) => {
   const [from, to] = [plant(scratch(context), { tools: link("x") }), plant(scratch(context), { tools: file() })];

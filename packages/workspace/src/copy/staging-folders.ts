@@ -8,8 +8,15 @@ import { stageFor } from "./stage.ts";
 import { asArgument, runOver } from "./tool.ts";
 import { GRACE_MS } from "./wind-down.ts";
 
-/** Moves all that each given folder holds into its parent, with one `mv`. A pattern that matches nothing is dropped. */
+/**
+ * Moves all that each given folder holds into its parent. Where there is a perl, that one process does it all. What is
+ * left takes one `mv` for each folder, which also reports any failure. A pattern that matches nothing is dropped.
+ */
 const MOVE_UP = `
+perl -e 'for my $stage (@ARGV) {
+  opendir(my $entries, $stage) or next;
+  rename("$stage/$_", "$stage/../$_") for grep { $_ ne "." && $_ ne ".." } readdir($entries);
+}' "$@" 2>/dev/null
 move_up() {
   stage=$1
   set -- "$stage"/*; [ -e "$1" ] || [ -L "$1" ] || shift
