@@ -39,7 +39,7 @@ export async function copyFolder(from: End, to: End, options: CopyOptions): Prom
 }
 
 /** The glob of `exclude` that matches this relative path and no other. */
-function exactGlob(path: string): string {
+export function exactGlob(path: string): string {
   return `/${path.replace(/[*?[\]{}\\]/g, "\\$&")}`;
 }
 

@@ -14,11 +14,15 @@ const ATTACHING: Readonly<Record<string, string>> = { docker: "container", k8s: 
  * none of the user's work. A path that is missing or empty there is an error, and a copy of anything that could pass
  * for that work gets a notice.
  */
-export async function checkNewSource({ env, path }: End, hasStore: boolean, abortSignal: AbortSignal): Promise<void> {
+export async function checkNewSource(
+  { env, path }: End,
+  hasNewWorkspace: boolean,
+  abortSignal: AbortSignal,
+): Promise<void> {
   const isSandbox = unwrap(await env.connect(abortSignal)).owned === true;
   const absolute = unwrap(await env.absolutePath(path, abortSignal));
   const isInWorkspace = pathRules(env.target?.pathStyle ?? "posix").contains(env.cwd, absolute);
-  if (!isSandbox && !(env.kind === "host" && hasStore && isInWorkspace)) return;
+  if (!isSandbox && !(hasNewWorkspace && isInWorkspace)) return;
 
   const place = `a new ${isSandbox ? "sandbox" : "workspace"} that was made for this copy, not one that you have worked in`;
   const option = ATTACHING[env.kind];

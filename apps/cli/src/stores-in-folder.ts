@@ -3,11 +3,12 @@ import { unwrap } from "@execenv/core";
 import { createHostEnv } from "@execenv/host";
 import { type GlobOptions, glob } from "@execenv/workspace";
 import type { Catalogue } from "./configuration/catalogue.ts";
+import { exactGlob } from "./copy-folder.ts";
 
 /** Globs for the snapshots that lie in a folder. They are other sessions' files, so no copy for a sandbox has them. */
 export async function storesIn(folder: string, catalogue: Catalogue, options: GlobOptions): Promise<string[]> {
   const paths = catalogue.source ? configuredStores(folder, catalogue) : await recognisedStores(folder, options);
-  return paths.map((path) => `/${path.replace(/[*?[\]{}\\]/g, "\\$&")}`);
+  return paths.map(exactGlob);
 }
 
 function configuredStores(folder: string, { configured }: Catalogue): string[] {

@@ -72,6 +72,12 @@ test("--copy also leaves out the file that a denied link leads to", async () => 
   });
 });
 
+test("--copy keeps what a link in a denied folder leads to, such as a package of a monorepo", async () => {
+  const files = stored({ policy: { commands: "allow", deny: ["**/node_modules"] } });
+  const script = "mkdir core node_modules; ln -s ../core node_modules/core; $BIN exec --copy . -- ls -A";
+  expect(await inShell(script, { files })).toMatchObject({ code: 0, stdout: "core\nexecenv.json\n" });
+});
+
 /** An MCP server whose lane notes each start in a file. */
 async function serve(context, policy) {
   const starts = join(folderWith(), "starts");
@@ -113,7 +119,12 @@ test("cp out of a new docker sandbox says so, and refuses a path that is empty o
 });
 
 test("cp out of a workspace that was made for this run says so", async () => {
-  const run = await execenv(["cp", "a:.", "out"], { files: stored() });
+  const run = await execenv(["cp", "a:.", "out"], { files: stored({ snapshots: undefined }) });
   expect(run).toMatchObject({ code: 125, stderr: expect.stringMatching(/is empty.*new workspace.*--session/) });
   expect(existsSync(join(run.cwd, "out"))).toBe(false);
+});
+
+test("cp out of a host lane's lasting folder does not call that new, though the lane has a store", async () => {
+  const run = await execenv(["cp", "a:.", "out"], { files: stored({ options: { cwd: folderWith() } }) });
+  expect(run).toMatchObject({ code: 0, stderr: "" });
 });

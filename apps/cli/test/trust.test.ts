@@ -29,8 +29,9 @@ function project(files) {
     inShell(`cd "$WHERE" && "$BIN" ${line}`, { env: { XDG_STATE_HOME, WHERE: join(folder, cwd), ...env } });
 
   /** Runs a server on the default lane, and `meanwhile` while that is open. */
-  async function whileServing(meanwhile, signal = "SIGTERM") {
-    const child = spawn(BIN, ["mcp"], { cwd: folder, env: { PATH: process.env.PATH, XDG_STATE_HOME } });
+  async function whileServing(meanwhile, { signal = "SIGTERM", cwd = ".", flags = [] } = {}) {
+    const env = { PATH: process.env.PATH, XDG_STATE_HOME };
+    const child = spawn(BIN, ["mcp", ...flags], { cwd: join(folder, cwd), env });
     onTestFinished(() => void child.kill("SIGKILL"));
     child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id: 1, method: "ping" })}\n`);
     await once(child.stdout, "data");
@@ -130,10 +131,13 @@ test.for(["SIGTERM", "SIGKILL"])(
   "a change is refused during a run, after its %s, and after a later edit",
   async (signal) => {
     const { save, run, whileServing } = guardedProject();
-    await whileServing(async () => {
-      save("execenv.json", ON_HOST);
-      expect(await run("exec -- echo ran")).toMatchObject(refusal("execenv trust"));
-    }, signal);
+    await whileServing(
+      async () => {
+        save("execenv.json", ON_HOST);
+        expect(await run("exec -- echo ran")).toMatchObject(refusal("execenv trust"));
+      },
+      { signal },
+    );
     expect(await run("exec -- echo ran")).toMatchObject(refusal("execenv trust"));
     save("execenv.json", `${ON_HOST}\n`);
     expect(await run("exec -- echo ran")).toMatchObject(refusal("execenv trust"));
@@ -166,6 +170,51 @@ test.for([
   });
   await whileServing(() => execFileSync("sh", ["-c", change], { cwd: folder }));
   expect(await run("exec -- echo ran", "sub")).toMatchObject(refusal(words));
+});
+
+test("a removed file does not hand its folder to the one above, until that is confirmed", async () => {
+  const { folder, run, whileServing } = project({
+    "execenv.json": ON_HOST,
+    "sub/execenv.json": fileOf({ a: GUARDED }),
+  });
+  await whileServing(() => fs.rmSync(join(folder, "sub/execenv.json")), { cwd: "sub" });
+  expect(await run("exec --lane a -- echo ran", "sub")).toMatchObject(refusal("removed or hidden"));
+  await run("trust", "sub");
+  expect(await run("exec -- echo ran", "sub")).toMatchObject(RAN);
+});
+
+test("the removal of the only file can be confirmed", async () => {
+  const { folder, run, whileServing } = guardedProject();
+  await whileServing(() => fs.rmSync(join(folder, "execenv.json")));
+  expect(await run("trust")).toMatchObject({ code: 0, stdout: expect.stringContaining("execenv.json is gone") });
+  expect(await run("exec -- echo ran")).toMatchObject(RAN);
+});
+
+test("a file that is only ever used by name is not missed when none is found", async () => {
+  const { run, whileServing } = project({ "lanes.json": fileOf({ a: GUARDED }) });
+  await whileServing(() => {}, { flags: ["--config", "lanes.json"] });
+  expect(await run("exec -- echo ran")).toMatchObject(RAN);
+});
+
+test("another configuration that has passed once needs no confirmation after work in its folder", async () => {
+  const { save, run, whileServing } = guardedProject({ "sub/execenv.json": ON_HOST });
+  await whileServing(() => {});
+  expect(await run("exec -- echo ran", "sub")).toMatchObject(RAN);
+  save("sub/notes.txt", "");
+  expect(await run("exec -- echo ran", "sub")).toMatchObject(RAN);
+});
+
+test("a configuration that cp brings out of a lane is refused if it is new or changed", async () => {
+  const written = fileOf({ a: { type: "host", snapshots: { store: folderWith() } } });
+  const { run } = project({ "execenv.json": written, wanted: ON_HOST, "sub/file": "" });
+  const workAndFetch = async (work) => {
+    await run(`exec --session s --copy . -- ${work}`);
+    return run("cp a:. . --session s --exclude .git");
+  };
+  expect(await workAndFetch("cp wanted sub/execenv.json")).toMatchObject({ code: 0, stderr: "" });
+  expect(await run("exec -- echo ran", "sub")).toMatchObject(refusal("execenv trust"));
+  expect((await workAndFetch("cp wanted execenv.json")).stderr).toContain("execenv trust");
+  expect(await run("exec -- echo ran")).toMatchObject(refusal("execenv trust"));
 });
 
 test("a lane that can write to its configuration does not start where nothing can be noted", async () => {

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { type ExecutionEnv, pathRules, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import { createHostEnv } from "@execenv/host";
+import { describeSource } from "@execenv/lanes";
 import { type CopyResult, checkOutsideGit } from "@execenv/workspace";
 import { copyFolder, type End, isCompleteExcept, isExistingGit } from "../copy-folder.ts";
 import { EXIT } from "../exit.ts";
@@ -54,8 +55,11 @@ export function cp(source: string, destination: string, flags: CpFlags): Promise
         { ...to, env: writing?.env ?? here },
       ] as const;
       const { exclude, gitignore, onlyChanged } = flags;
-      if (reading && !reading.isKept) await checkNewSource(ends[0], storeOf(job, from) !== undefined, abortSignal);
-      result = (await isFolder(ends[0], abortSignal))
+      if (reading && !reading.isKept) await checkNewSource(ends[0], hasNewWorkspace(job, from), abortSignal);
+      const isTree = await isFolder(ends[0], abortSignal);
+      if (isTree && !updateGit && ends[1].env.kind === "host")
+        job.catalogue.expectFilesIn(unwrap(await ends[1].env.absolutePath(to.path, abortSignal)));
+      result = isTree
         ? await copyFolder(...ends, { exclude, gitignore, onlyChanged, updateGit, abortSignal })
         : await copyFile(...ends, { updateGit, abortSignal });
       if (writing) await leave(writing, to);
@@ -76,6 +80,10 @@ async function leave(writing: Visit, { path }: Place): Promise<void> {
   await writing.leave();
   if (wasHere && !existsSync(copy.value.path))
     throw new Error(`The copy went with this run's workspace. ${WAYS_TO_KEEP}`);
+}
+
+function hasNewWorkspace({ catalogue }: Job, { lane }: Place): boolean {
+  return describeSource(catalogue.having(lane))?.hasNewWorkspace(lane) ?? false;
 }
 
 function storeOf({ catalogue }: Job, { lane }: Place): string | undefined {

@@ -9,7 +9,11 @@ import { tableOfLanes } from "./lanes.ts";
 
 /** Confirms a configuration that has changed while a sandbox could write to it, and shows its lanes. */
 export async function trust({ config }: LaneFlags): Promise<number> {
-  const file = namedFile(config) ?? findFile();
+  const named = namedFile(config);
+  const file = named ?? findFile();
+  const removed = named === undefined ? records.trustRemovals(file) : [];
+  for (const path of removed) await write("stdout", `Noted that ${printable(path)} is gone.\n`);
+  if (file === undefined && removed.length > 0) return 0;
   if (file === undefined) throw new Error("No configuration was found. Name it with --config FILE.");
   await using lanes = unwrap(await loadLanes(file, { warm: false }));
   const source = describeSource(lanes);

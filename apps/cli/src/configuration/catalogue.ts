@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import { type Logger, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import type { PullProgress } from "@execenv/docker";
@@ -8,12 +9,15 @@ import {
   type LanesOptions,
   type LanesSource,
   loadLanes,
+  namesBelow,
+  realLocation,
 } from "@execenv/lanes";
 import { megabytes } from "../format.ts";
 import { complain } from "../output.ts";
 import { reportProgress } from "../progress.ts";
 import { laneOfShorthand, SHORTHANDS, TYPE_NAMES } from "../shorthand.ts";
 import { fileJustOutOfReach, findFile, namedFile } from "./find-file.ts";
+import { passesThrough } from "./fingerprint.ts";
 import { beginExposure, type Exposure, refuseIfChanged, refuseIfHidden } from "./trust.ts";
 
 /** What the command line says about where to run. */
@@ -40,7 +44,8 @@ export class Catalogue {
   readonly source: LanesSource | undefined;
   readonly #options: LanesOptions;
   readonly #spelled: Map<string, Lanes> = new Map();
-  readonly #exposures: Map<string | undefined, Exposure | undefined> = new Map();
+  readonly #opened: Set<string | undefined> = new Set();
+  readonly #exposures: (Exposure | undefined)[] = [];
 
   private constructor(configured: Lanes, options: LanesOptions) {
     this.configured = configured;
@@ -61,6 +66,7 @@ export class Catalogue {
     }
     const catalogue = new Catalogue(unwrap(await loadLanes(file, options)), options);
     if (catalogue.source) refuseIfChanged(catalogue.source, named);
+    if (named === undefined) refuseIfHidden(file);
     for (const { name, type } of catalogue.configured.describe().filter(({ name }) => names?.includes(name))) {
       if (laneOfShorthand(name))
         await complain(`${show(name)} is taken as it is spelled. Rename that lane of ${show(file)} to use it.`);
@@ -89,21 +95,31 @@ export class Catalogue {
     const lanes = this.having(name);
     const meant = name ?? lanes.defaultLane;
     const isOfFile = lanes === this.configured && lanes.names.includes(meant ?? "");
-    if (isOfFile && this.source && !this.#exposures.has(meant)) {
-      this.#exposures.set(meant, beginExposure(this.source, this.source.writableFolders(meant)));
+    if (isOfFile && this.source && !this.#opened.has(meant)) {
+      this.#exposures.push(beginExposure(this.source, this.source.writableFolders(meant)));
+      this.#opened.add(meant);
     }
     return lanes;
   }
 
+  /** Notes that a lane's files are about to be copied into a folder here, if they could change or add a configuration. */
+  expectFilesIn(path: string): void {
+    if (!this.source) return;
+    const folder = realLocation(path);
+    const isInProject = namesBelow(realLocation(dirname(this.source.path)), folder) !== undefined;
+    if (isInProject || this.source.pathsRead().some((read) => passesThrough(folder, read)))
+      this.#exposures.push(beginExposure(this.source, [folder]));
+  }
+
   async close(): Promise<void> {
     await Promise.all([this.configured, ...this.#spelled.values()].map((lanes) => lanes.close()));
-    for (const exposure of this.#exposures.values()) await exposure?.end();
+    for (const exposure of this.#exposures) await exposure?.end();
   }
 }
 
 /** With no file, the default lane is the host. That must not happen where the user has reason to expect a file. */
 function refuseHostByAccident(): void {
-  refuseIfHidden(process.cwd());
+  refuseIfHidden(undefined);
   const file = fileJustOutOfReach();
   if (file === undefined) return;
   throw new Error(

@@ -3,11 +3,11 @@
 // no configuration that changed there meanwhile until the user has confirmed it.
 import { randomUUID } from "node:crypto";
 import { existsSync, lstatSync, type Stats } from "node:fs";
-import { dirname } from "node:path";
+import { basename, dirname, resolve } from "node:path";
 import { messageOf, show } from "@execenv/core/adapter";
 import { type LanesSource, namesBelow, realLocation } from "@execenv/lanes";
 import { complain } from "../output.ts";
-import { pathAndAncestors } from "./find-file.ts";
+import { FILE_NAMES, pathAndAncestors } from "./find-file.ts";
 import { changesWithin, type Fingerprint, fingerprintOf, passesThrough, takeAgain } from "./fingerprint.ts";
 import { readRecords, recordsFolder, removeRecord, type StoredRecord, writeRecord } from "./records.ts";
 
@@ -34,26 +34,52 @@ export function refuseIfChanged(source: LanesSource, named: string | undefined):
   const [changed] = known
     ? suspectChanges(known, now, running)
     : folders.flatMap((folder) => suspectsWithoutRecord(source.path, now, folder, running));
-  if (changed === undefined) return;
+  if (changed === undefined) {
+    if (!known && folders.some(({ id }) => passesThrough(id, source.path))) rememberIfPossible(source.path, now);
+    return;
+  }
   const subject = changed === source.path ? show(changed) : `${show(changed)}, which ${show(source.path)} names,`;
   throw new Error(
-    `${subject} has changed while a sandbox could write there, so nothing was run. Check it, and if it is as you want it, run: execenv trust${named === undefined ? "" : ` --config ${named}`}`,
+    `${subject} ${known ? "has" : "may have"} changed while a sandbox could write there, so nothing was run. Check it, and if it is as you want it, run: execenv trust${named === undefined ? "" : ` --config ${named}`}`,
   );
 }
 
-/** For a folder in which no configuration was found. Throws if a sandbox may have removed one, or hidden it behind a `.git`. */
-export function refuseIfHidden(folder: string): void {
+/** Throws if a sandbox may have removed a configuration, or hidden it behind a `.git`, that would win over `found`. */
+export function refuseIfHidden(found: string | undefined): void {
   const running = foldersOfRuns();
-  const missed = readRecords("file").find(
-    (known) =>
-      namesBelow(dirname(known.id), folder) &&
-      (existsSync(known.id) || suspectChanges(known, takeAgain(known.fingerprint), running).length > 0) &&
-      readRecords("folder").some(({ id }) => namesBelow(id, folder)),
+  const missed = recordsNearerThan(found).find(
+    (known) => existsSync(known.id) || suspectChanges(known, takeAgain(known.fingerprint), running).length > 0,
   );
-  if (!missed) return;
+  if (!missed || !readRecords("folder").some(({ id }) => namesBelow(id, process.cwd()))) return;
+  const remedy = existsSync(missed.id)
+    ? "Pass it with --config, or --lane host for this machine."
+    : "Put it back, or if you have removed it, run: execenv trust";
   throw new Error(
-    `No configuration was found, but a sandbox could write here and may have removed or hidden ${show(missed.id)}. Put it back, or name a --config or a --lane, such as host.`,
+    `${show(missed.id)} was not found, and a sandbox may have removed or hidden it, so nothing was run. ${remedy}`,
   );
+}
+
+/** Takes the removal of those configurations for the user's own, and gives their paths. */
+export function trustRemovals(found: string | undefined): string[] {
+  const removed = recordsNearerThan(found).flatMap(({ id }) => (existsSync(id) ? [] : id));
+  for (const path of removed) removeRecord("file", path);
+  return removed;
+}
+
+/** The known configurations that a search from the current folder would meet before the one that it has found. */
+function recordsNearerThan(found: string | undefined): StoredRecord<"file">[] {
+  const folders = pathAndAncestors(process.cwd());
+  const nearer = found === undefined ? folders : folders.slice(0, folders.indexOf(dirname(resolve(found))));
+  return readRecords("file").filter(({ id }) => FILE_NAMES.includes(basename(id)) && nearer.includes(dirname(id)));
+}
+
+/** Without a record, a configuration is judged by times, and any new file in its folder would count against it. */
+function rememberIfPossible(id: string, fingerprint: Fingerprint): void {
+  try {
+    writeRecord("file", { id, fingerprint, changedIn: [] });
+  } catch {
+    // It is judged by times again at the next start.
+  }
 }
 
 /** Takes the configuration, as it was just read, for the user's own. */

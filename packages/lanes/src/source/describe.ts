@@ -22,6 +22,8 @@ export interface LanesSource {
   pathsShared(): string[];
   /** The folders here in which a lane that is otherwise confined may write. */
   writableFolders(lane: string | undefined): string[];
+  /** Whether a lane of this machine works in a new folder, which goes with its env. */
+  hasNewWorkspace(lane: string | undefined): boolean;
   /** The names of the variables that the file has read. */
   variables(): { public: string[]; secret: string[] };
 }
@@ -48,6 +50,7 @@ export function describeSource(lanes: Lanes): LanesSource | undefined {
     pathsRead: () => pathsRead(config),
     pathsShared: () => pathsShared(config),
     writableFolders: (name) => writableFolders(findLane(config, name), config.root.origin.folder).map(realLocation),
+    hasNewWorkspace: (name) => hasNewWorkspace(findLane(config, name)),
     variables: () => variablesRead(config),
   };
 }
@@ -61,11 +64,18 @@ function writableFolders(lane: Lane, ownFolder: string): string[] {
 }
 
 /** A lane that runs commands on this machine is not confined at all, so there is nothing to keep track of. */
-function writableByFileCalls({ options: { cwd = ".", workspaceBase }, policy }: Lane, ownFolder: string): string[] {
+function writableByFileCalls(lane: Lane, ownFolder: string): string[] {
+  const { options, policy } = lane;
   if (policy?.commands !== "deny" || policy.readOnly === true) return [];
-  const expand = (path: unknown): string => String(path).replace(/^~(?=\/|$)/, () => homedir());
-  const roots = (policy.roots ?? [".", ownFolder]).map(expand);
-  // A workspace is new, and goes with its env.
-  const lasting = workspaceBase === undefined || isAbsolute(expand(cwd)) ? roots : roots.filter(isAbsolute);
-  return lasting.map((root) => resolve(expand(cwd), root));
+  const roots = (policy.roots ?? [".", ownFolder]).map(expandHome);
+  const lasting = hasNewWorkspace(lane) ? roots.filter(isAbsolute) : roots;
+  return lasting.map((root) => resolve(expandHome(options.cwd ?? "."), root));
+}
+
+function hasNewWorkspace({ type, options: { cwd = ".", workspaceBase } }: Lane): boolean {
+  return type.schema.isThisMachine === true && workspaceBase !== undefined && !isAbsolute(expandHome(cwd));
+}
+
+function expandHome(path: unknown): string {
+  return String(path).replace(/^~(?=\/|$)/, () => homedir());
 }
