@@ -19,5 +19,14 @@
 . ./temp.sh
 
 # A write that is cut off leaves no litter, no relay stays stopped, and no terminal open.
-trap 'kill_doomed; discard_stage; release_relays; hang_up_terminal' EXIT
-trap exit HUP PIPE TERM
+clean_up() {
+  trap '' HUP PIPE TERM
+  kill_doomed
+  discard_stage
+  release_relays
+  hang_up_terminal
+}
+
+trap clean_up EXIT
+# adbd ends the input and sends HUP at the same moment. A plain exit within the trap above would cut that one short.
+trap 'clean_up; exit' HUP PIPE TERM

@@ -29,10 +29,10 @@ signal_identified() {
 is_running() {
   if [ -z "$_proc" ]; then
     kill -0 "$1" 2>/dev/null
-    return
+    return "$?"
   fi
-  identify "${1%@*}" || return
-  case $1 in *@*) [ "$_identity" = "$1" ] || return ;; esac
+  identify "${1%@*}" || return 1
+  case $1 in *@*) [ "$_identity" = "$1" ] || return 1 ;; esac
   case $_process_state in [ZX]) false ;; *) true ;; esac
 }
 
