@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { mkdtempSync, readdirSync, rmdirSync, symlinkSync, unlinkSync } from "node:fs";
-import { createServer } from "node:net";
+import { mkdtempSync, readdirSync, readFileSync, rmdirSync, statSync, symlinkSync, unlinkSync } from "node:fs";
+import { createServer, type Server } from "node:net";
 import { join, resolve } from "node:path";
 import { Worker } from "node:worker_threads";
 import { ConfigError, type Logger } from "@execenv/core";
@@ -32,9 +32,10 @@ const PROBE = `
 export function lockFolder(path: string, logger: Required<Logger>): () => void {
   const folder = resolve(path);
   const ownName = `hub-${randomBytes(6).toString("hex")}.sock`;
-  const server = createServer((socket) => socket.destroy()).on("error", () => {});
+  const [server, fallback] = [createLockServer(), createLockServer()];
   const release = (): void => {
     server.close();
+    fallback.close();
     removeQuietly(join(folder, ownName));
   };
 
@@ -50,12 +51,36 @@ export function lockFolder(path: string, logger: Required<Logger>): () => void {
     }
     if (!server.listening) throw new Error("no Unix socket can be made there");
   } catch (thrown) {
-    logger.warn(`Cannot lock ${show(folder)}: ${printable(messageOf(thrown))}. Make sure that no other hub uses it.`);
+    isInUse ||= isAbstractNameTaken(folder, fallback);
+    const others = fallback.listening ? "hub in another container" : "other hub";
+    const problem = `Cannot put a lock in ${show(folder)}: ${printable(messageOf(thrown))}.`;
+    if (!isInUse) logger.warn(`${problem} Make sure that no ${others} uses it.`);
   }
   if (!isInUse) return release;
   release();
   const message = `Another hub is using ${show(folder)}. Stop it, reach it by its URL, or give this hub a folder of its own.`;
   throw new ConfigError("config.invalid", message, { key: ["store"] });
+}
+
+function createLockServer(): Server {
+  return createServer((socket) => socket.destroy()).on("error", () => {});
+}
+
+/**
+ * For a folder that cannot hold a socket, such as a share of Windows: has `server` listen on an abstract socket that is
+ * named after the folder. Those need no file, but only Linux has them, and each network namespace has its own.
+ */
+function isAbstractNameTaken(folder: string, server: Server): boolean {
+  if (process.platform !== "linux") return false;
+  try {
+    const { dev, ino } = statSync(folder, { bigint: true });
+    const name = `execenv-hub-${dev}-${ino}.sock`;
+    server.listen({ path: `\0${name}`, exclusive: true }).unref();
+    // Why it has failed, Node says only later.
+    return !server.listening && readFileSync("/proc/net/unix", "latin1").includes(`@${name}`);
+  } catch {
+    return false;
+  }
 }
 
 /** `createHub` is synchronous, and Node has no synchronous connect, so a worker thread tries the socket. */
