@@ -1,14 +1,26 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, statSync } from "node:fs";
+import {
+  chownSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { PassThrough } from "node:stream";
 import { unwrap } from "@execenv/core";
 import { createHostEnv } from "@execenv/host";
+import { needs } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { CHECKOUT } from "../root-package.ts";
+import { runClient } from "./client.ts";
 
 const ENVS = {
   "the host": (cwd) => createHostEnv({ cwd }),
@@ -146,3 +158,67 @@ test("a client that is killed during writes on the host leaves no stage", async 
   await expect.poll(entries).toBe(0);
   expect(readdirSync(join(folder, "others/39"))).toEqual(["file"]);
 });
+
+test("on the host, writes to 1,200 folders at once take no more memory than to one", async () => {
+  const peakFor = (separator) => `
+    const env = createHostEnv({ cwd: "${scratchFolder()}" });
+    const paths = Array.from({ length: 1200 }, (_, index) => "long-name-".repeat(24) + index + "${separator}file");
+    for (const result of await Promise.all(paths.map((path) => env.writeFile(path, "")))) unwrap(result);
+    await env.destroy();
+    return process.resourceUsage().maxRSS / 1024;`;
+  const [oneFolder, manyFolders] = await Promise.all(["-", "/"].map((separator) => runClient([], peakFor(separator))));
+  expect(manyFolders).toBeLessThan(oneFolder + 100);
+});
+
+test("on the host, a write succeeds and keeps attributes where no program can be started", async (context) => {
+  context.skip(process.platform !== "linux");
+  const file = join(scratchFolder(), "file");
+  writeFileSync(file, "old");
+  setAttribute(file, "user.origin", "abcd");
+  // This is how Node reports that a large process cannot fork.
+  await runClient(
+    [],
+    `(await import("node:child_process")).ChildProcess.prototype.spawn = () => {
+       throw Object.assign(new Error("spawn ENOMEM"), { code: "ENOMEM" });
+     };
+     unwrap(await createHostEnv().writeFile("${file}", "new"));
+     return null;`,
+  );
+  expect([readFileSync(file, "utf8"), attribute(file, "user.origin")]).toEqual(["new", "abcd"]);
+});
+
+test("on the host, a link-proof write keeps the ACL after the process has changed its user", async (context) => {
+  needs(context, "root");
+  const folder = scratchFolder();
+  const file = join(folder, "file");
+  writeFileSync(file, "old");
+  for (const path of [folder, file]) chownSync(path, 4321, 4321);
+  setAttribute(file, ACCESS, acl(6, 0));
+  const { ino } = statSync(file);
+  await runClient(
+    [],
+    `process.setgid(4321);
+     process.setuid(4321);
+     unwrap(await createHostEnv({ cwd: "${folder}" }).withoutSymlinks().writeFile("file", "new"));
+     return null;`,
+  );
+  expect([readFileSync(file, "utf8"), attribute(file, ACCESS)]).toEqual(["new", acl(6, 0)]);
+  expect(statSync(file).ino).not.toBe(ino);
+});
+
+test.for(["8.6", "8.13"])(
+  "on the engine, the cp of GNU coreutils %s does not empty a written file",
+  async (version) => {
+    const folder = scratchFolder();
+    // A stand-in, which does with --attributes-only what those versions do.
+    const cp = `#!/bin/sh
+    if [ "$1" = --version ]; then printf 'cp (GNU coreutils) ${version}\\nCopyright\\n'; exit; fi
+    for destination; do :; done
+    : >"$destination"`;
+    writeFileSync(join(folder, "cp"), cp, { mode: 0o755 });
+    writeFileSync(join(folder, "file"), "old", { mode: 0o700 });
+    await using env = createCommandEnv({ argv: ["env", `PATH=${folder}:${process.env.PATH}`], cwd: folder });
+    unwrap(await env.writeFile("file", "new"));
+    expect(readFileSync(join(folder, "file"), "utf8")).toBe("new");
+  },
+);

@@ -1,5 +1,6 @@
 # Compares and copies extended attributes, ACLs among them, for which Node has no call. A request is a line of
-# "compare|copy FILE STAGE", with the paths in hexadecimal. The answer is "y" if the two then have the same, else "n".
+# "compare|copy FILE STAGE [FOLDER DEVICE:INODE]", with all but the first word in hexadecimal. With a folder, the two are
+# names in it. The answer is "y" if they then have the same attributes, else "n".
 use Config;
 
 # llistxattr, lgetxattr, lsetxattr and lremovexattr, none of which follows a link.
@@ -24,7 +25,10 @@ sub attributes_of {
 }
 
 sub serve {
-  my ($action, $file, $stage) = @_;
+  my ($action, $file, $stage, $folder, $identity) = @_;
+  if (defined $folder) {
+    return 0 unless chdir($folder) && join(":", (stat ".")[0, 1]) eq $identity;
+  }
   my %wanted = attributes_of($file);
   my %present = attributes_of($stage);
   for my $name (grep { !exists $wanted{$_} } keys %present) {
@@ -37,6 +41,9 @@ sub serve {
 }
 
 while (my $request = <STDIN>) {
-  my ($action, @paths) = split " ", $request;
-  syswrite STDOUT, serve($action, map { pack "H*", $_ } @paths) ? "y" : "n";
+  my ($action, @words) = split " ", $request;
+  my $is_same = serve($action, map { pack "H*", $_ } @words);
+  # A working folder would keep its file system from being unmounted.
+  chdir "/";
+  syswrite STDOUT, $is_same ? "y" : "n";
 }

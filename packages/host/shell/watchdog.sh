@@ -1,9 +1,8 @@
 # shellcheck shell=sh
 # Cleans up after an owner that has died, which ends this shell's input. Until then the owner sends lines that set
-# $marker, $groups and, as the arguments, the env's own folders, and that define remove_stages.
+# $marker, $groups, $stage_prefix_0 and on, and as the arguments, the env's own folders.
 
 marker='' groups=''
-remove_stages() { :; }
 
 # Says whether there was anything to signal.
 # shellcheck disable=SC2013 # These names hold no spaces.
@@ -24,6 +23,16 @@ is_reused() {
   # shellcheck disable=SC2086 # The fields after the name are split on purpose.
   set -- "${1#*@}" ${stat##*) }
   [ "$1" != "${21}" ]
+}
+
+remove_stages() {
+  slot=0 prefix=''
+  while eval "prefix=\${stage_prefix_$slot-}" && [ "$prefix" ]; do
+    for stage in "$prefix"*; do
+      if [ -e "$stage" ] || [ -L "$stage" ]; then rm -rf "$stage"; fi
+    done
+    slot=$((slot + 1))
+  done
 }
 
 clean_up() {

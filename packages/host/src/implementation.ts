@@ -60,7 +60,8 @@ function openBackend(
   context.defer("remove the temporary folder", () => tempFolder.remove());
   const attributes = new Attributes(programs.perl);
   context.defer("end the process that copies attributes", () => attributes.close());
-  const writing = { tempFolder, attributes, stages: new Stages((prefixes) => watchdog.guardStages(prefixes)) };
+  const stages = new Stages((slot, prefix) => watchdog.guardStages(slot, prefix));
+  const writing = { tempFolder, attributes, stages };
   return {
     handle: { version: 1, kind: "host" },
     target: { os: process.platform, pathStyle: "posix", shell: programs.shellName },

@@ -1,10 +1,11 @@
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
-import { encodeName, type OpenContext, spawnProgram } from "@execenv/core/adapter";
+import { encodeName, type OpenContext } from "@execenv/core/adapter";
 import { quote } from "./commands/plan.ts";
-import { invoke, mayStartPrograms, type Programs } from "./commands/programs.ts";
+import { invoke, type Programs } from "./commands/programs.ts";
 import { WATCHDOG_SCRIPT } from "./commands/scripts.generated.ts";
 import type { Session } from "./commands/sessions.ts";
+import { startHelper } from "./start-helper.ts";
 
 const PATH = "/usr/bin:/bin:/usr/local/bin";
 /** After one was killed. A command that kills in a loop must not keep this process forking. */
@@ -46,10 +47,9 @@ export class Watchdog {
     this.#tell("folders", `set -- ${this.#folders.join(" ")}`);
   }
 
-  /** All whose path starts with one of these is a write or a move under way. */
-  guardStages(prefixes: readonly string[]): void {
-    if (!mayStartPrograms()) return;
-    this.#tell("stages", `remove_stages() { rm -rf ${prefixes.map((prefix) => `${quote(prefix)}*`).join(" ")}; }`);
+  /** Every path with this prefix is the stage of a write or a move. Slots count from 0, and each holds one prefix. */
+  guardStages(slot: number, prefix: string): void {
+    this.#tell(`stages ${slot}`, `stage_prefix_${slot}=${quote(prefix)}`);
   }
 
   #tell(kind: string, line: string): void {
@@ -61,15 +61,10 @@ export class Watchdog {
 
   #start(): void {
     if (this.#dismissed || this.#child) return;
-    const [program, ...args] = invoke(this.#programs.sh);
-    const child = spawnProgram(program, [...args, "-s"], {
-      cwd: "/",
-      env: { PATH: this.#path },
-      detached: true,
-      stdio: ["pipe", "ignore", "ignore"],
-    });
+    // One that cannot start is tried again with the next line.
+    const child = startHelper([...invoke(this.#programs.sh), "-s"], { PATH: this.#path }, "ignore");
+    if (!child) return;
     this.#child = child;
-    // One that cannot start is tried again with the next command.
     child.on("error", () => (this.#child = undefined));
     child.on("exit", (_code, signal) => {
       this.#child = undefined;

@@ -40,3 +40,23 @@ test.each(["destroys its env", "exits", "is terminated"])(
     expect(seen).toEqual({ output: "inininin", warnings: [], closed: 0 });
   },
 );
+
+test("commands run in a worker thread of a runtime that lacks Node's private releaseFD", async () => {
+  const worker = `
+    const { parentPort } = require("node:worker_threads");
+    (async () => {
+      const file = await require("node:fs/promises").open("/dev/null");
+      const handle = Object.getOwnPropertySymbols(file).map((key) => file[key]).find((value) => value?.releaseFD);
+      delete Object.getPrototypeOf(handle).releaseFD;
+      await file.close();
+      const env = (await import("@execenv/host")).createHostEnv();
+      const run = async () => (await env.exec("cat; [ -p /dev/stdin ] || echo ' by socket'", { stdin: "in" })).value?.stdout;
+      parentPort.postMessage([await run(), await run()]);
+      await env.destroy();
+    })();`;
+  const seen = await inNewProcess(`
+    const { Worker } = await import("node:worker_threads");
+    const { once } = await import("node:events");
+    return (await once(new Worker(${JSON.stringify(worker)}, { eval: true, execArgv: [] }), "message"))[0];`);
+  expect(seen).toEqual(["in by socket\n", "in by socket\n"]);
+});

@@ -155,7 +155,7 @@ install_stage() {
 
 # Gives the stage the old file's mode, ACL and extended attributes, where cp can. It fails if a rename would lose the ACL.
 keep_attributes() {
-  [ "${_cp_kind-}" ] || case $(exec cp --version 2>&1) in *"GNU coreutils"*) _cp_kind=gnu ;; *) _cp_kind=other ;; esac
+  [ "${_cp_kind-}" ] || identify_cp
   [ "$_cp_kind" = gnu ] || return 0
   # The old ACL would open the stage to those whom a new mode is to shut out.
   if [ "$_wanted_mode" != "$_old_mode" ]; then
@@ -170,6 +170,15 @@ keep_attributes() {
     fi
   done
   return 1
+}
+
+# Before 8.17, GNU's cp lacks --attributes-only, or empties the destination with it.
+identify_cp() {
+  case $(exec cp --version 2>&1) in
+    *"GNU coreutils) "[5-7].* | *"GNU coreutils) 8."[0-9][!0-9]* | *"GNU coreutils) 8.1"[0-6]*) _cp_kind=other ;;
+    *"GNU coreutils"*) _cp_kind=gnu ;;
+    *) _cp_kind=other ;;
+  esac
 }
 
 # rename_stage SIZE

@@ -1,8 +1,13 @@
 import type { ChildProcess } from "node:child_process";
+import { statSync } from "node:fs";
 import type { Socket } from "node:net";
-import { encodeName, settledWithin, spawnProgram } from "@execenv/core/adapter";
+import { encodeName, settledWithin } from "@execenv/core/adapter";
 import { mayStartPrograms } from "../commands/programs.ts";
 import { ATTRIBUTES_SCRIPT } from "../commands/scripts.generated.ts";
+import { startHelper } from "../start-helper.ts";
+import { EXACT } from "./info.ts";
+import { paths } from "./native-path.ts";
+import { pathOfPinned } from "./pin.ts";
 
 /** A command may have stopped the helper. */
 const ANSWER_LIMIT_MS = 5000;
@@ -45,14 +50,16 @@ export class Attributes {
     await helper?.ended;
   }
 
-  async #ask(action: string, ...paths: string[]): Promise<boolean> {
+  async #ask(action: string, file: string, stage: string): Promise<boolean> {
     if (this.#perl === undefined) return true;
     // One from before `process.setuid` must not serve after it.
     if (this.#helper?.user !== process.geteuid?.()) this.#helper?.child.stdin?.end();
     if (!this.#helper?.child.stdin?.writable) this.#helper = start(this.#perl);
+    if (!this.#helper) return false;
     const { child, waiting } = this.#helper;
+    const words = locate(file, stage).map((word) => encodeName(word).toString("hex"));
     const answer = new Promise<boolean>((resolve) => waiting.push(resolve));
-    child.stdin?.write(`${action} ${paths.map(spell).join(" ")}\n`);
+    child.stdin?.write(`${action} ${words.join(" ")}\n`);
     // Until the answer, this wait's timer keeps Node alive.
     if (await settledWithin(answer, ANSWER_LIMIT_MS)) return answer;
     child.stdin?.destroy();
@@ -61,13 +68,9 @@ export class Attributes {
   }
 }
 
-function start(perl: string): Helper {
-  const child = spawnProgram(perl, ["-e", ATTRIBUTES_SCRIPT], {
-    cwd: "/",
-    env: {},
-    detached: true,
-    stdio: ["pipe", "pipe", "ignore"],
-  });
+function start(perl: string): Helper | undefined {
+  const child = startHelper([perl, "-e", ATTRIBUTES_SCRIPT], {}, "pipe");
+  if (!child) return undefined;
   const waiting: Helper["waiting"] = [];
   child.unref();
   for (const socket of [child.stdin, child.stdout]) (socket as Socket | null)?.on("error", () => {}).unref();
@@ -85,7 +88,14 @@ function start(perl: string): Helper {
   return { child, user: process.geteuid?.(), waiting, ended };
 }
 
-/** A pinned path starts at one of this process's descriptors. */
-function spell(path: string): string {
-  return encodeName(path.replace(/^\/proc\/self\//, `/proc/${process.pid}/`)).toString("hex");
+/**
+ * The paths of a request. The helper cannot always use this process's descriptors, as after `process.setuid`. So it
+ * enters a pinned folder by its path, and checks by device and inode that it is the same one.
+ */
+function locate(file: string, stage: string): string[] {
+  const pinned = paths.parent(file);
+  const folder = pathOfPinned(pinned);
+  if (folder === undefined) return [file, stage];
+  const { dev, ino } = statSync(pinned, EXACT);
+  return [paths.name(file), paths.name(stage), folder, `${dev}:${ino}`];
 }

@@ -1,7 +1,7 @@
-import { closeSync, constants, fstat, open } from "node:fs";
+import { closeSync, constants, fstat, open, readlinkSync } from "node:fs";
 import { lstat, mkdir } from "node:fs/promises";
 import { promisify } from "node:util";
-import { fileFailure } from "@execenv/core/adapter";
+import { decodeName, fileFailure } from "@execenv/core/adapter";
 import { native, paths } from "./native-path.ts";
 import { failedWith, tolerating } from "./system-errors.ts";
 
@@ -45,6 +45,15 @@ export function onPinned<T>(path: string, work: Work<T>): Promise<T> {
       closeSync(descriptor);
     }
   });
+}
+
+/** If `folder` is a name that `inPinnedParent` has given, its present path, which other processes can use too. */
+export function pathOfPinned(folder: string): string | undefined {
+  try {
+    return /^\/proc\/self\/fd\/\d+$/.test(folder) ? decodeName(readlinkSync(folder, "buffer")) : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 async function enter(entry: string, creates: boolean): Promise<number> {
