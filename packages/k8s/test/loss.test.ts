@@ -112,6 +112,11 @@ describe.concurrent("a sandbox that is still there", () => {
     return { proxy, ...sandbox(context, { kubeconfig: labCluster().kubeconfigVia(proxy.port), ...options }) };
   }
 
+  /** Until the watchdog runs, the pod's slow start counts against the lease. */
+  async function awaitWatchdog(env) {
+    unwrap(await env.exec("until ls /tmp/execenv-*/watchdog.*; do sleep 0.1; done", { timeoutMs: SOON.timeout }));
+  }
+
   test("is reached again after a cut, a reset while idle, and the death of the engine's shells", async (context) => {
     const { env, proxy } = await behindProxy(context);
     unwrap(await env.writeFile("mark", "1"));
@@ -143,8 +148,7 @@ describe.concurrent("a sandbox that is still there", () => {
     "is given up when its connections are stranded in an upload, though new ones work, with %o",
     async (options, context) => {
       const { env, proxy } = await behindProxy(context, options);
-      // Until the watchdog runs, the pod's slow start counts against the lease.
-      unwrap(await env.exec("until ls /tmp/execenv-*/watchdog.*; do sleep 0.1; done", { timeoutMs: SOON.timeout }));
+      await awaitWatchdog(env);
       const upload = env.execStream("echo up; cat >big", { stdin: "pipe" });
       await upload[Symbol.asyncIterator]().next();
       unwrap(await env.writeFile("mark", "1"));
@@ -157,6 +161,7 @@ describe.concurrent("a sandbox that is still there", () => {
 
   test("keeps a command whose input is backed up, though a renewal of the lease is late", async (context) => {
     const { env } = sandbox(context, { keepAliveMs: 1000, leaseMs: 9000 });
+    await awaitWatchdog(env);
     const stopsTheEngine = "kill -STOP -1; sleep 11; kill -CONT -1; wc -c";
     expect(unwrap(await env.exec(stopsTheEngine, { stdin: Buffer.alloc(8_000_000) })).stdout).toBe("8000000\n");
   });
