@@ -17,7 +17,7 @@ test.concurrent.for(USERLANDS)(
       sleep 60 &
       identify $!
       ended=$_identity
-      { kill $!; wait; } 2>/dev/null
+      { kill -KILL $!; wait; } 2>/dev/null
       report() {
         if is_reused "$ended"; then echo replaced; fi
         if is_running "$ended"; then echo running; fi
