@@ -1,10 +1,10 @@
-import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { expecting, rules, serviceUrl } from "@execenv/core/adapter";
 import { globProblem } from "@execenv/workspace/snapshot";
 import type { S3Settings } from "../store/s3/settings.ts";
 import { KEY_SEGMENT } from "../store/store.ts";
 import type { Entry } from "./entry.ts";
+import { expandHome } from "./home.ts";
 import { readSection, type Section } from "./section.ts";
 import type { SnapshotsConfig } from "./shape.ts";
 import type { Variables } from "./variables.ts";
@@ -76,10 +76,7 @@ export function readSnapshots(entry: Entry, envLeaseMs: unknown, variables: Vari
   }
   const stray = entry.fields().find(({ name }) => S3_KEYS.includes(name));
   if (stray) throw stray.error('It is for a store that starts with "s3://", and this one is a folder.');
-  const store = resolve(
-    entry.origin.folder,
-    address.replace(/^~(?=\/|$)/, () => homedir()),
-  );
+  const store = resolve(entry.origin.folder, expandHome(address));
   return { ...common, store, place: store, secrets: [] };
 }
 

@@ -1,5 +1,5 @@
-import { homedir } from "node:os";
 import { isAbsolute, resolve } from "node:path";
+import { expandHome } from "../config/home.ts";
 import type { Config, Lane } from "../config/read.ts";
 import { findLane } from "../factory.ts";
 import type { Lanes } from "../lanes.ts";
@@ -66,16 +66,13 @@ function writableFolders(lane: Lane, ownFolder: string): string[] {
 /** A lane that runs commands on this machine is not confined at all, so there is nothing to keep track of. */
 function writableByFileCalls(lane: Lane, ownFolder: string): string[] {
   const { options, policy } = lane;
+  const { cwd = "." } = options;
   if (policy?.commands !== "deny" || policy.readOnly === true) return [];
   const roots = (policy.roots ?? [".", ownFolder]).map(expandHome);
   const lasting = hasNewWorkspace(lane) ? roots.filter(isAbsolute) : roots;
-  return lasting.map((root) => resolve(expandHome(options.cwd ?? "."), root));
+  return lasting.map((root) => resolve(expandHome(String(cwd)), root));
 }
 
 function hasNewWorkspace({ type, options: { cwd = ".", workspaceBase } }: Lane): boolean {
-  return type.schema.isThisMachine === true && workspaceBase !== undefined && !isAbsolute(expandHome(cwd));
-}
-
-function expandHome(path: unknown): string {
-  return String(path).replace(/^~(?=\/|$)/, () => homedir());
+  return type.schema.isThisMachine === true && workspaceBase !== undefined && !isAbsolute(expandHome(String(cwd)));
 }
