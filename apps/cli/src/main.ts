@@ -1,5 +1,5 @@
-import { commandLineArguments } from "./arguments.ts";
-import { exitNow } from "./exit.ts";
+import { commandLineArguments } from "./command-line/raw-arguments.ts";
+import { exitNow } from "./process/exit.ts";
 import { run } from "./program.ts";
 
 // Stdin may never end, so the event loop may never empty. Every write has been awaited by now.

@@ -3,8 +3,8 @@ import { addLaneCommands, withLaneOptions } from "./commands/definitions.ts";
 import { PROGRAM_HELP } from "./commands/help.ts";
 import { addConformanceCommand } from "./conformance/command.ts";
 import { addDeviceCommands } from "./device/commands.ts";
-import { EXIT, Interruption } from "./exit.ts";
-import { complain, write } from "./output.ts";
+import { complain, write } from "./output/write.ts";
+import { EXIT, Interruption } from "./process/exit.ts";
 import { version } from "./version.ts";
 
 /** Runs a command line, and gives the exit code. */

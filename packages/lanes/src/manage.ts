@@ -1,16 +1,16 @@
 import { type ConfigError, type ExecutionEnv, RemoteExecutionError } from "@execenv/core";
 import { checkOptions, commonOptionRules, onAbort } from "@execenv/core/adapter";
 import { guardEnv } from "@execenv/guard";
+import { createUpkeep } from "./admin/calls.ts";
 import { checkCall, checkOpenOptions } from "./call-options.ts";
 import type { Config } from "./config/read.ts";
 import type { Listeners } from "./events/reporter.ts";
 import { findLane } from "./factory.ts";
-import { LaneRuntime, type RuntimeOptions } from "./lane-runtime.ts";
 import type { LaneEnv, LaneFactory, Lanes, OpenOptions } from "./lanes.ts";
-import { open } from "./open.ts";
+import { open } from "./open/open.ts";
+import type { Tenancy } from "./open/opened-env.ts";
+import { LaneRuntime, type RuntimeOptions } from "./runtime/lane-runtime.ts";
 import { settle } from "./settle.ts";
-import type { Tenancy } from "./tenancy.ts";
-import { createUpkeep } from "./upkeep.ts";
 
 /** Opens the lanes of a configuration, and sees to it that no env outlives `close`. */
 export function manageLanes(config: Config, options: RuntimeOptions & Partial<Pick<Listeners, "onEvent">>): Lanes {

@@ -4,15 +4,15 @@ import { show } from "@execenv/core/adapter";
 import { createHostEnv } from "@execenv/host";
 import { describeSource } from "@execenv/lanes";
 import { type CopyResult, checkOutsideGit } from "@execenv/workspace";
-import { copyFolder, type End, isCompleteExcept, isExistingGit } from "../copy-folder.ts";
-import { EXIT } from "../exit.ts";
-import type { ReportFlags, SessionFlags } from "../flags.ts";
-import { megabytes, toJson } from "../format.ts";
-import { checkNewSource } from "../new-source.ts";
-import { lanesNamedIn, type Place, parsePlace } from "../place.ts";
-import { reportProgress, withProgress } from "../progress.ts";
-import { type Visit, visit } from "../visit.ts";
-import { type Job, withLanes } from "../with-lanes.ts";
+import { lanesNamedIn, type Place, parsePlace } from "../command-line/copy-location.ts";
+import type { ReportFlags, SessionFlags } from "../command-line/flags.ts";
+import { copyFolder, type End, isCompleteExcept, isExistingGit } from "../copy/copy-folder.ts";
+import { checkNewSource } from "../copy/new-source.ts";
+import { megabytes, toJson } from "../output/format.ts";
+import { reportProgress, withProgress } from "../output/progress.ts";
+import { EXIT } from "../process/exit.ts";
+import { type Visit, visit } from "../run/open-env.ts";
+import { type Job, withLanes } from "../run/with-lanes.ts";
 
 const WAYS_TO_KEEP = "To keep it, use --session; to use it, exec --copy.";
 

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { collect } from "../collect.ts";
-import type { ReportFlags, WorkFlags } from "../flags.ts";
-import { refuseMisplacedFlags } from "../misplaced-flags.ts";
+import { collect } from "../command-line/collect.ts";
+import type { ReportFlags, WorkFlags } from "../command-line/flags.ts";
+import { refuseMisplacedFlags } from "../command-line/misplaced-flags.ts";
 import type { CpFlags } from "./cp.ts";
 import type { ExecFlags } from "./exec.ts";
 import type { ForwardFlags } from "./forward.ts";

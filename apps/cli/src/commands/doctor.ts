@@ -1,11 +1,11 @@
 import { type EnvError, type ExecutionEnv, unwrap } from "@execenv/core";
 import { printable, Slots } from "@execenv/core/adapter";
 import type { LaneInfo, Lanes } from "@execenv/lanes";
-import { EXIT } from "../exit.ts";
-import type { ReportFlags } from "../flags.ts";
-import { toJson } from "../format.ts";
-import { withProgress } from "../progress.ts";
-import { withLanes } from "../with-lanes.ts";
+import type { ReportFlags } from "../command-line/flags.ts";
+import { toJson } from "../output/format.ts";
+import { withProgress } from "../output/progress.ts";
+import { EXIT } from "../process/exit.ts";
+import { withLanes } from "../run/with-lanes.ts";
 
 const LANES_AT_ONCE = 4;
 const SAMPLES = 5;

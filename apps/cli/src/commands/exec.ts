@@ -1,10 +1,10 @@
 import type { Command } from "@execenv/core";
-import { parseDuration } from "../duration.ts";
-import type { WorkFlags } from "../flags.ts";
-import { relay } from "../relay.ts";
-import { forwardInput, hasInput } from "../stdin.ts";
-import { workIn } from "../visit.ts";
-import { withLanes } from "../with-lanes.ts";
+import { parseDuration } from "../command-line/duration.ts";
+import type { WorkFlags } from "../command-line/flags.ts";
+import { forwardInput, hasInput } from "../process/stdin.ts";
+import { workIn } from "../run/open-env.ts";
+import { relay } from "../run/relay-output.ts";
+import { withLanes } from "../run/with-lanes.ts";
 
 /** The flags of `execenv exec`. */
 export interface ExecFlags extends WorkFlags {

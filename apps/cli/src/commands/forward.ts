@@ -1,9 +1,9 @@
 import { unwrap } from "@execenv/core";
 import { show, untilAborted } from "@execenv/core/adapter";
-import type { ReportFlags, WorkFlags } from "../flags.ts";
-import { relay } from "../relay.ts";
-import { workIn } from "../visit.ts";
-import { withLanes } from "../with-lanes.ts";
+import type { ReportFlags, WorkFlags } from "../command-line/flags.ts";
+import { workIn } from "../run/open-env.ts";
+import { relay } from "../run/relay-output.ts";
+import { withLanes } from "../run/with-lanes.ts";
 
 /** The flags of `execenv forward`. */
 export interface ForwardFlags extends WorkFlags, ReportFlags {

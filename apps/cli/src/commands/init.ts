@@ -2,9 +2,9 @@ import { existsSync } from "node:fs";
 import { lstat, writeFile } from "node:fs/promises";
 import { extname } from "node:path";
 import { messageOf, printable, show } from "@execenv/core/adapter";
+import type { LaneFlags } from "../command-line/flags.ts";
 import { FILE_NAMES } from "../configuration/find-file.ts";
-import type { LaneFlags } from "../flags.ts";
-import { write } from "../output.ts";
+import { write } from "../output/write.ts";
 
 const SCHEMAS = ["node_modules/execenv/dist/schema.json", "node_modules/@execenv/lanes/schema.json"];
 

@@ -1,7 +1,7 @@
 import type { LaneInfo, Lanes } from "@execenv/lanes";
-import type { ReportFlags } from "../flags.ts";
-import { table, toJson } from "../format.ts";
-import { withLanes } from "../with-lanes.ts";
+import type { ReportFlags } from "../command-line/flags.ts";
+import { table, toJson } from "../output/format.ts";
+import { withLanes } from "../run/with-lanes.ts";
 
 /** Lists the configuration's lanes, and starts none. */
 export function lanes({ config, json }: ReportFlags): Promise<number> {

@@ -1,14 +1,14 @@
 import { createTools } from "@execenv/agent";
 import { unwrap } from "@execenv/core";
-import type { Copier } from "../copy-in.ts";
-import { parseDuration } from "../duration.ts";
-import type { WorkFlags } from "../flags.ts";
-import { toJson } from "../format.ts";
-import { complain } from "../output.ts";
-import { SHORTHANDS } from "../shorthand.ts";
+import { parseDuration } from "../command-line/duration.ts";
+import type { WorkFlags } from "../command-line/flags.ts";
+import { SHORTHANDS } from "../command-line/shorthand.ts";
+import type { Copier } from "../copy/copy-in.ts";
+import { toJson } from "../output/format.ts";
+import { complain } from "../output/write.ts";
+import { copierOf, type Visit, visit } from "../run/open-env.ts";
+import { type Job, withLanes } from "../run/with-lanes.ts";
 import { version } from "../version.ts";
-import { copierOf, type Visit, visit } from "../visit.ts";
-import { type Job, withLanes } from "../with-lanes.ts";
 import { clientEntry } from "./mcp-entry.ts";
 
 /** The flags of `execenv mcp`. */

@@ -1,12 +1,12 @@
 import { unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import type { SandboxReport } from "@execenv/lanes";
-import type { Catalogue } from "../configuration/catalogue.ts";
-import { EXIT } from "../exit.ts";
-import type { ReportFlags } from "../flags.ts";
-import { age, table, toJson } from "../format.ts";
-import { complain } from "../output.ts";
-import { type Job, withLanes } from "../with-lanes.ts";
+import type { ReportFlags } from "../command-line/flags.ts";
+import type { Catalogue } from "../configuration/available-lanes.ts";
+import { age, table, toJson } from "../output/format.ts";
+import { complain } from "../output/write.ts";
+import { EXIT } from "../process/exit.ts";
+import { type Job, withLanes } from "../run/with-lanes.ts";
 
 /** The flags of `execenv ps` and `execenv prune`. */
 export interface ReclaimFlags extends ReportFlags {

@@ -1,10 +1,10 @@
 import { unwrap } from "@execenv/core";
 import { show as quote } from "@execenv/core/adapter";
 import type { Lanes, Snapshot, StoreOptions } from "@execenv/lanes";
-import type { ReportFlags } from "../flags.ts";
-import { age, megabytes, table, toJson } from "../format.ts";
-import { withProgress } from "../progress.ts";
-import { withLanes } from "../with-lanes.ts";
+import type { ReportFlags } from "../command-line/flags.ts";
+import { age, megabytes, table, toJson } from "../output/format.ts";
+import { withProgress } from "../output/progress.ts";
+import { withLanes } from "../run/with-lanes.ts";
 
 export function list(flags: ReportFlags): Promise<number> {
   return inStore(flags, async (lanes, options) => {

@@ -1,10 +1,10 @@
 import { spawnSync } from "node:child_process";
 import { isatty } from "node:tty";
 import type { TerminalSize } from "@execenv/core";
-import type { WorkFlags } from "../flags.ts";
-import { relay } from "../relay.ts";
-import { workIn } from "../visit.ts";
-import { withLanes } from "../with-lanes.ts";
+import type { WorkFlags } from "../command-line/flags.ts";
+import { workIn } from "../run/open-env.ts";
+import { relay } from "../run/relay-output.ts";
+import { withLanes } from "../run/with-lanes.ts";
 
 /** The user's own shell on the target, or else the one that runs commands there. */
 const START_SHELL = '[ -x "${SHELL-}" ] || SHELL=$0; exec "$SHELL" -i';

@@ -1,10 +1,10 @@
 import { unwrap } from "@execenv/core";
 import { printable } from "@execenv/core/adapter";
 import { describeSource, loadLanes } from "@execenv/lanes";
+import type { LaneFlags } from "../command-line/flags.ts";
 import { findFile, namedFile } from "../configuration/find-file.ts";
 import * as records from "../configuration/trust.ts";
-import type { LaneFlags } from "../flags.ts";
-import { write } from "../output.ts";
+import { write } from "../output/write.ts";
 import { tableOfLanes } from "./lanes.ts";
 
 /** Confirms a configuration that has changed while a sandbox could write to it, and shows its lanes. */

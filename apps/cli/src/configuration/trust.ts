@@ -6,7 +6,7 @@ import { existsSync, lstatSync, type Stats } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { messageOf, show } from "@execenv/core/adapter";
 import { type LanesSource, namesBelow, realLocation } from "@execenv/lanes";
-import { complain } from "../output.ts";
+import { complain } from "../output/write.ts";
 import { FILE_NAMES, pathAndAncestors } from "./find-file.ts";
 import { changesWithin, type Fingerprint, fingerprintOf, passesThrough, takeAgain } from "./fingerprint.ts";
 import { readRecords, recordsFolder, removeRecord, type StoredRecord, writeRecord } from "./records.ts";

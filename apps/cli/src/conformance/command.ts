@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { collect } from "../collect.ts";
+import { collect } from "../command-line/collect.ts";
 import type { ConformanceFlags } from "./flags.ts";
 
 const REPORTERS = ["terminal", "json", "junit", "markdown", "github"];

@@ -2,7 +2,7 @@ import { mkdir, open, readFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { type ExpectedFailuresFile, parseExpectedFailures } from "@execenv/conformance";
 import { messageOf, show } from "@execenv/core/adapter";
-import { laneOfShorthand } from "../shorthand.ts";
+import { laneOfShorthand } from "../command-line/shorthand.ts";
 
 const failing =
   (action: string, path: string) =>

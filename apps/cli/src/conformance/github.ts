@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { type ConformanceReport, formatGithub, formatMarkdown } from "@execenv/conformance";
-import type { Job } from "../with-lanes.ts";
+import type { Job } from "../run/with-lanes.ts";
 import { openReport } from "./files.ts";
 
 /** Runs `work` as a step of GitHub Actions: its failures become annotations, and its reports the step's summary. */

@@ -7,8 +7,8 @@ import {
   formatSummary,
 } from "@execenv/conformance";
 import { unwrap } from "@execenv/core";
-import { EXIT } from "../exit.ts";
-import { type Job, withLanes } from "../with-lanes.ts";
+import { EXIT } from "../process/exit.ts";
+import { type Job, withLanes } from "../run/with-lanes.ts";
 import { openReport, readExpectedFailures } from "./files.ts";
 import type { ConformanceFlags } from "./flags.ts";
 import { chooseFormat, render } from "./formats.ts";

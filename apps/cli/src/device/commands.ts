@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { collect } from "../collect.ts";
+import { collect } from "../command-line/collect.ts";
 import type { EnrollFlags, RunFlags } from "./executor.ts";
 import { DEVICE_HELP, HUB_HELP, RUN_HELP } from "./help.ts";
 import type { HubFlags } from "./hub.ts";

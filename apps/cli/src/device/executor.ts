@@ -1,9 +1,9 @@
 import { printable, show } from "@execenv/core/adapter";
 import { describeNotice, enrollDevice, runExecutor } from "@execenv/device";
-import { toJson } from "../format.ts";
-import { write } from "../output.ts";
-import { onInterruption } from "../signals.ts";
-import { logLine, timedLogger } from "./lines.ts";
+import { toJson } from "../output/format.ts";
+import { write } from "../output/write.ts";
+import { onInterruption } from "../process/signals.ts";
+import { logLine, timedLogger } from "./log.ts";
 import { defaultStateDir, valueOf } from "./settings.ts";
 
 /** The flags of `execenv device enroll`. */

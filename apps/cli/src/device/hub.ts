@@ -5,10 +5,10 @@ import { createServer as createHttpsServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { errorCode, isLoopback, messageOf, show } from "@execenv/core/adapter";
 import { createHub, type Hub } from "@execenv/device";
-import { write } from "../output.ts";
-import { onInterruption } from "../signals.ts";
+import { write } from "../output/write.ts";
+import { onInterruption } from "../process/signals.ts";
 import { readClients } from "./clients.ts";
-import { timedLogger } from "./lines.ts";
+import { timedLogger } from "./log.ts";
 import { defaultStateDir } from "./settings.ts";
 import { confineToSoleOwner } from "./sole-owner.ts";
 

@@ -1,8 +1,8 @@
 import { show } from "@execenv/core/adapter";
 import { type HubApi, remoteHub } from "@execenv/device";
-import { parseDuration } from "../duration.ts";
-import { table, toJson } from "../format.ts";
-import { complain, write } from "../output.ts";
+import { parseDuration } from "../command-line/duration.ts";
+import { table, toJson } from "../output/format.ts";
+import { complain, write } from "../output/write.ts";
 import { hubToken, valueOf } from "./settings.ts";
 
 /** The flags of every command that asks a hub. */

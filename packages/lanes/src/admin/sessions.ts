@@ -1,14 +1,14 @@
 import { ConfigError } from "@execenv/core";
-import type { LaneRuntime } from "../lane-runtime.ts";
 import type { DeleteSessionOptions } from "../lanes.ts";
+import type { LaneRuntime } from "../runtime/lane-runtime.ts";
+import { cacheName } from "../sessions/cache-name.ts";
+import { eraseSession } from "../sessions/catalogue.ts";
+import { Hold } from "../sessions/hold.ts";
+import { folderOf, incarnationOf } from "../sessions/record.ts";
+import { whenFree } from "../sessions/wait.ts";
 import type { Signal } from "../store/store.ts";
-import { cacheName } from "./cache-name.ts";
-import { eraseSession } from "./catalogue.ts";
-import { Hold } from "./hold.ts";
-import { folderOf, incarnationOf } from "./record.ts";
-import { whenFree } from "./wait.ts";
 
-export { forkSession, listSessions, listSnapshots } from "./catalogue.ts";
+export { forkSession, listSessions, listSnapshots } from "../sessions/catalogue.ts";
 
 /** The lanes by the store that they share. Those without one are under `undefined`. */
 export function byStore(lanes: readonly LaneRuntime[]): Map<string | undefined, LaneRuntime[]> {

@@ -1,10 +1,10 @@
 import { EnvError, type ExecutionEnv, type Logger, wrapEnv } from "@execenv/core";
 import { failure, messageOf, Slots, settledWithin, show } from "@execenv/core/adapter";
-import type { Reporter } from "./events/reporter.ts";
-import type { Holdings } from "./holdings.ts";
-import type { LaneEnv } from "./lanes.ts";
-import type { Turn } from "./sessions/turn.ts";
-import type { Session, Snapshot } from "./sessions/types.ts";
+import type { Reporter } from "../events/reporter.ts";
+import type { LaneEnv } from "../lanes.ts";
+import type { Turn } from "../sessions/turn.ts";
+import type { Session, Snapshot } from "../sessions/types.ts";
+import type { Holdings } from "./resources.ts";
 
 const DESTROY_LIMIT_MS = 10_000;
 

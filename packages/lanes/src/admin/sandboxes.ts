@@ -1,7 +1,7 @@
 import { type Fleet, type SandboxInfo, Slots, throwIfAborted } from "@execenv/core/adapter";
-import type { LaneRuntime } from "./lane-runtime.ts";
-import type { PruneOptions, SandboxReport } from "./lanes.ts";
-import { asEnvError } from "./settle.ts";
+import type { PruneOptions, SandboxReport } from "../lanes.ts";
+import type { LaneRuntime } from "../runtime/lane-runtime.ts";
+import { asEnvError } from "../settle.ts";
 
 const REMOVALS_AT_ONCE = 8;
 

@@ -1,9 +1,9 @@
 import { onAbort, untilAborted } from "@execenv/core/adapter";
-import { Catalogue, type LaneChoice } from "./configuration/catalogue.ts";
-import { Loss } from "./exit.ts";
-import { write } from "./output.ts";
-import { withProgress } from "./progress.ts";
-import { onInterruption } from "./signals.ts";
+import { Catalogue, type LaneChoice } from "../configuration/available-lanes.ts";
+import { withProgress } from "../output/progress.ts";
+import { write } from "../output/write.ts";
+import { Loss } from "../process/exit.ts";
+import { onInterruption } from "../process/signals.ts";
 
 /** What a command works with. */
 export interface Job {

@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import type { Logger } from "@execenv/core";
 import { printable } from "@execenv/core/adapter";
-import { describeDescriptor } from "../descriptors.ts";
-import { write } from "../output.ts";
+import { write } from "../output/write.ts";
+import { describeDescriptor } from "../process/descriptors.ts";
 
 const STDOUT = 1;
 const isStdoutAFile = describeDescriptor(STDOUT).isFile();

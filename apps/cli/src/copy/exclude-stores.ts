@@ -2,7 +2,7 @@ import { posix, relative, resolve } from "node:path";
 import { unwrap } from "@execenv/core";
 import { createHostEnv } from "@execenv/host";
 import { type GlobOptions, glob } from "@execenv/workspace";
-import type { Catalogue } from "./configuration/catalogue.ts";
+import type { Catalogue } from "../configuration/available-lanes.ts";
 import { exactGlob } from "./copy-folder.ts";
 
 /** Globs for the snapshots that lie in a folder. They are other sessions' files, so no copy for a sandbox has them. */

@@ -1,12 +1,12 @@
 import { type ExecutionEnv, type Logger, unwrap } from "@execenv/core";
 import { completeLogger, type Fleet, Slots, throwIfAborted, untilAborted } from "@execenv/core/adapter";
-import type { Options } from "./config/options.ts";
-import type { Config, Lane } from "./config/read.ts";
-import { type LoadedLane, loadLane } from "./factory.ts";
-import type { PoolStatus } from "./lanes.ts";
-import { WarmPool } from "./pool.ts";
-import type { S3Settings } from "./store/s3/settings.ts";
-import type { Store } from "./store/store.ts";
+import type { Options } from "../config/options.ts";
+import type { Config, Lane } from "../config/read.ts";
+import { type LoadedLane, loadLane } from "../factory.ts";
+import type { PoolStatus } from "../lanes.ts";
+import type { S3Settings } from "../store/s3/settings.ts";
+import type { Store } from "../store/store.ts";
+import { WarmPool } from "./warm-pool.ts";
 
 export interface RuntimeOptions {
   logger?: Logger | undefined;
@@ -92,8 +92,8 @@ export class LaneRuntime {
       typeof store === "string" ? undefined : (store.credentials ?? this.#options.s3Credentials ?? store.fallback);
     return (this.#store ??=
       typeof store === "string"
-        ? import("./store/folder-store.ts").then(({ FolderStore }) => new FolderStore(store))
-        : import("./store/s3/s3-store.ts").then(({ S3Store }) => new S3Store({ ...store, credentials })));
+        ? import("../store/folder-store.ts").then(({ FolderStore }) => new FolderStore(store))
+        : import("../store/s3/s3-store.ts").then(({ S3Store }) => new S3Store({ ...store, credentials })));
   }
 
   /** Does nothing on a type of lane that leaves nothing behind. */

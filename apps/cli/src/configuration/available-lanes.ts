@@ -12,10 +12,10 @@ import {
   namesBelow,
   realLocation,
 } from "@execenv/lanes";
-import { megabytes } from "../format.ts";
-import { complain } from "../output.ts";
-import { reportProgress } from "../progress.ts";
-import { laneOfShorthand, SHORTHANDS, TYPE_NAMES } from "../shorthand.ts";
+import { laneOfShorthand, SHORTHANDS, TYPE_NAMES } from "../command-line/shorthand.ts";
+import { megabytes } from "../output/format.ts";
+import { reportProgress } from "../output/progress.ts";
+import { complain } from "../output/write.ts";
 import { fileJustOutOfReach, findFile, namedFile } from "./find-file.ts";
 import { passesThrough } from "./fingerprint.ts";
 import { beginExposure, type Exposure, refuseIfChanged, refuseIfHidden } from "./trust.ts";

@@ -5,8 +5,8 @@ import { type EnvError, unwrap } from "@execenv/core";
 import { messageOf, show } from "@execenv/core/adapter";
 import { createHostEnv } from "@execenv/host";
 import type { LaneEnv } from "@execenv/lanes";
+import { Loss } from "../process/exit.ts";
 import { copyFolder } from "./copy-folder.ts";
-import { Loss } from "./exit.ts";
 
 /** The sandbox ends with this process, so what could not be saved is brought here first. */
 export async function rescue(env: LaneEnv, failure: EnvError): Promise<Loss> {

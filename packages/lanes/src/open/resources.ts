@@ -1,6 +1,6 @@
 import type { ExecutionEnv } from "@execenv/core";
 import { settledWithin } from "@execenv/core/adapter";
-import type { Turn } from "./sessions/turn.ts";
+import type { Turn } from "../sessions/turn.ts";
 
 /** So that `destroy` keeps to its time. What is left then goes at the session's next open on that machine. */
 const HASTY_CLEAN_UP_MS = 4000;

@@ -2,11 +2,11 @@ import { unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import { createHostEnv } from "@execenv/host";
 import type { CopyResult, Unwritten } from "@execenv/workspace";
+import type { WorkFlags } from "../command-line/flags.ts";
+import type { Visit } from "../run/open-env.ts";
+import type { Job } from "../run/with-lanes.ts";
 import { copyFolder, isCompleteExcept, isDenied, isExistingGit } from "./copy-folder.ts";
-import type { WorkFlags } from "./flags.ts";
-import { storesIn } from "./stores-in-folder.ts";
-import type { Visit } from "./visit.ts";
-import type { Job } from "./with-lanes.ts";
+import { storesIn } from "./exclude-stores.ts";
 
 /** Copies, and says where to. If that fails, the env is destroyed, so that half a copy is never saved. */
 export interface Copier {

@@ -2,19 +2,19 @@ import { randomBytes } from "node:crypto";
 import { ConfigError, type ExecutionEnv } from "@execenv/core";
 import { isRecord, onAbort, printable, show, throwIfAborted } from "@execenv/core/adapter";
 import { guardEnv, type Policy } from "@execenv/guard";
-import type { Options } from "./config/options.ts";
-import type { Variables } from "./config/variables.ts";
-import { observe } from "./events/observe.ts";
-import { type Listeners, Reporter } from "./events/reporter.ts";
-import { findTracer } from "./events/tracing.ts";
-import { type LoadedLane, layOver } from "./factory.ts";
-import { Holdings } from "./holdings.ts";
-import type { LaneRuntime } from "./lane-runtime.ts";
-import type { OpenOptions } from "./lanes.ts";
-import type { Turn } from "./sessions/turn.ts";
-import type { Session } from "./sessions/types.ts";
-import { whenFree } from "./sessions/wait.ts";
-import { Tenancy } from "./tenancy.ts";
+import type { Options } from "../config/options.ts";
+import type { Variables } from "../config/variables.ts";
+import { observe } from "../events/observe.ts";
+import { type Listeners, Reporter } from "../events/reporter.ts";
+import { findTracer } from "../events/tracing.ts";
+import { type LoadedLane, layOver } from "../factory.ts";
+import type { OpenOptions } from "../lanes.ts";
+import type { LaneRuntime } from "../runtime/lane-runtime.ts";
+import type { Turn } from "../sessions/turn.ts";
+import type { Session } from "../sessions/types.ts";
+import { whenFree } from "../sessions/wait.ts";
+import { Tenancy } from "./opened-env.ts";
+import { Holdings } from "./resources.ts";
 
 interface Opening {
   runtime: LaneRuntime;
@@ -106,7 +106,7 @@ async function turnOf({ runtime, request, abortSignal }: Opening, overrides: Opt
   const [loaded, store, sessions] = await Promise.all([
     runtime.load(abortSignal),
     runtime.store(),
-    import("./sessions/turn.ts"),
+    import("../sessions/turn.ts"),
   ]);
   return new sessions.Turn({
     sessionId,

@@ -1,7 +1,7 @@
 import { pathRules, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
+import { complain } from "../output/write.ts";
 import type { End } from "./copy-folder.ts";
-import { complain } from "./output.ts";
 
 const BY_SESSION =
   'To reach the files of earlier runs, give those and cp the same --session, on a lane with "snapshots"';

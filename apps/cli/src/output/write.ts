@@ -1,7 +1,7 @@
 import { createWriteStream } from "node:fs";
 import type { Writable } from "node:stream";
-import { describeDescriptor } from "./descriptors.ts";
-import { Interruption } from "./exit.ts";
+import { describeDescriptor } from "../process/descriptors.ts";
+import { Interruption } from "../process/exit.ts";
 import { clearProgress } from "./progress.ts";
 
 const streams = { stdout: openOutput(process.stdout), stderr: openOutput(process.stderr) };

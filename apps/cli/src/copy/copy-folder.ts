@@ -1,10 +1,10 @@
 import { type ExecutionEnv, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import { type CopyOptions, type CopyProgress, type CopyResult, copyTree, type Unwritten } from "@execenv/workspace";
+import { megabytes } from "../output/format.ts";
+import { reportProgress, withProgress } from "../output/progress.ts";
+import { complain } from "../output/write.ts";
 import { findDeniedLinks } from "./denied-links.ts";
-import { megabytes } from "./format.ts";
-import { complain } from "./output.ts";
-import { reportProgress, withProgress } from "./progress.ts";
 
 const MAX_NAMED = 10;
 

@@ -1,9 +1,9 @@
-import { checkCall, checkSessionId } from "./call-options.ts";
-import type { LaneRuntime } from "./lane-runtime.ts";
-import type { Lanes } from "./lanes.ts";
-import { listSandboxes, prune } from "./reclaim.ts";
-import { settle } from "./settle.ts";
-import type { Store } from "./store/store.ts";
+import { checkCall, checkSessionId } from "../call-options.ts";
+import type { Lanes } from "../lanes.ts";
+import type { LaneRuntime } from "../runtime/lane-runtime.ts";
+import { settle } from "../settle.ts";
+import type { Store } from "../store/store.ts";
+import { listSandboxes, prune } from "./sandboxes.ts";
 
 type Upkeep = Pick<
   Lanes,
@@ -11,7 +11,7 @@ type Upkeep = Pick<
 >;
 
 /** A program that has no sessions does not load their code. */
-const loadAdmin = () => import("./sessions/admin.ts");
+const loadAdmin = () => import("./sessions.ts");
 
 /** The calls on what stores and back ends hold, whichever process has put it there. */
 export function createUpkeep(

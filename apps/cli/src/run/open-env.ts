@@ -1,11 +1,11 @@
 import { type CommandOptions, pathRules, unwrap, type Variables } from "@execenv/core";
 import { show, startsAtHome } from "@execenv/core/adapter";
 import type { LaneEnv } from "@execenv/lanes";
-import type { Copier } from "./copy-in.ts";
-import { parseDuration } from "./duration.ts";
-import type { SessionFlags, WorkFlags } from "./flags.ts";
-import { complain } from "./output.ts";
-import { withProgress } from "./progress.ts";
+import { parseDuration } from "../command-line/duration.ts";
+import type { SessionFlags, WorkFlags } from "../command-line/flags.ts";
+import type { Copier } from "../copy/copy-in.ts";
+import { withProgress } from "../output/progress.ts";
+import { complain } from "../output/write.ts";
 import type { Job } from "./with-lanes.ts";
 
 /** An open env. */
@@ -31,7 +31,7 @@ export async function visit({ catalogue, abortSignal }: Job, { lane, session, wa
 
   async function leave(): Promise<void> {
     const released = await withProgress(isKept ? "Saving the session" : "Cleaning up", () => lanes.release(env));
-    if (!released.ok) throw await (await import("./rescue.ts")).rescue(env, released.error);
+    if (!released.ok) throw await (await import("../copy/rescue.ts")).rescue(env, released.error);
   }
   return { env, isKept, leave };
 }
@@ -62,7 +62,7 @@ export async function workIn(
 }
 
 export async function copierOf(flags: WorkFlags, job: Job): Promise<Copier | undefined> {
-  if (flags.copy !== undefined) return (await import("./copy-in.ts")).prepareCopy(flags.copy, flags, job);
+  if (flags.copy !== undefined) return (await import("../copy/copy-in.ts")).prepareCopy(flags.copy, flags, job);
   if (flags.exclude || flags.gitignore) throw new Error("--exclude and --gitignore are for --copy DIR. Give that too.");
   return undefined;
 }
