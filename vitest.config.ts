@@ -8,9 +8,9 @@ import { IS_THOROUGH } from "./test/extent.ts";
  */
 const ORDER = [
   /conformance\/(docker|k8s)\./,
-  /\/(packages\/(docker|k8s)\/|test\/(docker|k8s|docs)[.-])/,
+  /\/(packages\/(docker|k8s)\/|test\/(docker|k8s|docs\/docs)\.)/,
   /conformance\/lanes\.|other-nodes/,
-  /\/test\/(conformance\/|leases|reclaim|newest|install|example|sessions|frameworks)/,
+  /\/test\/(conformance|leases|newest-e2b|install|sessions|frameworks)\//,
   /./,
 ];
 
@@ -23,11 +23,11 @@ class InOrder extends BaseSequencer {
 }
 
 /** These keep both cores at work by themselves. */
-const HEAVY = ["test/conformance/*.test.ts", "test/{docs,install,newest-e2b,other-nodes,example-adapter}.test.ts"];
+const HEAVY = ["test/conformance/*.test.ts", "test/*/{docs,install,newest-e2b,other-nodes,example-adapter}.test.ts"];
 
 /** These mostly wait, for leases and timeouts, so they run after the others and more at a time. */
 const IDLE = [
-  "test/{leases,reclaim,suspend,suspend-owners}.test.ts",
+  "test/{leases,suspend}/*.test.ts",
   "test/stress/target-faults.stress.ts",
   "packages/lanes/test/{pool,s3}.test.ts",
   "packages/{adb,device,e2b}/test/{link,lifetime}.test.ts",

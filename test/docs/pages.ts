@@ -40,7 +40,7 @@ export function isRunnable({ language, code }: Example) {
   return language === "sh" && code.split("\n").every((line) => line === "" || line.startsWith("execenv "));
 }
 
-/** Whether it imports what the root install lacks, so that `test/frameworks.test.ts` checks it. */
+/** Whether it imports what the root install lacks, so that `test/frameworks/frameworks.test.ts` checks it. */
 export function needsFramework({ code }: Example) {
   return /from "(?:@earendil-works\/|deepagents")/.test(code);
 }

@@ -4,7 +4,7 @@ import { labLanes, needs } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { forAll, linkTarget, NEST, name, path, RUNS, sequencesOf } from "./differential/paths.ts";
+import { forAll, linkTarget, NEST, name, path, RUNS, sequencesOf } from "./paths.ts";
 
 const operation = fc.oneof(
   fc.tuple(fc.constantFrom("writeFile", "appendFile"), path, fc.constantFrom("", "x", "yy")),

@@ -3,8 +3,8 @@ import { decodeName, encodeName } from "@execenv/core/adapter";
 import { needs } from "@execenv/lab";
 import fc from "fast-check";
 import { test } from "vitest";
-import { createLaneEnv, SHARED_LANES } from "./conformance/lanes.ts";
-import { RUNS, SEED } from "./differential/paths.ts";
+import { createLaneEnv, SHARED_LANES } from "../conformance/lanes.ts";
+import { RUNS, SEED } from "./paths.ts";
 
 const piece = fc.oneof(
   fc.integer({ min: 1, max: 255 }).map((byte) => Buffer.of(byte)),

@@ -6,7 +6,9 @@ import { needs, startTarget } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import { copyTree } from "@execenv/workspace";
 import { afterAll, describe, expect, test } from "vitest";
-import { createLaneEnv } from "./conformance/lanes.ts";
+import { createLaneEnv } from "../conformance/lanes.ts";
+import { IS_THOROUGH } from "../extent.ts";
+import { CHECKOUT } from "../root-package.ts";
 import {
   describeIn,
   describeLocal,
@@ -18,9 +20,7 @@ import {
   scratch,
   TIME,
   withoutTimes,
-} from "./copy/trees.ts";
-import { IS_THOROUGH } from "./extent.ts";
-import { CHECKOUT } from "./root-package.ts";
+} from "./trees.ts";
 
 const host = createHostEnv({});
 const opened = new Map<string, ExecutionEnv>();

@@ -5,8 +5,8 @@ import { guardEnv } from "@execenv/guard";
 import { createHostEnv } from "@execenv/host";
 import { copyTree } from "@execenv/workspace";
 import { afterAll, describe, expect, test } from "vitest";
-import { encodeHeader } from "../packages/workspace/src/archive/header.ts";
-import { describeLocal, file, folder, link, plant, scratch } from "./copy/trees.ts";
+import { encodeHeader } from "../../packages/workspace/src/archive/header.ts";
+import { describeLocal, file, folder, link, plant, scratch } from "./trees.ts";
 
 const host = createHostEnv({});
 afterAll(() => host.destroy());

@@ -5,11 +5,11 @@ import { createConformance } from "@execenv/conformance";
 import { createHostEnv } from "@execenv/host";
 import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
-import { expectReport } from "./conformance/reports.ts";
-import { isPlain, SKIPS_WITHOUT_TERMINALS, skipsOfThisUser } from "./conformance/skips.ts";
-import { createProject } from "./install/project.ts";
-import { assembleRootPackage, CHECKOUT } from "./root-package.ts";
-import { runProgram } from "./run-program.ts";
+import { expectReport } from "../conformance/reports.ts";
+import { isPlain, SKIPS_WITHOUT_TERMINALS, skipsOfThisUser } from "../conformance/skips.ts";
+import { assembleRootPackage, CHECKOUT } from "../root-package.ts";
+import { runProgram } from "../run-program.ts";
+import { createProject } from "./project.ts";
 
 const EXAMPLE = join(CHECKOUT, "examples/scratch-adapter");
 const SUITE_MS = 600_000;

@@ -8,7 +8,7 @@ import { needs, startTarget } from "@execenv/lab";
 import { createCommandEnv } from "@execenv/posix";
 import { copyTree } from "@execenv/workspace";
 import { afterAll, describe, expect, test } from "vitest";
-import { createLaneEnv } from "./conformance/lanes.ts";
+import { createLaneEnv } from "../conformance/lanes.ts";
 import {
   describeIn,
   describeLocal,
@@ -19,7 +19,7 @@ import {
   plantAwkwardTree,
   scratch,
   withoutTimes,
-} from "./copy/trees.ts";
+} from "./trees.ts";
 
 const host = createHostEnv({});
 afterAll(() => host.destroy());

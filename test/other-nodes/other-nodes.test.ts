@@ -1,8 +1,8 @@
 import { delimiter, dirname } from "node:path";
 import { installNode, nodeObstacle, OTHER_NODES, unavailable } from "@execenv/lab";
 import { expect, test } from "vitest";
-import { CHECKOUT } from "./root-package.ts";
-import { runProgram } from "./run-program.ts";
+import { CHECKOUT } from "../root-package.ts";
+import { runProgram } from "../run-program.ts";
 
 const VITEST = ["node_modules/vitest/vitest.mjs", "run", "--root=.", "--config=test/other-nodes/vitest.config.ts"];
 const TIMEOUT_MS = 900_000;

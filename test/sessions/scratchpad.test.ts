@@ -13,7 +13,7 @@ import {
 import { unwrap } from "@execenv/core";
 import { needs, startSshd } from "@execenv/lab";
 import { describe, expect, test } from "vitest";
-import { labLane, lanesOf, run, STORES } from "./sessions/fixtures.ts";
+import { labLane, lanesOf, run, STORES } from "./fixtures.ts";
 
 describe("a scratchpad", () => {
   test.for(["ssh", "docker", "docker-busybox", "k8s", "e2b", "device"])(

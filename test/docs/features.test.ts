@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { unwrap } from "@execenv/core";
 import { needs } from "@execenv/lab";
 import { expect, test } from "vitest";
-import { createLaneEnv } from "./conformance/lanes.ts";
-import { CHECKOUT } from "./root-package.ts";
+import { createLaneEnv } from "../conformance/lanes.ts";
+import { CHECKOUT } from "../root-package.ts";
 
 const PAGE = join(CHECKOUT, "docs/features.md");
 const FEATURES = ["isolation", "pty", "ports", "suspend", "withoutSymlinks"];

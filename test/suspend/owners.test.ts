@@ -6,10 +6,10 @@ import { unwrap } from "@execenv/core";
 import { labLanes, needs, startProxy } from "@execenv/lab";
 import { Sandbox } from "e2b";
 import { describe, test } from "vitest";
-import { dockerSocket, e2bAccess } from "./clients.ts";
-import { createLaneEnv } from "./conformance/lanes.ts";
-import { CHECKOUT } from "./root-package.ts";
-import { SERVICES } from "./suspend/services.ts";
+import { dockerSocket, e2bAccess } from "../clients.ts";
+import { createLaneEnv } from "../conformance/lanes.ts";
+import { CHECKOUT } from "../root-package.ts";
+import { SERVICES } from "./services.ts";
 
 const IN_USE = { code: "connect_failed", reason: "in_use", retryable: true };
 

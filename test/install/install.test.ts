@@ -2,11 +2,11 @@ import { existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from "node
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { snapshotRepository } from "./install/git.ts";
-import { expectLaneFromYaml, expectMainJob } from "./install/main-job.ts";
-import { INSTALL_MS } from "./install/npm.ts";
-import { createProject, createProjectFrom } from "./install/project.ts";
-import { assembleRootPackage, CHECKOUT, readManifest } from "./root-package.ts";
+import { assembleRootPackage, CHECKOUT, readManifest } from "../root-package.ts";
+import { snapshotRepository } from "./git.ts";
+import { expectLaneFromYaml, expectMainJob } from "./main-job.ts";
+import { INSTALL_MS } from "./npm.ts";
+import { createProject, createProjectFrom } from "./project.ts";
 
 /** The release check installs as a user does. Other runs need no network. */
 const fromRegistry = process.env.EXECENV_RELEASE_CHECK === "true";

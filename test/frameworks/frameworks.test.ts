@@ -2,9 +2,9 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { installApartObstacle, needs } from "@execenv/lab";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
-import { examplesOf, needsFramework, PAGES } from "./docs/pages.ts";
-import { createProject, PEERS } from "./frameworks/project.ts";
-import { CHECKOUT, readManifest } from "./root-package.ts";
+import { examplesOf, needsFramework, PAGES } from "../docs/pages.ts";
+import { CHECKOUT, readManifest } from "../root-package.ts";
+import { createProject, PEERS } from "./project.ts";
 
 const LANES = ["host", "ssh", "docker"];
 /** With the optional cases of `listFiles`. */

@@ -6,7 +6,7 @@ import { createHostEnv } from "@execenv/host";
 import { createCommandEnv } from "@execenv/posix";
 import { copyTree } from "@execenv/workspace";
 import { afterAll, describe, expect, test } from "vitest";
-import { describeLocal, file, folder, link, plant, scratch } from "./copy/trees.ts";
+import { describeLocal, file, folder, link, plant, scratch } from "./trees.ts";
 
 const here = createHostEnv({});
 /** Another env on this machine's files, so that a test can plant and inspect both ends. */

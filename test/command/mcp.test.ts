@@ -7,10 +7,10 @@ import { labDocker, needs } from "@execenv/lab";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect, test, vi } from "vitest";
-import { docker } from "./clients.ts";
-import { file, folder, plant, scratch } from "./copy/trees.ts";
-import { CHECKOUT } from "./root-package.ts";
-import { runProgram } from "./run-program.ts";
+import { docker } from "../clients.ts";
+import { file, folder, plant, scratch } from "../copy/trees.ts";
+import { CHECKOUT } from "../root-package.ts";
+import { runProgram } from "../run-program.ts";
 
 const BIN = join(CHECKOUT, "apps/cli/bin/execenv.js");
 const SOON = { timeout: 20_000 };

@@ -5,11 +5,11 @@ import { unwrap } from "@execenv/core";
 import { labCluster, needs } from "@execenv/lab";
 import { Sandbox } from "e2b";
 import { describe, expect, test, vi } from "vitest";
-import { docker, e2bAccess, kubectl } from "./clients.ts";
-import { scratch } from "./copy/trees.ts";
-import { CHECKOUT } from "./root-package.ts";
-import { runProgram } from "./run-program.ts";
-import { labLane, lanesOf, run, startReplica } from "./sessions/fixtures.ts";
+import { docker, e2bAccess, kubectl } from "../clients.ts";
+import { scratch } from "../copy/trees.ts";
+import { CHECKOUT } from "../root-package.ts";
+import { runProgram } from "../run-program.ts";
+import { labLane, lanesOf, run, startReplica } from "../sessions/fixtures.ts";
 
 /** Each makes a sandbox that has the test's label and is not execenv's, and gives what removes it. That fails if it is gone. */
 const STRANGERS = {

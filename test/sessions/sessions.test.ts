@@ -7,10 +7,10 @@ import { needs, startSshd } from "@execenv/lab";
 import { copyTree } from "@execenv/workspace";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { docker } from "./clients.ts";
-import { describeIn, describeLocal, plantAwkwardTree, scratch } from "./copy/trees.ts";
-import { IS_THOROUGH } from "./extent.ts";
-import { labLane, lanesOf, onHost, run, STORES, startReplica } from "./sessions/fixtures.ts";
+import { docker } from "../clients.ts";
+import { describeIn, describeLocal, plantAwkwardTree, scratch } from "../copy/trees.ts";
+import { IS_THOROUGH } from "../extent.ts";
+import { labLane, lanesOf, onHost, run, STORES, startReplica } from "./fixtures.ts";
 
 const KILLS = IS_THOROUGH ? 20 : 5;
 

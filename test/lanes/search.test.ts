@@ -4,8 +4,8 @@ import { createHostEnv } from "@execenv/host";
 import { needs } from "@execenv/lab";
 import { copyTree, glob, grep, walkTree } from "@execenv/workspace";
 import { afterAll, test } from "vitest";
-import { createLaneEnv } from "./conformance/lanes.ts";
-import { file, folder, link, plant, scratch } from "./copy/trees.ts";
+import { createLaneEnv } from "../conformance/lanes.ts";
+import { file, folder, link, plant, scratch } from "../copy/trees.ts";
 
 const host = createHostEnv({});
 afterAll(() => host.destroy());

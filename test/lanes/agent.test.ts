@@ -1,7 +1,7 @@
 import { createTools } from "@execenv/agent";
 import { LANE_NAMES, needs } from "@execenv/lab";
 import { expect, test } from "vitest";
-import { createLaneEnv } from "./conformance/lanes.ts";
+import { createLaneEnv } from "../conformance/lanes.ts";
 
 test.for(LANE_NAMES.filter((name) => !/^ssh-|^k8s-/.test(name)))(
   "run carries cd and exports over on %s",

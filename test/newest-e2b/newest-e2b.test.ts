@@ -5,8 +5,8 @@ import { text } from "node:stream/consumers";
 import { pathToFileURL } from "node:url";
 import { installApart, installApartObstacle, unavailable } from "@execenv/lab";
 import { expect, test } from "vitest";
-import { IS_THOROUGH } from "./extent.ts";
-import { CHECKOUT, readManifest } from "./root-package.ts";
+import { IS_THOROUGH } from "../extent.ts";
+import { CHECKOUT, readManifest } from "../root-package.ts";
 
 const range = readManifest(join(CHECKOUT, "packages/e2b")).dependencies.e2b;
 const [oldest, newest, ...untested] = range.split(" || ");

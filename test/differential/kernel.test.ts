@@ -2,10 +2,10 @@ import { unwrap } from "@execenv/core";
 import { LANE_NAMES, needs } from "@execenv/lab";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { createLaneEnv } from "./conformance/lanes.ts";
-import { argumentsOf, askKernel } from "./differential/kernel.ts";
-import { forAll, linkTarget, NAMES, NEST, name, path, sequencesOf } from "./differential/paths.ts";
-import { run } from "./sessions/fixtures.ts";
+import { createLaneEnv } from "../conformance/lanes.ts";
+import { run } from "../sessions/fixtures.ts";
+import { argumentsOf, askKernel } from "./kernel.ts";
+import { forAll, linkTarget, NAMES, NEST, name, path, sequencesOf } from "./paths.ts";
 
 const QUICK_RUNS = 3;
 const RUNS = Number(process.env.RUNS ?? QUICK_RUNS);

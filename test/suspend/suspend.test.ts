@@ -2,11 +2,11 @@
 import { unwrap } from "@execenv/core";
 import { labLanes, needs } from "@execenv/lab";
 import { describe, test } from "vitest";
-import { createLaneEnv } from "./conformance/lanes.ts";
-import { CHECKOUT } from "./root-package.ts";
-import { runProgram } from "./run-program.ts";
-import { startReplica } from "./sessions/fixtures.ts";
-import { SERVICES } from "./suspend/services.ts";
+import { createLaneEnv } from "../conformance/lanes.ts";
+import { CHECKOUT } from "../root-package.ts";
+import { runProgram } from "../run-program.ts";
+import { startReplica } from "../sessions/fixtures.ts";
+import { SERVICES } from "./services.ts";
 
 describe.concurrent.for(SERVICES)("$lane", ({ lane, need, stateOf, remove }) => {
   async function suspendedElsewhere(context) {

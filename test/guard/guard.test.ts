@@ -2,7 +2,7 @@ import { unwrap, wrapEnv } from "@execenv/core";
 import { checkPath, guardEnv } from "@execenv/guard";
 import { LANE_NAMES, needs } from "@execenv/lab";
 import { test } from "vitest";
-import { createLaneEnv } from "./conformance/lanes.ts";
+import { createLaneEnv } from "../conformance/lanes.ts";
 
 const TREE = `mkdir ws ws2 out home home/.ssh && echo out >out/f && echo ws2 >ws2/f && echo in >ws/f && echo key >home/.ssh/id
 ln -s ../out ws/a && ln -s ../out/new ws/b && ln -s c ws/c && ln -s f ws/near && ln -s ws linked && ln -s .ssh/id home/key`;

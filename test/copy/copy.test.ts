@@ -4,7 +4,7 @@ import { unwrap, wrapEnv } from "@execenv/core";
 import { createHostEnv } from "@execenv/host";
 import { copyTree } from "@execenv/workspace";
 import { afterAll, expect, test } from "vitest";
-import { describeLocal, file, folder, link, plant, scratch, TIME } from "./copy/trees.ts";
+import { describeLocal, file, folder, link, plant, scratch, TIME } from "./trees.ts";
 
 const host = createHostEnv({});
 afterAll(() => host.destroy());

@@ -3,10 +3,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createPackageFromTarballData } from "@arethetypeswrong/core";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { entryPoints, publishedWorkspaces } from "../tooling/repo/src/workspaces.ts";
-import { pack } from "./install/npm.ts";
-import { attwProblems, publintProblems } from "./install/package-problems.ts";
-import { assembleRootPackage } from "./root-package.ts";
+import { entryPoints, publishedWorkspaces } from "../../tooling/repo/src/workspaces.ts";
+import { assembleRootPackage } from "../root-package.ts";
+import { pack } from "./npm.ts";
+import { attwProblems, publintProblems } from "./package-problems.ts";
 
 const workspaces = publishedWorkspaces();
 const NAMES = ["execenv", ...workspaces.map(({ manifest }) => manifest.name)];

@@ -5,9 +5,9 @@ import { unwrap } from "@execenv/core";
 import { LANE_NAMES, labLanes, needs } from "@execenv/lab";
 import { createLanes } from "@execenv/lanes";
 import { expect, test } from "vitest";
-import { scratch } from "./copy/trees.ts";
-import { CHECKOUT } from "./root-package.ts";
-import { runProgram } from "./run-program.ts";
+import { scratch } from "../copy/trees.ts";
+import { CHECKOUT } from "../root-package.ts";
+import { runProgram } from "../run-program.ts";
 
 const BIN = join(CHECKOUT, "apps/cli/bin/execenv.js");
 const ONE_OF_EACH_TYPE = ["host", "ssh", "dash-gnu", "docker", "k8s", "e2b", "adb", "device"];

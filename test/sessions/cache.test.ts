@@ -3,9 +3,9 @@ import { writeFileSync } from "node:fs";
 import { unwrap } from "@execenv/core";
 import { IMAGES, needs } from "@execenv/lab";
 import { describe, expect, test } from "vitest";
-import { docker, kubectl } from "./clients.ts";
-import { scratch } from "./copy/trees.ts";
-import { labLane, lanesOf, onHost, run, STORES } from "./sessions/fixtures.ts";
+import { docker, kubectl } from "../clients.ts";
+import { scratch } from "../copy/trees.ts";
+import { labLane, lanesOf, onHost, run, STORES } from "./fixtures.ts";
 
 describe("a cache", () => {
   const dockerCaches = async () =>

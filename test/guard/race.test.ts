@@ -2,8 +2,8 @@ import { type ExecutionEnv, unwrap, wrapEnv } from "@execenv/core";
 import { guardEnv } from "@execenv/guard";
 import { needs } from "@execenv/lab";
 import { test } from "vitest";
-import { createLaneEnv } from "./conformance/lanes.ts";
-import { IS_THOROUGH } from "./extent.ts";
+import { createLaneEnv } from "../conformance/lanes.ts";
+import { IS_THOROUGH } from "../extent.ts";
 
 const CALLS = IS_THOROUGH ? 2000 : 500;
 /** How a race goes is chance, so it runs on until it has shown what it is for. */

@@ -7,13 +7,13 @@ import { fileURLToPath } from "node:url";
 import { unwrap } from "@execenv/core";
 import { labAdb, labCluster, labE2b, labHub, needs, startProxy, startSshd } from "@execenv/lab";
 import { test, vi } from "vitest";
-import { dockerSocket } from "./clients.ts";
-import { createLaneEnv, FACTORIES } from "./conformance/lanes.ts";
-import { descendantsOf, listProcesses } from "./leases/processes.ts";
-import { TARGETS } from "./leases/targets.ts";
+import { dockerSocket } from "../clients.ts";
+import { createLaneEnv, FACTORIES } from "../conformance/lanes.ts";
+import { descendantsOf, listProcesses } from "./processes.ts";
+import { TARGETS } from "./targets.ts";
 
 // Some targets are the lab's docker, k8s, e2b, adb and device, which start only for a file that names them.
-const CLIENT = fileURLToPath(new URL("leases/client.js", import.meta.url));
+const CLIENT = fileURLToPath(new URL("client.js", import.meta.url));
 const LEASE_MS = 3000;
 const GONE_WITHIN = { timeout: 15_000, interval: 500 };
 const SOON = { timeout: 30_000, interval: 250 };
