@@ -1,4 +1,5 @@
-import { lasting, passing, show } from "@execenv/core/adapter";
+import { show } from "@execenv/core/adapter";
+import { permanentFailure, temporaryFailure } from "@execenv/core/internal";
 import { notReady } from "./errors.ts";
 import type { Device } from "./server/listing.ts";
 
@@ -13,10 +14,11 @@ export function pickDevice(devices: readonly Device[], wanted: string | undefine
 /** The device with exactly this serial, if it is ready for commands. */
 export function findDevice(devices: readonly Device[], serial: string): Device {
   const [device, twin] = devices.filter((each) => each.serial === serial);
-  if (twin) throw lasting("several_devices", `Several devices have the serial ${show(serial)}. Unplug all but one.`);
+  if (twin)
+    throw permanentFailure("several_devices", `Several devices have the serial ${show(serial)}. Unplug all but one.`);
   if (device) return ready(device);
   const others = devices.length > 0 ? `It has ${describe(devices)}.` : "It has none.";
-  throw passing(
+  throw temporaryFailure(
     "no_device",
     `The adb server has no device ${show(serial)}. ${others} Plug it in, or check the serial.`,
   );
@@ -26,11 +28,11 @@ function theOnly(devices: readonly Device[]): Device {
   const [device, another] = devices;
   if (another) {
     const advice = "Name one with the serial option or ANDROID_SERIAL";
-    throw lasting("several_devices", `The adb server has several devices. ${advice}: ${describe(devices)}.`);
+    throw permanentFailure("several_devices", `The adb server has several devices. ${advice}: ${describe(devices)}.`);
   }
   if (device) return ready(device);
   const advice = 'Plug one in with USB debugging on, start an emulator, or run "adb connect HOST".';
-  throw passing("no_device", `The adb server has no device. ${advice}`);
+  throw temporaryFailure("no_device", `The adb server has no device. ${advice}`);
 }
 
 function ready(device: Device): Device {

@@ -1,5 +1,6 @@
 import { EnvError } from "@execenv/core";
-import { errorCode, failure, lasting, messageOf, passing, show } from "@execenv/core/adapter";
+import { errorCode, failure, messageOf, show } from "@execenv/core/adapter";
+import { permanentFailure, temporaryFailure } from "@execenv/core/internal";
 import type { ServerAddress } from "./server/address.ts";
 import type { Device } from "./server/listing.ts";
 
@@ -15,7 +16,7 @@ export function unreachable({ text, source }: ServerAddress, cause: unknown): En
   const code = errorCode(cause);
   const why = SOCKET_FAULTS[code] ?? (code || `it did not answer as one (${messageOf(cause)})`);
   const advice = 'Run "adb start-server" there, or name another with the server option.';
-  return passing("no_server", `Cannot reach an adb server at ${text} (${source}): ${why}. ${advice}`, cause);
+  return temporaryFailure("no_server", `Cannot reach an adb server at ${text} (${source}): ${why}. ${advice}`, cause);
 }
 
 /** Why a device that is listed cannot run commands. */
@@ -33,27 +34,30 @@ export function notReady({ serial, state }: Device): EnvError {
     }
     case "authorizing":
     case "connecting":
-      return passing("offline", `${device} is still ${state}. Try again in a moment.`);
+      return temporaryFailure("offline", `${device} is still ${state}. Try again in a moment.`);
     case "offline":
     case "detached":
-      return passing(
+      return temporaryFailure(
         "offline",
         `${device} is ${state}. Wait for it to start, replug it, or run "adb reconnect offline".`,
       );
     default:
-      return lasting("wrong_mode", `${device} is in ${state} mode. Start Android on it, as with "adb reboot".`);
+      return permanentFailure(
+        "wrong_mode",
+        `${device} is in ${state} mode. Start Android on it, as with "adb reboot".`,
+      );
   }
 }
 
 export function noShellV2({ serial }: Device): EnvError {
   const lack = "lacks shell v2, without which exit codes are lost and stderr is mixed into stdout";
-  return lasting("no_shell_v2", `The device ${show(serial)} ${lack}. Use one with a newer Android.`);
+  return permanentFailure("no_shell_v2", `The device ${show(serial)} ${lack}. Use one with a newer Android.`);
 }
 
 export function notOpened(serial: string, cause: unknown): EnvError {
   if (cause instanceof EnvError) return cause;
   const message = `The device ${show(serial)} did not start a shell (${messageOf(cause)}). Check "adb devices".`;
-  return passing("offline", message, cause);
+  return temporaryFailure("offline", message, cause);
 }
 
 /** For an env that has been connected, a device or server that is away for now is a lost link. */

@@ -1,4 +1,5 @@
-import { OutputBuffer, printable } from "@execenv/core/adapter";
+import { printable } from "@execenv/core/adapter";
+import { OutputBuffer } from "@execenv/core/internal";
 
 /** A name that cannot forge a line. An odd one is a JSON string, which the model can send back as it is. */
 export function quoted(name: string): string {

@@ -7,12 +7,12 @@ export function failure(code: string, message: string, details?: ErrorDetails): 
 }
 
 /** A failure to connect that trying again does not mend. */
-export function lasting(reason: string, message: string, cause?: unknown): RemoteExecutionError {
+export function permanentFailure(reason: string, message: string, cause?: unknown): RemoteExecutionError {
   return failure("connect_failed", message, { reason, retryable: false, cause });
 }
 
 /** A failure to connect that may pass. */
-export function passing(reason: string, message: string, cause?: unknown): RemoteExecutionError {
+export function temporaryFailure(reason: string, message: string, cause?: unknown): RemoteExecutionError {
   return failure("connect_failed", message, { reason, retryable: true, cause });
 }
 

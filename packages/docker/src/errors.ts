@@ -1,5 +1,6 @@
 import { EnvError } from "@execenv/core";
-import { errorCode, failure, lasting, messageOf } from "@execenv/core/adapter";
+import { errorCode, failure, messageOf } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 
 const FULL =
   /no space left|disk quota|cannot allocate memory|too many open files|no available .*address|exchange full/i;
@@ -35,7 +36,7 @@ export function explain(action: string, thrown: unknown): unknown {
   if (status === 429) return failure("connect_failed", message, { reason: "rate_limited" });
   if (status > 501) return failure("connect_failed", message, { reason: "no_daemon" });
   if (FULL.test(thrown.message)) return failure("connect_failed", message, { reason: "capacity" });
-  return lasting("refused", message);
+  return permanentFailure("refused", message);
 }
 
 /** `daemon` names it and says how it was chosen. */

@@ -1,5 +1,6 @@
 import type { RemoteExecutionError } from "@execenv/core";
-import { errorCode, failure, isRecord, lasting, messageOf, passing } from "@execenv/core/adapter";
+import { errorCode, failure, isRecord, messageOf } from "@execenv/core/adapter";
+import { permanentFailure, temporaryFailure } from "@execenv/core/internal";
 
 // No error here has a cause: those of HTTP clients hold requests and answers, and with them the key or a token.
 
@@ -46,16 +47,17 @@ export function requestFailure(action: string, url: string, error: unknown): Rem
     return failure("auth_failed", `No secure connection to E2B at ${url}: ${why}. ${advice}`, { reason: "tls" });
   }
   if (status === undefined) {
-    return passing("unreachable", `No answer from E2B at ${url}: ${why}. Check the network and the address.`);
+    return temporaryFailure("unreachable", `No answer from E2B at ${url}: ${why}. Check the network and the address.`);
   }
   const message = `E2B at ${url} could not ${action} (${why}).`;
   if (status === 401 || status === 403) return failure("auth_failed", `${message} Check the API key and its team.`);
   if (status === 429)
-    return passing("rate_limited", `${message} Wait, end other sandboxes, or raise the plan's limit.`);
-  if (status === 503) return passing("capacity", `${message} Try again later.`);
-  if (status >= 500 || status === 409) return passing("unavailable", `${message} Try again later.`);
-  if (status < 400) return lasting("refused", `${message} Redirects are not followed: give the final address.`);
-  return lasting("refused", /timeout/i.test(why) ? `${message} Lower "lifetimeMs" or "leaseMs".` : message);
+    return temporaryFailure("rate_limited", `${message} Wait, end other sandboxes, or raise the plan's limit.`);
+  if (status === 503) return temporaryFailure("capacity", `${message} Try again later.`);
+  if (status >= 500 || status === 409) return temporaryFailure("unavailable", `${message} Try again later.`);
+  if (status < 400)
+    return permanentFailure("refused", `${message} Redirects are not followed: give the final address.`);
+  return permanentFailure("refused", /timeout/i.test(why) ? `${message} Lower "lifetimeMs" or "leaseMs".` : message);
 }
 
 function hidden(text: string, secret: string | undefined): string {

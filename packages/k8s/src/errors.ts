@@ -1,5 +1,6 @@
 import type { RemoteExecutionError } from "@execenv/core";
-import { errorCode, failure, lasting, messageOf } from "@execenv/core/adapter";
+import { errorCode, failure, messageOf } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 
 export function unreachable(server: string, cause: unknown): RemoteExecutionError {
   const code = errorCode(cause);
@@ -14,7 +15,7 @@ export function unreachable(server: string, cause: unknown): RemoteExecutionErro
 }
 
 export function notKubernetes(server: string): RemoteExecutionError {
-  return lasting("no_cluster", `${server} does not answer as Kubernetes does. Check the kubeconfig's server.`);
+  return permanentFailure("no_cluster", `${server} does not answer as Kubernetes does. Check the kubeconfig's server.`);
 }
 
 /** Text from the cluster, which may or may not end in a full stop, as a sentence. */

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { RemoteExecutionError } from "@execenv/core";
-import { lasting, onAbort } from "@execenv/core/adapter";
+import { onAbort } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
 import type { Api } from "./cluster/api.ts";
 import { statusCodeOf } from "./cluster/refusal.ts";
@@ -138,5 +139,8 @@ export class PodTransport implements Transport {
 }
 
 function noShell(target: Target): RemoteExecutionError {
-  return lasting("no_shell", `Could not start "sh" in ${describePod(target)}. It needs a POSIX shell on its PATH.`);
+  return permanentFailure(
+    "no_shell",
+    `Could not start "sh" in ${describePod(target)}. It needs a POSIX shell on its PATH.`,
+  );
 }

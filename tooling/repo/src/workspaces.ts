@@ -45,8 +45,11 @@ export function workspacesIn(root: string, groups: readonly string[]): Workspace
     .map((workspace) => ({ ...workspace, manifest: readManifest(workspace.folder) }));
 }
 
+/** The public entry points. `./internal` is only for our own packages, so it is left out. */
 export function entryPoints({ name, folder, manifest }: Workspace): EntryPoint[] {
   return Object.entries(manifest.exports ?? {}).flatMap(([subpath, target]) =>
-    typeof target === "string" ? [] : { path: name + subpath.slice(1), types: join(folder, target.types) },
+    typeof target === "string" || subpath === "./internal"
+      ? []
+      : { path: name + subpath.slice(1), types: join(folder, target.types) },
   );
 }

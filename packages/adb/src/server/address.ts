@@ -1,4 +1,5 @@
-import { lasting, show } from "@execenv/core/adapter";
+import { show } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 
 const DEFAULT_HOST = "127.0.0.1";
 const DEFAULT_PORT = "5037";
@@ -31,7 +32,10 @@ export function findServer(option: string | undefined, variables: NodeJS.Process
   const { text, source } = choose(option, variables);
   const endpoint = parseAddress(text);
   if (endpoint) return { text, endpoint, source };
-  throw lasting("bad_address", `The adb server's address ${show(text)}, from ${source}, must be ${ADDRESS_FORMS}.`);
+  throw permanentFailure(
+    "bad_address",
+    `The adb server's address ${show(text)}, from ${source}, must be ${ADDRESS_FORMS}.`,
+  );
 }
 
 function choose(option: string | undefined, variables: NodeJS.ProcessEnv): Omit<ServerAddress, "endpoint"> {

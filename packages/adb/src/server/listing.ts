@@ -1,4 +1,5 @@
-import { lasting, show } from "@execenv/core/adapter";
+import { show } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 
 /** A line of `adb devices -l`. */
 export interface Device {
@@ -24,7 +25,10 @@ export function parseListing(listing: string): Device[] {
       const [, serial = "", state = "", details = "", transportId] =
         (line.length <= MAX_LINE_LENGTH && LINE.exec(line)) || [];
       if (transportId === undefined) {
-        throw lasting("old_server", `Cannot read the adb server's list of devices at ${show(line)}. Update adb.`);
+        throw permanentFailure(
+          "old_server",
+          `Cannot read the adb server's list of devices at ${show(line)}. Update adb.`,
+        );
       }
       return { serial, state, model: / model:(\S+)/.exec(details)?.[1], transportId: BigInt(transportId) };
     });

@@ -1,5 +1,6 @@
 import { type ExecutionEnv, pathRules, type Variables } from "@execenv/core";
-import { changedVariables, startsAtHome } from "@execenv/core/adapter";
+import { startsAtHome } from "@execenv/core/adapter";
+import { changedVariables } from "@execenv/core/internal";
 
 /** What carries over from one command to the next, although each has a fresh shell. */
 export class ShellState {

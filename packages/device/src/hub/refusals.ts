@@ -1,5 +1,6 @@
 import type { EnvError } from "@execenv/core";
-import { failure, passing, show } from "@execenv/core/adapter";
+import { failure, show } from "@execenv/core/adapter";
+import { temporaryFailure } from "@execenv/core/internal";
 import { forNow } from "../errors.ts";
 import type { DeviceRecord } from "./records.ts";
 
@@ -34,5 +35,5 @@ export function denied(what: string): EnvError {
 }
 
 export function shuttingDown(): EnvError {
-  return passing("hub_closed", "The hub has closed.");
+  return temporaryFailure("hub_closed", "The hub has closed.");
 }

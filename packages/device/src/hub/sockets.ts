@@ -1,6 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
-import { passing, settledWithin } from "@execenv/core/adapter";
+import { settledWithin } from "@execenv/core/adapter";
+import { temporaryFailure } from "@execenv/core/internal";
 import { WebSocketServer } from "ws";
 import { forNow, settle } from "../errors.ts";
 import { MAX_FRAME_BYTES } from "../protocol/frames.ts";
@@ -71,7 +72,7 @@ export class Sockets {
     const outcome = inTime ? await admission : undefined;
     if (outcome?.ok) this.#strangers.delete(wire);
     else {
-      const error = outcome?.error ?? passing("timeout", `The handshake took over ${HANDSHAKE_LIMIT_MS} ms.`);
+      const error = outcome?.error ?? temporaryFailure("timeout", `The handshake took over ${HANDSHAKE_LIMIT_MS} ms.`);
       this.#state.logger.warn(`Turned away a connection from ${address}. ${error.message}`);
       wire.close(error);
     }

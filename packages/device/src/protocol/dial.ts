@@ -1,6 +1,7 @@
 import type { Socket } from "node:net";
 import { EnvError } from "@execenv/core";
-import { abortedError, failure, onAbort, passing, Timer } from "@execenv/core/adapter";
+import { abortedError, failure, onAbort, Timer } from "@execenv/core/adapter";
+import { temporaryFailure } from "@execenv/core/internal";
 import { WebSocket } from "ws";
 import { MAX_FRAME_BYTES } from "./frames.ts";
 import { authorization, refusalOf, unreachable } from "./http.ts";
@@ -30,7 +31,7 @@ export async function dial<T>(
   const closed = new Promise((resolve) => webSocket.once("close", resolve));
   const { promise: failed, fail } = failureSignal();
   const timer = new Timer(timeoutMs, () =>
-    fail(passing("timeout", `The hub at ${url.origin} did not answer within ${timeoutMs} ms.`)),
+    fail(temporaryFailure("timeout", `The hub at ${url.origin} did not answer within ${timeoutMs} ms.`)),
   );
   const cancel = onAbort(abortSignal, () => fail(abortedError(abortSignal)));
   webSocket.on("error", (error) => fail(unreachable(error, url)));

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { EnvError } from "@execenv/core";
-import { passing } from "@execenv/core/adapter";
+import { temporaryFailure } from "@execenv/core/internal";
 import { authorization, readJson, refusalOf, unreachable } from "./http.ts";
 
 const LIMIT_MS = 30_000;
@@ -21,7 +21,8 @@ export async function post(url: URL, token: string | undefined, body: unknown): 
     return await readJson(response, MAX_ANSWER_BYTES);
   } catch (thrown) {
     if (thrown instanceof EnvError) throw thrown;
-    if (signal.aborted) throw passing("timeout", `The hub at ${url.origin} did not answer within ${LIMIT_MS} ms.`);
+    if (signal.aborted)
+      throw temporaryFailure("timeout", `The hub at ${url.origin} did not answer within ${LIMIT_MS} ms.`);
     throw unreachable(thrown, url);
   } finally {
     request.destroy();

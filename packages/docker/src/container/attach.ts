@@ -1,4 +1,5 @@
-import { failure, lasting, show } from "@execenv/core/adapter";
+import { failure, show } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 import type { Daemon } from "../daemon/daemon.ts";
 import { ask } from "../exec/ask.ts";
 import { DockerTransport } from "../transport.ts";
@@ -13,7 +14,10 @@ export async function attach(daemon: Daemon, wanted: string, abortSignal: AbortS
   const container = info && new Container(daemon, info);
   // For a missing "db", the daemon offers any container whose id starts with those two digits.
   if (!container || (container.name !== name && name.length < SHORT_ID_LENGTH)) {
-    throw lasting("not_found", `There is no container ${show(name)} at ${daemon.url}. "docker ps" lists them.`);
+    throw permanentFailure(
+      "not_found",
+      `There is no container ${show(name)} at ${daemon.url}. "docker ps" lists them.`,
+    );
   }
   const { Running, Paused, Restarting, Status } = container.info.State;
   if (Paused) throw paused(container.name);
@@ -36,7 +40,7 @@ export async function enter(
   if (answer === "ok") return transport;
   if (UNKNOWN_USER.test(answer)) {
     const advice = 'Set "user" to a name that it knows, or to a uid.';
-    throw lasting(
+    throw permanentFailure(
       "refused",
       `Docker could not start a shell in the container ${show(container.name)}: ${answer}. ${advice}`,
     );

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { lasting, show } from "@execenv/core/adapter";
+import { show } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 import type { NetworkInspectInfo } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
 import { explain, hasStatus, Refusal } from "../errors.ts";
@@ -119,5 +120,5 @@ async function explained<T>(action: string, request: Promise<T>): Promise<T> {
 function cannotIsolate(cause: string, advice: string = "Set"): Error {
   const choices = 'the option "network" to "none", or to "bridge" to accept that they can.';
   const message = `This Docker daemon cannot keep sandboxes from reaching each other: ${cause}. ${advice} ${choices}`;
-  return lasting("no_isolation", message);
+  return permanentFailure("no_isolation", message);
 }

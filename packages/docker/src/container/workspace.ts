@@ -1,5 +1,6 @@
 import { posix } from "node:path";
-import { failure, lasting, show, throwIfAborted } from "@execenv/core/adapter";
+import { failure, show, throwIfAborted } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 import type { Channel } from "@execenv/posix";
 import { WORKSPACE } from "@execenv/posix/sandbox";
 import type { Daemon } from "../daemon/daemon.ts";
@@ -94,7 +95,9 @@ async function openToAll(
   throwIfAborted(abortSignal);
   if (exitCode === 0) return;
   const message = `Could not make ${folder} writable: ${output}. In the image, give it to the container's user.`;
-  throw exitCode === undefined ? await failedToStart(container, output) : lasting("workspace_not_writable", message);
+  throw exitCode === undefined
+    ? await failedToStart(container, output)
+    : permanentFailure("workspace_not_writable", message);
 }
 
 async function failedToStart(container: Container, said: string): Promise<Error> {

@@ -1,7 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { userInfo } from "node:os";
 import { isAbsolute, join } from "node:path";
-import { errorCode, isRecord, lasting, show } from "@execenv/core/adapter";
+import { errorCode, isRecord, show } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 
 type Variables = Readonly<Record<string, string | undefined>>;
 
@@ -54,7 +55,7 @@ export function parseObject(text: string, source: string): Record<string, unknow
   } catch {
     // The parser's message quotes the text, which holds passwords.
   }
-  throw lasting("docker_config", `${source} is not a JSON object. Repair or remove it.`);
+  throw permanentFailure("docker_config", `${source} is not a JSON object. Repair or remove it.`);
 }
 
 export async function readIfPresent(path: string): Promise<Buffer | undefined> {
@@ -62,7 +63,7 @@ export async function readIfPresent(path: string): Promise<Buffer | undefined> {
     return await readFile(path);
   } catch (cause) {
     if (["ENOENT", "ENOTDIR"].includes(errorCode(cause))) return undefined;
-    throw lasting("docker_config", `Cannot read ${show(path)} (${errorCode(cause)}).`, cause);
+    throw permanentFailure("docker_config", `Cannot read ${show(path)} (${errorCode(cause)}).`, cause);
   }
 }
 

@@ -1,15 +1,8 @@
 import { request as httpRequest, type IncomingHttpHeaders } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { EnvError } from "@execenv/core";
-import {
-  abortedError,
-  failure,
-  lasting,
-  MAX_TIMER_MS,
-  onAbort,
-  settledWithin,
-  throwIfAborted,
-} from "@execenv/core/adapter";
+import { abortedError, failure, MAX_TIMER_MS, onAbort, settledWithin, throwIfAborted } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 import Docker from "dockerode";
 import { explain, Refusal, unreachable } from "../errors.ts";
 import { Connections, ProbeConnections } from "./connections.ts";
@@ -61,7 +54,8 @@ export class Daemon {
       throw explain(`be reached at ${this.#name}`, thrown);
     });
     const offered = Number(/^1\.(\d+)$/.exec(String(headers["api-version"]))?.[1]);
-    if (Number.isNaN(offered)) throw lasting("no_daemon", `What listens at ${this.#name} is not a Docker daemon.`);
+    if (Number.isNaN(offered))
+      throw permanentFailure("no_daemon", `What listens at ${this.#name} is not a Docker daemon.`);
     if (offered < OLDEST_API || headers.ostype === "windows") {
       throw failure(
         "not_supported",

@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
 import { access, constants } from "node:fs/promises";
 import { join } from "node:path";
-import { errorCode, lasting, show } from "@execenv/core/adapter";
+import { errorCode, show } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 import type { DockerOptions } from "../options.ts";
 import { ADDRESS_FORMS, type Address, DEFAULT_PIPE, parseAddress } from "./address.ts";
 import {
@@ -55,7 +56,10 @@ async function fromContext(name: string, client: Client): Promise<Endpoint> {
   const meta = folder && (await readJson(join(folder, "contexts/meta", id, "meta.json")));
   const host = textAt(meta, "Endpoints", "docker", "Host");
   if (!folder || !host) {
-    throw lasting("docker_config", `There is no Docker context ${show(name)}. "docker context ls" lists them.`);
+    throw permanentFailure(
+      "docker_config",
+      `There is no Docker context ${show(name)}. "docker context ls" lists them.`,
+    );
   }
   const address = addressOf(host, origin);
   if (address.protocol !== "tcp") return { address, origin };
@@ -69,7 +73,7 @@ async function tlsFromVariables(client: Client): Promise<Tls> {
   const tls = folder && (await readTls(folder, Boolean(client.variables.DOCKER_TLS_VERIFY)));
   if (tls && (tls.ca || !tls.rejectUnauthorized)) return tls;
   const message = `DOCKER_TLS_VERIFY is set, but ${show(folder ?? "~/.docker")} has no ca.pem. Set DOCKER_CERT_PATH.`;
-  throw lasting("docker_config", message);
+  throw permanentFailure("docker_config", message);
 }
 
 async function readTls(folder: string, rejectUnauthorized: boolean): Promise<Tls> {
@@ -82,7 +86,7 @@ async function readTls(folder: string, rejectUnauthorized: boolean): Promise<Tls
 function addressOf(text: string, origin: string): Address {
   const address = parseAddress(text);
   if (address) return address;
-  throw lasting("docker_config", `The daemon of ${origin} must be ${ADDRESS_FORMS}.`);
+  throw permanentFailure("docker_config", `The daemon of ${origin} must be ${ADDRESS_FORMS}.`);
 }
 
 /** The system's daemon, then rootless Docker, Docker Desktop and Podman: the first that the user may use. */

@@ -1,6 +1,7 @@
 import { Duplex } from "node:stream";
 import type { EnvError } from "@execenv/core";
-import { errorCode, failure, lasting, spawnProgram } from "@execenv/core/adapter";
+import { errorCode, failure, spawnProgram } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 import type { Address } from "./address.ts";
 
 type SshAddress = Extract<Address, { protocol: "ssh" }>;
@@ -33,7 +34,7 @@ export function openSshTunnel(address: SshAddress, keepAliveMs: number): Duplex 
   child.stderr.on("data", (chunk: Buffer) => (stderr = (stderr + chunk.toString()).slice(-MAX_STDERR)));
   child.on("error", (cause) => {
     tunnel.destroy(
-      lasting("no_daemon", `${address.url} needs the ssh program, which did not start (${errorCode(cause)}).`),
+      permanentFailure("no_daemon", `${address.url} needs the ssh program, which did not start (${errorCode(cause)}).`),
     );
   });
   child.on("close", (status) => (status === 0 ? tunnel.push(null) : tunnel.destroy(sshFailure(address, stderr))));

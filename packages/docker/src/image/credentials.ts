@@ -1,5 +1,6 @@
 import { execFile } from "node:child_process";
-import { isRecord, show, withoutInheritedDescriptors } from "@execenv/core/adapter";
+import { isRecord, show } from "@execenv/core/adapter";
+import { withoutInheritedDescriptors } from "@execenv/core/internal";
 import { type Client, parseObject, readConfig, textAt, valueAt } from "../daemon/client-files.ts";
 import { parseJson } from "../daemon/modem.ts";
 import type { RegistryAuth } from "../options.ts";

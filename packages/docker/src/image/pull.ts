@@ -1,5 +1,6 @@
 import type { Readable } from "node:stream";
-import { failure, lasting, messageOf, onAbort, printable, settledWithin, show } from "@execenv/core/adapter";
+import { failure, messageOf, onAbort, printable, settledWithin, show } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 import type { ProvisionContext } from "@execenv/posix";
 import { pullFailure } from "@execenv/posix/sandbox";
 import { describeClient, textAt, valueAt } from "../daemon/client-files.ts";
@@ -14,7 +15,7 @@ const DEFAULT_IDLE_TIMEOUT_MS = 120_000;
 const MAX_LINE_LENGTH = 1024 * 1024;
 
 export function imageIsAbsent(image: string, advice: string): Error {
-  return lasting("image_not_found", `The daemon has no image ${show(image)}. ${advice}`);
+  return permanentFailure("image_not_found", `The daemon has no image ${show(image)}. ${advice}`);
 }
 
 /** Resolves when the image is whole. If it rejects, the daemon has been told to stop. */

@@ -1,4 +1,4 @@
-import { lasting } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 import type { ProvisionContext } from "@execenv/posix";
 import { requestFailure, statusOf } from "../errors.ts";
 import type { Api, Limit, Sandbox } from "./api.ts";
@@ -19,6 +19,9 @@ export async function attachTo(
     return await withBackOff(() => api.connect(id, lifetimeSeconds, limit), connectTimeoutMs, context);
   } catch (error) {
     if (statusOf(error) !== 404) throw requestFailure(`connect to sandbox ${id}`, api.url, error);
-    throw lasting("not_found", `E2B has no sandbox ${id}. It has expired, was killed, or belongs to another team.`);
+    throw permanentFailure(
+      "not_found",
+      `E2B has no sandbox ${id}. It has expired, was killed, or belongs to another team.`,
+    );
   }
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { lasting, settledWithin, show, untilAborted } from "@execenv/core/adapter";
+import { settledWithin, show, untilAborted } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 import type { ProvisionContext } from "@execenv/posix";
 import { newSandbox, SANDBOX_LABEL } from "@execenv/posix/sandbox";
 import { describe, neverSent, requestFailure, statusOf } from "../errors.ts";
@@ -46,12 +47,15 @@ export class NewSandbox {
     const sandbox = await withBackOff(send, connectTimeoutMs, context).catch((error: unknown) => {
       if (statusOf(error) !== 404) throw requestFailure("create a sandbox", this.#api.url, error);
       const advice = 'Check its name, and that it is public or built by the team of "apiKey".';
-      throw lasting("image_not_found", `E2B has no template ${show(template)} (${describe(error)}). ${advice}`);
+      throw permanentFailure(
+        "image_not_found",
+        `E2B has no template ${show(template)} (${describe(error)}). ${advice}`,
+      );
     });
     // An E2B from before this setting ignores it. One that has closed the ports gives the token that opens them.
     if (publicPorts || sandbox.trafficAccessToken) return sandbox;
     const remedy = 'Upgrade it, or accept that with "publicPorts: true".';
-    throw lasting("refused", `E2B at ${this.#api.url} has left the new sandbox's ports public. ${remedy}`);
+    throw permanentFailure("refused", `E2B at ${this.#api.url} has left the new sandbox's ports public. ${remedy}`);
   }
 
   /** Takes over one that another env has created. */

@@ -1,5 +1,6 @@
 import { EnvError, type EnvHandle } from "@execenv/core";
-import { failure, lasting, printable, show } from "@execenv/core/adapter";
+import { failure, printable, show } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 import type { ProvisionContext } from "@execenv/posix";
 import { sandboxInUse } from "@execenv/posix/sandbox";
 import { withEnvd } from "../envd/with-envd.ts";
@@ -32,7 +33,10 @@ export async function wake(
     throw failure("invalid", "The handle does not name a sandbox. Pass what suspend gave, unchanged.");
   }
   if (options.apiUrl === undefined && apiUrl !== api.url) {
-    throw lasting("refused", `The handle is of E2B at ${show(apiUrl)}, not at ${api.url}. Set "domain" or "apiUrl".`);
+    throw permanentFailure(
+      "refused",
+      `The handle is of E2B at ${show(apiUrl)}, not at ${api.url}. Set "domain" or "apiUrl".`,
+    );
   }
   const id = sandboxId as string;
   const failing =

@@ -1,5 +1,6 @@
 import { type FileResult, type FileSystem, unwrap } from "@execenv/core";
-import { byteSource, type ChangeCalls, Source, show } from "@execenv/core/adapter";
+import { byteSource, Source, show } from "@execenv/core/adapter";
+import { type ChangeCalls } from "@execenv/core/internal";
 import { admitTemporary } from "../policy/bind.ts";
 import type { Rehearsal } from "./arguments.ts";
 import { createDir, createEntry, permitFile } from "./creating.ts";

@@ -1,5 +1,5 @@
 import { type FileResult, type FileSystem, type LinkProbe, unwrap, walkSymlinkChain } from "@execenv/core";
-import type { ChangeCalls } from "@execenv/core/adapter";
+import type { ChangeCalls } from "@execenv/core/internal";
 import type { Rehearsal } from "./arguments.ts";
 import { type Following, type GuardedCall, hasCode, respell, runGuarded, type View } from "./guarded-call.ts";
 import { visibleEntries, walkVisible } from "./listing.ts";

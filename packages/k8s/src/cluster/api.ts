@@ -1,7 +1,8 @@
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { EnvError } from "@execenv/core";
-import { abortedError, errorCode, onAbort, passing, settledWithin, untilAborted } from "@execenv/core/adapter";
+import { abortedError, errorCode, onAbort, settledWithin, untilAborted } from "@execenv/core/adapter";
+import { temporaryFailure } from "@execenv/core/internal";
 import { notKubernetes, unreachable } from "../errors.ts";
 import { parseObject } from "./answers.ts";
 import { type Credentials, loadCredentials } from "./credentials.ts";
@@ -95,7 +96,10 @@ export class Api {
     if (attempt.signal.aborted) throw abortedError(abortSignal);
     if (inTime) return sending;
     attempt.abort();
-    throw passing("timeout", `Could not ${action}: the cluster at ${this.server} did not answer within ${limitMs} ms.`);
+    throw temporaryFailure(
+      "timeout",
+      `Could not ${action}: the cluster at ${this.server} did not answer within ${limitMs} ms.`,
+    );
   }
 
   close(): void {

@@ -1,6 +1,7 @@
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
-import { errorCode, lasting, messageOf, show } from "@execenv/core/adapter";
+import { errorCode, messageOf, show } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 import { loadYaml } from "@kubernetes/client-node/dist/yaml.js";
 
 /** A line that is not blank, a comment or a directive. */
@@ -22,7 +23,8 @@ export interface ConfigFile {
 
 /** Nothing, if there is no such file. As with `kubectl`, only the first document counts, and a repeated key's last value. */
 export async function readConfigFile(path: string): Promise<ConfigFile[]> {
-  const unreadable = (why: string): Error => lasting("kubeconfig", `Cannot read the kubeconfig ${show(path)}: ${why}.`);
+  const unreadable = (why: string): Error =>
+    permanentFailure("kubeconfig", `Cannot read the kubeconfig ${show(path)}: ${why}.`);
   const maxBytes = MAX_MIB * 1024 * 1024;
   const bytes = await buffer(createReadStream(path, { end: maxBytes })).catch((error: unknown) => {
     if (!["ENOENT", "ENOTDIR"].includes(errorCode(error))) throw unreadable(messageOf(error));

@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import type { RemoteExecutionError } from "@execenv/core";
-import { errorCode, failure, messageOf, show, withoutInheritedDescriptors } from "@execenv/core/adapter";
+import { errorCode, failure, messageOf, show } from "@execenv/core/adapter";
+import { withoutInheritedDescriptors } from "@execenv/core/internal";
 import { sentence } from "../errors.ts";
 import type { Access, Fields } from "./kubeconfig.ts";
 

@@ -1,7 +1,8 @@
 import { readFile } from "node:fs/promises";
 import type { RequestOptions } from "node:https";
 import { EnvError } from "@execenv/core";
-import { errorCode, failure, lasting, messageOf } from "@execenv/core/adapter";
+import { errorCode, failure, messageOf } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { runCredentialPlugin } from "./credential-plugin.ts";
 import type { Access, Fields } from "./kubeconfig.ts";
@@ -27,12 +28,15 @@ export async function loadCredentials(access: Access, abortSignal: AbortSignal):
     if (error instanceof EnvError) throw error;
     // Only a system error's message is sure to quote no secret.
     if (/^E[A-Z]+$/.test(errorCode(error)))
-      throw lasting("kubeconfig", `A file of the kubeconfig cannot be read: ${messageOf(error)}.`);
+      throw permanentFailure("kubeconfig", `A file of the kubeconfig cannot be read: ${messageOf(error)}.`);
     const message = "The kubeconfig's user or proxy could not be used. Check that kubectl works with it.";
     throw failure("auth_failed", message, { reason: "kubeconfig" });
   }
   if (/[^ -~]/.test(String(credentials.headers.Authorization))) {
-    throw lasting("kubeconfig", "The kubeconfig's token has a line break or another character that no token has.");
+    throw permanentFailure(
+      "kubeconfig",
+      "The kubeconfig's token has a line break or another character that no token has.",
+    );
   }
   if (!cluster["proxy-url"]) delete credentials.agent;
   return credentials;

@@ -2,7 +2,8 @@ import { existsSync } from "node:fs";
 import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, dirname, isAbsolute, join, resolve } from "node:path";
-import { isRecord, lasting, show } from "@execenv/core/adapter";
+import { isRecord, show } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 import type { K8sOptions } from "../options.ts";
 import { type ConfigFile, readConfigFile } from "./config-file.ts";
 
@@ -34,9 +35,9 @@ export async function findAccess(
   const account = named?.length || context !== undefined ? undefined : inCluster(accountFolder);
   if (account) return account;
   if (files.length > 0)
-    throw lasting("no_cluster", `${describe(files)} is empty. Fill it, or name another in "kubeconfig".`);
-  if (named?.length) throw lasting("no_cluster", `There is no kubeconfig at ${named.map(show).join(" or ")}.`);
-  throw lasting(
+    throw permanentFailure("no_cluster", `${describe(files)} is empty. Fill it, or name another in "kubeconfig".`);
+  if (named?.length) throw permanentFailure("no_cluster", `There is no kubeconfig at ${named.map(show).join(" or ")}.`);
+  throw permanentFailure(
     "no_cluster",
     'No cluster is configured. Set the option "kubeconfig" or KUBECONFIG, or create ~/.kube/config.',
   );
@@ -63,16 +64,16 @@ function choose(files: ConfigFile[], wanted: string | undefined): Access {
     const found = all.find((entry) => entry.name === name);
     if (found) return found.fields;
     const names = all.map((entry) => show(entry.name)).join(", ") || "none";
-    throw lasting("kubeconfig", `${source} has no ${kind} ${show(name)}. It has: ${names}.`);
+    throw permanentFailure("kubeconfig", `${source} has no ${kind} ${show(name)}. It has: ${names}.`);
   };
   const context = wanted ?? files.map(({ content }) => content["current-context"]).find(Boolean);
   if (typeof context !== "string")
-    throw lasting("no_cluster", `${source} has no current context. Set the option "context".`);
+    throw permanentFailure("no_cluster", `${source} has no current context. Set the option "context".`);
   const names = find("context", context);
   const cluster = find("cluster", names.cluster);
   const server = URL.parse(String(cluster.server));
   if (!server || !/^https?:$/.test(server.protocol)) {
-    throw lasting(
+    throw permanentFailure(
       "kubeconfig",
       `${source} must give the cluster ${show(names.cluster)} a server such as https://host:6443.`,
     );

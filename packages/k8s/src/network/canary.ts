@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { EnvError } from "@execenv/core";
-import { passing } from "@execenv/core/adapter";
+import { temporaryFailure } from "@execenv/core/internal";
 import type { V1NetworkPolicy, V1Pod } from "@kubernetes/client-node";
 import type { Api } from "../cluster/api.ts";
 import { Creation } from "../cluster/creation.ts";
@@ -51,7 +51,7 @@ export class Canary {
       const address = (await readPod(this.#api, this.#name, { abortSignal }))?.status?.podIP;
       if (address) return { target, address };
     }
-    throw passing("network_unverified", `The ${this.#pod.subject} has no address.`);
+    throw temporaryFailure("network_unverified", `The ${this.#pod.subject} has no address.`);
   }
 
   async remove(): Promise<void> {

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { EnvError, type Logger, type RemoteExecutionError } from "@execenv/core";
-import { failure, lasting, messageOf, passing, show, throwIfAborted } from "@execenv/core/adapter";
+import { failure, messageOf, show, throwIfAborted } from "@execenv/core/adapter";
+import { permanentFailure, temporaryFailure } from "@execenv/core/internal";
 import type { LeaseTerms, Transport } from "@execenv/posix";
 import type { V1Pod } from "@kubernetes/client-node";
 import type { Api } from "../cluster/api.ts";
@@ -90,7 +91,10 @@ export class OfflineCheck {
     );
     if (!opening) return;
     const cause = `The network policy ${show(opening.metadata?.name)} also selects it, and allows traffic.`;
-    throw lasting("network_open", `${cause} Make that policy's podSelector leave the pod out, by one of its "labels".`);
+    throw permanentFailure(
+      "network_open",
+      `${cause} Make that policy's podSelector leave the pod out, by one of its "labels".`,
+    );
   }
 
   async #compareDials(sandbox: Transport, canary: Transport, address: string): Promise<void> {
@@ -108,7 +112,10 @@ export class OfflineCheck {
       return isAnswered(sandbox, 1).finally(() => (answeredInMs = performance.now() - start));
     });
     if (!reachesCanary) {
-      throw passing("network_unverified", "The pod could not reach its canary even while its policy allowed that.");
+      throw temporaryFailure(
+        "network_unverified",
+        "The pod could not reach its canary even while its policy allowed that.",
+      );
     }
 
     await this.#removeException();
@@ -117,13 +124,14 @@ export class OfflineCheck {
     if (!(await this.#eventually(async () => !(await isAnswered(sandbox, DIALS))))) {
       const cause = `It still reached a canary pod ${this.#patienceMs} ms after its NetworkPolicy forbade that.`;
       const advice = 'Use a network plugin that enforces policies, or give a slow one more time with "startTimeoutMs".';
-      throw lasting(
+      throw permanentFailure(
         "network_open",
         `${cause} The cluster does not enforce the policy, or another reopens it. ${advice}`,
       );
     }
 
-    if (!(await isAnswered(canary, 1))) throw passing("network_unverified", "The canary has stopped answering.");
+    if (!(await isAnswered(canary, 1)))
+      throw temporaryFailure("network_unverified", "The canary has stopped answering.");
   }
 
   async #removeException(): Promise<void> {
@@ -156,7 +164,7 @@ export class OfflineCheck {
   /** A known cause, such as a quota or a missing right, keeps its code and reason. */
   #refusal(cause: unknown): RemoteExecutionError {
     const isKnown = cause instanceof EnvError && ["connect_failed", "auth_failed"].includes(cause.code);
-    const { code, reason, retryable } = isKnown ? cause : passing("network_unverified", "");
+    const { code, reason, retryable } = isKnown ? cause : temporaryFailure("network_unverified", "");
     const subject = describePod(this.#pod);
     const verdict =
       reason === "network_open"

@@ -1,5 +1,6 @@
 import type { Readable } from "node:stream";
-import { lasting, onAbort, passing, settledWithin, throwIfAborted } from "@execenv/core/adapter";
+import { onAbort, settledWithin, throwIfAborted } from "@execenv/core/adapter";
+import { permanentFailure, temporaryFailure } from "@execenv/core/internal";
 import type { Transport } from "@execenv/posix";
 import { sentence } from "../errors.ts";
 import { CANARY_PORT } from "./policies.ts";
@@ -25,8 +26,9 @@ export async function listen(canary: Transport, address: string, abortSignal: Ab
   const { lines, said } = await runScript(canary, LISTEN_SCRIPT, [address, CANARY_PORT], abortSignal);
   const outcome = OUTCOMES.find((name) => lines.includes(name));
   if (outcome) return outcome;
-  if (!lines.includes("no tool")) throw passing("network_unverified", `The canary's server did not start: ${said}`);
-  throw lasting(
+  if (!lines.includes("no tool"))
+    throw temporaryFailure("network_unverified", `The canary's server did not start: ${said}`);
+  throw permanentFailure(
     "network_unverified",
     "The image has none of perl, python3, bash, and the nc of BusyBox, OpenBSD or Nmap.",
   );
@@ -38,7 +40,7 @@ export async function dial(from: Transport, plan: Dial, abortSignal: AbortSignal
   const { lines, said } = await runScript(from, DIAL_SCRIPT, [address, CANARY_PORT, seconds, count], abortSignal);
   const reported = OUTCOMES.flatMap((name) => lines.filter((line): line is DialOutcome => line === name));
   if (reported[0] && reported.length === count) return reported[0];
-  throw passing("network_unverified", `The tool that dials the canary failed: ${said}`);
+  throw temporaryFailure("network_unverified", `The tool that dials the canary failed: ${said}`);
 }
 
 async function runScript(
@@ -53,7 +55,7 @@ async function runScript(
     const ending = Promise.all([textOf(channel.stdout), textOf(channel.stderr), channel.exited]);
     const inTime = await settledWithin(ending, SCRIPT_LIMIT_MS);
     throwIfAborted(abortSignal);
-    if (!inTime) throw passing("network_unverified", `A probe did not end within ${SCRIPT_LIMIT_MS} ms.`);
+    if (!inTime) throw temporaryFailure("network_unverified", `A probe did not end within ${SCRIPT_LIMIT_MS} ms.`);
     const [stdout, stderr] = await ending;
     return { lines: stdout.split("\n"), said: sentence(stderr) };
   } finally {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { passing } from "@execenv/core/adapter";
+import { temporaryFailure } from "@execenv/core/internal";
 import { CACHE_LABEL, toBytes } from "@execenv/posix/sandbox";
 import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
 import type { Api } from "../cluster/api.ts";
@@ -26,7 +26,7 @@ export async function ensureClaim(
   for (let claim; (claim = await readClaim(api, { namespace, name }, abortSignal)); await sleep(POLL_MS)) {
     if (!claim.metadata?.deletionTimestamp) return;
     if (performance.now() > deadline)
-      throw passing("cache_busy", `The ${subject} is being deleted, but a pod still uses it.`);
+      throw temporaryFailure("cache_busy", `The ${subject} is being deleted, but a pod still uses it.`);
   }
   const resources = { requests: { storage: String(toBytes(size)) } };
   const body = {

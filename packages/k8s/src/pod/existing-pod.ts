@@ -1,4 +1,4 @@
-import { lasting } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 import type { Api } from "../cluster/api.ts";
 import { describePod, type PodName, readPod } from "./address.ts";
 import { DEFAULT_CONTAINER_ANNOTATION } from "./manifest.ts";
@@ -12,11 +12,15 @@ export async function findPod(
   abortSignal: AbortSignal,
 ): Promise<Candidate> {
   const pod = await readPod(api, name, { abortSignal });
-  if (!pod) throw lasting("not_found", `There is no ${describePod(name)}. Check the options "pod" and "namespace".`);
+  if (!pod)
+    throw permanentFailure("not_found", `There is no ${describePod(name)}. Check the options "pod" and "namespace".`);
   const { containers = [], initContainers = [], ephemeralContainers = [] } = pod.spec ?? {};
   const names = [...containers, ...initContainers, ...ephemeralContainers].map((container) => container.name);
   const annotated = pod.metadata?.annotations?.[DEFAULT_CONTAINER_ANNOTATION];
   const container = wanted ?? names.find((other) => other === annotated) ?? names[0] ?? "";
   if (names.includes(container)) return { ...name, pod, container };
-  throw lasting("not_found", `The ${describePod(name)} has no container "${container}". It has: ${names.join(", ")}.`);
+  throw permanentFailure(
+    "not_found",
+    `The ${describePod(name)} has no container "${container}". It has: ${names.join(", ")}.`,
+  );
 }

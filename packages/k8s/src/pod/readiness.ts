@@ -1,5 +1,6 @@
 import type { RemoteExecutionError } from "@execenv/core";
-import { onAbort, passing, settledWithin } from "@execenv/core/adapter";
+import { onAbort, settledWithin } from "@execenv/core/adapter";
+import { temporaryFailure } from "@execenv/core/internal";
 import type { V1Pod } from "@kubernetes/client-node";
 import type { Api } from "../cluster/api.ts";
 import { sentence } from "../errors.ts";
@@ -68,7 +69,7 @@ async function follow(
     if (failure) throw failure;
     note(pod);
   }
-  throw passing("removed", `The ${subject} was deleted.`);
+  throw temporaryFailure("removed", `The ${subject} was deleted.`);
 }
 
 function schedulingProblem(pod: V1Pod): string | undefined {
@@ -83,7 +84,7 @@ function isUnschedulable(pod: V1Pod): boolean {
 
 function unschedulable(pod: V1Pod, name: PodName): RemoteExecutionError {
   const advice = 'Ask for less, or give a cluster that adds nodes time to do so with "startTimeoutMs".';
-  return passing(
+  return temporaryFailure(
     "unschedulable",
     `No node can take ${describePod(name)}: ${sentence(schedulingProblem(pod))} ${advice}`,
   );
@@ -93,7 +94,7 @@ function timedOut(pod: V1Pod, candidate: Candidate, limitMs: number): RemoteExec
   const { namespace, name, container } = candidate;
   const state = containerStatuses(pod).find((status) => status.name === container)?.state?.waiting?.reason ?? "Pending";
   const advice = `See why with "kubectl events -n ${namespace} --for pod/${name}", or raise "startTimeoutMs".`;
-  return passing(
+  return temporaryFailure(
     "timeout",
     `The ${describePod(candidate)} was still in the state ${state} after ${limitMs} ms. ${advice}`,
   );

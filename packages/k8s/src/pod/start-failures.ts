@@ -1,5 +1,6 @@
 import type { RemoteExecutionError } from "@execenv/core";
-import { lasting, passing, show } from "@execenv/core/adapter";
+import { show } from "@execenv/core/adapter";
+import { permanentFailure, temporaryFailure } from "@execenv/core/internal";
 import { pullFailure, shellFailure } from "@execenv/posix/sandbox";
 import type { V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
 import { sentence } from "../errors.ts";
@@ -26,7 +27,7 @@ export function startFailure(pod: V1Pod, container: string, subject: string): Re
   const { phase, reason = "", message } = pod.status ?? {};
   if (phase === "Failed" && reason) {
     const text = `The node turned ${subject} away (${reason}): ${sentence(message)}`;
-    return passing(reason.startsWith("OutOf") ? "capacity" : "refused", text);
+    return temporaryFailure(reason.startsWith("OutOf") ? "capacity" : "refused", text);
   }
   const isOver = phase === "Failed" || phase === "Succeeded";
   for (const status of containerStatuses(pod)) {
@@ -51,7 +52,7 @@ function containerFailure(
 ): RemoteExecutionError | undefined {
   const { reason = "", message = "" } = state?.waiting ?? state?.terminated ?? {};
   if (reason === "InvalidImageName" || reason === "ErrImageNeverPull") {
-    return lasting("image_not_found", `There is no image ${show(image)}: ${sentence(message)}`);
+    return permanentFailure("image_not_found", `There is no image ${show(image)}: ${sentence(message)}`);
   }
   if (PULL_FAILURES.includes(reason)) return pullFailure(image, message, LOGIN_ADVICE);
   if (!START_FAILURES.includes(reason)) return undefined;

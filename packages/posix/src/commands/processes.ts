@@ -1,5 +1,6 @@
 import { EnvError } from "@execenv/core";
-import { type ProcessMarkers, processMarkersOf, type SignalSender, terminate } from "@execenv/core/adapter";
+import { type ProcessMarkers, type SignalSender, terminate } from "@execenv/core/adapter";
+import { processMarkersOf } from "@execenv/core/internal";
 import type { Dialect } from "../dialect.ts";
 import { outputOf } from "../files/failures.ts";
 import type { Link } from "../link.ts";
