@@ -1,9 +1,9 @@
-import { backEndsFor } from "./demand.ts";
-import { installed } from "./install.ts";
-import { down, up } from "./life-cycle.ts";
-import { removeRecord } from "./records.ts";
-import { withdraw } from "./state.ts";
-import { failureVariable } from "./unavailable.ts";
+import { backEndsFor } from "./needs/demand.ts";
+import { failureVariable } from "./needs/unavailable.ts";
+import { installed } from "./programs/install.ts";
+import { withdraw } from "./state/lanes-file.ts";
+import { down, up } from "./state/life-cycle.ts";
+import { removeRecord } from "./state/records.ts";
 
 /** The part of vitest's `TestProject` that names the files of this run. */
 interface Project {

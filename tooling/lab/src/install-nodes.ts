@@ -1,4 +1,4 @@
 // Lets CI fetch these beside the lint, so that no test waits for them.
-import { installNode, OTHER_NODES } from "./other-nodes.ts";
+import { installNode, OTHER_NODES } from "./programs/other-nodes.ts";
 
 await Promise.all(OTHER_NODES.map(installNode));

@@ -1,8 +1,8 @@
 import { BACK_ENDS, obstacleTo, selectBackEnds } from "./back-ends/all.ts";
 import { labFolder } from "./folders.ts";
-import { down, up } from "./life-cycle.ts";
-import { isUp } from "./records.ts";
-import { lanesFile } from "./state.ts";
+import { lanesFile } from "./state/lanes-file.ts";
+import { down, up } from "./state/life-cycle.ts";
+import { isUp } from "./state/records.ts";
 
 const USAGE = `Usage: npm run lab -- up [back end…] | down [back end…] | status [back end…] | install [back end…]
 Back ends: ${[...BACK_ENDS.keys()].join(", ")}`;

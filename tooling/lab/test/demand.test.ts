@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { backEndsFor } from "../src/demand.ts";
+import { backEndsFor } from "../src/needs/demand.ts";
 
 const LAB = 'import {} from "@execenv/lab";';
 

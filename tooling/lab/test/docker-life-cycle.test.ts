@@ -4,7 +4,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { IMAGES, needs } from "@execenv/lab";
 import { beforeEach, expect, test } from "vitest";
-import { isRunning } from "../src/process-id.ts";
+import { isRunning } from "../src/system/process-id.ts";
 import { docker } from "./clients.ts";
 import { boxesOf, clone, closedFolder, inLab, lab, labWith, lanes, makeClone, options, script } from "./clone.ts";
 

@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { needs } from "@execenv/lab";
 import { beforeEach, expect, test } from "vitest";
-import { install } from "../src/install.ts";
-import { isRunning, kill } from "../src/process-id.ts";
+import { install } from "../src/programs/install.ts";
+import { isRunning, kill } from "../src/system/process-id.ts";
 import { boxesOf, clone, closedFolder, inLab, lab, lanes, makeClone, options, script } from "./clone.ts";
 import { run, runScript } from "./processes.ts";
 

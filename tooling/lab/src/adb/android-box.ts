@@ -1,9 +1,9 @@
 import { copyFileSync, readdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { type Box, startBox } from "../box.ts";
+import { type Box, startBox } from "../boxes/box.ts";
+import { layOutBox, makeFolder, type Programs, USER, writeInto } from "../boxes/root-tree.ts";
+import { programsOf } from "../boxes/userlands.ts";
 import { shellScript } from "../folders.ts";
-import { layOutBox, makeFolder, type Programs, USER, writeInto } from "../root-tree.ts";
-import { programsOf } from "../userlands.ts";
 
 /** The one folder that the shell user may write to. */
 export const WRITABLE = "/data/local/tmp";

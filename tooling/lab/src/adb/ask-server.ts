@@ -1,6 +1,6 @@
 import { connect } from "node:net";
 import { text } from "node:stream/consumers";
-import { LOOPBACK } from "../loopback.ts";
+import { LOOPBACK } from "../network/loopback.ts";
 
 /** Sends one request to an adb server, and gives its answer without the status and the length. */
 export async function askServer(port: number, request: string): Promise<string> {

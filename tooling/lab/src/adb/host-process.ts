@@ -1,6 +1,6 @@
 import type { ChildProcess } from "node:child_process";
 import { fileURLToPath } from "node:url";
-import { type Box, spawnNodeIn } from "../box.ts";
+import { type Box, spawnNodeIn } from "../boxes/box.ts";
 import type { Message } from "./main.ts";
 
 const MAIN = fileURLToPath(new URL("../../dist/adb/main.js", import.meta.url));

@@ -2,8 +2,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
-import { withFreePort } from "../loopback.ts";
-import { waitUntil } from "../wait.ts";
+import { withFreePort } from "../network/loopback.ts";
+import { waitUntil } from "../system/wait.ts";
 import { askServer } from "./ask-server.ts";
 import { Device } from "./device/device.ts";
 import type { DeviceSettings } from "./device/launch.ts";

@@ -1,8 +1,8 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { unpackDebian } from "../debian.ts";
-import { install } from "../install.ts";
-import { fillOnce, programFolder } from "../program-folder.ts";
+import { unpackDebian } from "../programs/debian.ts";
+import { install } from "../programs/install.ts";
+import { fillOnce, programFolder } from "../programs/program-folder.ts";
 
 const PACKAGES = ["adb", "android-libbase", "android-libboringssl", "android-libcutils", "android-liblog"];
 

@@ -1,5 +1,5 @@
-import { type Box, pathFromOutside, stopBox } from "../box.ts";
-import { LOOPBACK } from "../loopback.ts";
+import { type Box, pathFromOutside, stopBox } from "../boxes/box.ts";
+import { LOOPBACK } from "../network/loopback.ts";
 import { startAndroidBox, WRITABLE } from "./android-box.ts";
 import { HostProcess } from "./host-process.ts";
 import type { Started } from "./main.ts";

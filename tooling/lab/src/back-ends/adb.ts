@@ -2,7 +2,7 @@ import { WRITABLE } from "../adb/android-box.ts";
 import { SYSTEM_CALLS } from "../adb/device/launch.ts";
 import { installAdb } from "../adb/programs.ts";
 import { bootAdb } from "../adb/start.ts";
-import { variablesOf } from "../records.ts";
+import { variablesOf } from "../state/records.ts";
 import type { BackEnd } from "./back-end.ts";
 
 /** The adb server that is up, and its one device. */

@@ -1,5 +1,5 @@
-import { installObstacle } from "../install.ts";
-import { namespaceObstacle } from "../machine.ts";
+import { installObstacle } from "../programs/install.ts";
+import { namespaceObstacle } from "../system/machine.ts";
 import { adb } from "./adb.ts";
 import type { BackEnd } from "./back-end.ts";
 import { device } from "./device.ts";

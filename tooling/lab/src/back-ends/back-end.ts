@@ -1,4 +1,4 @@
-import type { Box } from "../box.ts";
+import type { Box } from "../boxes/box.ts";
 
 /** A lane as `lanes.yaml` has it. */
 export interface LabLane {

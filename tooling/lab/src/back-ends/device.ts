@@ -1,14 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { type Box, startBox, stopBox } from "../box.ts";
+import { type Box, startBox, stopBox } from "../boxes/box.ts";
+import { openingMounts } from "../boxes/opening-mounts.ts";
+import { restartInBox } from "../boxes/restart.ts";
+import { layOutControl, writeInto } from "../boxes/root-tree.ts";
 import { checkout, shellScript } from "../folders.ts";
-import { install } from "../install.ts";
-import { withFreePort } from "../loopback.ts";
-import { openingMounts } from "../opening-mounts.ts";
-import { variablesOf } from "../records.ts";
-import { restartInBox } from "../restart.ts";
-import { layOutControl, writeInto } from "../root-tree.ts";
+import { withFreePort } from "../network/loopback.ts";
+import { install } from "../programs/install.ts";
+import { variablesOf } from "../state/records.ts";
 import type { BackEnd, LabLane } from "./back-end.ts";
 
 /** The hub that is up, and its one device. */

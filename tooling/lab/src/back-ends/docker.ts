@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { pathFromOutside } from "../box.ts";
-import { cgroupObstacle } from "../cgroups.ts";
+import { pathFromOutside } from "../boxes/box.ts";
+import { cgroupObstacle } from "../boxes/cgroups.ts";
+import { INSIDE } from "../boxes/daemon-box.ts";
+import { USER } from "../boxes/root-tree.ts";
 import { borrowedImages, IMAGES, type LaneImages } from "../containers/image-names.ts";
 import { installRuntime, startRuntimeBox } from "../containers/runtime-box.ts";
-import { INSIDE } from "../daemon-box.ts";
-import { variablesOf } from "../records.ts";
-import { USER } from "../root-tree.ts";
+import { variablesOf } from "../state/records.ts";
 import type { BackEnd, Offer } from "./back-end.ts";
 
 /** The Docker daemon that is up. */

@@ -1,7 +1,7 @@
 import { bootE2b, type LabE2b } from "../e2b/start.ts";
 import { DEFAULT_USER } from "../e2b/templates.ts";
-import { install } from "../install.ts";
-import { variablesOf } from "../records.ts";
+import { install } from "../programs/install.ts";
+import { variablesOf } from "../state/records.ts";
 import type { BackEnd } from "./back-end.ts";
 
 export const e2b: BackEnd = {

@@ -2,20 +2,20 @@ import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parse } from "yaml";
-import { cgroupObstacle } from "../cgroups.ts";
-import { condaObstacle, installConda } from "../conda.ts";
+import { cgroupObstacle } from "../boxes/cgroups.ts";
+import { routeInto } from "../boxes/daemon-box.ts";
+import { USER } from "../boxes/root-tree.ts";
 import { createAccount, NAMESPACE } from "../containers/cluster-account.ts";
 import { API_PORT, clusterConfig } from "../containers/cluster-config.ts";
 import { borrowedImages, IMAGES, type LaneImages } from "../containers/image-names.ts";
 import { type Kubeconfig, kubeconfigFor, saveKubeconfig } from "../containers/kubeconfig.ts";
 import { installRuntime, startRuntimeBox } from "../containers/runtime-box.ts";
-import { routeInto } from "../daemon-box.ts";
-import { LOOPBACK } from "../loopback.ts";
-import { requireProgram } from "../machine.ts";
+import { LOOPBACK } from "../network/loopback.ts";
 import { startPolicyEnforcer } from "../network-policies/start.ts";
-import { programFolder } from "../program-folder.ts";
-import { variablesOf } from "../records.ts";
-import { USER } from "../root-tree.ts";
+import { condaObstacle, installConda } from "../programs/conda.ts";
+import { programFolder } from "../programs/program-folder.ts";
+import { variablesOf } from "../state/records.ts";
+import { requireProgram } from "../system/machine.ts";
 import type { BackEnd, Offer } from "./back-end.ts";
 
 /** The cluster that is up. */

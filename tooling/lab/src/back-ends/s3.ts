@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { AwsClient } from "aws4fetch";
-import { condaObstacle, installConda } from "../conda.ts";
-import { routeInto, startDaemonBox } from "../daemon-box.ts";
-import { install as installBoxes } from "../install.ts";
-import { LOOPBACK } from "../loopback.ts";
-import { variablesOf } from "../records.ts";
-import { waitUntil } from "../wait.ts";
+import { routeInto, startDaemonBox } from "../boxes/daemon-box.ts";
+import { LOOPBACK } from "../network/loopback.ts";
+import { condaObstacle, installConda } from "../programs/conda.ts";
+import { install as installBoxes } from "../programs/install.ts";
+import { variablesOf } from "../state/records.ts";
+import { waitUntil } from "../system/wait.ts";
 import type { BackEnd } from "./back-end.ts";
 
 /** The S3 server that is up. It takes path-style addresses: `endpoint/bucket/key`. */

@@ -1,6 +1,6 @@
-import { clientProgram, install } from "../install.ts";
-import { bootSshd } from "../sshd.ts";
-import type { SshdOptions } from "../sshd-options.ts";
+import { clientProgram, install } from "../programs/install.ts";
+import { bootSshd } from "../ssh/sshd.ts";
+import type { SshdOptions } from "../ssh/sshd-options.ts";
 import type { BackEnd, LabLane } from "./back-end.ts";
 
 /** Many tests log in at once, and by default sshd starts to turn logins away at 10. */

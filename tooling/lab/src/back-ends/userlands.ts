@@ -1,6 +1,6 @@
-import { install } from "../install.ts";
-import { bootTarget } from "../target.ts";
-import { USERLANDS } from "../userlands.ts";
+import { bootTarget } from "../boxes/target.ts";
+import { USERLANDS } from "../boxes/userlands.ts";
+import { install } from "../programs/install.ts";
 import type { BackEnd, LabLane } from "./back-end.ts";
 
 export const userlands: BackEnd = {

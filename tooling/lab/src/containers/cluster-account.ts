@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { checkout } from "../folders.ts";
-import { run } from "../machine.ts";
-import { privateFolder } from "../records.ts";
-import { waitUntil } from "../wait.ts";
+import { privateFolder } from "../state/records.ts";
+import { run } from "../system/machine.ts";
+import { waitUntil } from "../system/wait.ts";
 import { type Kubeconfig, kubeconfigFor, saveKubeconfig } from "./kubeconfig.ts";
 
 export const NAMESPACE = "sandboxes";

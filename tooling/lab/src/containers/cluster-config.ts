@@ -1,5 +1,5 @@
-import { INSIDE } from "../daemon-box.ts";
-import { LOOPBACK } from "../loopback.ts";
+import { INSIDE } from "../boxes/daemon-box.ts";
+import { LOOPBACK } from "../network/loopback.ts";
 import { PAUSE_IMAGE } from "./image-names.ts";
 import { kubeconfigFor } from "./kubeconfig.ts";
 

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { run } from "../machine.ts";
-import { USER } from "../root-tree.ts";
+import { USER } from "../boxes/root-tree.ts";
+import { run } from "../system/machine.ts";
 import { type ImageSettings, imageConfig, sha256 } from "./image-format.ts";
 import { IMAGES, PAUSE_IMAGE } from "./image-names.ts";
 import { LAYERS, packLayer } from "./layers.ts";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { stringify } from "yaml";
-import { privateFolder, writePrivately } from "../records.ts";
+import { privateFolder, writePrivately } from "../state/records.ts";
 
 /** A kubeconfig's entry for a cluster. */
 interface ClusterEntry {

@@ -1,10 +1,10 @@
 import { chownSync, copyFileSync, lstatSync, readFileSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { makeFolder, type Programs, placePrograms, USER, writeAccounts, writeInto } from "../boxes/root-tree.ts";
+import { programsOf } from "../boxes/userlands.ts";
 import { shellScript } from "../folders.ts";
-import { installed } from "../install.ts";
-import { run } from "../machine.ts";
-import { makeFolder, type Programs, placePrograms, USER, writeAccounts, writeInto } from "../root-tree.ts";
-import { programsOf } from "../userlands.ts";
+import { installed } from "../programs/install.ts";
+import { run } from "../system/machine.ts";
 
 /** Each fills an empty root folder. */
 export const LAYERS = {

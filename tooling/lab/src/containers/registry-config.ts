@@ -1,5 +1,5 @@
-import { INSIDE } from "../daemon-box.ts";
-import { LOOPBACK } from "../loopback.ts";
+import { INSIDE } from "../boxes/daemon-box.ts";
+import { LOOPBACK } from "../network/loopback.ts";
 
 /** On the loopback of a daemon box, from which both Docker and containerd pull without TLS. */
 export const REGISTRY_PORTS = { public: 5000, private: 5001, faulty: 5002 } as const;

@@ -1,11 +1,11 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import type { Box } from "../box.ts";
-import { allowContainers } from "../cgroups.ts";
-import { type DaemonPlan, startDaemonBox, startHelper } from "../daemon-box.ts";
-import { unpackDebian } from "../debian.ts";
-import { install } from "../install.ts";
-import { fillOnce, programFolder } from "../program-folder.ts";
+import type { Box } from "../boxes/box.ts";
+import { allowContainers } from "../boxes/cgroups.ts";
+import { type DaemonPlan, startDaemonBox, startHelper } from "../boxes/daemon-box.ts";
+import { unpackDebian } from "../programs/debian.ts";
+import { install } from "../programs/install.ts";
+import { fillOnce, programFolder } from "../programs/program-folder.ts";
 import { buildImages } from "./images.ts";
 import { REGISTRY_CONFIG, REGISTRY_PORTS } from "./registry-config.ts";
 

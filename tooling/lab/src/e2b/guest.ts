@@ -3,7 +3,7 @@ import { constants, openSync, readlinkSync } from "node:fs";
 import { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { getSystemErrorName } from "node:util";
-import { SETSID } from "../system-calls.ts";
+import { SETSID } from "../boxes/system-calls.ts";
 import type { Template } from "./templates.ts";
 
 const NAMESPACES = ["--mount", "--pid", "--net", "--uts", "--ipc"];

@@ -1,8 +1,8 @@
 import { chownSync, copyFileSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { makeFolder, writeInto } from "../boxes/root-tree.ts";
 import { shellScript } from "../folders.ts";
-import { installed } from "../install.ts";
-import { makeFolder, writeInto } from "../root-tree.ts";
+import { installed } from "../programs/install.ts";
 import { DEFAULT_USER } from "./templates.ts";
 
 const { name, id, home } = DEFAULT_USER;

@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { type Box, startBox, stopBox } from "../box.ts";
+import { type Box, startBox, stopBox } from "../boxes/box.ts";
+import { layOutControl, writeInto } from "../boxes/root-tree.ts";
 import { helperScript, shellScript } from "../folders.ts";
-import { LOOPBACK } from "../loopback.ts";
-import { layOutControl, writeInto } from "../root-tree.ts";
+import { LOOPBACK } from "../network/loopback.ts";
 import { layOutImage } from "./image.ts";
 import { type E2bPlan, PORT_FILE, SETTINGS_FILE, type Settings } from "./settings.ts";
 import { type E2bFault, type E2bRequest, TAP_PATH } from "./tap.ts";

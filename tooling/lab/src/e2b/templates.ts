@@ -1,4 +1,4 @@
-import { USER } from "../root-tree.ts";
+import { USER } from "../boxes/root-tree.ts";
 
 /** Who runs a command that names no user. */
 export const DEFAULT_USER = { name: "user", id: USER.id, home: "/home/user" } as const;

@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { createE2bServer } from "../e2b/server.ts";
 import { PORT_FILE, SETTINGS_FILE, type Settings } from "../e2b/settings.ts";
-import { listenOnFreePort } from "../loopback.ts";
+import { listenOnFreePort } from "../network/loopback.ts";
 
 process.umask(0o022);
 const server = createE2bServer(JSON.parse(readFileSync(SETTINGS_FILE, "utf8")) as Settings);

@@ -2,7 +2,7 @@
 // Then it closes the connection: at once, or for a repository under stalled/, after a long silence.
 import { createServer, type IncomingMessage, request, type ServerResponse } from "node:http";
 import { buffer } from "node:stream/consumers";
-import { LOOPBACK } from "../loopback.ts";
+import { LOOPBACK } from "../network/loopback.ts";
 
 const LARGE_BYTES = 64 * 1024;
 const STALL_MS = 60_000;

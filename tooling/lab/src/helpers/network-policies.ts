@@ -5,7 +5,7 @@ import { appendFileSync, readdirSync, readFileSync, writeFileSync } from "node:f
 import { networkInterfaces } from "node:os";
 import { join } from "node:path";
 import { API_PORT, NODE_IP } from "../containers/cluster-config.ts";
-import { LOOPBACK } from "../loopback.ts";
+import { LOOPBACK } from "../network/loopback.ts";
 import { LATE_MS } from "../network-policies/enforcement.ts";
 import { Mirror } from "../network-policies/mirror.ts";
 import type { KubernetesObject, Pod, Policy } from "../network-policies/objects.ts";

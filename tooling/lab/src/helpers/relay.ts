@@ -1,6 +1,6 @@
 // relay.js PORT: runs in a box's network, is handed a server of the machine's, and joins its clients to PORT.
 import { connect, createServer, type Server } from "node:net";
-import { LOOPBACK } from "../loopback.ts";
+import { LOOPBACK } from "../network/loopback.ts";
 
 // With Nagle's algorithm on any hop, a small request and its reply take 40 ms.
 const settings = { noDelay: true, allowHalfOpen: true };

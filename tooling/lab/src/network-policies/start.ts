@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { type Box, spawnNodeIn } from "../box.ts";
+import { type Box, spawnNodeIn } from "../boxes/box.ts";
 import { installRuntime } from "../containers/runtime-box.ts";
 import { helperScript, labFolder } from "../folders.ts";
 

@@ -1,6 +1,6 @@
 import { createServer, type Socket } from "node:net";
-import { LOOPBACK, listenOnFreePort } from "../../loopback.ts";
-import { waitUntil } from "../../wait.ts";
+import { LOOPBACK, listenOnFreePort } from "../../network/loopback.ts";
+import { waitUntil } from "../../system/wait.ts";
 import { askServer } from "../ask-server.ts";
 import type { DeviceState } from "../options.ts";
 import { Connection } from "./connection.ts";

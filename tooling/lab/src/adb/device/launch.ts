@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { fileURLToPath } from "node:url";
-import { SETSID } from "../../system-calls.ts";
+import { SETSID } from "../../boxes/system-calls.ts";
 import { SHELL_USER, WRITABLE } from "../android-box.ts";
 import type { AdbDeviceOptions } from "../options.ts";
 

@@ -1,10 +1,10 @@
 import { existsSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { labFolder } from "../folders.ts";
+import { run } from "../system/machine.ts";
+import { identify } from "../system/process-id.ts";
 import { removeCgroups } from "./cgroups.ts";
-import { labFolder } from "./folders.ts";
-import { run } from "./machine.ts";
-import { identify } from "./process-id.ts";
 
 /** Clears what a supervisor could not, as after a power cut: boxes whose owner and pid 1 are both gone. */
 export async function removeAbandonedBoxes(): Promise<void> {

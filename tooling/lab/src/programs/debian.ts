@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { shellScript } from "./folders.ts";
-import { run } from "./machine.ts";
+import { shellScript } from "../folders.ts";
+import { run } from "../system/machine.ts";
 
 /** Unpacks packages and their libraries in `staging/tree`. The machine's packages and apt lists stay as they are. */
 export async function unpackDebian(packages: readonly string[], staging: string): Promise<void> {

@@ -1,7 +1,7 @@
-import { BACK_ENDS, backEndOf, LANE_NAMES, obstacleTo } from "./back-ends/all.ts";
-import { installObstacle, isInstalled } from "./install.ts";
-import { isRoot, namespaceObstacle } from "./machine.ts";
-import { isUp, readRecord } from "./records.ts";
+import { BACK_ENDS, backEndOf, LANE_NAMES, obstacleTo } from "../back-ends/all.ts";
+import { installObstacle, isInstalled } from "../programs/install.ts";
+import { isUp, readRecord } from "../state/records.ts";
+import { isRoot, namespaceObstacle } from "../system/machine.ts";
 
 /** Carries the reason why a back end did not come up from vitest's global setup to its workers. */
 export function failureVariable(backEnd: string): string {

@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { readRecord } from "../state/records.ts";
+import { run } from "../system/machine.ts";
 import type { BoxId } from "./box.ts";
-import { run } from "./machine.ts";
-import { readRecord } from "./records.ts";
 
 /** Kills a program that `revive.sh` runs, which then starts it again. It may not be ready yet when this returns. */
 export async function restartInBox({ folder, init }: BoxId, program: string): Promise<void> {

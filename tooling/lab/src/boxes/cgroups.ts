@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { totalmem } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { shellScript } from "./folders.ts";
-import { requireProgram, run } from "./machine.ts";
+import { shellScript } from "../folders.ts";
+import { requireProgram, run } from "../system/machine.ts";
 
 const ROOT = "/sys/fs/cgroup";
 

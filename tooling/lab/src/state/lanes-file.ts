@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { stringify } from "yaml";
-import { BACK_ENDS } from "./back-ends/all.ts";
-import type { LabLane } from "./back-ends/back-end.ts";
-import { labFolder } from "./folders.ts";
-import { quoteForShell } from "./quote.ts";
+import { BACK_ENDS } from "../back-ends/all.ts";
+import type { LabLane } from "../back-ends/back-end.ts";
+import { labFolder } from "../folders.ts";
+import { quoteForShell } from "../system/quote.ts";
 import { isUp, readRecord, type Started, writePrivately } from "./records.ts";
 
 function running(): Started[] {

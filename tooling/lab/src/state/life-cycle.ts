@@ -1,13 +1,13 @@
-import { removeAbandonedBoxes } from "./abandoned-boxes.ts";
-import { lentTo, obstacleTo, selectBackEnds } from "./back-ends/all.ts";
-import type { BackEnd } from "./back-ends/back-end.ts";
-import { type Box, type BoxId, stopBox } from "./box.ts";
-import { labFolder } from "./folders.ts";
+import { lentTo, obstacleTo, selectBackEnds } from "../back-ends/all.ts";
+import type { BackEnd } from "../back-ends/back-end.ts";
+import { removeAbandonedBoxes } from "../boxes/abandoned-boxes.ts";
+import { type Box, type BoxId, stopBox } from "../boxes/box.ts";
+import { labFolder } from "../folders.ts";
+import { run } from "../system/machine.ts";
+import { identify } from "../system/process-id.ts";
+import { publish, withdraw } from "./lanes-file.ts";
 import { withLock } from "./lock.ts";
-import { run } from "./machine.ts";
-import { identify } from "./process-id.ts";
 import { isUp, readRecord, removeRecord, writeRecord } from "./records.ts";
-import { publish, withdraw } from "./state.ts";
 
 /**
  * Starts those of the back ends that are not up, all of them or none, and returns their names. Without `stay` they end

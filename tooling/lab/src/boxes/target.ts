@@ -1,8 +1,8 @@
 import { isAbsolute, normalize } from "node:path";
+import { shellScript } from "../folders.ts";
+import { requireProgram } from "../system/machine.ts";
 import { type Box, pathFromOutside, startBox, stopBox } from "./box.ts";
 import { joinCgroupsArgv } from "./cgroups.ts";
-import { shellScript } from "./folders.ts";
-import { requireProgram } from "./machine.ts";
 import { layOutBox, USER } from "./root-tree.ts";
 import { programsOf, type Userland } from "./userlands.ts";
 

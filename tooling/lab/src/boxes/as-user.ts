@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { chmodSync, chownSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
-import { checkout, shellScript } from "./folders.ts";
-import { isRoot, SYSTEM_PATH } from "./machine.ts";
+import { checkout, shellScript } from "../folders.ts";
+import { isRoot, SYSTEM_PATH } from "../system/machine.ts";
 import { openingMounts } from "./opening-mounts.ts";
 
 /** What the script gets beside its arguments. */

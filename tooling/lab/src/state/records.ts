@@ -1,9 +1,9 @@
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import type { Offer } from "./back-ends/back-end.ts";
-import type { BoxId } from "./box.ts";
-import { labFolder } from "./folders.ts";
-import { isRunning, type ProcessId } from "./process-id.ts";
+import type { Offer } from "../back-ends/back-end.ts";
+import type { BoxId } from "../boxes/box.ts";
+import { labFolder } from "../folders.ts";
+import { isRunning, type ProcessId } from "../system/process-id.ts";
 
 /** What is stored of a back end that was started. */
 export interface Started extends Offer {

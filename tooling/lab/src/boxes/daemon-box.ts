@@ -3,9 +3,9 @@ import { once } from "node:events";
 import { mkdirSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { dirname } from "node:path";
+import { helperScript, labFolder, shellScript } from "../folders.ts";
+import { listenOnFreePort } from "../network/loopback.ts";
 import { type Box, spawnNodeIn, startBox } from "./box.ts";
-import { helperScript, labFolder, shellScript } from "./folders.ts";
-import { listenOnFreePort } from "./loopback.ts";
 import { layOutControl, writeInto } from "./root-tree.ts";
 
 /** Where a daemon box sees its own folder. */

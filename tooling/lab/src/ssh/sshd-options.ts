@@ -1,5 +1,5 @@
-import { LOOPBACK } from "./loopback.ts";
-import type { KeyType } from "./ssh-keys.ts";
+import { LOOPBACK } from "../network/loopback.ts";
+import type { KeyType } from "./keys.ts";
 
 /** How a private SSH server differs from a stock OpenSSH with a bash user. */
 export interface SshdOptions {

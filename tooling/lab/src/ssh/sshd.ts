@@ -1,14 +1,14 @@
 import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join, posix } from "node:path";
-import { type Box, type BoxPlan, pathFromOutside, startBox, stopBox } from "./box.ts";
-import { shellScript } from "./folders.ts";
-import { LOOPBACK, withFreePort } from "./loopback.ts";
-import { quoteForSshConfig } from "./quote.ts";
-import { restartInBox } from "./restart.ts";
-import { layOutBox, USER, writeInto } from "./root-tree.ts";
-import { generateKey, type PublicKey } from "./ssh-keys.ts";
+import { type Box, type BoxPlan, pathFromOutside, startBox, stopBox } from "../boxes/box.ts";
+import { restartInBox } from "../boxes/restart.ts";
+import { layOutBox, USER, writeInto } from "../boxes/root-tree.ts";
+import { allPrograms } from "../boxes/userlands.ts";
+import { shellScript } from "../folders.ts";
+import { LOOPBACK, withFreePort } from "../network/loopback.ts";
+import { quoteForSshConfig } from "../system/quote.ts";
+import { generateKey, type PublicKey } from "./keys.ts";
 import { dropbearArgv, type SshdOptions, sshdConfig } from "./sshd-options.ts";
-import { allPrograms } from "./userlands.ts";
 
 /** A running SSH server. `home` and `cwd` are paths on the server; the `…File`s are on this machine. */
 export interface Sshd extends AsyncDisposable {

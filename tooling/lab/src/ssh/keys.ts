@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { readFile } from "node:fs/promises";
-import { clientProgram } from "./install.ts";
-import { run } from "./machine.ts";
+import { clientProgram } from "../programs/install.ts";
+import { run } from "../system/machine.ts";
 
 /** A key type as `ssh-keygen -t` names it. */
 export type KeyType = "ed25519" | "ecdsa" | "rsa";

@@ -10,8 +10,8 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { shellScript } from "./folders.ts";
-import { installed } from "./install.ts";
+import { shellScript } from "../folders.ts";
+import { installed } from "../programs/install.ts";
 
 /** The user whom every server and target runs commands as. The id is one that a machine is unlikely to have given out. */
 export const USER = { name: "lab", id: 54321, home: "/home/lab", cwd: "/workspace" } as const;

@@ -3,13 +3,13 @@ import { once } from "node:events";
 import { closeSync, existsSync, mkdirSync, mkdtempSync, openSync, readFileSync, rmSync } from "node:fs";
 import type { Socket } from "node:net";
 import { join } from "node:path";
+import { labFolder, shellScript } from "../folders.ts";
+import { install, installed } from "../programs/install.ts";
+import { namespaceObstacle, SYSTEM_PATH } from "../system/machine.ts";
+import { identify, isRunning, kill, type ProcessId } from "../system/process-id.ts";
+import { waitUntil } from "../system/wait.ts";
 import { createCgroups, joinCgroupsArgv, removeCgroups } from "./cgroups.ts";
-import { labFolder, shellScript } from "./folders.ts";
-import { install, installed } from "./install.ts";
-import { namespaceObstacle, SYSTEM_PATH } from "./machine.ts";
-import { identify, isRunning, kill, type ProcessId } from "./process-id.ts";
 import { USER } from "./root-tree.ts";
-import { waitUntil } from "./wait.ts";
 
 const START_LIMIT_MS = 180_000;
 

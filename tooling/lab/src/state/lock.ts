@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { labFolder } from "./folders.ts";
-import { waitUntil } from "./wait.ts";
+import { labFolder } from "../folders.ts";
+import { waitUntil } from "../system/wait.ts";
 
 /** Lets one process at a time act on this lab. The lock is an abstract socket, so it cannot outlive its holder. */
 export async function withLock<T>(name: string, action: () => Promise<T>): Promise<T> {

@@ -1,6 +1,6 @@
 import { mkdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { run } from "./machine.ts";
+import { run } from "../system/machine.ts";
 
 /** A self-signed certificate and its key. */
 export interface Certificate {

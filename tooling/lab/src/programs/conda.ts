@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { findProgram, requireProgram, run } from "./machine.ts";
+import { findProgram, requireProgram, run } from "../system/machine.ts";
 import { fillOnce, programFolder } from "./program-folder.ts";
 
 /** Why these packages are not there and cannot be fetched, with the remedy. */

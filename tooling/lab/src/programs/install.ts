@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { mkdir, readdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { findProgram } from "../system/machine.ts";
 import { unpackDebian } from "./debian.ts";
-import { findProgram } from "./machine.ts";
 import { fillOnce, programFolder } from "./program-folder.ts";
 
 /** The packages whose programs make up a GNU userland. */

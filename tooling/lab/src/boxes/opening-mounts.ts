@@ -1,6 +1,6 @@
 import { chmodSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { checkout } from "./folders.ts";
+import { checkout } from "../folders.ts";
 
 /** Pairs to bind, which cover each closed folder with an open one that holds only Node and the checkout. */
 export function openingMounts(scratch: string): string[] {

@@ -1,6 +1,6 @@
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { requireProgram, run } from "./machine.ts";
+import { requireProgram, run } from "../system/machine.ts";
 import { installNode, nodeObstacle } from "./other-nodes.ts";
 import { fillOnce, programFolder } from "./program-folder.ts";
 

@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { basename } from "node:path";
-import { GNU_PACKAGES, installed } from "./install.ts";
-import { requireProgram, run } from "./machine.ts";
+import { GNU_PACKAGES, installed } from "../programs/install.ts";
+import { requireProgram, run } from "../system/machine.ts";
 import type { Programs } from "./root-tree.ts";
 
 export const USERLANDS = ["dash-gnu", "busybox", "mksh-toybox", "bash-no-setsid"] as const;

@@ -2,8 +2,8 @@ import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, rename, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { labFolder } from "./folders.ts";
-import { withLock } from "./lock.ts";
+import { labFolder } from "../folders.ts";
+import { withLock } from "../state/lock.ts";
 
 const LAYOUT_VERSION = 1;
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { relative } from "node:path";
-import { BACK_ENDS } from "./back-ends/all.ts";
-import { checkout } from "./folders.ts";
+import { BACK_ENDS } from "../back-ends/all.ts";
+import { checkout } from "../folders.ts";
 
 /**
  * The back ends to start for these test files. A costly one is wanted by a file that has its name in its path, by one
