@@ -43,7 +43,10 @@ export function startFailure(pod: V1Pod, container: string, subject: string): Re
 }
 
 export function endedEarly({ reason, text }: Ending, subject: string): RemoteExecutionError {
-  return (reason === "evicted" || reason === "removed" ? passing : lasting)(reason, `The ${subject} ${text}`);
+  return (reason === "evicted" || reason === "removed" ? temporaryFailure : permanentFailure)(
+    reason,
+    `The ${subject} ${text}`,
+  );
 }
 
 function containerFailure(
@@ -59,5 +62,8 @@ function containerFailure(
   const noShell = shellFailure(image, message);
   if (noShell) return noShell;
   const text = `The container "${name}" of ${subject} could not start (${reason}): ${sentence(message)}`;
-  return (/deadline exceeded|timed out|is reserved/.test(message) ? passing : lasting)("start_failed", text);
+  return (/deadline exceeded|timed out|is reserved/.test(message) ? temporaryFailure : permanentFailure)(
+    "start_failed",
+    text,
+  );
 }
