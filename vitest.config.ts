@@ -29,7 +29,8 @@ const HEAVY = ["test/conformance/*.test.ts", "test/*/{docs,install,newest-e2b,ot
 const IDLE = [
   "test/{leases,suspend}/*.test.ts",
   "test/stress/target-faults.stress.ts",
-  "packages/lanes/test/{pool,s3}.test.ts",
+  "packages/lanes/test/pool.test.ts",
+  "packages/sessions/test/s3.test.ts",
   "packages/{adb,device,e2b}/test/{link,lifetime}.test.ts",
   "packages/posix/test/{background-processes,silent-link}.test.ts",
   "packages/ssh/test/{env,transport,terminal}.test.ts",

@@ -2,7 +2,7 @@
 // Other adapters and every third party's package stay apart, and package.json must list what the bundled ones need.
 import { readFileSync } from "node:fs";
 
-const BUNDLED = /^@execenv\/(core|guard|host|lanes|posix|workspace)(\/|$)/;
+const BUNDLED = /^@execenv\/(core|guard|host|lanes|posix|sessions|workspace)(\/|$)/;
 const { dependencies, optionalDependencies, peerDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
 const declared = Object.keys({ ...dependencies, ...optionalDependencies, ...peerDependencies });
 

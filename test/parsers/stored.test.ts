@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { liveHolder, newRecord, readRecord, serialize } from "../../packages/lanes/src/sessions/record.ts";
-import { element, valuesOf } from "../../packages/lanes/src/store/s3/xml.ts";
+import { liveHolder, newRecord, readRecord, serialize } from "../../packages/sessions/src/record.ts";
+import { element, valuesOf } from "../../packages/sessions/src/store/s3/xml.ts";
 import { damaged, holds, misshapen, textOf } from "./properties.ts";
 
 const snapshot = { id: "one", createdAt: "2026-01-02T03:04:05.000Z", sha256: "ab", size: 9, entries: 2 };

@@ -6,6 +6,7 @@ export { errorCode, failure, permanentFailure as lasting, temporaryFailure as pa
 export type * from "./contract/backend.ts";
 export type * from "./contract/background-backend.ts";
 export type * from "./contract/fleet.ts";
+export { PATH_ARGUMENTS } from "./contract/path-arguments.ts";
 export type * from "./contract/terminal-backend.ts";
 export { messageOf } from "./errors.ts";
 export { ownName } from "./files/change-calls.ts";

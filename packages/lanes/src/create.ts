@@ -12,6 +12,7 @@ import {
   show,
   typeName,
 } from "@execenv/core/adapter";
+import type { S3Credentials } from "@execenv/sessions/store";
 import { type Adapter, isAdapter } from "./adapters/define.ts";
 import { Entry } from "./config/entry.ts";
 import { readConfig } from "./config/read.ts";
@@ -21,7 +22,6 @@ import type { LaneEvent } from "./events/types.ts";
 import type { Lanes } from "./lanes.ts";
 import { manageLanes } from "./manage.ts";
 import { rememberConfig } from "./source/describe.ts";
-import type { S3Credentials } from "./store/s3/settings.ts";
 
 /** Options of {@link loadLanes}. */
 export interface LanesOptions {

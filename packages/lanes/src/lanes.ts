@@ -1,6 +1,6 @@
 import type { Abortable, CommonOptions, ConfigError, EnvError, ExecutionEnv, Result } from "@execenv/core";
 import type { SandboxInfo } from "@execenv/core/adapter";
-import type { Session, SessionInfo, Snapshot } from "./sessions/types.ts";
+import type { Session, SessionInfo, Snapshot } from "@execenv/sessions";
 
 /** Options of {@link Lanes.open}. */
 export interface OpenOptions extends Abortable {

@@ -8,7 +8,7 @@ import type { Listeners } from "./events/reporter.ts";
 import { findLane } from "./factory.ts";
 import type { LaneEnv, LaneFactory, Lanes, OpenOptions } from "./lanes.ts";
 import { open } from "./open/open.ts";
-import type { Tenancy } from "./open/opened-env.ts";
+import type { OpenedEnv } from "./open/opened-env.ts";
 import { LaneRuntime, type RuntimeOptions } from "./runtime/lane-runtime.ts";
 import { settle } from "./settle.ts";
 
@@ -16,8 +16,8 @@ import { settle } from "./settle.ts";
 export function manageLanes(config: Config, options: RuntimeOptions & Partial<Pick<Listeners, "onEvent">>): Lanes {
   const runtimes = new Map([...config.lanes].map(([name, lane]) => [name, new LaneRuntime(config, lane, options)]));
   const runtimeOf = (name: unknown): LaneRuntime => runtimes.get(findLane(config, name).entry.name) as LaneRuntime;
-  const made = new WeakMap<ExecutionEnv, Tenancy>();
-  const live = new Set<Tenancy>();
+  const made = new WeakMap<ExecutionEnv, OpenedEnv>();
+  const live = new Set<OpenedEnv>();
   const openings = new Set<Promise<unknown>>();
   const closed = new AbortController();
 
@@ -47,18 +47,18 @@ export function manageLanes(config: Config, options: RuntimeOptions & Partial<Pi
   }
 
   /** However an env ends, it is forgotten: a service may open millions. */
-  function adopt(tenancy: Tenancy): LaneEnv {
-    made.set(tenancy.env, tenancy);
-    live.add(tenancy);
-    void tenancy.over.then(() => live.delete(tenancy));
-    return tenancy.env;
+  function adopt(opened: OpenedEnv): LaneEnv {
+    made.set(opened.env, opened);
+    live.add(opened);
+    void opened.over.then(() => live.delete(opened));
+    return opened.env;
   }
 
-  function tenancyOf(call: string, env: ExecutionEnv, callOptions: unknown): Tenancy {
-    const tenancy = made.get(env);
-    if (!tenancy) throw new RemoteExecutionError("invalid", `${call} takes an env that these lanes have opened.`);
+  function findOpened(call: string, env: ExecutionEnv, callOptions: unknown): OpenedEnv {
+    const opened = made.get(env);
+    if (!opened) throw new RemoteExecutionError("invalid", `${call} takes an env that these lanes have opened.`);
     checkCall(call, callOptions, []);
-    return tenancy;
+    return opened;
   }
 
   async function factory(name: string | undefined): Promise<LaneFactory> {
@@ -73,7 +73,7 @@ export function manageLanes(config: Config, options: RuntimeOptions & Partial<Pi
   async function close(): Promise<void> {
     closed.abort();
     const all = [...runtimes.values()];
-    const disposeLive = (): Promise<void>[] => [...live].map((tenancy) => tenancy.dispose());
+    const disposeLive = (): Promise<void>[] => [...live].map((opened) => opened.dispose());
     await Promise.allSettled([...all.map((runtime) => runtime.closePool()), ...openings, ...disposeLive()]);
     // An open may have succeeded just then.
     await Promise.allSettled(disposeLive());
@@ -92,8 +92,8 @@ export function manageLanes(config: Config, options: RuntimeOptions & Partial<Pi
       })),
     open: (name, request = {}) => settle(() => openLane(name, request)),
     factory: (name) => settle<LaneFactory, ConfigError>(() => factory(name)),
-    release: (env, given = {}) => settle(() => tenancyOf("release", env, given).release(given.abortSignal)),
-    save: (env, given = {}) => settle(() => tenancyOf("save", env, given).save(given.abortSignal)),
+    release: (env, given = {}) => settle(() => findOpened("release", env, given).release(given.abortSignal)),
+    save: (env, given = {}) => settle(() => findOpened("save", env, given).save(given.abortSignal)),
     pools: () => Object.fromEntries([...runtimes].map(([name, { status }]) => [name, status])),
     ...createUpkeep([...runtimes.values()], runtimeOf, config.defaultLane),
     close,

@@ -1,8 +1,8 @@
+import type { Store } from "@execenv/sessions/store";
 import { checkCall, checkSessionId } from "../call-options.ts";
 import type { Lanes } from "../lanes.ts";
 import type { LaneRuntime } from "../runtime/lane-runtime.ts";
 import { settle } from "../settle.ts";
-import type { Store } from "../store/store.ts";
 import { listSandboxes, prune } from "./sandboxes.ts";
 
 type Upkeep = Pick<

@@ -1,14 +1,12 @@
 import { ConfigError } from "@execenv/core";
+import { deleteSession as deleteFromStore } from "@execenv/sessions";
+import type { Signal } from "@execenv/sessions/store";
 import type { DeleteSessionOptions } from "../lanes.ts";
+import { whenFree } from "../open/wait-for-session.ts";
+import { cacheName } from "../runtime/cache-name.ts";
 import type { LaneRuntime } from "../runtime/lane-runtime.ts";
-import { cacheName } from "../sessions/cache-name.ts";
-import { eraseSession } from "../sessions/catalogue.ts";
-import { Hold } from "../sessions/hold.ts";
-import { folderOf, incarnationOf } from "../sessions/record.ts";
-import { whenFree } from "../sessions/wait.ts";
-import type { Signal } from "../store/store.ts";
 
-export { forkSession, listSessions, listSnapshots } from "../sessions/catalogue.ts";
+export { forkSession, listSessions, listSnapshots } from "@execenv/sessions";
 
 /** The lanes by the store that they share. Those without one are under `undefined`. */
 export function byStore(lanes: readonly LaneRuntime[]): Map<string | undefined, LaneRuntime[]> {
@@ -45,20 +43,9 @@ export async function deleteSession(
   const [first] = lanes;
   const store = await first?.store();
   if (!first?.lane.snapshots || !store) return removeCaches(lanes, cacheName(sessionId), abortSignal);
-  const claim = { store, sessionId, leaseMs: first.lane.snapshots.leaseMs, logger: first.logger, evenIfDamaged: true };
-  const hold = await whenFree(() => Hold.take(claim, abortSignal), waitMs, abortSignal);
-  try {
-    // First, since only the store knows their names. If the record was damaged, the keys of the archives still do.
-    const keys = await store.list(folderOf(sessionId), abortSignal);
-    const incarnations = [
-      ...(hold.isNew ? [] : [hold.record.incarnation]),
-      ...keys.flatMap((key) => incarnationOf(key) ?? []),
-    ];
-    for (const one of new Set(incarnations)) await removeCaches(lanes, cacheName(sessionId, one), abortSignal);
-    await eraseSession(hold, keys, abortSignal);
-  } finally {
-    await hold.giveBack();
-  }
+  const request = { store, sessionId, leaseMs: first.lane.snapshots.leaseMs, logger: first.logger };
+  const removeCache = (incarnation: string) => removeCaches(lanes, cacheName(sessionId, incarnation), abortSignal);
+  await whenFree(() => deleteFromStore(request, removeCache, abortSignal), waitMs, abortSignal);
 }
 
 async function removeCaches(lanes: readonly LaneRuntime[], name: string, abortSignal: Signal): Promise<void> {

@@ -1,7 +1,6 @@
 import { EnvError, type ExecutionEnv, type Result, type RunningCommand, wrapEnv } from "@execenv/core";
-import { isRecord } from "@execenv/core/adapter";
+import { isRecord, PATH_ARGUMENTS } from "@execenv/core/adapter";
 import { hideValues } from "../config/variables.ts";
-import { PATH_ARGUMENTS } from "../path-arguments.ts";
 import type { End, Reporter } from "./reporter.ts";
 import type { EventDetails } from "./types.ts";
 

@@ -2,19 +2,20 @@ import { randomBytes } from "node:crypto";
 import { ConfigError, type ExecutionEnv } from "@execenv/core";
 import { isRecord, onAbort, printable, show, throwIfAborted } from "@execenv/core/adapter";
 import { guardEnv, type Policy } from "@execenv/guard";
+import type { OpenSession, Placement, Session } from "@execenv/sessions";
 import type { Options } from "../config/options.ts";
+import type { Lane } from "../config/read.ts";
 import type { Variables } from "../config/variables.ts";
 import { observe } from "../events/observe.ts";
 import { type Listeners, Reporter } from "../events/reporter.ts";
 import { findTracer } from "../events/tracing.ts";
 import { type LoadedLane, layOver } from "../factory.ts";
 import type { OpenOptions } from "../lanes.ts";
+import { cacheName } from "../runtime/cache-name.ts";
 import type { LaneRuntime } from "../runtime/lane-runtime.ts";
-import type { Turn } from "../sessions/turn.ts";
-import type { Session } from "../sessions/types.ts";
-import { whenFree } from "../sessions/wait.ts";
-import { Tenancy } from "./opened-env.ts";
+import { OpenedEnv } from "./opened-env.ts";
 import { Holdings } from "./resources.ts";
+import { whenFree } from "./wait-for-session.ts";
 
 interface Opening {
   runtime: LaneRuntime;
@@ -27,7 +28,7 @@ interface Opening {
 }
 
 /** Takes a place in the queue, then the session, then a sandbox. A failure gives all of them back. */
-export async function open(opening: Opening): Promise<Tenancy> {
+export async function open(opening: Opening): Promise<OpenedEnv> {
   const { runtime, request, variables, onEvent, abortSignal } = opening;
   const { sessionId, labels = {} } = request;
   const overrides = Object.fromEntries(
@@ -43,15 +44,23 @@ export async function open(opening: Opening): Promise<Tenancy> {
   const report = reporter.begin({ type: "open" });
   const holdings = new Holdings();
   try {
-    await whenFree(() => admit(opening, overrides, holdings), request.waitMs, abortSignal);
+    await whenFree(() => admit(opening, holdings), request.waitMs, abortSignal);
     const loaded = await runtime.load(abortSignal);
     const options = layOver(loaded.options, overrides);
     const labelled = labelOptions(loaded, options, labels);
-    const particular = { ...overrides, ...holdings.turn?.creationOptions };
+    const { lane } = runtime;
+    const sessionOptions = sessionId !== undefined && {
+      ...(lane.cache && { cache: { ...lane.cache, name: cacheName(sessionId, holdings.turn?.incarnation) } }),
+      ...loaded.adapter.sessionOptions?.(sessionId, options),
+    };
+    const particular = { ...overrides, ...sessionOptions };
     const warm = Object.keys(particular).length === 0 ? await runtime.takeWarm(abortSignal) : undefined;
     const sandbox = warm ?? (await runtime.startCold({ ...particular, ...labelled }, abortSignal));
     holdings.sandbox = sandbox;
-    const { env, session } = (await holdings.turn?.enter(sandbox, abortSignal)) ?? { env: sandbox, session: undefined };
+    const { env, session } = (await holdings.turn?.enter(sandbox, placementOf(lane, loaded, options), abortSignal)) ?? {
+      env: sandbox,
+      session: undefined,
+    };
     throwIfAborted(abortSignal);
 
     const guarded = underPolicy(env, loaded.policy, session);
@@ -65,7 +74,7 @@ export async function open(opening: Opening): Promise<Tenancy> {
       ...(snapshot && { snapshot: snapshot.id }),
     };
     report(undefined, { warm: warm !== undefined, ...found });
-    return new Tenancy({ holdings, served, session, reporter, logger: runtime.logger });
+    return new OpenedEnv({ holdings, served, session, reporter, logger: runtime.logger });
   } catch (thrown) {
     await holdings.giveUp();
     const error = opening.explain(thrown);
@@ -75,7 +84,7 @@ export async function open(opening: Opening): Promise<Tenancy> {
 }
 
 /** Whoever has a session also has a place, and whoever waits for a session has none. So no two wait for each other. */
-async function admit(opening: Opening, overrides: Options, holdings: Holdings): Promise<void> {
+async function admit(opening: Opening, holdings: Holdings): Promise<void> {
   const { runtime, abortSignal } = opening;
   throwIfAborted(abortSignal);
   const mustQueue = runtime.isFull;
@@ -84,7 +93,7 @@ async function admit(opening: Opening, overrides: Options, holdings: Holdings): 
   const placing = runtime.takePlace(leaving.signal).then((free) => void (holdings.freePlace = free));
   placing.catch(() => {});
   try {
-    holdings.turn = await turnOf(opening, overrides);
+    holdings.turn = await turnOf(opening);
     // The answer must not wait for the holder's own place.
     if (mustQueue) await holdings.turn?.requireFree(abortSignal);
     await placing;
@@ -99,24 +108,24 @@ async function admit(opening: Opening, overrides: Options, holdings: Holdings): 
   }
 }
 
-async function turnOf({ runtime, request, abortSignal }: Opening, overrides: Options): Promise<Turn | undefined> {
+async function turnOf({ runtime, request, abortSignal }: Opening): Promise<OpenSession | undefined> {
   const { sessionId, snapshot } = request;
   if (sessionId === undefined) return undefined;
   const { lane, logger } = runtime;
-  const [loaded, store, sessions] = await Promise.all([
+  const [, store, sessions] = await Promise.all([
     runtime.load(abortSignal),
     runtime.store(),
-    import("../sessions/turn.ts"),
+    import("@execenv/sessions"),
   ]);
-  return new sessions.Turn({
-    sessionId,
-    snapshot,
-    store,
-    lane,
-    loaded,
-    options: layOver(loaded.options, overrides),
-    logger,
-  });
+  const storage = store && lane.snapshots && { ...lane.snapshots, store };
+  return new sessions.OpenSession({ sessionId, snapshot, storage, cachePath: lane.cache?.path, logger });
+}
+
+function placementOf(lane: Lane, { adapter }: LoadedLane, options: Options): Placement {
+  return {
+    ownsWorkspace: options.resume === undefined && adapter.ownsWorkspace?.(options as never) === true,
+    scratchpad: lane.scratchpad ? (adapter.scratchpad ?? "local") : "none",
+  };
 }
 
 /** The lane's own labels may decide what a sandbox can reach, so an open cannot change them. */

@@ -1,9 +1,8 @@
 import { EnvError, type ExecutionEnv, type Logger, wrapEnv } from "@execenv/core";
 import { failure, messageOf, Slots, settledWithin, show } from "@execenv/core/adapter";
+import type { OpenSession, Session, Snapshot } from "@execenv/sessions";
 import type { Reporter } from "../events/reporter.ts";
 import type { LaneEnv } from "../lanes.ts";
-import type { Turn } from "../sessions/turn.ts";
-import type { Session, Snapshot } from "../sessions/types.ts";
 import type { Holdings } from "./resources.ts";
 
 const DESTROY_LIMIT_MS = 10_000;
@@ -17,13 +16,13 @@ interface Parts {
 }
 
 /** An env that has been handed out, and the ways in which that ends. */
-export class Tenancy {
+export class OpenedEnv {
   readonly env: LaneEnv;
   /** Resolves when all has been given back, however that came about. */
   readonly over: Promise<void>;
   readonly #parts: Parts;
   /** The session, if it has a store. */
-  readonly #stored: Turn | undefined;
+  readonly #stored: OpenSession | undefined;
   readonly #saves: Slots = new Slots(1);
   readonly #destroyed: AbortController = new AbortController();
   #markOver: () => void = () => {};

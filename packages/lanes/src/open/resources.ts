@@ -1,6 +1,6 @@
 import type { ExecutionEnv } from "@execenv/core";
 import { settledWithin } from "@execenv/core/adapter";
-import type { Turn } from "../sessions/turn.ts";
+import type { OpenSession } from "@execenv/sessions";
 
 /** So that `destroy` keeps to its time. What is left then goes at the session's next open on that machine. */
 const HASTY_CLEAN_UP_MS = 4000;
@@ -9,7 +9,7 @@ const CLEAN_UP_MS = 60_000;
 /** What an open has taken so far. */
 export class Holdings {
   freePlace: (() => void) | undefined;
-  turn: Turn | undefined;
+  turn: OpenSession | undefined;
   sandbox: ExecutionEnv | undefined;
   /** The sandbox in its wrappers, once the open has succeeded. */
   served: ExecutionEnv | undefined;

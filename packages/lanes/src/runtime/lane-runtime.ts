@@ -1,11 +1,10 @@
 import { type ExecutionEnv, type Logger, unwrap } from "@execenv/core";
 import { completeLogger, type Fleet, Slots, throwIfAborted, untilAborted } from "@execenv/core/adapter";
+import { openStore, type S3Settings, type Store } from "@execenv/sessions/store";
 import type { Options } from "../config/options.ts";
 import type { Config, Lane } from "../config/read.ts";
 import { type LoadedLane, loadLane } from "../factory.ts";
 import type { PoolStatus } from "../lanes.ts";
-import type { S3Settings } from "../store/s3/settings.ts";
-import type { Store } from "../store/store.ts";
 import { WarmPool } from "./warm-pool.ts";
 
 export interface RuntimeOptions {
@@ -88,12 +87,9 @@ export class LaneRuntime {
   async store(): Promise<Store | undefined> {
     const store = this.lane.snapshots?.store;
     if (store === undefined) return undefined;
-    const credentials =
-      typeof store === "string" ? undefined : (store.credentials ?? this.#options.s3Credentials ?? store.fallback);
-    return (this.#store ??=
-      typeof store === "string"
-        ? import("../store/folder-store.ts").then(({ FolderStore }) => new FolderStore(store))
-        : import("../store/s3/s3-store.ts").then(({ S3Store }) => new S3Store({ ...store, credentials })));
+    if (typeof store === "string") return (this.#store ??= openStore(store));
+    const credentials = store.credentials ?? this.#options.s3Credentials ?? store.fallback;
+    return (this.#store ??= openStore({ ...store, credentials }));
   }
 
   /** Does nothing on a type of lane that leaves nothing behind. */

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import type { Snapshot } from "./types.ts";
+import type { Snapshot } from "../types.ts";
 
 type Sum = Pick<Snapshot, "sha256" | "size">;
 

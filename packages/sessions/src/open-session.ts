@@ -1,59 +1,72 @@
 import { posix } from "node:path";
 import { type ExecutionEnv, type Logger, unwrap } from "@execenv/core";
 import { messageOf, show, untilAborted } from "@execenv/core/adapter";
-import type { Options } from "../config/options.ts";
-import type { Lane } from "../config/read.ts";
-import type { LoadedLane } from "../factory.ts";
-import type { Signal, Store } from "../store/store.ts";
-import { cacheName } from "./cache-name.ts";
-import { makeSessionFolder, removeFolder } from "./folders.ts";
-import { Hold, requireFree } from "./hold.ts";
-import { moveCwd } from "./move-cwd.ts";
+import { moveCwd } from "./folders/move-cwd.ts";
+import { makeLocalScratchpad, makeScratchpad } from "./folders/scratchpad.ts";
+import { makeSessionFolder, removeFolder } from "./folders/session-folder.ts";
 import { readRecord } from "./record.ts";
-import { chooseSnapshot, type Outcome, restore } from "./restore.ts";
-import { save, type Workspace } from "./save.ts";
-import { makeLocalScratchpad, makeScratchpad } from "./scratchpad.ts";
+import { requireFree, SessionLock } from "./session-lock.ts";
+import { chooseSnapshot, type Outcome, restore } from "./snapshot/restore.ts";
+import { save, type Workspace } from "./snapshot/save.ts";
+import type { Signal, Store } from "./store/store.ts";
 import type { Session, Snapshot } from "./types.ts";
 
-interface Setting {
+/** Where a session is saved, and what a snapshot holds. */
+export interface Storage {
+  store: Store;
+  leaseMs: number;
+  /** How many snapshots to keep. */
+  keep: number;
+  maxBytes: number | undefined;
+  exclude: readonly string[];
+}
+
+export interface SessionSettings {
   sessionId: string;
-  lane: Lane;
-  loaded: LoadedLane;
-  /** The lane's, with those of the open. */
-  options: Options;
-  store: Store | undefined;
+  /** Without it, the session has a scratchpad, but no lock and no snapshots. */
+  storage: Storage | undefined;
   /** The id of the snapshot to restore, if not the latest. */
-  snapshot: string | undefined;
+  snapshot?: string | undefined;
+  /** Where the session's cache volume is mounted. */
+  cachePath?: string | undefined;
   logger: Required<Logger>;
 }
 
+/** Where a session's folders go in an env. */
+export interface Placement {
+  /** Whether the env's `cwd` was created for this env alone. If not, the session gets a subfolder. */
+  ownsWorkspace: boolean;
+  /** `local` is among the env's temporary files, and `tmp` is `/tmp/scratchpad/ID`. */
+  scratchpad: "local" | "tmp" | "none";
+}
+
 /** One open of a session, from the claim on it to the clean-up. */
-export class Turn {
-  readonly #setting: Setting;
+export class OpenSession {
+  readonly #setting: SessionSettings;
   /** What the turn has made on a machine that outlives the env. */
   readonly #folders: { path: string; isShared: boolean }[] = [];
-  #hold: Hold | undefined;
+  #hold: SessionLock | undefined;
   #workspace: Workspace | undefined;
 
-  constructor(setting: Setting) {
+  constructor(setting: SessionSettings) {
     this.#setting = setting;
   }
 
   get isStored(): boolean {
-    return this.#setting.store !== undefined;
+    return this.#setting.storage !== undefined;
   }
 
   /** Throws `session.busy`, and takes nothing. */
   async requireFree(abortSignal: AbortSignal): Promise<void> {
-    const { store, sessionId } = this.#setting;
-    if (store) requireFree(await readRecord(store, sessionId, abortSignal));
+    const { storage, sessionId } = this.#setting;
+    if (storage) requireFree(await readRecord(storage.store, sessionId, abortSignal));
   }
 
   /** Throws `session.busy`. */
   async claim(abortSignal: AbortSignal): Promise<void> {
-    const { store, sessionId, lane, snapshot, logger } = this.#setting;
-    if (!store || !lane.snapshots) return;
-    const taking = Hold.take({ store, sessionId, leaseMs: lane.snapshots.leaseMs, logger }, abortSignal);
+    const { storage, sessionId, snapshot, logger } = this.#setting;
+    if (!storage) return;
+    const taking = SessionLock.take({ store: storage.store, sessionId, leaseMs: storage.leaseMs, logger }, abortSignal);
     this.#hold = await untilAborted(taking, abortSignal).catch((thrown: unknown) => {
       // A write that is under way may still succeed.
       taking.then((hold) => hold.giveBack()).catch(() => {});
@@ -62,20 +75,22 @@ export class Turn {
     chooseSnapshot(this.#hold.record, snapshot);
   }
 
-  /** What the sandbox must be created with. With any of these, a warm one will not do. */
-  get creationOptions(): Options {
-    const { sessionId, lane, loaded, options } = this.#setting;
-    const cache = lane.cache && { ...lane.cache, name: cacheName(sessionId, this.#hold?.record.incarnation) };
-    return { ...(cache && { cache }), ...loaded.adapter.sessionOptions?.(sessionId, options) };
+  /** Tells this session from a deleted one that had the same id. Known once the session is locked. */
+  get incarnation(): string | undefined {
+    return this.#hold?.record.incarnation;
   }
 
   /** Gives the env as the session sees it. */
-  async enter(sandbox: ExecutionEnv, abortSignal: AbortSignal): Promise<{ env: ExecutionEnv; session: Session }> {
-    const { sessionId, lane } = this.#setting;
-    const preparing = this.#makeScratchpad(sandbox, abortSignal);
-    const restoring = this.#restore(sandbox, abortSignal);
+  async enter(
+    sandbox: ExecutionEnv,
+    placement: Placement,
+    abortSignal: AbortSignal,
+  ): Promise<{ env: ExecutionEnv; session: Session }> {
+    const { sessionId, cachePath } = this.#setting;
+    const preparing = this.#makeScratchpad(sandbox, placement, abortSignal);
+    const restoring = this.#restore(sandbox, placement, abortSignal);
     await Promise.allSettled([preparing, restoring]);
-    const session = { id: sessionId, ...(await restoring), scratchpad: await preparing, cache: lane.cache?.path };
+    const session = { id: sessionId, ...(await restoring), scratchpad: await preparing, cache: cachePath };
     return { env: this.#workspace?.env ?? sandbox, session: Object.freeze(session) };
   }
 
@@ -104,41 +119,39 @@ export class Turn {
 
   /** Lets the next open in. A session that has never opened is forgotten, unless it may have a cache. Never rejects. */
   async end({ hasOpened }: { hasOpened: boolean }): Promise<void> {
-    if (!hasOpened && this.#hold?.isNew && !this.#setting.lane.cache) await this.#hold.erase().catch(() => {});
+    if (!hasOpened && this.#hold?.isNew && !this.#setting.cachePath) await this.#hold.erase().catch(() => {});
     await this.#hold?.giveBack();
   }
 
-  get #ownsWorkspace(): boolean {
-    const { loaded, options } = this.#setting;
-    return options.resume === undefined && loaded.adapter.ownsWorkspace?.(options as never) === true;
-  }
-
-  async #restore(sandbox: ExecutionEnv, abortSignal: AbortSignal): Promise<Outcome> {
-    const { lane, snapshot, logger } = this.#setting;
+  async #restore(sandbox: ExecutionEnv, { ownsWorkspace }: Placement, abortSignal: AbortSignal): Promise<Outcome> {
+    const { storage, cachePath, snapshot, logger } = this.#setting;
     const hold = this.#hold;
-    if (!hold || !lane.snapshots) return { workspace: "fresh", reason: "no_store" };
+    if (!hold || !storage) return { workspace: "fresh", reason: "no_store" };
     let env = sandbox;
-    if (this.#ownsWorkspace && !isReserved(sandbox, lane.cache?.path)) {
+    if (ownsWorkspace && !isReserved(sandbox, cachePath)) {
       unwrap(await sandbox.createDir(sandbox.cwd, { abortSignal }));
     } else {
       env = moveCwd(sandbox, await makeSessionFolder(sandbox, hold, abortSignal));
-      if (!this.#ownsWorkspace || lane.cache) this.#folders.push({ path: env.cwd, isShared: false });
+      if (!ownsWorkspace || cachePath) this.#folders.push({ path: env.cwd, isShared: false });
     }
-    const { keep, maxBytes, exclude } = lane.snapshots;
+    const { keep, maxBytes, exclude } = storage;
     const root = unwrap(await env.canonicalPath(env.cwd, abortSignal));
-    const filter = { exclude, leaveAlone: lane.cache && pathBelow(root, lane.cache.path) };
+    const filter = { exclude, leaveAlone: cachePath && pathBelow(root, cachePath) };
     this.#workspace = { env, root, hold, keep, maxBytes, filter, logger };
     return restore(this.#workspace, snapshot, abortSignal);
   }
 
-  async #makeScratchpad(sandbox: ExecutionEnv, abortSignal: AbortSignal): Promise<string | undefined> {
-    const { sessionId, lane, loaded } = this.#setting;
-    const kind = lane.scratchpad ? (loaded.adapter.scratchpad ?? "local") : "none";
+  async #makeScratchpad(
+    sandbox: ExecutionEnv,
+    { ownsWorkspace, scratchpad: kind }: Placement,
+    abortSignal: AbortSignal,
+  ): Promise<string | undefined> {
+    const { sessionId } = this.#setting;
     if (kind === "none") return undefined;
     if (kind === "local") return makeLocalScratchpad(sandbox, sessionId, abortSignal);
     const { path, isNew } = await makeScratchpad(sandbox, sessionId, abortSignal);
     // Without a store, another open of the session may be using it.
-    if (!this.#hold || this.#ownsWorkspace) return path;
+    if (!this.#hold || ownsWorkspace) return path;
     this.#folders.push({ path, isShared: true });
     if (isNew) return path;
     await removeFolder(sandbox, path, abortSignal);

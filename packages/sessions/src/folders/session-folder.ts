@@ -1,12 +1,16 @@
 import { type ExecutionEnv, pathRules, unwrap } from "@execenv/core";
 import { emptyTree } from "@execenv/workspace/snapshot";
-import type { Hold } from "./hold.ts";
+import type { SessionLock } from "../session-lock.ts";
 
 /**
  * Makes an empty folder for a session below a `cwd` that others share. Its path lasts from turn to turn, unless the
  * session is taken from a holder who may still be writing there.
  */
-export async function makeSessionFolder(env: ExecutionEnv, hold: Hold, abortSignal: AbortSignal): Promise<string> {
+export async function makeSessionFolder(
+  env: ExecutionEnv,
+  hold: SessionLock,
+  abortSignal: AbortSignal,
+): Promise<string> {
   const prefix = `execenv-session-${hold.record.incarnation}-`;
   // One who has only stalled has this turn to rescue their files.
   const entries = hold.hasRival ? [] : unwrap(await env.listDir(env.cwd, abortSignal));

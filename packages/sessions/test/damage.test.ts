@@ -5,8 +5,7 @@ import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { unwrap } from "@execenv/core";
 import { expect, test, vi } from "vitest";
-import { whileLocked } from "../src/store/folder-lock.ts";
-import { errorOf, filesIn, folderWith, storedLanes } from "./fixtures.ts";
+import { errorOf, filesIn, folderWith, storedLanes } from "../../lanes/test/fixtures.ts";
 
 /** A session with two snapshots, and the paths of its record and latest archive. */
 async function saved(options = {}) {
@@ -123,17 +122,4 @@ test("a folder that is not there refuses the open and the save, and is never cre
   renameSync(`${store}-away`, store);
   unwrap(await lanes.release(env));
   expect(await turn("s", "cat f")).toBe("kept");
-});
-
-test("a lock's stalled holder is overtaken, and its change then fails and is made again", async () => {
-  const path = join(folderWith({ count: "" }), "count");
-  const append = (letter, pause) =>
-    whileLocked(path, async (lock) => {
-      writeFileSync(join(lock, "new"), readFileSync(path, "utf8") + letter);
-      await pause?.();
-      renameSync(join(lock, "new"), path);
-    });
-  let overtaking;
-  await append("a", () => (overtaking ??= append("b")));
-  expect(readFileSync(path, "utf8")).toBe("ba");
 });

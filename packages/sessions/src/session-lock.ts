@@ -2,7 +2,6 @@ import { hostname } from "node:os";
 import type { EnvError, Logger } from "@execenv/core";
 import { failure, MAX_TIMER_MS, messageOf, Slots, show } from "@execenv/core/adapter";
 import { fateOf, processMark } from "@execenv/posix/sandbox";
-import type { Signal, Store } from "../store/store.ts";
 import {
   type Found,
   type Holder,
@@ -14,11 +13,12 @@ import {
   type SessionRecord,
   serialize,
 } from "./record.ts";
+import type { Signal, Store } from "./store/store.ts";
 
 const MAX_ATTEMPTS = 5;
 const RENEWALS_PER_LEASE = 3;
 
-interface Claim {
+export interface LockRequest {
   store: Store;
   sessionId: string;
   leaseMs: number;
@@ -28,13 +28,13 @@ interface Claim {
 }
 
 /** The right to write one session. It is renewed until it is given back, and each write checks that it still stands. */
-export class Hold {
+export class SessionLock {
   readonly store: Store;
   /** Whether the session was created by this claim. */
   readonly isNew: boolean;
   /** Whether it was taken from a holder who may only have stalled. */
   readonly hasRival: boolean;
-  readonly #claim: Claim;
+  readonly #claim: LockRequest;
   readonly #token: string;
   readonly #writes: Slots = new Slots(1);
   #state: Pick<Found, "record" | "tag">;
@@ -42,7 +42,12 @@ export class Hold {
   #isOver: boolean = false;
   #loss: EnvError | undefined;
 
-  private constructor(claim: Claim, state: Pick<Found, "record" | "tag">, token: string, before: Found | undefined) {
+  private constructor(
+    claim: LockRequest,
+    state: Pick<Found, "record" | "tag">,
+    token: string,
+    before: Found | undefined,
+  ) {
     this.store = claim.store;
     this.isNew = !before;
     this.hasRival = Boolean(before?.record.holder && fateOf(before.record.holder.process) !== "dead");
@@ -53,7 +58,7 @@ export class Hold {
   }
 
   /** Creates the session if need be. Throws `session.busy`. No abort cuts a write short, whose outcome must be known. */
-  static async take(claim: Claim, abortSignal: Signal): Promise<Hold> {
+  static async take(claim: LockRequest, abortSignal: Signal): Promise<SessionLock> {
     const { store, sessionId, leaseMs } = claim;
     const token = randomName(8);
     const holder: Holder = { token, leaseMs, host: hostname(), pid: process.pid, process: processMark() };
@@ -62,7 +67,7 @@ export class Hold {
     for (let attempt = 1; attempt <= MAX_ATTEMPTS; attempt++) {
       const found = await readRecord(store, sessionId, attempt === 1 ? abortSignal : undefined, ifDamaged);
       // A write whose answer was lost is refused when it is sent again.
-      if (found?.record.holder?.token === token) return new Hold(claim, found, token, replaced);
+      if (found?.record.holder?.token === token) return new SessionLock(claim, found, token, replaced);
       requireFree(found);
       replaced = found;
       const before = found?.record ?? newRecord(sessionId);
@@ -73,7 +78,7 @@ export class Hold {
           await retract(claim, token);
           throw thrown;
         });
-      if (tag !== undefined) return new Hold(claim, { record, tag }, token, replaced);
+      if (tag !== undefined) return new SessionLock(claim, { record, tag }, token, replaced);
     }
     throw busy(sessionId, "is being opened by others");
   }
@@ -174,7 +179,7 @@ export class Hold {
 }
 
 /** A claim that failed may have been written all the same, and would keep the session busy for a whole lease. */
-async function retract({ store, sessionId }: Claim, token: string): Promise<void> {
+async function retract({ store, sessionId }: LockRequest, token: string): Promise<void> {
   try {
     const found = await readRecord(store, sessionId, undefined);
     if (found?.record.holder?.token !== token) return;

@@ -1,19 +1,19 @@
 import { type ExecutionEnv, type Logger, unwrap } from "@execenv/core";
 import { failure, messageOf, show } from "@execenv/core/adapter";
 import { type PackResult, packTree, type SnapshotFilter } from "@execenv/workspace/snapshot";
+import { archiveKey, archivesOf, randomName, readRecord } from "../record.ts";
+import type { SessionLock } from "../session-lock.ts";
 import type { Signal } from "../store/store.ts";
+import type { Snapshot } from "../types.ts";
 import { summed } from "./checksum.ts";
 import { gzip } from "./gzip.ts";
-import type { Hold } from "./hold.ts";
-import { archiveKey, archivesOf, randomName, readRecord } from "./record.ts";
-import type { Snapshot } from "./types.ts";
 
 const MAX_NAMED = 3;
 
 /** A session's files in one env. */
 export interface Workspace {
   env: ExecutionEnv;
-  hold: Hold;
+  hold: SessionLock;
   /** Where `env.cwd` led at the open. */
   root: string;
   filter: SnapshotFilter;

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { failure, isRecord, show } from "@execenv/core/adapter";
 import { fateOf } from "@execenv/posix/sandbox";
-import { KEY_SEGMENT, type Signal, type Store } from "../store/store.ts";
+import { KEY_SEGMENT, type Signal, type Store } from "./store/store.ts";
 import type { Snapshot } from "./types.ts";
 
 const VERSION = 1;

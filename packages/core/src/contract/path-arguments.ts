@@ -1,6 +1,6 @@
-import type { FileSystem } from "@execenv/core";
+import type { FileSystem } from "./file-system.ts";
 
-/** Which arguments of each file call are paths. */
+/** For each file call, the positions of the arguments that are paths. */
 export const PATH_ARGUMENTS: ReadonlyMap<string, readonly number[]> = new Map(
   Object.entries({
     absolutePath: [0],

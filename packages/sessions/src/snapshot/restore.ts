@@ -1,12 +1,12 @@
 import { EnvError } from "@execenv/core";
 import { errorCode, failure, messageOf, onAbort, show } from "@execenv/core/adapter";
 import { unpackTree } from "@execenv/workspace/snapshot";
+import { archiveKey, type SessionRecord } from "../record.ts";
 import type { Signal } from "../store/store.ts";
+import type { Session, Snapshot } from "../types.ts";
 import { verified } from "./checksum.ts";
 import { gunzip } from "./gzip.ts";
-import { archiveKey, type SessionRecord } from "./record.ts";
 import type { Workspace } from "./save.ts";
-import type { Session, Snapshot } from "./types.ts";
 
 export type Outcome = Pick<Session, "workspace" | "reason" | "snapshot">;
 

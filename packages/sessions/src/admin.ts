@@ -1,10 +1,9 @@
 import { EnvError } from "@execenv/core";
 import { failure, Slots, show } from "@execenv/core/adapter";
-import type { Signal, Store } from "../store/store.ts";
-import { verified } from "./checksum.ts";
-import type { Hold } from "./hold.ts";
 import {
   archiveKey,
+  folderOf,
+  incarnationOf,
   liveHolder,
   newRecord,
   readRecord,
@@ -13,7 +12,10 @@ import {
   serialize,
   sessionIdOf,
 } from "./record.ts";
-import { archiveIsGone, chooseSnapshot, damagedArchive } from "./restore.ts";
+import { type LockRequest, SessionLock } from "./session-lock.ts";
+import { verified } from "./snapshot/checksum.ts";
+import { archiveIsGone, chooseSnapshot, damagedArchive } from "./snapshot/restore.ts";
+import type { Signal, Store } from "./store/store.ts";
 import type { SessionInfo, Snapshot } from "./types.ts";
 
 const REQUESTS_AT_ONCE = 16;
@@ -76,8 +78,29 @@ export async function forkSession(
   throw exists;
 }
 
+/** Deletes a session, even if its record is damaged. Throws `session.busy`. */
+export async function deleteSession(
+  request: LockRequest,
+  removeCache: (incarnation: string) => Promise<void>,
+  abortSignal: Signal,
+): Promise<void> {
+  const hold = await SessionLock.take({ ...request, evenIfDamaged: true }, abortSignal);
+  try {
+    // First, since only the store knows their names. If the record was damaged, the keys of the archives still do.
+    const keys = await request.store.list(folderOf(request.sessionId), abortSignal);
+    const incarnations = [
+      ...(hold.isNew ? [] : [hold.record.incarnation]),
+      ...keys.flatMap((key) => incarnationOf(key) ?? []),
+    ];
+    for (const incarnation of new Set(incarnations)) await removeCache(incarnation);
+    await eraseSession(hold, keys, abortSignal);
+  } finally {
+    await hold.giveBack();
+  }
+}
+
 /** The session ends with one write, which gives its id a new incarnation. The rest is clean-up that can be repeated. */
-export async function eraseSession(hold: Hold, listed: readonly string[], abortSignal: Signal): Promise<void> {
+async function eraseSession(hold: SessionLock, listed: readonly string[], abortSignal: Signal): Promise<void> {
   const { store } = hold;
   const { sessionId } = hold.record;
   await hold.update(({ holder }) => ({ ...newRecord(sessionId), holder }));

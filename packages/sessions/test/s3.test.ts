@@ -6,7 +6,7 @@ import { unwrap } from "@execenv/core";
 import { labS3, unavailable } from "@execenv/lab";
 import { AwsClient } from "aws4fetch";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { errorOf, stdoutOf, storedLanes } from "./fixtures.ts";
+import { errorOf, stdoutOf, storedLanes } from "../../lanes/test/fixtures.ts";
 
 /** Stands before the real server. `intercept` may answer a request itself, or call `pass` with what to do to the answer. */
 async function gateway(intercept) {

@@ -1,6 +1,5 @@
 import { type ExecutionEnv, type FileSystem, pathRules, wrapEnv } from "@execenv/core";
-import { isRecord, startsAtHome } from "@execenv/core/adapter";
-import { PATH_ARGUMENTS } from "../path-arguments.ts";
+import { isRecord, PATH_ARGUMENTS, startsAtHome } from "@execenv/core/adapter";
 
 type Calls = Record<string, (...args: unknown[]) => unknown>;
 
