@@ -6,6 +6,7 @@ import type { CommonOptions } from "./contract/common-options.ts";
 import type { ExecutionEnv } from "./contract/execution-env.ts";
 import type { FileSystem } from "./contract/file-system.ts";
 import type { EnvResult } from "./contract/results.ts";
+import { toRemoteError } from "./convert-errors.ts";
 import { supports } from "./features.ts";
 import { createChangeCalls } from "./files/change-calls.ts";
 import type { FileAccess } from "./files/file-call.ts";
@@ -18,7 +19,6 @@ import { checkOptions, checkSignal, commonOptionRules, commonOptionsOf } from ".
 import { anchorPath, startsAtHome } from "./paths/anchor.ts";
 import { pathRules } from "./paths/rules.ts";
 import { forwardPort } from "./ports/forward-port.ts";
-import { toRemoteError } from "./refusals.ts";
 import { err, ok } from "./result.ts";
 
 /**

@@ -195,13 +195,3 @@ export function messageOf(thrown: unknown): string {
     return "an unprintable value";
   }
 }
-
-/** Anything that was thrown, as an `EnvError`. */
-export function toEnvError(thrown: unknown): EnvError {
-  return thrown instanceof EnvError ? thrown : new EnvError("unknown", messageOf(thrown), { cause: thrown });
-}
-
-/** What an error of another class needs in order to say the same as `error`. */
-export function detailsOf({ retryable, mayHaveRun, reason, cause }: EnvError): ErrorDetails {
-  return { retryable, mayHaveRun, reason, cause };
-}

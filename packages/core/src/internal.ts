@@ -1,7 +1,14 @@
 // Helpers that execenv's own packages share. This entry promises nothing: any release may change or remove them.
+
+export { Backoff, retry, sleep } from "./backoff.ts";
 export { processMarkersOf } from "./commands/marker.ts";
 export { OutputBuffer } from "./commands/output-buffer.ts";
 export { changedVariables } from "./commands/variable-listing.ts";
 export { permanentFailure, temporaryFailure } from "./connect-failures.ts";
+export * from "./convert-errors.ts";
 export type { ChangeCalls } from "./files/change-calls.ts";
+export { toFileError } from "./files/failures.ts";
+export { type HttpRequest, httpModuleFor, readBody, sendRequest } from "./http.ts";
 export { withoutInheritedDescriptors } from "./programs/spawn-program.ts";
+export { quote, quoteIfNeeded, quoteOnOneLine } from "./shell-quote.ts";
+export { KeyedSlots } from "./slots.ts";

@@ -1,9 +1,8 @@
 import { failedCommand } from "./commands/exec-stream.ts";
-import { toExecutionError } from "./commands/launch.ts";
 import type { ExecutionEnv } from "./contract/execution-env.ts";
 import type { FileSystem } from "./contract/file-system.ts";
 import type { Shell } from "./contract/shell.ts";
-import { detailsOf, RemoteExecutionError, toEnvError } from "./errors.ts";
+import { toExecutionError, toRemoteError } from "./convert-errors.ts";
 import { toFileError } from "./files/failures.ts";
 import { err } from "./result.ts";
 
@@ -65,10 +64,4 @@ export function refuse(name: string, thrown: unknown, args: readonly unknown[]):
 function refusing<Name extends Methods>(names: readonly Name[], error: () => unknown): Pick<ExecutionEnv, Name> {
   const methods = names.map((name) => [name, (...args: unknown[]) => refuse(name, error(), args)]);
   return Object.fromEntries(methods) as Pick<ExecutionEnv, Name>;
-}
-
-/** The error that a call about the env itself answers. */
-export function toRemoteError(thrown: unknown): RemoteExecutionError {
-  const error = toEnvError(thrown);
-  return new RemoteExecutionError(error.code, error.message, detailsOf(error));
 }

@@ -9,12 +9,13 @@ import type {
   RunningCommand,
   TerminalSize,
 } from "../contract/shell.ts";
+import { toExecutionError } from "../convert-errors.ts";
 import { checkArgument, checkCallOptions, invalid } from "../options/check.ts";
 import { rules } from "../options/rules.ts";
 import { err, ok } from "../result.ts";
 import { bareSignalName, checkExecStream, signalName, terminalSize } from "./arguments.ts";
 import { EventQueue } from "./event-queue.ts";
-import { type CommandContext, launch, toExecutionError } from "./launch.ts";
+import { type CommandContext, launch } from "./launch.ts";
 import { Supervisor } from "./supervisor.ts";
 
 /** `Shell.execStream`. */

@@ -2,10 +2,11 @@ import { StringDecoder } from "node:string_decoder";
 import type { Output } from "../contract/output.ts";
 import type { ExecResult } from "../contract/results.ts";
 import type { Command, ExecOptions, ExecOutput } from "../contract/shell.ts";
+import { toExecutionError } from "../convert-errors.ts";
 import { EnvError, messageOf } from "../errors.ts";
 import { err, ok } from "../result.ts";
 import { checkExec } from "./arguments.ts";
-import { type CommandContext, launch, toExecutionError } from "./launch.ts";
+import { type CommandContext, launch } from "./launch.ts";
 import { OutputBuffer } from "./output-buffer.ts";
 import { Supervisor } from "./supervisor.ts";
 

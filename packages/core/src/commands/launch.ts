@@ -1,8 +1,6 @@
 import { abortedError, onAbort } from "../abort.ts";
 import type { CommandRequest } from "../contract/backend.ts";
-import type { Output } from "../contract/output.ts";
 import type { Command, CommandOptions, TerminalSize } from "../contract/shell.ts";
-import { detailsOf, ExecutionError, toEnvError } from "../errors.ts";
 import type { Connection } from "../life-cycle/connection.ts";
 import type { LifeCycle } from "../life-cycle/life-cycle.ts";
 import { anchorPath } from "../paths/anchor.ts";
@@ -60,10 +58,4 @@ export function copyCall(
     cwd: cwd === undefined ? connection.cwd : anchorPath(cwd, connection),
     env: { ...connection.variables, ...variables },
   });
-}
-
-/** The error that a call about a command answers. */
-export function toExecutionError(thrown: unknown, partial?: Output): ExecutionError {
-  const error = toEnvError(thrown);
-  return new ExecutionError(error.code, error.message, { ...detailsOf(error), partial });
 }

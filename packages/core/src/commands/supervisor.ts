@@ -1,5 +1,6 @@
 import type { CommandBackend, CommandListener, CommandRequest, StartedCommand } from "../contract/backend.ts";
-import { detailsOf, EnvError } from "../errors.ts";
+import { detailsOf } from "../convert-errors.ts";
+import { EnvError } from "../errors.ts";
 import { settledWithin, Timer } from "../timer.ts";
 import { TERMINATE_LIMIT_MS, terminate } from "./terminate.ts";
 

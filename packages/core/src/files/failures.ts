@@ -1,4 +1,5 @@
-import { detailsOf, EnvError, FileError, type FileErrorCode, toEnvError } from "../errors.ts";
+import { asSentence, detailsOf, explanationOf, toEnvError, withExplanation } from "../convert-errors.ts";
+import { EnvError, FileError, type FileErrorCode } from "../errors.ts";
 import { printable, show } from "../show.ts";
 
 const EXPLANATIONS: Readonly<Record<string, string>> = {
@@ -62,7 +63,8 @@ export function isVerdict(thrown: unknown): boolean {
 export function toFileError(thrown: unknown, action: string, path: unknown, rest: string = ""): FileError {
   const code = fileErrorCode(thrown);
   const error = toEnvError(thrown);
-  const explanation = error === thrown ? error.message : (EXPLANATIONS[code] ?? printable(error.message));
-  const message = `Cannot ${action} ${show(path)}${rest}: ${explanation.replace(/(?<![.?])$/, ".")}`;
-  return new FileError(code, message, { ...detailsOf(error), path: typeof path === "string" ? path : "" });
+  const explanation = error === thrown ? explanationOf(error) : (EXPLANATIONS[code] ?? printable(error.message));
+  const message = `Cannot ${action} ${show(path)}${rest}: ${asSentence(explanation)}`;
+  const details = { ...detailsOf(error), path: typeof path === "string" ? path : "" };
+  return withExplanation(new FileError(code, message, details), explanation);
 }

@@ -5,7 +5,8 @@ import { Supervisor } from "../commands/supervisor.ts";
 import { changedVariables } from "../commands/variable-listing.ts";
 import type { CommandBackend } from "../contract/backend.ts";
 import type { Variables } from "../contract/shell.ts";
-import { EnvError, toEnvError } from "../errors.ts";
+import { toEnvError } from "../convert-errors.ts";
+import { EnvError } from "../errors.ts";
 import { decodeName } from "../paths/names.ts";
 import { printable } from "../show.ts";
 
