@@ -1,5 +1,5 @@
 export type * from "./contract/backend.ts";
-export type * from "./contract/common-options.ts";
+export type { CommonOptions, Logger } from "./contract/common-options.ts";
 export type * from "./contract/execution-env.ts";
 export type * from "./contract/file-system.ts";
 export type * from "./contract/output.ts";

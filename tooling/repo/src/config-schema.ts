@@ -40,7 +40,7 @@ async function built<Module>(path: string): Promise<Module> {
 /** The comment on each member of an interface, and the words that it may be. */
 function membersOf(source: string, name: string): Map<string, Schema> {
   const text = readFileSync(join(ROOT, "packages", source), "utf8");
-  const [, body] = new RegExp(`interface ${name}\\b[^{]*\\{\\n(.*?)\\n\\}`, "s").exec(text) ?? [];
+  const [, body] = new RegExp(`(?:interface|const) ${name}\\b[^{]*\\{\\n(.*?)\\n\\}`, "s").exec(text) ?? [];
   if (body === undefined) throw new Error(`${source} has no interface ${name}.`);
   const members = [...body.matchAll(/^ {2}\/\*\*(.*?)\*\/\n {2}(?:readonly )?(\w+)\??:([^\n]*)/gms)];
   return new Map(
@@ -71,7 +71,7 @@ const { builtInTypes } = await built<{ builtInTypes: Record<string, { schema: Tr
 const { optionTable } = await built<{ optionTable(this: void, schema: Traits): Kinds }>("config/options.js");
 const shape = (name: string): Map<string, Schema> => membersOf("lanes/src/config/shape.ts", name);
 const [root, lane] = [shape("LanesConfig"), shape("LaneConfig")];
-const common = membersOf("core/src/contract/common-options.ts", "CommonOptions");
+const common = membersOf("core/src/contract/common-options.ts", "commonOptionRules");
 
 const ofEachType = Object.entries(builtInTypes).map(([type, { schema }]) => {
   const source =

@@ -2,7 +2,8 @@ import type { Backend } from "../contract/backend.ts";
 import type { Logger } from "../contract/common-options.ts";
 import { EnvError, messageOf } from "../errors.ts";
 import { checkArgument, objectOf } from "../options/check.ts";
-import { type Rules, rules } from "../options/rules.ts";
+import { type Rules } from "../options/rule.ts";
+import { rules } from "../options/rules.ts";
 import { printable } from "../show.ts";
 import { Job, type SavedJob } from "./job.ts";
 

@@ -8,7 +8,8 @@ import type {
   PollOptions,
 } from "../contract/shell.ts";
 import { checkArgument, checkCallOptions } from "../options/check.ts";
-import { exceeds, expecting, isRecord, type Rule, type Rules, rules } from "../options/rules.ts";
+import { expecting, type Rule, type Rules } from "../options/rule.ts";
+import { exceeds, isRecord, rules } from "../options/rules.ts";
 import { typeName } from "../show.ts";
 
 const MAX_TEXT_BYTES = 4 * 1024 * 1024;

@@ -1,7 +1,10 @@
+import { expecting, type OptionsOf, refine, secret } from "../options/rule.ts";
+import { isRecord, liveObject, rules, shaped } from "../options/rules.ts";
+import { pathRules } from "../paths/rules.ts";
+import { typeName } from "../show.ts";
 import type { EnvHandle } from "./execution-env.ts";
-import type { Variables } from "./shell.ts";
 
-/** Where an env reports what no call can, such as a failed clean-up. `console` fits. */
+/** Receives the problems that an env cannot return from a call, such as a failed clean-up. `console` is a valid logger. */
 export interface Logger {
   debug?(message: string): void;
   info?(message: string): void;
@@ -9,29 +12,48 @@ export interface Logger {
   error?(message: string): void;
 }
 
-/** The options that every adapter takes beside its own. */
-export interface CommonOptions {
-  /** Where relative paths and commands start. A relative one is anchored at the target's default. It is not created. */
-  cwd?: string | undefined;
-  /** The absolute home on the target. If the target reports another folder, every call is `home_mismatch`. */
-  homeDir?: string | undefined;
+const absolutePath = expecting(
+  "an absolute path on the target",
+  (value) => pathRules("posix").isAbsolute(String(value)) || pathRules("win32").isAbsolute(String(value)),
+);
+
+const handle = shaped<EnvHandle>({ kind: "object" }, (value) =>
+  isRecord(value) && typeof value.kind === "string" && Number.isInteger(value.version) && Number(value.version) > 0
+    ? undefined
+    : `must be the handle that suspend gave, an object with a kind and a version, not ${typeName(value)}`,
+);
+
+/** The rules of the options that every adapter takes. Spread them into an adapter's own rules. */
+export const commonOptionRules = {
+  /** Where relative paths and commands start. A relative `cwd` starts at the target's default folder. It is not created. */
+  cwd: rules.path,
+  /** The absolute path of the home on the target. If the target reports another folder, every call is `home_mismatch`. */
+  homeDir: refine(rules.path, absolutePath),
   /** Variables for every command. */
-  env?: Variables | undefined;
-  /** The program that runs shell text, by name or path. If the target lacks it, text is `shell_unavailable`. */
-  shell?: string | undefined;
+  env: secret(rules.variables),
+  /** The program that runs shell text, by name or path. If the target lacks it, shell text is `shell_unavailable`. */
+  shell: rules.path,
   /** Shell text that runs once, at connect. Commands get the variables that it exports. If it fails, so does `connect`. */
-  init?: string | undefined;
+  init: secret(rules.string),
   /** An upper bound on every command's `timeoutMs`. */
-  execTimeoutMs?: number | undefined;
-  /** How long a connect may take, `init` included. By default 30 s, beside the time for a sandbox's start. */
-  connectTimeoutMs?: number | undefined;
+  execTimeoutMs: rules.duration,
+  /** How long a connect may take, including `init`. By default 30 s, in addition to the time for a sandbox to start. */
+  connectTimeoutMs: rules.duration,
   /**
-   * The longest stall of this process, or outage of its link, that harms nothing: 5 minutes by default. Soon after a
-   * longer one, the env's commands end, its temporary files go, and a sandbox that it created stops.
+   * How long this process may stall, or its connection be down, without harm: 5 minutes by default. Soon after a longer
+   * outage, the env's commands are ended, its temporary files are removed, and a sandbox that it created stops.
    */
-  leaseMs?: number | undefined;
-  /** A handle from `suspend`. The env wakes that sandbox and owns it, and options that describe a new one are not used. */
-  resume?: EnvHandle | undefined;
-  /** Without one, nothing is logged. */
-  logger?: Logger | undefined;
+  leaseMs: rules.duration,
+  /** A handle from `suspend`. The env resumes that sandbox and owns it. Options that describe a new sandbox are not used. */
+  resume: handle,
+  /** Without a logger, nothing is logged. */
+  logger: liveObject<Logger>("an object such as console"),
+} as const;
+
+/** The options that every adapter takes in addition to its own. */
+export interface CommonOptions extends OptionsOf<typeof commonOptionRules> {}
+
+/** The common options among an adapter's options, for `createPosixEnv`. */
+export function commonOptionsOf(options: CommonOptions): CommonOptions {
+  return Object.fromEntries(Object.entries(options).filter(([name]) => Object.hasOwn(commonOptionRules, name)));
 }

@@ -1,6 +1,7 @@
 import type { ByteRange } from "../contract/backend.ts";
 import type { ReadOptions } from "../contract/file-system.ts";
-import { type Rule, rules } from "../options/rules.ts";
+import { type Rule } from "../options/rule.ts";
+import { rules } from "../options/rules.ts";
 
 export const MAX_READ_BYTES = 256 * 1024 * 1024;
 

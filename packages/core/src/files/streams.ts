@@ -4,7 +4,7 @@ import { abortedError, onAbort, throwIfAborted, untilAborted } from "../abort.ts
 import { EnvError, messageOf } from "../errors.ts";
 import type { LifeCycle } from "../life-cycle/life-cycle.ts";
 import { invalid } from "../options/check.ts";
-import type { Rule } from "../options/rules.ts";
+import type { Rule } from "../options/rule.ts";
 import { typeName } from "../show.ts";
 import { Timer } from "../timer.ts";
 import { toFileError } from "./failures.ts";

@@ -1,37 +1,12 @@
-import type { CommonOptions } from "../contract/common-options.ts";
 import { ConfigError, EnvError } from "../errors.ts";
-import { pathRules } from "../paths/rules.ts";
 import { show, typeName } from "../show.ts";
 import { nearest } from "./nearest.ts";
-import { expecting, isRecord, type Rule, type Rules, rules } from "./rules.ts";
-
-type RuleSet = Readonly<Record<string, Rule>>;
-
-const absolutePath = expecting(
-  "an absolute path on the target",
-  (value) => pathRules("posix").isAbsolute(String(value)) || pathRules("win32").isAbsolute(String(value)),
-);
-
-/** The rules of the options that every adapter takes. Spread them into an adapter's own. */
-export const commonOptionRules: Rules<CommonOptions> = {
-  cwd: rules.path,
-  homeDir: (value) => rules.path(value) ?? absolutePath(value),
-  env: rules.variables,
-  shell: rules.path,
-  init: rules.string,
-  execTimeoutMs: rules.duration,
-  connectTimeoutMs: rules.duration,
-  leaseMs: rules.duration,
-  resume: (value) =>
-    isRecord(value) && typeof value.kind === "string" && Number.isInteger(value.version) && Number(value.version) > 0
-      ? undefined
-      : `must be the handle that suspend gave, an object with a kind and a version, not ${typeName(value)}`,
-  logger: expecting("an object such as console", (value) => typeof value === "object" && value !== null),
-};
+import type { OptionsOf, Rule, RuleSet } from "./rule.ts";
+import { isRecord, rules, shaped } from "./rules.ts";
 
 /**
- * Throws a `ConfigError` for an unknown key, a bad value or a missing `required` key. An `undefined` value counts as
- * absent. `subject` names the caller, as in "createSshEnv".
+ * Throws a `ConfigError` for an unknown key, a bad value or a missing option. An option is required if its rule is
+ * marked so, or if `required` names it. `undefined` counts as absent. `subject` names the caller, as in "createSshEnv".
  */
 export function checkOptions(
   subject: string,
@@ -39,22 +14,21 @@ export function checkOptions(
   ruleSet: Readonly<Record<string, Rule>>,
   required: readonly string[] = [],
 ): void {
-  const problem = findProblem(options, ruleSet, required);
-  if (problem) throw new ConfigError("config.invalid", `${subject}: ${problem.message}`, { key: problem.key });
+  const problem = findProblem(options, ruleSet, requiredKeys(ruleSet, required));
+  if (problem) throw new ConfigError("config.invalid", `${subject}: ${sentence(problem.text)}`, { key: problem.key });
 }
 
-/** The common options among an adapter's, for `createPosixEnv`. */
-export function commonOptionsOf(options: CommonOptions): CommonOptions {
-  return Object.fromEntries(Object.entries(options).filter(([name]) => Object.hasOwn(commonOptionRules, name)));
-}
-
-/** The rule of an option that is an object of options itself, as `resources` is. */
-export function objectOf(ruleSet: Readonly<Record<string, Rule>>, required: readonly string[] = []): Rule {
-  return (value) => {
+/** The rule of an option that is itself an object of options, such as `resources`. */
+export function objectOf<Set extends Readonly<Record<string, Rule>>>(
+  ruleSet: Set,
+  required: readonly string[] = [],
+): Rule<OptionsOf<Set>> {
+  const keys = requiredKeys(ruleSet, required);
+  return shaped({ kind: "fields", fields: ruleSet, required: keys }, (value) => {
     if (!isRecord(value)) return `must be an object, not ${typeName(value)}`;
-    const message = findProblem(value, ruleSet, required)?.message;
-    return message && `is not valid: ${message[0]?.toLowerCase()}${message.slice(1).replace(/\.$/, "")}`;
-  };
+    const problem = findProblem(value, ruleSet, keys);
+    return problem && `is not valid: ${problem.text}`;
+  });
 }
 
 /** Throws `invalid` for bad options of a call. Every call takes `abortSignal`. */
@@ -62,7 +36,7 @@ export function checkCallOptions(options: unknown, ruleSet: RuleSet): void {
   if (options === undefined) return;
   if (options instanceof AbortSignal) throw invalid("This call takes its signal in options: pass { abortSignal }.");
   const problem = findProblem(options, { ...ruleSet, abortSignal: rules.abortSignal }, []);
-  if (problem) throw invalid(problem.message);
+  if (problem) throw invalid(sentence(problem.text));
 }
 
 /** Throws `invalid` for a bad argument of a call. */
@@ -71,7 +45,7 @@ export function checkArgument(name: string, value: unknown, rule: Rule): void {
   if (problem) throw invalid(`The ${name} ${problem}.`);
 }
 
-/** Throws `invalid` for anything but a signal or nothing. */
+/** Throws `invalid` unless the argument is an `AbortSignal` or `undefined`. */
 export function checkSignal(abortSignal: unknown): void {
   if (abortSignal !== undefined) checkArgument("last argument", abortSignal, rules.abortSignal);
 }
@@ -80,23 +54,34 @@ export function invalid(message: string): EnvError {
   return new EnvError("invalid", message);
 }
 
+/** The keys whose rules are marked as required, and those in `more`. */
+export function requiredKeys(ruleSet: RuleSet, more: readonly string[] = []): string[] {
+  return [...new Set([...more, ...Object.keys(ruleSet).filter((key) => ruleSet[key]?.required)])];
+}
+
+/** The first problem. Its text has no capital and no final period, so that it can continue a longer sentence. */
 function findProblem(
   options: unknown,
   ruleSet: RuleSet,
   required: readonly string[],
-): { key: string[]; message: string } | undefined {
-  if (!isRecord(options)) return { key: [], message: `Options must be an object, not ${typeName(options)}.` };
-  for (const [key, value] of Object.entries(options)) {
+): { key: string[]; text: string } | undefined {
+  if (!isRecord(options)) return { key: [], text: `options must be an object, not ${typeName(options)}` };
+  for (const key of Object.keys(options)) {
     const rule = Object.hasOwn(ruleSet, key) ? ruleSet[key] : undefined;
-    if (!rule) return { key: [key], message: `Unknown option ${show(key)}. ${suggest(key, Object.keys(ruleSet))}` };
+    if (!rule) return { key: [key], text: `unknown option ${show(key)}. ${suggest(key, Object.keys(ruleSet))}` };
+    const value = options[key];
     const problem = value === undefined ? undefined : rule(value);
-    if (problem) return { key: [key], message: `Option ${show(key)} ${problem}${problem.endsWith("?") ? "" : "."}` };
+    if (problem) return { key: [key], text: `option ${show(key)} ${problem}` };
   }
   const missing = required.find((key) => options[key] === undefined);
-  return missing === undefined ? undefined : { key: [missing], message: `Option ${show(missing)} is required.` };
+  return missing === undefined ? undefined : { key: [missing], text: `option ${show(missing)} is required` };
 }
 
 function suggest(key: string, known: readonly string[]): string {
   const match = nearest(key, known);
-  return match === undefined ? `The options are ${known.join(", ")}.` : `Did you mean ${show(match)}?`;
+  return match === undefined ? `The options are ${known.join(", ")}` : `Did you mean ${show(match)}?`;
+}
+
+function sentence(text: string): string {
+  return `${text.charAt(0).toUpperCase()}${text.slice(1)}${text.endsWith("?") ? "" : "."}`;
 }

@@ -1,4 +1,4 @@
-/** The candidate that `name` is most likely a slip for, or `undefined` if none is close. */
+/** The candidate that `name` is most likely a typo of, or `undefined` if none is close. */
 export function nearest(name: string, candidates: Iterable<string>): string | undefined {
   const wanted = name.toLowerCase().slice(0, 100);
   let best: { candidate: string; distance: number } | undefined;
@@ -13,7 +13,7 @@ export function nearest(name: string, candidates: Iterable<string>): string | un
   return best?.candidate;
 }
 
-/** Insertions, deletions, substitutions and swaps of neighbours, at one each. */
+/** The number of insertions, deletions, substitutions and swaps of adjacent characters that turn `from` into `to`. */
 function editDistance(from: string, to: string): number {
   const rows: number[][] = [];
   const at = (row: number, column: number): number => rows[row]?.[column] ?? Infinity;

@@ -1,24 +1,16 @@
 import { isUint8Array } from "node:util/types";
+import type { Variables } from "../contract/shell.ts";
 import { encodeName } from "../paths/names.ts";
 import { show, typeName } from "../show.ts";
+import { annotated, expecting, type Rule, refine, type Shape, type ValueOf } from "./rule.ts";
 
-/** Judges one value. It answers `undefined`, or the rest of a sentence: `must be true or false, not "yes"`. */
-export type Rule = (value: unknown) => string | undefined;
-
-/** A rule for each key of `T`, so that the compiler sees an option that has none. */
-export type Rules<T> = { readonly [Key in keyof T]-?: Rule };
-
-/** Linux's bound on one argument or `NAME=value`, with its NUL. */
+/** Linux's limit on one argument or `NAME=value`, including its final NUL. */
 const MAX_ARGUMENT_BYTES = 128 * 1024;
 const VARIABLE_NAME = /^[A-Za-z_][A-Za-z0-9_]*$/;
-const STRAY_SURROGATE = /[\ud800-\udc7f\udd00-\udfff]/u;
+/** The lone surrogates from U+DC80 to U+DCFF are allowed: they stand for the bytes of a name that is not UTF-8. */
+const LONE_SURROGATE = /[\ud800-\udc7f\udd00-\udfff]/u;
 
-/** A rule from a test. Its message shows the value that was received, so it is not for secrets. */
-export function expecting(description: string, test: (value: unknown) => boolean): Rule {
-  return (value) => (test(value) ? undefined : `must be ${description}, not ${show(value)}`);
-}
-
-/** Whether a value is an object of keys, and no list, map or the like. */
+/** Whether a value is an object with keys, as opposed to an array, a `Map` or the like. */
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return Object.prototype.toString.call(value) === "[object Object]";
 }
@@ -27,75 +19,126 @@ export function isVariableName(name: string): boolean {
   return VARIABLE_NAME.test(name);
 }
 
-/** Whether `text` has more than `limit` bytes, without encoding what is far below it. */
+/** Whether `text` has more than `limit` bytes. Text that is far below the limit is not encoded. */
 export function exceeds(text: string, limit: number): boolean {
   return text.length * 3 > limit && encodeName(text).length > limit;
 }
 
-const string: Rule = (value) => {
+/** Makes a new function a rule for values of this shape. */
+export function shaped<T>(shape: Shape, check: (value: unknown) => string | undefined): Rule<T> {
+  return Object.assign(check, { shape });
+}
+
+const string = shaped<string>({ kind: "string" }, (value) => {
   if (typeof value !== "string") return `must be a string, not ${typeName(value)}`;
   return value.includes("\0") ? "must not contain a NUL" : undefined;
-};
+});
 
-const text: Rule = (value) => (value === "" ? "must not be empty" : string(value));
+const text = shaped<string>({ kind: "string" }, (value) => (value === "" ? "must not be empty" : string(value)));
 
-const argument: Rule = (value) =>
-  string(value) ??
-  (exceeds(value as string, MAX_ARGUMENT_BYTES - 1)
-    ? "must be under 128 KiB; pass more in a file or stdin"
-    : undefined);
+const path = refine(text, (name) =>
+  LONE_SURROGATE.test(name) ? "must not contain half of a surrogate pair" : undefined,
+);
 
-const listOf =
-  (item: Rule): Rule =>
-  (value) => {
+const argument = refine(string, (word) =>
+  exceeds(word, MAX_ARGUMENT_BYTES - 1) ? "must be under 128 KiB; pass more in a file or stdin" : undefined,
+);
+
+const argumentList = listOf(argument);
+
+function listOf<T>(item: Rule<T>): Rule<readonly T[]> {
+  return shaped({ kind: "list", item }, (value) => {
     if (!Array.isArray(value)) return `must be a list, not ${typeName(value)}`;
     for (const [index, entry] of value.entries()) {
       const problem = item(entry);
       if (problem) return `has an entry (at index ${index}) that ${problem}`;
     }
     return undefined;
-  };
+  });
+}
 
-/** The rules that options share. Those for text never show the value, which may be a secret. */
+function integer(minimum: number, maximum?: number): Rule<number> {
+  const range = maximum === undefined ? `of at least ${minimum}` : `from ${minimum} to ${maximum}`;
+  const limit = maximum ?? Number.MAX_SAFE_INTEGER;
+  const fits = (value: unknown): boolean =>
+    Number.isInteger(value) && Number(value) >= minimum && Number(value) <= limit;
+  return shaped({ kind: "integer", minimum, maximum }, expecting(`a whole number ${range}`, fits));
+}
+
+function number(minimum?: number): Rule<number> {
+  const fits = (value: unknown): boolean => Number.isFinite(value) && Number(value) >= (minimum ?? -Infinity);
+  const description = minimum === undefined ? "a number" : `a number of at least ${minimum}`;
+  return shaped({ kind: "number", minimum }, expecting(description, fits));
+}
+
+function oneOf<const Values extends readonly unknown[]>(...values: Values): Rule<Values[number]> {
+  const fits = (value: unknown): boolean => values.includes(value);
+  return shaped({ kind: "enum", values }, expecting(values.map(show).join(" or "), fits));
+}
+
+/** A value that passes one of `choices`. A value that passes none gets the message of the last choice. */
+function anyOf<Choices extends readonly Rule[]>(...choices: Choices): Rule<ValueOf<Choices[number]>> {
+  return shaped({ kind: "anyOf", choices }, (value) =>
+    choices.some((choice) => choice(value) === undefined) ? undefined : choices.at(-1)?.(value),
+  );
+}
+
+/** The rules that options share. The rules for text never show the value, which may be a secret. */
 export const rules = {
   /** Any string without a NUL. */
   string,
   /** A string that is not empty. */
   text,
-  listOf,
-  /** A name that has exactly one sequence of bytes. */
-  path: (value: unknown): string | undefined =>
-    text(value) ?? (STRAY_SURROGATE.test(value as string) ? "must not contain half of a surrogate pair" : undefined),
+  /** A path or a file name that can be encoded as bytes. */
+  path,
+  /** A path on the client. In a configuration file, a relative path starts at the file's folder. */
+  localPath: annotated(path, { shape: { kind: "localPath" } }),
   /** A program and its arguments. */
-  argv: (value: unknown): string | undefined =>
-    listOf(argument)(value) ?? ((value as string[])[0] ? undefined : "must start with the name of a program"),
+  argv: shaped<readonly string[]>(
+    { kind: "argv" },
+    (value) => argumentList(value) ?? ((value as string[])[0] ? undefined : "must start with the name of a program"),
+  ),
   /** Text or bytes. */
-  content: (value: unknown): string | undefined =>
+  content: shaped<string | Uint8Array>({ kind: "anyOf", choices: [string, liveObject()] }, (value) =>
     typeof value === "string" || isUint8Array(value)
       ? undefined
       : `must be a string or a Uint8Array, not ${typeName(value)}`,
-  variables: (value: unknown): string | undefined => {
+  ),
+  /** Environment variables by name. `null` unsets a variable. */
+  variables: shaped<Variables>({ kind: "variables" }, (value) => {
     if (!isRecord(value)) return `must be an object of strings, not ${typeName(value)}`;
     for (const [name, entry] of Object.entries(value)) {
-      // What follows a stray "=" may be a secret.
+      // In a name such as "TOKEN=abc", the text after "=" may be a secret.
       if (!isVariableName(name)) return `has ${show(name.replace(/=.*/s, "=…"))}, a name that a shell cannot export`;
       const problem = entry === null ? undefined : (string(entry) ?? argument(`${name}=${entry as string}`));
       if (problem) return `has a value for ${name} that ${problem}`;
     }
     return undefined;
-  },
-  boolean: expecting("true or false", (value) => typeof value === "boolean"),
-  callback: expecting("a function", (value) => typeof value === "function"),
-  duration: expecting(
-    "a positive, finite number of milliseconds",
-    (value) => Number.isFinite(value) && Number(value) > 0,
+  }),
+  boolean: shaped<boolean>(
+    { kind: "boolean" },
+    expecting("true or false", (value) => typeof value === "boolean"),
   ),
-  abortSignal: expecting("an AbortSignal", (value) => value instanceof AbortSignal),
-  integer: (min: number, max: number = Number.MAX_SAFE_INTEGER): Rule =>
-    expecting(
-      max === Number.MAX_SAFE_INTEGER ? `a whole number of at least ${min}` : `a whole number from ${min} to ${max}`,
-      (value) => Number.isInteger(value) && Number(value) >= min && Number(value) <= max,
-    ),
-  oneOf: (...choices: readonly unknown[]): Rule =>
-    expecting(choices.map(show).join(" or "), (value) => choices.includes(value)),
+  /** Milliseconds. A configuration file may also give a time with a unit, such as `5m`. */
+  duration: shaped<number>(
+    { kind: "duration" },
+    expecting("a positive, finite number of milliseconds", (value) => Number.isFinite(value) && Number(value) > 0),
+  ),
+  /** Bytes. A configuration file may also give a size with a unit, such as `2Gi`. */
+  size: annotated(integer(1), { shape: { kind: "size" } }),
+  callback: liveObject<(...parameters: never[]) => unknown>("a function", (value) => typeof value === "function"),
+  abortSignal: liveObject<AbortSignal>("an AbortSignal", (value) => value instanceof AbortSignal),
+  integer,
+  number,
+  oneOf,
+  listOf,
+  anyOf,
 } as const;
+
+/** The rule of a value that only code can give, such as a logger. By default it accepts any object. */
+export function liveObject<T>(
+  description: string = "an object",
+  test: (value: unknown) => boolean = (value) => typeof value === "object" && value !== null,
+): Rule<T> {
+  return shaped({ kind: "object" }, expecting(description, test));
+}

@@ -1,4 +1,5 @@
-import { type Rule, rules } from "./rules.ts";
+import { type Rule, refine } from "./rule.ts";
+import { rules } from "./rules.ts";
 
 const LOOPBACK = /^(localhost|(::ffff:)?127(\.\d+){3}|::1|\[::1\])$/;
 
@@ -8,15 +9,12 @@ export function isLoopback(host: string): boolean {
 }
 
 /** The rule of a URL that secrets are sent to. `hint` says where a credential belongs. No message shows the value. */
-export function serviceUrl(hint: string): Rule {
-  return (value) => rules.text(value) ?? problemOf(value as string, hint);
-}
-
-function problemOf(text: string, hint: string): string | undefined {
-  if (!/^https?:\/\/\S+$/i.test(text) || !URL.canParse(text)) return 'must be a URL that starts with "https://"';
-  const { protocol, hostname, username, password } = new URL(text);
-  if (username || password) return `must carry no user name or password. ${hint}`;
-  if (/[?#]/.test(text)) return "must have no query or fragment";
-  if (protocol === "http:" && !isLoopback(hostname)) return "must use HTTPS, except on loopback";
-  return undefined;
+export function serviceUrl(hint: string): Rule<string> {
+  return refine(rules.text, (text) => {
+    if (!/^https?:\/\/\S+$/i.test(text) || !URL.canParse(text)) return 'must be a URL that starts with "https://"';
+    const { protocol, hostname, username, password } = new URL(text);
+    if (username || password) return `must carry no user name or password. ${hint}`;
+    if (/[?#]/.test(text)) return "must have no query or fragment";
+    return protocol === "http:" && !isLoopback(hostname) ? "must use HTTPS, except on loopback" : undefined;
+  });
 }
