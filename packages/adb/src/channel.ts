@@ -2,27 +2,28 @@ import { Readable } from "node:stream";
 import type { Channel } from "@execenv/posix";
 import { AdbShellProtocolProcessImpl, type AdbSocket } from "@yume-chan/adb";
 import { withPacketLimit } from "./server/packet-limit.ts";
-import { inputOf } from "./shell-input.ts";
+import { createShellInput } from "./shell-input.ts";
 
 interface ChannelHooks {
-  /** Gives the error for a stream that ended without an exit status. */
-  explain(cause: unknown): Error;
-  isNear(): boolean;
+  /** Builds the error for a stream that ended without an exit status. */
+  toLossError(cause: unknown): Error;
+  isLowLatency(): boolean;
   close(): void;
 }
 
-/** A channel over a stream of the shell v2 service. A terminal has no size until it is given one. */
-export function channelOver(socket: AdbSocket, hasTerminal: boolean, hooks: ChannelHooks): Channel {
-  const { stdin, resize, acknowledge } = inputOf(socket, hasTerminal);
+/** Wraps a stream of adb's shell v2 service as a channel. A terminal has no size until `resize` is called. */
+export function createChannel(socket: AdbSocket, hasTerminal: boolean, hooks: ChannelHooks): Channel {
+  const { stdin, resize, acknowledge } = createShellInput(socket, hasTerminal);
   const outputOnly = { ...withPacketLimit(socket), writable: new WritableStream() } as AdbSocket;
   const shell = new AdbShellProtocolProcessImpl(outputOnly);
-  // Through a tunnel, these frames would make its far end put off every acknowledgement, and cost a round trip a call.
+  // Skip the empty frames for a distant server. They would make the far end of a tunnel delay all its TCP
+  // acknowledgements, which costs an extra round trip for each call.
   function onOutput(): void {
-    if (hooks.isNear()) acknowledge();
+    if (hooks.isLowLatency()) acknowledge();
   }
-  const stdout = readableOf(shell.stdout, onOutput);
-  const stderr = readableOf(shell.stderr, onOutput);
-  const exited = shell.exited.catch((cause: unknown) => Promise.reject(hooks.explain(cause)));
+  const stdout = toNodeReadable(shell.stdout, onOutput);
+  const stderr = toNodeReadable(shell.stderr, onOutput);
+  const exited = shell.exited.catch((cause: unknown) => Promise.reject(hooks.toLossError(cause)));
   exited.catch(() => {});
   function close(): void {
     for (const stream of [stdin, stdout, stderr]) stream.destroy();
@@ -31,8 +32,8 @@ export function channelOver(socket: AdbSocket, hasTerminal: boolean, hooks: Chan
   return { stdin, stdout, stderr, exited, resize, close };
 }
 
-/** It ends quietly when the stream is lost, since `exited` gives the reason. */
-function readableOf(source: AdbShellProtocolProcessImpl["stdout"], onOutput: () => void): Readable {
+/** If the connection is lost, the stream ends without an error, because the channel's `exited` reports the reason. */
+function toNodeReadable(source: AdbShellProtocolProcessImpl["stdout"], onOutput: () => void): Readable {
   const reader = source.getReader();
   return new Readable({
     read() {

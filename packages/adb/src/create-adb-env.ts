@@ -20,7 +20,7 @@ export function createAdbEnv(options: AdbOptions = {}): ExecutionEnv {
     ...commonOptionsOf(checked),
     kind: "adb",
     features: ["pty"],
-    // A program that never connects does not load the adb client.
+    // The adb client library is imported on the first connection.
     provision: async (context) => (await import("./provision.ts")).provisionAdb(checked, context),
   });
 }

@@ -3,20 +3,22 @@ import { permanentFailure, temporaryFailure } from "@execenv/core/internal";
 import { notReady } from "./errors.ts";
 import type { Device } from "./server/listing.ts";
 
-/** The device with this serial, or the only one. As for `adb -s`, one on the network may be named without its port. */
+/**
+ * Picks the device with this serial, or else the only device. As with `adb -s`, a network device's port is optional.
+ */
 export function pickDevice(devices: readonly Device[], wanted: string | undefined): Device {
-  if (wanted === undefined) return theOnly(devices);
+  if (wanted === undefined) return requireSingle(devices);
   const onHost = devices.filter(({ serial }) => serial.replace(/:\d+$/, "") === wanted);
   const isExact = devices.some(({ serial }) => serial === wanted);
-  return isExact || onHost.length === 0 ? findDevice(devices, wanted) : theOnly(onHost);
+  return isExact || onHost.length === 0 ? findDevice(devices, wanted) : requireSingle(onHost);
 }
 
-/** The device with exactly this serial, if it is ready for commands. */
+/** Finds the device with exactly this serial, and throws unless it is ready for commands. */
 export function findDevice(devices: readonly Device[], serial: string): Device {
-  const [device, twin] = devices.filter((each) => each.serial === serial);
-  if (twin)
+  const [device, duplicate] = devices.filter((each) => each.serial === serial);
+  if (duplicate)
     throw permanentFailure("several_devices", `Several devices have the serial ${show(serial)}. Unplug all but one.`);
-  if (device) return ready(device);
+  if (device) return requireReady(device);
   const others = devices.length > 0 ? `It has ${describe(devices)}.` : "It has none.";
   throw temporaryFailure(
     "no_device",
@@ -24,18 +26,18 @@ export function findDevice(devices: readonly Device[], serial: string): Device {
   );
 }
 
-function theOnly(devices: readonly Device[]): Device {
+function requireSingle(devices: readonly Device[]): Device {
   const [device, another] = devices;
   if (another) {
     const advice = "Name one with the serial option or ANDROID_SERIAL";
     throw permanentFailure("several_devices", `The adb server has several devices. ${advice}: ${describe(devices)}.`);
   }
-  if (device) return ready(device);
+  if (device) return requireReady(device);
   const advice = 'Plug one in with USB debugging on, start an emulator, or run "adb connect HOST".';
   throw temporaryFailure("no_device", `The adb server has no device. ${advice}`);
 }
 
-function ready(device: Device): Device {
+function requireReady(device: Device): Device {
   if (device.state !== "device") throw notReady(device);
   return device;
 }

@@ -4,22 +4,22 @@ import { permanentFailure, temporaryFailure } from "@execenv/core/internal";
 import type { ServerAddress } from "./server/address.ts";
 import type { Device } from "./server/listing.ts";
 
-const SOCKET_FAULTS: Readonly<Record<string, string>> = {
-  ECONNREFUSED: "nothing listens there",
-  ENOENT: "there is no such socket",
-  ENOTFOUND: "the name is not known",
+const SOCKET_ERRORS: Readonly<Record<string, string>> = {
+  ECONNREFUSED: "connection refused",
+  ENOENT: "socket not found",
+  ENOTFOUND: "host not found",
   ECONNRESET: "it closed the connection",
 };
 
 export function unreachable({ text, source }: ServerAddress, cause: unknown): EnvError {
   if (cause instanceof EnvError) return cause;
   const code = errorCode(cause);
-  const why = SOCKET_FAULTS[code] ?? (code || `it did not answer as one (${messageOf(cause)})`);
+  const why = SOCKET_ERRORS[code] ?? (code || `it did not answer as an adb server (${messageOf(cause)})`);
   const advice = 'Run "adb start-server" there, or name another with the server option.';
   return temporaryFailure("no_server", `Cannot reach an adb server at ${text} (${source}): ${why}. ${advice}`, cause);
 }
 
-/** Why a device that is listed cannot run commands. */
+/** The error for a device that the server lists, but whose state does not let it run commands. */
 export function notReady({ serial, state }: Device): EnvError {
   const device = `The device ${show(serial)}`;
   switch (state) {
@@ -54,24 +54,24 @@ export function noShellV2({ serial }: Device): EnvError {
   return permanentFailure("no_shell_v2", `The device ${show(serial)} ${lack}. Use one with a newer Android.`);
 }
 
-export function notOpened(serial: string, cause: unknown): EnvError {
+export function shellStartFailed(serial: string, cause: unknown): EnvError {
   if (cause instanceof EnvError) return cause;
   const message = `The device ${show(serial)} did not start a shell (${messageOf(cause)}). Check "adb devices".`;
   return temporaryFailure("offline", message, cause);
 }
 
-/** For an env that has been connected, a device or server that is away for now is a lost link. */
-export function asLoss(error: EnvError): EnvError {
+/** Once an env has connected, a temporarily unreachable device or server is reported as `transport_lost`. */
+export function asTransportLost(error: EnvError): EnvError {
   const { code, retryable, message, reason, cause } = error;
   return code === "connect_failed" && retryable ? failure("transport_lost", message, { reason, cause }) : error;
 }
 
-export function cutOff(serial: string, cause: unknown): EnvError {
+export function connectionLost(serial: string, cause: unknown): EnvError {
   const message = `The connection to the device ${show(serial)} was lost. Was it unplugged? The next call reconnects.`;
   return failure("transport_lost", message, { cause });
 }
 
-export function silent(serial: string, ms: number): EnvError {
+export function heartbeatTimedOut(serial: string, ms: number): EnvError {
   const message = `The device ${show(serial)} or its adb server was silent for ${ms} ms. The next call reconnects.`;
   return failure("transport_lost", message, { reason: "timeout" });
 }

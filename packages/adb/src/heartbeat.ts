@@ -2,12 +2,13 @@ import { MAX_TIMER_MS } from "@execenv/core/adapter";
 
 const MAX_SILENT_BEATS = 3;
 
-/** Asks for a sign of life, on a connection that was opened when this was made. */
+/** Sends one ping, on a connection that was opened when this function was created. */
 type Ping = () => Promise<void>;
 
 /**
- * Finds out when a link has fallen silent. adb has no pings, and its server keeps listing a device that is out of reach.
- * Each ping's connection has rested for a beat, so what strands the channels strands it too, even if new ones work.
+ * Detects a connection that has gone silent, and returns a function that stops the checks. adb has no keep-alive, and
+ * its server keeps listing a device that is unreachable. Each ping uses a connection that has been idle for one
+ * interval, so that a fault which breaks the open channels but lets new connections through breaks the ping too.
  */
 export function startHeartbeat(
   intervalMs: number,
@@ -34,7 +35,7 @@ export function startHeartbeat(
     for (const attempt of [next, unanswered]) attempt?.lifetime.abort();
     unanswered = undefined;
   }
-  // Counted, not timed, so that a blocked event loop costs one beat at most.
+  // Ticks are counted instead of elapsed time, so that a blocked event loop counts as one missed interval at most.
   function beat(): void {
     if (!unanswered) return send();
     if (++unanswered.beats < MAX_SILENT_BEATS) return;

@@ -1,22 +1,25 @@
 import { EnvError } from "@execenv/core";
 import { onAbort } from "@execenv/core/adapter";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
-import { channelOver } from "./channel.ts";
+import { createChannel } from "./channel.ts";
 import { findDevice } from "./devices.ts";
-import { asLoss, cutOff, noShellV2, notOpened, silent } from "./errors.ts";
+import { asTransportLost, connectionLost, heartbeatTimedOut, noShellV2, shellStartFailed } from "./errors.ts";
 import { startHeartbeat } from "./heartbeat.ts";
 import type { Device } from "./server/listing.ts";
 import type { AdbServer } from "./server/server.ts";
 
-/** adbd starts a shell in `/`, which is read-only. A device that is not Android may lack this folder. */
+/**
+ * adbd starts a shell in `/`, which is read-only. The error is ignored, since a non-Android device may lack this
+ * folder.
+ */
 const ENTER_WORKSPACE = "cd /data/local/tmp 2>/dev/null";
 
-/** Each channel is a stream of the device's shell service, on a connection of its own to the server. */
+/** Opens each channel as a stream of the device's shell service, on its own connection to the adb server. */
 export class AdbTransport implements Transport {
   readonly #server: AdbServer;
   readonly #serial: string;
-  /** One for each channel, with the time at which it had opened. That is 0 while it is opening. */
-  readonly #lifetimes: Map<AbortController, number> = new Map();
+  /** Maps the controller that closes each channel to the time when the channel opened, or to 0 while it is opening. */
+  readonly #channels: Map<AbortController, number> = new Map();
   readonly #stopHeartbeat: () => void;
   #device: Device;
   #hasOpened: boolean = false;
@@ -29,32 +32,36 @@ export class AdbTransport implements Transport {
       keepAliveMs,
       (lifetime) => {
         const ping = server.preparePing(lifetime);
-        return async () => (this.#lifetimes.size > 0 ? ping(this.#device) : undefined);
+        return async () => (this.#channels.size > 0 ? ping(this.#device) : undefined);
       },
-      (since, silentMs) => this.#endOpenedBefore(since, silent(this.#serial, silentMs)),
+      (since, silentMs) => this.#closeChannelsOpenedBefore(since, heartbeatTimedOut(this.#serial, silentMs)),
     );
   }
 
   async open(argv: readonly string[], { pty, abortSignal }: ChannelOptions = {}): Promise<Channel> {
     const lifetime = new AbortController();
     const close = (): void => {
-      this.#lifetimes.delete(lifetime);
+      this.#channels.delete(lifetime);
       lifetime.abort();
     };
-    const explain = (cause: unknown): EnvError =>
-      lifetime.signal.reason instanceof EnvError ? lifetime.signal.reason : cutOff(this.#serial, cause);
-    this.#lifetimes.set(lifetime, 0);
+    const toLossError = (cause: unknown): EnvError =>
+      lifetime.signal.reason instanceof EnvError ? lifetime.signal.reason : connectionLost(this.#serial, cause);
+    this.#channels.set(lifetime, 0);
     const cancel = onAbort(abortSignal, close);
     try {
-      const device = await this.#locate(lifetime.signal);
+      const device = await this.#findDevice(lifetime.signal);
       const socket = await this.#server.openService(device, shellService(argv, pty ? "pty" : "raw"), lifetime.signal);
       this.#hasOpened = true;
-      if (!lifetime.signal.aborted) this.#lifetimes.set(lifetime, performance.now());
-      return channelOver(socket, pty !== undefined, { explain, close, isNear: () => this.#server.isNear });
+      if (!lifetime.signal.aborted) this.#channels.set(lifetime, performance.now());
+      return createChannel(socket, pty !== undefined, {
+        toLossError,
+        close,
+        isLowLatency: () => this.#server.isLowLatency,
+      });
     } catch (cause) {
       close();
-      const error = notOpened(this.#serial, cause);
-      throw this.#hasOpened ? asLoss(error) : error;
+      const error = shellStartFailed(this.#serial, cause);
+      throw this.#hasOpened ? asTransportLost(error) : error;
     } finally {
       cancel();
     }
@@ -62,11 +69,14 @@ export class AdbTransport implements Transport {
 
   close(): void {
     this.#stopHeartbeat();
-    this.#endOpenedBefore(Number.POSITIVE_INFINITY, undefined);
+    this.#closeChannelsOpenedBefore(Number.POSITIVE_INFINITY, undefined);
   }
 
-  /** Anew for each channel: a replugged device has a new number, may be in recovery, and its old number may be another's. */
-  async #locate(abortSignal: AbortSignal): Promise<Device> {
+  /**
+   * Looks the device up again for each channel. After it is replugged it has a new transport id and may be in recovery
+   * mode, and its old id may belong to another device.
+   */
+  async #findDevice(abortSignal: AbortSignal): Promise<Device> {
     const device = findDevice(await this.#server.listDevices(abortSignal), this.#serial);
     this.#device = device;
     if (!this.#hasOpened && !(await this.#server.featuresOf(device, abortSignal)).includes("shell_v2")) {
@@ -75,16 +85,16 @@ export class AdbTransport implements Transport {
     return device;
   }
 
-  #endOpenedBefore(time: number, reason: EnvError | undefined): void {
-    for (const [lifetime, opened] of this.#lifetimes) {
-      if (opened > time) continue;
-      this.#lifetimes.delete(lifetime);
+  #closeChannelsOpenedBefore(time: number, reason: EnvError | undefined): void {
+    for (const [lifetime, openedAt] of this.#channels) {
+      if (openedAt > time) continue;
+      this.#channels.delete(lifetime);
       lifetime.abort(reason);
     }
   }
 }
 
-/** With `exec`, the program is the one process that adbd hangs up on when the stream closes. */
+/** Uses `exec`, so that the program itself gets the SIGHUP that adbd sends when the stream closes. */
 function shellService(argv: readonly string[], mode: "pty" | "raw"): string {
   const words = argv.map((word) => `'${word.replaceAll("'", "'\\''")}'`);
   return `shell,v2,${mode}:${ENTER_WORKSPACE}; exec ${words.join(" ")}`;

@@ -59,7 +59,7 @@ test("if no server answers, the error says how to start one", async (context) =>
   await once(listener.close(), "close");
   const error = errorOf(await envFor(context, { server }).connect());
   expect(error).toMatchObject({ code: "connect_failed", reason: "no_server", retryable: true });
-  expect(error.message).toContain(`${server} (the server option): nothing listens there. Run "adb start-server"`);
+  expect(error.message).toContain(`${server} (the server option): connection refused. Run "adb start-server"`);
 });
 
 test.for(["", "HTTP/1.1 400 Bad Request\r\n\r\n", "OKAY00ffcut", "OKAYzzzz"])(

@@ -20,7 +20,7 @@ export function createSshEnv(options: SshOptions): ExecutionEnv {
     ...commonOptionsOf(checked),
     kind: "ssh",
     features: ["pty"],
-    // ssh2 is slow to load, so a program that never connects does not load it.
+    // ssh2 is slow to load, so it is imported on the first connection.
     provision: async (context) => (await import("./provision.ts")).provisionSsh(checked, context),
   });
 }

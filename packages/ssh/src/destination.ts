@@ -1,6 +1,6 @@
 import { isIPv6 } from "node:net";
 
-/** A host as someone names it, before any configuration applies. */
+/** A parsed `[user@]host[:port]`, before the SSH configuration is applied. */
 export interface Destination {
   host: string;
   user?: string | undefined;
@@ -10,7 +10,9 @@ export interface Destination {
 const HOST = /^[\p{L}\p{N}_.][\p{L}\p{N}_.+=/%~#^*?!:-]*$/u;
 const USER = /^[^\p{Cc}:]+$/u;
 
-/** Reads `[ssh://][user@]host[:port]`. An IPv6 address needs brackets only before a port, and an alias may hold a colon. */
+/**
+ * Parses `[ssh://][user@]host[:port]`. An IPv6 address needs brackets only before a port. An alias may contain a colon.
+ */
 export function parseDestination(text: string): Destination | undefined {
   const [, user, address = ""] = /^(?:ssh:\/\/)?(?:(.*)@)?([^@]*)$/s.exec(text) ?? [];
   if (user !== undefined && !USER.test(user)) return undefined;

@@ -1,13 +1,14 @@
 import { failure } from "@execenv/core/adapter";
 
-/** The server hands one line to the login shell. This one starts `argv` alike in sh, bash, zsh, fish and tcsh. */
+/** Builds the command line for the user's login shell. It runs `argv` unchanged in sh, bash, zsh, fish and tcsh. */
 export function execLine(argv: readonly string[]): string {
-  return ["exec", ...argv.map(quoteWord)].join(" ");
+  return ["exec", ...argv.map(quoteForAnyShell)].join(" ");
 }
 
-export function quoteWord(word: string): string {
+/** POSIX quoting is not enough here, because the login shell may be fish or tcsh. */
+export function quoteForAnyShell(word: string): string {
   if (/^[\w./-]+$/.test(word)) return word;
   if (/[\n\0]/.test(word)) throw failure("invalid", "No quoting takes a line break through every login shell.");
-  // Inside single quotes fish still reads a backslash, and tcsh an exclamation mark.
+  // Even inside single quotes, fish interprets a backslash and tcsh interprets an exclamation mark.
   return `'${word.replace(/['\\!]/g, "'\\$&'")}'`;
 }

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 
-/** The fields of SSH's wire format, each after its length, as far as they are whole. */
+/** Reads up to `count` length-prefixed fields of SSH's wire format, and stops at a truncated field. */
 export function readFields(bytes: Buffer, count: number, start = 0): { fields: Buffer[]; end: number } {
   const fields: Buffer[] = [];
   let end = start;
@@ -12,12 +12,12 @@ export function readFields(bytes: Buffer, count: number, start = 0): { fields: B
   return { fields, end };
 }
 
-/** The type that a public key in wire format names, such as `ssh-ed25519`, or "". */
+/** The type of a public key in wire format, such as `ssh-ed25519`. Returns "" if the key is malformed. */
 export function keyType(blob: Buffer): string {
   return readFields(blob, 1).fields[0]?.toString("latin1") ?? "";
 }
 
-/** As `ssh-keygen -l` prints it. */
+/** The key's SHA-256 fingerprint, in the format of `ssh-keygen -l`. */
 export function fingerprintOf(blob: Buffer): string {
   return `SHA256:${createHash("sha256").update(blob).digest("base64").replace(/=$/, "")}`;
 }

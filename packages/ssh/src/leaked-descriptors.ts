@@ -1,8 +1,14 @@
-/** Without /proc the pattern stays as it is. The folder's own descriptor is listed too, and gone by the test. */
+/**
+ * A script that closes every descriptor above 2 and then runs its arguments. The `-e` test skips the unexpanded pattern
+ * where there is no /proc, and the descriptor that the shell used to list the folder.
+ */
 const CLOSE_ALL =
   'for _fd in /proc/$$/fd/*; do case $_fd in */[012]) ;; *) [ ! -e "$_fd" ] || eval "exec ${_fd##*/}<&-" ;; esac; done; exec "$@"';
 
-/** `$0` is the script above. Of all the shells called sh, only bash and BusyBox's can name a descriptor above 9. */
+/**
+ * A script that closes descriptors 3 to 9. If any above 9 is open, it runs `CLOSE_ALL` (passed as `$0`) in bash or
+ * BusyBox's sh, since other shells have no syntax for those descriptors.
+ */
 const START = [
   "exec 3<&- 4<&- 5<&- 6<&- 7<&- 8<&- 9<&-",
   'for _fd in /proc/$$/fd/??*; do [ -e "$_fd" ] || break',
@@ -12,7 +18,10 @@ const START = [
   'exec "$@"',
 ].join("; ");
 
-/** Dropbear hands a session a pipe for each other login that was in progress at its own. This closes them before `argv`. */
+/**
+ * Wraps `argv` so that it starts with only stdin, stdout and stderr open. Dropbear leaks a pipe into a program for each
+ * other login that was in progress when this connection logged in.
+ */
 export function withoutLeakedDescriptors(argv: readonly string[]): readonly string[] {
   return ["sh", "-c", START, CLOSE_ALL, ...argv];
 }

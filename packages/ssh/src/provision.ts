@@ -5,7 +5,7 @@ import { createConnector } from "./connection/connector.ts";
 import type { SshOptions } from "./options.ts";
 import { SshTransport } from "./transport.ts";
 
-/** Resolves the configuration and logs in. Nothing is created on the server, so releasing only disconnects. */
+/** Resolves the SSH configuration and logs in. Nothing is created on the server, so `release` only disconnects. */
 export async function provisionSsh(
   options: SshOptions,
   { abortSignal, logger }: ProvisionContext,

@@ -7,50 +7,52 @@ import type { Connector } from "./connection/connector.ts";
 import { execLine } from "./exec-line.ts";
 import { withoutLeakedDescriptors } from "./leaked-descriptors.ts";
 
-const SPARE_MS = 5000;
+const IDLE_CLOSE_MS = 5000;
 
 /**
- * When the program of one session ends while another session is opening, these versions of Dropbear close the new one,
- * start its program all the same, and abort the whole connection at its first output. Some builds hide their version.
+ * Dropbear versions that get one connection for each channel. If one channel's program exits while another channel is
+ * opening, they close the new channel, start its program anyway, and abort the whole connection at that program's first
+ * output. Builds that hide their version are included.
  */
-const ONE_SESSION_ONLY = /^SSH-2\.0-dropbear(_202[24]\.8[2-5])?$/;
+const ONE_CHANNEL_SERVERS = /^SSH-2\.0-dropbear(_202[24]\.8[2-5])?$/;
 
-/** A session's place on a connection, from its request until the server has freed it. */
-interface Seat {
-  wanted: boolean;
+/** One channel's share of a connection's `MaxSessions`, held from the request until the server closes the channel. */
+interface ChannelSlot {
+  /** False once the client is done with the channel. */
+  inUse: boolean;
 }
 
-/** A connection of the pool, which may still be logging in. */
-interface Member {
+/** A connection in the pool. It may still be logging in. */
+interface PoolEntry {
   ready: Promise<Connection>;
   connection?: Connection;
   cancel: AbortController;
-  /** In the order of their requests. */
-  seats: Set<Seat>;
+  /** In the order in which the channels were requested. */
+  slots: Set<ChannelSlot>;
   tunnels: number;
-  /** False after a refusal or a doubt, until the server frees a session here. */
+  /** Whether to open new channels here. False after a refusal or `doubt()`, until the server closes a channel here. */
   available: boolean;
-  hasServed: boolean;
-  spareTimer?: NodeJS.Timeout;
+  hasOpenedChannel: boolean;
+  idleTimer?: NodeJS.Timeout;
 }
 
 /** Spreads channels over as few connections as the server's `MaxSessions` allows. */
 export class SshTransport implements Transport {
   readonly #connect: Connector;
-  readonly #spareMs: number;
+  readonly #idleCloseMs: number;
   readonly #isDropbear: boolean;
-  readonly #members = new Set<Member>();
+  readonly #pool = new Set<PoolEntry>();
   readonly #closing = new Set<Promise<void>>();
-  /** No server tells its limit. It is learnt from the first refusal. */
-  #sessionLimit: number | undefined;
+  /** Channels allowed on one connection. Servers do not announce `MaxSessions`, so it is inferred from a refusal. */
+  #channelLimit: number | undefined;
   #closed = false;
 
-  constructor(first: Connection, connect: Connector, spareMs: number = SPARE_MS) {
+  constructor(first: Connection, connect: Connector, idleCloseMs: number = IDLE_CLOSE_MS) {
     this.#connect = connect;
-    this.#spareMs = spareMs;
+    this.#idleCloseMs = idleCloseMs;
     this.#isDropbear = first.server.greeting.startsWith("SSH-2.0-dropbear");
-    this.#sessionLimit = ONE_SESSION_ONLY.test(first.server.greeting) ? 1 : undefined;
-    this.#addMember(() => Promise.resolve(first));
+    this.#channelLimit = ONE_CHANNEL_SERVERS.test(first.server.greeting) ? 1 : undefined;
+    this.#addEntry(() => Promise.resolve(first));
   }
 
   async open(argv: readonly string[], { pty, abortSignal }: ChannelOptions = {}): Promise<Channel> {
@@ -58,15 +60,15 @@ export class SshTransport implements Transport {
     for (;;) {
       if (this.#closed) throw failure("destroyed", "The SSH connection has been released.");
       throwIfAborted(abortSignal);
-      const member = this.#memberWithRoom() ?? this.#addMember(this.#connect);
-      const seat = { wanted: true };
-      member.seats.add(seat);
-      clearTimeout(member.spareTimer);
+      const entry = this.#entryWithRoom() ?? this.#addEntry(this.#connect);
+      const slot = { inUse: true };
+      entry.slots.add(slot);
+      clearTimeout(entry.idleTimer);
       try {
-        const channel = await untilAborted(this.#startSession(member, seat, line, pty), abortSignal);
+        const channel = await untilAborted(this.#openExec(entry, slot, line, pty), abortSignal);
         if (channel) return channel;
       } catch (error) {
-        this.#giveUp(member, seat);
+        this.#releaseSlot(entry, slot);
         throw error;
       }
     }
@@ -75,16 +77,16 @@ export class SshTransport implements Transport {
   /** Tunnels do not count against `MaxSessions`, so any connection will do. */
   async dial(port: number): Promise<Duplex> {
     if (this.#closed) throw failure("destroyed", "The SSH connection has been released.");
-    const open = [...this.#members].filter(({ connection }) => connection?.isOpen !== false);
-    const member = open.find(({ available }) => available) ?? open[0] ?? this.#addMember(this.#connect);
-    member.tunnels++;
-    clearTimeout(member.spareTimer);
+    const open = [...this.#pool].filter(({ connection }) => connection?.isOpen !== false);
+    const entry = open.find(({ available }) => available) ?? open[0] ?? this.#addEntry(this.#connect);
+    entry.tunnels++;
+    clearTimeout(entry.idleTimer);
     const free = (): void => {
-      member.tunnels--;
-      this.#retireIfUnused(member);
+      entry.tunnels--;
+      this.#closeWhenIdle(entry);
     };
     try {
-      return (await (await member.ready).dial(port)).once("close", free);
+      return (await (await entry.ready).dial(port)).once("close", free);
     } catch (error) {
       free();
       throw error;
@@ -92,95 +94,99 @@ export class SshTransport implements Transport {
   }
 
   doubt(): void {
-    for (const member of this.#members) member.available &&= !member.connection;
+    for (const entry of this.#pool) entry.available &&= !entry.connection;
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    for (const member of this.#members) this.#remove(member);
+    for (const entry of this.#pool) this.#remove(entry);
     await Promise.all(this.#closing);
   }
 
-  #memberWithRoom(): Member | undefined {
-    return [...this.#members].find(
-      ({ available, connection, seats }) =>
-        available && connection?.isOpen !== false && seats.size < (this.#sessionLimit ?? Number.POSITIVE_INFINITY),
+  #entryWithRoom(): PoolEntry | undefined {
+    return [...this.#pool].find(
+      ({ available, connection, slots }) =>
+        available && connection?.isOpen !== false && slots.size < (this.#channelLimit ?? Number.POSITIVE_INFINITY),
     );
   }
 
-  #addMember(connect: Connector): Member {
+  #addEntry(connect: Connector): PoolEntry {
     const cancel = new AbortController();
-    const member: Member = {
+    const entry: PoolEntry = {
       ready: connect(cancel.signal),
       cancel,
-      seats: new Set(),
+      slots: new Set(),
       tunnels: 0,
       available: true,
-      hasServed: false,
+      hasOpenedChannel: false,
     };
-    this.#members.add(member);
-    void member.ready.then(
+    this.#pool.add(entry);
+    void entry.ready.then(
       async (connection) => {
-        member.connection = connection;
+        entry.connection = connection;
         await connection.ended;
-        // What cut this one has likely cut the others, which may take until their next probe to notice.
-        if (this.#members.has(member)) this.doubt();
-        this.#remove(member);
+        // Whatever ended this connection probably broke the others too, and they may not notice until a keep-alive.
+        if (this.#pool.has(entry)) this.doubt();
+        this.#remove(entry);
       },
-      () => this.#remove(member),
+      () => this.#remove(entry),
     );
-    return member;
+    return entry;
   }
 
-  /** `undefined` means that the connection is full, and another should be tried. */
-  async #startSession(
-    member: Member,
-    seat: Seat,
+  /** Resolves to `undefined` if the connection is full, in which case the caller tries another. */
+  async #openExec(
+    entry: PoolEntry,
+    slot: ChannelSlot,
     line: string,
     pty: ChannelOptions["pty"],
   ): Promise<Channel | undefined> {
     try {
-      const session = await (await member.ready).startSession(line, pty);
-      member.hasServed = true;
-      void session.abandoned.then(() => this.#giveUp(member, seat));
-      void session.freed.then(() => {
-        member.seats.delete(seat);
-        member.available = true;
+      const channel = await (await entry.ready).openExec(line, pty);
+      entry.hasOpenedChannel = true;
+      void channel.closedLocally.then(() => this.#releaseSlot(entry, slot));
+      void channel.closedByServer.then(() => {
+        entry.slots.delete(slot);
+        entry.available = true;
       });
-      if (!seat.wanted) session.close();
-      return session;
+      if (!slot.inUse) channel.close();
+      return channel;
     } catch (error) {
-      const ahead = [...member.seats].indexOf(seat);
-      member.seats.delete(seat);
-      const isFull = error instanceof EnvError && error.reason === "capacity" && (ahead > 0 || member.hasServed);
+      const earlierChannels = [...entry.slots].indexOf(slot);
+      entry.slots.delete(slot);
+      const isFull =
+        error instanceof EnvError && error.reason === "capacity" && (earlierChannels > 0 || entry.hasOpenedChannel);
       if (!isFull) throw error;
-      this.#sessionLimit = Math.max(this.#sessionLimit ?? 1, ahead);
-      member.available = false;
-      this.#giveUp(member, seat);
+      this.#channelLimit = Math.max(this.#channelLimit ?? 1, earlierChannels);
+      entry.available = false;
+      this.#releaseSlot(entry, slot);
       return undefined;
     }
   }
 
-  #giveUp(member: Member, seat: Seat): void {
-    seat.wanted = false;
-    this.#retireIfUnused(member);
+  #releaseSlot(entry: PoolEntry, slot: ChannelSlot): void {
+    slot.inUse = false;
+    this.#closeWhenIdle(entry);
   }
 
-  /** A connection that no one uses is closed after a while, which also frees sessions whose programs would not end. */
-  #retireIfUnused(member: Member): void {
-    if (!this.#members.has(member) || member.tunnels > 0 || [...member.seats].some(({ wanted }) => wanted)) return;
-    if (!member.connection) return this.#remove(member);
-    clearTimeout(member.spareTimer);
-    member.spareTimer = setTimeout(() => {
-      if (this.#members.size > 1 || member.seats.size > 0 || !member.available) this.#remove(member);
-    }, this.#spareMs);
+  /**
+   * Closes a connection after it has been unused for a while, unless it is the last one and is healthy. Closing also
+   * frees the slots of channels whose programs never exited.
+   */
+  #closeWhenIdle(entry: PoolEntry): void {
+    if (!this.#pool.has(entry) || entry.tunnels > 0 || [...entry.slots].some(({ inUse }) => inUse)) return;
+    if (!entry.connection) return this.#remove(entry);
+    clearTimeout(entry.idleTimer);
+    entry.idleTimer = setTimeout(() => {
+      if (this.#pool.size > 1 || entry.slots.size > 0 || !entry.available) this.#remove(entry);
+    }, this.#idleCloseMs);
   }
 
-  #remove(member: Member): void {
-    if (!this.#members.delete(member)) return;
-    clearTimeout(member.spareTimer);
-    member.cancel.abort();
-    const closing = member.ready
+  #remove(entry: PoolEntry): void {
+    if (!this.#pool.delete(entry)) return;
+    clearTimeout(entry.idleTimer);
+    entry.cancel.abort();
+    const closing = entry.ready
       .then(
         (connection) => connection.close(),
         () => {},

@@ -248,7 +248,7 @@ test.for([
   ["Match host", /line 2: Match "host" needs an argument/],
   ["Match moon full", /line 2: Match "moon" is not supported/],
   ["Include ~/config", /line 2: files include each other/],
-  ["ProxyJump web", /line 2: the way to web leads through itself/],
+  ["ProxyJump web", /line 2: ProxyJump forms a loop at web/],
   ["ProxyJump a:0", /line 2: ProxyJump must list/],
 ])("the line %s is an error that names its place", async ([line, message]) => {
   const error = await resolveWith(["Host *", line]).catch((thrown) => thrown);

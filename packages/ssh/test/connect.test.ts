@@ -101,7 +101,7 @@ test("a closed port is a retryable error that names the address", async () => {
   await proxy.stop();
   const error = await failureOf(options);
   expect(error).toMatchObject({ code: "connect_failed", retryable: true, mayHaveRun: false });
-  expect(error.message).toContain(`127.0.0.1 port ${proxy.port}: nothing listens there`);
+  expect(error.message).toContain(`127.0.0.1 port ${proxy.port}: connection refused`);
 });
 
 test("a server that never greets runs into the timeout, or an abort, and is hung up on", async () => {

@@ -9,10 +9,10 @@ export const ADDRESS_FORMS = '"tcp:HOST:PORT", "tcp:PORT", "localfilesystem:PATH
 type Endpoint = { host: string; port: number } | { path: string };
 
 export interface ServerAddress {
-  /** As `adb -L` takes it. */
+  /** The address in the syntax of `adb -L`. */
   text: string;
   endpoint: Endpoint;
-  /** What chose it, for messages. */
+  /** The option or variable that the address came from, for error messages. */
   source: string;
 }
 
@@ -20,14 +20,14 @@ export function parseAddress(text: string): Endpoint | undefined {
   const [, kind, rest = ""] = /^(tcp|local|localfilesystem|localabstract):(.+)$/.exec(text) ?? [];
   if (kind === undefined) return undefined;
   if (kind === "localabstract") return { path: `\0${rest}` };
-  // Node would take a path of digits for a port.
+  // Prefix a relative path with "./", or Node would read a path of only digits as a port.
   if (kind !== "tcp") return { path: rest.startsWith("/") ? rest : `./${rest}` };
   const [, bracketed, name, port] = /^(?:(?:\[([\w:.%-]+)\]|([\w.-]+)):)?(\d{1,5})$/.exec(rest) ?? [];
   if (!(Number(port) >= 1 && Number(port) <= 65_535)) return undefined;
   return { host: bracketed ?? name ?? DEFAULT_HOST, port: Number(port) };
 }
 
-/** The server that the `adb` command would use, with the option in the place of its `-L`. */
+/** Finds the server that the `adb` command would use. The `server` option plays the role of `adb -L`. */
 export function findServer(option: string | undefined, variables: NodeJS.ProcessEnv): ServerAddress {
   const { text, source } = choose(option, variables);
   const endpoint = parseAddress(text);

@@ -3,7 +3,7 @@ import { connect, type Socket } from "node:net";
 import type { AdbServerClient } from "@yume-chan/adb";
 import type { ServerAddress } from "./address.ts";
 
-/** A connection that ends when `lifetime` aborts. */
+/** Opens a connection to the server, which is destroyed when `lifetime` aborts. */
 export function dial(address: ServerAddress, lifetime: AbortSignal): Socket {
   const socket = connect({ ...address.endpoint, noDelay: true }).on("error", () => {});
   lifetime.addEventListener("abort", () => socket.destroy(lifetime.reason as Error), { once: true });
@@ -11,14 +11,14 @@ export function dial(address: ServerAddress, lifetime: AbortSignal): Socket {
 }
 
 /**
- * Connections for the client library, which all end when `lifetime` aborts. Its own connector for Node leaves a reader
- * waiting for ever after a reset, and cannot close a socket that has unsent or unread bytes. `early` is used in
- * place of a new connection, if it is open.
+ * Opens connections for the adb client library, and destroys them all when `lifetime` aborts. The library's own Node
+ * connector leaves a reader waiting forever after a reset, and cannot close a socket that has unsent or unread bytes.
+ * If `preopened` is still open, it is used instead of a new connection.
  */
 export function createConnector(
   address: ServerAddress,
   lifetime: AbortSignal,
-  early?: Socket,
+  preopened?: Socket,
 ): AdbServerClient.ServerConnector {
   const noTunnels = (): never => {
     throw new Error("Reverse tunnels are not supported.");
@@ -26,10 +26,10 @@ export function createConnector(
   return {
     async connect() {
       lifetime.throwIfAborted();
-      if (early?.readyState === "open") return connectionOver(early);
+      if (preopened?.readyState === "open") return toServerConnection(preopened);
       const socket = dial(address, lifetime);
       await once(socket, "connect");
-      return connectionOver(socket);
+      return toServerConnection(socket);
     },
     addReverseTunnel: noTunnels,
     removeReverseTunnel: noTunnels,
@@ -37,9 +37,9 @@ export function createConnector(
   };
 }
 
-function connectionOver(socket: Socket): AdbServerClient.ServerConnection {
+function toServerConnection(socket: Socket): AdbServerClient.ServerConnection {
   const chunks: AsyncIterator<Uint8Array, undefined> = socket[Symbol.asyncIterator]();
-  // Not Readable.toWeb, which counts its limit in chunks and so holds up to 1 GiB.
+  // Readable.toWeb is avoided because it counts its buffer limit in chunks, and so can buffer up to 1 GiB.
   const readable = new ReadableStream<Uint8Array>(
     {
       async pull(controller) {
@@ -51,10 +51,10 @@ function connectionOver(socket: Socket): AdbServerClient.ServerConnection {
     { highWaterMark: 0 },
   );
   const writable = new WritableStream<Uint8Array>({
-    // A failed write shows as the end of what is read.
+    // Ignore write errors: the same failure also ends the readable side.
     write: (bytes) => new Promise((resolve) => void socket.write(bytes, () => resolve())),
   });
   const closed = new Promise<undefined>((resolve) => socket.once("close", () => resolve(undefined)));
-  // The library declares Web streams of its own, which are Node's at run time.
+  // The cast is safe: the library declares its own Web stream types, but uses Node's classes at run time.
   return { readable, writable, closed, close: () => void socket.destroy() } as AdbServerClient.ServerConnection;
 }

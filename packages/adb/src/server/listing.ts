@@ -4,19 +4,19 @@ import { permanentFailure } from "@execenv/core/internal";
 /** A line of `adb devices -l`. */
 export interface Device {
   serial: string;
-  /** `device` if it is ready, else `offline`, `unauthorized`, `no permissions`, `recovery` and the like. */
+  /** `device` if it is ready. Other states include `offline`, `unauthorized`, `no permissions` and `recovery`. */
   state: string;
   model: string | undefined;
-  /** Names it to this server until it is unplugged. */
+  /** The server's id for the device. It changes when the device is unplugged and plugged in again. */
   transportId: bigint;
 }
 
-/** A serial may hold spaces, so the state is known by what follows it: a field, or a USB port such as `1-2`. */
+/** A serial may contain spaces, so the state is the word before a `name:value` field or a USB port such as `1-2`. */
 const LINE = /^(.+?) +(no permissions|[a-z]+(?= (?:[a-z_]+:|\d+-\d)))(.*) transport_id:(\d+)$/s;
-/** The pattern takes quadratic time on some lines. */
+/** Longer lines are rejected, because `LINE` takes quadratic time on some input. */
 const MAX_LINE_LENGTH = 2000;
 
-/** The client library's own parser drops devices in most states, and misreads a serial with a space. */
+/** Parses `adb devices -l`. The library's parser drops devices in most states, and misreads a serial with a space. */
 export function parseListing(listing: string): Device[] {
   return listing
     .split("\n")

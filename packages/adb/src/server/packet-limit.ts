@@ -5,8 +5,8 @@ export const HEADER_BYTES: number = 5;
 const MAX_PACKET_BYTES = 4 * 1024 * 1024;
 
 /**
- * A stream of the shell service that fails at an impossible packet. Each is a kind, a 32-bit length and that many bytes,
- * and the client library gathers it whole, whatever the length.
+ * Makes a shell service's stream fail on an oversized packet. A packet is a type byte, a 32-bit length and the payload,
+ * and the client library would buffer the whole payload, however large the length.
  */
 export function withPacketLimit(socket: AdbSocket): AdbSocket {
   const header = Buffer.alloc(HEADER_BYTES);
@@ -26,6 +26,6 @@ export function withPacketLimit(socket: AdbSocket): AdbSocket {
       output.enqueue(chunk);
     },
   });
-  // The library declares Web streams of its own, which are Node's at run time.
+  // The cast is safe: the library declares its own Web stream types, but uses Node's classes at run time.
   return { ...socket, readable: (socket.readable as ReadableStream<Uint8Array>).pipeThrough(limit) } as AdbSocket;
 }

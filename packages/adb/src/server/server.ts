@@ -5,27 +5,31 @@ import type { ServerAddress } from "./address.ts";
 import { createConnector, dial } from "./connector.ts";
 import { type Device, parseListing } from "./listing.ts";
 
-const NEAR_MS = 15;
+const LOW_LATENCY_MS = 15;
 
-/** An adb server. Each request has a connection of its own, and names a device by its number, never by its serial. */
+/**
+ * A client of one adb server. Each request opens its own connection, and names a device by transport id, not serial.
+ */
 export class AdbServer {
   readonly #address: ServerAddress;
-  #quickestMs: number = Number.POSITIVE_INFINITY;
+  #fastestRequestMs: number = Number.POSITIVE_INFINITY;
 
   constructor(address: ServerAddress) {
     this.#address = address;
   }
 
-  /** Whether a round trip to it is cheap. Its address does not tell, as a tunnel has one on loopback. */
-  get isNear(): boolean {
-    return this.#quickestMs < NEAR_MS;
+  /**
+   * Whether round trips are fast. This is measured, because a tunnel to a distant server also has a loopback address.
+   */
+  get isLowLatency(): boolean {
+    return this.#fastestRequestMs < LOW_LATENCY_MS;
   }
 
   async listDevices(abortSignal: AbortSignal): Promise<Device[]> {
     const list = async (client: AdbServerClient): Promise<string> =>
       (await client.createConnection("host:devices-l")).readString();
     try {
-      return parseListing(await this.#briefly(list, abortSignal));
+      return parseListing(await this.#request(list, abortSignal));
     } catch (cause) {
       throw unreachable(this.#address, cause);
     }
@@ -35,7 +39,7 @@ export class AdbServer {
     const request = AdbServerClient.formatDeviceService({ transportId }, "features");
     const ask = async (client: AdbServerClient): Promise<string> =>
       (await client.createConnection(request)).readString();
-    return (await this.#briefly(ask, abortSignal)).split(",");
+    return (await this.#request(ask, abortSignal)).split(",");
   }
 
   /** Starts a service of the device. Its connection lasts until `lifetime` aborts. */
@@ -44,8 +48,8 @@ export class AdbServer {
   }
 
   /**
-   * Connects now for one ping later, which settles when the device has answered or is known to be gone. A service that
-   * it lacks costs it no process.
+   * Opens a connection now, and returns a function that sends one ping over it. The ping settles when the device has
+   * answered or is known to be gone. It asks for a service that does not exist, so the device starts no process.
    */
   preparePing(lifetime: AbortSignal): (device: Device) => Promise<void> {
     const client = new AdbServerClient(createConnector(this.#address, lifetime, dial(this.#address, lifetime).unref()));
@@ -54,13 +58,13 @@ export class AdbServer {
     };
   }
 
-  async #briefly<T>(use: (client: AdbServerClient) => Promise<T>, abortSignal: AbortSignal): Promise<T> {
+  async #request<T>(use: (client: AdbServerClient) => Promise<T>, abortSignal: AbortSignal): Promise<T> {
     const lifetime = new AbortController();
     const cancel = onAbort(abortSignal, () => lifetime.abort(abortSignal.reason));
     try {
       const start = performance.now();
       const answer = await use(this.#client(lifetime.signal));
-      this.#quickestMs = Math.min(this.#quickestMs, performance.now() - start);
+      this.#fastestRequestMs = Math.min(this.#fastestRequestMs, performance.now() - start);
       return answer;
     } finally {
       cancel();

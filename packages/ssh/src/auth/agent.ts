@@ -1,27 +1,27 @@
 import { addAbortSignal, type Duplex } from "node:stream";
 import ssh2, { type OpenSSHAgent, type ParsedKey, type SigningRequestOptions } from "ssh2";
-import { type Identity, type Obstacles, unsupportedKind } from "./identity.ts";
+import { type Identity, type LoginProblems, unsupportedKeyKind } from "./identity.ts";
 
-/** The keys of the agent at `socket`. An agent that cannot be reached has none. */
+/** Lists the keys of the SSH agent at `socket`. Returns none if the agent cannot be reached. */
 export async function agentIdentities(
   socket: string,
-  obstacles: Obstacles,
+  problems: LoginProblems,
   abortSignal: AbortSignal,
 ): Promise<Identity[]> {
   const agent = new ssh2.OpenSSHAgent(socket);
   let replies = "";
   onEachStream(agent, (stream) => {
-    // An agent that never answers must not outlive the login.
+    // Close the connection to the agent when the login ends, in case the agent never answers.
     addAbortSignal(abortSignal, stream);
     stream.on("data", (data: Buffer) => (replies += data.toString("latin1")));
   });
   const keys = await new Promise<ParsedKey[] | undefined>((resolve) => {
     agent.getIdentities((_error, found) => resolve(found as ParsedKey[] | undefined));
   });
-  if (!keys) obstacles.notes.add(`The agent at ${socket} does not answer.`);
-  // ssh2 leaves out the keys that it cannot use, and only the raw reply tells that there were some.
-  const kind = unsupportedKind(replies);
-  if (kind) obstacles.unsupported.add(`the ${kind} in the agent`);
+  if (!keys) problems.notes.add(`The agent at ${socket} does not answer.`);
+  // ssh2 silently drops the keys that it cannot use, so look for them in the agent's raw reply.
+  const kind = unsupportedKeyKind(replies);
+  if (kind) problems.unsupported.add(`the ${kind} in the agent`);
   return (keys ?? []).map((publicKey) => ({
     label: `agent key ${publicKey.comment || publicKey.type}`,
     publicKey,

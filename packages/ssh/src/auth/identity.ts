@@ -1,26 +1,26 @@
 import type { ParsedKey } from "ssh2";
 
-/** The hash of an RSA signature. Other types of key have a fixed one. */
+/** The hash algorithm of an RSA signature. It is `undefined` for other key types, whose algorithm is fixed. */
 export type SignatureHash = "sha1" | "sha256" | "sha512" | undefined;
 
 /** A key that can be offered to a server. */
 export interface Identity {
-  /** What messages call it. */
+  /** The key's name in error messages. */
   label: string;
   publicKey: ParsedKey;
-  /** Rejects with the reason why this key cannot sign, as the end of a sentence that starts with the label. */
+  /** If the key cannot sign, rejects with a message that is written to follow `label` in a sentence. */
   sign(data: Buffer, hash: SignatureHash): Promise<Buffer>;
 }
 
-/** What stood in the way of a login, gathered for the error in case it fails. */
-export class Obstacles {
+/** Problems found during a login. They are added to the error message if the login fails. */
+export class LoginProblems {
   readonly notes = new Set<string>();
-  /** What only the ssh program can use. */
+  /** Credentials and login methods that OpenSSH's `ssh` supports and the ssh2 library does not. */
   readonly unsupported = new Set<string>();
 }
 
-/** What a type of key is called, if ssh2 cannot use it. */
-export function unsupportedKind(type: string): string | undefined {
+/** Returns "certificate" or "security key" for the key types that ssh2 cannot use, and otherwise `undefined`. */
+export function unsupportedKeyKind(type: string): string | undefined {
   if (type.includes("-cert-v01@openssh.com")) return "certificate";
   return /sk-(ssh|ecdsa)-\S+@openssh\.com/.test(type) ? "security key" : undefined;
 }

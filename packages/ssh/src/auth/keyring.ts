@@ -1,119 +1,122 @@
 import { readFile } from "node:fs/promises";
 import { errorCode } from "@execenv/core/adapter";
 import type { LoginPolicy } from "../config/policies.ts";
-import { isMissing } from "../errors.ts";
+import { isNotFound } from "../errors.ts";
 import { keyType } from "../key-blob.ts";
 import { agentIdentities } from "./agent.ts";
-import { type Identity, type Obstacles, unsupportedKind } from "./identity.ts";
-import { isEncrypted, openPrivateKey, type PrivateKey, parsePublicKey, publicBlobOf } from "./private-key.ts";
+import { type Identity, type LoginProblems, unsupportedKeyKind } from "./identity.ts";
+import { isEncrypted, type PrivateKey, parsePrivateKey, parsePublicKey, publicBlobOf } from "./private-key.ts";
 
-/** The keys of one login, in the order of their turns. */
+/** The keys for one login. Each list is in the order in which its keys are offered to the server. */
 interface Identities {
-  /** Those that the caller named. */
-  given: Identity[];
-  /** Those that the configuration, the agent and the default files add. */
-  found: Identity[];
+  /** Keys from the `privateKey` and `identityFile` options. */
+  fromOptions: Identity[];
+  /** Keys from the SSH configuration, the agent and the default key files. */
+  discovered: Identity[];
 }
 
-interface KeyText {
+interface KeySource {
   label: string;
-  given: boolean;
+  fromOptions: boolean;
   text: string;
-  /** The `.pub` file beside it. */
+  /** The content of the key's `.pub` file, or "". */
   publicText: string;
 }
 
-/** Finds the keys for one server, and opens each at most once. */
+/** Finds the keys to offer to one server. Each private key is decrypted at most once. */
 export class Keyring {
   readonly #policy: LoginPolicy;
-  /** By text. Opening an encrypted key blocks the event loop for a noticeable time. */
-  readonly #opened = new Map<string, PrivateKey | undefined>();
+  /** Parsed keys, cached by the key's text, because decrypting a key blocks the event loop for a noticeable time. */
+  readonly #parsed = new Map<string, PrivateKey | undefined>();
 
   constructor(policy: LoginPolicy) {
     this.#policy = policy;
   }
 
-  /** As in ssh: the files that the agent also holds, the agent's other keys, and then the other files. */
-  async identities(obstacles: Obstacles, abortSignal: AbortSignal): Promise<Identities> {
+  /** Orders keys as `ssh` does: key files that are also in the agent, the agent's other keys, then the other files. */
+  async identities(problems: LoginProblems, abortSignal: AbortSignal): Promise<Identities> {
     const { agent, identitiesOnly, usesKeys } = this.#policy;
-    if (!usesKeys) return { given: [], found: [] };
-    const inAgent = agent === undefined ? [] : await agentIdentities(agent, obstacles, abortSignal);
-    const given: Identity[] = [];
+    if (!usesKeys) return { fromOptions: [], discovered: [] };
+    const inAgent = agent === undefined ? [] : await agentIdentities(agent, problems, abortSignal);
+    const fromOptions: Identity[] = [];
     const heldByAgent: Identity[] = [];
     const onlyInFiles: Identity[] = [];
-    for (const keyText of await this.#readKeys(obstacles)) {
-      const own = this.#identityOf(keyText, obstacles);
-      if (!own) continue;
-      const held = inAgent.find((other) => isSameKey(own, other));
-      if (!held) this.#noteIfLocked(keyText, obstacles);
-      if (!held && !this.#canOpen(keyText.text)) continue;
-      const identity = held ? { ...own, sign: signWithEither(held, own) } : own;
-      (keyText.given ? given : held ? heldByAgent : onlyInFiles).push(identity);
+    for (const source of await this.#readKeys(problems)) {
+      const fileKey = this.#identityOf(source, problems);
+      if (!fileKey) continue;
+      const agentKey = inAgent.find((other) => isSameKey(fileKey, other));
+      if (!agentKey) this.#noteIfUnusable(source, problems);
+      if (!agentKey && !this.#canParse(source.text)) continue;
+      const identity = agentKey ? { ...fileKey, sign: signWithEither(agentKey, fileKey) } : fileKey;
+      (source.fromOptions ? fromOptions : agentKey ? heldByAgent : onlyInFiles).push(identity);
     }
-    const all = [...given, ...heldByAgent, ...(identitiesOnly ? [] : inAgent), ...onlyInFiles];
+    const all = [...fromOptions, ...heldByAgent, ...(identitiesOnly ? [] : inAgent), ...onlyInFiles];
     const distinct = all.filter((identity) => all.find((other) => isSameKey(identity, other)) === identity);
     return {
-      given: distinct.filter((identity) => given.includes(identity)),
-      found: distinct.filter((identity) => !given.includes(identity)),
+      fromOptions: distinct.filter((identity) => fromOptions.includes(identity)),
+      discovered: distinct.filter((identity) => !fromOptions.includes(identity)),
     };
   }
 
-  async #readKeys(obstacles: Obstacles): Promise<KeyText[]> {
+  async #readKeys(problems: LoginProblems): Promise<KeySource[]> {
     const { privateKey, identityFiles } = this.#policy;
     const read = (path: string): Promise<string> => readFile(path, "utf8").catch(() => "");
     const files = identityFiles.map(async ({ path, origin }) => {
       const [publicText, certificate] = await Promise.all([read(`${path}.pub`), read(`${path}-cert.pub`)]);
-      if (certificate) obstacles.unsupported.add(`the certificate ${path}-cert.pub`);
+      if (certificate) problems.unsupported.add(`the certificate ${path}-cert.pub`);
       const text = await readFile(path, "utf8").catch((error: unknown) => {
-        if (!isMissing(error)) obstacles.notes.add(`${path} cannot be read (${errorCode(error)}).`);
-        else if (origin !== "default") obstacles.notes.add(`${path} does not exist.`);
+        if (!isNotFound(error)) problems.notes.add(`${path} cannot be read (${errorCode(error)}).`);
+        else if (origin !== "default") problems.notes.add(`${path} does not exist.`);
         return undefined;
       });
       if (text === undefined && !publicText) return [];
-      return [{ label: path, given: origin === "option", text: text ?? "", publicText }];
+      return [{ label: path, fromOptions: origin === "option", text: text ?? "", publicText }];
     });
-    const direct = privateKey
-      ? [{ label: "privateKey", given: true, text: privateKey.toString(), publicText: "" }]
+    const inline = privateKey
+      ? [{ label: "privateKey", fromOptions: true, text: privateKey.toString(), publicText: "" }]
       : [];
-    return [...direct, ...(await Promise.all(files)).flat()];
+    return [...inline, ...(await Promise.all(files)).flat()];
   }
 
-  /** Where the public half is in the clear, the key is opened only once the server has said that it takes it. */
-  #identityOf(keyText: KeyText, obstacles: Obstacles): Identity | undefined {
-    const { label, text, publicText } = keyText;
-    const blob = publicBlobOf(text) ?? this.#open(text)?.publicKey.getPublicSSH() ?? publicBlobOf(publicText);
-    const kind = blob && unsupportedKind(keyType(blob));
+  /**
+   * If the public key can be read without the passphrase, the private key is not decrypted until the server has
+   * accepted the public key and asks for a signature.
+   */
+  #identityOf(source: KeySource, problems: LoginProblems): Identity | undefined {
+    const { label, text, publicText } = source;
+    const blob = publicBlobOf(text) ?? this.#parse(text)?.publicKey.getPublicSSH() ?? publicBlobOf(publicText);
+    const kind = blob && unsupportedKeyKind(keyType(blob));
     const publicKey = blob && !kind ? parsePublicKey(blob) : undefined;
     if (!publicKey) {
-      if (kind) obstacles.unsupported.add(`the ${kind} ${label}`);
-      else obstacles.notes.add(`${label} ${this.#whyClosed(text)}.`);
+      if (kind) problems.unsupported.add(`the ${kind} ${label}`);
+      else problems.notes.add(`${label} ${this.#whyUnusable(text)}.`);
       return undefined;
     }
     return {
       label,
       publicKey,
       sign: async (data, hash) => {
-        const key = this.#open(text);
-        if (!key) throw new Error(this.#whyClosed(text));
+        const key = this.#parse(text);
+        if (!key) throw new Error(this.#whyUnusable(text));
         return key.sign(data, hash);
       },
     };
   }
 
-  #noteIfLocked({ label, text }: KeyText, obstacles: Obstacles): void {
-    if (text && !this.#canOpen(text)) obstacles.notes.add(`${label} ${this.#whyClosed(text)}.`);
+  #noteIfUnusable({ label, text }: KeySource, problems: LoginProblems): void {
+    if (text && !this.#canParse(text)) problems.notes.add(`${label} ${this.#whyUnusable(text)}.`);
   }
 
-  #canOpen(text: string): boolean {
-    return isEncrypted(text) ? Boolean(this.#policy.passphrase) : this.#open(text) !== undefined;
+  #canParse(text: string): boolean {
+    return isEncrypted(text) ? Boolean(this.#policy.passphrase) : this.#parse(text) !== undefined;
   }
 
-  #open(text: string): PrivateKey | undefined {
-    if (!this.#opened.has(text)) this.#opened.set(text, openPrivateKey(text, this.#policy.passphrase));
-    return this.#opened.get(text);
+  #parse(text: string): PrivateKey | undefined {
+    if (!this.#parsed.has(text)) this.#parsed.set(text, parsePrivateKey(text, this.#policy.passphrase));
+    return this.#parsed.get(text);
   }
 
-  #whyClosed(text: string): string {
+  #whyUnusable(text: string): string {
     if (isEncrypted(text)) {
       if (this.#policy.passphrase) return "is encrypted, and the passphrase does not open it";
       return "is encrypted: pass its passphrase, or add it to the agent with ssh-add";
@@ -124,11 +127,11 @@ export class Keyring {
   }
 }
 
-function isSameKey(one: Identity, other: Identity): boolean {
-  return one.publicKey.getPublicSSH().equals(other.publicKey.getPublicSSH());
+function isSameKey(key: Identity, other: Identity): boolean {
+  return key.publicKey.getPublicSSH().equals(other.publicKey.getPublicSSH());
 }
 
-/** If neither can sign, the agent's reason is the one that counts. */
+/** Signs with the agent and falls back to the key file. If both fail, rejects with the agent's error. */
 function signWithEither(agent: Identity, file: Identity): Identity["sign"] {
   return (data, hash) =>
     agent.sign(data, hash).catch((refusal: unknown) => file.sign(data, hash).catch(() => Promise.reject(refusal)));

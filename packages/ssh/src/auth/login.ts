@@ -2,8 +2,8 @@ import type { RemoteExecutionError } from "@execenv/core";
 import { failure, messageOf, show } from "@execenv/core/adapter";
 import ssh2, { type AnyAuthMethod, type ParsedKey, type Prompt, type SignCallback } from "ssh2";
 import type { Endpoint } from "../config/endpoint.ts";
-import { nameOf, programRoute } from "../errors.ts";
-import { type Identity, Obstacles, type SignatureHash } from "./identity.ts";
+import { describeServer, sshProgramAdvice } from "../errors.ts";
+import { type Identity, LoginProblems, type SignatureHash } from "./identity.ts";
 import type { Keyring } from "./keyring.ts";
 
 interface Attempt {
@@ -12,12 +12,12 @@ interface Attempt {
   request: AnyAuthMethod;
 }
 
-/** One login: what to try next, and what to say when nothing is left. */
+/** Chooses the authentication attempts of one login, and builds the error when all of them have failed. */
 export class Login {
   readonly #endpoint: Endpoint;
   readonly #keyring: Keyring;
   readonly #finished: AbortSignal;
-  readonly #obstacles = new Obstacles();
+  readonly #obstacles = new LoginProblems();
   readonly #tried = new Set<string>();
   #remaining: Attempt[] | undefined;
   #serverMethods: string[] = [];
@@ -31,13 +31,14 @@ export class Login {
   }
 
   async next(serverMethods: string[] | null): Promise<AnyAuthMethod | undefined> {
-    // The server answers "none" with what it takes. After a signature that may have changed, and ssh2 does not tell.
+    // The server answers the method "none" with the methods that it accepts. That list can change after a successful
+    // signature (when two methods are required), and ssh2 does not report the new list, so ask again.
     if (this.#methodsAreStale) {
       this.#methodsAreStale = false;
       return { type: "none", username: this.#endpoint.username };
     }
     this.#serverMethods = serverMethods ?? [];
-    this.#remaining ??= await this.#plan();
+    this.#remaining ??= await this.#planAttempts();
     const attempt = this.#remaining.find(({ method }) => this.#serverMethods.includes(method));
     if (!attempt) return undefined;
     this.#remaining = this.#remaining.filter((other) => other !== attempt);
@@ -45,7 +46,7 @@ export class Login {
     return attempt.request;
   }
 
-  /** The error of a login that has run out of attempts, or that the server has ended for the given cause. */
+  /** Builds the error for a login that has no attempts left, or that the server has ended because of `cause`. */
   failure(cause?: string): RemoteExecutionError {
     const { username, login } = this.#endpoint;
     const unsupported = [...this.#obstacles.unsupported, ...login.unsupported];
@@ -54,26 +55,26 @@ export class Login {
       unsupported.push("a prompt for anything but a password");
     }
     const sentences = [
-      `${nameOf(this.#endpoint)} refused the login of ${show(username)}.`,
+      `${describeServer(this.#endpoint)} refused the login of ${show(username)}.`,
       cause,
       `It takes ${this.#serverMethods.join(", ") || "no method"}.`,
       this.#tried.size > 0 ? `Tried ${[...this.#tried].join(", ")}.` : "There was nothing to try.",
       ...this.#obstacles.notes,
       "Check username, and give privateKey, identityFile, agent or password.",
-      unsupported.length > 0 && `ssh2 cannot use ${unsupported.join(" or ")}. ${programRoute(this.#endpoint)}`,
+      unsupported.length > 0 && `ssh2 cannot use ${unsupported.join(" or ")}. ${sshProgramAdvice(this.#endpoint)}`,
     ];
     return failure("auth_failed", sentences.filter(Boolean).join(" "));
   }
 
-  /** What the caller gave comes first, so that a full agent cannot use up the server's `MaxAuthTries`. */
-  async #plan(): Promise<Attempt[]> {
-    const { given, found } = await this.#keyring.identities(this.#obstacles, this.#finished);
-    const offer = (identity: Identity): Attempt => this.#offer(identity);
-    return [...given.map(offer), ...this.#passwordAttempts(), ...found.map(offer)];
+  /** Credentials from the options come first, so that an agent with many keys cannot use up `MaxAuthTries`. */
+  async #planAttempts(): Promise<Attempt[]> {
+    const { fromOptions, discovered } = await this.#keyring.identities(this.#obstacles, this.#finished);
+    const offer = (identity: Identity): Attempt => this.#keyAttempt(identity);
+    return [...fromOptions.map(offer), ...this.#passwordAttempts(), ...discovered.map(offer)];
   }
 
-  /** ssh2 lets only an agent sign late and asynchronously, so each key poses as one. */
-  #offer(identity: Identity): Attempt {
+  /** Wraps the key in a fake agent, because an agent is the only way to make ssh2 sign lazily and asynchronously. */
+  #keyAttempt(identity: Identity): Attempt {
     const agent = Object.assign(Object.create(ssh2.BaseAgent.prototype), {
       getIdentities: (callback: (error: undefined, keys: ParsedKey[]) => void) =>
         callback(undefined, [identity.publicKey]),
@@ -111,7 +112,7 @@ export class Login {
     ];
   }
 
-  /** The password answers the first hidden prompt. Any other, as for a one-time code, needs a person. */
+  /** Answers the first hidden prompt with the password. Other prompts, such as for a one-time code, get "". */
   #answer({ prompt, echo }: Prompt, password: string): string {
     if (echo || this.#passwordAsked) {
       this.#obstacles.unsupported.add(`the prompt ${show(password ? prompt.replaceAll(password, "…") : prompt)}`);

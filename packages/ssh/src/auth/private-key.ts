@@ -12,7 +12,7 @@ export interface PrivateKey {
   sign(data: Buffer, hash: SignatureHash): Buffer;
 }
 
-/** The public key that `text` is or holds in the clear, in wire format. No passphrase is needed for it. */
+/** Extracts the public key, in SSH wire format, from a `.pub` file or an OpenSSH private key. Needs no passphrase. */
 export function publicBlobOf(text: string): Buffer | undefined {
   const body = OPENSSH_KEY.exec(text)?.[1];
   if (body === undefined) {
@@ -20,7 +20,7 @@ export function publicBlobOf(text: string): Buffer | undefined {
     return encoded === undefined ? undefined : Buffer.from(encoded, "base64");
   }
   const bytes = Buffer.from(body, "base64");
-  // The cipher, the key derivation and its options come first, and then the number of keys.
+  // Skip three fields (cipher, key derivation function, its options) and the 4-byte count of keys.
   return readFields(bytes, 1, readFields(bytes, 3, OPENSSH_MAGIC.length).end + 4).fields[0];
 }
 
@@ -31,13 +31,13 @@ export function isEncrypted(text: string): boolean {
   return cipher !== undefined && /^(aes|chacha|3des)/.test(cipher.toString());
 }
 
-/** `undefined` if the text is no private key that we can read, or the passphrase is wrong. */
-export function openPrivateKey(text: string, passphrase: string | undefined): PrivateKey | undefined {
+/** Returns `undefined` if `text` is not a private key in a supported format, or if the passphrase is wrong. */
+export function parsePrivateKey(text: string, passphrase: string | undefined): PrivateKey | undefined {
   try {
-    if (!/BEGIN (ENCRYPTED )?PRIVATE KEY/.test(text)) return openWithSsh2(text, passphrase);
+    if (!/BEGIN (ENCRYPTED )?PRIVATE KEY/.test(text)) return parseWithSsh2(text, passphrase);
     return fromPkcs8(createPrivateKey({ key: text, passphrase: passphrase ?? "" }));
   } catch {
-    // A parser's message may quote the key.
+    // Drop the error, because a parser's message may quote the secret key.
     return undefined;
   }
 }
@@ -47,7 +47,7 @@ export function parsePublicKey(blob: Buffer): ParsedKey | undefined {
   return key instanceof Error ? undefined : key;
 }
 
-function openWithSsh2(text: string, passphrase?: string): PrivateKey | undefined {
+function parseWithSsh2(text: string, passphrase?: string): PrivateKey | undefined {
   const key = ssh2.utils.parseKey(text, passphrase);
   if (key instanceof Error || !key.isPrivateKey()) return undefined;
   return {
@@ -60,10 +60,12 @@ function openWithSsh2(text: string, passphrase?: string): PrivateKey | undefined
   };
 }
 
-/** ssh reads PKCS #8, which cloud consoles and OpenSSL write. ssh2 does not. */
+/** Converts a PKCS #8 key, as cloud consoles and OpenSSL write it. `ssh` reads this format, but ssh2 does not. */
 function fromPkcs8(key: KeyObject): PrivateKey | undefined {
   if (key.asymmetricKeyType !== "ed25519") {
-    return openWithSsh2(String(key.export({ type: key.asymmetricKeyType === "ec" ? "sec1" : "pkcs1", format: "pem" })));
+    return parseWithSsh2(
+      String(key.export({ type: key.asymmetricKeyType === "ec" ? "sec1" : "pkcs1", format: "pem" })),
+    );
   }
   const point = createPublicKey(key).export({ type: "spki", format: "der" }).subarray(-32);
   const publicKey = parsePublicKey(Buffer.concat([ED25519_BLOB_START, point]));

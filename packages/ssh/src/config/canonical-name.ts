@@ -3,13 +3,13 @@ import { isIP } from "node:net";
 import { failure } from "@execenv/core/adapter";
 import type { Settings } from "./settings.ts";
 
-/** The name that `CanonicalizeHostname` makes of `hostname`: the first that resolves in one of `CanonicalDomains`. */
+/** Applies `CanonicalizeHostname`: appends each of `CanonicalDomains`, and returns the first name that DNS resolves. */
 export async function canonicalName(hostname: string, settings: Settings): Promise<string> {
   const mode = settings.choice("canonicalizehostname", ["no", "yes", "always"]) ?? "no";
-  if (mode === "no" || (mode === "yes" && settings.isUsed("proxy")) || isIP(hostname)) return hostname;
+  if (mode === "no" || (mode === "yes" && settings.isSet("proxy")) || isIP(hostname)) return hostname;
   if (hostname.endsWith(".")) return hostname.slice(0, -1);
   if (hostname.split(".").length - 1 > (settings.count("canonicalizemaxdots") ?? 1)) return hostname;
-  const domains = settings.isUsed("canonicaldomains") ? settings.first("canonicaldomains")?.words : undefined;
+  const domains = settings.isSet("canonicaldomains") ? settings.first("canonicaldomains")?.words : undefined;
   for (const domain of domains ?? []) {
     const name = `${hostname}.${domain.toLowerCase().replace(/\.$/, "")}`;
     if (await lookup(`${name}.`).catch(() => undefined)) return name;

@@ -6,33 +6,38 @@ export interface Directive {
   /** In lower case. */
   keyword: string;
   words: string[];
-  /** All that follows the keyword, for directives that hold a shell command. */
+  /** The raw text after the keyword, for directives whose value is a shell command. */
   text: string;
   /** The file and line, for messages. */
-  place: string;
+  location: string;
 }
 
-/** The value ends at its last character that is no space. A lazy match would take quadratic time to find that. */
+/** Matches `keyword [=] value`. Trailing space is trimmed by a greedy match, since a lazy match is quadratic. */
 const LINE = /^\s*([^\s=#][^\s=]*)\s*=?\s*(.*[^ \t\r\f])?/s;
 
 export function parseDirectives(content: string, file: string): Directive[] {
   return content.split("\n").flatMap((line, index) => {
     const [, keyword, text = ""] = LINE.exec(line) ?? [];
     if (keyword === undefined) return [];
-    const place = `${file} line ${index + 1}`;
+    const location = `${file} line ${index + 1}`;
     const words = splitWords(text);
-    if (!words) throw badDirective({ place }, "a quote is not closed");
-    if (text === "") throw badDirective({ place }, "a keyword has no value");
-    return [{ keyword: keyword.toLowerCase(), words, text, place }];
+    if (!words) throw badDirective({ location }, "a quote is not closed");
+    if (text === "") throw badDirective({ location }, "a keyword has no value");
+    return [{ keyword: keyword.toLowerCase(), words, text, location }];
   });
 }
 
-/** The line itself is never shown: it may hold a secret, or the file may be a key that was named by mistake. */
-export function badDirective({ place }: Pick<Directive, "place">, problem: string): RemoteExecutionError {
-  return badConfig(`The SSH configuration is wrong at ${place}: ${problem}.`);
+/**
+ * The error never quotes the line: it may hold a secret, or the file may be a private key that was passed by mistake.
+ */
+export function badDirective({ location }: Pick<Directive, "location">, problem: string): RemoteExecutionError {
+  return badConfig(`The SSH configuration is wrong at ${location}: ${problem}.`);
 }
 
-/** OpenSSH's quoting: both kinds of quote, a backslash before those, itself or a space, and `#` only between words. */
+/**
+ * Splits a value by OpenSSH's rules: single and double quotes group words, a backslash escapes a quote, a backslash or
+ * a space, and `#` starts a comment only between words. Returns `undefined` if a quote is not closed.
+ */
 function splitWords(text: string): string[] | undefined {
   const words: string[] = [];
   let word: string | undefined;

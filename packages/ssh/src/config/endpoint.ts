@@ -1,6 +1,6 @@
 import { MAX_TIMER_MS } from "@execenv/core/adapter";
 import { type Destination, parseDestination } from "../destination.ts";
-import { badConfig, type Named, unsupported } from "../errors.ts";
+import { badConfig, type ServerName, unsupported } from "../errors.ts";
 import type { SshOptions } from "../options.ts";
 import { badDirective, type Directive } from "./directives.ts";
 import { type LocalUser, localPath } from "./local-user.ts";
@@ -13,13 +13,13 @@ const DEFAULT_KEEP_ALIVE_MS = 15_000;
 const DEFAULT_CONNECT_TIMEOUT_MS = 30_000;
 const MAX_JUMPS = 16;
 
-/** All that is needed to log in to one server, be it the target or a jump host. */
-export interface Endpoint extends Named {
+/** The resolved settings for logging in to one server: the target or a jump host. */
+export interface Endpoint extends ServerName {
   username: string;
   via: { jump: Endpoint } | { command: string } | { family: 0 | 4 | 6; localAddress: string | undefined };
   hostKeys: HostKeyPolicy;
   login: LoginPolicy;
-  /** Lists as the configuration has them, which may start with `+`, `-` or `^`. */
+  /** Comma-separated lists from the SSH configuration, not yet parsed. Each may start with `+`, `-` or `^`. */
   algorithms: Record<"kex" | "cipher" | "hmac" | "serverHostKey", string | undefined>;
   variables: Record<string, string>;
   keepAliveMs: number;
@@ -27,36 +27,36 @@ export interface Endpoint extends Named {
   connectTimeoutMs: number;
 }
 
-interface Request {
+interface ResolveRequest {
   destination: Destination;
   options: Omit<SshOptions, "host">;
-  /** The hosts before this one in a `ProxyJump` list. They replace its own proxy. */
+  /** The hosts that precede this host in a `ProxyJump` list. If there are any, its own proxy setting is ignored. */
   jumps: Destination[];
   depth: number;
 }
 
-/** Lays the options over the SSH configuration, for the host and for each jump host on the way to it. */
+/** Merges the options over the SSH configuration, for the host and for each of its jump hosts. */
 export function resolveEndpoint(options: SshOptions, local: LocalUser, abortSignal: AbortSignal): Promise<Endpoint> {
   const { host, user, port } = parseDestination(options.host) ?? { host: options.host };
   const destination = { host, user: options.username ?? user, port: options.port ?? port };
   return resolve({ destination, options, jumps: [], depth: 0 }, local, abortSignal);
 }
 
-async function resolve(request: Request, local: LocalUser, abortSignal: AbortSignal): Promise<Endpoint> {
+async function resolve(request: ResolveRequest, local: LocalUser, abortSignal: AbortSignal): Promise<Endpoint> {
   const { destination, options } = request;
   const reader = new ConfigReader(destination, local, abortSignal);
   await reader.read(options.configFile);
   const { settings, host } = reader;
   const { alias, hostname, port, username } = host;
   if (username === undefined) throw badConfig(`The local user has no name to log in to ${alias} with. Pass username.`);
-  const named = { alias, hostname, port, sshArguments: sshArguments(request, local) };
+  const serverName = { alias, hostname, port, sshArguments: sshArguments(request, local) };
   const context = { host, settings, options, local, tokens: tokensOf(host, local) };
-  if (settings.isUsed("revokedhostkeys")) throw unsupported(named, "RevokedHostKeys");
-  if (settings.isUsed("bindinterface")) throw unsupported(named, "BindInterface");
+  if (settings.isSet("revokedhostkeys")) throw unsupported(serverName, "RevokedHostKeys");
+  if (settings.isSet("bindinterface")) throw unsupported(serverName, "BindInterface");
   return {
-    ...named,
+    ...serverName,
     username,
-    via: await findWay(request, context, named, abortSignal),
+    via: await resolveRoute(request, context, serverName, abortSignal),
     hostKeys: hostKeyPolicy(context),
     login: loginPolicy(context),
     algorithms: {
@@ -66,28 +66,30 @@ async function resolve(request: Request, local: LocalUser, abortSignal: AbortSig
       serverHostKey: settings.word("hostkeyalgorithms"),
     },
     variables: variablesOf(settings),
-    keepAliveMs: timer(options.keepAliveMs ?? settings.milliseconds("serveraliveinterval") ?? DEFAULT_KEEP_ALIVE_MS),
+    keepAliveMs: clampToTimerLimit(
+      options.keepAliveMs ?? settings.milliseconds("serveraliveinterval") ?? DEFAULT_KEEP_ALIVE_MS,
+    ),
     keepAliveCount: settings.count("serveralivecountmax") ?? 3,
-    connectTimeoutMs: timer(
+    connectTimeoutMs: clampToTimerLimit(
       options.connectTimeoutMs ?? settings.milliseconds("connecttimeout") ?? DEFAULT_CONNECT_TIMEOUT_MS,
     ),
   };
 }
 
-async function findWay(
-  request: Request,
+async function resolveRoute(
+  request: ResolveRequest,
   { settings, tokens, local }: HostContext,
-  named: Named,
+  serverName: ServerName,
   abortSignal: AbortSignal,
 ): Promise<Endpoint["via"]> {
   let { jumps } = request;
-  const proxy = jumps.length === 0 && settings.isUsed("proxy") ? settings.first("proxy") : undefined;
+  const proxy = jumps.length === 0 && settings.isSet("proxy") ? settings.first("proxy") : undefined;
   if (proxy?.keyword === "proxycommand") {
-    if (settings.flag("proxyusefdpass", false)) throw unsupported(named, "ProxyUseFdpass");
+    if (settings.flag("proxyusefdpass", false)) throw unsupported(serverName, "ProxyUseFdpass");
     return { command: expandCommand(proxy.text, proxy, tokens) };
   }
   if (proxy) {
-    if (request.depth >= MAX_JUMPS) throw badDirective(proxy, `the way to ${named.alias} leads through itself`);
+    if (request.depth >= MAX_JUMPS) throw badDirective(proxy, `ProxyJump forms a loop at ${serverName.alias}`);
     jumps = parseJumps(expand(proxy.words[0] ?? "", proxy, tokens), proxy);
   }
   const destination = jumps.at(-1);
@@ -116,7 +118,7 @@ function parseJumps(list: string, directive: Directive): Destination[] {
   });
 }
 
-function sshArguments({ destination: { host, user, port }, options }: Request, local: LocalUser): string[] {
+function sshArguments({ destination: { host, user, port }, options }: ResolveRequest, local: LocalUser): string[] {
   const { configFile, knownHostsFile, identityFile = [] } = options;
   return [
     ...(configFile === undefined ? [] : ["-F", configFile === false ? "none" : localPath(configFile, local)]),
@@ -133,6 +135,6 @@ function variablesOf(settings: Settings): Record<string, string> {
   return Object.fromEntries(pairs.reverse().flatMap(([, name, value = ""]) => (name ? [[name, value]] : [])));
 }
 
-function timer(milliseconds: number): number {
+function clampToTimerLimit(milliseconds: number): number {
   return Math.min(milliseconds, MAX_TIMER_MS);
 }

@@ -2,26 +2,28 @@ import { readdir } from "node:fs/promises";
 import { join, parse, sep } from "node:path";
 import { matchesPattern } from "./patterns.ts";
 
-/** The paths that an absolute pattern of `Include` may name, sorted. They need not exist. */
+/**
+ * Expands an absolute `Include` pattern into sorted paths. Segments without wildcards are not checked for existence.
+ */
 export async function glob(pattern: string): Promise<string[]> {
   const { root } = parse(pattern);
   let paths = [root];
-  for (const part of pattern.slice(root.length).split(sep)) {
-    const found = paths.map(async (folder) => (await namesFitting(folder, part)).map((name) => join(folder, name)));
+  for (const segment of pattern.slice(root.length).split(sep)) {
+    const found = paths.map(async (folder) => (await matchingNames(folder, segment)).map((name) => join(folder, name)));
     paths = (await Promise.all(found)).flat();
   }
   return paths.sort();
 }
 
-async function namesFitting(folder: string, part: string): Promise<string[]> {
-  if (!/[*?[]/.test(part)) return [part];
+async function matchingNames(folder: string, segment: string): Promise<string[]> {
+  if (!/[*?[]/.test(segment)) return [segment];
   const names = await readdir(folder).catch(() => []);
-  return names.filter((name) => (part.startsWith(".") || !name.startsWith(".")) && fits(name, part));
+  return names.filter((name) => (segment.startsWith(".") || !name.startsWith(".")) && matchesSegment(name, segment));
 }
 
-function fits(name: string, part: string): boolean {
-  const [, before = "", negated, members, after = ""] = /^(.*?)\[(!?)(.[^\]]*)\](.*)$/s.exec(part) ?? [];
-  if (members === undefined) return matchesPattern(name, part);
+function matchesSegment(name: string, segment: string): boolean {
+  const [, before = "", negated, members, after = ""] = /^(.*?)\[(!?)(.[^\]]*)\](.*)$/s.exec(segment) ?? [];
+  if (members === undefined) return matchesPattern(name, segment);
   const ranges = [...members.matchAll(/(.)(?:-(.))?/gs)];
   return name
     .split("")
@@ -29,6 +31,6 @@ function fits(name: string, part: string): boolean {
       (character, index) =>
         ranges.some(([, low = "", high = low]) => low <= character && character <= high) === !negated &&
         matchesPattern(name.slice(0, index), before) &&
-        fits(name.slice(index + 1), after),
+        matchesSegment(name.slice(index + 1), after),
     );
 }

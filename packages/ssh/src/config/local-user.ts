@@ -2,7 +2,7 @@ import { hostname, userInfo } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
 import { badConfig } from "../errors.ts";
 
-/** What the SSH configuration can ask about the client. */
+/** Facts about the local user and machine, which `Match` lines and `%` tokens in the SSH configuration refer to. */
 export interface LocalUser {
   name: string | undefined;
   uid: number | undefined;
@@ -26,7 +26,7 @@ export function describeLocalUser(): LocalUser {
   };
 }
 
-/** An absolute path for one that may be relative or start with `~`. */
+/** Resolves a path that may be relative or start with `~` to an absolute path on the client. */
 export function localPath(path: string, local: LocalUser): string {
   const [, owner, rest = ""] = /^~([^/]*)(.*)$/s.exec(path) ?? [];
   if (owner === undefined) return resolve(path);
@@ -36,7 +36,7 @@ export function localPath(path: string, local: LocalUser): string {
   return join(local.home, rest);
 }
 
-/** Files of `~/.ssh`, or none for a user without a home. */
+/** The paths of `names` in `~/.ssh`. Returns none if the user has no home folder. */
 export function userFiles(names: readonly string[], { home }: LocalUser): string[] {
   return home === undefined ? [] : names.map((name) => join(home, ".ssh", name));
 }
@@ -45,7 +45,7 @@ function findAccount(): { username: string; homedir: string } | undefined {
   try {
     return userInfo();
   } catch {
-    // Containers often run under a user id that has no entry.
+    // Containers often run under a user id that is not in /etc/passwd.
     return undefined;
   }
 }

@@ -6,7 +6,7 @@ import { badDirective, type Directive } from "./directives.ts";
 import type { LocalUser } from "./local-user.ts";
 import { matchesHost, matchesList } from "./patterns.ts";
 import { startShellCommand, stopShellCommand } from "./shell-command.ts";
-import { expandCommand, type HostFacts, tokensOf } from "./tokens.ts";
+import { expandCommand, type HostInfo, tokensOf } from "./tokens.ts";
 
 /** One condition of a `Match` line. */
 interface Criterion {
@@ -16,7 +16,7 @@ interface Criterion {
 }
 
 interface MatchContext {
-  host: HostFacts;
+  host: HostInfo;
   local: LocalUser;
   tag: string;
   finalPass: boolean;
@@ -36,15 +36,23 @@ export function parseCriteria(directive: Directive): Criterion[] {
   return criteria;
 }
 
-/** Stops at the first criterion that fails, so that an `exec` after it does not run. */
-export async function allHold(criteria: Criterion[], directive: Directive, context: MatchContext): Promise<boolean> {
+/** Stops at the first criterion that fails, so that the command of a later `exec` criterion does not run. */
+export async function matchesAllCriteria(
+  criteria: Criterion[],
+  directive: Directive,
+  context: MatchContext,
+): Promise<boolean> {
   for (const criterion of criteria) {
-    if ((await holds(criterion, directive, context)) === criterion.negated) return false;
+    if ((await matchesCriterion(criterion, directive, context)) === criterion.negated) return false;
   }
   return true;
 }
 
-async function holds({ name, argument }: Criterion, directive: Directive, context: MatchContext): Promise<boolean> {
+async function matchesCriterion(
+  { name, argument }: Criterion,
+  directive: Directive,
+  context: MatchContext,
+): Promise<boolean> {
   const { host, local } = context;
   const isListed = (text = ""): boolean => matchesList(text, argument.split(","));
   switch (name) {
@@ -68,13 +76,13 @@ async function holds({ name, argument }: Criterion, directive: Directive, contex
     case "localnetwork":
       return isOnNetwork(argument, directive);
     case "exec":
-      return succeeds(expandCommand(argument, directive, tokensOf(host, local)), directive, context.abortSignal);
+      return commandSucceeds(expandCommand(argument, directive, tokensOf(host, local)), directive, context.abortSignal);
     default:
       throw badDirective(directive, `Match ${show(name)} is not supported; name another file in configFile`);
   }
 }
 
-async function succeeds(command: string, directive: Directive, abortSignal: AbortSignal): Promise<boolean> {
+async function commandSucceeds(command: string, directive: Directive, abortSignal: AbortSignal): Promise<boolean> {
   const child = startShellCommand(command, "ignore");
   try {
     const [status] = await once(child, "exit", { signal: abortSignal });

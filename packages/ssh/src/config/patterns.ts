@@ -1,22 +1,22 @@
 import { matchesWithStars } from "@execenv/core/adapter";
 
-/** Whether `text` fits a pattern in which `*` is any run of characters and `?` is any one. */
+/** Whether `text` matches a pattern in which `*` is any run of characters and `?` is any single character. */
 export function matchesPattern(text: string, pattern: string): boolean {
   return matchesWithStars(pattern.split(""), text, "*", (wanted, character) => wanted === "?" || wanted === character);
 }
 
-/** Whether some pattern fits and no `!pattern` does. */
+/** Whether at least one pattern matches and no negated pattern (`!pattern`) does. */
 export function matchesList(text: string, patterns: readonly string[]): boolean {
-  const fitting = patterns.filter((pattern) => matchesPattern(text, pattern.replace(/^!/, "")));
-  return fitting.length > 0 && !fitting.some((pattern) => pattern.startsWith("!"));
+  const matching = patterns.filter((pattern) => matchesPattern(text, pattern.replace(/^!/, "")));
+  return matching.length > 0 && !matching.some((pattern) => pattern.startsWith("!"));
 }
 
-/** As {@link matchesList}, for a host and a list with commas, in which case does not count. */
+/** Like {@link matchesList}, but case-insensitive, and for a comma-separated list. */
 export function matchesHost(host: string, list: string): boolean {
-  return matchesList(inLowerCase(host), inLowerCase(list).split(","));
+  return matchesList(toAsciiLowerCase(host), toAsciiLowerCase(list).split(","));
 }
 
-/** Of ASCII alone, or the Kelvin sign would vouch for a host with a `k`. */
-function inLowerCase(text: string): string {
+/** `toLowerCase` turns the Kelvin sign (U+212A) into `k`, which would make two different host names match. */
+function toAsciiLowerCase(text: string): string {
   return text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 }

@@ -3,47 +3,47 @@ import type { SshOptions } from "../options.ts";
 import type { Directive } from "./directives.ts";
 import { type LocalUser, localPath, userFiles } from "./local-user.ts";
 import type { Settings } from "./settings.ts";
-import { expand, type HostFacts, type Tokens } from "./tokens.ts";
+import { expand, type HostInfo, type Tokens } from "./tokens.ts";
 
 const DEFAULT_IDENTITIES = ["id_rsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk", "id_dsa"];
 const WINDOWS_AGENT = "\\\\.\\pipe\\openssh-ssh-agent";
 
-/** A host whose configuration has been read. */
+/** The inputs from which a host's policies are computed. */
 export interface HostContext {
-  host: HostFacts;
+  host: HostInfo;
   settings: Settings;
   options: Omit<SshOptions, "host">;
   local: LocalUser;
   tokens: Tokens;
 }
 
-/** Which key a server may have. */
+/** How to verify a server's host key. */
 export interface HostKeyPolicy {
-  /** What known hosts call the server: `host`, `[host]:port` or its `HostKeyAlias`. */
+  /** The server's name in known_hosts files: `host`, `[host]:port` or its `HostKeyAlias`. */
   name: string;
-  /** An entry without the port also vouches for a key, if there is none with it. */
+  /** The name to look up if known_hosts has no entry for `name`. */
   nameWithoutPort: string;
-  /** A new key is recorded in the first. */
+  /** The user's known_hosts files. A new host key is appended to the first. */
   userFiles: string[];
   systemFiles: string[];
-  pins: string[];
+  pinnedFingerprints: string[];
   acceptNew: boolean;
   hashNames: boolean;
-  /** Configured sources of host keys that only the ssh program can ask. */
+  /** Configured sources of host keys that OpenSSH's `ssh` supports and the ssh2 library does not. */
   unsupported: string[];
 }
 
-/** What a login may try. */
+/** The credentials that a login may try. */
 export interface LoginPolicy {
   usesKeys: boolean;
   privateKey: Buffer | undefined;
-  /** `origin` decides a key's turn, and whether its absence is worth a mention. */
+  /** `origin` decides when a key is offered, and whether a missing file is mentioned in a login error. */
   identityFiles: { path: string; origin: "option" | "config" | "default" }[];
   identitiesOnly: boolean;
   agent: string | undefined;
   passphrase: string | undefined;
   password: string | undefined;
-  /** Configured ways to log in that only the ssh program has. */
+  /** Configured login methods that OpenSSH's `ssh` supports and the ssh2 library does not. */
   unsupported: string[];
 }
 
@@ -53,18 +53,18 @@ export function hostKeyPolicy(context: HostContext): HostKeyPolicy {
     const directive = settings.first(name);
     return directive?.words.filter((word) => word !== "none").map((word) => pathOf(word, directive, context));
   };
-  const only = options.knownHostsFile === undefined ? undefined : [localPath(options.knownHostsFile, local)];
+  const onlyFiles = options.knownHostsFile === undefined ? undefined : [localPath(options.knownHostsFile, local)];
   const systemFiles = ["ssh_known_hosts", "ssh_known_hosts2"].map((name) => join(local.systemDir, name));
   const checking = settings.choice("stricthostkeychecking", ["yes", "ask", "accept-new", "no", "off"]) ?? "ask";
   return {
     name: host.hostKeyAlias ?? (host.port === 22 ? host.hostname : `[${host.hostname}]:${host.port}`),
     nameWithoutPort: host.hostKeyAlias ?? host.hostname,
-    userFiles: only ?? files("userknownhostsfile") ?? userFiles(["known_hosts", "known_hosts2"], local),
-    systemFiles: only ? [] : (files("globalknownhostsfile") ?? systemFiles),
-    pins: [options.hostKeyFingerprint ?? []].flat().map((pin) => pin.replace(/=$/, "")),
+    userFiles: onlyFiles ?? files("userknownhostsfile") ?? userFiles(["known_hosts", "known_hosts2"], local),
+    systemFiles: onlyFiles ? [] : (files("globalknownhostsfile") ?? systemFiles),
+    pinnedFingerprints: [options.hostKeyFingerprint ?? []].flat().map((pin) => pin.replace(/=$/, "")),
     acceptNew: options.acceptNewHostKey ?? (checking !== "yes" && checking !== "ask"),
     hashNames: settings.flag("hashknownhosts", false),
-    unsupported: inUse(["KnownHostsCommand", "VerifyHostKeyDNS"], settings),
+    unsupported: enabledKeywords(["KnownHostsCommand", "VerifyHostKeyDNS"], settings),
   };
 }
 
@@ -78,11 +78,14 @@ export function loginPolicy(context: HostContext): LoginPolicy {
     agent: agentOf(context),
     passphrase: options.passphrase,
     password: options.password,
-    unsupported: inUse(["CertificateFile", "PKCS11Provider", "HostbasedAuthentication", "ControlPath"], settings),
+    unsupported: enabledKeywords(
+      ["CertificateFile", "PKCS11Provider", "HostbasedAuthentication", "ControlPath"],
+      settings,
+    ),
   };
 }
 
-/** A key that the caller gave is tried whatever the configuration says, as options win over it. */
+/** Whether to try public keys. A key in the options is always tried, because options override the configuration. */
 function usesKeys({ settings, options }: HostContext): boolean {
   const preferred = settings.word("preferredauthentications")?.split(",").includes("publickey") ?? true;
   const allowed = settings.choice("pubkeyauthentication", ["yes", "no", "unbound", "host-bound"]) !== "no";
@@ -91,18 +94,18 @@ function usesKeys({ settings, options }: HostContext): boolean {
 
 function identityFilesOf(context: HostContext): LoginPolicy["identityFiles"] {
   const { settings, options, local } = context;
-  const given = [options.identityFile ?? []].flat().map((path) => localPath(path, local));
+  const fromOptions = [options.identityFile ?? []].flat().map((path) => localPath(path, local));
   const directives = settings.all("identityfile");
-  if (given.length + directives.length === 0 && options.privateKey === undefined) {
+  if (fromOptions.length + directives.length === 0 && options.privateKey === undefined) {
     return userFiles(DEFAULT_IDENTITIES, local).map((path) => ({ path, origin: "default" }));
   }
   const configured = directives.flatMap((directive) => {
     const [word = "none"] = directive.words;
     return word === "none" ? [] : [pathOf(word, directive, context)];
   });
-  return [...new Set([...given, ...configured])].map((path) => ({
+  return [...new Set([...fromOptions, ...configured])].map((path) => ({
     path,
-    origin: given.includes(path) ? "option" : "config",
+    origin: fromOptions.includes(path) ? "option" : "config",
   }));
 }
 
@@ -122,6 +125,6 @@ function pathOf(word: string, directive: Directive, { tokens, local }: HostConte
   return localPath(expand(word, directive, tokens, local.variables), local);
 }
 
-function inUse(keywords: string[], settings: Settings): string[] {
-  return keywords.filter((keyword) => settings.isUsed(keyword.toLowerCase()) && settings.isOn(keyword.toLowerCase()));
+function enabledKeywords(keywords: string[], settings: Settings): string[] {
+  return keywords.filter((keyword) => settings.isSet(keyword.toLowerCase()) && settings.isOn(keyword.toLowerCase()));
 }

@@ -1,7 +1,7 @@
 import { parsePort } from "../destination.ts";
 import { badDirective, type Directive } from "./directives.ts";
 
-/** Keywords that compete for one value. */
+/** Keywords that set the same value, so that whichever comes first in the configuration wins. */
 const SAME_SETTING = new Map([
   ["proxyjump", "proxy"],
   ["proxycommand", "proxy"],
@@ -9,7 +9,7 @@ const SAME_SETTING = new Map([
 ]);
 const SECONDS: Readonly<Record<string, number>> = { "": 1, s: 1, m: 60, h: 3600, d: 86_400, w: 604_800 };
 
-/** The directives that apply to one host. The first of each keyword wins, except where all are asked for. */
+/** The directives that apply to one host. For each keyword the first directive wins, except in `all()`. */
 export class Settings {
   readonly #directives = new Map<string, Directive[]>();
 
@@ -30,17 +30,17 @@ export class Settings {
     return this.first(name)?.words[0];
   }
 
-  /** Whether a setting that names a file, a host or a command is there, and is not `none`. */
-  isUsed(name: string): boolean {
+  /** Whether a setting is present and is not `none`. */
+  isSet(name: string): boolean {
     return (this.word(name)?.toLowerCase() ?? "none") !== "none";
   }
 
-  /** Whether a switch is there, and is anything but `no`. */
+  /** Whether a yes/no setting is present and is not `no` or `false`. */
   isOn(name: string): boolean {
     return !["no", "false"].includes(this.word(name)?.toLowerCase() ?? "no");
   }
 
-  /** One of `choices`, in which `yes` and `no` also stand for `true` and `false`. */
+  /** Parses a setting whose value must be one of `choices`. `true` and `false` are read as `yes` and `no`. */
   choice<Choice extends string>(name: string, choices: readonly Choice[]): Choice | undefined {
     return this.#parse(name, choices.join(" or "), (word) => {
       const spelling = word
@@ -64,7 +64,7 @@ export class Settings {
     return this.#parse(name, "a whole number", (word) => (/^\d+$/.test(word) ? Number(word) : undefined));
   }
 
-  /** A time such as `90` or `1m30s`. Zero and `none` count as not set. */
+  /** Parses a duration such as `90` or `1m30s`. Zero and `none` count as not set. */
   milliseconds(name: string): number | undefined {
     const seconds = this.#parse(name, "a time such as 30 or 1m30s", (word) => {
       if (!/^(none|(\d+[smhdw])*\d*)$/i.test(word)) return undefined;

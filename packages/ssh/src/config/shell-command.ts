@@ -6,8 +6,9 @@ const KILL_AFTER_MS = 1000;
 const WINDOWS = process.platform === "win32";
 
 /**
- * Starts a command of the configuration in the user's shell, as `ssh` does. It gets a session of its own, so that it
- * cannot prompt on the program's terminal, and Ctrl-C does not cut the link that a remote kill needs.
+ * Starts a `ProxyCommand` or `Match exec` command in the user's shell, as `ssh` does. The command runs in a new POSIX
+ * session, so that it cannot prompt on the client's terminal, and so that Ctrl-C does not close the SSH connection
+ * before the remote commands have been killed through it.
  */
 export function startShellCommand(command: string, stdio: IOType): ChildProcess {
   if (WINDOWS) return spawn(command, { shell: true, stdio, windowsHide: true });
@@ -16,7 +17,7 @@ export function startShellCommand(command: string, stdio: IOType): ChildProcess 
   return spawnProgram(shell, ["-c", command], { stdio: [stdio, stdio, stdio], detached: true });
 }
 
-/** Ends the command and its children. The event loop waits for none of them. */
+/** Kills the command's process group. Node can exit without waiting for those processes. */
 export function stopShellCommand(child: ChildProcess): void {
   for (const stream of child.stdio) stream?.destroy();
   child.unref();
@@ -25,11 +26,11 @@ export function stopShellCommand(child: ChildProcess): void {
 }
 
 function signalGroup(child: ChildProcess, signal: NodeJS.Signals): void {
-  // Once the child has been reaped, its id may be another's.
+  // Once the child has been reaped, its pid may belong to another process.
   if (child.pid === undefined || child.exitCode !== null || child.signalCode !== null) return;
   try {
     process.kill(WINDOWS ? child.pid : -child.pid, signal);
   } catch {
-    // It has ended meanwhile.
+    // The process group no longer exists.
   }
 }

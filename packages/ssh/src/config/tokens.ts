@@ -3,11 +3,11 @@ import { show } from "@execenv/core/adapter";
 import { badDirective, type Directive } from "./directives.ts";
 import type { LocalUser } from "./local-user.ts";
 
-/** The values of `%h` and its kin, by letter. */
+/** The values of the SSH configuration's `%` tokens, keyed by letter: `h` for `%h`. */
 export type Tokens = Readonly<Record<string, string | undefined>>;
 
-/** What is known of a host while its configuration is read. */
-export interface HostFacts {
+/** A host's name, port and user, which can change while the configuration is being read. */
+export interface HostInfo {
   alias: string;
   hostname: string;
   port: number;
@@ -16,11 +16,11 @@ export interface HostFacts {
   proxyJump: string;
 }
 
-/** The tokens whose values can come from a caller, who may have them from anyone. */
-const FROM_CALLER = "hnrk";
+/** The tokens whose values can come from the options, and so from untrusted input. */
+const UNTRUSTED_TOKENS = "hnrk";
 const SHELL_SAFE = /^[\p{L}\p{N}_.:/][\p{L}\p{N}_.:/@%+=,-]*$/u;
 
-export function tokensOf(host: HostFacts, local: LocalUser): Tokens {
+export function tokensOf(host: HostInfo, local: LocalUser): Tokens {
   const connection = `${local.hostname}${host.hostname}${host.port}${host.username}${host.proxyJump}`;
   return {
     C: createHash("sha1").update(connection).digest("hex"),
@@ -38,7 +38,7 @@ export function tokensOf(host: HostFacts, local: LocalUser): Tokens {
   };
 }
 
-/** Replaces tokens and, if `variables` are given, `${NAME}`. What is put in is not expanded again. */
+/** Replaces `%` tokens and, if `variables` are given, `${NAME}`. The inserted values are not expanded again. */
 export function expand(text: string, directive: Directive, tokens: Tokens, variables?: NodeJS.ProcessEnv): string {
   return text.replace(/%(.?)|\$\{([^}]*)\}/g, (whole, letter: string | undefined, name: string) => {
     if (letter === "%") return "%";
@@ -49,11 +49,14 @@ export function expand(text: string, directive: Directive, tokens: Tokens, varia
   });
 }
 
-/** Expands a command. No quoting is right in every place of every shell, so a name that would need it is refused. */
+/**
+ * Expands the tokens in a shell command, and throws if an untrusted value has shell metacharacters. Quoting the value
+ * instead would not be safe, since the right quoting depends on the shell and on the surrounding text.
+ */
 export function expandCommand(command: string, directive: Directive, tokens: Tokens): string {
   for (const [whole, letter = ""] of command.matchAll(/%(.)/g)) {
     const value = tokens[letter];
-    if (FROM_CALLER.includes(letter) && value !== undefined && !SHELL_SAFE.test(value)) {
+    if (UNTRUSTED_TOKENS.includes(letter) && value !== undefined && !SHELL_SAFE.test(value)) {
       throw badDirective(
         directive,
         `${whole} would put ${show(value)} into a shell command, where it is not plain text`,

@@ -5,7 +5,9 @@ import { unsupported } from "../errors.ts";
 
 export type AlgorithmLists = Record<keyof Endpoint["algorithms"], string[]>;
 
-/** What to offer the server. ssh2's own order starts with AES-GCM, which is its fastest cipher. */
+/**
+ * Chooses the algorithms to offer the server. ssh2's default order is kept: it starts with its fastest cipher, AES-GCM.
+ */
 export function chooseAlgorithms(endpoint: Endpoint, knownKeyTypes: readonly string[]): AlgorithmLists {
   const choose = (kind: keyof AlgorithmLists, table: "KEX" | "CIPHER" | "MAC" | "SERVER_HOST_KEY"): string[] => {
     const configured = endpoint.algorithms[kind];
@@ -23,12 +25,12 @@ export function chooseAlgorithms(endpoint: Endpoint, knownKeyTypes: readonly str
   };
 }
 
-/** The type of the key that signs with a host key algorithm. */
+/** The key type that a host key algorithm uses. */
 export function keyTypeOf(algorithm: string): string {
   return algorithm.startsWith("rsa-sha2-") ? "ssh-rsa" : algorithm;
 }
 
-/** A list replaces the defaults, or after `+`, `^` or `-` goes behind them, before them or out of them. */
+/** A configured list replaces the defaults. With a leading `+`, `^` or `-` it is appended, prepended or removed. */
 function applyList(list: string | undefined, defaults: string[], supported: string[]): string[] {
   if (list === undefined) return defaults;
   const patterns = list.replace(/^[+^-]/, "").split(",");

@@ -3,99 +3,102 @@ import type { RemoteExecutionError, TerminalSize } from "@execenv/core";
 import { failure, messageOf, settledWithin } from "@execenv/core/adapter";
 import type { Client, ClientCallback, ClientChannel } from "ssh2";
 import type { Endpoint } from "../config/endpoint.ts";
-import { connectionLost, nameOf, terminalRefused } from "../errors.ts";
-import { linkOver } from "./relay.ts";
-import { closeChannel, Session } from "./session.ts";
+import { connectionLost, describeServer, terminalRefused } from "../errors.ts";
+import { closeChannel, ExecChannel } from "./exec-channel.ts";
+import { duplexOver } from "./streams.ts";
 
-const GOODBYE_MS = 500;
-/** The reason with which a server refuses a channel by policy. */
+const DISCONNECT_TIMEOUT_MS = 500;
+/** The SSH protocol's reason code for a channel that the server's policy forbids. */
 const ADMINISTRATIVELY_PROHIBITED = 1;
 
-/** What the handshake has learnt of a server. */
-interface ServerFacts {
-  /** Such as `SSH-2.0-OpenSSH_9.2`. */
+/** Facts about the server from the handshake. */
+interface ServerInfo {
+  /** The server's version banner, such as `SSH-2.0-OpenSSH_9.2`. */
   greeting: string;
   hostKeyFingerprint: string;
 }
 
-/** One SSH connection that has logged in. */
+/** One authenticated SSH connection. */
 export class Connection {
-  readonly server: ServerFacts;
+  readonly server: ServerInfo;
   /** Resolves once the connection has ended, for whatever reason. */
   readonly ended: Promise<void>;
   readonly #endpoint: Endpoint;
   readonly #client: Client;
-  readonly #link: Duplex;
-  /** The connection that carries this one, and ends with it. */
+  readonly #socket: Duplex;
+  /** The connection to the jump host that this connection is tunnelled through. Both are closed together. */
   readonly #jump: Connection | undefined;
-  readonly #watchdog: NodeJS.Timeout;
-  /** What must hear of a loss: sessions, tunnels, and the requests for them. */
-  readonly #dependents = new Set<(error: RemoteExecutionError) => void>();
-  #loss: RemoteExecutionError | undefined;
+  readonly #silenceTimer: NodeJS.Timeout;
+  /** Called when the connection is lost. There is one for each channel and tunnel that is open or being opened. */
+  readonly #lossListeners = new Set<(error: RemoteExecutionError) => void>();
+  #lossError: RemoteExecutionError | undefined;
   #markEnded: () => void = () => {};
 
-  constructor(endpoint: Endpoint, client: Client, link: Duplex, server: ServerFacts, jump?: Connection) {
+  constructor(endpoint: Endpoint, client: Client, socket: Duplex, server: ServerInfo, jump?: Connection) {
     this.server = server;
     this.ended = new Promise((resolve) => (this.#markEnded = resolve));
     this.#endpoint = endpoint;
     this.#client = client;
-    this.#link = link;
+    this.#socket = socket;
     this.#jump = jump;
-    this.#watchdog = this.#watchForSilence();
-    // A grant of window makes ssh2 send many packets. They leave in one system call.
-    link.prependListener("data", () => link.cork()).on("data", () => link.uncork());
+    this.#silenceTimer = this.#watchForSilence();
+    // When the server enlarges a channel's window, ssh2 writes many packets. Corking sends them in one system call.
+    socket.prependListener("data", () => socket.cork()).on("data", () => socket.uncork());
     client.on("error", (error) => this.#end(error));
     for (const event of ["end", "close"] as const) client.on(event as "end", () => this.#end("the server closed it"));
   }
 
   get isOpen(): boolean {
-    return this.#loss === undefined;
+    return this.#lossError === undefined;
   }
 
-  /** Starts a command line. If the server has no session left, this rejects with the reason `capacity`. */
-  startSession(line: string, pty?: TerminalSize): Promise<Session> {
+  /** Runs a command line on a new channel. If the server is at `MaxSessions`, rejects with the reason `capacity`. */
+  openExec(line: string, pty?: TerminalSize): Promise<ExecChannel> {
     return this.#openChannel(
       (callback) => this.#client.exec(line, { env: this.#endpoint.variables, pty: pty ?? false }, callback),
       (channel) => {
-        const session = new Session(channel, this.#link);
-        this.#depend(channel, (error) => session.lose(error));
-        return session;
+        const exec = new ExecChannel(channel, this.#socket);
+        this.#onLossWhileOpen(channel, (error) => exec.onConnectionLost(error));
+        return exec;
       },
       (cause) => {
-        // ssh2 gives no other sign of which request was refused.
+        // Only the text of ssh2's message tells a refused terminal from a refused channel.
         if (cause.message.includes("pseudo-terminal")) return terminalRefused(this.#endpoint, cause);
-        const message = `${nameOf(this.#endpoint)} refused to start a session (${cause.message}). Check its MaxSessions, and that the user may run commands.`;
+        const message = `${describeServer(this.#endpoint)} refused to open a channel (${cause.message}). Check its MaxSessions, and that the user may run commands.`;
         return failure("connect_failed", message, { cause, reason: "reason" in cause ? "capacity" : undefined });
       },
     );
   }
 
-  /** A TCP connection from a jump host to `host`. */
+  /** Opens a TCP connection from this server, acting as a jump host, to `host`. */
   openTunnel(host: string, port: number): Promise<Duplex> {
     const gone = (): Error => new Error(`its jump host ${this.#endpoint.alias} is gone`);
     return this.#forward(host, port, gone, (cause) => {
-      const message = `The jump host ${nameOf(this.#endpoint)} cannot reach ${host} port ${port} (${cause.message}). Check the address, and its AllowTcpForwarding.`;
+      const message = `The jump host ${describeServer(this.#endpoint)} cannot reach ${host} port ${port} (${cause.message}). Check the address, and its AllowTcpForwarding.`;
       return failure("connect_failed", message, { cause });
     });
   }
 
-  /** A TCP connection to the server's own loopback. A server that forbids forwarding is `not_supported`. */
+  /** Connects to a port on the server's loopback. Rejects with `not_supported` if the server forbids forwarding. */
   dial(port: number): Promise<Duplex> {
-    const explain = (cause: Error): RemoteExecutionError =>
+    const toError = (cause: Error): RemoteExecutionError =>
       "reason" in cause && cause.reason === ADMINISTRATIVELY_PROHIBITED
-        ? failure("not_supported", `${nameOf(this.#endpoint)} forbids forwarding. Check its AllowTcpForwarding.`)
+        ? failure(
+            "not_supported",
+            `${describeServer(this.#endpoint)} forbids forwarding. Check its AllowTcpForwarding.`,
+          )
         : failure("connect_failed", cause.message, { cause, reason: "refused" });
-    const to = (host: string): Promise<Duplex> => this.#forward(host, port, (loss) => loss, explain);
-    // "localhost" would leave the choice to the server's hosts file, which often lacks the second.
-    return to("127.0.0.1").catch((error: RemoteExecutionError) =>
-      error.reason === "refused" ? to("::1").catch(() => Promise.reject(error)) : Promise.reject(error),
+    const dialHost = (host: string): Promise<Duplex> => this.#forward(host, port, (loss) => loss, toError);
+    // Try both addresses. "localhost" would be resolved by the server's hosts file, which often lacks ::1.
+    return dialHost("127.0.0.1").catch((error: RemoteExecutionError) =>
+      error.reason === "refused" ? dialHost("::1").catch(() => Promise.reject(error)) : Promise.reject(error),
     );
   }
 
-  /** Says goodbye, but does not wait long for a link that has stalled. */
+  /** Disconnects gracefully, and destroys the socket if the server does not respond in time. */
   async close(): Promise<void> {
     if (this.isOpen) this.#client.end();
-    await settledWithin(this.ended, GOODBYE_MS);
+    await settledWithin(this.ended, DISCONNECT_TIMEOUT_MS);
     this.#end("it was closed");
     await this.#jump?.close();
   }
@@ -103,70 +106,74 @@ export class Connection {
   #forward(
     host: string,
     port: number,
-    explainLoss: (loss: RemoteExecutionError) => Error,
-    explainRefusal: (cause: Error) => RemoteExecutionError,
+    lossError: (loss: RemoteExecutionError) => Error,
+    refusalError: (cause: Error) => RemoteExecutionError,
   ): Promise<Duplex> {
     return this.#openChannel(
       (callback) => this.#client.forwardOut("127.0.0.1", 0, host, port, callback),
       (channel) => {
-        const tunnel = linkOver(channel, channel, () => this.isOpen && closeChannel(channel));
-        this.#depend(channel, (loss) => tunnel.destroy(explainLoss(loss)));
-        // Nothing more can be sent, and ssh2 would leave a write waiting for good.
+        const tunnel = duplexOver(channel, channel, () => this.isOpen && closeChannel(channel));
+        this.#onLossWhileOpen(channel, (loss) => tunnel.destroy(lossError(loss)));
+        // Destroy the tunnel once its data has been read. ssh2 never completes a write to a closed channel.
         channel.once("close", () => finished(tunnel, { writable: false }, () => tunnel.destroy()));
         return tunnel;
       },
-      explainRefusal,
+      refusalError,
     );
   }
 
-  /** `adopt` runs in ssh2's callback, since a quick program's exit can come in the same chunk as its start. */
+  /**
+   * Calls `wrap` synchronously in ssh2's callback, so that its listeners are attached in time: a fast program's exit
+   * status can arrive in the same chunk of data as the confirmation of its start.
+   */
   #openChannel<Opened>(
     request: (callback: ClientCallback) => void,
-    adopt: (channel: ClientChannel) => Opened,
-    explain: (cause: Error) => RemoteExecutionError,
+    wrap: (channel: ClientChannel) => Opened,
+    toError: (cause: Error) => RemoteExecutionError,
   ): Promise<Opened> {
     return new Promise((resolve, reject) => {
-      this.#dependents.add(reject);
+      this.#lossListeners.add(reject);
       try {
         request((error, channel) => {
-          this.#dependents.delete(reject);
-          if (error) reject(explain(error));
-          else resolve(adopt(channel));
+          this.#lossListeners.delete(reject);
+          if (error) reject(toError(error));
+          else resolve(wrap(channel));
         });
       } catch (error) {
         this.#end(error);
-        reject(this.#loss);
+        reject(this.#lossError);
       }
     });
   }
 
-  #depend(channel: ClientChannel, onLoss: (error: RemoteExecutionError) => void): void {
-    this.#dependents.add(onLoss);
-    channel.once("close", () => this.#dependents.delete(onLoss));
+  #onLossWhileOpen(channel: ClientChannel, onLoss: (error: RemoteExecutionError) => void): void {
+    this.#lossListeners.add(onLoss);
+    channel.once("close", () => this.#lossListeners.delete(onLoss));
   }
 
   /**
-   * ssh2 sends the probes, but would give up on a slow link where they queue behind data. Here any byte is a sign of
-   * life, and ticks are counted instead of time, so that a blocked event loop is not taken for a dead server.
+   * Ends the connection when the server stays silent. ssh2 sends the keep-alive probes, but its own timeout would fire
+   * on a slow connection where the probes queue behind data, so here any received byte resets the count. Timer ticks
+   * are counted instead of elapsed time, so that a blocked event loop is not mistaken for a dead server.
    */
   #watchForSilence(): NodeJS.Timeout {
     const { keepAliveMs, keepAliveCount } = this.#endpoint;
     const allowed = Math.max(keepAliveCount, 2);
     let ticks = 0;
-    this.#link.on("data", () => (ticks = 0));
+    this.#socket.on("data", () => (ticks = 0));
     return setInterval(() => {
       if (++ticks > allowed) this.#end(`the server was silent for ${allowed * keepAliveMs} ms`, "keep_alive");
     }, keepAliveMs);
   }
 
   #end(cause: unknown, reason?: string): void {
-    if (this.#loss) return;
-    this.#loss = connectionLost(this.#endpoint, cause instanceof Error ? cause : messageOf(cause), reason);
-    clearInterval(this.#watchdog);
+    if (this.#lossError) return;
+    this.#lossError = connectionLost(this.#endpoint, cause instanceof Error ? cause : messageOf(cause), reason);
+    clearInterval(this.#silenceTimer);
     this.#markEnded();
-    for (const dependent of this.#dependents) dependent(this.#loss);
-    this.#dependents.clear();
-    this.#link.destroy();
+    for (const listener of this.#lossListeners) listener(this.#lossError);
+    this.#lossListeners.clear();
+    this.#socket.destroy();
     void this.#jump?.close();
   }
 }

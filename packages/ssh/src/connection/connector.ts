@@ -5,8 +5,8 @@ import { EnvError, type Logger } from "@execenv/core";
 import { onAbort, printable, throwIfAborted, untilAborted } from "@execenv/core/adapter";
 import { Keyring } from "../auth/keyring.ts";
 import type { Endpoint } from "../config/endpoint.ts";
-import { nameOf, unreachable } from "../errors.ts";
-import { HostTrust } from "../host-keys/trust.ts";
+import { describeServer, unreachable } from "../errors.ts";
+import { HostKeyVerifier } from "../host-keys/verifier.ts";
 import { keyType } from "../key-blob.ts";
 import { chooseAlgorithms, keyTypeOf } from "./algorithms.ts";
 import type { Connection } from "./connection.ts";
@@ -14,46 +14,51 @@ import { handshake } from "./handshake.ts";
 import { inTurn } from "./login-queue.ts";
 import { startProxyCommand } from "./proxy-command.ts";
 
-/** The pauses before new tries at a server that has hung up at once, as one does that other clients keep busy. */
-const BUSY_PAUSES_MS = [50, 150, 400, 900];
-/** Node's own 250 ms for each address of a name is too short for a distant server. */
+/** Delays before each retry when the server hangs up at once, as it does while too many logins are in progress. */
+const BUSY_RETRY_DELAYS_MS = [50, 150, 400, 900];
+/**
+ * How long to try one address of a host name before the next. Node's default of 250 ms is too short for a far server.
+ */
 const NEXT_ADDRESS_AFTER_MS = 2000;
 
-/** Makes one more connection, with jump hosts of its own, which close with it. */
+/** Opens a new connection. It gets its own connections to any jump hosts, and closes them when it closes. */
 export type Connector = (abortSignal: AbortSignal) => Promise<Connection>;
 
 export function createConnector(endpoint: Endpoint, logger: Required<Logger>): Connector {
   const { via } = endpoint;
   const connectJump = "jump" in via ? createConnector(via.jump, logger) : undefined;
-  const trust = new HostTrust(endpoint, logger);
+  const verifier = new HostKeyVerifier(endpoint, logger);
   const keyring = new Keyring(endpoint.login);
 
-  /** A fingerprint does not tell its key's type, so after a key that is not pinned the server is asked for its others. */
+  /**
+   * Connects and logs in, and retries while the server is busy. A pinned fingerprint does not reveal its key's type, so
+   * if the server's host key is not pinned, this reconnects and asks for the server's other key types.
+   */
   async function logIn(jump: Connection | undefined, abortSignal: AbortSignal): Promise<Connection> {
-    await trust.refresh();
-    const algorithms = chooseAlgorithms(endpoint, trust.knownTypes());
-    const pauses = [...BUSY_PAUSES_MS];
+    await verifier.refresh();
+    const algorithms = chooseAlgorithms(endpoint, verifier.knownTypes());
+    const delays = [...BUSY_RETRY_DELAYS_MS];
     let mismatch: EnvError | undefined;
     for (;;) {
-      let shownType = "";
+      let receivedKeyType = "";
       try {
         return await inTurn(`${endpoint.hostname} ${endpoint.port}`, abortSignal, async () => {
-          const link = await openLink(endpoint, jump, abortSignal);
-          const onHostKey = (key: Buffer): void => void (shownType = keyType(key));
-          return handshake({ endpoint, link, jump, algorithms, trust, keyring, logger, abortSignal, onHostKey });
+          const socket = await openSocket(endpoint, jump, abortSignal);
+          const onHostKey = (key: Buffer): void => void (receivedKeyType = keyType(key));
+          return handshake({ endpoint, socket, jump, algorithms, verifier, keyring, logger, abortSignal, onHostKey });
         });
       } catch (error) {
         if (!(error instanceof EnvError)) throw unreachable(endpoint, error);
         if (error.reason === "not_pinned") {
           mismatch ??= error;
-          const others = algorithms.serverHostKey.filter((algorithm) => keyTypeOf(algorithm) !== shownType);
+          const others = algorithms.serverHostKey.filter((algorithm) => keyTypeOf(algorithm) !== receivedKeyType);
           if (others.length === 0 || others.length === algorithms.serverHostKey.length) throw mismatch;
           algorithms.serverHostKey = others;
           continue;
         }
-        const pause = error.reason === "turned_away" ? pauses.shift() : undefined;
-        if (pause === undefined) throw mismatch && !shownType && !abortSignal.aborted ? mismatch : error;
-        await sleep(pause * (0.5 + Math.random()), undefined, { signal: abortSignal });
+        const delay = error.reason === "turned_away" ? delays.shift() : undefined;
+        if (delay === undefined) throw mismatch && !receivedKeyType && !abortSignal.aborted ? mismatch : error;
+        await sleep(delay * (0.5 + Math.random()), undefined, { signal: abortSignal });
       }
     }
   }
@@ -61,8 +66,8 @@ export function createConnector(endpoint: Endpoint, logger: Required<Logger>): C
   return async (abortSignal) => {
     const jump = await connectJump?.(abortSignal);
     try {
-      const connection = await withinTimeout(endpoint, abortSignal, (signal) => logIn(jump, signal));
-      logger.debug(printable(`Connected to ${nameOf(endpoint)} as ${endpoint.username}.`));
+      const connection = await withConnectTimeout(endpoint, abortSignal, (signal) => logIn(jump, signal));
+      logger.debug(printable(`Connected to ${describeServer(endpoint)} as ${endpoint.username}.`));
       return connection;
     } catch (error) {
       await jump?.close();
@@ -71,7 +76,7 @@ export function createConnector(endpoint: Endpoint, logger: Required<Logger>): C
   };
 }
 
-async function openLink(
+async function openSocket(
   { via, hostname, port }: Endpoint,
   jump: Connection | undefined,
   abortSignal: AbortSignal,
@@ -88,7 +93,7 @@ async function openLink(
   }).on("error", () => {});
 }
 
-async function withinTimeout<T>(
+async function withConnectTimeout<T>(
   endpoint: Endpoint,
   abortSignal: AbortSignal,
   work: (abortSignal: AbortSignal) => Promise<T>,

@@ -5,19 +5,19 @@ import ssh2, { type Algorithms, type AnyAuthMethod } from "ssh2";
 import type { Keyring } from "../auth/keyring.ts";
 import { Login } from "../auth/login.ts";
 import type { Endpoint } from "../config/endpoint.ts";
-import { nameOf, programRoute, unreachable } from "../errors.ts";
-import type { HostTrust } from "../host-keys/trust.ts";
+import { describeServer, sshProgramAdvice, unreachable } from "../errors.ts";
+import type { HostKeyVerifier } from "../host-keys/verifier.ts";
 import { fingerprintOf } from "../key-blob.ts";
 import type { AlgorithmLists } from "./algorithms.ts";
 import { Connection } from "./connection.ts";
 
 interface HandshakeRequest {
   endpoint: Endpoint;
-  link: Duplex;
-  /** The connection that carries `link`, if one does. */
+  socket: Duplex;
+  /** The connection to the jump host that `socket` is tunnelled through, if any. */
   jump: Connection | undefined;
   algorithms: AlgorithmLists;
-  trust: HostTrust;
+  verifier: HostKeyVerifier;
   keyring: Keyring;
   logger: Required<Logger>;
   abortSignal: AbortSignal;
@@ -26,43 +26,43 @@ interface HandshakeRequest {
 
 type Ssh2Error = Error & { level?: string; code?: string | number };
 
-/** Verifies the server at the end of `link` and logs in. On failure the link is destroyed. */
+/** Verifies the server's host key and logs in over `socket`. On failure the socket is destroyed. */
 export function handshake(request: HandshakeRequest): Promise<Connection> {
-  const { endpoint, link, trust, abortSignal } = request;
+  const { endpoint, socket, verifier, abortSignal } = request;
   const client = new ssh2.Client();
   const finished = new AbortController();
   const login = new Login(endpoint, request.keyring, finished.signal);
   let greeting = "";
   let hostKey: Buffer | undefined;
-  let remembered: Promise<void> | undefined;
+  let keyRecorded: Promise<void> | undefined;
 
   return new Promise((resolve, reject) => {
     const fail = (error: unknown): void => {
       if (finished.signal.aborted) return;
       finished.abort();
-      link.destroy();
-      reject(error instanceof EnvError ? error : explain(error as Ssh2Error, endpoint, remembered && login));
+      socket.destroy();
+      reject(error instanceof EnvError ? error : handshakeError(error as Ssh2Error, endpoint, keyRecorded && login));
     };
 
     const verifyHostKey = (key: Buffer): boolean => {
-      // The keys of a long connection are renewed, and the server shows its own again.
+      // A long connection repeats the key exchange. The server must then present the same host key.
       if (hostKey) return hostKey.equals(key);
       hostKey = Buffer.from(key);
       request.onHostKey(hostKey);
-      const objection = trust.objection(hostKey);
-      if (objection) fail(objection);
-      return !objection;
+      const rejection = verifier.verify(hostKey);
+      if (rejection) fail(rejection);
+      return !rejection;
     };
 
     const authenticate = async (methods: string[] | null, send: (method: AnyAuthMethod) => void): Promise<void> => {
-      await (remembered ??= trust.remember(hostKey as Buffer));
+      await (keyRecorded ??= verifier.remember(hostKey as Buffer));
       const method = await login.next(methods);
       if (!method) fail(login.failure());
       else if (!finished.signal.aborted) send(method);
     };
 
     client.on("error", (error: Ssh2Error) => {
-      // A key that cannot sign is reported like this, and the login goes on.
+      // ssh2 reports a key that failed to sign with the level "agent". The login then continues with the next attempt.
       if (error.level !== "agent") fail(error);
     });
     client.on("end", () => fail(new Error("it closed the connection")));
@@ -76,7 +76,7 @@ export function handshake(request: HandshakeRequest): Promise<Connection> {
         new Connection(
           endpoint,
           client,
-          link,
+          socket,
           { greeting, hostKeyFingerprint: fingerprintOf(hostKey as Buffer) },
           request.jump,
         ),
@@ -90,7 +90,7 @@ export function handshake(request: HandshakeRequest): Promise<Connection> {
 
     try {
       client.connect({
-        sock: link,
+        sock: socket,
         username: endpoint.username,
         algorithms: request.algorithms as Algorithms,
         hostVerifier: verifyHostKey,
@@ -99,27 +99,27 @@ export function handshake(request: HandshakeRequest): Promise<Connection> {
         keepaliveInterval: endpoint.keepAliveMs,
         keepaliveCountMax: Number.POSITIVE_INFINITY,
       });
-      link.once("data", (data: Buffer) => (greeting = data.toString("latin1").split(/\r?\n/)[0] ?? ""));
+      socket.once("data", (data: Buffer) => (greeting = data.toString("latin1").split(/\r?\n/)[0] ?? ""));
     } catch (error) {
       fail(error);
     }
   });
 }
 
-/** `login` is given if the failure came after the key exchange. */
-function explain(error: Ssh2Error, endpoint: Endpoint, login: Login | undefined): RemoteExecutionError {
-  // The code is a number when the server has said why it hangs up.
+/** Converts an error of ssh2 to ours. `login` is given only if the failure came after the key exchange. */
+function handshakeError(error: Ssh2Error, endpoint: Endpoint, login: Login | undefined): RemoteExecutionError {
+  // A numeric code means that the server sent a disconnect message with a reason.
   if (login && typeof error.code === "number") {
     const advice = /too many auth/i.test(error.message) ? " Name the right key, and set IdentitiesOnly yes." : "";
     return login.failure(`It hung up with ${show(error.message)}.${advice}`);
   }
   if (/no matching/i.test(error.message)) {
-    const message = `${nameOf(endpoint)} and ssh2 share no algorithm (${error.message}). ${programRoute(endpoint)}`;
+    const message = `${describeServer(endpoint)} and ssh2 share no algorithm (${error.message}). ${sshProgramAdvice(endpoint)}`;
     return failure("not_supported", message, { cause: error });
   }
-  const turnedAway =
+  const hungUpEarly =
     !login && (/before handshake/.test(error.message) || ["ECONNRESET", "EPIPE"].includes(String(error.code)));
-  if (!turnedAway) return unreachable(endpoint, error);
+  if (!hungUpEarly) return unreachable(endpoint, error);
   const cause = new Error("it hung up without a greeting. It may be busy (MaxStartups), or no SSH server", {
     cause: error,
   });

@@ -3,7 +3,7 @@ import { appendFile, mkdir, readFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import { messageOf } from "@execenv/core/adapter";
 import { matchesHost } from "../config/patterns.ts";
-import { badConfig, isMissing } from "../errors.ts";
+import { badConfig, isNotFound } from "../errors.ts";
 import { keyType } from "../key-blob.ts";
 
 /** One line of a `known_hosts` file. */
@@ -15,17 +15,17 @@ export interface KnownHost {
   line: number;
 }
 
-/** For ssh, only a space or a tab parts two fields. */
+/** Matches `[@marker] hosts type key`. As in `ssh`, only spaces and tabs separate the fields. */
 const ENTRY =
   /^[ \t]*(?:@(revoked|cert-authority)[ \t]+)?([^ \t#@][^ \t]*)[ \t]+(\S+)[ \t]+([A-Za-z0-9+/]+=*)(?:[ \t\r]|$)/;
 
-/** A missing file is empty, and a line that makes no sense is passed over. */
+/** A missing file counts as empty, and malformed lines are skipped. */
 export async function readKnownHosts(file: string): Promise<KnownHost[]> {
   return (await readIfPresent(file)).split("\n").flatMap((text, index) => {
     const [, marker, hosts, type = "", encoded = ""] = ENTRY.exec(text) ?? [];
     const key = Buffer.from(encoded, "base64");
-    const isSound = keyType(key) === type.replace(/^rsa-sha2-(256|512)$/, "ssh-rsa");
-    return hosts === undefined || !isSound ? [] : [{ marker, hosts, key, file, line: index + 1 }];
+    const typeMatches = keyType(key) === type.replace(/^rsa-sha2-(256|512)$/, "ssh-rsa");
+    return hosts === undefined || !typeMatches ? [] : [{ marker, hosts, key, file, line: index + 1 }];
   });
 }
 
@@ -35,7 +35,7 @@ export function isEntryFor(name: string, { hosts }: KnownHost): boolean {
 }
 
 export async function recordHostKey(file: string, name: string, key: Buffer, hashed: boolean): Promise<void> {
-  // Such a name would be read back as a pattern, and vouch for other hosts.
+  // Hash a name with special characters, or it would be read back as a pattern that matches other hosts.
   const hosts = hashed || /[\s*?!,#@|]/.test(name) ? hashName(name, randomBytes(20)) : name;
   await mkdir(dirname(file), { recursive: true, mode: 0o700 });
   const lineBreak = /[^\n]$/.test(await readIfPresent(file)) ? "\n" : "";
@@ -46,12 +46,12 @@ function hashName(name: string, salt: Buffer): string {
   return `|1|${salt.toString("base64")}|${createHmac("sha1", salt).update(name).digest("base64")}`;
 }
 
-/** A file that cannot be read is an error, since it may hold the key that tells an impostor from the host. */
+/** An unreadable file is an error: ignoring it would make a changed host key look like a new one. */
 async function readIfPresent(file: string): Promise<string> {
   try {
     return await readFile(file, "utf8");
   } catch (error) {
-    if (isMissing(error)) return "";
+    if (isNotFound(error)) return "";
     throw badConfig(`Cannot read the known hosts in ${file}: ${messageOf(error)}.`, error);
   }
 }
