@@ -1,7 +1,8 @@
 # shellcheck shell=sh
-# Starts one launcher after another, and reports how each ended. A launcher becomes the command, so this is its parent.
-# "$@" is the launcher's command line. Any other input is the rest of a request whose launcher died, and must not run.
-while read -r order && [ "$order" = next-launcher ]; do
+# The keeper runs one launcher at a time ("$@" is its command line) and prints its exit status. The launcher execs the
+# user's command, so the keeper is that command's parent. Any input other than "next-launcher" is the unread part of a
+# request whose launcher died. It must not be executed, so the keeper exits.
+while read -r line && [ "$line" = next-launcher ]; do
   "$@"
   echo "exit $?"
 done

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
-# Runs text that is too long for an argument, from descriptor 6. The last line shows that all of it has arrived, and
-# keeps the substitution from dropping the text's own final newlines.
+# Runs shell text that is too long for an argument, reading it from descriptor 6. The final "#end-of-text" proves that
+# the text is complete, and stops the command substitution from stripping the text's trailing newlines.
 set -- "$(command -p cat <&6)"
 exec 6<&-
 case $1 in

@@ -1,5 +1,5 @@
-// Holds one terminal, in a process of its own: node-pty leaves its descriptor open in every later child of its process.
-// Descriptor 3 carries the bytes. The first message says what to start, and each later one is a size.
+// Runs one terminal in a separate process, because node-pty leaks the terminal's descriptor to every later child
+// process. Descriptor 3 carries input and output. The first IPC message says what to start, and later ones resize.
 const { writeSync } = require("node:fs");
 const { Socket } = require("node:net");
 const { setTimeout: sleep } = require("node:timers/promises");
@@ -7,7 +7,7 @@ const { setTimeout: sleep } = require("node:timers/promises");
 const RETRY_MS = 2;
 const client = new Socket({ fd: 3 });
 
-// Our end closes the terminal, which hangs up on its session.
+// Exiting closes the terminal, and the kernel then sends SIGHUP to the terminal's POSIX session.
 process.on("disconnect", () => process.exit());
 client.on("error", () => process.exit());
 
@@ -23,7 +23,7 @@ process.once("message", ({ library, argv: [file, ...args], env, size }) => {
   passInput(terminal.fd).catch(() => {});
 });
 
-// node-pty's own write blocks while the terminal is full, and then nothing would read the output that empties it.
+// node-pty's write() blocks when the terminal's input buffer is full. Output would then go unread, causing a deadlock.
 async function passInput(descriptor) {
   for await (const bytes of client.iterator({ destroyOnReturn: false })) {
     for (let sent = 0; sent < bytes.length; ) {

@@ -1,13 +1,14 @@
 # shellcheck shell=sh
-# The host's part of a terminal's script, which lies in a folder of its own beside the launcher's request and long text.
+# The host's part of a terminal's script. The script is a file in a temporary folder, next to the files "request" (the
+# launcher's input) and "text" (shell text that is too long for an argument).
 
-# The request holds the command's variables, so it has a name no longer than it must.
+# Opens both files and deletes the folder at once, because the request contains the command's environment variables.
 prepare_terminal() {
   exec 6<"${0%/*}/text" 7<"${0%/*}/request"
   rm -rf "${0%/*}"
 }
 
-# launch CWD LAUNCHER...
+# launch CWD SHELL [SHELL_ARGUMENT...]: starts a launcher on the terminal, with the request as its script.
 launch() (
   enter_terminal "$1" "$2"
   shift

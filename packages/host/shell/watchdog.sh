@@ -1,35 +1,37 @@
 # shellcheck shell=sh
-# Cleans up after an owner that has died, which ends this shell's input. Until then the owner sends lines that set
-# $marker, $groups, $stage_prefix_0 and on, and as the arguments, the env's own folders.
+# Cleans up after the Node process has died, which this shell sees as the end of its input. Until then Node sends
+# assignments to $marker, $groups and $stage_prefix_N, and sets "$@" to the folders that the env has created.
 
 marker='' groups=''
 
-# Says whether there was anything to signal.
-# shellcheck disable=SC2013 # These names hold no spaces.
+# signal_commands SIGNAL: signals the env's processes. Fails if there are none.
+# shellcheck disable=SC2013 # Paths in /proc contain no spaces.
 signal_commands() {
-  found=
+  signal=$1 found=
   [ -z "$marker" ] || for file in $(grep -ls "^Max file locks  *[0-9]*  *$marker " /proc/[0-9]*/limits); do
     file=${file%/*}
     read -r stat <"$file/stat" || continue
-    case ${stat##*) } in [ZX]*) ;; *) kill "-$1" "${file##*/}" && found=yes ;; esac
+    case ${stat##*) } in [ZX]*) ;; *) kill "-$signal" "${file##*/}" && found=yes ;; esac
   done
-  for group in $groups; do ! is_reused "$group" && kill "-$1" "-${group%@*}" && found=yes; done
+  for group in $groups; do ! is_reused "$group" && kill "-$signal" "-${group%@*}" && found=yes; done
   [ "$found" ]
 }
 
-# Where /proc is ours, a group is given as "ID@START_TIME" of its leader. An owner that was stalled has left old ones.
+# is_reused PGID[@START_TIME]: succeeds if an unrelated process now has the pid of the group's leader. That can happen
+# if Node was stalled and did not update $groups. Without a usable /proc there is no start time, and this fails.
 is_reused() {
   case $1 in *@*) stat=$(cat "/proc/${1%@*}/stat") || return ;; *) return 1 ;; esac
-  # shellcheck disable=SC2086 # The fields after the name are split on purpose.
-  set -- "${1#*@}" ${stat##*) }
-  [ "$1" != "${21}" ]
+  recorded_start_time=${1#*@}
+  # shellcheck disable=SC2086 # Split the fields after the program's name. The 20th is the start time.
+  set -- ${stat##*) }
+  [ "$recorded_start_time" != "${20}" ]
 }
 
-remove_stages() {
+remove_staging_files() {
   slot=0 prefix=''
   while eval "prefix=\${stage_prefix_$slot-}" && [ "$prefix" ]; do
-    for stage in "$prefix"*; do
-      if [ -e "$stage" ] || [ -L "$stage" ]; then rm -rf "$stage"; fi
+    for staged in "$prefix"*; do
+      if [ -e "$staged" ] || [ -L "$staged" ]; then rm -rf "$staged"; fi
     done
     slot=$((slot + 1))
   done
@@ -37,20 +39,20 @@ remove_stages() {
 
 clean_up() {
   if signal_commands TERM; then
-    # Well under a second, after which an env that runs our owner as its command kills us too.
+    # Stay well under 1 s: if Node was itself a command of another env, that env sends this shell KILL after 1 s.
     sleep 0.4
-    # Again and again, for what was forked between a look at the processes and the signal.
+    # Repeat, to catch processes that were forked between listing the processes and signalling them.
     for _ in 1 2 3 4 5 6 7 8; do signal_commands KILL || break; done
   fi
-  remove_stages
+  remove_staging_files
   for folder; do
-    # Once a command has removed one, anyone may have put something under its name.
+    # If a command removed the folder, another user may have created something at its path. Leave that alone.
     # shellcheck disable=SC3067 # Every shell that we run on has -O.
     if [ ! -O "$folder" ] || [ -L "$folder" ]; then continue; fi
     rm -rf "$folder" || { chmod -R u+rwx "$folder"; rm -rf "$folder"; }
   done
 }
 
-# What is sent to the owner's whole tree of processes must leave this one to do its work.
+# Ignore signals that are sent to Node's whole process tree, so that this shell survives to clean up.
 trap '' HUP INT TERM
 trap 'clean_up "$@"' EXIT

@@ -3,12 +3,12 @@ import { hostImplementation } from "./implementation.ts";
 import type { HostOptions } from "./options.ts";
 
 /**
- * An env on this machine, as this process's user and with no isolation. It reads `process.env` and `process.cwd()`
- * now, and never again. Bad options throw a `ConfigError`.
+ * Creates an env that runs on this machine, as this process's user and without isolation. It reads `process.env` and
+ * `process.cwd()` once, during this call. Throws a `ConfigError` for invalid options.
  *
  * @example
  * ```ts
- * await using env = createHostEnv({ workspaceBase: "/tmp/jobs" });
+ * await using env = createHostEnv({ workspaceBase: "/tmp/workspaces" });
  * const run = await env.exec("ls -a");
  * ```
  */

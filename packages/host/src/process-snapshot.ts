@@ -3,37 +3,38 @@ import { decodeName } from "@execenv/core/adapter";
 import type { HostOptions } from "./options.ts";
 import { readProcessFile } from "./procfs.ts";
 
-/** What Node puts in place of bytes that are not UTF-8. */
-const SUBSTITUTE = "\ufffd";
+/** The character that Node substitutes for bytes that are not valid UTF-8. */
+const REPLACEMENT_CHARACTER = "\ufffd";
 
-/** What an env takes from this process, once, so that later changes to the process do not reach it. */
+/** This process's working directory and variables, copied when the env is created so that later changes are ignored. */
 export interface ProcessSnapshot {
-  /** Undefined if the folder has been removed. */
+  /** `undefined` if the working directory has been deleted. */
   cwd: string | undefined;
   variables: ReadonlyMap<string, string>;
-  /** The variables that commands get. */
+  /** The subset of `variables` that commands inherit. */
   inherited: ReadonlyMap<string, string>;
 }
 
 export function takeSnapshot(inheritEnv: HostOptions["inheritEnv"] = true): ProcessSnapshot {
-  const entries = Object.entries(process.env).map(([name, value = ""]) => [name, exactValue(name, value)] as const);
+  const entries = Object.entries(process.env).map(([name, value = ""]) => [name, losslessValue(name, value)] as const);
   const inherits = (name: string): boolean =>
     typeof inheritEnv === "boolean" ? inheritEnv : inheritEnv.includes(name);
   return {
-    cwd: exactCwd(),
+    cwd: losslessCwd(),
     variables: new Map(entries),
     inherited: new Map(entries.filter(([name]) => inherits(name))),
   };
 }
 
-/** A variable that names a folder, such as `HOME`. A relative one is ignored. */
+/** Returns a variable such as `HOME`, or `undefined` unless its value is an absolute path. */
 export function folderVariable({ variables }: ProcessSnapshot, name: string): string | undefined {
   const value = variables.get(name);
   return value?.startsWith("/") ? value : undefined;
 }
 
-function exactValue(name: string, value: string): string {
-  if (!value.includes(SUBSTITUTE)) return value;
+/** Recovers a variable's original bytes from /proc if Node has replaced invalid UTF-8 in it. */
+function losslessValue(name: string, value: string): string {
+  if (!value.includes(REPLACEMENT_CHARACTER)) return value;
   const original = readProcessFile("self", "environ")
     .split("\0")
     .find((entry) => entry.startsWith(`${name}=`));
@@ -41,10 +42,10 @@ function exactValue(name: string, value: string): string {
   return bytes.toString() === value ? decodeName(bytes) : value;
 }
 
-function exactCwd(): string | undefined {
+function losslessCwd(): string | undefined {
   try {
     const cwd = process.cwd();
-    return cwd.includes(SUBSTITUTE) ? decodeName(realpathSync.native(".", "buffer")) : cwd;
+    return cwd.includes(REPLACEMENT_CHARACTER) ? decodeName(realpathSync.native(".", "buffer")) : cwd;
   } catch {
     return undefined;
   }

@@ -2,7 +2,7 @@ import { closeSync, openSync, readlinkSync, readSync } from "node:fs";
 
 const chunk = Buffer.allocUnsafeSlow(16 * 1024);
 
-/** Whether Linux's /proc is there and numbers processes as we do, which that of another PID namespace does not. */
+/** Whether Linux's /proc is mounted and belongs to our PID namespace, so that its pids match ours. */
 export function hasProcfs(): boolean {
   try {
     return process.platform === "linux" && readlinkSync("/proc/self") === String(process.pid);
@@ -11,7 +11,7 @@ export function hasProcfs(): boolean {
   }
 }
 
-/** A file of a process, one character for each byte. It is empty if the process is gone or hidden from this user. */
+/** Reads /proc/PID/NAME as Latin-1. Returns "" if the process has exited or is hidden from this user. */
 export function readProcessFile(pid: number | "self", name: string): string {
   try {
     return readWhole(`/proc/${pid}/${name}`);
@@ -25,28 +25,30 @@ interface ProcessStat {
   isLive: boolean;
   parent: number;
   group: number;
-  session: number;
-  /** In clock ticks since the boot. */
-  start: number;
+  posixSession: number;
+  /** When the process started, in clock ticks since boot. */
+  startTime: number;
 }
 
 export function readProcessStat(pid: number | "self"): ProcessStat | undefined {
   const text = readProcessFile(pid, "stat");
   if (text === "") return undefined;
-  // The program's name comes first, in parentheses, and may hold anything.
+  // The fields follow the program's name, which is in parentheses and may itself contain spaces and ")".
   const [state, ...numbers] = text.slice(text.lastIndexOf(")") + 2).split(" ");
   const field = (position: number): number => Number(numbers[position - 4]);
-  // A process whose first thread has ended looks like a zombie while its other threads run.
+  // A process whose main thread has exited shows as a zombie while other threads run. Field 20 counts threads.
   const isLive = (state !== "Z" && state !== "X") || field(20) > 1;
-  return { isLive, parent: field(4), group: field(5), session: field(6), start: field(22) };
+  return { isLive, parent: field(4), group: field(5), posixSession: field(6), startTime: field(22) };
 }
 
-/** Undefined if the process is gone, or /proc is not ours. */
+/** Returns `undefined` if the process has exited or /proc is not usable. */
 export function startTimeOf(pid: number): number | undefined {
-  return hasProcfs() ? readProcessStat(pid)?.start : undefined;
+  return hasProcfs() ? readProcessStat(pid)?.startTime : undefined;
 }
 
-/** A kill reads hundreds of these. /proc gives all that fits at once, so this spares `readFileSync`'s other calls. */
+/**
+ * A `readFileSync` with fewer system calls, since one kill reads hundreds of files. In /proc, a short read means EOF.
+ */
 function readWhole(path: string): string {
   const descriptor = openSync(path, "r");
   try {

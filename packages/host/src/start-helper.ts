@@ -2,8 +2,8 @@ import type { ChildProcess } from "node:child_process";
 import { spawnProgram } from "@execenv/core/adapter";
 
 /**
- * Starts a program that calls can do without, in a session of its own and with a pipe as its stdin. Node reports some
- * failures as an `error` event and throws others, such as ENOMEM. For those, this gives `undefined`.
+ * Starts an optional helper program in a new POSIX session, with a pipe as its stdin. Returns `undefined` if `spawn`
+ * throws, as it does for ENOMEM. Node reports other failures as an `error` event, which the caller must handle.
  */
 export function startHelper(
   [program, ...args]: readonly [string, ...string[]],

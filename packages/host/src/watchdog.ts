@@ -2,81 +2,82 @@ import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
 import { encodeName, type OpenContext } from "@execenv/core/adapter";
 import { quote } from "./commands/plan.ts";
-import { invoke, type Programs } from "./commands/programs.ts";
+import type { PosixSession } from "./commands/posix-sessions.ts";
+import { type Programs, shellArgv } from "./commands/programs.ts";
 import { WATCHDOG_SCRIPT } from "./commands/scripts.generated.ts";
-import type { Session } from "./commands/sessions.ts";
 import { startHelper } from "./start-helper.ts";
 
 const PATH = "/usr/bin:/bin:/usr/local/bin";
-/** After one was killed. A command that kills in a loop must not keep this process forking. */
-const RESTART_MS = 100;
+/** The delay before restarting a killed watchdog, so that a command that kills in a loop cannot cause a fork loop. */
+const RESTART_DELAY_MS = 100;
 
 /**
- * The host's lease: a shell that ends the env's commands and removes its folders when this process dies. It needs no
- * renewals, since the kernel closes its input, so no stall of this process can harm the env.
+ * A shell that kills the env's commands and removes its folders if this process dies. It detects that by its stdin
+ * closing, so unlike a remote lease it needs no renewals, and a stalled process does not lose its env.
  */
 export class Watchdog {
   readonly #programs: Programs;
   readonly #path: string;
-  /** The last line of each kind, for a shell that has to be started again. */
+  /** The latest assignment sent for each setting, to be replayed if the shell has to be restarted. */
   readonly #lines: Map<string, string> = new Map();
   readonly #folders: string[] = [];
   #child: ChildProcess | undefined;
-  #dismissed: boolean = false;
+  #stopped: boolean = false;
 
-  /** It is dismissed after all that is deferred later. */
+  /** Deferred steps run in reverse order, so the watchdog is stopped after everything that is deferred later. */
   constructor(programs: Programs, path: string | undefined, context: OpenContext) {
     this.#programs = programs;
     this.#path = [PATH, ...(path ?? "").split(":").filter((folder) => folder.startsWith("/"))].join(":");
-    context.defer("end the watchdog", () => this.#dismiss());
+    context.defer("end the watchdog", () => this.#stop());
   }
 
-  /** The hard limit that every command carries. */
-  guardMarked(hard: number): void {
-    this.#tell("marker", `marker=${hard}`);
+  /** Sets the hard limit on file locks by which the watchdog finds the env's processes. */
+  setMarker(hard: number): void {
+    this.#send("marker", `marker=${hard}`);
   }
 
-  /** Where commands carry no marker. */
-  guardGroups(sessions: readonly Session[]): void {
-    const ids = sessions.map(({ id, start }) => (start === undefined ? id : `${id}@${start}`));
-    this.#tell("groups", `groups='${ids.join(" ")}'`);
+  /** Sets the process groups to kill, for systems where processes cannot be found by marker. */
+  setProcessGroups(posixSessions: readonly PosixSession[]): void {
+    const ids = posixSessions.map(({ id, startTime }) => (startTime === undefined ? id : `${id}@${startTime}`));
+    this.#send("groups", `groups='${ids.join(" ")}'`);
   }
 
-  guardFolder(path: string): void {
+  /** Adds a folder to those that the watchdog removes. */
+  addFolder(path: string): void {
     this.#folders.push(quote(path));
-    this.#tell("folders", `set -- ${this.#folders.join(" ")}`);
+    this.#send("folders", `set -- ${this.#folders.join(" ")}`);
   }
 
-  /** Every path with this prefix is the stage of a write or a move. Slots count from 0, and each holds one prefix. */
-  guardStages(slot: number, prefix: string): void {
-    this.#tell(`stages ${slot}`, `stage_prefix_${slot}=${quote(prefix)}`);
+  /** Has every path with this prefix deleted as a staging file. Slots are numbered from 0 and hold one prefix each. */
+  setStagingPrefix(slot: number, prefix: string): void {
+    this.#send(`staging ${slot}`, `stage_prefix_${slot}=${quote(prefix)}`);
   }
 
-  #tell(kind: string, line: string): void {
-    const isNews = this.#lines.get(kind) !== line;
-    this.#lines.set(kind, line);
+  #send(setting: string, line: string): void {
+    const hasChanged = this.#lines.get(setting) !== line;
+    this.#lines.set(setting, line);
     if (!this.#child) this.#start();
-    else if (isNews) this.#child.stdin?.write(encodeName(braced(line)));
+    else if (hasChanged) this.#child.stdin?.write(encodeName(braced(line)));
   }
 
   #start(): void {
-    if (this.#dismissed || this.#child) return;
-    // One that cannot start is tried again with the next line.
-    const child = startHelper([...invoke(this.#programs.sh), "-s"], { PATH: this.#path }, "ignore");
+    if (this.#stopped || this.#child) return;
+    // If the shell cannot start, the next `#send` tries again.
+    const child = startHelper([...shellArgv(this.#programs.sh), "-s"], { PATH: this.#path }, "ignore");
     if (!child) return;
     this.#child = child;
     child.on("error", () => (this.#child = undefined));
     child.on("exit", (_code, signal) => {
       this.#child = undefined;
-      if (signal) setTimeout(() => this.#start(), RESTART_MS).unref();
+      if (signal) setTimeout(() => this.#start(), RESTART_DELAY_MS).unref();
     });
     child.unref();
     const input = (child.stdin as Socket | null)?.on("error", () => {}).unref();
     input?.write(encodeName(WATCHDOG_SCRIPT + braced([":", ...this.#lines.values()].join("\n"))));
   }
 
-  async #dismiss(): Promise<void> {
-    this.#dismissed = true;
+  async #stop(): Promise<void> {
+    this.#stopped = true;
     const child = this.#child;
     if (child?.pid === undefined) return;
     const ended = new Promise((resolve) => child.once("exit", resolve));
@@ -87,7 +88,7 @@ export class Watchdog {
   }
 }
 
-/** A shell runs a last line that was cut short, unless that leaves a brace open. */
+/** Wraps code in braces. If Node dies in mid-write, the shell then gets a syntax error and runs no truncated line. */
 function braced(code: string): string {
   return `{ ${code}\n}\n`;
 }

@@ -3,12 +3,14 @@ import { mkdir } from "node:fs/promises";
 import { RemoteExecutionError } from "@execenv/core";
 import { fileErrorCode, fileFailure, type OpenContext, show } from "@execenv/core/adapter";
 import { createFolders } from "./files/create-folders.ts";
-import { native, paths } from "./files/native-path.ts";
+import { fsPath, paths } from "./files/fs-path.ts";
 import { removeOwnFolder } from "./files/remove.ts";
 import { folderVariable, type ProcessSnapshot } from "./process-snapshot.ts";
 
-/** Names a workspace without I/O. It is undefined if the base depends on a home or a cwd that this process lacks. */
-export function nameWorkspace(base: string, snapshot: ProcessSnapshot): string | undefined {
+/**
+ * Chooses a workspace's path, without I/O. Returns `undefined` if `base` needs a home or cwd that this process lacks.
+ */
+export function chooseWorkspacePath(base: string, snapshot: ProcessSnapshot): string | undefined {
   const workspace = paths.anchor(base, `execenv-${randomBytes(8).toString("hex")}`);
   if (paths.isAbsolute(workspace)) return workspace;
   const inHome = workspace.startsWith("~/");
@@ -16,12 +18,12 @@ export function nameWorkspace(base: string, snapshot: ProcessSnapshot): string |
   return anchor && paths.anchor(anchor, inHome ? workspace.replace(/^~\/+/, "") : workspace);
 }
 
-/** Creates the workspace, and has it removed at `destroy`. */
+/** Creates the workspace, and registers its removal for `destroy`. */
 export async function createWorkspace(workspace: string, context: OpenContext): Promise<void> {
   const base = paths.parent(workspace);
   try {
     await createFolders(base);
-    await mkdir(native(workspace), 0o700);
+    await mkdir(fsPath(workspace), 0o700);
   } catch (cause) {
     throw new RemoteExecutionError(
       "connect_failed",

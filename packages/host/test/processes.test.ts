@@ -2,7 +2,7 @@ import { spawn, spawnSync } from "node:child_process";
 import { existsSync, readdirSync } from "node:fs";
 import { unwrap } from "@execenv/core";
 import { expect, onTestFinished, test } from "vitest";
-import { Family } from "../src/commands/family.ts";
+import { ProcessSet } from "../src/commands/process-set.ts";
 import { psTable } from "../src/commands/process-table.ts";
 import { inNamespace, inNewProcess, isAlive, openEnv, openWorkspace, requires, stdoutOf } from "./fixtures.ts";
 
@@ -116,10 +116,10 @@ test("with ps alone, a descendant that left the group is still reached after its
   onTestFinished(() => {
     if (isAlive(descendant)) process.kill(Number(descendant), "SIGKILL");
   });
-  const family = new Family(psTable, { sessions: () => [leader.pid], isMarker: () => false });
-  await family.signal("TERM");
+  const processes = new ProcessSet(psTable, { posixSessions: () => [leader.pid], isMarker: () => false });
+  await processes.signal("TERM");
   await eventually(() => leader.signalCode).toBe("SIGTERM");
-  expect(await family.signal("KILL")).toBe(true);
-  await eventually(() => family.signal("0")).toBe(false);
+  expect(await processes.signal("KILL")).toBe(true);
+  await eventually(() => processes.signal("0")).toBe(false);
   expect(isAlive(descendant)).toBe(false);
 });

@@ -13,12 +13,12 @@ import { hasProcfs, readProcessFile } from "../procfs.ts";
 import { HostTerminal } from "../terminal/host-terminal.ts";
 import type { Watchdog } from "../watchdog.ts";
 import { HostBackground, type HostCommand } from "./background.ts";
-import { Family } from "./family.ts";
 import { LauncherPool } from "./launcher-pool.ts";
 import { planCommand } from "./plan.ts";
+import { PosixSessions } from "./posix-sessions.ts";
+import { ProcessSet } from "./process-set.ts";
 import { createProcfsTable, psTable } from "./process-table.ts";
 import type { Programs } from "./programs.ts";
-import { Sessions } from "./sessions.ts";
 import { startCommand } from "./start.ts";
 
 export function createCommandBackend(
@@ -28,42 +28,43 @@ export function createCommandBackend(
   watchdog: Watchdog,
   context: OpenContext,
 ): CommandBackend {
+  const { connectTimeoutMs } = context;
   const procfs = hasProcfs();
   const markers = procfs ? createProcessMarkers(readProcessFile("self", "limits")) : undefined;
-  // Linux's `ps` reads /proc, and is no better than that is.
+  // On Linux `ps` reads /proc, so it is no fallback when /proc is unusable.
   const fallbackTable = process.platform === "linux" ? undefined : psTable;
   const table = procfs ? createProcfsTable() : fallbackTable;
   const pool = new LauncherPool(procfs ? programs.setsid : undefined);
-  const sessions = new Sessions(markers ? undefined : (live) => watchdog.guardGroups(live));
+  const posixSessions = new PosixSessions(markers ? undefined : (live) => watchdog.setProcessGroups(live));
   const heldOutput = new Set<Socket>();
-  const everyone = new Family(table, {
-    sessions: () => sessions.ids(),
+  const allProcesses = new ProcessSet(table, {
+    posixSessions: () => posixSessions.ids(),
     isMarker: ({ hard }) => hard === markers?.hard,
   });
 
   context.defer("end the shells that start commands", () => {
-    sessions.close();
+    posixSessions.close();
     for (const output of heldOutput) output.destroy();
     return pool.close();
   });
 
   async function start(request: CommandRequest, listener: CommandListener): Promise<HostCommand> {
     const marker = markers && { hard: markers.hard, soft: markers.nextSoft() };
-    if (markers) watchdog.guardMarked(markers.hard);
+    if (markers) watchdog.setMarker(markers.hard);
     const plan = planCommand(request, inherited, programs, marker);
     const { launcher, pipes } = await startCommand(request, plan, listener, pool, heldOutput);
-    const session = sessions.add(launcher.pid, launcher.start);
-    const family = new Family(table, {
-      sessions: () => sessions.ids(session),
+    const posixSession = posixSessions.add(launcher.pid, launcher.startTime);
+    const processes = new ProcessSet(table, {
+      posixSessions: () => posixSessions.ids(posixSession),
       isMarker: ({ hard, soft }) => hard === marker?.hard && soft === marker.soft,
     });
 
     const awaitExit = async (): Promise<number> => {
       const exitCode = await launcher.exitCode();
-      // No one could learn of its end any more, or enforce its timeout.
-      if (exitCode === undefined) await family.signal("KILL");
-      sessions.leaderExited(session);
-      if (exitCode === undefined) throw statusLost();
+      // The keeper died, so the command's exit could no longer be detected nor its timeout enforced. Kill it.
+      if (exitCode === undefined) await processes.signal("KILL");
+      posixSessions.leaderExited(posixSession);
+      if (exitCode === undefined) throw exitStatusLost();
       listener.exited();
       return exitCode;
     };
@@ -75,8 +76,8 @@ export function createCommandBackend(
     return {
       exited,
       finished: exited.then(async (exitCode) => ({ exitCode, outputOpen: await pipes.outputOpen })).finally(release),
-      signal: (name) => family.signal(name),
-      signalNow: (name) => family.signalNow(name),
+      signal: (name) => processes.signal(name),
+      signalNow: (name) => processes.signalNow(name),
       setPaused: (paused) => pipes.setPaused(paused),
       detach: () => void pipes.detach(),
       abandon: release,
@@ -85,24 +86,24 @@ export function createCommandBackend(
     };
   }
 
-  const background = new Set<HostBackground>();
+  const backgroundCommands = new Set<HostBackground>();
   context.defer("close the background commands' output", () => {
-    for (const command of background) void command.discard();
+    for (const command of backgroundCommands) void command.discard();
   });
 
   return {
     start,
     startTerminal(request, listener) {
       const marker = markers && { hard: markers.hard, soft: markers.nextSoft() };
-      const host = { programs, inherited, tempFolder, table, sessions, connectTimeoutMs: context.connectTimeoutMs };
+      const host = { programs, inherited, tempFolder, table, posixSessions, connectTimeoutMs };
       return runInTerminal(new HostTerminal(host, request, marker), request, listener);
     },
-    signalAll: (name) => everyone.signal(name),
-    prepareBackground: (request) => new HostBackground(request, start, background),
+    signalAll: (name) => allProcesses.signal(name),
+    prepareBackground: (request) => new HostBackground(request, start, backgroundCommands),
   };
 }
 
-function statusLost(): ExecutionError {
+function exitStatusLost(): ExecutionError {
   return new ExecutionError(
     "transport_lost",
     "The shell that waited for the command was killed, so its exit status is unknown. The next call starts a new one.",

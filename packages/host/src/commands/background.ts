@@ -7,34 +7,35 @@ import {
   type StartedCommand,
   settledWithin,
 } from "@execenv/core/adapter";
-import { Spool } from "./spool.ts";
+import { OutputSpool } from "./output-spool.ts";
 
-const LINGER_MS = 2000;
+/** How long to wait for a job's output to close after it has exited, before reporting it as finished. */
+const OUTPUT_CLOSE_TIMEOUT_MS = 2000;
 
-/** What the host can do with a command beyond what every backend does. */
+/** A started command, with the extra members that background commands need. */
 export interface HostCommand extends StartedCommand {
-  /** The status, without the wait for the output. */
+  /** Resolves with the exit code as soon as the command exits, even if its output is still open. */
   exited: Promise<number>;
   signalNow(name: string): boolean;
 }
 
-type Start = (request: CommandRequest, listener: CommandListener) => Promise<HostCommand>;
+type StartCommand = (request: CommandRequest, listener: CommandListener) => Promise<HostCommand>;
 
-/** An ordinary command whose output goes to memory, where no disk can fill and no command can remove it. */
+/** A background command. Its output is kept in memory, so it cannot fill a disk or be deleted by a command. */
 export class HostBackground implements BackgroundCommand {
   readonly #request: BackgroundRequest;
-  readonly #start: Start;
+  readonly #start: StartCommand;
   readonly #open: Set<HostBackground>;
-  readonly #spools: Record<"stdout" | "stderr", Spool>;
+  readonly #spools: Record<"stdout" | "stderr", OutputSpool>;
   #command: HostCommand | undefined;
   #state: BackgroundState = { running: false, exitCode: undefined };
 
-  /** It is in `open` for as long as its pipes are. */
-  constructor(request: BackgroundRequest, start: Start, open: Set<HostBackground>) {
+  /** The instance adds itself to the set `open` when it starts, and removes itself when its pipes close. */
+  constructor(request: BackgroundRequest, start: StartCommand, open: Set<HostBackground>) {
     this.#request = request;
     this.#start = start;
     this.#open = open;
-    this.#spools = { stdout: new Spool(request.keptBytes), stderr: new Spool(request.keptBytes) };
+    this.#spools = { stdout: new OutputSpool(request.keptBytes), stderr: new OutputSpool(request.keptBytes) };
   }
 
   async start(abortSignal: AbortSignal): Promise<void> {
@@ -45,7 +46,7 @@ export class HostBackground implements BackgroundCommand {
     );
     this.#state = { running: true, exitCode: undefined };
     this.#open.add(this);
-    void this.#follow(this.#command);
+    void this.#trackExit(this.#command);
   }
 
   state(): Promise<BackgroundState> {
@@ -54,7 +55,7 @@ export class HostBackground implements BackgroundCommand {
 
   read(from: { stdout: number; stderr: number }): ReturnType<BackgroundCommand["read"]> {
     const { stdout, stderr } = this.#spools;
-    return Promise.resolve({ ...this.#state, stdout: stdout.after(from.stdout), stderr: stderr.after(from.stderr) });
+    return Promise.resolve({ ...this.#state, stdout: stdout.since(from.stdout), stderr: stderr.since(from.stderr) });
   }
 
   async signal(name: string): Promise<boolean> {
@@ -70,10 +71,10 @@ export class HostBackground implements BackgroundCommand {
     return Promise.resolve();
   }
 
-  async #follow({ exited, finished }: HostCommand): Promise<void> {
+  async #trackExit({ exited, finished }: HostCommand): Promise<void> {
     const closed = finished.catch(() => {}).then(() => this.#open.delete(this));
     const exitCode = await exited.catch(() => undefined);
-    await settledWithin(closed, LINGER_MS);
+    await settledWithin(closed, OUTPUT_CLOSE_TIMEOUT_MS);
     this.#state = { running: false, exitCode };
   }
 }

@@ -2,89 +2,89 @@ import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
 import { readProcessStat } from "../procfs.ts";
 import { DESCRIPTORS, type Launcher, spawnShell } from "./launcher.ts";
+import { LineReader } from "./line-reader.ts";
 import { openPipe } from "./open-pipe.ts";
 import type { LauncherKind } from "./plan.ts";
-import { invoke } from "./programs.ts";
-import { Replies } from "./replies.ts";
+import { shellArgv } from "./programs.ts";
 import { KEEPER_SCRIPT, LAUNCHER_SCRIPT } from "./scripts.generated.ts";
 
 /**
- * A long-lived shell on Linux that starts launchers one after another, each ahead of its command. As the parent of a
- * command it does what Node cannot: it provides real pipes, reports a death by a real-time signal (Node says exit 0),
- * is what `kill $PPID` hits, and forks at a cost that does not grow with Node's heap.
+ * A long-lived shell on Linux that runs one launcher at a time, starting each before its command is known. Unlike Node
+ * as a command's parent, it provides real pipes, reports death by a real-time signal (Node reports exit 0), shields
+ * Node from `kill $PPID`, and forks at a cost that does not grow with Node's heap.
  */
 export class Keeper {
   /** Resolves when the shell has ended and been reaped. */
   readonly ended: Promise<void>;
   readonly #child: ChildProcess;
-  readonly #orders: Socket;
-  readonly #answers: Socket;
-  readonly #replies: Replies;
+  readonly #stdin: Socket;
+  readonly #stdout: Socket;
+  readonly #lines: LineReader;
 
   static async start(kind: LauncherKind, setsid: string): Promise<Keeper> {
-    const shell = invoke(kind.shell);
+    const shell = shellArgv(kind.shell);
     const argv = [...shell, "-c", KEEPER_SCRIPT, "execenv", setsid, ...shell, "-s"] as const;
     return new Keeper(await spawnShell(argv, kind));
   }
 
   private constructor(child: ChildProcess) {
     this.#child = child;
-    this.#orders = (child.stdin as Socket).unref();
-    this.#answers = child.stdout as Socket;
-    this.#replies = new Replies(this.#answers);
+    this.#stdin = (child.stdin as Socket).unref();
+    this.#stdout = child.stdout as Socket;
+    this.#lines = new LineReader(this.#stdout);
     this.ended = new Promise((resolve) => child.on("exit", () => resolve()));
     child.unref();
     this.prepare();
   }
 
-  /** Starts the next launcher. Until that is taken, nothing here keeps Node alive. */
+  /** Starts the next launcher. An idle launcher does not keep Node's event loop alive. */
   prepare(): void {
-    this.#answers.unref();
-    this.#orders.write(`next-launcher\n${LAUNCHER_SCRIPT}open_pipes\n`);
+    this.#stdout.unref();
+    this.#stdin.write(`next-launcher\n${LAUNCHER_SCRIPT}open_pipes\n`);
   }
 
-  /** The launcher that `prepare` started, unless it has died. `onFree` is called when its command has exited. */
+  /** Returns the launcher that `prepare` started, or `undefined` if it died. Calls `onFree` when its command exits. */
   async takeLauncher(onFree: () => void): Promise<Launcher | undefined> {
-    this.#answers.ref();
-    const pid = await this.#nextNumber("ready");
-    // The answer may be old: either shell may have been killed since, and the pid may be a stranger's by now.
+    this.#stdout.ref();
+    const pid = await this.#readNumberAfter("ready");
+    // The "ready" line may be stale: the keeper or the launcher may have been killed since, and the pid reused.
     const stat = pid === undefined ? undefined : readProcessStat(pid);
     if (pid === undefined || !stat || stat.parent !== this.#child.pid) return undefined;
-    let isOurs = true;
+    let isKeeperBusy = true;
     return {
       pid,
-      start: stat.start,
+      startTime: stat.startTime,
       takePipe: (name) => openPipe(`/proc/${pid}/fd/${DESCRIPTORS[name]}`, name === "stdout" || name === "stderr"),
       run: (request) => {
-        this.#orders.write(request);
-        return this.#replies.next();
+        this.#stdin.write(request);
+        return this.#lines.next();
       },
       exitCode: async () => {
-        const exitCode = await this.#nextNumber("exit");
-        isOurs = false;
+        const exitCode = await this.#readNumberAfter("exit");
+        isKeeperBusy = false;
         if (exitCode === undefined) this.close();
         else onFree();
         return exitCode;
       },
       discard: () => {
-        if (isOurs) this.close();
+        if (isKeeperBusy) this.close();
       },
     };
   }
 
-  /** The shell and an unused launcher end when their input does, as they do when Node dies. */
+  /** Closes the keeper's stdin, which makes it and any idle launcher exit. The same happens when Node dies. */
   close(): void {
-    this.#orders.destroy();
-    this.#answers.destroy();
+    this.#stdin.destroy();
+    this.#stdout.destroy();
   }
 
-  /** Ends a shell that a command has stopped, or that waits for a command which does not end. */
+  /** For a keeper that `close` cannot end: it was stopped by SIGSTOP, or its command is still running. */
   kill(): void {
     this.#child.kill("SIGKILL");
   }
 
-  async #nextNumber(label: string): Promise<number | undefined> {
-    const [word, value] = (await this.#replies.next())?.split(" ") ?? [];
+  async #readNumberAfter(label: string): Promise<number | undefined> {
+    const [word, value] = (await this.#lines.next())?.split(" ") ?? [];
     return word === label ? Number(value) : undefined;
   }
 }

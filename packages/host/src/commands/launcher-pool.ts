@@ -5,57 +5,57 @@ import { Keeper } from "./keeper.ts";
 import type { Launcher } from "./launcher.ts";
 import type { LauncherKind } from "./plan.ts";
 
-/** Enough for the next burst of parallel commands. Once the env has been quiet, only a few stay. */
+/** Idle keepers are kept for the next burst of parallel commands. After `QUIET_MS` without one, only two stay. */
 const MAX_IDLE_KEEPERS = 32;
 const QUIET_IDLE_KEEPERS = 2;
 const QUIET_MS = 5000;
-const CLOSE_LIMIT_MS = 500;
+const CLOSE_TIMEOUT_MS = 500;
 
-/** Gives out launchers, and keeps a few ready. */
+/** Provides launchers, and keeps some idle keepers so that the next command starts quickly. */
 export class LauncherPool {
   readonly #setsid: string | undefined;
-  #keepersWork: boolean = false;
+  #hasKeeperSucceeded: boolean = false;
   #closed: boolean = false;
   readonly #keepers: Set<Keeper> = new Set();
   readonly #idle: { keeper: Keeper; key: string }[] = [];
-  #state: string = "";
-  readonly #quiet: NodeJS.Timeout = setTimeout(() => this.#trim(QUIET_IDLE_KEEPERS), QUIET_MS).unref();
+  #credentials: string = "";
+  readonly #quietTimer: NodeJS.Timeout = setTimeout(() => this.#trimIdleTo(QUIET_IDLE_KEEPERS), QUIET_MS).unref();
 
-  /** Without `setsid`, every launcher is a direct one. */
+  /** `setsid` is that program's path. Without it there are no keepers, and launchers are direct children of Node. */
   constructor(setsid: string | undefined) {
     this.#setsid = setsid;
   }
 
-  /** Launchers to try in turn, since one that was kept ready may have been killed meanwhile. The last is a new one. */
+  /** Yields launchers to try in order, since an idle launcher may have been killed. The last is newly started. */
   async *candidates(kind: LauncherKind, abortSignal: AbortSignal): AsyncGenerator<Launcher> {
     if (this.#setsid !== undefined) {
-      const state = inheritedState();
-      if (state !== this.#state) this.#trim(0);
-      this.#state = state;
-      const key = JSON.stringify([kind, state]);
+      const credentials = readCredentials();
+      if (credentials !== this.#credentials) this.#trimIdleTo(0);
+      this.#credentials = credentials;
+      const key = JSON.stringify([kind, credentials]);
       for (let isNew = false; !isNew; ) {
         abortSignal.throwIfAborted();
         const idle = this.#takeIdle(key);
         isNew = idle === undefined;
         const keeper = idle ?? (await this.#startKeeper(kind, this.#setsid));
         const stopListening = onAbort(abortSignal, () => keeper.close());
-        const launcher = await keeper.takeLauncher(() => this.#keep(keeper, key)).finally(stopListening);
+        const launcher = await keeper.takeLauncher(() => this.#returnToPool(keeper, key)).finally(stopListening);
         if (launcher) yield launcher;
         else keeper.close();
       }
       abortSignal.throwIfAborted();
-      if (this.#keepersWork) return;
+      if (this.#hasKeeperSucceeded) return;
     }
     yield await startDirectLauncher(kind);
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    clearTimeout(this.#quiet);
+    clearTimeout(this.#quietTimer);
     const keepers = [...this.#keepers];
     for (const keeper of keepers) keeper.close();
     const ended = Promise.all(keepers.map((keeper) => keeper.ended));
-    if (!(await settledWithin(ended, CLOSE_LIMIT_MS))) for (const keeper of keepers) keeper.kill();
+    if (!(await settledWithin(ended, CLOSE_TIMEOUT_MS))) for (const keeper of keepers) keeper.kill();
   }
 
   #takeIdle(key: string): Keeper | undefined {
@@ -70,21 +70,21 @@ export class LauncherPool {
     return keeper;
   }
 
-  #keep(keeper: Keeper, key: string): void {
-    this.#keepersWork = true;
+  #returnToPool(keeper: Keeper, key: string): void {
+    this.#hasKeeperSucceeded = true;
     if (this.#closed) return keeper.close();
     keeper.prepare();
     this.#idle.push({ keeper, key });
-    this.#trim(MAX_IDLE_KEEPERS);
-    this.#quiet.refresh();
+    this.#trimIdleTo(MAX_IDLE_KEEPERS);
+    this.#quietTimer.refresh();
   }
 
-  #trim(count: number): void {
+  #trimIdleTo(count: number): void {
     while (this.#idle.length > count) this.#idle.shift()?.keeper.close();
   }
 }
 
-/** What a child inherits and Node can change. A keeper from before `process.setuid` must never serve after it. */
-function inheritedState(): string {
+/** This process's umask, user and groups. Keepers inherit these, so they must be replaced when any of them changes. */
+function readCredentials(): string {
   return String(readProcessFile("self", "status").match(/^(?:Umask|Uid|Gid|Groups):.*/gm));
 }

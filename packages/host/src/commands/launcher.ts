@@ -4,27 +4,27 @@ import type { Socket } from "node:net";
 import { spawnProgram } from "@execenv/core/adapter";
 import type { LauncherKind } from "./plan.ts";
 
-/** Where launcher.sh keeps each of a command's pipes. */
+/** The file descriptor on which launcher.sh holds each of a command's pipes. */
 export const DESCRIPTORS = { stdin: 3, stdout: 4, stderr: 5, text: 6 } as const;
 export type PipeName = keyof typeof DESCRIPTORS;
 
-/** A shell in a session of its own, which waits to become one command. */
+/** A shell in a new POSIX session that waits for one request, and then execs the requested command. */
 export interface Launcher {
-  /** Also the id of the command's group and session. */
+  /** Also the id of the command's process group and POSIX session. */
   readonly pid: number;
-  /** Its start time, where /proc tells. */
-  readonly start: number | undefined;
-  /** Our end of a pipe. It must be taken before `run`, and the taker closes it. */
+  /** The process's start time from /proc, or `undefined` without /proc. */
+  readonly startTime: number | undefined;
+  /** Opens Node's end of one of the command's pipes. Call it before `run`. The caller must close the socket. */
   takePipe(name: PipeName): Promise<Socket>;
-  /** Sends the request, and gives the launcher's answer. On any answer but `started`, the command has not run. */
+  /** Sends the request and returns the launcher's response. Unless that is `started`, the command has not run. */
   run(request: Buffer): Promise<string | undefined>;
-  /** The status of a command that has started, or `undefined` if it cannot be known. */
+  /** Waits for the started command's exit code. Returns `undefined` if the keeper died before reporting it. */
   exitCode(): Promise<number | undefined>;
-  /** Stops hearing from it, and lets Node exit. */
+  /** Closes the connection to the launcher, so that it no longer keeps Node's event loop alive. */
   discard(): void;
 }
 
-/** Starts a shell of ours in a new session, with sockets on stdin, stdout and `extraSockets` descriptors from 3. */
+/** Starts a shell in a new POSIX session, with sockets on stdin, stdout and `extraSockets` descriptors from 3 up. */
 export async function spawnShell(
   [program, ...args]: readonly [string, ...string[]],
   { variables }: LauncherKind,
@@ -32,13 +32,13 @@ export async function spawnShell(
 ): Promise<ChildProcess> {
   const child = spawnProgram(program, args, {
     cwd: "/",
-    // A copy, since Node adds its own variables for coverage.
+    // Copied, because Node adds NODE_V8_COVERAGE to the object that it is given.
     env: { ...variables },
     detached: true,
     stdio: ["pipe", "pipe", "ignore", ...Array<"pipe">(extraSockets).fill("pipe")],
   });
   await once(child, "spawn");
-  // A socket that fails also closes, and that is what its users wait for.
+  // Errors can be ignored: a failed socket also emits "close", which callers handle.
   for (const socket of child.stdio) socket?.on("error", () => {});
   return child;
 }

@@ -3,20 +3,21 @@ import { open } from "node:fs/promises";
 import { Socket } from "node:net";
 import { isMainThread } from "node:worker_threads";
 
-/** Opens one end of a pipe by name. The socket is the only owner of its descriptor. */
+/** Opens one end of a pipe by its path. The returned socket owns the descriptor and closes it. */
 export async function openPipe(path: string, readable: boolean): Promise<Socket> {
   const flags = (readable ? constants.O_RDONLY : constants.O_WRONLY) | constants.O_NONBLOCK;
   const fd = isMainThread ? openSync(path, flags) : await openUntracked(path, flags);
-  // A pipe that fails also closes, and that is what its users wait for.
+  // Errors can be ignored: a failed socket also emits "close", which callers handle.
   return new Socket({ fd, readable, writable: !readable }).on("error", () => {});
 }
 
 /**
- * When a worker thread exits, Node closes each number that `fs.open` gave it and `fs.close` did not take back. A socket
- * closes its descriptor without `fs.close`, so by then that number would be another thread's file.
+ * Opens a descriptor that Node does not track. When a worker thread exits, Node closes every descriptor from `fs.open`
+ * that was not passed to `fs.close`. A socket bypasses `fs.close`, so Node would close the number a second time, when
+ * it may belong to another thread's file.
  *
- * A FileHandle is not on that list, but only a private method makes it give up its descriptor. In a runtime without
- * that method this fails, and the launcher pool starts the command without a keeper.
+ * A FileHandle is not tracked, but only a private method detaches its descriptor. In a runtime without that method this
+ * throws, and the launcher pool starts the command without a keeper.
  */
 async function openUntracked(path: string, flags: number): Promise<number> {
   const file = await open(path, flags);

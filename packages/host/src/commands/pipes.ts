@@ -1,23 +1,23 @@
 import type { Socket } from "node:net";
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setImmediate as nextLoopIteration } from "node:timers/promises";
 import type { CommandListener, CommandRequest } from "@execenv/core/adapter";
 import type { Launcher } from "./launcher.ts";
 
-/** Our ends of one command's pipes. */
-export class Pipes {
-  /** Resolves when the output has closed or been detached, and says whether children still hold it. */
+/** Node's ends of one command's pipes. */
+export class CommandPipes {
+  /** Resolves to false when the output closes, or to true if child processes still have it open at `detach`. */
   readonly outputOpen: Promise<boolean>;
-  #settle: (outputOpen: boolean) => void = () => {};
+  #resolveOutputOpen: (outputOpen: boolean) => void = () => {};
   readonly #outputs: Set<Socket> = new Set();
   readonly #held: Set<Socket>;
   #stdin: Socket | undefined;
   #text: Socket | undefined;
   #detaching: boolean = false;
 
-  /** Output that children hold after a detach is added to `held`, whose owner closes it in the end. */
+  /** `detach` adds pipes that child processes still have open to `held`. The env closes them when it is destroyed. */
   constructor(held: Set<Socket>) {
     this.#held = held;
-    this.outputOpen = new Promise((resolve) => (this.#settle = resolve));
+    this.outputOpen = new Promise((resolve) => (this.#resolveOutputOpen = resolve));
   }
 
   async connect(
@@ -30,15 +30,15 @@ export class Pipes {
       const output = await launcher.takePipe(stream);
       const onEnd = (): void => {
         this.#held.delete(output);
-        if (this.#outputs.delete(output) && this.#outputs.size === 0) this.#settle(false);
+        if (this.#outputs.delete(output) && this.#outputs.size === 0) this.#resolveOutputOpen(false);
       };
       this.#outputs.add(output);
       output.on("data", (data: Buffer) => listener.output(stream, data));
       output.on("end", onEnd).on("close", onEnd);
     }
-    if (longText) this.#text = endWith(await launcher.takePipe("text"), longText);
+    if (longText) this.#text = writeAndClose(await launcher.takePipe("text"), longText);
     if (request.stdin === "pipe") this.#stdin = await launcher.takePipe("stdin");
-    else if (request.stdin) this.#stdin = endWith(await launcher.takePipe("stdin"), request.stdin);
+    else if (request.stdin) this.#stdin = writeAndClose(await launcher.takePipe("stdin"), request.stdin);
   }
 
   setPaused(paused: boolean): void {
@@ -48,18 +48,18 @@ export class Pipes {
     }
   }
 
-  /** Delivers what is in the pipes now, and from then on reads and discards, so that no child gets SIGPIPE. */
+  /** Delivers the buffered output, then keeps reading and discarding so that child processes get no SIGPIPE. */
   async detach(): Promise<void> {
     this.#detaching = true;
     this.setPaused(false);
-    // Between two turns the event loop polls, and then it reads more than a pipe can hold.
-    await nextTurn();
-    await nextTurn();
+    // The event loop polls for I/O between two `setImmediate` calls, and one poll reads a full pipe buffer.
+    await nextLoopIteration();
+    await nextLoopIteration();
     for (const output of this.#outputs) this.#held.add(output.removeAllListeners("data").unref().resume());
-    this.#settle(this.#outputs.size > 0);
+    this.#resolveOutputOpen(this.#outputs.size > 0);
   }
 
-  /** A write fails only if the command no longer reads, and then the input is discarded. */
+  /** Never rejects: a write fails only if the command has closed its stdin, and the data is then dropped. */
   write(data: Uint8Array): Promise<void> {
     return new Promise((resolve) => (this.#stdin ? this.#stdin.write(data, () => resolve()) : resolve()));
   }
@@ -68,14 +68,14 @@ export class Pipes {
     this.#stdin?.destroy();
   }
 
-  /** Closes all but held output. */
+  /** Closes all pipes except those that `detach` moved to `held`. */
   close(): void {
     for (const pipe of [this.#stdin, this.#text, ...this.#outputs]) if (pipe && !this.#held.has(pipe)) pipe.destroy();
   }
 }
 
-/** A pipe cannot be half closed, as `end` would try. */
-function endWith(pipe: Socket, data: Uint8Array): Socket {
+/** Writes the data and closes the pipe. `Socket.end` would attempt a half-close, which pipes do not support. */
+function writeAndClose(pipe: Socket, data: Uint8Array): Socket {
   pipe.write(data, () => pipe.destroy());
   return pipe;
 }

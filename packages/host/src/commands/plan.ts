@@ -1,32 +1,32 @@
 import { ExecutionError } from "@execenv/core";
 import { type CommandRequest, encodeName, show } from "@execenv/core/adapter";
-import { invoke, isBash, type Programs } from "./programs.ts";
+import { isBash, type Programs, shellArgv } from "./programs.ts";
 import { LONG_TEXT_SCRIPT } from "./scripts.generated.ts";
 
-/** Linux's bound on one argument, with its NUL. */
+/** Linux's limit on the size of one argument, including its terminating NUL. */
 const MAX_ARGUMENT_BYTES = 128 * 1024;
 const END_OF_TEXT = Buffer.from("#end-of-text");
 const EXPORTABLE_NAME = /^[A-Za-z_][A-Za-z0-9_]*$/;
 const READ_ONLY_IN_BASH = new Set(["UID", "EUID", "SHELLOPTS", "BASHOPTS"]);
 
-/** The shell that starts a command, and the few variables that it must be born with because it cannot export them. */
+/** The launcher's shell, and the variables that must be in its initial environment because it cannot `export` them. */
 export interface LauncherKind {
   shell: string;
   variables: Record<string, string>;
 }
 
-/** The hard and the soft limit by which a command's processes are found. */
+/** Values of the limit on file locks, which children inherit. `hard` identifies the env, and `soft` the command. */
 export interface Marker {
   hard: number;
   soft: number;
 }
 
-/** How a command is started. */
-export interface Plan {
+/** Everything that is needed to start one command. */
+export interface LaunchPlan {
   kind: LauncherKind;
-  /** What the launcher reads: calls of the steps in launcher.sh. No variable's value is ever in an argv. */
+  /** The launcher's input: calls of launcher.sh's functions. Variables go here so that `ps` cannot show them. */
   request: Buffer;
-  /** Text that does not fit in an argument. */
+  /** Shell text that is too long for an argument, and is sent through a pipe instead. */
   longText: Buffer | undefined;
 }
 
@@ -35,7 +35,7 @@ export function planCommand(
   inherited: ReadonlyMap<string, string>,
   programs: Programs,
   marker: Marker | undefined,
-): Plan {
+): LaunchPlan {
   const { argv, longText } = typeof command === "string" ? planText(command, programs) : { argv: command };
   const { kind, exports } = planVariables(inherited, env, programs);
   const redirections = [
@@ -44,16 +44,16 @@ export function planCommand(
     longText ? "3<&- 4>&- 5>&-" : "3<&- 4>&- 5>&- 6<&-",
   ];
   const steps = [
-    `enter ${quote(cwd)}`,
-    ...(marker ? [`mark ${marker.hard} ${marker.soft}`] : []),
+    `enter_cwd ${quote(cwd)}`,
+    ...(marker ? [`set_marker ${marker.hard} ${marker.soft}`] : []),
     `set -- ${argv.map(quote).join(" ")}`,
     ...(argv[0]?.startsWith("-") ? ['exec_has_options && set -- -- "$@"'] : []),
     ...exports,
     "echo started",
-    // In an eval, dash's "not found" counts lines from 1, and not from the start of launcher.sh.
+    // `eval` makes dash's "not found" message count lines from 1, instead of from the start of launcher.sh.
     `eval 'exec "$@" ${redirections.join(" ")}'`,
   ];
-  // In braces, so that no part of a request runs unless all of it has arrived.
+  // The braces make the shell parse the whole request first, so a truncated request does not run at all.
   const body = encodeName(`{ ${steps.join(";")}; }\n`);
   const head = Buffer.from(`read_ahead ${body.length} && eval "$request"\n`);
   return { kind, longText, request: Buffer.concat([head, body]) };
@@ -68,13 +68,13 @@ function planText(text: string, { shell, shellName }: Programs): { argv: readonl
   }
   const bytes = encodeName(text);
   if (bytes.length >= MAX_ARGUMENT_BYTES) {
-    return { argv: [...invoke(shell), "-c", LONG_TEXT_SCRIPT], longText: Buffer.concat([bytes, END_OF_TEXT]) };
+    return { argv: [...shellArgv(shell), "-c", LONG_TEXT_SCRIPT], longText: Buffer.concat([bytes, END_OF_TEXT]) };
   }
-  // A shell takes text that starts with a sign for more options.
-  return { argv: [...invoke(shell), "-c", ...(/^[-+]/.test(text) ? ["--"] : []), text] };
+  // Without "--", the shell would parse text that starts with "-" or "+" as options.
+  return { argv: [...shellArgv(shell), "-c", ...(/^[-+]/.test(text) ? ["--"] : []), text] };
 }
 
-/** The launcher starts without the command's variables, so that none of them, such as BASH_ENV, acts on it. */
+/** The launcher exports the variables just before the exec, so that ones such as BASH_ENV do not affect it. */
 function planVariables(
   inherited: ReadonlyMap<string, string>,
   overlay: CommandRequest["env"],
@@ -83,21 +83,21 @@ function planVariables(
   const variables = new Map<string, string | null>(inherited);
   variables.delete("PWD");
   for (const [name, value] of Object.entries(overlay)) variables.set(name, value);
-  // Of the shells, only bash hands on a name such as INPUT_API-KEY, or an exported function.
+  // Only bash passes on variables with names such as INPUT_API-KEY, or exported functions.
   const needsBash = [...variables.keys()].some((name) => !EXPORTABLE_NAME.test(name));
   const kind: LauncherKind = { shell: needsBash ? (bash ?? sh) : sh, variables: {} };
   const readOnly = isBash(kind.shell) ? READ_ONLY_IN_BASH : undefined;
   const level = variables.get("SHLVL") ?? "";
-  // bash's exec takes one off.
+  // bash's `exec` decrements SHLVL, so compensate for that.
   if (isBash(kind.shell) && /^\d{1,3}$/.test(level)) variables.set("SHLVL", String(Number(level) + 1));
   const exports: string[] = [];
   for (const [name, value] of variables) {
-    // With `command`, a value that the shell itself dislikes, such as OPTIND=x, does not end it.
+    // `command` keeps the shell from exiting on a value that it rejects, such as OPTIND=x.
     if (value === null) exports.push(`command unset -v ${name}`);
     else if (!EXPORTABLE_NAME.test(name) || readOnly?.has(name)) kind.variables[name] = value;
     else exports.push(`command export ${name}=${quote(value)}`);
   }
-  // Not exported: it is where execvp would look for the program, and dash would look only in the current folder.
+  // With PATH unset, dash would search only the current folder. Use execvp's default, without exporting it.
   if (variables.get("PATH") === null) exports.push("PATH=/bin:/usr/bin");
   return { kind, exports };
 }

@@ -1,63 +1,66 @@
 import { execFile } from "node:child_process";
 import { readdirSync } from "node:fs";
-import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as nextLoopIteration, setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { readProcessFile, readProcessStat } from "../procfs.ts";
 import type { Marker } from "./plan.ts";
 
-/** A live process: no zombie. */
+/** A running process. Zombies are not listed. */
 export interface ProcessEntry {
   pid: number;
-  /** Its pid and start time, which no later process shares. */
+  /** The pid and start time together, which stay unique even if the pid is reused. */
   identity: string;
   parent: number;
   group: number;
-  /** Its group, where `ps` does not tell. */
-  session: number;
+  /** The id of its POSIX session. `ps` does not report that, so `psTable` uses the process group. */
+  posixSession: number;
   marker: Marker | undefined;
 }
 
 export interface ProcessTable {
-  /** The processes as they are at some time after the call. */
+  /** Lists the processes. The list is never older than the call. */
   list(): Promise<ProcessEntry[]>;
-  /** The same without the event loop, where that can be done. */
+  /** A synchronous `list`, if the table supports one. */
   listNow?(): ProcessEntry[];
-  /** Whether one process still runs, where that is cheaper to learn than the list. */
+  /** Checks a single process, if the table can do that faster than listing all. */
   stillRuns?(entry: ProcessEntry): boolean;
 }
 
-/** Reads /proc. A reading blocks the event loop, so callers share one, and a pause as long as the last precedes it. */
+/**
+ * Lists processes from /proc. A scan blocks the event loop, so concurrent callers share one scan, and each scan is
+ * followed by a pause of the same length.
+ */
 export function createProcfsTable(): ProcessTable {
-  const ownStart = readProcessStat("self")?.start ?? 0;
-  let next: Promise<ProcessEntry[]> | undefined;
-  let restUntil = 0;
+  const ownStart = readProcessStat("self")?.startTime ?? 0;
+  let pendingScan: Promise<ProcessEntry[]> | undefined;
+  let pauseUntil = 0;
   const listNow = (): ProcessEntry[] =>
     readdirSync("/proc").flatMap((name) => (/^\d/.test(name) ? readEntry(Number(name), ownStart) : []));
   const read = (): ProcessEntry[] => {
-    next = undefined;
+    pendingScan = undefined;
     const start = performance.now();
     const entries = listNow();
     const end = performance.now();
-    restUntil = end + (end - start);
+    pauseUntil = end + (end - start);
     return entries;
   };
   return {
     listNow,
     list() {
-      const restMs = restUntil - performance.now();
-      return (next ??= (restMs >= 1 ? sleep(restMs) : nextTurn()).then(read));
+      const pauseMs = pauseUntil - performance.now();
+      return (pendingScan ??= (pauseMs >= 1 ? sleep(pauseMs) : nextLoopIteration()).then(read));
     },
     stillRuns({ pid, identity }) {
       const stat = readProcessStat(pid);
-      return stat?.isLive === true && identity === `${pid} ${stat.start}`;
+      return stat?.isLive === true && identity === `${pid} ${stat.startTime}`;
     },
   };
 }
 
-/** Asks `ps`, for systems without /proc. */
-export const psTable: ProcessTable = { list: askPs };
+/** Lists processes with `ps`, for systems without /proc. */
+export const psTable: ProcessTable = { list: listWithPs };
 
-async function askPs(): Promise<ProcessEntry[]> {
+async function listWithPs(): Promise<ProcessEntry[]> {
   const columns = ["pid", "ppid", "pgid", "stat", "lstart"].flatMap((column) => ["-o", `${column}=`]);
   const { stdout } = await promisify(execFile)("/bin/ps", ["-A", ...columns], { env: {}, maxBuffer: Infinity });
   return [...stdout.matchAll(/^ *(\d+) +(\d+) +(\d+) +[^Z ]\S* +(.*)$/gm)].map(([, pid, parent, group, start]) => ({
@@ -65,18 +68,17 @@ async function askPs(): Promise<ProcessEntry[]> {
     identity: `${pid} ${start}`,
     parent: Number(parent),
     group: Number(group),
-    session: Number(group),
+    posixSession: Number(group),
     marker: undefined,
   }));
 }
 
 function readEntry(pid: number, notBefore: number): ProcessEntry[] {
   const stat = readProcessStat(pid);
-  // What is older than this process cannot descend from it.
-  if (!stat?.isLive || stat.start < notBefore) return [];
+  // A process that started before Node cannot be one of its descendants.
+  if (!stat?.isLive || stat.startTime < notBefore) return [];
   const limits = /^Max file locks +(\d+) +(\d+)/m.exec(readProcessFile(pid, "limits"));
   const marker = limits ? { soft: Number(limits[1]), hard: Number(limits[2]) } : undefined;
-  return [
-    { pid, identity: `${pid} ${stat.start}`, parent: stat.parent, group: stat.group, session: stat.session, marker },
-  ];
+  const { startTime, parent, group, posixSession } = stat;
+  return [{ pid, identity: `${pid} ${startTime}`, parent, group, posixSession, marker }];
 }

@@ -1,16 +1,16 @@
 import { accessSync, constants, realpathSync, statSync } from "node:fs";
-import { native, paths } from "../files/native-path.ts";
+import { fsPath, paths } from "../files/fs-path.ts";
 import type { ProcessSnapshot } from "../process-snapshot.ts";
 
 const SYSTEM_FOLDERS = ["/usr/local/bin", "/usr/bin", "/bin"];
 
 /** The programs that an env needs, by absolute path, so that no command's PATH can hide them. */
 export interface Programs {
-  /** What runs text. */
+  /** The shell that runs commands given as text, or `undefined` if it was not found. */
   shell: string | undefined;
-  /** Its path, or the name under which it was not found. */
+  /** For messages: the path of `shell`, or the name that was searched for in vain. */
   shellName: string;
-  /** What starts commands: the system's sh, or dash if that is the much slower bash. */
+  /** The shell for keepers and launchers: the system's sh, or dash if sh is bash, which starts much slower. */
   sh: string;
   bash: string | undefined;
   setsid: string | undefined;
@@ -18,7 +18,7 @@ export interface Programs {
 }
 
 export function findPrograms(wantedShell: string | undefined, { variables, cwd }: ProcessSnapshot): Programs {
-  // A relative entry would let the current folder choose what every command runs through.
+  // Skip relative PATH entries: a file in the current folder could otherwise replace the shell.
   const searchPath = (variables.get("PATH") ?? "").split(":").filter((folder) => paths.isAbsolute(folder));
   const find = (name: string): string | undefined =>
     (name.includes("/") ? [cwd ?? "/"] : [...searchPath, ...SYSTEM_FOLDERS])
@@ -35,12 +35,12 @@ export function findPrograms(wantedShell: string | undefined, { variables, cwd }
     sh: (isSlow ? (find("dash") ?? bash) : undefined) ?? sh ?? "/bin/sh",
     bash,
     setsid: find("setsid"),
-    // The system's own first: one on PATH may be a version manager's script.
+    // Prefer the system's perl: the one on PATH may be a version manager's wrapper script.
     perl: find("/usr/bin/perl") ?? find("perl"),
   };
 }
 
-/** False if Node's permission model forbids it. File calls then do without the programs that only help them. */
+/** False if Node's permission model forbids child processes. File operations then skip their optional helpers. */
 export function mayStartPrograms(): boolean {
   return (process as { permission?: { has(scope: string): boolean } }).permission?.has("child") ?? true;
 }
@@ -49,15 +49,15 @@ export function isBash(program: string): boolean {
   return /\/r?bash[^/]*$/.test(program);
 }
 
-/** The start of a shell's command line. bash reads ~/.bashrc when it believes that sshd has started it. */
-export function invoke(shell: string): [string, ...string[]] {
+/** The first words of a shell's argv. Without `--norc`, bash reads ~/.bashrc if it seems to be started by sshd. */
+export function shellArgv(shell: string): [string, ...string[]] {
   return isBash(shell) ? [shell, "--norc"] : [shell];
 }
 
 function isProgram(path: string): boolean {
   try {
-    accessSync(native(path), constants.X_OK);
-    return statSync(native(path)).isFile();
+    accessSync(fsPath(path), constants.X_OK);
+    return statSync(fsPath(path)).isFile();
   } catch {
     return false;
   }

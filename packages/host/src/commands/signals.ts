@@ -1,11 +1,13 @@
-// Neither takes an id below 2. To `kill`, 0 is this process's own group, -1 is everyone, and 1 is init.
+// Both functions refuse ids below 2: to `kill`, 0 means our own process group, -1 every process, and 1 init.
 
-/** Says whether the group exists. */
+/** Signals a process group, and returns whether it exists. */
 export function signalGroup(group: number, name: string): boolean {
   return group > 1 && send(-group, name);
 }
 
-/** Says whether the process exists. One that belongs to another user by now, as after `sudo`, does. */
+/**
+ * Signals a process, and returns whether it exists. One that we may not signal, as after `sudo`, counts as existing.
+ */
 export function signalProcess(pid: number, name: string): boolean {
   return pid > 1 && send(pid, name);
 }

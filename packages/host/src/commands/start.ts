@@ -11,38 +11,38 @@ import {
   printable,
   show,
 } from "@execenv/core/adapter";
-import { native } from "../files/native-path.ts";
+import { fsPath } from "../files/fs-path.ts";
 import type { Launcher } from "./launcher.ts";
 import type { LauncherPool } from "./launcher-pool.ts";
-import { Pipes } from "./pipes.ts";
-import type { Plan } from "./plan.ts";
+import { CommandPipes } from "./pipes.ts";
+import type { LaunchPlan } from "./plan.ts";
 import { signalGroup } from "./signals.ts";
 
-const ANSWER_LIMIT_MS = 2000;
+const RESPONSE_TIMEOUT_MS = 2000;
 
-/** Hands a command to launchers until one has started it. One that does not say so has not run it. */
+/** Tries launchers until one responds "started". Retrying is safe: without that response, the command has not run. */
 export async function startCommand(
   request: CommandRequest,
-  plan: Plan,
+  plan: LaunchPlan,
   listener: CommandListener,
   pool: LauncherPool,
   heldOutput: Set<Socket>,
-): Promise<{ launcher: Launcher; pipes: Pipes }> {
-  let failure: unknown = new Error(`${plan.kind.shell} ended at once`);
+): Promise<{ launcher: Launcher; pipes: CommandPipes }> {
+  let failure: unknown = new Error(`${plan.kind.shell} exited before it started the command`);
   try {
     for await (const launcher of pool.candidates(plan.kind, request.abortSignal)) {
-      const pipes = new Pipes(heldOutput);
-      let answer: string | undefined;
+      const pipes = new CommandPipes(heldOutput);
+      let response: string | undefined;
       try {
         await pipes.connect(launcher, request, plan.longText, listener);
-        answer = await run(launcher, plan.request, request.abortSignal);
+        response = await sendRequest(launcher, plan.request, request.abortSignal);
       } catch (thrown) {
         failure = thrown;
       }
-      if (answer === "started") return { launcher, pipes };
+      if (response === "started") return { launcher, pipes };
       pipes.close();
       launcher.discard();
-      if (answer === "unusable-cwd") throw await unusableCwd(request.cwd);
+      if (response === "unusable-cwd") throw await cwdError(request.cwd);
     }
   } catch (thrown) {
     if (thrown instanceof ExecutionError) throw thrown;
@@ -55,16 +55,16 @@ export async function startCommand(
   );
 }
 
-/** A launcher answers at once, unless it has been stopped or its `cd` hangs on a dead mount. */
-async function run(launcher: Launcher, request: Buffer, abortSignal: AbortSignal): Promise<string | undefined> {
+/** Sends the request. The launcher responds at once, unless it got SIGSTOP or its `cd` hangs on a dead mount. */
+async function sendRequest(launcher: Launcher, request: Buffer, abortSignal: AbortSignal): Promise<string | undefined> {
   abortSignal.throwIfAborted();
   let timer: NodeJS.Timeout | undefined;
-  const giveUp = (): void => {
+  const killLauncher = (): void => {
     signalGroup(launcher.pid, "KILL");
     launcher.discard();
   };
-  // Until the answer has had time to come, the command may be running, and is owed its TERM.
-  const stopListening = onAbort(abortSignal, () => (timer = setTimeout(giveUp, ANSWER_LIMIT_MS)));
+  // Wait for the response before killing: the command may have started, and should then get TERM before KILL.
+  const stopListening = onAbort(abortSignal, () => (timer = setTimeout(killLauncher, RESPONSE_TIMEOUT_MS)));
   try {
     return await launcher.run(request);
   } finally {
@@ -73,7 +73,7 @@ async function run(launcher: Launcher, request: Buffer, abortSignal: AbortSignal
   }
 }
 
-async function unusableCwd(cwd: string): Promise<ExecutionError> {
-  const code = await stat(native(`${cwd}/.`)).then(() => "path_changed", fileErrorCode);
+async function cwdError(cwd: string): Promise<ExecutionError> {
+  const code = await stat(fsPath(`${cwd}/.`)).then(() => "path_changed", fileErrorCode);
   return new ExecutionError("spawn_error", `Cannot start in ${show(cwd)}: ${fileFailure(code).message}.`);
 }

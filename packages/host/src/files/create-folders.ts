@@ -1,28 +1,28 @@
 import { mkdir, stat } from "node:fs/promises";
-import { native, paths } from "./native-path.ts";
-import { failedWith, tolerating } from "./system-errors.ts";
+import { fsPath, paths } from "./fs-path.ts";
+import { failedWith, ignoreErrors } from "./system-errors.ts";
 
-/** Creates a folder and its parents, and accepts a folder or a link to one. Node's `recursive` has other errors. */
+/** Like `mkdir -p`. Node's own `recursive` option is not used because it reports different error codes. */
 export async function createFolders(path: string): Promise<void> {
   try {
     await createWithParents(path);
   } catch (thrown) {
-    const found = await stat(native(path)).catch(() => undefined);
+    const found = await stat(fsPath(path)).catch(() => undefined);
     if (!found?.isDirectory()) throw thrown;
   }
 }
 
-/** Creates the folders above a path. What is in the way is left for the next call on that path to report. */
+/** Creates a path's parent folders. If a file is in the way, the caller's next operation on the path reports it. */
 export async function createParents(path: string): Promise<void> {
-  await tolerating(createWithParents(paths.parent(path)), "EEXIST");
+  await ignoreErrors(createWithParents(paths.parent(path)), "EEXIST");
 }
 
 async function createWithParents(path: string): Promise<void> {
   try {
-    await mkdir(native(path));
+    await mkdir(fsPath(path));
   } catch (thrown) {
     if (!failedWith(thrown, "ENOENT") || paths.parent(path) === path) throw thrown;
     await createParents(path);
-    await mkdir(native(path));
+    await mkdir(fsPath(path));
   }
 }

@@ -2,46 +2,48 @@ import type { BigIntStats } from "node:fs";
 import { lstat, stat } from "node:fs/promises";
 import { fileFailure } from "@execenv/core/adapter";
 import { createParents } from "./create-folders.ts";
-import { EXACT, readLink, realPath, requireRegularFile } from "./info.ts";
-import { native, paths } from "./native-path.ts";
-import { tolerating } from "./system-errors.ts";
+import { fsPath, paths } from "./fs-path.ts";
+import { BIGINT_STATS, readLink, realPath, requireRegularFile } from "./info.ts";
+import { ignoreErrors } from "./system-errors.ts";
 
-/** More than the kernel follows, so only links that keep changing can use them up. */
-const MAX_STEPS = 128;
+/**
+ * More than the kernel's own limit on symbolic links, so it is only reached if links keep changing during the lookup.
+ */
+const MAX_LOOKUPS = 128;
 
-/** Where a write lands. */
+/** The file that a write creates or replaces. */
 export interface Destination {
-  /** Its folder exists. */
+  /** The file's path. Its parent folder exists. */
   path: string;
-  /** The regular file that is there. */
+  /** The status of the regular file at `path`, if there is one. */
   existing: BigIntStats | undefined;
-  /** False if `path` only leads to the file, as a link in /proc does to one that has been removed. */
-  isOwnName: boolean;
-  /** Set if a link that appears at `path` must not be followed. */
+  /** False if `path` is a link to a file that has no usable path, such as a /proc link to a deleted file. */
+  canBeReplaced: boolean;
+  /** Set if the write must not follow a symbolic link that appears at `path` later. */
   isPinned?: true;
 }
 
-/** Follows final links, dangling ones too, and creates the parents of the place where they end. */
+/** Follows symbolic links at the end of the path, even dangling ones, and creates the final target's parent folders. */
 export async function findDestination(start: string, exclusive: boolean): Promise<Destination> {
   let path = start;
   let hasParents = false;
-  for (let step = 0; step < MAX_STEPS; step++) {
-    await refuseFolderSpelling(path, exclusive);
-    const found = await tolerating(lstat(native(path), EXACT), "ENOENT");
+  for (let step = 0; step < MAX_LOOKUPS; step++) {
+    await rejectDirectoryPath(path, exclusive);
+    const found = await ignoreErrors(lstat(fsPath(path), BIGINT_STATS), "ENOENT");
     if (found && exclusive) throw fileFailure("already_exists");
     if (found?.isSymbolicLink()) {
-      // The kernel follows the link first, so that its own rules on links, such as protected_symlinks, apply.
-      const existing = await tolerating(stat(native(path), EXACT), "ENOENT");
+      // Let the kernel follow the link first, so that its restrictions, such as protected_symlinks, apply.
+      const existing = await ignoreErrors(stat(fsPath(path), BIGINT_STATS), "ENOENT");
       if (existing) return linkedDestination(path, existing);
       path = paths.anchor(await realPath(paths.parent(path)), await readLink(path));
       hasParents = false;
     } else if (found) {
       requireRegularFile(found);
-      return { path, existing: found, isOwnName: true };
-    } else if (hasParents || (await tolerating(stat(native(paths.parent(path))), "ENOENT"))) {
-      return { path, existing: undefined, isOwnName: true };
+      return { path, existing: found, canBeReplaced: true };
+    } else if (hasParents || (await ignoreErrors(stat(fsPath(paths.parent(path))), "ENOENT"))) {
+      return { path, existing: undefined, canBeReplaced: true };
     } else {
-      // Look again afterwards: `missing/../file` may turn out to exist.
+      // Then check the path again: `missing/../file` may exist once `missing` has been created.
       await createParents(path);
       hasParents = true;
     }
@@ -49,27 +51,28 @@ export async function findDestination(start: string, exclusive: boolean): Promis
   throw fileFailure("symlink_loop");
 }
 
-/** Where a write lands that follows no link. `entry` is in a folder that is held open. */
+/** `findDestination` for a write that must not follow symbolic links. `entry` is a path from `withPinnedParent`. */
 export async function pinnedDestination(entry: string, exclusive: boolean): Promise<Destination> {
-  const existing = await tolerating(lstat(native(entry), EXACT), "ENOENT");
+  const existing = await ignoreErrors(lstat(fsPath(entry), BIGINT_STATS), "ENOENT");
   if (existing && exclusive) throw fileFailure("already_exists");
   if (existing?.isSymbolicLink()) throw fileFailure("path_changed");
   if (existing) requireRegularFile(existing);
-  return { path: entry, existing, isOwnName: true, isPinned: true };
+  return { path: entry, existing, canBeReplaced: true, isPinned: true };
 }
 
 async function linkedDestination(link: string, existing: BigIntStats): Promise<Destination> {
   requireRegularFile(existing);
-  const real = await tolerating(realPath(link), "ENOENT", "ENAMETOOLONG", "EACCES");
-  const named = real === undefined ? undefined : await tolerating(lstat(native(real), EXACT), "ENOENT");
-  if (real === undefined || !named?.isFile()) return { path: link, existing, isOwnName: false };
-  // Another writer may have replaced the file since the first look.
-  return { path: real, existing: named, isOwnName: true };
+  const real = await ignoreErrors(realPath(link), "ENOENT", "ENAMETOOLONG", "EACCES");
+  const named = real === undefined ? undefined : await ignoreErrors(lstat(fsPath(real), BIGINT_STATS), "ENOENT");
+  if (real === undefined || !named?.isFile()) return { path: link, existing, canBeReplaced: false };
+  // Use the newer status: another writer may have replaced the file since the caller's `stat`.
+  return { path: real, existing: named, canBeReplaced: true };
 }
 
-async function refuseFolderSpelling(path: string, exclusive: boolean): Promise<void> {
+/** Throws if the path ends in "/", "/." or "/..", and so can only name a directory. */
+async function rejectDirectoryPath(path: string, exclusive: boolean): Promise<void> {
   if (!/\/\.{0,2}$/.test(path)) return;
-  const found = await tolerating(stat(native(path)), "ENOENT");
+  const found = await ignoreErrors(stat(fsPath(path)), "ENOENT");
   if (found && !found.isDirectory()) throw fileFailure("not_directory");
   throw fileFailure(found && exclusive ? "already_exists" : "is_directory");
 }

@@ -2,11 +2,11 @@ import type { BigIntStats } from "node:fs";
 import { lstat, readdir, readlink, realpath } from "node:fs/promises";
 import type { FileInfo } from "@execenv/core";
 import { decodeName, fileFailure } from "@execenv/core/adapter";
-import { native, paths } from "./native-path.ts";
+import { fsPath, paths } from "./fs-path.ts";
 import { failedWith } from "./system-errors.ts";
 
-/** Without it, Node rounds inode numbers, and rounds a time just short of a millisecond up. */
-export const EXACT = { bigint: true } as const;
+/** Options for `stat`. Without `bigint`, Node rounds large inode numbers, and can round a time up to the next ms. */
+export const BIGINT_STATS = { bigint: true } as const;
 
 export function toFileInfo(path: string, stats: BigIntStats, name: string = paths.name(path)): FileInfo {
   const { size, mtimeMs, mode } = stats;
@@ -17,28 +17,28 @@ export function modeOf(typeAndMode: bigint): number {
   return Number(typeAndMode) & 0o7777;
 }
 
-export async function describe(path: string): Promise<FileInfo> {
-  return toFileInfo(path, await lstat(native(path), EXACT));
+export async function statEntry(path: string): Promise<FileInfo> {
+  return toFileInfo(path, await lstat(fsPath(path), BIGINT_STATS));
 }
 
 export async function readNames(folder: string): Promise<string[]> {
-  return (await readdir(native(folder), "buffer")).map(decodeName);
+  return (await readdir(fsPath(folder), "buffer")).map(decodeName);
 }
 
 export async function readLink(path: string): Promise<string> {
-  return decodeName(await readlink(native(path), "buffer"));
+  return decodeName(await readlink(fsPath(path), "buffer"));
 }
 
-/** The same for a path that a user takes for a link. */
-export function linkTarget(path: string): Promise<string> {
+/** `readLink` for a path from the user: it fails with `invalid` if the path is not a symbolic link. */
+export function readUserLink(path: string): Promise<string> {
   return readLink(path).catch((thrown: unknown) => {
     throw failedWith(thrown, "EINVAL") ? fileFailure("invalid", "it is not a link") : thrown;
   });
 }
 
-/** The C library's `realpath`. The one in `node:fs` that takes a callback folds `..` first. */
+/** Calls the C library's `realpath`. Node's callback version is wrong here: it removes `..` before resolving links. */
 export async function realPath(path: string): Promise<string> {
-  return decodeName(await realpath(native(path), "buffer"));
+  return decodeName(await realpath(fsPath(path), "buffer"));
 }
 
 export function isSameFile(left: BigIntStats, right: BigIntStats | undefined): boolean {

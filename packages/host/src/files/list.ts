@@ -1,40 +1,40 @@
 import { lstat } from "node:fs";
 import type { FileInfo, WalkResult } from "@execenv/core";
 import { fileErrorCode, fileFailure, throwIfAborted, type WalkLimits } from "@execenv/core/adapter";
-import { describe, EXACT, readNames, toFileInfo } from "./info.ts";
-import { native, paths } from "./native-path.ts";
+import { fsPath, paths } from "./fs-path.ts";
+import { BIGINT_STATS, readNames, statEntry, toFileInfo } from "./info.ts";
 import { failedWith } from "./system-errors.ts";
 
-/** Enough to keep Node's threads busy, and few enough that other calls get their turn. */
+/** Enough parallel `lstat` calls to keep Node's thread pool busy, but not to starve other file operations. */
 const ENTRIES_AT_ONCE = 256;
 const FOLDERS_AT_ONCE = 8;
 
-/** A folder's entries, or the first `limit` of them, without those that vanish meanwhile. */
+/** Lists up to `limit` directory entries. Entries that are deleted during the listing are left out. */
 export async function list(folder: string, abortSignal?: AbortSignal, limit: number = Infinity): Promise<FileInfo[]> {
   const names = await readNames(folder);
   const entries: FileInfo[] = [];
   for (let start = 0; start < names.length && entries.length < limit; start += ENTRIES_AT_ONCE) {
     throwIfAborted(abortSignal);
-    entries.push(...(await describeEach(folder, names.slice(start, start + ENTRIES_AT_ONCE))));
+    entries.push(...(await statEach(folder, names.slice(start, start + ENTRIES_AT_ONCE))));
   }
   return entries.slice(0, limit);
 }
 
-/** Walks level by level, so that an entry never comes without its parents. */
+/** Walks breadth-first, so that a truncated result still contains the parent folders of every entry. */
 export async function walk(
   root: string,
   limits: WalkLimits,
   abortSignal?: AbortSignal,
-  looks: { describe: typeof describe; list: typeof list } = { describe, list },
+  operations: { statEntry: typeof statEntry; list: typeof list } = { statEntry, list },
 ): Promise<WalkResult> {
-  if ((await looks.describe(root)).kind !== "directory") throw fileFailure("not_directory");
+  if ((await operations.statEntry(root)).kind !== "directory") throw fileFailure("not_directory");
   const entries: FileInfo[] = [];
   const folders = [{ path: root, depth: 0 }];
   let complete = true;
 
   const visit = async ({ path, depth }: { path: string; depth: number }): Promise<void> => {
-    // One entry more than fits tells whether anything is left out.
-    const found = await looks
+    // Ask for one entry more than the limit, to detect whether the result is truncated.
+    const found = await operations
       .list(path, abortSignal, limits.maxEntries - entries.length + 1)
       .catch((thrown: unknown) => {
         if (depth === 0 || abortSignal?.aborted) throw thrown;
@@ -54,14 +54,14 @@ export async function walk(
   return { entries: entries.slice(0, limits.maxEntries), complete: complete && entries.length <= limits.maxEntries };
 }
 
-/** A promise for each entry would cost more than its system call. */
-function describeEach(folder: string, names: readonly string[]): Promise<FileInfo[]> {
+/** Runs `lstat` on each name. It uses callbacks, because a promise per entry would cost more than the system call. */
+function statEach(folder: string, names: readonly string[]): Promise<FileInfo[]> {
   return new Promise((resolve, reject) => {
     const entries: FileInfo[] = [];
     let pending = names.length;
     for (const name of names) {
       const path = paths.anchor(folder, name);
-      lstat(native(path), EXACT, (error, stats) => {
+      lstat(fsPath(path), BIGINT_STATS, (error, stats) => {
         if (!error) entries.push(toFileInfo(path, stats, name));
         else if (!failedWith(error, "ENOENT", "ESRCH")) reject(error);
         if (--pending === 0) resolve(entries);

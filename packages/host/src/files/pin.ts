@@ -2,53 +2,58 @@ import { closeSync, constants, fstat, open, readlinkSync } from "node:fs";
 import { lstat, mkdir } from "node:fs/promises";
 import { promisify } from "node:util";
 import { decodeName, fileFailure } from "@execenv/core/adapter";
-import { native, paths } from "./native-path.ts";
-import { failedWith, tolerating } from "./system-errors.ts";
+import { fsPath, paths } from "./fs-path.ts";
+import { failedWith, ignoreErrors } from "./system-errors.ts";
 
-/** Linux's flag for a descriptor that only names a file. It needs no permission, and wakes no FIFO or device. */
+/**
+ * Linux's flag to get a descriptor without really opening the file: no permission check, no effect on a FIFO or device.
+ */
 const O_PATH = 0o10000000;
 const { O_DIRECTORY, O_NOFOLLOW } = constants;
 
 const openDescriptor = promisify(open);
-const describeDescriptor = promisify(fstat);
+const statDescriptor = promisify(fstat);
 
 type Work<T> = (path: string) => Promise<T>;
 
 /**
- * Gives `work` a name for the entry at a plain `path` that no swap of a folder can lead elsewhere. The entry itself may
- * be a link, or missing. Node has no `openat`, but a descriptor's name in /proc does the same.
+ * Opens each parent folder of `path` without following symbolic links, and calls `work` with "/proc/self/fd/N/NAME".
+ * That path is *pinned*: replacing a parent with a link cannot redirect it. This stands in for `openat`, which Node
+ * lacks. `path` must be absolute and normalised. Its last component may be a link, or missing.
  */
-export async function inPinnedParent<T>(path: string, work: Work<T>, createsParents: boolean = false): Promise<T> {
+export async function withPinnedParent<T>(path: string, work: Work<T>, createsParents: boolean = false): Promise<T> {
   const names = path.split("/").slice(1);
   const name = names.pop() || ".";
   let folder = await openDescriptor("/", O_PATH | O_DIRECTORY);
   try {
     for (const step of names) {
-      const next = await enter(paths.anchor(nameOf(folder), step), createsParents);
+      const next = await openFolder(paths.anchor(descriptorPath(folder), step), createsParents);
       closeSync(folder);
       folder = next;
     }
-    return await work(paths.anchor(nameOf(folder), name));
+    return await work(paths.anchor(descriptorPath(folder), name));
   } finally {
     closeSync(folder);
   }
 }
 
-/** The same for a call that would follow a final link: the name is that of the file or folder itself. */
-export function onPinned<T>(path: string, work: Work<T>): Promise<T> {
-  return inPinnedParent(path, async (entry) => {
-    const descriptor = await openDescriptor(native(entry), O_PATH | O_NOFOLLOW);
+/**
+ * Like `withPinnedParent`, but also opens the last component, which must not be a link. For calls that follow links.
+ */
+export function withPinnedEntry<T>(path: string, work: Work<T>): Promise<T> {
+  return withPinnedParent(path, async (entry) => {
+    const descriptor = await openDescriptor(fsPath(entry), O_PATH | O_NOFOLLOW);
     try {
-      if ((await describeDescriptor(descriptor)).isSymbolicLink()) throw fileFailure("path_changed");
-      return await work(nameOf(descriptor));
+      if ((await statDescriptor(descriptor)).isSymbolicLink()) throw fileFailure("path_changed");
+      return await work(descriptorPath(descriptor));
     } finally {
       closeSync(descriptor);
     }
   });
 }
 
-/** If `folder` is a name that `inPinnedParent` has given, its present path, which other processes can use too. */
-export function pathOfPinned(folder: string): string | undefined {
+/** Converts "/proc/self/fd/N" to the folder's current path, which other processes can use. Otherwise `undefined`. */
+export function realPathOfPinned(folder: string): string | undefined {
   try {
     return /^\/proc\/self\/fd\/\d+$/.test(folder) ? decodeName(readlinkSync(folder, "buffer")) : undefined;
   } catch {
@@ -56,21 +61,21 @@ export function pathOfPinned(folder: string): string | undefined {
   }
 }
 
-async function enter(entry: string, creates: boolean): Promise<number> {
+async function openFolder(entry: string, creates: boolean): Promise<number> {
   try {
-    return await openDescriptor(native(entry), O_PATH | O_DIRECTORY | O_NOFOLLOW);
+    return await openDescriptor(fsPath(entry), O_PATH | O_DIRECTORY | O_NOFOLLOW);
   } catch (thrown) {
     if (creates && failedWith(thrown, "ENOENT")) {
-      await tolerating(mkdir(native(entry)), "EEXIST");
-      return enter(entry, false);
+      await ignoreErrors(mkdir(fsPath(entry)), "EEXIST");
+      return openFolder(entry, false);
     }
     if (!failedWith(thrown, "ENOTDIR")) throw thrown;
-    // The kernel says this of a link too. What is a folder by now, or gone, has changed since.
-    const found = await tolerating(lstat(native(entry)), "ENOENT");
+    // A symbolic link also gives ENOTDIR. If the entry is now a folder or is missing, it was replaced after the open.
+    const found = await ignoreErrors(lstat(fsPath(entry)), "ENOENT");
     throw !found || found.isSymbolicLink() || found.isDirectory() ? fileFailure("path_changed") : thrown;
   }
 }
 
-function nameOf(descriptor: number): string {
+function descriptorPath(descriptor: number): string {
   return `/proc/self/fd/${descriptor}`;
 }

@@ -2,21 +2,23 @@ import { type BigIntStats, constants } from "node:fs";
 import { type FileHandle, lstat, open, stat } from "node:fs/promises";
 import { type ByteRange, fileFailure, type OpenFile, throwIfAborted } from "@execenv/core/adapter";
 import { hasProcfs } from "../procfs.ts";
-import { EXACT, isSameFile, readLink, realPath, requireRegularFile, toFileInfo } from "./info.ts";
-import { native } from "./native-path.ts";
-import { tolerating } from "./system-errors.ts";
+import { fsPath } from "./fs-path.ts";
+import { BIGINT_STATS, isSameFile, readLink, realPath, requireRegularFile, toFileInfo } from "./info.ts";
+import { ignoreErrors } from "./system-errors.ts";
 
 const STREAM_CHUNK_BYTES = 256 * 1024;
-/** How much is read between two looks at the abort signal. */
+/** The largest single read. The abort signal is checked between reads. */
 const MAX_READ_BYTES = 16 * 1024 * 1024;
 const MIN_READ_BYTES = 4096;
-const BIND_ATTEMPTS = 8;
+const OPEN_BOUND_ATTEMPTS = 8;
 
-/** Opens a regular file. Should a FIFO or a terminal have taken its place, the call neither blocks nor adopts it. */
+/**
+ * Opens a regular file. If it was just replaced by a FIFO or a tty, the flags prevent blocking or acquiring the tty.
+ */
 export async function openRegular(path: string, flags: number): Promise<{ handle: FileHandle; stats: BigIntStats }> {
-  const handle = await open(native(path), flags | constants.O_NONBLOCK | constants.O_NOCTTY);
+  const handle = await open(fsPath(path), flags | constants.O_NONBLOCK | constants.O_NOCTTY);
   try {
-    const stats = await handle.stat(EXACT);
+    const stats = await handle.stat(BIGINT_STATS);
     requireRegularFile(stats);
     return { handle, stats };
   } catch (thrown) {
@@ -57,13 +59,15 @@ export async function readStream(path: string, range: ByteRange): Promise<AsyncI
   };
 }
 
-/** Opens a file, and then finds a real path that is proven to name that same file. */
+/**
+ * Opens a file and finds its real path, verified by device and inode number. Retries if the file is moved meanwhile.
+ */
 export async function openBound(path: string): Promise<OpenFile> {
-  for (let attempt = 0; attempt < BIND_ATTEMPTS; attempt++) {
+  for (let attempt = 0; attempt < OPEN_BOUND_ATTEMPTS; attempt++) {
     const { handle, stats } = await openToRead(path);
     let real: string | undefined;
     try {
-      real = await tolerating(provenPath(path, handle, stats), "ENOENT", "ENOTDIR");
+      real = await ignoreErrors(verifiedRealPath(path, handle, stats), "ENOENT", "ENOTDIR");
     } finally {
       if (real === undefined) await handle.close();
     }
@@ -78,18 +82,18 @@ export async function openBound(path: string): Promise<OpenFile> {
   throw fileFailure("path_changed");
 }
 
-async function provenPath(path: string, handle: FileHandle, stats: BigIntStats): Promise<string | undefined> {
+async function verifiedRealPath(path: string, handle: FileHandle, stats: BigIntStats): Promise<string | undefined> {
   const real = await (hasProcfs() ? readLink(`/proc/self/fd/${handle.fd}`) : realPath(path));
-  return isSameFile(stats, await lstat(native(real), EXACT)) ? real : undefined;
+  return isSameFile(stats, await lstat(fsPath(real), BIGINT_STATS)) ? real : undefined;
 }
 
-/** Looks before it opens, since merely opening a FIFO or a device has effects, such as waking a writer. */
+/** Checks the file's type before opening it, because opening a FIFO or a device has side effects. */
 async function openToRead(path: string): ReturnType<typeof openRegular> {
-  requireRegularFile(await stat(native(path), EXACT));
+  requireRegularFile(await stat(fsPath(path), BIGINT_STATS));
   return openRegular(path, constants.O_RDONLY);
 }
 
-/** `size` is a hint only: files grow, and those in /proc claim to be empty. */
+/** `size` is only a hint: a file can grow during the read, and files in /proc report a size of 0. */
 async function readRange(
   handle: FileHandle,
   size: number,
@@ -99,7 +103,7 @@ async function readRange(
 ): Promise<Uint8Array> {
   const expected = Math.min(length, Math.max(size - start, 0));
   if (expected > limit) throw fileFailure("too_large");
-  // The spare byte lets the read that finds the end do so without a larger buffer.
+  // One spare byte lets the final read detect the end of the file without growing the buffer.
   let buffer = Buffer.allocUnsafeSlow(expected === 0 ? MIN_READ_BYTES : expected + 1);
   let filled = 0;
   while (filled < length) {

@@ -1,35 +1,37 @@
 import { type BigIntStats, constants } from "node:fs";
 import { access, type FileHandle, link, lstat, open, rename, unlink } from "node:fs/promises";
 import { stageName, throwIfAborted, type WritePlan } from "@execenv/core/adapter";
-import type { Attributes } from "./attributes.ts";
 import type { Destination } from "./destination.ts";
-import { EXACT, modeOf } from "./info.ts";
-import { native, paths } from "./native-path.ts";
+import type { ExtendedAttributes } from "./extended-attributes.ts";
+import { fsPath, paths } from "./fs-path.ts";
+import { BIGINT_STATS, modeOf } from "./info.ts";
 import { openRegular } from "./read.ts";
-import { copyInPlace, writeContent } from "./stage.ts";
-import type { Stages } from "./stages.ts";
-import { failedWith, tolerating } from "./system-errors.ts";
+import type { StagingPaths } from "./staging-paths.ts";
+import { failedWith, ignoreErrors } from "./system-errors.ts";
 import type { TempFolder } from "./temp-folder.ts";
+import { copyInPlace, writeContent } from "./write-content.ts";
 
 const { O_APPEND, O_CREAT, O_EXCL, O_NOFOLLOW, O_WRONLY, W_OK } = constants;
 const SET_ID_BITS = 0o6000;
 
-/** How a folder refuses a new entry although a file in it may be writable. /proc answers ENOENT. */
-const FOLDER_REFUSALS = ["EACCES", "EPERM", "EROFS", "ENOENT"];
-/** How a mount point or a sticky folder refuses a rename, and a file system without hard links a link. */
-const RENAME_REFUSALS = ["EACCES", "EPERM", "EBUSY", "EXDEV", "ENOTSUP", "ENOSYS"];
+/** Errors from a folder that allows no new entry, although a file in it may be writable. /proc returns ENOENT. */
+const CANNOT_CREATE_CODES = ["EACCES", "EPERM", "EROFS", "ENOENT"];
+/** Errors from renaming over a mount point or in a sticky folder, or from `link` where there are no hard links. */
+const CANNOT_RENAME_CODES = ["EACCES", "EPERM", "EBUSY", "EXDEV", "ENOTSUP", "ENOSYS"];
 
-/** What an env's writes share. */
+/** The state that all writes of one env share. */
 export interface WriteContext {
   tempFolder: TempFolder;
-  stages: Stages;
-  attributes: Attributes;
+  stagingPaths: StagingPaths;
+  attributes: ExtendedAttributes;
 }
 
-interface Stage {
+/** A temporary file that receives the new content, before it is renamed over or copied into the destination. */
+interface StagingFile {
   path: string;
   handle: FileHandle;
-  isBesideFile: boolean;
+  /** Whether it is in the destination's folder. If not, it is in the env's temporary folder and cannot be renamed. */
+  isSibling: boolean;
 }
 
 export async function write(
@@ -37,29 +39,30 @@ export async function write(
   content: Uint8Array | AsyncIterable<Uint8Array>,
   plan: WritePlan,
   abortSignal: AbortSignal | undefined,
-  { tempFolder, stages, attributes }: WriteContext,
+  { tempFolder, stagingPaths, attributes }: WriteContext,
 ): Promise<void> {
   if (plan.append) {
     const { handle } = await openInPlace(destination, O_APPEND | O_CREAT);
     return writeContent(handle, content, abortSignal).finally(() => handle.close());
   }
 
-  // A rename asks only the folder, and would replace a file that this user may not write.
-  if (destination.existing) await tolerating(access(native(destination.path), W_OK), "ENOENT");
+  // `rename` checks only the folder's permissions, so check here that this user may write the file itself.
+  if (destination.existing) await ignoreErrors(access(fsPath(destination.path), W_OK), "ENOENT");
   const modeFor = (file: BigIntStats | undefined): number | undefined => plan.mode ?? (file && modeOf(file.mode));
   const mode = modeFor(destination.existing);
-  await stages.use(paths.parent(destination.path), async (stagePath) => {
-    const stage = await createStage(destination, stagePath, mode === undefined ? 0o666 : mode & 0o600, tempFolder);
+  const stagingMode = mode === undefined ? 0o666 : mode & 0o600;
+  await stagingPaths.use(paths.parent(destination.path), async (stagingPath) => {
+    const staging = await createStagingFile(destination, stagingPath, stagingMode, tempFolder);
     let renamed = false;
     try {
-      await writeContent(stage.handle, content, abortSignal);
+      await writeContent(staging.handle, content, abortSignal);
       throwIfAborted(abortSignal);
-      const { existing, canRename } = await prepareRename(stage, destination, plan, attributes);
-      const moved = canRename && (await move(stage, destination, modeFor(existing), plan));
+      const { existing, canRename } = await prepareRename(staging, destination, plan, attributes);
+      const moved = canRename && (await renameStaged(staging, destination, modeFor(existing), plan));
       renamed = moved && !plan.exclusive;
-      if (!moved) await copy(stage, destination, plan);
+      if (!moved) await overwriteInPlace(staging, destination, plan);
     } finally {
-      await Promise.all([stage.handle.close(), renamed || tolerating(unlink(native(stage.path)), "ENOENT")]);
+      await Promise.all([staging.handle.close(), renamed || ignoreErrors(unlink(fsPath(staging.path)), "ENOENT")]);
     }
   });
 }
@@ -68,73 +71,80 @@ function openInPlace({ path, isPinned }: Destination, flags: number): ReturnType
   return openRegular(path, flags | O_WRONLY | (isPinned ? O_NOFOLLOW : 0));
 }
 
-async function createStage(
+async function createStagingFile(
   destination: Destination,
-  besideFile: string,
+  siblingPath: string,
   mode: number,
   tempFolder: TempFolder,
-): Promise<Stage> {
-  if (destination.isOwnName) {
-    const refusals = destination.existing ? FOLDER_REFUSALS : [];
-    const handle = await tolerating(open(native(besideFile), "wx+", mode), "ENAMETOOLONG", ...refusals);
-    if (handle) return { path: besideFile, handle, isBesideFile: true };
+): Promise<StagingFile> {
+  if (destination.canBeReplaced) {
+    const ignoredCodes = destination.existing ? CANNOT_CREATE_CODES : [];
+    const handle = await ignoreErrors(open(fsPath(siblingPath), "wx+", mode), "ENAMETOOLONG", ...ignoredCodes);
+    if (handle) return { path: siblingPath, handle, isSibling: true };
   }
   const path = paths.anchor(await tempFolder.path(), stageName());
-  return { path, handle: await open(native(path), "wx+", mode & 0o600), isBesideFile: false };
+  return { path, handle: await open(fsPath(path), "wx+", mode & 0o600), isSibling: false };
 }
 
-/** The file's mode, owner and links may have changed while the content came. */
-async function lookAgain({ path, existing }: Destination): Promise<BigIntStats | undefined> {
-  const now = existing && (await tolerating(lstat(native(path), EXACT), "ENOENT"));
+/** Stats the destination again: its mode, owner or hard links may have changed while the content was being written. */
+async function statAgain({ path, existing }: Destination): Promise<BigIntStats | undefined> {
+  const now = existing && (await ignoreErrors(lstat(fsPath(path), BIGINT_STATS), "ENOENT"));
   return now?.isFile() ? now : existing;
 }
 
-/** Says whether a rename would keep the file's owner, group, other names, ACL and extended attributes. */
+/** Decides whether a rename would preserve the file's owner, group, hard links, ACL and extended attributes. */
 async function prepareRename(
-  stage: Stage,
+  staging: StagingFile,
   destination: Destination,
   plan: WritePlan,
-  attributes: Attributes,
+  attributes: ExtendedAttributes,
 ): Promise<{ existing: BigIntStats | undefined; canRename: boolean }> {
-  if (!stage.isBesideFile || !destination.existing) {
-    return { existing: destination.existing, canRename: stage.isBesideFile };
+  if (!staging.isSibling || !destination.existing) {
+    return { existing: destination.existing, canRename: staging.isSibling };
   }
   const [existing = destination.existing, { uid, gid }, hasSameAttributes] = await Promise.all([
-    lookAgain(destination),
-    stage.handle.stat(EXACT),
-    attributes.areSame(destination.path, stage.path),
+    statAgain(destination),
+    staging.handle.stat(BIGINT_STATS),
+    attributes.areSame(destination.path, staging.path),
   ]);
   if (existing.nlink > 1n || existing.uid !== uid || existing.gid !== gid) return { existing, canRename: false };
   if (hasSameAttributes) return { existing, canRename: true };
-  // The old ACL would open the stage to those whom a new mode is to shut out.
+  // If the mode changes, do not copy the ACL: it could expose the new content to users whom the new mode excludes.
   const keepsMode = plan.mode === undefined || plan.mode === modeOf(existing.mode);
-  return { existing, canRename: keepsMode && (await attributes.copy(destination.path, stage.path)) };
+  return { existing, canRename: keepsMode && (await attributes.copy(destination.path, staging.path)) };
 }
 
-/** Gives the stage the file's name, and says whether that was allowed. Unlike a rename, a link replaces nothing. */
-async function move(stage: Stage, { path }: Destination, mode: number | undefined, plan: WritePlan): Promise<boolean> {
+/**
+ * Renames the staging file into place, or hard-links it if the write is exclusive. Returns false if that is refused.
+ */
+async function renameStaged(
+  staging: StagingFile,
+  { path }: Destination,
+  mode: number | undefined,
+  plan: WritePlan,
+): Promise<boolean> {
   try {
-    if (mode !== undefined) await stage.handle.chmod(mode);
-    await (plan.exclusive ? link : rename)(native(stage.path), native(path));
+    if (mode !== undefined) await staging.handle.chmod(mode);
+    await (plan.exclusive ? link : rename)(fsPath(staging.path), fsPath(path));
     return true;
   } catch (thrown) {
-    if (failedWith(thrown, ...RENAME_REFUSALS)) return false;
+    if (failedWith(thrown, ...CANNOT_RENAME_CODES)) return false;
     throw thrown;
   }
 }
 
-async function copy(stage: Stage, destination: Destination, plan: WritePlan): Promise<void> {
+async function overwriteInPlace(staging: StagingFile, destination: Destination, plan: WritePlan): Promise<void> {
   const { path, existing } = destination;
   const { handle, stats } = await openInPlace(destination, existing ? 0 : O_CREAT | O_EXCL);
   const mode = plan.mode ?? modeOf(stats.mode);
   try {
-    // The mode comes first: if it cannot be set nothing has changed, and new content is never under the old mode.
+    // Set the mode first: if that fails the file is unchanged, and the new content never has the old permissions.
     if (mode !== modeOf(stats.mode)) await handle.chmod(mode);
-    await copyInPlace(stage.handle, handle, Number(stats.size));
-    // A write clears these bits, and only the owner may restore them.
-    if (mode & SET_ID_BITS) await tolerating(handle.chmod(mode), "EPERM");
+    await copyInPlace(staging.handle, handle, Number(stats.size));
+    // Writing clears the setuid and setgid bits. Only the file's owner may restore them.
+    if (mode & SET_ID_BITS) await ignoreErrors(handle.chmod(mode), "EPERM");
   } catch (thrown) {
-    if (!existing) await unlink(native(path));
+    if (!existing) await unlink(fsPath(path));
     throw thrown;
   } finally {
     await handle.close();

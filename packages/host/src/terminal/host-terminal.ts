@@ -11,18 +11,18 @@ import {
   type TerminalSite,
 } from "@execenv/core/adapter";
 import { type Marker, planCommand, quote } from "../commands/plan.ts";
+import type { PosixSession, PosixSessions } from "../commands/posix-sessions.ts";
 import type { ProcessTable } from "../commands/process-table.ts";
-import { invoke, type Programs } from "../commands/programs.ts";
+import { type Programs, shellArgv } from "../commands/programs.ts";
 import { LAUNCHER_SCRIPT, TERMINAL_SCRIPT } from "../commands/scripts.generated.ts";
-import type { Session, Sessions } from "../commands/sessions.ts";
-import { native } from "../files/native-path.ts";
+import { fsPath } from "../files/fs-path.ts";
 import type { TempFolder } from "../files/temp-folder.ts";
 import { startTimeOf } from "../procfs.ts";
 import { findPtyLibrary } from "./library.ts";
-import { createTerminalSender } from "./processes.ts";
 import { openRelay } from "./relay.ts";
+import { createTerminalSignaller } from "./signaller.ts";
 
-/** Where the leader finds `rm`, `stty` and `sleep`. The command gets its own from its request. */
+/** The PATH on which the terminal's own shell finds `rm`, `stty` and `sleep`. The user's command has its own PATH. */
 const SYSTEM_PATH = "/usr/bin:/bin";
 
 interface TerminalContext {
@@ -30,18 +30,18 @@ interface TerminalContext {
   inherited: ReadonlyMap<string, string>;
   tempFolder: TempFolder;
   table: ProcessTable | undefined;
-  sessions: Sessions;
+  posixSessions: PosixSessions;
   connectTimeoutMs: number;
 }
 
-/** A terminal on this machine. Its command goes through the same launcher as any other. */
+/** A terminal on this machine. Its command is started by launcher.sh, like any other command. */
 export class HostTerminal implements TerminalSite {
   readonly connectTimeoutMs: number;
   readonly #context: TerminalContext;
   readonly #request: TerminalRequest;
   readonly #marker: Marker | undefined;
   #folder: string | undefined;
-  #session: Session | undefined;
+  #posixSession: PosixSession | undefined;
   #sender: SignalSender | undefined;
 
   constructor(context: TerminalContext, request: TerminalRequest, marker: Marker | undefined) {
@@ -58,7 +58,7 @@ export class HostTerminal implements TerminalSite {
     const { cwd, size } = this.#request;
     const call = { ...this.#request, cwd: ".", stdin: "pipe", mergeStderr: true } as const;
     const { kind, request, longText } = planCommand(call, inherited, programs, this.#marker);
-    const shell = invoke(kind.shell);
+    const shell = shellArgv(kind.shell);
     const launch = `start_command() { launch ${[cwd, ...shell, "-s"].map(quote).join(" ")}; }`;
     const files = {
       script: encodeName(`${TERMINAL_SCRIPT}prepare_terminal\n${launch}\n${program}`),
@@ -68,7 +68,7 @@ export class HostTerminal implements TerminalSite {
     try {
       const folder = await tempFolder.createEntry(`terminal-${randomBytes(8).toString("hex")}`, "directory");
       this.#folder = folder;
-      for (const [name, content] of Object.entries(files)) await writeFile(native(`${folder}/${name}`), content);
+      for (const [name, content] of Object.entries(files)) await writeFile(fsPath(`${folder}/${name}`), content);
       const argv = [...shell, `${folder}/script`];
       const PATH = [SYSTEM_PATH, inherited.get("PATH")].filter(Boolean).join(":");
       return await openRelay({ library, argv, env: { ...kind.variables, PATH }, size });
@@ -78,23 +78,23 @@ export class HostTerminal implements TerminalSite {
     }
   }
 
-  /** The relay ends with this process, and the kernel then hangs up. */
+  /** Only tracks the POSIX session. If Node dies, the relay exits too and the kernel sends the terminal SIGHUP. */
   guard(leader: number): Promise<void> {
-    this.#session = this.#context.sessions.add(leader, startTimeOf(leader));
+    this.#posixSession = this.#context.posixSessions.add(leader, startTimeOf(leader));
     return Promise.resolve();
   }
 
   started(pid: number): SignalSender {
-    const parent = (this.#session as Session).id;
-    this.#sender = createTerminalSender(this.#context.table, { pid, parent, marker: this.#marker });
+    const parent = (this.#posixSession as PosixSession).id;
+    this.#sender = createTerminalSignaller(this.#context.table, { pid, parent, marker: this.#marker });
     return this.#sender;
   }
 
   async release(hangUp: boolean): Promise<void> {
-    if (this.#session) this.#context.sessions.leaderExited(this.#session);
-    // A leader that has answered has removed the folder.
-    else if (this.#folder) await rm(native(this.#folder), { recursive: true, force: true });
-    // No one could learn of the command's end any more, or enforce its timeout.
+    if (this.#posixSession) this.#context.posixSessions.leaderExited(this.#posixSession);
+    // The terminal's shell deletes the folder when it starts. It never reported starting, so delete it here.
+    else if (this.#folder) await rm(fsPath(this.#folder), { recursive: true, force: true });
+    // After a hang-up, the command's exit could no longer be detected nor its timeout enforced. Kill it.
     if (hangUp) await this.#sender?.("KILL");
   }
 }

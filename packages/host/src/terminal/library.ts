@@ -6,7 +6,7 @@ const LIBRARY = "@lydell/node-pty";
 
 let found: string | ExecutionError | undefined;
 
-/** The file of the optional dependency, or why there are no terminals. Only loading it shows that its binary fits. */
+/** Returns the path of node-pty, or the error to report. It loads the module, to verify that its binary works here. */
 export function findPtyLibrary(): string | ExecutionError {
   try {
     if (found !== undefined) return found;

@@ -1,11 +1,11 @@
 import type { FileHandle } from "node:fs/promises";
 import { throwIfAborted } from "@execenv/core/adapter";
 
-/** How much is written between two looks at the abort signal. */
+/** The largest single write. The abort signal is checked between writes. */
 const MAX_WRITE_BYTES = 4 * 1024 * 1024;
 const COPY_CHUNK_BYTES = 1024 * 1024;
 
-/** Writes at the file's own position. */
+/** Writes the content at the handle's current offset. */
 export async function writeContent(
   handle: FileHandle,
   content: Uint8Array | AsyncIterable<Uint8Array>,
@@ -19,16 +19,16 @@ export async function writeContent(
   }
 }
 
-/** Gives `file` the content of `stage`. The file grows first, so that a full disk leaves the old content whole. */
-export async function copyInPlace(stage: FileHandle, file: FileHandle, oldSize: number): Promise<void> {
-  const { size } = await stage.stat();
+/** Overwrites `file` with `source`. It extends the file first, so that a full disk leaves the old content intact. */
+export async function copyInPlace(source: FileHandle, file: FileHandle, oldSize: number): Promise<void> {
+  const { size } = await source.stat();
   try {
-    await copyRange(stage, file, oldSize, size);
+    await copyRange(source, file, oldSize, size);
   } catch (thrown) {
     await file.truncate(oldSize);
     throw thrown;
   }
-  await copyRange(stage, file, 0, Math.min(oldSize, size));
+  await copyRange(source, file, 0, Math.min(oldSize, size));
   if (size < oldSize) await file.truncate(size);
 }
 
@@ -37,7 +37,7 @@ async function copyRange(from: FileHandle, to: FileHandle, start: number, end: n
   const buffer = Buffer.allocUnsafe(Math.min(end - start, COPY_CHUNK_BYTES));
   for (let position = start; position < end; ) {
     const { bytesRead } = await from.read(buffer, 0, Math.min(buffer.length, end - position), position);
-    if (bytesRead === 0) throw new Error("the staged content was cut short by another process");
+    if (bytesRead === 0) throw new Error("another process truncated the staging file");
     position += (await to.write(buffer, 0, bytesRead, position)).bytesWritten;
   }
 }

@@ -3,26 +3,28 @@ import type { Marker } from "../commands/plan.ts";
 import type { ProcessEntry, ProcessTable } from "../commands/process-table.ts";
 import { signalProcess } from "../commands/signals.ts";
 
-/** Signals the processes of a terminal's command one by one, since its group also holds the shell that waits for it. */
-export function createTerminalSender(
+/**
+ * Signals a terminal command's processes one by one, because their group also contains the shell that reports the exit.
+ */
+export function createTerminalSignaller(
   table: ProcessTable | undefined,
   command: { pid: number; parent: number; marker: Marker | undefined },
 ): SignalSender {
-  // They stay members when a signal ends the parent that linked them.
-  let known = new Set<string>();
+  // Members found by the last scan. They stay members even if a signal has since killed their parent.
+  let lastMembers = new Set<string>();
 
   function membersOf(processes: readonly ProcessEntry[]): number[] {
     const members = new Map<number, string>();
     const belongs = ({ pid, parent, identity, marker }: ProcessEntry): boolean =>
       (pid === command.pid && parent === command.parent) ||
       members.has(parent) ||
-      known.has(identity) ||
+      lastMembers.has(identity) ||
       (marker !== undefined && marker.hard === command.marker?.hard && marker.soft === command.marker.soft);
     for (let before = -1; members.size > before; ) {
       before = members.size;
       for (const entry of processes.filter(belongs)) members.set(entry.pid, entry.identity);
     }
-    known = new Set(members.values());
+    lastMembers = new Set(members.values());
     return [...members.keys()];
   }
 

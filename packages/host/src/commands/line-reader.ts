@@ -1,7 +1,7 @@
 import type { Readable } from "node:stream";
 
-/** The lines that a shell of ours answers, for one reader. */
-export class Replies {
+/** Reads a keeper's or launcher's stdout line by line. Only one `next` call may be pending at a time. */
+export class LineReader {
   #unread: string = "";
   #closed: boolean = false;
   #wake: () => void = () => {};
@@ -17,7 +17,7 @@ export class Replies {
     });
   }
 
-  /** The next line, or `undefined` if the shell is gone. */
+  /** Returns the next line, or `undefined` if the stream has closed. */
   async next(): Promise<string | undefined> {
     while (!this.#unread.includes("\n")) {
       if (this.#closed) return undefined;

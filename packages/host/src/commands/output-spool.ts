@@ -1,7 +1,7 @@
 import type { SpooledOutput } from "@execenv/core/adapter";
 
-/** The end of one stream, in memory that grows to twice `keptBytes` at most. */
-export class Spool {
+/** Keeps at least the last `keptBytes` of one output stream, in a buffer of at most about twice that size. */
+export class OutputSpool {
   readonly #keptBytes: number;
   #bytes: Buffer = Buffer.alloc(0);
   #start: number = 0;
@@ -17,9 +17,9 @@ export class Spool {
     this.#size += data.length;
   }
 
-  /** A view, whose bytes never change. */
-  after(position: number): SpooledOutput {
-    const start = Math.max(position, this.#start);
+  /** Returns the kept output from this stream offset on, without copying. Later writes do not change those bytes. */
+  since(offset: number): SpooledOutput {
+    const start = Math.max(offset, this.#start);
     return { start, data: this.#bytes.subarray(start - this.#start, this.#size) };
   }
 
