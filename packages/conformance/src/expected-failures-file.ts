@@ -3,20 +3,19 @@ import { printable, show } from "@execenv/core/adapter";
 import { unknownIdProblem } from "./runner/expectations.ts";
 import type { ExpectedFailures } from "./types.ts";
 
-/** A file of expected failures, which may speak of several lanes. */
+/** A parsed file of expected failures. It may have sections for several lanes. */
 export interface ExpectedFailuresFile {
-  /** Those of every lane, and those under this lane's heading. Without a name, only the first. */
+  /** Returns the failures listed before any heading, plus those under this lane's heading, if a name is given. */
   forLane(name?: string): ExpectedFailures;
 }
 
-/** The name is all that lies between the outer brackets, so that no character of it needs an escape. */
+/** The lane's name is everything between the outer brackets, so it needs no escaping. */
 const HEADING = /^\[(.+)\]$/s;
 const ENTRY = /^([^\s#[][^\s#]*)\s*(?:#\s*(.*))?$/s;
 
 /**
- * Reads lines of `id` or `id # reason`. Those after a line `[name]` hold for that lane alone. It throws a `ConfigError`
- * that gives `fileName` and the line, also for an unknown id under a lane that is not run, and for a heading that
- * `isLane` does not know.
+ * Parses lines of `id` or `id # reason`. Lines after a `[name]` heading apply to that lane only. Throws a `ConfigError`
+ * with `fileName` and the line number for an unknown id in any section, and for a heading that `isLane` rejects.
  */
 export function parseExpectedFailures(
   text: string,

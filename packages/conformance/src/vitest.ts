@@ -9,13 +9,13 @@ export interface RegisterOptions {
   filter?: CaseFilter | undefined;
   /** Run the slow cases too. */
   slow?: boolean | undefined;
-  /** The ids of exactly the cases that skip. With it, any other skip fails, and so does a listed case that runs. */
+  /** The ids of all cases that should skip. If given, an unlisted skip fails, and so does a listed case that runs. */
   skips?: readonly string[] | undefined;
-  /** These are skips if they fail, without being listed in `skips`, and fail if they pass. */
+  /** Cases that are reported as skipped if they fail, and fail if they pass. Do not list them in `skips`. */
   expectedFailures?: ExpectedFailures | undefined;
 }
 
-/** Registers one vitest test for each case. They overlap, up to vitest's `maxConcurrency`. */
+/** Registers one vitest test per case. The tests run concurrently, up to vitest's `maxConcurrency`. */
 export function registerConformance(name: string, suite: ConformanceSuite, options: RegisterOptions = {}): void {
   checkOptions("registerConformance", options, {
     filter: filterRule,
@@ -26,13 +26,13 @@ export function registerConformance(name: string, suite: ConformanceSuite, optio
   const { filter, slow, skips, expectedFailures } = options;
 
   describe(name, () => {
-    const session = suite.open({ slow, expectedFailures });
-    // The session has deadlines of its own, and says more than vitest's timeouts could.
-    afterAll(() => session.close(), 0);
+    const runner = suite.open({ slow, expectedFailures });
+    // Timeouts are off (0) because the runner has its own deadlines, with better messages.
+    afterAll(() => runner.close(), 0);
 
     for (const { id, title } of selectCases(suite.cases, filter)) {
       test(`${id}: ${title}`, { concurrent: true, timeout: 0 }, async (context) => {
-        const { status, message, clause, expectedToFail } = await session.run(id);
+        const { status, message, clause, expectedToFail } = await runner.run(id);
         if (status === "failed") throw new Error(`${message}\nThe contract: ${clause}`);
         if (skips && !expectedToFail && skips.includes(id) !== (status === "skipped")) {
           throw new Error(message ? `Skipped, but not listed in skips: ${message}` : "Passed, but listed in skips.");

@@ -46,9 +46,7 @@ export function startTimeOf(pid: number): number | undefined {
   return hasProcfs() ? readProcessStat(pid)?.startTime : undefined;
 }
 
-/**
- * A `readFileSync` with fewer system calls, since one kill reads hundreds of files. In /proc, a short read means EOF.
- */
+/** `readFileSync` with fewer system calls, as one kill reads hundreds of files. In /proc, a short read means EOF. */
 function readWhole(path: string): string {
   const descriptor = openSync(path, "r");
   try {

@@ -1,7 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
 import { encodeName, type OpenContext } from "@execenv/core/adapter";
-import { quote } from "./commands/plan.ts";
+import { quote } from "@execenv/core/internal";
 import type { PosixSession } from "./commands/posix-sessions.ts";
 import { type Programs, shellArgv } from "./commands/programs.ts";
 import { WATCHDOG_SCRIPT } from "./commands/scripts.generated.ts";

@@ -7,9 +7,7 @@ import { fsPath, paths } from "./files/fs-path.ts";
 import { removeOwnFolder } from "./files/remove.ts";
 import { folderVariable, type ProcessSnapshot } from "./process-snapshot.ts";
 
-/**
- * Chooses a workspace's path, without I/O. Returns `undefined` if `base` needs a home or cwd that this process lacks.
- */
+/** Chooses a workspace's path, without I/O. `undefined` if `base` needs a home or cwd that this process lacks. */
 export function chooseWorkspacePath(base: string, snapshot: ProcessSnapshot): string | undefined {
   const workspace = paths.anchor(base, `execenv-${randomBytes(8).toString("hex")}`);
   if (paths.isAbsolute(workspace)) return workspace;

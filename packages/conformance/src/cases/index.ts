@@ -35,7 +35,7 @@ import { nameCases } from "./paths/names.ts";
 import { withoutSymlinksCases } from "./paths/without-symlinks.ts";
 
 export const cases: readonly Case[] = [
-  // These mostly wait, so they start first.
+  // These cases spend most of their time waiting, so they start first.
   ...leaseCases,
   ...suspendingCases,
   ...textCases,

@@ -2,21 +2,25 @@ import assert from "node:assert/strict";
 import type { BackgroundOptions, BackgroundPoll, Command } from "@execenv/core";
 import { Skip } from "./context.ts";
 import { must } from "./expect.ts";
-import type { Site } from "./site.ts";
+import type { Fixture } from "./fixture.ts";
 
-/** Far above any honest delay. A poll that comes back empty after it has failed. */
+/** Far longer than a working env needs. A poll that returns no output after this long fails the case. */
 export const LONG_WAIT = { waitMs: 20_000 } as const;
 
 /** Starts a background command in the case's folder, or skips the case. */
-export async function startJob({ env, dir }: Site, command: Command, options: BackgroundOptions = {}): Promise<string> {
+export async function startJob(
+  { env, dir }: Fixture,
+  command: Command,
+  options: BackgroundOptions = {},
+): Promise<string> {
   const start = await env.startBackground(command, { cwd: dir, ...options });
   if (!start.ok && start.error.code === "not_supported") throw new Skip("The env has no background commands.");
   return must(start);
 }
 
-/** Polls until what has come is enough, by default until the end, and gives the last poll with all of the text. */
-export async function gather(
-  { env }: Site,
+/** Polls until `isEnough`, by default until the job exits. Returns the last poll with the output of all polls. */
+export async function pollUntil(
+  { env }: Fixture,
   id: string,
   isEnough: (all: BackgroundPoll) => boolean = ({ running }) => !running,
 ): Promise<BackgroundPoll> {
@@ -32,18 +36,18 @@ export async function gather(
   }
 }
 
-/** The output and status of a background command, once it has ended. */
+/** Waits for a background command to exit, and returns its output and exit code. */
 export async function outcomeOf(
-  site: Site,
+  ctx: Fixture,
   id: string,
 ): Promise<Pick<BackgroundPoll, "stdout" | "stderr" | "exitCode">> {
-  const { stdout, stderr, exitCode } = await gather(site, id);
+  const { stdout, stderr, exitCode } = await pollUntil(ctx, id);
   return { stdout, stderr, ...(exitCode !== undefined && { exitCode }) };
 }
 
-/** Polls until stdout has brought exactly this. */
-export async function awaitOutput(site: Site, id: string, expected: string): Promise<BackgroundPoll> {
-  const all = await gather(site, id, ({ stdout }) => stdout.length >= expected.length);
+/** Polls until stdout is as long as `expected`, and asserts that it is equal. */
+export async function awaitOutput(ctx: Fixture, id: string, expected: string): Promise<BackgroundPoll> {
+  const all = await pollUntil(ctx, id, ({ stdout }) => stdout.length >= expected.length);
   assert.equal(all.stdout, expected);
   return all;
 }

@@ -5,14 +5,14 @@ export interface Case {
   id: string;
   title: string;
   clause: string;
-  /** How much longer than others a slow case may take. */
+  /** Marks the case as slow, and adds this much time to its deadline. */
   slowMs?: number;
-  /** Such cases take turns, since they share something outside their own folders. */
-  takesTurns?: true;
+  /** Cases with this flag run one at a time, because they share a resource such as the small disk. */
+  exclusive?: true;
   run: (context: CaseContext) => Promise<void>;
 }
 
-/** The cases that check one clause. */
+/** Groups the cases that check one clause of the contract. */
 export function clause(text: string, ...cases: Omit<Case, "clause">[]): Case[] {
   return cases.map((each) => ({ ...each, clause: text }));
 }

@@ -1,35 +1,35 @@
 import type { CommonOptions, ExecutionEnv } from "@execenv/core";
+import { quote } from "@execenv/core/internal";
 import type { FaultHooks } from "../types.ts";
-import { quote } from "./shell-text.ts";
-import { createSite, type Site } from "./site.ts";
+import { createFixture, type Fixture } from "./fixture.ts";
 
 /** Thrown by a case that does not apply. Its message is the reason. */
 export class Skip extends Error {}
 
-/** What a case works with. Its `env` is shared with other cases, so only an env of its own may be harmed. */
-export interface CaseContext extends Site {
-  /** A new env, on which the suite has made no call. It is destroyed after the case. */
+/** The argument of a case's `run`. Its `env` is shared, so a case that damages an env must create its own. */
+export interface CaseContext extends Fixture {
+  /** Creates an env that is not yet connected. It is destroyed after the case. */
   create: (options?: CommonOptions) => Promise<ExecutionEnv>;
-  /** A new env, connected, with a folder of the same path. It may be in a sandbox of its own. */
-  open: (options?: CommonOptions) => Promise<Site>;
-  /** {@link CaseContext.open} for a case that watches from the shared env. It skips if the two share no target. */
-  openBeside: (options?: CommonOptions) => Promise<Site>;
-  /** A fault hook. It skips if there is none. */
+  /** Creates and connects an env, and makes the case's folder in it. The env may have a separate sandbox. */
+  open: (options?: CommonOptions) => Promise<Fixture>;
+  /** Like `open`, for an env that the shared env must be able to observe. Skips the case if their targets differ. */
+  openBeside: (options?: CommonOptions) => Promise<Fixture>;
+  /** Returns a fault hook, or skips the case if the suite was not given that hook. */
   fault: <Name extends keyof FaultHooks>(name: Name) => NonNullable<FaultHooks[Name]>;
-  /** Aborts when the case has ended or was given up. */
+  /** Aborts when the case ends, including by its deadline or an aborted run. */
   ended: AbortSignal;
 }
 
 export function createContext(
-  shared: Site,
+  shared: Fixture,
   create: (options: CommonOptions) => Promise<ExecutionEnv>,
   faults: FaultHooks,
   ended: AbortSignal,
 ): CaseContext {
-  const open = async (options: CommonOptions = {}): Promise<Site> => {
-    const site = createSite(await create(options), shared.dir);
-    await site.sh(`mkdir -p ${quote(site.dir)}`, { cwd: "/" });
-    return site;
+  const open = async (options: CommonOptions = {}): Promise<Fixture> => {
+    const ctx = createFixture(await create(options), shared.dir);
+    await ctx.sh(`mkdir -p ${quote(ctx.dir)}`, { cwd: "/" });
+    return ctx;
   };
   return {
     ...shared,
@@ -37,9 +37,9 @@ export function createContext(
     open,
     create: (options = {}) => create(options),
     async openBeside(options) {
-      const site = await open(options);
-      await site.sh(": >beside");
-      if (await shared.succeeds("rm beside")) return site;
+      const ctx = await open(options);
+      await ctx.sh(": >beside");
+      if (await shared.succeeds("rm beside")) return ctx;
       throw new Skip("Each env has a sandbox of its own, so no other env can see what is left in it.");
     },
     fault(name) {

@@ -1,11 +1,11 @@
 export const KIB = 1024;
 export const MIB = 1024 * KIB;
 
-/** Every byte, and then the line ends that a careless adapter converts or trims. */
+/** All 256 byte values, followed by CR LF LF, which a faulty adapter might convert or trim. */
 export const ALL_BYTES: Buffer = Buffer.from([...Array(256).keys(), 13, 10, 10]);
 
-/** Strings that a shell line breaks on, expands or trims unless they are passed with care. */
-export const HOSTILE_TEXTS: readonly string[] = [
+/** Strings that a shell would split, expand or trim if they were not quoted correctly. */
+export const TRICKY_TEXTS: readonly string[] = [
   "it's a.txt",
   'say "hi"',
   "-n",
@@ -32,5 +32,5 @@ export const HOSTILE_TEXTS: readonly string[] = [
   "\u{1f600}",
 ];
 
-/** Not UTF-8: a stray lead, a stray continuation, and the bytes that shells use as marks inside. */
-export const RAW_TEXT = "a\udcff\udc80é\udc81\udc88\u0001\u007f\udcc3z";
+/** Invalid UTF-8 (raw bytes are lone surrogates): stray lead and continuation bytes, and shells' internal escapes. */
+export const INVALID_UTF8 = "a\udcff\udc80é\udc81\udc88\u0001\u007f\udcc3z";

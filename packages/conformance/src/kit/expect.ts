@@ -3,26 +3,26 @@ import { setTimeout as delay } from "node:timers/promises";
 import { EnvError, ExecutionError, FileError, RemoteExecutionError, type Result } from "@execenv/core";
 import { messageOf, show } from "@execenv/core/adapter";
 
-type Answer<T, E> = Result<T, E> | Promise<Result<T, E>>;
+type MaybePending<T, E> = Result<T, E> | Promise<Result<T, E>>;
 
-/** For what has no event to wait for. Far above any honest delay, and below the time that a process lingers. */
-const PATIENCE_MS = 20_000;
+/** How long `eventually` polls. Far longer than a working env needs, but shorter than `LONG_SLEEP`. */
+const EVENTUALLY_TIMEOUT_MS = 20_000;
 
-/** The value of a call that has to succeed. */
-export async function must<T>(answer: Answer<T, unknown>): Promise<T> {
-  const result = await answer;
+/** Asserts that a call succeeds, and returns its value. */
+export async function must<T>(call: MaybePending<T, unknown>): Promise<T> {
+  const result = await call;
   if (!result.ok) assert.fail(`A call that should succeed answered ${describeError(result.error)}`);
   return result.value;
 }
 
 /** Asserts that a call succeeds with exactly this value. */
-export async function gives<T>(answer: Answer<T, unknown>, expected: T): Promise<void> {
-  assert.deepEqual(await must(answer), expected);
+export async function gives<T>(call: MaybePending<T, unknown>, expected: T): Promise<void> {
+  assert.deepEqual(await must(call), expected);
 }
 
-/** The error of a call that has to fail with one of these codes. */
-export async function fails<E extends EnvError>(answer: Answer<unknown, E>, ...codes: string[]): Promise<E> {
-  const result = await answer;
+/** Asserts that a call fails with one of these codes, and returns the error. */
+export async function fails<E extends EnvError>(call: MaybePending<unknown, E>, ...codes: string[]): Promise<E> {
+  const result = await call;
   const expected = `Expected ${codes.join(" or ")}`;
   if (result.ok) assert.fail(`${expected}, but the call succeeded with ${preview(result.value)}.`);
   const { error } = result;
@@ -32,7 +32,7 @@ export async function fails<E extends EnvError>(answer: Answer<unknown, E>, ...c
   return error;
 }
 
-/** Compares bytes, and says where they part instead of printing them all. */
+/** Asserts that the bytes are equal. A failure shows only the first difference. */
 export function sameBytes(actual: Uint8Array, expected: Uint8Array): void {
   assert.ok(actual instanceof Uint8Array, `Expected bytes, not ${show(actual)}.`);
   if (Buffer.compare(actual, expected) === 0) return;
@@ -42,7 +42,7 @@ export function sameBytes(actual: Uint8Array, expected: Uint8Array): void {
   assert.fail(`Got ${actual.length} of ${expected.length} bytes; at ${at}, ${near(actual)} is not ${near(expected)}.`);
 }
 
-/** Runs `check` on each entry in turn, and names the one that fails. */
+/** Runs `check` on each entry in order. A failure names the entry. */
 export async function forEach<T>(
   entries: Readonly<Record<string, T>> | readonly T[],
   check: (entry: T, name: string) => Promise<unknown>,
@@ -56,21 +56,22 @@ export async function forEach<T>(
   }
 }
 
-export async function eventually(complaint: string, holds: () => boolean | Promise<boolean>): Promise<void> {
+/** Polls until `isTrue`, and fails with `message` if that takes too long. */
+export async function eventually(message: string, isTrue: () => boolean | Promise<boolean>): Promise<void> {
   const start = performance.now();
-  while (!(await holds())) {
-    assert.ok(performance.now() - start < PATIENCE_MS, complaint);
+  while (!(await isTrue())) {
+    assert.ok(performance.now() - start < EVENTUALLY_TIMEOUT_MS, message);
     await delay(50);
   }
 }
 
-/** For a promise that is awaited later: if the case fails first, its rejection must not end the process. */
-export function started<T>(promise: Promise<T>): Promise<T> {
+/** Prevents an unhandled rejection, which would end the process, if the case fails before it awaits this promise. */
+export function awaitedLater<T>(promise: Promise<T>): Promise<T> {
   promise.catch(() => {});
   return promise;
 }
 
-/** What a case threw, and the line of the case at which it did. */
+/** Describes what a case threw, and adds the case's file and line if the stack trace has them. */
 export function describeFailure(thrown: unknown, { locate = true } = {}): string {
   const text = thrown instanceof EnvError ? `A call threw ${describeError(thrown)}` : messageOf(thrown).trimEnd();
   const frames = locate && thrown instanceof Error ? (thrown.stack ?? "").replace(thrown.message, "") : "";

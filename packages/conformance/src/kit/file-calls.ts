@@ -13,7 +13,7 @@ export function readCalls(files: FileSystem, path: string, abortSignal?: AbortSi
   };
 }
 
-/** The calls that write a file's content. Each writes `new`. */
+/** The calls that write a file's content. Each writes the text "new". */
 export function writeCalls(files: FileSystem, path: string, abortSignal?: AbortSignal): Calls {
   return {
     writeFile: () => files.writeFile(path, "new", abortSignal),
@@ -22,7 +22,7 @@ export function writeCalls(files: FileSystem, path: string, abortSignal?: AbortS
   };
 }
 
-/** The calls that fail on a path which does not resolve, and create no parents. */
+/** The calls that fail if the path does not exist, and do not create its parent folders. */
 export function lookupCalls(files: FileSystem, path: string, abortSignal?: AbortSignal): Calls {
   return {
     ...readCalls(files, path, abortSignal),
@@ -37,7 +37,7 @@ export function lookupCalls(files: FileSystem, path: string, abortSignal?: Abort
   };
 }
 
-/** Every call that asks the target about a path. */
+/** Every file call that takes a path and reaches the target. */
 export function pathCalls(files: FileSystem, path: string, abortSignal?: AbortSignal): Calls {
   return {
     ...lookupCalls(files, path, abortSignal),
@@ -49,7 +49,7 @@ export function pathCalls(files: FileSystem, path: string, abortSignal?: AbortSi
   };
 }
 
-/** Every file call that asks the target. */
+/** Every file call that reaches the target, including those that take no path. */
 export function fileCalls(files: FileSystem, path: string, abortSignal?: AbortSignal): Calls {
   return {
     ...pathCalls(files, path, abortSignal),

@@ -2,34 +2,35 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { MIB } from "./data.ts";
 import { sameBytes } from "./expect.ts";
-import type { Site } from "./site.ts";
+import type { Fixture } from "./fixture.ts";
 
-const LEAST_MIB = 48;
-/** More than the sockets on the way can hold. Linux lets each connection's grow to 36 MiB, and a pod's port is six away. */
-const MOST_MIB = 256;
+const MIN_MIB = 48;
+/** More than the socket buffers on the way can hold: up to 36 MiB per connection, and six connections to a pod. */
+const MAX_MIB = 256;
 
-/** Output that goes on until something stops its writer. */
-export interface Flood {
+/** A command that writes output until back-pressure blocks it, for testing flow control. */
+interface Flood {
   command: string;
-  /** Waits until the writer stands still, which must be before its end. Once it is read again, it soon ends. */
-  stalls(): Promise<void>;
-  isWhole(received: Uint8Array): Promise<void>;
+  /** Asserts that the command blocks before it has written `MAX_MIB`, and tells it to end soon once unblocked. */
+  assertBlocks(): Promise<void>;
+  /** Asserts that `received` is exactly what the command wrote. */
+  assertComplete(received: Uint8Array): Promise<void>;
 }
 
-export async function prepareFlood({ sh }: Site): Promise<Flood> {
+export async function prepareFlood({ sh }: Fixture): Promise<Flood> {
   const block = randomBytes(MIB);
   await sh("cat >block; : >sent", { stdin: block });
   const sentMib = async (first: string = ":"): Promise<number> => Number(await sh(`${first}; wc -c <sent`));
-  const isDone = `[ $i -ge ${MOST_MIB} ] || { [ $i -ge ${LEAST_MIB} ] && [ -e enough ]; }`;
+  const isDone = `[ $i -ge ${MAX_MIB} ] || { [ $i -ge ${MIN_MIB} ] && [ -e enough ]; }`;
   return {
     command: `i=0; until ${isDone}; do cat block; echo >>sent; i=$((i + 1)); done`,
-    async stalls() {
+    async assertBlocks() {
       let [before, now] = [-1, await sentMib()];
       while (now > before) [before, now] = [now, await sentMib("sleep 1")];
-      assert.ok(now < MOST_MIB, `The writer got rid of all ${MOST_MIB} MiB, though its reader had paused.`);
+      assert.ok(now < MAX_MIB, `The command wrote all ${MAX_MIB} MiB, though its reader had paused.`);
       await sh(": >enough");
     },
-    async isWhole(received) {
+    async assertComplete(received) {
       sameBytes(received, Buffer.alloc((await sentMib()) * MIB, block));
     },
   };

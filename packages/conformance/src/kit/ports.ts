@@ -4,29 +4,29 @@ import { once } from "node:events";
 import { connect, createServer, type Socket } from "node:net";
 import { buffer } from "node:stream/consumers";
 import type { ForwardedPort, ForwardPortOptions } from "@execenv/core";
+import { quote } from "@execenv/core/internal";
 import { startJob } from "./background.ts";
 import { Skip } from "./context.ts";
 import { eventually, must } from "./expect.ts";
-import { quote } from "./shell-text.ts";
-import type { Site } from "./site.ts";
+import type { Fixture } from "./fixture.ts";
 
-/** Below those that a system gives out by itself, so one that is free stays free. */
-const QUIET_PORTS = [20_000, 32_000] as const;
+/** Below the range of ephemeral ports, so the kernel does not assign a port between our check and our use of it. */
+const PORT_RANGE = [20_000, 32_000] as const;
 const ATTEMPTS = 20;
 
-/** Ends by itself under a broken env. */
+/** A TCP server in perl. `alarm` ends it after 100 s, in case a broken env fails to kill it. */
 const PERL_LISTENER = `use Socket; alarm 100; $SIG{CHLD} = "IGNORE";
 socket(S, AF_INET, SOCK_STREAM, 0) && bind(S, pack_sockaddr_in($ARGV[0], INADDR_LOOPBACK)) && listen(S, 128) or die $!;
 for (;;) { accept(C, S) or next; if (fork) { close C; next } $SIG{CHLD} = "DEFAULT"; open STDIN, "<&C"; open STDOUT, ">&C"; exec "sh", "serve" }`;
 
-/** Commands that run `sh serve` for each connection to a port, each after a test of whether the target has it. */
+/** Servers that run `sh serve` for each connection, each with a command that tests whether the target can run it. */
 const LISTENERS: readonly (readonly [test: string, listen: (port: number) => string])[] = [
   ["perl -MSocket -e 1", (port) => `perl -e ${quote(PERL_LISTENER)} ${port}`],
   ["nc --help 2>&1 | grep -q '^-L'", (port) => `nc -s 127.0.0.1 -p ${port} -L sh serve`],
   ["nc --help 2>&1 | grep -q 'use -ll'", (port) => `nc -ll -p ${port} 127.0.0.1 -e sh serve`],
 ];
 
-/** A port that a case has found free on the target's loopback, and may put a server on. */
+/** A free port on the target's loopback interface, on which a case can start a server. */
 interface TargetPort {
   number: number;
   /** Starts a server that runs this shell text for each connection, in the case's folder, and waits until it listens. */
@@ -34,17 +34,17 @@ interface TargetPort {
   forward: (options?: ForwardPortOptions) => Promise<ForwardedPort>;
 }
 
-/** It skips the case where nothing can be forwarded, or nothing can listen. */
-export async function reservePort(site: Site): Promise<TargetPort> {
-  const { env, sh, succeeds } = site;
+/** Finds a free port on the target. Skips the case if the env cannot forward ports or no server can run there. */
+export async function reservePort(ctx: Fixture): Promise<TargetPort> {
+  const { env, sh, succeeds } = ctx;
   if (!env.supports("ports")) throw new Skip("The env does not support ports.");
-  const listen = await findListener(site);
+  const listen = await findListener(ctx);
   const number = await findPort(async (port) => !(await succeeds(hasSocket(port, ""))));
   return {
     number,
     async serve(text) {
       await sh("cat >serve", { stdin: text });
-      await startJob(site, listen(number));
+      await startJob(ctx, listen(number));
       await eventually("The case's server did not start.", () => succeeds(hasSocket(number, "[0:]* 0A ")));
     },
     forward: (options) => must(env.forwardPort(number, options)),
@@ -52,13 +52,13 @@ export async function reservePort(site: Site): Promise<TargetPort> {
 }
 
 /** Starts a server as {@link TargetPort.serve} does, and forwards its port. */
-export async function forwardTo(site: Site, text: string): Promise<ForwardedPort> {
-  const port = await reservePort(site);
+export async function forwardTo(ctx: Fixture, text: string): Promise<ForwardedPort> {
+  const port = await reservePort(ctx);
   await port.serve(text);
   return port.forward();
 }
 
-async function findListener({ succeeds }: Site): Promise<(port: number) => string> {
+async function findListener({ succeeds }: Fixture): Promise<(port: number) => string> {
   if (await succeeds("cat /proc/net/tcp >/dev/null")) {
     for (const [test, listen] of LISTENERS) if (await succeeds(test)) return listen;
   }
@@ -71,17 +71,17 @@ function hasSocket(port: number, rest: string): string {
 
 async function findPort(isFree: (port: number) => Promise<boolean>): Promise<number> {
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-    const port = randomInt(...QUIET_PORTS);
+    const port = randomInt(...PORT_RANGE);
     if (await isFree(port)) return port;
   }
   return assert.fail("No port is free.");
 }
 
 export function findLocalPort(): Promise<number> {
-  return findPort(isFreeHere);
+  return findPort(isLocalPortFree);
 }
 
-export async function isFreeHere(port: number): Promise<boolean> {
+export async function isLocalPortFree(port: number): Promise<boolean> {
   const server = createServer().listen({ host: "127.0.0.1", port, exclusive: true });
   try {
     await once(server, "listening");
@@ -92,24 +92,24 @@ export async function isFreeHere(port: number): Promise<boolean> {
   return true;
 }
 
-/** A connection that closes each direction by itself, and ends with the case. Reading it shows any failure. */
+/** Opens a connection that allows half-close, and destroys it when the case ends. Errors surface when it is read. */
 export function dial({ host, port }: ForwardedPort, ended: AbortSignal): Socket {
   const socket = connect({ host, port, allowHalfOpen: true }).on("error", () => {});
   ended.addEventListener("abort", () => socket.destroy());
   return socket;
 }
 
-/** Waits for this text, and leaves the connection open. */
-export async function hears(socket: Socket, expected: string): Promise<void> {
-  let heard = "";
+/** Asserts that this text arrives next, and leaves the connection open. */
+export async function receives(socket: Socket, expected: string): Promise<void> {
+  let received = "";
   for await (const chunk of socket.iterator({ destroyOnReturn: false })) {
-    heard += String(chunk);
-    if (heard.length >= expected.length) break;
+    received += String(chunk);
+    if (received.length >= expected.length) break;
   }
-  assert.equal(heard, expected);
+  assert.equal(received, expected);
 }
 
-/** A clean end would let a client take a part of an answer for the whole. */
-export async function isReset(socket: Socket): Promise<void> {
+/** Asserts that the connection is reset. After a clean close, a client could mistake a partial response for a whole. */
+export async function assertReset(socket: Socket): Promise<void> {
   await assert.rejects(buffer(socket), { code: "ECONNRESET" });
 }

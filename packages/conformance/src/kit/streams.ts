@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import type { Command, CommandEvent, ExecStreamOptions, ExecutionError, RunningCommand } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
-import type { Site } from "./site.ts";
+import type { Fixture } from "./fixture.ts";
 
 type End = Extract<CommandEvent, { type: "exit" | "error" }>;
 
-/** Reads a running command step by step, and holds it to "exactly one `exit` or `error`, last". */
+/** Reads a running command's events, and asserts that the last one, and no other, is an `exit` or an `error`. */
 export class Reader {
   readonly #events: AsyncIterator<CommandEvent>;
   readonly #chunks: Record<"stdout" | "stderr", Uint8Array[]> = { stdout: [], stderr: [] };
@@ -23,7 +23,7 @@ export class Reader {
     return Buffer.concat(this.#chunks.stderr);
   }
 
-  /** Reads until stdout holds this text, or this many bytes. */
+  /** Reads until stdout contains this text, or this many bytes. */
   async until(wanted: string | number): Promise<void> {
     while (typeof wanted === "string" ? !this.stdout.includes(wanted) : this.stdout.length < wanted) {
       if (this.#end) assert.fail(`The command ended before it printed ${show(wanted)}: ${this.#describe(this.#end)}`);
@@ -31,7 +31,7 @@ export class Reader {
     }
   }
 
-  /** Reads to the end, which has to be an exit with this code. */
+  /** Reads all events, and asserts that the command exited with this code. */
   async exits(exitCode: number): Promise<this> {
     const end = await this.end();
     const matches = end.type === "exit" && end.exitCode === exitCode;
@@ -39,7 +39,7 @@ export class Reader {
     return this;
   }
 
-  /** Reads to the end, which has to be an error with this code. */
+  /** Reads all events, and asserts that the command failed with this error code. */
   async fails(code: string): Promise<ExecutionError> {
     const end = await this.end();
     if (end.type === "error" && end.error.code === code) return end.error;
@@ -65,9 +65,9 @@ export class Reader {
   }
 }
 
-/** The exact stdout of a command that has to exit with 0. */
-export async function bytesOf(site: Site, command: Command, options?: ExecStreamOptions): Promise<Buffer> {
-  return (await new Reader(site.stream(command, options)).exits(0)).stdout;
+/** Asserts that a command exits with 0, and returns its stdout as bytes. */
+export async function bytesOf(ctx: Fixture, command: Command, options?: ExecStreamOptions): Promise<Buffer> {
+  return (await new Reader(ctx.stream(command, options)).exits(0)).stdout;
 }
 
 export async function drain(source: AsyncIterable<Uint8Array>): Promise<Buffer> {
@@ -80,39 +80,38 @@ export async function* chunksOf(...parts: (string | Uint8Array)[]): AsyncGenerat
   for (const part of parts) yield typeof part === "string" ? Buffer.from(part) : part;
 }
 
-interface Gate {
+/** A one-time event: `opened` resolves when `open` is called. */
+interface Latch {
   opened: Promise<void>;
   open: () => void;
 }
 
-export function createGate(): Gate {
+export function createLatch(): Latch {
   let open = (): void => {};
-  const opened = new Promise<void>((resolve) => {
-    open = resolve;
-  });
+  const opened = new Promise<void>((resolve) => (open = resolve));
   return { opened, open };
 }
 
-/** A source that stops after `first`, once that has been taken, and goes on with `rest` when told or when the case ends. */
-export function haltingSource(
+/** Yields `first`, resolves `paused`, and yields `rest` only after `resume` is called or the case has ended. */
+export function pausingSource(
   ended: AbortSignal,
   first: Uint8Array,
   rest: Uint8Array,
-): { source: AsyncIterable<Uint8Array>; halted: Promise<void>; resume: () => void } {
-  const halted = createGate();
-  const resumed = createGate();
+): { source: AsyncIterable<Uint8Array>; paused: Promise<void>; resume: () => void } {
+  const paused = createLatch();
+  const resumed = createLatch();
   ended.addEventListener("abort", resumed.open);
   async function* source(): AsyncGenerator<Uint8Array> {
     yield first;
-    halted.open();
+    paused.open();
     await resumed.opened;
     yield rest;
   }
-  return { source: source(), halted: halted.opened, resume: resumed.open };
+  return { source: source(), paused: paused.opened, resume: resumed.open };
 }
 
-/** Waits for something that a pending call brings about, and fails at once if the call ends first. */
-export async function during(call: Promise<unknown>, event: Promise<unknown>): Promise<void> {
+/** Waits for `event`, and fails at once if `call`, which should still be pending, settles first. */
+export async function whilePending(call: Promise<unknown>, event: Promise<unknown>): Promise<void> {
   const early = await Promise.race([event.then(() => undefined), call.then((result) => ({ result }))]);
   if (early) assert.fail(`The call ended too early, with ${JSON.stringify(early.result)?.slice(0, 500)}`);
 }

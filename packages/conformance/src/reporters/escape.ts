@@ -1,14 +1,14 @@
 import { printable } from "@execenv/core/adapter";
 
-/** Raw bytes of a name, and the two characters beside controls that XML forbids. */
+/** Lone surrogates, which stand for a file name's invalid bytes, and the two non-characters that XML forbids. */
 const UNENCODABLE = /[\p{Cs}\ufffe\uffff]/gu;
 
-/** A character as JSON escapes it. */
+/** Escapes a character as JSON does: `\uXXXX` for each UTF-16 code unit. */
 export function escapeUnits(character: string): string {
   return character.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 
-/** One line that moves no cursor and that any UTF-8 or XML reader accepts. */
+/** Escapes text into one line that has no control characters and is valid in UTF-8 and XML. */
 export function safeLine(text: string): string {
   return printable(text).replace(UNENCODABLE, escapeUnits);
 }

@@ -2,7 +2,7 @@ import type { ConformanceReport } from "../types.ts";
 import { safeLine, safeLines } from "./escape.ts";
 import { explain } from "./verdict.ts";
 
-/** The workflow commands of GitHub Actions that annotate each failure, and an aborted run. They belong on stdout. */
+/** Formats GitHub Actions workflow commands that annotate each failure and an aborted run. Print them to stdout. */
 export function formatGithub(report: ConformanceReport | readonly ConformanceReport[]): string {
   return [report].flat().flatMap(annotationsOf).join("");
 }
@@ -14,7 +14,7 @@ function annotationsOf({ name, results, aborted }: ConformanceReport): string[] 
   return aborted ? [...failures, annotation(name, "The run was aborted.")] : failures;
 }
 
-/** The runner decodes these characters and no others. In a property, `:` and `,` would end the value. */
+/** Percent-encodes only the characters that GitHub's runner decodes. In a property, `:` and `,` would end the value. */
 function annotation(title: string, message: string): string {
   const property = safeLine(title).replace(/[%:,]/g, encodeURIComponent);
   const data = safeLines(message).join("\n").replace(/[%\n]/g, encodeURIComponent);

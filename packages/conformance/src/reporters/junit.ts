@@ -3,7 +3,7 @@ import { safeLine, safeLines } from "./escape.ts";
 
 const ENTITIES: Readonly<Record<string, string>> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;" };
 
-/** JUnit XML, with a `testsuite` for each report and a `testcase` for each case. An aborted run has one more, with an `error`. */
+/** Formats JUnit XML: a `testsuite` per report, a `testcase` per case, and one with an `error` for an aborted run. */
 export function formatJunit(report: ConformanceReport | readonly ConformanceReport[]): string {
   const reports = [report].flat();
   return [
@@ -29,11 +29,11 @@ function totalsOf(reports: readonly ConformanceReport[]): Record<string, string 
 
 function testSuite(report: ConformanceReport): string[] {
   const { name, counts, results, startedAt, aborted } = report;
-  const abortion = `    <testcase${attributes({ classname: name, name: "The run ends" })}><error message="The run was aborted."/></testcase>`;
+  const abortedCase = `    <testcase${attributes({ classname: name, name: "The run ends" })}><error message="The run was aborted."/></testcase>`;
   return [
     `  <testsuite${attributes({ ...totalsOf([report]), skipped: counts.skipped, timestamp: startedAt })}>`,
     ...results.map((result) => `    ${testCase(name, result)}`),
-    ...(aborted ? [abortion] : []),
+    ...(aborted ? [abortedCase] : []),
     "  </testsuite>",
   ];
 }

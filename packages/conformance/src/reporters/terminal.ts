@@ -17,30 +17,30 @@ const LABELS = {
 } as const;
 const COLORS = { passed: 32, failed: 31, skipped: 33 } as const;
 
-/** One result, as `onResult` can print it: a line, and below it the reason for a failure or skip. */
+/** Formats one result as a line, followed by the reason for a failure or skip. Suitable for `onResult`. */
 export function formatResult(result: CaseResult, options: TerminalOptions = {}): string {
   const { id, title, clause, status, message } = result;
   const details = message === undefined ? [] : safeLines(message);
   const verdict = verdictOf(result);
   if (verdict === "failed") details.push(`The contract: ${safeLine(clause)}`);
-  return `${paint(LABELS[verdict], status, options)}  ${safeLine(id)}: ${safeLine(title)}\n${indent(details)}`;
+  return `${colorize(LABELS[verdict], status, options)}  ${safeLine(id)}: ${safeLine(title)}\n${indent(details)}`;
 }
 
-/** The end of a run: the ids that failed, and the counts. */
+/** Formats the summary of a run: the ids of the failed cases, and the counts. */
 export function formatSummary(report: ConformanceReport, options: TerminalOptions = {}): string {
   const { name, results, durationMs, aborted, ok } = report;
   const totals = describeCounts(report);
   const ending = `${aborted ? ", aborted after" : " in"} ${(durationMs / 1000).toFixed(1)} s`;
-  return `\n${recap(results)}${safeLine(name)}: ${paint(totals, ok ? "passed" : "failed", options)}${ending}\n`;
+  return `\n${listFailures(results)}${safeLine(name)}: ${colorize(totals, ok ? "passed" : "failed", options)}${ending}\n`;
 }
 
-/** A whole report: every result, and then the summary. */
+/** Formats a whole report: every result, and then the summary. */
 export function formatTerminal(report: ConformanceReport, options: TerminalOptions = {}): string {
   return report.results.map((result) => formatResult(result, options)).join("") + formatSummary(report, options);
 }
 
-/** Where one reason has failed several cases and no other has, as when the env cannot start, it says more than ids. */
-function recap(results: readonly CaseResult[]): string {
+/** Lists the failed ids, or the message if several cases all failed with the same one, as when the env cannot start. */
+function listFailures(results: readonly CaseResult[]): string {
   const failed = results.filter(({ status }) => status === "failed");
   const [reason, ...others] = new Set(failed.map(({ message }) => message ?? ""));
   if (reason === undefined) return "";
@@ -48,11 +48,11 @@ function recap(results: readonly CaseResult[]): string {
   return `Failed: ${failed.map(({ id }) => safeLine(id)).join(" ")}\n`;
 }
 
-/** The bar keeps a target's text from passing for a result of its own, or for a command to a CI runner. */
+/** The "|" prefix stops text from the target from looking like a result line or a command to a CI runner. */
 function indent(lines: readonly string[]): string {
   return lines.map((line) => `      | ${line}\n`).join("");
 }
 
-function paint(text: string, status: CaseResult["status"], { color }: TerminalOptions): string {
+function colorize(text: string, status: CaseResult["status"], { color }: TerminalOptions): string {
   return color ? `\x1b[${COLORS[status]}m${text}\x1b[39m` : text;
 }

@@ -1,6 +1,6 @@
 import type { CaseResult, ConformanceReport } from "../types.ts";
 
-/** A status, with the expected failures told apart. */
+/** A result's status, with separate values for cases that were expected to fail. */
 export type Verdict = CaseResult["status"] | "failedAsExpected" | "passedUnexpectedly";
 
 export function verdictOf({ status, expectedToFail }: CaseResult): Verdict {
@@ -12,7 +12,7 @@ export function countOf({ results }: ConformanceReport, verdict: Verdict): numbe
   return results.filter((result) => verdictOf(result) === verdict).length;
 }
 
-/** As in `5 passed, 0 failed, 2 skipped`. An unexpected pass counts as failed. */
+/** Returns text such as `5 passed, 0 failed, 2 skipped`. An unexpected pass counts as failed. */
 export function describeCounts(report: ConformanceReport): string {
   const { passed, failed, skipped } = report.counts;
   const expected = countOf(report, "failedAsExpected");
@@ -20,7 +20,7 @@ export function describeCounts(report: ConformanceReport): string {
   return expected === 0 ? usual : `${usual}, ${expected} failed as expected`;
 }
 
-/** Why a case fails the run. An unexpected pass breaks no clause. */
+/** Describes a failed result. It cites the contract's clause, unless the failure is an unexpected pass. */
 export function explain(result: CaseResult): string {
   const { title, message = "", clause } = result;
   return `${title}\n${message}${verdictOf(result) === "failed" ? `\nThe contract: ${clause}` : ""}`;

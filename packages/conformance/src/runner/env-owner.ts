@@ -1,7 +1,7 @@
 import type { CommonOptions, ExecutionEnv } from "@execenv/core";
 import type { ConformanceOptions } from "../types.ts";
 
-/** Makes envs and destroys them all, even one that arrives after its case was given up. */
+/** Creates envs and destroys them all at `close`, including an env whose creation finishes only after that. */
 export class EnvOwner {
   readonly #create: ConformanceOptions["create"];
   readonly #envs: ExecutionEnv[] = [];

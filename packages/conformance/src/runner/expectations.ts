@@ -4,7 +4,7 @@ import type { CaseResult } from "../types.ts";
 
 export type Outcome = Pick<CaseResult, "status" | "message" | "expectedToFail">;
 
-/** What is wrong with an id that no case has, and what may have been meant. */
+/** Returns an error message with a suggestion if no case has this id, and otherwise `undefined`. */
 export function unknownIdProblem(id: string): string | undefined {
   const ids = cases.map((each) => each.id);
   if (ids.includes(id)) return undefined;
@@ -22,7 +22,7 @@ export const expectedFailuresRule: Rule = (value) => {
   return problem && `has an unknown id. ${problem.replace(/\.$/, "")}`;
 };
 
-/** Keeps to the three statuses, so that whatever reads a report still finds its verdict in `failed`. */
+/** Reports an expected failure as `skipped` and an unexpected pass as `failed`, so readers need no extra status. */
 export function applyExpectation(outcome: Outcome, reason: string | undefined): Outcome {
   if (reason === undefined || outcome.status === "skipped") return outcome;
   const expected = reason === "" ? "Expected to fail." : `Expected to fail: ${reason}`;

@@ -8,16 +8,16 @@ export const filterRule: Rule = expecting(
     typeof value === "function" || value instanceof RegExp || [value].flat().every((part) => typeof part === "string"),
 );
 
-/** A filter, or a part of a list, that picks nothing throws, since a run without those cases would pass. */
+/** Throws if the filter, or any entry of a list, matches no case: a typo would otherwise make the run pass. */
 export function selectCases(
   cases: readonly ConformanceCase[],
   filter: CaseFilter | undefined,
 ): readonly ConformanceCase[] {
   if (filter === undefined) return cases;
   const selected = cases.filter((each) => matches(each, filter));
-  const idle = [filter].flat().find((part) => !cases.some((each) => matches(each, part)));
-  if (selected.length > 0 && idle === undefined) return selected;
-  const subject = typeof idle === "string" ? `The filter ${show(idle)}` : "The filter";
+  const unmatched = [filter].flat().find((part) => !cases.some((each) => matches(each, part)));
+  if (selected.length > 0 && unmatched === undefined) return selected;
+  const subject = typeof unmatched === "string" ? `The filter ${show(unmatched)}` : "The filter";
   const groups = [...new Set(cases.map(({ id }) => id.slice(0, id.indexOf(".") + 1)))];
   throw new ConfigError("config.invalid", `${subject} matches no case. Ids start with ${groups.join(" ")}`, {
     key: ["filter"],
@@ -26,7 +26,7 @@ export function selectCases(
 
 function matches(conformanceCase: ConformanceCase, filter: CaseFilter): boolean {
   if (typeof filter === "function") return filter(conformanceCase);
-  // Unlike `test`, `search` keeps no position in a global pattern.
+  // `search` is used because `test` keeps state between calls if the pattern has the `g` flag.
   if (filter instanceof RegExp) return conformanceCase.id.search(filter) >= 0;
   return [filter].flat().some((part) => conformanceCase.id.includes(part));
 }

@@ -8,12 +8,12 @@ import type {
   ConformanceReport,
   ConformanceSuite,
   FaultHooks,
+  RunnerOptions,
   RunOptions,
-  SessionOptions,
 } from "../types.ts";
 import { expectedFailuresRule } from "./expectations.ts";
 import { filterRule, selectCases } from "./filter.ts";
-import { Session } from "./session.ts";
+import { Runner } from "./runner.ts";
 
 const DEFAULT_CONCURRENCY = 6;
 const MAX_DEADLINE_MS = 24 * 60 * 60 * 1000;
@@ -30,28 +30,28 @@ const faultRules: Rules<FaultHooks> = {
   loseEnvironment: rules.callback,
   smallDisk: rules.callback,
 };
-const sessionRules: Rules<SessionOptions> = {
+const runnerRules: Rules<RunnerOptions> = {
   slow: rules.boolean,
   expectedFailures: expectedFailuresRule,
   abortSignal: rules.abortSignal,
 };
 const runRules: Rules<RunOptions> = {
-  ...sessionRules,
+  ...runnerRules,
   filter: filterRule,
   concurrency: rules.integer(1),
   onResult: rules.callback,
 };
 
-/** Binds the cases to one way of making envs. It does no I/O, and throws a `ConfigError` for bad options. */
+/** Creates a suite that tests the envs from `options.create`, without I/O. Invalid options throw a `ConfigError`. */
 export function createConformance(options: ConformanceOptions): ConformanceSuite {
   checkOptions("createConformance", options, suiteRules, ["create"]);
   checkOptions("createConformance's faults", options.faults ?? {}, faultRules);
   const described = cases.map(describeCase);
   return {
     cases: described,
-    open(sessionOptions = {}) {
-      checkOptions("suite.open", sessionOptions, sessionRules);
-      return new Session(options, sessionOptions);
+    open(runnerOptions = {}) {
+      checkOptions("suite.open", runnerOptions, runnerRules);
+      return new Runner(options, runnerOptions);
     },
     async run(runOptions = {}) {
       checkOptions("suite.run", runOptions, runRules);
@@ -69,14 +69,14 @@ async function runCases(
   const start = performance.now();
   const listenerFailed = new AbortController();
   const stopped = AbortSignal.any([listenerFailed.signal, ...(abortSignal ? [abortSignal] : [])]);
-  const session = new Session(suite, { slow, expectedFailures, abortSignal: stopped });
+  const runner = new Runner(suite, { slow, expectedFailures, abortSignal: stopped });
   const results: CaseResult[] = [];
 
-  // Slow cases start first, so that their waiting overlaps the rest.
+  // Slow cases start first, so that the other cases run while they wait.
   const queue = [...selected.entries()].sort(([, left], [, right]) => Number(right.slow) - Number(left.slow)).values();
-  const work = async (): Promise<void> => {
+  const worker = async (): Promise<void> => {
     for (const [index, { id }] of queue) {
-      const result = await session.run(id);
+      const result = await runner.run(id);
       results[index] = result;
       try {
         if (!listenerFailed.signal.aborted) onResult?.(result);
@@ -85,16 +85,16 @@ async function runCases(
       }
     }
   };
-  await Promise.all(Array.from({ length: Math.min(concurrency, selected.length) }, work));
+  await Promise.all(Array.from({ length: Math.min(concurrency, selected.length) }, worker));
   const aborted = stopped.aborted;
-  const target = session.env?.target;
-  await session.close();
+  const target = runner.env?.target;
+  await runner.close();
   listenerFailed.signal.throwIfAborted();
 
   const count = (status: CaseResult["status"]): number => results.filter((each) => each.status === status).length;
   return {
     version: 1,
-    name: suite.name ?? session.env?.kind ?? "env",
+    name: suite.name ?? runner.env?.kind ?? "env",
     ...(target && { target }),
     ok: !aborted && count("failed") === 0,
     aborted,

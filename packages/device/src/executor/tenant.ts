@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { type Backend, defineEnv, type EnvError, type ExecutionEnv, type OpenFile, unwrap } from "@execenv/core";
 import { type BackgroundCommand, type StartedCommand, settledWithin, Timer } from "@execenv/core/adapter";
 import type { HostOptions } from "@execenv/host";
-import { hostImplementation } from "@execenv/host/implementation";
+import { hostImplementation } from "@execenv/host/internal";
 import type { IncomingCall } from "../protocol/call.ts";
 import { DRAIN_LIMIT_MS } from "../protocol/links.ts";
 import type { CommandInput } from "./command-input.ts";

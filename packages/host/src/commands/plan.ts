@@ -1,5 +1,6 @@
 import { ExecutionError } from "@execenv/core";
 import { type CommandRequest, encodeName, show } from "@execenv/core/adapter";
+import { quote } from "@execenv/core/internal";
 import { isBash, type Programs, shellArgv } from "./programs.ts";
 import { LONG_TEXT_SCRIPT } from "./scripts.generated.ts";
 
@@ -100,8 +101,4 @@ function planVariables(
   // With PATH unset, dash would search only the current folder. Use execvp's default, without exporting it.
   if (variables.get("PATH") === null) exports.push("PATH=/bin:/usr/bin");
   return { kind, exports };
-}
-
-export function quote(word: string): string {
-  return `'${word.replaceAll("'", "'\\''")}'`;
 }

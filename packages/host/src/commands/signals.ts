@@ -5,9 +5,7 @@ export function signalGroup(group: number, name: string): boolean {
   return group > 1 && send(-group, name);
 }
 
-/**
- * Signals a process, and returns whether it exists. One that we may not signal, as after `sudo`, counts as existing.
- */
+/** Signals a process, and returns whether it exists. True also if permission is denied, as after `sudo`. */
 export function signalProcess(pid: number, name: string): boolean {
   return pid > 1 && send(pid, name);
 }

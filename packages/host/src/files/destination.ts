@@ -6,9 +6,7 @@ import { fsPath, paths } from "./fs-path.ts";
 import { BIGINT_STATS, readLink, realPath, requireRegularFile } from "./info.ts";
 import { ignoreErrors } from "./system-errors.ts";
 
-/**
- * More than the kernel's own limit on symbolic links, so it is only reached if links keep changing during the lookup.
- */
+/** Above the kernel's own limit on symbolic links, so only reached if links keep changing during the lookup. */
 const MAX_LOOKUPS = 128;
 
 /** The file that a write creates or replaces. */

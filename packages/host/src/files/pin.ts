@@ -5,9 +5,7 @@ import { decodeName, fileFailure } from "@execenv/core/adapter";
 import { fsPath, paths } from "./fs-path.ts";
 import { failedWith, ignoreErrors } from "./system-errors.ts";
 
-/**
- * Linux's flag to get a descriptor without really opening the file: no permission check, no effect on a FIFO or device.
- */
+/** Linux's flag to get a descriptor without opening the file: no permission check, no effect on a FIFO or device. */
 const O_PATH = 0o10000000;
 const { O_DIRECTORY, O_NOFOLLOW } = constants;
 
@@ -37,9 +35,7 @@ export async function withPinnedParent<T>(path: string, work: Work<T>, createsPa
   }
 }
 
-/**
- * Like `withPinnedParent`, but also opens the last component, which must not be a link. For calls that follow links.
- */
+/** Like `withPinnedParent`, for system calls that follow links: it also opens the last component, or rejects a link. */
 export function withPinnedEntry<T>(path: string, work: Work<T>): Promise<T> {
   return withPinnedParent(path, async (entry) => {
     const descriptor = await openDescriptor(fsPath(entry), O_PATH | O_NOFOLLOW);

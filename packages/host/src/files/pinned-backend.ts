@@ -12,9 +12,7 @@ import { kernelRename } from "./rename.ts";
 import { failedWith } from "./system-errors.ts";
 import { type WriteContext, write } from "./write.ts";
 
-/**
- * The file operations of `withoutSymlinks`: the usual ones, on paths that no symbolic link can redirect (see pin.ts).
- */
+/** The file operations of `withoutSymlinks`, which use paths that no symbolic link can redirect (see pin.ts). */
 export function createPinnedBackend(context: WriteContext): PinnedFileBackend {
   return {
     read: (path, limit, abortSignal) => withPinnedEntry(path, (file) => readFile(file, limit, abortSignal)),

@@ -12,9 +12,7 @@ const MAX_READ_BYTES = 16 * 1024 * 1024;
 const MIN_READ_BYTES = 4096;
 const OPEN_BOUND_ATTEMPTS = 8;
 
-/**
- * Opens a regular file. If it was just replaced by a FIFO or a tty, the flags prevent blocking or acquiring the tty.
- */
+/** Opens a regular file. The flags avoid blocking, or acquiring a tty, if a FIFO or tty has just replaced it. */
 export async function openRegular(path: string, flags: number): Promise<{ handle: FileHandle; stats: BigIntStats }> {
   const handle = await open(fsPath(path), flags | constants.O_NONBLOCK | constants.O_NOCTTY);
   try {
@@ -59,9 +57,7 @@ export async function readStream(path: string, range: ByteRange): Promise<AsyncI
   };
 }
 
-/**
- * Opens a file and finds its real path, verified by device and inode number. Retries if the file is moved meanwhile.
- */
+/** Opens a file and finds its real path, verified by device and inode. Retries if the file is moved meanwhile. */
 export async function openBound(path: string): Promise<OpenFile> {
   for (let attempt = 0; attempt < OPEN_BOUND_ATTEMPTS; attempt++) {
     const { handle, stats } = await openToRead(path);

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { chmod, lstat, mkdir, writeFile } from "node:fs/promises";
-import { fileErrorCode, fileFailure, show } from "@execenv/core/adapter";
+import { fileErrorCode, fileFailure, Slots, show } from "@execenv/core/adapter";
 import { fsPath, paths } from "./fs-path.ts";
 import { removeOwnFolder } from "./remove.ts";
 import { ignoreErrors } from "./system-errors.ts";
@@ -10,7 +10,7 @@ export class TempFolder {
   readonly #base: string;
   readonly #onCreated: (path: string) => void;
   #current: string | undefined;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #lock: Slots = new Slots(1);
 
   constructor(base: string, onCreated: (path: string) => void) {
     this.#base = base;
@@ -18,9 +18,7 @@ export class TempFolder {
   }
 
   path(): Promise<string> {
-    const path = this.#turn.then(async () => (await this.#intactPath()) ?? this.#create());
-    this.#turn = path.catch(() => undefined);
-    return path;
+    return this.#lock.run(async () => (await this.#intactPath()) ?? this.#create());
   }
 
   async createEntry(name: string, kind: "file" | "directory"): Promise<string> {
@@ -33,8 +31,7 @@ export class TempFolder {
   }
 
   async remove(): Promise<void> {
-    await this.#turn;
-    const path = await this.#intactPath();
+    const path = await this.#lock.run(() => this.#intactPath());
     if (path !== undefined) await removeOwnFolder(path);
   }
 

@@ -114,9 +114,7 @@ async function prepareRename(
   return { existing, canRename: keepsMode && (await attributes.copy(destination.path, staging.path)) };
 }
 
-/**
- * Renames the staging file into place, or hard-links it if the write is exclusive. Returns false if that is refused.
- */
+/** Renames the staging file into place (hard-links it for an exclusive write). Returns false if that is refused. */
 async function renameStaged(
   staging: StagingFile,
   { path }: Destination,

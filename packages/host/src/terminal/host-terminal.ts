@@ -10,7 +10,8 @@ import {
   type TerminalRequest,
   type TerminalSite,
 } from "@execenv/core/adapter";
-import { type Marker, planCommand, quote } from "../commands/plan.ts";
+import { quote } from "@execenv/core/internal";
+import { type Marker, planCommand } from "../commands/plan.ts";
 import type { PosixSession, PosixSessions } from "../commands/posix-sessions.ts";
 import type { ProcessTable } from "../commands/process-table.ts";
 import { type Programs, shellArgv } from "../commands/programs.ts";

@@ -12,9 +12,7 @@ interface RelayRequest {
   size: TerminalSize;
 }
 
-/**
- * Starts a program in a new terminal, which a helper Node process owns. The terminal closes when this process exits.
- */
+/** Starts a program in a new terminal, owned by a helper Node process. It closes when this process exits. */
 export async function openRelay(request: RelayRequest): Promise<TerminalChannel> {
   const relay = spawnProgram(process.execPath, ["-e", PTY_RELAY_SCRIPT], {
     cwd: "/",

@@ -3,9 +3,7 @@ import type { Marker } from "../commands/plan.ts";
 import type { ProcessEntry, ProcessTable } from "../commands/process-table.ts";
 import { signalProcess } from "../commands/signals.ts";
 
-/**
- * Signals a terminal command's processes one by one, because their group also contains the shell that reports the exit.
- */
+/** Signals a terminal command's processes one by one: their group also has the shell that reports the exit code. */
 export function createTerminalSignaller(
   table: ProcessTable | undefined,
   command: { pid: number; parent: number; marker: Marker | undefined },

@@ -1,15 +1,15 @@
 import assert from "node:assert/strict";
-import { awaitOutput, gather, LONG_WAIT, outcomeOf, startJob } from "../../kit/background.ts";
+import { awaitOutput, LONG_WAIT, outcomeOf, pollUntil, startJob } from "../../kit/background.ts";
 import { type Case, clause } from "../../kit/case.ts";
 import { MIB } from "../../kit/data.ts";
-import { eventually, fails, must, started } from "../../kit/expect.ts";
-import { awaitFile, fill, lineOf, printBytes, repeat } from "../../kit/shell-text.ts";
-import type { Site } from "../../kit/site.ts";
+import { awaitedLater, eventually, fails, must } from "../../kit/expect.ts";
+import type { Fixture } from "../../kit/fixture.ts";
+import { awaitFile, filler, lineOf, printBytes, repeat } from "../../kit/shell-text.ts";
 
 const KEPT = 4 * MIB;
 
-/** Waits without a poll, which would count as having read. */
-function awaitEnd({ env }: Site, id: string): Promise<void> {
+/** Waits for a job to exit without calling `pollBackground`, which would consume its output. */
+function awaitEnd({ env }: Fixture, id: string): Promise<void> {
   return eventually("The background command has not ended.", async () =>
     (await must(env.listBackground())).some((entry) => entry.id === id && !entry.running),
   );
@@ -21,34 +21,34 @@ export const backgroundPollCases: Case[] = [
     {
       id: "background.cursor",
       title: "a cursor can be used again, and only with its own command",
-      async run(site) {
-        const { env, sh } = site;
-        const id = await startJob(site, `printf one; ${awaitFile("go")}; printf two; printf err >&2`);
-        const first = await awaitOutput(site, id, "one");
+      async run(ctx) {
+        const { env, sh } = ctx;
+        const id = await startJob(ctx, `printf one; ${awaitFile("go")}; printf two; printf err >&2`);
+        const first = await awaitOutput(ctx, id, "one");
         const quiet = { stdout: "", stderr: "", dropped: {}, running: true, cursor: first.cursor };
         assert.deepEqual(await must(env.pollBackground(id)), quiet);
         await sh(": >go");
-        const rest = await gather(site, id);
+        const rest = await pollUntil(ctx, id);
         assert.deepEqual(
           { ...rest, cursor: "" },
           { ...quiet, stdout: "two", stderr: "err", running: false, exitCode: 0, cursor: "" },
         );
         assert.deepEqual(await must(env.pollBackground(id, { cursor: first.cursor })), rest);
         assert.deepEqual(await must(env.pollBackground(id, LONG_WAIT)), { ...rest, stdout: "", stderr: "" });
-        await fails(env.pollBackground(await startJob(site, "echo other"), { cursor: first.cursor }), "invalid");
+        await fails(env.pollBackground(await startJob(ctx, "echo other"), { cursor: first.cursor }), "invalid");
       },
     },
     {
       id: "background.wait",
       title: "a poll waits for output, for its waitMs or for its signal, and an aborted one loses nothing",
-      async run(site) {
-        const { env, sh } = site;
-        const id = await startJob(site, `${awaitFile("go")}; echo now; ${awaitFile("stop")}`);
+      async run(ctx) {
+        const { env, sh } = ctx;
+        const id = await startJob(ctx, `${awaitFile("go")}; echo now; ${awaitFile("stop")}`);
         const start = performance.now();
         assert.equal((await must(env.pollBackground(id, { waitMs: 300 }))).running, true);
         assert.ok(performance.now() - start >= 290, "The poll did not wait.");
         await fails(env.pollBackground(id, { ...LONG_WAIT, abortSignal: AbortSignal.timeout(100) }), "aborted");
-        const waiting = started(env.pollBackground(id, LONG_WAIT));
+        const waiting = awaitedLater(env.pollBackground(id, LONG_WAIT));
         await sh(": >go");
         const { stdout, running } = await must(waiting);
         assert.deepEqual({ stdout, running }, { stdout: "now\n", running: true });
@@ -58,34 +58,34 @@ export const backgroundPollCases: Case[] = [
     {
       id: "background.overlap",
       title: "polls that overlap give each byte once",
-      async run(site) {
-        const id = await startJob(site, "echo once");
-        await awaitEnd(site, id);
-        const polls = await Promise.all([1, 2, 3].map(() => must(site.env.pollBackground(id))));
+      async run(ctx) {
+        const id = await startJob(ctx, "echo once");
+        await awaitEnd(ctx, id);
+        const polls = await Promise.all([1, 2, 3].map(() => must(ctx.env.pollBackground(id))));
         assert.equal(polls.map(({ stdout }) => stdout).join(""), "once\n");
       },
     },
     {
       id: "background.characters",
       title: "a character that is split between two polls comes whole, and other bytes are substituted",
-      async run(site) {
+      async run(ctx) {
         const [before, after] = [Buffer.of(0x61, 0, 0xff, 0xe2, 0x82), Buffer.of(0xac, 0xe2)].map(printBytes);
-        const id = await startJob(site, `${before}; ${awaitFile("go")}; ${after}`);
-        await awaitOutput(site, id, "a\0\ufffd");
-        await site.sh(": >go");
-        assert.equal((await outcomeOf(site, id)).stdout, "€\ufffd");
+        const id = await startJob(ctx, `${before}; ${awaitFile("go")}; ${after}`);
+        await awaitOutput(ctx, id, "a\0\ufffd");
+        await ctx.sh(": >go");
+        assert.equal((await outcomeOf(ctx, id)).stdout, "€\ufffd");
       },
     },
     {
       id: "background.children",
       title: "it has ended although a child holds its output, and what that child prints is still given",
-      async run(site) {
-        const id = await startJob(site, `(${awaitFile("go")}; echo late) & echo main; exit 4`);
-        assert.deepEqual(await outcomeOf(site, id), { stdout: "main\n", stderr: "", exitCode: 4 });
-        await site.sh(": >go");
+      async run(ctx) {
+        const id = await startJob(ctx, `(${awaitFile("go")}; echo late) & echo main; exit 4`);
+        assert.deepEqual(await outcomeOf(ctx, id), { stdout: "main\n", stderr: "", exitCode: 4 });
+        await ctx.sh(": >go");
         let late = "";
         await eventually("The child's output did not come.", async () => {
-          late += (await must(site.env.pollBackground(id))).stdout;
+          late += (await must(ctx.env.pollBackground(id))).stdout;
           return late === "late\n";
         });
       },
@@ -96,20 +96,20 @@ export const backgroundPollCases: Case[] = [
     {
       id: "background.whole",
       title: "output within the bound comes whole, in however many writes and polls",
-      async run(site) {
+      async run(ctx) {
         const lines = Array.from({ length: 300 }, (_, index) => `${index + 1}\n`).join("");
-        const id = await startJob(site, `${repeat(300, "echo $i")}; ${fill(3 * MIB)}; echo end`);
-        const { stdout } = await outcomeOf(site, id);
+        const id = await startJob(ctx, `${repeat(300, "echo $i")}; ${filler(3 * MIB)}; echo end`);
+        const { stdout } = await outcomeOf(ctx, id);
         assert.ok(stdout === `${lines}${lineOf("y").repeat(3 * 1024)}end\n`, `Got ${stdout.length} other characters.`);
       },
     },
     {
       id: "background.bounded",
       title: "a command that no one polls is not held up, and its poll counts exactly what is gone",
-      async run(site) {
-        const id = await startJob(site, `echo first; echo kept >&2; ${fill(12 * MIB)}; printf LAST`);
-        await awaitEnd(site, id);
-        const { stdout, stderr, dropped } = await must(site.env.pollBackground(id));
+      async run(ctx) {
+        const id = await startJob(ctx, `echo first; echo kept >&2; ${filler(12 * MIB)}; printf LAST`);
+        await awaitEnd(ctx, id);
+        const { stdout, stderr, dropped } = await must(ctx.env.pollBackground(id));
         assert.deepEqual(
           { stderr, dropped },
           { stderr: "kept\n", dropped: { stdout: { at: 0, bytes: "first\nLAST".length + 12 * MIB - KEPT } } },

@@ -1,34 +1,35 @@
 import assert from "node:assert/strict";
+import { quote } from "@execenv/core/internal";
 import { type Case, clause } from "../../kit/case.ts";
 import { MIB } from "../../kit/data.ts";
 import { gives, must } from "../../kit/expect.ts";
-import { assertRunning, findGroupLeaver } from "../../kit/processes.ts";
-import { awaitFile, fill, LINGER, lingerAs, quote, repeat } from "../../kit/shell-text.ts";
-import type { Site } from "../../kit/site.ts";
+import type { Fixture } from "../../kit/fixture.ts";
+import { assertRunning, findGroupEscape } from "../../kit/processes.ts";
+import { awaitFile, filler, LONG_SLEEP, repeat, sleeper } from "../../kit/shell-text.ts";
 import { Reader } from "../../kit/streams.ts";
 
-/** The contract's 2 s, with room for a busy machine. */
-const CAP_MS = 10_000;
+/** The contract lets a call wait 2 s for output after its command exits. The rest is a margin for a busy machine. */
+const MAX_WAIT_MS = 10_000;
 
-/** Runs `child` in the background of a command that exits at once. */
-async function assertLetGo(site: Site, child: string): Promise<void> {
+/** Runs a command that starts `child` in the background and exits. Asserts that the call does not wait for it. */
+async function assertDoesNotWaitFor(ctx: Fixture, child: string): Promise<void> {
   let upAt = Number.NaN;
   const onStdout = (text: string): void => {
     if (text.includes("up")) upAt = performance.now();
   };
   const { stdout, exitCode, outputOpen } = await must(
-    site.exec(`${child} ${awaitFile("child.pid")}; echo up; exit 5`, { onStdout }),
+    ctx.exec(`${child} ${awaitFile("child.pid")}; echo up; exit 5`, { onStdout }),
   );
   const waited = performance.now() - upAt;
   assert.deepEqual(
     { stdout: stdout.replaceAll("t\n", ""), exitCode, outputOpen },
     { stdout: "up\n", exitCode: 5, outputOpen: true },
   );
-  assert.ok(waited < CAP_MS, `The call ended ${Math.round(waited)} ms after the command's exit.`);
-  await assertRunning(site, "child");
+  assert.ok(waited < MAX_WAIT_MS, `The call ended ${Math.round(waited)} ms after the command's exit.`);
+  await assertRunning(ctx, "child");
 }
 
-const CHATTER = `sh -c ${quote(`echo $$ >child.new; mv child.new child.pid; ${repeat(2000, "[ -e child.pid ] || exit; echo t; sleep 0.05")}`)}`;
+const NOISY_CHILD = `sh -c ${quote(`echo $$ >child.new; mv child.new child.pid; ${repeat(2000, "[ -e child.pid ] || exit; echo t; sleep 0.05")}`)}`;
 
 export const heldOutputCases: Case[] = [
   ...clause(
@@ -36,22 +37,22 @@ export const heldOutputCases: Case[] = [
     {
       id: "held.quiet-child",
       title: "a quiet child that holds the output does not hold the call",
-      run: (site) => assertLetGo(site, `${lingerAs("child")} &`),
+      run: (ctx) => assertDoesNotWaitFor(ctx, `${sleeper("child")} &`),
     },
     {
       id: "held.stderr-only",
       title: "a child that holds only stderr does not hold the call",
-      run: (site) => assertLetGo(site, `${lingerAs("child")} >/dev/null &`),
+      run: (ctx) => assertDoesNotWaitFor(ctx, `${sleeper("child")} >/dev/null &`),
     },
     {
       id: "held.other-group",
       title: "a child in another process group does not hold the call",
-      run: async (site) => assertLetGo(site, (await findGroupLeaver(site))(lingerAs("child"))),
+      run: async (ctx) => assertDoesNotWaitFor(ctx, (await findGroupEscape(ctx))(sleeper("child"))),
     },
     {
       id: "held.chatty-child",
       title: "a child that never stops printing does not hold the call",
-      run: (site) => assertLetGo(site, `${CHATTER} &`),
+      run: (ctx) => assertDoesNotWaitFor(ctx, `${NOISY_CHILD} &`),
     },
     {
       id: "held.short-lived-child",
@@ -66,7 +67,8 @@ export const heldOutputCases: Case[] = [
           lines,
           Array.from({ length: outputOpen ? lines.length : 10 }, (_, index) => String(index + 1)),
         );
-        // On a busy machine the child may really fall silent. Then the call took that silence on top of the lines.
+        // On a busy machine the child may really pause. The call may then end, but only after about 250 ms without
+        // output.
         const earliest = Math.max(lines.length - 1, 0) * 50 + 240;
         assert.ok(
           !outputOpen || elapsed >= earliest,
@@ -77,19 +79,17 @@ export const heldOutputCases: Case[] = [
     {
       id: "held.redirected-child",
       title: "a child that holds neither stream leaves outputOpen false, and lives on",
-      async run(site) {
-        const { outputOpen } = await must(
-          site.exec(`${lingerAs("child")} >/dev/null 2>&1 & ${awaitFile("child.pid")}`),
-        );
+      async run(ctx) {
+        const { outputOpen } = await must(ctx.exec(`${sleeper("child")} >/dev/null 2>&1 & ${awaitFile("child.pid")}`));
         assert.equal(outputOpen, false);
-        await assertRunning(site, "child");
+        await assertRunning(ctx, "child");
       },
     },
     {
       id: "held.own-output",
       title: "all that the command itself printed is kept, however long a child holds the pipe",
       async run({ exec }) {
-        const { stdout, outputOpen } = await must(exec(`${LINGER} & ${fill(2 * MIB)}`));
+        const { stdout, outputOpen } = await must(exec(`${LONG_SLEEP} & ${filler(2 * MIB)}`));
         assert.deepEqual({ length: stdout.length, outputOpen }, { length: 2 * MIB, outputOpen: true });
       },
     },
@@ -102,17 +102,17 @@ export const heldOutputCases: Case[] = [
           if (!stalled) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 400);
           stalled = true;
         };
-        const { stdout } = await must(exec(`${LINGER} & echo; sleep 0.1; ${fill(50_000)}`, { onStdout }));
+        const { stdout } = await must(exec(`${LONG_SLEEP} & echo; sleep 0.1; ${filler(50_000)}`, { onStdout }));
         assert.equal(stdout.length, 50_001);
       },
     },
     {
       id: "held.stream",
       title: "a child that holds the output does not hold a stream either",
-      async run(site) {
-        const reader = await new Reader(site.stream(`${lingerAs("child")} & echo up`)).exits(0);
+      async run(ctx) {
+        const reader = await new Reader(ctx.stream(`${sleeper("child")} & echo up`)).exits(0);
         assert.equal(String(reader.stdout), "up\n");
-        await assertRunning(site, "child");
+        await assertRunning(ctx, "child");
       },
     },
     {
@@ -120,7 +120,9 @@ export const heldOutputCases: Case[] = [
       title: "thirty commands that each leave a child behind use nothing up",
       async run({ prints }) {
         for (let round = 0; round < 5; round++) {
-          await Promise.all(Array.from({ length: 6 }, (_, index) => prints(`${LINGER} & echo ${index}`, `${index}\n`)));
+          await Promise.all(
+            Array.from({ length: 6 }, (_, index) => prints(`${LONG_SLEEP} & echo ${index}`, `${index}\n`)),
+          );
         }
       },
     },
@@ -140,7 +142,7 @@ export const heldOutputCases: Case[] = [
       id: "held.no-cross-talk",
       title: "what a child prints late appears in no later result",
       async run({ open }) {
-        // In an env of its own, the next command is sure to get what the first one used.
+        // Use a new env, so that the next command is sure to reuse the shell and pipes of the first.
         const { exec, stream } = await open();
         const late = repeat(6, `${awaitFile("go$i")}; echo LATE; echo LATE >&2; : >said$i`);
         assert.equal((await must(exec(`(${late}) &`))).outputOpen, true);

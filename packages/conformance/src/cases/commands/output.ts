@@ -2,14 +2,14 @@ import assert from "node:assert/strict";
 import { type Case, clause } from "../../kit/case.ts";
 import { ALL_BYTES, MIB } from "../../kit/data.ts";
 import { fails, forEach, gives, must, sameBytes } from "../../kit/expect.ts";
+import type { Fixture } from "../../kit/fixture.ts";
 import { assertGone } from "../../kit/processes.ts";
-import { awaitFile, fill, lineOf, lingerAs, printBytes, repeat } from "../../kit/shell-text.ts";
-import type { Site } from "../../kit/site.ts";
-import { bytesOf, createGate, during, Reader } from "../../kit/streams.ts";
+import { awaitFile, filler, lineOf, printBytes, repeat, sleeper } from "../../kit/shell-text.ts";
+import { bytesOf, createLatch, Reader, whilePending } from "../../kit/streams.ts";
 
-/** `FIRST`, then `bytes` of filler, then `LAST` and exit 4. */
-async function assertDefaultLimit({ exec }: Site, bytes: number): Promise<void> {
-  const { stdout, dropped, exitCode } = await must(exec(`echo FIRST; ${fill(bytes)}; echo LAST; exit 4`));
+/** Prints `bytes` of filler between two known lines, and asserts that the default output limit keeps both lines. */
+async function assertDefaultLimit({ exec }: Fixture, bytes: number): Promise<void> {
+  const { stdout, dropped, exitCode } = await must(exec(`echo FIRST; ${filler(bytes)}; echo LAST; exit 4`));
   assert.deepEqual(
     { head: stdout.slice(0, 8), tail: stdout.slice(-7), length: stdout.length, dropped, exitCode },
     {
@@ -51,7 +51,7 @@ export const outputCases: Case[] = [
       id: "output.both-streams",
       title: "much output on both streams at once arrives whole and apart",
       async run({ exec }) {
-        const { stdout, stderr } = await must(exec(`${fill(MIB, "e")} >&2 & ${fill(MIB, "o")}; wait`));
+        const { stdout, stderr } = await must(exec(`${filler(MIB, "e")} >&2 & ${filler(MIB, "o")}; wait`));
         sameBytes(Buffer.from(stdout), Buffer.alloc(MIB, lineOf("o")));
         sameBytes(Buffer.from(stderr), Buffer.alloc(MIB, lineOf("e")));
       },
@@ -60,12 +60,12 @@ export const outputCases: Case[] = [
   ...clause("Commands: mergeStderr makes stderr the same pipe as stdout, which keeps their order.", {
     id: "output.merge",
     title: "mergeStderr keeps the order of the two streams",
-    async run(site) {
+    async run(ctx) {
       const text = repeat(100, "echo o$i; echo e$i >&2");
       const expected = Array.from({ length: 100 }, (_, index) => `o${index + 1}\ne${index + 1}\n`).join("");
-      const { stdout, stderr } = await must(site.exec(text, { mergeStderr: true }));
+      const { stdout, stderr } = await must(ctx.exec(text, { mergeStderr: true }));
       assert.deepEqual({ stdout, stderr }, { stdout: expected, stderr: "" });
-      assert.equal(String(await bytesOf(site, ["sh", "-c", text], { mergeStderr: true })), expected);
+      assert.equal(String(await bytesOf(ctx, ["sh", "-c", text], { mergeStderr: true })), expected);
     },
   }),
   ...clause(
@@ -75,7 +75,7 @@ export const outputCases: Case[] = [
       title: "callbacks get output while the command runs, and never half a character",
       async run({ exec, env, at }) {
         const heard = { stdout: "", stderr: "" };
-        const [out, err] = [createGate(), createGate()];
+        const [out, err] = [createLatch(), createLatch()];
         const running = exec(
           `printf 'a\\342'; printf 'b\\360\\237' >&2; ${awaitFile("go")}; printf '\\202\\254'; printf '\\230\\200' >&2`,
           {
@@ -89,7 +89,7 @@ export const outputCases: Case[] = [
             },
           },
         );
-        await during(running, Promise.all([out.opened, err.opened]));
+        await whilePending(running, Promise.all([out.opened, err.opened]));
         await must(env.writeFile(at("go"), ""));
         const { stdout, stderr } = await must(running);
         assert.deepEqual(heard, { stdout: "a€", stderr: "b\u{1f600}" });
@@ -99,18 +99,18 @@ export const outputCases: Case[] = [
     {
       id: "output.callback-throws",
       title: "a callback that throws kills the command and gives callback_error",
-      async run(site) {
+      async run(ctx) {
         const cause = new Error("from the callback");
         const onStdout = (): never => {
           throw cause;
         };
         const error = await fails(
-          site.exec(`${lingerAs("child")} & ${awaitFile("child.pid")}; echo up; wait`, { onStdout }),
+          ctx.exec(`${sleeper("child")} & ${awaitFile("child.pid")}; echo up; wait`, { onStdout }),
           "callback_error",
         );
         assert.equal(error.cause, cause);
         assert.equal(error.mayHaveRun, true);
-        await assertGone(site, "child");
+        await assertGone(ctx, "child");
       },
     },
   ),
@@ -147,13 +147,13 @@ export const outputCases: Case[] = [
     {
       id: "output.default-limit",
       title: "by default 8 MiB are kept, and the command runs to its end",
-      run: (site) => assertDefaultLimit(site, 12_000_000),
+      run: (ctx) => assertDefaultLimit(ctx, 12_000_000),
     },
     {
       id: "output.huge",
       title: "more output than a string can hold keeps its head, its tail and its status",
       slowMs: 240_000,
-      run: (site) => assertDefaultLimit(site, 700_000_000),
+      run: (ctx) => assertDefaultLimit(ctx, 700_000_000),
     },
   ),
 ];

@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import type { Command } from "@execenv/core";
+import { quote } from "@execenv/core/internal";
 import { type Case, clause } from "../../kit/case.ts";
 import { KIB } from "../../kit/data.ts";
 import { forEach, gives, must } from "../../kit/expect.ts";
 import { assertRunning, awaitGone, groupOf, pidOf } from "../../kit/processes.ts";
-import { awaitFile, lingerAs, quote } from "../../kit/shell-text.ts";
+import { awaitFile, sleeper } from "../../kit/shell-text.ts";
 import { bytesOf, Reader } from "../../kit/streams.ts";
 import { isLinux } from "../../kit/target.ts";
 
@@ -16,17 +17,17 @@ export const processCases: Case[] = [
     {
       id: "process.descriptors",
       title: "a command inherits descriptors 0, 1 and 2, and no other",
-      async run(site) {
-        const probe = isLinux(site)
+      async run(ctx) {
+        const probe = isLinux(ctx)
           ? "ls /proc/$$/fd; :"
           : "for fd in 0 1 2 3 4 5 6 7 8 9; do if [ -e /dev/fd/$fd ]; then echo $fd; fi; done";
         const text = `sh -c ${quote(probe)}; :`;
         await forEach(
           { text, argv: ["sh", "-c", probe], "long text": `${text} #${"x".repeat(200 * KIB)}` },
           async (command) => {
-            await site.prints(command, "0\n1\n2\n");
-            await site.prints(command, "0\n1\n2\n", { stdin: "input" });
-            assert.equal(String(await bytesOf(site, command, { stdin: "pipe" })), "0\n1\n2\n");
+            await ctx.prints(command, "0\n1\n2\n");
+            await ctx.prints(command, "0\n1\n2\n", { stdin: "input" });
+            assert.equal(String(await bytesOf(ctx, command, { stdin: "pipe" })), "0\n1\n2\n");
           },
         );
       },
@@ -49,7 +50,7 @@ export const processCases: Case[] = [
       async run({ prints, stream }) {
         await prints("cat /dev/stdin", "");
         await prints("cat /dev/stdin", "given", { stdin: "given" });
-        // To open a named pipe whose writer has gone would block for ever.
+        // If stdin were a named pipe, reopening it after its writer has closed would block forever.
         await prints("cat; cat /dev/stdin", "given", { stdin: "given" });
         const command = stream("cat /dev/stdin", { stdin: "pipe" });
         await must(command.write("piped"));
@@ -60,15 +61,15 @@ export const processCases: Case[] = [
     {
       id: "process.signals",
       title: "a command starts with INT, QUIT, PIPE and TERM neither ignored nor blocked",
-      async run(site) {
+      async run(ctx) {
         // A shell cannot trap a signal that was ignored when it started.
         await forEach(Object.keys(SIGNAL_BITS), (name) =>
-          site.prints(`trap 'echo got' ${name}; kill -s ${name} $$; :`, "got\n"),
+          ctx.prints(`trap 'echo got' ${name}; kill -s ${name} $$; :`, "got\n"),
         );
-        assert.equal((await must(site.exec("yes | head -n 1"))).stderr, "");
-        if (!isLinux(site)) return;
+        assert.equal((await must(ctx.exec("yes | head -n 1"))).stderr, "");
+        if (!isLinux(ctx)) return;
         await forEach<Command>(["cat /proc/self/status; :", ["cat", "/proc/self/status"]], async (command) => {
-          const masks = [...(await site.sh(command)).matchAll(/^(Sig(?:Ign|Blk)):\s*\w*(\w{4})$/gm)];
+          const masks = [...(await ctx.sh(command)).matchAll(/^(Sig(?:Ign|Blk)):\s*\w*(\w{4})$/gm)];
           assert.equal(masks.length, 2);
           for (const [, field, mask] of masks) {
             const set = Object.entries(SIGNAL_BITS).filter(([, bit]) => Number(`0x${mask}`) & (1 << (bit - 1)));
@@ -81,11 +82,11 @@ export const processCases: Case[] = [
   ...clause("Commands: there is no terminal unless pty is given.", {
     id: "process.no-terminal",
     title: "a command has no terminal, not even as /dev/tty",
-    async run(site) {
+    async run(ctx) {
       const text = "for fd in 0 1 2; do test -t $fd && echo $fd; done; (: </dev/tty) 2>/dev/null && echo tty; echo end";
-      await site.prints(text, "end\n");
-      assert.equal(String(await bytesOf(site, text, { stdin: "pipe" })), "end\n");
-      assert.equal(await site.succeeds("read x </dev/tty"), false);
+      await ctx.prints(text, "end\n");
+      assert.equal(String(await bytesOf(ctx, text, { stdin: "pipe" })), "end\n");
+      assert.equal(await ctx.succeeds("read x </dev/tty"), false);
     },
   }),
   ...clause(
@@ -94,23 +95,23 @@ export const processCases: Case[] = [
       id: "process.kill-group",
       title: "kill 0 ends the command's own group and nothing else",
       async run({ open }) {
-        const site = await open();
-        const bystander = site.stream(lingerAs("bystander"));
+        const ctx = await open();
+        const bystander = ctx.stream(sleeper("bystander"));
         await forEach({ TERM: 143, KILL: 137 }, async (exitCode, signal) => {
           const killer = new Reader(
-            site.stream(`${lingerAs(signal)} & ${awaitFile(`${signal}.go`)}; kill -s ${signal} 0; wait`),
+            ctx.stream(`${sleeper(signal)} & ${awaitFile(`${signal}.go`)}; kill -s ${signal} 0; wait`),
           );
           const groups = [
-            await groupOf(site, await pidOf(site, signal)),
-            await groupOf(site, await pidOf(site, "bystander")),
+            await groupOf(ctx, await pidOf(ctx, signal)),
+            await groupOf(ctx, await pidOf(ctx, "bystander")),
           ];
-          // Without this, the signal could reach whatever runs the suite.
+          // Check that commands have separate process groups first, or `kill 0` could kill the suite itself.
           assert.notEqual(groups[0], groups[1], "Two commands share a process group, so kill 0 was not tried.");
-          await site.sh(`: >${signal}.go`);
+          await ctx.sh(`: >${signal}.go`);
           await killer.exits(exitCode);
-          await awaitGone(site, signal);
-          assert.equal((await must(site.exec(`kill -s ${signal} 0; sleep 5`))).exitCode, exitCode);
-          await assertRunning(site, "bystander");
+          await awaitGone(ctx, signal);
+          assert.equal((await must(ctx.exec(`kill -s ${signal} 0; sleep 5`))).exitCode, exitCode);
+          await assertRunning(ctx, "bystander");
         });
         await must(bystander.kill());
         await gives(bystander.wait(), { exitCode: 143 });

@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { type Case, clause } from "../../kit/case.ts";
 import { KIB, MIB } from "../../kit/data.ts";
-import { fails, forEach, gives, must, sameBytes, started } from "../../kit/expect.ts";
+import { awaitedLater, fails, forEach, gives, must, sameBytes } from "../../kit/expect.ts";
 import { assertGone, assertRunning, awaitGone } from "../../kit/processes.ts";
-import { awaitFile, LINGER, lineOf, lingerAs } from "../../kit/shell-text.ts";
+import { awaitFile, LONG_SLEEP, lineOf, sleeper } from "../../kit/shell-text.ts";
 import { chunksOf, drain, Reader } from "../../kit/streams.ts";
 
-const WITH_CHILD = `${lingerAs("child")} & ${awaitFile("child.pid")}; echo up; wait`;
+const WITH_CHILD = `${sleeper("child")} & ${awaitFile("child.pid")}; echo up; wait`;
 
 export const runningCommandCases: Case[] = [
   ...clause(
@@ -16,7 +16,7 @@ export const runningCommandCases: Case[] = [
       id: "stream.echo",
       title: "each write comes back before the next is sent, whichever byte ends it",
       async run({ stream }) {
-        // Four commands share the bytes, so that a distant target's round trips fit into the deadline.
+        // The 256 byte values are split among four parallel commands, so that a distant target meets the deadline.
         const echo = async (first: number): Promise<void> => {
           const command = stream("cat", { stdin: "pipe" });
           const reader = new Reader(command);
@@ -45,8 +45,8 @@ export const runningCommandCases: Case[] = [
       id: "stream.write-invalid",
       title: "a write with no open input is invalid",
       async run({ stream }) {
-        await fails(stream(LINGER, { timeoutMs: 5000 }).write("x"), "invalid");
-        const closed = stream(LINGER, { stdin: "pipe" });
+        await fails(stream(LONG_SLEEP, { timeoutMs: 5000 }).write("x"), "invalid");
+        const closed = stream(LONG_SLEEP, { stdin: "pipe" });
         await must(closed.closeStdin());
         await fails(closed.write("x"), "invalid");
         await must(closed.kill());
@@ -73,22 +73,22 @@ export const runningCommandCases: Case[] = [
     {
       id: "stream.leave-loop",
       title: "leaving the loop early kills the command and its child",
-      async run(site) {
-        for await (const event of site.stream(WITH_CHILD)) {
+      async run(ctx) {
+        for await (const event of ctx.stream(WITH_CHILD)) {
           assert.equal(event.type, "stdout");
           break;
         }
-        await awaitGone(site, "child");
+        await awaitGone(ctx, "child");
       },
     },
     {
       id: "stream.dispose",
       title: "disposing of a command that no one has read kills it, however much it printed",
-      async run(site) {
-        const command = site.stream(`${lingerAs("child")} & yes`);
-        await assertRunning(site, "child");
+      async run(ctx) {
+        const command = ctx.stream(`${sleeper("child")} & yes`);
+        await assertRunning(ctx, "child");
         await command[Symbol.asyncDispose]();
-        await awaitGone(site, "child");
+        await awaitGone(ctx, "child");
       },
     },
   ),
@@ -97,12 +97,12 @@ export const runningCommandCases: Case[] = [
     {
       id: "stream.kill",
       title: "kill ends the command and its child with exit 143, and then does nothing",
-      async run(site) {
-        const command = site.stream(WITH_CHILD);
+      async run(ctx) {
+        const command = ctx.stream(WITH_CHILD);
         const reader = new Reader(command);
         await reader.until("up\n");
         await must(command.kill());
-        await assertGone(site, "child");
+        await assertGone(ctx, "child");
         await reader.exits(143);
         await must(command.kill());
       },
@@ -111,10 +111,10 @@ export const runningCommandCases: Case[] = [
       id: "stream.kill-stubborn",
       title: "kill ends a command that ignores TERM and reads no input, with exit 137",
       async run({ stream }) {
-        const command = stream(`trap "" TERM; echo up; ${LINGER}`, { stdin: "pipe" });
+        const command = stream(`trap "" TERM; echo up; ${LONG_SLEEP}`, { stdin: "pipe" });
         const reader = new Reader(command);
         await reader.until("up\n");
-        const blocked = started(command.write(new Uint8Array(8 * MIB)));
+        const blocked = awaitedLater(command.write(new Uint8Array(8 * MIB)));
         await must(command.kill());
         await reader.exits(137);
         await blocked;
@@ -138,7 +138,7 @@ export const runningCommandCases: Case[] = [
       title: "kill with a signal sends that one alone, by either form of its name",
       async run({ stream, sh }) {
         const traps = "trap 'echo int' INT; trap 'echo usr1' USR1; trap 'echo term' TERM";
-        // With no fork in the loop, the signal can hit nothing but the shell.
+        // The loop starts no child process, so only the shell itself receives the signals.
         const command = stream(
           `${traps}; echo up; until [ -e go ]; do [ -d "$PWD" ] || exit; read -r line; done; exit 9`,
           { stdin: "pipe" },

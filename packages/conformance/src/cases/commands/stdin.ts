@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
+import { quote } from "@execenv/core/internal";
 import { type Case, clause } from "../../kit/case.ts";
 import { ALL_BYTES, MIB } from "../../kit/data.ts";
 import { forEach, must, sameBytes } from "../../kit/expect.ts";
-import { quote } from "../../kit/shell-text.ts";
 import { bytesOf } from "../../kit/streams.ts";
 
 export const stdinCases: Case[] = clause(
@@ -11,11 +11,11 @@ export const stdinCases: Case[] = clause(
   {
     id: "stdin.null",
     title: "without stdin, input ends at once and is no pipe",
-    async run(site) {
+    async run(ctx) {
       const text = "cat; read line; echo $?; test -p /dev/stdin && echo pipe; test -c /dev/stdin && echo device";
-      await site.prints(text, "1\ndevice\n");
-      await site.prints(["sh", "-c", text], "1\ndevice\n");
-      assert.equal(String(await bytesOf(site, text)), "1\ndevice\n");
+      await ctx.prints(text, "1\ndevice\n");
+      await ctx.prints(["sh", "-c", text], "1\ndevice\n");
+      assert.equal(String(await bytesOf(ctx, text)), "1\ndevice\n");
     },
   },
   {
@@ -36,10 +36,10 @@ export const stdinCases: Case[] = clause(
   {
     id: "stdin.bytes",
     title: "input arrives byte for byte, from a view into a larger buffer too",
-    async run(site) {
+    async run(ctx) {
       const stdin = Buffer.concat([Buffer.from("no"), ALL_BYTES, Buffer.from("no")]).subarray(2, -2);
-      await site.sh("cat >copy", { stdin });
-      sameBytes(await bytesOf(site, "cat copy"), ALL_BYTES);
+      await ctx.sh("cat >copy", { stdin });
+      sameBytes(await bytesOf(ctx, "cat copy"), ALL_BYTES);
     },
   },
   {

@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
 import { type Case, clause } from "../../kit/case.ts";
 import { KIB, MIB } from "../../kit/data.ts";
-import { fails, gives, must, sameBytes, started } from "../../kit/expect.ts";
+import { awaitedLater, fails, gives, must, sameBytes } from "../../kit/expect.ts";
 import { prepareFlood } from "../../kit/flood.ts";
 import { assertGone, assertRunning } from "../../kit/processes.ts";
-import { awaitFile, fill, LINGER, lineOf, lingerAs } from "../../kit/shell-text.ts";
+import { awaitFile, filler, LONG_SLEEP, lineOf, sleeper } from "../../kit/shell-text.ts";
 import { Reader } from "../../kit/streams.ts";
 
 export const streamingCases: Case[] = clause(
@@ -36,7 +36,7 @@ export const streamingCases: Case[] = clause(
       const command = stream(`echo one; ${awaitFile("go")}; echo two`);
       const first = new Reader(command);
       await first.until("one\n");
-      const second = started(new Reader(command).end());
+      const second = awaitedLater(new Reader(command).end());
       await sh(": >go");
       assert.equal(String((await first.exits(0)).stdout), "one\ntwo\n");
       assert.equal((await second).type, "error");
@@ -45,23 +45,25 @@ export const streamingCases: Case[] = clause(
   {
     id: "stream.back-pressure",
     title: "a reader that pauses stops the command, not the env, and then gets every byte",
-    async run(site) {
-      const flood = await prepareFlood(site);
-      const reader = new Reader(site.stream(flood.command));
+    async run(ctx) {
+      const flood = await prepareFlood(ctx);
+      const reader = new Reader(ctx.stream(flood.command));
       await reader.until(1);
-      await flood.stalls();
-      await flood.isWhole((await reader.exits(0)).stdout);
+      await flood.assertBlocks();
+      await flood.assertComplete((await reader.exits(0)).stdout);
     },
   },
   {
     id: "stream.slow-reader",
     title: "a reader that comes back long after the exit loses nothing, and is not idle",
     async run({ stream }) {
-      // From what fits into pipes and buffers, so that the command exits unread, to what does not.
+      // The small sizes fit in pipes and buffers, so the command exits before it is read. The large ones block it.
       const sizes = [60 * KIB, 150 * KIB, 400 * KIB, 1100 * KIB, 6 * MIB];
       await Promise.all(
         sizes.map(async (size) => {
-          const reader = new Reader(stream(`${LINGER} & ${fill(size)}`, size > 4 * MIB ? { idleTimeoutMs: 2500 } : {}));
+          const reader = new Reader(
+            stream(`${LONG_SLEEP} & ${filler(size)}`, size > 4 * MIB ? { idleTimeoutMs: 2500 } : {}),
+          );
           await reader.until(1);
           await delay(3000);
           sameBytes((await reader.exits(0)).stdout, Buffer.alloc(size, lineOf("y")));
@@ -79,10 +81,10 @@ export const streamingCases: Case[] = clause(
     id: "stream.wait-beside-reader",
     title: "wait takes nothing from a reader",
     async run({ stream, sh }) {
-      const command = stream(`echo; ${awaitFile("go")}; ${fill(MIB)}`);
+      const command = stream(`echo; ${awaitFile("go")}; ${filler(MIB)}`);
       const reader = new Reader(command);
       await reader.until(1);
-      const waiting = started(command.wait());
+      const waiting = awaitedLater(command.wait());
       await sh(": >go");
       assert.equal((await reader.exits(0)).stdout.length, MIB + 1);
       await gives(waiting, { exitCode: 0 });
@@ -91,17 +93,17 @@ export const streamingCases: Case[] = clause(
   {
     id: "stream.errors",
     title: "bad arguments, an unusable cwd, a timeout and an abort each end a stream with one error",
-    async run(site) {
-      await new Reader(site.stream("true", { timeoutMs: -1 })).fails("invalid");
-      await new Reader(site.stream("true", { cwd: site.at("missing") })).fails("spawn_error");
-      await new Reader(site.stream(LINGER, { timeoutMs: 100 })).fails("timeout");
+    async run(ctx) {
+      await new Reader(ctx.stream("true", { timeoutMs: -1 })).fails("invalid");
+      await new Reader(ctx.stream("true", { cwd: ctx.at("missing") })).fails("spawn_error");
+      await new Reader(ctx.stream(LONG_SLEEP, { timeoutMs: 100 })).fails("timeout");
       const controller = new AbortController();
-      const command = site.stream(lingerAs("child"), { abortSignal: controller.signal });
-      await assertRunning(site, "child");
+      const command = ctx.stream(sleeper("child"), { abortSignal: controller.signal });
+      await assertRunning(ctx, "child");
       controller.abort();
       await new Reader(command).fails("aborted");
       await fails(command.wait(), "aborted");
-      await assertGone(site, "child");
+      await assertGone(ctx, "child");
     },
   },
   {

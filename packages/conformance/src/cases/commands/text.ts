@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import type { Command } from "@execenv/core";
 import { encodeName } from "@execenv/core/adapter";
+import { quote } from "@execenv/core/internal";
 import { type Case, clause } from "../../kit/case.ts";
-import { HOSTILE_TEXTS, KIB, MIB, RAW_TEXT } from "../../kit/data.ts";
+import { INVALID_UTF8, KIB, MIB, TRICKY_TEXTS } from "../../kit/data.ts";
 import { fails, forEach, must, sameBytes } from "../../kit/expect.ts";
-import { printBytes, quote } from "../../kit/shell-text.ts";
+import { printBytes } from "../../kit/shell-text.ts";
 import { bytesOf } from "../../kit/streams.ts";
 import { locate, requireRawNames } from "../../kit/target.ts";
 
@@ -53,7 +54,7 @@ export const textCases: Case[] = [
         await prints("cat <<'EOF'\n $a `b` \\\n\r\n\nEOF", " $a `b` \\\n\r\n\n");
         await prints("\n\n  echo one \\\n two # a comment ends the text", "one two\n");
         await prints("# only a comment", "");
-        await prints(`printf '[%s]' ${HOSTILE_TEXTS.map(quote).join(" ")}`, `[${HOSTILE_TEXTS.join("][")}]`);
+        await prints(`printf '[%s]' ${TRICKY_TEXTS.map(quote).join(" ")}`, `[${TRICKY_TEXTS.join("][")}]`);
       },
     },
     {
@@ -87,7 +88,7 @@ export const textCases: Case[] = [
       id: "command.argv",
       title: "each argument arrives as it is, an empty one too",
       async run({ prints, exec }) {
-        const words = ["", "~", ...HOSTILE_TEXTS, ""];
+        const words = ["", "~", ...TRICKY_TEXTS, ""];
         await prints([...PRINT_ARGUMENTS, ...words], `[${words.join("][")}]`);
         assert.equal(
           (await must(exec(["exit", "3"]))).exitCode,
@@ -111,23 +112,23 @@ export const textCases: Case[] = [
     {
       id: "command.raw-bytes",
       title: "bytes that are not UTF-8 reach a command in an argv, in text and in a variable",
-      async run(site) {
-        const expected = encodeName(`[${RAW_TEXT}]`);
-        const env = { RAW: RAW_TEXT };
-        sameBytes(await bytesOf(site, [...PRINT_ARGUMENTS, RAW_TEXT]), expected);
-        sameBytes(await bytesOf(site, `printf '[%s]' '${RAW_TEXT}'`), expected);
-        sameBytes(await bytesOf(site, `printf '[%s]' "$RAW"`, { env }), expected);
-        sameBytes(await bytesOf(site, ["sh", "-c", `printf '[%s]' "$RAW"`], { env }), expected);
+      async run(ctx) {
+        const expected = encodeName(`[${INVALID_UTF8}]`);
+        const env = { RAW: INVALID_UTF8 };
+        sameBytes(await bytesOf(ctx, [...PRINT_ARGUMENTS, INVALID_UTF8]), expected);
+        sameBytes(await bytesOf(ctx, `printf '[%s]' '${INVALID_UTF8}'`), expected);
+        sameBytes(await bytesOf(ctx, `printf '[%s]' "$RAW"`, { env }), expected);
+        sameBytes(await bytesOf(ctx, ["sh", "-c", `printf '[%s]' "$RAW"`], { env }), expected);
       },
     },
     {
       id: "command.raw-cwd",
       title: "a command starts in a folder whose name is not UTF-8",
-      async run(site) {
-        await requireRawNames(site);
-        await site.sh(`name=$(${printBytes(RAW_TEXT)}); mkdir "$name" && echo inside >"$name/mark"`);
+      async run(ctx) {
+        await requireRawNames(ctx);
+        await ctx.sh(`name=$(${printBytes(INVALID_UTF8)}); mkdir "$name" && echo inside >"$name/mark"`);
         await forEach<Command>(["cat mark", ["cat", "mark"]], (command) =>
-          site.prints(command, "inside\n", { cwd: site.at(RAW_TEXT) }),
+          ctx.prints(command, "inside\n", { cwd: ctx.at(INVALID_UTF8) }),
         );
       },
     },
@@ -164,7 +165,7 @@ export const textCases: Case[] = [
       id: "command.shell-option",
       title: "the shell option picks the program that runs text",
       async run(context) {
-        // Under another spelling, so that the choice shows even where sh is the default.
+        // Spell the path with "/./", so that it differs from the default even where the default is sh.
         const shell = (await locate(context, "sh")).replace(/\/sh$/, "/./sh");
         const { env, sh, prints } = await context.open({ shell });
         assert.equal(env.target?.shell, shell);

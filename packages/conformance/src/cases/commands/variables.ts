@@ -1,13 +1,14 @@
 import assert from "node:assert/strict";
 import { RemoteExecutionError, type Variables } from "@execenv/core";
+import { quote } from "@execenv/core/internal";
 import { type Case, clause } from "../../kit/case.ts";
-import { HOSTILE_TEXTS, KIB } from "../../kit/data.ts";
+import { KIB, TRICKY_TEXTS } from "../../kit/data.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
-import { LINGER, quote } from "../../kit/shell-text.ts";
-import type { Site } from "../../kit/site.ts";
-import { locate, toolMaker } from "../../kit/target.ts";
+import type { Fixture } from "../../kit/fixture.ts";
+import { LONG_SLEEP } from "../../kit/shell-text.ts";
+import { createToolText, locate } from "../../kit/target.ts";
 
-/** Names that a shell guards, resets or obeys, and names that an adapter's own script is likely to use. */
+/** Variables that a shell treats specially, and names that an adapter's own script is likely to use. */
 const SPECIAL: Variables = {
   UID: "4321",
   EUID: "4321",
@@ -29,12 +30,12 @@ const SPECIAL: Variables = {
   i: "6",
 };
 
-async function assertExported(site: Site, expected: Variables, env: Variables): Promise<void> {
-  const program = await locate(site, "env");
-  const lines = (await site.sh([program], { env })).split("\n");
+async function assertExported(ctx: Fixture, expected: Variables, env: Variables): Promise<void> {
+  const program = await locate(ctx, "env");
+  const lines = (await ctx.sh([program], { env })).split("\n");
   const valueOf = (name: string): string | null =>
     lines.find((line) => line.startsWith(`${name}=`))?.slice(name.length + 1) ?? null;
-  // Only these names: the target's other variables may be secrets, and a failure is printed.
+  // Compare only these names: a failure is printed, and the target's other variables may be secrets.
   assert.deepEqual(Object.fromEntries(Object.keys(expected).map((name) => [name, valueOf(name)])), expected);
 }
 
@@ -45,36 +46,36 @@ export const variableCases: Case[] = [
       id: "variables.layers",
       title: "each layer of variables wins over those before it, and null unsets",
       async run({ open }) {
-        const site = await open({
+        const ctx = await open({
           init: "export A=init B=init C=init D=init E=init F=init; G=unexported",
           env: { B: "env", C: "env", D: null, E: "env", F: null },
         });
         const env = { C: "call", E: null, F: "call" };
-        await assertExported(site, { A: "init", B: "env", C: "call", D: null, E: null, F: "call", G: null }, env);
-        await site.prints(
+        await assertExported(ctx, { A: "init", B: "env", C: "call", D: null, E: null, F: "call", G: null }, env);
+        await ctx.prints(
           'echo "$A $B $C ${D-unset} ${E-unset} $F ${G-unset}"',
           "init env call unset unset call unset\n",
           { env },
         );
-        await assertExported(site, { C: "env", E: "env", F: null }, {});
+        await assertExported(ctx, { C: "env", E: "env", F: null }, {});
       },
     },
     {
       id: "variables.target",
       title: "a call's variables add to the target's, can unset them, and last for that call only",
-      async run(site) {
+      async run(ctx) {
         const state = 'echo "$PATH ${HOME-unset} ${LC_ALL-unset} ${EXTRA-unset}"';
-        const before = await site.sh(state);
-        await site.prints(state, before.replace(/unset\n$/, "1\n"), { env: { EXTRA: "1" } });
-        await assertExported(site, { HOME: null, LC_ALL: null, PATH: null }, { HOME: null, LC_ALL: null, PATH: null });
-        await site.prints(state, before);
+        const before = await ctx.sh(state);
+        await ctx.prints(state, before.replace(/unset\n$/, "1\n"), { env: { EXTRA: "1" } });
+        await assertExported(ctx, { HOME: null, LC_ALL: null, PATH: null }, { HOME: null, LC_ALL: null, PATH: null });
+        await ctx.prints(state, before);
       },
     },
     {
       id: "variables.values",
       title: "a value arrives as it is, from a call, from the env and from init",
       async run({ prints, open }) {
-        const values = ["", "~", ...HOSTILE_TEXTS];
+        const values = ["", "~", ...TRICKY_TEXTS];
         const env = Object.fromEntries(values.map((value, index) => [`V${index}`, value]));
         const text = `printf '[%s]' ${values.map((_, index) => `"\${V${index}-unset}"`).join(" ")}`;
         const init = values.map((value, index) => `export V${index}=${quote(value)}`).join("\n");
@@ -88,10 +89,10 @@ export const variableCases: Case[] = [
     {
       id: "variables.special-names",
       title: "a variable may be called UID, IFS, LC_ALL or PATH, and the env works as before",
-      async run(site) {
-        await assertExported(site, SPECIAL, SPECIAL);
+      async run(ctx) {
+        await assertExported(ctx, SPECIAL, SPECIAL);
         const { stdout, stderr } = await must(
-          site.exec('echo "$LC_ALL $PATH $cwd$command$status$path$name$i"', { env: SPECIAL }),
+          ctx.exec('echo "$LC_ALL $PATH $cwd$command$status$path$name$i"', { env: SPECIAL }),
         );
         assert.deepEqual({ stdout, stderr }, { stdout: "POSIX /execenv-missing 123456\n", stderr: "" });
       },
@@ -99,10 +100,10 @@ export const variableCases: Case[] = [
     {
       id: "variables.path",
       title: "an argv's program is looked up in the PATH that the command gets",
-      async run(site) {
-        await site.sh(await toolMaker(site));
-        await site.prints(["execenv-tool", "found"], "found\n", { env: { PATH: site.at("bin") } });
-        assert.equal((await must(site.exec(["execenv-tool"]))).exitCode, 127);
+      async run(ctx) {
+        await ctx.sh(await createToolText(ctx));
+        await ctx.prints(["execenv-tool", "found"], "found\n", { env: { PATH: ctx.at("bin") } });
+        assert.equal((await must(ctx.exec(["execenv-tool"]))).exitCode, 127);
       },
     },
     {
@@ -117,7 +118,7 @@ export const variableCases: Case[] = [
         await must(env.writeFile(file, "text"));
         await gives(env.readTextFile(file), "text");
         assert.equal((await must(env.exec('echo "$PATH"'))).stdout, "/execenv-missing\n");
-        await fails(env.exec([program, `PATH=${PATH}`, ...LINGER.split(" ")], { timeoutMs: 200 }), "timeout");
+        await fails(env.exec([program, `PATH=${PATH}`, ...LONG_SLEEP.split(" ")], { timeoutMs: 200 }), "timeout");
       },
     },
   ),
@@ -149,11 +150,11 @@ export const variableCases: Case[] = [
       id: "init.extends-path",
       title: "a tool that init puts on PATH is found, and the target's own tools still are",
       async run(context) {
-        const site = await context.open({
-          init: `${await toolMaker(context)}; export PATH=${quote(context.at("bin"))}:$PATH`,
+        const ctx = await context.open({
+          init: `${await createToolText(context)}; export PATH=${quote(context.at("bin"))}:$PATH`,
         });
-        await site.prints("execenv-tool text; ls", "text\nbin\n");
-        await site.prints(["execenv-tool", "argv"], "argv\n");
+        await ctx.prints("execenv-tool text; ls", "text\nbin\n");
+        await ctx.prints(["execenv-tool", "argv"], "argv\n");
         assert.equal((await must(context.exec("execenv-tool"))).exitCode, 127);
       },
     },
@@ -161,12 +162,12 @@ export const variableCases: Case[] = [
       id: "init.once",
       title: "init runs once, and what it prints or reads touches no command",
       async run({ open, dir }) {
-        const site = await open({
+        const ctx = await open({
           init: `mkdir -p ${quote(dir)}; echo ran >>${quote(dir)}/count; printf hello; echo warn >&2; cat`,
         });
         const expected = { stdout: "x", stderr: "", exitCode: 0, dropped: {}, outputOpen: false };
-        await Promise.all(Array.from({ length: 4 }, () => gives(site.exec("printf x"), expected)));
-        await site.prints("cat count", "ran\n");
+        await Promise.all(Array.from({ length: 4 }, () => gives(ctx.exec("printf x"), expected)));
+        await ctx.prints("cat count", "ran\n");
       },
     },
     {

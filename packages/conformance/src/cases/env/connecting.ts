@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
 import type { ExecutionEnv } from "@execenv/core";
+import { quote } from "@execenv/core/internal";
 import { type Case, clause } from "../../kit/case.ts";
-import { fails, gives, must, started } from "../../kit/expect.ts";
+import { awaitedLater, fails, gives, must } from "../../kit/expect.ts";
 import { awaitGone, pidOf } from "../../kit/processes.ts";
-import { LINGER, lingerAs, quote } from "../../kit/shell-text.ts";
-import { during } from "../../kit/streams.ts";
+import { LONG_SLEEP, sleeper } from "../../kit/shell-text.ts";
+import { whilePending } from "../../kit/streams.ts";
 
 export const connectingCases: Case[] = clause(
   "Life cycle: an env connects on first use; connect is idempotent and shared by concurrent callers, and gives plain, versioned JSON without secrets.",
@@ -64,7 +65,7 @@ export const connectingCases: Case[] = clause(
     async run({ create }) {
       const env = await create({ init: "sleep 0.3" });
       const controller = new AbortController();
-      const [leaving, staying] = [started(env.connect(controller.signal)), started(env.connect())];
+      const [leaving, staying] = [awaitedLater(env.connect(controller.signal)), awaitedLater(env.connect())];
       controller.abort();
       await fails(leaving, "aborted");
       await must(staying);
@@ -76,11 +77,11 @@ export const connectingCases: Case[] = clause(
     async run(context) {
       await context.openBeside();
       const env = await context.create({
-        init: `(cd ${quote(context.dir)} && { [ -e init.pid ] || ${lingerAs("init")}; })`,
+        init: `(cd ${quote(context.dir)} && { [ -e init.pid ] || ${sleeper("init")}; })`,
       });
       const controller = new AbortController();
-      const connecting = started(env.connect(controller.signal));
-      await during(connecting, pidOf(context, "init"));
+      const connecting = awaitedLater(env.connect(controller.signal));
+      await whilePending(connecting, pidOf(context, "init"));
       controller.abort();
       await fails(connecting, "aborted");
       await awaitGone(context, "init");
@@ -91,7 +92,7 @@ export const connectingCases: Case[] = clause(
     id: "connect.timeout",
     title: "connectTimeoutMs bounds the connect, init included",
     async run({ create }) {
-      const env = await create({ init: LINGER, connectTimeoutMs: 500 });
+      const env = await create({ init: LONG_SLEEP, connectTimeoutMs: 500 });
       const start = performance.now();
       await fails(env.connect(), "connect_failed");
       assert.ok(performance.now() - start < 20_000, "The connect outlasted its timeout by far.");

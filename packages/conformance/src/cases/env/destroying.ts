@@ -1,17 +1,18 @@
 import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
 import { type ExecutionEnv, FileError } from "@execenv/core";
+import { quote } from "@execenv/core/internal";
 import { type Case, clause } from "../../kit/case.ts";
 import { Skip } from "../../kit/context.ts";
 import { MIB } from "../../kit/data.ts";
-import { fails, forEach, must, started } from "../../kit/expect.ts";
+import { awaitedLater, fails, forEach, must } from "../../kit/expect.ts";
 import { fileCalls } from "../../kit/file-calls.ts";
-import { assertGone, assertRunning, findGroupLeaver } from "../../kit/processes.ts";
-import { LINGER, lingerAs, quote } from "../../kit/shell-text.ts";
-import { createGate, drain, during, haltingSource, Reader } from "../../kit/streams.ts";
+import { assertGone, assertRunning, findGroupEscape } from "../../kit/processes.ts";
+import { LONG_SLEEP, sleeper } from "../../kit/shell-text.ts";
+import { createLatch, drain, pausingSource, Reader, whilePending } from "../../kit/streams.ts";
 import { isLinux } from "../../kit/target.ts";
 
-/** The contract's 10 s, with room for a busy machine. */
+/** The contract allows `destroy` 10 s. The rest is a margin for a busy machine. */
 const DESTROY_MS = 15_000;
 
 async function destroyInTime(env: ExecutionEnv): Promise<void> {
@@ -56,8 +57,8 @@ export const destroyingCases: Case[] = [
       title: "destroy ends a connect at any stage, and its callers are told",
       run: ({ create }) =>
         forEach([0, 10, 300], async (afterMs) => {
-          const env = await create({ init: LINGER });
-          const [connecting, running] = [started(env.connect()), started(env.exec("true"))];
+          const env = await create({ init: LONG_SLEEP });
+          const [connecting, running] = [awaitedLater(env.connect()), awaitedLater(env.exec("true"))];
           await delay(afterMs);
           await destroyInTime(env);
           await fails(connecting, "destroyed");
@@ -70,9 +71,9 @@ export const destroyingCases: Case[] = [
       slowMs: 10_000,
       async run({ open, at, ended }) {
         const { env } = await open();
-        const { source, halted, resume } = haltingSource(ended, Buffer.from("one"), Buffer.from("two"));
-        const writing = started(env.writeStream(at("f"), source));
-        await during(writing, halted);
+        const { source, paused, resume } = pausingSource(ended, Buffer.from("one"), Buffer.from("two"));
+        const writing = awaitedLater(env.writeStream(at("f"), source));
+        await whilePending(writing, paused);
         await destroyInTime(env).finally(resume);
         await writing;
       },
@@ -87,10 +88,10 @@ export const destroyingCases: Case[] = [
         const { env, exec, stream, sh } = await open();
         await sh(`head -c ${16 * MIB} /dev/zero >big`);
         const file = await must(env.readStream(at("big")));
-        const printed = createGate();
-        const running = exec(`echo start; ${LINGER}`, { onStdout: printed.open });
+        const printed = createLatch();
+        const running = exec(`echo start; ${LONG_SLEEP}`, { onStdout: printed.open });
         const unread = new Reader(stream("yes"));
-        await during(running, Promise.all([printed.opened, unread.until(1)]));
+        await whilePending(running, Promise.all([printed.opened, unread.until(1)]));
         await destroyInTime(env);
         const { partial, mayHaveRun } = await fails(running, "destroyed");
         assert.deepEqual({ stdout: partial.stdout, mayHaveRun }, { stdout: "start\n", mayHaveRun: true });
@@ -102,12 +103,12 @@ export const destroyingCases: Case[] = [
       id: "destroy.processes",
       title: "destroy kills running commands and what finished ones left, and spares another env's",
       async run(context) {
-        const site = await context.openBeside();
-        const spared = context.stream(lingerAs("other"));
-        site.stream(lingerAs("running", 'trap "" TERM'));
-        await site.sh(`${lingerAs("holding")} & ${lingerAs("silent")} >/dev/null 2>&1 &`);
+        const ctx = await context.openBeside();
+        const spared = context.stream(sleeper("other"));
+        ctx.stream(sleeper("running", 'trap "" TERM'));
+        await ctx.sh(`${sleeper("holding")} & ${sleeper("silent")} >/dev/null 2>&1 &`);
         await assertRunning(context, "running", "holding", "silent", "other");
-        await destroyInTime(site.env);
+        await destroyInTime(ctx.env);
         await assertGone(context, "running", "holding", "silent");
         await assertRunning(context, "other");
         await must(spared.kill());
@@ -118,11 +119,11 @@ export const destroyingCases: Case[] = [
       title: "destroy kills a daemon that left its group and dropped its variables",
       async run(context) {
         if (!isLinux(context)) throw new Skip("Only on Linux are orphans found that left both the group and the tree.");
-        const site = await context.openBeside();
-        const leave = await findGroupLeaver(site);
-        await site.sh(leave(`env -i PATH="$PATH" ${lingerAs("daemon")} </dev/null >/dev/null 2>&1`));
+        const ctx = await context.openBeside();
+        const leave = await findGroupEscape(ctx);
+        await ctx.sh(leave(`env -i PATH="$PATH" ${sleeper("daemon")} </dev/null >/dev/null 2>&1`));
         await assertRunning(context, "daemon");
-        await destroyInTime(site.env);
+        await destroyInTime(ctx.env);
         await assertGone(context, "daemon");
       },
     },
@@ -132,11 +133,11 @@ export const destroyingCases: Case[] = [
       async run({ open, ended }) {
         const { env } = await open();
         const folder = await must(env.createTempDir());
-        const { source, halted, resume } = haltingSource(ended, Buffer.from("one"), Buffer.from("two"));
-        const writing = started(env.writeStream(`${folder}/f`, source));
-        await during(writing, halted);
-        const destroying = started(env.destroy());
-        await during(destroying, delay(500));
+        const { source, paused, resume } = pausingSource(ended, Buffer.from("one"), Buffer.from("two"));
+        const writing = awaitedLater(env.writeStream(`${folder}/f`, source));
+        await whilePending(writing, paused);
+        const destroying = awaitedLater(env.destroy());
+        await whilePending(destroying, delay(500));
         resume();
         await must(writing);
         await destroying;
@@ -148,9 +149,9 @@ export const destroyingCases: Case[] = [
       async run(context) {
         await context.openBeside();
         const { env, at } = await context.open({ cwd: context.dir });
-        const { source, halted, resume } = haltingSource(context.ended, new Uint8Array(MIB), new Uint8Array(MIB));
-        const writing = started(env.writeStream(at("f"), source));
-        await during(writing, halted);
+        const { source, paused, resume } = pausingSource(context.ended, new Uint8Array(MIB), new Uint8Array(MIB));
+        const writing = awaitedLater(env.writeStream(at("f"), source));
+        await whilePending(writing, paused);
         resume();
         await destroyInTime(env);
         await context.prints("echo $(wc -c <f); ls -A", `${2 * MIB}\nf\n`);

@@ -15,13 +15,13 @@ import { type Case, clause } from "../../kit/case.ts";
 import type { CaseContext } from "../../kit/context.ts";
 import { fails, forEach } from "../../kit/expect.ts";
 import { fileCalls, pathCalls } from "../../kit/file-calls.ts";
-import { LINGER } from "../../kit/shell-text.ts";
+import { LONG_SLEEP } from "../../kit/shell-text.ts";
 import { chunksOf, Reader } from "../../kit/streams.ts";
 
-/** Lets a case pass what the types forbid, as JavaScript can. */
+/** Casts a value so that a case can pass an argument of the wrong type, as a JavaScript caller could. */
 const wrong = (value: unknown): never => value as never;
 
-/** Runs `check` on an env that cannot connect, so that an answer which needed the target would be `connect_failed`. */
+/** Runs `check` on an env that cannot connect, so any call that reaches for the target fails with `connect_failed`. */
 async function withoutTarget({ create }: CaseContext, check: (env: ExecutionEnv) => Promise<unknown>): Promise<void> {
   await check(await create({ init: "exit 1" }));
 }
@@ -131,7 +131,7 @@ export const errorCases: Case[] = [
     async run({ env, exec, at }) {
       const errors = new Map<typeof EnvError | typeof FileError | typeof ExecutionError, EnvError>([
         [FileError, await fails(env.readTextFile(at("missing")), "not_found")],
-        [ExecutionError, await fails(exec(LINGER, { timeoutMs: 50 }), "timeout")],
+        [ExecutionError, await fails(exec(LONG_SLEEP, { timeoutMs: 50 }), "timeout")],
         [RemoteExecutionError, await fails(env.connect(AbortSignal.abort()), "aborted")],
       ]);
       for (const [type, error] of errors) {

@@ -1,29 +1,30 @@
 import assert from "node:assert/strict";
 import { type ExecOutput, type ExecResult, FileError } from "@execenv/core";
+import { quote } from "@execenv/core/internal";
 import { type Case, clause } from "../../kit/case.ts";
 import { MIB } from "../../kit/data.ts";
-import { eventually, fails, forEach, gives, must, started } from "../../kit/expect.ts";
+import { awaitedLater, eventually, fails, forEach, gives, must } from "../../kit/expect.ts";
 import { fileCalls } from "../../kit/file-calls.ts";
+import type { Fixture } from "../../kit/fixture.ts";
 import { awaitGone } from "../../kit/processes.ts";
-import { LINGER, quote } from "../../kit/shell-text.ts";
-import type { Site } from "../../kit/site.ts";
-import { createGate, drain, during, haltingSource, Reader } from "../../kit/streams.ts";
+import { LONG_SLEEP } from "../../kit/shell-text.ts";
+import { createLatch, drain, pausingSource, Reader, whilePending } from "../../kit/streams.ts";
 
-/** Starts a command that counts its runs, and waits until it has printed. */
-async function startCounted({ exec }: Site): Promise<{ running: ExecResult<ExecOutput> }> {
-  const printed = createGate();
-  const running = exec(`echo x >>runs; echo start; ${LINGER}`, { onStdout: printed.open });
-  await during(running, printed.opened);
+/** Starts a command that appends a line to the file `runs` each time it runs, and waits for its first output. */
+async function startCounted({ exec }: Fixture): Promise<{ running: ExecResult<ExecOutput> }> {
+  const printed = createLatch();
+  const running = exec(`echo x >>runs; echo start; ${LONG_SLEEP}`, { onStdout: printed.open });
+  await whilePending(running, printed.opened);
   return { running };
 }
 
-async function assertLostOnce(site: Site, running: ExecResult<ExecOutput>, recover?: () => unknown): Promise<void> {
+async function assertLostOnce(ctx: Fixture, running: ExecResult<ExecOutput>, recover?: () => unknown): Promise<void> {
   const { mayHaveRun, retryable, partial } = await fails(running, "transport_lost").finally(recover);
   assert.deepEqual(
     { mayHaveRun, retryable, stdout: partial.stdout },
     { mayHaveRun: true, retryable: true, stdout: "start\n" },
   );
-  await site.prints("cat runs", "x\n");
+  await ctx.prints("cat runs", "x\n");
 }
 
 export const faultCases: Case[] = [
@@ -34,10 +35,10 @@ export const faultCases: Case[] = [
       title: "a command whose link is cut is transport_lost, may have run, and is not run again",
       async run({ fault, open }) {
         const cut = fault("cutTransport");
-        const site = await open();
-        const { running } = await startCounted(site);
-        await cut(site.env);
-        await assertLostOnce(site, running);
+        const ctx = await open();
+        const { running } = await startCounted(ctx);
+        await cut(ctx.env);
+        await assertLostOnce(ctx, running);
       },
     },
     {
@@ -45,15 +46,15 @@ export const faultCases: Case[] = [
       title: "a command whose link is cut does not take its input so far for the whole",
       async run({ fault, open }) {
         const cut = fault("cutTransport");
-        const site = await open();
-        const command = site.stream("echo $$ >reader.pid; echo start; cat >/dev/null; : >whole", { stdin: "pipe" });
+        const ctx = await open();
+        const command = ctx.stream("echo $$ >reader.pid; echo start; cat >/dev/null; : >whole", { stdin: "pipe" });
         const reader = new Reader(command);
         await must(command.write("half"));
         await reader.until("start\n");
-        await cut(site.env);
+        await cut(ctx.env);
         await reader.fails("transport_lost");
-        await awaitGone(site, "reader");
-        await site.prints("ls", "reader.pid\n");
+        await awaitGone(ctx, "reader");
+        await ctx.prints("ls", "reader.pid\n");
       },
     },
     {
@@ -66,7 +67,7 @@ export const faultCases: Case[] = [
         });
         const file = await must(env.createTempFile());
         await cut(env);
-        // The env may not have heard of the cut yet. Then it fails, but it must not say that the file is missing.
+        // The env may not have noticed the lost connection yet. The call may then fail, but must not return false.
         const first = await env.exists(file);
         await (first.ok ? gives(first, true) : fails(first, "transport_lost"));
         await gives(env.exists(file), true);
@@ -81,11 +82,12 @@ export const faultCases: Case[] = [
         const { env, sh, stream } = await open();
         await sh(`head -c ${32 * MIB} /dev/zero >big`);
         const file = await must(env.readStream(at("big")));
-        const command = new Reader(stream(`echo start; ${LINGER}`));
+        const command = new Reader(stream(`echo start; ${LONG_SLEEP}`));
         await command.until("start\n");
         await cut(env);
         await command.fails("transport_lost");
-        // A stream that asks for each part in turn may outlive the cut, but then it is whole.
+        // A stream that requests each chunk separately may survive the lost connection. It must then deliver
+        // everything.
         await drain(file).then(
           ({ length }) => assert.equal(length, 32 * MIB),
           (error: unknown) => assert.ok(error instanceof FileError && error.code === "transport_lost", String(error)),
@@ -99,9 +101,9 @@ export const faultCases: Case[] = [
         const cut = fault("cutTransport");
         const { env, sh, prints } = await open();
         await sh("printf old >f");
-        const { source, halted, resume } = haltingSource(ended, new Uint8Array(MIB), new Uint8Array(MIB));
-        const writing = started(env.writeStream(at("f"), source));
-        await during(writing, halted);
+        const { source, paused, resume } = pausingSource(ended, new Uint8Array(MIB), new Uint8Array(MIB));
+        const writing = awaitedLater(env.writeStream(at("f"), source));
+        await whilePending(writing, paused);
         await cut(env);
         await fails(writing, "transport_lost").finally(resume);
         await prints("cat f", "old");
@@ -113,9 +115,9 @@ export const faultCases: Case[] = [
       title: "a link that goes silent fails the calls on it, and the next call reconnects",
       async run({ fault, open }) {
         const stall = fault("stallTransport");
-        const site = await open();
-        const { running } = await startCounted(site);
-        await assertLostOnce(site, running, await stall(site.env));
+        const ctx = await open();
+        const { running } = await startCounted(ctx);
+        await assertLostOnce(ctx, running, await stall(ctx.env));
       },
     },
   ),
@@ -126,17 +128,17 @@ export const faultCases: Case[] = [
       title: "when the sandbox is gone, every call is environment_lost, for good",
       async run({ fault, open, at }) {
         const lose = fault("loseEnvironment");
-        const site = await open();
-        const { running } = await startCounted(site);
-        await lose(site.env);
-        // A command may see its own death before the env sees the sandbox's.
+        const ctx = await open();
+        const { running } = await startCounted(ctx);
+        await lose(ctx.env);
+        // The command may be reported as killed by a signal before the env notices that the sandbox is gone.
         const result = await running;
         if (result.ok) assert.ok(result.value.exitCode > 128, `The command exited with ${result.value.exitCode}.`);
         else await fails(result, "environment_lost", "transport_lost");
-        assert.equal((await fails(site.env.exists(at("runs")), "environment_lost")).retryable, false);
-        await forEach(fileCalls(site.env, at("runs")), (call) => fails(call(), "environment_lost"));
-        await fails(site.exec("true"), "environment_lost");
-        await fails(site.env.connect(), "environment_lost");
+        assert.equal((await fails(ctx.env.exists(at("runs")), "environment_lost")).retryable, false);
+        await forEach(fileCalls(ctx.env, at("runs")), (call) => fails(call(), "environment_lost"));
+        await fails(ctx.exec("true"), "environment_lost");
+        await fails(ctx.env.connect(), "environment_lost");
       },
     },
   ),

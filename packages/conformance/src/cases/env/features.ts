@@ -4,7 +4,7 @@ import { Skip } from "../../kit/context.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
 import { pathCalls, readCalls, writeCalls } from "../../kit/file-calls.ts";
 import { assertGone, assertRunning } from "../../kit/processes.ts";
-import { LINGER, lingerAs } from "../../kit/shell-text.ts";
+import { LONG_SLEEP, sleeper } from "../../kit/shell-text.ts";
 import { Reader } from "../../kit/streams.ts";
 
 function unsupported(feature: string): Skip {
@@ -33,7 +33,7 @@ export const featureCases: Case[] = clause(
       }
       await reader.fails("not_supported");
       await prints("ls -A", "");
-      const plain = stream(LINGER);
+      const plain = stream(LONG_SLEEP);
       await fails(plain.resize({ cols: 80, rows: 24 }), "not_supported", "invalid");
       await must(plain.kill());
       throw unsupported("terminals");
@@ -43,9 +43,9 @@ export const featureCases: Case[] = clause(
     id: "feature.background",
     title: "a background command can be listed, polled and killed",
     async run({ open }) {
-      const site = await open();
-      const { env } = site;
-      const start = await env.startBackground(`echo up; ${lingerAs("child")}`, { cwd: site.dir });
+      const ctx = await open();
+      const { env } = ctx;
+      const start = await env.startBackground(`echo up; ${sleeper("child")}`, { cwd: ctx.dir });
       if (!start.ok) {
         await fails(start, "not_supported");
         await fails(env.pollBackground("none"), "not_supported");
@@ -53,24 +53,24 @@ export const featureCases: Case[] = clause(
         await fails(env.killBackground("none"), "not_supported");
         assert.notEqual(env.killBackgroundNow("none"), "killed");
         await env.disposeBackgroundShells();
-        await site.prints("ls -A", "");
+        await ctx.prints("ls -A", "");
         throw unsupported("background commands");
       }
-      await assertRunning(site, "child");
+      await assertRunning(ctx, "child");
       assert.deepEqual(
         (await must(env.listBackground())).map(({ id, running }) => [id, running]),
         [[start.value, true]],
       );
       assert.equal((await must(env.pollBackground(start.value, { waitMs: 20_000 }))).stdout, "up\n");
       await must(env.killBackground(start.value));
-      await assertGone(site, "child");
+      await assertGone(ctx, "child");
     },
   },
   {
     id: "feature.ports",
     title: "forwardPort gives a local address",
     async run({ env }) {
-      // Nothing connects to it, so nothing reaches whatever has this port on the target.
+      // The case never connects to the forwarded port, so it cannot disturb a server that uses this port on the target.
       const forwarding = env.forwardPort(49_151);
       if (!env.supports("ports")) {
         await fails(forwarding, "not_supported");

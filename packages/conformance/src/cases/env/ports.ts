@@ -6,10 +6,18 @@ import { type Case, clause } from "../../kit/case.ts";
 import { ALL_BYTES, MIB } from "../../kit/data.ts";
 import { fails, forEach, sameBytes } from "../../kit/expect.ts";
 import { prepareFlood } from "../../kit/flood.ts";
-import { dial, findLocalPort, forwardTo, hears, isFreeHere, isReset, reservePort } from "../../kit/ports.ts";
+import {
+  assertReset,
+  dial,
+  findLocalPort,
+  forwardTo,
+  isLocalPortFree,
+  receives,
+  reservePort,
+} from "../../kit/ports.ts";
 
 const GREETER = 'echo ready; read -r name && echo "hello $name"';
-/** More than an SSH server has sessions on one connection. */
+/** More than the 10 channels that sshd's default `MaxSessions` allows on one connection. */
 const CONNECTIONS = 16;
 
 export const portCases: Case[] = clause(
@@ -19,7 +27,7 @@ export const portCases: Case[] = clause(
     title: "either side may speak first, and the server's close is the client's end",
     async run({ open, ended }) {
       const socket = dial(await forwardTo(await open(), GREETER), ended);
-      await hears(socket, "ready\n");
+      await receives(socket, "ready\n");
       socket.write("world\n");
       assert.equal(await text(socket), "hello world\n");
     },
@@ -37,16 +45,16 @@ export const portCases: Case[] = clause(
     id: "forward.many",
     title: "many connections are open at once, each gets its own answer, and commands still run",
     async run({ open, ended }) {
-      const site = await open();
-      const forwarded = await forwardTo(site, GREETER);
+      const ctx = await open();
+      const forwarded = await forwardTo(ctx, GREETER);
       const sockets = [];
-      // In turn, since nc's queue of connections is short.
+      // Connect one at a time, because nc has a short listen backlog.
       for (let count = 0; count < CONNECTIONS; count++) {
         const socket = dial(forwarded, ended);
-        await hears(socket, "ready\n");
+        await receives(socket, "ready\n");
         sockets.push(socket);
       }
-      await site.prints("echo on", "on\n");
+      await ctx.prints("echo on", "on\n");
       for (const [index, socket] of sockets.entries()) socket.write(`${index}\n`);
       const expected = sockets.map((_, index) => `hello ${index}\n`);
       assert.deepEqual(await Promise.all(sockets.map(text)), expected);
@@ -56,16 +64,16 @@ export const portCases: Case[] = clause(
     id: "forward.back-pressure",
     title: "a client that pauses stops its server, not the env or another connection, and then gets every byte",
     async run({ open, ended }) {
-      const site = await open();
-      const flood = await prepareFlood(site);
-      const forwarded = await forwardTo(site, `read -r wish; [ "$wish" = all ] || exec echo little; ${flood.command}`);
+      const ctx = await open();
+      const flood = await prepareFlood(ctx);
+      const forwarded = await forwardTo(ctx, `read -r wish; [ "$wish" = all ] || exec echo little; ${flood.command}`);
       const [paused, other] = [dial(forwarded, ended), dial(forwarded, ended)];
       paused.write("all\n");
       await once(paused, "readable");
-      await flood.stalls();
+      await flood.assertBlocks();
       other.write("some\n");
       assert.equal(await text(other), "little\n");
-      await flood.isWhole(await buffer(paused));
+      await flood.assertComplete(await buffer(paused));
     },
   },
   {
@@ -74,7 +82,7 @@ export const portCases: Case[] = clause(
     async run({ open, ended }) {
       const port = await reservePort(await open());
       const forwarded = await port.forward();
-      await isReset(dial(forwarded, ended));
+      await assertReset(dial(forwarded, ended));
       await port.serve("echo up");
       assert.equal(await text(dial(forwarded, ended)), "up\n");
     },
@@ -83,21 +91,21 @@ export const portCases: Case[] = clause(
     id: "forward.close",
     title: "close and destroy each reset the connections and free the local port",
     async run({ open, ended }) {
-      const site = await open();
-      const port = await reservePort(site);
+      const ctx = await open();
+      const port = await reservePort(ctx);
       await port.serve(GREETER);
       const localPort = await findLocalPort();
       await forEach(["close", "destroy"], async (way) => {
         const forwarded = await port.forward({ localPort });
         assert.equal(forwarded.port, localPort);
         const socket = dial(forwarded, ended);
-        await hears(socket, "ready\n");
-        await (way === "close" ? forwarded.close() : site.env.destroy());
-        await isReset(socket);
-        assert.ok(await isFreeHere(localPort), "The local port is still taken.");
+        await receives(socket, "ready\n");
+        await (way === "close" ? forwarded.close() : ctx.env.destroy());
+        await assertReset(socket);
+        assert.ok(await isLocalPortFree(localPort), "The local port is still taken.");
         await forwarded.close();
       });
-      await fails(site.env.forwardPort(port.number), "destroyed");
+      await fails(ctx.env.forwardPort(port.number), "destroyed");
     },
   },
   {
@@ -118,13 +126,13 @@ export const portCases: Case[] = clause(
     title: "a cut resets a forwarded connection, and the next one works",
     async run({ fault, open, ended }) {
       const cut = fault("cutTransport");
-      const site = await open();
-      const forwarded = await forwardTo(site, GREETER);
+      const ctx = await open();
+      const forwarded = await forwardTo(ctx, GREETER);
       const socket = dial(forwarded, ended);
-      await hears(socket, "ready\n");
-      await cut(site.env);
-      await isReset(socket);
-      await hears(dial(forwarded, ended), "ready\n");
+      await receives(socket, "ready\n");
+      await cut(ctx.env);
+      await assertReset(socket);
+      await receives(dial(forwarded, ended), "ready\n");
     },
   },
 );

@@ -5,28 +5,28 @@ import { awaitOutput, outcomeOf, startJob } from "../../kit/background.ts";
 import { type Case, clause } from "../../kit/case.ts";
 import { type CaseContext, Skip } from "../../kit/context.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
+import { createFixture, type Fixture } from "../../kit/fixture.ts";
 import { assertGone, assertRunning } from "../../kit/processes.ts";
-import { awaitFile, LINGER, lingerAs } from "../../kit/shell-text.ts";
-import { createSite, type Site } from "../../kit/site.ts";
+import { awaitFile, LONG_SLEEP, sleeper } from "../../kit/shell-text.ts";
 
 const LEASE_MS = 3000;
 
-async function openSuspendable({ open, env }: CaseContext, options?: CommonOptions): Promise<Site> {
+async function openSuspendable({ open, env }: CaseContext, options?: CommonOptions): Promise<Fixture> {
   if (!env.supports("suspend")) throw new Skip("The env does not support suspend.");
   return open(options);
 }
 
-/** Suspends, does `meanwhile`, and resumes. That comes even after a failure, since only an owner removes the sandbox. */
+/** Suspends, runs `meanwhile`, and resumes. It resumes even after a failure, or nothing would remove the sandbox. */
 async function resumeAfter(
   { create }: CaseContext,
-  site: Site,
+  ctx: Fixture,
   meanwhile: (handle: EnvHandle) => Promise<unknown>,
   options: CommonOptions = {},
-): Promise<Site> {
-  const handle = JSON.parse(JSON.stringify(await must(site.env.suspend()))) as EnvHandle;
+): Promise<Fixture> {
+  const handle = JSON.parse(JSON.stringify(await must(ctx.env.suspend()))) as EnvHandle;
   const env = await create({ ...options, resume: handle });
   await meanwhile(handle).finally(() => must(env.connect()));
-  return createSite(env, site.dir);
+  return createFixture(env, ctx.dir);
 }
 
 export const suspendingCases: Case[] = clause(
@@ -41,7 +41,7 @@ export const suspendingCases: Case[] = clause(
       const text = `echo one; ${awaitFile("go")}; echo two; exit 3`;
       const id = await startJob(before, text);
       await awaitOutput(before, id, "one\n");
-      const running = before.exec(lingerAs("foreground"));
+      const running = before.exec(sleeper("foreground"));
       await assertRunning(before, "foreground");
 
       const after = await resumeAfter(context, before, () => fails(running, "destroyed"));
@@ -56,20 +56,20 @@ export const suspendingCases: Case[] = clause(
     id: "suspend.ownership",
     title: "a suspended env takes no calls and its destroy does nothing, while that of the next owner is final",
     async run(context) {
-      let site = await openSuspendable(context);
-      await site.sh(": >f");
+      let ctx = await openSuspendable(context);
+      await ctx.sh(": >f");
       let last: EnvHandle | undefined;
       for (let round = 0; round < 2; round++) {
-        const { env } = site;
-        site = await resumeAfter(context, site, async (handle) => {
+        const { env } = ctx;
+        ctx = await resumeAfter(context, ctx, async (handle) => {
           last = handle;
           assert.equal((await fails(env.exec("true"), "destroyed")).reason, "suspended");
           await gives(env.suspend(), handle);
           await env.destroy();
         });
-        await site.prints("ls", "f\n");
+        await ctx.prints("ls", "f\n");
       }
-      await site.env.destroy();
+      await ctx.env.destroy();
       const late = await context.create({ resume: last });
       assert.equal((await fails(late.connect(), "environment_lost")).retryable, false);
       await fails(late.exec("true"), "environment_lost");
@@ -79,12 +79,12 @@ export const suspendingCases: Case[] = clause(
     id: "suspend.busy",
     title: "a suspend in the middle of a burst of calls ends each of them, and the sandbox wakes",
     async run(context) {
-      let site = await openSuspendable(context);
+      let ctx = await openSuspendable(context);
       await forEach([0, 15, 30, 60, 120], async (afterMs) => {
-        const calls = Array.from({ length: 6 }, () => site.exec(LINGER));
+        const calls = Array.from({ length: 6 }, () => ctx.exec(LONG_SLEEP));
         await delay(afterMs);
-        site = await resumeAfter(context, site, () => forEach(calls, (call) => fails(call, "destroyed")));
-        await site.prints("echo awake", "awake\n");
+        ctx = await resumeAfter(context, ctx, () => forEach(calls, (call) => fails(call, "destroyed")));
+        await ctx.prints("echo awake", "awake\n");
       });
     },
   },
@@ -94,7 +94,7 @@ export const suspendingCases: Case[] = clause(
     async run(context) {
       const options = { leaseMs: LEASE_MS };
       const before = await openSuspendable(context, options);
-      await startJob(before, lingerAs("job"));
+      await startJob(before, sleeper("job"));
       await assertRunning(before, "job");
       const wait = (): Promise<void> => delay(3 * LEASE_MS, undefined, { signal: context.ended });
       const after = await resumeAfter(context, before, wait, options);

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { type Case, clause } from "../../kit/case.ts";
 import { fails, forEach, must } from "../../kit/expect.ts";
-import { listing } from "../../kit/target.ts";
+import { modeAndOwner } from "../../kit/target.ts";
 
 export const changingCases: Case[] = [
   ...clause(
@@ -67,7 +67,7 @@ export const changingCases: Case[] = [
     {
       id: "rename.across-disks",
       title: "between two file systems, a rename copies and removes",
-      takesTurns: true,
+      exclusive: true,
       async run({ env, fault, sh, prints, at }) {
         const cwd = await fault("smallDisk")(env);
         await sh("mkdir -p d/sub; printf text >d/sub/f; chmod 751 d/sub/f; ln -s sub/f d/link");
@@ -83,8 +83,8 @@ export const changingCases: Case[] = [
   ...clause("Files: setMode sets the low 12 bits exactly, through a link.", {
     id: "mode.exact",
     title: "setMode sets and clears all twelve bits, on a folder too, through a link",
-    async run(site) {
-      await site.sh(": >f; mkdir d; ln -s f file; ln -s d folder; chgrp $(id -g) f d");
+    async run(ctx) {
+      await ctx.sh(": >f; mkdir d; ln -s f file; ln -s d folder; chgrp $(id -g) f d");
       const steps = [
         ["f", 0o4755, "-rwsr-xr-x"],
         ["f", 0, "----------"],
@@ -92,8 +92,8 @@ export const changingCases: Case[] = [
         ["d", 0o755, "drwxr-xr-x"],
       ] as const;
       for (const [name, mode, shown] of steps) {
-        await must(site.env.setMode(site.at(name === "f" ? "file" : "folder"), mode));
-        assert.equal((await listing(site, name)).mode, shown);
+        await must(ctx.env.setMode(ctx.at(name === "f" ? "file" : "folder"), mode));
+        assert.equal((await modeAndOwner(ctx, name)).mode, shown);
       }
     },
   }),
@@ -190,7 +190,7 @@ export const changingCases: Case[] = [
           fails(env.remove(at(name), { recursive: true, force: true }), "invalid"),
         );
         await sh("test -f a/b/f");
-        // Never with `recursive`: the env under test may be broken.
+        // Never pass `recursive` here: a broken env would really delete the target's files.
         await fails(env.remove("/"), "invalid");
       },
     },

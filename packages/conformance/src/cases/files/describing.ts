@@ -2,15 +2,15 @@ import assert from "node:assert/strict";
 import type { WalkOptions } from "@execenv/core";
 import { type Case, clause } from "../../kit/case.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
+import type { Fixture } from "../../kit/fixture.ts";
 import { repeat } from "../../kit/shell-text.ts";
-import type { Site } from "../../kit/site.ts";
 import { makeFifo } from "../../kit/target.ts";
 
 const TREE =
   "mkdir -p a/b/c skip/inner a/skip; : >a/b/c/deep; : >a/f; : >a-z; : >a/skip/hidden; : >a/b/skip; ln -s a link";
 const WHOLE_TREE = "a a-z a/b a/b/c a/b/c/deep a/b/skip a/f a/skip a/skip/hidden link skip skip/inner".split(" ");
 
-async function walked({ env, dir }: Site, options: WalkOptions): Promise<{ names: string[]; complete: boolean }> {
+async function walked({ env, dir }: Fixture, options: WalkOptions): Promise<{ names: string[]; complete: boolean }> {
   const { entries, complete } = await must(env.walk(dir, options));
   return { names: entries.map(({ path }) => path.replace(`${dir}/`, "")), complete };
 }
@@ -62,9 +62,9 @@ export const describingCases: Case[] = [
     {
       id: "info.fifo",
       title: "a FIFO is of the kind other, alone and in a listing, is no folder to list, and can be removed",
-      async run(site) {
-        const { env, prints, at, dir } = site;
-        await makeFifo(site, "fifo");
+      async run(ctx) {
+        const { env, prints, at, dir } = ctx;
+        await makeFifo(ctx, "fifo");
         const info = await must(env.fileInfo(at("fifo")));
         assert.equal(info.kind, "other");
         await gives(env.listDir(dir), [info]);
@@ -165,9 +165,9 @@ export const describingCases: Case[] = [
     {
       id: "walk.tree",
       title: "a walk gives every entry but the root, in the order of their paths, and enters no link",
-      async run(site) {
-        await site.sh(TREE);
-        assert.deepEqual(await walked(site, {}), { names: WHOLE_TREE, complete: true });
+      async run(ctx) {
+        await ctx.sh(TREE);
+        assert.deepEqual(await walked(ctx, {}), { names: WHOLE_TREE, complete: true });
       },
     },
     {
@@ -187,21 +187,21 @@ export const describingCases: Case[] = [
     {
       id: "walk.max-depth",
       title: "maxDepth stops the descent and leaves the walk complete",
-      async run(site) {
-        await site.sh(TREE);
+      async run(ctx) {
+        await ctx.sh(TREE);
         await forEach([1, 2, 3], async (maxDepth) => {
           const names = WHOLE_TREE.filter((name) => name.split("/").length <= maxDepth);
-          assert.deepEqual(await walked(site, { maxDepth }), { names, complete: true });
+          assert.deepEqual(await walked(ctx, { maxDepth }), { names, complete: true });
         });
       },
     },
     {
       id: "walk.max-entries",
       title: "maxEntries cuts the walk, keeps each entry's parents, and says if anything was left out",
-      async run(site) {
-        await site.sh(TREE);
+      async run(ctx) {
+        await ctx.sh(TREE);
         await forEach([1, 5, WHOLE_TREE.length - 1, WHOLE_TREE.length], async (maxEntries) => {
-          const { names, complete } = await walked(site, { maxEntries });
+          const { names, complete } = await walked(ctx, { maxEntries });
           assert.deepEqual(
             { length: names.length, complete },
             { length: maxEntries, complete: maxEntries === WHOLE_TREE.length },
@@ -216,11 +216,11 @@ export const describingCases: Case[] = [
     {
       id: "walk.skip-dirs",
       title: "skipDirs lists a folder of exactly that name without entering it, at any depth but the root",
-      async run(site) {
-        await site.sh(TREE);
+      async run(ctx) {
+        await ctx.sh(TREE);
         const names = WHOLE_TREE.filter((name) => !name.includes("skip/"));
-        assert.deepEqual(await walked(site, { skipDirs: ["skip", "*", "[ab]", "?"] }), { names, complete: true });
-        assert.equal((await must(site.env.walk(site.at("skip"), { skipDirs: ["skip"] }))).entries.length, 1);
+        assert.deepEqual(await walked(ctx, { skipDirs: ["skip", "*", "[ab]", "?"] }), { names, complete: true });
+        assert.equal((await must(ctx.env.walk(ctx.at("skip"), { skipDirs: ["skip"] }))).entries.length, 1);
       },
     },
   ),

@@ -69,7 +69,7 @@ export const fileFailureCases: Case[] = [
       title: "a name or a path that is too long is name_too_long",
       async run({ env, at }) {
         const { canonicalPath: _, ...longPath } = lookupCalls(env, at(`${"./".repeat(2100)}f`));
-        // `realpath` goes name by name, so only a long name fails it.
+        // `canonicalPath` is left out: it resolves one component at a time, so a long path of short names succeeds.
         await forEach(longPath, (call) => fails(call(), "name_too_long"));
         const name = at("n".repeat(256));
         const calls = { ...lookupCalls(env, name), ...writeCalls(env, name), createDir: () => env.createDir(name) };
@@ -93,24 +93,24 @@ export const fileFailureCases: Case[] = [
     {
       id: "permission.file",
       title: "a file that the user may not read or write is permission_denied, and is not replaced",
-      async run(site) {
-        const { env, sh, at } = site;
-        await requireOrdinaryUser(site);
+      async run(ctx) {
+        const { env, sh, at } = ctx;
+        await requireOrdinaryUser(ctx);
         await sh("printf old >secret; printf old >fixed; chmod 200 secret; chmod 444 fixed");
         await forEach({ ...readCalls(env, at("secret")), ...writeCalls(env, at("fixed")) }, (call) =>
           fails(call(), "permission_denied"),
         );
         await must(env.writeFile(at("secret"), "new"));
         await gives(env.canonicalPath(at("secret")), at("secret"));
-        await site.prints("chmod 600 secret; cat secret fixed; ls -A", "newoldfixed\nsecret\n");
+        await ctx.prints("chmod 600 secret; cat secret fixed; ls -A", "newoldfixed\nsecret\n");
       },
     },
     {
       id: "permission.closed-folder",
       title: "below a closed folder every call is permission_denied, and exists does not say false",
-      async run(site) {
-        const { env, sh, at } = site;
-        await requireOrdinaryUser(site);
+      async run(ctx) {
+        const { env, sh, at } = ctx;
+        await requireOrdinaryUser(ctx);
         await sh("mkdir closed; : >closed/f; chmod 000 closed");
         const { canonicalChain: _, ...calls } = pathCalls(env, at("closed/f"));
         await forEach(calls, (call) => fails(call(), "permission_denied"));
@@ -118,15 +118,15 @@ export const fileFailureCases: Case[] = [
         await fails(env.listDir(at("closed")), "permission_denied");
         await fails(env.walk(at("closed")), "permission_denied");
         await fails(env.remove(at("closed/f"), { force: true, recursive: true }), "permission_denied");
-        await fails(site.exec("true", { cwd: at("closed") }), "spawn_error");
+        await fails(ctx.exec("true", { cwd: at("closed") }), "spawn_error");
       },
     },
     {
       id: "permission.fixed-folder",
       title: "in a folder that takes no new entry, a writable file is still written in place",
-      async run(site) {
-        const { env, sh, at } = site;
-        await requireOrdinaryUser(site);
+      async run(ctx) {
+        const { env, sh, at } = ctx;
+        await requireOrdinaryUser(ctx);
         await sh("mkdir d e; printf 'longer old' >d/f; chmod 555 d");
         await must(env.writeFile(at("d/f"), "new"));
         await forEach(
@@ -139,22 +139,22 @@ export const fileFailureCases: Case[] = [
           },
           (call) => fails(call(), "permission_denied"),
         );
-        await site.prints("cat d/f; ls -A d; ls -A", "newf\nd\ne\n");
+        await ctx.prints("cat d/f; ls -A d; ls -A", "newf\nd\ne\n");
       },
     },
     {
       id: "permission.walk",
       title: "a walk goes on past a folder that it cannot read, and says that it is not complete",
-      async run(site) {
-        await requireOrdinaryUser(site);
-        await site.sh("mkdir closed open; : >closed/f; : >open/f; chmod 000 closed");
-        const { entries, complete } = await must(site.env.walk(site.dir));
+      async run(ctx) {
+        await requireOrdinaryUser(ctx);
+        await ctx.sh("mkdir closed open; : >closed/f; : >open/f; chmod 000 closed");
+        const { entries, complete } = await must(ctx.env.walk(ctx.dir));
         assert.deepEqual(
           { paths: entries.map(({ path }) => path), complete },
-          { paths: ["closed", "open", "open/f"].map(site.at), complete: false },
+          { paths: ["closed", "open", "open/f"].map(ctx.at), complete: false },
         );
         await forEach([{ skipDirs: ["closed"] }, { maxDepth: 1 }], async (options) => {
-          assert.equal((await must(site.env.walk(site.dir, options))).complete, true);
+          assert.equal((await must(ctx.env.walk(ctx.dir, options))).complete, true);
         });
       },
     },

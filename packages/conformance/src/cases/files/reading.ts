@@ -5,14 +5,14 @@ import { Skip } from "../../kit/context.ts";
 import { ALL_BYTES, MIB } from "../../kit/data.ts";
 import { fails, forEach, gives, must, sameBytes } from "../../kit/expect.ts";
 import { readCalls, writeCalls } from "../../kit/file-calls.ts";
+import type { Fixture } from "../../kit/fixture.ts";
 import { printBytes } from "../../kit/shell-text.ts";
-import type { Site } from "../../kit/site.ts";
 import { drain } from "../../kit/streams.ts";
 import { isLinux, makeFifo } from "../../kit/target.ts";
 
 const DIGITS = "0123456789";
 
-/** Ranges of {@link DIGITS}, and what each holds. */
+/** Byte ranges of {@link DIGITS}, each with the text that reading it must return. */
 const RANGES: Record<string, [{ start?: number; length?: number }, string]> = {
   "a start": [{ start: 7 }, "789"],
   "a length": [{ length: 3 }, "012"],
@@ -23,8 +23,8 @@ const RANGES: Record<string, [{ start?: number; length?: number }, string]> = {
   "a start past the end": [{ start: 2 ** 32 + 1, length: 5 }, ""],
 };
 
-/** Makes a file with a hole, which costs no space or time. */
-async function makeSparse({ succeeds }: Site, name: string, size: number): Promise<void> {
+/** Creates a sparse file, which takes no disk space and no time to write. */
+async function makeSparse({ succeeds }: Fixture, name: string, size: number): Promise<void> {
   if (await succeeds(`truncate -s ${size} ${name} || dd if=/dev/null of=${name} bs=1 seek=${size}`)) return;
   throw new Skip("The target has neither truncate nor dd to make a large file with.");
 }
@@ -67,11 +67,11 @@ export const readingCases: Case[] = [
     {
       id: "read.unknown-size",
       title: "a file that reports no size is read to its end",
-      async run(site) {
-        if (!isLinux(site)) throw new Skip("Only Linux has /proc/version.");
-        const expected = await site.sh("cat /proc/version");
-        await gives(site.env.readTextFile("/proc/version"), expected);
-        assert.equal(String(await drain(await must(site.env.readStream("/proc/version")))), expected);
+      async run(ctx) {
+        if (!isLinux(ctx)) throw new Skip("Only Linux has /proc/version.");
+        const expected = await ctx.sh("cat /proc/version");
+        await gives(ctx.env.readTextFile("/proc/version"), expected);
+        assert.equal(String(await drain(await must(ctx.env.readStream("/proc/version")))), expected);
       },
     },
   ),
@@ -80,9 +80,9 @@ export const readingCases: Case[] = [
     {
       id: "read.fifo",
       title: "a FIFO, even behind a link, is not_regular_file for every read and write",
-      async run(site) {
-        const { env, sh, at } = site;
-        await makeFifo(site, "fifo");
+      async run(ctx) {
+        const { env, sh, at } = ctx;
+        await makeFifo(ctx, "fifo");
         await sh("ln -s fifo link");
         await forEach(["fifo", "link"], (name) =>
           forEach({ ...readCalls(env, at(name)), ...writeCalls(env, at(name)) }, isNotRegular),
@@ -94,7 +94,7 @@ export const readingCases: Case[] = [
       id: "read.not-regular",
       title: "a device is not_regular_file for every read and an append",
       async run({ env }) {
-        // A broken write could replace the device, so it gets only reads and an append.
+        // `writeFile` is not tested here: a broken env could replace /dev/null with a regular file.
         const calls = { ...readCalls(env, "/dev/null"), appendFile: () => env.appendFile("/dev/null", "x") };
         await forEach(calls, isNotRegular);
       },
@@ -105,9 +105,9 @@ export const readingCases: Case[] = [
     {
       id: "read.too-large",
       title: "a file over 256 MiB is too_large to read whole, but its parts can be read",
-      async run(site) {
-        const { env, at, sh } = site;
-        await makeSparse(site, "big", 256 * MIB - 2);
+      async run(ctx) {
+        const { env, at, sh } = ctx;
+        await makeSparse(ctx, "big", 256 * MIB - 2);
         await sh("printf end >>big");
         await fails(env.readBinaryFile(at("big")), "too_large");
         await fails(env.readTextFile(at("big")), "too_large");
@@ -123,12 +123,12 @@ export const readingCases: Case[] = [
       id: "read.huge-stream",
       title: "a stream gives 300 MiB from the end of a file over 4 GiB",
       slowMs: 240_000,
-      async run(site) {
+      async run(ctx) {
         const size = 2 ** 32 + 5;
-        await makeSparse(site, "big", size);
-        assert.equal((await must(site.env.fileInfo(site.at("big")))).size, size);
+        await makeSparse(ctx, "big", size);
+        assert.equal((await must(ctx.env.fileInfo(ctx.at("big")))).size, size);
         let length = 0;
-        for await (const chunk of await must(site.env.readStream(site.at("big"), { start: size - 300 * MIB })))
+        for await (const chunk of await must(ctx.env.readStream(ctx.at("big"), { start: size - 300 * MIB })))
           length += chunk.length;
         assert.equal(length, 300 * MIB);
       },
@@ -165,10 +165,10 @@ export const readingCases: Case[] = [
   ...clause("Errors: a stream that fails midway errors with a FileError.", {
     id: "read.abort",
     title: "an abort midway errors the stream with aborted, and never ends it as if whole",
-    async run(site) {
-      await makeSparse(site, "big", 64 * MIB);
+    async run(ctx) {
+      await makeSparse(ctx, "big", 64 * MIB);
       const controller = new AbortController();
-      const stream = await must(site.env.readStream(site.at("big"), { abortSignal: controller.signal }));
+      const stream = await must(ctx.env.readStream(ctx.at("big"), { abortSignal: controller.signal }));
       const reader = stream.getReader();
       await reader.read();
       reader.releaseLock();

@@ -2,12 +2,12 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { type Case, clause } from "../../kit/case.ts";
 import { ALL_BYTES, KIB, MIB } from "../../kit/data.ts";
-import { fails, forEach, gives, must, sameBytes, started } from "../../kit/expect.ts";
+import { awaitedLater, fails, forEach, gives, must, sameBytes } from "../../kit/expect.ts";
 import { awaitFile } from "../../kit/shell-text.ts";
-import { bytesOf, chunksOf, drain, during, haltingSource, Reader } from "../../kit/streams.ts";
-import { listing } from "../../kit/target.ts";
+import { bytesOf, chunksOf, drain, pausingSource, Reader, whilePending } from "../../kit/streams.ts";
+import { modeAndOwner } from "../../kit/target.ts";
 
-const OLD_AND_NO_LITTER = ["cat f; ls -A", "oldf\n"] as const;
+const UNCHANGED_FOLDER = ["cat f; ls -A", "oldf\n"] as const;
 
 export const stagingCases: Case[] = [
   ...clause(
@@ -17,9 +17,9 @@ export const stagingCases: Case[] = [
       title: "until a write ends, readers see the old content",
       async run({ env, sh, prints, at, ended }) {
         await sh("printf old >f");
-        const { source, halted, resume } = haltingSource(ended, new Uint8Array(MIB), Buffer.from("end"));
-        const writing = started(env.writeStream(at("f"), source));
-        await during(writing, halted);
+        const { source, paused, resume } = pausingSource(ended, new Uint8Array(MIB), Buffer.from("end"));
+        const writing = awaitedLater(env.writeStream(at("f"), source));
+        await whilePending(writing, paused);
         await prints("cat f", "old");
         await gives(env.readTextFile(at("f")), "old");
         resume();
@@ -46,12 +46,12 @@ export const stagingCases: Case[] = [
         await sh("printf old >f");
         await forEach(["f", "absent"], async (name) => {
           const controller = new AbortController();
-          const { source, halted } = haltingSource(ended, new Uint8Array(MIB), Buffer.from("end"));
-          const writing = started(env.writeStream(at(name), source, { abortSignal: controller.signal }));
-          await during(writing, halted);
+          const { source, paused } = pausingSource(ended, new Uint8Array(MIB), Buffer.from("end"));
+          const writing = awaitedLater(env.writeStream(at(name), source, { abortSignal: controller.signal }));
+          await whilePending(writing, paused);
           controller.abort();
           await fails(writing, "aborted");
-          await prints(...OLD_AND_NO_LITTER);
+          await prints(...UNCHANGED_FOLDER);
         });
       },
     },
@@ -64,7 +64,7 @@ export const stagingCases: Case[] = [
           const result = await env.writeFile(at("f"), new Uint8Array(4 * MIB), AbortSignal.timeout(afterMs));
           if (result.ok) return assert.equal(Number(await sh("wc -c <f")), 4 * MIB);
           await fails(result, "aborted");
-          await prints(...OLD_AND_NO_LITTER);
+          await prints(...UNCHANGED_FOLDER);
         });
       },
     },
@@ -79,22 +79,22 @@ export const stagingCases: Case[] = [
         await forEach(["printf old >sub/f", "ln sub/f twin || :"], async (setup) => {
           await sh(`mkdir -p sub; ${setup}`);
           assert.equal((await env.writeStream(at("sub/f"), failing())).ok, false, "The write reported success.");
-          await prints(...OLD_AND_NO_LITTER, { cwd: at("sub") });
+          await prints(...UNCHANGED_FOLDER, { cwd: at("sub") });
         });
       },
     },
     {
       id: "staging.no-space",
       title: "a write to a full disk is no_space, and leaves the old content and no litter",
-      takesTurns: true,
+      exclusive: true,
       async run({ env, fault, prints }) {
         const cwd = await fault("smallDisk")(env);
         const path = `${cwd}/f`;
         await must(env.writeFile(path, "old"));
         await fails(env.writeFile(path, new Uint8Array(4 * MIB)), "no_space");
-        await prints(...OLD_AND_NO_LITTER, { cwd });
+        await prints(...UNCHANGED_FOLDER, { cwd });
         await fails(env.writeStream(path, chunksOf(new Uint8Array(2 * MIB), new Uint8Array(2 * MIB))), "no_space");
-        await prints(...OLD_AND_NO_LITTER, { cwd });
+        await prints(...UNCHANGED_FOLDER, { cwd });
         await fails(env.appendFile(path, new Uint8Array(4 * MIB)), "no_space");
         await must(env.remove(path));
       },
@@ -115,7 +115,7 @@ export const stagingCases: Case[] = [
     {
       id: "staging.chunks",
       title: "every chunk is written in order, empty ones and the last included",
-      async run(site) {
+      async run(ctx) {
         const parts = [
           "",
           randomBytes(3 * MIB),
@@ -124,29 +124,29 @@ export const stagingCases: Case[] = [
           ...Array.from({ length: 200 }, (_, size) => randomBytes(size)),
           "z",
         ];
-        await must(site.env.writeStream(site.at("f"), chunksOf(...parts)));
-        sameBytes(await bytesOf(site, "cat f"), await drain(chunksOf(...parts)));
-        await must(site.env.writeStream(site.at("f"), chunksOf()));
-        await site.prints("cat f", "");
+        await must(ctx.env.writeStream(ctx.at("f"), chunksOf(...parts)));
+        sameBytes(await bytesOf(ctx, "cat f"), await drain(chunksOf(...parts)));
+        await must(ctx.env.writeStream(ctx.at("f"), chunksOf()));
+        await ctx.prints("cat f", "");
       },
     },
     {
       id: "staging.copy",
       title: "a stream from the env can be written to the same env",
-      async run(site) {
+      async run(ctx) {
         const content = randomBytes(6 * MIB);
-        await must(site.env.writeFile(site.at("from"), content));
-        await must(site.env.writeStream(site.at("to"), await must(site.env.readStream(site.at("from")))));
-        sameBytes(await bytesOf(site, "cat to"), content);
+        await must(ctx.env.writeFile(ctx.at("from"), content));
+        await must(ctx.env.writeStream(ctx.at("to"), await must(ctx.env.readStream(ctx.at("from")))));
+        sameBytes(await bytesOf(ctx, "cat to"), content);
       },
     },
     {
       id: "staging.mode",
       title: "mode is the file's exact mode, whether or not it existed",
-      async run(site) {
+      async run(ctx) {
         await forEach({ "-rwxrwxrwx": 0o777, "-rw-------": 0o600, "-r--r-----": 0o440 }, async (mode, shown) => {
-          await must(site.env.writeStream(site.at("f"), chunksOf("x"), { mode }));
-          assert.equal((await listing(site, "f")).mode, shown);
+          await must(ctx.env.writeStream(ctx.at("f"), chunksOf("x"), { mode }));
+          assert.equal((await modeAndOwner(ctx, "f")).mode, shown);
         });
       },
     },
@@ -165,9 +165,9 @@ export const stagingCases: Case[] = [
       id: "staging.exclusive-race",
       title: "of two exclusive writers that are both under way, one wins",
       async run({ env, prints, at, ended }) {
-        const { source, halted, resume } = haltingSource(ended, Buffer.from("slow"), Buffer.from("!"));
-        const slow = started(env.writeStream(at("f"), source, { exclusive: true }));
-        await during(slow, halted);
+        const { source, paused, resume } = pausingSource(ended, Buffer.from("slow"), Buffer.from("!"));
+        const slow = awaitedLater(env.writeStream(at("f"), source, { exclusive: true }));
+        await whilePending(slow, paused);
         const quick = await env.writeStream(at("f"), chunksOf("quick"), { exclusive: true });
         resume();
         await must(quick.ok ? quick : slow);

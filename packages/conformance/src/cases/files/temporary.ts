@@ -1,38 +1,38 @@
 import assert from "node:assert/strict";
 import { type Case, clause } from "../../kit/case.ts";
 import { fails, must } from "../../kit/expect.ts";
-import { listing } from "../../kit/target.ts";
+import { modeAndOwner } from "../../kit/target.ts";
 
 export const temporaryCases: Case[] = clause(
   "Files: temporary files are private, outside the workspace, and go with the env.",
   {
     id: "temp.folder",
     title: "each temporary folder is new, empty, of mode 700 and named with its prefix",
-    async run(site) {
+    async run(ctx) {
       const prefix = "-it's XXXXXX $a ";
-      const folders = await Promise.all([prefix, prefix, undefined].map((each) => must(site.env.createTempDir(each))));
+      const folders = await Promise.all([prefix, prefix, undefined].map((each) => must(ctx.env.createTempDir(each))));
       assert.equal(new Set(folders).size, 3);
       assert.ok(folders[0]?.includes(`/${prefix}`), `The name of ${folders[0]} lacks the prefix.`);
       for (const folder of folders) {
         assert.match(folder, /^\//);
-        assert.equal((await listing(site, folder)).mode, "drwx------");
-        await site.sh(["rmdir", folder]);
+        assert.equal((await modeAndOwner(ctx, folder)).mode, "drwx------");
+        await ctx.sh(["rmdir", folder]);
       }
     },
   },
   {
     id: "temp.file",
     title: "each temporary file is new, empty, of mode 600 and named with its prefix and suffix",
-    async run(site) {
+    async run(ctx) {
       const files = await Promise.all(
-        [1, 2].map(() => must(site.env.createTempFile({ prefix: "a b", suffix: "'.XXX.txt" }))),
+        [1, 2].map(() => must(ctx.env.createTempFile({ prefix: "a b", suffix: "'.XXX.txt" }))),
       );
       assert.notEqual(files[0], files[1]);
       for (const file of files) {
         assert.match(file, /^\/.*\/a b[^/]+'\.XXX\.txt$/);
-        assert.equal((await listing(site, file)).mode, "-rw-------");
-        await site.prints(["cat", file], "");
-        await site.sh(["rm", file]);
+        assert.equal((await modeAndOwner(ctx, file)).mode, "-rw-------");
+        await ctx.prints(["cat", file], "");
+        await ctx.sh(["rm", file]);
       }
     },
   },

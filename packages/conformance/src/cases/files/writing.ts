@@ -3,10 +3,10 @@ import { randomBytes } from "node:crypto";
 import { type Case, clause } from "../../kit/case.ts";
 import { Skip } from "../../kit/context.ts";
 import { ALL_BYTES, KIB, MIB } from "../../kit/data.ts";
-import { fails, forEach, must, sameBytes, started } from "../../kit/expect.ts";
+import { awaitedLater, fails, forEach, must, sameBytes } from "../../kit/expect.ts";
 import { writeCalls } from "../../kit/file-calls.ts";
-import { bytesOf, chunksOf, during, haltingSource } from "../../kit/streams.ts";
-import { listing } from "../../kit/target.ts";
+import { bytesOf, chunksOf, pausingSource, whilePending } from "../../kit/streams.ts";
+import { modeAndOwner } from "../../kit/target.ts";
 
 export const writingCases: Case[] = [
   ...clause(
@@ -14,13 +14,13 @@ export const writingCases: Case[] = [
     {
       id: "write.bytes",
       title: "a command reads exactly what was written, as bytes or as text",
-      async run(site) {
+      async run(ctx) {
         const view = Buffer.concat([Buffer.from("no"), ALL_BYTES, Buffer.from("no")]).subarray(2, -2);
         await forEach({ bytes: view, text: "\ufeffé\u{1f600}\0\r\n\n", shorter: "x", empty: "" }, async (content) => {
-          await must(site.env.writeFile(site.at("f"), content));
-          sameBytes(await bytesOf(site, "cat f"), Buffer.from(content));
+          await must(ctx.env.writeFile(ctx.at("f"), content));
+          sameBytes(await bytesOf(ctx, "cat f"), Buffer.from(content));
         });
-        await site.prints("ls -A", "f\n");
+        await ctx.prints("ls -A", "f\n");
       },
     },
     {
@@ -45,17 +45,17 @@ export const writingCases: Case[] = [
     {
       id: "write.same-user",
       title: "new files and their parents get the owner and mode that a command would give them",
-      async run(site) {
-        await site.sh("mkdir folder; : >file");
-        const [folder, file] = [await listing(site, "folder"), await listing(site, "file")];
+      async run(ctx) {
+        await ctx.sh("mkdir folder; : >file");
+        const [folder, file] = [await modeAndOwner(ctx, "folder"), await modeAndOwner(ctx, "file")];
         await forEach(["writeFile", "writeStream", "appendFile"], async (name) => {
-          await must(writeCalls(site.env, site.at(`${name}/b/f`))[name]?.() ?? assert.fail());
-          assert.deepEqual(await listing(site, name), folder);
-          assert.deepEqual(await listing(site, `${name}/b/f`), file);
-          await site.prints(`cd ${name}/b && echo y >>f && touch g && cat f`, "newy\n");
+          await must(writeCalls(ctx.env, ctx.at(`${name}/b/f`))[name]?.() ?? assert.fail());
+          assert.deepEqual(await modeAndOwner(ctx, name), folder);
+          assert.deepEqual(await modeAndOwner(ctx, `${name}/b/f`), file);
+          await ctx.prints(`cd ${name}/b && echo y >>f && touch g && cat f`, "newy\n");
         });
-        await must(site.env.createDir(site.at("made")));
-        assert.deepEqual(await listing(site, "made"), folder);
+        await must(ctx.env.createDir(ctx.at("made")));
+        assert.deepEqual(await modeAndOwner(ctx, "made"), folder);
       },
     },
   ),
@@ -87,12 +87,12 @@ export const writingCases: Case[] = [
     {
       id: "write.keeps-mode",
       title: "a write keeps the file's mode, whatever the umask",
-      async run(site) {
+      async run(ctx) {
         await forEach({ "600": "-rw-------", "777": "-rwxrwxrwx", "751": "-rwxr-x--x" }, async (shown, mode) => {
-          await site.sh(`: >f; chmod ${mode} f`);
-          await forEach(writeCalls(site.env, site.at("f")), async (write) => {
+          await ctx.sh(`: >f; chmod ${mode} f`);
+          await forEach(writeCalls(ctx.env, ctx.at("f")), async (write) => {
             await must(write());
-            assert.equal((await listing(site, "f")).mode, shown);
+            assert.equal((await modeAndOwner(ctx, "f")).mode, shown);
           });
         });
       },
@@ -100,31 +100,31 @@ export const writingCases: Case[] = [
     {
       id: "write.keeps-later-mode",
       title: "a write keeps a mode that was set while it was under way",
-      async run(site) {
-        await site.sh(": >f; chmod 644 f");
-        const { source, halted, resume } = haltingSource(site.ended, Buffer.from("one"), Buffer.from("two"));
-        const writing = started(site.env.writeStream(site.at("f"), source));
-        await during(writing, halted);
-        await site.sh("chmod 600 f").finally(resume);
+      async run(ctx) {
+        await ctx.sh(": >f; chmod 644 f");
+        const { source, paused, resume } = pausingSource(ctx.ended, Buffer.from("one"), Buffer.from("two"));
+        const writing = awaitedLater(ctx.env.writeStream(ctx.at("f"), source));
+        await whilePending(writing, paused);
+        await ctx.sh("chmod 600 f").finally(resume);
         await must(writing);
-        assert.equal((await listing(site, "f")).mode, "-rw-------");
+        assert.equal((await modeAndOwner(ctx, "f")).mode, "-rw-------");
       },
     },
     {
       id: "write.keeps-owner",
       title: "a write keeps an owner or a group that is not the writer's",
-      async run(site) {
-        await site.sh(
+      async run(ctx) {
+        await ctx.sh(
           ": >own; : >f; chmod 666 f; chown 4321:4321 f || for group in $(id -G); do chgrp $group f; done; :",
         );
-        const { owner } = await listing(site, "f");
-        if (owner === (await listing(site, "own")).owner)
+        const { owner } = await modeAndOwner(ctx, "f");
+        if (owner === (await modeAndOwner(ctx, "own")).owner)
           throw new Skip("The user is not root and has one group, so every file has the same owner.");
-        await forEach(writeCalls(site.env, site.at("f")), async (write) => {
+        await forEach(writeCalls(ctx.env, ctx.at("f")), async (write) => {
           await must(write());
-          assert.equal((await listing(site, "f")).owner, owner);
+          assert.equal((await modeAndOwner(ctx, "f")).owner, owner);
         });
-        await site.prints("cat f; ls -A", "newnewf\nown\n");
+        await ctx.prints("cat f; ls -A", "newnewf\nown\n");
       },
     },
     {
@@ -155,15 +155,15 @@ export const writingCases: Case[] = [
   ...clause("Files: appendFile adds to a file, creating it and its parents if need be.", {
     id: "write.append",
     title: "appends add to the end, in place, and overlapping ones are all kept",
-    async run(site) {
-      const { env, at } = site;
+    async run(ctx) {
+      const { env, at } = ctx;
       await must(env.appendFile(at("a/log"), "one"));
       await must(env.appendFile(at("a/log"), ""));
       await must(env.appendFile(at("a/log"), ALL_BYTES));
-      sameBytes(await bytesOf(site, "cat a/log"), Buffer.concat([Buffer.from("one"), ALL_BYTES]));
+      sameBytes(await bytesOf(ctx, "cat a/log"), Buffer.concat([Buffer.from("one"), ALL_BYTES]));
       await Promise.all(Array.from("0123456789", (digit) => must(env.appendFile(at("digits"), digit))));
       assert.equal(
-        Array.from(await site.sh("cat digits"))
+        Array.from(await ctx.sh("cat digits"))
           .sort()
           .join(""),
         "0123456789",

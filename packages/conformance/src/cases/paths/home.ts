@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import type { CommonOptions } from "@execenv/core";
+import { quote } from "@execenv/core/internal";
 import { type Case, clause } from "../../kit/case.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
 import { fileCalls } from "../../kit/file-calls.ts";
-import { quote } from "../../kit/shell-text.ts";
-import type { Site } from "../../kit/site.ts";
+import type { Fixture } from "../../kit/fixture.ts";
 
-/** Options that give commands a home in the case's folder, with a file in it and a link to it. */
-function withHome({ at }: Site): CommonOptions {
+/** Options that set HOME to `home` in the case's folder, and create the file `home/mark` and a link `way` to `home`. */
+function withHome({ at }: Fixture): CommonOptions {
   const home = quote(at("home"));
   const init = `mkdir -p ${home} && cd ${home} && printf mine >mark && { [ -h ../way ] || ln -s home ../way; }`;
   return { init: `(${init})`, env: { HOME: at("home") } };
@@ -32,7 +32,7 @@ export const homeCases: Case[] = [
         const { env, prints, at } = await context.open({ ...withHome(context), homeDir: context.at("home") });
         await gives(env.absolutePath("~"), at("home"));
         await gives(env.absolutePath("~/a/../b"), at("home/a/../b"));
-        // Only once a read has shown where ~ leads is it safe to write there.
+        // Read first to confirm where ~ points, so that a broken env cannot make the case write into the real home.
         assert.equal((await must(env.fileInfo("~/mark"))).path, at("home/mark"));
         await gives(env.readTextFile("~/mark"), "mine");
         await must(env.writeFile("~/execenv-conformance", "x"));

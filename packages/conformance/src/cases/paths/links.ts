@@ -2,11 +2,16 @@ import assert from "node:assert/strict";
 import type { SymlinkChain } from "@execenv/core";
 import { type Case, clause } from "../../kit/case.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
+import type { Fixture } from "../../kit/fixture.ts";
 import { repeat } from "../../kit/shell-text.ts";
-import type { Site } from "../../kit/site.ts";
 import { requireOrdinaryUser } from "../../kit/target.ts";
 
-async function assertChain({ env, at }: Site, start: string, hops: string[], end: SymlinkChain["end"]): Promise<void> {
+async function assertChain(
+  { env, at }: Fixture,
+  start: string,
+  hops: string[],
+  end: SymlinkChain["end"],
+): Promise<void> {
   await gives(env.canonicalChain(at(start)), { hops: hops.map(at), end });
 }
 
@@ -87,50 +92,50 @@ export const linkCases: Case[] = [
     {
       id: "chain.plain",
       title: "a plain or missing path has no hops, even below a link",
-      async run(site) {
-        await site.sh("mkdir folder; : >folder/file; ln -s folder link");
+      async run(ctx) {
+        await ctx.sh("mkdir folder; : >folder/file; ln -s folder link");
         await forEach(["folder", "link/file", "missing", "missing/f", "folder/file/f", "link/."], (name) =>
-          assertChain(site, name, [], "complete"),
+          assertChain(ctx, name, [], "complete"),
         );
       },
     },
     {
       id: "chain.not-folded",
       title: "a relative target is anchored at its link's folder and not folded, and a dangling one is a hop",
-      async run(site) {
-        await site.sh('mkdir sub; ln -s sub/../b a; ln -s "$PWD/gone/x" b; ln -s sub way; ln -s ../a sub/up');
-        await assertChain(site, "a", ["sub/../b", "gone/x"], "complete");
-        await assertChain(site, "way/up", ["way/../a", "way/../sub/../b", "gone/x"], "complete");
+      async run(ctx) {
+        await ctx.sh('mkdir sub; ln -s sub/../b a; ln -s "$PWD/gone/x" b; ln -s sub way; ln -s ../a sub/up');
+        await assertChain(ctx, "a", ["sub/../b", "gone/x"], "complete");
+        await assertChain(ctx, "way/up", ["way/../a", "way/../sub/../b", "gone/x"], "complete");
       },
     },
     {
       id: "chain.trailing-slash",
       title: "trailing slashes do not hide a link, at the start or in a target",
-      async run(site) {
-        await site.sh("mkdir folder; ln -s folder second; ln -s second/ first");
-        await assertChain(site, "first//", ["second/", "folder"], "complete");
+      async run(ctx) {
+        await ctx.sh("mkdir folder; ln -s folder second; ln -s second/ first");
+        await assertChain(ctx, "first//", ["second/", "folder"], "complete");
       },
     },
     {
       id: "chain.cycle",
       title: "a spelling seen before, the start included, ends the chain as a cycle",
-      async run(site) {
-        await site.sh("ln -s self self; ln -s b a; ln -s a b; ln -s a entry");
-        await assertChain(site, "self", [], "cycle");
-        await assertChain(site, "a", ["b"], "cycle");
-        await assertChain(site, "entry", ["a", "b"], "cycle");
+      async run(ctx) {
+        await ctx.sh("ln -s self self; ln -s b a; ln -s a b; ln -s a entry");
+        await assertChain(ctx, "self", [], "cycle");
+        await assertChain(ctx, "a", ["b"], "cycle");
+        await assertChain(ctx, "entry", ["a", "b"], "cycle");
       },
     },
     {
       id: "chain.limit",
       title: "64 hops are complete, and a 65th is the limit",
-      async run(site) {
-        await site.sh(`${repeat(65, "ln -s $((i + 1)) $i")}; ln -s ./grows grows`);
+      async run(ctx) {
+        await ctx.sh(`${repeat(65, "ln -s $((i + 1)) $i")}; ln -s ./grows grows`);
         const from = (first: number): string[] => Array.from({ length: 64 }, (_, index) => String(first + index));
-        await assertChain(site, "2", from(3), "complete");
-        await assertChain(site, "1", from(2), "limit");
+        await assertChain(ctx, "2", from(3), "complete");
+        await assertChain(ctx, "1", from(2), "limit");
         await assertChain(
-          site,
+          ctx,
           "grows",
           from(1).map((count) => `${"./".repeat(Number(count))}grows`),
           "limit",
@@ -140,21 +145,21 @@ export const linkCases: Case[] = [
     {
       id: "chain.unreadable",
       title: "a path that is too long or lies behind a loop ends the chain as unreadable",
-      async run(site) {
+      async run(ctx) {
         const long = "n".repeat(300);
-        await site.sh(`ln -s ${long} long; ln -s loop loop; ln -s loop/f behind`);
-        await assertChain(site, "long", [long], "unreadable");
-        await assertChain(site, "behind", ["loop/f"], "unreadable");
+        await ctx.sh(`ln -s ${long} long; ln -s loop loop; ln -s loop/f behind`);
+        await assertChain(ctx, "long", [long], "unreadable");
+        await assertChain(ctx, "behind", ["loop/f"], "unreadable");
       },
     },
     {
       id: "permission.chain",
       title: "a path that the user may not examine ends the chain as unreadable",
-      async run(site) {
-        await requireOrdinaryUser(site);
-        await site.sh("mkdir closed; ln -s /secret closed/link; ln -s closed/link entry; chmod 000 closed");
-        await assertChain(site, "entry", ["closed/link"], "unreadable");
-        await assertChain(site, "closed/missing", [], "unreadable");
+      async run(ctx) {
+        await requireOrdinaryUser(ctx);
+        await ctx.sh("mkdir closed; ln -s /secret closed/link; ln -s closed/link entry; chmod 000 closed");
+        await assertChain(ctx, "entry", ["closed/link"], "unreadable");
+        await assertChain(ctx, "closed/missing", [], "unreadable");
       },
     },
   ),

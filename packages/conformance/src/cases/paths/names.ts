@@ -2,20 +2,20 @@ import assert from "node:assert/strict";
 import { decodeName } from "@execenv/core/adapter";
 import { type Case, clause } from "../../kit/case.ts";
 import { Skip } from "../../kit/context.ts";
-import { HOSTILE_TEXTS, RAW_TEXT } from "../../kit/data.ts";
+import { INVALID_UTF8, TRICKY_TEXTS } from "../../kit/data.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
 import { lookupCalls } from "../../kit/file-calls.ts";
+import type { Fixture } from "../../kit/fixture.ts";
 import { printBytes } from "../../kit/shell-text.ts";
-import type { Site } from "../../kit/site.ts";
 import { requireRawNames } from "../../kit/target.ts";
 
-/** Takes a name through every call, as a folder, a file and a link. */
-async function roundTrip(site: Site, name: string): Promise<void> {
-  const { env, at, dir } = site;
+/** Uses a name for a folder, a file and a symbolic link, and checks that every file call preserves it. */
+async function roundTrip(ctx: Fixture, name: string): Promise<void> {
+  const { env, at, dir } = ctx;
   const [folder, file] = [at(name), at(`${name}/${name}`)];
   await must(env.writeFile(file, "text"));
-  // The shell builds the name from its bytes, so that the env cannot hide a change by undoing it.
-  await site.prints(`name=$(${printBytes(name)}; echo x); name=\${name%x}; cat "./$name/$name"`, "text");
+  // Check with a name built from raw bytes, so that an env that alters names consistently is still caught.
+  await ctx.prints(`name=$(${printBytes(name)}; echo x); name=\${name%x}; cat "./$name/$name"`, "text");
   await gives(env.readTextFile(file), "text");
   await gives(env.canonicalPath(file), file);
   const info = await must(env.fileInfo(file));
@@ -48,10 +48,10 @@ export const nameCases: Case[] = [
       id: "names.hostile",
       title: "names with quotes, dashes, globs, spaces, line breaks and accents round-trip",
       async run({ env, at, dir, prints }) {
-        for (const name of HOSTILE_TEXTS) await must(env.writeFile(at(name), name));
-        await prints(["cat", ...HOSTILE_TEXTS.map((name) => `./${name}`)], HOSTILE_TEXTS.join(""));
-        assert.deepEqual((await must(env.listDir(dir))).map(({ name }) => name).sort(), HOSTILE_TEXTS.toSorted());
-        await forEach(HOSTILE_TEXTS, async (name) => {
+        for (const name of TRICKY_TEXTS) await must(env.writeFile(at(name), name));
+        await prints(["cat", ...TRICKY_TEXTS.map((name) => `./${name}`)], TRICKY_TEXTS.join(""));
+        assert.deepEqual((await must(env.listDir(dir))).map(({ name }) => name).sort(), TRICKY_TEXTS.toSorted());
+        await forEach(TRICKY_TEXTS, async (name) => {
           assert.equal((await must(env.fileInfo(at(name)))).name, name);
           await must(env.renameFile(at(name), at(`${name}${name}`)));
           await must(env.remove(at(`${name}${name}`)));
@@ -62,30 +62,30 @@ export const nameCases: Case[] = [
     {
       id: "names.every-call",
       title: "a name that starts with a dash, is a glob or ends in a line break works in every call",
-      run: (site) => forEach(["-", " [a]* \\\n\n", nameOf(1, 127)], (name) => roundTrip(site, name)),
+      run: (ctx) => forEach(["-", " [a]* \\\n\n", nameOf(1, 127)], (name) => roundTrip(ctx, name)),
     },
     {
       id: "names.all-bytes",
       title: "a name made of all 254 bytes that a name may hold works in every call",
-      async run(site) {
-        await requireRawNames(site);
-        await forEach([nameOf(1, 255), RAW_TEXT], (name) => roundTrip(site, name));
+      async run(ctx) {
+        await requireRawNames(ctx);
+        await forEach([nameOf(1, 255), INVALID_UTF8], (name) => roundTrip(ctx, name));
       },
     },
     {
       id: "names.each-byte",
       title: "each byte can end a name, and such names are sorted by their bytes",
-      async run(site) {
-        await requireRawNames(site);
+      async run(ctx) {
+        await requireRawNames(ctx);
         const names = Array.from(nameOf(1, 255), (character) => `n${character}`);
-        await site.sh(["touch", "né", ...names]);
+        await ctx.sh(["touch", "né", ...names]);
         names.splice(names.indexOf("n\udcc4"), 0, "né");
         assert.deepEqual(
-          (await must(site.env.listDir(site.dir))).map(({ name }) => name),
+          (await must(ctx.env.listDir(ctx.dir))).map(({ name }) => name),
           names,
         );
         assert.deepEqual(
-          (await must(site.env.walk(site.dir))).entries.map(({ name }) => name),
+          (await must(ctx.env.walk(ctx.dir))).entries.map(({ name }) => name),
           names,
         );
       },
@@ -93,7 +93,7 @@ export const nameCases: Case[] = [
     {
       id: "names.longest",
       title: "a name of 255 bytes works in every call, though no suffix fits on it",
-      run: (site) => roundTrip(site, "n".repeat(255)),
+      run: (ctx) => roundTrip(ctx, "n".repeat(255)),
     },
   ),
   ...clause(
@@ -158,7 +158,7 @@ export const nameCases: Case[] = [
       id: "paths.relative",
       title: "file calls and commands anchor a relative path at the cwd option",
       async run({ open, dir }) {
-        // The top folder exists before the env does, even in a sandbox of its own.
+        // Use the top-level folder as cwd: it already exists, even if the new env has a separate sandbox.
         const [, top, ...rest] = dir.split("/");
         const { env, prints } = await open({ cwd: `/${top}` });
         const below = rest.join("/");

@@ -4,12 +4,12 @@ import { type Case, clause } from "../../kit/case.ts";
 import { Skip } from "../../kit/context.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
 import { pathCalls, readCalls, writeCalls } from "../../kit/file-calls.ts";
-import type { Site } from "../../kit/site.ts";
+import type { Fixture } from "../../kit/fixture.ts";
 import { chunksOf, drain, Reader } from "../../kit/streams.ts";
 
 const SWAP_ROUNDS = 6;
 
-async function pinnedFiles({ env }: Site): Promise<FileSystem> {
+async function pinnedFiles({ env }: Fixture): Promise<FileSystem> {
   await must(env.connect());
   if (!env.supports("withoutSymlinks")) throw new Skip("The env does not support withoutSymlinks.");
   return env.withoutSymlinks();
@@ -20,9 +20,9 @@ export const withoutSymlinksCases: Case[] = clause(
   {
     id: "pinned.folder-link",
     title: "no call passes through a link to a folder, be it followed by a slash or by ..",
-    async run(site) {
-      const { sh, prints, at } = site;
-      const files = await pinnedFiles(site);
+    async run(ctx) {
+      const { sh, prints, at } = ctx;
+      const files = await pinnedFiles(ctx);
       await sh("mkdir real; printf old >real/f; : >g; ln -s real link");
       for (const path of ["link/f", "link/new/f", "link/../g"])
         await forEach(pathCalls(files, at(path)), (call) => fails(call(), "path_changed"));
@@ -36,9 +36,9 @@ export const withoutSymlinksCases: Case[] = clause(
   {
     id: "pinned.final-link",
     title: "a final link is not followed, dangling or not, and calls on the link itself work",
-    async run(site) {
-      const { sh, prints, at } = site;
-      const files = await pinnedFiles(site);
+    async run(ctx) {
+      const { sh, prints, at } = ctx;
+      const files = await pinnedFiles(ctx);
       await sh("mkdir real; printf old >real/f; ln -s real/f file; ln -s real/new dangling; ln -s real folder");
       for (const path of [at("file"), at("dangling")]) {
         const calls = {
@@ -63,17 +63,17 @@ export const withoutSymlinksCases: Case[] = clause(
   {
     id: "pinned.writes",
     title: "writes make parents, keep modes and hard links, append, and leave no litter",
-    async run(site) {
-      const { prints, at } = site;
-      const files = await pinnedFiles(site);
+    async run(ctx) {
+      const { prints, at } = ctx;
+      const files = await pinnedFiles(ctx);
       const path = at("a\n/-b/f");
       await must(files.appendFile(path, "one"));
       await must(files.appendFile(path, "two"));
       await gives(files.readTextFile(path), "onetwo");
       await must(files.setMode(path, 0o640));
       await must(files.writeFile(path, "renamed"));
-      // Android allows no hard links.
-      const twin = (await site.succeeds(["ln", path, "twin"])) ? at("twin") : path;
+      // A hard link forces an in-place write. Android forbids hard links, so there the path itself is checked.
+      const twin = (await ctx.succeeds(["ln", path, "twin"])) ? at("twin") : path;
       await must(files.writeStream(path, chunksOf("in ", "place")));
       await prints(["cat", twin], "in place");
       assert.equal((await must(files.fileInfo(path))).mode, 0o640);
@@ -88,9 +88,9 @@ export const withoutSymlinksCases: Case[] = clause(
   {
     id: "pinned.trees",
     title: "listings and walks are the ordinary ones, and a removal follows no link",
-    async run(site) {
-      const { env, sh, prints, at } = site;
-      const files = await pinnedFiles(site);
+    async run(ctx) {
+      const { env, sh, prints, at } = ctx;
+      const files = await pinnedFiles(ctx);
       await sh(
         "mkdir -p kept t/.a/..b t/'*'/skip/x 't/in \n/%n'; : >kept/f; : >t/.a/..b/f; ln -s ../../kept t/.a/link",
       );
@@ -105,11 +105,11 @@ export const withoutSymlinksCases: Case[] = clause(
   {
     id: "pinned.across-disks",
     title: "between two file systems, a rename without links copies and removes",
-    takesTurns: true,
-    async run(site) {
-      const { env, fault, sh, prints, at } = site;
+    exclusive: true,
+    async run(ctx) {
+      const { env, fault, sh, prints, at } = ctx;
       const cwd = await must(env.canonicalPath(await fault("smallDisk")(env)));
-      const files = await pinnedFiles(site);
+      const files = await pinnedFiles(ctx);
       await sh("mkdir -p d/sub; printf text >d/sub/f; chmod 751 d/sub/f; ln -s sub/f d/link");
       await must(files.renameFile(at("d"), `${cwd}/d`));
       await prints("ls -A", "");
@@ -122,9 +122,9 @@ export const withoutSymlinksCases: Case[] = clause(
   {
     id: "pinned.swap",
     title: "while a folder and a file keep turning into links, no call sees or changes what those lead to",
-    async run(site) {
-      const { sh, prints, stream, at } = site;
-      const files = await pinnedFiles(site);
+    async run(ctx) {
+      const { sh, prints, stream, at } = ctx;
+      const files = await pinnedFiles(ctx);
       await sh("mkdir in out; echo secret >out/f; : >out/secret; chmod 644 out/f");
       const swap =
         "rm -rf in/d; ln -sn ../out in/d; rm -f in/d; mkdir -p in/d; ln -sfn ../../out/f in/d/f; rm -f in/d/f; echo >in/d/f";

@@ -9,18 +9,18 @@ import type {
   RunningCommand,
 } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
-import { must, started } from "./expect.ts";
+import { awaitedLater, must } from "./expect.ts";
 
-/** An env and a case's own folder on its target. Commands start in that folder. */
-export interface Site {
+/** An env and a case's private folder on its target, with helpers that run commands in that folder. */
+export interface Fixture {
   env: ExecutionEnv;
-  /** Absolute, and free of links. */
+  /** The folder's absolute path, without symbolic links. */
   dir: string;
-  /** A path in the folder, with nothing folded. */
+  /** Joins a name to `dir`, without normalising `.` or `..`. */
   at: (name: string) => string;
   exec: (command: Command, options?: ExecOptions) => ExecResult<ExecOutput>;
   stream: (command: Command, options?: ExecStreamOptions) => RunningCommand;
-  /** The stdout of a command that has to exit with 0. */
+  /** Asserts that a command exits with 0, and returns its stdout. */
   sh: (command: Command, options?: ExecOptions) => Promise<string>;
   /** Asserts that a command exits with 0 and prints exactly this. */
   prints: (command: Command, expected: string, options?: ExecOptions) => Promise<void>;
@@ -28,9 +28,9 @@ export interface Site {
   succeeds: (command: Command) => Promise<boolean>;
 }
 
-export function createSite(env: ExecutionEnv, dir: string): Site {
-  const exec: Site["exec"] = (command, options) => started(env.exec(command, { cwd: dir, ...options }));
-  const sh: Site["sh"] = async (command, options) => {
+export function createFixture(env: ExecutionEnv, dir: string): Fixture {
+  const exec: Fixture["exec"] = (command, options) => awaitedLater(env.exec(command, { cwd: dir, ...options }));
+  const sh: Fixture["sh"] = async (command, options) => {
     const { exitCode, stdout, stderr } = await must(exec(command, options));
     if (exitCode !== 0) assert.fail(`${show(String(command))} exited with ${exitCode}: ${show(stderr || stdout)}.`);
     return stdout;
