@@ -1,5 +1,6 @@
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
-import { SANDBOX_LABEL, trustingWorkspace } from "@execenv/posix/sandbox";
+import { trustingWorkspace } from "@execenv/posix/internal";
+import { SANDBOX_LABEL } from "@execenv/posix/sandbox";
 import type { Container } from "./container/container.ts";
 
 const SHELL = "sh";

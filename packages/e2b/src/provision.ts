@@ -1,6 +1,6 @@
 import { messageOf, printable } from "@execenv/core/adapter";
 import type { ProvisionContext, Provisioned } from "@execenv/posix";
-import { sandboxTakenOver } from "@execenv/posix/sandbox";
+import { sandboxTakenOver } from "@execenv/posix/internal";
 import type { Access } from "./access.ts";
 import { Api } from "./cloud/api.ts";
 import { isTakenOver, withdraw } from "./cloud/claims.ts";

@@ -1,6 +1,7 @@
 import { messageOf } from "@execenv/core/adapter";
 import type { ProvisionContext, Provisioned, Transport } from "@execenv/posix";
-import { SANDBOX_LABEL, trustingWorkspace } from "@execenv/posix/sandbox";
+import { trustingWorkspace } from "@execenv/posix/internal";
+import { SANDBOX_LABEL } from "@execenv/posix/sandbox";
 import { Api } from "./cluster/api.ts";
 import { findAccess } from "./cluster/kubeconfig.ts";
 import { DEFAULT_KEEP_ALIVE_MS, DEFAULT_NAMESPACE, type K8sOptions } from "./options.ts";

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { failure, isRecord, show } from "@execenv/core/adapter";
-import { fateOf } from "@execenv/posix/sandbox";
+import { livenessOf } from "@execenv/core/internal";
 import { KEY_SEGMENT, type Signal, type Store } from "./store/store.ts";
 import type { Snapshot } from "./types.ts";
 
@@ -92,7 +92,7 @@ export function serialize(record: SessionRecord): string {
 
 /** The holder, unless its lease has lapsed or its process is known to be dead. */
 export function liveHolder({ record: { holder }, ageMs }: Found): Holder | undefined {
-  return holder && ageMs <= holder.leaseMs && fateOf(holder.process) !== "dead" ? holder : undefined;
+  return holder && ageMs <= holder.leaseMs && livenessOf(holder.process) !== "dead" ? holder : undefined;
 }
 
 /** `undefined` only for a session that the store does not have. `ifDamaged` stands in for a record that cannot be read. */

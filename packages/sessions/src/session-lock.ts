@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
 import type { EnvError, Logger } from "@execenv/core";
 import { failure, MAX_TIMER_MS, messageOf, Slots, show } from "@execenv/core/adapter";
-import { fateOf, processMark } from "@execenv/posix/sandbox";
+import { livenessOf, processMark } from "@execenv/core/internal";
 import {
   type Found,
   type Holder,
@@ -50,7 +50,7 @@ export class SessionLock {
   ) {
     this.store = claim.store;
     this.isNew = !before;
-    this.hasRival = Boolean(before?.record.holder && fateOf(before.record.holder.process) !== "dead");
+    this.hasRival = Boolean(before?.record.holder && livenessOf(before.record.holder.process) !== "dead");
     this.#claim = claim;
     this.#token = token;
     this.#state = state;

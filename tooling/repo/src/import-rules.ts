@@ -15,7 +15,7 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
   guard: ["core"],
   workspace: ["core"],
   agent: ["core", "workspace"],
-  sessions: ["core", "posix", "workspace"],
+  sessions: ["core", "workspace"],
   lanes: ["core", "posix", ...ADAPTERS, "device", "guard", "workspace", "sessions"],
   cli: ["core", "posix", ...ADAPTERS, "device", "conformance", "guard", "workspace", "agent", "lanes"],
 };

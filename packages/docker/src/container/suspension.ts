@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { EnvError, EnvHandle } from "@execenv/core";
 import { failure, show, throwIfAborted } from "@execenv/core/adapter";
-import { sandboxTakenOver } from "@execenv/posix/sandbox";
+import { sandboxTakenOver } from "@execenv/posix/internal";
 import type { ContainerInspectInfo, Container as DockerContainer } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
 import { explain, Refusal } from "../errors.ts";

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RemoteExecutionError } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
-import { sandboxInUse } from "@execenv/posix/sandbox";
+import { sandboxInUse } from "@execenv/posix/internal";
 import type { ContainerInspectInfo } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
 import { inspectExecs } from "../exec/inspect.ts";

@@ -1,7 +1,7 @@
 // A sandbox's metadata cannot change, so it cannot name a new owner. An env that resumes a sandbox starts an idle
 // process there, its claim, whose tag says who it is. envd lists the process until a later owner kills it.
 import { randomBytes } from "node:crypto";
-import { processMark } from "@execenv/posix/sandbox";
+import { processMark } from "@execenv/core/internal";
 import type { Envd } from "../envd/envd.ts";
 
 const TAG_PREFIX = "execenv-claim";

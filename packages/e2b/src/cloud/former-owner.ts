@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { livenessOf } from "@execenv/core/internal";
 import type { ProvisionContext } from "@execenv/posix";
-import { fateOf, PROCESS_LABEL, sandboxInUse } from "@execenv/posix/sandbox";
+import { PROCESS_LABEL, sandboxInUse } from "@execenv/posix/internal";
 import { withEnvd } from "../envd/with-envd.ts";
 import { CREATOR_TAG } from "../transport.ts";
 import type { Api, SandboxDetail } from "./api.ts";
@@ -32,7 +33,7 @@ export async function requireOwnerGone(
   const owners = isCreators
     ? [sandbox.metadata?.[PROCESS_LABEL]]
     : claims.filter(({ run }) => run === Date.parse(sandbox.startedAt)).map(({ owner }) => owner);
-  const fates = owners.map(fateOf);
+  const fates = owners.map(livenessOf);
   if (fates.includes("alive")) throw sandboxInUse(name, "its owner runs on this machine");
   if (fates.length > 0 && !fates.includes("unknown")) return claims;
 

@@ -2,7 +2,7 @@ import { EnvError, type EnvHandle } from "@execenv/core";
 import { failure, printable, show } from "@execenv/core/adapter";
 import { permanentFailure } from "@execenv/core/internal";
 import type { ProvisionContext } from "@execenv/posix";
-import { sandboxInUse } from "@execenv/posix/sandbox";
+import { sandboxInUse } from "@execenv/posix/internal";
 import { withEnvd } from "../envd/with-envd.ts";
 import { describe, requestFailure, statusOf } from "../errors.ts";
 import { type E2bOptions, sandboxIdRule } from "../options.ts";

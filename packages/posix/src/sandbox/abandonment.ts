@@ -1,7 +1,7 @@
 import type { SandboxInfo } from "@execenv/core/adapter";
+import { livenessOf } from "@execenv/core/internal";
 import { LAPSED_EXIT_CODE } from "./layout.ts";
 import { PROCESS_LABEL } from "./ownership.ts";
-import { fateOf } from "./process-mark.ts";
 
 /** An owner on another machine has this long to find its sandbox stopped, and to remove it itself. */
 const STOPPED_PATIENCE_MS = 24 * 3600 * 1000;
@@ -18,7 +18,7 @@ export interface Evidence {
 /** Decides whether a sandbox's owner is gone. In doubt, it is not. */
 export async function judgeOwner(evidence: Evidence): Promise<Pick<SandboxInfo, "state" | "reason">> {
   const { labels, stopped } = evidence;
-  const creator = fateOf(labels[PROCESS_LABEL]);
+  const creator = livenessOf(labels[PROCESS_LABEL]);
   if (creator === "alive") return { state: "owned" };
   if (stopped?.exitCode === LAPSED_EXIT_CODE) return { state: "abandoned", reason: "lease_lapsed" };
   if (creator === "dead" && (await evidence.isStillCreators())) return { state: "abandoned", reason: "owner_died" };

@@ -1,9 +1,6 @@
 export { judgeOwner } from "./abandonment.ts";
 export { CACHE_LABEL, type CacheVolume, cacheRules } from "./cache.ts";
-export { trustingWorkspace } from "./git-trust.ts";
 export { CAPABILITIES, initArgv, LAPSED_EXIT_CODE, WORKSPACE } from "./layout.ts";
-export { sandboxInUse, sandboxTakenOver } from "./owner-errors.ts";
-export { labelsRule, newSandbox, OUR_LABELS, PROCESS_LABEL, SANDBOX_LABEL } from "./ownership.ts";
-export { fateOf, processMark } from "./process-mark.ts";
+export { labelsRule, newSandbox, OUR_LABELS, SANDBOX_LABEL } from "./ownership.ts";
 export { type Cpu, cpuRule, type Memory, memoryRule, toBytes, toCores } from "./resources.ts";
 export { lacksProgram, pullFailure, shellFailure } from "./start-failures.ts";

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { hostname, userInfo } from "node:os";
 import { isRecord, type Rule, rules, show, typeName } from "@execenv/core/adapter";
-import { processMark } from "./process-mark.ts";
+import { processMark } from "@execenv/core/internal";
 
 const PREFIX = "execenv.";
 const OWNER = "execenv.owner";
