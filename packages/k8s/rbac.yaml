@@ -1,4 +1,4 @@
-# All that @execenv/k8s needs, in the namespace "sandboxes", which must exist.
+# The permissions that @execenv/k8s needs in the namespace "sandboxes", which must exist.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -19,12 +19,12 @@ rules:
   - apiGroups: [""]
     resources: [pods/exec]
     verbs: [create, get]
-  # Only for a cache.
+  # Only for the option "cache".
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [create, delete, get]
   # To keep sandboxes from reaching each other, and for the option network: "none". "list" finds the namespace's own
-  # policies, so that ours never widen them.
+  # policies, so that ours never allow traffic that they deny.
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
     verbs: [create, delete, list, patch]

@@ -22,7 +22,7 @@ export function createDockerEnv(options: DockerOptions): ExecutionEnv {
     kind: "docker",
     isolated: true,
     features: checked.container === undefined ? ["pty", "suspend"] : ["pty"],
-    // dockerode is slow to load, so a program that never connects does not load it.
+    // dockerode is slow to load, so it is imported on the first connection.
     provision: async (context) => (await import("./provision.ts")).provisionDocker(checked, context),
   });
 }

@@ -2,19 +2,19 @@ import { EnvError } from "@execenv/core";
 import { errorCode, failure, messageOf } from "@execenv/core/adapter";
 import { permanentFailure } from "@execenv/core/internal";
 
-const FULL =
+const OUT_OF_RESOURCES =
   /no space left|disk quota|cannot allocate memory|too many open files|no available .*address|exchange full/i;
 const BAD_CERTIFICATE = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|ERR_SSL_|ERR_OSSL_|ERR_TLS_|EPROTO/;
 
 const SOCKET_ADVICE: Readonly<Record<string, string>> = {
-  ENOENT: "there is no such socket",
-  ECONNREFUSED: "nothing listens there",
-  ENOTFOUND: "the name is not known",
+  ENOENT: "socket not found",
+  ECONNREFUSED: "connection refused",
+  ENOTFOUND: "host not found",
   ECONNRESET: "it closed the connection",
 };
 
-/** An answer of the daemon that is not a success. */
-export class Refusal extends Error {
+/** An error response from the daemon. */
+export class HttpError extends Error {
   readonly status: number;
 
   constructor(status: number, message: string) {
@@ -23,23 +23,23 @@ export class Refusal extends Error {
   }
 }
 
-export function hasStatus(thrown: unknown, status: number): thrown is Refusal {
-  return thrown instanceof Refusal && thrown.status === status;
+export function hasStatus(thrown: unknown, status: number): thrown is HttpError {
+  return thrown instanceof HttpError && thrown.status === status;
 }
 
-/** A request's failure in our codes. `action` completes "Docker could not". */
-export function explain(action: string, thrown: unknown): unknown {
-  if (!(thrown instanceof Refusal)) return thrown;
+/** Converts an `HttpError` to an `EnvError`, and passes other errors through. `action` follows "Docker could not". */
+export function requestFailure(action: string, thrown: unknown): unknown {
+  if (!(thrown instanceof HttpError)) return thrown;
   const { status } = thrown;
   const message = `Docker could not ${action}: ${thrown.message}`;
   if (status === 401 || status === 403) return failure("auth_failed", message);
   if (status === 429) return failure("connect_failed", message, { reason: "rate_limited" });
   if (status > 501) return failure("connect_failed", message, { reason: "no_daemon" });
-  if (FULL.test(thrown.message)) return failure("connect_failed", message, { reason: "capacity" });
+  if (OUT_OF_RESOURCES.test(thrown.message)) return failure("connect_failed", message, { reason: "capacity" });
   return permanentFailure("refused", message);
 }
 
-/** `daemon` names it and says how it was chosen. */
+/** The error for a failed connection. `daemon` is the address, with where that address came from. */
 export function unreachable(daemon: string, cause: unknown): EnvError {
   if (cause instanceof EnvError) return cause;
   const code = errorCode(cause);
@@ -52,7 +52,7 @@ export function unreachable(daemon: string, cause: unknown): EnvError {
     const message = `${subject}: TLS failed (${code}). Check ca.pem, cert.pem and key.pem, and that the port speaks TLS.`;
     return failure("auth_failed", message, { reason: "tls", cause });
   }
-  // Where a name has several addresses, Node's error has a code and no message.
+  // If a host name has several addresses and all fail, Node's error has a code and an empty message.
   const why = SOCKET_ADVICE[code] ?? (messageOf(cause) || code);
   const message = `${subject}: ${why}. Start it, or name another with dockerHost or DOCKER_HOST.`;
   return failure("connect_failed", message, { reason: "no_daemon", cause });

@@ -2,7 +2,7 @@ import { PassThrough } from "node:stream";
 import { text } from "node:stream/consumers";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { toChannel } from "../src/exec/channel.ts";
+import { createChannel } from "../src/exec/channel.ts";
 import { Demultiplexer } from "../src/exec/demultiplexer.ts";
 
 function frame(stream, payload) {
@@ -23,7 +23,7 @@ test("frames give the same streams however they are cut into chunks", () => {
 
 test("a reader that pauses stops the connection, and then gets every byte and the status", async () => {
   const connection = new PassThrough();
-  const channel = toChannel(connection, async () => 7);
+  const channel = createChannel(connection, async () => 7);
   const piece = "x".repeat(2 ** 16);
   for (let count = 0; count < 64; count++) connection.write(frame(1, piece));
   connection.end();
@@ -35,7 +35,7 @@ test("a reader that pauses stops the connection, and then gets every byte and th
 
 test("bytes that are no frames end the channel with an error, and are not output", async () => {
   const connection = new PassThrough();
-  const channel = toChannel(connection, async () => 0);
+  const channel = createChannel(connection, async () => 0);
   connection.write("HTTP/1.1 502 Bad Gateway");
   await expect(channel.exited).rejects.toThrow("something other than an exec's output");
   expect(await text(channel.stdout)).toBe("");
@@ -43,7 +43,7 @@ test("bytes that are no frames end the channel with an error, and are not output
 
 test("a channel that we close does not ask for a status", async () => {
   const connection = new PassThrough();
-  const channel = toChannel(connection, async () => 0);
+  const channel = createChannel(connection, async () => 0);
   await channel.close();
   expect(connection.destroyed).toBe(true);
   expect(await channel.exited).toBeUndefined();

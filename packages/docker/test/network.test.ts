@@ -6,7 +6,7 @@ import { json } from "node:stream/consumers";
 import { unwrap } from "@execenv/core";
 import { labDocker } from "@execenv/lab";
 import { expect, onTestFinished, test } from "vitest";
-import { isolatingNetwork } from "../src/container/network.ts";
+import { ensureIsolatedNetwork } from "../src/container/network.ts";
 import { Daemon } from "../src/daemon/daemon.ts";
 import { findDaemon } from "../src/daemon/discovery.ts";
 import {
@@ -87,8 +87,8 @@ function ownName() {
 async function networkFor(name, dockerHost = labDocker().dockerHost) {
   const daemon = new Daemon(await findDaemon({ dockerHost }, { variables: {} }));
   onTestFinished(() => daemon.close());
-  await daemon.greet();
-  return isolatingNetwork(daemon, { name }, new AbortController().signal);
+  await daemon.negotiateVersion();
+  return ensureIsolatedNetwork(daemon, { name }, new AbortController().signal);
 }
 
 /** A way to the lab's daemon on which `change` edits the answers about its default bridge and about itself. */

@@ -1,10 +1,10 @@
 import { ConfigError } from "@execenv/core";
 import { expect, test } from "vitest";
-import { specify as specifyWithLease } from "../src/container/specification.ts";
+import { buildCreateRequest as specifyWithLease } from "../src/container/create-request.ts";
 import { parseReference } from "../src/image/reference.ts";
 import { createDockerEnv } from "../src/index.ts";
 
-const specify = (name, options) => specifyWithLease(name, options, { intervalMs: 1000, patienceMs: 7000 });
+const buildCreateRequest = (name, options) => specifyWithLease(name, options, { intervalMs: 1000, patienceMs: 7000 });
 
 const image = "node:22";
 const create = (createOptions) => ({ image, createOptions });
@@ -71,7 +71,7 @@ test.each([
 });
 
 test("createOptions adds to the safe defaults and the mounts, and cannot take the owner's labels away", () => {
-  const { HostConfig, Labels, Entrypoint } = specify(image, {
+  const { HostConfig, Labels, Entrypoint } = buildCreateRequest(image, {
     mounts: [{ type: "volume", target: "/a" }],
     createOptions: {
       Entrypoint: ["/init"],
@@ -91,7 +91,7 @@ test("createOptions adds to the safe defaults and the mounts, and cannot take th
 });
 
 test("a capability that createOptions drops is not added back, and null removes a default", () => {
-  const hostConfig = (HostConfig) => specify(image, { createOptions: { HostConfig } }).HostConfig;
+  const hostConfig = (HostConfig) => buildCreateRequest(image, { createOptions: { HostConfig } }).HostConfig;
   expect(hostConfig({ CapDrop: ["all"] }).CapAdd).toEqual([]);
   expect(hostConfig({ CapDrop: ["CAP_KILL"] }).CapAdd).not.toContain("KILL");
   expect(hostConfig({ SecurityOpt: null }).SecurityOpt).toBeNull();
@@ -108,6 +108,6 @@ test("onPullProgress may go with container, where there is no pull", () => {
 
 test("a read-only root gets no mount where createOptions has one", () => {
   const createOptions = { HostConfig: { Binds: ["/srv:/workspace/:rw", "scratch:/tmp"] } };
-  const { Volumes, HostConfig } = specify(image, { readOnlyRoot: true, createOptions });
+  const { Volumes, HostConfig } = buildCreateRequest(image, { readOnlyRoot: true, createOptions });
   expect([Volumes, HostConfig.Tmpfs]).toEqual([{}, {}]);
 });

@@ -23,7 +23,7 @@ export function createE2bEnv(options: E2bOptions = {}): ExecutionEnv {
     kind: "e2b",
     isolated: true,
     features: checked.sandboxId === undefined ? ["pty", "suspend"] : ["pty"],
-    // The SDK is slow to load, so a program that never connects does not load it.
+    // The SDK is slow to load, so it is imported on the first connection.
     provision: async (context) => (await import("./provision.ts")).provisionE2b(checked, access, context),
   });
 }

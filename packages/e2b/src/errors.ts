@@ -2,19 +2,20 @@ import type { RemoteExecutionError } from "@execenv/core";
 import { errorCode, failure, isRecord, messageOf } from "@execenv/core/adapter";
 import { permanentFailure, temporaryFailure } from "@execenv/core/internal";
 
-// No error here has a cause: those of HTTP clients hold requests and answers, and with them the key or a token.
+// These errors have no `cause`, because an HTTP client's error holds the request, and with it the API key or a token.
 
 const MAX_QUOTED = 500;
 
-/** The API or a sandbox has answered, with anything but success. */
-export class Refusal extends Error {
+/** An error response from E2B's API or from envd. */
+export class HttpError extends Error {
   readonly status: number;
   readonly retryAfterMs: number;
 
-  /** `body` is the answer, parsed if it was JSON. A server may repeat `secret` in it. */
+  /** `body` is the response's body, parsed if it was JSON. `secret` is masked, in case the server has echoed it. */
   constructor(status: number, body: unknown, secret: string | undefined, retryAfter?: string | null) {
-    const said = isRecord(body) ? body.message : body;
-    const text = typeof said === "string" ? hidden(said, secret).trim().slice(0, MAX_QUOTED).replace(/\.$/, "") : "";
+    const message = isRecord(body) ? body.message : body;
+    const text =
+      typeof message === "string" ? maskSecret(message, secret).trim().slice(0, MAX_QUOTED).replace(/\.$/, "") : "";
     super(text ? `HTTP ${status}: ${text}` : `HTTP ${status}`);
     this.status = status;
     this.retryAfterMs = Number(retryAfter) * 1000 || 0;
@@ -22,27 +23,27 @@ export class Refusal extends Error {
 }
 
 export function statusOf(error: unknown): number | undefined {
-  return error instanceof Refusal ? error.status : undefined;
+  return error instanceof HttpError ? error.status : undefined;
 }
 
 /** Whether a request failed before any of it was sent. */
-export function neverSent(error: unknown): boolean {
-  const cause = rootOf(error);
+export function wasNeverSent(error: unknown): boolean {
+  const cause = rootCause(error);
   return isTls(cause) || /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/.test(errorCode(cause));
 }
 
-/** What went wrong, in a few words. */
+/** A short description of an error, for use inside another message. */
 export function describe(error: unknown): string {
-  const cause = rootOf(error);
-  // Where a name has several addresses, Node's error has a code and no message.
+  const cause = rootCause(error);
+  // If a host name has several addresses and all fail, Node's error has a code and an empty message.
   return messageOf(cause).trim() || errorCode(cause);
 }
 
-/** A failed request to `url` in our codes. `action` completes "E2B could not …". */
+/** Converts the failure of a request to `url` into an `EnvError`. `action` follows "E2B could not". */
 export function requestFailure(action: string, url: string, error: unknown): RemoteExecutionError {
   const why = describe(error);
   const status = statusOf(error);
-  if (isTls(rootOf(error))) {
+  if (isTls(rootCause(error))) {
     const advice = "Check the address. A private authority's certificate goes in NODE_EXTRA_CA_CERTS.";
     return failure("auth_failed", `No secure connection to E2B at ${url}: ${why}. ${advice}`, { reason: "tls" });
   }
@@ -60,12 +61,12 @@ export function requestFailure(action: string, url: string, error: unknown): Rem
   return permanentFailure("refused", /timeout/i.test(why) ? `${message} Lower "lifetimeMs" or "leaseMs".` : message);
 }
 
-function hidden(text: string, secret: string | undefined): string {
+function maskSecret(text: string, secret: string | undefined): string {
   return secret ? text.replaceAll(secret, "[secret]") : text;
 }
 
-/** `fetch` says "fetch failed", and the rest in its cause. */
-function rootOf(error: unknown): unknown {
+/** `fetch` rejects with just "fetch failed", and puts the real error in `cause`. */
+function rootCause(error: unknown): unknown {
   return error instanceof Error && error.cause instanceof Error ? error.cause : error;
 }
 

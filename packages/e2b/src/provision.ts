@@ -3,23 +3,26 @@ import type { ProvisionContext, Provisioned } from "@execenv/posix";
 import { sandboxTakenOver } from "@execenv/posix/internal";
 import type { Access } from "./access.ts";
 import { Api } from "./cloud/api.ts";
-import { isTakenOver, withdraw } from "./cloud/claims.ts";
+import { isTakenOver, releaseClaim } from "./cloud/claims.ts";
+import { DeadlineRenewer } from "./cloud/deadline-renewer.ts";
 import { attachTo } from "./cloud/existing-sandbox.ts";
-import { Lifetime } from "./cloud/lifetime.ts";
 import { NewSandbox } from "./cloud/new-sandbox.ts";
-import { pause, wake } from "./cloud/suspension.ts";
+import { pause, resumeSandbox } from "./cloud/suspension.ts";
 import { MAX_SILENT_BEATS } from "./envd/channel.ts";
 import { Envd } from "./envd/envd.ts";
 import type { E2bOptions } from "./options.ts";
 import { SandboxTransport } from "./transport.ts";
 
-/** The smallest plan refuses more. */
+/** The longest lifetime that E2B's smallest plan accepts. */
 const MAX_DEFAULT_LIFETIME_MS = 3_600_000;
 const DEFAULT_KEEP_ALIVE_MS = 15_000;
-/** E2B's proxies close what has been quiet for ten minutes. */
+/** E2B's proxies close a connection that has been idle for ten minutes. */
 const MAX_KEEP_ALIVE_MS = 300_000;
 
-/** Creates, wakes or reaches the sandbox, and starts to renew it. Releasing kills only one that the env owns. */
+/**
+ * Creates, resumes or attaches to the sandbox, and starts renewing its deadline. `release` kills it only if the env
+ * owns it.
+ */
 export async function provisionE2b(
   options: E2bOptions,
   access: Access,
@@ -34,57 +37,58 @@ export async function provisionE2b(
   const api = new Api(access);
   const newSandbox = new NewSandbox(api, options);
   try {
-    const woken = resume && (await wake(api, resume, { ...options, lifetimeSeconds }, context));
+    const resumed = resume && (await resumeSandbox(api, resume, { ...options, lifetimeSeconds }, context));
     const sandbox =
-      woken ??
+      resumed ??
       (await (owned
         ? newSandbox.create(lifetimeSeconds, context)
         : attachTo(api, { id, lifetimeSeconds, connectTimeoutMs }, context)));
     const { sandboxID: sandboxId } = sandbox;
-    if (woken && !woken.trafficAccessToken && !options.publicPorts) context.logger.warn(publicPortsWarning(sandboxId));
-    const envd = new Envd(sandbox, api.routeTo(sandbox), MAX_SILENT_BEATS * keepAliveSeconds * 1000);
-    const lifetime = new Lifetime(api, sandboxId, lifetimeSeconds, context);
+    if (resumed && !resumed.trafficAccessToken && !options.publicPorts)
+      context.logger.warn(publicPortsWarning(sandboxId));
+    const envd = new Envd(sandbox, api.envdRoute(sandbox), MAX_SILENT_BEATS * keepAliveSeconds * 1000);
+    const renewer = new DeadlineRenewer(api, sandboxId, lifetimeSeconds, context);
     const transport = new SandboxTransport(
       envd,
       keepAliveSeconds,
-      async () => !(await lifetime.diagnose()),
+      async () => !(await renewer.diagnose()),
       owned && !resume,
     );
     const disconnect = (): void => {
-      lifetime.stop();
+      renewer.stop();
       transport.close();
     };
     async function suspend(): Promise<void> {
-      if (await isTakenOver(envd, woken?.claimTag)) throw sandboxTakenOver(`E2B sandbox ${sandboxId}`);
-      // Else the engine's shells would wake with it, and wait for good.
+      if (await isTakenOver(envd, resumed?.claimTag)) throw sandboxTakenOver(`E2B sandbox ${sandboxId}`);
+      // Kill the engine's shells first, or they would resume with the sandbox and wait for input forever.
       await transport.endProcesses().catch((error: unknown) => context.logger.warn(printable(messageOf(error))));
-      await pause(api, sandboxId, lifetime);
+      await pause(api, sandboxId, renewer);
       disconnect();
     }
-    async function leaveAwake(): Promise<void> {
-      await Promise.all([transport.endProcesses(), withdraw(envd, woken?.claimTag)]);
+    async function leaveRunning(): Promise<void> {
+      await Promise.all([transport.endProcesses(), releaseClaim(envd, resumed?.claimTag)]);
     }
     if (resume) newSandbox.adopt(sandboxId);
     return {
       transport,
       handle: { version: 1, kind: "e2b", apiUrl: api.url, sandboxId, owned },
-      // Output waits in envd and in each of the proxies before it.
+      // Output is buffered in envd and in each proxy on the way to the client.
       deepBuffers: true,
       disposable: owned,
       expiry: owned && lifetimeMs <= lease.patienceMs ? "service" : undefined,
       ...(owned && { suspend }),
-      putBack: () => (woken?.wasPaused ? suspend() : leaveAwake()).finally(disconnect),
+      putBack: () => (resumed?.wasPaused ? suspend() : leaveRunning()).finally(disconnect),
       signalAsRoot: (signal, pids) => transport.signalAsRoot(signal, pids),
-      diagnose: () => lifetime.diagnose().finally(() => lifetime.isOver && transport.close()),
+      diagnose: () => renewer.diagnose().finally(() => renewer.isOver && transport.close()),
       async release() {
-        lifetime.stop();
-        const isAnothers = !owned || (!lifetime.isOver && (await isTakenOver(envd, woken?.claimTag)));
+        renewer.stop();
+        const belongsToAnother = !owned || (!renewer.isOver && (await isTakenOver(envd, resumed?.claimTag)));
         try {
-          if (isAnothers && !lifetime.isOver) await transport.endProcesses();
+          if (belongsToAnother && !renewer.isOver) await transport.endProcesses();
         } finally {
           disconnect();
         }
-        if (!isAnothers) await newSandbox.remove();
+        if (!belongsToAnother) await newSandbox.remove();
       },
     };
   } catch (error) {
@@ -93,7 +97,10 @@ export async function provisionE2b(
   }
 }
 
-/** E2B cannot close the ports of a sandbox that exists, and refusing to resume it would lose its files. */
+/**
+ * This is only a warning: E2B cannot make an existing sandbox's ports private, and refusing to resume would lose its
+ * files.
+ */
 function publicPortsWarning(sandboxId: string): string {
   const remedy = 'Copy its files to a new sandbox, or accept that with "publicPorts: true".';
   return `E2B sandbox ${sandboxId} has public ports: anyone who knows its id can reach its servers. ${remedy}`;

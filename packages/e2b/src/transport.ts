@@ -3,20 +3,20 @@ import { abortedError, failure, settledWithin, untilAborted } from "@execenv/cor
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
 import { ProcessChannel } from "./envd/channel.ts";
 import type { Envd } from "./envd/envd.ts";
-import { Leftovers } from "./envd/leftovers.ts";
+import { OrphanReaper } from "./envd/orphan-reaper.ts";
 import { describe, requestFailure } from "./errors.ts";
 
-/** Starts the tag of each process of the env that has created the sandbox. */
+/** The prefix of the envd tag of every process that the sandbox's creating env starts. */
 export const CREATOR_TAG: string = "execenv-creator-";
 
 const START_GRACE_MS = 1000;
-const ENDING_LIMIT_MS = 3000;
+const KILL_TIMEOUT_MS = 3000;
 
-/** Channels into one sandbox, each a process of its envd. */
+/** Opens each channel as a process of envd, E2B's daemon inside the sandbox. */
 export class SandboxTransport implements Transport {
   readonly #envd: Envd;
   readonly #keepAliveSeconds: number;
-  readonly #leftovers: Leftovers;
+  readonly #orphans: OrphanReaper;
   readonly #channels: Set<ProcessChannel> = new Set();
   readonly #tagPrefix: string;
   #hasOpened: boolean = false;
@@ -25,57 +25,68 @@ export class SandboxTransport implements Transport {
     this.#tagPrefix = isCreator ? CREATOR_TAG : "execenv-";
     this.#envd = envd;
     this.#keepAliveSeconds = keepAliveSeconds;
-    this.#leftovers = new Leftovers(envd, isRunning);
+    this.#orphans = new OrphanReaper(envd, isRunning);
   }
 
   async open(argv: readonly string[], { pty, abortSignal }: ChannelOptions = {}): Promise<Channel> {
     const tag = this.#tagPrefix + randomBytes(8).toString("hex");
-    // The first shell reports the template's folder. envd would refuse the others once a command has removed that.
+    // The first shell starts in the template's folder, to report it. Later shells start in /, since envd refuses to
+    // start a process in a folder that a command has removed.
     const cwd = this.#hasOpened ? "/" : undefined;
     const channel = new ProcessChannel(this.#envd, { argv, tag, cwd, pty, keepAliveSeconds: this.#keepAliveSeconds });
     this.#channels.add(channel);
-    void channel.over.then((processEnded) => {
+    void channel.closed.then((processEnded) => {
       this.#channels.delete(channel);
-      if (!processEnded) this.#leftovers.add(tag);
+      if (!processEnded) this.#orphans.add(tag);
     });
     try {
       await untilAborted(channel.started, abortSignal);
     } catch (error) {
-      // Cut off now, the request could start its process after the search for it.
+      // Let the start request finish before closing. If it were cut off, its process could start after the orphan
+      // sweep.
       void channel.started.catch(() => {}).then(() => channel.close());
       throw abortSignal?.aborted ? abortedError(abortSignal) : requestFailure("start a shell", this.#envd.url, error);
     }
     this.#hasOpened = true;
-    // The link works, perhaps for the first time since a loss.
-    this.#leftovers.sweepIn(0);
+    // The connection works, so retry any clean-up that failed while it was down.
+    this.#orphans.sweepIn(0);
     return channel;
   }
 
-  /** Every template lets its user `sudo`. envd's own signals reach only the processes that it has started. */
+  /**
+   * Needed because every template allows `sudo`. It runs `kill`, since envd's own signal call reaches only its
+   * children.
+   */
   async signalAsRoot(signal: string, pids: readonly number[]): Promise<void> {
     const argv = ["sh", "-c", 'kill "$@"', "execenv", `-${signal}`, ...pids.map(String)];
-    const launch = { argv, tag: "execenv-kill", cwd: "/", user: "root", keepAliveSeconds: this.#keepAliveSeconds };
+    const startRequest = {
+      argv,
+      tag: "execenv-kill",
+      cwd: "/",
+      user: "root",
+      keepAliveSeconds: this.#keepAliveSeconds,
+    };
     try {
-      for await (const _event of this.#envd.start(launch, AbortSignal.timeout(ENDING_LIMIT_MS)));
+      for await (const _event of this.#envd.start(startRequest, AbortSignal.timeout(KILL_TIMEOUT_MS)));
     } catch (error) {
       throw failure("transport_lost", `Could not signal root's processes in the E2B sandbox (${describe(error)}).`);
     }
   }
 
-  /** Ends every process that was started here, for a sandbox that lives on. */
+  /** Kills every process that this transport started. It is used when the sandbox outlives the env. */
   async endProcesses(): Promise<void> {
     const channels = [...this.#channels];
     await settledWithin(Promise.allSettled(channels.map(({ started }) => started)), START_GRACE_MS);
     for (const channel of channels) channel.close();
-    await Promise.all(channels.map(({ over }) => over));
-    const sweep = this.#leftovers.sweep();
-    const inTime = await settledWithin(sweep, ENDING_LIMIT_MS);
+    await Promise.all(channels.map(({ closed }) => closed));
+    const sweep = this.#orphans.sweep();
+    const inTime = await settledWithin(sweep, KILL_TIMEOUT_MS);
     const problem = inTime ? await sweep.catch(describe) : "no answer";
     if (problem) throw new Error(`The env's shells may still run in the sandbox (${problem}).`);
   }
 
   close(): void {
-    this.#leftovers.stop();
+    this.#orphans.stop();
     for (const channel of this.#channels) channel.close();
     this.#envd.close();
   }

@@ -96,8 +96,8 @@ test("a sandbox is reached under its own domain, whatever the variables say by t
   vi.stubEnv("E2B_DEBUG", "true");
   vi.stubEnv("E2B_SANDBOX_URL", "http://plain.invalid");
   const api = new Api(access);
-  expect(api.routeTo({ sandboxID: "abc" }).url).toBe("https://49983-abc.one.invalid");
-  expect(api.routeTo({ sandboxID: "abc", domain: "own.invalid" }).url).toBe("https://49983-abc.own.invalid");
+  expect(api.envdRoute({ sandboxID: "abc" }).url).toBe("https://49983-abc.one.invalid");
+  expect(api.envdRoute({ sandboxID: "abc", domain: "own.invalid" }).url).toBe("https://49983-abc.own.invalid");
 });
 
 test("creating and destroying an env does not load the SDK", () => {

@@ -82,16 +82,16 @@ function bySdk({ commands, pty }) {
 
 function byUs(envd) {
   const { signal } = new AbortController();
-  const launch = { argv: ["cat", "-u"], tag: "ours", keepAliveSeconds: 7 };
+  const startRequest = { argv: ["cat", "-u"], tag: "ours", keepAliveSeconds: 7 };
   const plain = ({ data, ...event }) => ({ ...event, stdout: data && Buffer.from(data.stdout ?? data.pty, "base64") });
   return {
-    start: () => started(envd.start(launch, signal), plain),
+    start: () => started(envd.start(startRequest, signal), plain),
     send: (pid, bytes) => envd.sendInput(pid, bytes, signal),
     closeStdin: (pid) => envd.closeStdin(pid, signal),
     signal: (pid, name) => envd.sendSignal(pid, name, signal),
     list: () => envd.list(signal),
-    startTerminal: () => started(envd.start({ ...launch, argv: IN_TERMINAL, pty: SIZE }, signal), plain),
-    type: (pid, bytes) => envd.sendKeys(pid, bytes, signal),
+    startTerminal: () => started(envd.start({ ...startRequest, argv: IN_TERMINAL, pty: SIZE }, signal), plain),
+    type: (pid, bytes) => envd.sendTerminalInput(pid, bytes, signal),
     resize: (pid, size) => envd.resize(pid, size, signal),
   };
 }
@@ -110,7 +110,7 @@ describeOnLab("beside the SDK", () => {
     const theirs = { outcome: await exercise(bySdk(sdk)), wire: wireOf(gateway) };
     const api = new Api({ ...accessTo(), domain: "none.invalid", sandboxUrl: gateway.url });
     const reached = await api.connect(sandboxId, 60, {});
-    const envd = new Envd(reached, api.routeTo(reached), 45_000);
+    const envd = new Envd(reached, api.envdRoute(reached), 45_000);
     context.onTestFinished(() => envd.close());
     expect({ outcome: await exercise(byUs(envd)), wire: wireOf(gateway) }).toEqual(theirs);
     expect(theirs.outcome.ends[0]).toEqual({ stdout: BYTES, end: { exitCode: 0, exited: true } });

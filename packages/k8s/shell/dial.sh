@@ -3,7 +3,7 @@
 # Prints "connected", "refused" or "unreachable" for each. A tool that is missing or broken prints none of these.
 address=$1 port=$2 seconds=$3 count=$4
 
-# It waits with select, so a process that gets little CPU time cannot take its own slowness for silence.
+# This waits with select, so that a process that is starved of CPU time does not mistake its own delay for a timeout.
 dial_with_perl() {
   perl -MSocket=:DEFAULT,getaddrinfo -MFcntl -MErrno=EINPROGRESS,ECONNREFUSED -e '
     my ($address, $port, $seconds) = @ARGV;
@@ -32,7 +32,7 @@ os.write(1, {0: b"connected\n", errno.ECONNREFUSED: b"refused\n"}.get(error, b"u
 ' "$address" "$port" "$seconds"
 }
 
-# bash has no timeout for a connect, so a child makes it. The time counts from when that child runs.
+# bash has no connect timeout, so a child process connects. The timeout starts once the child prints "started".
 dial_with_bash() {
   LC_ALL=C bash -c '
     exec 3< <(exec 2>&1; echo started; true <>"/dev/tcp/$1/$2" && echo connected)
@@ -50,7 +50,7 @@ dial_with_bash() {
   ' bash "$address" "$port" "$seconds"
 }
 
-# nc does not tell a refusal from silence.
+# nc cannot tell "connection refused" from a timeout.
 dial_with_nc() {
   nc ${only_connect:+-z} -w "$seconds" "$address" "$port" </dev/null >/dev/null
   case $? in

@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # listen.sh ADDRESS PORT: leaves a server running that accepts connections and closes them.
-# Prints how dial.sh will find the port: "connected", "refused" if only the kernel can answer, or else "no tool".
-# A server must never stop listening between two connections, or a dial could take that gap for a firewall.
+# Prints what dial.sh should report for this port: "connected" with a server, "refused" without one, or else "no tool".
+# The server must listen without gaps between connections, or dial.sh could mistake a gap for a firewall.
 address=$1 port=$2
 
 start() {
@@ -34,5 +34,5 @@ case $(nc -h 2>&1 </dev/null) in
   *OpenBSD* | *Ncat*) start nc -l -k "$address" "$port" ;;
 esac
 
-# bash cannot listen, but it can tell the refusal of a closed port from silence.
+# bash cannot listen, but dial.sh can use it to tell a closed port ("refused") from a firewall that drops packets.
 if command -v bash >/dev/null; then echo refused; else echo "no tool"; fi

@@ -21,7 +21,7 @@ export function createK8sEnv(options: K8sOptions): ExecutionEnv {
     kind: "k8s",
     features: ["pty"],
     isolated: true,
-    // The SDK is slow to load, so a program that never connects does not load it.
+    // The SDK is slow to load, so it is imported on the first connection.
     provision: async (context) => (await import("./provision.ts")).provisionK8s(checked, context),
   });
 }

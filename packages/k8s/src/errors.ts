@@ -4,7 +4,7 @@ import { permanentFailure } from "@execenv/core/internal";
 
 export function unreachable(server: string, cause: unknown): RemoteExecutionError {
   const code = errorCode(cause);
-  // Where a name has several addresses, Node's error has a code and no message.
+  // If a host name has several addresses and all fail, Node's error has a code and an empty message.
   const why = messageOf(cause) || code;
   if (/CERT|SIGNATURE|ERR_OSSL|EPROTO/.test(code)) {
     const message = `No secure connection to the cluster at ${server}: ${why}. Check the certificates in the kubeconfig.`;
@@ -18,7 +18,7 @@ export function notKubernetes(server: string): RemoteExecutionError {
   return permanentFailure("no_cluster", `${server} does not answer as Kubernetes does. Check the kubeconfig's server.`);
 }
 
-/** Text from the cluster, which may or may not end in a full stop, as a sentence. */
-export function sentence(text: string | undefined): string {
+/** Makes text from the cluster end in exactly one full stop, so that more sentences can follow it. */
+export function reasonSentence(text: string | undefined): string {
   return `${text?.trim().replace(/\.$/, "") || "It gave no reason"}.`;
 }

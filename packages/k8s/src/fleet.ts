@@ -16,7 +16,7 @@ const OUR_SELECTOR = Object.entries(OUR_LABELS)
   .join(",");
 
 /**
- * The pods and cache claims of execenv in the namespace that these options lead to.
+ * Lists and removes execenv's pods and cache claims, in the namespace that `options` select.
  *
  * @internal
  */
@@ -52,19 +52,19 @@ async function list(api: Api, namespace: string, abortSignal: AbortSignal | unde
     if (!Array.isArray(items) || tokens.has(next)) throw notKubernetes(api.server);
     tokens.add(next);
     found.push(...(await Promise.all(items.map(describe))));
-    // The SDK's model renames this field.
+    // The cast is needed because the SDK's type calls this field `_continue`.
     next = (metadata as { continue?: string } | undefined)?.continue ?? "";
   } while (next);
   return found.filter((sandbox) => sandbox !== undefined);
 }
 
-/** `undefined` for one that is on its way out, and for a copy of one of ours under another name. */
+/** Resolves to `undefined` for a pod that is being deleted, or that has our labels under a different name (a copy). */
 async function describe(pod: V1Pod): Promise<SandboxInfo | undefined> {
   const { name = "", uid = "", labels = {}, creationTimestamp = 0, deletionTimestamp } = pod.metadata ?? {};
   if (deletionTimestamp || labels[SANDBOX_LABEL] !== name) return undefined;
   const { running, terminated } = containerStatuses(pod).find((status) => status.name === CONTAINER)?.state ?? {};
   const sinceMs = new Date(terminated?.finishedAt ?? creationTimestamp).getTime();
   const stopped = running ? undefined : { sinceMs, exitCode: terminated?.exitCode };
-  const verdict = await judgeOwner({ labels, stopped, isStillCreators: () => true });
-  return { id: uid, name, createdAt: new Date(creationTimestamp).toISOString(), labels, ...verdict };
+  const ownership = await judgeOwner({ labels, stopped, isStillCreators: () => true });
+  return { id: uid, name, createdAt: new Date(creationTimestamp).toISOString(), labels, ...ownership };
 }

@@ -10,10 +10,12 @@ import { NewPod } from "./pod/new-pod.ts";
 import { awaitRunning } from "./pod/readiness.ts";
 import { PodTransport } from "./transport.ts";
 
-/** The server closes an exec that has been quiet for four hours. */
+/** Well below the four hours after which the server closes an idle exec. */
 const MAX_KEEP_ALIVE_MS = 3_600_000;
 
-/** Creates or finds the pod, and waits until its container runs. Releasing deletes only a pod that was created here. */
+/**
+ * Creates or finds the pod, and waits until its container runs. `release` deletes the pod only if it was created here.
+ */
 export async function provisionK8s(options: K8sOptions, context: ProvisionContext): Promise<Provisioned> {
   const { abortSignal, logger, takeTime } = context;
   const { namespace = DEFAULT_NAMESPACE } = options;
@@ -24,17 +26,17 @@ export async function provisionK8s(options: K8sOptions, context: ProvisionContex
   const release = (): Promise<void> => newPod.remove().finally(() => api.close());
   try {
     await api.authorize(abortSignal);
-    const candidate = await (options.pod === undefined
+    const pending = await (options.pod === undefined
       ? newPod.create(context)
       : findPod(api, { namespace, name: options.pod }, options.container, abortSignal));
-    const target = await takeTime(awaitRunning(api, candidate, options.startTimeoutMs, abortSignal));
+    const target = await takeTime(awaitRunning(api, pending, options.startTimeoutMs, abortSignal));
     const isOffline = await takeTime(newPod.verifyOffline(target));
     const transport = new PodTransport(api, target, keepAliveMs);
     const { name: pod, ...identity } = target;
     const cluster = { server: api.server, ...(access.context && { context: access.context }) };
     return {
-      // In a pod that is no sandbox of ours, what git trusts is for its owner to say.
-      transport: candidate.pod.metadata?.labels?.[SANDBOX_LABEL] ? withTrustedWorkspace(transport) : transport,
+      // Add /workspace to git's safe.directory only in execenv's own sandboxes, never in somebody else's pod.
+      transport: pending.pod.metadata?.labels?.[SANDBOX_LABEL] ? withTrustedWorkspace(transport) : transport,
       handle: {
         version: 1,
         kind: "k8s",
@@ -59,7 +61,7 @@ export async function provisionK8s(options: K8sOptions, context: ProvisionContex
   }
 }
 
-/** A pod's volume belongs to root, and git refuses a repository in another user's folder. */
+/** Adds /workspace to git's safe.directory. The volume belongs to root, so git would refuse it for any other user. */
 function withTrustedWorkspace(transport: PodTransport): Transport {
   return {
     open: (argv, options) => transport.open(trustingWorkspace(argv), options),

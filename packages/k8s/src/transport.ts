@@ -4,25 +4,27 @@ import { onAbort } from "@execenv/core/adapter";
 import { permanentFailure } from "@execenv/core/internal";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
 import type { Api } from "./cluster/api.ts";
-import { statusCodeOf } from "./cluster/refusal.ts";
-import { type ExecChannel, NOT_FOUND } from "./exec/channel.ts";
+import { statusCodeOf } from "./cluster/error-response.ts";
+import { COMMAND_NOT_FOUND, type ExecChannel } from "./exec/channel.ts";
 import { openExec } from "./exec/open-exec.ts";
 import { describePod, readPod, type Target } from "./pod/address.ts";
-import { lossOf } from "./pod/loss.ts";
+import { podLoss } from "./pod/loss.ts";
 
-/** Just within what the engine gives a diagnosis. */
+/** How long to wait for the pod's status to show a dead container. Just under the engine's timeout for `diagnose`. */
 const STATUS_LAG_MS = 4500;
 const POLL_MS = 150;
-const MIN_PATIENCE_MS = 1000;
-const BEATS_BETWEEN_LOOKS = 4;
+const MIN_CHECK_TIMEOUT_MS = 1000;
+const HEARTBEATS_PER_POD_CHECK = 4;
 
-/** Channels to one run of one container, never to another that has taken its name. */
+/**
+ * Opens each channel as an exec in one container. It fails instead of using a restarted container or a recreated pod.
+ */
 export class PodTransport implements Transport {
   readonly #api: Api;
   readonly #target: Target;
   readonly #keepAliveMs: number;
   readonly #closing: AbortController = new AbortController();
-  readonly #lookout: NodeJS.Timeout;
+  readonly #podCheckTimer: NodeJS.Timeout;
   readonly #channels: Set<ExecChannel> = new Set();
   #lastStall: number = 0;
   #loss: RemoteExecutionError | undefined;
@@ -32,19 +34,20 @@ export class PodTransport implements Transport {
     this.#api = api;
     this.#target = target;
     this.#keepAliveMs = keepAliveMs;
-    // With v5 the API server answers pings itself, so the channels to a node that has vanished seem sound.
-    const lookOut = async (): Promise<void> => {
-      if (await this.#look({ limitMs: this.#patienceMs }).catch(() => undefined)) this.close();
+    // Check the pod periodically. With v5 the API server answers pings itself, so they do not reveal a node that is
+    // gone.
+    const closeIfLost = async (): Promise<void> => {
+      if (await this.#checkForLoss({ timeoutMs: this.#checkTimeoutMs }).catch(() => undefined)) this.close();
     };
-    this.#lookout = setInterval(() => void lookOut(), BEATS_BETWEEN_LOOKS * keepAliveMs).unref();
+    this.#podCheckTimer = setInterval(() => void closeIfLost(), HEARTBEATS_PER_POD_CHECK * keepAliveMs).unref();
   }
 
   async open(argv: readonly string[], { pty, abortSignal }: ChannelOptions = {}): Promise<Channel> {
     if (this.#loss) throw this.#loss;
     const channel = await this.#exec(argv, abortSignal, pty !== undefined);
     try {
-      // An exec goes by name. This look overlaps with the program's start, and nothing has been sent to it yet.
-      const loss = await this.#look({ abortSignal });
+      // An exec addresses the pod by name, so check that it is still the same pod before any input is sent to it.
+      const loss = await this.#checkForLoss({ abortSignal });
       if (loss) throw loss;
       return channel;
     } catch (error) {
@@ -54,48 +57,52 @@ export class PodTransport implements Transport {
   }
 
   doubt(): void {
-    for (const channel of this.#channels) channel.question(this.#closing.signal);
+    for (const channel of this.#channels) channel.probe(this.#closing.signal);
   }
 
-  /** All channels end together, and share one answer. */
+  /** Finds out why a channel was lost. Channels usually fail together, so concurrent callers share one check. */
   diagnose(): Promise<RemoteExecutionError | undefined> {
-    this.#diagnosis ??= this.#investigate()
+    this.#diagnosis ??= this.#runDiagnosis()
       .catch(() => this.#loss)
       .finally(() => (this.#diagnosis = undefined));
     return this.#diagnosis;
   }
 
   close(): void {
-    clearInterval(this.#lookout);
+    clearInterval(this.#podCheckTimer);
     this.#closing.abort();
   }
 
-  async #investigate(): Promise<RemoteExecutionError | undefined> {
+  async #runDiagnosis(): Promise<RemoteExecutionError | undefined> {
     const deadline = performance.now() + STATUS_LAG_MS;
     const abortSignal = this.#closing.signal;
-    const look = (): Promise<RemoteExecutionError | undefined> =>
-      this.#look({ abortSignal, limitMs: this.#patienceMs });
-    if (await look()) return this.#loss;
+    const checkForLoss = (): Promise<RemoteExecutionError | undefined> =>
+      this.#checkForLoss({ abortSignal, timeoutMs: this.#checkTimeoutMs });
+    if (await checkForLoss()) return this.#loss;
     const outcome = await this.#tryExec();
-    // A pod's status says "running" for a second or so after its container has ended, but no exec starts in it.
-    while (!(await look()) && outcome === "refused" && performance.now() < deadline)
+    // The status says "running" for about a second after the container has exited. If the exec failed, wait for it to
+    // change.
+    while (!(await checkForLoss()) && outcome === "refused" && performance.now() < deadline)
       await delay(POLL_MS, undefined, { signal: abortSignal });
     return this.#loss ?? (outcome === "no shell" ? noShell(this.#target) : undefined);
   }
 
-  /** It sends no input. The node resets the connection of an exec that fails with input unread, which can lose its status. */
+  /**
+   * Tests whether a shell starts. It sends no input: unread input makes the node reset the connection and lose the
+   * status.
+   */
   async #tryExec(): Promise<"refused" | "no shell" | undefined> {
-    const limit = AbortSignal.timeout(STATUS_LAG_MS);
+    const timeout = AbortSignal.timeout(STATUS_LAG_MS);
     let probe: ExecChannel;
     try {
-      probe = await this.#exec(["sh", "-c", "echo"], limit);
+      probe = await this.#exec(["sh", "-c", "echo"], timeout);
     } catch (error) {
       const statusCode = statusCodeOf(error) ?? 0;
       return statusCode === 404 || statusCode >= 500 ? "refused" : undefined;
     }
-    const cancel = onAbort(limit, () => probe.close());
+    const cancel = onAbort(timeout, () => probe.close());
     const exitCode = await probe.exited.catch(() => undefined).finally(cancel);
-    if (exitCode === NOT_FOUND) return "no shell";
+    if (exitCode === COMMAND_NOT_FOUND) return "no shell";
     return exitCode === 0 ? undefined : "refused";
   }
 
@@ -106,9 +113,9 @@ export class PodTransport implements Transport {
   ): Promise<ExecChannel> {
     const heartbeat = {
       intervalMs: this.#keepAliveMs,
-      // What has stranded one connection has most likely stranded all that were open, though a new one works.
-      othersWork: async (since: number) => this.#lastStall < since && this.#isReachable(),
-      noteStall: () => void (this.#lastStall = performance.now()),
+      // If one connection has stalled, assume that all the older ones have too, even if a new connection works.
+      otherConnectionsWork: async (since: number) => this.#lastStall < since && this.#isReachable(),
+      reportStall: () => void (this.#lastStall = performance.now()),
     };
     const channel = await openExec(this.#api, this.#target, argv, heartbeat, abortSignal, terminal);
     const cancel = onAbort(this.#closing.signal, () => channel.close());
@@ -119,22 +126,25 @@ export class PodTransport implements Transport {
   }
 
   #isReachable(): Promise<boolean> {
-    return this.#look({ limitMs: this.#patienceMs }).then(
+    return this.#checkForLoss({ timeoutMs: this.#checkTimeoutMs }).then(
       () => true,
       (error: unknown) => statusCodeOf(error) !== undefined,
     );
   }
 
-  /** The first cause is kept: an evicted pod is soon just a missing one. */
-  async #look(limits: Parameters<typeof readPod>[2]): Promise<RemoteExecutionError | undefined> {
+  /**
+   * Reads the pod to see if the target is gone. The first loss is cached, or an eviction would later read as a
+   * deletion.
+   */
+  async #checkForLoss(limits: Parameters<typeof readPod>[2]): Promise<RemoteExecutionError | undefined> {
     if (this.#loss) return this.#loss;
     const pod = await readPod(this.#api, this.#target, limits);
-    this.#loss ??= lossOf(pod, this.#target);
+    this.#loss ??= podLoss(pod, this.#target);
     return this.#loss;
   }
 
-  get #patienceMs(): number {
-    return Math.min(Math.max(this.#keepAliveMs, MIN_PATIENCE_MS), STATUS_LAG_MS);
+  get #checkTimeoutMs(): number {
+    return Math.min(Math.max(this.#keepAliveMs, MIN_CHECK_TIMEOUT_MS), STATUS_LAG_MS);
   }
 }
 

@@ -47,10 +47,10 @@ test.for([
   ["current-context: lab\r\n--- # more\r\ncurrent-context: other\r\n"],
   ["current-context: lab\n...\n---\nbad: ["],
   ["current-context: other\ncurrent-context: lab"],
-])("a kubeconfig that ends in %j is read as kubectl reads it", async ([ending]) => {
+])("a kubeconfig that ends in %j is read as kubectl reads it", async ([termination]) => {
   const { clusters, users, contexts } = configOf({ server: "https://127.0.0.1:1" }, {});
   const lists = Object.entries({ clusters, users, contexts }).map(([key, list]) => `${key}: ${JSON.stringify(list)}`);
-  const kubeconfig = write(unique(), ["# mine", "---", ...lists, ending].join("\n"));
+  const kubeconfig = write(unique(), ["# mine", "---", ...lists, termination].join("\n"));
   expect((await findAccess({ kubeconfig })).context).toBe("lab");
 });
 

@@ -36,8 +36,8 @@ async function channelTo(
   const target = { namespace: "sandboxes", name: await sharedPod(), container };
   const channel = await openExec(api, target, ["sh", "-c", script], {
     intervalMs: BEAT_MS,
-    othersWork: async () => true,
-    noteStall() {},
+    otherConnectionsWork: async () => true,
+    reportStall() {},
   });
   onTestFinished(() => channel.close());
   return channel;

@@ -194,7 +194,12 @@ test("options win over the host's own user and port, and those over the file", a
 test("a jump host has its own configuration, and gets neither the password nor the pins", async () => {
   const lines = ["Host web", "ProxyJump j1,u@j2:2", "Host j1", "ProxyCommand nc %h %p", "Host j2", "ProxyJump ignored"];
   const { via } = await resolveWith(lines, "web", { password: "secret", hostKeyFingerprint: "SHA256:x" });
-  expect(via.jump).toMatchObject({ username: "u", port: 2, login: { password: undefined }, hostKeys: { pins: [] } });
+  expect(via.jump).toMatchObject({
+    username: "u",
+    port: 2,
+    login: { password: undefined },
+    hostKeys: { pinnedFingerprints: [] },
+  });
   expect(via.jump.via.jump).toMatchObject({ alias: "j1", via: { command: "nc j1 22" } });
 });
 

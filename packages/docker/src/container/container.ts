@@ -6,27 +6,29 @@ import { sandboxTakenOver } from "@execenv/posix/internal";
 import { LAPSED_EXIT_CODE, lacksProgram } from "@execenv/posix/sandbox";
 import type { ContainerInspectInfo } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
-import { explain, hasStatus } from "../errors.ts";
-import { toChannel } from "../exec/channel.ts";
-import { runToEnd } from "../exec/run.ts";
-import { ExecStarts } from "../exec/starts.ts";
+import { hasStatus, requestFailure } from "../errors.ts";
+import { createChannel } from "../exec/channel.ts";
+import { runToCompletion } from "../exec/run.ts";
+import { ExecStartGate } from "../exec/start-gate.ts";
 import { resizeExec, withTerminal } from "../exec/terminal.ts";
 import { TakeoverCheck } from "./takeover.ts";
 
 export const SHORT_ID_LENGTH: number = 12;
-/** For the requests that no abort may cut short. */
-export const REQUEST_LIMIT_MS: number = 120_000;
-const DIAGNOSIS_LIMIT_MS = 4000;
-/** How long the daemon may take to notice that a container has died. */
-const NOTICE_MS = 2500;
+/** The timeout of requests that must not be aborted by the caller's signal. */
+export const REQUEST_TIMEOUT_MS: number = 120_000;
+const DIAGNOSIS_TIMEOUT_MS = 4000;
+/** How long the daemon may still report a dead container as running. */
+const STATE_LAG_MS = 2500;
 const POLL_MS = 20;
-const KILLED = 137;
+const SIGKILL_EXIT_CODE = 137;
 
-/** One run of one container. After a restart it has the same id and files, but none of our processes or tmpfs content. */
+/**
+ * A container from its start until it stops. A restart counts as a loss, since our processes and tmpfs files are gone.
+ */
 export class Container {
   readonly info: ContainerInspectInfo;
   readonly name: string;
-  readonly starts: ExecStarts;
+  readonly execGate: ExecStartGate;
   readonly #daemon: Daemon;
   #diagnosis: Promise<RemoteExecutionError | undefined> | undefined;
   #takeover: TakeoverCheck | undefined;
@@ -34,22 +36,22 @@ export class Container {
   constructor(daemon: Daemon, info: ContainerInspectInfo) {
     this.#daemon = daemon;
     this.info = info;
-    this.starts = new ExecStarts(daemon);
+    this.execGate = new ExecStartGate(daemon);
     this.name = info.Name.replace(/^\//, "");
   }
 
-  /** For its owner, before the first shell: from then on, the container is lost once another env resumes it. */
+  /** Makes later calls fail once another env resumes the container. The owning env calls it before its first shell. */
   watchForTakeover(): void {
     this.#takeover = new TakeoverCheck(this.#daemon);
   }
 
-  /** False if the daemon does not say. */
+  /** Whether another env has resumed the container. False if the daemon does not answer. */
   async isTakenOver(): Promise<boolean> {
-    const limit = AbortSignal.timeout(DIAGNOSIS_LIMIT_MS);
-    return (await this.#loss(limit).catch(() => undefined))?.reason === "taken_over";
+    const timeout = AbortSignal.timeout(DIAGNOSIS_TIMEOUT_MS);
+    return (await this.#checkForLoss(timeout).catch(() => undefined))?.reason === "taken_over";
   }
 
-  /** Starts a program, as `user` or else as the container's own. */
+  /** Starts a program as `user`, or else as the container's default user. */
   async exec(
     argv: readonly string[],
     user: string | undefined,
@@ -66,68 +68,73 @@ export class Container {
       const container = this.#daemon.api(abortSignal).getContainer(this.info.Id);
       const exec = await container.exec({ ...streams, Cmd: [...argv], User: user });
       this.#takeover?.skip(exec.id);
-      // In this order: an exec does not outlive its run, so one that was made before the check is of the right run.
-      const loss = await this.#loss(abortSignal);
+      // Check for a restart after creating the exec. A restart discards execs, so if the check passes, this exec cannot
+      // start in a restarted container.
+      const loss = await this.#checkForLoss(abortSignal);
       if (loss) throw loss;
       const start = { hijack: true, _body: { Detach: false, Tty: terminal } };
-      const channel = await this.starts.start(
+      const channel = await this.execGate.start(
         exec.id,
         () => exec.start(start),
-        (connection) => toChannel(connection, (firstWords) => this.#exitCode(exec.id, firstWords), terminal),
+        (connection) => createChannel(connection, (initialOutput) => this.#exitCode(exec.id, initialOutput), terminal),
       );
       return terminal ? { ...channel, resize: (size) => resizeExec(this.#daemon, exec.id, size) } : channel;
     } catch (thrown) {
       throw hasStatus(thrown, 409) && /paused/i.test(thrown.message)
         ? paused(this.name)
-        : explain(`start a shell in the container ${show(this.name)}`, thrown);
+        : requestFailure(`start a shell in the container ${show(this.name)}`, thrown);
     }
   }
 
-  /** Gives `environment_lost` if this run is over. Those who ask at once share one answer. */
+  /** Resolves to an `environment_lost` error if the container is gone. Concurrent callers share one check. */
   diagnose(): Promise<RemoteExecutionError | undefined> {
-    this.#diagnosis ??= this.#examine().finally(() => (this.#diagnosis = undefined));
+    this.#diagnosis ??= this.#runDiagnosis().finally(() => (this.#diagnosis = undefined));
     return this.#diagnosis;
   }
 
-  async #examine(): Promise<RemoteExecutionError | undefined> {
-    const limit = AbortSignal.timeout(DIAGNOSIS_LIMIT_MS);
-    let loss = await this.#loss(limit);
-    // The execs of a dying container end while the daemon still lists it as running. Only a new one tells the truth.
-    if (loss || (await this.#isAlive(limit))) return loss;
-    for (const deadline = performance.now() + NOTICE_MS; !loss && performance.now() < deadline; ) {
+  async #runDiagnosis(): Promise<RemoteExecutionError | undefined> {
+    const timeout = AbortSignal.timeout(DIAGNOSIS_TIMEOUT_MS);
+    let loss = await this.#checkForLoss(timeout);
+    // The daemon lists a dying container as running for a while, so test it by starting a new exec.
+    if (loss || (await this.#canExec(timeout))) return loss;
+    for (const deadline = performance.now() + STATE_LAG_MS; !loss && performance.now() < deadline; ) {
       await sleep(POLL_MS);
-      loss = await this.#loss(limit);
+      loss = await this.#checkForLoss(timeout);
     }
     return loss;
   }
 
-  async #isAlive(limit: AbortSignal): Promise<boolean> {
+  async #canExec(timeout: AbortSignal): Promise<boolean> {
     try {
-      const { exitCode, output } = await runToEnd(await this.exec(["sh", "-c", ":"], undefined, limit), limit);
+      const { exitCode, output } = await runToCompletion(
+        await this.exec(["sh", "-c", ":"], undefined, timeout),
+        timeout,
+      );
       return exitCode === 0 || lacksProgram(output);
     } catch (thrown) {
       return (thrown as RemoteExecutionError).reason === "paused";
     }
   }
 
-  async #loss(abortSignal: AbortSignal | undefined): Promise<RemoteExecutionError | undefined> {
+  async #checkForLoss(abortSignal: AbortSignal | undefined): Promise<RemoteExecutionError | undefined> {
     const now = await inspect(this.#daemon, this.info.Id, abortSignal);
-    const loss = lossOf(this.name, this.info.State.StartedAt, now);
+    const loss = containerLoss(this.name, this.info.State.StartedAt, now);
     if (loss || !now || !(await this.#takeover?.isTakenOver(now, abortSignal))) return loss;
     return sandboxTakenOver(`container ${show(this.name)}`);
   }
 
-  async #exitCode(execId: string, firstWords: string): Promise<number | undefined> {
-    const exec = this.#daemon.api(AbortSignal.timeout(DIAGNOSIS_LIMIT_MS)).getExec(execId);
+  async #exitCode(execId: string, initialOutput: string): Promise<number | undefined> {
+    const exec = this.#daemon.api(AbortSignal.timeout(DIAGNOSIS_TIMEOUT_MS)).getExec(execId);
     const state = await exec.inspect().catch(() => undefined);
     if (!state || state.Running) return undefined;
-    // Any failure to start gets 126, also one at the limit of processes, which must not pass for a missing shell.
-    return state.Pid === 0 && !lacksProgram(firstWords) ? undefined : (state.ExitCode ?? undefined);
+    // The daemon reports 126 for any exec that did not start (pid 0), even at the process limit. The engine reads 126
+    // as a missing shell, so report it only if the output confirms that.
+    return state.Pid === 0 && !lacksProgram(initialOutput) ? undefined : (state.ExitCode ?? undefined);
   }
 }
 
-/** The error for the run that began at `startedAt`, if the container as it is `now` shows that to be over. */
-export function lossOf(
+/** Returns an error if `now` shows that the container has been stopped, restarted or removed since `startedAt`. */
+export function containerLoss(
   name: string,
   startedAt: string,
   now: ContainerInspectInfo | undefined,
@@ -138,13 +145,13 @@ export function lossOf(
   const { Running, Restarting, StartedAt, OOMKilled, ExitCode } = now.State;
   if (StartedAt !== startedAt || Restarting) return lost("stopped", "was restarted. Create a new env.");
   if (Running) return undefined;
-  // The flag also stays on after a command was killed for memory and the container lived.
-  if (OOMKilled && ExitCode === KILLED) return lost("oom", "ran out of memory. Create a new env with more.");
+  // Check the exit code too: OOMKilled is also set if only a command was killed and the container survived.
+  if (OOMKilled && ExitCode === SIGKILL_EXIT_CODE) return lost("oom", "ran out of memory. Create a new env with more.");
   if (ExitCode === LAPSED_EXIT_CODE) return lost("expired", "has stopped, since its lease lapsed. Create a new env.");
   return lost("stopped", `has stopped, with exit code ${ExitCode}. Create a new env.`);
 }
 
-/** `undefined` if there is no such container. */
+/** Resolves to `undefined` if there is no such container. */
 export async function inspect(
   daemon: Daemon,
   nameOrId: string,
@@ -154,7 +161,7 @@ export async function inspect(
     return await daemon.api(abortSignal).getContainer(nameOrId).inspect();
   } catch (thrown) {
     if (hasStatus(thrown, 404)) return undefined;
-    throw explain(`inspect the container ${show(nameOrId)}`, thrown);
+    throw requestFailure(`inspect the container ${show(nameOrId)}`, thrown);
   }
 }
 

@@ -18,7 +18,7 @@ export function folderArchive(name: string, uid: number, gid: number): Buffer {
   return archive;
 }
 
-/** In GNU's binary form, since octal ends at 2,097,151. */
+/** Writes a uid or gid in GNU tar's binary format, since the octal format cannot hold more than 2,097,151. */
 function writeId(archive: Buffer, id: number, offset: number): void {
   archive[offset] = 0x80;
   archive.writeUInt32BE(id, offset + 4);

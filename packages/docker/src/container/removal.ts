@@ -1,48 +1,50 @@
 import { failure, messageOf, show } from "@execenv/core/adapter";
 import type { Daemon } from "../daemon/daemon.ts";
-import { explain, hasStatus, Refusal } from "../errors.ts";
+import { HttpError, hasStatus, requestFailure } from "../errors.ts";
 import type { DockerOptions } from "../options.ts";
 import { shellWord } from "../shell-word.ts";
-import { REQUEST_LIMIT_MS, SHORT_ID_LENGTH } from "./container.ts";
+import { REQUEST_TIMEOUT_MS, SHORT_ID_LENGTH } from "./container.ts";
 
-/** Short enough for the warning to come before `destroy` stops waiting. */
-const SILENCE_LIMIT_MS = 2000;
+/** Short, so that the warning about an unresponsive daemon is logged before `destroy` times out. */
+const PING_TIMEOUT_MS = 2000;
 
-/** A container of our own. One whose creation was never confirmed has no id, and is found by its label. */
+/**
+ * A container to remove. If its creation was never confirmed, it has no `id`, and `find` searches for it by `label`.
+ */
 interface Removable {
   name: string | undefined;
   id: string | undefined;
   label?: string;
   find?: () => Promise<string | undefined>;
-  /** A container that another env has resumed is left to that env. */
+  /** If this resolves to true, another env has resumed the container, and it is not removed. */
   isTakenOver?: () => Promise<boolean>;
 }
 
-/** Its anonymous volumes go with it. Named ones stay. A failure says how to finish the job by hand. */
+/** Removes a container and its anonymous volumes. The error of a failed removal includes the command to run by hand. */
 export async function removeContainer(daemon: Daemon, options: DockerOptions, container: Removable): Promise<void> {
   try {
-    await daemon.whileAnswering(remove(daemon, container), SILENCE_LIMIT_MS);
+    await daemon.awaitWhileResponsive(remove(daemon, container), PING_TIMEOUT_MS);
   } catch (cause) {
-    const left = `The container ${show(container.name)} may be left. Run: ${commandFor(daemon, options, container)}`;
+    const left = `The container ${show(container.name)} may be left. Run: ${manualRemoveCommand(daemon, options, container)}`;
     throw failure("connect_failed", `${messageOf(cause).replace(/\.?$/, ".")} ${left}`, { cause });
   }
 }
 
-async function remove(daemon: Daemon, { id: known, find, isTakenOver }: Removable): Promise<void> {
-  const id = known ?? (await find?.());
+async function remove(daemon: Daemon, { id: knownId, find, isTakenOver }: Removable): Promise<void> {
+  const id = knownId ?? (await find?.());
   if (id === undefined || (await isTakenOver?.())) return;
-  const container = daemon.api(AbortSignal.timeout(REQUEST_LIMIT_MS)).getContainer(id);
-  const ask = (): Promise<unknown> => container.remove({ force: true, v: true });
+  const container = daemon.api(AbortSignal.timeout(REQUEST_TIMEOUT_MS)).getContainer(id);
+  const send = (): Promise<unknown> => container.remove({ force: true, v: true });
   try {
-    // No later call will reconnect for it, and asking twice does no harm.
-    await ask().catch((thrown: unknown) => (thrown instanceof Refusal ? Promise.reject(thrown) : ask()));
+    // Retry once after a connection error: this is the env's last request, and it is idempotent.
+    await send().catch((thrown: unknown) => (thrown instanceof HttpError ? Promise.reject(thrown) : send()));
   } catch (thrown) {
-    const isGoing = hasStatus(thrown, 404) || (hasStatus(thrown, 409) && /in progress/.test(thrown.message));
-    if (!isGoing) throw explain("remove it", thrown);
+    const isAlreadyRemoved = hasStatus(thrown, 404) || (hasStatus(thrown, 409) && /in progress/.test(thrown.message));
+    if (!isAlreadyRemoved) throw requestFailure("remove it", thrown);
   }
 }
 
-function commandFor(daemon: Daemon, { dockerHost, context }: DockerOptions, { id, label }: Removable): string {
+function manualRemoveCommand(daemon: Daemon, { dockerHost, context }: DockerOptions, { id, label }: Removable): string {
   const choice = context ? ["--context", context] : dockerHost ? ["--host", daemon.url] : [];
   const docker = ["docker", ...choice].map(shellWord).join(" ");
   const which = id?.slice(0, SHORT_ID_LENGTH) ?? `$(${docker} ps --all --quiet --filter label=${label})`;

@@ -4,49 +4,50 @@ import { failure, show, throwIfAborted } from "@execenv/core/adapter";
 import { sandboxTakenOver } from "@execenv/posix/internal";
 import type { ContainerInspectInfo, Container as DockerContainer } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
-import { explain, Refusal } from "../errors.ts";
-import { runToEnd } from "../exec/run.ts";
-import { Container, inspect, lossOf, REQUEST_LIMIT_MS } from "./container.ts";
-import { leaveMark } from "./marks.ts";
-import { RESUMED_MARK } from "./takeover.ts";
-import { awaitVacancy, inUse } from "./vacancy.ts";
+import { HttpError, requestFailure } from "../errors.ts";
+import { runToCompletion } from "../exec/run.ts";
+import { Container, containerLoss, inspect, REQUEST_TIMEOUT_MS } from "./container.ts";
+import { addMarker } from "./owner-markers.ts";
+import { RESUMED_MARKER } from "./takeover.ts";
+import { inUse, waitUntilUnused } from "./wait-until-unused.ts";
 
-const CATCH_UP_MS = 15_000;
+const UNPAUSE_TIMEOUT_MS = 15_000;
 const POLL_MS = 20;
 const FREEZE_ATTEMPTS = 20;
-const FREEZE_PAUSE_MS = 50;
+const FREEZE_RETRY_MS = 50;
 
-/** Thaws the container of a handle. It must be the run that was paused: another has none of its processes. */
-export async function wake(daemon: Daemon, handle: EnvHandle, abortSignal: AbortSignal): Promise<Container> {
+/** Unpauses the container that a handle names. Fails if it has been restarted, since its processes are then gone. */
+export async function resumeContainer(daemon: Daemon, handle: EnvHandle, abortSignal: AbortSignal): Promise<Container> {
   const { id, name, startedAt } = handle;
   if (typeof id !== "string" || !/^[\da-f]{64}$/.test(id) || typeof startedAt !== "string") {
     throw failure("invalid", "The handle does not name a container. Pass what suspend gave, unchanged.");
   }
-  const look = async (): Promise<ContainerInspectInfo> => {
+  const inspectOrThrow = async (): Promise<ContainerInspectInfo> => {
     const info = await inspect(daemon, id, abortSignal);
-    const loss = lossOf(typeof name === "string" ? name : id, startedAt, info);
+    const loss = containerLoss(typeof name === "string" ? name : id, startedAt, info);
     if (loss || !info) throw loss;
     return info;
   };
-  const container = new Container(daemon, await awaitVacancy(daemon, look, abortSignal));
+  const container = new Container(daemon, await waitUntilUnused(daemon, inspectOrThrow, abortSignal));
   throwIfAborted(abortSignal);
-  // Of envs that resume it at once, the daemon lets one unpause it.
+  // If several envs resume the container at once, only one unpause request succeeds.
   if (container.info.State.Paused && !(await setPaused(daemon, container, false))) throw inUse(container.info);
-  await catchUp(container);
-  // The container is awake by now, so a failure must not end the resume. The mark only matters if a former owner returns.
-  await leaveMark(daemon, id, RESUMED_MARK).catch(() => {});
+  await waitForUnpause(container);
+  // The container is running again, so do not fail the resume. The marker only matters if a former owner returns.
+  await addMarker(daemon, id, RESUMED_MARKER).catch(() => {});
   return container;
 }
 
 /**
- * The daemon applies the runtime's reports late and in order, so that of a recent pause can mark the container as paused
- * once more. The end of an exec is reported behind them. Any other failure is left for the connect to meet.
+ * Waits until an exec runs to its end. The daemon processes the runtime's events late and in order, so the event of a
+ * recent pause can mark the container as paused again. An exec's exit event comes after all of those. Other errors are
+ * ignored here, because the connect that follows reports them.
  */
-async function catchUp(container: Container): Promise<void> {
-  const limit = AbortSignal.timeout(CATCH_UP_MS);
-  while (!limit.aborted) {
+async function waitForUnpause(container: Container): Promise<void> {
+  const timeout = AbortSignal.timeout(UNPAUSE_TIMEOUT_MS);
+  while (!timeout.aborted) {
     try {
-      await runToEnd(await container.exec(["sh", "-c", ":"], undefined, limit), limit);
+      await runToCompletion(await container.exec(["sh", "-c", ":"], undefined, timeout), timeout);
       return;
     } catch (thrown) {
       if ((thrown as EnvError).reason !== "paused") return;
@@ -61,36 +62,38 @@ export async function pause(daemon: Daemon, container: Container): Promise<void>
 }
 
 /**
- * False if the daemon has refused because another client was first. After a failure the daemon is asked how things
- * stand, since only the answer may have been lost.
+ * Pauses or unpauses the container. Returns false if the daemon refused because another client did it first. After a
+ * failure the container is inspected, because the request may have worked and only its response been lost.
  */
-async function setPaused(daemon: Daemon, { info, name, starts }: Container, paused: boolean): Promise<boolean> {
-  const limit = AbortSignal.timeout(REQUEST_LIMIT_MS);
+async function setPaused(daemon: Daemon, { info, name, execGate }: Container, paused: boolean): Promise<boolean> {
+  const timeout = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
   const action = paused ? "pause" : "unpause";
   try {
-    // A paused container takes no mark, and one that has been woken must have it already.
-    if (paused) await leaveMark(daemon, info.Id, "execenv-handed-over");
-    const container = daemon.api(limit).getContainer(info.Id);
-    await starts.between(() => (paused ? freeze(container, name) : container.unpause()), limit);
+    // Add the marker before pausing: a paused container accepts no exec, and it must be there as soon as it is
+    // unpaused.
+    if (paused) await addMarker(daemon, info.Id, "execenv-handed-over");
+    const container = daemon.api(timeout).getContainer(info.Id);
+    await execGate.runExclusive(() => (paused ? pauseWithRetries(container, name) : container.unpause()), timeout);
     return true;
   } catch (thrown) {
-    const now = await inspect(daemon, info.Id, limit);
-    const loss = lossOf(name, info.State.StartedAt, now);
-    if (loss || now?.State.Paused !== paused) throw loss ?? explain(`${action} the container ${show(name)}`, thrown);
-    // Above 501 it is a proxy that answers.
-    return !(thrown instanceof Refusal && thrown.status <= 501);
+    const now = await inspect(daemon, info.Id, timeout);
+    const loss = containerLoss(name, info.State.StartedAt, now);
+    if (loss || now?.State.Paused !== paused)
+      throw loss ?? requestFailure(`${action} the container ${show(name)}`, thrown);
+    // A status above 501 comes from a proxy, so our request may be the one that worked.
+    return !(thrown instanceof HttpError && thrown.status <= 501);
   }
 }
 
-/** With cgroup v1, runc gives up on processes that are slow to stop. It thaws them all, and leaves the retry to us. */
-async function freeze(container: DockerContainer, name: string): Promise<void> {
+/** With cgroup v1, runc fails a pause if processes are slow to freeze. It thaws them all, and expects a retry. */
+async function pauseWithRetries(container: DockerContainer, name: string): Promise<void> {
   for (let attempt = 0; attempt < FREEZE_ATTEMPTS; attempt++) {
     try {
       return await container.pause();
     } catch (thrown) {
-      if (!(thrown instanceof Refusal && thrown.message.includes("unable to freeze"))) throw thrown;
+      if (!(thrown instanceof HttpError && thrown.message.includes("unable to freeze"))) throw thrown;
     }
-    await sleep(FREEZE_PAUSE_MS);
+    await sleep(FREEZE_RETRY_MS);
   }
   const message = `Docker could not freeze the processes of the container ${show(name)}. Try again when it is less busy.`;
   throw failure("connect_failed", message, { reason: "timeout" });

@@ -2,17 +2,17 @@ import { show } from "@execenv/core/adapter";
 import { SANDBOX_LABEL } from "@execenv/posix/sandbox";
 import type { ContainerInspectInfo } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
-import { explain } from "../errors.ts";
-import { runToEnd } from "../exec/run.ts";
+import { requestFailure } from "../errors.ts";
+import { runToCompletion } from "../exec/run.ts";
 import { mountPoint } from "../mounts.ts";
 import type { Container } from "./container.ts";
-import { CREATOR_LABEL } from "./specification.ts";
+import { CREATOR_LABEL } from "./create-request.ts";
 
 /**
- * Whether the owner and mode at these paths are ours to change. They are not in a folder of the daemon's machine (a
- * bind mount, or a volume whose options may make it one), nor in a volume that holds somebody's files.
+ * Whether the env may change the owner and mode of these paths. It may not if they are in a folder of the daemon's
+ * machine (a bind mount, or a volume with a driver or options), or in an existing volume that contains files.
  */
-export async function mayChange(
+export async function mayChangePermissions(
   daemon: Daemon,
   container: Container,
   { paths, owner }: { paths: readonly string[]; owner: string },
@@ -20,23 +20,25 @@ export async function mayChange(
 ): Promise<boolean> {
   const { info } = container;
   for (const { Type, Name = "", RW, Destination } of info.Mounts) {
-    const holdsIt = paths.some((path) => `${path}/`.startsWith(`${mountPoint(Destination)}/`));
-    if (!holdsIt || Type === "tmpfs") continue;
+    const containsPath = paths.some((path) => `${path}/`.startsWith(`${mountPoint(Destination)}/`));
+    if (!containsPath || Type === "tmpfs") continue;
     if (Type !== "volume" || !RW) return false;
     const { Driver, Options, Labels } = await daemon
       .api(abortSignal)
       .getVolume(Name)
       .inspect()
-      .catch((thrown: unknown) => Promise.reject(explain(`inspect the volume ${show(Name)}`, thrown)));
+      .catch((thrown: unknown) => Promise.reject(requestFailure(`inspect the volume ${show(Name)}`, thrown)));
     if (Driver !== "local" || Object.keys(Options ?? {}).length > 0) return false;
-    // A new volume need not be empty, since it starts with what the image has there.
+    // A new volume may be changed even if it has files, since those were copied from the image.
     const isNew = isAnonymous(info, Name) || Labels?.[CREATOR_LABEL] === info.Config.Labels[SANDBOX_LABEL];
     if (!isNew && !(await isEmpty(container, Destination, owner, abortSignal))) return false;
   }
   return true;
 }
 
-/** Whether the daemon made this volume for this container. With `VolumesFrom`, any may be another's. */
+/**
+ * Whether the volume was created for this container alone. With `VolumesFrom`, any volume may be another container's.
+ */
 export function isAnonymous({ HostConfig }: ContainerInspectInfo, volume: string): boolean {
   const { Mounts, Binds, VolumesFrom } = HostConfig;
   const named = [...(Mounts ?? []).map(({ Source }) => Source), ...(Binds ?? []).map((bind) => bind.split(":")[0])];
@@ -44,8 +46,8 @@ export function isAnonymous({ HostConfig }: ContainerInspectInfo, volume: string
 }
 
 async function isEmpty(container: Container, folder: string, user: string, abortSignal: AbortSignal): Promise<boolean> {
-  // With inode numbers, a name that is all spaces shows too.
-  const { exitCode, output } = await runToEnd(
+  // -i prints inode numbers, so that a name of only spaces is not trimmed from the output.
+  const { exitCode, output } = await runToCompletion(
     await container.exec(["ls", "-Ai", folder], user, abortSignal),
     abortSignal,
   );

@@ -4,17 +4,17 @@ import { permanentFailure } from "@execenv/core/internal";
 import type { Channel } from "@execenv/posix";
 import { WORKSPACE } from "@execenv/posix/sandbox";
 import type { Daemon } from "../daemon/daemon.ts";
-import { Refusal } from "../errors.ts";
-import { ask } from "../exec/ask.ts";
-import { runToEnd } from "../exec/run.ts";
+import { HttpError } from "../errors.ts";
+import { askShell } from "../exec/ask-shell.ts";
+import { runToCompletion } from "../exec/run.ts";
 import { shellWord } from "../shell-word.ts";
 import type { Container } from "./container.ts";
+import { TEMP } from "./create-request.ts";
 import { folderArchive } from "./folder-archive.ts";
-import { TEMP } from "./specification.ts";
-import { isAnonymous, mayChange } from "./volumes.ts";
+import { isAnonymous, mayChangePermissions } from "./volumes.ts";
 
-/** Answers in one line: "ok", or "locked", the user's ids, the working folder's owner, and where that folder really is. */
-const CHECK = `if [ -w . ] && [ -x . ]; then echo ok; else (
+/** A script that prints "ok" if the working folder is writable, and otherwise "locked UID GID OWNER REAL_PATH". */
+const CHECK_WRITABLE = `if [ -w . ] && [ -x . ]; then echo ok; else (
   while read -r field value _; do
     case $field in Uid:) uid=$value ;; Gid:) gid=$value ;; esac
   done </proc/self/status
@@ -24,8 +24,8 @@ const CHECK = `if [ -w . ] && [ -x . ]; then echo ok; else (
 `;
 
 /**
- * Makes the workspace of a new container writable by its user. The question goes to a shell that the engine gets next,
- * so only a workspace that has to change costs a request.
+ * Makes the workspace of a new container writable by its user. The check runs in a shell that the engine then reuses,
+ * so a workspace that is already writable costs no extra request to the daemon.
  */
 export async function prepareWorkspace(
   daemon: Daemon,
@@ -33,25 +33,26 @@ export async function prepareWorkspace(
   shell: Channel,
   abortSignal: AbortSignal,
 ): Promise<void> {
-  const answer = await ask(shell, CHECK, abortSignal);
-  if (answer === "ok") return;
-  const [, uid, gid, owner = "", folder] = /^locked (\d+) (\d+) (\d+) (.*)$/.exec(answer) ?? [];
-  if (folder === undefined) throw await failedToStart(container, answer);
+  const reply = await askShell(shell, CHECK_WRITABLE, abortSignal);
+  if (reply === "ok") return;
+  const [, uid, gid, owner = "", folder] = /^locked (\d+) (\d+) (\d+) (.*)$/.exec(reply) ?? [];
+  if (folder === undefined) throw await failedToStart(container, reply);
   const { Id, HostConfig } = container.info;
-  if (!(await mayChange(daemon, container, { paths: [WORKSPACE, folder], owner }, abortSignal))) return;
+  if (!(await mayChangePermissions(daemon, container, { paths: [WORKSPACE, folder], owner }, abortSignal))) return;
 
-  // Root has no capabilities in another user's container, so only the daemon can change an owner. With a read-only root
-  // it unpacks only inside a volume, so there the archive's one entry is its own top folder.
+  // Change the owner by having the daemon unpack an archive over the folder. chown would fail, because root has no
+  // capabilities in a container whose user is not root. With a read-only root the daemon unpacks only inside a volume,
+  // so the archive then names the volume's top folder.
   const [path, entry] = HostConfig.ReadonlyRootfs ? [folder, ""] : [posix.dirname(folder), posix.basename(folder)];
   const archive = folderArchive(entry, Number(uid), Number(gid));
   const unpacking = daemon.api(abortSignal).getContainer(Id).putArchive(archive, { path, noOverwriteDirNonDir: true });
-  await unpacking.catch((thrown: unknown) => (thrown instanceof Refusal ? undefined : Promise.reject(thrown)));
-  // Under a tmpfs, it reports success for a folder that no one sees.
-  if ((await ask(shell, CHECK, abortSignal)) === "ok") return;
-  await openToAll(container, { folder: WORKSPACE, mode: "a+rwx", owner }, abortSignal);
+  await unpacking.catch((thrown: unknown) => (thrown instanceof HttpError ? undefined : Promise.reject(thrown)));
+  // Check again: for a tmpfs the daemon reports success, but changes the folder that is hidden beneath the mount.
+  if ((await askShell(shell, CHECK_WRITABLE, abortSignal)) === "ok") return;
+  await makeWorldWritable(container, { folder: WORKSPACE, mode: "a+rwx", owner }, abortSignal);
 }
 
-/** A volume starts as the image's folder is, or as root's alone where the image has none. */
+/** Gives an anonymous volume at /tmp the mode 1777. A volume has the mode of the image's folder, or else root's 755. */
 export async function prepareTemp(
   daemon: Daemon,
   container: Container,
@@ -60,14 +61,15 @@ export async function prepareTemp(
 ): Promise<void> {
   const volume = container.info.Mounts.find(({ Destination }) => Destination === TEMP)?.Name;
   if (!volume || !isAnonymous(container.info, volume)) return;
-  const answer = await ask(shell, `stat -L -c '%a %u' ${TEMP} 2>/dev/null || echo 0 0\n`, abortSignal);
-  const [, mode, owner] = /^(\d+) (\d+)$/.exec(answer) ?? [];
-  if (owner === undefined) throw await failedToStart(container, answer);
-  if (mode === "1777" || !(await mayChange(daemon, container, { paths: [TEMP], owner }, abortSignal))) return;
-  await openToAll(container, { folder: TEMP, mode: "1777", owner }, abortSignal);
+  const reply = await askShell(shell, `stat -L -c '%a %u' ${TEMP} 2>/dev/null || echo 0 0\n`, abortSignal);
+  const [, mode, owner] = /^(\d+) (\d+)$/.exec(reply) ?? [];
+  if (owner === undefined) throw await failedToStart(container, reply);
+  if (mode === "1777" || !(await mayChangePermissions(daemon, container, { paths: [TEMP], owner }, abortSignal)))
+    return;
+  await makeWorldWritable(container, { folder: TEMP, mode: "1777", owner }, abortSignal);
 }
 
-/** A session may come back as another user. */
+/** Makes the cache volume writable. It may have been created by an earlier sandbox that ran as another user. */
 export async function prepareCache(
   container: Container,
   shell: Channel,
@@ -75,23 +77,23 @@ export async function prepareCache(
   abortSignal: AbortSignal,
 ): Promise<void> {
   const word = shellWord(folder);
-  const answer = await ask(
+  const reply = await askShell(
     shell,
     `[ -w ${word} ] && echo ok || stat -L -c %u ${word} 2>/dev/null || echo 0\n`,
     abortSignal,
   );
-  if (answer === "ok") return;
-  if (!/^\d+$/.test(answer)) throw await failedToStart(container, answer);
-  await openToAll(container, { folder, mode: "a+rwx", owner: answer }, abortSignal);
+  if (reply === "ok") return;
+  if (!/^\d+$/.test(reply)) throw await failedToStart(container, reply);
+  await makeWorldWritable(container, { folder, mode: "a+rwx", owner: reply }, abortSignal);
 }
 
-async function openToAll(
+async function makeWorldWritable(
   container: Container,
   { folder, mode, owner }: { folder: string; mode: string; owner: string },
   abortSignal: AbortSignal,
 ): Promise<void> {
   const chmod = await container.exec(["chmod", mode, folder], owner, abortSignal);
-  const { exitCode, output } = await runToEnd(chmod, abortSignal);
+  const { exitCode, output } = await runToCompletion(chmod, abortSignal);
   throwIfAborted(abortSignal);
   if (exitCode === 0) return;
   const message = `Could not make ${folder} writable: ${output}. In the image, give it to the container's user.`;
@@ -100,9 +102,9 @@ async function openToAll(
     : permanentFailure("workspace_not_writable", message);
 }
 
-async function failedToStart(container: Container, said: string): Promise<Error> {
+async function failedToStart(container: Container, output: string): Promise<Error> {
   const loss = await container.diagnose();
   if (loss) return loss;
-  const message = `The first shell in the container ${show(container.name)} ended without an answer. ${said}`;
+  const message = `The first shell in the container ${show(container.name)} ended without an answer. ${output}`;
   return failure("connect_failed", message.trim());
 }

@@ -1,4 +1,4 @@
-/** Where a daemon listens. `url` has no secret in it. */
+/** Where a daemon listens. `url` never contains a password, so it is safe to show. */
 export type Address = { url: string } & (
   | { protocol: "socket"; path: string }
   | { protocol: "tcp"; host: string; port: number; basePath: string }
@@ -12,7 +12,7 @@ export const DEFAULT_PIPE: string = "//./pipe/docker_engine";
 const DEFAULT_SOCKET = "/var/run/docker.sock";
 const DEFAULT_PORT = 2375;
 
-/** Reads what `docker --host` takes. */
+/** Parses an address in the syntax of `docker --host`. */
 export function parseAddress(text: string): Address | undefined {
   const [, scheme = "tcp", rest = ""] = /^(?:(\w+):\/\/)?(.*)$/s.exec(text.trim()) ?? [];
   if (rest.includes("://") || /\p{Cc}/u.test(rest)) return undefined;
@@ -40,9 +40,9 @@ function sshAddress(url: URL): Address | undefined {
   const [host, user] = [bareHost(url), decodeURIComponent(url.username)];
   const socketPath = decodeURIComponent(url.pathname).replace(/^\/+$/, "");
   if (url.password || url.search || url.hash) return undefined;
-  // ssh may put the host and user in a ProxyCommand, and the server's login shell reads the path.
-  const isPlain = /^\w[\w.:-]*$/.test(host) && /^(\w[\w.@+-]*)?$/.test(user) && /^[\w./@+-]*$/.test(socketPath);
-  return isPlain ? { url: url.href, protocol: "ssh", host, port: url.port, user, socketPath } : undefined;
+  // Reject shell metacharacters: ssh may put the host and user in a ProxyCommand, and a remote shell parses the path.
+  const isShellSafe = /^\w[\w.:-]*$/.test(host) && /^(\w[\w.@+-]*)?$/.test(user) && /^[\w./@+-]*$/.test(socketPath);
+  return isShellSafe ? { url: url.href, protocol: "ssh", host, port: url.port, user, socketPath } : undefined;
 }
 
 function bareHost(url: URL): string {

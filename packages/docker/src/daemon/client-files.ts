@@ -6,26 +6,26 @@ import { permanentFailure } from "@execenv/core/internal";
 
 type Variables = Readonly<Record<string, string | undefined>>;
 
-/** All that the `docker` command takes from the machine that it runs on. */
-export interface Client {
+/** The facts about the local machine that the `docker` command uses to find its daemon and configuration. */
+export interface ClientEnvironment {
   variables: Variables;
   home: string | undefined;
-  /** Where the system's daemons have their sockets. Windows has no such folder. */
+  /** The folder of system sockets, `/var/run`. It is `undefined` on Windows. */
   runFolder: string | undefined;
 }
 
-export function describeClient(variables: Variables = process.env): Client {
+export function describeClient(variables: Variables = process.env): ClientEnvironment {
   const onWindows = process.platform === "win32";
-  const home = absolute(onWindows ? variables.USERPROFILE : variables.HOME) ?? absolute(registeredHome());
+  const home = absolute(onWindows ? variables.USERPROFILE : variables.HOME) ?? absolute(passwdHome());
   return { variables, home, runFolder: onWindows ? undefined : "/var/run" };
 }
 
-/** A relative home would let whatever folder the program runs in choose the daemon. */
+/** Drops a relative path. A relative HOME would let files in the working folder choose the daemon. */
 export function absolute(path: string | undefined): string | undefined {
   return path && isAbsolute(path) ? path : undefined;
 }
 
-function registeredHome(): string | undefined {
+function passwdHome(): string | undefined {
   try {
     return userInfo().homedir;
   } catch {
@@ -33,12 +33,12 @@ function registeredHome(): string | undefined {
   }
 }
 
-export function configFolder({ variables, home }: Client): string | undefined {
+export function configFolder({ variables, home }: ClientEnvironment): string | undefined {
   return variables.DOCKER_CONFIG || (home && join(home, ".docker"));
 }
 
-/** The content of `config.json`, which need not exist. */
-export async function readConfig(client: Client): Promise<Record<string, unknown>> {
+/** Reads Docker's `config.json`. A missing file counts as empty. */
+export async function readConfig(client: ClientEnvironment): Promise<Record<string, unknown>> {
   const folder = configFolder(client);
   return (folder && (await readJson(join(folder, "config.json")))) || {};
 }
@@ -53,7 +53,7 @@ export function parseObject(text: string, source: string): Record<string, unknow
     const value: unknown = JSON.parse(text);
     if (isRecord(value)) return value;
   } catch {
-    // The parser's message quotes the text, which holds passwords.
+    // Drop the parser's error, because its message quotes the text, which may hold passwords.
   }
   throw permanentFailure("docker_config", `${source} is not a JSON object. Repair or remove it.`);
 }
@@ -67,7 +67,7 @@ export async function readIfPresent(path: string): Promise<Buffer | undefined> {
   }
 }
 
-/** The value at a path of keys in parsed JSON of any shape. */
+/** Follows `keys` into parsed JSON of unknown shape. Returns `undefined` if any key is missing. */
 export function valueAt(json: unknown, ...keys: string[]): unknown {
   return keys.reduce((value, key) => (isRecord(value) && Object.hasOwn(value, key) ? value[key] : undefined), json);
 }

@@ -4,27 +4,29 @@ import type { EnvError } from "@execenv/core";
 import { abortedError, failure, MAX_TIMER_MS, onAbort, settledWithin, throwIfAborted } from "@execenv/core/adapter";
 import { permanentFailure } from "@execenv/core/internal";
 import Docker from "dockerode";
-import { explain, Refusal, unreachable } from "../errors.ts";
-import { Connections, ProbeConnections } from "./connections.ts";
+import { HttpError, requestFailure, unreachable } from "../errors.ts";
+import { ConnectionPool, ProbeConnectionPool } from "./connection-pool.ts";
 import type { Endpoint } from "./discovery.ts";
 import { createModem, type Request, type Response, readText } from "./modem.ts";
 
-/** Minor versions of the Engine API: that of Docker 19.03, and the newest whose changes are known. */
+/** The supported minor versions of the Engine API: from Docker 19.03 to the newest whose changes were reviewed. */
 const OLDEST_API = 40;
 const NEWEST_API = 56;
 export const DEFAULT_KEEP_ALIVE_MS = 15_000;
 const MISSED_PROBES = 3;
-const PROBE_PAUSE_MS = 250;
+const PROBE_INTERVAL_MS = 250;
 
-/** One daemon's API. It has no state there, so after a lost connection the next request simply makes another. */
+/** A client of one daemon. Requests are stateless, so after a lost connection the next request just opens a new one. */
 export class Daemon {
   readonly url: string;
   readonly #name: string;
   readonly #endpoint: Endpoint;
   readonly #keepAliveMs: number;
-  readonly #connections: Connections;
-  /** The one connection of the probes. It is as old as any other, so what strands those strands it too. */
-  readonly #probes: Connections;
+  readonly #connections: ConnectionPool;
+  /**
+   * Probes keep one long-lived connection, so that a fault which breaks only existing connections also fails a probe.
+   */
+  readonly #probes: ConnectionPool;
   readonly #closing: AbortController = new AbortController();
   #apiVersion: number = 0;
   #podmanVersion: number | undefined;
@@ -34,24 +36,24 @@ export class Daemon {
     this.#name = `${this.url} (${endpoint.origin})`;
     this.#endpoint = endpoint;
     this.#keepAliveMs = Math.min(keepAliveMs, MAX_TIMER_MS);
-    this.#connections = new Connections(endpoint, this.#keepAliveMs);
-    this.#probes = new ProbeConnections(endpoint, this.#keepAliveMs);
+    this.#connections = new ConnectionPool(endpoint, this.#keepAliveMs);
+    this.#probes = new ProbeConnectionPool(endpoint, this.#keepAliveMs);
   }
 
-  /** The minor version of the API that `greet` has agreed on. */
+  /** The minor version of the API that `negotiateVersion` chose. */
   get apiVersion(): number {
     return this.#apiVersion;
   }
 
-  /** The major version of Podman, if `greet` has found that in Docker's place. */
+  /** Podman's major version, if the daemon is Podman. Set by `negotiateVersion`. */
   get podmanVersion(): number | undefined {
     return this.#podmanVersion;
   }
 
-  /** Agrees on a version of the API, and from then on watches that the daemon answers. */
-  async greet(abortSignal: AbortSignal | undefined): Promise<void> {
+  /** Chooses the API version, and starts the periodic probes of the daemon. */
+  async negotiateVersion(abortSignal: AbortSignal | undefined): Promise<void> {
     const headers = await this.#ping(abortSignal).catch((thrown: unknown) => {
-      throw explain(`be reached at ${this.#name}`, thrown);
+      throw requestFailure(`be reached at ${this.#name}`, thrown);
     });
     const offered = Number(/^1\.(\d+)$/.exec(String(headers["api-version"]))?.[1]);
     if (Number.isNaN(offered))
@@ -64,11 +66,14 @@ export class Daemon {
     }
     this.#apiVersion = Math.min(offered, NEWEST_API);
     this.#podmanVersion = Number.parseInt(String(headers["libpod-api-version"]), 10) || undefined;
-    // ssh has probes of its own, which need no new login.
-    if (this.#endpoint.address.protocol !== "ssh") this.#watch().catch(() => {});
+    // Over ssh, ServerAliveInterval does the probing, and our own probe would cost an extra login.
+    if (this.#endpoint.address.protocol !== "ssh") this.#monitor().catch(() => {});
   }
 
-  /** A client whose requests reject with a `Refusal` or an `EnvError`. The signal does not end an exec's connection. */
+  /**
+   * A dockerode client whose requests reject with an `HttpError` or an `EnvError`. Aborting does not close a started
+   * exec.
+   */
   api(abortSignal?: AbortSignal): Docker {
     const modem = createModem(
       (request) => this.#send({ ...request, path: `/v1.${this.#apiVersion}${request.path}` }, abortSignal),
@@ -81,17 +86,18 @@ export class Daemon {
   lost(cause: unknown, abortSignal?: AbortSignal): EnvError {
     if (!abortSignal?.aborted) return unreachable(this.#name, cause);
     const hasTimedOut = (abortSignal.reason as Error | undefined)?.name === "TimeoutError";
-    return hasTimedOut ? this.#silent("in time.") : abortedError(abortSignal);
+    return hasTimedOut ? this.#timeoutError("in time.") : abortedError(abortSignal);
   }
 
   /**
-   * Waits for `work` however slow it is, but only while the daemon answers a probe within `limitMs`. Not so over ssh,
-   * where a login can take longer than that before any request is sent.
+   * Waits for `work` without a time limit, but rejects if the daemon does not answer a ping within `limitMs`. Over ssh
+   * there are no pings, because the login alone can take longer than that.
    */
-  async whileAnswering<T>(work: Promise<T>, limitMs: number): Promise<T> {
+  async awaitWhileResponsive<T>(work: Promise<T>, limitMs: number): Promise<T> {
     if (this.#endpoint.address.protocol === "ssh") return work;
-    while (!(await settledWithin(work, PROBE_PAUSE_MS))) {
-      if (!(await settledWithin(Promise.race([work, this.#ping()]), limitMs))) throw this.#silent(`for ${limitMs} ms`);
+    while (!(await settledWithin(work, PROBE_INTERVAL_MS))) {
+      if (!(await settledWithin(Promise.race([work, this.#ping()]), limitMs)))
+        throw this.#timeoutError(`for ${limitMs} ms`);
     }
     return work;
   }
@@ -102,8 +108,10 @@ export class Daemon {
     this.#probes.cut();
   }
 
-  /** The version is in the headers. `/version` would have the daemon start several programs. */
-  async #ping(abortSignal?: AbortSignal, agent?: Connections): Promise<IncomingHttpHeaders> {
+  /**
+   * `/_ping` has the API version in its headers, and is cheaper than `/version`, for which the daemon runs programs.
+   */
+  async #ping(abortSignal?: AbortSignal, agent?: ConnectionPool): Promise<IncomingHttpHeaders> {
     const { message } = await this.#send({ method: "GET", path: "/_ping" }, abortSignal, agent);
     const text = await readText(message).catch((cause: unknown) => Promise.reject(this.lost(cause, abortSignal)));
     const { statusCode = 0, headers } = message;
@@ -112,28 +120,31 @@ export class Daemon {
       throw failure("auth_failed", `The daemon at ${this.#name} wants TLS. ${advice}`, { reason: "tls" });
     }
     if (statusCode === 200 || statusCode === 404) return headers;
-    throw new Refusal(statusCode, `HTTP ${statusCode} ${text.trim().slice(0, 300)}`);
+    throw new HttpError(statusCode, `HTTP ${statusCode} ${text.trim().slice(0, 300)}`);
   }
 
-  /** A link can fall silent and stay open, as after sleep or behind a proxy. Any other end shows by itself. */
-  async #watch(): Promise<never> {
+  /**
+   * Pings the daemon periodically, and destroys the connections if it stops answering. A connection can go silent
+   * without closing, for example after the machine has slept or behind a proxy.
+   */
+  async #monitor(): Promise<never> {
     const limitMs = MISSED_PROBES * this.#keepAliveMs;
     const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal: this.#closing.signal, ref: false });
     for (;;) {
-      const asked = performance.now();
-      const answer = this.#ping(undefined, this.#probes);
-      // Only the last wait can keep the process alive, and it lets an answer that has come be read.
-      await Promise.race([Promise.allSettled([answer]), pause(Math.min(limitMs, MAX_TIMER_MS))]);
-      if (await settledWithin(answer, 1)) {
+      const sentAt = performance.now();
+      const response = this.#ping(undefined, this.#probes);
+      // This long wait does not keep Node running. The 1 ms wait below lets a response that has arrived be read first.
+      await Promise.race([Promise.allSettled([response]), pause(Math.min(limitMs, MAX_TIMER_MS))]);
+      if (await settledWithin(response, 1)) {
         await pause(this.#keepAliveMs);
       } else {
         this.#probes.cut();
-        this.#connections.cut(this.#silent(`for ${limitMs} ms`), asked);
+        this.#connections.cut(this.#timeoutError(`for ${limitMs} ms`), sentAt);
       }
     }
   }
 
-  #silent(howLong: string): EnvError {
+  #timeoutError(howLong: string): EnvError {
     const message = `The Docker daemon at ${this.#name} did not answer ${howLong}`;
     return failure("connect_failed", message, { reason: "timeout" });
   }
@@ -141,7 +152,7 @@ export class Daemon {
   #send(
     { method, path, headers, body }: Request,
     abortSignal: AbortSignal | undefined,
-    agent: Connections = this.#connections,
+    agent: ConnectionPool = this.#connections,
   ): Promise<Response> {
     const { address } = this.#endpoint;
     const target = address.protocol === "tcp" ? address : { host: "localhost", port: 80, basePath: "" };

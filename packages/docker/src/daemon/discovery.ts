@@ -7,7 +7,7 @@ import type { DockerOptions } from "../options.ts";
 import { ADDRESS_FORMS, type Address, DEFAULT_PIPE, parseAddress } from "./address.ts";
 import {
   absolute,
-  type Client,
+  type ClientEnvironment,
   configFolder,
   readConfig,
   readIfPresent,
@@ -23,20 +23,20 @@ interface Tls {
   rejectUnauthorized: boolean;
 }
 
-/** A daemon, and the way to it. */
+/** A daemon's address and TLS settings. */
 export interface Endpoint {
   address: Address;
-  /** What chose it, for messages. */
+  /** The option, variable or context that the address came from, for error messages. */
   origin: string;
-  /** The context that named it, if any. */
+  /** The name of the Docker context that the address came from, if any. */
   context?: string | undefined;
   tls?: Tls | undefined;
 }
 
-/** Chooses the daemon in the order of the `docker` command. It reads files, and connects to nothing. */
+/** Chooses the daemon by the same rules as the `docker` command. It reads files but opens no connection. */
 export async function findDaemon(
   { dockerHost, context }: Pick<DockerOptions, "dockerHost" | "context">,
-  client: Client,
+  client: ClientEnvironment,
 ): Promise<Endpoint> {
   const { DOCKER_HOST, DOCKER_CONTEXT, DOCKER_TLS, DOCKER_TLS_VERIFY } = client.variables;
   const host = dockerHost ?? DOCKER_HOST?.trim();
@@ -49,7 +49,7 @@ export async function findDaemon(
   return { address, origin, tls: wantsTls && address.protocol === "tcp" ? await tlsFromVariables(client) : undefined };
 }
 
-async function fromContext(name: string, client: Client): Promise<Endpoint> {
+async function fromContext(name: string, client: ClientEnvironment): Promise<Endpoint> {
   const origin = `the context ${show(name)}`;
   const folder = configFolder(client);
   const id = createHash("sha256").update(name).digest("hex");
@@ -68,7 +68,7 @@ async function fromContext(name: string, client: Client): Promise<Endpoint> {
   return { address, origin, context: name, tls: tls.ca || tls.cert || tls.key || !verifies ? tls : undefined };
 }
 
-async function tlsFromVariables(client: Client): Promise<Tls> {
+async function tlsFromVariables(client: ClientEnvironment): Promise<Tls> {
   const folder = client.variables.DOCKER_CERT_PATH || configFolder(client);
   const tls = folder && (await readTls(folder, Boolean(client.variables.DOCKER_TLS_VERIFY)));
   if (tls && (tls.ca || !tls.rejectUnauthorized)) return tls;
@@ -89,8 +89,10 @@ function addressOf(text: string, origin: string): Address {
   throw permanentFailure("docker_config", `The daemon of ${origin} must be ${ADDRESS_FORMS}.`);
 }
 
-/** The system's daemon, then rootless Docker, Docker Desktop and Podman: the first that the user may use. */
-async function localSocket({ variables, home, runFolder }: Client): Promise<string> {
+/**
+ * The first writable socket of the system's Docker, rootless Docker, Docker Desktop and Podman, or else the system's.
+ */
+async function localSocket({ variables, home, runFolder }: ClientEnvironment): Promise<string> {
   if (!runFolder) return `npipe://${DEFAULT_PIPE}`;
   const userFolder = absolute(variables.XDG_RUNTIME_DIR) ?? join(runFolder, "user", String(process.getuid?.()));
   const candidates = [
@@ -100,6 +102,8 @@ async function localSocket({ variables, home, runFolder }: Client): Promise<stri
     join(userFolder, "podman/podman.sock"),
     join(runFolder, "podman/podman.sock"),
   ];
-  const obstacles = await Promise.all(candidates.map((path) => access(path, constants.W_OK).then(() => "", errorCode)));
-  return `unix://${candidates[Math.max(obstacles.indexOf(""), 0)]}`;
+  const accessErrors = await Promise.all(
+    candidates.map((path) => access(path, constants.W_OK).then(() => "", errorCode)),
+  );
+  return `unix://${candidates[Math.max(accessErrors.indexOf(""), 0)]}`;
 }

@@ -1,12 +1,12 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from "node:http";
 import type { Duplex } from "node:stream";
 import { callbackify } from "node:util";
-import { Refusal } from "../errors.ts";
+import { HttpError } from "../errors.ts";
 import { textAt } from "./client-files.ts";
 
-const MAX_SHOWN_ANSWER = 2000;
+const MAX_ERROR_LENGTH = 2000;
 /** Room for a list of ten thousand containers. */
-const MAX_ANSWER_LENGTH = 32 * 1024 * 1024;
+const MAX_BODY_LENGTH = 32 * 1024 * 1024;
 
 export interface Request {
   method: string;
@@ -15,13 +15,13 @@ export interface Request {
   body?: string | Buffer | undefined;
 }
 
-/** `upgraded` is the connection itself, once the daemon has handed it to an exec. */
+/** `upgraded` is the raw connection, if the daemon has upgraded it to carry an exec's streams. */
 export interface Response {
   message: IncomingMessage;
   upgraded?: Duplex;
 }
 
-/** A request, as dockerode describes it. A path that ends in "?" takes a query. */
+/** A request as dockerode passes it to its modem. If `path` ends in "?", `options` are the query. */
 interface Call {
   method: string;
   path: string;
@@ -37,10 +37,14 @@ interface Modem {
 }
 
 /**
- * Carries dockerode's requests. Its own modem takes settings from variables whatever it is told, prints registry
- * passwords under `DEBUG`, follows redirects to other hosts, and waits for ever for an answer that is cut short.
+ * Replaces docker-modem, the layer that sends dockerode's HTTP requests. The original reads settings from environment
+ * variables even when given options, prints registry passwords under `DEBUG`, follows redirects to other hosts, and
+ * waits forever for a truncated response.
  */
-export function createModem(send: (request: Request) => Promise<Response>, onCut: (cause: unknown) => Error): Modem {
+export function createModem(
+  send: (request: Request) => Promise<Response>,
+  toConnectionError: (cause: unknown) => Error,
+): Modem {
   async function perform(call: Call): Promise<unknown> {
     const { message, upgraded } = await send(toRequest(call));
     if (upgraded) return upgraded;
@@ -49,16 +53,16 @@ export function createModem(send: (request: Request) => Promise<Response>, onCut
     if (succeeded && call.isStream) return message;
     if (status === 200 && call.hijack) {
       message.destroy();
-      throw new Refusal(status, "the connection was not upgraded. A proxy must pass the Upgrade header on.");
+      throw new HttpError(status, "the connection was not upgraded. A proxy must pass the Upgrade header on.");
     }
-    const text = await readText(message).catch((cause: unknown) => Promise.reject(onCut(cause)));
-    const answer = parseJson(text);
-    // It must not pass for "no such container".
-    if (succeeded && call.method === "GET" && !(answer instanceof Object))
-      throw onCut(new Error("its answer is not JSON"));
-    if (succeeded) return answer;
-    const said = textAt(answer, "message") ?? `HTTP ${status} ${text}`;
-    throw new Refusal(status, said.trim().slice(0, MAX_SHOWN_ANSWER));
+    const text = await readText(message).catch((cause: unknown) => Promise.reject(toConnectionError(cause)));
+    const body = parseJson(text);
+    // Do not return `undefined` for an unparsable body: callers would read that as "no such container".
+    if (succeeded && call.method === "GET" && !(body instanceof Object))
+      throw toConnectionError(new Error("its answer is not JSON"));
+    if (succeeded) return body;
+    const reason = textAt(body, "message") ?? `HTTP ${status} ${text}`;
+    throw new HttpError(status, reason.trim().slice(0, MAX_ERROR_LENGTH));
   }
   return { dial: callbackify(perform) };
 }
@@ -85,7 +89,7 @@ function toQuery(fields: object): string {
   return new URLSearchParams(texts as [string, string][]).toString();
 }
 
-/** Base64 for URLs, but with the padding that Node's leaves out. */
+/** URL-safe base64 with padding, which the daemon requires and Node's "base64url" leaves out. */
 function encodeAuth(auth: object): string {
   return Buffer.from(JSON.stringify(auth)).toString("base64").replaceAll("+", "-").replaceAll("/", "_");
 }
@@ -94,7 +98,7 @@ export async function readText(message: IncomingMessage): Promise<string> {
   let text = "";
   for await (const chunk of message.setEncoding("utf8")) {
     text += chunk as string;
-    if (text.length > MAX_ANSWER_LENGTH) throw new Error("its answer does not end");
+    if (text.length > MAX_BODY_LENGTH) throw new Error("its answer does not end");
   }
   return text;
 }

@@ -7,20 +7,20 @@ import type { Address } from "./address.ts";
 type SshAddress = Extract<Address, { protocol: "ssh" }>;
 
 const MAX_STDERR = 2000;
-const COMPLAINTS: readonly (readonly [RegExp, string])[] = [
+const ERROR_CODES_BY_STDERR: readonly (readonly [RegExp, string])[] = [
   [/HOST IDENTIFICATION HAS CHANGED|REVOKED HOST KEY/, "host_key_changed"],
   [/Host key verification failed/, "host_key_unknown"],
   [/Permission denied|Too many authentication failures/i, "auth_failed"],
 ];
 
-/** A connection to a remote daemon through the `ssh` program, which checks the host key, as for the `docker` command. */
+/** Connects to a remote daemon through the `ssh` program, as the `docker` command does. `ssh` checks the host key. */
 export function openSshTunnel(address: SshAddress, keepAliveMs: number): Duplex {
-  // In a session of its own, so that a Ctrl-C leaves it alive for the clean-up.
+  // Start ssh in a new POSIX session, so that it survives Ctrl-C and can still carry the clean-up requests.
   const child = spawnProgram("ssh", sshArguments(address, keepAliveMs), { detached: process.platform !== "win32" });
   let stderr = "";
   const tunnel = new Duplex({
     read: () => void child.stdout.resume(),
-    // A failed write shows as the end of ssh, which says why.
+    // Ignore write errors. ssh exits in that case, and its stderr gives the reason.
     write: (chunk: Buffer, _encoding, done) => void child.stdin.write(chunk, () => done()),
     final: (done) => void child.stdin.end(() => done()),
     destroy(error, done) {
@@ -38,7 +38,7 @@ export function openSshTunnel(address: SshAddress, keepAliveMs: number): Duplex 
     );
   });
   child.on("close", (status) => (status === 0 ? tunnel.push(null) : tunnel.destroy(sshFailure(address, stderr))));
-  // An HTTP agent calls this on a connection that it uses again.
+  // Node's HTTP agent calls `ref()` on a connection that it reuses.
   return Object.assign(tunnel, { ref() {} });
 }
 
@@ -50,8 +50,8 @@ function sshArguments({ host, port, user, socketPath }: SshAddress, keepAliveMs:
 }
 
 function sshFailure({ url }: SshAddress, stderr: string): EnvError {
-  const lastWords = stderr.trim().split(/\r?\n/).slice(-2).join(" ") || "ssh ended without a word.";
-  const message = `Cannot reach the Docker daemon at ${url}: ${lastWords} "docker version" must work there, by ssh, with no prompt.`;
-  const code = COMPLAINTS.find(([pattern]) => pattern.test(stderr))?.[1];
+  const lastLines = stderr.trim().split(/\r?\n/).slice(-2).join(" ") || "ssh exited with no message.";
+  const message = `Cannot reach the Docker daemon at ${url}: ${lastLines} "docker version" must work there, by ssh, with no prompt.`;
+  const code = ERROR_CODES_BY_STDERR.find(([pattern]) => pattern.test(stderr))?.[1];
   return code ? failure(code, message) : failure("connect_failed", message, { reason: "no_daemon" });
 }

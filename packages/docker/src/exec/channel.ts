@@ -2,18 +2,19 @@ import { type Duplex, Readable } from "node:stream";
 import type { Channel } from "@execenv/posix";
 import { Demultiplexer, type StreamName } from "./demultiplexer.ts";
 
-const MAX_FIRST_WORDS = 1000;
+const MAX_INITIAL_OUTPUT = 1000;
 
 /**
- * An exec's connection as a channel. The status does not come with it, so `askStatus` is called once it has ended. It
- * gets the start of the output, which is where the daemon says why a program did not start. A terminal's output has no frames.
+ * Wraps an exec's connection as a channel. The connection carries no exit code, so `fetchExitCode` is called when it
+ * ends, with the start of the output, where the daemon reports why a program did not start. With a terminal the output
+ * is raw, and otherwise it is multiplexed.
  */
-export function toChannel(
+export function createChannel(
   connection: Duplex,
-  askStatus: (firstWords: string) => Promise<number | undefined>,
+  fetchExitCode: (initialOutput: string) => Promise<number | undefined>,
   terminal: boolean = false,
 ): Channel {
-  let firstWords = "";
+  let initialOutput = "";
   const full = new Set<StreamName>();
   const output = (name: StreamName): Readable =>
     new Readable({
@@ -23,7 +24,7 @@ export function toChannel(
     });
   const outputs = { stdout: output("stdout"), stderr: output("stderr") };
   const deliver = (name: StreamName, bytes: Buffer): void => {
-    firstWords ||= bytes.toString("utf8", 0, MAX_FIRST_WORDS);
+    initialOutput ||= bytes.toString("utf8", 0, MAX_INITIAL_OUTPUT);
     if (outputs[name].push(bytes)) return;
     full.add(name);
     connection.pause();
@@ -49,11 +50,11 @@ export function toChannel(
       for (const stream of Object.values(outputs)) stream.push(null);
     })
     .then(
-      () => (closed ? undefined : askStatus(firstWords)),
-      // A program that ends with input unread has its connection reset, and a status all the same.
+      () => (closed ? undefined : fetchExitCode(initialOutput)),
+      // If a program exits with unread input, its connection is reset, but it still has an exit code.
       async (cause: NodeJS.ErrnoException) => {
         const wasReset = cause.code === "ECONNRESET" || cause.code === "EPIPE";
-        return (wasReset && !closed ? await askStatus(firstWords) : undefined) ?? Promise.reject(cause);
+        return (wasReset && !closed ? await fetchExitCode(initialOutput) : undefined) ?? Promise.reject(cause);
       },
     );
   exited.catch(() => {});

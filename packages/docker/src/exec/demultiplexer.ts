@@ -4,8 +4,8 @@ const STREAMS = [undefined, "stdout", "stderr"] as const;
 export type StreamName = "stdout" | "stderr";
 
 /**
- * Splits an exec's connection into its two streams. A frame is a stream's number, three zeros, a 32-bit length and that
- * many bytes. They are passed on as they come, as views of the chunk that brought them.
+ * Splits an exec's output into stdout and stderr. A frame is a stream number, three zero bytes, a 32-bit length and the
+ * payload. Payload bytes are delivered as they arrive, without being copied.
  */
 export class Demultiplexer {
   readonly #deliver: (stream: StreamName, bytes: Buffer) => void;
@@ -18,7 +18,7 @@ export class Demultiplexer {
     this.#deliver = deliver;
   }
 
-  /** Throws if the bytes are not such frames. */
+  /** Throws if a frame's header is invalid. */
   push(chunk: Buffer): void {
     for (let offset = 0; offset < chunk.length; ) {
       offset += this.#remaining > 0 ? this.#takePayload(chunk, offset) : this.#takeHeader(chunk, offset);

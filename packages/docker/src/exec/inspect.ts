@@ -1,8 +1,8 @@
 import type { ExecInspectInfo } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
-import { explain, hasStatus } from "../errors.ts";
+import { hasStatus, requestFailure } from "../errors.ts";
 
-/** The state of each of these execs that the daemon still knows. */
+/** Inspects these execs, and leaves out any that the daemon has discarded. */
 export async function inspectExecs(
   daemon: Daemon,
   ids: readonly string[],
@@ -13,7 +13,7 @@ export async function inspectExecs(
       return [await daemon.api(abortSignal).getExec(id).inspect()];
     } catch (thrown) {
       if (hasStatus(thrown, 404)) return [];
-      throw explain("inspect an exec", thrown);
+      throw requestFailure("inspect an exec", thrown);
     }
   }
   return (await Promise.all(ids.map(inspectOne))).flat();

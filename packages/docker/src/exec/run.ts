@@ -4,8 +4,8 @@ import type { Channel } from "@execenv/posix";
 
 const MAX_OUTPUT = 2000;
 
-/** Waits for the end of a short program. The daemon's own complaints come in its output. */
-export async function runToEnd(
+/** Waits for a short program to exit. If it could not start, `output` holds the daemon's error message. */
+export async function runToCompletion(
   channel: Channel,
   abortSignal: AbortSignal,
 ): Promise<{ exitCode: number | undefined; output: string }> {

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import type { TerminalSize } from "@execenv/core";
 import type { Daemon } from "../daemon/daemon.ts";
-import { explain } from "../errors.ts";
+import { requestFailure } from "../errors.ts";
 
 /**
- * The settings of an exec with a terminal. The daemon always watches its input for keys that detach, Ctrl-P and Ctrl-Q
- * by default, and holds the first back until the next byte. These start with a rare key, and no one will type the rest.
+ * The settings of an exec with a terminal. Detach keys cannot be turned off, and the daemon holds back their first key
+ * (Ctrl-P by default) until the next byte. So use a rare first key, followed by random keys that nobody will type.
  */
 export function withTerminal(): { Tty: true; DetachKeys: string } {
   return { Tty: true, DetachKeys: ["ctrl-^", ...randomBytes(12).toString("hex").split("")].join(",") };
@@ -15,6 +15,6 @@ export async function resizeExec(daemon: Daemon, execId: string, { cols, rows }:
   try {
     await daemon.api().getExec(execId).resize({ h: rows, w: cols });
   } catch (thrown) {
-    throw explain("resize a terminal", thrown);
+    throw requestFailure("resize a terminal", thrown);
   }
 }

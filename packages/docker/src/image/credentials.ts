@@ -1,12 +1,12 @@
 import { execFile } from "node:child_process";
 import { isRecord, show } from "@execenv/core/adapter";
 import { withoutInheritedDescriptors } from "@execenv/core/internal";
-import { type Client, parseObject, readConfig, textAt, valueAt } from "../daemon/client-files.ts";
+import { type ClientEnvironment, parseObject, readConfig, textAt, valueAt } from "../daemon/client-files.ts";
 import { parseJson } from "../daemon/modem.ts";
 import type { RegistryAuth } from "../options.ts";
 import { DOCKER_HUB, registryName } from "./reference.ts";
 
-/** A login, as the Engine API takes it. */
+/** Registry credentials, in the Engine API's format. */
 export interface Credentials {
   username?: string | undefined;
   password?: string | undefined;
@@ -16,30 +16,32 @@ export interface Credentials {
 }
 
 const DOCKER_HUB_KEY = "https://index.docker.io/v1/";
-const HELPER_LIMIT_MS = 20_000;
+const HELPER_TIMEOUT_MS = 20_000;
 
-/** The login for a registry: that of the option, or the one that the `docker` command would use. */
+/** Finds the credentials for a registry: the `auth` option, or else those that the `docker` command would use. */
 export async function findCredentials(
   registry: string,
   auth: RegistryAuth | undefined,
-  client: Client,
+  client: ClientEnvironment,
   abortSignal: AbortSignal,
 ): Promise<Credentials | undefined> {
   const serveraddress = registry === DOCKER_HUB ? DOCKER_HUB_KEY : registry;
   if (auth && registryName(auth.registry ?? registry) === registry) {
     return { username: auth.username, password: auth.password, identitytoken: auth.identityToken, serveraddress };
   }
-  const inVariable = storedIn(
+  const inVariable = credentialsFromAuths(
     parseObject(client.variables.DOCKER_AUTH_CONFIG || "{}", "DOCKER_AUTH_CONFIG"),
     serveraddress,
   );
   if (inVariable) return inVariable;
   const config = await readConfig(client);
   const helper = textAt(config, "credHelpers", serveraddress) ?? textAt(config, "credsStore");
-  return helper ? askHelper(helper, serveraddress, client, abortSignal) : storedIn(config, serveraddress);
+  return helper
+    ? runCredentialHelper(helper, serveraddress, client, abortSignal)
+    : credentialsFromAuths(config, serveraddress);
 }
 
-function storedIn(config: unknown, serveraddress: string): Credentials | undefined {
+function credentialsFromAuths(config: unknown, serveraddress: string): Credentials | undefined {
   const auths = valueAt(config, "auths");
   const keys = isRecord(auths) ? Object.keys(auths) : [];
   const key = keys.includes(serveraddress)
@@ -57,20 +59,20 @@ function storedIn(config: unknown, serveraddress: string): Credentials | undefin
   return { username: pair?.[1] ?? field("username"), ...secrets, serveraddress };
 }
 
-function askHelper(
+function runCredentialHelper(
   helper: string,
   serveraddress: string,
-  { variables }: Client,
+  { variables }: ClientEnvironment,
   signal: AbortSignal,
 ): Promise<Credentials | undefined> {
   const program = `docker-credential-${helper}`;
-  const options = { env: variables, signal, timeout: HELPER_LIMIT_MS, killSignal: "SIGKILL" } as const;
+  const options = { env: variables, signal, timeout: HELPER_TIMEOUT_MS, killSignal: "SIGKILL" } as const;
   return new Promise((resolve, reject) => {
     const child = execFile(...withoutInheritedDescriptors(program, ["get"], options), options, (error, stdout) => {
       if (error && stdout.includes("credentials not found")) return resolve(undefined);
       const [username, secret] = ["Username", "Secret"].map((name) => textAt(parseJson(stdout), name));
       if (error || secret === undefined) {
-        // What it printed may hold the secret.
+        // Do not quote the helper's output, which may hold the secret.
         const how = error ? `failed (${error.code ?? "no answer in time"})` : "gave no login";
         return reject(new Error(`The credential helper ${show(program)} ${how}.`));
       }
@@ -81,7 +83,7 @@ function askHelper(
   });
 }
 
-/** A registry may repeat in its answer what it was sent. */
+/** Masks the credentials in an error message, since a registry may echo what it was sent. */
 export function withoutSecrets(text: string, credentials: Credentials | undefined): string {
   const { username, password, identitytoken, registrytoken } = credentials ?? {};
   const basic = password && Buffer.from(`${username}:${password}`).toString("base64");

@@ -6,7 +6,7 @@ import { pullFailure } from "@execenv/posix/sandbox";
 import { describeClient, textAt, valueAt } from "../daemon/client-files.ts";
 import type { Daemon } from "../daemon/daemon.ts";
 import { parseJson } from "../daemon/modem.ts";
-import { Refusal } from "../errors.ts";
+import { HttpError } from "../errors.ts";
 import type { DockerOptions, PullProgress } from "../options.ts";
 import { type Credentials, findCredentials, withoutSecrets } from "./credentials.ts";
 import { parseReference } from "./reference.ts";
@@ -14,11 +14,11 @@ import { parseReference } from "./reference.ts";
 const DEFAULT_IDLE_TIMEOUT_MS = 120_000;
 const MAX_LINE_LENGTH = 1024 * 1024;
 
-export function imageIsAbsent(image: string, advice: string): Error {
+export function imageNotFound(image: string, advice: string): Error {
   return permanentFailure("image_not_found", `The daemon has no image ${show(image)}. ${advice}`);
 }
 
-/** Resolves when the image is whole. If it rejects, the daemon has been told to stop. */
+/** Resolves when the pull is complete. On failure it closes the connection, which makes the daemon stop the pull. */
 export async function pullImage(
   daemon: Daemon,
   image: string,
@@ -26,9 +26,9 @@ export async function pullImage(
   { abortSignal, logger }: ProvisionContext,
 ): Promise<void> {
   const reference = parseReference(image);
-  if (!reference || reference.isId) throw imageIsAbsent(image, "An id cannot be pulled: give a name.");
+  if (!reference || reference.isId) throw imageNotFound(image, "An id cannot be pulled: give a name.");
   let advice = `Pass auth, or run: docker login ${reference.registry}`;
-  // A public image needs no login, so a broken store fails only the pull that needed it.
+  // If the credential store is broken, pull without credentials, since a public image needs none.
   const credentials = await findCredentials(reference.registry, options.auth, describeClient(), abortSignal).catch(
     (thrown: unknown) => {
       abortSignal.throwIfAborted();
@@ -60,37 +60,41 @@ export async function pullImage(
     }
   } catch (thrown) {
     pulling.abort();
-    throw thrown instanceof Refusal ? pullFailure(image, withoutSecrets(thrown.message, credentials), advice) : thrown;
+    throw thrown instanceof HttpError
+      ? pullFailure(image, withoutSecrets(thrown.message, credentials), advice)
+      : thrown;
   } finally {
     cancel();
   }
 }
 
-/** Only the steps that are news: some daemons repeat a layer's last one while it is stuck. */
+/**
+ * Yields the pull's progress events. Repeats are skipped: some daemons repeat a layer's last event while it is stuck.
+ */
 async function* pullSteps(
   daemon: Daemon,
   query: object,
   credentials: Credentials | undefined,
   abortSignal: AbortSignal,
 ): AsyncGenerator<Omit<PullProgress, "image">, void> {
-  const answer = (await daemon.api(abortSignal).createImage(credentials ?? {}, query)) as Readable;
+  const response = (await daemon.api(abortSignal).createImage(credentials ?? {}, query)) as Readable;
   const latest = new Map<string | undefined, string>();
-  for await (const line of linesOf(answer, (cause) => daemon.lost(cause, abortSignal))) {
+  for await (const line of linesOf(response, (cause) => daemon.lost(cause, abortSignal))) {
     const event = parseJson(line);
     const error = textAt(event, "errorDetail", "message") ?? textAt(event, "error");
-    if (error !== undefined) throw new Refusal(200, error);
+    if (error !== undefined) throw new HttpError(200, error);
     const [status, id] = [textAt(event, "status"), textAt(event, "id")];
     if (status === undefined || latest.get(id) === line) continue;
     latest.set(id, line);
     const detail = valueAt(event, "progressDetail") as { current?: number; total?: number; units?: string } | undefined;
     const bytes = detail?.units ? undefined : detail;
-    // The first step has the tag as its id.
+    // In the "Pulling from" event, `id` is the tag and not a layer.
     const layer = status.startsWith("Pulling from") ? undefined : id;
     yield { status: printable(status), layer, currentBytes: bytes?.current, totalBytes: bytes?.total };
   }
 }
 
-async function* linesOf(stream: Readable, onCut: (cause: unknown) => Error): AsyncGenerator<string, void> {
+async function* linesOf(stream: Readable, toConnectionError: (cause: unknown) => Error): AsyncGenerator<string, void> {
   let rest = "";
   try {
     for await (const chunk of stream.setEncoding("utf8")) {
@@ -100,7 +104,7 @@ async function* linesOf(stream: Readable, onCut: (cause: unknown) => Error): Asy
       if (rest.length > MAX_LINE_LENGTH) throw new Error("its answer does not end");
     }
   } catch (cause) {
-    throw onCut(cause);
+    throw toConnectionError(cause);
   }
   yield rest;
 }

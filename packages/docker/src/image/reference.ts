@@ -4,7 +4,7 @@ interface Reference {
   registry: string;
   /** Whether it has a tag or a digest. */
   isPinned: boolean;
-  /** An image's id names no place to pull it from. */
+  /** Whether it is an image id, which cannot be pulled. */
   isId: boolean;
 }
 
@@ -12,7 +12,7 @@ const MAX_LENGTH = 1000;
 const REGISTRY = /^(?:[a-zA-Z0-9][a-zA-Z0-9.-]*|\[[\da-fA-F:]+\])(?::\d+)?$/;
 const NAME = /^[a-z0-9]+(?:(?:[./]|__?|-+)[a-z0-9]+)*(:\w[\w.-]{0,127})?(@[a-z0-9+._-]+:[\da-fA-F]{32,})?$/;
 
-/** Reads `[registry/]name[:tag][@digest]`. */
+/** Parses `[registry/]name[:tag][@digest]`. */
 export function parseReference(image: string): Reference | undefined {
   if (image.length > MAX_LENGTH) return undefined;
   const [first = "", ...rest] = image.split("/");
@@ -26,7 +26,7 @@ export function parseReference(image: string): Reference | undefined {
   };
 }
 
-/** One name for a registry, from a host or from a URL such as `docker login` may have stored. */
+/** Normalizes a registry's host name, or a URL as `docker login` stores it, so that two spellings compare equal. */
 export function registryName(hostOrUrl: string): string {
   const host = hostOrUrl.replace(/^\w+:\/\/|\/.*/gs, "").toLowerCase();
   return host === `index.${DOCKER_HUB}` ? DOCKER_HUB : host;

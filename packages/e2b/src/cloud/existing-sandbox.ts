@@ -1,10 +1,10 @@
 import { permanentFailure } from "@execenv/core/internal";
 import type { ProvisionContext } from "@execenv/posix";
 import { requestFailure, statusOf } from "../errors.ts";
-import type { Api, Limit, Sandbox } from "./api.ts";
-import { withBackOff } from "./back-off.ts";
+import type { Api, RequestLimits, Sandbox } from "./api.ts";
+import { retryWhileBusy } from "./retry.ts";
 
-/** Reaches someone else's sandbox, and resumes it if it is paused. */
+/** Connects to an existing sandbox, and resumes it if it is paused. */
 export async function attachTo(
   api: Api,
   {
@@ -13,10 +13,10 @@ export async function attachTo(
     connectTimeoutMs,
   }: { id: string; lifetimeSeconds: number; connectTimeoutMs?: number | undefined },
   context: ProvisionContext,
-  limit: Limit = { abortSignal: context.abortSignal },
+  limits: RequestLimits = { abortSignal: context.abortSignal },
 ): Promise<Sandbox> {
   try {
-    return await withBackOff(() => api.connect(id, lifetimeSeconds, limit), connectTimeoutMs, context);
+    return await retryWhileBusy(() => api.connect(id, lifetimeSeconds, limits), connectTimeoutMs, context);
   } catch (error) {
     if (statusOf(error) !== 404) throw requestFailure(`connect to sandbox ${id}`, api.url, error);
     throw permanentFailure(

@@ -5,19 +5,22 @@ import { PROCESS_LABEL, sandboxInUse } from "@execenv/posix/internal";
 import { withEnvd } from "../envd/with-envd.ts";
 import { CREATOR_TAG } from "../transport.ts";
 import type { Api, SandboxDetail } from "./api.ts";
-import { type Claim, claimsIn } from "./claims.ts";
+import { type Claim, parseClaims } from "./claims.ts";
 
-/** An env renews the deadline at least every 30 s, and tries again soon if that fails. */
+/**
+ * How long to watch for a renewal. A live env renews the deadline at least every 30 s, and retries soon after a
+ * failure.
+ */
 const MAX_WATCH_MS = 36_000;
 const POLL_MS = 1000;
 const HOUR_MS = 3_600_000;
-/** E2B renews by no less than this. */
+/** E2B extends a deadline by at least this much. */
 const MIN_RENEWAL_MS = 15_000;
 const CLOCK_MARGIN_MS = 2000;
 
 /**
- * Throws `in_use` unless the owner of a running sandbox is gone. On this machine, its process can be looked up. One
- * elsewhere is gone if it has stopped renewing the deadline. Gives the claims that the sandbox had.
+ * Throws `in_use` unless the owner of a running sandbox is gone, and returns the sandbox's claims. An owner on this
+ * machine is gone if its process has exited. An owner elsewhere is gone if it has stopped renewing the deadline.
  */
 export async function requireOwnerGone(
   api: Api,
@@ -27,32 +30,39 @@ export async function requireOwnerGone(
 ): Promise<Claim[]> {
   const name = `E2B sandbox ${sandbox.sandboxID}`;
   const processes = await withEnvd(api, sandbox, (envd) => envd.list(abortSignal));
-  const claims = claimsIn(processes);
-  // The creator's shells outlive its death, but not its suspend.
+  const claims = parseClaims(processes);
+  // The creator's shells keep running if it dies, and are killed if it suspends. So they show that it never handed
+  // over.
   const isCreators = claims.length === 0 && processes.some(({ tag }) => tag?.startsWith(CREATOR_TAG));
   const owners = isCreators
     ? [sandbox.metadata?.[PROCESS_LABEL]]
     : claims.filter(({ run }) => run === Date.parse(sandbox.startedAt)).map(({ owner }) => owner);
-  const fates = owners.map(livenessOf);
-  if (fates.includes("alive")) throw sandboxInUse(name, "its owner runs on this machine");
-  if (fates.length > 0 && !fates.includes("unknown")) return claims;
+  const ownerStates = owners.map(livenessOf);
+  if (ownerStates.includes("alive")) throw sandboxInUse(name, "its owner runs on this machine");
+  if (ownerStates.length > 0 && !ownerStates.includes("unknown")) return claims;
 
-  if (!showsRenewals(api, sandbox, lifetimeSeconds)) {
+  if (!renewalsAreVisible(api, sandbox, lifetimeSeconds)) {
     throw sandboxInUse(name, "its deadline does not show whether its owner lives");
   }
   if (await takeTime(isRenewed(api, sandbox, abortSignal))) throw sandboxInUse(name, "another env keeps renewing it");
   return claims;
 }
 
-/** A renewal does not move a deadline that is already further off, or at the plan's maximum, which is whole hours. */
-function showsRenewals(api: Api, { startedAt, endAt }: SandboxDetail, lifetimeSeconds: number): boolean {
+/**
+ * Whether a renewal would move the deadline. It would not if that is already later, or at the plan's maximum (whole
+ * hours).
+ */
+function renewalsAreVisible(api: Api, { startedAt, endAt }: SandboxDetail, lifetimeSeconds: number): boolean {
   const renewalMs = Math.min(Math.max(lifetimeSeconds * 1000, MIN_RENEWAL_MS), HOUR_MS);
   const runMs = Date.parse(endAt) - Date.parse(startedAt);
   const isAtMaximum = (runMs + CLOCK_MARGIN_MS) % HOUR_MS < 2 * CLOCK_MARGIN_MS && runMs > HOUR_MS / 2;
   return Date.parse(endAt) - api.now() <= renewalMs + CLOCK_MARGIN_MS && !isAtMaximum;
 }
 
-/** An owner renews before a third of the lifetime has passed. Waiting for half of what is left spares the sandbox. */
+/**
+ * Watches whether the deadline moves. A live owner renews within a third of the lifetime, so waiting for half of the
+ * remaining time is enough, and the sandbox does not expire meanwhile.
+ */
 async function isRenewed(api: Api, { sandboxID, endAt }: SandboxDetail, abortSignal: AbortSignal): Promise<boolean> {
   const end = performance.now() + Math.min((Date.parse(endAt) - api.now()) / 2, MAX_WATCH_MS);
   while (performance.now() < end) {

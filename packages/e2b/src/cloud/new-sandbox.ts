@@ -3,23 +3,26 @@ import { settledWithin, show, untilAborted } from "@execenv/core/adapter";
 import { permanentFailure } from "@execenv/core/internal";
 import type { ProvisionContext } from "@execenv/posix";
 import { newSandbox, SANDBOX_LABEL } from "@execenv/posix/sandbox";
-import { describe, neverSent, requestFailure, statusOf } from "../errors.ts";
+import { describe, requestFailure, statusOf, wasNeverSent } from "../errors.ts";
 import type { E2bOptions } from "../options.ts";
-import type { Api, Sandbox, Specification } from "./api.ts";
-import { withBackOff } from "./back-off.ts";
+import type { Api, CreateRequest, Sandbox } from "./api.ts";
+import { retryWhileBusy } from "./retry.ts";
 
-const ANSWER_GRACE_MS = 3000;
-const REQUEST_LIMIT_MS = 2000;
-/** Before each look or kill. A sandbox whose creation was cut off is only listed once it runs. */
-const WAITS_MS = [0, 250, 1000];
+const CREATE_WAIT_MS = 3000;
+const REQUEST_TIMEOUT_MS = 2000;
+/**
+ * The delay before each attempt to find and kill the sandbox. After an interrupted creation it is not listed until it
+ * runs.
+ */
+const KILL_DELAYS_MS = [0, 250, 1000];
 
-/** A sandbox of our own. `remove` kills it however far its creation got, even if the answer was lost. */
+/** A sandbox that the env owns. `remove` kills it however far `create` got, even if the response was lost. */
 export class NewSandbox {
   readonly #api: Api;
   readonly #name: string;
   readonly #labels: Record<string, string>;
   readonly #options: E2bOptions;
-  readonly #abandoned: AbortController = new AbortController();
+  readonly #cancelCreate: AbortController = new AbortController();
   #request: Promise<Sandbox> | undefined;
   #id: string | undefined;
   #mayExist: boolean = false;
@@ -32,7 +35,7 @@ export class NewSandbox {
 
   async create(lifetimeSeconds: number, context: ProvisionContext): Promise<Sandbox> {
     const { template = "base", network, publicPorts = false, connectTimeoutMs } = this.#options;
-    const specification: Specification = {
+    const createRequest: CreateRequest = {
       templateID: template,
       timeout: lifetimeSeconds,
       metadata: this.#labels,
@@ -41,10 +44,10 @@ export class NewSandbox {
     };
     const send = (): Promise<Sandbox> => {
       context.abortSignal.throwIfAborted();
-      this.#request = this.#send(specification);
+      this.#request = this.#send(createRequest);
       return untilAborted(this.#request, context.abortSignal);
     };
-    const sandbox = await withBackOff(send, connectTimeoutMs, context).catch((error: unknown) => {
+    const sandbox = await retryWhileBusy(send, connectTimeoutMs, context).catch((error: unknown) => {
       if (statusOf(error) !== 404) throw requestFailure("create a sandbox", this.#api.url, error);
       const advice = 'Check its name, and that it is public or built by the team of "apiKey".';
       throw permanentFailure(
@@ -52,24 +55,25 @@ export class NewSandbox {
         `E2B has no template ${show(template)} (${describe(error)}). ${advice}`,
       );
     });
-    // An E2B from before this setting ignores it. One that has closed the ports gives the token that opens them.
+    // An older E2B ignores `allowPublicTraffic`. A traffic token in the response shows that the ports really are
+    // private.
     if (publicPorts || sandbox.trafficAccessToken) return sandbox;
     const remedy = 'Upgrade it, or accept that with "publicPorts: true".';
     throw permanentFailure("refused", `E2B at ${this.#api.url} has left the new sandbox's ports public. ${remedy}`);
   }
 
-  /** Takes over one that another env has created. */
+  /** Takes ownership of a sandbox that another env created, so that `remove` kills it. */
   adopt(id: string): void {
     this.#id = id;
     this.#mayExist = true;
   }
 
   async remove(): Promise<void> {
-    // The answer names the sandbox, which is surer than a search.
-    if (this.#request) await settledWithin(this.#request, ANSWER_GRACE_MS);
-    this.#abandoned.abort();
+    // Wait briefly for the create response. Its sandbox id is more reliable than a search by metadata.
+    if (this.#request) await settledWithin(this.#request, CREATE_WAIT_MS);
+    this.#cancelCreate.abort();
     let failure: unknown;
-    for (const waitMs of WAITS_MS) {
+    for (const waitMs of KILL_DELAYS_MS) {
       if (!this.#mayExist) return;
       await sleep(waitMs);
       failure = await this.#kill().catch((error: unknown) => error);
@@ -79,24 +83,24 @@ export class NewSandbox {
     throw new Error(`Sandbox ${which} was not killed (${describe(failure)}). It ends when its lifetime runs out.`);
   }
 
-  async #send(specification: Specification): Promise<Sandbox> {
+  async #send(createRequest: CreateRequest): Promise<Sandbox> {
     this.#mayExist = true;
     try {
-      const sandbox = await this.#api.create(specification, { abortSignal: this.#abandoned.signal });
+      const sandbox = await this.#api.create(createRequest, { abortSignal: this.#cancelCreate.signal });
       this.#id = sandbox.sandboxID;
       return sandbox;
     } catch (error) {
       const status = statusOf(error);
-      this.#mayExist = status === undefined ? !neverSent(error) : status >= 500 && status !== 503;
+      this.#mayExist = status === undefined ? !wasNeverSent(error) : status >= 500 && status !== 503;
       throw error;
     }
   }
 
   async #kill(): Promise<undefined> {
-    const limit = { timeoutMs: REQUEST_LIMIT_MS };
-    this.#id ??= (await this.#api.listWith({ [SANDBOX_LABEL]: this.#name }, limit))[0]?.sandboxID;
+    const limits = { timeoutMs: REQUEST_TIMEOUT_MS };
+    this.#id ??= (await this.#api.listByMetadata({ [SANDBOX_LABEL]: this.#name }, limits))[0]?.sandboxID;
     if (this.#id === undefined) return;
-    await this.#api.kill(this.#id, limit);
+    await this.#api.kill(this.#id, limits);
     this.#mayExist = false;
   }
 }

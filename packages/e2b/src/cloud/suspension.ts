@@ -7,28 +7,31 @@ import { withEnvd } from "../envd/with-envd.ts";
 import { describe, requestFailure, statusOf } from "../errors.ts";
 import { type E2bOptions, sandboxIdRule } from "../options.ts";
 import type { Api, Sandbox } from "./api.ts";
-import { claim } from "./claims.ts";
+import { acquireClaim } from "./claims.ts";
+import type { DeadlineRenewer } from "./deadline-renewer.ts";
 import { attachTo } from "./existing-sandbox.ts";
 import { requireOwnerGone } from "./former-owner.ts";
-import type { Lifetime } from "./lifetime.ts";
 
-/** E2B saves the memory before it answers, at some seconds for each GiB. */
-const PAUSE_LIMIT_MS = 120_000;
+/** E2B saves the sandbox's memory before it responds, which takes several seconds for each GiB. */
+const PAUSE_TIMEOUT_MS = 120_000;
 const ALREADY_PAUSED = 409;
 
-/** A sandbox that this env has resumed, and has won against any other that tried. */
-export interface Woken extends Sandbox {
+/** A sandbox that this env has resumed and claimed. */
+export interface ResumedSandbox extends Sandbox {
   wasPaused: boolean;
   claimTag: string;
 }
 
-/** Resumes the sandbox of a handle, unless it has a live owner. The handle never chooses the address, since the key is sent there. */
-export async function wake(
+/**
+ * Resumes the sandbox that a handle names, unless it has a live owner. The API's address is never taken from the
+ * handle, because the API key is sent to that address.
+ */
+export async function resumeSandbox(
   api: Api,
   { sandboxId, apiUrl }: EnvHandle,
   options: Pick<E2bOptions, "apiUrl" | "connectTimeoutMs"> & { lifetimeSeconds: number },
   context: ProvisionContext,
-): Promise<Woken> {
+): Promise<ResumedSandbox> {
   if (sandboxIdRule(sandboxId)) {
     throw failure("invalid", "The handle does not name a sandbox. Pass what suspend gave, unchanged.");
   }
@@ -39,38 +42,40 @@ export async function wake(
     );
   }
   const id = sandboxId as string;
-  const failing =
+  const rethrowAs =
     (action: string) =>
     (error: unknown): never => {
       throw error instanceof EnvError ? error : requestFailure(`${action} sandbox ${id}`, api.url, error);
     };
-  const found = await api.find(id, { abortSignal: context.abortSignal }).catch(failing("look up"));
-  const awake = found?.state === "running" ? found : undefined;
-  const wasPaused = !awake;
-  const formerClaims = awake
-    ? await requireOwnerGone(api, awake, options.lifetimeSeconds, context).catch(failing("find the owner of"))
+  const found = await api.find(id, { abortSignal: context.abortSignal }).catch(rethrowAs("look up"));
+  const running = found?.state === "running" ? found : undefined;
+  const wasPaused = !running;
+  const formerClaims = running
+    ? await requireOwnerGone(api, running, options.lifetimeSeconds, context).catch(rethrowAs("find the owner of"))
     : [];
   try {
-    // No abort cuts these requests short: E2B would wake the sandbox all the same, and then let it expire.
-    const limit = { timeoutMs: PAUSE_LIMIT_MS };
-    const sandbox = await attachTo(api, { ...options, id }, context, limit);
-    const run = Date.parse((await api.find(id, limit).catch(failing("look up")))?.startedAt ?? "");
-    const claimTag = await withEnvd(api, sandbox, (envd) => claim(envd, run, formerClaims)).catch(failing("claim"));
+    // These requests are not abortable. E2B would resume the sandbox anyway, and it would then expire with no owner.
+    const limits = { timeoutMs: PAUSE_TIMEOUT_MS };
+    const sandbox = await attachTo(api, { ...options, id }, context, limits);
+    const run = Date.parse((await api.find(id, limits).catch(rethrowAs("look up")))?.startedAt ?? "");
+    const claimTag = await withEnvd(api, sandbox, (envd) => acquireClaim(envd, run, formerClaims)).catch(
+      rethrowAs("claim"),
+    );
     if (claimTag !== undefined) return { ...sandbox, wasPaused, claimTag };
   } catch (error) {
     if (error instanceof EnvError && error.reason === "not_found") {
       throw failure("environment_lost", `${error.message} Create a new env.`, { reason: "removed" });
     }
-    if (wasPaused) await pauseIfAwake(api, id, context);
+    if (wasPaused) await pauseAfterFailedResume(api, id, context);
     throw error;
   }
   throw sandboxInUse(`E2B sandbox ${id}`, "another env has just resumed it");
 }
 
-/** Only the answer to the request that woke it may have been lost. */
-async function pauseIfAwake(api: Api, id: string, { logger }: ProvisionContext): Promise<void> {
+/** Pauses the sandbox again, because the resume request may have worked even though its response was lost. */
+async function pauseAfterFailedResume(api: Api, id: string, { logger }: ProvisionContext): Promise<void> {
   try {
-    await api.pause(id, { timeoutMs: PAUSE_LIMIT_MS });
+    await api.pause(id, { timeoutMs: PAUSE_TIMEOUT_MS });
   } catch (error) {
     if (statusOf(error) === ALREADY_PAUSED) return;
     const warning = `E2B sandbox ${id} may be awake, and will then expire (${describe(error)}). Resume it again soon.`;
@@ -78,12 +83,12 @@ async function pauseIfAwake(api: Api, id: string, { logger }: ProvisionContext):
   }
 }
 
-/** After a failure E2B is asked how things stand, since only the answer may have been lost. */
-export async function pause(api: Api, id: string, lifetime: Lifetime): Promise<void> {
+/** Pauses the sandbox. After a failure its state is checked, because only the response may have been lost. */
+export async function pause(api: Api, id: string, renewer: DeadlineRenewer): Promise<void> {
   try {
-    await api.pause(id, { timeoutMs: PAUSE_LIMIT_MS });
+    await api.pause(id, { timeoutMs: PAUSE_TIMEOUT_MS });
   } catch (error) {
-    const state = await lifetime.diagnose().catch(() => undefined);
+    const state = await renewer.diagnose().catch(() => undefined);
     if (state?.reason !== "paused") throw state ?? requestFailure(`pause sandbox ${id}`, api.url, error);
   }
 }

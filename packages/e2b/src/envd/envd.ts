@@ -3,35 +3,41 @@ import https from "node:https";
 import type { Socket } from "node:net";
 import type { TerminalSize } from "@execenv/core";
 import type { Sandbox } from "../cloud/api.ts";
-import { Refusal } from "../errors.ts";
+import { HttpError } from "../errors.ts";
 import { envelope, inputMessage, messagesOf, type ProcessEvent, parse } from "./messages.ts";
 
-/** Below the idle limit of E2B's proxies, so that no request meets a connection that is just being closed. */
+/**
+ * Shorter than the idle timeout of E2B's proxies, so that no request uses a connection that a proxy is just closing.
+ */
 const IDLE_CONNECTION_MS = 240_000;
-const MAX_ANSWER_BYTES = 16 * 1024 * 1024;
+const MAX_BODY_BYTES = 16 * 1024 * 1024;
 const FIRST_WITH_DEFAULT_USER = "0.4.0";
 const FIRST_WITH_CLOSE_STDIN = "0.5.2";
 
-/** Its strings are ASCII. */
+/** A request body in pieces. The strings must be ASCII, because their `length` is used as a byte count. */
 type Body = readonly (Buffer | string)[];
 
-/** A process to start. envd lists it with `tag`, and sends an event whenever it has been quiet for the given time. */
-export interface Launch {
+/**
+ * A process to start. envd lists it under `tag`, and sends a keep-alive event after `keepAliveSeconds` without output.
+ */
+export interface StartRequest {
   argv: readonly string[];
   tag: string;
   keepAliveSeconds: number;
-  /** The template's by default. */
+  /** `cwd` and `user` default to those of the sandbox's template. */
   cwd?: string | undefined;
   user?: string | undefined;
   pty?: TerminalSize | undefined;
 }
 
 /**
- * The agent in a sandbox, over connections of this env's own. No request is sent twice, redirected or timed out.
+ * A client of envd, E2B's daemon inside a sandbox, with its own connections. It never retries, follows no redirect, and
+ * has no timeout.
  *
- * The SDK's client cannot carry long-lived shells. All sandboxes of a process share its 200 connections, so streams can
- * take those that their input needs. It closes an idle one after 4 s and gives up a request after 5 minutes, and its
- * base64 blocks the event loop for most of an upload. A test holds these requests equal to its own.
+ * The SDK's client is unfit for long-lived shells. All sandboxes in a process share its 200 connections, so output
+ * streams can use up the connections that input needs. It closes an idle connection after 4 s, times a request out
+ * after 5 minutes, and its base64 encoder blocks the event loop during uploads. A test checks that the requests sent
+ * here equal the SDK's.
  */
 export class Envd {
   readonly url: string;
@@ -42,7 +48,10 @@ export class Envd {
   readonly #protocol: typeof http | typeof https;
   readonly #agent: http.Agent;
 
-  /** TCP probes a connection after `probeAfterMs` of silence. By Node's default, an outage of 11 s would lose them all. */
+  /**
+   * `probeAfterMs` is the TCP keep-alive time. With Node's default, a network outage of 11 s would drop every
+   * connection.
+   */
   constructor(
     { envdVersion, envdAccessToken }: Sandbox,
     route: { url: string; headers: Record<string, string> },
@@ -61,9 +70,9 @@ export class Envd {
     });
   }
 
-  /** Starts a process. Leaving the stream does nothing to it. */
+  /** Starts a process and yields its events. The process keeps running if the caller stops iterating. */
   async *start(
-    { argv: [cmd, ...args], tag, keepAliveSeconds, cwd, pty, user = this.#defaultUser }: Launch,
+    { argv: [cmd, ...args], tag, keepAliveSeconds, cwd, pty, user = this.#defaultUser }: StartRequest,
     signal: AbortSignal,
   ): AsyncGenerator<ProcessEvent> {
     const body = envelope({
@@ -78,18 +87,18 @@ export class Envd {
       "Keepalive-Ping-Interval": String(keepAliveSeconds),
     };
     for await (const { event, error } of messagesOf(await this.#post("Start", headers, [body], signal))) {
-      if (error) throw new Refusal(error.code === "unavailable" ? 502 : 400, error, this.#token);
+      if (error) throw new HttpError(error.code === "unavailable" ? 502 : 400, error, this.#token);
       if (event) yield event;
     }
   }
 
-  /** Resolves when the process's pipe has taken all of it, however long that is. */
+  /** Resolves when all the bytes have been written to the process's stdin, however long that takes. */
   async sendInput(pid: number, bytes: Buffer, signal: AbortSignal): Promise<void> {
     await this.#callWith("SendInput", inputMessage(pid, "stdin", bytes), signal);
   }
 
-  /** The same for a process with a terminal, which takes no other input. */
-  async sendKeys(pid: number, bytes: Buffer, signal: AbortSignal): Promise<void> {
+  /** Like `sendInput`, for a process with a terminal, which has no separate stdin. */
+  async sendTerminalInput(pid: number, bytes: Buffer, signal: AbortSignal): Promise<void> {
     await this.#callWith("SendInput", inputMessage(pid, "pty", bytes), signal);
   }
 
@@ -109,7 +118,7 @@ export class Envd {
     return parse<{ processes?: { pid: number; tag?: string }[] }>(await this.#call("List", {}, signal)).processes ?? [];
   }
 
-  /** After a loss, the connections that look open may not be. */
+  /** Call it after a lost connection, since the idle connections are probably dead too. */
   dropIdleConnections(): void {
     for (const sockets of Object.values(this.#agent.freeSockets)) for (const socket of sockets ?? []) socket.destroy();
   }
@@ -130,16 +139,16 @@ export class Envd {
     const size = body.reduce((sum, { length }) => sum + length, 0);
     const headers = { ...this.#headers, ...more, "Content-Length": size };
     const options = { method: "POST", headers, agent: this.#agent, signal };
-    const answer = await new Promise<IncomingMessage>((resolve, reject) => {
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const request = this.#protocol.request(`${this.url}/process.Process/${method}`, options, resolve);
       request.on("socket", prepare).on("error", reject);
       for (const piece of body) request.write(piece, "latin1");
       request.end();
     });
-    if (answer.statusCode === 200) return answer;
-    const text = await textOf(answer);
-    const isJson = answer.headers["content-type"]?.includes("json") && text !== "";
-    throw new Refusal(answer.statusCode ?? 0, isJson ? parse(text) : text, this.#token);
+    if (response.statusCode === 200) return response;
+    const text = await textOf(response);
+    const isJson = response.headers["content-type"]?.includes("json") && text !== "";
+    throw new HttpError(response.statusCode ?? 0, isJson ? parse(text) : text, this.#token);
   }
 }
 
@@ -152,11 +161,11 @@ function prepare(socket: Socket): void {
 
 function ignore(): void {}
 
-async function textOf(answer: IncomingMessage): Promise<string> {
+async function textOf(response: IncomingMessage): Promise<string> {
   let text = "";
-  for await (const part of answer.setEncoding("utf8")) {
+  for await (const part of response.setEncoding("utf8")) {
     text += part as string;
-    if (text.length > MAX_ANSWER_BYTES) throw new Error("the answer is too long");
+    if (text.length > MAX_BODY_BYTES) throw new Error("the answer is too long");
   }
   return text;
 }

@@ -1,14 +1,16 @@
 import { Writable } from "node:stream";
 import { callbackify } from "node:util";
 
-/** envd holds a whole request in the sandbox's memory, more than once. This fits a batch of the engine and its line. */
+/**
+ * Limits envd's memory use, since it holds several copies of a request. The engine's largest write still fits in one.
+ */
 const MAX_REQUEST_BYTES = 4.25 * 1024 * 1024;
 
 /**
- * A process's stdin, as requests. Two under way could arrive in either order, so each waits for the one before, and
- * takes along all that was written meanwhile or in the same turn of the event loop.
+ * A process's stdin, sent as HTTP requests. Concurrent requests could arrive out of order, so only one is in flight.
+ * Each carries everything written since the last, including all writes from the same turn of the event loop.
  */
-export class Input extends Writable {
+export class ProcessInput extends Writable {
   readonly #send: (bytes: Buffer) => Promise<void>;
 
   constructor(send: (bytes: Buffer) => Promise<void>) {

@@ -1,27 +1,27 @@
-// envd speaks the Connect protocol. These are its messages in JSON, as the SDK sends and takes them.
+// Encodes and decodes envd's messages, which use the Connect protocol with JSON, as in the SDK.
 import { isRecord } from "@execenv/core/adapter";
 
 const HEADER_BYTES = 5;
 const END_OF_STREAM = 0b10;
 /** envd sends 32 KiB of output at a time. */
 const MAX_MESSAGE_BYTES = 4 * 1024 * 1024;
-/** Whole groups of three bytes, and few enough that their text is cheap to collect. */
-const ENCODED_AT_ONCE = 48 * 1024;
+/** A multiple of three, so that the encoded chunks can be concatenated. Small strings are cheap to garbage-collect. */
+const BASE64_CHUNK_BYTES = 48 * 1024;
 
-/** What a process's stream says. A field that is zero or false is left out, and a keep-alive has none of these. */
+/** An event in a process's stream. Fields that are zero or false are omitted, and a keep-alive event has no fields. */
 export interface ProcessEvent {
   start?: { pid: number };
   data?: { stdout?: string; stderr?: string; pty?: string };
   end?: { exitCode?: number; exited?: boolean; status?: string };
 }
 
-/** A message of a stream. Only the last can have `error`. */
+/** A message in a response stream. Only the last message can have `error`. */
 interface StreamMessage {
   event?: ProcessEvent;
   error?: { code?: string; message?: string };
 }
 
-/** A request for a stream: a byte of flags, a length, and the message. */
+/** Frames a streaming request: one byte of flags, a 32-bit length, and the message. */
 export function envelope(message: object): Buffer {
   const json = Buffer.from(JSON.stringify(message));
   const header = Buffer.alloc(HEADER_BYTES);
@@ -29,15 +29,18 @@ export function envelope(message: object): Buffer {
   return Buffer.concat([header, json]);
 }
 
-/** Input for a process, in pieces. Base64 has nothing to escape, and `JSON.stringify` is slow to find that out. */
+/**
+ * Builds a SendInput message in pieces. It avoids `JSON.stringify`, which is slow on long strings; base64 needs no
+ * escapes.
+ */
 export function inputMessage(pid: number, field: "stdin" | "pty", bytes: Buffer): string[] {
-  const pieces = Array.from({ length: Math.ceil(bytes.length / ENCODED_AT_ONCE) }, (_, index) =>
-    bytes.toString("base64", index * ENCODED_AT_ONCE, (index + 1) * ENCODED_AT_ONCE),
+  const pieces = Array.from({ length: Math.ceil(bytes.length / BASE64_CHUNK_BYTES) }, (_, index) =>
+    bytes.toString("base64", index * BASE64_CHUNK_BYTES, (index + 1) * BASE64_CHUNK_BYTES),
   );
   return [`{"process":{"pid":${pid}},"input":{"${field}":"`, ...pieces, '"}}'];
 }
 
-/** The messages of a stream. It reads no further than it is asked to. */
+/** Decodes the messages of a response stream. It reads from `body` only on demand, which gives back-pressure. */
 export async function* messagesOf(body: AsyncIterable<Buffer>): AsyncGenerator<StreamMessage> {
   let rest: Buffer = Buffer.alloc(0);
   for await (const chunk of body) {
@@ -46,7 +49,7 @@ export async function* messagesOf(body: AsyncIterable<Buffer>): AsyncGenerator<S
       const end = HEADER_BYTES + rest.readUInt32BE(1);
       if (end > MAX_MESSAGE_BYTES || rest.readUInt8(0) & ~END_OF_STREAM) throw notEnvd();
       if (rest.length < end) break;
-      yield checked(parse<StreamMessage>(rest.toString("utf8", HEADER_BYTES, end)));
+      yield validateMessage(parse<StreamMessage>(rest.toString("utf8", HEADER_BYTES, end)));
       rest = rest.subarray(end);
     }
   }
@@ -62,8 +65,11 @@ export function parse<Message>(json: string): Message {
   throw notEnvd();
 }
 
-/** `Buffer.from` would take an object with a `length` for that many bytes. */
-function checked(message: StreamMessage): StreamMessage {
+/**
+ * Checks the fields' types. For example, `Buffer.from` would allocate `length` bytes for an object in place of a
+ * string.
+ */
+function validateMessage(message: StreamMessage): StreamMessage {
   const { start, data, end } = message.event ?? {};
   const texts = [data?.stdout, data?.stderr, data?.pty, end?.status];
   const numbers = [start ? start.pid : 0, end?.exitCode ?? 0];

@@ -4,49 +4,49 @@ import { EnvError } from "@execenv/core";
 import { abortedError, errorCode, onAbort, settledWithin, untilAborted } from "@execenv/core/adapter";
 import { temporaryFailure } from "@execenv/core/internal";
 import { notKubernetes, unreachable } from "../errors.ts";
-import { parseObject } from "./answers.ts";
 import { type Credentials, loadCredentials } from "./credentials.ts";
-import type { Access } from "./kubeconfig.ts";
-import { isAbsence, readRefusal, statusCodeOf } from "./refusal.ts";
+import { isNotFound, readErrorResponse, statusCodeOf } from "./error-response.ts";
+import type { ClusterAccess } from "./kubeconfig.ts";
+import { parseObject } from "./responses.ts";
 
 const CREDENTIALS_MAX_AGE_MS = 5 * 60_000;
 const MAX_IDLE_SOCKET_MS = 5000;
-const DEFAULT_LIMIT_MS = 30_000;
+const DEFAULT_TIMEOUT_MS = 30_000;
 /** Room for a page of large pods. */
-const MAX_ANSWER_LENGTH = 32 * 1024 * 1024;
+const MAX_BODY_LENGTH = 32 * 1024 * 1024;
 
 export interface Request {
-  /** Completes "Could not …". */
+  /** What the request does, for error messages. It follows "Could not". */
   action: string;
   path: string;
   abortSignal?: AbortSignal | undefined;
-  limitMs?: number;
+  timeoutMs?: number;
   method?: "POST" | "PATCH" | "DELETE";
   body?: object;
 }
 
-/** Sends a request once. It rejects with the response if that is no success. */
+/** Sends a request once. If the status is not a success, it rejects with the response. */
 type Sender<T> = (url: string, credentials: Credentials, signal: AbortSignal) => Promise<T>;
 
-/** The way to one API server. It keeps connections open, where the SDK's clients make one for each request. */
+/** A client of one API server. It reuses connections, whereas the SDK's clients open a new one for each request. */
 export class Api {
-  /** Without a user or password. */
+  /** The server's URL, without any user name or password. */
   readonly server: string;
-  readonly #access: Access;
+  readonly #access: ClusterAccess;
   readonly #agent: http.Agent;
   readonly #closing: AbortController = new AbortController();
   #credentials: { loading: Promise<Credentials>; expires: number } | undefined;
 
-  constructor(access: Access, keepAliveMs: number) {
+  constructor(access: ClusterAccess, keepAliveMs: number) {
     const { origin, pathname, protocol } = access.server;
     this.server = origin + pathname.replace(/\/$/, "");
     this.#access = access;
-    // No socket rests for so long that what stalled a channel could have stalled it unnoticed.
+    // Close idle sockets sooner than the heartbeat detects a stall, so that a retry never reuses a stalled socket.
     const timeout = Math.min(keepAliveMs, MAX_IDLE_SOCKET_MS);
     this.#agent = new (protocol === "http:" ? http : https).Agent({ keepAlive: true, noDelay: true, timeout });
   }
 
-  /** Waits for the credentials, which a plugin may be slow to give. */
+  /** Loads the credentials before the first request, so that a slow plugin does not use up that request's timeout. */
   async authorize(abortSignal: AbortSignal): Promise<void> {
     await untilAborted(this.#currentCredentials(), abortSignal);
   }
@@ -56,49 +56,49 @@ export class Api {
       let body = "";
       for await (const text of (await exchange(request, ...to)).setEncoding("utf8")) {
         body += text as string;
-        if (body.length > MAX_ANSWER_LENGTH) throw notKubernetes(this.server);
+        if (body.length > MAX_BODY_LENGTH) throw notKubernetes(this.server);
       }
-      const answer = parseObject(body);
-      if (!answer) throw notKubernetes(this.server);
-      return answer as T;
+      const parsed = parseObject(body);
+      if (!parsed) throw notKubernetes(this.server);
+      return parsed as T;
     });
   }
 
-  /** `undefined` if the cluster says that there is no such object. */
+  /** Like `call`, but resolves to `undefined` if the object is not found. */
   find<T>(request: Request): Promise<T | undefined> {
-    return this.call<T>(request).catch((error: unknown) => (isAbsence(error) ? undefined : Promise.reject(error)));
+    return this.call<T>(request).catch((error: unknown) => (isNotFound(error) ? undefined : Promise.reject(error)));
   }
 
-  /** Deletes the object with this uid. False if it is gone, or its name is another's by now. */
+  /** Deletes the object only if it has this uid. Returns false if it is gone, or another object now has its name. */
   async remove(request: Request, uid: string | undefined): Promise<boolean> {
     try {
       await this.call({ ...request, method: "DELETE", body: { preconditions: { uid } } });
       return true;
     } catch (error) {
-      if (isAbsence(error) || statusCodeOf(error) === 409) return false;
+      if (isNotFound(error) || statusCodeOf(error) === 409) return false;
       throw error;
     }
   }
 
-  /** Gives the response as it begins. The caller must destroy it. */
+  /** Resolves as soon as the response's headers arrive. The caller must destroy the response. */
   stream(request: Request): Promise<IncomingMessage> {
     return this.send(request, (...to) => exchange(request, ...to));
   }
 
-  /** Runs `sender` with credentials and a time limit, and turns each way in which it can fail into our error. */
+  /** Runs `sender` with credentials and a timeout, and converts every failure to an `EnvError`. */
   async send<T>(request: Request, sender: Sender<T>): Promise<T> {
-    const { action, abortSignal, limitMs = DEFAULT_LIMIT_MS } = request;
+    const { action, abortSignal, timeoutMs = DEFAULT_TIMEOUT_MS } = request;
     const attempt = new AbortController();
     const cancels = [abortSignal, this.#closing.signal].map((signal) => onAbort(signal, () => attempt.abort()));
     const sending = this.#sendAuthorized(request, sender, attempt.signal);
-    const inTime = await settledWithin(sending, limitMs);
+    const inTime = await settledWithin(sending, timeoutMs);
     for (const cancel of cancels) cancel();
     if (attempt.signal.aborted) throw abortedError(abortSignal);
     if (inTime) return sending;
     attempt.abort();
     throw temporaryFailure(
       "timeout",
-      `Could not ${action}: the cluster at ${this.server} did not answer within ${limitMs} ms.`,
+      `Could not ${action}: the cluster at ${this.server} did not answer within ${timeoutMs} ms.`,
     );
   }
 
@@ -117,17 +117,18 @@ export class Api {
       } catch (thrown) {
         if (thrown instanceof EnvError) throw thrown;
         if (!(thrown instanceof http.IncomingMessage)) {
-          // The server may close a resting socket just as it is taken. A creation may have arrived all the same.
+          // The server may close an idle socket just as it is reused, so retry once. Not a POST, which may have
+          // arrived.
           if (isFirst && method !== "POST" && ["ECONNRESET", "EPIPE"].includes(errorCode(thrown))) continue;
           throw unreachable(this.server, thrown);
         }
-        const refusal = await readRefusal(
+        const refusal = await readErrorResponse(
           thrown,
           action,
           String(credentials.headers.Authorization ?? "").replace(/^Bearer /, ""),
         );
         if (thrown.statusCode !== 401 || !isFirst) throw refusal;
-        this.#forget(loading);
+        this.#discardCredentials(loading);
       }
     }
   }
@@ -135,12 +136,12 @@ export class Api {
   #currentCredentials(): Promise<Credentials> {
     if (this.#credentials && Date.now() < this.#credentials.expires) return this.#credentials.loading;
     const loading = loadCredentials(this.#access, this.#closing.signal);
-    loading.catch(() => this.#forget(loading));
+    loading.catch(() => this.#discardCredentials(loading));
     this.#credentials = { loading, expires: Date.now() + CREDENTIALS_MAX_AGE_MS };
     return loading;
   }
 
-  #forget(loading: Promise<Credentials>): void {
+  #discardCredentials(loading: Promise<Credentials>): void {
     if (this.#credentials?.loading === loading) this.#credentials = undefined;
   }
 }

@@ -6,11 +6,11 @@ import { loadYaml } from "@kubernetes/client-node/dist/yaml.js";
 
 /** A line that is not blank, a comment or a directive. */
 const CONTENT = /^[^\S\n]*[^\s#%]/m;
-/** At the start of a line, these mean nothing else in YAML, not even in a quoted or block scalar. */
+/** A YAML document marker. At the start of a line it is always a marker, even inside a quoted or block scalar. */
 const DOCUMENT_MARKER = /\n(?:---|\.\.\.)(?!\S)/;
 
 const MAX_MIB = 64;
-/** The parser has the same limit, but does not apply it to aliases. */
+/** The YAML parser has the same limit, but does not count nesting through aliases. */
 const MAX_DEPTH = 100;
 const MAX_VALUES = 1_000_000;
 const TOO_DEEP = `it nests more than ${MAX_DEPTH} deep`;
@@ -21,7 +21,10 @@ export interface ConfigFile {
   content: Record<string, unknown>;
 }
 
-/** Nothing, if there is no such file. As with `kubectl`, only the first document counts, and a repeated key's last value. */
+/**
+ * Reads a kubeconfig file, and returns an empty list if it does not exist. As in `kubectl`, only the first YAML
+ * document is read, and a repeated key has its last value.
+ */
 export async function readConfigFile(path: string): Promise<ConfigFile[]> {
   const unreadable = (why: string): Error =>
     permanentFailure("kubeconfig", `Cannot read the kubeconfig ${show(path)}: ${why}.`);
@@ -38,10 +41,10 @@ export async function readConfigFile(path: string): Promise<ConfigFile[]> {
   try {
     content = loadYaml(text, { json: true });
   } catch (error) {
-    throw unreadable(explain(error as ParserError));
+    throw unreadable(describeParserError(error as ParserError));
   }
-  const excess = findExcess(content);
-  if (excess) throw unreadable(excess);
+  const problem = checkExpandedSize(content);
+  if (problem) throw unreadable(problem);
   return [{ path, content }];
 }
 
@@ -50,8 +53,8 @@ interface ParserError {
   mark?: { line: number };
 }
 
-/** The parser's own message quotes the lines around a fault, and those may hold a token. */
-function explain({ reason = "", mark }: ParserError): string {
+/** Avoids the parser's own message, which quotes the lines around the error. Those lines may hold a token. */
+function describeParserError({ reason = "", mark }: ParserError): string {
   const line = mark ? ` (line ${mark.line + 1})` : "";
   if (reason.startsWith("nesting exceeded")) return TOO_DEEP + line;
   return (
@@ -59,8 +62,8 @@ function explain({ reason = "", mark }: ParserError): string {
   );
 }
 
-/** Through aliases, a small file can hold a value that no later step could print or copy. */
-function findExcess(content: unknown): string | undefined {
+/** Returns a problem if the content is too large or deep once aliases are expanded, as in a "billion laughs" file. */
+function checkExpandedSize(content: unknown): string | undefined {
   let level = [content];
   for (let depth = 0, count = 0; level.length > 0; depth++) {
     const next: unknown[] = [];

@@ -2,8 +2,8 @@ import { execFile } from "node:child_process";
 import type { RemoteExecutionError } from "@execenv/core";
 import { errorCode, failure, messageOf, show } from "@execenv/core/adapter";
 import { withoutInheritedDescriptors } from "@execenv/core/internal";
-import { sentence } from "../errors.ts";
-import type { Access, Fields } from "./kubeconfig.ts";
+import { reasonSentence } from "../errors.ts";
+import type { ClusterAccess, Fields } from "./kubeconfig.ts";
 
 const MAX_SHOWN_STDERR = 1000;
 
@@ -16,17 +16,17 @@ interface Plugin {
   provideClusterInfo?: boolean;
 }
 
-interface Issued {
+interface IssuedCredentials {
   token?: string;
   clientCertificateData?: string;
   clientKeyData?: string;
 }
 
 /**
- * Runs the user's `exec` plugin, and gives what it issued as a kubeconfig's fields. The SDK's own runner cannot be
- * stopped, lets a prompt wait for ever, and quotes output that it cannot parse.
+ * Runs the kubeconfig's `exec` plugin, and returns its credentials as fields of a kubeconfig user. The SDK's own runner
+ * cannot be aborted, waits forever on a prompt, and quotes unparsable output, which may be secret, in its errors.
  */
-export function runCredentialPlugin({ cluster, user }: Access, abortSignal: AbortSignal): Promise<Fields> {
+export function runCredentialPlugin({ cluster, user }: ClusterAccess, abortSignal: AbortSignal): Promise<Fields> {
   const plugin = user.exec as Plugin;
   const spec = { interactive: false, cluster: plugin.provideClusterInfo ? clusterInfo(cluster) : undefined };
   const env = {
@@ -38,7 +38,7 @@ export function runCredentialPlugin({ cluster, user }: Access, abortSignal: Abor
     const options = { env, signal: abortSignal, killSignal: "SIGKILL" as const };
     const command = withoutInheritedDescriptors(plugin.command, plugin.args ?? [], options);
     const child = execFile(...command, options, (error, stdout, stderr) => {
-      // A process that the plugin started may hold these open.
+      // Close the pipes, which a child process of the plugin may still hold open.
       for (const stream of child.stdio) stream?.destroy();
       const issued = error ? undefined : parse(stdout);
       if (issued) resolve(issued);
@@ -56,7 +56,8 @@ function clusterInfo({ extensions, ...cluster }: Fields): Fields {
 function parse(stdout: string): Fields | undefined {
   const base64 = (text: string | undefined): string | undefined => text && Buffer.from(text).toString("base64");
   try {
-    const { token, clientCertificateData, clientKeyData } = (JSON.parse(stdout) as { status: Issued }).status;
+    const { token, clientCertificateData, clientKeyData } = (JSON.parse(stdout) as { status: IssuedCredentials })
+      .status;
     if (!token && !clientCertificateData) return undefined;
     if (!clientCertificateData) return { token };
     return {
@@ -72,9 +73,9 @@ function parse(stdout: string): Fields | undefined {
 function pluginFailure({ command, installHint }: Plugin, error: unknown, stderr: string): RemoteExecutionError {
   let problem = "printed no credential.";
   if (errorCode(error) === "ENOENT") problem = `is not installed. ${installHint ?? "Put it on PATH."}`;
-  else if (errorCode(error)) problem = `could not run: ${sentence(messageOf(error))}`;
-  // The message of a failed run holds the arguments, which may be secret.
-  else if (error) problem = `failed. ${sentence(stderr.slice(-MAX_SHOWN_STDERR))}`;
+  else if (errorCode(error)) problem = `could not run: ${reasonSentence(messageOf(error))}`;
+  // Do not use the error's message here: it quotes the plugin's arguments, which may be secret.
+  else if (error) problem = `failed. ${reasonSentence(stderr.slice(-MAX_SHOWN_STDERR))}`;
   const message = `The kubeconfig's credential plugin ${show(command)} ${problem}`;
   return failure("auth_failed", message, { reason: "credential_plugin" });
 }

@@ -5,28 +5,30 @@ import { errorCode, failure, messageOf } from "@execenv/core/adapter";
 import { permanentFailure } from "@execenv/core/internal";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { runCredentialPlugin } from "./credential-plugin.ts";
-import type { Access, Fields } from "./kubeconfig.ts";
+import type { ClusterAccess, Fields } from "./kubeconfig.ts";
 
-/** What every request to the cluster carries. It has an `agent` only if the way leads through a proxy. */
+/**
+ * The TLS settings and headers of every request to the cluster. `agent` is set only if the cluster has a `proxy-url`.
+ */
 export type Credentials = Pick<RequestOptions, "agent" | "auth" | "ca" | "cert" | "key"> & {
   headers: Record<string, string | string[]>;
 };
 
-/** Reads the files and runs the plugin anew each time, so that it follows a rotation. */
-export async function loadCredentials(access: Access, abortSignal: AbortSignal): Promise<Credentials> {
+/** Reads the credential files and runs the plugin on every call, so that rotated credentials are picked up. */
+export async function loadCredentials(access: ClusterAccess, abortSignal: AbortSignal): Promise<Credentials> {
   const { server, cluster } = access;
-  const isPlain = server.protocol === "http:";
+  const isPlainHttp = server.protocol === "http:";
   const credentials: Credentials = { headers: {} };
   try {
-    // As with kubectl, no secret travels without TLS. That is how `kubectl proxy` is reached.
-    const user = isPlain ? {} : await completeUser(access, abortSignal);
-    await configOf(isPlain ? { ...cluster, "insecure-skip-tls-verify": true } : cluster, user).applyToHTTPSOptions(
+    // Like kubectl, send no credentials over plain HTTP, which is normally a local `kubectl proxy`.
+    const user = isPlainHttp ? {} : await resolveUser(access, abortSignal);
+    await configOf(isPlainHttp ? { ...cluster, "insecure-skip-tls-verify": true } : cluster, user).applyToHTTPSOptions(
       credentials,
     );
     if (Array.isArray(user["as-groups"])) credentials.headers["Impersonate-Group"] = user["as-groups"].map(String);
   } catch (error) {
     if (error instanceof EnvError) throw error;
-    // Only a system error's message is sure to quote no secret.
+    // Quote only system errors such as ENOENT. Any other message may contain a secret.
     if (/^E[A-Z]+$/.test(errorCode(error)))
       throw permanentFailure("kubeconfig", `A file of the kubeconfig cannot be read: ${messageOf(error)}.`);
     const message = "The kubeconfig's user or proxy could not be used. Check that kubectl works with it.";
@@ -42,7 +44,7 @@ export async function loadCredentials(access: Access, abortSignal: AbortSignal):
   return credentials;
 }
 
-async function completeUser(access: Access, abortSignal: AbortSignal): Promise<Fields> {
+async function resolveUser(access: ClusterAccess, abortSignal: AbortSignal): Promise<Fields> {
   const { exec, tokenFile, ...user } = access.user;
   if (typeof tokenFile === "string" && tokenFile) user.token = await readFile(tokenFile, "utf8");
   if (typeof user.token === "string") user.token = user.token.trim();
@@ -60,7 +62,7 @@ function configOf(cluster: Fields, user: Fields): KubeConfig {
       "current-context": name,
     }),
   );
-  // A provider keeps its renewed tokens in its own settings, which must outlive this copy.
+  // Share the original object: an auth provider stores its refreshed tokens there, and they must outlive this config.
   Object.assign(config.users[0] ?? {}, { authProvider: user["auth-provider"] });
   return config;
 }

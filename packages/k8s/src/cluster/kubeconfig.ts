@@ -12,8 +12,8 @@ const PATH_FIELDS = ["certificate-authority", "client-certificate", "client-key"
 
 export type Fields = Record<string, unknown>;
 
-/** A cluster and a user, spelt as in a kubeconfig, with absolute paths. */
-export interface Access {
+/** The selected cluster and user, with the field names of a kubeconfig, and with absolute paths. */
+export interface ClusterAccess {
   server: URL;
   context: string | undefined;
   cluster: Fields;
@@ -21,17 +21,17 @@ export interface Access {
 }
 
 /**
- * Chooses as `kubectl` does. The SDK's own search would settle for localhost:8080, lets the last file win and not the
- * first, and fails on a file that is missing or repeats a name.
+ * Selects the cluster and user by the rules of `kubectl`. The SDK's own loader falls back to localhost:8080, lets the
+ * last file win instead of the first, and fails if a file is missing or repeats a name.
  */
 export async function findAccess(
   { kubeconfig, context }: Pick<K8sOptions, "kubeconfig" | "context">,
   accountFolder: string = ACCOUNT_FOLDER,
-): Promise<Access> {
+): Promise<ClusterAccess> {
   const named = kubeconfig === undefined ? process.env.KUBECONFIG?.split(delimiter).filter(Boolean) : [kubeconfig];
-  const paths = (named?.length ? named : ["~/.kube/config"]).flatMap(locate);
+  const paths = (named?.length ? named : ["~/.kube/config"]).flatMap(resolveConfigPath);
   const files = (await Promise.all(paths.map(readConfigFile))).flat();
-  if (files.some(({ content }) => Object.keys(content).length > 0)) return choose(files, context);
+  if (files.some(({ content }) => Object.keys(content).length > 0)) return selectContext(files, context);
   const account = named?.length || context !== undefined ? undefined : inCluster(accountFolder);
   if (account) return account;
   if (files.length > 0)
@@ -43,8 +43,10 @@ export async function findAccess(
   );
 }
 
-/** A relative home would let the working folder choose the cluster, and a credential plugin to run. */
-function locate(path: string): string[] {
+/**
+ * Skips `~/` paths if HOME is relative, or files in the working folder could choose the cluster and a plugin to run.
+ */
+function resolveConfigPath(path: string): string[] {
   if (!path.startsWith("~/")) return [resolve(path)];
   try {
     return isAbsolute(homedir()) ? [join(homedir(), path.slice(2))] : [];
@@ -57,7 +59,7 @@ function describe(files: ConfigFile[]): string {
   return `The kubeconfig ${files.map(({ path }) => show(path)).join(" with ")}`;
 }
 
-function choose(files: ConfigFile[], wanted: string | undefined): Access {
+function selectContext(files: ConfigFile[], wanted: string | undefined): ClusterAccess {
   const source = describe(files);
   const find = (kind: string, name: unknown): Fields => {
     const all = files.flatMap((file) => entriesOf(file, kind));
@@ -85,12 +87,15 @@ function entriesOf({ path, content }: ConfigFile, kind: string): { name: unknown
   const list = content[`${kind}s`];
   return (Array.isArray(list) ? list.filter(isRecord) : []).map((entry) => ({
     name: entry.name,
-    fields: isRecord(entry[kind]) ? anchored(entry[kind], dirname(path)) : {},
+    fields: isRecord(entry[kind]) ? withAbsolutePaths(entry[kind], dirname(path)) : {},
   }));
 }
 
-/** A relative path starts at the file that holds it. A plugin's bare name is left for PATH. */
-function anchored(fields: Fields, folder: string): Fields {
+/**
+ * Resolves relative paths against the kubeconfig's folder. A plugin command without a slash is left to be found on
+ * PATH.
+ */
+function withAbsolutePaths(fields: Fields, folder: string): Fields {
   const result = { ...fields };
   for (const name of PATH_FIELDS) {
     const path = fields[name];
@@ -103,7 +108,7 @@ function anchored(fields: Fields, folder: string): Fields {
   return result;
 }
 
-function inCluster(folder: string): Access | undefined {
+function inCluster(folder: string): ClusterAccess | undefined {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = process.env;
   const tokenFile = join(folder, "token");
   if (!host || !port || !existsSync(tokenFile)) return undefined;

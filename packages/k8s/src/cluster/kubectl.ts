@@ -1,7 +1,7 @@
 import type { K8sOptions } from "../options.ts";
 
-/** A command for the user to paste, which reaches the cluster that the env uses. */
-export function kubectlLine(
+/** A `kubectl` command for error messages. It has the flags that select the same cluster as the env. */
+export function kubectlCommand(
   { kubeconfig, context }: Pick<K8sOptions, "kubeconfig" | "context">,
   words: readonly string[],
 ): string {

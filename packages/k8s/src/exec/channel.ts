@@ -4,21 +4,21 @@ import { untilAborted } from "@execenv/core/adapter";
 import type { Channel } from "@execenv/posix";
 import { lacksProgram } from "@execenv/posix/sandbox";
 import type { WebSocket } from "ws";
-import { parseStatus } from "../cluster/answers.ts";
+import { parseStatus } from "../cluster/responses.ts";
 import { Heartbeat, type HeartbeatOptions } from "./heartbeat.ts";
 
 const V5 = "v5.channel.k8s.io";
 export const PROTOCOLS: readonly string[] = [V5, "v4.channel.k8s.io"];
-/** The exit code for a program that is not there, as a shell would report it. */
-export const NOT_FOUND = 127;
+/** The exit code that a shell gives for "command not found". */
+export const COMMAND_NOT_FOUND = 127;
 
-/** The first byte of a message. */
+/** The stream number, which is the first byte of each WebSocket message. */
 const STREAM = { stdin: 0, stdout: 1, stderr: 2, status: 3, resize: 4, close: 255 } as const;
-/** The server takes in a whole message before it passes any of it on, and closes the connection at one over 32 MiB. */
+/** Keep frames small: the server buffers a whole message before forwarding it, and disconnects at one over 32 MiB. */
 const MAX_FRAME_BYTES = 32 * 1024 - 1;
 const BUFFERED_BYTES = 256 * 1024;
 
-/** One exec, on a WebSocket that has just opened. */
+/** A channel over the WebSocket of one exec. */
 export class ExecChannel implements Channel {
   readonly stdin: Writable;
   readonly stdout: Readable = this.#output();
@@ -28,7 +28,7 @@ export class ExecChannel implements Channel {
   readonly #heartbeat: Heartbeat;
   readonly #full: Set<Readable> = new Set();
   #hasPrinted: boolean = false;
-  #verdict: Promise<void> | undefined;
+  #pendingProbe: Promise<void> | undefined;
   #settle: ((outcome: number | Error | undefined) => void) | undefined;
 
   constructor(socket: WebSocket, heartbeat: HeartbeatOptions) {
@@ -42,7 +42,7 @@ export class ExecChannel implements Channel {
     this.exited.catch(() => {});
     this.stdin = new Writable({
       write: (chunk: Buffer, _encoding, done) => this.#send(chunk, done),
-      // Before v5 only closing the connection ends input, and that would lose the output and the status.
+      // Before v5, stdin can only be ended by closing the connection, which would lose the output and the exit status.
       final: (done) => (socket.protocol === V5 ? socket.send(Buffer.of(STREAM.close, STREAM.stdin), done) : done()),
     });
     this.stdin.on("error", () => {});
@@ -56,10 +56,13 @@ export class ExecChannel implements Channel {
     this.#socket.send(Buffer.concat([Buffer.of(STREAM.resize), size]));
   }
 
-  /** Keeps the connection, even after `close`, until it has answered or stalled. Its fate tells that of the others. */
-  question(abortSignal: AbortSignal): void {
-    const verdict = this.#heartbeat.question();
-    this.#verdict = verdict && untilAborted(verdict, abortSignal).catch(() => {});
+  /**
+   * Pings the server to test the connection. The socket stays open, even after `close`, until the ping is answered or
+   * times out, because a stall here tells the transport that its other connections have stalled too.
+   */
+  probe(abortSignal: AbortSignal): void {
+    const result = this.#heartbeat.probe();
+    this.#pendingProbe = result && untilAborted(result, abortSignal).catch(() => {});
   }
 
   close(): void {
@@ -91,13 +94,13 @@ export class ExecChannel implements Channel {
       part.copy(frame, 1);
       this.#socket.send(frame, start + part.length === batch.length ? next : undefined);
     }
-    this.#heartbeat.noteSent(batch.length);
+    this.#heartbeat.recordSent(batch.length);
   }
 
   #receive(message: Buffer): void {
     if (message.length < 2 || !this.#settle) return;
     const content = message.subarray(1);
-    if (message[0] === STREAM.status) return this.#finish(content.toString());
+    if (message[0] === STREAM.status) return this.#receiveStatus(content.toString());
     if (message[0] !== STREAM.stdout && message[0] !== STREAM.stderr) return;
     this.#hasPrinted = true;
     const stream = message[0] === STREAM.stdout ? this.stdout : this.stderr;
@@ -106,15 +109,16 @@ export class ExecChannel implements Channel {
     this.#socket.pause();
   }
 
-  #finish(json: string): void {
+  #receiveStatus(json: string): void {
     const { status, message = "the exec failed", details } = parseStatus(json) ?? { message: json };
     const exitCode = details?.causes?.find(({ reason }) => reason === "ExitCode")?.message ?? "";
-    // The API server also says so when it has lost the node's status. Each program that we start prints something.
+    // The API server also reports "Success" when it has lost the node's status. Every program that we start prints
+    // something, so a success without output is treated as a lost channel.
     if (status === "Success") return this.#end(this.#hasPrinted ? 0 : undefined);
     if (/^\d+$/.test(exitCode)) return this.#end(Number(exitCode));
     if (!lacksProgram(message)) return this.#end(new Error(message));
     this.stderr.push(message);
-    this.#end(NOT_FOUND);
+    this.#end(COMMAND_NOT_FOUND);
   }
 
   #end(outcome: number | Error | undefined): void {
@@ -124,8 +128,8 @@ export class ExecChannel implements Channel {
     this.stdout.push(null);
     this.stderr.push(null);
     this.stdin.destroy();
-    // A closing handshake would wait behind input that no one reads.
-    if (this.#verdict) void this.#verdict.then(() => this.#socket.terminate());
+    // Terminate without a closing handshake, which could queue forever behind input that the program does not read.
+    if (this.#pendingProbe) void this.#pendingProbe.then(() => this.#socket.terminate());
     else this.#socket.terminate();
   }
 }

@@ -1,27 +1,29 @@
 import type { WebSocket } from "ws";
 
 const MAX_SILENT_BEATS = 3;
-/** Less input than this fits in the pipes to a program that is not reading. */
-const BACKLOG_BYTES = 16 * 1024;
-const NOTHING = Buffer.alloc(0);
+/** Up to this much input fits in the pipes to a program that is not reading, and so cannot block the server. */
+const PIPE_CAPACITY_BYTES = 16 * 1024;
+const EMPTY_MESSAGE = Buffer.alloc(0);
 
 export interface HeartbeatOptions {
   intervalMs: number;
-  /** For a connection that cannot answer for itself: whether the others have worked since it was last heard. */
-  othersWork(since: number): Promise<boolean>;
-  noteStall(): void;
+  /**
+   * Whether other connections have worked since the given time. Asked if this one is silent but may only be blocked.
+   */
+  otherConnectionsWork(since: number): Promise<boolean>;
+  reportStall(): void;
 }
 
-/** Keeps a quiet connection open, and finds out when one has stalled. */
+/** Pings over an exec's WebSocket, to keep an idle connection open and to detect one that has stalled. */
 export class Heartbeat {
   readonly #socket: WebSocket;
   readonly #options: HeartbeatOptions;
   readonly #onStall: () => void;
   readonly #timer: NodeJS.Timeout;
-  /** Counted, not timed, so that a blocked event loop costs one beat at most. */
+  /** Ticks are counted instead of elapsed time, so that a blocked event loop counts as one missed interval at most. */
   #silentBeats: number = 0;
-  #lastHeard: number = performance.now();
-  #questions: (() => void)[] = [];
+  #lastActivityAt: number = performance.now();
+  #pendingProbes: (() => void)[] = [];
   #bytesSent: number = 0;
   #bytesPinged: number = 0;
   #bytesConfirmed: number = 0;
@@ -33,44 +35,45 @@ export class Heartbeat {
     this.#timer = setInterval(() => void this.#beat(), options.intervalMs).unref();
     socket.on("close", () => {
       clearInterval(this.#timer);
-      this.#endQuestions();
+      this.#resolveProbes();
     });
     socket.on("pong", (data) => {
-      this.#hear();
+      this.#recordActivity();
       this.#bytesConfirmed = Number(data.toString()) || this.#bytesConfirmed;
     });
     socket.on("message", () => {
-      this.#hear();
-      // A server closes as soon as it has written all. A ping would then draw a reset, which drops what is on its way.
+      this.#recordActivity();
+      // Postpone the next ping while output arrives. The server closes its socket once it has written everything, and a
+      // ping would then cause a TCP reset that discards the output still in transit.
       this.#timer.refresh();
-      if (this.#bytesSent - this.#bytesPinged > BACKLOG_BYTES) this.#ping();
+      if (this.#bytesSent - this.#bytesPinged > PIPE_CAPACITY_BYTES) this.#ping();
     });
   }
 
-  noteSent(bytes: number): void {
+  recordSent(bytes: number): void {
     this.#bytesSent += bytes;
   }
 
-  /** Resolves when the connection has answered, stalled or closed. One that could not answer now is not asked. */
-  question(): Promise<void> | undefined {
-    if (this.#mayBeWaiting || this.#socket.isPaused) return undefined;
+  /** Sends a ping, and resolves when the connection answers, stalls or closes. Skipped if no pong could arrive now. */
+  probe(): Promise<void> | undefined {
+    if (this.#mayBeBlockedOnInput || this.#socket.isPaused) return undefined;
     this.#ping();
-    return new Promise((resolve) => this.#questions.push(resolve));
+    return new Promise((resolve) => this.#pendingProbes.push(resolve));
   }
 
-  /** The server answers pings in turn, so none while it waits for the program to take earlier input. */
-  get #mayBeWaiting(): boolean {
-    return this.#bytesSent - this.#bytesConfirmed > BACKLOG_BYTES;
+  /** The server reads messages in order, so it answers no ping while it waits for the program to read earlier input. */
+  get #mayBeBlockedOnInput(): boolean {
+    return this.#bytesSent - this.#bytesConfirmed > PIPE_CAPACITY_BYTES;
   }
 
-  #endQuestions(): void {
-    for (const resolve of this.#questions.splice(0)) resolve();
+  #resolveProbes(): void {
+    for (const resolve of this.#pendingProbes.splice(0)) resolve();
   }
 
-  #hear(): void {
-    this.#endQuestions();
+  #recordActivity(): void {
+    this.#resolveProbes();
     this.#silentBeats = 0;
-    this.#lastHeard = performance.now();
+    this.#lastActivityAt = performance.now();
   }
 
   #ping(): void {
@@ -80,16 +83,16 @@ export class Heartbeat {
 
   async #beat(): Promise<void> {
     this.#ping();
-    // The server's own idle limit heeds messages only, and it skips an empty one.
-    this.#socket.send(NOTHING);
+    // The server's idle timeout ignores pings, so also send an empty message, which resets it and has no other effect.
+    this.#socket.send(EMPTY_MESSAGE);
     // A paused socket reads no pongs.
     if (this.#socket.isPaused) this.#silentBeats = 0;
     if (this.#silentBeats++ !== MAX_SILENT_BEATS) return;
-    const mayBeWaiting = this.#mayBeWaiting;
-    if (mayBeWaiting && (await this.#options.othersWork(this.#lastHeard))) this.#silentBeats = 0;
+    const mayBeBlockedOnInput = this.#mayBeBlockedOnInput;
+    if (mayBeBlockedOnInput && (await this.#options.otherConnectionsWork(this.#lastActivityAt))) this.#silentBeats = 0;
     if (this.#silentBeats <= MAX_SILENT_BEATS) return;
-    if (!mayBeWaiting) this.#options.noteStall();
+    if (!mayBeBlockedOnInput) this.#options.reportStall();
     this.#onStall();
-    this.#endQuestions();
+    this.#resolveProbes();
   }
 }

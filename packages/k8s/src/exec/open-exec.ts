@@ -5,7 +5,7 @@ import { describePod, podPath, type Target } from "../pod/address.ts";
 import { ExecChannel, PROTOCOLS } from "./channel.ts";
 import type { HeartbeatOptions } from "./heartbeat.ts";
 
-/** Starts `argv` in whatever container has the target's name now. The SDK's `Exec` has no back-pressure or pings. */
+/** Starts `argv` in the container, which is addressed by name only. The SDK's `Exec` has no back-pressure or pings. */
 export function openExec(
   api: Api,
   target: Target,
@@ -36,7 +36,7 @@ export function openExec(
           response.on("close", () => socket.terminate());
           reject(response);
         });
-        // Output can come in the same packet as the handshake, so the channel must listen before this returns.
+        // Create the channel synchronously, because output can arrive in the same packet as the handshake.
         socket.on("open", () => resolve(new ExecChannel(socket, heartbeat)));
       }),
   );

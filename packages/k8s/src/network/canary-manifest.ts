@@ -4,7 +4,7 @@ import type { Sandbox } from "../pod/manifest.ts";
 import { CONTAINER } from "../pod/template.ts";
 import { ownedBy, selectorOf } from "./policies.ts";
 
-/** What the cluster judged when it admitted and placed the sandbox's pod. Volumes, variables and sidecars stay behind. */
+/** The fields that the canary copies from the sandbox's pod, because they affect admission and scheduling. */
 const INHERITED_FIELDS = [
   "activeDeadlineSeconds",
   "hostUsers",
@@ -25,7 +25,10 @@ export function canaryNameOf(podName: string): string {
   return `${podName}-canary`;
 }
 
-/** It has the pod's labels, which an admission rule may demand, but not those by which `ps` finds sandboxes. */
+/**
+ * The canary's name and labels. It keeps the pod's labels, which admission may require, but not those that `ps` lists
+ * by.
+ */
 export function canaryIdentity({ metadata }: V1Pod): Sandbox {
   const name = canaryNameOf(metadata?.name ?? "");
   const labels = Object.entries(metadata?.labels ?? {}).filter(([key]) => !Object.hasOwn(OUR_LABELS, key));
@@ -33,16 +36,18 @@ export function canaryIdentity({ metadata }: V1Pod): Sandbox {
 }
 
 export interface CanaryPlan {
-  /** The sandbox's pod as we asked for it. */
+  /** The manifest that was sent to create the sandbox's pod. */
   manifest: V1Pod;
-  /** That pod as the cluster made it. */
+  /** The sandbox's pod as the cluster returned it, with its uid. */
   owner: V1Pod;
   command: string[];
-  /** Whether to ask for as much CPU and memory as the sandbox, where a LimitRange refuses less. */
+  /** Whether to request the same CPU and memory as the sandbox. Needed if a LimitRange rejects smaller amounts. */
   isFullSize: boolean;
 }
 
-/** A pod of the sandbox's image that is admitted wherever the sandbox is, and that the cluster removes with it. */
+/**
+ * The canary's pod. It has the sandbox's image and settings, so that it is admitted, and is deleted with the sandbox.
+ */
 export function canaryManifest({ manifest, owner, command, isFullSize }: CanaryPlan): object {
   const { spec, metadata } = manifest;
   const sandbox = spec?.containers.find(({ name }) => name === CONTAINER);
@@ -55,10 +60,10 @@ export function canaryManifest({ manifest, owner, command, isFullSize }: CanaryP
     resources: resourcesOf(sandbox?.resources, isFullSize),
     securityContext: sandbox?.securityContext,
   };
-  // These name containers that the canary may not have.
+  // Drop per-container annotations, which may name containers that the canary does not have.
   const annotations = Object.entries(metadata?.annotations ?? {}).filter(([key]) => !key.startsWith("container."));
-  // The sandbox's node has the image already.
-  const besideSandbox = { labelSelector: selectorOf(metadata?.name ?? ""), topologyKey: "kubernetes.io/hostname" };
+  // Prefer the sandbox's node, which already has the image.
+  const sameNodeAsSandbox = { labelSelector: selectorOf(metadata?.name ?? ""), topologyKey: "kubernetes.io/hostname" };
   return {
     apiVersion: "v1",
     kind: "Pod",
@@ -73,13 +78,14 @@ export function canaryManifest({ manifest, owner, command, isFullSize }: CanaryP
       affinity: {
         nodeAffinity: spec?.affinity?.nodeAffinity,
         podAffinity: {
-          preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, podAffinityTerm: besideSandbox }],
+          preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, podAffinityTerm: sameNodeAsSandbox }],
         },
       },
-      // It never becomes ready, so a Service that selects the sandbox's labels sends it nothing.
+      // This gate keeps the canary from becoming ready, so a Service that selects the sandbox's labels sends it no
+      // traffic.
       readinessGates: [{ conditionType: "execenv.canary/never" }],
       restartPolicy: "Never",
-      // Its share of a quota is free as soon as it is deleted.
+      // Free the canary's share of a quota as soon as it is deleted.
       terminationGracePeriodSeconds: 0,
       automountServiceAccountToken: false,
       enableServiceLinks: false,
@@ -87,7 +93,9 @@ export function canaryManifest({ manifest, owner, command, isFullSize }: CanaryP
   };
 }
 
-/** States CPU and memory where the sandbox does, since a quota may demand them. It never asks for a device. */
+/**
+ * Sets CPU and memory only if the sandbox does, since a quota may require them. Devices such as GPUs are never copied.
+ */
 function resourcesOf(sandbox: V1ResourceRequirements | undefined, isFullSize: boolean): object {
   const amounts = (kind: "requests" | "limits"): object =>
     Object.fromEntries(

@@ -3,29 +3,32 @@ import { EnvError } from "@execenv/core";
 import { temporaryFailure } from "@execenv/core/internal";
 import type { V1NetworkPolicy, V1Pod } from "@kubernetes/client-node";
 import type { Api } from "../cluster/api.ts";
-import { Creation } from "../cluster/creation.ts";
+import { OwnedResource } from "../cluster/owned-resource.ts";
 import { describePod, type PodName, podsPath, readPod, type Target } from "../pod/address.ts";
 import { awaitRunning } from "../pod/readiness.ts";
 import { CONTAINER } from "../pod/template.ts";
 import { type CanaryPlan, canaryIdentity, canaryManifest, canaryNameOf } from "./canary-manifest.ts";
-import { canaryPolicy, policyCreation } from "./policies.ts";
+import { canaryPolicy, policyResource } from "./policies.ts";
 
-/** The kubelet usually reports a pod's address with its running container, or a moment later. */
-const ADDRESS_PATIENCE_MS = 10_000;
+/** How long to wait for the pod's IP address, which the kubelet may report a moment after its container is running. */
+const ADDRESS_TIMEOUT_MS = 10_000;
 const POLL_MS = 200;
 
-/** A short-lived pod for a sandbox to dial. The sandbox's pod owns it, so a failed or killed client leaves none behind. */
+/**
+ * A short-lived second pod that the sandbox tries to connect to, to test its network policy. It has an owner reference
+ * to the sandbox's pod, so the cluster deletes it even if the client is killed.
+ */
 export class Canary {
   readonly #api: Api;
   readonly #name: PodName;
-  readonly #pod: Creation<V1Pod>;
-  readonly #policy: Creation<V1NetworkPolicy>;
+  readonly #pod: OwnedResource<V1Pod>;
+  readonly #policy: OwnedResource<V1NetworkPolicy>;
 
   constructor(api: Api, { namespace, name }: PodName) {
     this.#api = api;
     this.#name = { namespace, name: canaryNameOf(name) };
-    this.#pod = new Creation(api, podsPath(namespace), this.#name.name, describePod(this.#name));
-    this.#policy = policyCreation(api, this.#name);
+    this.#pod = new OwnedResource(api, podsPath(namespace), this.#name.name, describePod(this.#name));
+    this.#policy = policyResource(api, this.#name);
   }
 
   async create(plan: Omit<CanaryPlan, "isFullSize">, abortSignal: AbortSignal): Promise<V1Pod> {
@@ -33,7 +36,7 @@ export class Canary {
     try {
       return await this.#pod.create(canaryManifest({ ...plan, isFullSize: false }), abortSignal);
     } catch (error) {
-      // A LimitRange has admitted the sandbox's amounts, if it refuses smaller ones.
+      // A LimitRange may reject the small amounts. Retry with the sandbox's own, which it has already admitted.
       if (!(error instanceof EnvError && error.reason === "refused")) throw error;
       return this.#pod.create(canaryManifest({ ...plan, isFullSize: true }), abortSignal);
     }
@@ -44,9 +47,9 @@ export class Canary {
     startTimeoutMs: number | undefined,
     abortSignal: AbortSignal,
   ): Promise<{ target: Target; address: string }> {
-    const candidate = { ...this.#name, pod, container: CONTAINER };
-    const target = await awaitRunning(this.#api, candidate, startTimeoutMs, abortSignal);
-    const deadline = performance.now() + ADDRESS_PATIENCE_MS;
+    const pending = { ...this.#name, pod, container: CONTAINER };
+    const target = await awaitRunning(this.#api, pending, startTimeoutMs, abortSignal);
+    const deadline = performance.now() + ADDRESS_TIMEOUT_MS;
     for (; performance.now() < deadline; await delay(POLL_MS, undefined, { signal: abortSignal })) {
       const address = (await readPod(this.#api, this.#name, { abortSignal }))?.status?.podIP;
       if (address) return { target, address };

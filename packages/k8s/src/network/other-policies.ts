@@ -1,11 +1,14 @@
 import { SANDBOX_LABEL } from "@execenv/posix/sandbox";
 import type { V1APIGroupList, V1LabelSelector, V1NetworkPolicy, V1Pod } from "@kubernetes/client-node";
 import type { Api, Request } from "../cluster/api.ts";
-import { statusCodeOf } from "../cluster/refusal.ts";
+import { statusCodeOf } from "../cluster/error-response.ts";
 import { notKubernetes } from "../errors.ts";
 import { policiesPath } from "./policies.ts";
 
-/** API groups with policies of their own, in which a default-deny gives way to any NetworkPolicy that allows traffic. */
+/**
+ * API groups of network plugins with their own policy kinds. A NetworkPolicy can override a default-deny of those
+ * kinds.
+ */
 const PLUGIN_GROUPS = [
   "cilium.io",
   "crd.antrea.io",
@@ -15,7 +18,7 @@ const PLUGIN_GROUPS = [
   "projectcalico.org",
 ];
 
-/** The NetworkPolicies that select the pod and are not ours. `undefined` if the account may not list them. */
+/** The NetworkPolicies that select the pod and are not execenv's. `undefined` if the account may not list them. */
 export async function otherPoliciesOf(
   api: Api,
   namespace: string,
@@ -32,7 +35,7 @@ export async function otherPoliciesOf(
   return list?.items.filter(({ spec }) => selects(spec?.podSelector, pod.metadata?.labels));
 }
 
-/** Whether the cluster has kinds of policy that an account of one namespace cannot read. True if it does not say. */
+/** Whether the cluster has plugin-specific policy kinds, which our account cannot read. True if that is unknown. */
 export async function mayHavePluginPolicies(api: Api, abortSignal: AbortSignal): Promise<boolean> {
   const list = await readIfAllowed<V1APIGroupList>(api, { action: "list the API groups", path: "/apis", abortSignal });
   return !Array.isArray(list?.groups) || list.groups.some(({ name }) => PLUGIN_GROUPS.includes(name));

@@ -1,7 +1,7 @@
 import { SANDBOX_LABEL } from "@execenv/posix/sandbox";
 import type { V1NetworkPolicy, V1OwnerReference, V1Pod } from "@kubernetes/client-node";
 import type { Api } from "../cluster/api.ts";
-import { Creation } from "../cluster/creation.ts";
+import { OwnedResource } from "../cluster/owned-resource.ts";
 import type { PodName } from "../pod/address.ts";
 import type { Sandbox } from "../pod/manifest.ts";
 
@@ -11,12 +11,12 @@ export function policiesPath(namespace: string): string {
   return `/apis/networking.k8s.io/v1/namespaces/${namespace}/networkpolicies`;
 }
 
-/** A policy of ours has the name of the one pod that it selects. */
-export function policyCreation(api: Api, { namespace, name }: PodName): Creation<V1NetworkPolicy> {
-  return new Creation(api, policiesPath(namespace), name, `network policy ${namespace}/${name}`);
+/** The NetworkPolicy of one pod. It has the same name as the pod. */
+export function policyResource(api: Api, { namespace, name }: PodName): OwnedResource<V1NetworkPolicy> {
+  return new OwnedResource(api, policiesPath(namespace), name, `network policy ${namespace}/${name}`);
 }
 
-/** The cluster removes an object with these references after the pod's last process, whoever deletes the pod. */
+/** Owner references that make the cluster delete an object once this pod is gone, whoever deletes the pod. */
 export function ownedBy({ metadata }: V1Pod): V1OwnerReference[] {
   return [{ apiVersion: "v1", kind: "Pod", name: metadata?.name ?? "", uid: metadata?.uid ?? "" }];
 }
@@ -27,13 +27,15 @@ export function offlinePolicy(sandbox: Sandbox, canaryName: string | undefined):
   return policy(sandbox, undefined, { policyTypes: ["Ingress", "Egress"], egress });
 }
 
-/** The canary's port is open to every source, so nothing on the canary's side can be what blocks a dial. */
+/** Opens the canary's port to every source, so that only the sandbox's own policy can block a connection to it. */
 export function canaryPolicy(canary: Sandbox, owner: V1Pod): object {
   return policy(canary, owner, { policyTypes: ["Ingress", "Egress"], ingress: [{ ports: [{ port: CANARY_PORT }] }] });
 }
 
-/** Leaves outgoing traffic alone. It admits every pod that is no sandbox, or else adds nothing to what others admit. */
-export function separationPolicy(sandbox: Sandbox, owner: V1Pod, admitsOtherPods: boolean): object {
+/**
+ * Restricts incoming traffic only. It allows every pod that is not a sandbox or, without `admitsOtherPods`, nothing.
+ */
+export function isolationPolicy(sandbox: Sandbox, owner: V1Pod, admitsOtherPods: boolean): object {
   const podSelector = { matchExpressions: [{ key: SANDBOX_LABEL, operator: "DoesNotExist" }] };
   const ingress = admitsOtherPods ? [{ from: [{ namespaceSelector: {}, podSelector }] }] : undefined;
   return policy(sandbox, owner, { policyTypes: ["Ingress"], ingress });

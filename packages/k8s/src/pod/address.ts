@@ -6,7 +6,10 @@ export interface PodName {
   name: string;
 }
 
-/** One run of one container. */
+/**
+ * One running container. `uid` and `containerId` tell it from a recreated pod or a restarted container of the same
+ * name.
+ */
 export interface Target extends PodName {
   uid: string;
   container: string;
@@ -25,11 +28,11 @@ export function describePod({ namespace, name }: PodName): string {
   return `pod ${namespace}/${name}`;
 }
 
-/** `undefined` if the cluster says that there is none. */
+/** Resolves to `undefined` if the pod is not found. */
 export function readPod(
   api: Api,
   pod: PodName,
-  limits: Pick<Request, "abortSignal" | "limitMs">,
+  limits: Pick<Request, "abortSignal" | "timeoutMs">,
 ): Promise<V1Pod | undefined> {
   return api.find({ action: `read ${describePod(pod)}`, path: podPath(pod), ...limits });
 }

@@ -3,18 +3,18 @@ import { temporaryFailure } from "@execenv/core/internal";
 import { CACHE_LABEL, toBytes } from "@execenv/posix/sandbox";
 import type { V1PersistentVolumeClaim } from "@kubernetes/client-node";
 import type { Api } from "../cluster/api.ts";
-import { statusCodeOf } from "../cluster/refusal.ts";
+import { statusCodeOf } from "../cluster/error-response.ts";
 import type { K8sOptions } from "../options.ts";
 import type { PodName } from "./address.ts";
 
 type Signal = AbortSignal | undefined;
 
 const DEFAULT_SIZE = "10Gi";
-/** A deleted claim stays until its last pod has gone. */
-const DELETION_PATIENCE_MS = 20_000;
+/** How long to wait for a claim that is being deleted. It exists until the last pod that uses it is gone. */
+const DELETION_WAIT_MS = 20_000;
 const POLL_MS = 200;
 
-/** Creates the claim of a `cache`, unless it is there. */
+/** Creates the PersistentVolumeClaim of the `cache` option, unless it already exists. */
 export async function ensureClaim(
   api: Api,
   namespace: string,
@@ -22,7 +22,7 @@ export async function ensureClaim(
   abortSignal: AbortSignal,
 ): Promise<void> {
   const subject = describeClaim({ namespace, name });
-  const deadline = performance.now() + DELETION_PATIENCE_MS;
+  const deadline = performance.now() + DELETION_WAIT_MS;
   for (let claim; (claim = await readClaim(api, { namespace, name }, abortSignal)); await sleep(POLL_MS)) {
     if (!claim.metadata?.deletionTimestamp) return;
     if (performance.now() > deadline)
@@ -42,7 +42,7 @@ export async function ensureClaim(
   }
 }
 
-/** The cluster finishes the removal when no pod uses the claim any more. */
+/** Deletes a cache's claim. The cluster completes the deletion once no pod uses the claim. */
 export async function removeClaim(api: Api, claim: PodName, abortSignal: Signal): Promise<void> {
   const { labels, uid } = (await readClaim(api, claim, abortSignal))?.metadata ?? {};
   if (labels?.[CACHE_LABEL] !== claim.name) return;

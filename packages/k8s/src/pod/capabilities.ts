@@ -3,24 +3,27 @@ interface Capabilities {
   drop?: readonly string[] | null | undefined;
 }
 
-/** Anything else is left for the cluster to refuse. */
+/** Whether `add` and `drop` are lists of names. A malformed value is passed on unmerged, for the cluster to reject. */
 export function isCapabilityChange(value: Record<string, unknown>): boolean {
   const isNames = (list: unknown): boolean => Array.isArray(list) && list.every((name) => typeof name === "string");
   return [value.add, value.drop].every((list) => isNames(list ?? []));
 }
 
-/** As in Docker: `drop` takes from ours, and `add` joins what is left. `add: null` removes ours. */
+/**
+ * Merges as Docker does: `drop` removes from our defaults, and `add` adds to the rest. `add: null` removes our
+ * defaults.
+ */
 export function changeCapabilities(ours: Capabilities, theirs: Capabilities): Capabilities {
-  const added = plainNames(theirs.add);
-  const dropped = plainNames(theirs.drop);
-  // containerd drops ALL after it has added ALL, which would leave none.
+  const added = normalizeNames(theirs.add);
+  const dropped = normalizeNames(theirs.drop);
+  // Remove ALL from `drop`: containerd applies `drop` after `add`, which would leave no capability.
   if (added.includes("ALL")) return { ...theirs, add: ["ALL"], drop: dropped.filter((name) => name !== "ALL") };
   const keepsNone = dropped.includes("ALL") || theirs.add === null;
-  const kept = keepsNone ? [] : plainNames(ours.add).filter((name) => !dropped.includes(name));
+  const kept = keepsNone ? [] : normalizeNames(ours.add).filter((name) => !dropped.includes(name));
   return { ...theirs, add: [...new Set([...kept, ...added])], drop: ["ALL"] };
 }
 
-/** containerd puts CAP_ before every name, and passes over one that it then does not know. */
-function plainNames(names: Capabilities["add"]): string[] {
+/** Removes the CAP_ prefix. containerd adds it to every name, and silently ignores the resulting CAP_CAP_ names. */
+function normalizeNames(names: Capabilities["add"]): string[] {
   return (names ?? []).map((name) => name.toUpperCase().replace(/^CAP_/, ""));
 }

@@ -2,7 +2,7 @@ import { permanentFailure } from "@execenv/core/internal";
 import type { Api } from "../cluster/api.ts";
 import { describePod, type PodName, readPod } from "./address.ts";
 import { DEFAULT_CONTAINER_ANNOTATION } from "./manifest.ts";
-import type { Candidate } from "./readiness.ts";
+import type { PendingPod } from "./readiness.ts";
 
 /** Finds a pod to attach to, and chooses its container as `kubectl exec` does. */
 export async function findPod(
@@ -10,7 +10,7 @@ export async function findPod(
   name: PodName,
   wanted: string | undefined,
   abortSignal: AbortSignal,
-): Promise<Candidate> {
+): Promise<PendingPod> {
   const pod = await readPod(api, name, { abortSignal });
   if (!pod)
     throw permanentFailure("not_found", `There is no ${describePod(name)}. Check the options "pod" and "namespace".`);

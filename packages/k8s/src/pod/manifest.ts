@@ -7,7 +7,9 @@ import { runAs } from "./user.ts";
 
 export const DEFAULT_CONTAINER_ANNOTATION = "kubectl.kubernetes.io/default-container";
 
-/** A new volume is root's. The kubelet gives it to this group, and makes the container's user a member. */
+/**
+ * A new volume belongs to root. With `fsGroup`, the kubelet gives it to this group and adds the container's user to it.
+ */
 const CACHE_ACCESS = { fsGroup: 65_533, fsGroupChangePolicy: "OnRootMismatch" };
 
 export interface Sandbox {
@@ -60,7 +62,10 @@ export function podManifest(options: K8sOptions, { name, labels }: Sandbox, leas
   return mergeTemplate(pod, options.podTemplate) as V1Pod;
 }
 
-/** Kubernetes expands `$(NAME)` in a command, and reads `$$` as `$`. */
+/**
+ * The command of the container's pid 1. Each `$` is doubled, because Kubernetes expands `$(NAME)` and reads `$$` as
+ * `$`.
+ */
 export function initCommand(lease: LeaseTerms): string[] {
   return initArgv(lease).map((word) => word.split("$").join("$$"));
 }

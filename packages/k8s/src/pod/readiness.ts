@@ -3,71 +3,71 @@ import { onAbort, settledWithin } from "@execenv/core/adapter";
 import { temporaryFailure } from "@execenv/core/internal";
 import type { V1Pod } from "@kubernetes/client-node";
 import type { Api } from "../cluster/api.ts";
-import { sentence } from "../errors.ts";
+import { reasonSentence } from "../errors.ts";
 import { describePod, type PodName, type Target } from "./address.ts";
-import { containerStatuses, podEnding } from "./loss.ts";
-import { endedEarly, startFailure } from "./start-failures.ts";
+import { containerStatuses, podTermination } from "./loss.ts";
+import { startFailure, terminatedDuringStart } from "./start-failures.ts";
 import { watchPod } from "./watch.ts";
 
 export const DEFAULT_START_TIMEOUT_MS: number = 5 * 60_000;
-/** Time for a pod that was just deleted to give up its place, or for a volume to be bound. */
-const UNSCHEDULABLE_PATIENCE_MS = 3000;
+/** How long a pod may be unschedulable: enough for a just-deleted pod to free its node, or for a volume to be bound. */
+const UNSCHEDULABLE_TIMEOUT_MS = 3000;
 
-/** A pod as it was last read, and the container that is wanted. */
-export interface Candidate extends PodName {
+/** A pod that may not be running yet, in its last known state, and the name of the container to run commands in. */
+export interface PendingPod extends PodName {
   pod: V1Pod;
   container: string;
 }
 
-/** Waits until the container runs, and no longer than there is hope that it will. */
+/** Waits until the container is running. Rejects early if the pod's status shows that it never will be. */
 export async function awaitRunning(
   api: Api,
-  candidate: Candidate,
+  pending: PendingPod,
   startTimeoutMs: number | undefined,
   abortSignal: AbortSignal,
 ): Promise<Target> {
   const watching = new AbortController();
   const cancel = onAbort(abortSignal, () => watching.abort());
-  let latest = candidate.pod;
-  let patience: NodeJS.Timeout | undefined;
+  let latest = pending.pod;
+  let unschedulableTimer: NodeJS.Timeout | undefined;
   const running = new Promise<Target>((resolve, reject) => {
-    const note = (pod: V1Pod): void => {
+    const onPending = (pod: V1Pod): void => {
       latest = pod;
       if (startTimeoutMs === undefined && isUnschedulable(pod)) {
-        patience ??= setTimeout(() => reject(unschedulable(latest, candidate)), UNSCHEDULABLE_PATIENCE_MS);
+        unschedulableTimer ??= setTimeout(() => reject(unschedulable(latest, pending)), UNSCHEDULABLE_TIMEOUT_MS);
       } else {
-        clearTimeout(patience);
-        patience = undefined;
+        clearTimeout(unschedulableTimer);
+        unschedulableTimer = undefined;
       }
     };
-    follow(watchPod(api, candidate, candidate.pod, watching.signal), candidate, note).then(resolve, reject);
+    firstRunningState(watchPod(api, pending, pending.pod, watching.signal), pending, onPending).then(resolve, reject);
   });
-  const limitMs = startTimeoutMs ?? DEFAULT_START_TIMEOUT_MS;
-  const inTime = await settledWithin(running, limitMs);
-  clearTimeout(patience);
+  const timeoutMs = startTimeoutMs ?? DEFAULT_START_TIMEOUT_MS;
+  const inTime = await settledWithin(running, timeoutMs);
+  clearTimeout(unschedulableTimer);
   cancel();
   watching.abort();
   if (inTime) return running;
-  throw isUnschedulable(latest) ? unschedulable(latest, candidate) : timedOut(latest, candidate, limitMs);
+  throw isUnschedulable(latest) ? unschedulable(latest, pending) : timedOut(latest, pending, timeoutMs);
 }
 
-async function follow(
+async function firstRunningState(
   states: AsyncIterable<V1Pod | undefined>,
-  candidate: Candidate,
-  note: (pod: V1Pod) => void,
+  pending: PendingPod,
+  onPending: (pod: V1Pod) => void,
 ): Promise<Target> {
-  const { namespace, name, container } = candidate;
-  const uid = candidate.pod.metadata?.uid ?? "";
-  const subject = describePod(candidate);
+  const { namespace, name, container } = pending;
+  const uid = pending.pod.metadata?.uid ?? "";
+  const subject = describePod(pending);
   for await (const pod of states) {
-    const ending = podEnding(pod, uid);
-    if (ending) throw endedEarly(ending, subject);
+    const termination = podTermination(pod, uid);
+    if (termination) throw terminatedDuringStart(termination, subject);
     if (!pod) break;
     const { state, containerID } = containerStatuses(pod).find((status) => status.name === container) ?? {};
     if (state?.running && containerID) return { namespace, name, uid, container, containerId: containerID };
     const failure = startFailure(pod, container, subject);
     if (failure) throw failure;
-    note(pod);
+    onPending(pod);
   }
   throw temporaryFailure("removed", `The ${subject} was deleted.`);
 }
@@ -77,7 +77,7 @@ function schedulingProblem(pod: V1Pod): string | undefined {
     ?.message;
 }
 
-/** With a nominated node, other pods are making room for it. */
+/** A pod with a nominated node does not count, since the scheduler is evicting other pods to make room for it. */
 function isUnschedulable(pod: V1Pod): boolean {
   return schedulingProblem(pod) !== undefined && !pod.status?.nominatedNodeName;
 }
@@ -86,16 +86,16 @@ function unschedulable(pod: V1Pod, name: PodName): RemoteExecutionError {
   const advice = 'Ask for less, or give a cluster that adds nodes time to do so with "startTimeoutMs".';
   return temporaryFailure(
     "unschedulable",
-    `No node can take ${describePod(name)}: ${sentence(schedulingProblem(pod))} ${advice}`,
+    `No node can take ${describePod(name)}: ${reasonSentence(schedulingProblem(pod))} ${advice}`,
   );
 }
 
-function timedOut(pod: V1Pod, candidate: Candidate, limitMs: number): RemoteExecutionError {
-  const { namespace, name, container } = candidate;
+function timedOut(pod: V1Pod, pending: PendingPod, timeoutMs: number): RemoteExecutionError {
+  const { namespace, name, container } = pending;
   const state = containerStatuses(pod).find((status) => status.name === container)?.state?.waiting?.reason ?? "Pending";
   const advice = `See why with "kubectl events -n ${namespace} --for pod/${name}", or raise "startTimeoutMs".`;
   return temporaryFailure(
     "timeout",
-    `The ${describePod(candidate)} was still in the state ${state} after ${limitMs} ms. ${advice}`,
+    `The ${describePod(pending)} was still in the state ${state} after ${timeoutMs} ms. ${advice}`,
   );
 }

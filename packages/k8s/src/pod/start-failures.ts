@@ -3,8 +3,8 @@ import { show } from "@execenv/core/adapter";
 import { permanentFailure, temporaryFailure } from "@execenv/core/internal";
 import { pullFailure, shellFailure } from "@execenv/posix/sandbox";
 import type { V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
-import { sentence } from "../errors.ts";
-import { containerEnding, containerStatuses, type Ending } from "./loss.ts";
+import { reasonSentence } from "../errors.ts";
+import { containerStatuses, containerTermination, type Termination } from "./loss.ts";
 
 const LOGIN_ADVICE = 'If it is private, name a secret with its credentials in "imagePullSecrets".';
 const PULL_FAILURES = [
@@ -22,11 +22,11 @@ const START_FAILURES = [
   "PostStartHookError",
 ];
 
-/** Why `container` will not come to run, if the status of `pod` shows that. `subject` is as in "pod a/b". */
+/** Returns an error if the pod's status shows that `container` will never run. `subject` is text such as "pod a/b". */
 export function startFailure(pod: V1Pod, container: string, subject: string): RemoteExecutionError | undefined {
   const { phase, reason = "", message } = pod.status ?? {};
   if (phase === "Failed" && reason) {
-    const text = `The node turned ${subject} away (${reason}): ${sentence(message)}`;
+    const text = `The node turned ${subject} away (${reason}): ${reasonSentence(message)}`;
     return temporaryFailure(reason.startsWith("OutOf") ? "capacity" : "refused", text);
   }
   const isOver = phase === "Failed" || phase === "Succeeded";
@@ -35,14 +35,14 @@ export function startFailure(pod: V1Pod, container: string, subject: string): Re
     if (error) return error;
     const { name, state, lastState } = status;
     const ended = state?.waiting?.reason === "CrashLoopBackOff" ? lastState?.terminated : state?.terminated;
-    // An init container is meant to end.
+    // An init container is expected to exit, so another container's exit counts only if it has failed the pod.
     if (ended && (name === container || (isOver && ended.exitCode !== 0)))
-      return endedEarly(containerEnding(name, ended), subject);
+      return terminatedDuringStart(containerTermination(name, ended), subject);
   }
-  return isOver ? endedEarly(containerEnding(container, undefined), subject) : undefined;
+  return isOver ? terminatedDuringStart(containerTermination(container, undefined), subject) : undefined;
 }
 
-export function endedEarly({ reason, text }: Ending, subject: string): RemoteExecutionError {
+export function terminatedDuringStart({ reason, text }: Termination, subject: string): RemoteExecutionError {
   return (reason === "evicted" || reason === "removed" ? temporaryFailure : permanentFailure)(
     reason,
     `The ${subject} ${text}`,
@@ -55,13 +55,13 @@ function containerFailure(
 ): RemoteExecutionError | undefined {
   const { reason = "", message = "" } = state?.waiting ?? state?.terminated ?? {};
   if (reason === "InvalidImageName" || reason === "ErrImageNeverPull") {
-    return permanentFailure("image_not_found", `There is no image ${show(image)}: ${sentence(message)}`);
+    return permanentFailure("image_not_found", `There is no image ${show(image)}: ${reasonSentence(message)}`);
   }
   if (PULL_FAILURES.includes(reason)) return pullFailure(image, message, LOGIN_ADVICE);
   if (!START_FAILURES.includes(reason)) return undefined;
   const noShell = shellFailure(image, message);
   if (noShell) return noShell;
-  const text = `The container "${name}" of ${subject} could not start (${reason}): ${sentence(message)}`;
+  const text = `The container "${name}" of ${subject} could not start (${reason}): ${reasonSentence(message)}`;
   return (/deadline exceeded|timed out|is reserved/.test(message) ? temporaryFailure : permanentFailure)(
     "start_failed",
     text,

@@ -3,20 +3,22 @@ import { setTimeout as delay } from "node:timers/promises";
 import { EnvError } from "@execenv/core";
 import { isRecord, onAbort } from "@execenv/core/adapter";
 import type { V1Pod } from "@kubernetes/client-node";
-import { parseObject } from "../cluster/answers.ts";
 import type { Api } from "../cluster/api.ts";
+import { parseObject } from "../cluster/responses.ts";
 import { notKubernetes } from "../errors.ts";
 import { describePod, type PodName, podsPath, readPod } from "./address.ts";
 
-/** The server ends each watch after this long, so one that outlasts it has stalled. */
+/** The server is asked to end each watch after this long, so a watch that lasts longer has stalled. */
 const WATCH_SECONDS = 20;
 const STALLED_MS = (WATCH_SECONDS + 5) * 1000;
-const RESUME_MS = 100;
+const RETRY_DELAY_MS = 100;
 const MAX_FAILURES = 5;
-/** An object is at most 3 MiB. */
+/** A Kubernetes object is at most 3 MiB. */
 const MAX_EVENT_LENGTH = 4 * 1024 * 1024;
 
-/** The states of a pod from `first` on, or `undefined` once it is gone. A watch that drops or expires is resumed. */
+/**
+ * Yields `first` and then each new state of the pod, or `undefined` once it is gone. An interrupted watch is restarted.
+ */
 export async function* watchPod(
   api: Api,
   pod: PodName,
@@ -32,7 +34,7 @@ export async function* watchPod(
     } catch (error) {
       if (!(error instanceof EnvError && error.retryable) || ++failures === MAX_FAILURES) throw error;
     }
-    await delay(RESUME_MS * 2 ** failures, undefined, { signal: abortSignal });
+    await delay(RETRY_DELAY_MS * 2 ** failures, undefined, { signal: abortSignal });
   }
 }
 
@@ -57,12 +59,12 @@ async function* watchOnce(
   const cancel = onAbort(abortSignal, stop);
   const timer = setTimeout(stop, STALLED_MS);
   try {
-    // With no version, a watch starts with the present state, and says nothing of a pod that went before it began.
+    // A watch without a version does not report a pod that was deleted before it began, so read the pod as well.
     if (!version) yield await readPod(api, pod, { abortSignal });
     for await (const line of linesOf(response)) {
       const { type, object } = parseObject(line) ?? {};
       if (type === "ERROR") return;
-      // A missing object must not pass for a pod that is gone.
+      // Do not yield `undefined` for a malformed event: the caller would read that as a deleted pod.
       if (!isRecord(object)) throw notKubernetes(api.server);
       yield object;
       if (type === "DELETED") yield undefined;
@@ -74,7 +76,9 @@ async function* watchOnce(
   }
 }
 
-/** Ends when the response does, in whatever way. A line that is too long for an event is given unfinished. */
+/**
+ * Yields the response's lines until it ends or fails. An overlong line is yielded unfinished, and ends the iteration.
+ */
 async function* linesOf(response: IncomingMessage): AsyncGenerator<string> {
   let rest = "";
   try {
@@ -86,6 +90,6 @@ async function* linesOf(response: IncomingMessage): AsyncGenerator<string> {
       if (rest.length > MAX_EVENT_LENGTH) return yield rest;
     }
   } catch {
-    // The next watch starts from the present state.
+    // Ignore a broken connection. The next watch starts from the pod's current state.
   }
 }

@@ -3,17 +3,18 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { statusOf } from "../errors.ts";
 import type { Envd } from "./envd.ts";
 
-const SWEEP_LIMIT_MS = 5000;
+const SWEEP_TIMEOUT_MS = 5000;
 const FIRST_RETRY_MS = 500;
 const MAX_RETRY_MS = 30_000;
-/** For a shell to clean up after TERM, where only KILL can follow. */
+/** The time between TERM and KILL, for an envd that is too old to close a process's stdin. */
 const GRACE_MS = 250;
 
 /**
- * Ends the processes whose streams are over, since envd does nothing to a process when its client goes. They are known
- * by tag: one whose start was never confirmed has no pid, and a pid may be another's by the time the link is back.
+ * Kills processes whose channel is closed, since envd leaves a process running when its client disconnects. They are
+ * identified by tag: a process whose start was never confirmed has no known pid, and a pid may have been reused by the
+ * time the connection is back.
  */
-export class Leftovers {
+export class OrphanReaper {
   readonly #envd: Envd;
   readonly #isRunning: () => Promise<boolean>;
   readonly #tags: Set<string> = new Set();
@@ -32,16 +33,16 @@ export class Leftovers {
     this.sweepIn(0);
   }
 
-  /** Sweeps in the background, and again until it has worked. */
+  /** Schedules a sweep in the background, which is retried until it succeeds. */
   sweepIn(delayMs: number): void {
     if (this.#stopped || this.#tags.size === 0) return;
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => void this.#sweepOrRetry(), delayMs).unref();
   }
 
-  /** Ends all that are left, after any sweep that is under way. */
+  /** Kills all the registered processes, after any sweep that is in progress. */
   sweep(): Promise<void> {
-    const sweep = (): Promise<void> => this.#endAll();
+    const sweep = (): Promise<void> => this.#killAll();
     this.#sweeping = this.#sweeping.then(sweep, sweep);
     return this.#sweeping;
   }
@@ -53,7 +54,7 @@ export class Leftovers {
   }
 
   async #sweepOrRetry(): Promise<void> {
-    // A request to envd would wake a sandbox that someone has paused, if it resumes by itself.
+    // Check the state first: a request to envd would resume a paused sandbox that has `autoResume`.
     const swept = await this.#isRunning()
       .then((running) => running && this.sweep().then(() => true))
       .catch(() => false);
@@ -61,29 +62,30 @@ export class Leftovers {
     if (!swept) this.sweepIn(this.#retryMs);
   }
 
-  async #endAll(): Promise<void> {
+  async #killAll(): Promise<void> {
     const tags = new Set(this.#tags);
     if (tags.size === 0 || this.#stopped) return;
-    const signal = AbortSignal.timeout(SWEEP_LIMIT_MS);
+    const signal = AbortSignal.timeout(SWEEP_TIMEOUT_MS);
     setMaxListeners(0, signal);
-    // envd's own look-up by tag stops at the first process that has another.
-    const left = (await this.#envd.list(signal)).filter(({ tag = "" }) => tags.has(tag));
-    await Promise.all(left.map(({ pid }) => this.#end(pid, signal)));
+    // List all processes, because envd's own look-up by tag gives up at the first process with a different tag.
+    const orphans = (await this.#envd.list(signal)).filter(({ tag = "" }) => tags.has(tag));
+    await Promise.all(orphans.map(({ pid }) => this.#kill(pid, signal)));
     for (const tag of tags) this.#tags.delete(tag);
   }
 
   /**
-   * Once a signalled process has exited, envd closes its pipes, as a disconnect does elsewhere. A shell that is taking
-   * a payload only heeds TERM at the end of its input, and then removes what it had staged.
+   * Sends TERM and then closes stdin. A shell that is receiving a file handles TERM only when its input ends, and then
+   * removes its temporary file. Once the process has exited, envd closes its pipes, like a disconnect in other
+   * adapters.
    */
-  async #end(pid: number, signal: AbortSignal): Promise<void> {
+  async #kill(pid: number, signal: AbortSignal): Promise<void> {
     try {
       await this.#envd.sendSignal(pid, "TERM", signal);
       if (this.#envd.canCloseStdin) return await this.#envd.closeStdin(pid, signal);
       await sleep(GRACE_MS);
       await this.#envd.sendSignal(pid, "KILL", signal);
     } catch (error) {
-      // These are envd's answers about a process that has ended meanwhile.
+      // envd answers 404 or 500 for a process that has already exited.
       if (statusOf(error) !== 404 && statusOf(error) !== 500) throw error;
     }
   }

@@ -2,27 +2,27 @@ import type { Logger, RemoteExecutionError } from "@execenv/core";
 import { failure, printable } from "@execenv/core/adapter";
 import type { ProvisionContext } from "@execenv/posix";
 import { describe } from "../errors.ts";
-import type { Api, Limit } from "./api.ts";
+import type { Api, RequestLimits } from "./api.ts";
 
-/** The API takes no more in one renewal. */
+/** The API's maximum for one renewal. */
 const MAX_RENEWAL_SECONDS = 3600;
 const RENEWALS_PER_LIFETIME = 3;
-/** After a failed renewal, the next follows this many times sooner. */
+/** After a failed renewal, the interval is divided by this. */
 const RETRY_SPEED_UP = 10;
 const MAX_REQUEST_MS = 10_000;
 const MIN_REQUEST_MS = 1000;
-/** We know E2B's clock only to the second. */
+/** E2B's clock is known only to the second. */
 const CLOCK_MARGIN_MS = 1000;
 
-/** Keeps a sandbox's deadline ahead, and knows why the sandbox has ended. */
-export class Lifetime {
+/** Renews a sandbox's deadline periodically, and finds out why the sandbox has ended. */
+export class DeadlineRenewer {
   readonly #api: Api;
   readonly #id: string;
   readonly #seconds: number;
   readonly #intervalMs: number;
   readonly #logger: Required<Logger>;
   readonly #stopped: AbortController = new AbortController();
-  readonly #limit: Limit;
+  readonly #limits: RequestLimits;
   #timer: NodeJS.Timeout | undefined;
   #deadline: number;
   #failing: boolean = false;
@@ -36,7 +36,7 @@ export class Lifetime {
     this.#intervalMs = Math.min((this.#seconds * 1000) / RENEWALS_PER_LIFETIME, lease.intervalMs);
     this.#logger = logger;
     const timeoutMs = Math.round(Math.min(Math.max(this.#intervalMs / 2, MIN_REQUEST_MS), MAX_REQUEST_MS));
-    this.#limit = { abortSignal: this.#stopped.signal, timeoutMs };
+    this.#limits = { abortSignal: this.#stopped.signal, timeoutMs };
     this.#deadline = api.now() + seconds * 1000;
     this.#renewIn(this.#intervalMs);
   }
@@ -45,9 +45,12 @@ export class Lifetime {
     return this.#loss !== undefined;
   }
 
-  /** From inside, a pause, a kill and a broken link all look the same. Channels that are lost together ask once. */
+  /**
+   * Asks the API why a channel was lost: a pause, a kill and a network fault look the same. Concurrent callers share
+   * one check.
+   */
   diagnose(): Promise<RemoteExecutionError | undefined> {
-    this.#diagnosis ??= this.#look().finally(() => (this.#diagnosis = undefined));
+    this.#diagnosis ??= this.#checkState().finally(() => (this.#diagnosis = undefined));
     return this.#diagnosis;
   }
 
@@ -56,29 +59,29 @@ export class Lifetime {
     this.#stopped.abort();
   }
 
-  async #look(): Promise<RemoteExecutionError | undefined> {
+  async #checkState(): Promise<RemoteExecutionError | undefined> {
     if (this.#loss) return this.#loss;
-    const sandbox = await this.#api.find(this.#id, this.#limit);
+    const sandbox = await this.#api.find(this.#id, this.#limits);
     if (sandbox?.state === "paused") return paused(this.#id);
     if (sandbox) this.#deadline = Date.parse(sandbox.endAt);
-    else if (await this.#isGone()) this.#loss = this.#isDue() ? expired(this.#id) : removed(this.#id);
+    else if (await this.#isGone()) this.#loss = this.#isPastDeadline() ? expired(this.#id) : removed(this.#id);
     return this.#loss;
   }
 
-  /** A look also says "not found" when E2B's own store fails. A renewal tells the two apart. */
+  /** Confirms a "not found" with a renewal, because the look-up also answers 404 when E2B's own database fails. */
   #isGone(): Promise<boolean> {
     return this.#refresh().then(
       (found) => !found,
-      (error: unknown) => this.#isDue() || Promise.reject(error),
+      (error: unknown) => this.#isPastDeadline() || Promise.reject(error),
     );
   }
 
-  #isDue(): boolean {
+  #isPastDeadline(): boolean {
     return this.#api.now() > this.#deadline - CLOCK_MARGIN_MS;
   }
 
   #refresh(): Promise<boolean> {
-    return this.#api.refresh(this.#id, this.#seconds, this.#limit);
+    return this.#api.refresh(this.#id, this.#seconds, this.#limits);
   }
 
   #renewIn(delayMs: number): void {
@@ -88,10 +91,10 @@ export class Lifetime {
 
   async #renew(): Promise<void> {
     try {
-      // A paused sandbox is "not found" too, and may yet be resumed.
+      // Ignore "not found" here: a paused sandbox gets it too, and may still be resumed.
       await this.#refresh();
-      // At the plan's maximum, E2B grants less than was asked and does not say so.
-      await this.#look();
+      // Read the real deadline back. At the plan's maximum, E2B silently grants less than was requested.
+      await this.#checkState();
       this.#failing = false;
     } catch (error) {
       if (this.#stopped.signal.aborted) return;

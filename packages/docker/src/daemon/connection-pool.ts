@@ -5,16 +5,18 @@ import { connect as connectTls } from "node:tls";
 import type { Endpoint } from "./discovery.ts";
 import { openSshTunnel } from "./ssh-tunnel.ts";
 
-/** Long enough for a burst of requests to share a handshake, and too short for a proxy to drop it as idle. */
-const REUSE_WITHIN_MS = 1000;
-/** Linux takes whole seconds, and no more than this. */
+/** Long enough for a burst of requests to reuse a connection, and too short for a proxy to drop it as idle. */
+const IDLE_TIMEOUT_MS = 1000;
+/** Linux's maximum for the TCP keep-alive time. */
 const MAX_TCP_KEEP_ALIVE_MS = 32_767_000;
 
-/** Connections to one daemon, those that an exec has taken over included. */
-export class Connections extends Agent {
+/**
+ * An HTTP agent for one daemon. It also tracks connections that were upgraded for an exec, so that it can close them.
+ */
+export class ConnectionPool extends Agent {
   readonly #endpoint: Endpoint;
   readonly #keepAliveMs: number;
-  /** Each with the time at which it was dialled. */
+  /** Maps each open connection to the time when it was opened. */
   readonly #open: Map<Duplex, number> = new Map();
   readonly #idleTimers: WeakMap<Duplex, NodeJS.Timeout> = new WeakMap();
 
@@ -27,7 +29,7 @@ export class Connections extends Agent {
   override createConnection(): Duplex {
     const connection = this.#dial();
     this.#open.set(connection, performance.now());
-    // For a moment after an upgrade, a connection has no other listener.
+    // Right after an upgrade the connection has no other error listener, and an error would crash the process.
     connection.on("error", () => {});
     connection.on("close", () => {
       this.#open.delete(connection);
@@ -37,7 +39,7 @@ export class Connections extends Agent {
   }
 
   override keepSocketAlive(connection: Duplex): boolean {
-    const timer = setTimeout(() => connection.destroy(), REUSE_WITHIN_MS);
+    const timer = setTimeout(() => connection.destroy(), IDLE_TIMEOUT_MS);
     this.#idleTimers.set(connection, timer);
     return true;
   }
@@ -47,7 +49,9 @@ export class Connections extends Agent {
     clearTimeout(this.#idleTimers.get(connection));
   }
 
-  /** Ends those that are open, but for those that were dialled after `since` and have had an answer. New ones can follow. */
+  /**
+   * Destroys all open connections, except those opened after `since` that have received data. The pool stays usable.
+   */
   cut(error?: Error, since: number = Number.POSITIVE_INFINITY): void {
     for (const [connection, dialled] of this.#open) {
       if (!(dialled > since && connection instanceof Socket && connection.bytesRead > 0)) connection.destroy(error);
@@ -68,8 +72,10 @@ export class Connections extends Agent {
   }
 }
 
-/** Connections that may rest for any time, and never keep the process alive. None of them goes through ssh. */
-export class ProbeConnections extends Connections {
+/**
+ * The pool for health probes. Its connections have no idle timeout, and do not keep Node running. Not used over ssh.
+ */
+export class ProbeConnectionPool extends ConnectionPool {
   override createConnection(): Duplex {
     return (super.createConnection() as Socket).unref();
   }

@@ -1,7 +1,7 @@
 import { isRecord } from "@execenv/core/adapter";
 import type { V1Status } from "@kubernetes/client-node";
 
-/** Every answer of the API is an object. */
+/** Parses a response body. Returns `undefined` unless it is a JSON object, which every Kubernetes response is. */
 export function parseObject(json: string): Record<string, unknown> | undefined {
   try {
     const value: unknown = JSON.parse(json);
@@ -11,14 +11,14 @@ export function parseObject(json: string): Record<string, unknown> | undefined {
   }
 }
 
-/** Nothing unless the fields that we read have their types. */
+/** Parses a `Status` object. Returns `undefined` if a field that we read has the wrong type. */
 export function parseStatus(json: string): V1Status | undefined {
   const status = parseObject(json) as V1Status | undefined;
   const causes: unknown = status?.details?.causes ?? [];
-  const isSound = hasText(status) && Array.isArray(causes) && causes.every(hasText);
-  return isSound ? status : undefined;
+  const isValid = hasValidMessage(status) && Array.isArray(causes) && causes.every(hasValidMessage);
+  return isValid ? status : undefined;
 }
 
-function hasText(value: unknown): boolean {
+function hasValidMessage(value: unknown): boolean {
   return isRecord(value) && (value.message === undefined || typeof value.message === "string");
 }

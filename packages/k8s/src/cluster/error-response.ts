@@ -2,15 +2,15 @@ import type { IncomingMessage } from "node:http";
 import { EnvError, type RemoteExecutionError } from "@execenv/core";
 import { failure } from "@execenv/core/adapter";
 import type { V1Status } from "@kubernetes/client-node";
-import { sentence } from "../errors.ts";
-import { parseStatus } from "./answers.ts";
+import { reasonSentence } from "../errors.ts";
 import { rbacAdvice } from "./rbac-advice.ts";
+import { parseStatus } from "./responses.ts";
 
 const MAX_BODY_LENGTH = 64 * 1024;
 const MAX_SHOWN_LENGTH = 2000;
 
-/** An answer of the API server that is no success. It is the `cause` of our error. */
-class Refusal extends Error {
+/** An error response from the API server. It becomes the `cause` of our `EnvError`. */
+class HttpError extends Error {
   override readonly name: string = "Refusal";
   readonly statusCode: number;
 
@@ -20,18 +20,20 @@ class Refusal extends Error {
   }
 }
 
-/** The HTTP status behind an error, if the server gave one. */
+/** The HTTP status that caused an error, if there was a response. */
 export function statusCodeOf(error: unknown): number | undefined {
-  return error instanceof EnvError && error.cause instanceof Refusal ? error.cause.statusCode : undefined;
+  return error instanceof EnvError && error.cause instanceof HttpError ? error.cause.statusCode : undefined;
 }
 
-/** Whether the cluster has said that there is no such object. */
-export function isAbsence(error: unknown): boolean {
+/** Whether the error is a 404 from the API server itself, and not from a gateway in front of it. */
+export function isNotFound(error: unknown): boolean {
   return statusCodeOf(error) === 404 && (error as EnvError).reason !== "no_cluster";
 }
 
-/** Turns an answer into our error. `action` completes "Could not …". `token` is hidden, should a gateway repeat it. */
-export async function readRefusal(
+/**
+ * Converts an error response to an `EnvError`. `action` follows "Could not". `token` is masked, in case it is echoed.
+ */
+export async function readErrorResponse(
   response: IncomingMessage,
   action: string,
   token: string,
@@ -44,24 +46,25 @@ export async function readRefusal(
   if (token) body = body.replaceAll(token, "[token]");
   const status = parseStatus(body) ?? {};
   const statusCode = response.statusCode ?? 0;
-  const said = (status.message ?? (body.trim() || response.statusMessage) ?? "").slice(0, MAX_SHOWN_LENGTH);
-  const cause = new Refusal(statusCode, said);
-  const { code = "connect_failed", advice = "", ...details } = classify(statusCode, said, status);
-  return failure(code, `Could not ${action} (HTTP ${statusCode}): ${sentence(said)} ${advice}`.trim(), {
+  const reasonText = (status.message ?? (body.trim() || response.statusMessage) ?? "").slice(0, MAX_SHOWN_LENGTH);
+  const cause = new HttpError(statusCode, reasonText);
+  const { code = "connect_failed", advice = "", ...details } = classify(statusCode, reasonText, status);
+  return failure(code, `Could not ${action} (HTTP ${statusCode}): ${reasonSentence(reasonText)} ${advice}`.trim(), {
     ...details,
     cause,
   });
 }
 
-interface Verdict {
+interface Classification {
   code?: string;
   reason?: string;
   retryable: boolean;
   advice?: string;
 }
 
-function classify(statusCode: number, said: string, { message, details }: V1Status): Verdict {
-  // A gateway that has lost its cluster says 404 too, which must not pass for news of a pod.
+function classify(statusCode: number, reasonText: string, { message, details }: V1Status): Classification {
+  // A 404 without a Status object comes from a gateway that has lost its cluster. It does not mean that the pod is
+  // gone.
   if (message === undefined && (statusCode === 404 || statusCode < 400)) {
     return { reason: "no_cluster", retryable: true, advice: "Check the kubeconfig's server." };
   }
@@ -80,18 +83,19 @@ function classify(statusCode: number, said: string, { message, details }: V1Stat
   }
   if (statusCode === 429) return { reason: "rate_limited", retryable: true };
   if (statusCode >= 500 || statusCode === 408) return { reason: "cluster_error", retryable: true };
-  const [, verb = "", resource] = /cannot (\w+) resource "([^"]+)"/.exec(said) ?? [];
+  const [, verb = "", resource] = /cannot (\w+) resource "([^"]+)"/.exec(reasonText) ?? [];
   if (resource)
     return { code: "auth_failed", reason: "forbidden", retryable: false, advice: rbacAdvice(verb, resource) };
-  if (/failed quota/.test(said)) return { reason: "quota", retryable: false, advice: 'Set the option "resources".' };
-  if (/exceeded quota|status unknown for quota|on resourcequotas/.test(said)) {
+  if (/failed quota/.test(reasonText))
+    return { reason: "quota", retryable: false, advice: 'Set the option "resources".' };
+  if (/exceeded quota|status unknown for quota|on resourcequotas/.test(reasonText)) {
     return {
       reason: "quota",
       retryable: true,
       advice: "Wait for other pods to end, ask for less, or raise the quota.",
     };
   }
-  // A new namespace gets its default account a moment later.
-  if (/serviceaccount "default" not found/.test(said)) return { reason: "refused", retryable: true };
+  // A new namespace gets its default service account a moment after it is created.
+  if (/serviceaccount "default" not found/.test(reasonText)) return { reason: "refused", retryable: true };
   return { reason: statusCode === 404 ? "not_found" : "refused", retryable: false };
 }

@@ -3,22 +3,22 @@ import { EnvError } from "@execenv/core";
 import { errorCode, settledWithin, throwIfAborted, untilAborted } from "@execenv/core/adapter";
 import type { KubernetesObject } from "@kubernetes/client-node";
 import type { Api } from "./api.ts";
-import { statusCodeOf } from "./refusal.ts";
+import { statusCodeOf } from "./error-response.ts";
 
-const ANSWER_PATIENCE_MS = 3000;
-const REMOVAL_LIMIT_MS = 4000;
+const CREATE_WAIT_MS = 3000;
+const REMOVAL_TIMEOUT_MS = 4000;
 const RETRY_MS = 500;
-const NEVER_SENT = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "EHOSTUNREACH", "ENETUNREACH"];
+const NOT_CONNECTED_CODES = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "EHOSTUNREACH", "ENETUNREACH"];
 
-/** An object that we ask the cluster for, under a name that no other has. It can be removed at any point. */
-export class Creation<T extends KubernetesObject> {
+/** A Kubernetes object with a unique name, which the env creates. `remove` deletes it however far `create` got. */
+export class OwnedResource<T extends KubernetesObject> {
   readonly path: string;
-  /** As in "pod a/b". */
+  /** The object's name in messages, such as "pod a/b". */
   readonly subject: string;
   readonly #api: Api;
   readonly #collection: string;
-  readonly #abandoning: AbortController = new AbortController();
-  #answer: Promise<unknown> = Promise.resolve();
+  readonly #cancelCreate: AbortController = new AbortController();
+  #createRequest: Promise<unknown> = Promise.resolve();
   #state: "absent" | "unknown" | "created" = "absent";
   #uid: string | undefined;
 
@@ -29,28 +29,28 @@ export class Creation<T extends KubernetesObject> {
     this.subject = subject;
   }
 
-  /** An abort ends the wait and not the request, whose answer says whether there is something to remove. */
+  /** Aborting stops the wait but not the request, because `remove` needs the response to know if the object exists. */
   async create(body: object, abortSignal: AbortSignal): Promise<T> {
     throwIfAborted(abortSignal);
-    const answer = this.#post(body);
-    this.#answer = answer;
-    return untilAborted(answer, abortSignal);
+    const response = this.#post(body);
+    this.#createRequest = response;
+    return untilAborted(response, abortSignal);
   }
 
   async remove(): Promise<void> {
-    await settledWithin(this.#answer, ANSWER_PATIENCE_MS);
-    this.#abandoning.abort();
+    await settledWithin(this.#createRequest, CREATE_WAIT_MS);
+    this.#cancelCreate.abort();
     if (this.#state === "absent") return;
-    const deadline = performance.now() + REMOVAL_LIMIT_MS;
+    const deadline = performance.now() + REMOVAL_TIMEOUT_MS;
     const request = { action: `delete ${this.subject}`, path: this.path };
     for (let attempt = 1; ; attempt++) {
       const isLast = (): boolean => attempt === 3 || performance.now() + 2 * RETRY_MS > deadline;
       try {
         const found = await this.#api.remove(
-          { ...request, limitMs: Math.ceil(deadline - performance.now()) },
+          { ...request, timeoutMs: Math.ceil(deadline - performance.now()) },
           this.#uid,
         );
-        // A creation that was never answered may yet arrive.
+        // If the create request got no response, the object may still appear, so try again after "not found".
         if (found || isLast() || this.#state === "created") return;
       } catch (error) {
         if (isLast() || !(error as EnvError).retryable) throw error;
@@ -61,9 +61,9 @@ export class Creation<T extends KubernetesObject> {
 
   async #post(body: object): Promise<T> {
     const action = `create ${this.subject}`;
-    const abortSignal = this.#abandoning.signal;
+    const abortSignal = this.#cancelCreate.signal;
     this.#state = "unknown";
-    // Without Strict, a misspelt field is dropped in silence.
+    // Without Strict, the cluster silently drops a misspelt field.
     const path = `${this.#collection}?fieldValidation=Strict`;
     try {
       const created = await this.#api.call<T>({ action, path, method: "POST", body, abortSignal });
@@ -81,5 +81,9 @@ function hadNoEffect(error: unknown): boolean {
   if (!(error instanceof EnvError)) return false;
   const statusCode = statusCodeOf(error);
   if (statusCode !== undefined) return statusCode < 500;
-  return error.code === "auth_failed" || error.reason === "kubeconfig" || NEVER_SENT.includes(errorCode(error.cause));
+  return (
+    error.code === "auth_failed" ||
+    error.reason === "kubeconfig" ||
+    NOT_CONNECTED_CODES.includes(errorCode(error.cause))
+  );
 }

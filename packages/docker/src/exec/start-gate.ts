@@ -3,17 +3,18 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Daemon } from "../daemon/daemon.ts";
 import { hasStatus } from "../errors.ts";
 
-/** The daemon answers a start before it acts on it. One that it has not begun by then, it has dropped. */
-const BEGIN_MS = 2000;
+/** The daemon responds to a start request before it starts the exec. An exec not begun after this long was dropped. */
+const START_TIMEOUT_MS = 2000;
 const POLL_MS = 10;
 
 /**
- * Keeps the starts of a container's execs apart from its pause. A pause in the middle of a start freezes the runtime's
- * helper while the container's shim waits for it, and then the daemon can neither unpause nor remove the container.
+ * Keeps execs from starting while the container is being paused. A pause in the middle of a start freezes the runtime's
+ * helper process while containerd's shim waits for it, and the daemon can then neither unpause nor remove the
+ * container.
  */
-export class ExecStarts {
+export class ExecStartGate {
   readonly #daemon: Daemon;
-  /** By id, those that have shown no sign of life, each with the time at which its request ended. */
+  /** Execs that have produced no output yet, by id. Each promise gives the time when the start request finished. */
   readonly #unconfirmed: Map<string, Promise<number>> = new Map();
   #pause: Promise<unknown> | undefined;
 
@@ -21,7 +22,7 @@ export class ExecStarts {
     this.#daemon = daemon;
   }
 
-  /** `use` must listen to the connection's data before it returns. */
+  /** Starts an exec once no pause is in progress. `use` must attach its data listener synchronously. */
   async start<T>(id: string, request: () => Promise<Duplex>, use: (connection: Duplex) => T): Promise<T> {
     while (this.#pause) await this.#pause;
     const requested = request();
@@ -31,22 +32,24 @@ export class ExecStarts {
     return use((await requested).once("data", confirm).once("end", confirm));
   }
 
-  /** Runs `pause` once no start is under way, and holds new ones back until it has ended. */
-  between(pause: () => Promise<void>, limit: AbortSignal): Promise<void> {
-    const starts = [...this.#unconfirmed].map(async ([id, asked]) => this.#awaitStart(id, await asked, limit));
-    const pausing = Promise.all(starts).then(pause);
+  /** Runs `pause` once all pending execs have started, and makes new execs wait until it has finished. */
+  runExclusive(pause: () => Promise<void>, timeout: AbortSignal): Promise<void> {
+    const execGate = [...this.#unconfirmed].map(async ([id, respondedAt]) =>
+      this.#awaitStart(id, await respondedAt, timeout),
+    );
+    const pausing = Promise.all(execGate).then(pause);
     this.#pause = pausing.catch(() => {}).finally(() => (this.#pause = undefined));
     return pausing;
   }
 
-  async #awaitStart(id: string, askedAt: number, limit: AbortSignal): Promise<void> {
+  async #awaitStart(id: string, respondedAt: number, timeout: AbortSignal): Promise<void> {
     while (this.#unconfirmed.has(id)) {
       const state = await this.#daemon
-        .api(limit)
+        .api(timeout)
         .getExec(id)
         .inspect()
         .catch((thrown: unknown) => (hasStatus(thrown, 404) ? undefined : Promise.reject(thrown)));
-      const mayBegin = state?.ExitCode === null && performance.now() - askedAt < BEGIN_MS;
+      const mayBegin = state?.ExitCode === null && performance.now() - respondedAt < START_TIMEOUT_MS;
       if (state?.Pid === 0 && (state.Running || mayBegin)) await sleep(POLL_MS);
       else this.#unconfirmed.delete(id);
     }

@@ -3,8 +3,11 @@ import type { Channel } from "@execenv/posix";
 
 const MAX_LINE_LENGTH = 2000;
 
-/** The first line that the shell prints, or its last words. It leaves the shell's streams as it found them. */
-export function ask(shell: Channel, question: string, abortSignal: AbortSignal): Promise<string> {
+/**
+ * Sends a script to an open shell, and returns the first line of output, or all the output if the shell exits first.
+ * The shell stays usable.
+ */
+export function askShell(shell: Channel, script: string, abortSignal: AbortSignal): Promise<string> {
   return new Promise((resolve, reject) => {
     let text = "";
     const finish = (): void => {
@@ -19,6 +22,6 @@ export function ask(shell: Channel, question: string, abortSignal: AbortSignal):
     const cancel = onAbort(abortSignal, () => reject(abortSignal.reason));
     shell.stdout.on("readable", read).on("end", finish);
     if (shell.stdout.readableEnded) finish();
-    else shell.stdin.write(question);
+    else shell.stdin.write(script);
   });
 }

@@ -14,28 +14,30 @@ import type { ContainerCreateOptions, HostConfig } from "dockerode";
 import { type DockerMount, mountPoint } from "../mounts.ts";
 import type { DockerOptions } from "../options.ts";
 
-/** On a named volume. The daemon sets labels only as it creates one, so this tells a new volume from one in use. */
+/** Labels a named volume with the sandbox that created it. The daemon sets a volume's labels only on creation. */
 export const CREATOR_LABEL: string = "execenv.created-by";
 export const TEMP: string = "/tmp";
 
-/** Processes and threads: room for a large parallel build, and a quarter of the pids that Linux has by default. */
+/** Processes and threads. Enough for a large parallel build, and a quarter of Linux's default number of pids. */
 const DEFAULT_MAX_PROCESSES = 8192;
 
-/** One more entry in these must not silently take a safe default, or the `mounts` option, away. */
-const JOINED_LISTS = new Set(["CapAdd", "CapDrop", "Mounts", "SecurityOpt"]);
+/**
+ * Lists that `createOptions` appends to. Replacing them would silently drop a secure default or the `mounts` option.
+ */
+const CONCATENATED_LISTS = new Set(["CapAdd", "CapDrop", "Mounts", "SecurityOpt"]);
 
-export type Specification = ContainerCreateOptions & { Labels: Record<string, string> };
+export type CreateRequest = ContainerCreateOptions & { Labels: Record<string, string> };
 
-/** The request that creates an env's container. The `env` option is not in it, since anyone who can inspect would see it. */
-export function specify(image: string, options: DockerOptions, lease: LeaseTerms): Specification {
+/** Builds the create request. It leaves out the `env` option, whose values `docker inspect` would reveal. */
+export function buildCreateRequest(image: string, options: DockerOptions, lease: LeaseTerms): CreateRequest {
   const { user, network, resources = {}, mounts = [], createOptions = {} } = options;
-  const theirs = createOptions as ContainerCreateOptions;
-  const { name, labels } = newSandbox({ ...options.labels, ...theirs.Labels });
+  const overrides = createOptions as ContainerCreateOptions;
+  const { name, labels } = newSandbox({ ...options.labels, ...overrides.Labels });
   const memory = resources.memory === undefined ? undefined : toBytes(resources.memory);
-  const ours = {
+  const defaults = {
     name,
     Image: image,
-    // Podman ignores an empty entry point. One that is set also sets the image's command aside.
+    // Setting the entry point also discards the image's command. An empty one would not do, since Podman ignores it.
     Entrypoint: initArgv(lease),
     StopSignal: "SIGTERM",
     Healthcheck: { Test: ["NONE"] },
@@ -44,7 +46,7 @@ export function specify(image: string, options: DockerOptions, lease: LeaseTerms
     HostConfig: {
       SecurityOpt: ["no-new-privileges"],
       CapDrop: ["ALL"],
-      CapAdd: capabilitiesBeside(theirs.HostConfig?.CapDrop),
+      CapAdd: capabilitiesExcept(overrides.HostConfig?.CapDrop),
       NetworkMode: network,
       NanoCpus: resources.cpu === undefined ? undefined : Math.round(toCores(resources.cpu) * 1e9),
       Memory: memory,
@@ -55,24 +57,24 @@ export function specify(image: string, options: DockerOptions, lease: LeaseTerms
       ...mountFields(mounts, options.cache, name),
     },
   };
-  const merged = merge(ours, createOptions) as ContainerCreateOptions;
+  const merged = merge(defaults, createOptions) as ContainerCreateOptions;
   return { ...(merged.HostConfig?.ReadonlyRootfs ? withWritableFolders(merged) : merged), Labels: labels };
 }
 
-/** Whether the options have said anything about the container's network. `Links` work only on a shared one. */
-export function choosesNetwork({ HostConfig = {}, NetworkDisabled, NetworkingConfig }: Specification): boolean {
+/** Whether the user's options configure the container's network. `Links` count, since they need a shared network. */
+export function specifiesNetwork({ HostConfig = {}, NetworkDisabled, NetworkingConfig }: CreateRequest): boolean {
   const endpoints = Object.keys(NetworkingConfig?.EndpointsConfig ?? {});
   return (
     HostConfig.NetworkMode !== undefined || Boolean(NetworkDisabled || endpoints.length || HostConfig.Links?.length)
   );
 }
 
-function capabilitiesBeside(dropped: unknown): string[] {
+function capabilitiesExcept(dropped: unknown): string[] {
   const names = [dropped].flat().map((name) => String(name).toUpperCase().replace(/^CAP_/, ""));
   return names.includes("ALL") ? [] : CAPABILITIES.filter((name) => !names.includes(name));
 }
 
-/** Before API 1.46, only `Tmpfs` can allow programs to run from a tmpfs. */
+/** tmpfs mounts go in `Tmpfs` and not in `Mounts`, because before API 1.46 only `Tmpfs` accepts the option `exec`. */
 function mountFields(
   mounts: readonly DockerMount[],
   cache: CacheVolume | undefined,
@@ -97,11 +99,14 @@ function mountFields(
   return fields;
 }
 
-/** Each is a volume, which starts with what the image has there and uses no memory. */
-function withWritableFolders(specification: ContainerCreateOptions): ContainerCreateOptions {
-  const taken = mountPoints(specification.HostConfig ?? {});
+/**
+ * Keeps /workspace and /tmp writable under a read-only root. Volumes, unlike tmpfs, keep the image's files and use no
+ * RAM.
+ */
+function withWritableFolders(createRequest: ContainerCreateOptions): ContainerCreateOptions {
+  const taken = mountPoints(createRequest.HostConfig ?? {});
   const volumes = [WORKSPACE, TEMP].filter((folder) => !taken.includes(folder)).map((folder) => [folder, {}]);
-  return merge(specification, { Volumes: Object.fromEntries(volumes) }) as ContainerCreateOptions;
+  return merge(createRequest, { Volumes: Object.fromEntries(volumes) }) as ContainerCreateOptions;
 }
 
 function mountPoints({ Mounts, Binds, Tmpfs }: HostConfig): string[] {
@@ -109,11 +114,11 @@ function mountPoints({ Mounts, Binds, Tmpfs }: HostConfig): string[] {
   return [...(Mounts ?? []).map(({ Target }) => Target), ...bound, ...Object.keys(Tmpfs ?? {})].map(mountPoint);
 }
 
-function merge(ours: unknown, theirs: unknown, name: string = ""): unknown {
-  if (theirs === undefined) return ours;
-  if (Array.isArray(ours) && Array.isArray(theirs) && JOINED_LISTS.has(name))
-    return [...new Set([ours, theirs].flat())];
-  if (!isRecord(ours) || !isRecord(theirs)) return theirs;
-  const keys = Object.keys({ ...ours, ...theirs });
-  return Object.fromEntries(keys.map((key) => [key, merge(ours[key], theirs[key], key)]));
+function merge(defaults: unknown, overrides: unknown, name: string = ""): unknown {
+  if (overrides === undefined) return defaults;
+  if (Array.isArray(defaults) && Array.isArray(overrides) && CONCATENATED_LISTS.has(name))
+    return [...new Set([defaults, overrides].flat())];
+  if (!isRecord(defaults) || !isRecord(overrides)) return overrides;
+  const keys = Object.keys({ ...defaults, ...overrides });
+  return Object.fromEntries(keys.map((key) => [key, merge(defaults[key], overrides[key], key)]));
 }

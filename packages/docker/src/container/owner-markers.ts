@@ -1,0 +1,35 @@
+// A container's labels are immutable, so they cannot record a change of owner. A marker records it instead. A marker is
+// an exec that is created and never started: the daemon keeps it while the container runs, and no command in the
+// container can remove it.
+import type { ContainerInspectInfo, ExecInspectInfo } from "dockerode";
+import type { Daemon } from "../daemon/daemon.ts";
+import { requestFailure } from "../errors.ts";
+import { inspectExecs } from "../exec/inspect.ts";
+import { REQUEST_TIMEOUT_MS } from "./container.ts";
+import type { RESUMED_MARKER } from "./takeover.ts";
+
+type Marker = "execenv-created" | "execenv-handed-over" | typeof RESUMED_MARKER;
+
+/** Resolves to the id of the marker's exec. */
+export async function addMarker(daemon: Daemon, id: string, marker: Marker): Promise<string> {
+  const container = daemon.api(AbortSignal.timeout(REQUEST_TIMEOUT_MS)).getContainer(id);
+  const exec = await container.exec({ Cmd: [marker] }).catch((thrown: unknown) => {
+    throw requestFailure("mark the container's owner", thrown);
+  });
+  return exec.id;
+}
+
+export function isMarker({ ProcessConfig }: ExecInspectInfo): boolean {
+  return String(ProcessConfig?.entrypoint).startsWith("execenv-");
+}
+
+/** Whether the env that created the container still owns it. False if a daemon restart has discarded the markers. */
+export async function isStillCreators(
+  daemon: Daemon,
+  { ExecIDs }: ContainerInspectInfo,
+  abortSignal: AbortSignal | undefined,
+): Promise<boolean> {
+  const execs = await inspectExecs(daemon, ExecIDs ?? [], abortSignal);
+  const has = (marker: Marker): boolean => execs.some(({ ProcessConfig }) => ProcessConfig?.entrypoint === marker);
+  return has("execenv-created") && !has("execenv-handed-over");
+}
