@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { expecting, rules, serviceUrl } from "@execenv/core/adapter";
 import type { S3Settings } from "@execenv/sessions/store";
 import { KEY_SEGMENT } from "@execenv/sessions/store";
-import { globProblem } from "@execenv/workspace/snapshot";
+import { globProblem } from "@execenv/workspace/internal";
 import type { Entry } from "./entry.ts";
 import { expandHome } from "./home.ts";
 import { readSection, type Section } from "./section.ts";

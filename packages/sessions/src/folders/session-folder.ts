@@ -1,5 +1,5 @@
 import { type ExecutionEnv, pathRules, unwrap } from "@execenv/core";
-import { emptyTree } from "@execenv/workspace/snapshot";
+import { emptyTree } from "@execenv/workspace/internal";
 import type { SessionLock } from "../session-lock.ts";
 
 /**

@@ -1,6 +1,6 @@
 import { EnvError } from "@execenv/core";
 import { errorCode, failure, messageOf, onAbort, show } from "@execenv/core/adapter";
-import { unpackTree } from "@execenv/workspace/snapshot";
+import { unpackTree } from "@execenv/workspace/internal";
 import { archiveKey, type SessionRecord } from "../record.ts";
 import type { Signal } from "../store/store.ts";
 import type { Session, Snapshot } from "../types.ts";

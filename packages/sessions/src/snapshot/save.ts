@@ -1,6 +1,6 @@
 import { type ExecutionEnv, type Logger, unwrap } from "@execenv/core";
 import { failure, messageOf, show } from "@execenv/core/adapter";
-import { type PackResult, packTree, type SnapshotFilter } from "@execenv/workspace/snapshot";
+import { type PackResult, packTree, type SnapshotFilter } from "@execenv/workspace/internal";
 import { archiveKey, archivesOf, randomName, readRecord } from "../record.ts";
 import type { SessionLock } from "../session-lock.ts";
 import type { Signal } from "../store/store.ts";

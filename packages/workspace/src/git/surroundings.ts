@@ -22,11 +22,7 @@ export const GIT_DIRECTORY_SHAPES: readonly (readonly string[])[] = [
   ["HEAD", "commondir"],
 ];
 
-/**
- * Fails with `existing_git` if a write to `path` would land in a git directory that exists.
- *
- * @internal
- */
+/** Fails with `existing_git` if a write to `path` would land in a git directory that exists. */
 export async function checkOutsideGit(env: ExecutionEnv, path: string, options?: Abortable): FileResult<void> {
   const job = { name: "checkOutsideGit", options, rules: {} };
   const result = await runJob(job, ({ signal }) => requireOutsideGit(env, path, signal));

@@ -5,25 +5,35 @@ import { PathPattern } from "./path-pattern.ts";
 const MAX_LENGTH = 4096;
 const MAX_ALTERNATIVES = 256;
 
-/** A caller's glob, as one pattern for each choice of its braces. Throws `invalid` for one that cannot be meant. */
+/** Parses a caller's glob into one pattern for each alternative of its braces. Throws `invalid` for a bad glob. */
 export function parseGlob(glob: string, { floating }: { floating: boolean }): PathPattern[] {
-  const refusal = (problem: string): Error => invalid(`The glob ${show(glob)} ${problem}.`);
-  if (glob.length > MAX_LENGTH) throw refusal(`is longer than ${MAX_LENGTH} characters`);
-  if (glob.startsWith("!")) throw refusal("starts with !, which negates nothing here. Use exclude, or write \\!");
-  if (!floating && /^~?\//.test(glob)) throw refusal("must be relative. Give the folder as the option root");
+  const parsed = patternsOrProblem(glob, floating);
+  if (typeof parsed === "string") throw invalid(`The glob ${show(glob)} ${parsed}.`);
+  return parsed;
+}
+
+/** Validates a glob of `exclude` ahead of its use. The result completes a sentence that starts with the option's name. */
+export function globProblem(glob: string): string | undefined {
+  const parsed = patternsOrProblem(glob, true);
+  return typeof parsed === "string" ? `is not valid. The glob ${show(glob)} ${parsed}` : undefined;
+}
+
+function patternsOrProblem(glob: string, floating: boolean): PathPattern[] | string {
+  if (glob.length > MAX_LENGTH) return `is longer than ${MAX_LENGTH} characters`;
+  if (glob.startsWith("!")) return "starts with !, which negates nothing here. Use exclude, or write \\!";
+  if (!floating && /^~?\//.test(glob)) return "must be relative. Give the folder as the option root";
 
   const patterns: PathPattern[] = [];
   const waiting = [glob];
   for (let next = waiting.pop(); next !== undefined; next = waiting.pop()) {
     const choices = expandOneGroup(next);
     if (choices) waiting.push(...choices);
-    if (patterns.length + waiting.length > MAX_ALTERNATIVES)
-      throw refusal(`has more than ${MAX_ALTERNATIVES} alternatives`);
+    if (patterns.length + waiting.length > MAX_ALTERNATIVES) return `has more than ${MAX_ALTERNATIVES} alternatives`;
     if (choices) continue;
     const path = next.replace(/^(\.\/+)+/, "/").replace(/\/+/g, "/");
-    if (/(^|\/)\.\.?(\/|$)/.test(path)) throw refusal("has . or .. as a name. It is matched below the root only");
+    if (/(^|\/)\.\.?(\/|$)/.test(path)) return "has . or .. as a name. It is matched below the root only";
     const pattern = PathPattern.parse(path, floating);
-    if (!pattern) throw refusal("has a malformed [class] or ends in \\. Write \\[ or \\\\ for the character itself");
+    if (!pattern) return "has a malformed [class] or ends in \\. Write \\[ or \\\\ for the character itself";
     patterns.push(pattern);
   }
   return patterns;

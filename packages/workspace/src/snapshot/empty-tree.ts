@@ -8,11 +8,7 @@ import { asArgument, runOver } from "../copy/tool.ts";
 import { runJob } from "../job.ts";
 import { OpenedEntries } from "./open-entries.ts";
 
-/**
- * Removes all that is in a folder, also from folders that their owner has closed.
- *
- * @internal
- */
+/** Removes all that is in a folder, also from folders that their owner has closed. */
 export async function emptyTree(
   env: ExecutionEnv,
   path: string,

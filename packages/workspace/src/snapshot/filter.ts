@@ -1,11 +1,7 @@
 import { type Rules, rules } from "@execenv/core/adapter";
 import { type TreeFilter, treeFilterRules } from "../tree/index.ts";
 
-/**
- * What is no part of a snapshot.
- *
- * @internal
- */
+/** What is no part of a snapshot. */
 export interface SnapshotFilter extends Pick<TreeFilter, "exclude"> {
   /** A relative path, such as a mount point, that is neither read nor written, whatever an archive has there. */
   leaveAlone?: string | undefined;

@@ -13,11 +13,7 @@ import { OpenedEntries } from "./open-entries.ts";
 /** Options of {@link packTree}. */
 interface PackOptions extends SnapshotFilter, Omit<BudgetOptions, "timeoutMs"> {}
 
-/**
- * What {@link packTree} has packed. An archive that is not `complete` is sound, but lacks something.
- *
- * @internal
- */
+/** What {@link packTree} has packed. An archive that is not `complete` is sound, but lacks something. */
 export interface PackResult extends Coverage {
   /** How many files, links and folders it holds. */
   entries: number;
@@ -32,8 +28,6 @@ type Counts = Omit<PackResult, keyof Coverage>;
 /**
  * Hands `consume` a tar archive of what is in a folder, with all folders first. It holds what `copyTree` would copy.
  * What the user has closed is opened meanwhile. If the listing already shows that it would be incomplete, `consume` is not called.
- *
- * @internal
  */
 export function packTree(
   env: ExecutionEnv,

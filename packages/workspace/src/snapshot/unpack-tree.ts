@@ -22,8 +22,6 @@ interface UnpackOptions extends Abortable, SnapshotFilter {}
 /**
  * Replaces all that is in a folder with an archive from `packTree`. The archive is not trusted: nothing lands outside
  * the folder. After a failure, the folder holds neither the old state nor the new.
- *
- * @internal
  */
 export async function unpackTree(
   archive: AsyncIterable<Uint8Array>,
