@@ -163,7 +163,7 @@ test.each([
   [["nowhere:x", "."], "no lane"],
   [["ssh:host", "."], "has no path"],
   [["missing", "x"], "no such file"],
-  [[".", "sub"], "one holds the other"],
+  [[".", "sub"], "one contains the other"],
 ])("cp %j is refused", async (paths, expected) => {
   expect(await execenv(["cp", ...paths])).toMatchObject({ code: 125, stderr: expect.stringContaining(expected) });
 });

@@ -4,40 +4,42 @@ import { onAbort, Timer, throwIfAborted } from "@execenv/core/adapter";
 import { sortByRelativePath } from "./tree/byte-order.ts";
 
 const DEFAULT_MAX_ENTRIES = 1_000_000;
-/** How long a job may compute before the rest of the process gets a turn. */
-const TURN_MS = 10;
+/** How long an operation may compute before it yields to the event loop. */
+const YIELD_INTERVAL_MS = 10;
 
-/** The limits of a whole job. Reaching one is no error: the result has what was done, and `ranOut`. */
+/**
+ * Limits on a whole copy, search or listing. Reaching a limit is not an error: the result is partial, and has `ranOut`.
+ */
 export interface BudgetOptions extends Abortable {
-  /** How many files, folders and links to list. What is excluded or ignored does not count. 1,000,000 by default. */
+  /** The most files, folders and links to list, not counting excluded or ignored ones. 1,000,000 by default. */
   maxEntries?: number | undefined;
-  /** How many bytes of files to take on. No limit by default. */
+  /** The largest total size of the files that are listed, searched or copied. No limit by default. */
   maxBytes?: number | undefined;
-  /** Counts from the call. No limit by default. */
+  /** The timeout, measured from the start of the call. No limit by default. */
   timeoutMs?: number | undefined;
 }
 
-/** The limit that cut a job short. The set is open. */
+/** The limit that made a result partial. More values may be added. */
 export type Limit = "entries" | "bytes" | "time" | "matches" | (string & {});
 
-/** A folder or file that a job had to leave out. */
+/** A folder or file that was skipped because it could not be read. */
 export interface Unreadable {
-  /** Below the job's root, with `/` between names. */
+  /** Relative to the root of the operation, with `/` between names. */
   relativePath: string;
   code: FileErrorCode;
 }
 
-/** What every job says of its own answer. */
+/** Tells whether the result of a copy, search or listing is complete, and if not, why. */
 export interface Coverage {
-  /** True only if no limit was reached and all could be read. */
+  /** True only if no limit was reached and everything could be read. */
   complete: boolean;
-  /** The first limit that left something out. */
+  /** The first limit that was reached. */
   ranOut?: Limit;
   /** Sorted by path. */
   unreadable: Unreadable[];
 }
 
-/** What one job may still spend, and what it has left out. */
+/** Tracks one operation's remaining entries, bytes and time, and the paths that it could not read. */
 export class Budget implements Disposable {
   readonly #stop = new AbortController();
   readonly #callerSignal: AbortSignal | undefined;
@@ -47,7 +49,7 @@ export class Budget implements Disposable {
   #entriesLeft: number;
   #bytesLeft: number;
   #ranOut: Limit | undefined;
-  #turnEnd: number = performance.now() + TURN_MS;
+  #nextYieldAt: number = performance.now() + YIELD_INTERVAL_MS;
 
   constructor({ maxEntries = DEFAULT_MAX_ENTRIES, maxBytes = Infinity, timeoutMs, abortSignal }: BudgetOptions) {
     this.#entriesLeft = maxEntries;
@@ -57,12 +59,12 @@ export class Budget implements Disposable {
     this.#timer = timeoutMs === undefined ? undefined : new Timer(timeoutMs, () => this.#stop.abort());
   }
 
-  /** For every call of the job. It aborts when the time is up, when the caller aborts, and when the job ends. */
+  /** Pass this to every env call. It aborts on timeout, when the caller aborts, and when the operation ends. */
   get signal(): AbortSignal {
     return this.#stop.signal;
   }
 
-  get isTimed(): boolean {
+  get hasTimeout(): boolean {
     return this.#timer !== undefined;
   }
 
@@ -70,53 +72,53 @@ export class Budget implements Disposable {
     return this.#entriesLeft;
   }
 
-  /** Pays for one entry, or records that it cannot. */
-  takeEntry(): boolean {
-    if (this.#entriesLeft === 0) return this.runOut("entries");
+  /** Counts one entry against `maxEntries`. At the limit, records it and returns false. */
+  chargeEntry(): boolean {
+    if (this.#entriesLeft === 0) return this.recordLimit("entries");
     this.#entriesLeft--;
     return true;
   }
 
-  /** Pays for all of `count` bytes, or for none and records that. */
-  takeBytes(count: number): boolean {
-    if (count > this.#bytesLeft) return this.runOut("bytes");
+  /** Counts bytes against `maxBytes`. If they do not all fit, counts none, records the limit and returns false. */
+  chargeBytes(count: number): boolean {
+    if (count > this.#bytesLeft) return this.recordLimit("bytes");
     this.#bytesLeft -= count;
     return true;
   }
 
-  /** Records that a limit left something out. */
-  runOut(limit: Limit): false {
+  /** Records that a limit made the result partial. */
+  recordLimit(limit: Limit): false {
     this.#ranOut ??= limit;
     return false;
   }
 
-  /** Records a path that the job goes on without. */
-  skip(relativePath: string, code: FileErrorCode): void {
+  /** Records a path that was skipped because it could not be read. */
+  skipPath(relativePath: string, code: FileErrorCode): void {
     this.#unreadable.set(relativePath, code);
   }
 
-  /** Runs a part of the job. If the time ends it, that is recorded and the answer is `undefined`; other failures pass. */
-  async whileTimeLasts<T>(work: () => Promise<T>): Promise<T | undefined> {
+  /** Runs `work`. On timeout, records the limit and returns `undefined`. Any other error is rethrown. */
+  async runUntilTimeout<T>(work: () => Promise<T>): Promise<T | undefined> {
     try {
       throwIfAborted(this.signal);
       return await work();
     } catch (thrown) {
       const stopped = this.signal.aborted && thrown instanceof EnvError && thrown.code === "aborted";
       if (!stopped || this.#callerSignal?.aborted) throw thrown;
-      this.runOut("time");
+      this.recordLimit("time");
       return undefined;
     }
   }
 
-  /** Whether a loop that only computes should now await {@link Budget.pause}. */
-  get pauseIsDue(): boolean {
-    return performance.now() > this.#turnEnd;
+  /** Whether a CPU-bound loop has run long enough that it should await {@link Budget.yieldToEventLoop}. */
+  get shouldYield(): boolean {
+    return performance.now() > this.#nextYieldAt;
   }
 
-  /** Lets timers and I/O run, and throws `aborted` if the job is to stop. */
-  async pause(): Promise<void> {
+  /** Lets timers and I/O run. Throws `aborted` if the operation has timed out or was aborted. */
+  async yieldToEventLoop(): Promise<void> {
     await setImmediate();
-    this.#turnEnd = performance.now() + TURN_MS;
+    this.#nextYieldAt = performance.now() + YIELD_INTERVAL_MS;
     throwIfAborted(this.signal);
   }
 

@@ -1,6 +1,6 @@
 export type { BudgetOptions, Coverage, Limit, Unreadable } from "./budget.ts";
+export type { CopyProgress, Unwritten } from "./copy/copy-stats.ts";
 export { type CopyOptions, type CopyResult, copyTree } from "./copy/copy-tree.ts";
-export type { CopyProgress, Unwritten } from "./copy/tally.ts";
 export { type GlobOptions, type GlobResult, glob } from "./search/glob.ts";
 export { type GrepOptions, type GrepResult, grep } from "./search/grep.ts";
 export type { SearchOptions } from "./search/options.ts";

@@ -1,5 +1,5 @@
 // Functions that execenv's own packages share. This entry promises nothing: any release may change or remove them.
-export { checkOutsideGit } from "./git/surroundings.ts";
+export { checkOutsideGit } from "./git/outside-git.ts";
 export { globProblem } from "./globs/parse-glob.ts";
 export { emptyTree } from "./snapshot/empty-tree.ts";
 export type { SnapshotFilter } from "./snapshot/filter.ts";

@@ -1,28 +1,28 @@
 import type { ExecutionEnv, FileResult } from "@execenv/core";
 import { rules } from "@execenv/core/adapter";
 import type { BudgetOptions, Coverage } from "./budget.ts";
-import { checkArgument, envRule, runJob } from "./job.ts";
-import { listTree, type TreeEntry, type TreeFilter, treeFilterRules, withinBytes } from "./tree/index.ts";
+import { checkArgument, envRule, runOperation } from "./operation.ts";
+import { listTree, type TreeEntry, type TreeFilter, treeFilterRules, truncateToMaxBytes } from "./tree/index.ts";
 
 /** Options of {@link walkTree}. `gitignore` is false by default. */
 export interface WalkTreeOptions extends BudgetOptions, TreeFilter {
-  /** 1 gives the root's own entries. What lies deeper does not make the answer incomplete. */
+  /** 1 lists only the root's own entries. Deeper entries that are left out do not make the result incomplete. */
   maxDepth?: number | undefined;
 }
 
 /** What {@link walkTree} found. */
 export interface WalkTreeResult extends Coverage {
-  /** Without the root, and sorted by the bytes of the path. Each comes with its parents. */
+  /** Sorted by the bytes of the path. The root is not included, and every entry's parent folders are. */
   entries: TreeEntry[];
 }
 
 const walkTreeRules = { ...treeFilterRules, maxDepth: rules.integer(0) };
 
-/** Lists everything below a folder, on one budget. The root may be a link; no link below it is followed. */
+/** Lists everything below a folder. The root may be a symbolic link, but no link below it is followed. */
 export function walkTree(env: ExecutionEnv, root: string, options?: WalkTreeOptions): FileResult<WalkTreeResult> {
-  return runJob({ name: "walkTree", options, rules: walkTreeRules }, async (budget) => {
+  return runOperation({ name: "walkTree", options, rules: walkTreeRules }, async (budget) => {
     checkArgument("env", env, envRule);
     const entries = await listTree(env, root, options ?? {}, budget);
-    return { entries: withinBytes(entries, budget) };
+    return { entries: truncateToMaxBytes(entries, budget) };
   });
 }

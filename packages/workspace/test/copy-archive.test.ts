@@ -86,10 +86,10 @@ test("a size of 8 GiB or more is written so that tar reads it", () => {
   expect(execFileSync("sh", ["-c", "tar -tvf - 2>&1 || true"], { input, encoding: "utf8" })).toContain(` ${size} `);
 });
 
-test("only names that form a tree are admitted", () => {
+test("only names that form a tree are accepted", () => {
   const names = new NameChecker();
   const tree = { d: "directory", "d/..x": "file", "d/...": "file", "d/.\n": "file", l: "symlink" };
-  for (const [path, kind] of Object.entries(tree)) names.admit({ path, kind });
+  for (const [path, kind] of Object.entries(tree)) names.validate({ path, kind });
   for (const path of [
     "",
     ".",
@@ -107,5 +107,5 @@ test("only names that form a tree are admitted", () => {
     "d/..x/a",
     "x/a",
   ])
-    expect(() => names.admit({ path, kind: "file" }), path).toThrow(/was refused/);
+    expect(() => names.validate({ path, kind: "file" }), path).toThrow(/was refused/);
 });

@@ -1,6 +1,6 @@
 import { damagedArchive } from "./errors.ts";
 
-/** Takes exact counts of bytes from chunks of any size. */
+/** Reads exact numbers of bytes from a stream whose chunks have any size. */
 export class ByteReader {
   readonly #chunks: AsyncIterator<Uint8Array>;
   #chunk: Buffer = Buffer.alloc(0);
@@ -11,13 +11,13 @@ export class ByteReader {
     this.#chunks = chunks[Symbol.asyncIterator]();
   }
 
-  /** How many bytes have been taken. */
+  /** The number of bytes read so far. */
   get position(): number {
     return this.#position;
   }
 
-  /** `count` bytes if they are at hand. Most are, and an `await` for each header would cost more than reading it. */
-  takeReady(count: number): Buffer | undefined {
+  /** Reads `count` bytes if the current chunk has them. This avoids an `await` per header, which would dominate. */
+  takeIfBuffered(count: number): Buffer | undefined {
     return count <= this.#chunk.length - this.#at ? this.#advance(count) : undefined;
   }
 
@@ -27,7 +27,7 @@ export class ByteReader {
     return Buffer.concat(parts);
   }
 
-  /** The bytes from here to a position, as they come. */
+  /** Yields the bytes from the current position up to `position`, as they arrive. */
   async *upTo(position: number): AsyncGenerator<Buffer> {
     while (this.#position < position) {
       if (await this.isAtEnd()) throw damagedArchive("it ends in the middle of an entry");

@@ -1,46 +1,46 @@
-/** What all entries have. `path` is relative to the tree's root, with `/` between names. There is no owner. */
-export interface EntryFacts {
+/** The fields of every entry. `path` is relative to the tree's root, with `/` between names. Owners are not kept. */
+export interface EntryMetadata {
   path: string;
   mode: number;
   mtimeMs: number;
 }
 
-export interface FolderEntry extends EntryFacts {
+export interface FolderEntry extends EntryMetadata {
   kind: "directory";
 }
 
-export interface LinkEntry extends EntryFacts {
+export interface LinkEntry extends EntryMetadata {
   kind: "symlink";
   target: string;
 }
 
-export interface FileEntry extends EntryFacts {
+export interface FileEntry extends EntryMetadata {
   kind: "file";
   size: number;
-  /** Exactly `size` bytes. A stream, which only a large file has, is valid until the next entry is asked for. */
+  /** Exactly `size` bytes. A large file has a stream, which is valid only until the next entry is requested. */
   content: Uint8Array | AsyncIterable<Uint8Array>;
 }
 
-/** All that is ever written to an archive or a destination. */
+/** The kinds of entry that we write to an archive or a destination. */
 export type ArchiveEntry = FolderEntry | LinkEntry | FileEntry;
 
-/** What an archive may also hold: a hard link, FIFO, device or anything else that is never recreated. */
-export interface OtherEntry extends EntryFacts {
+/** A hard link, FIFO, device or other special entry. We can read it from an archive, but never create it. */
+export interface OtherEntry extends EntryMetadata {
   kind: "other";
 }
 
-/** A file up to this size is held whole, so that its write can overlap with others and is never left half done. */
-export const SMALL_FILE_BYTES: number = 256 * 1024;
+/** A file up to this size is buffered in memory, so it can be written concurrently and is never left half written. */
+export const MAX_BUFFERED_FILE_BYTES: number = 256 * 1024;
 
 /** The latest time that a tar header holds, in the year 2242. */
 const MAX_SECONDS = 8 ** 11 - 1;
 
-/** Permissions and the sticky bit, without the set-id bits. */
-export function keptMode(mode: number): number {
+/** The mode that a copy keeps: the permission bits and the sticky bit, without setuid and setgid. */
+export function archivedMode(mode: number): number {
   return mode & 0o1777;
 }
 
-/** A time as every tar keeps it. */
-export function keptSeconds(mtimeMs: number): number {
+/** The time that a copy keeps: whole seconds, clamped to the range that every tar can store. */
+export function archivedSeconds(mtimeMs: number): number {
   return Math.min(Math.max(Math.floor(mtimeMs / 1000) || 0, 0), MAX_SECONDS);
 }

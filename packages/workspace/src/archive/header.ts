@@ -1,4 +1,4 @@
-// Tar's header block, on bytes. The tar packages on npm take names as UTF-8, and so change those that are not.
+// Encodes and decodes tar headers. The tar packages on npm decode names as UTF-8, which corrupts other names.
 import { damagedArchive } from "./errors.ts";
 
 export const BLOCK_BYTES = 512;
@@ -40,19 +40,19 @@ const POSIX_MAGIC = "ustar\x0000";
 const SPACE = 0x20;
 const ZERO = 0x30;
 
-/** What every header of ours starts from: owner and group 0, which extraction is told to ignore. */
-const BLANK = Buffer.alloc(BLOCK_BYTES);
-BLANK.write("0000000\x000000000", MODE[1], "latin1");
-BLANK.write(GNU_MAGIC, MAGIC[0], "latin1");
+/** The template for our headers. It has owner and group 0, which `tar -o` ignores on extraction. */
+const HEADER_TEMPLATE = Buffer.alloc(BLOCK_BYTES);
+HEADER_TEMPLATE.write("0000000\x000000000", MODE[1], "latin1");
+HEADER_TEMPLATE.write(GNU_MAGIC, MAGIC[0], "latin1");
 
-/** How many bytes follow content of this size, to fill its last block. */
+/** The number of padding bytes that fill the last block of content of this size. */
 export function paddingAfter(size: number): number {
   return (BLOCK_BYTES - (size % BLOCK_BYTES)) % BLOCK_BYTES;
 }
 
-/** In GNU's format. A name or target is cut to its field. */
+/** Encodes a header in GNU's format. A name or link target that is too long for its field is truncated. */
 export function encodeHeader({ type, name, target, mode, size, seconds }: Header): Buffer {
-  const block = Buffer.from(BLANK);
+  const block = Buffer.from(HEADER_TEMPLATE);
   name.copy(block, NAME[0], 0, NAME_BYTES);
   target.copy(block, TARGET[0], 0, NAME_BYTES);
   block[TYPE_AT] = type.charCodeAt(0);
@@ -64,7 +64,7 @@ export function encodeHeader({ type, name, target, mode, size, seconds }: Header
   return block;
 }
 
-/** Nothing for a block of zeros, which ends an archive. */
+/** Returns `undefined` for a block of zeros, which marks the end of an archive. */
 export function decodeHeader(block: Buffer): Header | undefined {
   const checksum = checksumOf(block);
   if (checksum === 8 * SPACE && readNumber(block, CHECKSUM) === 0) return undefined;
@@ -82,7 +82,7 @@ export function decodeHeader(block: Buffer): Header | undefined {
     target: readText(block, TARGET),
     mode,
     size,
-    // Some tars have no way to spell a time before 1970, and write nonsense.
+    // Some tars write garbage for a time before 1970. Read that as 0.
     seconds: readNumber(block, SECONDS) || 0,
   };
 }
@@ -105,7 +105,7 @@ function checksumOf(block: Buffer): number {
   return sum;
 }
 
-/** Octal, or base 256 after a first byte of 0x80 (positive) or 0xff (negative). NaN for anything else. */
+/** Reads a numeric field: octal, or base 256 if the first byte is 0x80 (positive) or 0xff (negative). Otherwise NaN. */
 function readNumber(block: Buffer, [start, end]: Field): number {
   const first = block[start] as number;
   if (first === 0x80 || first === 0xff) {

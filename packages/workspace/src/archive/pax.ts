@@ -1,7 +1,7 @@
 import { damagedArchive, unsafeEntry } from "./errors.ts";
 import type { Header } from "./header.ts";
 
-/** What a pax header's records, each `LENGTH KEY=VALUE\n`, say of the next entry. Other keys are dropped. */
+/** Parses pax records (`LENGTH KEY=VALUE\n`) into overrides for the next entry's header. Unknown keys are ignored. */
 export function decodePax(records: Buffer): Partial<Header> {
   const overrides: Partial<Header> = {};
   for (let start = 0; start < records.length; ) {

@@ -1,12 +1,12 @@
 import { decodeName } from "@execenv/core/adapter";
 import { ByteReader } from "./byte-reader.ts";
-import { type ArchiveEntry, type OtherEntry, SMALL_FILE_BYTES } from "./entry.ts";
+import { type ArchiveEntry, MAX_BUFFERED_FILE_BYTES, type OtherEntry } from "./entry.ts";
 import { damagedArchive } from "./errors.ts";
 import { BLOCK_BYTES, decodeHeader, type Header, paddingAfter, TYPES, untilNul } from "./header.ts";
 import { decodePax } from "./pax.ts";
 
 const MAX_EXTENSION_BYTES = 1024 * 1024;
-/** Of padding and extensions in a row. Without a bound, a source could keep a reader busy and never send an entry. */
+/** Limits consecutive padding and extended headers, so that a source cannot stream forever without sending an entry. */
 const MAX_BYTES_BETWEEN_ENTRIES = 4 * MAX_EXTENSION_BYTES;
 
 const EXTENSIONS = new Map<string, (data: Buffer) => Partial<Header>>([
@@ -17,22 +17,22 @@ const EXTENSIONS = new Map<string, (data: Buffer) => Partial<Header>>([
 ]);
 
 /**
- * The entries of one tar archive, or of several in a row, in flat memory. Names are as the archive has them, less a
- * leading `./` and a folder's last `/`: they are not yet safe to use. It throws `archive.damaged`.
+ * Streams the entries of a tar archive, or of several concatenated ones. Only a leading `./` and a folder's trailing
+ * `/` are removed from paths, so the caller must validate them. Throws `archive.damaged`.
  */
 export async function* readArchive(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<ArchiveEntry | OtherEntry> {
   const reader = new ByteReader(chunks);
   let overrides: Partial<Header> | undefined;
   let lastEntryEnd = 0;
-  let isEnded = true;
+  let sawEndMarker = true;
   try {
     for (;;) {
-      let block = reader.takeReady(BLOCK_BYTES);
+      let block = reader.takeIfBuffered(BLOCK_BYTES);
       if (!block && (await reader.isAtEnd())) break;
       block ??= await reader.take(BLOCK_BYTES);
       if (reader.position - lastEntryEnd > MAX_BYTES_BETWEEN_ENTRIES) throw damagedArchive("it goes on with no entry");
       const header = decodeHeader(block);
-      isEnded = !header && !overrides;
+      sawEndMarker = !header && !overrides;
       if (!header) continue;
 
       const decodeExtension = EXTENSIONS.get(header.type);
@@ -52,16 +52,16 @@ export async function* readArchive(chunks: AsyncIterable<Uint8Array>): AsyncGene
       if (type === TYPES.directory) yield { kind: "directory", path: path.replace(/\/$/, ""), mode, mtimeMs };
       else if (type === TYPES.symlink) yield { kind: "symlink", path, mode, mtimeMs, target: decodeName(target) };
       else if (type !== TYPES.file) yield { kind: "other", path, mode, mtimeMs };
-      else if (size > SMALL_FILE_BYTES) {
+      else if (size > MAX_BUFFERED_FILE_BYTES) {
         yield { kind: "file", path, mode, mtimeMs, size, content: reader.upTo(reader.position + size) };
         await reader.skipTo(lastEntryEnd);
       } else {
         const padded = size + paddingAfter(size);
-        const content = (reader.takeReady(padded) ?? (await reader.take(padded))).subarray(0, size);
+        const content = (reader.takeIfBuffered(padded) ?? (await reader.take(padded))).subarray(0, size);
         yield { kind: "file", path, mode, mtimeMs, size, content };
       }
     }
-    if (!isEnded) throw damagedArchive("its end is missing");
+    if (!sawEndMarker) throw damagedArchive("its end is missing");
   } finally {
     await reader.close();
   }

@@ -1,29 +1,29 @@
 import { encodeName } from "@execenv/core/adapter";
-import { type ArchiveEntry, keptMode, keptSeconds } from "./entry.ts";
+import { type ArchiveEntry, archivedMode, archivedSeconds } from "./entry.ts";
 import { BLOCK_BYTES, encodeHeader, NAME_BYTES, paddingAfter, TYPES } from "./header.ts";
 
-/** Small entries are gathered up to this size, since each write to a target costs more than a copy. */
+/** Small entries are batched into chunks of this size, because a write to a target costs more than a memory copy. */
 const CHUNK_BYTES = 256 * 1024;
 const NOTHING = Buffer.alloc(0);
 const ZEROS = Buffer.alloc(2 * BLOCK_BYTES);
 const LONG_LINK = Buffer.from("././@LongLink");
 
 /**
- * A tar archive that GNU, BusyBox and toybox read alike. Every header is made here, so nothing but the fields of an
- * entry reaches the tar that extracts it, and no set-id bit does.
+ * Streams a tar archive that GNU, BusyBox and toybox all read the same way. Every header is built here from an entry's
+ * fields, so no other data from the source, and no setuid or setgid bit, reaches the extracting tar.
  */
 export async function* writeArchive(
   entries: AsyncIterable<ArchiveEntry> | Iterable<ArchiveEntry>,
 ): AsyncGenerator<Uint8Array> {
   let parts: Uint8Array[] = [];
-  let gathered = 0;
+  let bufferedBytes = 0;
   const add = (part: Uint8Array): void => {
     parts.push(part);
-    gathered += part.length;
+    bufferedBytes += part.length;
   };
   const flush = (): Uint8Array => {
-    const chunk = Buffer.concat(parts, gathered);
-    [parts, gathered] = [[], 0];
+    const chunk = Buffer.concat(parts, bufferedBytes);
+    [parts, bufferedBytes] = [[], 0];
     return chunk;
   };
 
@@ -37,7 +37,7 @@ export async function* writeArchive(
       }
       add(ZEROS.subarray(0, paddingAfter(entry.size)));
     }
-    if (gathered >= CHUNK_BYTES) yield flush();
+    if (bufferedBytes >= CHUNK_BYTES) yield flush();
   }
   add(ZEROS);
   yield flush();
@@ -50,15 +50,15 @@ function headersOf(entry: ArchiveEntry): Uint8Array[] {
     type: TYPES[entry.kind],
     name,
     target,
-    mode: keptMode(entry.mode),
+    mode: archivedMode(entry.mode),
     size: entry.kind === "file" ? entry.size : 0,
-    seconds: keptSeconds(entry.mtimeMs),
+    seconds: archivedSeconds(entry.mtimeMs),
   });
-  return [...longText(TYPES.longTarget, target), ...longText(TYPES.longName, name), header];
+  return [...longNameBlocks(TYPES.longTarget, target), ...longNameBlocks(TYPES.longName, name), header];
 }
 
-/** GNU's way to carry a name or target that has no room for its NUL in a header. */
-function longText(type: string, text: Buffer): Uint8Array[] {
+/** The GNU extension blocks for a name or link target that is too long for its header field. Empty if it fits. */
+function longNameBlocks(type: string, text: Buffer): Uint8Array[] {
   if (text.length < NAME_BYTES) return [];
   const size = text.length + 1;
   const header = encodeHeader({ type, name: LONG_LINK, target: NOTHING, mode: 0, size, seconds: 0 });

@@ -1,29 +1,32 @@
 import { parentOf } from "../archive/name-checker.ts";
-import { isGitName, loosePath } from "../git/names.ts";
-import { GIT_DIRECTORY_SHAPES, placesBehind } from "../git/surroundings.ts";
-import { ifAnswered } from "../tree/failures.ts";
-import type { Listed } from "./listed.ts";
-import type { Destination } from "./open-places.ts";
-import { eachOverlapped } from "./overlap.ts";
-import { pathIn } from "./place.ts";
+import { foldPath, isGitName } from "../git/names.ts";
+import { GIT_DIRECTORY_CONTENTS, gitPointerPaths } from "../git/outside-git.ts";
+import { ignorePathError } from "../tree/path-errors.ts";
+import { forEachConcurrently } from "./concurrency.ts";
+import { absolutePathOf } from "./endpoint.ts";
+import type { ListedEntry } from "./listed-entry.ts";
+import type { Destination } from "./open-endpoints.ts";
 
-interface Ends {
-  source: readonly Listed[];
+interface CopyContext {
+  source: readonly ListedEntry[];
   to: Destination;
-  present: ReadonlyMap<string, Listed>;
+  existing: ReadonlyMap<string, ListedEntry>;
 }
 
 const nameOf = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
 
-/** The source's entries that would land in a git directory of the destination, by the path of the topmost of them. */
-export async function findInExistingGit(ends: Ends, signal: AbortSignal): Promise<Map<string, Listed[]>> {
-  const groups = new Map<string, Listed[]>();
-  const taken = await findGitPlaces(ends, signal);
-  if (taken.size === 0) return groups;
-  const groupOf = new Map<string, Listed[]>();
-  for (const entry of ends.source) {
+/** Finds the source entries that would be written into an existing git directory, grouped by that directory's path. */
+export async function findInExistingGit(
+  context: CopyContext,
+  signal: AbortSignal,
+): Promise<Map<string, ListedEntry[]>> {
+  const groups = new Map<string, ListedEntry[]>();
+  const gitPaths = await findGitPaths(context, signal);
+  if (gitPaths.size === 0) return groups;
+  const groupOf = new Map<string, ListedEntry[]>();
+  for (const entry of context.source) {
     let group = groupOf.get(parentOf(entry.path));
-    if (!group && taken.has(loosePath(entry.path))) groups.set(entry.path, (group = []));
+    if (!group && gitPaths.has(foldPath(entry.path))) groups.set(entry.path, (group = []));
     if (!group) continue;
     group.push(entry);
     groupOf.set(entry.path, group);
@@ -31,45 +34,49 @@ export async function findInExistingGit(ends: Ends, signal: AbortSignal): Promis
   return groups;
 }
 
-/** The loose form of each relative path at which the destination has a git directory, or leads to one. */
-async function findGitPlaces(ends: Ends, signal: AbortSignal): Promise<Set<string>> {
-  const { source, to, present } = ends;
-  const { surroundings } = to;
-  const places = new Set<string>();
+/** The relative paths, normalized by `foldPath`, at which the destination has a git directory or a pointer to one. */
+async function findGitPaths(context: CopyContext, signal: AbortSignal): Promise<Set<string>> {
+  const { source, to, existing } = context;
+  const { enclosing } = to;
+  const gitPaths = new Set<string>();
   const workTrees = new Set<string>();
   const pointers: string[] = [];
-  for (const { path, kind } of present.values()) {
+  for (const { path, kind } of existing.values()) {
     const [folder, name] = [parentOf(path), nameOf(path)];
     if (name === "HEAD" && folder !== "") {
-      const isGitDirectory = GIT_DIRECTORY_SHAPES.some((all) => all.every((one) => present.has(`${folder}/${one}`)));
-      if (isGitDirectory) places.add(loosePath(folder));
-    } else if (loosePath(name) === ".GIT") {
-      places.add(loosePath(path));
-      workTrees.add(loosePath(folder));
-      if (kind !== "directory") pointers.push(pathIn(to, path));
+      const isGitDirectory = GIT_DIRECTORY_CONTENTS.some((names) =>
+        names.every((name) => existing.has(`${folder}/${name}`)),
+      );
+      if (isGitDirectory) gitPaths.add(foldPath(folder));
+    } else if (foldPath(name) === ".GIT") {
+      gitPaths.add(foldPath(path));
+      workTrees.add(foldPath(folder));
+      if (kind !== "directory") pointers.push(absolutePathOf(to, path));
     }
   }
 
-  const start = loosePath(to.root === "/" ? "/" : `${to.root}/`);
-  const addAbsolute = (place: string): void => {
-    if (loosePath(place).startsWith(start)) places.add(loosePath(place).slice(start.length));
+  const start = foldPath(to.root === "/" ? "/" : `${to.root}/`);
+  const addAbsolute = (absolute: string): void => {
+    if (foldPath(absolute).startsWith(start)) gitPaths.add(foldPath(absolute).slice(start.length));
   };
-  surroundings?.pointedAt.forEach(addAbsolute);
-  await eachOverlapped(pointers, async (pointer) => (await placesBehind(to.env, pointer, signal)).forEach(addAbsolute));
-  if (present.size === 0) return places;
+  enclosing?.pointerPaths.forEach(addAbsolute);
+  await forEachConcurrently(pointers, async (pointer) =>
+    (await gitPointerPaths(to.env, pointer, signal)).forEach(addAbsolute),
+  );
+  if (existing.size === 0) return gitPaths;
 
-  /** A new `.git` there would take the folder over from the destination's repository, with settings of its own. */
+  /** Whether a folder exists in a destination work tree. A new `.git` in it would override that repository's config. */
   const isFolderOfWorkTree = (folder: string): boolean => {
-    if (!surroundings || (folder !== "" && present.get(folder)?.kind !== "directory")) return false;
-    for (let above = folder; above !== ""; above = parentOf(above)) if (workTrees.has(loosePath(above))) return true;
-    return surroundings.isInWorkTree;
+    if (!enclosing || (folder !== "" && existing.get(folder)?.kind !== "directory")) return false;
+    for (let above = folder; above !== ""; above = parentOf(above)) if (workTrees.has(foldPath(above))) return true;
+    return enclosing.isInWorkTree;
   };
-  const unsure = source.filter(({ path }) => isGitName(nameOf(path)) && !places.has(loosePath(path)));
-  await eachOverlapped(unsure, async ({ path }) => {
+  const possibleDotGits = source.filter(({ path }) => isGitName(nameOf(path)) && !gitPaths.has(foldPath(path)));
+  await forEachConcurrently(possibleDotGits, async ({ path }) => {
     const folder = parentOf(path);
-    // Only the file system knows all of its spellings, such as a folder's short name on Windows.
-    const exists = async () => ifAnswered(await to.files.fileInfo(pathIn(to, path), signal)) !== undefined;
-    if (workTrees.has(loosePath(folder)) || isFolderOfWorkTree(folder) || (await exists())) places.add(loosePath(path));
+    // Ask the file system too: it may know other names for the path, such as a short name on Windows.
+    const exists = async () => ignorePathError(await to.files.fileInfo(absolutePathOf(to, path), signal)) !== undefined;
+    if (workTrees.has(foldPath(folder)) || isFolderOfWorkTree(folder) || (await exists())) gitPaths.add(foldPath(path));
   });
-  return places;
+  return gitPaths;
 }

@@ -1,54 +1,57 @@
-import { keptMode, keptSeconds } from "../archive/entry.ts";
+import { archivedMode, archivedSeconds } from "../archive/entry.ts";
+import type { Endpoint } from "./endpoint.ts";
 import { fingerprintsOf } from "./fingerprints.ts";
-import type { Listed } from "./listed.ts";
-import type { Place } from "./place.ts";
+import type { ListedEntry } from "./listed-entry.ts";
 
 interface Comparison {
-  from: Place;
-  to: Place;
-  source: readonly Listed[];
-  present: ReadonlyMap<string, Listed>;
+  from: Endpoint;
+  to: Endpoint;
+  source: readonly ListedEntry[];
+  existing: ReadonlyMap<string, ListedEntry>;
   byContent: boolean;
 }
 
-/** The paths of the files and links that the destination already has as they are in the source. */
+/** Returns the paths of the files and links that are the same at the source and the destination. */
 export async function findUnchanged(
-  { from, to, source, present, byContent }: Comparison,
+  { from, to, source, existing, byContent }: Comparison,
   signal: AbortSignal,
 ): Promise<Set<string>> {
-  // File calls set no times, so at such a destination a time says nothing.
+  // Without tar, a copy cannot set modification times, so they cannot be compared.
   const trustsTimes = !byContent && to.tar !== undefined;
   const unchanged = new Set<string>();
-  const doubtful: Listed[] = [];
-  const sameTime: Listed[] = [];
+  const toCompare: ListedEntry[] = [];
+  const sameTime: ListedEntry[] = [];
   for (const entry of source) {
-    const there = present.get(entry.path);
-    if (there?.kind !== entry.kind) continue;
-    if (entry.kind === "symlink") doubtful.push(entry);
-    if (entry.kind !== "file" || there.size !== entry.size || there.mode !== keptMode(entry.mode)) continue;
-    if (!trustsTimes) doubtful.push(entry);
-    else if (keptSeconds(there.mtimeMs) === keptSeconds(entry.mtimeMs)) sameTime.push(entry);
+    const existingEntry = existing.get(entry.path);
+    if (existingEntry?.kind !== entry.kind) continue;
+    if (entry.kind === "symlink") toCompare.push(entry);
+    if (entry.kind !== "file" || existingEntry.size !== entry.size || existingEntry.mode !== archivedMode(entry.mode))
+      continue;
+    if (!trustsTimes) toCompare.push(entry);
+    else if (archivedSeconds(existingEntry.mtimeMs) === archivedSeconds(entry.mtimeMs)) sameTime.push(entry);
   }
   const racySecond = latestPastSecond(sameTime);
   for (const entry of sameTime) {
-    if (keptSeconds(entry.mtimeMs) >= racySecond) doubtful.push(entry);
+    if (archivedSeconds(entry.mtimeMs) >= racySecond) toCompare.push(entry);
     else unchanged.add(entry.path);
   }
 
-  const [ours, theirs] = await Promise.all([
-    fingerprintsOf(from, doubtful, signal),
-    fingerprintsOf(to, doubtful, signal),
+  const [sourcePrints, destinationPrints] = await Promise.all([
+    fingerprintsOf(from, toCompare, signal),
+    fingerprintsOf(to, toCompare, signal),
   ]);
-  for (const { path } of doubtful) if (ours.has(path) && ours.get(path) === theirs.get(path)) unchanged.add(path);
+  for (const { path } of toCompare)
+    if (sourcePrints.has(path) && sourcePrints.get(path) === destinationPrints.get(path)) unchanged.add(path);
   return unchanged;
 }
 
 /**
- * An edit keeps a file's time only if it falls in the second in which an earlier copy read that file. No file of that
- * copy was newer, so only those of the latest second need their content compared. A time in the future says nothing.
+ * The newest modification time among the files, in seconds, ignoring times in the future. An edit leaves a file's time
+ * unchanged only if it happens in the second in which an earlier copy read the file. No file of that copy is newer than
+ * that second, so only the newest files need their content compared.
  */
-function latestPastSecond(files: readonly Listed[]): number {
-  const now = keptSeconds(Date.now());
-  const seconds = files.map(({ mtimeMs }) => keptSeconds(mtimeMs));
+function latestPastSecond(files: readonly ListedEntry[]): number {
+  const now = archivedSeconds(Date.now());
+  const seconds = files.map(({ mtimeMs }) => archivedSeconds(mtimeMs));
   return seconds.reduce((latest, second) => (second <= now ? Math.max(latest, second) : latest), 0);
 }

@@ -1,36 +1,40 @@
 import { createHash } from "node:crypto";
 import { decodeName } from "@execenv/core/adapter";
-import type { Listed } from "./listed.ts";
-import type { Place } from "./place.ts";
+import type { Endpoint } from "./endpoint.ts";
+import type { ListedEntry } from "./listed-entry.ts";
 import { readEntries } from "./read-entries.ts";
-import { asArgument, runOver } from "./tool.ts";
+import { asArgument, runWithXargs } from "./target-program.ts";
 
-/** Each sha256sum prints these in its own way. */
-const ESCAPED = /[\n\r\\]/;
+/** Implementations of sha256sum print these characters differently, so such files are hashed in the client. */
+const ESCAPED_BY_SHA256SUM = /[\n\r\\]/;
 const DIGEST_LINE = /^([0-9a-f]{64}) {2}\.\/(.+)$/s;
-/** A digest, two spaces, `./` and a newline. */
+/** The bytes in a line of sha256sum besides the path: the digest, two spaces, `./` and a newline. */
 const LINE_OVERHEAD = 69;
 
-/** By path, a link's target or a file's SHA-256. What cannot be read has none. */
+/** Maps each path to its file's SHA-256 or its link's target. Unreadable entries are left out. */
 export async function fingerprintsOf(
-  place: Place,
-  entries: readonly Listed[],
+  endpoint: Endpoint,
+  entries: readonly ListedEntry[],
   signal: AbortSignal,
 ): Promise<Map<string, string>> {
-  const plainFiles = entries.filter(({ kind, path }) => kind === "file" && !ESCAPED.test(path));
-  const prints = place.tar && plainFiles.length > 0 ? await hashOnTarget(place, plainFiles, signal) : new Map();
+  const plainFiles = entries.filter(({ kind, path }) => kind === "file" && !ESCAPED_BY_SHA256SUM.test(path));
+  const prints = endpoint.tar && plainFiles.length > 0 ? await hashOnTarget(endpoint, plainFiles, signal) : new Map();
   const rest = entries.filter(({ path }) => !prints.has(path));
-  for await (const entry of readEntries(place, rest, { signal, skip: () => {} })) {
+  for await (const entry of readEntries(endpoint, rest, { signal, skip: () => {} })) {
     prints.set(entry.path, entry.kind === "symlink" ? entry.target : await hashOf(entry.content));
   }
   return prints;
 }
 
-/** Empty where there is no sha256sum. */
-async function hashOnTarget(place: Place, files: readonly Listed[], signal: AbortSignal): Promise<Map<string, string>> {
+/** Runs sha256sum on the target. The result is empty if the target does not have it. */
+async function hashOnTarget(
+  endpoint: Endpoint,
+  files: readonly ListedEntry[],
+  signal: AbortSignal,
+): Promise<Map<string, string>> {
   let bytesLeft = files.reduce((sum, { path }) => sum + LINE_OVERHEAD + 3 * path.length, 0);
   const chunks: Uint8Array[] = [];
-  for await (const chunk of runOver(place, ["sha256sum"], files.map(asArgument), signal).output()) {
+  for await (const chunk of runWithXargs(endpoint, ["sha256sum"], files.map(asArgument), signal).output()) {
     bytesLeft -= chunk.length;
     if (bytesLeft < 0) return new Map();
     chunks.push(chunk);

@@ -2,15 +2,15 @@ import { unsafeEntry } from "../archive/errors.ts";
 import { NameChecker } from "../archive/name-checker.ts";
 import type { Budget } from "../budget.ts";
 import { listTree, type TreeFilter } from "../tree/index.ts";
-import { type Listed, listedAs } from "./listed.ts";
-import type { Place } from "./place.ts";
+import type { Endpoint } from "./endpoint.ts";
+import { type ListedEntry, toListedEntry } from "./listed-entry.ts";
 
-/** The source's entries, each after its folder. Whatever the source later sends is held against this list. */
-export async function listSource({ env, root }: Place, filter: TreeFilter, budget: Budget): Promise<Listed[]> {
+/** Lists and validates the source's entries, parents first. The archive that it sends later must match this list. */
+export async function listSource({ env, root }: Endpoint, filter: TreeFilter, budget: Budget): Promise<ListedEntry[]> {
   const names = new NameChecker();
   return (await listTree(env, root, filter, budget)).map((info) => {
-    const entry = listedAs(info.relativePath, info);
-    names.admit(entry);
+    const entry = toListedEntry(info.relativePath, info);
+    names.validate(entry);
     if (!Number.isSafeInteger(entry.size) || entry.size < 0) throw unsafeEntry(entry.path, "has an impossible size");
     return entry;
   });

@@ -1,76 +1,86 @@
-import { type FolderEntry, keptMode, keptSeconds } from "../archive/entry.ts";
+import { archivedMode, archivedSeconds, type FolderEntry } from "../archive/entry.ts";
 import { parentOf } from "../archive/name-checker.ts";
 import type { Budget } from "../budget.ts";
-import type { Present } from "./list-destination.ts";
-import { type Listed, OWNER_ACCESS } from "./listed.ts";
-import type { Tally } from "./tally.ts";
+import type { CopyStats } from "./copy-stats.ts";
+import type { DestinationListing } from "./list-destination.ts";
+import { type ListedEntry, OWNER_ACCESS } from "./listed-entry.ts";
 
-/** What a copy does at the destination, in this order. In each list a folder comes before what it holds. */
+/** The steps of a copy at the destination, in order. In each list, a folder comes before its contents. */
 export interface Plan {
-  /** Folders that are there and must first be made writable, with the mode that they have. */
-  closedFolders: Listed[];
-  /** The kind of what is there, is no folder, and is to be replaced, by its path. */
-  replaced: Map<string, Listed["kind"]>;
+  /** Existing folders that must first be made writable, with their current modes. */
+  unwritableFolders: ListedEntry[];
+  /** The existing files, links and special entries to replace, as a map from path to kind. */
+  replaced: Map<string, ListedEntry["kind"]>;
   newFolders: FolderEntry[];
-  filesAndLinks: Listed[];
-  /** Folders that get their mode and time last, since filling them needs another mode and changes the time. */
-  finishedFolders: FinishedFolder[];
+  filesAndLinks: ListedEntry[];
+  /**
+   * Folders whose mode and time are set last, because writing in them needs write permission and changes their time.
+   */
+  foldersToFinish: FolderToFinish[];
 }
 
-interface FinishedFolder extends FolderEntry {
-  /** Whether its mode until then is another. */
+interface FolderToFinish extends FolderEntry {
+  /** Whether the final mode differs from the mode that the folder has during the copy. */
   changesMode: boolean;
 }
 
-interface Findings {
-  source: readonly Listed[];
-  present: Present;
+interface PlanInput {
+  source: readonly ListedEntry[];
+  existing: DestinationListing;
   unchanged: ReadonlySet<string>;
-  /** The source's root, if the destination's is new. */
-  newRoot: Listed | undefined;
+  /** The source's root entry, if this copy created the destination's root. */
+  newRoot: ListedEntry | undefined;
 }
 
-/** Decides each entry's fate. Those that are not to be sent are accounted for here. */
-export function makePlan(findings: Findings, budget: Budget, tally: Tally): Plan {
-  const { source, present, unchanged, newRoot } = findings;
-  const plan: Plan = { closedFolders: [], replaced: new Map(), newFolders: [], filesAndLinks: [], finishedFolders: [] };
-  const unknown = new Set(present.unknown.keys());
+/** Decides what to do with each source entry. Entries that will not be sent are counted in `stats` here. */
+export function makePlan(input: PlanInput, budget: Budget, stats: CopyStats): Plan {
+  const { source, existing, unchanged, newRoot } = input;
+  const plan: Plan = {
+    unwritableFolders: [],
+    replaced: new Map(),
+    newFolders: [],
+    filesAndLinks: [],
+    foldersToFinish: [],
+  };
+  const unlistable = new Set(existing.unlistable.keys());
   const unreadable = new Set(budget.coverage().unreadable.map(({ relativePath }) => relativePath));
-  const filled = new Set<string>();
-  const folders: Listed[] = newRoot ? [newRoot] : [];
+  const receivesEntries = new Set<string>();
+  const folders: ListedEntry[] = newRoot ? [newRoot] : [];
 
-  for (const [path, code] of present.unknown) tally.refused(path, code);
+  for (const [path, code] of existing.unlistable) stats.recordUnwritten(path, code);
   for (const entry of source) {
     const { path, kind } = entry;
-    const there = present.entries.get(path);
-    if (unknown.size > 0 && (unknown.has(path) || unknown.has(parentOf(path)))) unknown.add(path);
-    else if (kind === "other") tally.special.push(path);
-    else if (unchanged.has(path)) tally.unchanged++;
-    else if (there?.kind === "directory") {
-      // A source is not trusted with deleting a tree, and one that is closed does not close it.
-      if (kind !== "directory") tally.refused(path, "is_directory");
+    const existingEntry = existing.entries.get(path);
+    if (unlistable.size > 0 && (unlistable.has(path) || unlistable.has(parentOf(path)))) unlistable.add(path);
+    else if (kind === "other") stats.special.push(path);
+    else if (unchanged.has(path)) stats.unchanged++;
+    else if (existingEntry?.kind === "directory") {
+      // Never replace a folder with a file or link, and do not copy the mode of an unreadable source folder.
+      if (kind !== "directory") stats.recordUnwritten(path, "is_directory");
       else if (!unreadable.has(path)) folders.push(entry);
-    } else if (kind !== "file" || budget.takeBytes(entry.size)) {
-      if (there) plan.replaced.set(path, there.kind);
-      filled.add(parentOf(path));
+    } else if (kind !== "file" || budget.chargeBytes(entry.size)) {
+      if (existingEntry) plan.replaced.set(path, existingEntry.kind);
+      receivesEntries.add(parentOf(path));
       if (kind === "directory") {
         folders.push(entry);
-        plan.newFolders.push({ ...entry, kind, mode: keptMode(entry.mode) | OWNER_ACCESS });
+        plan.newFolders.push({ ...entry, kind, mode: archivedMode(entry.mode) | OWNER_ACCESS });
       } else plan.filesAndLinks.push(entry);
     }
   }
 
   for (const { path, mode, mtimeMs } of folders) {
-    const there = present.entries.get(path);
-    let modeMeanwhile = keptMode(mode) | OWNER_ACCESS;
-    if (there?.kind === "directory") {
-      const isAlike = there.mode === keptMode(mode) && keptSeconds(there.mtimeMs) === keptSeconds(mtimeMs);
-      if (isAlike && !filled.has(path)) continue;
-      modeMeanwhile = filled.has(path) ? there.mode | OWNER_ACCESS : there.mode;
-      if (modeMeanwhile !== there.mode) plan.closedFolders.push(there);
+    const existingEntry = existing.entries.get(path);
+    let modeDuringCopy = archivedMode(mode) | OWNER_ACCESS;
+    if (existingEntry?.kind === "directory") {
+      const isAlike =
+        existingEntry.mode === archivedMode(mode) &&
+        archivedSeconds(existingEntry.mtimeMs) === archivedSeconds(mtimeMs);
+      if (isAlike && !receivesEntries.has(path)) continue;
+      modeDuringCopy = receivesEntries.has(path) ? existingEntry.mode | OWNER_ACCESS : existingEntry.mode;
+      if (modeDuringCopy !== existingEntry.mode) plan.unwritableFolders.push(existingEntry);
     }
-    const changesMode = modeMeanwhile !== keptMode(mode);
-    plan.finishedFolders.push({ kind: "directory", path, mode: keptMode(mode), mtimeMs, changesMode });
+    const changesMode = modeDuringCopy !== archivedMode(mode);
+    plan.foldersToFinish.push({ kind: "directory", path, mode: archivedMode(mode), mtimeMs, changesMode });
   }
   return plan;
 }

@@ -2,30 +2,31 @@ import type { FileErrorCode } from "@execenv/core";
 import { encodeName } from "@execenv/core/adapter";
 import type { FileEntry, LinkEntry } from "../archive/entry.ts";
 import { unsafeEntry } from "../archive/errors.ts";
-import type { Listed } from "./listed.ts";
-import type { Place } from "./place.ts";
-import { readByCalls } from "./read-by-calls.ts";
-import { readByTar } from "./read-by-tar.ts";
+import type { Endpoint } from "./endpoint.ts";
+import type { ListedEntry } from "./listed-entry.ts";
+import { readWithFileCalls } from "./read-with-file-calls.ts";
+import { readWithTar } from "./read-with-tar.ts";
 
-/** The longest target that Linux stores. */
+/** The longest symbolic link target that Linux allows. */
 const MAX_TARGET_BYTES = 4095;
 
-export interface Reading {
+export interface ReadOptions {
   signal: AbortSignal;
-  /** Told of an entry that could not be read as it was listed. */
+  /** Called for an entry that is unreadable or has changed since the listing. */
   skip: (path: string, code: FileErrorCode) => void;
 }
 
-/** The content of listed files and the targets of listed links, in any order. */
+/** Reads the contents of listed files and the targets of listed links, in any order. */
 export async function* readEntries(
-  place: Place,
-  entries: readonly Listed[],
-  reading: Reading,
+  endpoint: Endpoint,
+  entries: readonly ListedEntry[],
+  options: ReadOptions,
 ): AsyncGenerator<FileEntry | LinkEntry> {
-  const awaited = new Map(entries.map((entry) => [entry.path, entry]));
-  if (place.tar && awaited.size > 0) for await (const entry of readByTar(place, awaited, reading)) yield checked(entry);
-  // A call also says why an entry cannot be read, in a code and not in one of three tars' words.
-  for await (const entry of readByCalls(place, [...awaited.values()], reading)) yield checked(entry);
+  const pending = new Map(entries.map((entry) => [entry.path, entry]));
+  if (endpoint.tar && pending.size > 0)
+    for await (const entry of readWithTar(endpoint, pending, options)) yield checked(entry);
+  // Read the rest with file calls. They also give an error code for an unreadable entry, which tar does not.
+  for await (const entry of readWithFileCalls(endpoint, [...pending.values()], options)) yield checked(entry);
 }
 
 function checked(entry: FileEntry | LinkEntry): FileEntry | LinkEntry {

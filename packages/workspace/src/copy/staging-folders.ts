@@ -1,16 +1,17 @@
 import { unwrap } from "@execenv/core";
 import type { FileEntry, FolderEntry, LinkEntry } from "../archive/entry.ts";
 import { parentOf } from "../archive/name-checker.ts";
-import { type Listed, OWNER_ACCESS } from "./listed.ts";
-import { eachOverlapped } from "./overlap.ts";
-import { type Place, pathIn } from "./place.ts";
-import { stageFor } from "./stage.ts";
-import { asArgument, runOver } from "./tool.ts";
-import { GRACE_MS } from "./wind-down.ts";
+import { forEachConcurrently } from "./concurrency.ts";
+import { GRACE_MS } from "./delayed-abort.ts";
+import { absolutePathOf, type Endpoint } from "./endpoint.ts";
+import { type ListedEntry, OWNER_ACCESS } from "./listed-entry.ts";
+import { stagingPathFor } from "./staging-path.ts";
+import { asArgument, runWithXargs } from "./target-program.ts";
 
 /**
- * Moves all that each given folder holds into its parent. Where there is a perl, that one process does it all. What is
- * left takes one `mv` for each folder, which also reports any failure. A pattern that matches nothing is dropped.
+ * Moves the contents of each given folder into its parent, and removes the folder. If perl exists, one process moves
+ * everything. Whatever remains takes one `mv` per folder, which also reports failures. `shift` drops a glob that
+ * matched nothing.
  */
 const MOVE_UP = `
 perl -e 'for my $stage (@ARGV) {
@@ -27,118 +28,129 @@ move_up() {
 for folder; do move_up "$folder" || exit; done
 rmdir "$@"`;
 
-/** A folder with more entries gets several staging folders, so that the arguments of one `mv` fit on any target. */
+/** Limits the names in one staging folder, so that the arguments of its `mv` fit on every target. */
 const MAX_ARGUMENT_BYTES = 96 * 1024;
 
-interface Staged {
-  /** Where it belongs. */
+interface StagedEntry {
+  /** The entry's final path. */
   path: string;
-  /** Absent for a link. */
+  /** The file's size, or `undefined` for a link. */
   size: number | undefined;
-  /** Whether it needs `renameFile`: each `mv` has its own way with an entry of another kind, and BusyBox's follows a link. */
-  movesAlone: boolean;
+  /** True if `mv` is unsafe: implementations differ on replacing another kind of entry, and BusyBox's follows links. */
+  needsRenameFile: boolean;
 }
 
-interface Stage {
+interface StagingFolder {
   path: string;
-  /** By their paths in the stage. */
-  entries: Map<string, Staged>;
+  /** The entries, by their temporary paths. */
+  entries: Map<string, StagedEntry>;
   argumentBytes: number;
 }
 
 /**
- * The replacements of files and links, which a tar writes into a hidden folder beside them. A tar removes the old entry
- * before it writes the new one, so a full disk or a lost connection would cost both; a rename leaves one of them whole.
+ * Makes replacing a file or link atomic: tar extracts the new entry into a hidden folder next to it, and it is then
+ * renamed. Tar alone removes the old entry first, so a full disk or a lost connection would lose both versions.
  */
 export class StagingFolders {
-  readonly #place: Place;
+  readonly #endpoint: Endpoint;
   readonly #signal: AbortSignal;
-  #stages: Stage[] = [];
-  /** The stage that is being filled, by its parent. */
-  readonly #current = new Map<string, Stage>();
+  #folders: StagingFolder[] = [];
+  /** The staging folder that is being filled, by the path of its parent. */
+  readonly #current = new Map<string, StagingFolder>();
 
-  constructor(place: Place, signal: AbortSignal) {
-    this.#place = place;
+  constructor(endpoint: Endpoint, signal: AbortSignal) {
+    this.#endpoint = endpoint;
     this.#signal = signal;
   }
 
   get isEmpty(): boolean {
-    return this.#stages.length === 0;
+    return this.#folders.length === 0;
   }
 
-  /** What to put in the archive for an entry that replaces one of the kind `replaced`. */
-  *add<Entry extends FileEntry | LinkEntry>(entry: Entry, replaced: Listed["kind"]): Generator<Entry | FolderEntry> {
+  /** Yields the archive entries that stage `entry`. `replaced` is the kind of the existing entry at its path. */
+  *add<Entry extends FileEntry | LinkEntry>(
+    entry: Entry,
+    replaced: ListedEntry["kind"],
+  ): Generator<Entry | FolderEntry> {
     const parent = parentOf(entry.path);
-    let stage = this.#current.get(parent);
-    if (!stage || stage.argumentBytes > MAX_ARGUMENT_BYTES) {
-      stage = { path: stageFor(entry.path), entries: new Map(), argumentBytes: 0 };
-      this.#current.set(parent, stage);
-      this.#stages.push(stage);
-      yield { kind: "directory", path: stage.path, mode: OWNER_ACCESS, mtimeMs: entry.mtimeMs };
+    let folder = this.#current.get(parent);
+    if (!folder || folder.argumentBytes > MAX_ARGUMENT_BYTES) {
+      folder = { path: stagingPathFor(entry.path), entries: new Map(), argumentBytes: 0 };
+      this.#current.set(parent, folder);
+      this.#folders.push(folder);
+      yield { kind: "directory", path: folder.path, mode: OWNER_ACCESS, mtimeMs: entry.mtimeMs };
     }
-    const path = `${stage.path}/${entry.path.slice(entry.path.lastIndexOf("/") + 1)}`;
+    const path = `${folder.path}/${entry.path.slice(entry.path.lastIndexOf("/") + 1)}`;
     const size = entry.kind === "file" ? entry.size : undefined;
-    const movesAlone = replaced !== entry.kind || (replaced === "symlink" && this.#place.tar === "busybox");
-    stage.entries.set(path, { path: entry.path, size, movesAlone });
-    // With "./", a NUL and a pointer.
-    stage.argumentBytes += Buffer.byteLength(path) + 11;
+    const needsRenameFile = replaced !== entry.kind || (replaced === "symlink" && this.#endpoint.tar === "busybox");
+    folder.entries.set(path, { path: entry.path, size, needsRenameFile });
+    // Each argument also takes "./", a NUL and a pointer.
+    folder.argumentBytes += Buffer.byteLength(path) + 11;
     yield { ...entry, path };
   }
 
-  /** Puts all in place, once the tar has succeeded. */
+  /** Moves all staged entries to their final paths. Call it after tar has succeeded. */
   async install(): Promise<void> {
-    const all = this.#stages.flatMap(({ entries }) => [...entries]);
+    const all = this.#folders.flatMap(({ entries }) => [...entries]);
     try {
-      await eachOverlapped(
-        all.filter(([, { movesAlone }]) => movesAlone),
+      await forEachConcurrently(
+        all.filter(([, { needsRenameFile }]) => needsRenameFile),
         ([from, { path }]) => this.#rename(from, path),
       );
       await this.#run(["sh", "-c", MOVE_UP, "sh"], this.#signal);
       this.#forget();
     } finally {
-      await this.discard();
+      await this.removeLeftovers();
     }
   }
 
-  /** After a tar that failed, puts in place the files that have arrived whole. */
-  async salvage(): Promise<void> {
-    const { files } = this.#place;
+  /** After tar has failed, moves the files that arrived complete to their final paths, and removes the rest. */
+  async installCompleteFiles(): Promise<void> {
+    const { files } = this.#endpoint;
     try {
-      await eachOverlapped(this.#stages, async (stage) => {
-        const listed = await files.listDir(pathIn(this.#place, stage.path), this.#signal);
+      await forEachConcurrently(this.#folders, async (folder) => {
+        const listed = await files.listDir(absolutePathOf(this.#endpoint, folder.path), this.#signal);
         const arrived = new Map(
-          (listed.ok ? listed.value : []).map(({ name, size }) => [`${stage.path}/${name}`, size]),
+          (listed.ok ? listed.value : []).map(({ name, size }) => [`${folder.path}/${name}`, size]),
         );
-        for (const [path, { size }] of stage.entries) {
+        for (const [path, { size }] of folder.entries) {
           if (arrived.has(path) && arrived.get(path) === size) continue;
-          stage.entries.delete(path);
-          if (arrived.has(path)) unwrap(await files.remove(pathIn(this.#place, path), { abortSignal: this.#signal }));
+          folder.entries.delete(path);
+          if (arrived.has(path))
+            unwrap(await files.remove(absolutePathOf(this.#endpoint, path), { abortSignal: this.#signal }));
         }
         if (!listed.ok && listed.error.code !== "not_found") throw listed.error;
-        if (!listed.ok) this.#stages = this.#stages.filter((other) => other !== stage);
+        if (!listed.ok) this.#folders = this.#folders.filter((other) => other !== folder);
       });
       await this.install();
     } finally {
-      await this.discard();
+      await this.removeLeftovers();
     }
   }
 
-  /** Removes what is still staged, as far as it can, also when the copy's own time is over. */
-  async discard(): Promise<void> {
+  /** Removes the staging folders, ignoring errors. It has its own timeout, so it also works after an abort. */
+  async removeLeftovers(): Promise<void> {
     await this.#run(["rm", "-rf"], AbortSignal.timeout(GRACE_MS)).catch(() => {});
     this.#forget();
   }
 
   #forget(): void {
-    this.#stages = [];
+    this.#folders = [];
     this.#current.clear();
   }
 
   async #rename(from: string, to: string): Promise<void> {
-    unwrap(await this.#place.files.renameFile(pathIn(this.#place, from), pathIn(this.#place, to), this.#signal));
+    unwrap(
+      await this.#endpoint.files.renameFile(
+        absolutePathOf(this.#endpoint, from),
+        absolutePathOf(this.#endpoint, to),
+        this.#signal,
+      ),
+    );
   }
 
   async #run(argv: readonly string[], signal: AbortSignal): Promise<void> {
-    if (!this.isEmpty) await runOver(this.#place, argv, this.#stages.map(asArgument), signal).succeed("write to");
+    if (!this.isEmpty)
+      await runWithXargs(this.#endpoint, argv, this.#folders.map(asArgument), signal).waitForSuccess("write to");
   }
 }

@@ -1,56 +1,58 @@
-import { type ArchiveEntry, type FileEntry, keptSeconds, type LinkEntry } from "../archive/entry.ts";
+import { type ArchiveEntry, archivedSeconds, type FileEntry, type LinkEntry } from "../archive/entry.ts";
 import { writeArchive } from "../archive/write-archive.ts";
-import type { Destination } from "./open-places.ts";
-import { deepestFirst } from "./overlap.ts";
+import { deepestFirst } from "./concurrency.ts";
+import type { CopyStats } from "./copy-stats.ts";
+import type { Destination } from "./open-endpoints.ts";
 import type { Plan } from "./plan.ts";
-import { discard } from "./stage.ts";
 import { StagingFolders } from "./staging-folders.ts";
-import type { Tally } from "./tally.ts";
-import { asArgument, runOver, Tool } from "./tool.ts";
+import { removeLeftovers } from "./staging-path.ts";
+import { asArgument, runWithXargs, TargetProgram } from "./target-program.ts";
 import type { Writer } from "./writer.ts";
 
-/** With exact modes, and as our own user. Unless it is root, BusyBox applies the umask in spite of -p. */
+/**
+ * Extracts with exact modes, owned by the current user. `umask 0` is for BusyBox, which ignores -p unless it is root.
+ */
 const EXTRACT = ["sh", "-c", "umask 0 && exec tar -xpof -"];
 
 const forEachItem = (command: string): string[] => ["sh", "-c", `for item; do ${command} || exit; done`, "sh"];
 const REMOVE_IF_LINK = forEachItem('[ ! -L "$item" ] || rm -f "$item"');
-// An item is VALUE/PATH, since xargs may part any two arguments.
+// Each item is one VALUE/PATH argument, because xargs could split a pair of arguments across two runs.
 const SET_MODE = forEachItem('chmod "${item%%/*}" "./${item#*/}"');
 const SET_LINK_TIME = forEachItem('touch -h -d "@${item%%/*}" "./${item#*/}"');
 
-/** Writes through the destination's tar, which only ever sees archives that were made here. */
+/** Writes entries with the destination's tar. It only receives archives that we built, never the source's own. */
 export class TarWriter implements Writer {
-  readonly #place: Destination;
+  readonly #endpoint: Destination;
   readonly #plan: Plan;
-  readonly #tally: Tally;
+  readonly #stats: CopyStats;
   readonly #signal: AbortSignal;
   readonly #staging: StagingFolders;
   #links: readonly LinkEntry[] = [];
   #unfinishedFile: string | undefined;
-  #isWayClear: boolean = false;
-  #isFinished: boolean = false;
+  #areFolderPathsFree: boolean = false;
+  #areFoldersFinished: boolean = false;
 
-  constructor(place: Destination, plan: Plan, tally: Tally, signal: AbortSignal) {
-    this.#place = place;
+  constructor(endpoint: Destination, plan: Plan, stats: CopyStats, signal: AbortSignal) {
+    this.#endpoint = endpoint;
     this.#plan = plan;
-    this.#tally = tally;
+    this.#stats = stats;
     this.#signal = signal;
-    this.#staging = new StagingFolders(place, signal);
+    this.#staging = new StagingFolders(endpoint, signal);
   }
 
   async write(entries: AsyncIterable<FileEntry | LinkEntry>): Promise<void> {
-    await this.#makeWayForFolders();
-    this.#isWayClear = true;
+    await this.#prepareFolders();
+    this.#areFolderPathsFree = true;
     if (this.#plan.newFolders.length + this.#plan.filesAndLinks.length === 0) return;
     let failure: { thrown: unknown } | undefined;
     const links: LinkEntry[] = [];
     try {
       await this.#extract(this.#foldersAndFiles(entries, links, (thrown) => (failure = { thrown })));
     } catch (thrown) {
-      this.#isFinished = false;
-      if (this.#unfinishedFile !== undefined) await discard(this.#place, [this.#unfinishedFile]);
-      // The first failure is the one to report.
-      await this.#staging.salvage().catch(() => {});
+      this.#areFoldersFinished = false;
+      if (this.#unfinishedFile !== undefined) await removeLeftovers(this.#endpoint, [this.#unfinishedFile]);
+      // Ignore a clean-up failure, so that the original error is reported.
+      await this.#staging.installCompleteFiles().catch(() => {});
       throw thrown;
     }
     await this.#staging.install();
@@ -59,14 +61,14 @@ export class TarWriter implements Writer {
   }
 
   async finish(): Promise<void> {
-    // A link may still be in a folder's place, and would pass the mode on to its target.
-    if (!this.#isWayClear || this.#isFinished) return;
-    const folders = deepestFirst(this.#plan.finishedFolders);
-    // In an archive of their own: BusyBox makes some links only at the end of one, which changes their folder's time.
-    if (this.#place.tar !== "busybox") return folders.length > 0 ? this.#extract(folders) : undefined;
+    // If a link is still at a folder's path, setting the folder's mode would change the link's target.
+    if (!this.#areFolderPathsFree || this.#areFoldersFinished) return;
+    const folders = deepestFirst(this.#plan.foldersToFinish);
+    // Folders get a separate archive: BusyBox creates some links at an archive's end, which changes the folder's time.
+    if (this.#endpoint.tar !== "busybox") return folders.length > 0 ? this.#extract(folders) : undefined;
 
     // BusyBox's tar sets neither a link's time nor the mode of a folder that exists.
-    const times = this.#links.map(({ mtimeMs, path }) => `${keptSeconds(mtimeMs)}/${path}`);
+    const times = this.#links.map(({ mtimeMs, path }) => `${archivedSeconds(mtimeMs)}/${path}`);
     const modes = folders
       .filter(({ changesMode }) => changesMode)
       .map(({ mode, path }) => `${mode.toString(8)}/${path}`);
@@ -75,15 +77,15 @@ export class TarWriter implements Writer {
     await this.#run(SET_MODE, modes);
   }
 
-  async #makeWayForFolders(): Promise<void> {
-    const { closedFolders, newFolders, replaced } = this.#plan;
-    await this.#run(["chmod", "u+rwx"], closedFolders.map(asArgument));
+  async #prepareFolders(): Promise<void> {
+    const { unwritableFolders, newFolders, replaced } = this.#plan;
+    await this.#run(["chmod", "u+rwx"], unwritableFolders.map(asArgument));
     await this.#run(["rm", "-f"], newFolders.filter(({ path }) => replaced.has(path)).map(asArgument));
-    // Where a file system ignores case, a link can be in a new folder's way under a name that is not the folder's.
-    if (!this.#place.isNew) await this.#run(REMOVE_IF_LINK, newFolders.map(asArgument));
+    // On a case-insensitive file system, a link whose name differs only in case can be at a new folder's path.
+    if (!this.#endpoint.isNew) await this.#run(REMOVE_IF_LINK, newFolders.map(asArgument));
   }
 
-  /** A source that fails between two entries ends the archive properly, so that all that was counted arrives. */
+  /** If the source fails between two entries, the archive still ends validly, so every counted entry is extracted. */
   async *#foldersAndFiles(
     entries: AsyncIterable<FileEntry | LinkEntry>,
     links: LinkEntry[],
@@ -92,29 +94,29 @@ export class TarWriter implements Writer {
     try {
       for (const folder of this.#plan.newFolders) {
         yield folder;
-        this.#tally.sent(folder);
+        this.#stats.recordSent(folder);
       }
       for await (const entry of entries) {
         if (entry.kind === "symlink") {
           links.push(entry);
           continue;
         }
-        yield* this.#placed(entry);
+        yield* this.#archiveEntriesFor(entry);
         this.#unfinishedFile = undefined;
-        this.#tally.sent(entry);
+        this.#stats.recordSent(entry);
       }
-      // With nothing left to put in them, the folders can be finished without another run of tar.
-      this.#isFinished = links.length === 0 && this.#staging.isEmpty && this.#place.tar !== "busybox";
-      if (this.#isFinished) yield* deepestFirst(this.#plan.finishedFolders);
+      // If no links or staged files remain, set the folders' modes and times in this archive, which saves a run of tar.
+      this.#areFoldersFinished = links.length === 0 && this.#staging.isEmpty && this.#endpoint.tar !== "busybox";
+      if (this.#areFoldersFinished) yield* deepestFirst(this.#plan.foldersToFinish);
     } catch (thrown) {
       onFailure(thrown);
     }
   }
 
-  /** What the archive gets for an entry. One that replaces another is staged. */
-  #placed(entry: FileEntry | LinkEntry): Iterable<ArchiveEntry> {
-    const there = this.#plan.replaced.get(entry.path);
-    if (there !== undefined) return this.#staging.add(entry, there);
+  /** The archive entries for a file or link. If it replaces an existing entry, it goes to a staging folder. */
+  #archiveEntriesFor(entry: FileEntry | LinkEntry): Iterable<ArchiveEntry> {
+    const existingEntry = this.#plan.replaced.get(entry.path);
+    if (existingEntry !== undefined) return this.#staging.add(entry, existingEntry);
     if (entry.kind === "file" && !(entry.content instanceof Uint8Array)) this.#unfinishedFile = entry.path;
     return [entry];
   }
@@ -122,13 +124,13 @@ export class TarWriter implements Writer {
   async #makeLinks(links: readonly LinkEntry[]): Promise<void> {
     if (links.length === 0) return;
     try {
-      await this.#extract(links.flatMap((link) => [...this.#placed(link)]));
+      await this.#extract(links.flatMap((link) => [...this.#archiveEntriesFor(link)]));
       await this.#staging.install();
     } finally {
-      await this.#staging.discard();
+      await this.#staging.removeLeftovers();
     }
     this.#links = links;
-    for (const link of links) this.#tally.sent(link);
+    for (const link of links) this.#stats.recordSent(link);
   }
 
   async #extract(entries: AsyncIterable<ArchiveEntry> | Iterable<ArchiveEntry>): Promise<void> {
@@ -141,13 +143,13 @@ export class TarWriter implements Writer {
       }
       isEmpty = count === 0;
     }
-    const tar = new Tool(this.#place, EXTRACT, writeArchive(noteIfEmpty()), this.#signal);
+    const tar = new TargetProgram(this.#endpoint, EXTRACT, writeArchive(noteIfEmpty()), this.#signal);
     for await (const _ of tar.output());
-    // toybox takes an archive without entries for a damaged one.
+    // toybox's tar fails on an empty archive, which is not an error for us.
     if (tar.exitCode !== 0 && !isEmpty) throw tar.failure("write to");
   }
 
   async #run(argv: readonly string[], items: readonly string[]): Promise<void> {
-    if (items.length > 0) await runOver(this.#place, argv, items, this.#signal).succeed("write to");
+    if (items.length > 0) await runWithXargs(this.#endpoint, argv, items, this.#signal).waitForSuccess("write to");
   }
 }

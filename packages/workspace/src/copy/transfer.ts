@@ -1,45 +1,45 @@
 import { throwIfAborted } from "@execenv/core/adapter";
 import type { FileEntry, LinkEntry } from "../archive/entry.ts";
 import type { Budget } from "../budget.ts";
-import { CallWriter } from "./call-writer.ts";
-import type { Listed } from "./listed.ts";
-import type { Destination } from "./open-places.ts";
-import type { Place } from "./place.ts";
+import type { CopyStats } from "./copy-stats.ts";
+import { DelayedAbort } from "./delayed-abort.ts";
+import type { Endpoint } from "./endpoint.ts";
+import { FileCallWriter } from "./file-call-writer.ts";
+import type { ListedEntry } from "./listed-entry.ts";
+import type { Destination } from "./open-endpoints.ts";
 import type { Plan } from "./plan.ts";
 import { readEntries } from "./read-entries.ts";
-import type { Tally } from "./tally.ts";
 import { TarWriter } from "./tar-writer.ts";
-import { WindDown } from "./wind-down.ts";
 
 interface Transfer {
-  from: Place;
+  from: Endpoint;
   to: Destination;
   plan: Plan;
   budget: Budget;
-  tally: Tally;
+  stats: CopyStats;
 }
 
-/** Carries out a plan. */
-export async function transfer({ from, to, plan, budget, tally }: Transfer): Promise<void> {
-  tally.totals = {
+/** Reads the planned entries from the source and writes them to the destination. */
+export async function transfer({ from, to, plan, budget, stats }: Transfer): Promise<void> {
+  stats.totals = {
     totalEntries: plan.newFolders.length + plan.filesAndLinks.length,
     totalBytes: plan.filesAndLinks.reduce((sum, { kind, size }) => sum + (kind === "file" ? size : 0), 0),
   };
-  await carryOut({ to, plan, budget, tally }, readWithinBudget(from, plan.filesAndLinks, budget, tally));
+  await writeEntries({ to, plan, budget, stats }, readWithinBudget(from, plan.filesAndLinks, budget, stats));
 }
 
-/** The destination's part of a transfer. */
-export async function carryOut(
-  { to, plan, budget, tally }: Omit<Transfer, "from">,
+/** Writes entries to the destination, and then sets the folders' modes and times. */
+export async function writeEntries(
+  { to, plan, budget, stats }: Omit<Transfer, "from">,
   entries: AsyncIterable<FileEntry | LinkEntry>,
 ): Promise<void> {
   throwIfAborted(budget.signal);
-  using windDown = new WindDown(budget.signal);
-  const writer = new (to.tar ? TarWriter : CallWriter)(to, plan, tally, windDown.signal);
+  using delayedAbort = new DelayedAbort(budget.signal);
+  const writer = new (to.tar ? TarWriter : FileCallWriter)(to, plan, stats, delayedAbort.signal);
   try {
     await writer.write(entries);
   } catch (thrown) {
-    // The first failure is the one to report.
+    // Ignore a second failure, so that the original error is reported.
     await writer.finish().catch(() => {});
     throw thrown;
   }
@@ -47,22 +47,24 @@ export async function carryOut(
 }
 
 async function* readWithinBudget(
-  from: Place,
-  listed: readonly Listed[],
+  from: Endpoint,
+  listed: readonly ListedEntry[],
   budget: Budget,
-  tally: Tally,
+  stats: CopyStats,
 ): AsyncGenerator<FileEntry | LinkEntry> {
-  const paid = new Map(listed.map(({ path, size }) => [path, size]));
+  const chargedSizes = new Map(listed.map(({ path, size }) => [path, size]));
   const { signal } = budget;
-  for await (const entry of readEntries(from, listed, { signal, skip: (path, code) => budget.skip(path, code) })) {
+  for await (const entry of readEntries(from, listed, { signal, skip: (path, code) => budget.skipPath(path, code) })) {
     throwIfAborted(signal);
     if (entry.kind === "symlink") {
       yield entry;
       continue;
     }
-    // A file may have grown since it was listed, or the listing may have lied.
-    const growth = entry.size - (paid.get(entry.path) ?? 0);
-    if (growth > 0 && !budget.takeBytes(growth)) break;
-    yield entry.content instanceof Uint8Array ? entry : { ...entry, content: tally.watch(entry.path, entry.content) };
+    // The file may have grown since the listing, or an untrusted source may have listed a false size.
+    const growth = entry.size - (chargedSizes.get(entry.path) ?? 0);
+    if (growth > 0 && !budget.chargeBytes(growth)) break;
+    yield entry.content instanceof Uint8Array
+      ? entry
+      : { ...entry, content: stats.withProgress(entry.path, entry.content) };
   }
 }

@@ -1,15 +1,15 @@
 import type { FileEntry, LinkEntry } from "../archive/entry.ts";
 
-/** Carries out one plan at a destination. */
+/** Applies a copy's plan at the destination. */
 export interface Writer {
   /**
-   * Makes way, creates the new folders, and writes the entries. What is replaced stays until its replacement is in hand, and
-   * a file that is left half written is removed.
+   * Creates the new folders and writes the entries. An existing entry stays until its replacement is complete, and a
+   * partly written file is removed.
    *
-   * Links are made last and deepest first, whatever the source's order. So nothing is made below a link of this copy,
-   * even where the destination takes two different names for one.
+   * Links are created last, deepest first, whatever the source's order. So nothing is written through a link of this
+   * copy, even on a file system that treats two different names as the same.
    */
   write(entries: AsyncIterable<FileEntry | LinkEntry>): Promise<void>;
-  /** Gives folders their own modes and times. It is also called after `write` has failed. */
+  /** Sets the folders' final modes and times. It is also called after `write` has failed. */
   finish(): Promise<void>;
 }

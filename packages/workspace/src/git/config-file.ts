@@ -9,7 +9,7 @@ const SECTION = /\[([\w.-]+)(?:[ \t]+"((?:[^"\\\n]|\\.)*)")?\]/y;
 const NAME = /([A-Za-z][\w-]*)[ \t]*(=?)/y;
 const ESCAPES: Readonly<Record<string, string>> = { n: "\n", t: "\t", b: "\b", "\n": "" };
 
-/** The settings in the text of one of git's configuration files, in order, up to the first line that git would refuse. */
+/** Parses a git config file into its settings, in order. Stops at the first line that git would reject. */
 export function parseConfig(content: string): ConfigEntry[] {
   const text = content.replaceAll("\r\n", "\n");
   const entries: ConfigEntry[] = [];
@@ -42,7 +42,7 @@ export function isTrue(value: string | undefined): boolean {
   return /^(true|yes|on|[1-9]\d*)$/i.test(value ?? "");
 }
 
-/** A value ends at a comment or at a line end that is not escaped. Spaces around it count only within quotes. */
+/** Reads a value up to a comment or an unescaped newline. Leading and trailing spaces are kept only within quotes. */
 function readValue(text: string, start: number): { value: string; end: number } {
   let value = "";
   let spaces = "";

@@ -1,15 +1,16 @@
 import { type ExecutionEnv, type PathRules, pathRules } from "@execenv/core";
-import { ifAnswered } from "../tree/failures.ts";
+import { ignorePathError } from "../tree/path-errors.ts";
 
-/** Linux's bound for one path. */
+/** The most symbolic links that Linux follows while resolving one path. */
 const MAX_LINKS = 40;
 
-/** Where a path leads. All of its paths are absolute and free of links, but for their last name. */
-interface Route {
-  /** It need not exist. */
-  landing: string;
+/** The result of resolving a path. Every path in it is absolute, and only its last name can be a symbolic link. */
+interface ResolvedPath {
+  /** The final path, which need not exist. */
+  resolved: string;
+  /** The symbolic links that were followed. */
   links: string[];
-  /** The first place on the way that does not exist. */
+  /** The first path component that does not exist, if any. */
   missing: string | undefined;
 }
 
@@ -17,40 +18,40 @@ export function pathRulesOf(env: ExecutionEnv): PathRules {
   return pathRules(env.target?.pathStyle ?? "posix");
 }
 
-/** An absolute path and each folder above it, the topmost last. */
+/** An absolute path and all its ancestors, ending with the file system's root. */
 export function withParents(path: string, paths: PathRules): string[] {
   const all: string[] = [];
   for (let current = paths.trim(path); current !== all.at(-1); current = paths.parent(current)) all.push(current);
   return all;
 }
 
-/** Follows an absolute path as a write would, also through links that dangle and folders that are missing. */
-export async function followPath(env: ExecutionEnv, path: string, signal: AbortSignal): Promise<Route> {
+/** Resolves an absolute path as a write would. Unlike `canonicalPath`, it allows dangling links and missing folders. */
+export async function followPath(env: ExecutionEnv, path: string, signal: AbortSignal): Promise<ResolvedPath> {
   const paths = pathRulesOf(env);
   const split = (absolute: string): [string, string[]] => {
     const [top = absolute, ...below] = withParents(absolute, paths).reverse();
-    return [top, below.map((place) => paths.name(place))];
+    return [top, below.map((folder) => paths.name(folder))];
   };
   const step = (folder: string, name: string): string =>
     name === "." ? folder : name === ".." ? paths.parent(folder) : paths.anchor(folder, name);
 
-  let [landing, names] = split(path);
-  const asItReads = names.reduce(step, landing);
-  if (ifAnswered(await env.canonicalPath(path, signal)) === asItReads)
-    return { landing: asItReads, links: [], missing: undefined };
+  let [resolved, names] = split(path);
+  const lexical = names.reduce(step, resolved);
+  if (ignorePathError(await env.canonicalPath(path, signal)) === lexical)
+    return { resolved: lexical, links: [], missing: undefined };
 
   const links: string[] = [];
   let missing: string | undefined;
   for (let name = names.shift(); name !== undefined && links.length <= MAX_LINKS; name = names.shift()) {
-    landing = step(landing, name);
-    if (missing !== undefined && paths.contains(missing, landing)) continue;
-    const read = await env.readLink(landing, signal);
-    const target = ifAnswered(read);
-    if (!read.ok && read.error.code === "not_found") missing ??= landing;
+    resolved = step(resolved, name);
+    if (missing !== undefined && paths.contains(missing, resolved)) continue;
+    const read = await env.readLink(resolved, signal);
+    const target = ignorePathError(read);
+    if (!read.ok && read.error.code === "not_found") missing ??= resolved;
     if (target === undefined) continue;
-    links.push(landing);
-    const [top, way] = split(paths.anchor(paths.parent(landing), target));
-    [landing, names] = [top, [...way, ...names]];
+    links.push(resolved);
+    const [top, targetNames] = split(paths.anchor(paths.parent(resolved), target));
+    [resolved, names] = [top, [...targetNames, ...names]];
   }
-  return { landing, links, missing };
+  return { resolved, links, missing };
 }

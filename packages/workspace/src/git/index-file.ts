@@ -1,23 +1,28 @@
 import { FileError } from "@execenv/core";
 import type { Budget } from "../budget.ts";
 
-// The format is that of git's gitformat-index(5). Only the paths are taken from it.
+// Parses git's index file, as specified in gitformat-index(5). Only the paths are read.
 
 const HEADER_BYTES = 12;
-/** Two times, the device, inode, mode, owner, group and size. */
+/** The size of an entry's stat data: ctime, mtime, device, inode, mode, owner, group and size. */
 const STAT_BYTES = 40;
 const HAS_MORE_FLAGS = 0x4000;
-/** Version 4 stores only how a path differs from the one before, so a small file could stand for any amount of text. */
+/**
+ * Limits the total length of the paths to this multiple of the file's size. Version 4 compresses path prefixes, so a
+ * small file could otherwise expand without bound.
+ */
 const MAX_GROWTH = 16;
 
 export interface IndexFile {
-  /** With one character for each byte, in order. In a split index, an entry that replaces a shared one has "". */
+  /**
+   * Sorted, as Latin-1 strings (one character per byte). In a split index, an entry that replaces a shared one is "".
+   */
   paths: string[];
-  /** The file `sharedindex.ID` that has the other entries, and which of them are deleted, as an EWAH bitmap. */
+  /** For a split index: the ID of the `sharedindex.ID` file, and an EWAH bitmap of the entries deleted from it. */
   shared?: { id: string; deleted: Buffer };
 }
 
-/** Throws `invalid` for what is not an index of version 2, 3 or 4. */
+/** Throws `invalid` if the bytes are not an index of version 2, 3 or 4. */
 export async function parseIndex(bytes: Buffer, hashBytes: number, budget: Budget): Promise<IndexFile> {
   const end = bytes.length - hashBytes;
   if (end < HEADER_BYTES || bytes.toString("latin1", 0, 4) !== "DIRC") throw damaged();
@@ -29,7 +34,7 @@ export async function parseIndex(bytes: Buffer, hashBytes: number, budget: Budge
   let textLeft = MAX_GROWTH * bytes.length;
   let at = HEADER_BYTES;
   while (paths.length < count) {
-    if (paths.length % 4096 === 0 && budget.pauseIsDue) await budget.pause();
+    if (paths.length % 4096 === 0 && budget.shouldYield) await budget.yieldToEventLoop();
     const start = at;
     at += STAT_BYTES + hashBytes + 2;
     if (at >= end) throw damaged();
@@ -60,7 +65,10 @@ export async function parseIndex(bytes: Buffer, hashBytes: number, budget: Budge
   return { paths };
 }
 
-/** The paths whose positions are not set in an EWAH bitmap: runs of equal 64-bit words, each followed by plain ones. */
+/**
+ * Removes the paths whose bits are set in an EWAH bitmap. Each marker word in it gives a run of all-0 or all-1 words,
+ * and the number of literal words that follow.
+ */
 export function withoutDeleted(paths: readonly string[], bitmap: Buffer): string[] {
   const isDeleted = new Uint8Array(paths.length);
   const end = bitmap.length < 8 ? 0 : 8 + 8 * bitmap.readUInt32BE(4);

@@ -5,31 +5,31 @@ import { readUpTo } from "./read-file.ts";
 import type { Settings } from "./settings.ts";
 import { TrackedPaths } from "./tracked-paths.ts";
 
-/** Some two million files. */
+/** Enough for about two million files. */
 const MAX_INDEX_BYTES = 256 * 2 ** 20;
-/** An index up to this size is fetched before it is known to be needed, and is not worth keeping. */
+/** An index up to this size is prefetched, and is not cached. */
 const SMALL_INDEX_BYTES = 128 * 1024;
-const MAX_KEPT_INDEXES = 4;
-/** An index ends in a checksum of all that it holds, of at least this length. */
+const MAX_CACHED_INDEXES = 4;
+/** An index ends with a checksum of its content, which has at least this many bytes. */
 const CHECKSUM_BYTES = 20;
 
-interface KeptIndex {
+interface CachedIndex {
   size: number;
   checksum: Buffer;
   ignoreCase: boolean;
   tracked: TrackedPaths;
 }
 
-/** Large indexes by their paths, so that the next search fetches only a checksum. They go with their env. */
-const keptByEnv = new WeakMap<ExecutionEnv, Map<string, KeptIndex>>();
+/** Each env's cache of large indexes, by path. A later search reads only the checksum to validate the cached copy. */
+const cacheByEnv = new WeakMap<ExecutionEnv, Map<string, CachedIndex>>();
 
-/** Reads one repository's index, for one job. */
+/** Reads one repository's index, for one operation. */
 export class IndexReader {
   readonly #env: ExecutionEnv;
   readonly #gitDirectory: string;
   readonly #path: string;
   readonly #budget: Budget;
-  readonly #kept: KeptIndex | undefined;
+  readonly #cached: CachedIndex | undefined;
   #firstRead: FileResult<Buffer> | undefined;
 
   constructor(env: ExecutionEnv, gitDirectory: string, budget: Budget) {
@@ -37,25 +37,25 @@ export class IndexReader {
     this.#gitDirectory = gitDirectory;
     this.#path = `${gitDirectory}/index`;
     this.#budget = budget;
-    this.#kept = keptByEnv.get(env)?.get(this.#path);
+    this.#cached = cacheByEnv.get(env)?.get(this.#path);
   }
 
-  /** Starts the part of the reading that is cheap, so that its round trip overlaps with others. */
+  /** Starts reading a small index, or the checksum of a cached one, so that this round trip overlaps with others. */
   prefetch(): void {
-    const start = this.#kept ? this.#kept.size - CHECKSUM_BYTES : 0;
-    this.#firstRead = this.#fetch(this.#path, this.#kept ? CHECKSUM_BYTES : SMALL_INDEX_BYTES, start);
-    // It may never be awaited.
+    const start = this.#cached ? this.#cached.size - CHECKSUM_BYTES : 0;
+    this.#firstRead = this.#fetch(this.#path, this.#cached ? CHECKSUM_BYTES : SMALL_INDEX_BYTES, start);
+    // Avoid an unhandled rejection if the index turns out not to be needed.
     this.#firstRead.catch(() => {});
   }
 
-  /** Throws the `FileError` of an index that is missing, damaged or cannot be read. */
+  /** Throws a `FileError` if the index is missing, damaged or unreadable. */
   async read({ hashBytes, ignoreCase }: Settings): Promise<TrackedPaths> {
-    const kept = this.#kept;
-    if (kept && !this.#firstRead) this.prefetch();
+    const cached = this.#cached;
+    if (cached && !this.#firstRead) this.prefetch();
     const first = await this.#firstRead;
-    if (kept?.ignoreCase === ignoreCase && first?.ok && first.value.equals(kept.checksum)) return kept.tracked;
+    if (cached?.ignoreCase === ignoreCase && first?.ok && first.value.equals(cached.checksum)) return cached.tracked;
 
-    const isWhole = first !== undefined && !kept && (first.ok || first.error.code !== "too_large");
+    const isWhole = first !== undefined && !cached && (first.ok || first.error.code !== "too_large");
     const bytes = unwrap(isWhole ? first : await this.#fetch(this.#path, MAX_INDEX_BYTES));
     const { paths: own, shared } = await parseIndex(bytes, hashBytes, this.#budget);
     let paths = own;
@@ -66,9 +66,9 @@ export class IndexReader {
     }
     const tracked = new TrackedPaths(paths, ignoreCase);
     const checksum = Buffer.from(bytes.subarray(-CHECKSUM_BYTES));
-    // With index.skipHash, git writes zeros there.
+    // With index.skipHash, git writes a checksum of zeros, which cannot validate a cached copy.
     if ((shared || bytes.length > SMALL_INDEX_BYTES) && checksum.some(Boolean))
-      this.#keep({ size: bytes.length, checksum, ignoreCase, tracked });
+      this.#addToCache({ size: bytes.length, checksum, ignoreCase, tracked });
     return tracked;
   }
 
@@ -76,8 +76,8 @@ export class IndexReader {
     return readUpTo(this.#env, path, { start, maxBytes }, this.#budget.signal);
   }
 
-  #keep(index: KeptIndex): void {
-    const others = [...(keptByEnv.get(this.#env) ?? [])].filter(([path]) => path !== this.#path);
-    keptByEnv.set(this.#env, new Map([...others.slice(1 - MAX_KEPT_INDEXES), [this.#path, index]]));
+  #addToCache(index: CachedIndex): void {
+    const others = [...(cacheByEnv.get(this.#env) ?? [])].filter(([path]) => path !== this.#path);
+    cacheByEnv.set(this.#env, new Map([...others.slice(1 - MAX_CACHED_INDEXES), [this.#path, index]]));
   }
 }

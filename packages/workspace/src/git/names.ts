@@ -1,8 +1,9 @@
 /**
- * The form in which two spellings of a path are equal if any common file system takes them for one. macOS ignores
- * case, Unicode forms and invisible characters; Windows ignores case, a stream's name, and final dots and spaces.
+ * Normalizes a path so that two paths are equal if any common file system treats them as the same. macOS ignores case,
+ * Unicode normalization and invisible characters. Windows ignores case, a `:stream` suffix, and trailing dots and
+ * spaces.
  */
-export function loosePath(path: string): string {
+export function foldPath(path: string): string {
   const folded = /[^\0-\x7f]/.test(path)
     ? path
         .normalize("NFD")
@@ -11,15 +12,15 @@ export function loosePath(path: string): string {
         .toUpperCase()
     : path.toUpperCase();
   if (!/[:\\]|[. ](\/|$)/.test(folded)) return folded;
-  return folded.split("/").map(asWindowsReads).join("/");
+  return folded.split("/").map(windowsName).join("/");
 }
 
 /** Whether a file system could read this name as `.git`. `GIT~1` is its short name on Windows. */
 export function isGitName(name: string): boolean {
-  return /^(\.GIT|GIT~\d+)$/.test(loosePath(name));
+  return /^(\.GIT|GIT~\d+)$/.test(foldPath(name));
 }
 
-function asWindowsReads(name: string): string {
+function windowsName(name: string): string {
   let end = name.search(/[:\\]|$/);
   while (end > 0 && ". ".includes(name.charAt(end - 1))) end--;
   return end === 0 ? name : name.slice(0, end);

@@ -1,8 +1,8 @@
 import { type ExecutionEnv, err, FileError, type FileResult, ok } from "@execenv/core";
 import { decodeName } from "@execenv/core/adapter";
-import { ifAnswered } from "../tree/failures.ts";
+import { ignorePathError } from "../tree/path-errors.ts";
 
-/** A path, with room for the words before it. */
+/** Enough for a path and a prefix such as "gitdir: ". */
 const MAX_LINE_FILE_BYTES = 8192;
 
 interface Range {
@@ -10,10 +10,12 @@ interface Range {
   maxBytes: number;
 }
 
-/** A file from `start` on. More than `maxBytes` is `too_large`, and is not fetched. */
+/**
+ * Reads a file from the offset `start`. Fails with `too_large`, without fetching it all, if that exceeds `maxBytes`.
+ */
 export async function readUpTo(env: ExecutionEnv, path: string, range: Range, signal: AbortSignal): FileResult<Buffer> {
   if (range.start) return streamUpTo(env, path, range, signal);
-  // A stream would need no size first, but on most targets it opens a channel of its own.
+  // Check the size and then read. A stream would save that call, but on most targets it opens an extra channel.
   const info = await env.fileInfo(path, signal);
   if (!info.ok) return info;
   if (info.value.kind === "symlink") return streamUpTo(env, path, range, signal);
@@ -51,13 +53,15 @@ async function streamUpTo(
   return ok(Buffer.concat(chunks));
 }
 
-/** The text of a one-line file such as `HEAD`, without its line end, if it can be read. */
+/** Reads a one-line file such as `HEAD`, without its newline. Returns `undefined` if it cannot be read. */
 export async function readLine(env: ExecutionEnv, path: string, signal: AbortSignal): Promise<string | undefined> {
-  const content = ifAnswered(await readUpTo(env, path, { maxBytes: MAX_LINE_FILE_BYTES }, signal));
+  const content = ignorePathError(await readUpTo(env, path, { maxBytes: MAX_LINE_FILE_BYTES }, signal));
   return content && decodeName(content).replace(/\r?\n$/, "");
 }
 
-/** The path in the `.git` file of a linked worktree or a submodule. It may be relative to that file's folder. */
+/**
+ * Reads the `gitdir:` path from the `.git` file of a worktree or submodule. It may be relative to the file's folder.
+ */
 export async function readGitFile(env: ExecutionEnv, path: string, signal: AbortSignal): Promise<string | undefined> {
   return /^gitdir: ([^\0]+)$/.exec((await readLine(env, path, signal)) ?? "")?.[1];
 }

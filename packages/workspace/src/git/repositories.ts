@@ -1,23 +1,23 @@
 import { type ExecutionEnv, FileError, type FileInfo, type FileResult } from "@execenv/core";
 import type { Budget } from "../budget.ts";
-import { ifAnswered, leaveOut } from "../tree/failures.ts";
 import { MAX_IGNORE_FILE_BYTES } from "../tree/ignore-files.ts";
+import { ignorePathError, recordUnreadable } from "../tree/path-errors.ts";
 import { pathRulesOf } from "./follow-path.ts";
 import { IndexReader } from "./index-reader.ts";
 import { readGitFile, readLine, readUpTo } from "./read-file.ts";
 import { type Layout, type Settings, SettingsReader } from "./settings.ts";
 import { TrackedPaths } from "./tracked-paths.ts";
 
-/** What git knows of a work tree beside its `.gitignore` files. */
+/** A repository's data that decides what git ignores, apart from the `.gitignore` files. */
 export interface Repository {
-  /** The content of the global ignore file and of `info/exclude`, the weaker first. */
+  /** The contents of the global ignore file and of `info/exclude`, lowest precedence first. */
   ignoreFiles: Uint8Array[];
   ignoreCase: boolean;
-  /** Reads the index, once. One that cannot be read is recorded in the budget, and tracks nothing. */
+  /** Reads the index on first use. An unreadable index is recorded in the budget, and treated as empty. */
   tracked(): Promise<TrackedPaths>;
 }
 
-/** Opens the repositories that one job meets. It uses file calls and no git, which would obey a repository's settings. */
+/** Opens the repositories that one operation finds. It never runs git, which could run commands from their config. */
 export class Repositories {
   readonly #env: ExecutionEnv;
   readonly #budget: Budget;
@@ -30,29 +30,33 @@ export class Repositories {
     this.#settings = new SettingsReader(env, budget.signal);
   }
 
-  /** `marker` is the `.git` of a work tree, and `shownAs` its path from the job's root. */
-  async open(marker: FileInfo, shownAs: string, { prefetchIndex }: { prefetchIndex: boolean }): Promise<Repository> {
-    const layout = await this.#findLayout(marker);
+  /** `dotGit` is a work tree's `.git` entry, and `relativePath` is its path from the operation's root. */
+  async open(
+    dotGit: FileInfo,
+    relativePath: string,
+    { prefetchIndex }: { prefetchIndex: boolean },
+  ): Promise<Repository> {
+    const layout = await this.#findLayout(dotGit);
     const index = new IndexReader(this.#env, layout.gitDirectory, this.#budget);
     if (prefetchIndex) index.prefetch();
     const [settings, exclude] = await Promise.all([
       this.#settings.settingsOf(layout),
       this.#fetch(`${layout.commonDirectory}/info/exclude`),
-      // Most often this is the one, which saves a round trip.
+      // Prefetch the default global ignore file. It is usually the right one, and this saves a round trip.
       this.#settings.userFiles().then(({ ignore }) => (ignore === undefined ? undefined : this.#fetch(ignore))),
     ]);
-    if (!exclude.ok) this.#report(`${shownAs}/info/exclude`, exclude.error);
+    if (!exclude.ok) this.#report(`${relativePath}/info/exclude`, exclude.error);
 
     let tracked: Promise<TrackedPaths> | undefined;
     return {
-      ignoreFiles: [await this.#readGlobalIgnoreFile(settings), ifAnswered(exclude)].filter(
+      ignoreFiles: [await this.#readGlobalIgnoreFile(settings), ignorePathError(exclude)].filter(
         (file) => file !== undefined,
       ),
       ignoreCase: settings.ignoreCase,
       tracked: () =>
         (tracked ??= index.read(settings).catch((thrown: unknown) => {
           if (!(thrown instanceof FileError)) throw thrown;
-          this.#report(`${shownAs}/index`, thrown);
+          this.#report(`${relativePath}/index`, thrown);
           return new TrackedPaths([], false);
         })),
     };
@@ -69,12 +73,12 @@ export class Repositories {
     return { workTree, gitDirectory, commonDirectory: common ? paths.anchor(gitDirectory, common) : gitDirectory };
   }
 
-  /** Like git, it goes on without one that the user may not read. */
+  /** As in git, a global ignore file that cannot be read is skipped without an error. */
   async #readGlobalIgnoreFile({ globalIgnoreFile: path }: Settings): Promise<Buffer | undefined> {
     if (path === undefined) return undefined;
     const read = await this.#fetch(path);
-    if (!read.ok && read.error.code === "too_large") this.#budget.skip(path, "too_large");
-    return ifAnswered(read);
+    if (!read.ok && read.error.code === "too_large") this.#budget.skipPath(path, "too_large");
+    return ignorePathError(read);
   }
 
   #fetch(path: string): FileResult<Buffer> {
@@ -85,8 +89,8 @@ export class Repositories {
     return read;
   }
 
-  /** What a guard hides is not there. */
+  /** Records an unreadable file. A file that a guard denies is treated as missing, and not recorded. */
   #report(relativePath: string, error: FileError): void {
-    if (error.code !== "policy_denied") leaveOut(this.#budget, relativePath, error);
+    if (error.code !== "policy_denied") recordUnreadable(this.#budget, relativePath, error);
   }
 }

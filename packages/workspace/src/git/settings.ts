@@ -1,35 +1,35 @@
 import type { ExecutionEnv } from "@execenv/core";
 import { decodeName } from "@execenv/core/adapter";
 import { PathPattern } from "../globs/path-pattern.ts";
-import { ifAnswered } from "../tree/failures.ts";
+import { ignorePathError } from "../tree/path-errors.ts";
 import { type ConfigEntry, isTrue, parseConfig } from "./config-file.ts";
 import { pathRulesOf } from "./follow-path.ts";
 import { readLine, readUpTo } from "./read-file.ts";
 import { findUserFiles, type UserFiles } from "./user-files.ts";
 
 const MAX_CONFIG_BYTES = 4 * 2 ** 20;
-/** For one repository, so that files which include each other come to an end. */
+/** The most includes to follow per repository, so that an include cycle ends. */
 const MAX_INCLUDES = 50;
 const INCLUDE = /^include(?:if\.(.+))?\.path$/s;
 
 /** The folders of a repository. */
 export interface Layout {
   workTree: string;
-  /** Has `HEAD` and the index. */
+  /** Contains `HEAD` and the index. */
   gitDirectory: string;
-  /** Has `config` and `info`. It is another only for a linked worktree. */
+  /** Contains `config` and `info`. It differs from `gitDirectory` only in a linked worktree. */
   commonDirectory: string;
 }
 
-/** What a repository's configuration says about ignoring, and about its index. */
+/** The git settings that are needed to apply ignore rules and parse the index. */
 export interface Settings {
   globalIgnoreFile: string | undefined;
   ignoreCase: boolean;
-  /** The length of an object id. */
+  /** The length of an object id in bytes. */
   hashBytes: number;
 }
 
-/** Reads git's configuration for one job, each file once. It only ever reads: no setting is run. */
+/** Reads git's config files for one operation, and caches each. No command in a setting is ever run. */
 export class SettingsReader {
   readonly #env: ExecutionEnv;
   readonly #signal: AbortSignal;
@@ -47,8 +47,8 @@ export class SettingsReader {
 
   async settingsOf(layout: Layout): Promise<Settings> {
     const local = `${layout.commonDirectory}/config`;
-    const [own, user] = await Promise.all([this.#entriesOf(local), this.#readUserFiles()]);
-    const format = new Map(own.map(({ key, value }) => [key, value]));
+    const [repositoryEntries, user] = await Promise.all([this.#entriesOf(local), this.#readUserFiles()]);
+    const format = new Map(repositoryEntries.map(({ key, value }) => [key, value]));
     const perWorktree = isTrue(format.get("extensions.worktreeconfig"))
       ? [`${layout.gitDirectory}/config.worktree`]
       : [];
@@ -59,16 +59,18 @@ export class SettingsReader {
       for (const { key, value } of await this.#entriesOf(file)) {
         values.set(key, value);
         const include = INCLUDE.exec(key);
-        const included = include && this.#locate(value, pathRulesOf(this.#env).parent(file));
+        const included = include && this.#resolveConfigPath(value, pathRulesOf(this.#env).parent(file));
         if (!included || includesLeft-- <= 0) continue;
-        if (include[1] === undefined || (await this.#holds(include[1], file, layout, own))) await apply(included);
+        if (include[1] === undefined || (await this.#conditionHolds(include[1], file, layout, repositoryEntries)))
+          await apply(included);
       }
     };
     for (const file of [...user.configs, local, ...perWorktree]) await apply(file);
 
-    const named = values.get("core.excludesfile");
+    const excludesFile = values.get("core.excludesfile");
     return {
-      globalIgnoreFile: named === undefined ? user.ignore : this.#locate(named, layout.workTree),
+      globalIgnoreFile:
+        excludesFile === undefined ? user.ignore : this.#resolveConfigPath(excludesFile, layout.workTree),
       ignoreCase: isTrue(values.get("core.ignorecase")),
       hashBytes: format.get("extensions.objectformat") === "sha256" ? 32 : 20,
     };
@@ -84,21 +86,26 @@ export class SettingsReader {
     const entries =
       this.#files.get(path) ??
       readUpTo(this.#env, path, { maxBytes: MAX_CONFIG_BYTES }, this.#signal).then((read) =>
-        parseConfig(decodeName(ifAnswered(read) ?? Buffer.alloc(0))),
+        parseConfig(decodeName(ignorePathError(read) ?? Buffer.alloc(0))),
       );
     this.#files.set(path, entries);
     return entries;
   }
 
-  #locate(path: string, base: string): string | undefined {
+  #resolveConfigPath(path: string, base: string): string | undefined {
     const paths = pathRulesOf(this.#env);
     if (path === "" || path.includes("\0")) return undefined;
     if (!path.startsWith("~/")) return paths.anchor(base, path);
     return this.#env.homeDir && paths.anchor(this.#env.homeDir, path.slice(2));
   }
 
-  /** The condition of an `includeIf` in `file`. `own` are the repository's own settings. */
-  async #holds(condition: string, file: string, layout: Layout, own: readonly ConfigEntry[]): Promise<boolean> {
+  /** Evaluates the condition of an `includeIf` section in `file`. */
+  async #conditionHolds(
+    condition: string,
+    file: string,
+    layout: Layout,
+    repositoryEntries: readonly ConfigEntry[],
+  ): Promise<boolean> {
     const [, kind, glob = ""] = /^(gitdir|gitdir\/i|onbranch|hasconfig:remote\.\*\.url):(.+)$/s.exec(condition) ?? [];
     const below = glob.endsWith("/") ? `${glob}**` : glob;
     if (kind === undefined) return false;
@@ -107,11 +114,13 @@ export class SettingsReader {
       return head.startsWith("ref: refs/heads/") && matches(below, head.slice("ref: refs/heads/".length));
     }
     if (kind.startsWith("hasconfig"))
-      return own.some(({ key, value }) => /^remote\..*\.url$/s.test(key) && matches(glob, value));
+      return repositoryEntries.some(({ key, value }) => /^remote\..*\.url$/s.test(key) && matches(glob, value));
 
     const folder = pathRulesOf(this.#env).parent(file);
-    const pattern = /^[~.]?\//.test(below) ? this.#locate(below.replace(/^\.\//, ""), folder) : `**/${below}`;
-    const real = ifAnswered(await this.#env.canonicalPath(layout.gitDirectory, this.#signal));
+    const pattern = /^[~.]?\//.test(below)
+      ? this.#resolveConfigPath(below.replace(/^\.\//, ""), folder)
+      : `**/${below}`;
+    const real = ignorePathError(await this.#env.canonicalPath(layout.gitDirectory, this.#signal));
     if (pattern === undefined || real === undefined) return false;
     return kind === "gitdir" ? matches(pattern, real) : matches(pattern.toLowerCase(), real.toLowerCase());
   }

@@ -1,9 +1,9 @@
-/** Lower case as git means it, for ASCII alone. */
+/** Converts only ASCII letters to lower case, as git does. */
 export function foldCase(bytes: string): string {
   return bytes.replace(/[A-Z]+/g, (letters) => letters.toLowerCase());
 }
 
-/** The paths in an index. They, and those that are asked about, have one character for each byte. */
+/** The paths in a git index. All paths, including arguments, are Latin-1 strings with one character per byte. */
 export class TrackedPaths {
   readonly #sorted: readonly string[];
   readonly #ignoreCase: boolean;
@@ -13,19 +13,19 @@ export class TrackedPaths {
     this.#ignoreCase = ignoreCase;
   }
 
-  /** Whether it is a tracked file, link or submodule. */
+  /** Whether the path is a tracked file, link or submodule. */
   has(path: string): boolean {
     const wanted = this.#ignoreCase ? foldCase(path) : path;
-    return this.#firstFrom(wanted) === wanted;
+    return this.#firstAtOrAfter(wanted) === wanted;
   }
 
   /** Whether anything in this folder is tracked. */
   hasBelow(folder: string): boolean {
     const start = `${this.#ignoreCase ? foldCase(folder) : folder}/`;
-    return this.#firstFrom(start)?.startsWith(start) ?? false;
+    return this.#firstAtOrAfter(start)?.startsWith(start) ?? false;
   }
 
-  #firstFrom(path: string): string | undefined {
+  #firstAtOrAfter(path: string): string | undefined {
     let [low, high] = [0, this.#sorted.length];
     while (low < high) {
       const middle = (low + high) >>> 1;

@@ -2,9 +2,9 @@ import type { ExecutionEnv } from "@execenv/core";
 import { isTrue } from "./config-file.ts";
 import { pathRulesOf } from "./follow-path.ts";
 
-/** Where git looks for what belongs to the env's user and machine. */
+/** The paths of git's system-wide and per-user files on the target. */
 export interface UserFiles {
-  /** The weakest comes first. */
+  /** The config files, lowest precedence first. */
   configs: string[];
   /** The global ignore file, unless `core.excludesFile` names another. */
   ignore: string | undefined;
@@ -12,14 +12,14 @@ export interface UserFiles {
 
 const VARIABLES = ["XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"];
 const PRINT_VARIABLES = ["sh", "-c", `printf '%s\\0' ${VARIABLES.map((name) => `"\${${name}-}"`).join(" ")}`];
-const NO_COMMANDS = new Set(["policy_denied", "not_supported", "shell_unavailable"]);
+const CANNOT_RUN_CODES = new Set(["policy_denied", "not_supported", "shell_unavailable"]);
 
-/** An env's variables are fixed when it connects, so each env is asked once. */
-const known = new WeakMap<ExecutionEnv, UserFiles>();
+/** An env's variables do not change after it connects, so the result is cached. */
+const cacheByEnv = new WeakMap<ExecutionEnv, UserFiles>();
 
-/** An env that runs no commands is taken to set none of git's variables. */
+/** Reads git's environment variables on the target. If the env cannot run commands, they are assumed to be unset. */
 export async function findUserFiles(env: ExecutionEnv, abortSignal: AbortSignal): Promise<UserFiles> {
-  const cached = known.get(env);
+  const cached = cacheByEnv.get(env);
   if (cached) return cached;
   const printed = await env.exec(PRINT_VARIABLES, { cwd: "/", maxOutputBytes: 64 * 1024, abortSignal });
   if (!printed.ok && printed.error.code === "aborted") throw printed.error;
@@ -33,6 +33,6 @@ export async function findUserFiles(env: ExecutionEnv, abortSignal: AbortSignal)
     ...(global ? [global] : [folder && `${folder}/config`, inHome(".gitconfig")]),
   ];
   const files = { configs: configs.filter((path) => path !== undefined), ignore: folder && `${folder}/ignore` };
-  if (printed.ok || NO_COMMANDS.has(printed.error.code)) known.set(env, files);
+  if (printed.ok || CANNOT_RUN_CODES.has(printed.error.code)) cacheByEnv.set(env, files);
   return files;
 }

@@ -1,11 +1,11 @@
 import { matchesWithStars } from "@execenv/core/adapter";
 
-/** A star, a character, or a test of one character. */
+/** A `*`, a literal character, or a predicate for one character (from `?` or a class). */
 type Token = typeof STAR | string | ((character: string) => boolean);
 
-/** One component of a glob. */
+/** One path segment of a glob, compiled. */
 export interface NamePattern {
-  /** The one name that it matches, if it has no wildcard. */
+  /** The exact name to match, if the segment has no wildcard. */
   literal?: string;
   matches(name: string): boolean;
 }
@@ -28,7 +28,7 @@ export const NAMED_CLASSES: ReadonlyMap<string, RegExp> = new Map(
   }),
 );
 
-/** Splits a glob at its slashes and compiles each part; `"**"` stands for itself. A malformed glob gives `undefined`. */
+/** Splits a glob at its slashes and compiles each segment except `"**"`. Returns `undefined` for a malformed glob. */
 export function parseComponents(glob: string): (NamePattern | "**")[] | undefined {
   const characters = Array.from(glob);
   const components: Token[][] = [];
@@ -48,7 +48,7 @@ export function parseComponents(glob: string): (NamePattern | "**")[] | undefine
   return [...components, tokens].map(compile);
 }
 
-/** The test of a class whose first member is at `start`, and the place of its `]`. */
+/** Parses a `[…]` class whose content begins at `start`. Returns its predicate and the index of its `]`. */
 function parseClass(characters: string[], start: number): [Token, number] | undefined {
   const negated = characters[start] === "!" || characters[start] === "^";
   const first = negated ? start + 1 : start;

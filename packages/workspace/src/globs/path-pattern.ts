@@ -3,7 +3,7 @@ import { type NamePattern, parseComponents } from "./name-pattern.ts";
 
 const ANY_NAME: NamePattern = { matches: () => true };
 
-/** A glob without braces, matched against the names of a relative path. */
+/** A compiled glob without braces. It matches a relative path that has been split into names. */
 export class PathPattern {
   readonly #parts: readonly (NamePattern | "**")[];
   readonly #last: NamePattern;
@@ -12,35 +12,38 @@ export class PathPattern {
   private constructor(parts: (NamePattern | "**")[], foldersOnly: boolean) {
     const last = parts.at(-1);
     this.#last = last === "**" || last === undefined ? ANY_NAME : last;
-    // A final ** is what a folder holds, and not the folder.
+    // A final ** matches the contents of a folder, but not the folder itself.
     this.#parts = last === "**" ? [...parts, ANY_NAME] : parts;
     this.#foldersOnly = foldersOnly;
   }
 
-  /** With `floating`, a glob with no slash but a final one matches at any depth. A malformed one gives `undefined`. */
-  static parse(glob: string, floating: boolean): PathPattern | undefined {
+  /**
+   * Returns `undefined` for a malformed glob. With `matchBase`, a glob that has no slash (other than a trailing one)
+   * matches a name at any depth, as in .gitignore.
+   */
+  static parse(glob: string, matchBase: boolean): PathPattern | undefined {
     const foldersOnly = glob.endsWith("/");
     const body = foldersOnly ? glob.slice(0, -1) : glob;
     const parts = parseComponents(body.replace(/^\//, ""));
-    return parts && new PathPattern(floating && !body.includes("/") ? ["**", ...parts] : parts, foldersOnly);
+    return parts && new PathPattern(matchBase && !body.includes("/") ? ["**", ...parts] : parts, foldersOnly);
   }
 
-  /** The pattern of all that is below this one's matches. */
-  get below(): PathPattern {
+  /** A pattern for everything inside the folders that this pattern matches. */
+  get descendants(): PathPattern {
     return new PathPattern([...this.#parts, "**"], false);
   }
 
-  /** The name that every match has, if there is one. */
+  /** The last segment, if it has no wildcard. */
   get finalName(): string | undefined {
     return this.#last.literal;
   }
 
-  /** How deep a match can lie. */
+  /** The greatest depth at which a path can match. */
   get maxDepth(): number {
     return this.#parts.includes("**") ? Infinity : this.#parts.length;
   }
 
-  /** How many folders it names outright before its first wildcard. */
+  /** The number of leading folder segments that have no wildcard. */
   get literalDepth(): number {
     const wildcard = this.#parts.findIndex((part) => part === "**" || part.literal === undefined);
     return wildcard === -1 ? this.#parts.length - 1 : wildcard;
@@ -52,7 +55,7 @@ export class PathPattern {
   }
 
   /** Whether anything in this folder, at any depth, could match. */
-  reachesBelow(folder: readonly string[]): boolean {
+  canMatchBelow(folder: readonly string[]): boolean {
     for (const [depth, name] of folder.entries()) {
       const part = this.#parts[depth];
       if (part === "**") return true;

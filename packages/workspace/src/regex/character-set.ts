@@ -1,9 +1,9 @@
-/** Code points, as inclusive ranges in order that do not touch. */
+/** A set of code points, as sorted inclusive ranges that neither overlap nor touch. */
 export type CharacterSet = readonly Range[];
 export type Range = readonly [low: number, high: number];
 
 export const LAST_CODE_POINT = 0x10ffff;
-const LAST_CASED = 0x1e943;
+const LAST_CASED_CODE_POINT = 0x1e943;
 
 export function union(ranges: readonly Range[]): CharacterSet {
   const merged: [number, number][] = [];
@@ -34,7 +34,7 @@ export function contains(set: CharacterSet, code: number): boolean {
   return false;
 }
 
-/** The members from `low` to `high`, or `undefined` if there are more than `limit`. */
+/** The set's code points between `low` and `high`, or `undefined` if there are more than `limit`. */
 export function membersOf(set: CharacterSet, [low, high]: Range, limit: number): number[] | undefined {
   const members: number[] = [];
   for (const [from, to] of set) {
@@ -51,19 +51,19 @@ export function asciiSet(members: RegExp): CharacterSet {
   return union(codes.filter((code) => members.test(String.fromCharCode(code))).map((code) => [code, code]));
 }
 
-/** A set with the other cases of its letters. */
+/** Adds the upper-case and lower-case variants of each letter in the set. */
 export function withAllCases(set: CharacterSet): CharacterSet {
-  const groups = caseGroups((set.at(-1)?.[1] ?? 0) < 128 ? 127 : LAST_CASED);
+  const groups = caseGroups((set.at(-1)?.[1] ?? 0) < 128 ? 127 : LAST_CASED_CODE_POINT);
   const touched = groups.filter((group) => group.some((code) => contains(set, code)));
   return union([...set, ...touched.flat().map((code): Range => [code, code])]);
 }
 
 const caseGroupsUpTo = new Map<number, number[][]>();
 
-/** Letters that differ in case only. An ASCII letter is grouped with no other, such as the Kelvin sign. */
+/** Groups of letters that differ only in case. ASCII letters are never grouped with others, such as the Kelvin sign. */
 function caseGroups(last: number): number[][] {
-  const known = caseGroupsUpTo.get(last);
-  if (known) return known;
+  const cached = caseGroupsUpTo.get(last);
+  if (cached) return cached;
   const byLowerCase = new Map<string, number[]>();
   for (let code = 0; code <= last; code++) {
     const letter = String.fromCodePoint(code);

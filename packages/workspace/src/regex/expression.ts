@@ -2,7 +2,7 @@ import type { CharacterSet } from "./character-set.ts";
 
 export type Assertion = "start" | "end" | "boundary" | "no_boundary";
 
-/** A parsed pattern. Only whether a line matches is asked of it, so it knows no captures and no greed. */
+/** The syntax tree of a pattern. We only test whether a line matches, so it has no captures and no lazy repeats. */
 export type Expression =
   | { type: "set"; set: CharacterSet }
   | { type: "assertion"; assertion: Assertion }
@@ -10,7 +10,7 @@ export type Expression =
   | { type: "choice"; branches: Expression[] }
   | { type: "repeat"; item: Expression; min: number; max: number };
 
-/** What follows one another in an expression, with plain groups opened. */
+/** Flattens nested sequences into one list. */
 export function itemsOf(expression: Expression): Expression[] {
   return expression.type === "sequence" ? expression.items.flatMap(itemsOf) : [expression];
 }

@@ -1,119 +1,122 @@
-import { buildAutomaton, type Node } from "./automaton.ts";
+import { buildAutomaton, type NfaNode } from "./automaton.ts";
 import { contains } from "./character-set.ts";
 import type { Assertion, Expression } from "./expression.ts";
 
-/** In nodes and transitions, each of about a pointer's size. */
+/** The size limit of the state cache, counted in nodes and transitions. Each takes about one pointer of memory. */
 const MAX_CACHED = 2_000_000;
 const ASCII = 128;
 
-/** What lies to one side of a place in a line. */
-type Side = "edge" | "word" | "other";
+/** What `^`, `$` and `\b` need to know about a neighbouring character. "edge" is the start or end of the line. */
+type CharacterKind = "edge" | "word" | "other";
 
-/** How far a pattern has come in a line. */
-export interface Progress {
-  readonly nodes: readonly Node[];
-  readonly behind: Side;
-  readonly afterAscii: (Progress | undefined)[];
-  afterOthers?: Map<number, Progress>;
+/** A state of the DFA: the active NFA nodes, the kind of the last character, and the cached transitions. */
+export interface DfaState {
+  readonly nodes: readonly NfaNode[];
+  readonly previous: CharacterKind;
+  readonly afterAscii: (DfaState | undefined)[];
+  afterOthers?: Map<number, DfaState>;
   matchesAtEnd?: boolean;
 }
 
-const MATCHED: Progress = { nodes: [], behind: "edge", afterAscii: [], matchesAtEnd: true };
+const MATCHED: DfaState = { nodes: [], previous: "edge", afterAscii: [], matchesAtEnd: true };
 
 /**
- * Tells whether lines match, in time linear in their length, by a deterministic automaton that is built as it is
- * needed. Unlike a RegExp it never backtracks, and takes a line in pieces, between which its caller can stop.
+ * Tests lines against a pattern in linear time, with a lazily built DFA.
+ *
+ * It takes a line in pieces, so the caller can yield, time out or abort within a line, and never holds a whole line in
+ * memory. RegExp and re2js cannot do that. re2js 2.12 is about as fast, but each match is one blocking call: it took
+ * 2.7 s for `a[ab]{900}[^ab]x?$` on a line of 200 kB.
  */
 export class LineMatcher {
-  readonly #entry: Node;
-  #known = new Map<string, Progress>();
-  #cached = 0;
+  readonly #entry: NfaNode;
+  #states = new Map<string, DfaState>();
+  #cacheSize = 0;
   #step = 0;
-  #start: Progress | undefined;
+  #start: DfaState | undefined;
 
   constructor(expression: Expression) {
     this.#entry = buildAutomaton(expression);
   }
 
-  get start(): Progress {
-    return (this.#start ??= this.#progressOf([], "edge"));
+  get start(): DfaState {
+    return (this.#start ??= this.#stateOf([], "edge"));
   }
 
-  /** `text` holds whole characters. */
-  advance(from: Progress, text: string): Progress {
-    let progress = from;
-    for (let at = 0; at < text.length && progress !== MATCHED; at++) {
+  /** Returns the state after `text`, which must not start or end within a surrogate pair. */
+  advance(from: DfaState, text: string): DfaState {
+    let state = from;
+    for (let at = 0; at < text.length && state !== MATCHED; at++) {
       const unit = text.charCodeAt(at);
-      if (unit < ASCII) progress = progress.afterAscii[unit] ?? this.#learn(progress, unit);
+      if (unit < ASCII) state = state.afterAscii[unit] ?? this.#addTransition(state, unit);
       else {
         const code = text.codePointAt(at) ?? unit;
         if (code > 0xffff) at++;
-        progress = progress.afterOthers?.get(code) ?? this.#learn(progress, code);
+        state = state.afterOthers?.get(code) ?? this.#addTransition(state, code);
       }
     }
-    return progress;
+    return state;
   }
 
-  /** Where in `text` the first match ends, if a character of `text` follows it. */
-  matchEnd(from: Progress, text: string): number | undefined {
+  /** The index in `text` at which the first match ends. A match is only seen once the character after it is read. */
+  matchEnd(from: DfaState, text: string): number | undefined {
     if (this.advance(from, text) !== MATCHED) return undefined;
-    let [progress, at] = [from, 0];
+    let [state, at] = [from, 0];
     for (const character of text) {
-      progress = this.advance(progress, character);
-      if (progress === MATCHED) break;
+      state = this.advance(state, character);
+      if (state === MATCHED) break;
       at += character.length;
     }
     return at;
   }
 
-  matchesAtEnd(progress: Progress): boolean {
-    return (progress.matchesAtEnd ??= this.#follow(progress, "edge", -1) === "match");
+  matchesAtEnd(state: DfaState): boolean {
+    return (state.matchesAtEnd ??= this.#follow(state, "edge", -1) === "match");
   }
 
-  #learn(from: Progress, code: number): Progress {
-    if (this.#cached > MAX_CACHED) [this.#known, this.#cached, this.#start] = [new Map(), 0, undefined];
-    const side = /\w/.test(String.fromCodePoint(code)) ? "word" : "other";
-    const nodes = this.#follow(from, side, code);
-    const next = nodes === "match" ? MATCHED : this.#progressOf(nodes, side);
+  #addTransition(from: DfaState, code: number): DfaState {
+    if (this.#cacheSize > MAX_CACHED) [this.#states, this.#cacheSize, this.#start] = [new Map(), 0, undefined];
+    const kind = /\w/.test(String.fromCodePoint(code)) ? "word" : "other";
+    const nodes = this.#follow(from, kind, code);
+    const next = nodes === "match" ? MATCHED : this.#stateOf(nodes, kind);
     if (code < ASCII) from.afterAscii[code] = next;
     else {
       (from.afterOthers ??= new Map()).set(code, next);
-      this.#cached += 4;
+      this.#cacheSize += 4;
     }
     return next;
   }
 
-  /** The nodes after `code`, unless the pattern is matched before it. A match may start anywhere. */
-  #follow({ nodes, behind }: Progress, ahead: Side, code: number): Node[] | "match" {
+  /** The NFA nodes that are active after the character `code`, or "match" if a match ends just before it. */
+  #follow({ nodes, previous }: DfaState, upcoming: CharacterKind, code: number): NfaNode[] | "match" {
     const step = ++this.#step;
-    const reached = new Set<Node>();
-    const waiting = [this.#entry, ...nodes];
-    for (let node = waiting.pop(); node; node = waiting.pop()) {
-      if (node.seen === step) continue;
-      node.seen = step;
+    const reached = new Set<NfaNode>();
+    const pending = [this.#entry, ...nodes];
+    for (let node = pending.pop(); node; node = pending.pop()) {
+      if (node.visitedAtStep === step) continue;
+      node.visitedAtStep = step;
       if (node.type === "match") return "match";
-      if (node.type === "fork") waiting.push(...node.ways);
+      if (node.type === "fork") pending.push(...node.branches);
       else if (node.type === "assertion") {
-        if (holds(node.assertion, behind, ahead)) waiting.push(node.next);
+        if (assertionHolds(node.assertion, previous, upcoming)) pending.push(node.next);
       } else if (contains(node.set, code)) reached.add(node.next);
     }
     return [...reached].sort((left, right) => left.id - right.id);
   }
 
-  #progressOf(nodes: Node[], behind: Side): Progress {
-    const key = behind + String.fromCharCode(...nodes.map(({ id }) => id));
-    let progress = this.#known.get(key);
-    if (!progress) {
-      progress = { nodes, behind, afterAscii: Array<undefined>(ASCII).fill(undefined) };
-      this.#known.set(key, progress);
-      this.#cached += ASCII + nodes.length;
+  #stateOf(nodes: NfaNode[], previous: CharacterKind): DfaState {
+    const key = previous + String.fromCharCode(...nodes.map(({ id }) => id));
+    let state = this.#states.get(key);
+    if (!state) {
+      state = { nodes, previous, afterAscii: Array<undefined>(ASCII).fill(undefined) };
+      this.#states.set(key, state);
+      this.#cacheSize += ASCII + nodes.length;
     }
-    return progress;
+    return state;
   }
 }
 
-function holds(assertion: Assertion, behind: Side, ahead: Side): boolean {
-  if (assertion === "start") return behind === "edge";
-  if (assertion === "end") return ahead === "edge";
-  return ((behind === "word") !== (ahead === "word")) === (assertion === "boundary");
+function assertionHolds(assertion: Assertion, previous: CharacterKind, upcoming: CharacterKind): boolean {
+  if (assertion === "start") return previous === "edge";
+  if (assertion === "end") return upcoming === "edge";
+  return ((previous === "word") !== (upcoming === "word")) === (assertion === "boundary");
 }

@@ -1,6 +1,6 @@
 import { show } from "@execenv/core/adapter";
 import { NAMED_CLASSES } from "../globs/name-pattern.ts";
-import { invalid } from "../job.ts";
+import { invalid } from "../operation.ts";
 import {
   asciiSet,
   type CharacterSet,
@@ -16,7 +16,7 @@ const MAX_LENGTH = 4096;
 const MAX_NESTING = 50;
 const MAX_COUNT = 1000;
 const REPEAT = /[*+?]|\{(\d+)(,(\d*))?\}/y;
-const ONE_LINE = "A match lies within one line. Search for one of the lines, and ask for context";
+const NO_NEWLINE_ADVICE = "A match lies within one line. Search for one of the lines, and ask for context";
 const ASSERTIONS: Readonly<Record<string, Assertion>> = {
   "^": "start",
   $: "end",
@@ -26,8 +26,8 @@ const ASSERTIONS: Readonly<Record<string, Assertion>> = {
 const CONTROLS: Readonly<Record<string, number>> = { t: 9, v: 11, f: 12, r: 13 };
 const SHORTHANDS: Readonly<Record<string, CharacterSet>> = { d: asciiSet(/\d/), s: asciiSet(/\s/), w: asciiSet(/\w/) };
 
-/** What other dialects have, or read in different ways, where an item may start. */
-const REFUSED: readonly (readonly [RegExp, string])[] = [
+/** Syntax that we reject because regex dialects disagree on it or we lack it, with the advice to give. */
+const UNSUPPORTED_SYNTAX: readonly (readonly [RegExp, string])[] = [
   [/\(\?<?[=!]/y, "Look-ahead and look-behind are not supported. Match the text around it too"],
   [/\(\?P?</y, "Named groups are not supported. Use (…)"],
   [/\(\?(?!:)/y, "Inline flags and special groups are not supported. For (?i), pass ignoreCase"],
@@ -42,7 +42,7 @@ interface PatternOptions {
   literal?: boolean | undefined;
 }
 
-/** Reads a pattern of our dialect. Throws `invalid`, with the place and a way out, for anything else. */
+/** Parses a grep pattern. Throws `invalid`, with the index and advice, for bad or unsupported syntax. */
 export function parsePattern(pattern: string, { ignoreCase = false, literal = false }: PatternOptions): Expression {
   if (pattern.length > MAX_LENGTH) throw invalid(`The pattern must not be longer than ${MAX_LENGTH} characters.`);
   const parser = new Parser(pattern, ignoreCase);
@@ -53,8 +53,8 @@ class Parser {
   readonly #pattern: string;
   readonly #ignoreCase: boolean;
   #at = 0;
-  /** Where the piece that an error would be about starts. */
-  #mark = 0;
+  /** The start of the token being parsed, which a syntax error reports. */
+  #errorIndex = 0;
 
   constructor(pattern: string, ignoreCase: boolean) {
     this.#pattern = pattern;
@@ -63,13 +63,13 @@ class Parser {
 
   parse(): Expression {
     const expression = this.#choice(0);
-    if (this.#sees(/\)/y)) throw this.#refusal("This ) closes nothing. Write \\) for the character", this.#at);
+    if (this.#peek(/\)/y)) throw this.#syntaxError("This ) closes nothing. Write \\) for the character", this.#at);
     return expression;
   }
 
   parseLiteral(): Expression {
     const items: Expression[] = [];
-    for (; this.#at < this.#pattern.length; this.#mark = this.#at)
+    for (; this.#at < this.#pattern.length; this.#errorIndex = this.#at)
       items.push({ type: "set", set: this.#setOf(this.#character()) });
     return { type: "sequence", items };
   }
@@ -83,8 +83,8 @@ class Parser {
 
   #sequence(nesting: number): Expression {
     const items: Expression[] = [];
-    while (!this.#sees(/[|)]|$/y)) {
-      this.#mark = this.#at;
+    while (!this.#peek(/[|)]|$/y)) {
+      this.#errorIndex = this.#at;
       const assertion = ASSERTIONS[this.#take(/[$^]|\\[bB]/y)?.[0] ?? ""];
       items.push(assertion ? { type: "assertion", assertion } : this.#repeated(this.#item(nesting)));
     }
@@ -92,30 +92,30 @@ class Parser {
   }
 
   #repeated(item: Expression): Expression {
-    this.#mark = this.#at;
+    this.#errorIndex = this.#at;
     const [sign, least, comma, most] = this.#take(REPEAT) ?? [];
     if (sign === undefined) return item;
-    // A lazy repeat matches the same lines.
+    // Ignore the ? of a lazy repeat: it does not change which lines match.
     this.#take(/\?/y);
     if (least === undefined)
       return { type: "repeat", item, min: sign === "+" ? 1 : 0, max: sign === "?" ? 1 : Infinity };
     const min = Number(least);
     const max = comma === undefined ? min : most ? Number(most) : Infinity;
     if (min > max || Number(most || least) > MAX_COUNT)
-      throw this.#refusal(`Counts must be in order, and ${MAX_COUNT} at most`);
+      throw this.#syntaxError(`Counts must be in order, and ${MAX_COUNT} at most`);
     return { type: "repeat", item, min, max };
   }
 
   #item(nesting: number): Expression {
     const start = this.#at;
-    const refused = REFUSED.find(([syntax]) => this.#sees(syntax));
-    if (refused) throw this.#refusal(refused[1]);
+    const unsupported = UNSUPPORTED_SYNTAX.find(([syntax]) => this.#peek(syntax));
+    if (unsupported) throw this.#syntaxError(unsupported[1]);
     if (this.#take(/\./y)) return { type: "set", set: complement([]) };
     if (this.#take(/\[/y)) return { type: "set", set: this.#class(start) };
     if (!this.#take(/\((\?:)?/y)) return { type: "set", set: this.#setOf(this.#member()) };
-    if (nesting === MAX_NESTING) throw this.#refusal(`Groups may nest ${MAX_NESTING} deep at most`);
+    if (nesting === MAX_NESTING) throw this.#syntaxError(`Groups may nest ${MAX_NESTING} deep at most`);
     const group = this.#choice(nesting + 1);
-    if (!this.#take(/\)/y)) throw this.#refusal("This ( is not closed. Write \\( for the character", start);
+    if (!this.#take(/\)/y)) throw this.#syntaxError("This ( is not closed. Write \\( for the character", start);
     return group;
   }
 
@@ -123,19 +123,19 @@ class Parser {
     const negated = this.#take(/\^/y);
     const ranges: Range[] = [];
     while (!this.#take(/\]/y)) {
-      if (this.#sees(/$/y)) throw this.#refusal("This [ is not closed. Write \\[ for the character", start);
-      this.#mark = this.#at;
-      // [^\n] is a common way to say "the rest of the line".
+      if (this.#peek(/$/y)) throw this.#syntaxError("This [ is not closed. Write \\[ for the character", start);
+      this.#errorIndex = this.#at;
+      // Allow and ignore \n in a class, because [^\n] is a common way to say "the rest of the line".
       if (this.#take(/\\n(?!-[^\]])/y)) continue;
       const low = this.#namedClass() ?? this.#member();
       if (this.#take(/-(?=[^\]])/y)) {
         const high = this.#member();
         if (typeof low !== "number" || typeof high !== "number" || low > high)
-          throw this.#refusal("A range goes from one character up to another. Write \\- for the character");
+          throw this.#syntaxError("A range goes from one character up to another. Write \\- for the character");
         ranges.push([low, high]);
       } else ranges.push(...(typeof low === "number" ? [[low, low] as const] : low));
     }
-    const set = this.#cased(union(ranges));
+    const set = this.#applyIgnoreCase(union(ranges));
     return negated ? complement(set) : set;
   }
 
@@ -143,7 +143,7 @@ class Parser {
     const name = this.#take(/\[:(\w+):\]/y)?.[1];
     if (name === undefined) return undefined;
     const members = NAMED_CLASSES.get(name);
-    if (!members) throw this.#refusal(`The named classes are ${[...NAMED_CLASSES.keys()].join(", ")}`);
+    if (!members) throw this.#syntaxError(`The named classes are ${[...NAMED_CLASSES.keys()].join(", ")}`);
     return asciiSet(members);
   }
 
@@ -156,7 +156,7 @@ class Parser {
     const shorthand = SHORTHANDS[letter.toLowerCase()];
     if (shorthand) return letter === letter.toLowerCase() ? shorthand : complement(shorthand);
     const control = CONTROLS[letter];
-    if (control === undefined) throw this.#refusal(adviceOnEscape(letter));
+    if (control === undefined) throw this.#syntaxError(adviceOnEscape(letter));
     return control;
   }
 
@@ -167,39 +167,39 @@ class Parser {
   }
 
   #checked(code: number): number {
-    if (code === 10) throw this.#refusal(ONE_LINE);
+    if (code === 10) throw this.#syntaxError(NO_NEWLINE_ADVICE);
     if (code > LAST_CODE_POINT || (code >= 0xd800 && code <= 0xdfff))
-      throw this.#refusal("This is no Unicode character. Bytes that are not UTF-8 are matched by \\uFFFD");
+      throw this.#syntaxError("This is not a Unicode character. Bytes that are not UTF-8 are matched by \\uFFFD");
     return code;
   }
 
   #setOf(member: number | CharacterSet): CharacterSet {
-    return typeof member === "number" ? this.#cased([[member, member]]) : member;
+    return typeof member === "number" ? this.#applyIgnoreCase([[member, member]]) : member;
   }
 
-  #cased(set: CharacterSet): CharacterSet {
+  #applyIgnoreCase(set: CharacterSet): CharacterSet {
     return this.#ignoreCase ? withAllCases(set) : set;
   }
 
-  #sees(syntax: RegExp): RegExpExecArray | null {
+  #peek(syntax: RegExp): RegExpExecArray | null {
     syntax.lastIndex = this.#at;
     return syntax.exec(this.#pattern);
   }
 
   #take(syntax: RegExp): RegExpExecArray | null {
-    const found = this.#sees(syntax);
+    const found = this.#peek(syntax);
     this.#at += found?.[0].length ?? 0;
     return found;
   }
 
-  #refusal(advice: string, index: number = this.#mark): Error {
+  #syntaxError(advice: string, index: number = this.#errorIndex): Error {
     return invalid(`The pattern ${show(this.#pattern)} cannot be used at index ${index}. ${advice}.`);
   }
 }
 
 function adviceOnEscape(letter: string): string {
   if (letter === "") return "It ends in \\. Write \\\\ for the character";
-  if (letter === "n") return ONE_LINE;
+  if (letter === "n") return NO_NEWLINE_ADVICE;
   if (/[1-9k]/.test(letter)) return "Back-references are not supported. Repeat the group's pattern";
   if (/[<>]/.test(letter)) return `Write \\b for the edge of a word, or ${letter} alone for the character`;
   if (/[pP]/.test(letter)) return "Unicode properties are not supported. Use a range, as in [\\u0400-\\u04FF]";

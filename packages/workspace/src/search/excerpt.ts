@@ -1,28 +1,28 @@
-/** The part of one line around its first match, gathered from the line's pieces in flat memory. */
+/** Keeps the part of a long line around its first match. The line arrives in pieces, and memory use is bounded. */
 export class Excerpt {
-  /** Where `text` starts in the line. It is 0 if the match ends within the length. */
+  /** The index of `text` in the line. It is 0 if the match ends within the first `maxLength` characters. */
   offset = 0;
-  /** It may be longer than the length. */
+  /** May be longer than `maxLength`: the caller truncates it. */
   text = "";
-  readonly #length: number;
+  readonly #maxLength: number;
   #hasMatch = false;
 
-  constructor(length: number) {
-    this.#length = length;
+  constructor(maxLength: number) {
+    this.#maxLength = maxLength;
   }
 
-  /** `matchEnd` is where in this piece the first match ends, if it does. */
+  /** `matchEnd` is the index in `piece` at which the first match ends, if it ends there. */
   add(piece: string, matchEnd: number | undefined): void {
     if (this.#hasMatch) {
-      if (this.text.length <= this.#length) this.text += piece;
+      if (this.text.length <= this.#maxLength) this.text += piece;
       return;
     }
     const end = this.text.length + (matchEnd ?? piece.length);
     this.#hasMatch = matchEnd !== undefined;
     this.text += piece;
-    if (this.offset + end <= this.#length) return;
-    // Only a match's end is known, so most of the room goes to what comes before that.
-    let cut = Math.max(end - Math.ceil((this.#length * 2) / 3), 0);
+    if (this.offset + end <= this.#maxLength) return;
+    // We know only where the match ends, so two thirds of the excerpt go to the text before that point.
+    let cut = Math.max(end - Math.ceil((this.#maxLength * 2) / 3), 0);
     if (/[\udc00-\udfff]/.test(this.text.charAt(cut))) cut++;
     this.offset += cut;
     this.text = this.text.slice(cut);

@@ -2,13 +2,13 @@ import type { ExecutionEnv, FileInfo, FileResult } from "@execenv/core";
 import { rules } from "@execenv/core/adapter";
 import type { Coverage } from "../budget.ts";
 import { parseGlob } from "../globs/parse-glob.ts";
-import { checkArgument, envRule, runJob } from "../job.ts";
-import { listTree, type TreeEntry, withinBytes } from "../tree/index.ts";
+import { checkArgument, envRule, runOperation } from "../operation.ts";
+import { listTree, type TreeEntry, truncateToMaxBytes } from "../tree/index.ts";
 import { type SearchOptions, searchRules } from "./options.ts";
 
 /** Options of {@link glob}. */
 export interface GlobOptions extends SearchOptions {
-  /** Give only entries of this kind. */
+  /** Return only entries of this kind. */
   kind?: FileInfo["kind"] | undefined;
 }
 
@@ -22,19 +22,21 @@ const globRules = { ...searchRules, kind: rules.oneOf("file", "directory", "syml
 
 /** Finds the entries whose whole path from the root matches a glob. Wildcards match a leading dot too. */
 export function glob(env: ExecutionEnv, pattern: string, options?: GlobOptions): FileResult<GlobResult> {
-  return runJob({ name: "glob", options, rules: globRules }, async (budget) => {
+  return runOperation({ name: "glob", options, rules: globRules }, async (budget) => {
     checkArgument("env", env, envRule);
     checkArgument("pattern", pattern, rules.path);
     const { root = ".", exclude, gitignore = true, maxMatches = Infinity, kind } = options ?? {};
-    const wanted = parseGlob(pattern, { floating: false });
+    const wanted = parseGlob(pattern, { matchBase: false });
     const listed = await listTree(env, root, { exclude, gitignore, wanted }, budget);
     const matches = listed.filter((entry) => {
       if (kind !== undefined && entry.kind !== kind) return false;
-      // The listing also has the folders on the way to a match.
-      return entry.kind !== "directory" || wanted.some((one) => one.matches(entry.relativePath.split("/"), true));
+      // The listing includes the parent folders of matches, so a folder must be tested again.
+      return (
+        entry.kind !== "directory" || wanted.some((pattern) => pattern.matches(entry.relativePath.split("/"), true))
+      );
     });
-    const entries = withinBytes(matches.slice(0, maxMatches), budget);
-    if (matches.length > maxMatches) budget.runOut("matches");
+    const entries = truncateToMaxBytes(matches.slice(0, maxMatches), budget);
+    if (matches.length > maxMatches) budget.recordLimit("matches");
     return { entries };
   });
 }

@@ -2,7 +2,7 @@ import { type ExecutionEnv, FileError, type FileResult, pathRules, unwrap } from
 import { type Rules, rules, show } from "@execenv/core/adapter";
 import type { Budget, BudgetOptions, Coverage } from "../budget.ts";
 import { parseGlob } from "../globs/parse-glob.ts";
-import { checkArgument, envRule, runJob } from "../job.ts";
+import { checkArgument, envRule, runOperation } from "../operation.ts";
 import { LineMatcher } from "../regex/line-matcher.ts";
 import { parsePattern } from "../regex/parse.ts";
 import { type ListOptions, listTree } from "../tree/index.ts";
@@ -13,18 +13,18 @@ import { TargetSearch } from "./target-search.ts";
 
 /** Options of {@link grep}. Its `root` may also be one file, and `maxMatches` is 10,000 by default. */
 export interface GrepOptions extends SearchOptions {
-  /** Search only what matches one of these globs, or is below a match. They are read like those of `exclude`. */
+  /** Search only files that match one of these globs, or are in a folder that does. The syntax is that of `exclude`. */
   include?: readonly string[] | undefined;
-  /** Take the pattern for plain text. */
+  /** Treat the pattern as plain text, not as a regular expression. */
   literal?: boolean | undefined;
   ignoreCase?: boolean | undefined;
-  /** How many lines to give before and after each match. 0 by default, 100 at most. */
+  /** How many lines to return before and after each match. 0 by default, 100 at most. */
   context?: number | undefined;
-  /** 1 lists the files that match. What it leaves out does not make the answer incomplete. */
+  /** Use 1 to list the files that match. Matches beyond this limit do not make the result incomplete. */
   maxMatchesPerFile?: number | undefined;
-  /** Where a line's `text` is cut; all of the line is searched. 2,000 by default. */
+  /** The length at which a line's `text` is truncated. The whole line is still searched. 2,000 by default. */
   maxLineLength?: number | undefined;
-  /** If the cut would hide the first match of a line, give the part around that and not the start. */
+  /** If truncation would hide a line's first match, return the text around the match instead of the line's start. */
   aroundMatch?: boolean | undefined;
 }
 
@@ -45,9 +45,9 @@ const grepRules: Rules<Omit<GrepOptions, keyof BudgetOptions>> = {
   aroundMatch: rules.boolean,
 };
 
-/** Finds the lines of text files that match a regular expression. The answer is the same on every target. */
+/** Finds the lines of text files that match a regular expression. The result is the same on every target. */
 export function grep(env: ExecutionEnv, pattern: string, options?: GrepOptions): FileResult<GrepResult> {
-  return runJob({ name: "grep", options, rules: grepRules }, async (budget) => {
+  return runOperation({ name: "grep", options, rules: grepRules }, async (budget) => {
     checkArgument("env", env, envRule);
     checkArgument("pattern", pattern, rules.string);
     const { root = ".", include = [], exclude, gitignore = true, maxMatches = 10_000 } = options ?? {};
@@ -62,13 +62,13 @@ export function grep(env: ExecutionEnv, pattern: string, options?: GrepOptions):
       aroundMatch,
       maxMatchesPerFile,
     };
-    const included = include.flatMap((glob) => parseGlob(glob, { floating: true }));
-    const wanted = included.length > 0 ? included.flatMap((one) => [one, one.below]) : undefined;
+    const included = include.flatMap((glob) => parseGlob(glob, { matchBase: true }));
+    const wanted = included.length > 0 ? included.flatMap((glob) => [glob, glob.descendants]) : undefined;
 
-    const scope = await budget.whileTimeLasts(() => findFiles(env, root, { exclude, gitignore, wanted }, budget));
+    const scope = await budget.runUntilTimeout(() => findFiles(env, root, { exclude, gitignore, wanted }, budget));
     if (!scope) return { matches: [] };
-    // A file that is too large for what is left does not keep the smaller ones from being searched.
-    const files = scope.files.filter(({ size }) => budget.takeBytes(size));
+    // Skip each file that exceeds the remaining `maxBytes`, and still search the smaller files after it.
+    const files = scope.files.filter(({ size }) => budget.chargeBytes(size));
     return { matches: await searchFiles(query, new TargetSearch(query, expression, scope.folder), files, maxMatches) };
   });
 }
@@ -91,7 +91,9 @@ async function findFiles(
     await env.fileInfo(unwrap(await env.canonicalPath(path, budget.signal)), budget.signal),
   );
   if (kind !== "file")
-    throw new FileError("not_regular_file", `Cannot search ${show(path)}: it is no folder or regular file.`, { path });
+    throw new FileError("not_regular_file", `Cannot search ${show(path)}: not a directory or a regular file.`, {
+      path,
+    });
   const folder = pathRules(env.target?.pathStyle ?? "posix").parent(path);
-  return { folder, files: budget.takeEntry() ? [{ path, relativePath: name, size }] : [] };
+  return { folder, files: budget.chargeEntry() ? [{ path, relativePath: name, size }] : [] };
 }

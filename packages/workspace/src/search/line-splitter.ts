@@ -1,15 +1,15 @@
 import type { Budget } from "../budget.ts";
 
-/** Small, so that the costliest pattern is soon done with it, and a line that is kept holds little else in memory. */
+/** Small, so that even the slowest pattern yields often, and a kept substring does not pin a large string in memory. */
 const SLICE_BYTES = 1024;
 
-/** Takes a line in any number of pieces, none of them empty, and then its end. */
+/** Receives each line as zero or more non-empty pieces of text, followed by `endLine`. */
 export interface LineSink {
   addText(piece: string): void;
   endLine(): void;
 }
 
-/** Decodes bytes into lines of any length in flat memory, and lets the rest of the process run meanwhile. */
+/** Decodes UTF-8 and splits it into lines, without buffering a whole line. It yields to the event loop regularly. */
 export class LineSplitter {
   readonly #decoder = new TextDecoder("utf-8", { ignoreBOM: true });
   readonly #sink: LineSink;
@@ -23,12 +23,12 @@ export class LineSplitter {
 
   async push(bytes: Uint8Array): Promise<void> {
     for (let start = 0; start < bytes.length; start += SLICE_BYTES) {
-      while (this.#budget.pauseIsDue) await this.#budget.pause();
+      while (this.#budget.shouldYield) await this.#budget.yieldToEventLoop();
       this.#split(this.#decoder.decode(bytes.subarray(start, start + SLICE_BYTES), { stream: true }));
     }
   }
 
-  /** Ends a last line that has no newline. */
+  /** Call at the end of the input, to finish a last line that has no newline. */
   end(): void {
     this.#split(this.#decoder.decode());
     if (this.#withinLine) this.#sink.endLine();

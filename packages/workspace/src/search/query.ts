@@ -4,23 +4,23 @@ import type { LineMatcher } from "../regex/line-matcher.ts";
 
 /** A line of a file, without its `\n` or `\r\n`. */
 export interface GrepLine {
-  /** The first is 1. */
+  /** The line number, from 1. */
   line: number;
-  /** UTF-8 with substitution. */
+  /** Decoded as UTF-8, with U+FFFD for invalid bytes. */
   text: string;
-  /** Whether `text` is only a part of the line, for `maxLineLength`. */
+  /** Whether `text` was truncated to `maxLineLength`. */
   truncated: boolean;
-  /** Where in the line `text` starts, if `aroundMatch` has moved it from the start. */
+  /** The index of `text` in the line. Set only if `aroundMatch` dropped the line's start. */
   offset?: number;
 }
 
 /** A line that matches. */
 export interface GrepMatch extends GrepLine {
-  /** Absolute. */
+  /** The file's absolute path. */
   path: string;
-  /** From the root, with `/` between names. If the root is the file, its name. */
+  /** Relative to the root, with `/` between names. If the root is the file itself, the file's name. */
   relativePath: string;
-  /** Up to `context` lines, whether or not they match. */
+  /** Up to `context` neighbouring lines, whether or not they match. */
   before: GrepLine[];
   after: GrepLine[];
 }
@@ -31,7 +31,7 @@ export interface SearchedFile {
   size: number;
 }
 
-/** One search, as every way of running it needs it. */
+/** The settings of one `grep` call, shared by the search on the target and the search in the client. */
 export interface Query {
   env: ExecutionEnv;
   budget: Budget;
@@ -42,11 +42,11 @@ export interface Query {
   maxMatchesPerFile: number;
 }
 
-/** The matches of a run of files, filled in as they are found, so that a search which is cut short keeps them. */
-export class Findings {
+/** The matches in one batch of files. They are stored as they are found, so a timeout does not lose them. */
+export class BatchMatches {
   readonly #byFile = new Map<SearchedFile, GrepMatch[]>();
   readonly #files: readonly SearchedFile[];
-  /** No more than this many are of use. */
+  /** The search of the batch can stop after this many matches. */
   readonly limit: number;
 
   constructor(files: readonly SearchedFile[], limit: number) {
@@ -54,7 +54,7 @@ export class Findings {
     this.limit = limit;
   }
 
-  /** Replaces what an earlier attempt found in the file. */
+  /** Stores a file's matches, replacing those of an earlier attempt. */
   set(file: SearchedFile, matches: GrepMatch[]): void {
     this.#byFile.set(file, matches);
   }

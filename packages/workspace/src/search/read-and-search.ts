@@ -1,37 +1,41 @@
 import { FileError, unwrap } from "@execenv/core";
-import { leaveOut } from "../tree/index.ts";
+import { recordUnreadable } from "../tree/index.ts";
 import { FileScan } from "./file-scan.ts";
 import { LineSplitter } from "./line-splitter.ts";
-import type { Findings, GrepMatch, Query, SearchedFile } from "./query.ts";
+import type { BatchMatches, GrepMatch, Query, SearchedFile } from "./query.ts";
 
-const OVERLAPPING_READS = 16;
-/** A larger file is streamed, which takes a channel of its own on most lanes. */
-const MAX_WHOLE_BYTES = 1024 * 1024;
+const MAX_CONCURRENT_READS = 16;
+/** Only larger files are streamed, because on most targets a stream opens an extra channel. */
+const MAX_UNSTREAMED_BYTES = 1024 * 1024;
 
-/** Searches by file calls alone. It starts on no further file once those before it have enough matches. */
-export async function readAndSearch(query: Query, files: readonly SearchedFile[], findings: Findings): Promise<void> {
-  const waiting = files.values();
+/** Reads the files and searches them in the client. It opens no more files once there are enough matches. */
+export async function readAndSearch(
+  query: Query,
+  files: readonly SearchedFile[],
+  batchMatches: BatchMatches,
+): Promise<void> {
+  const pending = files.values();
   let found = 0;
-  const work = async (): Promise<void> => {
-    for (const file of waiting) {
-      if (found >= findings.limit) return;
+  const worker = async (): Promise<void> => {
+    for (const file of pending) {
+      if (found >= batchMatches.limit) return;
       try {
-        const matches = await searchFile(query, file, findings.limit - found);
-        findings.set(file, matches);
+        const matches = await searchFile(query, file, batchMatches.limit - found);
+        batchMatches.set(file, matches);
         found += matches.length;
       } catch (thrown) {
         if (!(thrown instanceof FileError)) throw thrown;
-        leaveOut(query.budget, file.relativePath, thrown);
+        recordUnreadable(query.budget, file.relativePath, thrown);
       }
     }
   };
-  await Promise.all(Array.from({ length: OVERLAPPING_READS }, work));
+  await Promise.all(Array.from({ length: MAX_CONCURRENT_READS }, worker));
 }
 
 async function searchFile(query: Query, file: SearchedFile, limit: number): Promise<GrepMatch[]> {
   const { env, budget } = query;
   const chunks =
-    file.size > MAX_WHOLE_BYTES
+    file.size > MAX_UNSTREAMED_BYTES
       ? unwrap(await env.readStream(file.path, { abortSignal: budget.signal }))
       : [unwrap(await env.readBinaryFile(file.path, budget.signal))];
   const scan = new FileScan(query, file, limit);

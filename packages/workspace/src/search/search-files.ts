@@ -1,38 +1,38 @@
-import { Findings, type GrepMatch, type Query, type SearchedFile } from "./query.ts";
+import { BatchMatches, type GrepMatch, type Query, type SearchedFile } from "./query.ts";
 import { readAndSearch } from "./read-and-search.ts";
 import type { TargetSearch } from "./target-search.ts";
 
-/** A batch's paths become one command line, for which Android and old kernels have 128 KiB. */
+/** A batch's paths go on one command line, which Android and old kernels limit to 128 KiB. */
 const MAX_BATCH_BYTES = 96 * 1024;
-/** The "./", the NUL and the pointer of an argument. */
+/** The bytes that each argument takes besides its path: "./", a NUL and a pointer. */
 const ARGUMENT_OVERHEAD = 11;
-const OVERLAPPING_BATCHES = 3;
+const MAX_CONCURRENT_BATCHES = 3;
 
-/** The first `maxMatches` matches in the order of `files`, or those that were found in time. */
+/** Returns the first `maxMatches` matches in the order of `files`. On timeout, returns the matches found so far. */
 export async function searchFiles(
   query: Query,
   target: TargetSearch,
   files: readonly SearchedFile[],
   maxMatches: number,
 ): Promise<GrepMatch[]> {
-  const started: Findings[] = [];
-  const waiting = inBatches(files);
-  // One more than is wanted shows that there are more.
+  const started: BatchMatches[] = [];
+  const pending = inBatches(files);
+  // Look for one extra match, to learn whether the result is truncated.
   let wanted = maxMatches + 1;
 
   async function searchBatch(batch: SearchedFile[]): Promise<number> {
-    const findings = new Findings(batch, wanted);
-    started.push(findings);
-    await readAndSearch(query, await target.search(batch, findings), findings);
-    return findings.inOrder().length;
+    const batchMatches = new BatchMatches(batch, wanted);
+    started.push(batchMatches);
+    await readAndSearch(query, await target.search(batch, batchMatches), batchMatches);
+    return batchMatches.inOrder().length;
   }
 
-  await query.budget.whileTimeLasts(async () => {
+  await query.budget.runUntilTimeout(async () => {
     const running: Promise<number>[] = [];
-    while (wanted > 0 && waiting.length + running.length > 0) {
-      for (const batch of waiting.splice(0, OVERLAPPING_BATCHES - running.length)) {
+    while (wanted > 0 && pending.length + running.length > 0) {
+      for (const batch of pending.splice(0, MAX_CONCURRENT_BATCHES - running.length)) {
         const search = searchBatch(batch);
-        // It is awaited in its turn, or else aborted with the job.
+        // Avoid an unhandled rejection: the search is awaited later, or aborted when the operation ends.
         search.catch(() => {});
         running.push(search);
       }
@@ -41,8 +41,8 @@ export async function searchFiles(
     }
   });
 
-  const matches = started.flatMap((findings) => findings.inOrder());
-  if (matches.length > maxMatches) query.budget.runOut("matches");
+  const matches = started.flatMap((batchMatches) => batchMatches.inOrder());
+  if (matches.length > maxMatches) query.budget.recordLimit("matches");
   return matches.slice(0, maxMatches);
 }
 

@@ -1,16 +1,16 @@
 import { hasRawBytes } from "@execenv/core/adapter";
 import type { Expression } from "../regex/expression.ts";
-import { grepSieve } from "../regex/grep-sieve.ts";
-import { ripgrepSieve } from "../regex/ripgrep-sieve.ts";
+import { grepPrefilter } from "../regex/grep-prefilter.ts";
+import { ripgrepPrefilter } from "../regex/ripgrep-prefilter.ts";
 import { SEARCH_SCRIPT } from "../search.generated.ts";
 import { LineSplitter } from "./line-splitter.ts";
-import type { Findings, Query, SearchedFile } from "./query.ts";
-import { SieveOutput } from "./sieve-output.ts";
+import { PrefilterOutputParser } from "./prefilter-output.ts";
+import type { BatchMatches, Query, SearchedFile } from "./query.ts";
 
-const NO_TOOL = 3;
-const UNFIT_FILES = 4;
-/** These say that the command cannot run here, and nothing against file calls. */
-const NO_COMMAND = new Set([
+const EXIT_NO_SEARCH_PROGRAM = 3;
+const EXIT_UNSEARCHABLE_FILES = 4;
+/** Errors that mean the search script cannot run on this target. Reading the files may still work. */
+const CANNOT_RUN_CODES = new Set([
   "policy_denied",
   "not_supported",
   "spawn_error",
@@ -20,7 +20,7 @@ const NO_COMMAND = new Set([
 ]);
 const VARIABLES = { LC_ALL: "C", GREP_OPTIONS: null };
 
-/** Has the target's ripgrep or grep sift the files, so that only lines which may match are sent. */
+/** Prefilters files with the target's ripgrep or grep, so that only lines that may match are sent to the client. */
 export class TargetSearch {
   readonly #query: Query;
   readonly #folder: string;
@@ -31,33 +31,41 @@ export class TargetSearch {
     const { env, context } = query;
     this.#query = query;
     this.#folder = folder;
-    this.#argv = ["sh", "-c", SEARCH_SCRIPT, "sh", ripgrepSieve(expression), grepSieve(expression), String(context)];
-    // A command would get round a guard's path rules.
+    this.#argv = [
+      "sh",
+      "-c",
+      SEARCH_SCRIPT,
+      "sh",
+      ripgrepPrefilter(expression),
+      grepPrefilter(expression),
+      String(context),
+    ];
+    // A guarded env is not searched by a command, which would bypass the guard's path rules.
     this.#usable = env.target?.pathStyle === "posix" && !env.supports("guarded");
   }
 
-  /** Searches those files that it can, and gives the others. */
-  async search(files: readonly SearchedFile[], findings: Findings): Promise<SearchedFile[]> {
-    let sifted = files.filter(fitsOnALine);
-    let outcome = await this.#run(sifted, findings);
+  /** Searches what it can on the target. Returns the remaining files, which the caller must read and search. */
+  async search(files: readonly SearchedFile[], batchMatches: BatchMatches): Promise<SearchedFile[]> {
+    let candidates = files.filter(hasPrintablePath);
+    let outcome = await this.#run(candidates, batchMatches);
     if (outcome instanceof Set) {
-      const unfit = outcome;
-      sifted = sifted.filter((file) => !unfit.has(file));
-      outcome = await this.#run(sifted, findings);
+      const unsearchable = outcome;
+      candidates = candidates.filter((file) => !unsearchable.has(file));
+      outcome = await this.#run(candidates, batchMatches);
     }
-    const searched = new Set(outcome === "done" ? sifted : []);
+    const searched = new Set(outcome === "done" ? candidates : []);
     return files.filter((file) => !searched.has(file));
   }
 
-  /** A set holds the files that kept the command from searching any. */
-  async #run(files: SearchedFile[], findings: Findings): Promise<"done" | "failed" | Set<SearchedFile>> {
+  /** Runs the script once. If it returns a set, nothing was searched: run it again without the files in the set. */
+  async #run(files: SearchedFile[], batchMatches: BatchMatches): Promise<"done" | "failed" | Set<SearchedFile>> {
     if (!this.#usable || files.length === 0) return "failed";
     const { env, budget } = this.#query;
-    const output = new SieveOutput(this.#query, files, findings);
+    const output = new PrefilterOutputParser(this.#query, files, batchMatches);
     const splitter = new LineSplitter(output, budget);
     const options = { cwd: this.#folder, env: VARIABLES, stdin: "pipe", abortSignal: budget.signal } as const;
     const command = env.execStream(this.#argv, options);
-    // A failure to write also ends the events.
+    // The result of the write can be ignored: a failure also ends the stream of events below.
     void command
       .write(files.map(({ relativePath }) => `./${relativePath}\n`).join(""))
       .then(() => command.closeStdin());
@@ -65,23 +73,23 @@ export class TargetSearch {
     for await (const event of command) {
       if (event.type === "stdout") {
         await splitter.push(event.data);
-        if (output.garbled) break;
+        if (output.isMalformed) break;
         if (output.hasEnough) return "done";
       } else if (event.type === "exit") {
         if (event.exitCode === 0) return "done";
-        if (event.exitCode === UNFIT_FILES) return output.unfit;
-        if (event.exitCode === NO_TOOL) this.#usable = false;
+        if (event.exitCode === EXIT_UNSEARCHABLE_FILES) return output.unsearchable;
+        if (event.exitCode === EXIT_NO_SEARCH_PROGRAM) this.#usable = false;
       } else if (event.type === "error") {
-        if (!NO_COMMAND.has(event.error.code)) throw event.error;
+        if (!CANNOT_RUN_CODES.has(event.error.code)) throw event.error;
         this.#usable = false;
       } else if (event.type === "stderr") break;
     }
-    for (const file of files) findings.set(file, []);
+    for (const file of files) batchMatches.set(file, []);
     return "failed";
   }
 }
 
-/** The script takes and prints names as lines of text. */
-function fitsOnALine({ relativePath }: SearchedFile): boolean {
+/** The script reads and prints one path per line, so a path must be valid UTF-8 without a newline. */
+function hasPrintablePath({ relativePath }: SearchedFile): boolean {
   return !relativePath.includes("\n") && !hasRawBytes(relativePath);
 }

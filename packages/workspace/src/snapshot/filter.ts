@@ -1,9 +1,9 @@
 import { type Rules, rules } from "@execenv/core/adapter";
 import { type TreeFilter, treeFilterRules } from "../tree/index.ts";
 
-/** What is no part of a snapshot. */
+/** The paths to leave out of a snapshot. */
 export interface SnapshotFilter extends Pick<TreeFilter, "exclude"> {
-  /** A relative path, such as a mount point, that is neither read nor written, whatever an archive has there. */
+  /** A relative path, such as a mount point, that is never read or written, even if an archive has entries there. */
   leaveAlone?: string | undefined;
 }
 

@@ -1,11 +1,11 @@
 import { encodeName } from "@execenv/core/adapter";
 
-/** A name with one character for each of its bytes. */
+/** Converts a name to a Latin-1 string with one character per byte, so that it compares and matches bytewise. */
 export function toByteString(name: string): string {
   return /[\x80-\uffff]/.test(name) ? encodeName(name).toString("latin1") : name;
 }
 
-/** Sorts as the env's own listings do, by bytes, which puts a folder before what it holds. */
+/** Sorts by the bytes of the path, as the env's listings do. A folder sorts before its contents. */
 export function sortByRelativePath<T extends { relativePath: string }>(items: readonly T[]): T[] {
   return items
     .map((item) => ({ item, key: toByteString(item.relativePath) }))

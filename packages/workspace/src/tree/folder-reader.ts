@@ -1,28 +1,28 @@
 import type { ExecutionEnv, FileInfo, PathRules } from "@execenv/core";
 import { Slots } from "@execenv/core/adapter";
 import type { Budget } from "../budget.ts";
-import { leaveOut } from "./failures.ts";
 import { readIgnoreFile } from "./ignore-files.ts";
+import { recordUnreadable } from "./path-errors.ts";
 
-const OVERLAPPING_CALLS = 16;
-/** A walk may bring this many entries more than the budget has left, since those that are dropped cost nothing. */
+const MAX_CONCURRENT_CALLS = 16;
+/** A walk may return this many entries beyond the remaining `maxEntries`, because excluded entries do not count. */
 const SPARE_ENTRIES = 10_000;
-/** The names go into one command line. */
+/** Limits `skipDirs`, whose names all go on one command line. */
 const MAX_SKIPPED_NAMES = 200;
 const PLAIN_NAME = /^[^/\\\0]{1,100}$/;
 
-/** A folder of the listing. The root has no names. */
-export interface Place {
+/** A folder's absolute path, and the segments of its path from the listing's root (none for the root itself). */
+export interface FolderPath {
   path: string;
   names: readonly string[];
 }
 
-/** Fetches folders' entries from the target, many folders a call, and holds them until they are taken. */
+/** Fetches directory entries from the target, many folders per call, and buffers them until `take` is called. */
 export class FolderReader {
   readonly #env: ExecutionEnv;
   readonly #paths: PathRules;
   readonly #budget: Budget;
-  readonly #slots = new Slots(OVERLAPPING_CALLS);
+  readonly #slots = new Slots(MAX_CONCURRENT_CALLS);
   readonly #fetched = new Map<string, FileInfo[]>();
   #stopped = false;
 
@@ -32,23 +32,24 @@ export class FolderReader {
     this.#budget = budget;
   }
 
-  /** A folder's entries, if they have been fetched. */
-  take({ path }: Place): FileInfo[] | undefined {
+  /** Removes a folder's entries from the buffer and returns them, or `undefined` if they were not fetched. */
+  take({ path }: FolderPath): FileInfo[] | undefined {
     const entries = this.#fetched.get(path);
     this.#fetched.delete(path);
     return entries;
   }
 
-  /** Makes the fetches that still wait do nothing. */
+  /** Cancels the fetches that are still queued. */
   stop(): void {
     this.#stopped = true;
   }
 
   /**
-   * Fetches `depth` levels, and says whether it did. A walk that is not complete does not say where its gaps are, so
-   * it is dropped for the folder's own entries: the caller goes on with each subfolder, and so closes in on the gap.
+   * Fetches `depth` levels, and returns whether it got them all. An incomplete walk does not say what is missing, so it
+   * is discarded and only this folder is listed. The caller then fetches each subfolder, which narrows down the
+   * failure.
    */
-  fetch(folder: Place, depth: number, skipped: Iterable<string>): Promise<boolean> {
+  fetch(folder: FolderPath, depth: number, skipped: Iterable<string>): Promise<boolean> {
     return this.#slots.run(async () => {
       if (this.#stopped) return false;
       const skipDirs = [...skipped].filter((name) => PLAIN_NAME.test(name)).slice(0, MAX_SKIPPED_NAMES);
@@ -58,17 +59,17 @@ export class FolderReader {
     });
   }
 
-  readIgnoreFile(folder: Place, file: FileInfo): Promise<Uint8Array | undefined> {
+  readIgnoreFile(folder: FolderPath, file: FileInfo): Promise<Uint8Array | undefined> {
     const relativePath = [...folder.names, file.name].join("/");
     return this.#slots.run(() => readIgnoreFile(this.#env, file, relativePath, this.#budget));
   }
 
-  /** Makes other calls for a folder, within the same bound on overlapping ones. */
-  inTurn<T>(work: () => Promise<T>): Promise<T> {
+  /** Runs other env calls under the same concurrency limit as the fetches. */
+  runLimited<T>(work: () => Promise<T>): Promise<T> {
     return this.#slots.run(work);
   }
 
-  async #walk(folder: Place, depth: number, skipDirs: string[]): Promise<boolean> {
+  async #walk(folder: FolderPath, depth: number, skipDirs: string[]): Promise<boolean> {
     const maxDepth = depth === Infinity ? undefined : depth;
     const walked = await this.#env.walk(folder.path, { ...this.#limits(), maxDepth, skipDirs });
     if (!walked.ok || !walked.value.complete) return false;
@@ -89,18 +90,18 @@ export class FolderReader {
     return true;
   }
 
-  async #list(folder: Place): Promise<void> {
+  async #list(folder: FolderPath): Promise<void> {
     const limits = this.#limits();
     const walked = await this.#env.walk(folder.path, { ...limits, maxDepth: 1 });
     this.#fetched.set(folder.path, walked.ok ? walked.value.entries : []);
     if (walked.ok && walked.value.complete) return;
-    if (walked.ok && walked.value.entries.length >= limits.maxEntries) return void this.#budget.runOut("entries");
+    if (walked.ok && walked.value.entries.length >= limits.maxEntries) return void this.#budget.recordLimit("entries");
 
-    // Only listDir says why a folder that opens cannot be read.
+    // The walk was incomplete but gave no reason. listDir reports the error.
     const listed = walked.ok ? await this.#env.listDir(folder.path, limits.abortSignal) : walked;
     if (listed.ok) this.#fetched.set(folder.path, listed.value);
     else if (folder.names.length === 0) throw listed.error;
-    else leaveOut(this.#budget, folder.names.join("/"), listed.error);
+    else recordUnreadable(this.#budget, folder.names.join("/"), listed.error);
   }
 
   #limits(): { maxEntries: number; abortSignal: AbortSignal } {

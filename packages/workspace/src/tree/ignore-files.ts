@@ -1,25 +1,25 @@
 import { type ExecutionEnv, FileError, type FileInfo, type PathRules } from "@execenv/core";
 import type { Budget } from "../budget.ts";
-import { ifAnswered, leaveOut } from "./failures.ts";
+import { ignorePathError, recordUnreadable } from "./path-errors.ts";
 
-/** The rules come from the target, and every entry is held against each of them. */
+/** Ignore files are untrusted, and every entry is tested against every rule, so their size is limited. */
 export const MAX_IGNORE_FILE_BYTES: number = 256 * 1024;
 
 interface OuterFolders {
-  /** From the top down to the root. */
-  folders: { path: string; wayToRoot: string[] }[];
-  /** The `.git` in the first of them. */
-  marker: FileInfo | undefined;
+  /** The folders from the top of the work tree down to the listing's root. */
+  folders: { path: string; namesToRoot: string[] }[];
+  /** The `.git` entry of the first folder, if it has one. */
+  dotGit: FileInfo | undefined;
 }
 
-/** An ignore file that applies to a whole listing. */
+/** A `.gitignore` file in the listing's root or above it. */
 interface OuterIgnoreFile {
   content: Uint8Array;
-  /** The names from the folder that its rules speak of down to the listing's root. */
-  wayToRoot: string[];
+  /** The path segments from the file's folder down to the listing's root. */
+  namesToRoot: string[];
 }
 
-/** The content of an ignore file. Like git, it takes none that is a link. */
+/** Reads an ignore file. As in git, an ignore file that is a symbolic link is not used. */
 export async function readIgnoreFile(
   env: ExecutionEnv,
   file: FileInfo,
@@ -28,39 +28,39 @@ export async function readIgnoreFile(
 ): Promise<Uint8Array | undefined> {
   if (file.kind !== "file") return undefined;
   if (file.size > MAX_IGNORE_FILE_BYTES) {
-    leaveOut(budget, relativePath, new FileError("too_large", "The ignore file is too large."));
+    recordUnreadable(budget, relativePath, new FileError("too_large", "The ignore file is too large."));
     return undefined;
   }
   const read = await env.readBinaryFile(file.path, budget.signal);
   if (read.ok) return read.value;
-  leaveOut(budget, relativePath, read.error);
+  recordUnreadable(budget, relativePath, read.error);
   return undefined;
 }
 
-/** The folders whose `.gitignore` applies to a whole listing: its root, and in a repository those above it. */
+/** Finds the folders whose `.gitignore` applies to the whole listing: its root, and its ancestors in the repository. */
 export async function findOuterFolders(
   env: ExecutionEnv,
   paths: PathRules,
   root: string,
   budget: Budget,
 ): Promise<OuterFolders> {
-  const realRoot = ifAnswered(await env.canonicalPath(root, budget.signal));
-  if (realRoot === undefined) return { folders: [], marker: undefined };
-  const folders = [{ path: realRoot, wayToRoot: [] as string[] }];
-  for (const { path, wayToRoot } of folders) {
+  const realRoot = ignorePathError(await env.canonicalPath(root, budget.signal));
+  if (realRoot === undefined) return { folders: [], dotGit: undefined };
+  const folders = [{ path: realRoot, namesToRoot: [] as string[] }];
+  for (const { path, namesToRoot } of folders) {
     if (paths.parent(path) !== path)
-      folders.push({ path: paths.parent(path), wayToRoot: [paths.name(path), ...wayToRoot] });
+      folders.push({ path: paths.parent(path), namesToRoot: [paths.name(path), ...namesToRoot] });
   }
 
-  const markers = await Promise.all(folders.map(({ path }) => env.fileInfo(paths.anchor(path, ".git"), budget.signal)));
-  const repositories = markers.map(ifAnswered);
-  // Where a guard's rule hides .git, a repository may start.
-  const hidden = markers.findLastIndex((marker) => !marker.ok && marker.error.reason === "denied");
+  const dotGits = await Promise.all(folders.map(({ path }) => env.fileInfo(paths.anchor(path, ".git"), budget.signal)));
+  const repositories = dotGits.map(ignorePathError);
+  // If a guard denies access to a folder's .git, that folder may be the top of a repository.
+  const hidden = dotGits.findLastIndex((dotGit) => !dotGit.ok && dotGit.error.reason === "denied");
   const top = repositories.some(Boolean) ? repositories.findIndex(Boolean) : Math.max(hidden, 0);
-  return { folders: folders.slice(0, top + 1).reverse(), marker: repositories[top] };
+  return { folders: folders.slice(0, top + 1).reverse(), dotGit: repositories[top] };
 }
 
-/** Their `.gitignore` files, the weakest first. */
+/** Reads the `.gitignore` files of the folders from `findOuterFolders`, lowest precedence first. */
 export async function readOuterIgnoreFiles(
   env: ExecutionEnv,
   paths: PathRules,
@@ -68,10 +68,11 @@ export async function readOuterIgnoreFiles(
   budget: Budget,
 ): Promise<OuterIgnoreFile[]> {
   const files = await Promise.all(
-    folders.map(async ({ path, wayToRoot }) => {
-      const file = ifAnswered(await env.fileInfo(paths.anchor(path, ".gitignore"), budget.signal));
-      const content = file && (await readIgnoreFile(env, file, `${"../".repeat(wayToRoot.length)}.gitignore`, budget));
-      return content ? [{ content, wayToRoot }] : [];
+    folders.map(async ({ path, namesToRoot }) => {
+      const file = ignorePathError(await env.fileInfo(paths.anchor(path, ".gitignore"), budget.signal));
+      const content =
+        file && (await readIgnoreFile(env, file, `${"../".repeat(namesToRoot.length)}.gitignore`, budget));
+      return content ? [{ content, namesToRoot }] : [];
     }),
   );
   return files.flat();

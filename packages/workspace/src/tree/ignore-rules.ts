@@ -8,18 +8,20 @@ interface IgnoreRule {
   negated: boolean;
 }
 
-/** The rules of one ignore file, and behind them those that it overrides. Like git, they match bytes. */
+/** The rules of one ignore file, chained to the outer files that it overrides. As in git, rules match bytes. */
 export class IgnoreRules {
   readonly #lastFirst: IgnoreRule[];
   readonly #outer: IgnoreRules | undefined;
   readonly #ignoreCase: boolean;
   readonly #depth: number;
-  readonly #wayToRoot: string[];
+  readonly #namesToRoot: string[];
 
-  /** `place` is the depth of the file's folder below the listing's root, or the names from it down to that root. */
+  /**
+   * `position` locates the file's folder: its depth below the listing's root, or the names from it down to the root.
+   */
   constructor(
     content: Uint8Array,
-    place: number | readonly string[],
+    position: number | readonly string[],
     outer: IgnoreRules | undefined,
     ignoreCase: boolean = false,
   ) {
@@ -32,32 +34,32 @@ export class IgnoreRules {
       .flatMap(parseLine)
       .reverse();
     this.#outer = outer;
-    this.#depth = typeof place === "number" ? place : 0;
-    this.#wayToRoot = typeof place === "number" ? [] : this.#asMatched(place);
+    this.#depth = typeof position === "number" ? position : 0;
+    this.#namesToRoot = typeof position === "number" ? [] : this.#normalize(position);
   }
 
-  /** The names that this file's rules spell out. A folder of such a name is likely to be ignored. */
-  get likelyNames(): string[] {
+  /** The wildcard-free names that this file's rules end in. A folder with such a name is probably ignored. */
+  get literalNames(): string[] {
     return this.#lastFirst.flatMap(({ pattern: { finalName }, negated }) =>
       finalName && !negated ? [decodeName(Buffer.from(finalName, "latin1"))] : [],
     );
   }
 
-  /** Judges the entry itself. That its folders are not ignored is for the caller to know. */
+  /** Whether the rules ignore this entry. The caller must check its parent folders. */
   ignores(names: readonly string[], isFolder: boolean): boolean {
-    const bytes = this.#asMatched(names);
+    const bytes = this.#normalize(names);
     let rule = this.#lastMatch(bytes, isFolder);
     for (let file = this.#outer; file && !rule; file = file.#outer) rule = file.#lastMatch(bytes, isFolder);
     return rule !== undefined && !rule.negated;
   }
 
-  #asMatched(names: readonly string[]): string[] {
+  #normalize(names: readonly string[]): string[] {
     const bytes = names.map(toByteString);
     return this.#ignoreCase ? bytes.map(foldCase) : bytes;
   }
 
   #lastMatch(names: readonly string[], isFolder: boolean): IgnoreRule | undefined {
-    const below = this.#wayToRoot.concat(names.slice(this.#depth));
+    const below = this.#namesToRoot.concat(names.slice(this.#depth));
     return this.#lastFirst.find(({ pattern }) => pattern.matches(below, isFolder));
   }
 }

@@ -3,7 +3,7 @@ import type { TrackedPaths } from "../git/tracked-paths.ts";
 import { toByteString } from "./byte-order.ts";
 import { IgnoreRules } from "./ignore-rules.ts";
 
-/** The depth of a folder below the listing's root, or the names from a folder above that root down to it. */
+/** Locates a folder: its depth below the listing's root or, for an ancestor, the names from it down to the root. */
 type Position = number | readonly string[];
 
 interface State {
@@ -11,11 +11,13 @@ interface State {
   repository?: Repository | undefined;
   /** Where the repository's work tree starts. */
   top: Position;
-  /** In a folder that is ignored, only what is tracked is kept, whatever the rules below it say. */
+  /**
+   * Whether the folder itself is ignored. If so, only tracked entries are kept, and ignore files in it do not apply.
+   */
   isIgnored: boolean;
 }
 
-/** What decides whether git ignores the entries of one folder. Their names are given from the listing's root. */
+/** The ignore rules and repository that apply in one folder. Methods take paths as names from the listing's root. */
 export class IgnoreScope {
   readonly #state: State;
 
@@ -23,7 +25,7 @@ export class IgnoreScope {
     this.#state = state;
   }
 
-  /** The scope at the top of a work tree, or outside of any. */
+  /** Creates the scope for the top of a work tree, or for a root that is in no repository. */
   static at(top: Position, repository: Repository | undefined): IgnoreScope {
     const empty = new IgnoreScope({ repository, top, isIgnored: false });
     return (repository?.ignoreFiles ?? []).reduce((scope, content) => scope.withFile(content, top), empty);
@@ -33,12 +35,12 @@ export class IgnoreScope {
     return this.#state.isIgnored;
   }
 
-  /** The names that the latest file's rules spell out. */
-  get likelyNames(): string[] {
-    return this.#state.rules?.likelyNames ?? [];
+  /** The wildcard-free names in the rules of the innermost ignore file. */
+  get literalNames(): string[] {
+    return this.#state.rules?.literalNames ?? [];
   }
 
-  /** With the rules of one more ignore file, which override the others. */
+  /** Returns a scope with one more ignore file, whose rules take precedence. */
   withFile(content: Uint8Array, position: Position): IgnoreScope {
     const { rules, repository } = this.#state;
     return new IgnoreScope({
@@ -47,12 +49,12 @@ export class IgnoreScope {
     });
   }
 
-  /** The scope within a folder that the rules ignore. */
+  /** Returns the scope for the inside of an ignored folder. */
   ignored(): IgnoreScope {
     return new IgnoreScope({ ...this.#state, isIgnored: true });
   }
 
-  /** Whether the rules ignore an entry. Git keeps it all the same if it is tracked. */
+  /** Whether the rules ignore an entry. Git still keeps the entry if it is tracked. */
   matches(names: readonly string[], isFolder: boolean): boolean {
     return this.#state.isIgnored || (this.#state.rules?.ignores(names, isFolder) ?? false);
   }
@@ -61,7 +63,7 @@ export class IgnoreScope {
     return this.#state.repository?.tracked();
   }
 
-  /** An entry's path as the index has it. */
+  /** An entry's path in the form that the git index uses: bytes, relative to the top of the work tree. */
   indexPath(names: readonly string[]): string {
     const { top } = this.#state;
     return toByteString((typeof top === "number" ? names.slice(top) : [...top, ...names]).join("/"));

@@ -1,10 +1,10 @@
 export { sortByRelativePath } from "./byte-order.ts";
-export { leaveOut } from "./failures.ts";
 export {
   type ListOptions,
   listTree,
   type TreeEntry,
   type TreeFilter,
   treeFilterRules,
-  withinBytes,
+  truncateToMaxBytes,
 } from "./list-tree.ts";
+export { recordUnreadable } from "./path-errors.ts";

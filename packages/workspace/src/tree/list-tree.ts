@@ -3,29 +3,31 @@ import { type Rules, rules } from "@execenv/core/adapter";
 import type { Budget } from "../budget.ts";
 import { parseGlob } from "../globs/parse-glob.ts";
 import { sortByRelativePath } from "./byte-order.ts";
-import { Survey, type SurveyOptions } from "./survey.ts";
+import { TreeWalker, type WalkerOptions } from "./tree-walker.ts";
 
-/** An entry below a job's root. */
+/** A file, folder or link below the root of a listing or search. */
 export interface TreeEntry extends FileInfo {
-  /** From the root, with `/` between names on every target. */
+  /** Relative to the root, with `/` between names on every target. */
   relativePath: string;
 }
 
-/** What a job leaves out of a tree. A folder that is left out takes all below it along. */
+/** Selects the entries to leave out. Leaving out a folder also leaves out its contents. */
 export interface TreeFilter {
-  /** Globs. One with no slash but a final one matches a name at any depth; any other matches the path from the root. */
+  /**
+   * Globs. A glob with no slash (other than a trailing one) matches a name at any depth. Others match from the root.
+   */
   exclude?: readonly string[] | undefined;
-  /** Leave out `.git`, and what git ignores: what its ignore files match, unless it is tracked. */
+  /** Leave out `.git`, and the untracked entries that git's ignore files match. */
   gitignore?: boolean | undefined;
 }
 
 export const treeFilterRules: Rules<TreeFilter> = { exclude: rules.listOf(rules.path), gitignore: rules.boolean };
 
-export type ListOptions = TreeFilter & Pick<SurveyOptions, "maxDepth" | "wanted">;
+export type ListOptions = TreeFilter & Pick<WalkerOptions, "maxDepth" | "wanted">;
 
 /**
- * Everything below the folder `root`, which alone may be a link, sorted by bytes. Each entry comes with its parents
- * and is paid for. What the budget cuts off or cannot be read is recorded there; any other failure is thrown.
+ * Lists everything below `root`, sorted by bytes, and counts each entry against the budget. Only `root` itself may be a
+ * link. Reached limits and unreadable paths are recorded in the budget, and other failures are thrown.
  */
 export async function listTree(
   env: ExecutionEnv,
@@ -33,20 +35,20 @@ export async function listTree(
   { exclude = [], gitignore = false, maxDepth, wanted }: ListOptions,
   budget: Budget,
 ): Promise<TreeEntry[]> {
-  const excluded = exclude.flatMap((glob) => parseGlob(glob, { floating: true }));
+  const excluded = exclude.flatMap((glob) => parseGlob(glob, { matchBase: true }));
   const entries: TreeEntry[] = [];
-  await budget.whileTimeLasts(async () => {
+  await budget.runUntilTimeout(async () => {
     const absolute = unwrap(await env.absolutePath(root, budget.signal));
     const paths = pathRules(env.target?.pathStyle ?? "posix");
-    const survey = new Survey(env, paths, budget, { excluded, gitignore, maxDepth, wanted }, entries);
-    // The final separator lets the root be a link, as a final "." would, which every path would then carry.
-    await survey.run(paths.anchor(paths.name(absolute) === "." ? paths.parent(absolute) : paths.trim(absolute), ""));
+    const walker = new TreeWalker(env, paths, budget, { excluded, gitignore, maxDepth, wanted }, entries);
+    // A trailing separator follows the root if it is a link. A trailing "." would too, but would show in every path.
+    await walker.run(paths.anchor(paths.name(absolute) === "." ? paths.parent(absolute) : paths.trim(absolute), ""));
   });
   return sortByRelativePath(entries);
 }
 
-/** The entries up to the first file that the budget cannot pay for. */
-export function withinBytes(entries: TreeEntry[], budget: Budget): TreeEntry[] {
-  const firstTooLarge = entries.findIndex(({ kind, size }) => kind === "file" && !budget.takeBytes(size));
+/** Counts the files' sizes against `maxBytes`, and returns the entries before the first file that does not fit. */
+export function truncateToMaxBytes(entries: TreeEntry[], budget: Budget): TreeEntry[] {
+  const firstTooLarge = entries.findIndex(({ kind, size }) => kind === "file" && !budget.chargeBytes(size));
   return firstTooLarge === -1 ? entries : entries.slice(0, firstTooLarge);
 }

@@ -1,13 +1,13 @@
 import { type ExecutionEnv, type FileSystem, pathRules } from "@execenv/core";
 
-/** One end of a copy. */
-export interface Place {
+/** The source or the destination of a copy. */
+export interface Endpoint {
   env: ExecutionEnv;
-  /** For what is below the root. Where the env can, it refuses to pass through a link. */
+  /** Use this for paths below the root. If the env supports it, it refuses to follow symbolic links. */
   files: FileSystem;
-  /** Canonical, so that any link on a path below it is part of the tree. */
+  /** The folder's canonical path. It has no symbolic links, so any link in a path below it belongs to the tree. */
   root: string;
-  /** Absent where the copy must use file calls. */
+  /** The target's tar, or `undefined` if the copy must use file calls. */
   tar: TarDialect | undefined;
 }
 
@@ -19,18 +19,18 @@ const DIALECTS: readonly [TarDialect, RegExp][] = [
   ["toybox", /^toybox /],
 ];
 
-export function placeAt(env: ExecutionEnv, root: string, tar: TarDialect | undefined): Place {
+export function createEndpoint(env: ExecutionEnv, root: string, tar: TarDialect | undefined): Endpoint {
   return { env, root, tar, files: env.supports("withoutSymlinks") ? env.withoutSymlinks() : env };
 }
 
 /** The absolute path of an entry. "" is the root. */
-export function pathIn({ root }: Place, path: string): string {
+export function absolutePathOf({ root }: Endpoint, path: string): string {
   return path === "" ? root : pathRules("posix").anchor(root, path);
 }
 
-/** The env's tar, if it may be used and its ways are known. */
+/** Detects the target's tar. Returns `undefined` if it is missing, of an unknown kind, or may not be run. */
 export async function findTar(env: ExecutionEnv, abortSignal: AbortSignal): Promise<TarDialect | undefined> {
-  // Path rules do not bind commands.
+  // Running tar would bypass the guard's path rules.
   if (env.supports("guarded")) return undefined;
   const probe = await env.exec(["sh", "-c", "command -v xargs >/dev/null && tar --version"], {
     env: { TAR_OPTIONS: null },

@@ -1,8 +1,8 @@
-/** Enough to hide a slow link's round trips, and to keep an env's channels busy. */
-const WIDTH = 16;
+/** Enough to hide the round trips of a slow connection, and to keep an env's channels busy. */
+const MAX_CONCURRENT_CALLS = 16;
 
-/** Maps with several calls under way, in order. No call is left running when it ends, however it ends. */
-export async function* mapOverlapped<Item, Value>(
+/** Maps items concurrently, and yields the results in order. It waits for all started calls, even after a failure. */
+export async function* mapConcurrently<Item, Value>(
   items: AsyncIterable<Item> | Iterable<Item>,
   call: (item: Item) => Promise<Value>,
   mustFinishFirst: (item: Item) => boolean = () => false,
@@ -11,10 +11,10 @@ export async function* mapOverlapped<Item, Value>(
   try {
     for await (const item of items) {
       const value = call(item);
-      // It is awaited in its turn; until then a failure must not count as unhandled.
+      // Avoid an unhandled rejection until the call is awaited below.
       value.catch(() => {});
       running.push(value);
-      const allowed = mustFinishFirst(item) ? 0 : WIDTH - 1;
+      const allowed = mustFinishFirst(item) ? 0 : MAX_CONCURRENT_CALLS - 1;
       while (running.length > allowed) yield await (running.shift() as Promise<Value>);
     }
     while (running.length > 0) yield await (running.shift() as Promise<Value>);
@@ -23,22 +23,24 @@ export async function* mapOverlapped<Item, Value>(
   }
 }
 
-/** `mustFinishFirst` names the items whose call must end before the next item is asked for. */
-export async function eachOverlapped<Item>(
+/** If `mustFinishFirst` is true for an item, its call finishes before the next item is requested. */
+export async function forEachConcurrently<Item>(
   items: AsyncIterable<Item> | Iterable<Item>,
   call: (item: Item) => Promise<unknown>,
   mustFinishFirst?: (item: Item) => boolean,
 ): Promise<void> {
-  for await (const _ of mapOverlapped(items, call, mustFinishFirst));
+  for await (const _ of mapConcurrently(items, call, mustFinishFirst));
 }
 
-/** Entries by their depth, from the root down. Those of one level can be handled at once. */
-export function inLevels<Entry extends { path: string }>(entries: readonly Entry[]): Entry[][] {
+/**
+ * Groups entries by depth, shallowest first. No entry contains another of its group, so a group can run concurrently.
+ */
+export function groupByDepth<Entry extends { path: string }>(entries: readonly Entry[]): Entry[][] {
   const levels: Entry[][] = [];
   for (const entry of entries) (levels[entry.path === "" ? 0 : entry.path.split("/").length] ??= []).push(entry);
   return levels.filter(Boolean);
 }
 
 export function deepestFirst<Entry extends { path: string }>(entries: readonly Entry[]): Entry[] {
-  return inLevels(entries).reverse().flat();
+  return groupByDepth(entries).reverse().flat();
 }

@@ -1,30 +1,30 @@
 import { type ExecutionEnv, FileError, pathRules, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
-import { keptMode } from "../archive/entry.ts";
-import { requireOutsideGit, type Surroundings } from "../git/surroundings.ts";
-import { invalid } from "../job.ts";
-import { type Listed, listedAs, OWNER_ACCESS } from "./listed.ts";
-import { findTar, type Place, placeAt } from "./place.ts";
+import { archivedMode } from "../archive/entry.ts";
+import { type EnclosingRepositories, requireOutsideGit } from "../git/outside-git.ts";
+import { invalid } from "../operation.ts";
+import { createEndpoint, type Endpoint, findTar } from "./endpoint.ts";
+import { type ListedEntry, OWNER_ACCESS, toListedEntry } from "./listed-entry.ts";
 
 const paths = pathRules("posix");
 
-interface Source extends Place {
-  rootEntry: Listed;
+interface Source extends Endpoint {
+  rootEntry: ListedEntry;
 }
 
-export interface Destination extends Place {
-  /** Whether this copy made the root, which is then empty. */
+export interface Destination extends Endpoint {
+  /** Whether this copy created the root folder, which is then empty. */
   isNew: boolean;
-  /** Only looked at for a source that is not trusted with git directories. */
-  surroundings?: Surroundings | undefined;
+  /** Set only if the source is not trusted to update git directories. */
+  enclosing?: EnclosingRepositories | undefined;
 }
 
 export async function openSource(env: ExecutionEnv, path: string, signal: AbortSignal): Promise<Source> {
   const [tar, { root, rootEntry }] = await Promise.all([findTar(env, signal), findFolder(env, path, signal)]);
-  return { ...placeAt(env, root, tar), rootEntry };
+  return { ...createEndpoint(env, root, tar), rootEntry };
 }
 
-/** Creates the root, with its parents, if it is missing. That is only done once the source is known to be there. */
+/** Opens the destination, and creates its folder and parents if needed, but only after the source was found. */
 export async function openDestination(
   env: ExecutionEnv,
   path: string,
@@ -33,13 +33,13 @@ export async function openDestination(
 ): Promise<Destination> {
   const checking = mayBeInGit ? undefined : requireOutsideGit(env, path, signal);
   const whenAllowed = Promise.all([opening, checking]).then(([source]) => source);
-  const [tar, { root, isNew }, surroundings] = await Promise.all([
+  const [tar, { root, isNew }, enclosing] = await Promise.all([
     findTar(env, signal),
     findOrMakeRoot(env, path, whenAllowed, signal),
     checking,
     whenAllowed,
   ]);
-  return { ...placeAt(env, root, tar), isNew, surroundings };
+  return { ...createEndpoint(env, root, tar), isNew, enclosing };
 }
 
 async function findFolder(env: ExecutionEnv, path: string, signal: AbortSignal) {
@@ -47,7 +47,7 @@ async function findFolder(env: ExecutionEnv, path: string, signal: AbortSignal) 
   requirePosix(env);
   const info = unwrap(await env.fileInfo(root, signal));
   if (info.kind !== "directory") throw notFolder(root);
-  return { root, rootEntry: listedAs("", info) };
+  return { root, rootEntry: toListedEntry("", info) };
 }
 
 async function findOrMakeRoot(env: ExecutionEnv, path: string, opening: Promise<Source>, signal: AbortSignal) {
@@ -57,26 +57,32 @@ async function findOrMakeRoot(env: ExecutionEnv, path: string, opening: Promise<
   });
   requirePosix(env);
   const source = await opening;
-  const mustLocate = source.env === env || path.split("/").includes("..");
-  const landing = existing?.root ?? (mustLocate ? await locateMissing(env, path, signal) : undefined);
-  if (source.env === env && landing && (paths.contains(source.root, landing) || paths.contains(landing, source.root))) {
-    throw invalid(`Cannot copy ${show(source.root)} to ${show(path)}: one holds the other. Choose a folder apart.`);
+  const needsRealPath = source.env === env || path.split("/").includes("..");
+  const realPath = existing?.root ?? (needsRealPath ? await realPathOfMissing(env, path, signal) : undefined);
+  if (
+    source.env === env &&
+    realPath &&
+    (paths.contains(source.root, realPath) || paths.contains(realPath, source.root))
+  ) {
+    throw invalid(
+      `Cannot copy ${show(source.root)} to ${show(path)}: one contains the other. Choose a separate folder.`,
+    );
   }
   if (existing) return { root: existing.root, isNew: false };
 
   unwrap(await env.createDir(path, { abortSignal: signal }));
   const [root] = await Promise.all([
     env.canonicalPath(path, signal).then(unwrap),
-    env.setMode(path, keptMode(source.rootEntry.mode) | OWNER_ACCESS, signal).then(unwrap),
+    env.setMode(path, archivedMode(source.rootEntry.mode) | OWNER_ACCESS, signal).then(unwrap),
   ]);
   return { root, isNew: true };
 }
 
-/** The real path that a missing folder will have. */
-async function locateMissing(env: ExecutionEnv, missing: string, signal: AbortSignal): Promise<string> {
+/** The canonical path that a missing folder will have once it is created. */
+async function realPathOfMissing(env: ExecutionEnv, missing: string, signal: AbortSignal): Promise<string> {
   const names: string[] = [];
   for (let path = unwrap(await env.absolutePath(missing, signal)); ; ) {
-    // Once its parents were made, `new/../old` would name a folder that is not new at all.
+    // `new/../old` looks missing now, but names an existing folder once `new` has been created.
     if (paths.name(path) === "..") throw invalid(`${show(missing)} has ".." after a missing folder. Leave both out.`);
     names.unshift(paths.name(path));
     path = paths.parent(path);
@@ -85,13 +91,13 @@ async function locateMissing(env: ExecutionEnv, missing: string, signal: AbortSi
   }
 }
 
-/** On Windows, a name that is harmless elsewhere (`..\x`, `C:x`) leaves its folder. */
+/** Rejects Windows targets, where a valid POSIX name such as `..\x` or `C:x` would escape its folder. */
 function requirePosix(env: ExecutionEnv): void {
   if (env.target?.pathStyle !== "win32") return;
   throw new FileError("not_supported", "copyTree needs POSIX paths at both ends. On Windows, use an env in WSL.");
 }
 
 function notFolder(path: string): FileError {
-  const message = `${show(path)} is not a folder. copyTree copies a folder to a folder; for one file, use readStream and writeStream.`;
+  const message = `${show(path)} is not a directory. copyTree copies a folder to a folder; for one file, use readStream and writeStream.`;
   return new FileError("not_directory", message, { path });
 }

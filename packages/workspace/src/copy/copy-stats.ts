@@ -2,9 +2,9 @@ import { FileError, type FileErrorCode } from "@execenv/core";
 import { messageOf } from "@execenv/core/adapter";
 import type { ArchiveEntry } from "../archive/entry.ts";
 
-/** How far a copy has come. The totals count only what is to be sent. */
+/** The progress of a copy. The totals count only the entries that will be sent. */
 export interface CopyProgress {
-  /** The entry that has just moved. */
+  /** The entry that was just sent, or is being sent. */
   relativePath: string;
   entries: number;
   totalEntries: number;
@@ -12,17 +12,17 @@ export interface CopyProgress {
   totalBytes: number;
 }
 
-/** An entry that the destination did not take. A folder stands for all below it. */
+/** An entry that was not written to the destination. For a folder, its contents were not written either. */
 export interface Unwritten {
   relativePath: string;
-  /** `existing_git` for a git directory that the destination has, and that was left as it is. */
+  /** The cause. It is `existing_git` for a git directory that exists at the destination and was not updated. */
   code: FileErrorCode;
   /** With `policy_denied`, the guard's reason, such as `denied` or `read_only`. */
   reason?: string;
 }
 
-/** What has become of a copy's entries. */
-export class Tally {
+/** Counts a copy's sent, unchanged and skipped entries, and calls `onProgress`. */
+export class CopyStats {
   entries: number = 0;
   bytes: number = 0;
   unchanged: number = 0;
@@ -35,18 +35,18 @@ export class Tally {
     this.#onProgress = onProgress;
   }
 
-  sent(entry: ArchiveEntry): void {
+  recordSent(entry: ArchiveEntry): void {
     this.entries++;
     if (entry.kind === "file") this.bytes += entry.size;
     this.#report(entry.path, this.bytes);
   }
 
-  refused(relativePath: string, code: FileErrorCode, reason?: string): void {
+  recordUnwritten(relativePath: string, code: FileErrorCode, reason?: string): void {
     this.unwritten.push({ relativePath, code, ...(reason !== undefined && { reason }) });
   }
 
-  /** Reports a large file's bytes as they pass. They count only once the whole file has been sent. */
-  async *watch(path: string, content: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  /** Reports progress while a large file streams. Its size is added to `bytes` only when all of it has been sent. */
+  async *withProgress(path: string, content: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
     let passed = 0;
     for await (const chunk of content) {
       yield chunk;

@@ -10,15 +10,15 @@ const budgetRules: Rules<BudgetOptions> = {
 };
 
 /** A public call. `rules` are those of its own options, beside the budget's. */
-interface Job {
+interface Operation {
   name: string;
   options: BudgetOptions | undefined;
   rules: Readonly<Record<string, Rule>>;
 }
 
 /** Checks a job's options, runs it on one budget, and adds its {@link Coverage}. It never throws. */
-export async function runJob<T extends object>(
-  { name, options = {}, rules: ownRules }: Job,
+export async function runOperation<T extends object>(
+  { name, options = {}, rules: ownRules }: Operation,
   work: (budget: Budget) => Promise<T>,
 ): Promise<Result<T & Coverage, FileError>> {
   try {

@@ -1,0 +1,15 @@
+import type { FileInfo } from "@execenv/core";
+import type { EntryMetadata } from "../archive/entry.ts";
+
+/** An entry's metadata from a listing, without a file's content or a link's target. */
+export interface ListedEntry extends EntryMetadata {
+  kind: FileInfo["kind"];
+  size: number;
+}
+
+/** The permission bits (rwx for the owner) that are needed to create entries in a folder. */
+export const OWNER_ACCESS = 0o700;
+
+export function toListedEntry(path: string, { kind, size, mode, mtimeMs }: FileInfo): ListedEntry {
+  return { path, kind, size, mode, mtimeMs };
+}

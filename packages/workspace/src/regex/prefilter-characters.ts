@@ -1,0 +1,18 @@
+import { type CharacterSet, contains, LAST_CODE_POINT, membersOf } from "./character-set.ts";
+
+const MAX_NON_ASCII_MEMBERS = 8;
+const REPLACEMENT = 0xfffd;
+
+/** The set's ASCII characters, except NUL and newline, which never occur in a line of text. */
+export function asciiMembers(set: CharacterSet): number[] {
+  return (membersOf(set, [1, 127], 127) ?? []).filter((code) => code !== 10);
+}
+
+/**
+ * The set's non-ASCII characters. Returns `undefined` if there are too many to list, or if they include U+FFFD, which
+ * stands for any invalid bytes.
+ */
+export function nonAsciiMembers(set: CharacterSet): string[] | undefined {
+  if (contains(set, REPLACEMENT)) return undefined;
+  return membersOf(set, [128, LAST_CODE_POINT], MAX_NON_ASCII_MEMBERS)?.map((code) => String.fromCodePoint(code));
+}

@@ -1,0 +1,62 @@
+import { Budget } from "../budget.ts";
+import { forEachConcurrently, groupByDepth } from "../copy/concurrency.ts";
+import { GRACE_MS } from "../copy/delayed-abort.ts";
+import { absolutePathOf, type Endpoint } from "../copy/endpoint.ts";
+import { listSource } from "../copy/list-source.ts";
+import type { ListedEntry } from "../copy/listed-entry.ts";
+
+/** The permission bits that the owner needs, for each kind of entry. */
+type RequiredMode = Partial<Record<ListedEntry["kind"], number>>;
+
+/** Adds missing owner permissions to the entries of a tree, and restores the modes afterwards. */
+export class TemporaryAccess {
+  readonly #endpoint: Endpoint;
+  readonly #requiredMode: RequiredMode;
+  /** The entries whose mode was changed, with their original modes. */
+  readonly #originals: Map<string, ListedEntry> = new Map();
+
+  constructor(endpoint: Endpoint, requiredMode: RequiredMode) {
+    this.#endpoint = endpoint;
+    this.#requiredMode = requiredMode;
+  }
+
+  /**
+   * Lists the tree, adding permissions as needed, and returns the entries with their original modes. Unreadable paths
+   * and reached limits are recorded in `budget`.
+   */
+  async list(exclude: readonly string[], budget: Budget): Promise<ListedEntry[]> {
+    for (;;) {
+      using attempt = new Budget({ abortSignal: budget.signal, maxEntries: budget.entriesLeft });
+      const entries = await listSource(this.#endpoint, { exclude }, attempt);
+      const inaccessible = entries.filter(
+        (entry) => this.#modeWithAccess(entry) !== entry.mode && !this.#originals.has(entry.path),
+      );
+      // setMode fails on another user's entry. That is ignored here, and reported when the entry is used.
+      await forEachConcurrently(inaccessible, (entry) => {
+        this.#originals.set(entry.path, entry);
+        return this.#setMode(entry, this.#modeWithAccess(entry), budget.signal);
+      });
+      // List again, to see the contents of the folders that have just become readable.
+      if (inaccessible.some(({ kind }) => kind === "directory")) continue;
+      const { ranOut, unreadable } = attempt.coverage();
+      if (ranOut) budget.recordLimit(ranOut);
+      for (const { relativePath, code } of unreadable) budget.skipPath(relativePath, code);
+      return entries.map((entry) => this.#originals.get(entry.path) ?? entry);
+    }
+  }
+
+  /** Restores the original modes. It has its own timeout, so it also works after an abort. */
+  async restore(): Promise<void> {
+    for (const level of groupByDepth([...this.#originals.values()]).reverse()) {
+      await forEachConcurrently(level, (entry) => this.#setMode(entry, entry.mode, AbortSignal.timeout(GRACE_MS)));
+    }
+  }
+
+  #modeWithAccess({ kind, mode }: ListedEntry): number {
+    return mode | (this.#requiredMode[kind] ?? 0);
+  }
+
+  #setMode({ path }: ListedEntry, mode: number, abortSignal: AbortSignal): Promise<unknown> {
+    return this.#endpoint.env.setMode(absolutePathOf(this.#endpoint, path), mode, abortSignal);
+  }
+}

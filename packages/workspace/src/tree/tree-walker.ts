@@ -1,0 +1,219 @@
+import type { ExecutionEnv, FileInfo, PathRules } from "@execenv/core";
+import type { Budget } from "../budget.ts";
+import { Repositories } from "../git/repositories.ts";
+import type { TrackedPaths } from "../git/tracked-paths.ts";
+import type { PathPattern } from "../globs/path-pattern.ts";
+import { type FolderPath, FolderReader } from "./folder-reader.ts";
+import { findOuterFolders, readOuterIgnoreFiles } from "./ignore-files.ts";
+import { IgnoreRules } from "./ignore-rules.ts";
+import { IgnoreScope } from "./ignore-scope.ts";
+import type { TreeEntry } from "./list-tree.ts";
+
+/** How many levels are fetched first, to learn the ignore rules. Deep enough for `packages/name/.gitignore`. */
+const FIRST_FETCH_DEPTH = 3;
+/** If more folders than this remain after the first fetch, one walk of their parent is cheaper than one walk each. */
+const MAX_SEPARATE_WALKS = 16;
+/** Folders that are large and nearly always ignored, so they are skipped before any rule has been read. */
+const USUALLY_IGNORED = [".git", "node_modules", ".venv"];
+
+export interface WalkerOptions {
+  excluded: readonly PathPattern[];
+  gitignore: boolean;
+  maxDepth?: number | undefined;
+  /** If set, only entries that match one of these patterns, and folders that may contain a match, are listed. */
+  wanted?: readonly PathPattern[] | undefined;
+}
+
+interface Folder extends FolderPath {
+  /** Absent without `gitignore`. */
+  scope: IgnoreScope | undefined;
+  /** True for a folder that matches an ignore rule, but that the parent repository tracks as a submodule. */
+  isSubmodule?: boolean;
+}
+
+/**
+ * Walks one tree and applies the filters. The target can skip folders only by name, so the walker guesses which names
+ * to skip, from the ignore rules and the folders excluded so far. A guess affects only how much is fetched, never the
+ * result: a wrongly skipped folder is fetched afterwards.
+ */
+export class TreeWalker {
+  readonly #env: ExecutionEnv;
+  readonly #paths: PathRules;
+  readonly #budget: Budget;
+  readonly #options: WalkerOptions;
+  readonly #entries: TreeEntry[];
+  readonly #reader: FolderReader;
+  readonly #repositories: Repositories;
+  readonly #maxDepth: number;
+  /** Down to this depth the `wanted` patterns have no wildcard, so folders are listed one at a time. */
+  readonly #literalDepth: number;
+  readonly #namesToSkip: Set<string>;
+  /** The names in `#namesToSkip` that also belong to a folder that is not excluded. */
+  readonly #wronglySkippedNames = new Set<string>();
+  #ended = false;
+
+  constructor(env: ExecutionEnv, paths: PathRules, budget: Budget, options: WalkerOptions, entries: TreeEntry[]) {
+    const { excluded, gitignore, maxDepth = Infinity, wanted = [] } = options;
+    this.#env = env;
+    this.#paths = paths;
+    this.#budget = budget;
+    this.#options = options;
+    this.#entries = entries;
+    this.#reader = new FolderReader(env, paths, budget);
+    this.#repositories = new Repositories(env, budget);
+    this.#maxDepth = Math.min(maxDepth, Math.max(...wanted.map((pattern) => pattern.maxDepth), 0) || Infinity);
+    this.#literalDepth = wanted.length > 0 ? Math.min(...wanted.map((pattern) => pattern.literalDepth)) : 0;
+    this.#namesToSkip = new Set([
+      ...(gitignore ? USUALLY_IGNORED : []),
+      ...excluded.flatMap(({ finalName }) => finalName ?? []),
+    ]);
+  }
+
+  async run(root: string): Promise<void> {
+    try {
+      const folder = { path: root, names: [] };
+      await (this.#options.gitignore
+        ? this.#exploreWithGitignore(folder)
+        : this.#explore({ ...folder, scope: undefined }));
+    } finally {
+      this.#end();
+    }
+  }
+
+  /** Reads the repository's config and index while the root is fetched, so that the round trips overlap. */
+  async #exploreWithGitignore(root: FolderPath): Promise<void> {
+    const outer = await findOuterFolders(this.#env, this.#paths, root.path, this.#budget);
+    const top = outer.folders[0]?.namesToRoot ?? [];
+    const fetchRoot = async () => {
+      const files = await readOuterIgnoreFiles(this.#env, this.#paths, outer, this.#budget);
+      for (const { content } of files) this.#addNamesToSkip(new IgnoreRules(content, 0, undefined).literalNames);
+      return { files, fetchedAllLevels: await this.#fetchFirstLevels(root) };
+    };
+    const [{ files, fetchedAllLevels }, repository] = await Promise.all([
+      fetchRoot(),
+      outer.dotGit && this.#repositories.open(outer.dotGit, `${"../".repeat(top.length)}.git`, { prefetchIndex: true }),
+    ]);
+    let scope = IgnoreScope.at(top, repository);
+    for (const { content, namesToRoot } of files) scope = scope.withFile(content, namesToRoot);
+    await this.#exploreFetched({ ...root, scope }, fetchedAllLevels);
+  }
+
+  async #explore(folder: Folder): Promise<void> {
+    await this.#exploreFetched(folder, await this.#fetchFirstLevels(folder));
+  }
+
+  #fetchFirstLevels(folder: FolderPath): Promise<boolean> {
+    const depthLeft = this.#maxDepth - folder.names.length;
+    const filters = this.#options.gitignore || this.#options.excluded.length > 0;
+    const isLiteralLevel = folder.names.length < this.#literalDepth;
+    // A walk that times out returns nothing. Fetch the top level alone first, so that there is a partial result.
+    const isRootWithTimeout = this.#budget.hasTimeout && folder.names.length === 0;
+    const depth = Math.min(depthLeft, isLiteralLevel || isRootWithTimeout ? 1 : filters ? FIRST_FETCH_DEPTH : Infinity);
+    return this.#reader.fetch(folder, depth, this.#namesToSkip);
+  }
+
+  /** `fetchedAllLevels` is the result of `#fetchFirstLevels` for this folder. */
+  async #exploreFetched(folder: Folder, fetchedAllLevels: boolean): Promise<void> {
+    const depthLeft = this.#maxDepth - folder.names.length;
+    const isLiteralLevel = folder.names.length < this.#literalDepth;
+    let unfetched = await this.#collect(folder);
+    if (fetchedAllLevels && !isLiteralLevel && unfetched.length > MAX_SEPARATE_WALKS) {
+      const skipped = [...this.#namesToSkip].filter((name) => !this.#wronglySkippedNames.has(name));
+      await this.#reader.fetch(folder, depthLeft, skipped);
+      unfetched = await this.#collectAll(unfetched);
+    }
+    await Promise.all(unfetched.map((below) => this.#explore(below)));
+  }
+
+  async #collectAll(folders: Folder[]): Promise<Folder[]> {
+    return (await Promise.all(folders.map((folder) => this.#collect(folder)))).flat();
+  }
+
+  /** Adds the fetched entries below a folder to the result. Returns the subfolders that have not been fetched yet. */
+  async #collect(folder: Folder): Promise<Folder[]> {
+    if (this.#ended) return [];
+    const children = this.#reader.take(folder);
+    if (!children) return [folder];
+    const scope = await this.#scopeWithin(folder, children);
+    let tracked: TrackedPaths | undefined;
+    const subfolders: Folder[] = [];
+    for (const child of children) {
+      while (this.#budget.shouldYield) await this.#budget.yieldToEventLoop();
+      if (this.#ended) return [];
+      const names = [...folder.names, child.name];
+      const isFolder = child.kind === "directory";
+      if (!this.#isEntryOf(folder, child) || !this.#isWanted(names, isFolder)) continue;
+      let isDropped = this.#isExcluded(names, isFolder);
+      let within: Pick<Folder, "scope" | "isSubmodule"> = { scope };
+      if (!isDropped && scope?.matches(names, isFolder)) {
+        tracked ??= await scope.tracked();
+        if (this.#ended) return [];
+        const path = scope.indexPath(names);
+        const isTracked = tracked?.has(path) ?? false;
+        isDropped = !isTracked && !(isFolder && tracked?.hasBelow(path));
+        if (isFolder) within = { scope: scope.ignored(), isSubmodule: isTracked };
+      }
+      if (isDropped) {
+        if (isFolder) this.#namesToSkip.add(child.name);
+      } else if (this.#budget.chargeEntry()) {
+        this.#entries.push({ ...child, relativePath: names.join("/") });
+        if (isFolder && this.#shouldDescend(names)) subfolders.push({ path: child.path, names, ...within });
+      } else this.#end();
+    }
+    for (const { names } of subfolders) this.#noteKept(names.at(-1) ?? "");
+    return this.#collectAll(subfolders);
+  }
+
+  async #scopeWithin(folder: Folder, children: FileInfo[]): Promise<IgnoreScope | undefined> {
+    const { scope, names, isSubmodule } = folder;
+    if (!scope || names.length === 0) return scope;
+    const dotGit = children.find(({ name }) => name === ".git");
+    if (scope.isIgnored && !(dotGit && isSubmodule)) return scope;
+    const file = children.find(({ name }) => name === ".gitignore");
+    const relativePath = `${names.join("/")}/.git`;
+    const [repository, content] = await Promise.all([
+      dotGit && this.#reader.runLimited(() => this.#repositories.open(dotGit, relativePath, { prefetchIndex: false })),
+      file && this.#reader.readIgnoreFile(folder, file),
+    ]);
+    // A nested repository does not inherit the ignore rules of the outer one.
+    const outer = repository ? IgnoreScope.at(names.length, repository) : scope;
+    if (!content) return outer;
+    const own = outer.withFile(content, names.length);
+    this.#addNamesToSkip(own.literalNames);
+    return own;
+  }
+
+  #addNamesToSkip(names: readonly string[]): void {
+    for (const name of names) this.#namesToSkip.add(name);
+  }
+
+  #noteKept(name: string): void {
+    if (this.#namesToSkip.has(name)) this.#wronglySkippedNames.add(name);
+  }
+
+  /** Checks that an entry is a direct child of the folder, because the target is not trusted. */
+  #isEntryOf(folder: Folder, { name, path }: FileInfo): boolean {
+    if (name === "" || name === "." || name === "..") return false;
+    return this.#paths.name(path) === name && path === this.#paths.anchor(folder.path, name);
+  }
+
+  #isWanted(names: string[], isFolder: boolean): boolean {
+    const { wanted } = this.#options;
+    if (names.length > this.#maxDepth) return false;
+    return !wanted || wanted.some((glob) => glob.matches(names, isFolder) || (isFolder && glob.canMatchBelow(names)));
+  }
+
+  #shouldDescend(names: string[]): boolean {
+    return names.length < this.#maxDepth && (this.#options.wanted?.some((glob) => glob.canMatchBelow(names)) ?? true);
+  }
+
+  #isExcluded(names: string[], isFolder: boolean): boolean {
+    if (this.#options.gitignore && names.at(-1) === ".git") return true;
+    return this.#options.excluded.some((pattern) => pattern.matches(names, isFolder));
+  }
+
+  #end(): void {
+    this.#ended = true;
+    this.#reader.stop();
+  }
+}
