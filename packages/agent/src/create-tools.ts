@@ -9,29 +9,29 @@ import {
   typeName,
   untilAborted,
 } from "@execenv/core/adapter";
-import { checkInput, type Definition } from "./definition.ts";
+import { checkInput, type ToolDefinition } from "./definition.ts";
 import { Jobs } from "./shell/jobs.ts";
 import { ShellState } from "./shell/state.ts";
-import { quoted, withNotes } from "./text.ts";
+import { quoteName, withNotes } from "./text.ts";
 import type { Tool } from "./tool.ts";
 import { background } from "./tools/background.ts";
-import { edit, write } from "./tools/change.ts";
 import { read } from "./tools/read.ts";
 import { run } from "./tools/run.ts";
 import { glob, grep, list } from "./tools/search.ts";
+import { edit, write } from "./tools/write.ts";
 
 /** Options of {@link createTools}. */
 export interface ToolsOptions {
-  /** How much output one answer may have, beside a few lines of notes. 30,000 by default. */
+  /** The most output in one tool result, not counting a few lines of notes. 30,000 by default. */
   maxOutputBytes?: number | undefined;
-  /** When a `run` hands its command over to the background. No call waits longer for anything else. 45 s by default. */
+  /** How long `run` waits before its command becomes a background job. Other waits end then too. 45 s by default. */
   backgroundAfterMs?: number | undefined;
 }
 
-/** An env, or a function that gives the same one at each call, such as one that is still starting. */
+/** An env, or a function that resolves to the same env each time. Use a function for an env that is still starting. */
 export type EnvSource = ExecutionEnv | (() => Promise<ExecutionEnv>);
 
-const DEFINITIONS = [run, background, read, write, edit, list, glob, grep] as Definition<never>[];
+const DEFINITIONS = [run, background, read, write, edit, list, glob, grep] as ToolDefinition<never>[];
 
 const optionRules: Rules<ToolsOptions> = {
   maxOutputBytes: rules.integer(1000, 2 ** 26),
@@ -39,15 +39,15 @@ const optionRules: Rules<ToolsOptions> = {
 };
 
 /**
- * An agent's tools on an env. They share a working folder, exported variables and jobs, so make a set for each agent.
- * The env stays the caller's to destroy, which also ends the jobs. Bad arguments throw a `ConfigError`.
+ * Creates an agent's tools for an env. The tools share a working folder, exported variables and jobs, so create one set
+ * per agent. The caller must destroy the env, which also ends the jobs. Throws a `ConfigError` for bad arguments.
  */
 export function createTools(source: EnvSource, options: ToolsOptions = {}): Tool[] {
   if (typeof source !== "function" && !(isRecord(source) && typeof source.exec === "function")) {
     throw new ConfigError("config.invalid", `createTools: The first argument must be an env, not ${typeName(source)}.`);
   }
   checkOptions("createTools", options, optionRules);
-  // Most MCP clients give a call a minute.
+  // 45 s, because most MCP clients time out a call after a minute.
   const { maxOutputBytes: maxBytes = 30_000, backgroundAfterMs = 45_000 } = options;
   const shared = { shell: new ShellState(), jobs: new Jobs(), maxBytes };
 
@@ -58,7 +58,7 @@ export function createTools(source: EnvSource, options: ToolsOptions = {}): Tool
   }
 
   async function perform(
-    definition: Definition<never>,
+    definition: ToolDefinition<never>,
     input: unknown,
     abortSignal: AbortSignal | undefined,
   ): Promise<string> {
@@ -68,11 +68,11 @@ export function createTools(source: EnvSource, options: ToolsOptions = {}): Tool
     if (!(await settledWithin(connecting, backgroundAfterMs))) {
       throw new Error("The environment is still starting, and nothing was done. Make the call again.");
     }
-    const patienceMs = Math.max(backgroundAfterMs - (performance.now() - start), 1);
+    const timeLeftMs = Math.max(backgroundAfterMs - (performance.now() - start), 1);
     const env = await connecting;
-    return definition.perform(checked, { ...shared, env, patienceMs, abortSignal }).catch(async (thrown: unknown) => {
-      if (abortSignal?.aborted || !(await shared.shell.recover(env))) throw thrown;
-      throw new Error(withNotes(describe(thrown), `The working folder is gone, and is ${quoted(env.cwd)} again`));
+    return definition.perform(checked, { ...shared, env, timeLeftMs, abortSignal }).catch(async (thrown: unknown) => {
+      if (abortSignal?.aborted || !(await shared.shell.resetCwdIfMissing(env))) throw thrown;
+      throw new Error(withNotes(errorText(thrown), `The working folder is gone, and is ${quoteName(env.cwd)} again`));
     });
   }
 
@@ -86,13 +86,13 @@ export function createTools(source: EnvSource, options: ToolsOptions = {}): Tool
       execute: (input, { abortSignal } = {}) =>
         perform(definition, input, abortSignal).then(
           (text) => ({ text, isError: false }),
-          (thrown: unknown) => ({ text: describe(thrown), isError: true }),
+          (thrown: unknown) => ({ text: errorText(thrown), isError: true }),
         ),
     };
   });
 }
 
-function describe(thrown: unknown): string {
+function errorText(thrown: unknown): string {
   return thrown instanceof EnvError && !(thrown instanceof ConfigError)
     ? `${thrown.message} [${thrown.code}]`
     : messageOf(thrown);

@@ -4,29 +4,29 @@ import type { Jobs } from "./shell/jobs.ts";
 import type { ShellState } from "./shell/state.ts";
 import type { ParameterSchema } from "./tool.ts";
 
-/** What one call of a tool works with. */
-export interface Call {
+/** Everything that one tool call needs besides its input. */
+export interface ToolContext {
   env: ExecutionEnv;
   shell: ShellState;
   jobs: Jobs;
   maxBytes: number;
-  /** How long the call may still keep the model waiting. */
-  patienceMs: number;
+  /** How much longer this call may take before it must return a result. */
+  timeLeftMs: number;
   abortSignal: AbortSignal | undefined;
 }
 
-export interface Definition<Input> {
+export interface ToolDefinition<Input> {
   name: string;
   description: string;
   readOnly: boolean;
   parameters: Record<keyof Input, ParameterSchema>;
   required: (keyof Input & string)[];
-  /** Gives the text for the model. What it throws becomes that of an error. */
-  perform(input: Input, call: Call): Promise<string>;
+  /** Returns the text for the model. A thrown error becomes a result with `isError`. */
+  perform(input: Input, call: ToolContext): Promise<string>;
 }
 
 /** The arguments without those that are `null`. It throws unless they fit. */
-export function checkInput<Input>({ name, parameters, required }: Definition<Input>, input: unknown): Input {
+export function checkInput<Input>({ name, parameters, required }: ToolDefinition<Input>, input: unknown): Input {
   const given = isRecord(input)
     ? Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null))
     : (input ?? {});

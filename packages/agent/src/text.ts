@@ -1,21 +1,21 @@
 import { printable } from "@execenv/core/adapter";
 import { OutputBuffer } from "@execenv/core/internal";
 
-/** A name that cannot forge a line. An odd one is a JSON string, which the model can send back as it is. */
-export function quoted(name: string): string {
+/** Formats a file name so that it cannot imitate a line of output. An unusual name becomes a JSON string. */
+export function quoteName(name: string): string {
   const isPlain = printable(name) === name && !/^["[\s]|\s$|\p{Cs}/u.test(name);
   const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return isPlain ? name : JSON.stringify(name).replace(/[^ -~]/g, escape);
 }
 
-/** A body, and our own notes on lines of their own. */
+/** Appends notes to a tool's output, each in brackets on its own line. Notes that are not strings are skipped. */
 export function withNotes(body: string, ...notes: (string | false | undefined)[]): string {
   const lines = notes.filter((note) => typeof note === "string").map((note) => `[${note}]`);
   return [body.replace(/\n$/, ""), ...lines].filter((part) => part !== "").join("\n");
 }
 
-/** A command's output that the model has not seen. It is measured as text, which binary output would stretch. */
-export class Unread {
+/** Buffers a command's output until the model gets it. The limit applies after decoding, which expands binary data. */
+export class UnreadOutput {
   readonly #maxBytes: number;
   readonly #decoder = new TextDecoder("utf-8", { ignoreBOM: true });
   #buffer: OutputBuffer;
@@ -30,12 +30,12 @@ export class Unread {
     this.#buffer.add(Buffer.from(text.replace(/[\0-\x06\x10-\x1a\x1c-\x1f]/g, "\ufffd")));
   }
 
-  /** For when no more will come, and half a character may be left. */
+  /** Call at the end of the output, to flush an incomplete UTF-8 character. */
   end(): void {
     this.add(this.#decoder.decode());
   }
 
-  /** It says where and how much was cut. */
+  /** Returns and clears the output. If its middle was dropped, a note there says how many bytes are missing. */
   take(): string {
     const { text, gap } = this.#buffer.finish();
     this.#buffer = new OutputBuffer(this.#maxBytes);
@@ -45,8 +45,8 @@ export class Unread {
   }
 }
 
-/** Takes whole lines for as long as they fit. */
-export class Page {
+/** Collects whole lines up to a size limit. */
+export class OutputPage {
   readonly #lines: string[] = [];
   #room: number;
 
@@ -62,7 +62,7 @@ export class Page {
     return this.#lines.join("\n");
   }
 
-  /** False if it does not fit, and from then on. */
+  /** Returns false if the line does not fit. All later lines are then rejected too. */
   add(line: string): boolean {
     this.#room -= Buffer.byteLength(line) + 1;
     if (this.#room >= 0) this.#lines.push(line);

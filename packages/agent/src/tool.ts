@@ -9,7 +9,7 @@ export interface ParameterSchema {
   maximum?: number;
 }
 
-/** The JSON Schema of a tool's arguments. It is flat, so that every model's API takes it. */
+/** The JSON Schema of a tool's arguments. It has no nesting, so that every model's API accepts it. */
 export type InputSchema = {
   type: "object";
   properties: Record<string, ParameterSchema>;
@@ -17,10 +17,10 @@ export type InputSchema = {
   additionalProperties: false;
 };
 
-/** What goes back to the model. */
+/** The result to return to the model. */
 export interface ToolResult {
   text: string;
-  /** True if the tool could not do its job. A command that exits with any status is no error. */
+  /** True if the tool failed. A command's non-zero exit code is not an error. */
   isError: boolean;
 }
 
@@ -30,8 +30,8 @@ export interface Tool {
   readonly name: string;
   readonly description: string;
   readonly inputSchema: InputSchema;
-  /** Whether it changes nothing. */
+  /** True if the tool never changes anything. */
   readonly readOnly: boolean;
-  /** Checks what the model has sent, in which `null` counts as absent. It never rejects. */
+  /** Validates the model's input and runs the tool. A `null` argument counts as omitted. Never rejects. */
   execute(this: void, input: unknown, options?: Abortable): Promise<ToolResult>;
 }

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { linesOf } from "../src/files/decode-lines.ts";
 import { Finder } from "../src/files/find-text.ts";
-import { linesOf } from "../src/files/lines.ts";
 import { replaceMatches } from "../src/files/replace-text.ts";
 import { scanLines } from "../src/pi/scan-lines.ts";
 

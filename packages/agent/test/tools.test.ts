@@ -193,7 +193,7 @@ describe("jobs", () => {
     await text("background", { action: "start", command: "sleep 60" });
     expect(await text("background", { action: "list" })).toMatch(/^job-2: still running: "sleep 60"\njob-1: ended: /);
     expect(await text("background", { action: "kill", id: "job-2" })).toBe("[job-2: exit code 143]");
-    expect(await failure("background", { action: "kill", id: "job-3" })).toContain("no job");
+    expect(await failure("background", { action: "kill", id: "job-3" })).toContain('Job "job-3" not found');
   });
 });
 

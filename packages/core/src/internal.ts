@@ -14,6 +14,7 @@ export { described, jsonSchemaOf } from "./options/json-schema.ts";
 export { annotated, checkedBy, type RuleSet, type Shape, secret, type ValueOf } from "./options/rule.ts";
 export { liveObject, shaped } from "./options/rules.ts";
 export { optional, type StructOf, structOf } from "./options/struct.ts";
+export { pathRulesOf } from "./paths/path-rules-of.ts";
 export { livenessOf, processMark } from "./process-mark.ts";
 export { withoutInheritedDescriptors } from "./programs/spawn-program.ts";
 export { quote, quoteIfNeeded, quoteOnOneLine } from "./shell-quote.ts";

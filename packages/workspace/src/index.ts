@@ -5,5 +5,6 @@ export { type GlobOptions, type GlobResult, glob } from "./search/glob.ts";
 export { type GrepOptions, type GrepResult, grep } from "./search/grep.ts";
 export type { SearchOptions } from "./search/options.ts";
 export type { GrepLine, GrepMatch } from "./search/query.ts";
-export type { TreeEntry, TreeFilter } from "./tree/index.ts";
+export type { TreeFilter } from "./tree/list-tree.ts";
+export type { TreeEntry } from "./tree/tree-walker.ts";
 export { type WalkTreeOptions, type WalkTreeResult, walkTree } from "./walk-tree.ts";

@@ -1,5 +1,6 @@
-import { EnvError, err, FileError, ok, type Result } from "@execenv/core";
-import { checkOptions, messageOf, type Rule, type Rules, rules, throwIfAborted } from "@execenv/core/adapter";
+import { err, FileError, ok, type Result } from "@execenv/core";
+import { checkOptions, type Rule, type Rules, rules, throwIfAborted } from "@execenv/core/adapter";
+import { detailsOf, toEnvError } from "@execenv/core/internal";
 import { Budget, type BudgetOptions, type Coverage } from "./budget.ts";
 
 const budgetRules: Rules<BudgetOptions> = {
@@ -9,14 +10,14 @@ const budgetRules: Rules<BudgetOptions> = {
   abortSignal: rules.abortSignal,
 };
 
-/** A public call. `rules` are those of its own options, beside the budget's. */
+/** One call of a public function, such as `grep`. */
 interface Operation {
   name: string;
   options: BudgetOptions | undefined;
   rules: Readonly<Record<string, Rule>>;
 }
 
-/** Checks a job's options, runs it on one budget, and adds its {@link Coverage}. It never throws. */
+/** Validates an operation's options, runs it with a `Budget`, and adds {@link Coverage} to its result. Never throws. */
 export async function runOperation<T extends object>(
   { name, options = {}, rules: ownRules }: Operation,
   work: (budget: Budget) => Promise<T>,
@@ -36,13 +37,13 @@ export function invalid(message: string): FileError {
   return new FileError("invalid", message);
 }
 
-/** Throws `invalid` for a bad argument of a job. */
+/** Throws `invalid` if a positional argument breaks its rule. */
 export function checkArgument(name: string, value: unknown, rule: Rule): void {
   const problem = rule(value);
   if (problem) throw invalid(`The ${name} ${problem}.`);
 }
 
-/** The rule of an argument that is an env. */
+/** Validates an argument that must be an env. */
 export const envRule: Rule = (value) =>
   typeof value === "object" && value !== null && "walk" in value && "supports" in value
     ? undefined
@@ -50,7 +51,6 @@ export const envRule: Rule = (value) =>
 
 function toFileError(thrown: unknown): FileError {
   if (thrown instanceof FileError) return thrown;
-  if (!(thrown instanceof EnvError)) return new FileError("unknown", messageOf(thrown), { cause: thrown });
-  const { code, message, retryable, mayHaveRun, reason, cause } = thrown;
-  return new FileError(code === "config.invalid" ? "invalid" : code, message, { retryable, mayHaveRun, reason, cause });
+  const error = toEnvError(thrown);
+  return new FileError(error.code === "config.invalid" ? "invalid" : error.code, error.message, detailsOf(error));
 }

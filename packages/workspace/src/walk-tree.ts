@@ -2,7 +2,8 @@ import type { ExecutionEnv, FileResult } from "@execenv/core";
 import { rules } from "@execenv/core/adapter";
 import type { BudgetOptions, Coverage } from "./budget.ts";
 import { checkArgument, envRule, runOperation } from "./operation.ts";
-import { listTree, type TreeEntry, type TreeFilter, treeFilterRules, truncateToMaxBytes } from "./tree/index.ts";
+import { listTree, type TreeFilter, treeFilterRules, truncateToMaxBytes } from "./tree/list-tree.ts";
+import type { TreeEntry } from "./tree/tree-walker.ts";
 
 /** Options of {@link walkTree}. `gitignore` is false by default. */
 export interface WalkTreeOptions extends BudgetOptions, TreeFilter {

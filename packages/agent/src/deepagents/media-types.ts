@@ -24,7 +24,7 @@ const EXTENSIONS: Readonly<Record<string, string>> = {
   "video/x-msvideo": "avi",
 };
 
-/** The type of a file that deepagents takes for media by its name: it reads one as bytes, and writes it as base64. */
+/** The MIME type, if deepagents treats this extension as media. It reads media as bytes, and writes it as base64. */
 export function mediaTypeOf(path: string): string | undefined {
   const extension = /[^/]\.(\w+)$/.exec(path)?.[1]?.toLowerCase() ?? "";
   return Object.keys(EXTENSIONS).find((type) => EXTENSIONS[type]?.split(" ").includes(extension));

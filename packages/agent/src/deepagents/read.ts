@@ -22,20 +22,20 @@ export interface FileData {
 }
 
 const TEXT = "text/plain";
-/** The middleware splits a page into an array, and one of a hundred million lines would abort the process. */
+/** deepagents splits a page into an array of lines, and a hundred million of them would crash the process. */
 const MAX_PAGE_LINES = 1_000_000;
-/** The middleware knows an empty file by these very words. */
+/** deepagents detects an empty file by this exact text. */
 const EMPTY_FILE = "System reminder: File exists but has empty contents";
 
-/** Some lines of a text, with their line ends as they are, or all of a media file. */
+/** Reads a range of lines from a text file, keeping their line endings, or reads a whole media file. */
 export async function readPage(env: ExecutionEnv, path: string, offset: number, limit: number): Promise<FilePage> {
   const bytes = unwrap(await env.readBinaryFile(path));
   const mediaType = mediaTypeOf(path);
   if (mediaType !== undefined) return { content: bytes, mimeType: mediaType };
   if (bytes.length === 0) return { content: EMPTY_FILE, mimeType: TEXT };
 
-  const first = whole(offset);
-  const end = first + Math.min(whole(limit), MAX_PAGE_LINES);
+  const first = toCount(offset);
+  const end = first + Math.min(toCount(limit), MAX_PAGE_LINES);
   const { from, to, totalLines } = await locateLines(bytes, first, end);
   if (first >= totalLines) {
     throw new FileError(
@@ -57,7 +57,9 @@ export async function readPage(env: ExecutionEnv, path: string, offset: number, 
   };
 }
 
-/** The offsets at which the lines `first` and `end` start, counted from 0. A line past the last starts at the end. */
+/**
+ * Finds the byte offsets of the lines `first` and `end` (counted from 0). For a line past the last, it is the length.
+ */
 async function locateLines(
   bytes: Uint8Array,
   first: number,
@@ -76,7 +78,7 @@ async function locateLines(
   return { from, to, totalLines: newlines + (bytes.at(-1) === LF ? 0 : 1) };
 }
 
-/** A whole file. Targets do not say when one was created, so both times are those of its last change. */
+/** Reads a whole file. Targets do not report creation times, so both times are the modification time. */
 export async function readWhole(env: ExecutionEnv, path: string): Promise<FileData> {
   await using file = unwrap(await env.openBound(path));
   const bytes = unwrap(await file.read());
@@ -86,6 +88,6 @@ export async function readWhole(env: ExecutionEnv, path: string): Promise<FileDa
   return { content, mimeType: mediaType ?? TEXT, created_at: time, modified_at: time };
 }
 
-function whole(count: number): number {
+function toCount(count: number): number {
   return count > 0 ? Math.floor(count) : 0;
 }

@@ -1,7 +1,7 @@
 import { EnvError, type ExecutionEnv, type FileInfo, unwrap } from "@execenv/core";
 import { type Coverage, glob, grep } from "@execenv/workspace";
 import { followLinks } from "../follow-links.ts";
-import { locate, type Place } from "./places.ts";
+import { type MappedPath, mapPath } from "./map-path.ts";
 
 /** deepagents' `FileInfo`. A folder's path ends in a slash. */
 export interface Entry {
@@ -20,12 +20,12 @@ export interface Match {
 
 const MAX_MATCHES = 10_000;
 
-/** A link to a folder is listed as a folder, since skills are often linked in. */
+/** Lists a folder. A link to a folder is listed as a folder, because deepagents' skill folders are often links. */
 export async function list(env: ExecutionEnv, path: string): Promise<Entry[]> {
-  const place = await locate(env, path);
-  const entries = unwrap(await env.listDir(place.path)).map(async (entry) => {
+  const mapped = await mapPath(env, path);
+  const entries = unwrap(await env.listDir(mapped.path)).map(async (entry) => {
     const target = entry.kind === "symlink" ? await followLinks(env, entry.path) : undefined;
-    return toEntry(place, target?.ok ? { ...target.value, path: entry.path } : entry);
+    return toEntry(mapped, target?.ok ? { ...target.value, path: entry.path } : entry);
   });
   return Promise.all(entries);
 }
@@ -36,9 +36,9 @@ export async function findFiles(
   { path, timeoutMs }: { path: string; timeoutMs: number },
 ): Promise<{ files: Entry[]; truncated: boolean }> {
   const { root, below } = splitPattern(pattern, path);
-  const place = await locate(env, root);
-  const found = unwrap(await glob(env, below, { root: place.path, maxMatches: MAX_MATCHES, timeoutMs }));
-  return { files: found.entries.map((entry) => toEntry(place, entry)), truncated: isCut(found, found.entries) };
+  const mapped = await mapPath(env, root);
+  const found = unwrap(await glob(env, below, { root: mapped.path, maxMatches: MAX_MATCHES, timeoutMs }));
+  return { files: found.entries.map((entry) => toEntry(mapped, entry)), truncated: isTruncated(found, found.entries) };
 }
 
 export async function findText(
@@ -46,26 +46,26 @@ export async function findText(
   text: string,
   options: { path: string; include: string | null; maxCount: number | null; timeoutMs: number },
 ): Promise<{ matches: Match[]; truncated: boolean }> {
-  const place = await locate(env, searchRoot(options.path));
+  const mapped = await mapPath(env, searchRoot(options.path));
   const found = unwrap(
     await grep(env, text, {
-      root: place.path,
+      root: mapped.path,
       literal: true,
       include: options.include ? [options.include] : undefined,
       maxMatches: options.maxCount ?? MAX_MATCHES,
       timeoutMs: options.timeoutMs,
     }),
   );
-  const matches = found.matches.map(({ path, line, text }) => ({ path: place.spell(path), line, text }));
-  return { matches, truncated: isCut(found, matches) };
+  const matches = found.matches.map(({ path, line, text }) => ({ path: mapped.toAgentPath(path), line, text }));
+  return { matches, truncated: isTruncated(found, matches) };
 }
 
-/** The middleware passes `/` when the model names no path, and that must not search the whole machine. */
+/** deepagents passes `/` when the model gives no path. Search the env's `cwd` then, not the whole machine. */
 function searchRoot(path: string): string {
   return path === "/" || path === "" ? "." : path;
 }
 
-/** A model may give an absolute pattern. Its folders up to the first wildcard are then the root. */
+/** Splits an absolute pattern into a root (its folders before the first wildcard) and a relative pattern. */
 function splitPattern(pattern: string, path: string): { root: string; below: string } {
   const root = searchRoot(path);
   if (!pattern.startsWith("/")) return { root, below: pattern };
@@ -75,16 +75,16 @@ function splitPattern(pattern: string, path: string): { root: string; below: str
   return { root: pattern.slice(0, end) || "/", below: pattern.slice(end + 1) };
 }
 
-/** Of an empty answer the middleware says that nothing matches, even if it is cut. */
-function isCut({ ranOut }: Coverage, found: readonly unknown[]): boolean {
+/** Throws if a limit was reached before any match, because deepagents would report that as "no matches". */
+function isTruncated({ ranOut }: Coverage, found: readonly unknown[]): boolean {
   if (found.length > 0 || ranOut === undefined || ranOut === "matches") return ranOut !== undefined;
   throw new EnvError("too_large", `The search ran out of ${ranOut} before it found anything. Give a narrower path.`);
 }
 
-function toEntry(place: Place, { path, kind, size, mtimeMs }: FileInfo): Entry {
+function toEntry(mapped: MappedPath, { path, kind, size, mtimeMs }: FileInfo): Entry {
   const isFolder = kind === "directory";
   return {
-    path: place.spell(path) + (isFolder ? "/" : ""),
+    path: mapped.toAgentPath(path) + (isFolder ? "/" : ""),
     is_dir: isFolder,
     size,
     modified_at: new Date(mtimeMs).toISOString(),

@@ -1,16 +1,16 @@
 import { EnvError, type ExecutionEnv, unwrap } from "@execenv/core";
-import { locate } from "./places.ts";
+import { mapPath } from "./map-path.ts";
 
 /** deepagents' `FileOperationError`. */
 export type TransferError = "file_not_found" | "permission_denied" | "is_directory" | "invalid_path";
 
-/** How one file's transfer went. */
+/** The result of uploading or downloading one file. */
 export interface Transfer {
   path: string;
   error: TransferError | null;
 }
 
-/** The same, with what was read. */
+/** The result of a download, with the file's content. */
 export interface Download extends Transfer {
   content: Uint8Array | null;
 }
@@ -30,23 +30,26 @@ const CODES = new Map<string, TransferError>([
 
 export async function upload(env: ExecutionEnv, path: string, content: Uint8Array): Promise<Transfer> {
   try {
-    unwrap(await env.writeFile((await locate(env, path)).path, content));
+    unwrap(await env.writeFile((await mapPath(env, path)).path, content));
     return { path, error: null };
   } catch (thrown) {
-    return { path, error: verdictOf(thrown) };
+    return { path, error: toTransferError(thrown) };
   }
 }
 
 export async function download(env: ExecutionEnv, path: string): Promise<Download> {
   try {
-    return { path, content: unwrap(await env.readBinaryFile((await locate(env, path)).path)), error: null };
+    return { path, content: unwrap(await env.readBinaryFile((await mapPath(env, path)).path)), error: null };
   } catch (thrown) {
-    return { path, content: null, error: verdictOf(thrown) };
+    return { path, content: null, error: toTransferError(thrown) };
   }
 }
 
-/** Every code is a verdict on the path, so any other failure is thrown: a lost link must not pass for a missing memory. */
-function verdictOf(thrown: unknown): TransferError {
+/**
+ * deepagents has only codes for path errors. Others are rethrown, so a lost connection does not look like a missing
+ * file.
+ */
+function toTransferError(thrown: unknown): TransferError {
   const code = thrown instanceof EnvError ? CODES.get(thrown.code) : undefined;
   if (code === undefined) throw thrown;
   return code;

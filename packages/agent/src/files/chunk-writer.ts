@@ -1,10 +1,10 @@
 const CHUNK_BYTES = 64 * 1024;
-/** Below this, a loop is faster than a native copy. */
+/** For fewer bytes than this, a JavaScript loop is faster than `Buffer.copy`. */
 const SHORT_BYTES = 32;
 
-/** Joins any number of short pieces into chunks for a stream. A long piece is passed on without a copy. */
+/** Batches many small writes into chunks for a stream. A large write becomes its own chunk, without a copy. */
 export class ChunkWriter {
-  /** Finished chunks, for the caller to take out. */
+  /** The completed chunks. The caller removes them from this array. */
   readonly chunks: Uint8Array[] = [];
   #current: Buffer = Buffer.allocUnsafe(CHUNK_BYTES);
   #start = 0;

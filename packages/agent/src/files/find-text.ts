@@ -1,25 +1,27 @@
 import { CR, LF } from "./line-ends.ts";
 
-/** What to look for in a file. */
+/** The text to search for in a file. */
 export interface Pattern {
-  /** Not empty. */
+  /** Must not be empty. */
   bytes: Buffer;
-  /** If set, line ends are bytes like any other. Otherwise a `\n` of the pattern also matches `\r\n`. */
+  /** If true, bytes must match exactly. Otherwise a `\n` in the pattern also matches `\r\n`. */
   isExact: boolean;
 }
 
-/** How many of the pattern's first bytes the native search looks for. Its worst case grows with this. */
+/** How many leading bytes of the pattern `Buffer.indexOf` searches for. Its worst-case time grows with this number. */
 const PREFIX_BYTES = 16;
 
 /**
- * Finds a pattern in a file, one range after another, with the Knuth-Morris-Pratt algorithm. It takes linear time for
- * any input, and needs no copy of the file with other line ends.
+ * Finds a pattern in a file, range by range, with the Knuth-Morris-Pratt algorithm. It takes linear time for any input,
+ * and handles `\r\n` without making a normalized copy of the file.
  */
-export class Finder {
+export class TextFinder {
   readonly #file: Buffer;
   readonly #pattern: Pattern;
   readonly #allowsOverlap: boolean;
-  /** For each length of a partial match, the longest shorter one that it ends with. */
+  /**
+   * KMP's failure table: for each prefix of the pattern, the length of the longest shorter prefix that is its suffix.
+   */
   readonly #fallback: Int32Array;
   /** Every match starts with these bytes. It may be empty. */
   readonly #prefix: Buffer;
@@ -36,8 +38,8 @@ export class Finder {
   }
 
   /**
-   * Gives the end offset of each match that ends in this range, which must start where the last one ended. The next
-   * call overwrites the answer.
+   * Returns the end offset of each match that ends in this range. The range must start where the previous one ended.
+   * The next call overwrites the returned array.
    */
   scan(from: number, to: number): Uint32Array {
     if (this.#ends.length < to - from) this.#ends = new Uint32Array(to - from);
@@ -59,7 +61,7 @@ export class Finder {
     return ends.subarray(0, count);
   }
 
-  /** The native search is many times faster than our loop, and most of a large file holds no match. */
+  /** Skips to the first possible match with `Buffer.indexOf`, which is many times faster than the loop in `scan`. */
   #firstCandidate(from: number, to: number): number {
     const found = this.#file.subarray(from, to + this.#prefix.length).indexOf(this.#prefix);
     return found < 0 ? to : from + found;

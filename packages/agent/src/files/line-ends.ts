@@ -1,7 +1,7 @@
 export const LF = 0x0a;
 export const CR = 0x0d;
 
-/** How many `\n` there are. A plain loop, since a call of `indexOf` for each is slow on short lines. */
+/** Counts `\n` bytes. It uses a plain loop, because calling `indexOf` per line is slow when lines are short. */
 export function countNewlines(bytes: Uint8Array): number {
   let count = 0;
   for (let at = 0; at < bytes.length; at++) if (bytes[at] === LF) count++;
@@ -15,7 +15,7 @@ export function skipLines(bytes: Uint8Array, count: number): number {
   return at;
 }
 
-/** Turns each `\r\n` into `\n`, in place, and gives the part of `bytes` that holds the result. */
+/** Converts each `\r\n` to `\n` in place, and returns the part of `bytes` that holds the result. */
 export function dropCarriageReturns(bytes: Buffer): Buffer {
   let length = 0;
   for (let at = 0; at < bytes.length; at++) {

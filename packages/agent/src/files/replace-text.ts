@@ -1,15 +1,15 @@
-// All of this works on bytes, so that what is not UTF-8 passes through unchanged.
+// This file works on bytes, so that content that is not valid UTF-8 is preserved.
 import { throwIfAborted } from "@execenv/core/adapter";
 import { ChunkWriter } from "./chunk-writer.ts";
-import { Finder, type Pattern } from "./find-text.ts";
+import { type Pattern, TextFinder } from "./find-text.ts";
 import { CR, LF } from "./line-ends.ts";
 import { slicesOf } from "./slices.ts";
 
 const CRLF = Buffer.from("\r\n");
 
 /**
- * The file's new content, in chunks, with `replacement` in place of each match. Only the bytes that differ between the
- * pattern and the replacement are touched. Unless the pattern is exact, new lines end as those around them do.
+ * Streams the file's content with each match replaced. Only the bytes that differ between the pattern and the
+ * replacement change. Unless the pattern is exact, inserted lines get the line ending of the surrounding lines.
  */
 export async function* replaceMatches(
   file: Buffer,
@@ -17,12 +17,12 @@ export async function* replaceMatches(
   replacement: Buffer,
   abortSignal?: AbortSignal,
 ): AsyncGenerator<Uint8Array> {
-  const { head, tail } = commonEnds(pattern.bytes, replacement);
-  const inserted = replacement.subarray(head, replacement.length - tail);
-  const removedLength = pattern.bytes.length - head - tail;
+  const { prefix, suffix } = commonPrefixAndSuffix(pattern.bytes, replacement);
+  const inserted = replacement.subarray(prefix, replacement.length - suffix);
+  const removedLength = pattern.bytes.length - prefix - suffix;
   const lineEnds = !pattern.isExact && inserted.includes(LF) ? new LineEndChooser(file) : undefined;
 
-  /** Goes back by `count` bytes of the pattern, for which a `\r\n` of the file may be one. */
+  /** Moves a file offset back by `count` pattern bytes. A `\r\n` in the file counts as one, unless `isExact`. */
   function stepBack(offset: number, count: number): number {
     if (pattern.isExact) return offset - count;
     let at = offset;
@@ -30,12 +30,12 @@ export async function* replaceMatches(
     return at;
   }
 
-  const finder = new Finder(file, pattern, { allowsOverlap: false });
+  const finder = new TextFinder(file, pattern, { allowsOverlap: false });
   const output = new ChunkWriter();
   let copied = 0;
   for await (const [from, to] of slicesOf(file.length, abortSignal)) {
     for (const matchEnd of finder.scan(from, to)) {
-      const end = stepBack(matchEnd, tail);
+      const end = stepBack(matchEnd, suffix);
       const start = stepBack(end, removedLength);
       output.write(file, copied, start);
       if (lineEnds) lineEnds.write(inserted, start, end, output);
@@ -51,19 +51,22 @@ export async function* replaceMatches(
   yield* output.chunks;
 }
 
-/** How many bytes the two share at their start, and how many more at their end. */
-function commonEnds(before: Buffer, after: Buffer): { head: number; tail: number } {
+/** The lengths of the common prefix and the common suffix of two buffers. The two never overlap. */
+function commonPrefixAndSuffix(before: Buffer, after: Buffer): { prefix: number; suffix: number } {
   const shorter = Math.min(before.length, after.length);
-  let [head, tail] = [0, 0];
-  while (head < shorter && before[head] === after[head]) head++;
-  while (head + tail < shorter && before[before.length - 1 - tail] === after[after.length - 1 - tail]) tail++;
-  return { head, tail };
+  let [prefix, suffix] = [0, 0];
+  while (prefix < shorter && before[prefix] === after[prefix]) prefix++;
+  while (prefix + suffix < shorter && before[before.length - 1 - suffix] === after[after.length - 1 - suffix]) suffix++;
+  return { prefix, suffix };
 }
 
-/** Gives new lines the line ends of the text that they replace, and after those, that of the line they start in. */
+/**
+ * Chooses `\n` or `\r\n` for inserted lines. They copy the line endings of the replaced text in order, and any further
+ * lines copy the ending of the line where the replacement starts.
+ */
 class LineEndChooser {
   readonly #file: Buffer;
-  /** The last answer of `#nearestNewline`, and up to where it holds. Many matches may share one long line. */
+  /** Caches the result of `#nearestNewline` up to the offset `#validUntil`, as many matches may be on one long line. */
   #nearest = -1;
   #validUntil = -1;
 
@@ -80,15 +83,15 @@ class LineEndChooser {
     for (let at = 0; at < text.length; at++) {
       if (text[at] !== LF) continue;
       while (replaced < end && file[replaced] !== LF) replaced++;
-      const model = replaced < end ? replaced++ : nearest;
+      const referenceNewline = replaced < end ? replaced++ : nearest;
       output.write(text, lineStart, at);
-      output.write(CRLF, model > 0 && file[model - 1] === CR ? 0 : 1, CRLF.length);
+      output.write(CRLF, referenceNewline > 0 && file[referenceNewline - 1] === CR ? 0 : 1, CRLF.length);
       lineStart = at + 1;
     }
     output.write(text, lineStart, text.length);
   }
 
-  /** The next `\n`, or else the file's last, or else -1. */
+  /** The offset of the next `\n`. If there is none, the offset of the file's last `\n`, or else -1. */
   #nearestNewline(offset: number): number {
     if (offset > this.#validUntil) {
       const next = this.#file.indexOf(LF, offset);

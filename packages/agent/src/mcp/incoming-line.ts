@@ -10,14 +10,14 @@ const MAX_MIB = 128;
 const MAX_VALUES = 1_000_000;
 const MAX_DEPTH = 100;
 
-/** Why a line is not served. `id` is its request's, if that could be read. */
-export interface Refusal {
+/** The JSON-RPC error to send for a line that is rejected. `id` is the request's ID, if it could be read. */
+export interface ErrorReply {
   id: RequestId | undefined;
   code: number;
   message: string;
 }
 
-/** One line from the client, as it arrives. Once it is past a limit, none of it is kept. */
+/** Buffers one line from the client as it arrives. Once the line exceeds a limit, its content is discarded. */
 export class IncomingLine {
   readonly #outline = new MessageOutline();
   #pieces: Uint8Array[] = [];
@@ -26,32 +26,34 @@ export class IncomingLine {
   add(piece: Uint8Array): void {
     this.#bytes += piece.length;
     this.#outline.add(piece);
-    if (this.#excess() === undefined) this.#pieces.push(piece);
+    if (this.#exceededLimit() === undefined) this.#pieces.push(piece);
     else this.#pieces = [];
   }
 
-  /** A blank line has neither a message nor a refusal. No refusal quotes the line, which may hold a secret. */
-  finish(): { message?: JSONRPCMessage; refusal?: Refusal } {
+  /**
+   * Parses the line. A blank line returns neither field. An error never quotes the line, which may contain a secret.
+   */
+  finish(): { message?: JSONRPCMessage; errorReply?: ErrorReply } {
     const id = this.#outline.isResponse ? undefined : this.#outline.id;
-    const refuse = (code: number, problem: string): { refusal: Refusal } => ({
-      refusal: { id, code, message: `Nothing was done: the message ${problem}.` },
+    const reject = (code: number, problem: string): { errorReply: ErrorReply } => ({
+      errorReply: { id, code, message: `Nothing was done: the message ${problem}.` },
     });
-    const excess = this.#excess();
-    if (excess !== undefined) return refuse(ProtocolErrorCode.InvalidRequest, excess);
+    const exceededLimit = this.#exceededLimit();
+    if (exceededLimit !== undefined) return reject(ProtocolErrorCode.InvalidRequest, exceededLimit);
 
-    // Trimming also takes off a byte order mark.
+    // `trim` also removes a byte order mark.
     const text = Buffer.concat(this.#pieces.splice(0)).toString().trim();
     if (text === "") return {};
     try {
       return { message: parseJSONRPCMessage(JSON.parse(text)) };
     } catch (thrown) {
       return thrown instanceof SyntaxError
-        ? refuse(ProtocolErrorCode.ParseError, "is not JSON. Send each message as one line of JSON, in UTF-8")
-        : refuse(ProtocolErrorCode.InvalidRequest, "is not one JSON-RPC 2.0 request, notification or response");
+        ? reject(ProtocolErrorCode.ParseError, "is not JSON. Send each message as one line of JSON, in UTF-8")
+        : reject(ProtocolErrorCode.InvalidRequest, "is not one JSON-RPC 2.0 request, notification or response");
     }
   }
 
-  #excess(): string | undefined {
+  #exceededLimit(): string | undefined {
     if (this.#bytes > MAX_MIB * 1024 * 1024) {
       return `has ${this.#bytes} bytes, and the limit is ${MAX_MIB} MiB. Send large content in parts`;
     }

@@ -9,20 +9,20 @@ const CLOSE_BRACKET = 0x5d;
 const OPEN_BRACE = 0x7b;
 const CLOSE_BRACE = 0x7d;
 
-/** How much of each top-level member is kept. It is ample for `"id": …`. */
+/** How many bytes of each top-level member are kept. Only `"id": …` is needed in full. */
 const MAX_MEMBER_BYTES = 1024;
-/** A message has four members. This bounds the work on a line that is no message. */
+/** A valid message has at most four top-level members. This limits the work spent on an invalid line. */
 const MAX_MEMBERS = 100;
 
 /**
- * What can be learnt about a JSON-RPC message without keeping or parsing it. It looks at the whole line, since the
- * official client sends `id` last.
+ * Scans a JSON-RPC message for its ID, depth and number of values, without buffering or parsing it. It scans the whole
+ * line, because the official client sends `id` last.
  */
 export class MessageOutline {
   id: RequestId | undefined;
-  /** It has a `result` or an `error`, so its id is not one of the client's requests. */
+  /** True if the message has `result` or `error`. Its ID then belongs to a request of the server, not of the client. */
   isResponse = false;
-  /** About how many values it has. Parsing takes far more memory for each than its text does. */
+  /** The approximate number of JSON values. A parsed value takes far more memory than its text. */
   values = 0;
   maxDepth = 0;
   #depth = 0;
@@ -38,7 +38,7 @@ export class MessageOutline {
     }
   }
 
-  /** Reads to the end of the string or of the bytes, and gives that offset. Nearly all of a long line passes here. */
+  /** Scans to the end of the string or of `bytes`, and returns that offset. This is the hot loop for long lines. */
   #addString(bytes: Uint8Array, start: number): number {
     let at = start + (this.#isEscaped ? 1 : 0);
     while (at < bytes.length && bytes[at] !== QUOTE) at += bytes[at] === BACKSLASH ? 2 : 1;

@@ -5,11 +5,11 @@ import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { Tool } from "../tool.ts";
 import { StdioTransport } from "./stdio-transport.ts";
 
-/** What the server says of itself. */
+/** The information that the server sends to a client at initialization. */
 export interface McpOptions {
   name: string;
   version: string;
-  /** For the model: where the tools work, for instance. */
+  /** Instructions for the model, such as where the tools run. */
   instructions?: string | undefined;
 }
 
@@ -19,18 +19,18 @@ export interface ServeMcpOptions extends McpOptions, Abortable {
   maxReplyBytes?: number | undefined;
 }
 
-/** A tool checks its own arguments, and says more than the schema could. */
-const leaveToTool: jsonSchemaValidator = {
+/** Turns off the SDK's validation, because each tool validates its own input and has better error messages. */
+const acceptAnyInput: jsonSchemaValidator = {
   getValidator: () => (input) => ({ valid: true, data: input as never, errorMessage: undefined }),
 };
 
-/** A server of the official SDK with these tools, for a transport of your own. */
+/** Creates an `McpServer` of the official SDK with these tools, for use with your own transport. */
 export function createMcpServer(tools: readonly Tool[], { name, version, instructions }: McpOptions): McpServer {
   const server = new McpServer({ name, version }, instructions === undefined ? {} : { instructions });
   for (const { name, description, inputSchema, readOnly, execute } of tools) {
     const settings = {
       description,
-      inputSchema: fromJsonSchema(inputSchema, leaveToTool),
+      inputSchema: fromJsonSchema(inputSchema, acceptAnyInput),
       annotations: { readOnlyHint: readOnly },
     };
     server.registerTool(name, settings, async (input, { mcpReq }) => {
@@ -42,8 +42,8 @@ export function createMcpServer(tools: readonly Tool[], { name, version, instruc
 }
 
 /**
- * Serves the tools on stdin and stdout. It resolves when the client has gone or the signal has aborted, and rejects if
- * either stream fails in another way. A message that is malformed or over 128 MiB gets an error reply.
+ * Serves the tools on stdin and stdout. It resolves when the client disconnects or the signal aborts, and rejects if
+ * either stream fails for another reason. A message that is malformed or over 128 MiB gets an error reply.
  */
 export async function serveMcp(tools: readonly Tool[], options: ServeMcpOptions): Promise<void> {
   const { maxReplyBytes = 10_000_000, abortSignal } = options;

@@ -10,17 +10,17 @@ import {
   type Transport,
 } from "@modelcontextprotocol/server";
 import { LF } from "../files/line-ends.ts";
-import { IncomingLine, type Refusal } from "./incoming-line.ts";
+import { type ErrorReply, IncomingLine } from "./incoming-line.ts";
 
-/** How a stream fails when the client has gone. */
-const CLIENT_GONE = ["EPIPE", "ECONNRESET"];
-/** How long the last replies may wait for a client that does not read. */
-const LAST_WRITE_MS = 1000;
+/** The stream errors that mean the client has disconnected. */
+const DISCONNECT_CODES = ["EPIPE", "ECONNRESET"];
+/** How long closing waits for the last replies to be written, in case the client has stopped reading. */
+const FLUSH_TIMEOUT_MS = 1000;
 const INPUT_ENDED = "The server's input ended, so the request was stopped. Keep stdin open until each reply has come.";
 
 /**
- * MCP's stdio transport: one JSON message a line. The SDK's own drops a bad line without a reply, and ends the
- * connection at a long one. This one answers every request, with an error if need be, and serves on.
+ * MCP's stdio transport: one JSON message per line. The SDK's transport drops a bad line without a reply, and
+ * disconnects on a long one. This transport answers every request, with an error if needed, and keeps serving.
  */
 export class StdioTransport implements Transport {
   onmessage?: Transport["onmessage"];
@@ -33,18 +33,18 @@ export class StdioTransport implements Transport {
   readonly #unanswered = new Set<RequestId>();
   #line = new IncomingLine();
   #lastWrite: Promise<void> = Promise.resolve();
-  #announceClose: (failure: EnvError | undefined) => void = () => {};
+  #resolveClosed: (failure: EnvError | undefined) => void = () => {};
   #isClosed = false;
 
   constructor(input: Readable, output: Writable, maxReplyBytes: number) {
     this.#input = input;
     this.#output = output;
     this.#maxReplyBytes = maxReplyBytes;
-    this.closed = new Promise((resolve) => (this.#announceClose = resolve));
+    this.closed = new Promise((resolve) => (this.#resolveClosed = resolve));
   }
 
   async start(): Promise<void> {
-    // These stay after the close, since an error that nobody listens for would end the process.
+    // The error listeners are never removed, because an unhandled stream error would crash the process.
     this.#input.on("error", (error) => this.#fail("read stdin", error));
     this.#output.on("error", (error) => this.#fail("write to stdout", error));
     this.#input.on("data", this.#receive).on("end", this.#endInput).on("close", this.#endInput).resume();
@@ -58,7 +58,7 @@ export class StdioTransport implements Transport {
     if (line.length <= this.#maxReplyBytes) return this.#write(line);
     const sizes = `its reply has ${line.length} bytes, and the limit is ${this.#maxReplyBytes}`;
     const text = `The request was handled, but ${sizes}. Ask for less at a time.`;
-    return this.#refuse({ id, code: ProtocolErrorCode.InternalError, message: text });
+    return this.#sendError({ id, code: ProtocolErrorCode.InternalError, message: text });
   }
 
   async close(): Promise<void> {
@@ -71,17 +71,17 @@ export class StdioTransport implements Transport {
     for (let end = chunk.indexOf(LF); end >= 0; end = chunk.indexOf(LF, start)) {
       this.#line.add(chunk.subarray(start, end));
       start = end + 1;
-      // Replies to bad lines must not pile up in memory while the client does not read them.
+      // Apply backpressure, so that error replies do not pile up in memory while the client is not reading.
       if (this.#endLine() === "refused" && this.#output.writableNeedDrain) this.#pauseUntilWritten();
     }
     this.#line.add(chunk.subarray(start));
   };
 
   #endLine(): "refused" | undefined {
-    const { message, refusal } = this.#line.finish();
+    const { message, errorReply } = this.#line.finish();
     this.#line = new IncomingLine();
-    if (refusal) void this.#refuse(refusal);
-    if (!message) return refusal && "refused";
+    if (errorReply) void this.#sendError(errorReply);
+    if (!message) return errorReply && "refused";
     if ("method" in message && "id" in message) this.#unanswered.add(message.id);
     else if ("method" in message && message.method === "notifications/cancelled") {
       this.#unanswered.delete(message.params?.requestId as RequestId);
@@ -96,27 +96,27 @@ export class StdioTransport implements Transport {
     this.#output.once("drain", () => this.#isClosed || this.#input.resume());
   }
 
-  /** The end of the input is how a client says that it is leaving. */
+  /** Handles the end of stdin, which is how a client disconnects. */
   readonly #endInput = (): void => {
     this.#input.off("end", this.#endInput).off("close", this.#endInput);
     this.#endLine();
-    // Requests that need no I/O, such as `initialize`, are answered first.
+    // Wait one turn of the event loop, so that requests that need no I/O, such as `initialize`, get their replies.
     void setImmediate().then(() => {
       for (const id of this.#unanswered) {
-        void this.#refuse({ id, code: ProtocolErrorCode.InternalError, message: INPUT_ENDED });
+        void this.#sendError({ id, code: ProtocolErrorCode.InternalError, message: INPUT_ENDED });
       }
       this.#shutDown(undefined);
     });
   };
 
-  #refuse({ id, code, message }: Refusal): Promise<void> {
+  #sendError({ id, code, message }: ErrorReply): Promise<void> {
     const reply = serializeMessage({ jsonrpc: "2.0", id, error: { code, message } });
-    // An id alone can be too long.
+    // The ID alone can exceed the reply limit. In that case, reply without it.
     const fits = id === undefined || Buffer.byteLength(reply) <= this.#maxReplyBytes;
-    return fits ? this.#write(reply) : this.#refuse({ id: undefined, code, message });
+    return fits ? this.#write(reply) : this.#sendError({ id: undefined, code, message });
   }
 
-  /** It never rejects. A failure closes the transport. */
+  /** Never rejects. A write failure closes the transport. */
   #write(line: Uint8Array | string): Promise<void> {
     if (this.#isClosed) return Promise.resolve();
     this.#lastWrite = new Promise((resolve) =>
@@ -130,7 +130,9 @@ export class StdioTransport implements Transport {
 
   #fail(action: string, cause: unknown): void {
     const message = `The MCP server has stopped, since it cannot ${action}: ${messageOf(cause)}`;
-    this.#shutDown(CLIENT_GONE.includes(errorCode(cause)) ? undefined : new EnvError("unknown", message, { cause }));
+    this.#shutDown(
+      DISCONNECT_CODES.includes(errorCode(cause)) ? undefined : new EnvError("unknown", message, { cause }),
+    );
   }
 
   #shutDown(failure: EnvError | undefined): void {
@@ -138,6 +140,6 @@ export class StdioTransport implements Transport {
     this.#isClosed = true;
     this.#input.off("data", this.#receive).off("end", this.#endInput).off("close", this.#endInput).pause();
     this.onclose?.();
-    void settledWithin(this.#lastWrite, LAST_WRITE_MS).then(() => this.#announceClose(failure));
+    void settledWithin(this.#lastWrite, FLUSH_TIMEOUT_MS).then(() => this.#resolveClosed(failure));
   }
 }

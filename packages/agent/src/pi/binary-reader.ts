@@ -1,8 +1,8 @@
 import { type BoundFileObject, type ExecutionEnv, FileError, unwrap } from "@execenv/core";
+import { pathRulesOf } from "@execenv/core/internal";
 import { chunksOf } from "./chunks.ts";
 import { type PiFileInfo, toPiInfo } from "./file-info.ts";
-import { rulesOf } from "./paths.ts";
-import { answer, checkCount, closedError, type PiContext, type PiFileResult } from "./results.ts";
+import { checkCount, closedError, type PiContext, type PiFileResult, toPiResult } from "./results.ts";
 import { type PiLineScan, scanLines } from "./scan-lines.ts";
 
 /** pi's `BinaryReader`. */
@@ -17,20 +17,20 @@ export async function openBinaryReader(
   env: ExecutionEnv,
   path: string,
   noFollow: boolean,
-  opening: AbortSignal | undefined,
+  openSignal: AbortSignal | undefined,
 ): Promise<PiBinaryReader> {
-  const file = noFollow ? await openUnlessLink(env, path, opening) : unwrap(await env.openBound(path, opening));
+  const file = noFollow ? await openUnlessLink(env, path, openSignal) : unwrap(await env.openBound(path, openSignal));
   let closed = false;
   return {
     info: (context) =>
-      answer(context, () => {
+      toPiResult(context, () => {
         if (closed) throw closedError(path);
-        return toPiInfo({ ...file.info, path, name: rulesOf(env).name(path) });
+        return toPiInfo({ ...file.info, path, name: pathRulesOf(env).name(path) });
       }),
     read: (start, length, context) =>
-      answer(context, async (abortSignal) => unwrap(await file.read({ start, length, abortSignal }))),
+      toPiResult(context, async (abortSignal) => unwrap(await file.read({ start, length, abortSignal }))),
     scanLines: ({ startLine, endLine }, context) =>
-      answer(context, (abortSignal) => {
+      toPiResult(context, (abortSignal) => {
         checkCount("startLine", startLine, 0);
         if (endLine !== undefined) checkCount("endLine", endLine, startLine + 1);
         return scanLines(chunksOf(file, Infinity, abortSignal), startLine, endLine ?? Infinity);
@@ -46,8 +46,8 @@ async function openUnlessLink(env: ExecutionEnv, path: string, abortSignal?: Abo
   const { kind, name } = unwrap(await env.fileInfo(path, abortSignal));
   if (kind === "symlink") throw new FileError("invalid", `${path} is a link, which noFollow refuses.`, { path });
   if (!env.supports("withoutSymlinks")) return unwrap(await env.openBound(path, abortSignal));
-  // This also refuses a link that has appeared since the look.
-  const rules = rulesOf(env);
+  // This also rejects a link that was created after the check above.
+  const rules = pathRulesOf(env);
   const folder = unwrap(await env.canonicalPath(rules.parent(path), abortSignal));
   return unwrap(await env.withoutSymlinks().openBound(rules.anchor(folder, name), abortSignal));
 }

@@ -1,20 +1,22 @@
 import type { FileInfo, PathRules } from "@execenv/core";
-import type { Snapshot } from "./snapshot.ts";
+import type { WatchState } from "./watch-state.ts";
 
-/** How far the target's clock may be from ours before a file that is being written at the start is overlooked. */
+/**
+ * The assumed maximum clock difference to the target. A file modified this close to the start may still be changing.
+ */
 const CLOCK_SKEW_MS = 60_000;
 
-/** Tells which paths have changed from one snapshot to the next. */
+/** Finds the paths that changed between one poll and the next. */
 export class ChangeFinder {
   readonly #rules: PathRules;
-  #last: Snapshot;
+  #last: WatchState;
   /**
-   * Where times are whole seconds, a second write of the same size within that second leaves no trace. So such a file
-   * is reported once more when the second is surely over. This holds when each is due.
+   * When to report each path a second time. If the target's times are whole seconds, a second write of the same size
+   * within one second is invisible, so a changed file is reported again once that second has passed.
    */
-  readonly #unsettled = new Map<string, number>();
+  readonly #reportAgainAt = new Map<string, number>();
 
-  constructor(rules: PathRules, first: Snapshot) {
+  constructor(rules: PathRules, first: WatchState) {
     this.#rules = rules;
     this.#last = first;
     for (const entry of first.values()) {
@@ -22,35 +24,37 @@ export class ChangeFinder {
     }
   }
 
-  next(snapshot: Snapshot): string[] {
+  next(current: WatchState): string[] {
     const last = this.#last;
-    this.#last = snapshot;
+    this.#last = current;
     const changed = new Set<string>();
-    for (const [path, due] of this.#unsettled) {
+    for (const [path, due] of this.#reportAgainAt) {
       if (due > performance.now()) continue;
-      this.#unsettled.delete(path);
+      this.#reportAgainAt.delete(path);
       changed.add(path);
     }
-    for (const [path, entry] of snapshot) {
+    for (const [path, entry] of current) {
       if (isSame(entry, last.get(path))) continue;
       changed.add(path);
       this.#noteWrite(entry);
     }
     for (const path of last.keys()) {
-      if (snapshot.has(path)) continue;
+      if (current.has(path)) continue;
       changed.add(path);
-      // Its folder may have been replaced, which looks the same.
+      // Report the parent too: it may have been replaced by another folder, which polling cannot tell.
       const folder = this.#rules.parent(path);
-      if (snapshot.has(folder)) changed.add(folder);
+      if (current.has(folder)) changed.add(folder);
     }
     return [...changed];
   }
 
   #noteWrite({ path, kind, mtimeMs }: FileInfo): void {
-    if (kind !== "directory" && mtimeMs % 1000 === 0) this.#unsettled.set(path, performance.now() + 1000);
+    if (kind !== "directory" && mtimeMs % 1000 === 0) this.#reportAgainAt.set(path, performance.now() + 1000);
   }
 }
 
-function isSame(now: FileInfo, then: FileInfo | undefined): boolean {
-  return now.kind === then?.kind && now.size === then.size && now.mtimeMs === then.mtimeMs && now.mode === then.mode;
+function isSame(now: FileInfo, before: FileInfo | undefined): boolean {
+  return (
+    now.kind === before?.kind && now.size === before.size && now.mtimeMs === before.mtimeMs && now.mode === before.mode
+  );
 }

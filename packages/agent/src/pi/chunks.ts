@@ -3,7 +3,7 @@ import { type BoundFileObject, unwrap } from "@execenv/core";
 /** Large enough that round trips do not dominate a scan. */
 export const CHUNK_BYTES = 1024 * 1024;
 
-/** An open file's bytes from its start, in flat memory. */
+/** Reads an open file in chunks, from its start up to `limit` bytes. */
 export async function* chunksOf(
   file: BoundFileObject,
   limit: number,

@@ -1,7 +1,7 @@
 import { type ExecutionEnv, FileError, unwrap } from "@execenv/core";
 import { followLinks } from "../follow-links.ts";
-import { listKnown, type PiFileInfo } from "./file-info.ts";
-import { answer, checkCount, closedError, type PiContext, type PiFileResult } from "./results.ts";
+import { listPiEntries, type PiFileInfo } from "./file-info.ts";
+import { checkCount, closedError, type PiContext, type PiFileResult, toPiResult } from "./results.ts";
 
 /** pi's `DirReader`. */
 export interface PiDirReader {
@@ -9,27 +9,27 @@ export interface PiDirReader {
   close(): Promise<void>;
 }
 
-/** The folder is listed whole at the first page, so what is removed before that is left out. */
-export async function openDirReader(env: ExecutionEnv, path: string, opening?: AbortSignal): Promise<PiDirReader> {
-  const { kind } = unwrap(await followLinks(env, path, opening));
-  if (kind !== "directory") throw new FileError("not_directory", `${path} is not a folder.`, { path });
+/** The whole folder is listed at the first `next` call, so entries removed before that call do not appear. */
+export async function openDirReader(env: ExecutionEnv, path: string, openSignal?: AbortSignal): Promise<PiDirReader> {
+  const { kind } = unwrap(await followLinks(env, path, openSignal));
+  if (kind !== "directory") throw new FileError("not_directory", `${path} is not a directory.`, { path });
   let listing: Promise<PiFileInfo[]> | undefined;
-  let given = 0;
+  let offset = 0;
   let closed = false;
   return {
     next: (maxEntries, context) =>
-      answer(context, async (abortSignal) => {
+      toPiResult(context, async (abortSignal) => {
         if (closed) throw closedError(path);
         checkCount("maxEntries", maxEntries, 1);
-        listing ??= listKnown(env, path, abortSignal).catch((thrown) => {
-          // Only this call has failed, so the next one asks again.
+        listing ??= listPiEntries(env, path, abortSignal).catch((thrown) => {
+          // Do not cache the failure, so that the next call tries again.
           listing = undefined;
           throw thrown;
         });
         const all = await listing;
-        const entries = all.slice(given, given + maxEntries);
-        given += entries.length;
-        return { entries, done: given === all.length };
+        const entries = all.slice(offset, offset + maxEntries);
+        offset += entries.length;
+        return { entries, done: offset === all.length };
       }),
     async close() {
       closed = true;

@@ -13,7 +13,7 @@ import { requireProgram, unsetInherited } from "./prepare-command.ts";
 import { type PiContext, type PiExecError, toPiExecError } from "./results.ts";
 import { type PiSpillOptions, Spill } from "./spill.ts";
 
-/** pi's `ShellExecOptions`. Its `window` only allows output to be left out, and none is. */
+/** pi's `ShellExecOptions`, without `window`: that option permits dropping output, and we deliver all of it. */
 export interface PiExecOptions<Context> {
   cwd?: string;
   env?: Record<string, string>;
@@ -24,27 +24,27 @@ export interface PiExecOptions<Context> {
   spill?: PiSpillOptions;
 }
 
-/** The answer of a command. It never rejects. */
+/** The result of a command. It never rejects. */
 export type PiExecResult = Promise<Result<{ exitCode: number; spillPath?: string }, PiExecError>>;
 
-/** Where a command runs, and what ends it. */
-interface Site {
+/** The env and folder in which a command runs, and the signal that kills it. */
+interface CommandScope {
   env: ExecutionEnv;
   cwd: string;
   abortSignal: AbortSignal;
 }
 
 export async function exec<Context extends PiContext>(
-  site: Site,
+  scope: CommandScope,
   command: Command,
   options: PiExecOptions<Context>,
   context: Context,
 ): PiExecResult {
-  const spill = options.spill && new Spill(site.env, options.spill);
+  const spill = options.spill && new Spill(scope.env, options.spill);
   const spilled = (): { spillPath?: string } => (spill?.path === undefined ? {} : { spillPath: spill.path });
   const decoders = { stdout: new TextDecoder(), stderr: new TextDecoder() };
 
-  /** Without `data`, the stream has ended. */
+  /** Decodes output and passes it to `onOutput`. Call it without `data` at the end, to flush the decoder. */
   function deliver(stream: "stdout" | "stderr", data?: Uint8Array): void {
     const text = decoders[stream].decode(data, { stream: data !== undefined });
     try {
@@ -56,7 +56,7 @@ export async function exec<Context extends PiContext>(
 
   try {
     // Leaving this loop early kills the command.
-    for await (const event of site.env.execStream(command, await prepare(site, command, options))) {
+    for await (const event of scope.env.execStream(command, await prepare(scope, command, options))) {
       if (event.type === "stdout" || event.type === "stderr") {
         deliver(event.type, event.data);
         await spill?.add(event.data);
@@ -75,7 +75,7 @@ export async function exec<Context extends PiContext>(
 }
 
 async function prepare<Context>(
-  { env, cwd, abortSignal }: Site,
+  { env, cwd, abortSignal }: CommandScope,
   command: Command,
   options: PiExecOptions<Context>,
 ): Promise<CommandOptions> {
@@ -85,7 +85,7 @@ async function prepare<Context>(
     timeoutMs: options.timeout === undefined ? undefined : Math.ceil(options.timeout * 1000),
     abortSignal,
   };
-  // The look-up is no part of the command's time.
+  // The check that the program exists does not count against the command's timeout.
   const program = typeof command === "string" ? undefined : command[0];
   if (program !== undefined) await requireProgram(env, program, { ...prepared, timeoutMs: undefined });
   return prepared;

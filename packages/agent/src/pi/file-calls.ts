@@ -1,15 +1,16 @@
 import { type ExecutionEnv, unwrap } from "@execenv/core";
+import { pathRulesOf } from "@execenv/core/internal";
 import { openBinaryReader, type PiBinaryReader } from "./binary-reader.ts";
 import { openDirReader, type PiDirReader } from "./dir-reader.ts";
-import { listKnown, type PiFileInfo, toPiInfo } from "./file-info.ts";
+import { listPiEntries, type PiFileInfo, toPiInfo } from "./file-info.ts";
 import { flushFile } from "./flush-file.ts";
 import { openLineReader, type PiLineReader, readLines } from "./line-reader.ts";
 import { listFiles, type PiListing, type PiListOptions } from "./list-files.ts";
-import { joinPath, rulesOf } from "./paths.ts";
-import { answer, type PiContext, type PiFileResult } from "./results.ts";
+import { joinPath } from "./paths.ts";
+import { type PiContext, type PiFileResult, toPiResult } from "./results.ts";
 import { truncateFile } from "./truncate-file.ts";
 
-/** The calls of pi's `FileSystem`, but for `watch`. */
+/** The methods of pi's `FileSystem`, except `watch`. */
 export interface PiFileCalls {
   absolutePath(path: string, context: PiContext): PiFileResult<string>;
   joinPath(parts: string[], context: PiContext): PiFileResult<string>;
@@ -44,45 +45,48 @@ export interface PiFileCalls {
 }
 
 export function createFileCalls(env: ExecutionEnv, resolve: (path: string) => Promise<string>): PiFileCalls {
-  const at = <T>(
+  const withPath = <T>(
     path: string,
     context: PiContext,
     call: (absolute: string, abortSignal: AbortSignal | undefined) => Promise<T>,
-  ): PiFileResult<T> => answer(context, async (abortSignal) => call(await resolve(path), abortSignal));
+  ): PiFileResult<T> => toPiResult(context, async (abortSignal) => call(await resolve(path), abortSignal));
 
   return {
-    absolutePath: (path, context) => answer(context, () => resolve(path)),
-    joinPath: (parts, context) => answer(context, () => joinPath(rulesOf(env), parts)),
-    canonicalPath: (path, context) => at(path, context, (file, signal) => env.canonicalPath(file, signal).then(unwrap)),
-    exists: (path, context) => at(path, context, (file, signal) => env.exists(file, signal).then(unwrap)),
+    absolutePath: (path, context) => toPiResult(context, () => resolve(path)),
+    joinPath: (parts, context) => toPiResult(context, () => joinPath(pathRulesOf(env), parts)),
+    canonicalPath: (path, context) =>
+      withPath(path, context, (file, signal) => env.canonicalPath(file, signal).then(unwrap)),
+    exists: (path, context) => withPath(path, context, (file, signal) => env.exists(file, signal).then(unwrap)),
     fileInfo: (path, context) =>
-      at(path, context, (file, signal) => env.fileInfo(file, signal).then(unwrap).then(toPiInfo)),
-    listDir: (path, context) => at(path, context, (folder, signal) => listKnown(env, folder, signal)),
+      withPath(path, context, (file, signal) => env.fileInfo(file, signal).then(unwrap).then(toPiInfo)),
+    listDir: (path, context) => withPath(path, context, (folder, signal) => listPiEntries(env, folder, signal)),
     listFiles: (path, options, context) =>
-      at(path, context, (root, signal) => listFiles(env, root, options ?? {}, signal)),
-    openDirReader: (path, context) => at(path, context, (folder, signal) => openDirReader(env, folder, signal)),
-    readTextFile: (path, context) => at(path, context, (file, signal) => env.readTextFile(file, signal).then(unwrap)),
+      withPath(path, context, (root, signal) => listFiles(env, root, options ?? {}, signal)),
+    openDirReader: (path, context) => withPath(path, context, (folder, signal) => openDirReader(env, folder, signal)),
+    readTextFile: (path, context) =>
+      withPath(path, context, (file, signal) => env.readTextFile(file, signal).then(unwrap)),
     readBinaryFile: (path, context) =>
-      at(path, context, (file, signal) => env.readBinaryFile(file, signal).then(unwrap)),
+      withPath(path, context, (file, signal) => env.readBinaryFile(file, signal).then(unwrap)),
     readTextLines: (path, options, context) =>
-      at(path, context, (file, signal) => readLines(env, file, options?.maxLines ?? Infinity, signal)),
-    openTextLineReader: (path, context) => at(path, context, (file, signal) => openLineReader(env, file, signal)),
+      withPath(path, context, (file, signal) => readLines(env, file, options?.maxLines ?? Infinity, signal)),
+    openTextLineReader: (path, context) => withPath(path, context, (file, signal) => openLineReader(env, file, signal)),
     openBinaryReader: (path, options, context) =>
-      at(path, context, (file, signal) => openBinaryReader(env, file, options?.noFollow === true, signal)),
+      withPath(path, context, (file, signal) => openBinaryReader(env, file, options?.noFollow === true, signal)),
     writeFile: (path, content, context) =>
-      at(path, context, (file, signal) => env.writeFile(file, content, signal).then(unwrap)),
+      withPath(path, context, (file, signal) => env.writeFile(file, content, signal).then(unwrap)),
     appendFile: (path, content, context) =>
-      at(path, context, (file, signal) => env.appendFile(file, content, signal).then(unwrap)),
-    truncateFile: (path, size, context) => at(path, context, (file, signal) => truncateFile(env, file, size, signal)),
-    flushFile: (path, context) => at(path, context, (file, signal) => flushFile(env, file, signal)),
+      withPath(path, context, (file, signal) => env.appendFile(file, content, signal).then(unwrap)),
+    truncateFile: (path, size, context) =>
+      withPath(path, context, (file, signal) => truncateFile(env, file, size, signal)),
+    flushFile: (path, context) => withPath(path, context, (file, signal) => flushFile(env, file, signal)),
     renameFile: (from, to, context) =>
-      at(from, context, async (file, signal) => unwrap(await env.renameFile(file, await resolve(to), signal))),
+      withPath(from, context, async (file, signal) => unwrap(await env.renameFile(file, await resolve(to), signal))),
     createDir: (path, { recursive } = {}, context) =>
-      at(path, context, (folder, abortSignal) => env.createDir(folder, { recursive, abortSignal }).then(unwrap)),
+      withPath(path, context, (folder, abortSignal) => env.createDir(folder, { recursive, abortSignal }).then(unwrap)),
     remove: (path, { recursive, force } = {}, context) =>
-      at(path, context, (file, abortSignal) => env.remove(file, { recursive, force, abortSignal }).then(unwrap)),
-    createTempDir: (prefix, context) => answer(context, (signal) => env.createTempDir(prefix, signal).then(unwrap)),
+      withPath(path, context, (file, abortSignal) => env.remove(file, { recursive, force, abortSignal }).then(unwrap)),
+    createTempDir: (prefix, context) => toPiResult(context, (signal) => env.createTempDir(prefix, signal).then(unwrap)),
     createTempFile: ({ prefix, suffix } = {}, context) =>
-      answer(context, (abortSignal) => env.createTempFile({ prefix, suffix, abortSignal }).then(unwrap)),
+      toPiResult(context, (abortSignal) => env.createTempFile({ prefix, suffix, abortSignal }).then(unwrap)),
   };
 }

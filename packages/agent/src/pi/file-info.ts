@@ -14,8 +14,8 @@ export function toPiInfo({ name, path, kind, size, mtimeMs }: FileInfo): PiFileI
   return { name, path, kind, size, mtimeMs };
 }
 
-/** A folder's entries of the kinds that pi knows. */
-export async function listKnown(env: ExecutionEnv, path: string, abortSignal?: AbortSignal): Promise<PiFileInfo[]> {
+/** Lists a folder, without the FIFOs, sockets and devices that pi cannot represent. */
+export async function listPiEntries(env: ExecutionEnv, path: string, abortSignal?: AbortSignal): Promise<PiFileInfo[]> {
   const entries = unwrap(await env.listDir(path, abortSignal));
   return entries.filter(({ kind }) => kind !== "other").map(toPiInfo);
 }

@@ -1,7 +1,7 @@
 import { type ExecutionEnv, FileError, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import { CHUNK_BYTES } from "./chunks.ts";
-import { answer, closedError, type PiContext, type PiFileResult } from "./results.ts";
+import { closedError, type PiContext, type PiFileResult, toPiResult } from "./results.ts";
 
 /** pi's `TextLineReader`. Only `\n` ends a line. */
 export interface PiLineReader {
@@ -9,27 +9,27 @@ export interface PiLineReader {
   close(): Promise<void>;
 }
 
-/** As much as `readTextFile` gives. It bounds one line, and all the lines of one `readTextLines`. */
+/** The limit of `readTextFile`. Here it applies to one line, and to the total of one `readTextLines` call. */
 const MAX_CHARACTERS = 256 * 1024 * 1024;
-/** An array of ten times as many would abort the process. */
+/** Limits `readTextLines`. An array of ten times this length would crash the process. */
 const MAX_LINES = 10_000_000;
 
-export async function openLineReader(env: ExecutionEnv, path: string, opening?: AbortSignal): Promise<PiLineReader> {
-  return (await openLines(env, path, opening)).reader;
+export async function openLineReader(env: ExecutionEnv, path: string, openSignal?: AbortSignal): Promise<PiLineReader> {
+  return (await openLines(env, path, openSignal)).reader;
 }
 
 /**
- * It reads by position and not from a stream, so that an aborted call can be made again and loses nothing.
- * `takeFetched` gives the next line if that needs no I/O, without the cost of a promise.
+ * Reads by offset, not from a stream, so that an aborted call can be retried without losing data. `takeFetched` returns
+ * the next line synchronously if it is already buffered.
  */
 async function openLines(
   env: ExecutionEnv,
   path: string,
-  opening: AbortSignal | undefined,
+  openSignal: AbortSignal | undefined,
 ): Promise<{ reader: PiLineReader; takeFetched(this: void): string | undefined }> {
-  const file = unwrap(await env.openBound(path, opening));
+  const file = unwrap(await env.openBound(path, openSignal));
   const decoder = new TextDecoder();
-  /** Whole lines, the next one last. */
+  /** The buffered complete lines, in reverse order, so that `pop` returns the next. */
   let ready: string[] = [];
   let partial = "";
   let start = 0;
@@ -39,7 +39,7 @@ async function openLines(
     if (partial.length > MAX_CHARACTERS) throw tooLarge(path, "a line of over 256 MiB", "Use openBinaryReader");
     const from = start;
     const chunk = unwrap(await file.read({ start: from, length: CHUNK_BYTES, abortSignal }));
-    // A call that overlaps this one may have taken the same chunk.
+    // A concurrent call may already have consumed this chunk.
     if (start !== from || state !== "open") return;
     start += chunk.length;
     if (chunk.length < CHUNK_BYTES) state = "ended";
@@ -51,7 +51,7 @@ async function openLines(
 
   const reader: PiLineReader = {
     readLine: (context) =>
-      answer(context, async (abortSignal) => {
+      toPiResult(context, async (abortSignal) => {
         while (ready.length === 0 && state === "open") await fetchMore(abortSignal);
         if (state === "closed") throw closedError(path);
         const text = ready.pop();

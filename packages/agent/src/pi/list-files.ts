@@ -1,9 +1,9 @@
 import { type ExecutionEnv, unwrap } from "@execenv/core";
 import { encodeName } from "@execenv/core/adapter";
+import { pathRulesOf } from "@execenv/core/internal";
 import { walkTree } from "@execenv/workspace";
-import { exactNames } from "./exact-names.ts";
+import { globsForNames } from "./exact-names.ts";
 import type { PiFileInfo } from "./file-info.ts";
-import { rulesOf } from "./paths.ts";
 import { checkCount } from "./results.ts";
 
 /** pi's `ListFilesOptions`. */
@@ -31,10 +31,10 @@ export async function listFiles(
   const { hidden = true, gitignore = true, exclude = [] } = options;
   const { maxEntries = 50_000, maxBytes = 4 * 1024 * 1024, timeoutMs = 10_000 } = options;
   for (const [name, value] of Object.entries({ maxEntries, maxBytes, timeoutMs })) checkCount(name, value, 0);
-  // The walk's own limit on entries would not keep the first ones.
+  // Apply `maxEntries` after sorting. walkTree's own limit would keep arbitrary entries, not the first ones.
   const tree = unwrap(
     await walkTree(env, root, {
-      exclude: [hidden ? ".git" : ".*", ...exactNames(exclude)],
+      exclude: [hidden ? ".git" : ".*", ...globsForNames(exclude)],
       gitignore: gitignore && (await isInWorkTree(env, root, abortSignal)),
       timeoutMs: Math.max(timeoutMs, 1),
       abortSignal,
@@ -55,9 +55,9 @@ export async function listFiles(
   return { entries, truncated: tree.ranOut !== undefined };
 }
 
-/** To pi, ignore files count only in a work tree. A `.git` that cannot be seen makes none. */
+/** pi applies ignore files only inside a git work tree. A `.git` that cannot be accessed counts as missing. */
 async function isInWorkTree(env: ExecutionEnv, root: string, abortSignal: AbortSignal | undefined): Promise<boolean> {
-  const rules = rulesOf(env);
+  const rules = pathRulesOf(env);
   const folders = new Set<string>();
   let folder = unwrap(await env.canonicalPath(root, abortSignal));
   for (; !folders.has(folder); folder = rules.parent(folder)) folders.add(folder);

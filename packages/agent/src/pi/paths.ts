@@ -1,24 +1,21 @@
 import { fileURLToPath } from "node:url";
-import { type ExecutionEnv, type PathRules, pathRules, unwrap } from "@execenv/core";
+import { type ExecutionEnv, type PathRules, unwrap } from "@execenv/core";
 import { startsAtHome } from "@execenv/core/adapter";
+import { pathRulesOf } from "@execenv/core/internal";
 
-export function rulesOf(env: ExecutionEnv): PathRules {
-  return pathRules(env.target?.pathStyle ?? "posix");
-}
-
-/** An absolute path as pi spells it: unlike the env, it folds `.` and `..`, and takes `file://` URLs. */
+/** Resolves a path as pi does: unlike the env, it collapses `.` and `..`, and accepts `file://` URLs. */
 export async function resolvePath(env: ExecutionEnv, cwd: string, given: string): Promise<string> {
-  const rules = rulesOf(env);
+  const rules = pathRulesOf(env);
   const path = given.startsWith("file:///") ? fileURLToPath(given, { windows: rules.style === "win32" }) : given;
-  return fold(rules, startsAtHome(path, rules) ? unwrap(await env.absolutePath(path)) : rules.anchor(cwd, path));
+  return normalize(rules, startsAtHome(path, rules) ? unwrap(await env.absolutePath(path)) : rules.anchor(cwd, path));
 }
 
-/** pi finds a parent by joining `..`, so this folds too. */
+/** Joins paths and collapses `.` and `..`, because pi finds a parent folder by joining `..`. */
 export function joinPath(rules: PathRules, parts: readonly string[]): string {
-  return fold(rules, parts.filter((part) => part !== "").join("/"));
+  return normalize(rules, parts.filter((part) => part !== "").join("/"));
 }
 
-function fold(rules: PathRules, path: string): string {
+function normalize(rules: PathRules, path: string): string {
   let root = rules.isAbsolute(path) ? path : "";
   while (root !== "" && rules.parent(root) !== root) root = rules.parent(root);
   const windows = rules.style === "win32";

@@ -4,21 +4,21 @@ import { envId } from "../env-id.ts";
 import { exec, type PiExecOptions, type PiExecResult } from "./exec.ts";
 import { createFileCalls, type PiFileCalls } from "./file-calls.ts";
 import { resolvePath } from "./paths.ts";
-import { answer, type PiContext, type PiFileResult } from "./results.ts";
-import type { PiWatchTarget } from "./snapshot.ts";
+import { type PiContext, type PiFileResult, toPiResult } from "./results.ts";
 import { type PiFileChange, type PiWatcher, watch } from "./watch.ts";
+import type { PiWatchTarget } from "./watch-state.ts";
 
-/** Options of {@link createPiEnv}. The signal ends the wait for the connection. */
+/** Options of {@link createPiEnv}. `abortSignal` cancels only the wait for the connection. */
 export interface PiEnvOptions extends Abortable {
-  /** Where pi works, anchored at the env's `cwd`, which is the default. */
+  /** pi's working folder. A relative path starts at the env's `cwd`, which is the default. */
   cwd?: string | undefined;
-  /** The pause between two looks at watched files. 1,000 by default. */
+  /** How often watched files are polled. 1,000 by default. */
   watchIntervalMs?: number | undefined;
 }
 
-/** Fits `ExecutionEnv` of `@earendil-works/pi-durable/env`, which says what each member means. */
+/** Implements `ExecutionEnv` of `@earendil-works/pi-durable/env`, which documents each member. */
 export interface PiEnv extends PiFileCalls {
-  /** The same for all that are made from one env, so that pi serialises their edits of a file. */
+  /** The same for every `PiEnv` of one env, so that pi serializes their edits of a file. */
   readonly id: string;
   cwd: string;
   watch(
@@ -31,7 +31,7 @@ export interface PiEnv extends PiFileCalls {
     options: PiExecOptions<Context> | undefined,
     context: Context,
   ): PiExecResult;
-  /** Ends the commands that this object is running. The env lives on. */
+  /** Kills the commands that this object is running. It does not destroy the env. */
   cleanup(): Promise<void>;
 }
 
@@ -42,8 +42,8 @@ const optionRules: Rules<PiEnvOptions> = {
 };
 
 /**
- * Makes an env the place where pi's tools work. It connects, since pi reads `cwd` at once, and rejects with the env's
- * error if that fails. After that it does no I/O, so make one for each use.
+ * Adapts an env for pi's tools. It connects first, because pi reads `cwd` synchronously, and rejects with the env's
+ * error if that fails. On a connected env it does no I/O, so it is cheap to call for each use.
  */
 export async function createPiEnv(env: ExecutionEnv, options: PiEnvOptions = {}): Promise<PiEnv> {
   checkOptions("createPiEnv", options, optionRules);
@@ -57,22 +57,22 @@ export async function createPiEnv(env: ExecutionEnv, options: PiEnvOptions = {})
     id: envId(env),
     cwd: await resolvePath(env, env.cwd, cwd),
     watch: (targets, onChange, context) =>
-      answer(context, async (abortSignal) => {
+      toPiResult(context, async (abortSignal) => {
         const absolute = targets.map(async (target) => ({ ...target, path: await resolve(target.path) }));
         return watch(env, await Promise.all(absolute), onChange, { intervalMs, abortSignal });
       }),
     exec(command, execOptions, context) {
-      const ending = new AbortController();
-      const stopListening = onAbort(context.abortSignal, () => ending.abort());
-      const result = exec({ env, cwd: piEnv.cwd, abortSignal: ending.signal }, command, execOptions ?? {}, context);
-      running.set(ending, result);
+      const controller = new AbortController();
+      const stopListening = onAbort(context.abortSignal, () => controller.abort());
+      const result = exec({ env, cwd: piEnv.cwd, abortSignal: controller.signal }, command, execOptions ?? {}, context);
+      running.set(controller, result);
       return result.finally(() => {
         stopListening();
-        running.delete(ending);
+        running.delete(controller);
       });
     },
     async cleanup() {
-      for (const ending of running.keys()) ending.abort();
+      for (const controller of running.keys()) controller.abort();
       await Promise.all(running.values());
     },
   };

@@ -1,12 +1,12 @@
 import { EnvError, err, FileError, ok, type Result } from "@execenv/core";
 import { messageOf, throwIfAborted } from "@execenv/core/adapter";
 
-/** The part of pi's context that is used. */
+/** The part of pi's context that we use. */
 export interface PiContext {
   readonly abortSignal: AbortSignal | undefined;
 }
 
-/** pi's `FileError`, which it knows by its code and not by its class. */
+/** pi's `FileError`. pi checks its `code`, not its class. */
 export interface PiFileError extends Error {
   code:
     | "aborted"
@@ -26,7 +26,7 @@ export interface PiExecError extends Error {
   spillPath?: string;
 }
 
-/** The answer of a file call. It never rejects. */
+/** The result of a file call. It never rejects. */
 export type PiFileResult<T> = Promise<Result<T, PiFileError>>;
 
 const FILE_CODES = new Map<string, PiFileError["code"]>([
@@ -52,11 +52,11 @@ const EXEC_CODES = new Map<string, PiExecError["code"]>([
   ["callback_error", "callback_error"],
 ]);
 
-/** pi has fewer codes, so the env's own error stays as the cause. */
+/** Converts an error to pi's. pi has fewer codes, so the original error is kept as `cause`. */
 export function toPiFileError(cause: unknown): PiFileError {
   const code = FILE_CODES.get(codeOf(cause)) ?? "unknown";
-  const place = cause instanceof FileError ? { path: cause.path } : {};
-  return Object.assign(new Error(messageOf(cause), { cause }), { name: "FileError", code, ...place });
+  const pathField = cause instanceof FileError ? { path: cause.path } : {};
+  return Object.assign(new Error(messageOf(cause), { cause }), { name: "FileError", code, ...pathField });
 }
 
 export function toPiExecError(cause: unknown): PiExecError {
@@ -64,8 +64,8 @@ export function toPiExecError(cause: unknown): PiExecError {
   return Object.assign(new Error(messageOf(cause), { cause }), { name: "ExecutionError", code });
 }
 
-/** Runs a file call that fails by throwing, and answers as pi expects. */
-export async function answer<T>(
+/** Runs a file call, and converts its value or thrown error to pi's result type. */
+export async function toPiResult<T>(
   context: PiContext,
   call: (abortSignal: AbortSignal | undefined) => T | Promise<T>,
 ): PiFileResult<T> {

@@ -1,6 +1,6 @@
 import { countNewlines, LF, skipLines } from "../files/line-ends.ts";
 
-/** pi's `LineScan`. Positions count the file's bytes, and sizes those of its decoded text. */
+/** pi's `LineScan`. Positions are byte offsets in the file. Sizes are the UTF-8 lengths of the decoded text. */
 export interface PiLineScan {
   newlines: number;
   start: number;
@@ -11,13 +11,16 @@ export interface PiLineScan {
   firstLineBytes: number;
 }
 
-/** Finds the lines from `startLine` to before `endLine`, counted from 0. Past the last line, they are empty at the end. */
+/**
+ * Locates the lines in [`startLine`, `endLine`), counted from 0. A range past the last line is empty, at the file's
+ * end.
+ */
 export async function scanLines(
   chunks: AsyncIterable<Uint8Array>,
   startLine: number,
   endLine: number,
 ): Promise<PiLineScan> {
-  // A byte order mark is text anywhere but at the file's start.
+  // A byte order mark is stripped only at the start of the file.
   const decoder = new TextDecoder("utf-8", { ignoreBOM: startLine > 0 });
   let found: Omit<PiLineScan, "newlines"> | undefined;
   let line = 0;
@@ -26,7 +29,7 @@ export async function scanLines(
   let size = 0;
 
   const isSelected = (): boolean => line >= startLine && line < endLine;
-  function close(end: number, selectedBytes: number): void {
+  function endSelectedLine(end: number, selectedBytes: number): void {
     found ??= {
       start: lineStart,
       firstLineEnd: end,
@@ -40,8 +43,8 @@ export async function scanLines(
     found.selectedBytes = selectedBytes;
   }
 
-  /** Passes as many whole lines as can be passed at once, which is all but the selection's first and last. */
-  function passLines(bytes: Uint8Array, offset: number): number {
+  /** Advances over many lines at once, stopping at the selection's first and last line. Returns the bytes consumed. */
+  function skipMiddleLines(bytes: Uint8Array, offset: number): number {
     if (line === startLine) return 0;
     const boundary = line < startLine ? startLine : line < endLine ? endLine - 1 : Infinity;
     const newlines = countNewlines(bytes);
@@ -56,12 +59,12 @@ export async function scanLines(
 
   for await (const chunk of chunks) {
     for (let from = 0; from < chunk.length; ) {
-      from += passLines(chunk.subarray(from), size + from);
+      from += skipMiddleLines(chunk.subarray(from), size + from);
       const newline = chunk.indexOf(LF, from);
       const to = newline === -1 ? chunk.length : newline + 1;
       if (isSelected()) decodedBytes += Buffer.byteLength(decoder.decode(chunk.subarray(from, to), { stream: true }));
       if (newline !== -1) {
-        if (isSelected()) close(size + newline, decodedBytes - 1);
+        if (isSelected()) endSelectedLine(size + newline, decodedBytes - 1);
         line++;
         lineStart = size + to;
       }
@@ -69,7 +72,7 @@ export async function scanLines(
     }
     size += chunk.length;
   }
-  if (isSelected()) close(size, decodedBytes + Buffer.byteLength(decoder.decode()));
+  if (isSelected()) endSelectedLine(size, decodedBytes + Buffer.byteLength(decoder.decode()));
   found ??= { start: size, end: size, firstLineEnd: size, lastLineStart: size, selectedBytes: 0, firstLineBytes: 0 };
   return { newlines: line, ...found };
 }

@@ -1,25 +1,24 @@
 import { EnvError, type ExecutionEnv, unwrap } from "@execenv/core";
 import { messageOf } from "@execenv/core/adapter";
+import { countNewlines, LF } from "../files/line-ends.ts";
 import { CHUNK_BYTES } from "./chunks.ts";
 
-/** pi's `ShellSpillOptions`. A line that has no end yet counts. */
+/** pi's `ShellSpillOptions`. An unterminated last line counts as a line. */
 export interface PiSpillOptions {
   afterBytes: number;
   afterLines: number;
 }
 
-const NEWLINE = 0x0a;
-
-/** Keeps a command's whole output in a temporary file on the target, once it is over either limit. */
+/** Writes a command's whole output to a temporary file on the target, once the output exceeds either limit. */
 export class Spill {
   /** Set once the file exists. */
   path: string | undefined;
   readonly #env: ExecutionEnv;
   readonly #limits: PiSpillOptions;
-  #held: Uint8Array[] = [];
-  #heldBytes = 0;
+  #buffered: Uint8Array[] = [];
+  #bufferedBytes = 0;
   #newlines = 0;
-  #isOver = false;
+  #isOverLimit = false;
 
   constructor(env: ExecutionEnv, limits: PiSpillOptions) {
     this.#env = env;
@@ -27,22 +26,22 @@ export class Spill {
   }
 
   async add(data: Uint8Array): Promise<void> {
-    this.#held.push(data);
-    this.#heldBytes += data.length;
-    if (!this.#isOver) {
-      for (const byte of data) if (byte === NEWLINE) this.#newlines++;
-      const lines = this.#newlines + (data.at(-1) === NEWLINE ? 0 : 1);
-      this.#isOver = this.#heldBytes > this.#limits.afterBytes || lines > this.#limits.afterLines;
+    this.#buffered.push(data);
+    this.#bufferedBytes += data.length;
+    if (!this.#isOverLimit) {
+      this.#newlines += countNewlines(data);
+      const lines = this.#newlines + (data.at(-1) === LF ? 0 : 1);
+      this.#isOverLimit = this.#bufferedBytes > this.#limits.afterBytes || lines > this.#limits.afterLines;
     }
-    if (this.#heldBytes >= CHUNK_BYTES) await this.flush();
+    if (this.#bufferedBytes >= CHUNK_BYTES) await this.flush();
   }
 
-  /** It takes no signal, since the output of an aborted command is wanted too. */
+  /** Takes no abort signal, because the output of an aborted command must be saved too. */
   async flush(): Promise<void> {
-    if (!this.#isOver || this.#heldBytes === 0) return;
-    const content = Buffer.concat(this.#held);
-    this.#held = [];
-    this.#heldBytes = 0;
+    if (!this.#isOverLimit || this.#bufferedBytes === 0) return;
+    const content = Buffer.concat(this.#buffered);
+    this.#buffered = [];
+    this.#bufferedBytes = 0;
     try {
       this.path ??= unwrap(await this.#env.createTempFile({ prefix: "output-", suffix: ".log" }));
       unwrap(await this.#env.appendFile(this.path, content));

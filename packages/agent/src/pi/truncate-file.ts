@@ -2,7 +2,7 @@ import { type ExecutionEnv, unwrap } from "@execenv/core";
 import { CHUNK_BYTES, chunksOf } from "./chunks.ts";
 import { checkCount } from "./results.ts";
 
-/** Cuts a file or pads it with zeros. It is rewritten by file calls, since a command would get round a guard. */
+/** Truncates a file, or extends it with zeros. It uses file calls, because a command would bypass a guard. */
 export async function truncateFile(
   env: ExecutionEnv,
   path: string,

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { EnvError, type ExecutionEnv } from "@execenv/core";
+import { pathRulesOf } from "@execenv/core/internal";
 import { ChangeFinder } from "./change-finder.ts";
-import { rulesOf } from "./paths.ts";
 import { type PiFileError, toPiFileError } from "./results.ts";
-import { type PiWatchTarget, takeSnapshot } from "./snapshot.ts";
+import { type PiWatchTarget, readWatchState } from "./watch-state.ts";
 
-/** The kinds of pi's `FileChange` that polling gives. */
+/** The kinds of pi's `FileChange` that polling can report. */
 export type PiFileChange = { kind: "paths"; paths: string[] } | { kind: "failed"; error: PiFileError };
 
 /** pi's `FileWatcher`. */
@@ -14,14 +14,14 @@ export interface PiWatcher {
   stop(): Promise<void>;
 }
 
-/** Compares snapshots, which works on every target. It answers after the first, so no later change is missed. */
+/** Watches by polling, which works on every target. It resolves after the first poll, so no later change is missed. */
 export async function watch(
   env: ExecutionEnv,
   targets: readonly PiWatchTarget[],
   onChange: (change: PiFileChange) => void,
   { intervalMs, abortSignal }: { intervalMs: number; abortSignal: AbortSignal | undefined },
 ): Promise<PiWatcher> {
-  const finder = new ChangeFinder(rulesOf(env), await takeSnapshot(env, targets, abortSignal));
+  const finder = new ChangeFinder(pathRulesOf(env), await readWatchState(env, targets, abortSignal));
   const stopping = new AbortController();
   const { signal } = stopping;
 
@@ -29,7 +29,7 @@ export async function watch(
     try {
       if (!signal.aborted) onChange(change);
     } catch {
-      // A listener's failure is its own, and must not end the coverage.
+      // An error in the listener must not stop the watcher.
     }
   }
 
@@ -37,10 +37,10 @@ export async function watch(
     while (!signal.aborted) {
       try {
         await sleep(intervalMs, undefined, { signal });
-        const paths = finder.next(await takeSnapshot(env, targets, signal));
+        const paths = finder.next(await readWatchState(env, targets, signal));
         if (paths.length > 0) report({ kind: "paths", paths });
       } catch (thrown) {
-        // The env reconnects, and the next snapshot shows what happened meanwhile.
+        // The env reconnects by itself, and the next poll finds the changes made in between.
         if (thrown instanceof EnvError && thrown.retryable) continue;
         return report({ kind: "failed", error: toPiFileError(thrown) });
       }

@@ -1,16 +1,16 @@
 import { show } from "@execenv/core/adapter";
 
-/** What a job has printed since it was last asked, and how it stands. */
-export interface News {
+/** A job's output since the previous poll, and its status as text for the model. */
+export interface PollResult {
   output: string;
   status: string;
 }
 
-/** A command that runs on between calls. */
+/** A command that keeps running between tool calls. */
 export interface Job {
   readonly command: string;
-  /** Waits for the end, but for `waitMs` at most. After an abort, the output is still there for the next poll. */
-  poll(waitMs: number, abortSignal: AbortSignal | undefined): Promise<News>;
+  /** Waits up to `waitMs` for the job to end. If the poll is aborted, the output is kept for the next poll. */
+  poll(waitMs: number, abortSignal: AbortSignal | undefined): Promise<PollResult>;
   status(abortSignal: AbortSignal | undefined): Promise<string>;
   kill(abortSignal: AbortSignal | undefined): Promise<void>;
 }
@@ -21,7 +21,7 @@ export function exitStatus(exitCode: number | undefined): string {
   return exitCode === undefined ? "ended, with no known exit code" : `exit code ${exitCode}`;
 }
 
-/** Jobs by ids that a model can keep in mind. */
+/** The jobs of one set of tools, by short IDs (`job-1`, `job-2`, …) that a model can easily repeat. */
 export class Jobs {
   readonly all: Map<string, Job> = new Map();
 
@@ -33,7 +33,7 @@ export class Jobs {
 
   get(id: string): Job {
     const job = this.all.get(id);
-    if (!job) throw new Error(`There is no job ${show(id)}. The action "list" gives their ids.`);
+    if (!job) throw new Error(`Job ${show(id)} not found. The action "list" gives the ids of all jobs.`);
     return job;
   }
 }

@@ -1,46 +1,52 @@
-import { type ExecutionEnv, pathRules, type Variables } from "@execenv/core";
+import type { ExecutionEnv, Variables } from "@execenv/core";
 import { startsAtHome } from "@execenv/core/adapter";
-import { changedVariables } from "@execenv/core/internal";
+import { changedVariables, pathRulesOf } from "@execenv/core/internal";
 
-/** What carries over from one command to the next, although each has a fresh shell. */
+/** The working folder and exported variables that carry over between commands, each of which runs in a new shell. */
 export class ShellState {
-  /** Until a command has left the env's own, there is none. */
+  /** `undefined` means the env's own `cwd`. */
   cwd: string | undefined;
   variables: Variables = {};
   #folder: Promise<string | undefined> | undefined;
 
-  /** Where listings of variables pass, so that one which a kill leaves goes with the env. A policy may allow none. */
-  privateFolder(env: ExecutionEnv): Promise<string | undefined> {
+  /**
+   * A temporary folder for the files in which commands list their variables. It is removed with the env, so a killed
+   * command leaves nothing behind. `undefined` if it cannot be created, for example because a policy denies it.
+   */
+  tempFolder(env: ExecutionEnv): Promise<string | undefined> {
     return (this.#folder ??= env.createTempDir("tools-").then((made) => (made.ok ? made.value : undefined)));
   }
 
-  /** A command may have removed it. */
-  doubtPrivateFolder(): void {
+  /** Makes the next command create a new temporary folder. Call it if a command may have removed the folder. */
+  forgetTempFolder(): void {
     this.#folder = undefined;
   }
 
-  /** Goes back to the env's own folder if ours is gone, and says whether it did. */
-  async recover(env: ExecutionEnv): Promise<boolean> {
+  /** If the working folder no longer exists, goes back to the env's `cwd` and returns true. */
+  async resetCwdIfMissing(env: ExecutionEnv): Promise<boolean> {
     const { cwd } = this;
     if (cwd === undefined) return false;
     const found = await env.exists(`${cwd}/.`);
-    // Under a policy, a file call may be refused where a command would work.
-    const isGone = found.ok
+    // A policy may deny the file call but allow commands, so on failure try to run a command there.
+    const isMissing = found.ok
       ? !found.value
       : (await env.exec(["true"], { cwd })).ok === false && found.error.retryable === false;
-    if (isGone && this.cwd === cwd) this.cwd = undefined;
-    return isGone;
+    if (isMissing && this.cwd === cwd) this.cwd = undefined;
+    return isMissing;
   }
 
-  /** A path of a file tool starts where commands do. */
+  /** Resolves a file tool's relative path against the working folder of commands. */
   resolve(env: ExecutionEnv, path: string): string {
-    const rules = pathRules(env.target?.pathStyle ?? "posix");
+    const rules = pathRulesOf(env);
     const isAnchored = path === "" || rules.isAbsolute(path) || startsAtHome(path, rules);
     return this.cwd === undefined || isAnchored ? path : rules.anchor(this.cwd, path);
   }
 
-  /** Takes only what a command has changed, so that commands which overlap do not undo each other. Gives a new folder. */
-  learn(before: string, after: string): string | undefined {
+  /**
+   * Applies the difference between two `env -0` listings, so that concurrent commands do not undo each other's changes.
+   * Returns the new working folder, if it changed.
+   */
+  applyChanges(before: string, after: string): string | undefined {
     this.variables = { ...this.variables, ...changedVariables(before, after) };
     const [from, to] = [before, after].map((listing) => /(?:^|\0)PWD=(\/[^\0]*)/.exec(listing)?.[1]);
     if (from === undefined || to === undefined || to === from) return undefined;

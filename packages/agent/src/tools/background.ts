@@ -1,8 +1,8 @@
 import { unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
-import type { Call, Definition } from "../definition.ts";
-import { spooledJob } from "../shell/spooled-job.ts";
-import { Page, withNotes } from "../text.ts";
+import type { ToolContext, ToolDefinition } from "../definition.ts";
+import { backgroundJob } from "../shell/background-job.ts";
+import { OutputPage, withNotes } from "../text.ts";
 
 interface Input {
   action: "start" | "poll" | "kill" | "list";
@@ -11,7 +11,7 @@ interface Input {
   waitSeconds?: number;
 }
 
-export const background: Definition<Input> = {
+export const background: ToolDefinition<Input> = {
   name: "background",
   description:
     "Manages commands that run on between calls, such as servers and long builds. start gives a job's id, poll gives its new output and status, kill ends it with its children, and list shows all jobs.",
@@ -29,15 +29,16 @@ export const background: Definition<Input> = {
   required: ["action"],
 
   async perform({ action, command, id, waitSeconds = 0 }, call) {
-    const { jobs, patienceMs, abortSignal } = call;
+    const { jobs, timeLeftMs, abortSignal } = call;
     if (action === "list") return list(call);
-    const name = action === "start" ? await start(needed(command, "command"), call) : needed(id, "id");
+    const name =
+      action === "start" ? await start(requireArgument(command, "command"), call) : requireArgument(id, "id");
     const job = jobs.get(name);
     if (action === "kill") await job.kill(abortSignal);
     const { output, status } = await job
-      .poll(Math.min(waitSeconds * 1000, patienceMs), abortSignal)
+      .poll(Math.min(waitSeconds * 1000, timeLeftMs), abortSignal)
       .catch(async (thrown: unknown) => {
-        // The model has never heard of it.
+        // The start was aborted, so the model never got the job's ID and could not kill the job itself.
         if (action === "start" && abortSignal?.aborted) await job.kill(undefined);
         throw thrown;
       });
@@ -45,20 +46,20 @@ export const background: Definition<Input> = {
   },
 };
 
-function needed(value: string | undefined, name: string): string {
+function requireArgument(value: string | undefined, name: string): string {
   if (value === undefined) throw new Error(`background: This action needs "${name}".`);
   return value;
 }
 
-async function start(command: string, { env, shell, jobs, maxBytes, abortSignal }: Call): Promise<string> {
+async function start(command: string, { env, shell, jobs, maxBytes, abortSignal }: ToolContext): Promise<string> {
   const id = unwrap(
     await env.startBackground(`exec 2>&1; ${command}`, { cwd: shell.cwd, env: shell.variables, abortSignal }),
   );
-  return jobs.add(spooledJob(env, id, command, maxBytes));
+  return jobs.add(backgroundJob(env, id, command, maxBytes));
 }
 
-async function list({ jobs, maxBytes, abortSignal }: Call): Promise<string> {
-  const page = new Page(maxBytes);
+async function list({ jobs, maxBytes, abortSignal }: ToolContext): Promise<string> {
+  const page = new OutputPage(maxBytes);
   for (const [id, job] of [...jobs.all].reverse()) {
     if (!page.add(`${id}: ${await job.status(abortSignal)}: ${show(job.command)}`)) break;
   }

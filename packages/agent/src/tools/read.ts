@@ -1,16 +1,18 @@
 import { unwrap } from "@execenv/core";
-import type { Definition } from "../definition.ts";
-import { linesOf } from "../files/lines.ts";
-import { Page, withNotes } from "../text.ts";
+import type { ToolDefinition } from "../definition.ts";
+import { decodeLines } from "../files/decode-lines.ts";
+import { OutputPage, withNotes } from "../text.ts";
 
 const DEFAULT_LINES = 2000;
 const MAX_LINE_LENGTH = 2000;
-/** What a character can take, and a line's number and note. So the first line always fits. */
+/**
+ * The most UTF-8 bytes per UTF-16 unit, and room for a line's number and note. They ensure that one line always fits.
+ */
 const [CHARACTER_BYTES, MARGIN_BYTES] = [3, 100];
 
 export const PATH = { type: "string", description: "Absolute, or from the working folder." } as const;
 
-export const read: Definition<{ path: string; offset?: number; limit?: number }> = {
+export const read: ToolDefinition<{ path: string; offset?: number; limit?: number }> = {
   name: "read",
   description: "Gives a text file's lines, each after its number and a tab. For a long file, it says how to read on.",
   readOnly: true,
@@ -21,13 +23,13 @@ export const read: Definition<{ path: string; offset?: number; limit?: number }>
   },
   required: ["path"],
 
-  async perform({ path, offset = 1, limit = DEFAULT_LINES }, { env, shell, maxBytes, patienceMs, abortSignal }) {
-    const deadline = performance.now() + patienceMs;
+  async perform({ path, offset = 1, limit = DEFAULT_LINES }, { env, shell, maxBytes, timeLeftMs, abortSignal }) {
+    const deadline = performance.now() + timeLeftMs;
     const stream = unwrap(await env.readStream(shell.resolve(env, path), { abortSignal }));
-    const page = new Page(maxBytes);
+    const page = new OutputPage(maxBytes);
     const maxLength = Math.min(MAX_LINE_LENGTH, Math.floor((maxBytes - MARGIN_BYTES) / CHARACTER_BYTES));
     let number = 0;
-    for await (const { skipped, lines } of linesOf(textOnly(stream), maxLength, offset - 1)) {
+    for await (const { skipped, lines } of decodeLines(rejectBinary(stream), maxLength, offset - 1)) {
       number += skipped;
       for (const { text, cut } of lines) {
         if (++number < offset) continue;
@@ -45,8 +47,8 @@ export const read: Definition<{ path: string; offset?: number; limit?: number }>
   },
 };
 
-/** As git does, it goes by a NUL near the start. */
-async function* textOnly(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+/** Throws if the first 8,000 bytes contain a NUL, which is how git detects a binary file. */
+async function* rejectBinary(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
   let unchecked = 8000;
   for await (const chunk of chunks) {
     if (unchecked > 0 && chunk.subarray(0, unchecked).includes(0)) {

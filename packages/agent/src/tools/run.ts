@@ -1,10 +1,10 @@
 import { onAbort, settledWithin } from "@execenv/core/adapter";
-import type { Definition } from "../definition.ts";
-import { wrap } from "../shell/script.ts";
-import { StreamedJob } from "../shell/streamed-job.ts";
-import { quoted, withNotes } from "../text.ts";
+import type { ToolDefinition } from "../definition.ts";
+import { RunJob } from "../shell/run-job.ts";
+import { wrapCommand } from "../shell/script.ts";
+import { quoteName, withNotes } from "../text.ts";
 
-export const run: Definition<{ command: string; timeoutSeconds?: number }> = {
+export const run: ToolDefinition<{ command: string; timeoutSeconds?: number }> = {
   name: "run",
   description:
     "Runs shell text, in bash or else sh, and gives its output and exit code. The working folder and exported variables carry over to later calls; functions and aliases do not. There is no input and no terminal. A command that takes long becomes a background job. Start servers with the background tool.",
@@ -15,10 +15,10 @@ export const run: Definition<{ command: string; timeoutSeconds?: number }> = {
   },
   required: ["command"],
 
-  async perform({ command, timeoutSeconds }, { env, shell, jobs, maxBytes, patienceMs, abortSignal }) {
+  async perform({ command, timeoutSeconds }, { env, shell, jobs, maxBytes, timeLeftMs, abortSignal }) {
     const { cwd } = shell;
-    const script = wrap(command, shell.variables, await shell.privateFolder(env));
-    // The call's signal must lose its hold on a command that is handed over.
+    const script = wrapCommand(command, shell.variables, await shell.tempFolder(env));
+    // Use a separate signal, so that aborting the call does not kill a command that has become a background job.
     const killer = new AbortController();
     const cancel = onAbort(abortSignal, () => killer.abort());
     const options = {
@@ -27,8 +27,8 @@ export const run: Definition<{ command: string; timeoutSeconds?: number }> = {
       timeoutMs: timeoutSeconds && timeoutSeconds * 1000,
       abortSignal: killer.signal,
     };
-    const job = new StreamedJob(command, env.execStream(script.text, options), maxBytes);
-    const hasEnded = await settledWithin(job.ended, patienceMs).finally(cancel);
+    const job = new RunJob(command, env.execStream(script.text, options), maxBytes);
+    const hasEnded = await settledWithin(job.ended, timeLeftMs).finally(cancel);
     const { output, status } = await job.poll(0, undefined);
 
     if (!hasEnded) {
@@ -36,13 +36,13 @@ export const run: Definition<{ command: string; timeoutSeconds?: number }> = {
       return withNotes(output, `Still running, now as ${jobs.add(job)}. ${advice}`);
     }
     if (job.error) throw new Error(withNotes(output, status));
-    const listings = script.listingsIn(Buffer.concat(job.stderr));
-    if (!listings) shell.doubtPrivateFolder();
-    const moved = listings && shell.learn(...listings);
+    const listings = script.parseEnvListings(Buffer.concat(job.stderr));
+    if (!listings) shell.forgetTempFolder();
+    const newCwd = listings && shell.applyChanges(...listings);
     return withNotes(
       output,
       status,
-      moved !== undefined && `The working folder is now ${quoted(moved)}`,
+      newCwd !== undefined && `The working folder is now ${quoteName(newCwd)}`,
       !listings && "Any cd or export of this command was not kept",
     );
   },

@@ -1,9 +1,9 @@
 import { type FileInfo, unwrap } from "@execenv/core";
 import * as workspace from "@execenv/workspace";
-import type { Call, Definition } from "../definition.ts";
-import { Page, quoted, withNotes } from "../text.ts";
+import type { ToolContext, ToolDefinition } from "../definition.ts";
+import { OutputPage, quoteName, withNotes } from "../text.ts";
 
-/** More than a page can hold. */
+/** More matches than fit in a tool result of the default size. */
 const MAX_MATCHES = 2000;
 const MAX_LINE_LENGTH = 300;
 
@@ -16,7 +16,7 @@ interface Search {
   includeIgnored?: boolean;
 }
 
-export const list: Definition<{ path?: string }> = {
+export const list: ToolDefinition<{ path?: string }> = {
   name: "list",
   description: "Lists what is in one folder, hidden entries too. A folder's name ends in /, and a file has its size.",
   readOnly: true,
@@ -25,7 +25,7 @@ export const list: Definition<{ path?: string }> = {
 
   async perform({ path = "." }, { env, shell, maxBytes, abortSignal }) {
     const entries = unwrap(await env.listDir(shell.resolve(env, path), abortSignal));
-    const page = new Page(maxBytes);
+    const page = new OutputPage(maxBytes);
     entries.every((entry) =>
       page.add(entryLine(entry.name, entry) + (entry.kind === "file" ? `\t${entry.size} bytes` : "")),
     );
@@ -38,7 +38,7 @@ export const list: Definition<{ path?: string }> = {
   },
 };
 
-export const glob: Definition<Search> = {
+export const glob: ToolDefinition<Search> = {
   name: "glob",
   description:
     "Finds files and folders by their path. * matches within a name, ** any number of folders, and {a,b} gives choices.",
@@ -53,15 +53,15 @@ export const glob: Definition<Search> = {
   async perform(input, call) {
     if (/^~?\//.test(input.pattern)) throw new Error('glob: The pattern must be relative. Give the folder as "path".');
     const result = unwrap(await workspace.glob(call.env, input.pattern, searchOptions(input, call)));
-    return present(
-      result.entries.map((entry) => entryLine(pathOf(entry, call), entry)),
+    return formatResults(
+      result.entries.map((entry) => entryLine(displayPath(entry, call), entry)),
       result,
       call,
     );
   },
 };
 
-export const grep: Definition<
+export const grep: ToolDefinition<
   Search & { include?: string; literal?: boolean; ignoreCase?: boolean; context?: number }
 > = {
   name: "grep",
@@ -92,17 +92,17 @@ export const grep: Definition<
         aroundMatch: true,
       }),
     );
-    // Matches that are close share their context, and one may be in another's.
+    // Nearby matches share context lines, and a match can be in another's context. Show each line once.
     const lines = new Map<string, string>();
     for (const match of result.matches) {
-      const path = quoted(pathOf(match, call));
+      const path = quoteName(displayPath(match, call));
       for (const found of [...match.before, match, ...match.after]) {
         const [key, mark] = [`${path}:${found.line}`, found === match ? ":" : "-"];
         const text = `${path}${mark}${found.line}${mark}${found.text.replace(/\r$/, "")}${cutNote(found)}`;
         if (found === match || !lines.has(key)) lines.set(key, text);
       }
     }
-    return present([...lines.values()], result, call);
+    return formatResults([...lines.values()], result, call);
   },
 };
 
@@ -110,19 +110,19 @@ function cutNote({ truncated, offset }: workspace.GrepLine): string {
   return truncated ? ` [the line was cut${offset ? `, and is shown from column ${offset + 1}` : ""}]` : "";
 }
 
-function searchOptions({ path = ".", includeIgnored }: Search, call: Call): workspace.SearchOptions {
-  const { env, shell, patienceMs, abortSignal } = call;
+function searchOptions({ path = ".", includeIgnored }: Search, call: ToolContext): workspace.SearchOptions {
+  const { env, shell, timeLeftMs, abortSignal } = call;
   return {
     root: shell.resolve(env, path),
     gitignore: !includeIgnored,
     maxMatches: MAX_MATCHES,
-    timeoutMs: patienceMs,
+    timeoutMs: timeLeftMs,
     abortSignal,
   };
 }
 
-/** As the other tools take it. */
-function pathOf({ path }: { path: string }, { env, shell }: Call): string {
+/** The path in a form that the other tools accept: relative to the working folder if it is inside it. */
+function displayPath({ path }: { path: string }, { env, shell }: ToolContext): string {
   const start = `${(shell.cwd ?? env.cwd).replace(/\/$/, "")}/`;
   return path.startsWith(start)
     ? path
@@ -134,13 +134,17 @@ function pathOf({ path }: { path: string }, { env, shell }: Call): string {
 
 function entryLine(name: string, { kind }: FileInfo): string {
   return (
-    quoted(kind === "directory" ? `${name}/` : name) +
+    quoteName(kind === "directory" ? `${name}/` : name) +
     { symlink: "\tlink", other: "\tspecial", file: "", directory: "" }[kind]
   );
 }
 
-function present(lines: readonly string[], { ranOut, unreadable }: workspace.Coverage, { maxBytes }: Call): string {
-  const page = new Page(maxBytes);
+function formatResults(
+  lines: readonly string[],
+  { ranOut, unreadable }: workspace.Coverage,
+  { maxBytes }: ToolContext,
+): string {
+  const page = new OutputPage(maxBytes);
   lines.every((line) => page.add(line));
   const left = lines.length - page.count;
   const [first] = unreadable;
@@ -149,6 +153,6 @@ function present(lines: readonly string[], { ranOut, unreadable }: workspace.Cov
     lines.length === 0 && "No matches",
     left > 0 && `${left} more lines were cut. Narrow the search`,
     ranOut !== undefined && `There may be more: the search reached its limit of ${ranOut}`,
-    first && `${unreadable.length} could not be read, such as ${quoted(first.relativePath)} (${first.code})`,
+    first && `${unreadable.length} could not be read, such as ${quoteName(first.relativePath)} (${first.code})`,
   );
 }

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { decodeName } from "@execenv/core/adapter";
+import { readBody } from "@execenv/core/internal";
 import type { Endpoint } from "./endpoint.ts";
 import type { ListedEntry } from "./listed-entry.ts";
 import { readEntries } from "./read-entries.ts";
@@ -32,15 +33,11 @@ async function hashOnTarget(
   files: readonly ListedEntry[],
   signal: AbortSignal,
 ): Promise<Map<string, string>> {
-  let bytesLeft = files.reduce((sum, { path }) => sum + LINE_OVERHEAD + 3 * path.length, 0);
-  const chunks: Uint8Array[] = [];
-  for await (const chunk of runWithXargs(endpoint, ["sha256sum"], files.map(asArgument), signal).output()) {
-    bytesLeft -= chunk.length;
-    if (bytesLeft < 0) return new Map();
-    chunks.push(chunk);
-  }
+  const maxBytes = files.reduce((sum, { path }) => sum + LINE_OVERHEAD + 3 * path.length, 0);
+  const sha256sum = runWithXargs(endpoint, ["sha256sum"], files.map(asArgument), signal);
+  const output = await readBody(sha256sum.output(), maxBytes);
   const digests = new Map<string, string>();
-  for (const line of decodeName(Buffer.concat(chunks)).split("\n")) {
+  for (const line of output ? decodeName(output).split("\n") : []) {
     const [, digest, path] = DIGEST_LINE.exec(line) ?? [];
     if (digest && path) digests.set(path, digest);
   }

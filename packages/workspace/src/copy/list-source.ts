@@ -1,7 +1,7 @@
 import { unsafeEntry } from "../archive/errors.ts";
 import { NameChecker } from "../archive/name-checker.ts";
 import type { Budget } from "../budget.ts";
-import { listTree, type TreeFilter } from "../tree/index.ts";
+import { listTree, type TreeFilter } from "../tree/list-tree.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { type ListedEntry, toListedEntry } from "./listed-entry.ts";
 

@@ -1,5 +1,6 @@
 import { type ExecutionEnv, FileError, pathRules, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
+import { hasCode } from "@execenv/core/internal";
 import { archivedMode } from "../archive/entry.ts";
 import { type EnclosingRepositories, requireOutsideGit } from "../git/outside-git.ts";
 import { invalid } from "../operation.ts";
@@ -52,7 +53,7 @@ async function findFolder(env: ExecutionEnv, path: string, signal: AbortSignal) 
 
 async function findOrMakeRoot(env: ExecutionEnv, path: string, opening: Promise<Source>, signal: AbortSignal) {
   const existing = await findFolder(env, path, signal).catch((error: unknown) => {
-    if (error instanceof FileError && error.code === "not_found") return undefined;
+    if (hasCode(error, "not_found")) return undefined;
     throw error;
   });
   requirePosix(env);

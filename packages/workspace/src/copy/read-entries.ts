@@ -1,20 +1,13 @@
-import type { FileErrorCode } from "@execenv/core";
 import { encodeName } from "@execenv/core/adapter";
 import type { FileEntry, LinkEntry } from "../archive/entry.ts";
 import { unsafeEntry } from "../archive/errors.ts";
 import type { Endpoint } from "./endpoint.ts";
-import type { ListedEntry } from "./listed-entry.ts";
+import type { ListedEntry, ReadOptions } from "./listed-entry.ts";
 import { readWithFileCalls } from "./read-with-file-calls.ts";
 import { readWithTar } from "./read-with-tar.ts";
 
 /** The longest symbolic link target that Linux allows. */
 const MAX_TARGET_BYTES = 4095;
-
-export interface ReadOptions {
-  signal: AbortSignal;
-  /** Called for an entry that is unreadable or has changed since the listing. */
-  skip: (path: string, code: FileErrorCode) => void;
-}
 
 /** Reads the contents of listed files and the targets of listed links, in any order. */
 export async function* readEntries(

@@ -4,8 +4,7 @@ import { type FileEntry, type LinkEntry, MAX_BUFFERED_FILE_BYTES } from "../arch
 import { throwUnlessPathError } from "../tree/path-errors.ts";
 import { mapConcurrently } from "./concurrency.ts";
 import { absolutePathOf, type Endpoint } from "./endpoint.ts";
-import type { ListedEntry } from "./listed-entry.ts";
-import type { ReadOptions } from "./read-entries.ts";
+import type { ListedEntry, ReadOptions } from "./listed-entry.ts";
 
 /** Reads files and link targets with one file call each, several at a time. */
 export async function* readWithFileCalls(

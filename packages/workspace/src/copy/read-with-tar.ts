@@ -1,10 +1,9 @@
-import { FileError } from "@execenv/core";
+import { hasCode } from "@execenv/core/internal";
 import type { ArchiveEntry } from "../archive/entry.ts";
 import { unsafeEntry } from "../archive/errors.ts";
 import { readArchive } from "../archive/read-archive.ts";
 import type { Endpoint } from "./endpoint.ts";
-import type { ListedEntry } from "./listed-entry.ts";
-import type { ReadOptions } from "./read-entries.ts";
+import type { ListedEntry, ReadOptions } from "./listed-entry.ts";
 import { asArgument, runWithXargs } from "./target-program.ts";
 
 /** BusyBox and toybox print this when a file shrinks while it is read. They do not name the file. */
@@ -42,7 +41,7 @@ export async function* readWithTar(
     }
   } catch (thrown) {
     // If tar failed, the archive is truncated. Report tar's own error, which says more.
-    if (!(tar.exitCode && thrown instanceof FileError && thrown.code === "archive.damaged")) throw thrown;
+    if (!(tar.exitCode && hasCode(thrown, "archive.damaged"))) throw thrown;
     throw tar.failure("read");
   }
   if (SHORT_READ_WARNING.test(tar.stderr)) throw tar.failure("read", "path_changed");

@@ -1,4 +1,5 @@
-import { type ExecutionEnv, type PathRules, pathRules } from "@execenv/core";
+import type { ExecutionEnv, PathRules } from "@execenv/core";
+import { pathRulesOf } from "@execenv/core/internal";
 import { ignorePathError } from "../tree/path-errors.ts";
 
 /** The most symbolic links that Linux follows while resolving one path. */
@@ -12,10 +13,6 @@ interface ResolvedPath {
   links: string[];
   /** The first path component that does not exist, if any. */
   missing: string | undefined;
-}
-
-export function pathRulesOf(env: ExecutionEnv): PathRules {
-  return pathRules(env.target?.pathStyle ?? "posix");
 }
 
 /** An absolute path and all its ancestors, ending with the file system's root. */

@@ -1,8 +1,9 @@
 import { type Abortable, type ExecutionEnv, FileError, type FileResult, ok, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
+import { pathRulesOf } from "@execenv/core/internal";
 import { runOperation } from "../operation.ts";
 import { ignorePathError } from "../tree/path-errors.ts";
-import { followPath, pathRulesOf, withParents } from "./follow-path.ts";
+import { followPath, withParents } from "./follow-path.ts";
 import { foldPath, isGitName } from "./names.ts";
 import { readGitFile } from "./read-file.ts";
 

@@ -1,5 +1,6 @@
 import { type ExecutionEnv, err, FileError, type FileResult, ok } from "@execenv/core";
 import { decodeName } from "@execenv/core/adapter";
+import { readBody } from "@execenv/core/internal";
 import { ignorePathError } from "../tree/path-errors.ts";
 
 /** Enough for a path and a prefix such as "gitdir: ". */
@@ -38,19 +39,13 @@ async function streamUpTo(
 ): FileResult<Buffer> {
   const opened = await env.readStream(path, { start, length: maxBytes + 1, abortSignal });
   if (!opened.ok) return opened;
-  const chunks: Uint8Array[] = [];
-  let size = 0;
   try {
-    for await (const chunk of opened.value) {
-      size += chunk.length;
-      if (size > maxBytes) return err(tooLarge(path));
-      chunks.push(chunk);
-    }
+    const content = await readBody(opened.value, maxBytes);
+    return content ? ok(content) : err(tooLarge(path));
   } catch (thrown) {
     if (thrown instanceof FileError) return err(thrown);
     throw thrown;
   }
-  return ok(Buffer.concat(chunks));
 }
 
 /** Reads a one-line file such as `HEAD`, without its newline. Returns `undefined` if it cannot be read. */

@@ -1,8 +1,8 @@
 import { type ExecutionEnv, FileError, type FileInfo, type FileResult } from "@execenv/core";
+import { pathRulesOf } from "@execenv/core/internal";
 import type { Budget } from "../budget.ts";
 import { MAX_IGNORE_FILE_BYTES } from "../tree/ignore-files.ts";
 import { ignorePathError, recordUnreadable } from "../tree/path-errors.ts";
-import { pathRulesOf } from "./follow-path.ts";
 import { IndexReader } from "./index-reader.ts";
 import { readGitFile, readLine, readUpTo } from "./read-file.ts";
 import { type Layout, type Settings, SettingsReader } from "./settings.ts";

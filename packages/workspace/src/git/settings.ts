@@ -1,9 +1,9 @@
 import type { ExecutionEnv } from "@execenv/core";
 import { decodeName } from "@execenv/core/adapter";
+import { pathRulesOf } from "@execenv/core/internal";
 import { PathPattern } from "../globs/path-pattern.ts";
 import { ignorePathError } from "../tree/path-errors.ts";
 import { type ConfigEntry, isTrue, parseConfig } from "./config-file.ts";
-import { pathRulesOf } from "./follow-path.ts";
 import { readLine, readUpTo } from "./read-file.ts";
 import { findUserFiles, type UserFiles } from "./user-files.ts";
 

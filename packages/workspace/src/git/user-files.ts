@@ -1,6 +1,6 @@
 import type { ExecutionEnv } from "@execenv/core";
+import { pathRulesOf } from "@execenv/core/internal";
 import { isTrue } from "./config-file.ts";
-import { pathRulesOf } from "./follow-path.ts";
 
 /** The paths of git's system-wide and per-user files on the target. */
 export interface UserFiles {

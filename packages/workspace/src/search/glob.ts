@@ -3,7 +3,8 @@ import { rules } from "@execenv/core/adapter";
 import type { Coverage } from "../budget.ts";
 import { parseGlob } from "../globs/parse-glob.ts";
 import { checkArgument, envRule, runOperation } from "../operation.ts";
-import { listTree, type TreeEntry, truncateToMaxBytes } from "../tree/index.ts";
+import { listTree, truncateToMaxBytes } from "../tree/list-tree.ts";
+import type { TreeEntry } from "../tree/tree-walker.ts";
 import { type SearchOptions, searchRules } from "./options.ts";
 
 /** Options of {@link glob}. */

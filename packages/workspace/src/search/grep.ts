@@ -1,11 +1,12 @@
-import { type ExecutionEnv, FileError, type FileResult, pathRules, unwrap } from "@execenv/core";
+import { type ExecutionEnv, FileError, type FileResult, unwrap } from "@execenv/core";
 import { type Rules, rules, show } from "@execenv/core/adapter";
+import { hasCode, pathRulesOf } from "@execenv/core/internal";
 import type { Budget, BudgetOptions, Coverage } from "../budget.ts";
 import { parseGlob } from "../globs/parse-glob.ts";
 import { checkArgument, envRule, runOperation } from "../operation.ts";
 import { LineMatcher } from "../regex/line-matcher.ts";
 import { parsePattern } from "../regex/parse.ts";
-import { type ListOptions, listTree } from "../tree/index.ts";
+import { type ListOptions, listTree } from "../tree/list-tree.ts";
 import { type SearchOptions, searchRules } from "./options.ts";
 import type { GrepMatch, SearchedFile } from "./query.ts";
 import { searchFiles } from "./search-files.ts";
@@ -84,7 +85,7 @@ async function findFiles(
     const entries = await listTree(env, root, options, budget);
     return { folder: root, files: entries.filter(({ kind }) => kind === "file") };
   } catch (thrown) {
-    if (!(thrown instanceof FileError && thrown.code === "not_directory")) throw thrown;
+    if (!hasCode(thrown, "not_directory")) throw thrown;
   }
   const { path, name } = unwrap(await env.fileInfo(root, budget.signal));
   const { kind, size } = unwrap(
@@ -94,6 +95,6 @@ async function findFiles(
     throw new FileError("not_regular_file", `Cannot search ${show(path)}: not a directory or a regular file.`, {
       path,
     });
-  const folder = pathRules(env.target?.pathStyle ?? "posix").parent(path);
+  const folder = pathRulesOf(env).parent(path);
   return { folder, files: budget.chargeEntry() ? [{ path, relativePath: name, size }] : [] };
 }

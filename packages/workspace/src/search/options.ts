@@ -1,6 +1,6 @@
 import { type Rules, rules } from "@execenv/core/adapter";
 import type { BudgetOptions } from "../budget.ts";
-import { type TreeFilter, treeFilterRules } from "../tree/index.ts";
+import { type TreeFilter, treeFilterRules } from "../tree/list-tree.ts";
 
 /** The options that `glob` and `grep` share. `gitignore` is true by default. */
 export interface SearchOptions extends BudgetOptions, TreeFilter {

@@ -1,5 +1,5 @@
 import { FileError, unwrap } from "@execenv/core";
-import { recordUnreadable } from "../tree/index.ts";
+import { recordUnreadable } from "../tree/path-errors.ts";
 import { FileScan } from "./file-scan.ts";
 import { LineSplitter } from "./line-splitter.ts";
 import type { BatchMatches, GrepMatch, Query, SearchedFile } from "./query.ts";

@@ -1,5 +1,5 @@
 import { type Rules, rules } from "@execenv/core/adapter";
-import { type TreeFilter, treeFilterRules } from "../tree/index.ts";
+import { type TreeFilter, treeFilterRules } from "../tree/list-tree.ts";
 
 /** The paths to leave out of a snapshot. */
 export interface SnapshotFilter extends Pick<TreeFilter, "exclude"> {

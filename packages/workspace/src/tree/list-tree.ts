@@ -1,15 +1,10 @@
-import { type ExecutionEnv, type FileInfo, pathRules, unwrap } from "@execenv/core";
+import { type ExecutionEnv, unwrap } from "@execenv/core";
 import { type Rules, rules } from "@execenv/core/adapter";
+import { pathRulesOf } from "@execenv/core/internal";
 import type { Budget } from "../budget.ts";
 import { parseGlob } from "../globs/parse-glob.ts";
 import { sortByRelativePath } from "./byte-order.ts";
-import { TreeWalker, type WalkerOptions } from "./tree-walker.ts";
-
-/** A file, folder or link below the root of a listing or search. */
-export interface TreeEntry extends FileInfo {
-  /** Relative to the root, with `/` between names on every target. */
-  relativePath: string;
-}
+import { type TreeEntry, TreeWalker, type WalkerOptions } from "./tree-walker.ts";
 
 /** Selects the entries to leave out. Leaving out a folder also leaves out its contents. */
 export interface TreeFilter {
@@ -39,7 +34,7 @@ export async function listTree(
   const entries: TreeEntry[] = [];
   await budget.runUntilTimeout(async () => {
     const absolute = unwrap(await env.absolutePath(root, budget.signal));
-    const paths = pathRules(env.target?.pathStyle ?? "posix");
+    const paths = pathRulesOf(env);
     const walker = new TreeWalker(env, paths, budget, { excluded, gitignore, maxDepth, wanted }, entries);
     // A trailing separator follows the root if it is a link. A trailing "." would too, but would show in every path.
     await walker.run(paths.anchor(paths.name(absolute) === "." ? paths.parent(absolute) : paths.trim(absolute), ""));

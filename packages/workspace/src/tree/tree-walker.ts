@@ -7,7 +7,6 @@ import { type FolderPath, FolderReader } from "./folder-reader.ts";
 import { findOuterFolders, readOuterIgnoreFiles } from "./ignore-files.ts";
 import { IgnoreRules } from "./ignore-rules.ts";
 import { IgnoreScope } from "./ignore-scope.ts";
-import type { TreeEntry } from "./list-tree.ts";
 
 /** How many levels are fetched first, to learn the ignore rules. Deep enough for `packages/name/.gitignore`. */
 const FIRST_FETCH_DEPTH = 3;
@@ -15,6 +14,12 @@ const FIRST_FETCH_DEPTH = 3;
 const MAX_SEPARATE_WALKS = 16;
 /** Folders that are large and nearly always ignored, so they are skipped before any rule has been read. */
 const USUALLY_IGNORED = [".git", "node_modules", ".venv"];
+
+/** A file, folder or link below the root of a listing or search. */
+export interface TreeEntry extends FileInfo {
+  /** Relative to the root, with `/` between names on every target. */
+  relativePath: string;
+}
 
 export interface WalkerOptions {
   excluded: readonly PathPattern[];

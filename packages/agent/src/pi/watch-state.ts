@@ -2,7 +2,7 @@ import { type ExecutionEnv, FileError, type FileInfo, unwrap } from "@execenv/co
 import { STAGE_PREFIX } from "@execenv/core/adapter";
 import { walkTree } from "@execenv/workspace";
 import { followLinks } from "../follow-links.ts";
-import { exactNames } from "./exact-names.ts";
+import { globsForNames } from "./exact-names.ts";
 
 /** pi's `WatchTarget`. */
 export interface PiWatchTarget {
@@ -11,18 +11,20 @@ export interface PiWatchTarget {
   exclude?: { hidden?: boolean; names?: readonly string[] };
 }
 
-/** What was at each watched path. A folder's size and time are 0, since excluded entries change them too. */
-export type Snapshot = Map<string, FileInfo>;
+/** The metadata of each watched path. A folder's size and time are 0, because excluded entries also change them. */
+export type WatchState = Map<string, FileInfo>;
 
 const MAX_ENTRIES = 50_000;
 const ABSENT = new Set(["not_found", "not_directory"]);
 
-/** Looks at targets whose paths are absolute. One that is a link is followed, and no link below it. */
-export async function takeSnapshot(
+/**
+ * Reads the metadata of the targets, whose paths must be absolute. Only a target itself is followed if it is a link.
+ */
+export async function readWatchState(
   env: ExecutionEnv,
   targets: readonly PiWatchTarget[],
   abortSignal: AbortSignal | undefined,
-): Promise<Snapshot> {
+): Promise<WatchState> {
   const entries = (await Promise.all(targets.map((target) => entriesOf(env, target, abortSignal)))).flat();
   return new Map(
     entries.map((entry) => [entry.path, entry.kind === "directory" ? { ...entry, size: 0, mtimeMs: 0 } : entry]),
@@ -40,7 +42,7 @@ async function entriesOf(
   if (own.kind !== "directory") return [own];
   const walked = await walkTree(env, path, {
     maxDepth: recursive ? undefined : 1,
-    exclude: [exclude?.hidden ? ".*" : `${STAGE_PREFIX}*`, ...exactNames(exclude?.names ?? [])],
+    exclude: [exclude?.hidden ? ".*" : `${STAGE_PREFIX}*`, ...globsForNames(exclude?.names ?? [])],
     maxEntries: MAX_ENTRIES,
     abortSignal,
   });

@@ -1,10 +1,10 @@
 import { unwrap } from "@execenv/core";
-import type { Definition } from "../definition.ts";
-import { type Edit, editFile, inTurn } from "../files/edit-file.ts";
-import { quoted } from "../text.ts";
+import type { ToolDefinition } from "../definition.ts";
+import { type Edit, editFile, withWriteLock } from "../files/edit-file.ts";
+import { quoteName } from "../text.ts";
 import { PATH } from "./read.ts";
 
-export const write: Definition<{ path: string; content: string }> = {
+export const write: ToolDefinition<{ path: string; content: string }> = {
   name: "write",
   description:
     "Creates a file, and its folders if need be, or replaces all of its content. To change a part, use edit.",
@@ -14,12 +14,12 @@ export const write: Definition<{ path: string; content: string }> = {
 
   async perform({ path, content }, { env, shell, abortSignal }) {
     const resolved = shell.resolve(env, path);
-    unwrap(await inTurn(env, () => env.writeFile(resolved, content, abortSignal), abortSignal));
-    return `Wrote ${Buffer.byteLength(content)} bytes to ${quoted(resolved)}.`;
+    unwrap(await withWriteLock(env, () => env.writeFile(resolved, content, abortSignal), abortSignal));
+    return `Wrote ${Buffer.byteLength(content)} bytes to ${quoteName(resolved)}.`;
   },
 };
 
-export const edit: Definition<{ path: string } & Edit> = {
+export const edit: ToolDefinition<{ path: string } & Edit> = {
   name: "edit",
   description:
     "Replaces text in a file, and keeps all else as it is, line ends included. The text must be there exactly once, unless replaceAll is set.",
@@ -38,6 +38,6 @@ export const edit: Definition<{ path: string } & Edit> = {
   async perform({ path, ...change }, { env, shell, abortSignal }) {
     const resolved = shell.resolve(env, path);
     const { replacements } = await editFile(env, resolved, change, abortSignal);
-    return `Made ${replacements} ${replacements === 1 ? "replacement" : "replacements"} in ${quoted(resolved)}.`;
+    return `Made ${replacements} ${replacements === 1 ? "replacement" : "replacements"} in ${quoteName(resolved)}.`;
   },
 };

@@ -1,25 +1,25 @@
 import { countNewlines, LF } from "./line-ends.ts";
 
-/** A line without its end. `cut` counts the characters that were left out of it. */
+/** A line without its line ending. `cut` is the number of characters that were truncated from it. */
 interface Line {
   text: string;
   cut: number;
 }
 
-/** What one chunk has brought: first so many lines that were only counted, and then these. */
+/** The lines of one chunk: `skipped` lines that were counted but not decoded, followed by `lines`. */
 interface Batch {
   skipped: number;
   lines: Line[];
 }
 
 /**
- * The lines of a stream, a chunk's worth at a time, in memory that no line's length can stretch. Most of the first
- * `unwanted` lines are only counted, which is far faster than decoding them.
+ * Decodes a stream into lines of at most `maxLength` characters, one batch per chunk. Most of the first `skipCount`
+ * lines are only counted, which is much faster than decoding them.
  */
-export async function* linesOf(
+export async function* decodeLines(
   chunks: AsyncIterable<Uint8Array>,
   maxLength: number,
-  unwanted: number,
+  skipCount: number,
 ): AsyncGenerator<Batch> {
   const decoder = new TextDecoder();
   let line: Line = { text: "", cut: 0 };
@@ -28,12 +28,12 @@ export async function* linesOf(
     line.text += text.slice(0, room);
     line.cut += Math.max(text.length - room, 0);
   };
-  let linesToSkip = unwanted;
+  let linesToSkip = skipCount;
   for await (const chunk of chunks) {
     const skipped = linesToSkip > 0 ? countNewlines(chunk) : 0;
     linesToSkip -= skipped;
     if (linesToSkip > 0 && skipped > 0) {
-      // The rest of the chunk starts a line that is unwanted too, but counts if it is the file's last.
+      // Keep the chunk's unfinished line. It is skipped too, but must be counted if the file ends without a newline.
       decoder.decode();
       line = { text: "", cut: 0 };
       add(decoder.decode(chunk.subarray(chunk.lastIndexOf(LF) + 1), { stream: true }));

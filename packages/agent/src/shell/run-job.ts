@@ -1,29 +1,29 @@
 import { type ExecutionError, type RunningCommand, unwrap } from "@execenv/core";
 import { settledWithin, untilAborted } from "@execenv/core/adapter";
-import { Unread } from "../text.ts";
-import { exitStatus, type Job, type News, RUNNING } from "./jobs.ts";
+import { UnreadOutput } from "../text.ts";
+import { exitStatus, type Job, type PollResult, RUNNING } from "./jobs.ts";
 
-/** Two listings of all that a process can be given. */
+/** Enough for two `env -0` listings of the largest environment that a process can have. */
 const MAX_STDERR_BYTES = 8 * 1024 * 1024;
 
-/** A command of `run`. Its output is read as it comes, so it can carry on when the call has answered. */
-export class StreamedJob implements Job {
+/** A command of the `run` tool. Its output is read continuously, so it can become a job when the call returns. */
+export class RunJob implements Job {
   readonly command: string;
   readonly ended: Promise<void>;
   readonly stderr: Uint8Array[] = [];
   error: ExecutionError | undefined;
   readonly #running: RunningCommand;
-  readonly #unread: Unread;
+  readonly #unread: UnreadOutput;
   #status: string = RUNNING;
 
   constructor(command: string, running: RunningCommand, maxBytes: number) {
     this.command = command;
     this.#running = running;
-    this.#unread = new Unread(maxBytes);
+    this.#unread = new UnreadOutput(maxBytes);
     this.ended = this.#read();
   }
 
-  async poll(waitMs: number, abortSignal: AbortSignal | undefined): Promise<News> {
+  async poll(waitMs: number, abortSignal: AbortSignal | undefined): Promise<PollResult> {
     const waiting = untilAborted(this.ended, abortSignal);
     if (await settledWithin(waiting, waitMs)) await waiting;
     return { output: this.#unread.take(), status: this.#status };
