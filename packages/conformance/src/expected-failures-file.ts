@@ -1,5 +1,6 @@
 import { ConfigError } from "@execenv/core";
 import { printable, show } from "@execenv/core/adapter";
+import { asSentence } from "@execenv/core/internal";
 import { unknownIdProblem } from "./runner/expectations.ts";
 import type { ExpectedFailures } from "./types.ts";
 
@@ -39,7 +40,7 @@ export function parseExpectedFailures(
     const [, id = "", reason = ""] = ENTRY.exec(line) ?? [];
     const problem =
       id === "" ? `Expected "id", "id # reason" or "[lane]", but got ${show(line)}.` : unknownIdProblem(id);
-    if (problem) throw invalid(problem);
+    if (problem) throw invalid(asSentence(problem));
     entries.push({ lane, id, reason });
   }
   return {

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { open, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 
-/** Writes a file that only its owner can read. After a crash, it has the old content or the new. */
+/** Writes a file atomically and with mode 600. After a crash, it has either the old or the new content. */
 export async function writeDurably(path: string, content: string): Promise<void> {
   const staged = `${path}.${randomBytes(6).toString("hex")}.tmp`;
   try {
@@ -19,7 +19,7 @@ export async function writeDurably(path: string, content: string): Promise<void>
   await syncFolder(dirname(path));
 }
 
-/** Makes a new name, or the removal of one, outlast a loss of power. */
+/** Flushes a folder to disk, so that a file's creation, rename or removal survives a power loss. */
 export async function syncFolder(path: string): Promise<void> {
   const folder = await open(path, "r");
   await folder.sync().finally(() => folder.close());

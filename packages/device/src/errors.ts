@@ -1,19 +1,19 @@
-import { EnvError, type EnvErrorJson, err, ok, type RemoteExecutionError, type Result } from "@execenv/core";
+import { EnvError, type EnvErrorJson, type RemoteExecutionError } from "@execenv/core";
 import { failure, fileErrorCode, fileFailure, isRecord, messageOf } from "@execenv/core/adapter";
 
 const MAX_MESSAGE_LENGTH = 2000;
-const WORD = /^[\w.]{1,64}$/;
+const CODE_PATTERN = /^[\w.]{1,64}$/;
 
-/** An error as it travels. */
+/** The fields of an error that are sent to a peer. */
 export type WireError = Pick<EnvErrorJson, "code" | "message" | "retryable" | "mayHaveRun" | "reason">;
 
-/** A refusal that may pass. */
-export function forNow(code: string, message: string): RemoteExecutionError {
+/** An error with `retryable: true`. */
+export function retryableFailure(code: string, message: string): RemoteExecutionError {
   return failure(code, message, { retryable: true });
 }
 
-/** The peer has sent what the protocol does not allow. `what` completes "The peer sent …". */
-export function violation(what: string): RemoteExecutionError {
+/** The error for data that the protocol does not allow. `what` completes the sentence "The peer sent …". */
+export function protocolError(what: string): RemoteExecutionError {
   return failure(
     "device.protocol_error",
     `The peer sent ${what}. Check that it is execenv, and that no proxy alters it.`,
@@ -21,34 +21,25 @@ export function violation(what: string): RemoteExecutionError {
   );
 }
 
-export function linkLost(why: string): RemoteExecutionError {
+export function connectionLost(why: string): RemoteExecutionError {
   return failure("transport_lost", `The connection was lost: ${why}.`);
 }
 
-/** A system error becomes the verdict that the host would give. */
+/** Serialises an error for a peer. A system error gets the same code that a host env would report. */
 export function toWire(thrown: unknown): WireError {
   const { code, message, retryable, mayHaveRun, reason } = thrown instanceof EnvError ? thrown : fromSystem(thrown);
   return { code, message: message.slice(0, MAX_MESSAGE_LENGTH), retryable, mayHaveRun, reason };
 }
 
-/** Whatever a peer has sent as an error, made safe to show. */
+/** Validates an error from a peer, and truncates and escapes its message. */
 export function fromWire(value: unknown): RemoteExecutionError {
-  if (!isRecord(value) || !isWord(value.code) || typeof value.message !== "string")
-    return violation("a malformed error");
+  if (!isRecord(value) || !isCode(value.code) || typeof value.message !== "string")
+    return protocolError("a malformed error");
   return failure(value.code, value.message.slice(0, MAX_MESSAGE_LENGTH), {
     retryable: value.retryable === true,
     mayHaveRun: value.mayHaveRun === true,
-    reason: isWord(value.reason) ? value.reason : undefined,
+    reason: isCode(value.reason) ? value.reason : undefined,
   });
-}
-
-/** The outcome of `work`, for a function that never throws. */
-export async function settle<T>(work: () => Promise<T>): Promise<Result<T, EnvError>> {
-  try {
-    return ok(await work());
-  } catch (cause) {
-    return err(cause instanceof EnvError ? cause : failure("unknown", messageOf(cause), { cause }));
-  }
 }
 
 function fromSystem(thrown: unknown): EnvError {
@@ -56,6 +47,6 @@ function fromSystem(thrown: unknown): EnvError {
   return code === "unknown" || code === "invalid" ? new EnvError(code, messageOf(thrown)) : fileFailure(code);
 }
 
-function isWord(value: unknown): value is string {
-  return typeof value === "string" && WORD.test(value);
+function isCode(value: unknown): value is string {
+  return typeof value === "string" && CODE_PATTERN.test(value);
 }

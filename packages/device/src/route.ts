@@ -1,18 +1,18 @@
 import type { OutgoingCall } from "./protocol/call.ts";
-import type { EnvRequest, Placed } from "./protocol/greetings.ts";
+import type { EnvRequest, SelectedDevice } from "./protocol/greetings.ts";
 
-/** One env's way to its device: through a hub of this process, or a socket to another. */
-export interface Route extends Placed {
+/** An env's channel to its device: through a hub in this process, or over a WebSocket to a hub in another. */
+export interface Route extends SelectedDevice {
   readonly features: readonly string[];
   readonly isOpen: boolean;
   open(method: string): OutgoingCall;
-  /** Sends what has been written, without the event loop. */
+  /** Sends buffered frames now instead of on the next tick, for use in a process exit handler. */
   flush(): void;
-  /** Cancels its calls, and resolves when nothing of it is left. It may be repeated. */
+  /** Cancels the route's calls and waits for them to end. It is idempotent. */
   close(): Promise<void>;
 }
 
-/** The key under which a hub object gives routes. It is the same in two copies of this package. */
+/** The hub object's method that creates a route. A registered symbol, so two copies of this package agree on it. */
 export const ROUTER: unique symbol = Symbol.for("execenv.hub.router");
 
 export interface Router {

@@ -1,96 +1,67 @@
 import { ConfigError } from "@execenv/core";
-import {
-  checkOptions,
-  expecting,
-  isRecord,
-  printable,
-  type Rule,
-  type Rules,
-  rules,
-  serviceUrl,
-  typeName,
-} from "@execenv/core/adapter";
-import { violation } from "./errors.ts";
+import { expecting, printable, type Rule, refine, rules, serviceUrl, show } from "@execenv/core/adapter";
+import { checkedBy } from "@execenv/core/internal";
+import { protocolError } from "./errors.ts";
 
 const MAX_NAME_LENGTH = 256;
 const MAX_PATH_LENGTH = 4096;
-const MAX_INVITE_MS = 7 * 24 * 3_600_000;
 const httpUrl = serviceUrl("The token is given by itself");
 
-export const optional =
-  (rule: Rule): Rule =>
-  (value) =>
-    value === undefined ? undefined : rule(value);
-
-/** An object with these fields. Others are ignored, since a later release may add some. */
-export function shape<T>(fields: Rules<T>): Rule {
-  const entries = Object.entries<Rule>(fields);
-  return (value) => {
-    if (!isRecord(value)) return `must be an object, not ${typeName(value)}`;
-    for (const [key, rule] of entries) {
-      const problem = rule(value[key]);
-      if (problem) return `has a field "${key}" that ${problem}`;
-    }
-    return undefined;
-  };
-}
-
-/** A peer's value, or `device.protocol_error`. */
-export function parse<T>(value: unknown, rule: Rule): T {
+/** Validates a value from a peer, and throws `device.protocol_error` if it is invalid. */
+export function parse<T>(value: unknown, rule: Rule<T>): T {
   const problem = rule(value);
-  if (problem) throw violation(`a value that ${problem}`);
+  if (problem) throw protocolError(`a value that ${problem}`);
   return value as T;
 }
 
-/** Of an owner, a device, a client or a session. It can be shown as it is. */
-export const nameRule: Rule = expecting(
+/** The rule of a string that passes `test`. Its message shows the value, so do not use it for secrets. */
+export function stringRule(description: string, test: (text: string) => boolean): Rule<string> {
+  const check = expecting(description, (value) => typeof value === "string" && test(value));
+  return checkedBy(rules.string, check);
+}
+
+/** The name of an owner, a device, a client or a session. A valid name is safe to print without escaping. */
+export const nameRule = stringRule(
   `text of 1 to ${MAX_NAME_LENGTH} characters, with no control character`,
-  (value) =>
-    typeof value === "string" && value.trim() !== "" && value.length <= MAX_NAME_LENGTH && printable(value) === value,
+  (text) => text.trim() !== "" && text.length <= MAX_NAME_LENGTH && printable(text) === text,
 );
 
-export const deviceIdRule: Rule = expecting(
-  'the id of a device, such as "dev-0123456789abcdef"',
-  (value) => typeof value === "string" && /^dev-[0-9a-f]{16}$/.test(value),
+export const deviceIdRule = stringRule('the id of a device, such as "dev-0123456789abcdef"', (text) =>
+  /^dev-[0-9a-f]{16}$/.test(text),
 );
 
-export const absolutePath: Rule = (value) =>
-  rules.path(value) ?? expecting("an absolute path", () => (value as string).startsWith("/"))(value);
+export const publicKeyRule = stringRule("an Ed25519 key", (text) => /^[\w-]{43}$/.test(text));
 
-/** One that fits into a greeting or a record. */
-export const folderRule: Rule = (value) =>
-  absolutePath(value) ?? ((value as string).length > MAX_PATH_LENGTH ? "is too long" : undefined);
+export const absolutePath = refine(rules.path, (path) =>
+  path.startsWith("/") ? undefined : `must be an absolute path, not ${show(path)}`,
+);
 
-export const tokenRule: Rule = (value) =>
-  rules.text(value) ??
-  (/^[!-~]{16,1024}$/.test(value as string) ? undefined : "must be 16 to 1,024 characters of ASCII, with no space");
+/** Limits a path's length, so that it fits in a handshake message or a record. */
+export function shortPath(rule: Rule<string>): Rule<string> {
+  return refine(rule, (path) => (path.length > MAX_PATH_LENGTH ? "is too long" : undefined));
+}
 
-export const hubUrlRule: Rule = (value) => httpUrl(typeof value === "string" ? asHttp(value) : value);
+export const folderRule = shortPath(absolutePath);
 
-/** The address of one of a hub's routes. */
-export function routeOf(hub: string, route: string): URL {
-  return new URL(`${asHttp(hub).replace(/\/+$/, "")}/${route}`);
+export const tokenRule = refine(rules.text, (token) =>
+  /^[!-~]{16,1024}$/.test(token) ? undefined : "must be 16 to 1,024 characters of ASCII, with no space",
+);
+
+export const hubUrlRule = checkedBy(httpUrl, (value) => httpUrl(typeof value === "string" ? asHttp(value) : value));
+
+/** The URL of one of a hub's endpoints, such as `v1/enroll`. */
+export function endpointUrl(hub: string, endpoint: string): URL {
+  return new URL(`${asHttp(hub).replace(/\/+$/, "")}/${endpoint}`);
 }
 
 function asHttp(url: string): string {
   return url.replace(/^ws(s?):/i, "http$1:");
 }
 
-/** An empty root would put unrelated sessions together. */
+/** Validates the id of a root session. An empty id would bind unrelated sessions to the same device. */
 export function checkRoot(subject: string, root: unknown, key: string = "rootSessionId"): void {
   const problem = nameRule(root);
   if (!problem) return;
-  throw new ConfigError("config.placement_root_invalid", `${subject}: The id of the root session ${problem}.`, {
-    key: [key],
-  });
-}
-
-const inviteRules: Readonly<Record<string, Rule>> = {
-  owner: nameRule,
-  expiresInMs: (value) =>
-    rules.duration(value) ?? (Number(value) > MAX_INVITE_MS ? "must be 7 days at most" : undefined),
-};
-
-export function checkInvite(request: unknown): void {
-  checkOptions("invite", request, inviteRules, ["owner"]);
+  const message = `${subject}: The id of the root session ${problem}.`;
+  throw new ConfigError("config.placement_root_invalid", message, { key: [key] });
 }

@@ -4,7 +4,7 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { unwrap } from "@execenv/core";
 import { expect, test, vi } from "vitest";
-import { TarNames } from "../src/executor/tar-names.ts";
+import { TarNameParser } from "../src/executor/tar-names.ts";
 import { isAlive, listen, SOON, scratch, startHub } from "./fixtures.ts";
 
 async function watchedDevice(onAccess = async () => {}) {
@@ -88,7 +88,7 @@ test("the names in a tar archive on a command's stdin are shown, and no other in
 test.for(["gnu", "posix", "ustar"])("the names of a %s archive are found however it is split", (format) => {
   const { names, bytes } = archiveOf(format);
   for (const size of [1, 511, 512, 700, bytes.length]) {
-    const [archive, found] = [new TarNames(), []];
+    const [archive, found] = [new TarNameParser(), []];
     for (let at = 0; at < bytes.length; at += size) found.push(...archive.push(bytes.subarray(at, at + size)));
     expect(found).toEqual(names);
   }

@@ -1,25 +1,24 @@
 import { isRecord, nearest, type Rule, show } from "@execenv/core/adapter";
 import { cases } from "../cases/index.ts";
-import type { CaseResult } from "../types.ts";
+import type { CaseResult, ExpectedFailures } from "../types.ts";
 
 export type Outcome = Pick<CaseResult, "status" | "message" | "expectedToFail">;
 
-/** Returns an error message with a suggestion if no case has this id, and otherwise `undefined`. */
+/** If no case has this id, returns a message with a suggestion. The caller adds the final full stop. */
 export function unknownIdProblem(id: string): string | undefined {
   const ids = cases.map((each) => each.id);
   if (ids.includes(id)) return undefined;
   const meant = nearest(id, ids);
-  const hint = meant === undefined ? "A report gives the id of each case." : `Did you mean ${show(meant)}?`;
+  const hint = meant === undefined ? "A report gives the id of each case" : `Did you mean ${show(meant)}?`;
   return `No case has the id ${show(id)}. ${hint}`;
 }
 
-export const expectedFailuresRule: Rule = (value) => {
+export const expectedFailuresRule: Rule<ExpectedFailures> = (value) => {
   if (!isRecord(value) || Object.values(value).some((reason) => typeof reason !== "string")) {
     return "must be an object that gives a reason for each id";
   }
   const problem = Object.keys(value).map(unknownIdProblem).find(Boolean);
-  // The message that takes this in ends it with a full stop of its own.
-  return problem && `has an unknown id. ${problem.replace(/\.$/, "")}`;
+  return problem && `has an unknown id. ${problem}`;
 };
 
 /** Reports an expected failure as `skipped` and an unexpected pass as `failed`, so readers need no extra status. */

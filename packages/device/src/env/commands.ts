@@ -1,20 +1,15 @@
 import { randomUUID } from "node:crypto";
 import type { CommandBackend, CommandListener, CommandRequest, StartedCommand, TerminalSize } from "@execenv/core";
 import { onAbort, rules } from "@execenv/core/adapter";
-import { violation } from "../errors.ts";
+import { protocolError } from "../errors.ts";
 import type { OutgoingCall } from "../protocol/call.ts";
-import type { CommandNews } from "../protocol/methods.ts";
+import { type CommandExit, commandEventRule, commandExitRule } from "../protocol/methods.ts";
 import { readValue } from "../protocol/values.ts";
-import { nameRule, parse, shape } from "../rules.ts";
-import type { Connection } from "./connection.ts";
+import { parse } from "../rules.ts";
+import type { DeviceConnection } from "./connection.ts";
 import { remoteJob } from "./jobs.ts";
 
-type Exit = Awaited<StartedCommand["finished"]>;
-
-const newsRule = shape({ event: nameRule });
-const exitRule = shape<Exit>({ exitCode: rules.integer(0, 255), outputOpen: rules.boolean });
-
-export function createCommandBackend(connection: Connection, hasTerminals: boolean): CommandBackend {
+export function createCommandBackend(connection: DeviceConnection, hasTerminals: boolean): CommandBackend {
   async function start(
     request: CommandRequest & { size?: TerminalSize },
     listener: CommandListener,
@@ -37,53 +32,58 @@ export function createCommandBackend(connection: Connection, hasTerminals: boole
   return {
     start,
     startTerminal: hasTerminals ? start : undefined,
-    signalAll: (signal) => connection.ask("env.signal", { signal }, rules.boolean),
+    signalAll: (signal) => connection.requestValue("env.signal", { signal }, rules.boolean),
     prepareBackground: (request) => remoteJob(connection, request),
   };
 }
 
-/** One call carries its input, output and news. Signals go as calls of their own, so that no backlog delays them. */
+/** A command on the device. One call carries its I/O. Signals are separate calls, so queued data cannot delay them. */
 class RemoteCommand implements StartedCommand {
-  readonly finished: Promise<Exit>;
-  readonly #connection: Connection;
+  readonly finished: Promise<CommandExit>;
+  readonly #connection: DeviceConnection;
   readonly #id: string;
   readonly #call: OutgoingCall;
-  /** Resolves when the command can be signalled, or its call is over. */
-  readonly #known: Promise<unknown>;
+  /** Resolves when the device has reported the command's start, so that it can be signalled, or when the call ends. */
+  readonly #started: Promise<unknown>;
   #written: number = 0;
-  #announceStart: () => void = () => {};
+  #onStarted: () => void = () => {};
   #pause: { over: Promise<void>; end(): void } | undefined;
 
   constructor(
-    connection: Connection,
+    connection: DeviceConnection,
     id: string,
     call: OutgoingCall,
     listener: CommandListener,
-    withdrawal: AbortSignal,
+    startAbortSignal: AbortSignal,
   ) {
     this.#connection = connection;
     this.#id = id;
     this.#call = call;
-    // Until the news of its start, only a cancel can reach it. The device then ends it, or never starts it.
-    const keep = onAbort(withdrawal, () => call.cancel());
-    this.#known = new Promise<void>((resolve) => {
-      this.#announceStart = () => {
-        keep();
+    // Until the device reports the start, an abort cancels the call. The device then kills the command or never runs
+    // it.
+    const stopListening = onAbort(startAbortSignal, () => call.cancel());
+    this.#started = new Promise<void>((resolve) => {
+      this.#onStarted = () => {
+        stopListening();
         if (!call.isStopped) resolve();
       };
       void call.closed.then(() => resolve());
     });
-    this.finished = this.#follow(listener).finally(() => call.abandon());
+    this.finished = this.#readUntilFinished(listener).finally(() => call.abandon());
   }
 
   readonly signal = async (signal: string): Promise<boolean> => {
-    await this.#known;
-    return this.#connection.ask("command.signal", { id: this.#id, signal, afterInput: this.#written }, rules.boolean);
+    await this.#started;
+    return this.#connection.requestValue(
+      "command.signal",
+      { id: this.#id, signal, afterInput: this.#written },
+      rules.boolean,
+    );
   };
 
   async resizeTerminal(size: TerminalSize): Promise<void> {
-    await this.#known;
-    await this.#connection.tell("command.resize", { id: this.#id, size });
+    await this.#started;
+    await this.#connection.request("command.resize", { id: this.#id, size });
   }
 
   setPaused(paused: boolean): void {
@@ -94,8 +94,8 @@ class RemoteCommand implements StartedCommand {
 
   detach(): void {
     this.setPaused(false);
-    // Its own call tells of a lost link.
-    this.#connection.tell("command.detach", { id: this.#id }).catch(() => {});
+    // Errors can be ignored here: the command's own call reports a lost connection.
+    this.#connection.request("command.detach", { id: this.#id }).catch(() => {});
   }
 
   abandon(): void {
@@ -112,9 +112,9 @@ class RemoteCommand implements StartedCommand {
     this.#call.end();
   }
 
-  async #follow(listener: CommandListener): Promise<Exit> {
+  async #readUntilFinished(listener: CommandListener): Promise<CommandExit> {
     const call = this.#call;
-    // What is left by then is a window at most.
+    // Once the call has closed, stop pausing: at most one flow-control window of output is still buffered.
     void call.closed.then(() => this.setPaused(false));
     for (let part = await call.read(); part; part = await call.read()) {
       if (part.channel === "bytes" || part.channel === "stderr") {
@@ -122,11 +122,11 @@ class RemoteCommand implements StartedCommand {
         if (!call.isStopped) await this.#pause?.over;
         continue;
       }
-      const news = await readValue<CommandNews>(call, newsRule, part);
-      if (news.event === "started") this.#announceStart();
-      else if (news.event === "exited") listener.exited();
-      else if (news.event === "finished") return parse(news, exitRule);
+      const status = await readValue(call, commandEventRule, part);
+      if (status.event === "started") this.#onStarted();
+      else if (status.event === "exited") listener.exited();
+      else if (status.event === "finished") return parse(status, commandExitRule);
     }
-    throw (await call.closed) ?? violation("no exit status");
+    throw (await call.closed) ?? protocolError("no exit status");
   }
 }

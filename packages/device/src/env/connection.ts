@@ -1,5 +1,5 @@
 import { failure, onAbort, type Rule, Slots, throwIfAborted, untilAborted } from "@execenv/core/adapter";
-import { violation } from "../errors.ts";
+import { protocolError } from "../errors.ts";
 import type { OutgoingCall } from "../protocol/call.ts";
 import type { Method, Requests } from "../protocol/methods.ts";
 import { MAX_VALUE_BYTES, readValue } from "../protocol/values.ts";
@@ -8,22 +8,22 @@ import type { Route } from "../route.ts";
 const MAX_FILE_CALLS = 64;
 const MAX_COMMANDS = 256;
 
-/** An env's calls to its device, over one route after another. No call is ever sent twice. */
-export class Connection {
-  /** For the calls that end by themselves. One that its caller can keep open takes no slot, and neither does a kill. */
+/** Sends an env's calls to its device, and reconnects when the route has closed. A call is never sent twice. */
+export class DeviceConnection {
+  /** Limits short calls only. Streams, which can stay open indefinitely, and kills must not wait for a slot. */
   readonly #fileSlots: Slots = new Slots(MAX_FILE_CALLS);
   readonly commandSlots: Slots = new Slots(MAX_COMMANDS);
-  readonly #findAgain: (abortSignal: AbortSignal) => Promise<Route>;
+  readonly #openRoute: (abortSignal: AbortSignal) => Promise<Route>;
   readonly #closed: AbortController = new AbortController();
   #route: Route;
   #reconnecting: Promise<void> | undefined;
 
-  constructor(route: Route, findAgain: (abortSignal: AbortSignal) => Promise<Route>) {
+  constructor(route: Route, openRoute: (abortSignal: AbortSignal) => Promise<Route>) {
     this.#route = route;
-    this.#findAgain = findAgain;
+    this.#openRoute = openRoute;
   }
 
-  /** Starts a call. While the route is open, the request is on its way before this returns. */
+  /** Starts a call. If the route is open, the request is queued synchronously, which `killNow` relies on. */
   async open<Name extends Method>(
     method: Name,
     request: Requests[Name],
@@ -38,18 +38,18 @@ export class Connection {
     return call;
   }
 
-  /** A whole call. An abort asks the device to stop, and its answer says whether it did. */
-  async exchange<Name extends Method, T>(
+  /** Runs a call to its end. `transfer` sends and reads its data. An abort cancels it, but still awaits the device. */
+  async run<Name extends Method, T>(
     method: Name,
     request: Requests[Name],
-    converse: (call: OutgoingCall) => Promise<T>,
+    transfer: (call: OutgoingCall) => Promise<T>,
     abortSignal?: AbortSignal,
   ): Promise<T> {
     const call = await this.open(method, request, abortSignal);
     const stopListening = onAbort(abortSignal, () => call.cancel());
     try {
-      const result = await converse(call);
-      if (await call.read()) throw violation("more than its answer");
+      const result = await transfer(call);
+      if (await call.read()) throw protocolError("more than its answer");
       const error = await call.closed;
       if (error) throw error;
       return result;
@@ -59,24 +59,24 @@ export class Connection {
     }
   }
 
-  /** The same for a short call, which waits its turn. */
-  queued<Name extends Method, T>(
+  /** Like `run`, for a short call. It first waits for one of the `MAX_FILE_CALLS` slots. */
+  runQueued<Name extends Method, T>(
     method: Name,
     request: Requests[Name],
-    converse: (call: OutgoingCall) => Promise<T>,
+    transfer: (call: OutgoingCall) => Promise<T>,
     abortSignal?: AbortSignal,
   ): Promise<T> {
-    return this.#fileSlots.run(() => this.exchange(method, request, converse, abortSignal), abortSignal);
+    return this.#fileSlots.run(() => this.run(method, request, transfer, abortSignal), abortSignal);
   }
 
-  /** A call that answers one value. */
-  ask<T>(method: Method, request: Requests[Method], rule: Rule, abortSignal?: AbortSignal): Promise<T> {
-    return this.exchange(method, request, (call) => readValue<T>(call, rule), abortSignal);
+  /** Runs a call whose response is one value, validated by `rule`. */
+  requestValue<T>(method: Method, request: Requests[Method], rule: Rule<T>, abortSignal?: AbortSignal): Promise<T> {
+    return this.run(method, request, (call) => readValue(call, rule), abortSignal);
   }
 
-  /** A call that answers nothing. */
-  tell<Name extends Method>(method: Name, request: Requests[Name], abortSignal?: AbortSignal): Promise<void> {
-    return this.exchange(method, request, () => Promise.resolve(), abortSignal);
+  /** Runs a call whose response has no value. */
+  request<Name extends Method>(method: Name, request: Requests[Name], abortSignal?: AbortSignal): Promise<void> {
+    return this.run(method, request, () => Promise.resolve(), abortSignal);
   }
 
   flush(): void {
@@ -89,12 +89,12 @@ export class Connection {
     await this.#route.close();
   }
 
-  /** The old route is closed and drained before its successor is used. */
+  /** Opens a new route, after the old one has closed and its calls have ended. */
   #reconnect(): Promise<void> {
     this.#reconnecting ??= (async () => {
       await this.#route.close();
       if (this.#closed.signal.aborted) throw failure("destroyed", "The env has been destroyed. Create a new one.");
-      this.#route = await this.#findAgain(this.#closed.signal);
+      this.#route = await this.#openRoute(this.#closed.signal);
     })().finally(() => (this.#reconnecting = undefined));
     return this.#reconnecting;
   }

@@ -1,15 +1,15 @@
 import { failure, untilAborted } from "@execenv/core/adapter";
 import { dial } from "../protocol/dial.ts";
-import { type EnvRequest, FEATURES, hello, type Placed, placedRule, readWelcome } from "../protocol/greetings.ts";
-import { Caller } from "../protocol/links.ts";
-import { DEFAULT_KEEP_ALIVE_MS, SILENT_BEATS, type Wire } from "../protocol/wire.ts";
+import { type EnvRequest, FEATURES, hello, parseWelcome, selectedDeviceRule } from "../protocol/greetings.ts";
+import { Caller } from "../protocol/multiplexer.ts";
+import { DEFAULT_KEEP_ALIVE_MS, MAX_SILENT_INTERVALS, type PeerSocket } from "../protocol/peer-socket.ts";
 import { ROUTER, type Route, type Router } from "../route.ts";
-import { parse, routeOf } from "../rules.ts";
+import { endpointUrl, parse } from "../rules.ts";
 import type { DeviceOptions } from "./options.ts";
 
-const MIN_LEASE_BEAT_MS = 1500;
+const MIN_PING_INTERVAL_MS = 1500;
 
-/** Asks the hub for a route, be it in this process or another. */
+/** Asks the hub for a route to the device: directly if it is in this process, and otherwise over a WebSocket. */
 export function findRoute(
   { hub, token, keepAliveMs = DEFAULT_KEEP_ALIVE_MS }: DeviceOptions,
   request: EnvRequest,
@@ -17,35 +17,39 @@ export function findRoute(
   abortSignal: AbortSignal,
 ): Promise<Route> {
   if (typeof hub === "string") {
-    return dial({ url: routeOf(hub, "env"), token, timeoutMs, abortSignal }, (wire) => ask(wire, request, keepAliveMs));
+    return dial({ url: endpointUrl(hub, "env"), token, timeoutMs, abortSignal }, (peer) =>
+      handshake(peer, request, keepAliveMs),
+    );
   }
-  const placing = (hub as unknown as Router)[ROUTER](request);
-  return untilAborted(placing, abortSignal).catch((thrown: unknown) => {
-    placing.then((route) => route.close()).catch(() => {});
+  const pendingRoute = (hub as unknown as Router)[ROUTER](request);
+  return untilAborted(pendingRoute, abortSignal).catch((thrown: unknown) => {
+    pendingRoute.then((route) => route.close()).catch(() => {});
     throw thrown;
   });
 }
 
-async function ask(wire: Wire, request: EnvRequest, keepAliveMs: number): Promise<Route> {
-  wire.greet({ ...hello(FEATURES), ...request });
-  const greeting = await wire.greeting();
-  const { features } = readWelcome(greeting);
-  const { deviceId, workspaceRoot } = parse<Placed>(greeting, placedRule);
-  const link = new Caller(wire);
-  // A connection that has died in silence must be noticed before the lease lapses.
-  wire.watch(Math.min(keepAliveMs, Math.max(request.env.leaseMs / SILENT_BEATS, MIN_LEASE_BEAT_MS)));
+async function handshake(peer: PeerSocket, request: EnvRequest, keepAliveMs: number): Promise<Route> {
+  peer.sendGreeting({ ...hello(FEATURES), ...request });
+  const greeting = await peer.readGreeting();
+  const { features } = parseWelcome(greeting);
+  const { deviceId, workspaceRoot } = parse(greeting, selectedDeviceRule);
+  const caller = new Caller(peer);
+  // With a short lease, ping more often, so that a dead connection is detected before the lease expires.
+  peer.startKeepAlive(
+    Math.min(keepAliveMs, Math.max(request.env.leaseMs / MAX_SILENT_INTERVALS, MIN_PING_INTERVAL_MS)),
+  );
   return {
     deviceId,
     workspaceRoot,
     features,
     get isOpen() {
-      return !wire.reason;
+      return !peer.endReason;
     },
-    open: (method) => link.open({ method }),
-    flush: () => wire.flush(),
+    open: (method) => caller.open({ method }),
+    flush: () => peer.flush(),
     close() {
-      wire.close(failure("destroyed", "The env has been destroyed."));
-      return wire.closed;
+      peer.close(failure("destroyed", "The env has been destroyed."));
+      return peer.closed;
     },
   };
 }

@@ -1,47 +1,42 @@
-import {
-  type BackgroundCommand,
-  type BackgroundRequest,
-  type BackgroundState,
-  rules,
-  type SpooledOutput,
-} from "@execenv/core/adapter";
+import { type BackgroundCommand, type BackgroundRequest, rules, type SpooledOutput } from "@execenv/core/adapter";
 import type { OutgoingCall } from "../protocol/call.ts";
-import { countRule, heldBytesRule } from "../protocol/methods.ts";
+import { jobOutputHeaderRule, jobStateRule } from "../protocol/methods.ts";
 import { readExactly, readValue } from "../protocol/values.ts";
-import { optional, shape } from "../rules.ts";
-import type { Connection } from "./connection.ts";
+import type { DeviceConnection } from "./connection.ts";
 
-const stateRule = shape<BackgroundState>({ running: rules.boolean, exitCode: optional(rules.integer(0, 255)) });
-const spoolRule = shape({ start: countRule, size: heldBytesRule });
-
-/** A background command whose spool is the executor's, so it outlives any connection. */
-export function remoteJob(connection: Connection, request: BackgroundRequest): BackgroundCommand {
+/** A background command on the device. The executor buffers its output, so it survives a lost connection. */
+export function remoteJob(connection: DeviceConnection, request: BackgroundRequest): BackgroundCommand {
   const { id } = request;
-  const signal = (name: string): Promise<boolean> => connection.ask("job.signal", { id, signal: name }, rules.boolean);
+  const signal = (name: string): Promise<boolean> =>
+    connection.requestValue("job.signal", { id, signal: name }, rules.boolean);
   return {
     start: (abortSignal) =>
-      connection.commandSlots.run(() => connection.tell("job.start", request, abortSignal), abortSignal),
-    state: (abortSignal) => connection.queued("job.state", { id }, (call) => readValue(call, stateRule), abortSignal),
-    read: (from, abortSignal) => connection.queued("job.read", { id, ...from }, readSpools, abortSignal),
+      connection.commandSlots.run(() => connection.request("job.start", request, abortSignal), abortSignal),
+    state: (abortSignal) => connection.runQueued("job.state", { id }, readState, abortSignal),
+    read: (from, abortSignal) => connection.runQueued("job.read", { id, ...from }, readJobOutput, abortSignal),
     signal,
     killNow() {
-      // The first call after a cut can be the one that finds it out.
+      // Retry once: the first attempt may fail only because it detects a lost connection.
       signal("KILL")
         .catch(() => signal("KILL"))
         .catch(() => {});
       connection.flush();
       return "no_pgid";
     },
-    discard: () => connection.tell("job.discard", { id }),
+    discard: () => connection.request("job.discard", { id }),
   };
 }
 
-async function readSpools(call: OutgoingCall): ReturnType<BackgroundCommand["read"]> {
-  const { running, exitCode } = await readValue<BackgroundState>(call, stateRule);
-  return { running, exitCode, stdout: await readSpool(call), stderr: await readSpool(call) };
+async function readState(call: OutgoingCall): ReturnType<BackgroundCommand["state"]> {
+  const { running, exitCode } = await readValue(call, jobStateRule);
+  return { running, exitCode };
 }
 
-async function readSpool(call: OutgoingCall): Promise<SpooledOutput> {
-  const { start, size } = await readValue<{ start: number; size: number }>(call, spoolRule);
+async function readJobOutput(call: OutgoingCall): ReturnType<BackgroundCommand["read"]> {
+  return { ...(await readState(call)), stdout: await readStream(call), stderr: await readStream(call) };
+}
+
+async function readStream(call: OutgoingCall): Promise<SpooledOutput> {
+  const { start, size } = await readValue(call, jobOutputHeaderRule);
   return { start, data: await readExactly(call, size) };
 }

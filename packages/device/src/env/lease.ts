@@ -1,24 +1,24 @@
 import type { Logger } from "@execenv/core";
 import { messageOf } from "@execenv/core/adapter";
 import { nameRule } from "../rules.ts";
-import type { Connection } from "./connection.ts";
+import type { DeviceConnection } from "./connection.ts";
 
 const MAX_PERIOD_MS = 15_000;
 
-/** Renews an env's lease on its device, reconnecting if need be. Gives a function that stops that. */
-export function keepLease(
-  connection: Connection,
+/** Periodically renews an env's lease on its device, reconnecting if needed. Returns a function that stops this. */
+export function startLeaseRenewal(
+  connection: DeviceConnection,
   leaseMs: number,
-  first: string,
+  firstIncarnation: string,
   logger: Required<Logger>,
 ): () => void {
-  let incarnation = first;
+  let incarnation = firstIncarnation;
   let isRenewing = false;
 
   async function renew(): Promise<void> {
     isRenewing = true;
     try {
-      const current = await connection.ask<string>("env.renew", {}, nameRule);
+      const current = await connection.requestValue("env.renew", {}, nameRule);
       if (current === incarnation) return;
       incarnation = current;
       logger.warn(

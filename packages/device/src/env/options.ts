@@ -1,11 +1,12 @@
 import { type CommonOptions, ConfigError, type EnvHandle } from "@execenv/core";
 import { checkOptions, commonOptionRules, type Rule, type Rules, rules, typeName } from "@execenv/core/adapter";
+import { optional, structOf } from "@execenv/core/internal";
 import type { Hub } from "../hub/types.ts";
 import type { Placement } from "../protocol/greetings.ts";
 import { ROUTER } from "../route.ts";
-import { absolutePath, checkRoot, deviceIdRule, hubUrlRule, nameRule, optional, shape, tokenRule } from "../rules.ts";
+import { absolutePath, checkRoot, deviceIdRule, hubUrlRule, nameRule, tokenRule } from "../rules.ts";
 
-/** Options of {@link createDeviceEnv}. It needs a session, a `deviceId` or a handle in `resume`. */
+/** Options of {@caller createDeviceEnv}. It needs a session, a `deviceId` or a handle in `resume`. */
 export interface DeviceOptions extends CommonOptions {
   /** A hub of this process, or the URL of one. */
   hub: Hub | string;
@@ -47,7 +48,7 @@ const deviceOptionRules: Rules<DeviceOptions> = {
   keepAliveMs: rules.duration,
 };
 
-const handleRule = shape({ deviceId: deviceIdRule, rootSessionId: optional(nameRule) });
+const handleRule = structOf({ deviceId: deviceIdRule, rootSessionId: optional(nameRule) });
 
 export function checkDeviceOptions(options: DeviceOptions): void {
   checkOptions(SUBJECT, options, deviceOptionRules, ["hub"]);

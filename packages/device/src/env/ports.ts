@@ -1,15 +1,15 @@
 import { Duplex } from "node:stream";
 import { callbackify } from "node:util";
 import { onAbort } from "@execenv/core/adapter";
-import { anything } from "../protocol/methods.ts";
+import { anyValue } from "../protocol/methods.ts";
 import { readBytes, readValue } from "../protocol/values.ts";
-import type { Connection } from "./connection.ts";
+import type { DeviceConnection } from "./connection.ts";
 
-/** A connection to the device's loopback, as one call. */
-export async function dialPort(connection: Connection, port: number, abortSignal: AbortSignal): Promise<Duplex> {
+/** Opens a TCP connection to a loopback port on the device, tunnelled through one call. */
+export async function dialPort(connection: DeviceConnection, port: number, abortSignal: AbortSignal): Promise<Duplex> {
   const call = await connection.open("port.dial", { port }, abortSignal);
   onAbort(abortSignal, () => call.abandon());
-  await readValue(call, anything).catch((thrown: unknown) => {
+  await readValue(call, anyValue).catch((thrown: unknown) => {
     call.abandon();
     throw thrown;
   });
@@ -23,7 +23,7 @@ export async function dialPort(connection: Connection, port: number, abortSignal
     write: (chunk: Buffer, _encoding, done) => callbackify(() => call.send("bytes", chunk))(done),
     final: callbackify(async () => {
       call.end();
-      // A cancel would overtake what is still on its way.
+      // Wait for the call to close: `destroy` cancels it, and a cancel frame would overtake unsent data.
       await call.closed;
     }),
     destroy(error, done) {
@@ -31,7 +31,7 @@ export async function dialPort(connection: Connection, port: number, abortSignal
       done(error);
     },
   });
-  // After the server's end, no read would tell of a failure.
+  // Report a failed call even after the readable side has ended, when no `read` would notice it.
   void call.closed.then(
     (error) =>
       error && (stream.readableEnded ? stream.destroy(error) : stream.once("end", () => stream.destroy(error))),

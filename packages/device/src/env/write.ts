@@ -1,23 +1,23 @@
 import type { OutgoingCall } from "../protocol/call.ts";
 import type { Requests } from "../protocol/methods.ts";
-import type { Connection } from "./connection.ts";
+import type { DeviceConnection } from "./connection.ts";
 
-/** The content follows the request at once. The device commits it only after its `end`. */
+/** Sends the request and the content without a round trip between. The device commits only after the `end` frame. */
 export function write(
-  connection: Connection,
+  connection: DeviceConnection,
   request: Requests["file.write"],
   content: Uint8Array | AsyncIterable<Uint8Array>,
   abortSignal: AbortSignal | undefined,
 ): Promise<void> {
   if (Symbol.asyncIterator in content) {
-    return connection.exchange(
+    return connection.run(
       "file.write",
       request,
-      (call) => pour(content[Symbol.asyncIterator](), call),
+      (call) => sendStream(content[Symbol.asyncIterator](), call),
       abortSignal,
     );
   }
-  return connection.queued(
+  return connection.runQueued(
     "file.write",
     request,
     (call) => call.send("bytes", content).then(() => call.end()),
@@ -25,8 +25,8 @@ export function write(
   );
 }
 
-/** A failure on the device does not wait for the source's next chunk. */
-async function pour(source: AsyncIterator<Uint8Array>, call: OutgoingCall): Promise<void> {
+/** Sends the source's chunks. Returns as soon as the device closes the call, even while the source is stalled. */
+async function sendStream(source: AsyncIterator<Uint8Array>, call: OutgoingCall): Promise<void> {
   const copy = async (): Promise<void> => {
     for (let next = await source.next(); !next.done && !call.isStopped; next = await source.next()) {
       await call.send("bytes", next.value);
@@ -37,7 +37,7 @@ async function pour(source: AsyncIterator<Uint8Array>, call: OutgoingCall): Prom
     await Promise.race([copy(), call.closed]);
   } catch (thrown) {
     call.abandon();
-    // So that what was staged is gone when the caller hears of this.
+    // Wait until the device has removed its staging file before reporting the error.
     await call.closed;
     throw thrown;
   }

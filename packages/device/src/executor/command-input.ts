@@ -2,46 +2,50 @@ import type { StartedCommand } from "@execenv/core";
 import { failure, messageOf, settledWithin } from "@execenv/core/adapter";
 import type { IncomingCall } from "../protocol/call.ts";
 import { chunksOf } from "../protocol/values.ts";
-import { TarNames } from "./tar-names.ts";
+import { TarNameParser } from "./tar-names.ts";
 
-/** How long a signal waits for earlier input, which the command may never read. */
-const PATIENCE_MS = 100;
+/** How long a signal waits for input that was sent before it. It is short because the command may never read stdin. */
+const INPUT_WAIT_MS = 100;
 
-/** Hands a command its input. Only the caller's `end` closes that, so input that was cut short never looks whole. */
+/** Writes a call's data to a command's stdin. Only an `end` frame closes stdin, so lost input never looks like EOF. */
 export class CommandInput {
   readonly #waiting: Set<() => void> = new Set();
-  #fed: number = 0;
+  #written: number = 0;
   #awaited: number = 0;
 
-  /** If the input is a tar archive, the command gets an entry only after `showEntry` has resolved for it. */
-  constructor(call: IncomingCall, command: StartedCommand, showEntry: (name: string) => Promise<void>) {
-    this.#feed(call, command, showEntry).catch(() => {});
+  /** If the input is a tar archive, each entry is passed to the command only after `notifyEntry` has resolved for it. */
+  constructor(call: IncomingCall, command: StartedCommand, notifyEntry: (name: string) => Promise<void>) {
+    this.#pipeToStdin(call, command, notifyEntry).catch(() => {});
   }
 
-  /** Waits a moment until so many bytes have been handed over, since a signal travels apart and could overtake them. */
-  async reach(count: number): Promise<void> {
-    if (count <= Math.max(this.#fed, this.#awaited)) return;
+  /** Waits briefly until `count` bytes are written. A signal is a separate call, and could overtake earlier input. */
+  async waitUntilWritten(count: number): Promise<void> {
+    if (count <= Math.max(this.#written, this.#awaited)) return;
     this.#awaited = count;
     let check = (): void => {};
-    const reached = new Promise<void>((resolve) => (check = () => this.#fed >= count && resolve()));
+    const reached = new Promise<void>((resolve) => (check = () => this.#written >= count && resolve()));
     this.#waiting.add(check);
-    await settledWithin(reached, PATIENCE_MS);
+    await settledWithin(reached, INPUT_WAIT_MS);
     this.#waiting.delete(check);
   }
 
-  async #feed(call: IncomingCall, command: StartedCommand, showEntry: (name: string) => Promise<void>): Promise<void> {
-    const archive = new TarNames();
+  async #pipeToStdin(
+    call: IncomingCall,
+    command: StartedCommand,
+    notifyEntry: (name: string) => Promise<void>,
+  ): Promise<void> {
+    const archive = new TarNameParser();
     for await (const chunk of chunksOf(call)) {
       try {
-        for (const name of archive.push(chunk)) await showEntry(name);
+        for (const name of archive.push(chunk)) await notifyEntry(name);
       } catch (refusal) {
-        // This ends the command, which would otherwise wait for the rest of its input.
+        // Interrupting the call kills the command, which would otherwise wait forever for the rest of its input.
         if (!call.abortSignal.aborted)
           call.interrupt(failure("policy_denied", messageOf(refusal), { mayHaveRun: true }));
         return;
       }
       await command.write(chunk);
-      this.#fed += chunk.length;
+      this.#written += chunk.length;
       for (const check of this.#waiting) check();
     }
     await command.closeStdin();

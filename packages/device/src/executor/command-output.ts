@@ -1,13 +1,13 @@
 import type { CommandListener, StartedCommand } from "@execenv/core";
 import type { IncomingCall } from "../protocol/call.ts";
-import type { CommandNews } from "../protocol/methods.ts";
+import type { CommandEvent } from "../protocol/methods.ts";
 import { sendValue } from "../protocol/values.ts";
 
 const MAX_UNSENT_BYTES = 256 * 1024;
-/** So that a flood of tiny chunks pauses the command too. */
-const CHUNK_COST = 128;
+/** Counted for each chunk on top of its length, so that many tiny chunks also pause the command. */
+const CHUNK_OVERHEAD_BYTES = 128;
 
-/** Sends a command's output and news in order, and pauses the command while its caller has no credit for it. */
+/** Sends a command's output and events in order, and pauses the command while flow control holds back its output. */
 export class CommandOutput implements CommandListener {
   hasExited: boolean = false;
   readonly #call: IncomingCall;
@@ -20,32 +20,32 @@ export class CommandOutput implements CommandListener {
     this.#call = call;
   }
 
-  follow(command: StartedCommand): void {
+  started(command: StartedCommand): void {
     this.#command = command;
-    this.#tell({ event: "started" });
+    this.#sendEvent({ event: "started" });
   }
 
   output(stream: "stdout" | "stderr", data: Uint8Array): void {
     if (this.#isClosed) return;
-    const cost = data.length + CHUNK_COST;
-    this.#account(cost);
-    void this.#call.send(stream === "stdout" ? "bytes" : "stderr", data).then(() => this.#account(-cost));
+    const cost = data.length + CHUNK_OVERHEAD_BYTES;
+    this.#addUnsent(cost);
+    void this.#call.send(stream === "stdout" ? "bytes" : "stderr", data).then(() => this.#addUnsent(-cost));
   }
 
   exited(): void {
     this.hasExited = true;
-    this.#tell({ event: "exited" });
+    this.#sendEvent({ event: "exited" });
   }
 
   close(): void {
     this.#isClosed = true;
   }
 
-  #tell(news: CommandNews): void {
-    if (!this.#isClosed) void sendValue(this.#call, news);
+  #sendEvent(event: CommandEvent): void {
+    if (!this.#isClosed) void sendValue(this.#call, event);
   }
 
-  #account(bytes: number): void {
+  #addUnsent(bytes: number): void {
     const isPaused = (this.#unsent += bytes) > MAX_UNSENT_BYTES;
     if (isPaused === this.#isPaused || !this.#command || this.#isClosed) return;
     this.#isPaused = isPaused;

@@ -2,44 +2,36 @@ import { generateKeyPairSync } from "node:crypto";
 import { access, constants, lstat, mkdir, stat } from "node:fs/promises";
 import { hostname } from "node:os";
 import { ConfigError } from "@execenv/core";
-import { checkOptions, errorCode, failure, type Rules, rules, show } from "@execenv/core/adapter";
-import { settle } from "../errors.ts";
-import type { Enrolment } from "../hub/enrolment.ts";
-import type { Device, HubResult } from "../hub/types.ts";
-import { post } from "../protocol/post.ts";
-import { deviceRule } from "../remote-hub.ts";
-import { folderRule, hubUrlRule, nameRule, parse, routeOf } from "../rules.ts";
+import { checkOptions, errorCode, failure, type OptionsOf, required, rules, show } from "@execenv/core/adapter";
+import { toResult } from "@execenv/core/internal";
+import type { HubResult } from "../hub/types.ts";
+import { post } from "../protocol/http.ts";
+import { type Device, deviceRule, type Enrolment } from "../protocol/hub-api.ts";
+import { endpointUrl, folderRule, hubUrlRule, nameRule, parse } from "../rules.ts";
 import { identityFile, writeIdentity } from "./identity.ts";
 
-/** Options of {@link enrollDevice}. */
-export interface EnrollOptions {
+const enrollOptionRules = {
   /** The hub's URL. */
-  hub: string;
-  /** From the hub's `invite`. */
-  code: string;
-  /** An absolute folder that exists, in which commands start by default. It does not confine them. */
-  workspaceRoot: string;
-  /** Where the device keeps its key. It is created if it is missing. */
-  stateDir: string;
-  /** What `~` means on this device, and the `HOME` of its commands. Without it, an env has no home unless it declares one. */
-  homeDir?: string | undefined;
-  /** The host's name by default. */
-  name?: string | undefined;
-}
-
-const enrollRules: Rules<EnrollOptions> = {
-  hub: hubUrlRule,
-  code: rules.text,
-  workspaceRoot: folderRule,
-  stateDir: rules.path,
+  hub: required(hubUrlRule),
+  /** The one-time code from the hub's `invite`. */
+  code: required(rules.text),
+  /** The absolute path of an existing folder, in which commands start by default. They are not confined to it. */
+  workspaceRoot: required(folderRule),
+  /** The folder in which the device stores its key. It is created if it is missing. */
+  stateDir: required(rules.path),
+  /** The `~` and `HOME` of this device. Without it, an env can use `~` only if it has its own `homeDir` option. */
   homeDir: folderRule,
+  /** The device's name. The machine's host name by default. */
   name: nameRule,
 };
 
-/** Makes a key on this machine, and has the hub record it. All that can be checked here is, before the code is spent. */
+/** Options of {@caller enrollDevice}. */
+export interface EnrollOptions extends OptionsOf<typeof enrollOptionRules> {}
+
+/** Generates a key pair and registers it with the hub. Local checks come first, so that a mistake wastes no code. */
 export function enrollDevice(options: EnrollOptions): HubResult<Device> {
-  return settle(async () => {
-    checkOptions("enrollDevice", options, enrollRules, ["hub", "code", "workspaceRoot", "stateDir"]);
+  return toResult(async () => {
+    checkOptions("enrollDevice", options, enrollOptionRules);
     const { hub, code, workspaceRoot, stateDir, homeDir, name = hostname() } = options;
     await requireFolder("workspaceRoot", workspaceRoot);
     if (homeDir !== undefined) await requireFolder("homeDir", homeDir);
@@ -51,7 +43,7 @@ export function enrollDevice(options: EnrollOptions): HubResult<Device> {
     });
     const publicKey = keys.publicKey.subarray(-32).toString("base64url");
     const enrolment: Enrolment = { code, name, workspaceRoot, publicKey };
-    const device = parse<Device>(await post(routeOf(hub, "v1/enroll"), undefined, enrolment), deviceRule);
+    const device = parse(await post(endpointUrl(hub, "v1/enroll"), undefined, enrolment), deviceRule);
     const { id: deviceId, owner } = device;
     await writeIdentity(stateDir, { hub, deviceId, owner, workspaceRoot, homeDir, privateKey: keys.privateKey });
     return device;
@@ -60,7 +52,7 @@ export function enrollDevice(options: EnrollOptions): HubResult<Device> {
 
 async function requireFolder(option: string, path: string): Promise<void> {
   if ((await stat(path).catch(() => undefined))?.isDirectory()) return;
-  throw new ConfigError("config.invalid", `${show(path)} is not a folder. Create it first.`, { key: [option] });
+  throw new ConfigError("config.invalid", `${show(path)} is not a directory. Create it first.`, { key: [option] });
 }
 
 async function prepareStateDir(stateDir: string): Promise<void> {

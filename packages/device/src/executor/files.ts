@@ -1,13 +1,13 @@
 import { type FileInfo, unwrap } from "@execenv/core";
 import { failure } from "@execenv/core/adapter";
 import { chunksOf, sendExactly, sendValue } from "../protocol/values.ts";
-import type { Handlers, Scope } from "./handler.ts";
+import type { HandlerContext, Handlers } from "./handler.ts";
 
-const ENTRIES_AT_ONCE = 500;
+const ENTRIES_PER_VALUE = 500;
 
 export const fileHandlers: Handlers<"file" | "bound"> = {
-  "file.read": async ({ path, limit }, scope) =>
-    sendContent(await scope.files.read(path, limit, scope.abortSignal), scope),
+  "file.read": async ({ path, limit }, context) =>
+    sendContent(await context.files.read(path, limit, context.abortSignal), context),
 
   async "file.stream"({ path, start, length }, { call, files, abortSignal }) {
     const chunks = await files.readStream(path, { start, length }, abortSignal);
@@ -33,48 +33,53 @@ export const fileHandlers: Handlers<"file" | "bound"> = {
   "file.info": ({ path }, { files, abortSignal }) => files.info(path, abortSignal),
   "file.readLink": ({ path }, { files, abortSignal }) => files.readLink(path, abortSignal),
   "file.resolve": ({ path }, { backend, abortSignal }) => backend.files.canonicalPath(path, abortSignal),
-  "file.chain": async ({ path }, { tenant, abortSignal }) =>
-    unwrap(await tenant.host.canonicalChain(path, abortSignal)),
+  "file.chain": async ({ path }, { servedEnv, abortSignal }) =>
+    unwrap(await servedEnv.host.canonicalChain(path, abortSignal)),
 
-  "file.list": async ({ path }, scope) => sendEntries(await scope.files.list(path, scope.abortSignal), true, scope),
+  "file.list": async ({ path }, context) =>
+    sendEntries(await context.files.list(path, context.abortSignal), true, context),
 
-  async "file.walk"({ path, maxDepth = Infinity, maxEntries = Infinity, skipDirs }, scope) {
+  async "file.walk"({ path, maxDepth = Infinity, maxEntries = Infinity, skipDirs }, context) {
     const limits = { maxDepth, maxEntries, skipDirs };
-    const { entries, complete } = await scope.files.walk(path, limits, scope.abortSignal);
-    await sendEntries(entries, complete, scope);
+    const { entries, complete } = await context.files.walk(path, limits, context.abortSignal);
+    await sendEntries(entries, complete, context);
   },
 
-  async "bound.open"({ id, path }, { tenant, files, abortSignal }) {
+  async "bound.open"({ id, path }, { servedEnv, files, abortSignal }) {
     const file = await files.open(path, abortSignal);
     if (abortSignal.aborted) await file.close();
     abortSignal.throwIfAborted();
-    tenant.boundFiles.set(id, file);
+    servedEnv.boundFiles.set(id, file);
     return file.info;
   },
 
-  async "bound.read"({ id, start, length, limit }, scope) {
-    const file = scope.tenant.boundFiles.get(id);
+  async "bound.read"({ id, start, length, limit }, context) {
+    const file = context.servedEnv.boundFiles.get(id);
     if (!file)
       throw failure("transport_lost", "The device no longer holds the file. Open it again.", { retryable: false });
-    await sendContent(await file.read({ start, length }, limit, scope.abortSignal), scope);
+    await sendContent(await file.read({ start, length }, limit, context.abortSignal), context);
   },
 
-  async "bound.close"({ id }, { tenant }) {
-    const file = tenant.boundFiles.get(id);
-    tenant.boundFiles.delete(id);
+  async "bound.close"({ id }, { servedEnv }) {
+    const file = servedEnv.boundFiles.get(id);
+    servedEnv.boundFiles.delete(id);
     await file?.close();
   },
 };
 
-async function sendContent(bytes: Uint8Array, { call, abortSignal }: Scope): Promise<void> {
+async function sendContent(bytes: Uint8Array, { call, abortSignal }: HandlerContext): Promise<void> {
   await sendValue(call, bytes.length);
   await sendExactly(call, bytes, abortSignal);
 }
 
-async function sendEntries(entries: FileInfo[], complete: boolean, { call, abortSignal }: Scope): Promise<void> {
+async function sendEntries(
+  entries: FileInfo[],
+  complete: boolean,
+  { call, abortSignal }: HandlerContext,
+): Promise<void> {
   await sendValue(call, { count: entries.length, complete });
-  for (let start = 0; start < entries.length; start += ENTRIES_AT_ONCE) {
+  for (let start = 0; start < entries.length; start += ENTRIES_PER_VALUE) {
     abortSignal.throwIfAborted();
-    await sendValue(call, entries.slice(start, start + ENTRIES_AT_ONCE));
+    await sendValue(call, entries.slice(start, start + ENTRIES_PER_VALUE));
   }
 }

@@ -1,26 +1,30 @@
 import type { Backend, PinnedFileBackend, Variables } from "@execenv/core";
 import type { IncomingCall } from "../protocol/call.ts";
-import type { Launch, Method, Requests } from "../protocol/methods.ts";
+import type { Method, Requests } from "../protocol/methods.ts";
 import type { Access, CommandNotice } from "./notices.ts";
-import type { Tenant } from "./tenant.ts";
+import type { ServedEnv } from "./served-env.ts";
 
-/** What a method works with. */
-export interface Scope {
+/** What a method's handler gets in addition to its request. */
+export interface HandlerContext {
   call: IncomingCall;
   abortSignal: AbortSignal;
-  tenant: Tenant;
+  servedEnv: ServedEnv;
   backend: Backend;
-  /** The backend's ordinary or pinned file calls, as the request asks. */
+  /** The backend's file operations: the ones that follow no symbolic link if the request has `pinned`. */
   files: PinnedFileBackend;
-  /** The home that the device's owner has declared. */
+  /** The home folder that the device's owner gave at enrolment. */
   homeDir: string | undefined;
-  /** Shows the owner a command, and gives its variables. No command starts without this. */
-  announce(this: void, launch: Launch & { hasInput?: boolean }, kind: CommandNotice["kind"]): Promise<Variables>;
-  /** Shows the owner an access that the request does not name itself. It throws if that is refused. */
-  showAccess(this: void, access: Access): Promise<void>;
+  /** Passes a command to `onCommand`, and returns its environment variables. Call it before starting any command. */
+  notifyCommand(
+    this: void,
+    request: Requests["command.run" | "job.start"],
+    kind: CommandNotice["kind"],
+  ): Promise<Variables>;
+  /** Passes an access that the request does not name, such as a tar entry, to `onAccess`. Throws if it is refused. */
+  notifyAccess(this: void, access: Access): Promise<void>;
 }
 
-/** The methods of some groups. What one returns is sent as the call's last value. */
+/** The handlers of all methods named `<Group>.*`. A handler's result is sent as the call's last value. */
 export type Handlers<Group extends string> = {
-  [Name in Method & `${Group}.${string}`]: (request: Requests[Name], scope: Scope) => Promise<unknown>;
+  [Name in Method & `${Group}.${string}`]: (request: Requests[Name], context: HandlerContext) => Promise<unknown>;
 };

@@ -2,31 +2,24 @@ import { createPrivateKey, type KeyObject } from "node:crypto";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { errorCode, failure, rules, show } from "@execenv/core/adapter";
+import { optional, structOf, type ValueOf } from "@execenv/core/internal";
 import { writeDurably } from "../durable-file.ts";
-import { deviceIdRule, folderRule, hubUrlRule, nameRule, optional, shape } from "../rules.ts";
+import { deviceIdRule, folderRule, hubUrlRule, nameRule } from "../rules.ts";
 
 const VERSION = 1;
 const MAX_BYTES = 64 * 1024;
 
-/** What a device keeps of its enrolment. */
-export interface Identity {
-  hub: string;
-  deviceId: string;
-  owner: string;
-  workspaceRoot: string;
-  homeDir?: string | undefined;
-  /** Ed25519, as PKCS #8 in PEM. It never leaves the device. */
-  privateKey: string;
-}
-
-const identityRule = shape<Identity>({
+/** The content of device.json, which enrolment writes, apart from its `version`. */
+const identityRule = structOf({
   hub: hubUrlRule,
   deviceId: deviceIdRule,
   owner: nameRule,
   workspaceRoot: folderRule,
   homeDir: optional(folderRule),
+  /** Ed25519, as PKCS #8 in PEM. It never leaves the device. */
   privateKey: rules.text,
 });
+export type Identity = ValueOf<typeof identityRule>;
 
 export function identityFile(stateDir: string): string {
   return join(stateDir, "device.json");
@@ -41,23 +34,23 @@ export async function readIdentity(stateDir: string): Promise<Identity & { key: 
   const unusable = (problem: string, remedy = "Restore it, or remove it and enrol again."): Error =>
     failure("device.identity_unusable", `${show(path)} ${problem}. ${remedy}`);
 
-  const { text, mode } = await readStart(path).catch((thrown: unknown) => {
+  const { text, mode } = await readLimited(path).catch((thrown: unknown) => {
     if (errorCode(thrown) !== "ENOENT") throw unusable(`cannot be read (${errorCode(thrown)})`);
     throw failure("device.not_enrolled", `There is no ${show(path)}. Run "execenv device enroll" first.`);
   });
   if (mode & 0o077) throw unusable("holds the device's key, and is open to other users", "Run chmod 600 on it.");
-  // No message of the parser's is shown, since it would quote the key.
-  const identity = attempt(() => JSON.parse(text.replace(/^\ufeff/, "")) as Identity & { version: unknown });
+  // Do not show JSON.parse's error: its message could quote the private key.
+  const identity = orUndefined(() => JSON.parse(text.replace(/^\ufeff/, "")) as Identity & { version: unknown });
   if (!identity) throw unusable("is not JSON");
   if (Number(identity.version) > VERSION) throw unusable("is from a later release", "Upgrade execenv.");
-  const problem = shape({ version: rules.oneOf(VERSION) })(identity) ?? identityRule(identity);
+  const problem = structOf({ version: rules.oneOf(VERSION) })(identity) ?? identityRule(identity);
   if (problem) throw unusable(problem);
-  const key = attempt(() => createPrivateKey(identity.privateKey));
+  const key = orUndefined(() => createPrivateKey(identity.privateKey));
   if (key?.asymmetricKeyType !== "ed25519") throw unusable("holds no Ed25519 key");
   return { ...identity, key };
 }
 
-async function readStart(path: string): Promise<{ text: string; mode: number }> {
+async function readLimited(path: string): Promise<{ text: string; mode: number }> {
   const file = await open(path);
   try {
     const { buffer, bytesRead } = await file.read(Buffer.alloc(MAX_BYTES));
@@ -67,7 +60,7 @@ async function readStart(path: string): Promise<{ text: string; mode: number }> 
   }
 }
 
-function attempt<T>(step: () => T): T | undefined {
+function orUndefined<T>(step: () => T): T | undefined {
   try {
     return step();
   } catch {

@@ -2,30 +2,30 @@ import type { Command } from "@execenv/core";
 import { printable } from "@execenv/core/adapter";
 import type { Method, Requests } from "../protocol/methods.ts";
 
-/** Who has asked. */
-export interface NoticeSender {
+/** Identifies who sent the request. */
+interface NoticeSender {
   sessionId: string | undefined;
-  /** The name of the hub's client. The hub's own process has none. */
+  /** The name of the hub's client, or `undefined` if the request comes from the hub's own process. */
   client: string | undefined;
 }
 
-/** A command that is about to run. All of it comes from the hub, so escape it before you show it. */
+/** A command that is about to run. All fields come from the hub, so escape them before you display them. */
 export interface CommandNotice extends NoticeSender {
   command: Command;
   cwd: string;
   /** The program that runs shell text, if the env has chosen one. */
   shell: string | undefined;
-  /** An open set. */
+  /** Later releases may add kinds. */
   kind: "foreground" | "terminal" | "background" | (string & {});
-  /** The names of the variables that the client sets or unsets. Their values may be secrets. */
+  /** The names of the variables that the client sets or unsets. Their values are omitted, since they may be secrets. */
   variables: string[];
-  /** Whether the client can send it input, which may hold secrets too. */
+  /** Whether the client can write to the command's stdin. The input is not shown, since it may contain secrets. */
   hasInput: boolean;
 }
 
-/** Something that a client is about to do to a file or a port. Escape it before you show it. It has no content. */
+/** A file or port operation that is about to happen, without any file content. Escape its fields before display. */
 export interface AccessNotice extends NoticeSender {
-  /** An open set. `tar-entry` is an entry of a tar archive on a command's stdin, which is how folders are copied in. */
+  /** Later releases may add kinds. `tar-entry` is an entry of a tar archive on a command's stdin (a folder copy). */
   kind:
     | "read"
     | "list"
@@ -40,13 +40,13 @@ export interface AccessNotice extends NoticeSender {
     | "tar-entry"
     | "connect"
     | (string & {});
-  /** Absolute. For `temporary`, a name in the env's temporary folder, and for `tar-entry`, the name in the archive. */
+  /** An absolute path, or for `temporary` a name in the temporary folder, or for `tar-entry` a name in the archive. */
   path?: string | undefined;
   /** The new path of a `rename`, or the target of a `symlink`. */
   to?: string | undefined;
-  /** Of `chmod`, or of a `write` that sets one, in octal. */
+  /** The mode in octal, for a `chmod` or for a `write` that sets one. */
   mode?: string | undefined;
-  /** Whether a `list` or `remove` takes in all that is below the path. */
+  /** Whether a `list` or `remove` includes everything below the path. */
   recursive?: boolean | undefined;
   /** The working folder of the command that gets a `tar-entry`. */
   cwd?: string | undefined;
@@ -56,7 +56,7 @@ export interface AccessNotice extends NoticeSender {
 
 export type Access = Omit<AccessNotice, keyof NoticeSender>;
 
-/** Every method has an entry, so that a new one cannot be left unshown by accident. */
+/** The access notice for each method. The type requires an entry per method, so a new method cannot be forgotten. */
 const ACCESS_OF: { readonly [Name in Method]: ((request: Requests[Name]) => Access) | undefined } = {
   "file.read": ({ path }) => ({ kind: "read", path }),
   "file.stream": ({ path }) => ({ kind: "read", path }),
@@ -72,15 +72,15 @@ const ACCESS_OF: { readonly [Name in Method]: ((request: Requests[Name]) => Acce
   "file.createTemp": ({ name }) => ({ kind: "temporary", path: name }),
   "port.dial": ({ port }) => ({ kind: "connect", port }),
 
-  // These are shown as commands.
+  // These are reported to `onCommand` instead.
   "command.run": undefined,
   "job.start": undefined,
-  // These change nothing, and give no more than one path's type, size, time or target.
+  // These change nothing, and reveal only one path's type, size, time or link target.
   "file.info": undefined,
   "file.readLink": undefined,
   "file.resolve": undefined,
   "file.chain": undefined,
-  // These concern only the env itself, or a file or command that has been shown.
+  // These affect only the env itself, or a file or command that has already been reported.
   "env.describe": undefined,
   "env.renew": undefined,
   "env.signal": undefined,
@@ -96,12 +96,12 @@ const ACCESS_OF: { readonly [Name in Method]: ((request: Requests[Name]) => Acce
   "job.discard": undefined,
 };
 
-/** What the owner is to be shown of a request, if anything. */
+/** The access notice for a request, or `undefined` if its method needs none. */
 export function accessOf<Name extends Method>(method: Name, request: Requests[Name]): Access | undefined {
   return ACCESS_OF[method]?.(request);
 }
 
-/** One line. Each value is in quotes and whole, so that no part can pass for something else, or hide behind a cut. */
+/** Formats a notice as one line. Values are JSON-quoted and never truncated, so none can fake or hide a field. */
 export function describeNotice(notice: CommandNotice | AccessNotice): string {
   const { kind, client, sessionId, ...details } = notice;
   const isWorthShowing = (value: unknown): boolean =>

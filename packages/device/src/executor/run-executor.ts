@@ -1,25 +1,22 @@
 import { type KeyObject, sign } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { EnvError, Logger } from "@execenv/core";
-import { completeLogger, failure, onAbort, rules } from "@execenv/core/adapter";
-import { settle } from "../errors.ts";
+import { checkOptions, completeLogger, failure, onAbort, rules } from "@execenv/core/adapter";
+import { Backoff, sleep, structOf, toResult } from "@execenv/core/internal";
 import type { HubResult } from "../hub/types.ts";
 import { dial } from "../protocol/dial.ts";
-import { challengeText, hello, readWelcome } from "../protocol/greetings.ts";
-import { serveCalls } from "../protocol/links.ts";
-import { DEFAULT_KEEP_ALIVE_MS, type Wire } from "../protocol/wire.ts";
-import { parse, routeOf, shape } from "../rules.ts";
+import { challengeText, hello, parseWelcome } from "../protocol/greetings.ts";
+import { serveCalls } from "../protocol/multiplexer.ts";
+import { DEFAULT_KEEP_ALIVE_MS, type PeerSocket } from "../protocol/peer-socket.ts";
+import { endpointUrl, parse } from "../rules.ts";
 import { type Identity, readIdentity } from "./identity.ts";
-import { checkExecutorOptions, type ExecutorOptions } from "./options.ts";
-import { Tenants } from "./tenants.ts";
+import { type ExecutorOptions, executorOptionRules } from "./options.ts";
+import { ServedEnvs } from "./served-envs.ts";
 
-const DIAL_LIMIT_MS = 20_000;
-const FIRST_PAUSE_MS = 100;
-const MAX_PAUSE_MS = 10_000;
-/** A connection that has lasted this long starts the back-off anew. */
-const SOUND_AFTER_MS = 1000;
-/** The hub's refusals that dialling again does not mend. */
-const FINAL_CODES = new Set([
+const CONNECT_TIMEOUT_MS = 20_000;
+/** A connection that has lasted this long resets the back-off. */
+const STABLE_AFTER_MS = 1000;
+/** Errors after which reconnecting cannot succeed, so the executor stops. */
+const FATAL_CODES = new Set([
   "auth_failed",
   "device.unknown",
   "device.revoked",
@@ -28,30 +25,30 @@ const FINAL_CODES = new Set([
 ]);
 
 /**
- * Serves this machine to its hub, which can then run anything as this user. It dials again after any loss. It resolves
- * once every command has ended: `ok` after the abort, and with an error if the hub has shut the device out.
+ * Connects this machine to its hub, which can then run anything as this user. It reconnects after any lost connection.
+ * It resolves after all commands have ended: `ok` after an abort, or with an error if the hub rejects the device.
  */
 export function runExecutor(options: ExecutorOptions): HubResult<void> {
-  return settle(async () => {
-    checkExecutorOptions(options);
+  return toResult(async () => {
+    checkOptions("runExecutor", options, executorOptionRules);
     const identity = await readIdentity(options.stateDir);
     const logger = completeLogger(options.logger);
     const { keepAliveMs = DEFAULT_KEEP_ALIVE_MS, abortSignal = new AbortController().signal } = options;
-    const tenants = new Tenants(identity, options);
+    const servedEnvs = new ServedEnvs(identity, options);
 
-    /** Resolves when the socket is closed and drained, so that no old call runs beside those of the next. */
+    /** Serves one connection, and resolves only after its calls have ended, so none overlaps with the next one. */
     async function connectOnce(onOnline: () => void): Promise<EnvError> {
-      const url = routeOf(identity.hub, "device");
-      const wire = await dial({ url, timeoutMs: DIAL_LIMIT_MS, abortSignal }, (opened) =>
-        prove(opened, identity, tenants.features),
+      const url = endpointUrl(identity.hub, "device");
+      const peer = await dial({ url, timeoutMs: CONNECT_TIMEOUT_MS, abortSignal }, (opened) =>
+        authenticate(opened, identity, servedEnvs.features),
       );
       onOnline();
-      wire.watch(keepAliveMs);
-      const cancel = onAbort(abortSignal, () => wire.close(failure("device.offline", "Its executor was stopped.")));
-      return serveCalls(wire, (call, opening) => tenants.serve(call, opening)).finally(cancel);
+      peer.startKeepAlive(keepAliveMs);
+      const cancel = onAbort(abortSignal, () => peer.close(failure("device.offline", "Its executor was stopped.")));
+      return serveCalls(peer, (call, header) => servedEnvs.serve(call, header)).finally(cancel);
     }
 
-    await stayConnected(connectOnce, identity, logger, abortSignal).finally(() => tenants.close());
+    await stayConnected(connectOnce, identity, logger, abortSignal).finally(() => servedEnvs.close());
   });
 }
 
@@ -61,11 +58,14 @@ async function stayConnected(
   logger: Required<Logger>,
   abortSignal: AbortSignal,
 ): Promise<void> {
-  let pauseMs = FIRST_PAUSE_MS;
+  // The jitter keeps all devices from reconnecting at the same moment after the hub restarts.
+  const backoff = new Backoff({ firstMs: 100, maxMs: 10_000, jitter: 0.5 });
+  // Skip the shortest delay, which is only for reconnecting after a stable connection.
+  backoff.next();
   let lastMessage = "";
   while (!abortSignal.aborted) {
     let onlineSince = Infinity;
-    const outcome = await settle(() =>
+    const outcome = await toResult(() =>
       connectOnce(() => {
         onlineSince = performance.now();
         lastMessage = "";
@@ -74,25 +74,24 @@ async function stayConnected(
     );
     if (abortSignal.aborted) return;
     const reason = outcome.ok ? outcome.value : outcome.error;
-    if (FINAL_CODES.has(reason.code)) throw reason;
+    if (FATAL_CODES.has(reason.code)) throw reason;
     if (reason.message !== lastMessage) logger.warn(`${reason.message} The executor keeps dialling.`);
     lastMessage = reason.message;
-    pauseMs = performance.now() - onlineSince > SOUND_AFTER_MS ? FIRST_PAUSE_MS : Math.min(pauseMs * 2, MAX_PAUSE_MS);
-    // Spread out, or a hub that restarts would get all its devices at once.
-    await sleep(pauseMs * (0.5 + Math.random() / 2), undefined, { signal: abortSignal }).catch(() => {});
+    if (performance.now() - onlineSince > STABLE_AFTER_MS) backoff.reset();
+    await sleep(backoff.next(), abortSignal).catch(() => {});
   }
 }
 
-async function prove(
-  wire: Wire,
+async function authenticate(
+  peer: PeerSocket,
   { deviceId, key }: Identity & { key: KeyObject },
   features: readonly string[],
-): Promise<Wire> {
-  wire.greet({ ...hello(features), deviceId });
-  const greeting = await wire.greeting();
-  readWelcome(greeting);
-  const { challenge } = parse<{ challenge: string }>(greeting, shape({ challenge: rules.text }));
-  wire.greet({ signature: sign(null, challengeText(deviceId, challenge), key).toString("base64url") });
-  readWelcome(await wire.greeting());
-  return wire;
+): Promise<PeerSocket> {
+  peer.sendGreeting({ ...hello(features), deviceId });
+  const greeting = await peer.readGreeting();
+  parseWelcome(greeting);
+  const { challenge } = parse(greeting, structOf({ challenge: rules.text }));
+  peer.sendGreeting({ signature: sign(null, challengeText(deviceId, challenge), key).toString("base64url") });
+  parseWelcome(await peer.readGreeting());
+  return peer;
 }

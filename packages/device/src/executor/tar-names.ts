@@ -1,26 +1,26 @@
 import { decodeName } from "@execenv/core/adapter";
 
 const BLOCK_BYTES = 512;
-/** Far more than the longest path. */
+/** The limit on a long-name or pax header that is buffered. Far more than the longest path. */
 const MAX_LONG_NAME_BYTES = 64 * 1024;
-/** Headers whose content describes the next entry. */
+/** The types of extended headers: their content is metadata about the next entry, not a file. */
 const [GNU_LONG_NAME, GNU_LONG_LINK, PAX_ENTRY, PAX_GLOBAL] = ["L", "K", "x", "g"];
 
 /**
- * Finds the names in a stream that is a tar archive, in flat memory. It gives none for any other stream, and stops at
- * the first block that is not a header, so no other input can be taken for a name.
+ * Extracts the entry names from a stream if it is a tar archive, in constant memory. It stops for good at the first
+ * block that should be a header but is not, so other input is never reported as a name.
  */
-export class TarNames {
-  /** The block or long name that is being collected. */
+export class TarNameParser {
+  /** The header block, or the extended header's content, that is being filled. */
   #buffer: Buffer = Buffer.alloc(BLOCK_BYTES);
   #filled = 0;
-  /** The type of the header whose content is being collected, if it is not a header itself. */
+  /** The type of the extended header whose content is in `#buffer`, or `undefined` if that holds a header block. */
   #collecting: string | undefined;
   #bytesToSkip = 0;
   #nextName: string | undefined;
   #nextSize: number | undefined;
 
-  /** Gives the names whose headers end in this chunk. */
+  /** Consumes a chunk, and returns the names of the entries whose headers end in it. */
   push(chunk: Uint8Array): string[] {
     const names: string[] = [];
     for (let at = 0; at < chunk.length; ) {
@@ -32,7 +32,7 @@ export class TarNames {
       this.#filled += part.length;
       at += part.length;
       if (this.#filled < this.#buffer.length) continue;
-      const name = this.#collecting === undefined ? this.#readHeader() : this.#readDescription();
+      const name = this.#collecting === undefined ? this.#readHeader() : this.#readExtendedHeader();
       if (name !== undefined) names.push(name);
       this.#filled = 0;
     }
@@ -41,7 +41,7 @@ export class TarNames {
 
   #readHeader(): string | undefined {
     const header = this.#buffer;
-    const size = sizeIn(header);
+    const size = parseSize(header);
     if (!isHeader(header) || !(size >= 0)) {
       this.#bytesToSkip = Infinity;
       return undefined;
@@ -53,22 +53,22 @@ export class TarNames {
       return undefined;
     }
     if ([GNU_LONG_NAME, GNU_LONG_LINK, PAX_ENTRY, PAX_GLOBAL].includes(type)) {
-      this.#bytesToSkip = inBlocks(size);
+      this.#bytesToSkip = roundUpToBlock(size);
       return undefined;
     }
-    // GNU's format keeps other fields where POSIX has the name's prefix.
-    const prefix = header[262] === 0 ? textOf(header.subarray(345, 500)) : "";
-    const name = this.#nextName ?? (prefix && `${prefix}/`) + textOf(header.subarray(0, 100));
-    this.#bytesToSkip = inBlocks(this.#nextSize ?? size);
+    // Only the POSIX format ("ustar\0") has a name prefix at offset 345. GNU's stores other fields there.
+    const prefix = header[262] === 0 ? parseString(header.subarray(345, 500)) : "";
+    const name = this.#nextName ?? (prefix && `${prefix}/`) + parseString(header.subarray(0, 100));
+    this.#bytesToSkip = roundUpToBlock(this.#nextSize ?? size);
     this.#nextName = this.#nextSize = undefined;
     return name;
   }
 
-  #readDescription(): undefined {
+  #readExtendedHeader(): undefined {
     const content = this.#buffer;
-    if (this.#collecting === GNU_LONG_NAME) this.#nextName = textOf(content);
+    if (this.#collecting === GNU_LONG_NAME) this.#nextName = parseString(content);
     else {
-      // Each record of pax is "LENGTH key=value\n".
+      // Each pax record has the form "LENGTH key=value\n".
       for (let at = 0, length = 1; at < content.length && length > 0; at += length) {
         length = Number.parseInt(content.toString("latin1", at, at + 20), 10);
         const [, key, value = ""] = /^\d+ (\w+)=(.*)\n$/s.exec(decodeName(content.subarray(at, at + length))) ?? [];
@@ -76,7 +76,7 @@ export class TarNames {
         else if (key === "size" && /^\d+$/.test(value)) this.#nextSize = Number(value);
       }
     }
-    this.#bytesToSkip = inBlocks(content.length) - content.length;
+    this.#bytesToSkip = roundUpToBlock(content.length) - content.length;
     this.#collecting = undefined;
     this.#buffer = Buffer.alloc(BLOCK_BYTES);
     return undefined;
@@ -85,20 +85,20 @@ export class TarNames {
 
 function isHeader(block: Buffer): boolean {
   if (block.toString("latin1", 257, 262) !== "ustar") return false;
-  // The checksum's own field counts as spaces.
+  // The checksum is computed with its own field filled with spaces.
   const sum = block.reduce((total, byte, at) => total + (at >= 148 && at < 156 ? 0x20 : byte), 0);
   return sum === Number.parseInt(block.toString("latin1", 148, 156), 8);
 }
 
-/** In octal, or from 8 GiB on in base 256. */
-function sizeIn(header: Buffer): number {
+/** Parses a header's size field, which is octal, or base 256 for sizes of 8 GiB or more. */
+function parseSize(header: Buffer): number {
   return header[124] === 0x80 ? header.readUIntBE(130, 6) : Number.parseInt(header.toString("latin1", 124, 136), 8);
 }
 
-function inBlocks(size: number): number {
+function roundUpToBlock(size: number): number {
   return Math.ceil(size / BLOCK_BYTES) * BLOCK_BYTES;
 }
 
-function textOf(field: Buffer): string {
+function parseString(field: Buffer): string {
   return decodeName(field.includes(0) ? field.subarray(0, field.indexOf(0)) : field);
 }

@@ -4,18 +4,18 @@ import { TLSSocket } from "node:tls";
 
 type Upgrade = [request: IncomingMessage, socket: Socket, head: Buffer];
 
-/** The listeners of all mounts, which may share a server. */
-const HAND_BACKS = new WeakSet<object>();
+/** The fallback "upgrade" listeners that `mount` has added, to tell them from the application's own listeners. */
+const FALLBACK_LISTENERS = new WeakSet<object>();
 
-/** Each gets the request's path below the mount, without a slash before it. */
+/** `route` is the request's path relative to the mount point, without a leading slash. */
 interface Handlers {
   request(route: string, request: IncomingMessage, response: ServerResponse): void;
   upgrade(route: string, ...upgrade: Upgrade): void;
 }
 
 /**
- * Takes the requests below `path` ahead of the server's listeners, those added later included, which would otherwise
- * answer them too. Gives a function that ends this.
+ * Intercepts a server's requests below `path`. It wraps `emit`, so that the server's own listeners, even ones added
+ * later, do not also respond to them. Returns a function that unmounts.
  */
 export function mount(server: Server, path: string, handlers: Handlers): () => void {
   const prefix = `${path.replace(/\/$/, "")}/`;
@@ -33,21 +33,21 @@ export function mount(server: Server, path: string, handlers: Handlers): () => v
     return true;
   };
 
-  // Without a listener, a server takes an upgrade for a plain request. Ours must not change that for other paths.
-  const handBack = (...upgrade: Upgrade): void => {
+  // A server without an "upgrade" listener treats upgrades as plain requests. Preserve that for other paths.
+  const fallback = (...upgrade: Upgrade): void => {
     const listeners = server.listeners("upgrade");
-    if (listeners[0] === handBack && listeners.every((each) => HAND_BACKS.has(each)))
+    if (listeners[0] === fallback && listeners.every((each) => FALLBACK_LISTENERS.has(each)))
       asPlainRequest(server, ...upgrade);
   };
-  HAND_BACKS.add(handBack);
-  server.on("upgrade", handBack);
+  FALLBACK_LISTENERS.add(fallback);
+  server.on("upgrade", fallback);
   return () => {
     isMounted = false;
-    server.off("upgrade", handBack);
+    server.off("upgrade", fallback);
   };
 }
 
-/** Has the server read the request again, without its offer to upgrade, such as the `h2c` of some HTTP clients. */
+/** Makes the server parse the request again without its Upgrade header, such as the `h2c` that some clients send. */
 function asPlainRequest(server: Server, ...[request, socket, head]: Upgrade): void {
   const { method, url, httpVersion, rawHeaders } = request;
   const fields = rawHeaders.flatMap((name, index) =>

@@ -1,33 +1,31 @@
-import { checkOptions, completeLogger, expecting } from "@execenv/core/adapter";
-import { DEFAULT_KEEP_ALIVE_MS } from "../protocol/wire.ts";
+import { checkOptions, completeLogger } from "@execenv/core/adapter";
+import { KeyedSlots } from "@execenv/core/internal";
+import { DEFAULT_KEEP_ALIVE_MS } from "../protocol/peer-socket.ts";
 import { ROUTER, type Router } from "../route.ts";
+import { stringRule } from "../rules.ts";
 import { mount } from "./attach.ts";
+import { shuttingDown } from "./errors.ts";
 import { createFileStore } from "./file-store.ts";
 import { lockFolder } from "./folder-lock.ts";
-import { Gate } from "./gate.ts";
-import { Online } from "./online.ts";
+import { OnlineDevices } from "./online-devices.ts";
 import { operationsFor } from "./operations.ts";
-import { checkHubOptions } from "./options.ts";
-import { place } from "./placement.ts";
+import { type HubOptions, hubOptionRules } from "./options.ts";
+import { PeerConnections } from "./peer-connections.ts";
+import { createRoute } from "./placement.ts";
 import { Records } from "./records.ts";
-import { shuttingDown } from "./refusals.ts";
-import { answerRequest } from "./requests.ts";
-import { Sockets } from "./sockets.ts";
-import type { Asker, HubState } from "./state.ts";
-import { Turns } from "./turns.ts";
-import type { Hub, HubOptions } from "./types.ts";
+import { RequestChecks } from "./request-checks.ts";
+import { handleRequest } from "./requests.ts";
+import type { HubState, Principal } from "./state.ts";
+import type { Hub } from "./types.ts";
 
 const DEFAULT_MAX_CONNECTIONS = 10_000;
-const THIS_PROCESS: Asker = { admin: true };
+const THIS_PROCESS: Principal = { admin: true };
 
-const pathRule = expecting(
-  'a path such as "/execenv"',
-  (value) => typeof value === "string" && /^\/[\w.~/-]*$/.test(value),
-);
+const pathRule = stringRule('a path such as "/execenv"', (text) => /^\/[\w.~/-]*$/.test(text));
 
 /**
- * A hub, which serves nothing until it is attached to a server. Bad options, and a folder that cannot be created or
- * that another hub is using, throw a `ConfigError`.
+ * Creates a hub. It serves nothing until it is attached to an HTTP server. Throws a `ConfigError` for invalid options,
+ * and for a `store` folder that cannot be created or that another hub is using.
  *
  * @example
  * ```ts
@@ -36,20 +34,21 @@ const pathRule = expecting(
  * ```
  */
 export function createHub(options: HubOptions): Hub {
-  checkHubOptions(options);
+  checkOptions("createHub", options, hubOptionRules);
   const { store, authorize, keepAliveMs = DEFAULT_KEEP_ALIVE_MS, maxConnections = DEFAULT_MAX_CONNECTIONS } = options;
   const logger = completeLogger(options.logger);
   const records = new Records(typeof store === "string" ? createFileStore(store) : store, logger);
   const unlock = typeof store === "string" ? lockFolder(store, logger) : undefined;
-  const state: HubState = { records, online: new Online(), turns: new Turns(), authorize, keepAliveMs, logger };
-  const gate = new Gate(options);
-  const sockets = new Sockets(state, gate, maxConnections);
+  const locks = new KeyedSlots(1);
+  const state: HubState = { records, online: new OnlineDevices(), locks, authorize, keepAliveMs, logger };
+  const checks = new RequestChecks(options);
+  const connections = new PeerConnections(state, checks, maxConnections);
   const unmounts: (() => void)[] = [];
   let closing: Promise<void> | undefined;
 
   const close = (): Promise<void> => {
     for (const unmount of unmounts.splice(0)) unmount();
-    return (closing ??= sockets.close().finally(unlock));
+    return (closing ??= connections.close().finally(unlock));
   };
 
   const hub: Hub & Router = {
@@ -59,14 +58,14 @@ export function createHub(options: HubOptions): Hub {
       if (closing) throw shuttingDown();
       unmounts.push(
         mount(server, attachOptions.path ?? "/execenv", {
-          request: (...args) => answerRequest(state, gate, ...args),
-          upgrade: (...args) => sockets.upgrade(...args),
+          request: (...args) => handleRequest(state, checks, ...args),
+          upgrade: (...args) => connections.upgrade(...args),
         }),
       );
     },
     close,
     [Symbol.asyncDispose]: close,
-    [ROUTER]: (request) => (closing ? Promise.reject(shuttingDown()) : place(state, THIS_PROCESS, request)),
+    [ROUTER]: (request) => (closing ? Promise.reject(shuttingDown()) : createRoute(state, THIS_PROCESS, request)),
   };
   return hub;
 }

@@ -1,25 +1,15 @@
 import { randomBytes } from "node:crypto";
-import { failure, type Rules, rules, show } from "@execenv/core/adapter";
-import { folderRule, nameRule } from "../rules.ts";
-import { type DeviceRecord, hashOf, publicKeyRule } from "./records.ts";
+import { failure, show } from "@execenv/core/adapter";
+import type { Device, Enrolment, Invite } from "../protocol/hub-api.ts";
+import { hashOf } from "./records.ts";
 import { describeDevice, type HubState } from "./state.ts";
-import type { Device, Invite } from "./types.ts";
 
-/** Crockford's base 32, without the letters that look like digits. */
+/** Crockford's base 32, which leaves out letters that look like digits. */
 const ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ";
-/** 100 bits, so a stolen hash is of no use. */
+/** 20 characters are 100 bits, too many to recover a code from its stored hash by brute force. */
 const CODE_LENGTH = 20;
-/** Until then, a late user is told that the code has expired, and not that it is wrong. */
+/** An expired invite is kept this long, so that its code is reported as expired and not as wrong. */
 const KEPT_AFTER_EXPIRY_MS = 24 * 3_600_000;
-
-export type Enrolment = Pick<DeviceRecord, "name" | "workspaceRoot" | "publicKey"> & { code: string };
-
-export const enrolmentRules: Rules<Enrolment> = {
-  code: rules.text,
-  name: nameRule,
-  workspaceRoot: folderRule,
-  publicKey: publicKeyRule,
-};
 
 export async function createInvite({ records }: HubState, owner: string, expiresInMs: number): Promise<Invite> {
   const letters = [...randomBytes(CODE_LENGTH)].map((byte) => ALPHABET[byte % ALPHABET.length]).join("");
@@ -37,11 +27,11 @@ export async function removeOldInvites({ records }: HubState): Promise<void> {
   }
 }
 
-/** The code is spent before the device exists, so no crash and no race lets it enrol two. */
+/** Deletes the invite before creating the device, so that no crash or race lets one code enrol two devices. */
 export function enrol(state: HubState, { code, name, workspaceRoot, publicKey }: Enrolment): Promise<Device> {
-  const { records, turns, logger } = state;
+  const { records, locks, logger } = state;
   const key = keyOf(code);
-  return turns.take(key, async () => {
+  return locks.run(key, async () => {
     const invite = await records.get("invites", key);
     if (invite && Date.parse(invite.expiresAt) <= Date.now()) {
       throw failure("device.code_expired", `The code expired at ${invite.expiresAt}. Ask for a new one.`);

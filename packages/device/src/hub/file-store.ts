@@ -9,7 +9,7 @@ import type { HubStore } from "./types.ts";
 const KINDS = ["devices", "invites", "sessions"];
 const SUFFIX = ".json";
 
-/** A file for each record, so that damage to one is no damage to another. */
+/** A store with one file per record, so that a corrupt file affects only that record. */
 export function createFileStore(folder: string): HubStore {
   const root = resolve(folder);
   try {
@@ -20,7 +20,7 @@ export function createFileStore(folder: string): HubStore {
   }
   const pathOf = (kind: string, key: string): string => join(root, kind, key + SUFFIX);
 
-  /** A folder that has gone, as with an unmounted disk, says nothing about the record. */
+  /** Treats ENOENT as "no such record" only if the folder still exists. Its disk may have been unmounted. */
   async function confirmAbsence(kind: string, thrown: unknown): Promise<undefined> {
     if (errorCode(thrown) !== "ENOENT") throw thrown;
     await access(join(root, kind));

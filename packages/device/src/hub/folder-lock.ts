@@ -7,12 +7,12 @@ import { ConfigError, type Logger } from "@execenv/core";
 import { messageOf, printable, show } from "@execenv/core/adapter";
 
 const SOCKET_NAME = /^hub-[0-9a-f]{12}\.sock$/;
-/** The longest path of a Unix socket on macOS. Linux allows a little more. */
+/** The longest path of a Unix socket on macOS. Linux allows 107 bytes. */
 const MAX_SOCKET_PATH_BYTES = 103;
-const PROBE_LIMIT_MS = 30_000;
+const PROBE_TIMEOUT_MS = 30_000;
 const [PENDING, LISTENING, ABANDONED] = [0, 1, 2];
 
-const PROBE = `
+const PROBE_SCRIPT = `
   const { path, answer } = require("node:worker_threads").workerData;
   const socket = require("node:net").connect(path);
   const report = (state) => {
@@ -24,10 +24,10 @@ const PROBE = `
   socket.on("error", ({ code }) => report(["ECONNREFUSED", "ENOENT", "ENOTSOCK"].includes(code) ? ${ABANDONED} : ${LISTENING}));`;
 
 /**
- * Makes this the only hub that uses the folder, or throws a `ConfigError`. Gives a function that releases the lock.
+ * Locks the folder for this hub, or throws a `ConfigError`. Returns a function that releases the lock.
  *
- * Each hub listens on a Unix socket of its own in the folder, and then tries the others. The kernel closes a socket when
- * its process dies, so a hub that was killed blocks nobody. Unlike a pid, that also holds between containers.
+ * Each hub listens on its own Unix socket in the folder, and then tries to connect to any others. The kernel closes a
+ * socket when its process dies, so a killed hub leaves no stale lock. Unlike a pid file, this works across containers.
  */
 export function lockFolder(path: string, logger: Required<Logger>): () => void {
   const folder = resolve(path);
@@ -42,7 +42,7 @@ export function lockFolder(path: string, logger: Required<Logger>): () => void {
   let isInUse = false;
   try {
     using shortcut = shortPathTo(folder, ownName);
-    // Another user, such as root in an earlier container, must be able to try it.
+    // `writableAll` lets a hub that runs as another user, for example in another container, connect to the socket.
     server.listen({ path: join(shortcut.path, ownName), exclusive: true, writableAll: true }).unref();
     for (const name of readdirSync(folder)) {
       if (name === ownName || !SOCKET_NAME.test(name)) continue;
@@ -67,8 +67,8 @@ function createLockServer(): Server {
 }
 
 /**
- * For a folder that cannot hold a socket, such as a share of Windows: has `server` listen on an abstract socket that is
- * named after the folder. Those need no file, but only Linux has them, and each network namespace has its own.
+ * The fallback lock for a folder that cannot hold a socket, such as a Windows share: `server` listens on an abstract
+ * socket named after the folder. These need no file, but exist only on Linux and only within one network namespace.
  */
 function isAbstractNameTaken(folder: string, server: Server): boolean {
   if (process.platform !== "linux") return false;
@@ -76,27 +76,28 @@ function isAbstractNameTaken(folder: string, server: Server): boolean {
     const { dev, ino } = statSync(folder, { bigint: true });
     const name = `execenv-hub-${dev}-${ino}.sock`;
     server.listen({ path: `\0${name}`, exclusive: true }).unref();
-    // Why it has failed, Node says only later.
+    // Node reports the reason for a failed `listen` only asynchronously, so look the name up in /proc.
     return !server.listening && readFileSync("/proc/net/unix", "latin1").includes(`@${name}`);
   } catch {
     return false;
   }
 }
 
-/** `createHub` is synchronous, and Node has no synchronous connect, so a worker thread tries the socket. */
+/** Connects from a worker thread and blocks for the result: `createHub` is synchronous, and Node's `connect` is not. */
 function isListening(path: string): boolean {
   const answer = new Int32Array(new SharedArrayBuffer(4));
-  const worker = new Worker(PROBE, { eval: true, execArgv: [], env: {}, workerData: { path, answer } });
+  const worker = new Worker(PROBE_SCRIPT, { eval: true, execArgv: [], env: {}, workerData: { path, answer } });
   worker.on("error", () => {}).unref();
-  if (Atomics.wait(answer, 0, PENDING, PROBE_LIMIT_MS) === "timed-out") throw new Error("its lock could not be tried");
+  if (Atomics.wait(answer, 0, PENDING, PROBE_TIMEOUT_MS) === "timed-out")
+    throw new Error("its lock could not be tried");
   return answer[0] === LISTENING;
 }
 
-/** A path to the folder that is short enough for a socket: its own, or else a link that lasts until it is disposed. */
+/** Returns a path to the folder that is short enough for a socket: a temporary symbolic link if necessary. */
 function shortPathTo(folder: string, socketName: string): { path: string } & Disposable {
   if (Buffer.byteLength(join(folder, socketName)) <= MAX_SOCKET_PATH_BYTES)
     return { path: folder, [Symbol.dispose]() {} };
-  // Not `os.tmpdir()`, which may be long itself.
+  // `os.tmpdir()` is not used because its path may be too long as well.
   const parent = mkdtempSync("/tmp/execenv-");
   const path = join(parent, "hub");
   symlinkSync(folder, path);
@@ -109,11 +110,11 @@ function shortPathTo(folder: string, socketName: string): { path: string } & Dis
   };
 }
 
-/** A socket that stays behind does no harm. */
+/** Ignores errors: a leftover socket file has no listener, so it does not block a later hub. */
 function removeQuietly(path: string): void {
   try {
     unlinkSync(path);
   } catch {
-    // It is gone already, or the folder cannot be changed.
+    // The file is already gone, or the folder is read-only.
   }
 }

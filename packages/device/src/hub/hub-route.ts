@@ -1,20 +1,20 @@
 import type { EnvError } from "@execenv/core";
 import { failure, settledWithin } from "@execenv/core/adapter";
 import type { OutgoingCall } from "../protocol/call.ts";
-import { type Caller, DRAIN_LIMIT_MS } from "../protocol/links.ts";
-import type { Opening } from "../protocol/methods.ts";
+import type { CallHeader } from "../protocol/methods.ts";
+import { type Caller, DRAIN_TIMEOUT_MS } from "../protocol/multiplexer.ts";
 import type { Route } from "../route.ts";
 import type { DeviceRecord } from "./records.ts";
 
-/** An executor that has proved who it is. */
+/** A device whose executor is connected and authenticated. */
 export interface OnlineDevice {
-  link: Caller;
+  caller: Caller;
   features: readonly string[];
-  /** By the id of their env. */
+  /** The routes to this device, by env id. */
   routes: Map<string, HubRoute>;
 }
 
-/** One env's share of a device's link. */
+/** One env's calls on a device's connection, which all envs on that device share. */
 export class HubRoute implements Route {
   readonly deviceId: string;
   readonly workspaceRoot: string;
@@ -22,39 +22,39 @@ export class HubRoute implements Route {
   readonly attempt: number;
   readonly ended: Promise<EnvError>;
   readonly #device: OnlineDevice;
-  readonly #opening: Omit<Opening, "method">;
+  readonly #header: Omit<CallHeader, "method">;
   readonly #calls: Set<OutgoingCall> = new Set();
-  #announceEnd: (reason: EnvError) => void = () => {};
+  #resolveEnded: (reason: EnvError) => void = () => {};
   #drained: Promise<void> | undefined;
 
-  constructor(record: DeviceRecord, device: OnlineDevice, opening: Omit<Opening, "method">, attempt: number) {
+  constructor(record: DeviceRecord, device: OnlineDevice, header: Omit<CallHeader, "method">, attempt: number) {
     this.attempt = attempt;
     this.deviceId = record.id;
     this.workspaceRoot = record.workspaceRoot;
     this.features = device.features;
-    this.ended = new Promise((resolve) => (this.#announceEnd = resolve));
+    this.ended = new Promise((resolve) => (this.#resolveEnded = resolve));
     this.#device = device;
-    this.#opening = opening;
-    device.routes.set(opening.env.id, this);
+    this.#header = header;
+    device.routes.set(header.env.id, this);
   }
 
   get isOpen(): boolean {
-    return !this.#drained && !this.#device.link.wire.reason;
+    return !this.#drained && !this.#device.caller.peer.endReason;
   }
 
   open(method: string): OutgoingCall {
-    const call = this.#device.link.open({ ...this.#opening, method });
+    const call = this.#device.caller.open({ ...this.#header, method });
     this.#calls.add(call);
     void call.closed.then(() => this.#calls.delete(call));
     return call;
   }
 
   flush(): void {
-    this.#device.link.wire.flush();
+    this.#device.caller.peer.flush();
   }
 
   end(reason: EnvError): void {
-    this.#announceEnd(reason);
+    this.#resolveEnded(reason);
     this.#drained ??= this.#drain();
   }
 
@@ -64,10 +64,10 @@ export class HubRoute implements Route {
   }
 
   async #drain(): Promise<void> {
-    // Those of a device that is gone are about to fail, with that as their cause.
-    if (!this.#device.link.wire.reason) for (const call of this.#calls) call.abandon();
-    await settledWithin(Promise.all([...this.#calls].map(({ closed }) => closed)), DRAIN_LIMIT_MS);
+    // If the device has disconnected, do not cancel: the calls are about to fail with that, more useful, reason.
+    if (!this.#device.caller.peer.endReason) for (const call of this.#calls) call.abandon();
+    await settledWithin(Promise.all([...this.#calls].map(({ closed }) => closed)), DRAIN_TIMEOUT_MS);
     const { routes } = this.#device;
-    if (routes.get(this.#opening.env.id) === this) routes.delete(this.#opening.env.id);
+    if (routes.get(this.#header.env.id) === this) routes.delete(this.#header.env.id);
   }
 }

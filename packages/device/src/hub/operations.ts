@@ -1,49 +1,49 @@
-import { EnvError } from "@execenv/core";
 import { checkOptions, printable } from "@execenv/core/adapter";
-import { settle } from "../errors.ts";
-import { checkInvite, checkRoot, deviceIdRule } from "../rules.ts";
+import { hasCode, toResult } from "@execenv/core/internal";
+import { type DeviceList, type Invite, type InviteRequest, inviteRequestRules } from "../protocol/hub-api.ts";
+import { checkRoot, deviceIdRule } from "../rules.ts";
 import { createInvite, removeOldInvites } from "./enrolment.ts";
+import { denied, revoked } from "./errors.ts";
 import { hashOf } from "./records.ts";
-import { denied, revoked } from "./refusals.ts";
-import { type Asker, describeDevice, findDevice, type HubState, isAllowed } from "./state.ts";
-import type { DeviceList, HubApi, Invite } from "./types.ts";
+import { describeDevice, findDevice, type HubState, isAllowed, type Principal } from "./state.ts";
+import type { HubApi } from "./types.ts";
 
 const DEFAULT_INVITE_MS = 15 * 60_000;
 const READS_AT_ONCE = 32;
 
-/** A hub's operations, as one caller may use them. They check their arguments, which may come from the network. */
-export function operationsFor(state: HubState, asker: Asker): HubApi {
+/** The hub's API with one caller's permissions. Each operation validates its arguments, which may be remote input. */
+export function operationsFor(state: HubState, principal: Principal): HubApi {
   return {
-    invite: (request) => settle(() => invite(state, asker, request)),
-    listDevices: () => settle(() => listDevices(state, asker)),
-    revoke: (deviceId) => settle(() => revoke(state, asker, deviceId)),
+    invite: (request) => toResult(() => invite(state, principal, request)),
+    listDevices: () => toResult(() => listDevices(state, principal)),
+    revoke: (deviceId) => toResult(() => revoke(state, principal, deviceId)),
     bind: (rootSessionId, deviceId) =>
-      settle(() => {
+      toResult(() => {
         checkDeviceId("bind", deviceId);
-        return rebind(state, asker, rootSessionId, deviceId);
+        return rebind(state, principal, rootSessionId, deviceId);
       }),
-    unbind: (rootSessionId) => settle(() => rebind(state, asker, rootSessionId, undefined)),
+    unbind: (rootSessionId) => toResult(() => rebind(state, principal, rootSessionId, undefined)),
   };
 }
 
-async function invite(state: HubState, asker: Asker, request: Parameters<HubApi["invite"]>[0]): Promise<Invite> {
-  if (!asker.admin) throw denied("invite a device. That takes an admin's token");
-  checkInvite(request);
+async function invite(state: HubState, principal: Principal, request: InviteRequest): Promise<Invite> {
+  if (!principal.admin) throw denied("invite a device. That takes an admin's token");
+  checkOptions("invite", request, inviteRequestRules);
   const { owner, expiresInMs = DEFAULT_INVITE_MS } = request;
-  if (asker.owner !== undefined && asker.owner !== owner) throw denied("invite a device of another owner");
+  if (principal.owner !== undefined && principal.owner !== owner) throw denied("invite a device of another owner");
   await removeOldInvites(state);
   return createInvite(state, owner, expiresInMs);
 }
 
-async function listDevices(state: HubState, asker: Asker): Promise<DeviceList> {
+async function listDevices(state: HubState, principal: Principal): Promise<DeviceList> {
   const list: DeviceList = { devices: [], damaged: [] };
   const add = async (id: string): Promise<void> => {
     const record = await state.records.get("devices", id).catch(async () => {
-      // One record that cannot be read is damaged, unless none can.
+      // If the whole store is unreadable, `probe` throws. Otherwise only this record is damaged.
       await state.records.probe();
-      if (asker.owner === undefined) list.damaged.push(printable(id));
+      if (principal.owner === undefined) list.damaged.push(printable(id));
     });
-    if (record && (await isAllowed(state, asker, "list", record))) list.devices.push(describeDevice(state, record));
+    if (record && (await isAllowed(state, principal, "list", record))) list.devices.push(describeDevice(state, record));
   };
   const ids = await state.records.keys("devices");
   for (let start = 0; start < ids.length; start += READS_AT_ONCE) {
@@ -54,12 +54,12 @@ async function listDevices(state: HubState, asker: Asker): Promise<DeviceList> {
   return list;
 }
 
-async function revoke(state: HubState, asker: Asker, id: string): Promise<void> {
-  if (!asker.admin) throw denied("revoke a device. That takes an admin's token");
+async function revoke(state: HubState, principal: Principal, id: string): Promise<void> {
+  if (!principal.admin) throw denied("revoke a device. That takes an admin's token");
   checkDeviceId("revoke", id);
-  await state.turns.take(id, async () => {
-    const record = await findDevice(state, id).catch(unlessDamaged);
-    if (!(record ? await isAllowed(state, asker, "revoke", record) : asker.owner === undefined)) {
+  await state.locks.run(id, async () => {
+    const record = await findDevice(state, id).catch(ignoreDamaged);
+    if (!(record ? await isAllowed(state, principal, "revoke", record) : principal.owner === undefined)) {
       throw denied(`revoke ${id}`);
     }
     if (!record) await state.records.remove("devices", id);
@@ -70,17 +70,23 @@ async function revoke(state: HubState, asker: Asker, id: string): Promise<void> 
   });
 }
 
-/** No caller can take a session from a device that it may not use itself. */
-async function rebind(state: HubState, asker: Asker, rootSessionId: string, id: string | undefined): Promise<void> {
+/** Binds a session to a device, or unbinds it if `id` is `undefined`. The caller needs access to both devices. */
+async function rebind(
+  state: HubState,
+  principal: Principal,
+  rootSessionId: string,
+  id: string | undefined,
+): Promise<void> {
   checkRoot("bind", rootSessionId);
   const { records } = state;
   const key = hashOf(rootSessionId);
-  await state.turns.take(key, async () => {
-    const formerId = (await records.get("sessions", key).catch(unlessDamaged))?.deviceId;
-    const former = formerId === undefined ? undefined : await records.get("devices", formerId).catch(unlessDamaged);
+  await state.locks.run(key, async () => {
+    const previousId = (await records.get("sessions", key).catch(ignoreDamaged))?.deviceId;
+    const previous =
+      previousId === undefined ? undefined : await records.get("devices", previousId).catch(ignoreDamaged);
     const next = id === undefined ? undefined : await findDevice(state, id);
-    for (const record of [former, next]) {
-      if (record && !(await isAllowed(state, asker, "bind", record, { rootSessionId }))) {
+    for (const record of [previous, next]) {
+      if (record && !(await isAllowed(state, principal, "bind", record, { rootSessionId }))) {
         throw denied(record === next ? `use ${record.id}` : "take that session from its device");
       }
     }
@@ -93,6 +99,6 @@ function checkDeviceId(subject: string, deviceId: string): void {
   checkOptions(subject, { deviceId }, { deviceId: deviceIdRule }, ["deviceId"]);
 }
 
-function unlessDamaged(thrown: unknown): undefined {
-  if (!(thrown instanceof EnvError && thrown.code === "device.record_damaged")) throw thrown;
+function ignoreDamaged(thrown: unknown): undefined {
+  if (!hasCode(thrown, "device.record_damaged")) throw thrown;
 }

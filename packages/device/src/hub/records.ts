@@ -1,55 +1,38 @@
 import { createHash } from "node:crypto";
 import type { Logger } from "@execenv/core";
-import { expecting, failure, messageOf, printable, type Rule, rules, show } from "@execenv/core/adapter";
-import { forNow } from "../errors.ts";
-import { deviceIdRule, nameRule, optional, shape } from "../rules.ts";
+import { failure, messageOf, printable, rules, show } from "@execenv/core/adapter";
+import { optional, structOf, type ValueOf } from "@execenv/core/internal";
+import { retryableFailure } from "../errors.ts";
+import { deviceIdRule, nameRule, publicKeyRule, stringRule } from "../rules.ts";
 import type { HubStore } from "./types.ts";
 
 const VERSION = 1;
 
-export interface DeviceRecord {
-  id: string;
-  name: string;
-  owner: string;
-  workspaceRoot: string;
-  /** The 32 bytes of an Ed25519 key, in base64url. */
-  publicKey: string;
-  enrolledAt: string;
-  revokedAt?: string | undefined;
-}
+const timeRule = stringRule("a time", (text) => !Number.isNaN(Date.parse(text)));
 
-interface Kinds {
-  devices: DeviceRecord;
-  invites: { owner: string; expiresAt: string };
-  sessions: { rootSessionId: string; deviceId: string };
-}
-
-const timeRule = expecting("a time", (value) => typeof value === "string" && !Number.isNaN(Date.parse(value)));
-export const publicKeyRule: Rule = expecting(
-  "an Ed25519 key",
-  (value) => typeof value === "string" && /^[\w-]{43}$/.test(value),
-);
-
-const RECORD_RULES: Record<keyof Kinds, Rule> = {
-  devices: shape<DeviceRecord>({
+const RECORD_RULES = {
+  devices: structOf({
     id: deviceIdRule,
     name: nameRule,
     owner: nameRule,
     workspaceRoot: rules.string,
+    /** The 32 bytes of an Ed25519 key, in base64url. */
     publicKey: publicKeyRule,
     enrolledAt: timeRule,
     revokedAt: optional(timeRule),
   }),
-  invites: shape<Kinds["invites"]>({ owner: nameRule, expiresAt: timeRule }),
-  sessions: shape<Kinds["sessions"]>({ rootSessionId: nameRule, deviceId: deviceIdRule }),
+  invites: structOf({ owner: nameRule, expiresAt: timeRule }),
+  sessions: structOf({ rootSessionId: nameRule, deviceId: deviceIdRule }),
 };
+type RecordTypes = { [Kind in keyof typeof RECORD_RULES]: ValueOf<(typeof RECORD_RULES)[Kind]> };
+export type DeviceRecord = RecordTypes["devices"];
 
-/** The key of a code, which must not be stored, or of a session, whose id may be any text. */
+/** Derives a store key from an invite code, which must not be stored, or from a session id, which may be any text. */
 export function hashOf(text: string): string {
   return createHash("sha256").update(text, "utf16le").digest("hex");
 }
 
-/** A store's text as typed, versioned records. What a store says of its failures goes to the log, and to no peer. */
+/** Reads and writes validated, versioned records. A store's own error messages are logged, but never sent to peers. */
 export class Records {
   readonly #store: HubStore;
   readonly #logger: Required<Logger>;
@@ -59,37 +42,40 @@ export class Records {
     this.#logger = logger;
   }
 
-  async get<Kind extends keyof Kinds>(kind: Kind, key: string): Promise<Kinds[Kind] | undefined> {
-    const text = await this.#ask(() => this.#store.get(kind, key));
+  async get<Kind extends keyof RecordTypes>(kind: Kind, key: string): Promise<RecordTypes[Kind] | undefined> {
+    const text = await this.#callStore(() => this.#store.get(kind, key));
     if (text === undefined) return undefined;
     const record = fromJson(text);
-    const problem = problemOf(record, kind, key);
-    if (!problem) return record as Kinds[Kind];
+    const problem = findProblem(record, kind, key);
+    if (!problem) return record as RecordTypes[Kind];
     const name = `The hub's record ${show(`${kind}/${key}`)}`;
     this.#logger.error(`${name} ${problem}.`);
-    throw forNow("device.record_damaged", `${name} cannot be read. The hub's log says why. Restore or replace it.`);
+    throw retryableFailure(
+      "device.record_damaged",
+      `${name} cannot be read. The hub's log says why. Restore or replace it.`,
+    );
   }
 
-  put<Kind extends keyof Kinds>(kind: Kind, key: string, record: Kinds[Kind]): Promise<void> {
-    return this.#ask(() => this.#store.put(kind, key, `${JSON.stringify({ version: VERSION, ...record })}\n`));
+  put<Kind extends keyof RecordTypes>(kind: Kind, key: string, record: RecordTypes[Kind]): Promise<void> {
+    return this.#callStore(() => this.#store.put(kind, key, `${JSON.stringify({ version: VERSION, ...record })}\n`));
   }
 
-  remove(kind: keyof Kinds, key: string): Promise<boolean> {
-    return this.#ask(() => this.#store.remove(kind, key));
+  remove(kind: keyof RecordTypes, key: string): Promise<boolean> {
+    return this.#callStore(() => this.#store.remove(kind, key));
   }
 
-  keys(kind: keyof Kinds): Promise<string[]> {
-    return this.#ask(() => this.#store.keys(kind));
+  keys(kind: keyof RecordTypes): Promise<string[]> {
+    return this.#callStore(() => this.#store.keys(kind));
   }
 
-  /** Throws unless the store can be read, at a cost that does not grow with it. */
+  /** Throws if the store is unreadable. It reads a fixed key of each kind, so its cost does not grow with the store. */
   async probe(): Promise<void> {
-    await Promise.all(Object.keys(RECORD_RULES).map((kind) => this.#ask(() => this.#store.get(kind, "ready"))));
+    await Promise.all(Object.keys(RECORD_RULES).map((kind) => this.#callStore(() => this.#store.get(kind, "ready"))));
   }
 
-  async #ask<T>(question: () => Promise<T>): Promise<T> {
+  async #callStore<T>(call: () => Promise<T>): Promise<T> {
     try {
-      return await question();
+      return await call();
     } catch (cause) {
       this.#logger.error(`The hub's store has failed: ${printable(messageOf(cause))}`);
       throw failure("device.store_failed", "The hub's store has failed. Its log says why.", { retryable: true, cause });
@@ -105,7 +91,7 @@ function fromJson(text: string): unknown {
   }
 }
 
-function problemOf(record: unknown, kind: keyof Kinds, key: string): string | undefined {
+function findProblem(record: unknown, kind: keyof RecordTypes, key: string): string | undefined {
   if (record === undefined) return "is not JSON";
   const { version, id } = Object(record) as { version?: unknown; id?: unknown };
   if (version !== VERSION) return `has version ${show(version)}, and this release reads ${VERSION}`;

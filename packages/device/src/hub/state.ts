@@ -1,25 +1,27 @@
 import type { Logger } from "@execenv/core";
 import { messageOf, printable } from "@execenv/core/adapter";
+import type { KeyedSlots } from "@execenv/core/internal";
 import type { Placement } from "../protocol/greetings.ts";
-import type { Online } from "./online.ts";
+import type { Device } from "../protocol/hub-api.ts";
+import { unknownDevice } from "./errors.ts";
+import type { OnlineDevices } from "./online-devices.ts";
+import type { HubClient, HubOptions } from "./options.ts";
 import type { DeviceRecord, Records } from "./records.ts";
-import { unknownDevice } from "./refusals.ts";
-import type { Turns } from "./turns.ts";
-import type { AccessRequest, Device, HubClient, HubOptions } from "./types.ts";
+import type { AccessRequest } from "./types.ts";
 
-/** What the parts of one hub share. */
+/** The state that all parts of one hub share. */
 export interface HubState {
   records: Records;
-  online: Online;
-  /** For the changes to one device, code, session or env. */
-  turns: Turns;
+  online: OnlineDevices;
+  /** One lock per device, invite, session or env, held while that is being changed. */
+  locks: KeyedSlots;
   authorize: HubOptions["authorize"];
   keepAliveMs: number;
   logger: Required<Logger>;
 }
 
-/** Who asks. Whoever has the hub object is an admin without a name. */
-export type Asker = Partial<Omit<HubClient, "token">>;
+/** The identity behind a request. Code that calls the hub object directly is an admin without a name. */
+export type Principal = Partial<Omit<HubClient, "token">>;
 
 export async function findDevice({ records }: HubState, id: string): Promise<DeviceRecord> {
   const record = await records.get("devices", id);
@@ -33,19 +35,21 @@ export function describeDevice({ online }: HubState, record: DeviceRecord): Devi
   return { id, name, owner, workspaceRoot, enrolledAt, status };
 }
 
-/** The one rule of who may do what to a device. It fails closed. */
+/** Decides all access to a device: the owner must match, and `authorize` must return true. An error means no. */
 export async function isAllowed(
   state: HubState,
-  asker: Asker,
+  principal: Principal,
   action: AccessRequest["action"],
   record: DeviceRecord,
-  { owner = asker.owner, rootSessionId, sessionId }: Placement = {},
+  { owner = principal.owner, rootSessionId, sessionId }: Placement = {},
 ): Promise<boolean> {
-  if ([owner, asker.owner].some((each) => each !== undefined && each !== record.owner)) return false;
+  if ([owner, principal.owner].some((each) => each !== undefined && each !== record.owner)) return false;
   if (!state.authorize) return true;
   const device = describeDevice(state, record);
   try {
-    return (await state.authorize({ action, device, client: asker.name, owner, rootSessionId, sessionId })) === true;
+    return (
+      (await state.authorize({ action, device, client: principal.name, owner, rootSessionId, sessionId })) === true
+    );
   } catch (thrown) {
     state.logger.error(`The authorize hook threw, so the request is refused: ${printable(messageOf(thrown))}`);
     return false;

@@ -1,77 +1,77 @@
 import { EnvError } from "@execenv/core";
 import { abortedError } from "@execenv/core/adapter";
-import { fromWire, toWire, violation, type WireError } from "../errors.ts";
+import { fromWire, protocolError, toWire, type WireError } from "../errors.ts";
 import type { Channel, Frame, Part } from "./frames.ts";
-import { Inbox } from "./inbox.ts";
-import { Outbox } from "./outbox.ts";
-import type { Wire } from "./wire.ts";
+import type { PeerSocket } from "./peer-socket.ts";
+import { ReceiveQueue } from "./receive-queue.ts";
+import { SendQueue } from "./send-queue.ts";
 
-// Made once, since every call ends with one of these, and an error costs a stack trace.
+// Shared instances: every call ends with one of these, and creating an error costs a stack trace.
 const CLOSED = new EnvError("aborted", "The call has closed.");
 const ABANDONED = abortedError(undefined, true);
 
-/** One end of a call: a stream in each direction, each with its own flow control. */
+/** One end of a remote call. A call has a stream of data in each direction, each with its own flow control. */
 export abstract class Call {
   protected readonly id: number;
-  protected readonly wire: Wire;
-  protected readonly inbox: Inbox;
-  protected readonly outbox: Outbox;
+  protected readonly peer: PeerSocket;
+  protected readonly receiveQueue: ReceiveQueue;
+  protected readonly sendQueue: SendQueue;
 
-  constructor(wire: Wire, id: number) {
+  constructor(peer: PeerSocket, id: number) {
     this.id = id;
-    this.wire = wire;
-    this.inbox = new Inbox((amount) => wire.send({ type: "credit", call: id, amount }));
-    this.outbox = new Outbox(wire);
+    this.peer = peer;
+    this.receiveQueue = new ReceiveQueue((amount) => peer.send({ type: "credit", call: id, amount }));
+    this.sendQueue = new SendQueue(peer);
   }
 
-  /** The next part, or nothing at the end. It throws if the call has failed. */
+  /** Returns the next data frame's content, or `undefined` at the end of the stream. Throws if the call has failed. */
   read(): Promise<Part | undefined> {
-    return this.inbox.read();
+    return this.receiveQueue.read();
   }
 
-  /** Resolves when there is room for more. Once the call is over, the bytes are discarded. */
+  /** Sends data, and resolves when more may be sent. If the call is over, the data is discarded. */
   send(channel: Channel, bytes: Uint8Array): Promise<void> {
-    return this.outbox.send({ type: "data", call: this.id, channel, bytes });
+    return this.sendQueue.send({ type: "data", call: this.id, channel, bytes });
   }
 
-  /** Ends this direction, after what was sent. */
+  /** Ends the outgoing stream, after all data that was sent before. */
   end(): void {
-    void this.outbox.send({ type: "end", call: this.id });
+    void this.sendQueue.send({ type: "end", call: this.id });
   }
 
   receive(frame: Frame): void {
-    if (frame.type === "data") this.inbox.push(frame);
-    else if (frame.type === "credit") this.outbox.grant(frame.amount);
-    else if (frame.type === "end") this.inbox.finish();
-    else throw violation(`"${frame.type}" from the wrong end of a call`);
+    if (frame.type === "data") this.receiveQueue.push(frame);
+    else if (frame.type === "credit") this.sendQueue.grant(frame.amount);
+    else if (frame.type === "end") this.receiveQueue.finish();
+    else throw protocolError(`"${frame.type}" from the wrong end of a call`);
   }
 
-  /** The link is gone. */
-  abstract lose(error: EnvError): void;
+  /** Fails the call because its connection was lost. */
+  abstract fail(error: EnvError): void;
 }
 
-/** The end that has opened a call. */
+/** The caller's end of a call. */
 export class OutgoingCall extends Call {
-  #announceClose: (error: EnvError | undefined) => void = () => {};
-  /** Resolves when the other end has done all its work, with the error if that has failed. */
-  readonly closed: Promise<EnvError | undefined> = new Promise((resolve) => (this.#announceClose = resolve));
+  #resolveClosed: (error: EnvError | undefined) => void = () => {};
+  /** Resolves when the callee has finished all its work: to the error if the call failed, or else to `undefined`. */
+  readonly closed: Promise<EnvError | undefined> = new Promise((resolve) => (this.#resolveClosed = resolve));
   #isStopped: boolean = false;
 
-  /** Whether what is sent is discarded, since the call was cancelled or has closed. */
+  /** Whether the call was cancelled or has closed, so that `send` discards data. */
   get isStopped(): boolean {
     return this.#isStopped;
   }
 
-  /** Asks the other end to stop, ahead of any data. It still says how the call has ended. */
+  /** Asks the callee to stop, ahead of any queued data. The callee still reports how the call ended. */
   cancel(): void {
-    if (!this.#isStopped) this.wire.send({ type: "cancel", call: this.id });
+    if (!this.#isStopped) this.peer.send({ type: "cancel", call: this.id });
     this.#stop();
   }
 
-  /** Cancels, with no interest in the answer. */
+  /** Cancels the call, and discards whatever the callee still sends. */
   abandon(): void {
     this.cancel();
-    this.inbox.discard(ABANDONED);
+    this.receiveQueue.discard(ABANDONED);
   }
 
   override receive(frame: Frame): void {
@@ -79,23 +79,23 @@ export class OutgoingCall extends Call {
     else super.receive(frame);
   }
 
-  lose(error: EnvError): void {
+  fail(error: EnvError): void {
     this.#close(error);
   }
 
   #close(error: EnvError | undefined): void {
     this.#stop();
-    this.inbox.finish(error);
-    this.#announceClose(error);
+    this.receiveQueue.finish(error);
+    this.#resolveClosed(error);
   }
 
   #stop(): void {
     this.#isStopped = true;
-    this.outbox.drop();
+    this.sendQueue.drop();
   }
 }
 
-/** The end that does a call's work. */
+/** The callee's end of a call. */
 export class IncomingCall extends Call {
   readonly #stopping: AbortController = new AbortController();
   #isClosed: boolean = false;
@@ -110,29 +110,29 @@ export class IncomingCall extends Call {
     else super.receive(frame);
   }
 
-  /** Ends the call after what was sent. */
+  /** Closes the call, after all data that was sent before. */
   async close(error: WireError | undefined): Promise<void> {
-    await this.outbox.send({ type: "close", call: this.id, value: error });
+    await this.sendQueue.send({ type: "close", call: this.id, value: error });
     this.#isClosed = true;
-    this.outbox.drop();
-    this.inbox.discard(CLOSED);
+    this.sendQueue.drop();
+    this.receiveQueue.discard(CLOSED);
   }
 
-  lose(error: EnvError): void {
-    this.outbox.drop();
+  fail(error: EnvError): void {
+    this.sendQueue.drop();
     this.#stop(error);
   }
 
-  /** Gives the call up from this end, although its caller may not be reading. */
+  /** Closes the call at once with an error and drops unsent data, so it works even if the caller is not reading. */
   interrupt(error: EnvError): void {
     if (this.#isClosed) return;
     this.#isClosed = true;
-    this.wire.send({ type: "close", call: this.id, value: toWire(error) });
-    this.lose(error);
+    this.peer.send({ type: "close", call: this.id, value: toWire(error) });
+    this.fail(error);
   }
 
   #stop(error: EnvError): void {
-    this.inbox.discard(error);
+    this.receiveQueue.discard(error);
     this.#stopping.abort(error);
   }
 }

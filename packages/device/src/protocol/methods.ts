@@ -1,169 +1,118 @@
-import type { ByteRange, Command, FileInfo, Target, TerminalSize, Variables } from "@execenv/core";
-import { expecting, type Rule, rules } from "@execenv/core/adapter";
-import { absolutePath, nameRule, optional, shape } from "../rules.ts";
-import { type EnvTerms, envTermsRule } from "./greetings.ts";
+// The methods that an executor serves: the values of their requests, and of their responses.
+import type { FileInfo, SymlinkChain, Target } from "@execenv/core";
+import { type Rule, rules } from "@execenv/core/adapter";
+import { checkedBy, optional, structOf, type ValueOf } from "@execenv/core/internal";
+import { nameRule, absolutePath as path, stringRule } from "../rules.ts";
+import { envSettingsRule } from "./greetings.ts";
 
-/** What the `open` frame of a call to an executor says. An env sends only `method`, and the hub adds the rest. */
-export interface Opening {
-  method: string;
-  env: EnvTerms;
-  sessionId?: string | undefined;
-  client?: string | undefined;
-}
-
-export interface Launch {
-  id: string;
-  command: Command;
-  cwd: string;
-  env: Variables;
-}
-
-type Path = { path: string };
-/** `pinned` is sent only to a device that has the feature `withoutSymlinks`, as another would ignore it. */
-type Reached = Path & { pinned?: boolean | undefined };
-type Id = { id: string };
-
-/** The first value of each call. */
-export interface Requests {
-  "env.describe": object;
-  "env.renew": object;
-  "env.signal": { signal: string };
-  "env.close": object;
-  "file.read": Reached & { limit: number };
-  "file.stream": Reached & ByteRange;
-  "file.write": Reached & { append: boolean; exclusive: boolean; mode: number | undefined };
-  "file.rename": Reached & { to: string };
-  "file.setMode": Reached & { mode: number };
-  "file.symlink": Reached & { target: string };
-  "file.createDir": Reached & { recursive: boolean };
-  "file.remove": Reached & { recursive: boolean };
-  "file.createTemp": { name: string; kind: "file" | "directory" };
-  "file.info": Reached;
-  "file.list": Reached;
-  "file.walk": Reached & { maxDepth: number | undefined; maxEntries: number | undefined; skipDirs: readonly string[] };
-  "file.readLink": Reached;
-  "file.resolve": Path;
-  "file.chain": Path;
-  "bound.open": Reached & Id;
-  "bound.read": Id & ByteRange & { limit: number };
-  "bound.close": Id;
-  "command.run": Launch & { hasInput: boolean; mergeStderr: boolean; size: TerminalSize | undefined };
-  "command.signal": Id & { signal: string; afterInput: number };
-  "command.resize": Id & { size: TerminalSize };
-  "command.detach": Id;
-  "job.start": Launch & { keptBytes: number };
-  "job.state": Id;
-  "job.read": Id & { stdout: number; stderr: number };
-  "job.signal": Id & { signal: string };
-  "job.discard": Id;
-  "port.dial": { port: number };
-}
-
-export type Method = keyof Requests;
-
-/** What `env.describe` answers. */
-export interface Description {
-  /** Changes when the executor has had to set the env up anew. */
-  incarnation: string;
-  target: Target;
-  /** The `HOME` that commands get. */
-  home: string | undefined;
-  /** Whether the device's owner has declared that as its home. */
-  isHomeDeclared: boolean;
-  cdPath: string | undefined;
-}
-
-/** The values among a command's output, in this order. */
-export type CommandNews =
-  { event: "started" | "exited" } | { event: "finished"; exitCode: number; outputOpen: boolean };
-
-const MAX_HELD_BYTES = 256 * 1024 * 1024;
-
-export const countRule: Rule = rules.integer(0);
-export const heldBytesRule: Rule = rules.integer(0, MAX_HELD_BYTES);
-const path = absolutePath;
-const reached = { path, pinned: optional(rules.boolean) };
-const id = nameRule;
-const mode = rules.integer(0, 0o7777);
-const signal = expecting(
-  "the name of a signal",
-  (value) => typeof value === "string" && /^[A-Z0-9]{1,16}$/.test(value),
-);
-const range = { start: countRule, length: optional(countRule) };
-const size = shape<TerminalSize>({ cols: rules.integer(1, 65_535), rows: rules.integer(1, 65_535) });
-const command: Rule = (value) => (typeof value === "string" ? rules.string(value) : rules.argv(value));
-const launch = { id, command, cwd: path, env: rules.variables };
-const fileName = expecting(
-  "a file's name",
-  (value) => rules.path(value) === undefined && !/\/|^\.\.?$/.test(value as string),
-);
-
-/** Every path and `cwd` is absolute, so the executor's own folder and home mean nothing. */
-export const REQUEST_RULES: { readonly [Name in Method]: Readonly<Record<keyof Requests[Name], Rule>> } = {
-  "env.describe": {},
-  "env.renew": {},
-  "env.signal": { signal },
-  "env.close": {},
-  "file.read": { ...reached, limit: heldBytesRule },
-  "file.stream": { ...reached, ...range },
-  "file.write": { ...reached, append: rules.boolean, exclusive: rules.boolean, mode: optional(mode) },
-  "file.rename": { ...reached, to: path },
-  "file.setMode": { ...reached, mode },
-  "file.symlink": { ...reached, target: rules.path },
-  "file.createDir": { ...reached, recursive: rules.boolean },
-  "file.remove": { ...reached, recursive: rules.boolean },
-  "file.createTemp": { name: fileName, kind: rules.oneOf("file", "directory") },
-  "file.info": { ...reached },
-  "file.list": { ...reached },
-  "file.walk": {
-    ...reached,
-    maxDepth: optional(rules.integer(1)),
-    maxEntries: optional(countRule),
-    skipDirs: rules.listOf(rules.path),
-  },
-  "file.readLink": { ...reached },
-  "file.resolve": { path },
-  "file.chain": { path },
-  "bound.open": { ...reached, id },
-  "bound.read": { id, ...range, limit: heldBytesRule },
-  "bound.close": { id },
-  "command.run": { ...launch, hasInput: rules.boolean, mergeStderr: rules.boolean, size: optional(size) },
-  "command.signal": { id, signal, afterInput: countRule },
-  "command.resize": { id, size },
-  "command.detach": { id },
-  "job.start": { ...launch, keptBytes: heldBytesRule },
-  "job.state": { id },
-  "job.read": { id, stdout: countRule, stderr: countRule },
-  "job.signal": { id, signal },
-  "job.discard": { id },
-  "port.dial": { port: rules.integer(1, 65_535) },
-};
-
-export const openingRule: Rule = shape<Opening>({
+/** The payload of a call's `open` frame, as an executor gets it. An env sends only `method`; the hub adds the rest. */
+export const callHeaderRule = structOf({
   method: nameRule,
-  env: envTermsRule,
+  env: envSettingsRule,
   sessionId: optional(nameRule),
   client: optional(nameRule),
 });
+export type CallHeader = ValueOf<typeof callHeaderRule>;
 
-export const descriptionRule: Rule = shape<Description>({
+const id = nameRule;
+const count = rules.integer(0);
+/** The size of data that one side has to hold in memory as a whole. */
+const bufferSize = rules.integer(0, 256 * 1024 * 1024);
+/** `pinned` forbids symbolic links in the path. A device without the feature `withoutSymlinks` would ignore it. */
+const file = { path, pinned: optional(rules.boolean) };
+const mode = rules.integer(0, 0o7777);
+const signal = stringRule("the name of a signal", (text) => /^[A-Z0-9]{1,16}$/.test(text));
+const range = { start: count, length: optional(count) };
+const size = structOf({ cols: rules.integer(1, 65_535), rows: rules.integer(1, 65_535) });
+const command = checkedBy(rules.anyOf(rules.string, rules.argv), (value) =>
+  typeof value === "string" ? rules.string(value) : rules.argv(value),
+);
+const launch = { id, command, cwd: path, env: rules.variables };
+const fileName = stringRule("a file's name", (text) => rules.path(text) === undefined && !/\/|^\.\.?$/.test(text));
+const exitCode = rules.integer(0, 255);
+
+/** Each method's request, which is a call's first value. Paths are absolute, so the executor's cwd has no effect. */
+export const REQUEST_RULES = {
+  "env.describe": structOf({}),
+  "env.renew": structOf({}),
+  "env.signal": structOf({ signal }),
+  "env.close": structOf({}),
+  "file.read": structOf({ ...file, limit: bufferSize }),
+  "file.stream": structOf({ ...file, ...range }),
+  "file.write": structOf({ ...file, append: rules.boolean, exclusive: rules.boolean, mode: optional(mode) }),
+  "file.rename": structOf({ ...file, to: path }),
+  "file.setMode": structOf({ ...file, mode }),
+  "file.symlink": structOf({ ...file, target: rules.path }),
+  "file.createDir": structOf({ ...file, recursive: rules.boolean }),
+  "file.remove": structOf({ ...file, recursive: rules.boolean }),
+  "file.createTemp": structOf({ name: fileName, kind: rules.oneOf("file", "directory") }),
+  "file.info": structOf(file),
+  "file.list": structOf(file),
+  "file.walk": structOf({
+    ...file,
+    maxDepth: optional(rules.integer(1)),
+    maxEntries: optional(count),
+    skipDirs: rules.listOf(rules.path),
+  }),
+  "file.readLink": structOf(file),
+  "file.resolve": structOf({ path }),
+  "file.chain": structOf({ path }),
+  "bound.open": structOf({ ...file, id }),
+  "bound.read": structOf({ id, ...range, limit: bufferSize }),
+  "bound.close": structOf({ id }),
+  "command.run": structOf({ ...launch, hasInput: rules.boolean, mergeStderr: rules.boolean, size: optional(size) }),
+  "command.signal": structOf({ id, signal, afterInput: count }),
+  "command.resize": structOf({ id, size }),
+  "command.detach": structOf({ id }),
+  "job.start": structOf({ ...launch, keptBytes: bufferSize }),
+  "job.state": structOf({ id }),
+  "job.read": structOf({ id, stdout: count, stderr: count }),
+  "job.signal": structOf({ id, signal }),
+  "job.discard": structOf({ id }),
+  "port.dial": structOf({ port: rules.integer(1, 65_535) }),
+};
+export type Method = keyof typeof REQUEST_RULES;
+export type Requests = { [Name in Method]: ValueOf<(typeof REQUEST_RULES)[Name]> };
+
+/** The response to `env.describe`. */
+export const envDescriptionRule = structOf({
+  /** A random id that changes whenever the executor has had to recreate the env. */
   incarnation: nameRule,
-  target: shape<Target>({ os: nameRule, pathStyle: rules.oneOf("posix"), shell: rules.path }),
+  target: structOf({ os: nameRule, pathStyle: rules.oneOf("posix"), shell: rules.path }) as Rule<Target>,
+  /** The `HOME` that commands get. */
   home: optional(rules.string),
+  /** Whether the device's owner gave `home` at enrolment. If not, it is only the executor's own `HOME`. */
   isHomeDeclared: rules.boolean,
   cdPath: optional(rules.string),
 });
+export type EnvDescription = ValueOf<typeof envDescriptionRule>;
 
-const number = expecting("a number", Number.isFinite);
+/** The values that `command.run` sends between output, in this order. Unknown events are accepted and ignored. */
+export const commandEventRule = structOf({ event: nameRule as Rule<"started" | "exited" | "finished"> });
+export type CommandEvent = ValueOf<typeof commandEventRule>;
 
-export const fileInfoRule: Rule = shape<FileInfo>({
+/** The other fields of the event `finished`. */
+export const commandExitRule = structOf({ exitCode, outputOpen: rules.boolean });
+export type CommandExit = ValueOf<typeof commandExitRule>;
+
+export const jobStateRule = structOf({ running: rules.boolean, exitCode: optional(exitCode) });
+
+/** Precedes the bytes of each stream in the response to `job.read`: their offset in the stream, and their length. */
+export const jobOutputHeaderRule = structOf({ start: count, size: bufferSize });
+
+export const fileInfoRule: Rule<FileInfo> = structOf({
   name: rules.string,
   path,
   kind: rules.oneOf("file", "directory", "symlink", "other"),
-  size: number,
-  mtimeMs: number,
+  size: rules.number(),
+  mtimeMs: rules.number(),
   mode,
 });
 
-/** For a call whose answer is only that it has worked. */
-export const anything: Rule = () => undefined;
+/** Precedes the directory entries in the response to `file.list` and `file.walk`. */
+export const listingHeaderRule = structOf({ count, complete: rules.boolean });
+
+export const chainRule = structOf({ hops: rules.listOf(path), end: nameRule }) as Rule<SymlinkChain>;
+
+/** For a response value that only signals success. Its content is ignored. */
+export const anyValue: Rule = () => undefined;

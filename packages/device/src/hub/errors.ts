@@ -1,7 +1,7 @@
 import type { EnvError } from "@execenv/core";
 import { failure, show } from "@execenv/core/adapter";
 import { temporaryFailure } from "@execenv/core/internal";
-import { forNow } from "../errors.ts";
+import { retryableFailure } from "../errors.ts";
 import type { DeviceRecord } from "./records.ts";
 
 export function unknownDevice(id: string): EnvError {
@@ -18,7 +18,10 @@ export function replaced(id: string): EnvError {
 }
 
 export function offline({ id, name }: DeviceRecord): EnvError {
-  return forNow("device.offline", `The device ${show(name)} (${id}) is offline. Run "execenv device run" on it.`);
+  return retryableFailure(
+    "device.offline",
+    `The device ${show(name)} (${id}) is offline. Run "execenv device run" on it.`,
+  );
 }
 
 export function unbound(rootSessionId: string): EnvError {

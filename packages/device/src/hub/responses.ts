@@ -14,19 +14,19 @@ const STATUS_OF_CODE: Readonly<Record<string, number>> = {
   unknown: 500,
 };
 
-export function answer(response: ServerResponse, status: number, body: unknown): void {
+export function sendJson(response: ServerResponse, status: number, body: unknown): void {
   response.writeHead(status, { "content-type": "application/json", "cache-control": "no-store" });
   response.end(`${JSON.stringify(body)}\n`);
 }
 
-export function refuse(response: ServerResponse, thrown: unknown): void {
+export function sendError(response: ServerResponse, thrown: unknown): void {
   const error = toWire(thrown);
-  // The rest of the request may be long, and is not read.
+  // Close the connection instead of reading the rest of the request, which may be large.
   response.setHeader("connection", "close");
-  answer(response, statusOf(error), { error });
+  sendJson(response, statusOf(error), { error });
 }
 
-export function refuseUpgrade(socket: Duplex, thrown: unknown): void {
+export function rejectUpgrade(socket: Duplex, thrown: unknown): void {
   const error = toWire(thrown);
   const status = statusOf(error);
   const body = JSON.stringify({ error });

@@ -4,14 +4,14 @@ import { type BackgroundCommand, type StartedCommand, settledWithin, Timer } fro
 import type { HostOptions } from "@execenv/host";
 import { hostImplementation } from "@execenv/host/internal";
 import type { IncomingCall } from "../protocol/call.ts";
-import { DRAIN_LIMIT_MS } from "../protocol/links.ts";
+import { DRAIN_TIMEOUT_MS } from "../protocol/multiplexer.ts";
 import type { CommandInput } from "./command-input.ts";
 
-const MAX_SLACK_MS = 60_000;
-const MIN_SLACK_MS = 3000;
+const MAX_MARGIN_MS = 60_000;
+const MIN_MARGIN_MS = 3000;
 
-/** One of the hub's envs on this machine: a host env, and what the env holds in it between calls and connections. */
-export class Tenant {
+/** The executor's side of one client env: a host env, and the commands and open files that outlive a single call. */
+export class ServedEnv {
   readonly incarnation: string = randomUUID();
   readonly host: ExecutionEnv;
   readonly commands: Map<string, { command: StartedCommand; input: CommandInput }> = new Map();
@@ -22,18 +22,18 @@ export class Tenant {
   #backend: Backend | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor(options: HostOptions, leaseMs: number, onLapse: () => void) {
+  constructor(options: HostOptions, leaseMs: number, onLeaseExpired: () => void) {
     const implementation = hostImplementation(options);
-    // The client's own `defineEnv` checks, anchors and supervises, so calls go straight to the backend.
+    // Capture the backend: calls use it directly, since the client's `defineEnv` has already validated them.
     this.host = defineEnv({
       ...implementation,
       open: async (context) => (this.#backend = await implementation.open(context)),
     });
-    // With room for a renewal that was missed, and for both ends to dial again.
-    this.#lease = new Timer(leaseMs + Math.min(leaseMs, MAX_SLACK_MS) + MIN_SLACK_MS, onLapse);
+    // The margin allows for one missed renewal, and for both the client and the executor to reconnect.
+    this.#lease = new Timer(leaseMs + Math.min(leaseMs, MAX_MARGIN_MS) + MIN_MARGIN_MS, onLeaseExpired);
   }
 
-  /** Every call renews the lease. */
+  /** Runs one call's work, and renews the lease. */
   serve(call: IncomingCall, work: (backend: Backend) => Promise<void>): Promise<void> {
     this.#lease.restart();
     const served = this.#connect()
@@ -43,14 +43,14 @@ export class Tenant {
     return served;
   }
 
-  /** Each step runs whatever became of the one before, and of whoever asked for this. */
+  /** Ends all calls and destroys the host env. It runs to completion even if a step fails or the caller disconnects. */
   close(reason: EnvError): Promise<void> {
     this.#closing ??= (async () => {
       this.#lease.cancel();
       for (const call of this.#calls.keys()) call.interrupt(reason);
-      await settledWithin(Promise.allSettled(this.#calls.values()), DRAIN_LIMIT_MS);
+      await settledWithin(Promise.allSettled(this.#calls.values()), DRAIN_TIMEOUT_MS);
       const closingFiles = Promise.allSettled([...this.boundFiles.values()].map((file) => file.close()));
-      await Promise.all([settledWithin(closingFiles, DRAIN_LIMIT_MS), this.host.destroy()]);
+      await Promise.all([settledWithin(closingFiles, DRAIN_TIMEOUT_MS), this.host.destroy()]);
     })();
     return this.#closing;
   }

@@ -1,30 +1,30 @@
 import type { IncomingMessage } from "node:http";
 import { TLSSocket } from "node:tls";
 import { failure, isLoopback } from "@execenv/core/adapter";
-import { forNow } from "../errors.ts";
+import { retryableFailure } from "../errors.ts";
+import type { HubOptions } from "./options.ts";
 import { hashOf } from "./records.ts";
-import type { Asker } from "./state.ts";
-import type { HubOptions } from "./types.ts";
+import type { Principal } from "./state.ts";
 
 const MAX_FAILED_ENROLMENTS = 10;
 const ENROLMENT_PERIOD_MS = 60_000;
 const MAX_ADDRESSES = 10_000;
 
-/** What a request must pass before the hub looks at it. */
-export class Gate {
-  /** By the hash of their token, so that the time of a look-up says nothing about one. */
-  readonly #clients: ReadonlyMap<string, Asker>;
+/** The checks that come before a request is handled: TLS, the client's token, and the rate limit on enrolments. */
+export class RequestChecks {
+  /** Clients by the hash of their token, so that the timing of a lookup reveals nothing about a valid token. */
+  readonly #clients: ReadonlyMap<string, Principal>;
   readonly #behindTlsProxy: boolean;
-  #enrolments: Map<string, number> = new Map();
+  #attemptsByAddress: Map<string, number> = new Map();
   #periodEnd: number = 0;
 
   constructor({ clients = [], behindTlsProxy = false }: HubOptions) {
-    this.#clients = new Map(clients.map(({ token, ...asker }) => [hashOf(token), asker]));
+    this.#clients = new Map(clients.map(({ token, ...principal }) => [hashOf(token), principal]));
     this.#behindTlsProxy = behindTlsProxy;
   }
 
   requireTls({ socket }: IncomingMessage): void {
-    // A Unix socket has no address and no port, and is as local as loopback. One that was reset has a port.
+    // A Unix socket, which is local, has neither address nor port. A reset TCP socket has no address but has a port.
     const isLocal = isLoopback(socket.remoteAddress ?? "") || (socket.localPort === undefined && !socket.destroyed);
     if (this.#behindTlsProxy || socket instanceof TLSSocket || isLocal) return;
     const message =
@@ -32,25 +32,25 @@ export class Gate {
     throw failure("device.tls_required", message);
   }
 
-  authenticate({ headers }: IncomingMessage): Asker {
+  authenticate({ headers }: IncomingMessage): Principal {
     const token = /^Bearer (\S+)$/i.exec(headers.authorization ?? "")?.[1];
-    const asker = token && this.#clients.get(hashOf(token));
-    if (!asker)
+    const principal = token && this.#clients.get(hashOf(token));
+    if (!principal)
       throw failure("auth_failed", "The hub does not know this token. Ask its operator for a client's token.");
-    return asker;
+    return principal;
   }
 
-  /** An attempt counts from its start, so that many at once get no further. One that succeeds is taken back. */
+  /** Rate-limits failed enrolments by address. An attempt counts until it succeeds, so parallel guesses count too. */
   async limitEnrolment<T>({ socket }: IncomingMessage, attempt: () => Promise<T>): Promise<T> {
     if (performance.now() >= this.#periodEnd) {
-      this.#enrolments = new Map();
+      this.#attemptsByAddress = new Map();
       this.#periodEnd = performance.now() + ENROLMENT_PERIOD_MS;
     }
-    const counts = this.#enrolments;
+    const counts = this.#attemptsByAddress;
     const address = socket.remoteAddress ?? "";
     const count = counts.get(address) ?? 0;
     if (count >= MAX_FAILED_ENROLMENTS || counts.size >= MAX_ADDRESSES) {
-      throw forNow("device.rate_limited", "Too many enrolments have failed. Try again in a minute.");
+      throw retryableFailure("device.rate_limited", "Too many enrolments have failed. Try again in a minute.");
     }
     counts.set(address, count + 1);
     const result = await attempt();
