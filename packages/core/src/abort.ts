@@ -3,8 +3,8 @@ import { EnvError } from "./errors.ts";
 const listeners = new WeakMap<AbortSignal, Set<() => void>>();
 
 /**
- * Calls `listener` when the signal aborts, or now if it has, and gives a function that cancels that. All listeners of
- * a signal share one event handler, since Node warns of a leak when more than ten calls share a signal.
+ * Calls `listener` when the signal aborts, or at once if it already has. Returns a function that removes the listener.
+ * All listeners of a signal share one event handler, because Node warns of a leak when a signal has more than ten.
  */
 export function onAbort(signal: AbortSignal | undefined, listener: () => void): () => void {
   if (signal?.aborted) listener();

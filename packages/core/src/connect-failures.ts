@@ -1,17 +1,17 @@
 import { type ErrorDetails, RemoteExecutionError } from "./errors.ts";
 import { printable } from "./show.ts";
 
-/** An adapter's error. Its message is made printable, since most hold text from a server or a file. */
+/** Creates an adapter's error. Control characters in the message are escaped, since it often quotes a server or a file. */
 export function failure(code: string, message: string, details?: ErrorDetails): RemoteExecutionError {
   return new RemoteExecutionError(code, printable(message), details);
 }
 
-/** A failure to connect that trying again does not mend. */
+/** A `connect_failed` error that is not `retryable`. */
 export function permanentFailure(reason: string, message: string, cause?: unknown): RemoteExecutionError {
   return failure("connect_failed", message, { reason, retryable: false, cause });
 }
 
-/** A failure to connect that may pass. */
+/** A `connect_failed` error that is `retryable`. */
 export function temporaryFailure(reason: string, message: string, cause?: unknown): RemoteExecutionError {
   return failure("connect_failed", message, { reason, retryable: true, cause });
 }

@@ -28,13 +28,18 @@ export function toExecutionError(thrown: unknown, partial?: Output): ExecutionEr
 }
 
 /** Runs `task` for a public function that never throws. Its error is a `ConfigError` or a `RemoteExecutionError`. */
-export async function toResult<T>(task: () => Promise<T>): Promise<Result<T, ConfigError | RemoteExecutionError>> {
+export function toResult<T>(task: () => Promise<T>): Promise<Result<T, ConfigError | RemoteExecutionError>> {
+  return tryTask(task, (thrown) =>
+    thrown instanceof ConfigError || thrown instanceof RemoteExecutionError ? thrown : toRemoteError(thrown),
+  );
+}
+
+/** Runs `task`, and returns its value or its converted error as a `Result`. */
+export async function tryTask<T, E>(task: () => Promise<T>, convert: (thrown: unknown) => E): Promise<Result<T, E>> {
   try {
     return ok(await task());
   } catch (thrown) {
-    return err(
-      thrown instanceof ConfigError || thrown instanceof RemoteExecutionError ? thrown : toRemoteError(thrown),
-    );
+    return err(convert(thrown));
   }
 }
 

@@ -20,59 +20,52 @@ import { checkOptions, checkSignal } from "./options/check.ts";
 import { anchorPath, startsAtHome } from "./paths/anchor.ts";
 import { pathRules } from "./paths/rules.ts";
 import { forwardPort } from "./ports/forward-port.ts";
-import { err, ok } from "./result.ts";
 
 /**
- * Builds an env from what only an adapter can know. It adds all that adapters would repeat: argument checks, `~` and
- * `cwd`, connect on first use, `init`, the home rule, timeouts and output limits, never throwing, the order of
- * `destroy`, and the calls that derive from others. It does no I/O, and throws `ConfigError` for a bad common option.
+ * Builds an env from an adapter's backend. It adds all that adapters would repeat: argument checks, `~` and `cwd`,
+ * connecting on first use, `init`, the check of the home, timeouts and output limits, results in place of exceptions,
+ * the order of `destroy`, and the calls that derive from others. It does no I/O, and throws `ConfigError` for a bad
+ * common option.
  */
 export function defineEnv(implementation: EnvImplementation): ExecutionEnv {
   const { kind, known } = implementation;
   const options = checkedOptions(implementation);
-  const life = new LifeCycle(implementation, options);
-  const context = { life, execTimeoutMs: options.execTimeoutMs };
-  const destroy = (): Promise<void> => life.destroy();
-  const background = createBackgroundCalls(life);
+  const lifeCycle = new LifeCycle(implementation, options);
+  const context = { lifeCycle, execTimeoutMs: options.execTimeoutMs };
+  const destroy = (): Promise<void> => lifeCycle.destroy();
+  const background = createBackgroundCalls(lifeCycle);
 
-  async function answer<T>(work: () => Promise<T>): EnvResult<T> {
-    try {
-      return ok(await work());
-    } catch (thrown) {
-      life.notice(thrown);
-      return err(toRemoteError(thrown));
-    }
-  }
+  const asResult = <T>(task: () => Promise<T>): EnvResult<T> => lifeCycle.toResult(task, toRemoteError);
 
   return {
     kind,
     canonicalPathAuthoritative: implementation.canonicalPathAuthoritative ?? false,
     get cwd() {
-      return life.connection?.cwd ?? cwdBeforeConnect(options, known);
+      return lifeCycle.connection?.cwd ?? cwdBeforeConnect(options, known);
     },
     get homeDir() {
-      return life.connection ? life.connection.homeDir : options.homeDir;
+      return lifeCycle.connection ? lifeCycle.connection.homeDir : options.homeDir;
     },
     get cdPath() {
-      return life.connection?.cdPath ?? cdPathBeforeConnect(options, known);
+      return lifeCycle.connection?.cdPath ?? cdPathBeforeConnect(options, known);
     },
     get target() {
-      return life.connection && { ...life.connection.backend.target };
+      return lifeCycle.connection && { ...lifeCycle.connection.backend.target };
     },
-    supports: (feature) => supports(implementation, life.connection?.backend, feature),
+    supports: (feature) => supports(implementation, lifeCycle.connection?.backend, feature),
 
     connect: (abortSignal) =>
-      answer(async () => {
+      asResult(async () => {
         checkSignal(abortSignal);
-        return structuredClone((await life.connect(abortSignal)).backend.handle);
+        return structuredClone((await lifeCycle.connect(abortSignal)).backend.handle);
       }),
-    forwardPort: (port, callOptions) => answer(() => forwardPort(life, port, callOptions)),
-    suspend: (abortSignal) => answer(() => suspend(life, background.note, abortSignal)),
+    forwardPort: (port, callOptions) => asResult(() => forwardPort(lifeCycle, port, callOptions)),
+    suspend: (abortSignal) => asResult(() => suspend(lifeCycle, background.saveJobs, abortSignal)),
     destroy,
     [Symbol.asyncDispose]: destroy,
 
-    ...createFileCalls({ life, filesOf: (backend) => backend.files }),
-    withoutSymlinks: () => createFileCalls({ life, filesOf: filesWithoutSymlinks }),
+    ...createFileCalls({ lifeCycle, filesOf: (backend) => backend.files }),
+    withoutSymlinks: () => createFileCalls({ lifeCycle, filesOf: filesWithoutSymlinks }),
     exec: (command, callOptions) => exec(context, command, callOptions),
     execStream: (command, callOptions) => execStream(context, command, callOptions),
     ...background.calls,
@@ -83,7 +76,7 @@ function createFileCalls(access: FileAccess): FileSystem {
   return { ...createReadCalls(access), ...createChangeCalls(access) };
 }
 
-/** A checked copy of the common options, which later changes to the caller's object do not reach. */
+/** Validates and copies the common options, so that later changes to the caller's object have no effect. */
 function checkedOptions(implementation: EnvImplementation): CommonOptions {
   const { kind, options = {} } = implementation;
   const common = commonOptionsOf(options);
@@ -100,6 +93,6 @@ function cwdBeforeConnect({ cwd, homeDir }: CommonOptions, known: EnvImplementat
 }
 
 function cdPathBeforeConnect({ env, init }: CommonOptions, known: EnvImplementation["known"]): ExecutionEnv["cdPath"] {
-  const settled = env?.CDPATH !== undefined || (known !== undefined && "cdPath" in known && !init);
-  return settled ? splitCdPath(effectiveValue("CDPATH", known?.cdPath, env)) : "unknown";
+  const isKnown = env?.CDPATH !== undefined || (known !== undefined && "cdPath" in known && !init);
+  return isKnown ? splitCdPath(effectiveValue("CDPATH", known?.cdPath, env)) : "unknown";
 }

@@ -1,6 +1,6 @@
 import type { Output } from "./contract/output.ts";
 
-/** The codes that any call can answer. The set is open: a package adds its own under a prefix (`device.offline`). */
+/** The codes that any call can fail with. Packages add their own under a prefix, such as `device.offline`. */
 export type CommonErrorCode =
   | "connect_failed"
   | "auth_failed"
@@ -41,7 +41,7 @@ export type ExecutionErrorCode =
 /** The codes of bad options or configuration. */
 export type ConfigErrorCode = "config.invalid" | `config.${string}`;
 
-/** What an error says beside its code and message. */
+/** The fields of an error besides its code and message. */
 export interface ErrorDetails {
   /** By default, true for `connect_failed` and `transport_lost` only. */
   retryable?: boolean | undefined;
@@ -75,7 +75,7 @@ export class EnvError extends Error {
   readonly retryable: boolean;
   /** Whether the call may have had an effect on the target. */
   readonly mayHaveRun: boolean;
-  /** A finer cause, where one is known: `idle`, `oom`, `no_shell`, … The set is open. */
+  /** A more specific cause, where one is known: `idle`, `oom`, `no_shell`, … More may be added. */
   declare readonly reason?: string;
 
   constructor(code: string, message: string, details: ErrorDetails = {}) {
@@ -86,7 +86,7 @@ export class EnvError extends Error {
     if (details.reason !== undefined) this.reason = details.reason;
   }
 
-  /** `instanceof` holds across two copies of this package. */
+  /** Makes `instanceof` work even when a program has loaded two copies of this package. */
   static override [Symbol.hasInstance](value: unknown): boolean {
     const brand: unknown = Object.getOwnPropertyDescriptor(this.prototype, BRAND)?.value;
     if (typeof value !== "object" || value === null) return false;
@@ -117,7 +117,7 @@ export class EnvError extends Error {
   }
 }
 
-/** A failure of the env itself or of the way to it. */
+/** A failure of the env itself, or of the connection to its target. */
 export class RemoteExecutionError extends EnvError {
   override readonly name: string = "RemoteExecutionError";
   declare readonly code: CommonErrorCode;
@@ -127,7 +127,7 @@ export class RemoteExecutionError extends EnvError {
 export class FileError extends EnvError {
   override readonly name: string = "FileError";
   declare readonly code: FileErrorCode;
-  /** The path of the call: absolute, or as it was given if the call failed before it could be anchored. */
+  /** The path of the call: absolute, or as it was given if the call failed before `cwd` and `~` could be applied. */
   readonly path: string;
 
   constructor(code: FileErrorCode, message: string, details: ErrorDetails & { path?: string | undefined } = {}) {
@@ -144,7 +144,7 @@ export class FileError extends EnvError {
 export class ExecutionError extends EnvError {
   override readonly name: string = "ExecutionError";
   declare readonly code: ExecutionErrorCode;
-  /** What `exec` had gathered so far. Empty for `execStream`, whose reader has had it. */
+  /** The output that `exec` had collected so far. Empty for `execStream`, whose reader has already received it. */
   readonly partial: Output;
 
   constructor(
@@ -165,7 +165,7 @@ export class ExecutionError extends EnvError {
 export class ConfigError extends EnvError {
   override readonly name: string = "ConfigError";
   declare readonly code: ConfigErrorCode;
-  /** The way to the offending key, such as `["env", "PATH"]`. Empty if no one key is at fault. */
+  /** The path of the invalid key, such as `["env", "PATH"]`. Empty if no single key is at fault. */
   readonly key: readonly string[];
 
   constructor(
@@ -186,7 +186,7 @@ for (const [name, type] of Object.entries({ EnvError, RemoteExecutionError, File
   Object.defineProperty(type.prototype, BRAND, { value: name });
 }
 
-/** The text of anything that can be thrown. */
+/** The message of an `Error`, or any other thrown value as a string. */
 export function messageOf(thrown: unknown): string {
   if (thrown instanceof Error) return thrown.message;
   try {

@@ -1,6 +1,6 @@
 import type { Backend, EnvImplementation } from "./contract/backend.ts";
 
-/** `ExecutionEnv.supports`: the adapter's word until the env has connected, and from then on what the target offers. */
+/** `ExecutionEnv.supports`: the features that the adapter declares until the env has connected, and then the backend's. */
 export function supports(implementation: EnvImplementation, backend: Backend | undefined, feature: string): boolean {
   if (feature === "isolation") return implementation.isolated === true;
   if (backend && feature === "ports") return backend.ports?.dial !== undefined;

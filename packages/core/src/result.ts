@@ -1,4 +1,4 @@
-/** What every call answers. No method of an env throws or rejects. */
+/** The result of every call. No method of an env throws or rejects. */
 export type Result<T, E> = { ok: true; value: T } | { ok: false; error: E };
 
 /** A success. */

@@ -1,14 +1,14 @@
 const MAX_SHOWN = 300;
 const INVISIBLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
-/** Text from a user or a target, made safe for one line of a message or a terminal. */
+/** Escapes control and invisible characters, so that untrusted text is safe on one line of a message or a terminal. */
 export function printable(text: string): string {
   return text.replace(INVISIBLE, (character) =>
     character === "\n" ? "\\n" : `\\u${(character.codePointAt(0) ?? 0).toString(16).padStart(4, "0")}`,
   );
 }
 
-/** A value as a message shows it: a string quoted, escaped and cut short, and an object by its type only. */
+/** Formats a value for a message: a string is quoted, escaped and shortened, and an object is named by its type only. */
 export function show(value: unknown): string {
   if (typeof value === "string") {
     const half = MAX_SHOWN / 2;
@@ -20,7 +20,7 @@ export function show(value: unknown): string {
   return plain ? String(value) : typeName(value);
 }
 
-/** What kind of value this is, for one that may be a secret. */
+/** Names a value's type, such as "a string", for messages about values that may be secrets. */
 export function typeName(value: unknown): string {
   if (value === null || value === undefined) return String(value);
   if (Array.isArray(value)) return "a list";

@@ -1,7 +1,7 @@
-/** Node runs a timer with a longer delay at once. */
+/** The longest delay that `setTimeout` accepts. With a longer one, it fires at once. */
 export const MAX_TIMER_MS: number = 2 ** 31 - 1;
 
-/** A timeout of any length, which can be pushed back cheaply and which lets pending I/O have its say first. */
+/** A timeout of any length that is cheap to restart. Before it fires, the event loop handles pending I/O. */
 export class Timer {
   readonly #durationMs: number;
   readonly #expire: () => void;
@@ -16,7 +16,7 @@ export class Timer {
     this.#timeout = this.#schedule(durationMs);
   }
 
-  /** Starts the whole duration again, even after it has run out. */
+  /** Starts the whole duration again, even if the timer has already fired. */
   restart(): void {
     const expired = this.#deadline === -Infinity;
     this.#deadline = performance.now() + this.#durationMs;
@@ -28,7 +28,8 @@ export class Timer {
     clearTimeout(this.#timeout);
   }
 
-  // After the event loop has stalled, timers run before the data that came in time is read.
+  // After a stall, Node runs timers before it reads data that arrived in time. `setImmediate` lets that data be read
+  // first.
   #schedule(delayMs: number): NodeJS.Timeout {
     return setTimeout(() => setImmediate(() => this.#check()), Math.min(delayMs, MAX_TIMER_MS));
   }
@@ -45,7 +46,7 @@ export class Timer {
   }
 }
 
-/** Waits until `work` has settled, either way, but for `limitMs` at most. Says whether it did. */
+/** Waits until `work` resolves or rejects, for `limitMs` at most. Resolves to false if the time ran out. */
 export function settledWithin(work: Promise<unknown>, limitMs: number): Promise<boolean> {
   return new Promise((resolve) => {
     const timer = new Timer(limitMs, () => resolve(false));

@@ -1,14 +1,15 @@
 import type { ExecutionEnv } from "./contract/execution-env.ts";
+import { errorResult } from "./error-results.ts";
 import { EnvError } from "./errors.ts";
 import { checkOptions } from "./options/check.ts";
 import { rules } from "./options/rules.ts";
-import { refuse } from "./refusals.ts";
 
 /** Options of {@link wrapEnv}. */
 export interface WrapOptions {
   /**
-   * What a method without an override does, one that a later version adds included: `forward` calls the inner env, and
-   * `deny` answers `policy_denied`. Properties, `supports`, `connect` and `destroy` are forwarded either way.
+   * What happens to a method without an override, including one that a later release adds: `forward` calls the inner
+   * env, and `deny` fails with `policy_denied`. Properties, `supports`, `connect` and `destroy` are forwarded either
+   * way.
    */
   unlisted: "forward" | "deny";
 }
@@ -25,8 +26,9 @@ type Members = Record<string, unknown>;
 type Method = (...args: unknown[]) => unknown;
 
 /**
- * An env that is `inner` but for `overrides`. An override that throws or rejects answers with an error. Calls do not
- * pass through each other: overriding `readBinaryFile` changes neither `readTextFile` nor `withoutSymlinks()`.
+ * Returns an env that behaves like `inner`, except for `overrides`. An override that throws or rejects gives an error
+ * result. Methods do not call each other: overriding `readBinaryFile` changes neither `readTextFile` nor
+ * `withoutSymlinks()`.
  */
 export function wrapEnv(inner: ExecutionEnv, overrides: Partial<ExecutionEnv>, options: WrapOptions): ExecutionEnv {
   checkOptions("wrapEnv", options, { unlisted: rules.oneOf("forward", "deny") }, ["unlisted"]);
@@ -42,7 +44,7 @@ export function wrapEnv(inner: ExecutionEnv, overrides: Partial<ExecutionEnv>, o
     const owner = isOverridden(name) ? own : forwarded;
     if (typeof owner[name] !== "function")
       Object.defineProperty(wrapper, name, { enumerable: true, get: () => owner[name] });
-    else if (isDenied(name)) wrapper[name] = (...args: unknown[]) => refuse(name, denial(name), args);
+    else if (isDenied(name)) wrapper[name] = (...args: unknown[]) => errorResult(name, denial(name), args);
     else wrapper[name] = neverThrowing(name, (...args) => (owner[name] as Method)(...args));
   }
 
@@ -61,7 +63,7 @@ function denial(name: string): EnvError {
 
 function neverThrowing(name: string, method: Method): Method {
   const fail = (thrown: unknown, args: unknown[]): unknown =>
-    name === "supports" ? false : refuse(name, thrown, args);
+    name === "supports" ? false : errorResult(name, thrown, args);
   return (...args) => {
     try {
       const returned = method(...args);
@@ -72,7 +74,7 @@ function neverThrowing(name: string, method: Method): Method {
   };
 }
 
-/** Keeps an overridden `destroy` idempotent, and lets no failure of it leak the inner env. */
+/** Makes an overridden `destroy` run only once, and destroys the inner env if the override fails. */
 function destroyOnce(destroy: () => Promise<void> | undefined, inner: ExecutionEnv): () => Promise<void> {
   let destroying: Promise<void> | undefined;
   return () => (destroying ??= (async () => destroy())().catch(() => inner.destroy()));

@@ -12,68 +12,60 @@ import type { LifeCycle } from "../life-cycle/life-cycle.ts";
 import { notSupported } from "../not-supported.ts";
 import { checkArgument, checkCallOptions, checkSignal } from "../options/check.ts";
 import { rules } from "../options/rules.ts";
-import { err, ok } from "../result.ts";
 import { show } from "../show.ts";
-import { askUntil } from "./ask-until.ts";
 import { Job } from "./job.ts";
-import { readNote, writeNote } from "./note.ts";
+import { pollUntil } from "./poll-until.ts";
+import { restoreJobs, saveJobs } from "./saved-jobs.ts";
 import { KEPT_BYTES } from "./spool-reader.ts";
 
-/** An env's calls about background commands, and the note by which a resumed env takes those over. */
-export function createBackgroundCalls(life: LifeCycle): {
+/** Creates an env's methods for background commands, and `saveJobs`, which serialises the commands for `suspend`. */
+export function createBackgroundCalls(lifeCycle: LifeCycle): {
   calls: Omit<Shell, "exec" | "execStream">;
-  note: () => string;
+  saveJobs: () => string;
 } {
   const jobs = new Map<string, Job>();
   let disposals = 0;
-  life.observe(
+  lifeCycle.observe(
     ({ backend }) => {
-      for (const job of readNote(backend, life.logger)) jobs.set(job.id, job);
+      for (const job of restoreJobs(backend, lifeCycle.logger)) jobs.set(job.id, job);
     },
-    // Not before, since an exit handler must still find them while destroy is at work.
+    // The jobs stay listed until then, because an exit handler may call killBackgroundNow while destroy is running.
     () => jobs.clear(),
   );
 
-  async function answer<T>(work: () => Promise<T>): ExecResult<T> {
-    try {
-      return ok(await work());
-    } catch (thrown) {
-      life.notice(thrown);
-      return err(toExecutionError(thrown));
-    }
-  }
+  const asResult = <T>(task: () => Promise<T>): ExecResult<T> => lifeCycle.toResult(task, toExecutionError);
 
   async function find(id: string, abortSignal: AbortSignal | undefined): Promise<Job> {
     checkArgument("id", id, rules.text);
-    preparerOf(await life.connect(abortSignal));
+    requireBackgroundSupport(await lifeCycle.connect(abortSignal));
     const job = jobs.get(id);
     if (job) return job;
-    const message = `This env has no background command ${show(id)}. listBackground gives its ids.`;
+    const message = `Background command ${show(id)} not found in this env. listBackground gives its ids.`;
     throw new EnvError("not_found", message);
   }
 
   async function start(command: Command, options: BackgroundOptions = {}): Promise<string> {
     checkBackground(command, options);
     const { abortSignal } = options;
-    const settle = copyCall(command, options);
+    const toRequest = copyCall(command, options);
     const disposalsBefore = disposals;
-    const connection = await life.connect(abortSignal);
+    const connection = await lifeCycle.connect(abortSignal);
     if (disposals !== disposalsBefore) throw disposedError();
-    const request = { ...settle(connection), id: `bg-${randomBytes(6).toString("hex")}`, keptBytes: KEPT_BYTES };
-    const job = new Job(request.id, request.command, preparerOf(connection)(request));
+    const request = { ...toRequest(connection), id: `bg-${randomBytes(6).toString("hex")}`, keptBytes: KEPT_BYTES };
+    const job = new Job(request.id, request.command, requireBackgroundSupport(connection)(request));
     jobs.set(job.id, job);
-    // It could start just after destroy has looked for the env's processes.
-    const cancel = life.endAtDestroy((error) => dispose(job, error));
+    // Otherwise the job could start just after destroy has killed the env's processes, and survive.
+    const cancel = lifeCycle.onDestroy((error) => dispose(job, error));
     try {
       await untilAborted(job.start(), abortSignal);
       return job.id;
     } catch (thrown) {
       if (abortSignal?.aborted) {
         const error = abortedError(abortSignal, true);
-        life.awaitAtDestroy(dispose(job, error));
+        lifeCycle.awaitAtDestroy(dispose(job, error));
         throw error;
       }
-      // One whose answer was lost stays, so that it can be listed and killed.
+      // If only the response was lost, the job may be running. It is kept so that it can be listed and killed.
       if (!job.mayHaveRun) jobs.delete(job.id);
       throw thrown;
     } finally {
@@ -82,32 +74,32 @@ export function createBackgroundCalls(life: LifeCycle): {
   }
 
   function dispose(job: Job, reason: EnvError): Promise<void> {
-    return life.cleanUp(`end the background command ${job.id}`, async () => {
+    return lifeCycle.cleanUp(`end the background command ${job.id}`, async () => {
       await job.dispose(reason);
       jobs.delete(job.id);
     });
   }
 
   const calls: Omit<Shell, "exec" | "execStream"> = {
-    startBackground: (command, options) => answer(() => start(command, options)),
+    startBackground: (command, options) => asResult(() => start(command, options)),
     pollBackground: (id, options = {}) =>
-      answer(() => {
+      asResult(() => {
         checkCallOptions(options, pollOptionRules);
         const { cursor, waitMs = 0, abortSignal } = options;
-        // The next owner is told how far the polls have come, so none may get further once a suspend has begun.
+        // suspend saves each job's read position for the next env, so no poll may advance it once suspend has begun.
         const poll = async (): Promise<BackgroundPoll> =>
-          (await find(id, abortSignal)).poll(cursor, abortSignal, () => life.throwIfSuspending());
-        return askUntil(poll, hasNews, waitMs, abortSignal);
+          (await find(id, abortSignal)).poll(cursor, abortSignal, () => lifeCycle.throwIfSuspending());
+        return pollUntil(poll, hasOutputOrEnded, waitMs, abortSignal);
       }),
     listBackground: (abortSignal) =>
-      answer(async () => {
+      asResult(async () => {
         checkSignal(abortSignal);
-        preparerOf(await life.connect(abortSignal));
+        requireBackgroundSupport(await lifeCycle.connect(abortSignal));
         const started = [...jobs.values()].filter((job) => job.mayHaveRun);
         return untilAborted(Promise.all(started.map((job) => job.describe(abortSignal))), abortSignal);
       }),
     killBackground: (id, abortSignal) =>
-      answer(async () => {
+      asResult(async () => {
         checkSignal(abortSignal);
         await untilAborted((await find(id, abortSignal)).kill(), abortSignal);
       }),
@@ -119,25 +111,27 @@ export function createBackgroundCalls(life: LifeCycle): {
       }
     },
     async disposeBackgroundShells() {
-      // destroy ends them itself, and a second TERM could cut their clean-up short.
-      if (life.isDestroying) return life.destroy();
-      if (life.isSuspending) return;
+      // destroy is already ending the jobs, and a second TERM could interrupt their clean-up.
+      if (lifeCycle.isDestroying) return lifeCycle.destroy();
+      if (lifeCycle.isSuspending) return;
       disposals++;
       await Promise.all([...jobs.values()].map((job) => dispose(job, disposedError())));
     },
   };
-  return { calls, note: () => writeNote(jobs.values()) };
+  return { calls, saveJobs: () => saveJobs(jobs.values()) };
 }
 
 function disposedError(): EnvError {
   return new EnvError("aborted", "The env's background commands were disposed of.");
 }
 
-function preparerOf({ backend: { commands } }: Connection): (request: BackgroundRequest) => BackgroundCommand {
+function requireBackgroundSupport({
+  backend: { commands },
+}: Connection): (request: BackgroundRequest) => BackgroundCommand {
   if (!commands.prepareBackground) throw notSupported("background commands");
   return commands.prepareBackground.bind(commands);
 }
 
-function hasNews({ stdout, stderr, dropped, running }: BackgroundPoll): boolean {
+function hasOutputOrEnded({ stdout, stderr, dropped, running }: BackgroundPoll): boolean {
   return !running || stdout !== "" || stderr !== "" || Object.keys(dropped).length > 0;
 }

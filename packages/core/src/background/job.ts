@@ -3,7 +3,7 @@ import type { BackgroundCommand, BackgroundState } from "../contract/background-
 import type { BackgroundEntry, BackgroundPoll, Command, Shell } from "../contract/shell.ts";
 import { EnvError } from "../errors.ts";
 import { settledWithin } from "../timer.ts";
-import { askUntil } from "./ask-until.ts";
+import { pollUntil } from "./poll-until.ts";
 import { type Position, SpoolReader } from "./spool-reader.ts";
 
 /** A job as plain JSON. */
@@ -20,7 +20,7 @@ export class Job {
   readonly #command: Command;
   readonly #backend: BackgroundCommand;
   readonly #reader: SpoolReader;
-  readonly #withdrawal: AbortController = new AbortController();
+  readonly #cancelStart: AbortController = new AbortController();
   #starting: Promise<void> | undefined;
   #mayHaveRun: boolean = false;
   #exitCode: number | undefined;
@@ -42,16 +42,16 @@ export class Job {
   save(): SavedJob | undefined {
     const backend = this.#mayHaveRun ? this.#backend.save?.() : undefined;
     if (backend === undefined) return undefined;
-    return { id: this.id, command: this.#command, polled: this.#reader.furthest, backend };
+    return { id: this.id, command: this.#command, polled: this.#reader.position, backend };
   }
 
-  /** Whether the start has answered, and the command is not known never to have run. */
+  /** Whether the start has completed, or has failed in a way that may have left the command running. */
   get mayHaveRun(): boolean {
     return this.#mayHaveRun;
   }
 
   async start(): Promise<void> {
-    const { signal } = this.#withdrawal;
+    const { signal } = this.#cancelStart;
     signal.throwIfAborted();
     this.#starting = this.#backend.start(signal).then(
       () => void (this.#mayHaveRun = true),
@@ -70,40 +70,42 @@ export class Job {
   async poll(
     cursor: string | undefined,
     abortSignal: AbortSignal | undefined,
-    lastCheck: () => void,
+    beforeAdvance: () => void,
   ): Promise<BackgroundPoll> {
-    // Only an end that was known before the read vouches for its output being whole.
+    // The output is complete only if the exit was already known before this read began.
     const exitCode = this.#exitCode;
-    const poll = this.#note(await this.#reader.read(cursor, abortSignal, lastCheck));
+    const poll = this.#rememberExitCode(await this.#reader.read(cursor, abortSignal, beforeAdvance));
     return exitCode === undefined ? poll : { ...poll, running: false, exitCode };
   }
 
   async describe(abortSignal: AbortSignal | undefined): Promise<BackgroundEntry> {
-    const running = this.#exitCode === undefined && this.#note(await this.#backend.state(abortSignal)).running;
+    const running =
+      this.#exitCode === undefined && this.#rememberExitCode(await this.#backend.state(abortSignal)).running;
     return { id: this.id, command: structuredClone(this.#command), running };
   }
 
-  /** Resolves when the processes are gone, and a poll would say so. */
+  /** Resolves when the processes are gone and the exit has been recorded, so that the next poll reports it. */
   async kill(): Promise<void> {
     await terminate((name) => this.#backend.signal(name));
     if (this.#exitCode !== undefined) return;
-    const ask = async (): Promise<BackgroundState> => this.#note(await this.#backend.state(undefined));
-    const last = askUntil(ask, ({ running }) => !running, TERMINATE_LIMIT_MS);
+    const readState = async (): Promise<BackgroundState> =>
+      this.#rememberExitCode(await this.#backend.state(undefined));
+    const last = pollUntil(readState, ({ running }) => !running, TERMINATE_LIMIT_MS);
     if ((await settledWithin(last, TERMINATE_LIMIT_MS)) && !(await last).running) return;
     throw new EnvError("unknown", `${this.id} was killed, but its end was not recorded in 5 s.`, { mayHaveRun: true });
   }
 
   killNow(): ReturnType<Shell["killBackgroundNow"]> {
     const gone = this.#exitCode !== undefined || this.#killed;
-    // Also after its end, for the children that it has left.
+    // KILL is sent even after the command has exited, because its child processes may still run.
     const outcome = this.#backend.killNow();
     this.#killed ||= outcome === "killed";
     return gone ? "already_gone" : outcome;
   }
 
-  /** Withdraws the start with `reason`, or else kills the command and frees its spool. */
+  /** Cancels a start that is in progress with `reason`. If the command has started, kills it and removes its output. */
   async dispose(reason: EnvError): Promise<void> {
-    this.#withdrawal.abort(reason);
+    this.#cancelStart.abort(reason);
     await this.#starting?.catch(() => {});
     if (!this.#mayHaveRun) return;
     await this.kill();
@@ -111,10 +113,10 @@ export class Job {
   }
 
   /**
-   * A status stands, even if the spool is removed afterwards. Without one the end is not certain: a start whose answer
-   * was lost may still be on its way.
+   * Remembers the exit code, which stays valid if the spool is later removed. `running: false` without an exit code is
+   * not remembered: a start request whose response was lost may still be in transit.
    */
-  #note<State extends { exitCode?: number | undefined }>(state: State): State {
+  #rememberExitCode<State extends { exitCode?: number | undefined }>(state: State): State {
     this.#exitCode ??= state.exitCode;
     return state;
   }

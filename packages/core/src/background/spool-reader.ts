@@ -5,41 +5,41 @@ import type { Gap } from "../contract/output.ts";
 import type { BackgroundPoll } from "../contract/shell.ts";
 import { EnvError } from "../errors.ts";
 
-/** A spool may hold more, but every target is to give the same. */
+/** How much of the end of each stream a poll can return. A backend may keep more, but all must return the same. */
 export const KEPT_BYTES: number = 4 * 1024 * 1024;
 
-/** How many bytes of each stream have gone before. */
+/** A byte offset in each stream. */
 export type Position = Record<"stdout" | "stderr", number>;
 
-/** Turns one command's spool into polls. It knows how far the polls have come, and nothing on the target does. */
+/** Reads a background command's stored output for polls. The read position is kept here, and not on the target. */
 export class SpoolReader {
-  readonly furthest: Position;
+  readonly position: Position;
   readonly #id: string;
   readonly #command: BackgroundCommand;
 
-  constructor(id: string, command: BackgroundCommand, furthest: Position = { stdout: 0, stderr: 0 }) {
-    this.furthest = furthest;
+  constructor(id: string, command: BackgroundCommand, position: Position = { stdout: 0, stderr: 0 }) {
+    this.position = position;
     this.#id = id;
     this.#command = command;
   }
 
-  /** Once it has resolved, the output counts as given. `lastCheck` may throw to prevent that. */
+  /** Reads new output and advances the position. `beforeAdvance` may throw to leave the position as it was. */
   async read(
     cursor: string | undefined,
     abortSignal: AbortSignal | undefined,
-    lastCheck: () => void,
+    beforeAdvance: () => void,
   ): Promise<BackgroundPoll> {
-    // Without a cursor this is live, so that polls which overlap give no byte twice.
-    const from = cursor === undefined ? this.furthest : this.#parse(cursor);
+    // Without a cursor, `from` is the shared position and not a copy, so that overlapping polls return no byte twice.
+    const from = cursor === undefined ? this.position : this.#parseCursor(cursor);
     const { running, exitCode, ...spool } = await untilAborted(
       this.#command.read({ ...from }, abortSignal),
       abortSignal,
     );
-    lastCheck();
+    beforeAdvance();
     const stdout = textAfter(from.stdout, spool.stdout, running);
     const stderr = textAfter(from.stderr, spool.stderr, running);
-    this.furthest.stdout = Math.max(this.furthest.stdout, stdout.end);
-    this.furthest.stderr = Math.max(this.furthest.stderr, stderr.end);
+    this.position.stdout = Math.max(this.position.stdout, stdout.end);
+    this.position.stderr = Math.max(this.position.stderr, stderr.end);
     return {
       stdout: stdout.text,
       stderr: stderr.text,
@@ -50,17 +50,18 @@ export class SpoolReader {
     };
   }
 
-  #parse(cursor: string): Position {
+  #parseCursor(cursor: string): Position {
     const [, id, stdout, stderr] = /^(.*):(\d+):(\d+)$/.exec(cursor) ?? [];
-    const position = { stdout: Number(stdout), stderr: Number(stderr) };
-    if (id === this.#id && position.stdout <= this.furthest.stdout && position.stderr <= this.furthest.stderr) {
-      return position;
-    }
+    const from = { stdout: Number(stdout), stderr: Number(stderr) };
+    if (id === this.#id && from.stdout <= this.position.stdout && from.stderr <= this.position.stderr) return from;
     throw new EnvError("invalid", `The cursor is not from a poll of ${this.#id}. Leave it out to get what is new.`);
   }
 }
 
-/** While the command runs, a character that is not whole waits for the next poll. */
+/**
+ * Decodes the output after the offset `from`. While the command runs, an incomplete last character is left for the next
+ * poll.
+ */
 function textAfter(
   from: number,
   { start, data }: SpooledOutput,

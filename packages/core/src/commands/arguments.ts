@@ -13,7 +13,7 @@ import { exceeds, isRecord, rules } from "../options/rules.ts";
 import { typeName } from "../show.ts";
 
 const MAX_TEXT_BYTES = 4 * 1024 * 1024;
-/** The kernel keeps each side in 16 bits. */
+/** The kernel stores a terminal's rows and columns in 16 bits each. */
 const MAX_TERMINAL_CELLS = 65_535;
 
 type CallRules<T> = Rules<Omit<T, keyof Abortable>>;

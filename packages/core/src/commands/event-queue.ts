@@ -1,15 +1,15 @@
 import type { CommandEvent } from "../contract/shell.ts";
 
-/** What an event costs beside its bytes, so that a flood of tiny chunks also slows the command. */
+/** Counted for each event on top of its data, so that a flood of tiny chunks also causes back-pressure. */
 const EVENT_OVERHEAD_BYTES = 128;
 
-/** A command's events on their way to its one reader. */
+/** Buffers a command's events until its reader takes them, and reports how many bytes are buffered. */
 export class EventQueue {
   readonly #reportBacklog: (bytes: number) => void;
   #events: CommandEvent[] = [];
   #backlog: number = 0;
   #discarding: boolean = false;
-  #wake: (() => void)[] = [];
+  #waitingReaders: (() => void)[] = [];
 
   constructor(reportBacklog: (bytes: number) => void) {
     this.#reportBacklog = reportBacklog;
@@ -18,32 +18,32 @@ export class EventQueue {
   push(event: CommandEvent): void {
     if (this.#discarding && "data" in event) return;
     this.#events.push(event);
-    this.#account(weigh(event));
-    for (const wake of this.#wake.splice(0)) wake();
+    this.#addToBacklog(sizeOf(event));
+    for (const wake of this.#waitingReaders.splice(0)) wake();
   }
 
-  /** The next event. The last one, an `exit` or `error`, is given to every call from then on. */
+  /** Waits for the next event. The final `exit` or `error` stays in the queue, so every later call returns it again. */
   async take(): Promise<CommandEvent> {
     let event = this.#events[0];
-    for (; !event; event = this.#events[0]) await new Promise<void>((resolve) => this.#wake.push(resolve));
+    for (; !event; event = this.#events[0]) await new Promise<void>((resolve) => this.#waitingReaders.push(resolve));
     if ("data" in event) this.#events.shift();
-    this.#account(-weigh(event));
+    this.#addToBacklog(-sizeOf(event));
     return event;
   }
 
-  /** Drops the output that waits, and all that is to come. */
+  /** Drops the buffered output, and all future output. */
   discardOutput(): void {
     this.#discarding = true;
     this.#events = this.#events.filter((event) => !("data" in event));
-    this.#account(-this.#backlog);
+    this.#addToBacklog(-this.#backlog);
   }
 
-  #account(bytes: number): void {
+  #addToBacklog(bytes: number): void {
     this.#backlog += bytes;
     this.#reportBacklog(this.#backlog);
   }
 }
 
-function weigh(event: CommandEvent): number {
+function sizeOf(event: CommandEvent): number {
   return "data" in event ? event.data.length + EVENT_OVERHEAD_BYTES : 0;
 }

@@ -9,10 +9,10 @@ import type {
   RunningCommand,
   TerminalSize,
 } from "../contract/shell.ts";
-import { toExecutionError } from "../convert-errors.ts";
+import { toExecutionError, tryTask } from "../convert-errors.ts";
 import { checkArgument, checkCallOptions, invalid } from "../options/check.ts";
 import { rules } from "../options/rules.ts";
-import { err, ok } from "../result.ts";
+import { Slots } from "../slots.ts";
 import { bareSignalName, checkExecStream, signalName, terminalSize } from "./arguments.ts";
 import { EventQueue } from "./event-queue.ts";
 import { type CommandContext, launch } from "./launch.ts";
@@ -41,13 +41,14 @@ class StreamedCommand implements RunningCommand {
   );
   readonly #events: EventQueue = new EventQueue((bytes) => this.#supervisor.setBacklog(bytes));
   readonly #end: ExecResult<{ exitCode: number }>;
+  readonly #inputLock: Slots = new Slots(1);
+  /** Separate, because a write can block for as long as the command does not read. */
+  readonly #resizeLock: Slots = new Slots(1);
   #stdin: "none" | "open" | "closed" = "none";
-  #lastInput: Promise<unknown> = Promise.resolve();
-  #lastResize: Promise<unknown> = Promise.resolve();
   #hasReader: boolean = false;
 
   constructor(start: Start) {
-    this.#end = answer(async () => {
+    this.#end = asResult(async () => {
       const { exitCode } = await start(this.#supervisor, () => (this.#stdin = "open"));
       return { exitCode };
     }).then((end) => {
@@ -78,44 +79,41 @@ class StreamedCommand implements RunningCommand {
   }
 
   write(data: string | Uint8Array): ExecResult<void> {
-    return answer(async () => {
+    return asResult(async () => {
       checkArgument("input", data, rules.content);
       if (this.#stdin === "closed") throw invalid("The command's input has been closed.");
       const bytes = typeof data === "string" ? Buffer.from(data) : data;
-      if (!(await this.#send((command) => command.write(bytes)))) throw invalid("The command has ended.");
+      if (!(await this.#sendInput((command) => command.write(bytes)))) throw invalid("The command has ended.");
     });
   }
 
   closeStdin(): ExecResult<void> {
-    return answer(async () => {
+    return asResult(async () => {
       if (this.#stdin !== "open") return;
       this.#stdin = "closed";
-      await this.#send((command) => command.closeStdin());
+      await this.#sendInput((command) => command.closeStdin());
     });
   }
 
   resize(size: TerminalSize): ExecResult<void> {
-    return answer(async () => {
+    return asResult(async () => {
       checkArgument("size", size, terminalSize);
       const { cols, rows } = size;
-      // Not behind input, which may wait for a command that is not reading.
-      const resizing = this.#lastResize.then(async () => {
+      await this.#resizeLock.run(async () => {
         const command = await this.#whileRunning();
         if (!command) throw invalid("The command has ended.");
         if (!command.resize) throw invalid("The command has no terminal. Start it with { pty: { cols, rows } }.");
         await command.resize({ cols, rows });
       });
-      this.#lastResize = resizing.catch(() => {});
-      await resizing;
     });
   }
 
   kill(options: KillOptions = {}): ExecResult<void> {
-    return answer(async () => {
+    return asResult(async () => {
       checkCallOptions(options, { signal: signalName });
       throwIfAborted(options.abortSignal);
       const command = await untilAborted(this.#supervisor.started, options.abortSignal);
-      if (!command || this.#supervisor.over) return;
+      if (!command || this.#supervisor.isFinished) return;
       const { signal } = options;
       const sent = signal === undefined ? this.#supervisor.terminate(command) : command.signal(bareSignalName(signal));
       await untilAborted<unknown>(sent, options.abortSignal);
@@ -123,7 +121,8 @@ class StreamedCommand implements RunningCommand {
   }
 
   async wait(): ExecResult<{ exitCode: number }> {
-    // A reader that starts in the same turn, as in `Promise.all([command.wait(), read(command)])`, loses nothing.
+    // Yield once, so that a reader that starts in the same tick, as in `Promise.all([command.wait(), read(command)])`,
+    // loses nothing.
     await Promise.resolve();
     if (!this.#hasReader) this.#events.discardOutput();
     return this.#end;
@@ -135,33 +134,27 @@ class StreamedCommand implements RunningCommand {
     await this.#end;
   }
 
-  /** Runs `action` after earlier input. Says whether the command was still there, and throws if it has failed. */
-  #send(action: (command: StartedCommand) => Promise<void>): Promise<boolean> {
-    const sending = this.#lastInput.then(async () => {
+  /** Runs `action` after all earlier input. Resolves to false if the command has exited, and throws if it has failed. */
+  #sendInput(action: (command: StartedCommand) => Promise<void>): Promise<boolean> {
+    return this.#inputLock.run(async () => {
       const command = await this.#whileRunning();
       if (!command) return false;
       if (this.#stdin === "none") throw invalid('The command has no input. Start it with { stdin: "pipe" }.');
       await action(command);
       return true;
     });
-    this.#lastInput = sending.catch(() => {});
-    return sending;
   }
 
-  /** The command once it has started, or nothing if it has exited. Throws if it has failed. */
+  /** Waits for the command to start. Resolves to `undefined` if it has already exited, and throws if it has failed. */
   async #whileRunning(): Promise<StartedCommand | undefined> {
     const command = await this.#supervisor.started;
-    if (command && !this.#supervisor.over) return command;
+    if (command && !this.#supervisor.isFinished) return command;
     const end = await this.#end;
     if (!end.ok) throw end.error;
     return undefined;
   }
 }
 
-async function answer<T>(work: () => Promise<T>): ExecResult<T> {
-  try {
-    return ok(await work());
-  } catch (thrown) {
-    return err(toExecutionError(thrown));
-  }
+function asResult<T>(task: () => Promise<T>): ExecResult<T> {
+  return tryTask(task, toExecutionError);
 }

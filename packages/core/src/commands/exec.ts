@@ -20,11 +20,11 @@ export async function exec(
   command: Command,
   options: ExecOptions = {},
 ): ExecResult<ExecOutput> {
-  let collector: Collector | undefined;
+  let collector: OutputCollector | undefined;
   try {
     checkExec(command, options);
     const supervisor = new Supervisor((stream, data) => collector?.add(stream, data));
-    collector = new Collector(options, (error) => supervisor.stop(error));
+    collector = new OutputCollector(options, (error) => supervisor.stop(error));
     const stdin = typeof options.stdin === "string" ? Buffer.from(options.stdin) : options.stdin;
     const exit = await launch(context, supervisor, { command, options, stdin, streaming: false });
     collector.flush();
@@ -36,8 +36,8 @@ export async function exec(
 
 type Stream = "stdout" | "stderr";
 
-/** Keeps a command's output, and hands it to the caller's callbacks. */
-class Collector {
+/** Buffers a command's output, and passes it to the caller's `onStdout` and `onStderr`. */
+class OutputCollector {
   readonly #buffers: Record<Stream, OutputBuffer>;
   readonly #listeners: Map<Stream, { callback: (text: string) => unknown; decoder: StringDecoder }> = new Map();
   readonly #stop: (error: EnvError) => void;
@@ -56,12 +56,12 @@ class Collector {
 
   add(stream: Stream, data: Uint8Array): void {
     this.#buffers[stream].add(data);
-    this.#tell(stream, this.#listeners.get(stream)?.decoder.write(data));
+    this.#invokeCallback(stream, this.#listeners.get(stream)?.decoder.write(data));
   }
 
-  /** Hands over what is left of a split character, and throws if a callback has failed. */
+  /** Passes an incomplete last character to the callbacks, and throws if a callback has thrown. */
   flush(): void {
-    for (const [stream, { decoder }] of this.#listeners) this.#tell(stream, decoder.end());
+    for (const [stream, { decoder }] of this.#listeners) this.#invokeCallback(stream, decoder.end());
     if (this.#failure) throw this.#failure;
   }
 
@@ -75,7 +75,7 @@ class Collector {
     };
   }
 
-  #tell(stream: Stream, text: string | undefined): void {
+  #invokeCallback(stream: Stream, text: string | undefined): void {
     if (!text || this.#failure) return;
     try {
       const returned = this.#listeners.get(stream)?.callback(text);

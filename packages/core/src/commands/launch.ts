@@ -7,15 +7,15 @@ import { anchorPath } from "../paths/anchor.ts";
 import { withTerminal } from "../terminal/backend.ts";
 import type { Exit, Supervisor } from "./supervisor.ts";
 
-/** What commands need of their env. */
+/** The parts of an env that its commands use. */
 export interface CommandContext {
-  life: LifeCycle;
+  lifeCycle: LifeCycle;
   execTimeoutMs: number | undefined;
 }
 
-/** Connects, applies the env's settings to a checked call, and runs it under `supervisor`. */
+/** Connects, applies the env's `cwd`, variables and timeout to a validated call, and runs it under `supervisor`. */
 export async function launch(
-  { life, execTimeoutMs }: CommandContext,
+  { lifeCycle, execTimeoutMs }: CommandContext,
   supervisor: Supervisor,
   call: { command: Command; options: CommandOptions; pty?: TerminalSize | undefined } & Pick<
     CommandRequest,
@@ -23,30 +23,33 @@ export async function launch(
   >,
 ): Promise<Exit> {
   const { stdin, streaming, pty } = call;
-  const settle = copyCall(call.command, call.options);
+  const toRequest = copyCall(call.command, call.options);
   const { abortSignal, idleTimeoutMs, mergeStderr = false, timeoutMs: callTimeoutMs } = call.options;
   const limit = Math.min(callTimeoutMs ?? Infinity, execTimeoutMs ?? Infinity);
   const cancels = [onAbort(abortSignal, () => supervisor.stop(abortedError(abortSignal)))];
   try {
-    const connection = await life.connect(abortSignal);
-    const request = { ...settle(connection), stdin, mergeStderr, streaming };
-    cancels.push(life.endAtDestroy((error) => supervisor.stop(error)));
+    const connection = await lifeCycle.connect(abortSignal);
+    const request = { ...toRequest(connection), stdin, mergeStderr, streaming };
+    cancels.push(lifeCycle.onDestroy((error) => supervisor.stop(error)));
     const { commands } = connection.backend;
     const exit = supervisor.run(pty ? withTerminal(commands, pty) : commands, request, {
       timeoutMs: limit === Infinity ? undefined : limit,
       idleTimeoutMs,
     });
-    life.awaitAtDestroy(exit);
+    lifeCycle.awaitAtDestroy(exit);
     return await exit;
   } catch (thrown) {
-    life.notice(thrown);
+    lifeCycle.recordIfFinal(thrown);
     throw thrown;
   } finally {
     for (const cancel of cancels) cancel();
   }
 }
 
-/** Copies a call, whose caller may reuse its objects while the env connects. The result applies the env's settings to it. */
+/**
+ * Copies a call's arguments, which the caller may change while the env connects. Returns a function that completes them
+ * with the connected env's `cwd` and variables.
+ */
 export function copyCall(
   command: Command,
   { cwd, env }: Pick<CommandOptions, "cwd" | "env">,

@@ -1,23 +1,25 @@
 import { randomInt } from "node:crypto";
 
-/** mksh counts in 32 bits with a sign. */
+/** mksh's arithmetic uses signed 32-bit integers. */
 const MAX_LIMIT = 2 ** 31 - 1;
 const MIN_USABLE_LIMIT = 2 ** 20;
 
 /**
- * The one mark that a command carries on Linux: its limit on file locks, which the kernel has not enforced since 2.4.
- * Unlike a variable or a session, it outlives `env -i` and `setsid`, and `/proc/<pid>/limits` shows it.
+ * Numbers by which a command's processes are found on Linux. They are set as the limit on file locks (`ulimit -x`),
+ * which the kernel has not enforced since 2.4. Unlike a variable or a POSIX session, the limit survives `env -i` and
+ * `setsid`, and `/proc/<pid>/limits` shows it.
  */
 export interface ProcessMarkers {
-  /** The hard limit of all of one env's commands. */
+  /** The hard limit, which identifies the env: all its commands have the same one. */
   readonly hard: number;
-  /** A soft limit for one more command. */
+  /** Returns a new soft limit, which identifies one command. */
   nextSoft(): number;
 }
 
 /**
- * Draws an env's markers. `limits` is the text of `/proc/self/limits` on the target. A hard limit can only fall, so an
- * env inside another's command draws below that one's. Without the file, or room below the limit, there are none.
+ * Picks an env's markers at random. `limits` is the text of `/proc/self/limits` on the target. A hard limit can only be
+ * lowered, so an env inside another env's command picks a lower one. Returns `undefined` if the text has no such limit,
+ * or it is too low.
  */
 export function createProcessMarkers(limits: string): ProcessMarkers | undefined {
   const inherited = /^Max file locks +\S+ +(\S+)/m.exec(limits)?.[1];
@@ -26,11 +28,7 @@ export function createProcessMarkers(limits: string): ProcessMarkers | undefined
   return processMarkersOf(randomInt(Math.floor(ceiling / 2), ceiling));
 }
 
-/**
- * The markers of an env whose hard limit was drawn on the target.
- *
- * @internal
- */
+/** The markers of an env whose hard limit has already been picked, on the target. */
 export function processMarkersOf(hard: number): ProcessMarkers {
   let issued = 0;
   return { hard, nextSoft: () => hard - 1 - (issued++ % (hard - 1)) };

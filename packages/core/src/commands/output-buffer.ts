@@ -3,15 +3,11 @@ import { withoutSplitEnd, withoutSplitStart } from "./whole-characters.ts";
 
 const EMPTY = Buffer.alloc(0);
 
-/**
- * Keeps the head and the tail of a stream, `limit` bytes in all, in memory that does not grow beyond that.
- *
- * @internal
- */
+/** Keeps the start and the end of a stream, `limit` bytes in all, and drops the middle. */
 export class OutputBuffer {
   readonly #limit: number;
   readonly #headLimit: number;
-  /** The head, and then the tail, which becomes a ring once the limit is reached. */
+  /** Holds the start of the stream and then its end. The second part becomes a ring buffer once the limit is reached. */
   #bytes: Buffer = EMPTY;
   #total: number = 0;
 

@@ -2,13 +2,16 @@ const MAX_RECORD_BYTES = 200;
 const NEWLINE = 0x0a;
 const NOTHING = Buffer.alloc(0);
 
-/** What a {@link RecordSplitter} finds. */
+/** The callbacks of a {@link RecordSplitter}. */
 export interface SplitterEvents {
   data(bytes: Buffer): void;
   record(words: string[]): void;
 }
 
-/** Takes a shell's records, each a marker and a line of words, out of a stream that is chunked in any way. */
+/**
+ * Separates a shell's control records from the data around them, however the stream is chunked. A record is the marker
+ * followed by a line of words.
+ */
 export class RecordSplitter {
   readonly #marker: Buffer;
   readonly #events: SplitterEvents;
@@ -20,12 +23,12 @@ export class RecordSplitter {
     this.#events = events;
   }
 
-  /** Whether bytes are held back because a record may start with them. */
+  /** Whether the last bytes are being held back because they may be the start of a record. */
   get holding(): boolean {
     return this.#held.length > 0;
   }
 
-  /** Throws if a record does not end. */
+  /** Processes the next chunk. Throws if a record is too long. */
   push(chunk: Buffer): void {
     let rest = this.holding ? Buffer.concat([this.#held, chunk]) : chunk;
     this.#held = NOTHING;

@@ -4,12 +4,12 @@ import { EnvError } from "../errors.ts";
 import { settledWithin, Timer } from "../timer.ts";
 import { TERMINATE_LIMIT_MS, terminate } from "./terminate.ts";
 
-const LINGER_SILENCE_MS = 250;
-const LINGER_LIMIT_MS = 2000;
+const SILENCE_AFTER_EXIT_MS = 250;
+const MAX_WAIT_AFTER_EXIT_MS = 2000;
 const BACKLOG_BYTES = 1024 * 1024;
-/** Room for what is on its way at the exit, so that a slow reader does not lose it to the linger's limit. */
+/** After the exit, output in transit is buffered at once. Otherwise a slow reader would lose it when the wait ends. */
 const BACKLOG_AFTER_EXIT_BYTES = 16 * 1024 * 1024;
-/** After a kill, room for all that can be on its way, since the command's end comes behind that. */
+/** After a kill, all output in transit must fit in the buffer, because the exit status arrives behind it. */
 const BACKLOG_AFTER_KILL_BYTES = 64 * 1024 * 1024;
 
 interface Timeouts {
@@ -19,31 +19,34 @@ interface Timeouts {
 
 export type Exit = Awaited<StartedCommand["finished"]>;
 
-/** Sees one command to its end: its timeouts, its kill, back-pressure, and the wait for output after its exit. */
+/**
+ * Runs one command to its end, and handles its timeouts, killing it, back-pressure, and the wait for output after its
+ * exit.
+ */
 export class Supervisor {
-  /** The command once it is on its way, or `undefined` if it never starts. */
+  /** Resolves to the command once it has been sent, or to `undefined` if it never starts. */
   readonly started: Promise<StartedCommand | undefined>;
   readonly #output: CommandListener["output"];
-  readonly #withdrawal: AbortController = new AbortController();
+  readonly #cancelStart: AbortController = new AbortController();
   readonly #timers: Timer[] = [];
-  #announceStart: (command: StartedCommand | undefined) => void = () => {};
+  #resolveStarted: (command: StartedCommand | undefined) => void = () => {};
   #interrupt: (reason: EnvError) => void = () => {};
   #command: StartedCommand | undefined;
   #stopReason: EnvError | undefined;
-  /** Runs while there is no output: the idle timeout before the exit, and the linger after it. */
-  #silence: Timer | undefined;
-  #phase: "running" | "exited" | "detached" | "over" = "running";
+  /** Restarts on each output. Before the exit it is the idle timeout; afterwards it ends the wait for more output. */
+  #silenceTimer: Timer | undefined;
+  #phase: "running" | "exited" | "detached" | "finished" = "running";
   #backlog: number = 0;
   #backlogLimit: number = BACKLOG_BYTES;
   #paused: boolean = false;
 
   constructor(output: CommandListener["output"]) {
     this.#output = output;
-    this.started = new Promise((resolve) => (this.#announceStart = resolve));
+    this.started = new Promise((resolve) => (this.#resolveStarted = resolve));
   }
 
-  get over(): boolean {
-    return this.#phase === "over";
+  get isFinished(): boolean {
+    return this.#phase === "finished";
   }
 
   /** Runs the command. After `stop`, it throws the reason once the command's processes are gone. */
@@ -64,86 +67,90 @@ export class Supervisor {
     }
   }
 
-  /** Ends the command with this error, unless it is over. */
+  /** Kills the command and makes `run` throw `reason`, unless the command has already finished. */
   stop(reason: EnvError): void {
-    if (this.#stopReason || this.over) return;
+    if (this.#stopReason || this.isFinished) return;
     this.#stopReason = reason;
-    this.#withdrawal.abort(reason);
+    this.#cancelStart.abort(reason);
     this.#interrupt(reason);
   }
 
-  /** Ends the command's processes. Its last words and its exit then come, even if its reader has stopped. */
+  /** Ends the command's processes. Its remaining output and its exit then arrive, even if nobody is reading. */
   async terminate(command: StartedCommand): Promise<void> {
     await terminate((name) => command.signal(name));
-    this.#makeRoom(BACKLOG_AFTER_KILL_BYTES);
+    this.#raiseBacklogLimit(BACKLOG_AFTER_KILL_BYTES);
   }
 
-  /** Reports how many bytes wait for the reader. Too many slow the command. */
+  /** Tells the supervisor how many bytes are buffered for the reader. Above the limit, it pauses the command's output. */
   setBacklog(bytes: number): void {
     this.#backlog = bytes;
     const paused = bytes > this.#backlogLimit;
-    if (paused === this.#paused || !this.#command || this.over) return;
+    if (paused === this.#paused || !this.#command || this.isFinished) return;
     this.#paused = paused;
     this.#command.setPaused(paused);
-    this.#silence?.restart();
+    this.#silenceTimer?.restart();
   }
 
-  /** Marks the command as over, also one that was never run. */
+  /** Marks the command as finished and cancels its timers, even if it never ran. */
   close(): void {
-    this.#phase = "over";
-    this.#announceStart(undefined);
-    this.#silence?.cancel();
+    this.#phase = "finished";
+    this.#resolveStarted(undefined);
+    this.#silenceTimer?.cancel();
     for (const timer of this.#timers) timer.cancel();
   }
 
   async #start(commands: CommandBackend, request: Omit<CommandRequest, "abortSignal">): Promise<StartedCommand> {
     const listener: CommandListener = {
       output: (stream, data) => {
-        if (this.over) return;
-        this.#silence?.restart();
+        if (this.isFinished) return;
+        this.#silenceTimer?.restart();
         this.#output(stream, data);
       },
-      exited: () => this.#linger(),
+      exited: () => this.#waitForRemainingOutput(),
     };
     try {
-      this.#withdrawal.signal.throwIfAborted();
-      this.#command = await commands.start({ ...request, abortSignal: this.#withdrawal.signal }, listener);
+      this.#cancelStart.signal.throwIfAborted();
+      this.#command = await commands.start({ ...request, abortSignal: this.#cancelStart.signal }, listener);
     } catch (thrown) {
       throw this.#stopReason ?? thrown;
     }
-    // A failure that comes after a stop has no one waiting for it.
+    // After `stop`, nothing awaits this promise, so its rejection would be unhandled.
     this.#command.finished.catch(() => {});
-    this.#announceStart(this.#command);
+    this.#resolveStarted(this.#command);
     return this.#command;
   }
 
   #setTimeouts({ timeoutMs, idleTimeoutMs }: Timeouts): void {
     if (this.#phase !== "running") return;
     if (timeoutMs !== undefined) {
-      const error = (): EnvError => new EnvError("timeout", `The command ran past its limit of ${timeoutMs} ms.`);
+      const error = (): EnvError => new EnvError("timeout", `The command timed out after ${timeoutMs} ms.`);
       this.#timers.push(new Timer(timeoutMs, () => (this.#phase === "running" ? this.stop(error()) : this.#detach())));
     }
     if (idleTimeoutMs !== undefined) {
       this.#watchSilence(idleTimeoutMs, () =>
-        this.stop(new EnvError("timeout", `The command printed nothing for ${idleTimeoutMs} ms.`, { reason: "idle" })),
+        this.stop(
+          new EnvError("timeout", `The command timed out: it printed nothing for ${idleTimeoutMs} ms.`, {
+            reason: "idle",
+          }),
+        ),
       );
     }
   }
 
   #watchSilence(durationMs: number, expire: () => void): void {
-    this.#silence?.cancel();
-    this.#silence = new Timer(durationMs, () => this.#paused || expire());
+    this.#silenceTimer?.cancel();
+    this.#silenceTimer = new Timer(durationMs, () => this.#paused || expire());
   }
 
-  #linger(): void {
+  #waitForRemainingOutput(): void {
     if (this.#phase !== "running") return;
     this.#phase = "exited";
-    this.#makeRoom(BACKLOG_AFTER_EXIT_BYTES);
-    this.#watchSilence(LINGER_SILENCE_MS, () => this.#detach());
-    this.#timers.push(new Timer(LINGER_LIMIT_MS, () => this.#detach()));
+    this.#raiseBacklogLimit(BACKLOG_AFTER_EXIT_BYTES);
+    this.#watchSilence(SILENCE_AFTER_EXIT_MS, () => this.#detach());
+    this.#timers.push(new Timer(MAX_WAIT_AFTER_EXIT_MS, () => this.#detach()));
   }
 
-  #makeRoom(bytes: number): void {
+  #raiseBacklogLimit(bytes: number): void {
     this.#backlogLimit = Math.max(this.#backlogLimit, bytes);
     this.setBacklog(this.#backlog);
   }

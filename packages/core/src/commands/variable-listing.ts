@@ -1,7 +1,7 @@
 import type { Variables } from "../contract/shell.ts";
 import { isVariableName } from "../options/rules.ts";
 
-/** What a shell sets by itself, and which would be wrong in the next one. */
+/** Variables that each shell sets for itself, and that must not be carried into another. */
 const SHELL_STATE = new Set(["_", "PWD", "OLDPWD", "SHLVL", "SHELLOPTS", "BASHOPTS", "RANDOM"]);
 
 function parseListing(listing: string): Map<string, string> {
@@ -13,11 +13,7 @@ function parseListing(listing: string): Map<string, string> {
   return variables;
 }
 
-/**
- * What differs between two outputs of `env -0`, as an option `env` that would lead from the first to the second.
- *
- * @internal
- */
+/** Compares two outputs of `env -0`. Returns the variables that changed, with `null` for those that were unset. */
 export function changedVariables(firstListing: string, secondListing: string): Variables {
   const [before, after] = [parseListing(firstListing), parseListing(secondListing)];
   const names = [...new Set([...before.keys(), ...after.keys()])];

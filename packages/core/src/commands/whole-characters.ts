@@ -6,14 +6,14 @@ function isContinuation(byte: number | undefined): boolean {
   return ((byte ?? 0) & 0xc0) === 0x80;
 }
 
-/** Leaves out a last character of UTF-8 that is not whole. */
+/** Drops an incomplete UTF-8 character from the end. */
 export function withoutSplitEnd(bytes: Buffer): Buffer {
   let lead = bytes.length - 1;
   while (bytes.length - lead < MAX_CONTINUATION_BYTES && isContinuation(bytes[lead])) lead--;
   return lead + sequenceLength(bytes[lead] ?? 0) > bytes.length ? bytes.subarray(0, lead) : bytes;
 }
 
-/** Leaves out the rest of a character that began before these bytes. */
+/** Drops the continuation bytes of a UTF-8 character that began before these bytes. */
 export function withoutSplitStart(bytes: Buffer): Buffer {
   let start = 0;
   while (start < MAX_CONTINUATION_BYTES && isContinuation(bytes[start])) start++;

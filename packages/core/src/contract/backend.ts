@@ -5,57 +5,60 @@ import type { EnvHandle, PathStyle, Target } from "./execution-env.ts";
 import type { FileInfo, SymlinkChain, WalkResult } from "./file-system.ts";
 import type { Command, TerminalSize, Variables } from "./shell.ts";
 
-/** What an adapter may or may not offer. */
+/** The optional features of an adapter. */
 export type Feature = "pty" | "ports" | "suspend" | "withoutSymlinks";
 
-/** What an adapter gives `defineEnv`. A member that is added later is optional. */
+/** The argument of `defineEnv`. Members that later releases add will be optional. */
 export interface EnvImplementation {
   kind: string;
-  /** The user's options. The adapter has checked them with `checkOptions`; its own may be among them. */
+  /** The user's options, already validated with `checkOptions`. They may include the adapter's own. */
   options?: CommonOptions | undefined;
-  /** False by default. */
+  /** Becomes `ExecutionEnv.canonicalPathAuthoritative`. False by default. */
   canonicalPathAuthoritative?: boolean | undefined;
   /** Whether commands are kept apart from the client's machine, as `supports("isolation")` reports. */
   isolated?: boolean | undefined;
-  /** What `supports` reports before the env has connected. After that, the backend has the last word. */
+  /** The features that `supports` reports before the env has connected. Afterwards it checks the backend's members. */
   features?: readonly Feature[] | undefined;
-  /** The newest `version` of a handle that it can resume. 1 by default. */
+  /** The highest handle `version` that the adapter can resume. 1 by default. */
   handleVersion?: number | undefined;
-  /** Whether `resume` takes the handle of any env of this kind, to reach the same target again, with no `suspend`. */
+  /** Whether `resume` also accepts a handle from `connect`, to reach the same target again without a `suspend`. */
   reattaches?: boolean | undefined;
-  /** What is known without I/O, for `cwd` and `cdPath` to answer before the first call. */
+  /** Facts known without connecting, so that `env.cwd` and `env.cdPath` have values before the first call. */
   known?: { pathStyle?: PathStyle; cwd?: string | undefined; cdPath?: string | undefined } | undefined;
-  /** Reaches the target. It is called again after it has failed, and never after the env has connected. */
+  /** Connects to the target. It is called again after a failure, but never once the env has connected. */
   open(context: OpenContext): Promise<Backend>;
 }
 
-/** What `open` works with. */
+/** The argument of `open`. */
 export interface OpenContext {
-  /** Aborts at the connect timeout, at `destroy` during the connect, and when no caller waits for it any more. */
+  /** Aborts at the connect timeout, on `destroy` during the connect, and when every waiting caller has aborted. */
   abortSignal: AbortSignal;
   /** The user's `connectTimeoutMs` or its default, for a backend that reconnects. */
   connectTimeoutMs: number;
-  /** The user's `leaseMs` or its default. What the env has started must end by itself once its client is gone for longer. */
+  /**
+   * The user's `leaseMs` or its default. If the client is gone for longer, the env's processes and sandbox must end by
+   * themselves.
+   */
   leaseMs: number;
-  /** False in the clean-ups of a connect that has failed, which must leave a resumed sandbox as it was. */
+  /** Lets a clean-up tell a failed connect (false) from `destroy`. A failed resume must leave the sandbox as it was. */
   isConnected: () => boolean;
   /**
-   * Waits for a step that may rightly take long and has a limit of its own, such as pulling an image. The default
-   * connect timeout starts again after it. One that the user has set runs on.
+   * Awaits a slow step that has its own timeout, such as pulling an image. The default connect timeout is suspended
+   * during the step and restarts after it. A `connectTimeoutMs` that the user has set keeps running.
    */
   takeTime: <T>(step: Promise<T>) => Promise<T>;
-  /** Never throws. */
+  /** Has every level, and never throws. */
   logger: Required<Logger>;
   /**
-   * Registers a clean-up, such as "remove the workspace". Clean-ups run last first, at `destroy` or when the connect
-   * fails, once commands and writes have ended. Each runs even if an earlier one failed, and must end by itself.
+   * Registers a clean-up, such as "remove the workspace". Clean-ups run in reverse order, at `destroy` or when the
+   * connect fails, after commands and writes have ended. Each runs even if an earlier one failed, and must not hang.
    */
   defer: (description: string, step: () => void | Promise<void>) => void;
 }
 
 /**
- * A target that has been reached. Its methods get checked arguments and absolute paths, and fail by throwing: an
- * `EnvError`, or an error with a system `code` such as `ENOENT`. It reconnects by itself after `transport_lost`.
+ * A connected target. Its methods get validated arguments and absolute paths, and fail by throwing an `EnvError` or an
+ * error with a system `code` such as `ENOENT`. It reconnects by itself after `transport_lost`.
  */
 export interface Backend {
   handle: EnvHandle;
@@ -72,20 +75,24 @@ export interface Backend {
   commands: CommandBackend;
   ports?: PortBackend | undefined;
   /**
-   * Stores `note` in the sandbox and pauses that, exempt from the lease, so that `handle` resumes it. From then on, the
-   * clean-ups must only free what is on this side. If it fails, the env carries on.
+   * Stores `note` (the env's saved state, as JSON) in the sandbox, exempts the sandbox from its lease, and pauses it,
+   * so that `handle` can resume it. Afterwards the clean-ups must free only the client's resources. If it fails, the
+   * env stays usable.
    */
   suspend?: ((note: string) => Promise<void>) | undefined;
-  /** In a sandbox that was resumed, what `suspend` has stored. */
+  /** After a resume, the text that `suspend` stored. */
   note?: string | undefined;
 }
 
-/** A way to the target's loopback, or what would make one work. */
+/** Either a way to connect to ports on the target's loopback, or advice on what the target lacks for that. */
 export type PortBackend =
   | {
       /** Connects. The stream allows half-close, and errors or closes if no server takes the connection. */
       dial(port: number, abortSignal: AbortSignal): Promise<Duplex>;
-      /** The target's loopback is this machine's, so a port cannot be forwarded to the same number. Unset, it is tested. */
+      /**
+       * Whether the target shares this machine's loopback, so that a port cannot be forwarded to its own number.
+       * Detected if unset.
+       */
       sharesLoopback?: boolean | undefined;
     }
   | { dial?: undefined; remedy: string };
@@ -104,7 +111,7 @@ export interface WritePlan {
   mode: number | undefined;
 }
 
-/** How far to walk. No limit is `Infinity`, and `maxDepth` is at least 1. */
+/** The limits of a walk. An absent limit is `Infinity`, and `maxDepth` is at least 1. */
 export interface WalkLimits {
   maxDepth: number;
   maxEntries: number;
@@ -121,16 +128,16 @@ export interface OpenFile {
 }
 
 /**
- * The file calls from which `defineEnv` derives the rest; `FileSystem` says what each means. Entries may come in any
- * order. A call that only reads is left behind when its signal aborts. One that changes something is awaited, so that
- * it can undo its work and throw, or finish and succeed.
+ * The basic file calls, from which `defineEnv` derives the rest. `FileSystem` documents what each means. Entries may
+ * come in any order. On an abort, `defineEnv` stops waiting for a call that only reads. It keeps waiting for a call
+ * that changes something, which must either undo its work and throw, or finish.
  */
 export interface FileBackend {
   /** Reads a whole file, and throws `too_large` above `limit` bytes. */
   read(path: string, limit: number, abortSignal: AbortSignal | undefined): Promise<Uint8Array>;
   /** Opens a file. The iterator's `return` frees it, even before the first `next` or during one. */
   readStream(path: string, range: ByteRange, abortSignal: AbortSignal | undefined): Promise<AsyncIterator<Uint8Array>>;
-  /** A source throws when the call is aborted. It may reuse a chunk's memory once the next is asked for. */
+  /** Streamed content throws when the call is aborted. It may reuse a chunk's memory once the next chunk is requested. */
   write(
     path: string,
     content: Uint8Array | AsyncIterable<Uint8Array>,
@@ -142,7 +149,7 @@ export interface FileBackend {
   createSymlink(target: string, path: string): Promise<void>;
   createDir(path: string, recursive: boolean): Promise<void>;
   remove(path: string, recursive: boolean): Promise<void>;
-  /** Creates `name` in the env's private folder, and gives its path. */
+  /** Creates `name` in the env's private temporary folder, and returns its path. */
   createTemp(name: string, kind: "file" | "directory"): Promise<string>;
   info(path: string, abortSignal: AbortSignal | undefined): Promise<FileInfo>;
   list(path: string, abortSignal: AbortSignal | undefined): Promise<FileInfo[]>;
@@ -155,9 +162,10 @@ export interface FileBackend {
 }
 
 /**
- * The same calls for `withoutSymlinks()`, on a POSIX target. Paths come with no `.`, `..`, empty component or trailing
- * slash. A call that would pass through a link throws `path_changed`, whenever that link appears. Between two file
- * systems, `rename` throws `cross_device`, and `defineEnv` copies.
+ * The file calls of `withoutSymlinks()`, on a POSIX target. "Pinned" means that a call holds each parent folder open,
+ * so that it cannot be swapped for a link. Paths have no `.`, `..`, empty component or trailing slash. A call that
+ * would pass through a link throws `path_changed`, even if the link appears during the call. Between two file systems,
+ * `rename` throws `cross_device`, and `defineEnv` then copies.
  */
 export type PinnedFileBackend = Omit<FileBackend, "createTemp" | "canonicalPath" | "canonicalChain">;
 
@@ -165,62 +173,62 @@ export type PinnedFileBackend = Omit<FileBackend, "createTemp" | "canonicalPath"
 export interface CommandRequest {
   command: Command;
   cwd: string;
-  /** What to lay over the target's own variables. */
+  /** Variables that override the target's own. */
   env: Variables;
-  /** Bytes to send through a pipe, a pipe for `write`, or nothing for `/dev/null`. */
+  /** Bytes to send through a pipe, `"pipe"` to keep a pipe open for `write`, or `undefined` for `/dev/null`. */
   stdin: Uint8Array | "pipe" | undefined;
   mergeStderr: boolean;
-  /** The caller may wait on other calls before it reads, so this command must not queue behind others. */
+  /** True for `execStream`. Its caller may await other calls before reading, so queueing it could deadlock. */
   streaming: boolean;
-  /** Withdraws a command that has not started yet. */
+  /** Cancels the command if it has not started yet. */
   abortSignal: AbortSignal;
 }
 
-/** A command to start in a terminal, which is all three of its streams. */
+/** A command to start with a terminal as its stdin, stdout and stderr. */
 export interface TerminalRequest extends CommandRequest {
   size: TerminalSize;
 }
 
-/** Hears a command. The backend calls it from the start until `finished` settles. */
+/** Receives a command's output and exit. The backend calls it from the start until `finished` settles. */
 export interface CommandListener {
   /** The listener keeps `data`, so the backend must not reuse its memory. */
   output(stream: "stdout" | "stderr", data: Uint8Array): void;
-  /** The command's own process has ended. From now on, `detach` must not lose what that process wrote. */
+  /** The command's main process has exited. A later `detach` must still deliver all that this process wrote. */
   exited(): void;
 }
 
-/** Sends a signal, such as `TERM`, and says whether any process was there to get it. `0` only asks. */
+/** Sends a signal, such as `TERM`, and resolves to whether any process received it. `0` only tests for processes. */
 export type SignalSender = (signal: string) => Promise<boolean>;
 
-/** A command that a backend has started. `defineEnv` owns its timeouts, its escalation to KILL and its buffers. */
+/** A command that a backend has started. `defineEnv` handles its timeouts, the escalation to KILL and buffering. */
 export interface StartedCommand {
   /** Settles when the command has exited and its output is closed or detached. */
   finished: Promise<{ exitCode: number; outputOpen: boolean }>;
-  /** Reaches the command's group and descendants, and on Linux the orphans that left both. Zombies do not count. */
+  /** Signals the command's process group and descendants, and on Linux orphans that left both. Zombies do not count. */
   signal: SignalSender;
   /** Stops or resumes the flow of output. */
   setPaused(paused: boolean): void;
-  /** Stops waiting for children that hold the output. They must be able to go on writing. */
+  /** Stops waiting for child processes that still have stdout or stderr open. Their later writes must not fail. */
   detach(): void;
-  /** Gives up on a command that does not end, and frees what it holds on this side. */
+  /** Stops waiting for a command that could not be killed, and frees its resources in the client. */
   abandon(): void;
-  /** Called one at a time. Input that the command no longer reads is discarded. */
+  /** Writes to stdin. Calls never overlap. Input that the command no longer reads is discarded. */
   write(data: Uint8Array): Promise<void>;
   closeStdin(): Promise<void>;
-  /** Only for a command in a terminal. Called one at a time. */
+  /** Only for a command in a terminal. Calls never overlap. */
   resize?(size: TerminalSize): Promise<void>;
 }
 
 /** Starts and signals commands. */
 export interface CommandBackend {
-  /** Resolves once the command is on its way. Its timeout counts from then. */
+  /** Resolves once the command has been sent to the target. Its timeout counts from then. */
   start(request: CommandRequest, listener: CommandListener): Promise<StartedCommand>;
-  /** The same in a terminal: see `runInTerminal`. Without it, terminals are `not_supported`. */
+  /** Like `start`, in a terminal: see `runInTerminal`. Without it, terminals are `not_supported`. */
   startTerminal?: ((request: TerminalRequest, listener: CommandListener) => Promise<StartedCommand>) | undefined;
-  /** Reaches every process that any of this env's commands has left, those in the background and their spools too. */
+  /** Signals every remaining process of this env's commands, including background commands and their spool writers. */
   signalAll: SignalSender;
-  /** Does no I/O. Without it, background commands are `not_supported`. */
+  /** Creates a background command without starting it. Without this method, background commands are `not_supported`. */
   prepareBackground?(request: BackgroundRequest): BackgroundCommand;
-  /** Takes over what another env has left in a suspended sandbox. It throws unless `saved` is what `save` gave. */
+  /** Takes over a background command of a resumed sandbox. It throws unless `saved` came from `BackgroundCommand.save`. */
   restoreBackground?(id: string, saved: unknown): BackgroundCommand;
 }

@@ -2,42 +2,45 @@ import type { CommandRequest, SignalSender } from "./backend.ts";
 
 /** A background command to start. Its stdin is `/dev/null`. */
 export interface BackgroundRequest extends Pick<CommandRequest, "command" | "cwd" | "env"> {
-  /** Unique, and fit for a file's name. */
+  /** Unique, and safe to use as a file name. */
   id: string;
-  /** How much of the end of each stream the spool must hold. It may hold more, within a bound. */
+  /** How many of the last bytes of each stream the spool (the output files on the target) must keep. It may keep more. */
   keptBytes: number;
 }
 
-/** How far a background command has come. */
+/** Whether a background command has ended, and how. */
 export interface BackgroundState {
-  /** False once it has exited and its output is closed, or 2 s after its exit. All that it wrote is then spooled. */
+  /** False once it has exited and its output is closed, or 2 s after its exit. All its output is then in the spool. */
   running: boolean;
-  /** `undefined` while it runs, and if its status is lost. */
+  /** `undefined` while the command runs, and if its exit status was lost. */
   exitCode: number | undefined;
 }
 
-/** The end of a stream, with no hole in it. */
+/** The latest bytes of a stream, without gaps. */
 export interface SpooledOutput {
-  /** How many bytes of the stream come before `data`. */
+  /** The offset of `data` in the stream. */
   start: number;
   data: Uint8Array;
 }
 
-/** A command whose output a backend spools. `defineEnv` owns cursors, waits and the escalation to KILL. */
+/**
+ * A command whose output a backend stores on the target. `defineEnv` handles cursors, waiting and the escalation to
+ * KILL.
+ */
 export interface BackgroundCommand {
-  /** Called once. If it fails with `mayHaveRun`, the other methods are still used, and must find out. */
+  /** Called once. If it fails with `mayHaveRun`, the other methods are still called, and must find out whether it ran. */
   start(abortSignal: AbortSignal): Promise<void>;
   state(abortSignal: AbortSignal | undefined): Promise<BackgroundState>;
-  /** The state, and then what the spool holds after these numbers of bytes. */
+  /** Reads the state first, and then the stored output from these offsets on. */
   read(
     from: { stdout: number; stderr: number },
     abortSignal: AbortSignal | undefined,
   ): Promise<BackgroundState & { stdout: SpooledOutput; stderr: SpooledOutput }>;
-  /** Reaches what a foreground command's `signal` does, also after the exit, and not the spool. */
+  /** Signals the same processes as `StartedCommand.signal`, even after the exit. It spares the spool's writers. */
   signal: SignalSender;
-  /** Sends KILL without the event loop, as far as it can. `no_pgid` means that the outcome is not known. */
+  /** Sends KILL synchronously, as far as that is possible. `no_pgid` means that the outcome is not known. */
   killNow(): "killed" | "already_gone" | "no_pgid";
-  /** Frees the spool, after the command's processes are gone. */
+  /** Removes the spool, after the command's processes are gone. */
   discard(): Promise<void>;
   /** Plain JSON for `restoreBackground`, in a sandbox that can be suspended. */
   save?(): unknown;

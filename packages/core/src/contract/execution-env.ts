@@ -2,7 +2,7 @@ import type { FileSystem } from "./file-system.ts";
 import type { Abortable, EnvResult } from "./results.ts";
 import type { Shell } from "./shell.ts";
 
-/** The rules by which a target spells paths. */
+/** The path syntax of a target. */
 export type PathStyle = "posix" | "win32";
 
 /** Where commands run. */
@@ -48,13 +48,17 @@ export interface ExecutionEnv extends FileSystem, Shell, AsyncDisposable {
   /** Absolute once connected. No command changes it. */
   readonly cwd: string;
   /**
-   * What `~` means. A declared value stands from construction. Otherwise it is the absolute `$HOME` that commands get,
-   * measured at connect, and `undefined` before that or when there is none. The client's home is never a fallback.
+   * The folder that `~` stands for. It is the `homeDir` option if that was given. Otherwise it is the absolute `$HOME`
+   * that commands get, read at connect, and `undefined` before then or when there is none. The client's home is never a
+   * fallback.
    */
   readonly homeDir: string | undefined;
   /** The `CDPATH` that commands really get, `[]` for none, or `"unknown"` until the env has read it. */
   readonly cdPath: readonly string[] | "unknown";
-  /** Whether a failure of `canonicalPath` to answer is a broken resolver, so that a guard must refuse. */
+  /**
+   * Whether `canonicalPath` is expected to work. If so, code that checks paths must deny access when it fails
+   * unexpectedly.
+   */
   readonly canonicalPathAuthoritative: boolean;
   /** Known once connected. */
   readonly target: Target | undefined;
@@ -65,17 +69,18 @@ export interface ExecutionEnv extends FileSystem, Shell, AsyncDisposable {
    */
   supports(feature: string): boolean;
   /**
-   * The same files, but a call that would pass through a link is `path_changed`, even if the link appears during the
-   * call. One that follows no final link still acts on the link itself. Its calls are `not_supported` unless
-   * `supports("withoutSymlinks")`.
+   * The same files, but a call that would pass through a link fails with `path_changed`, even if the link appears
+   * during the call. Calls that follow no final link, such as `remove`, still act on the link itself. All calls are
+   * `not_supported` unless `supports("withoutSymlinks")`.
    */
   withoutSymlinks(): FileSystem;
   /**
-   * Makes a port of the target's loopback reachable on ours, where `supports("ports")`. No server need be there yet: a
-   * connection that finds none is reset. It outlives a lost link, although the connections of that time do not.
+   * Makes a port of the target's loopback reachable on the client's, where `supports("ports")`. No server need listen
+   * there yet: a connection that finds none is reset. After `transport_lost` the forward still works, though open
+   * connections are cut.
    */
   forwardPort(port: number, options?: ForwardPortOptions): EnvResult<ForwardedPort>;
-  /** Idempotent, and shared by concurrent callers. The attempt is given up when all of them have aborted. */
+  /** Connects now. Concurrent callers share one attempt, which is cancelled when all of them have aborted. Idempotent. */
   connect(abortSignal?: AbortSignal): EnvResult<EnvHandle>;
   /**
    * Pauses the sandbox, exempt from the lease, and releases the env, where `supports("suspend")`. Calls in flight end as
@@ -83,9 +88,9 @@ export interface ExecutionEnv extends FileSystem, Shell, AsyncDisposable {
    */
   suspend(abortSignal?: AbortSignal): EnvResult<EnvHandle>;
   /**
-   * Ends every command, waits for writes in flight, and only then removes what the env created, never what it was
-   * attached to. It is idempotent, never throws, is safe during `connect`, and returns within 10 s; if the time passes,
-   * the removal still comes after those writes. Later calls are `destroyed`.
+   * Ends every command, waits for writes in flight, and only then removes what the env created, never a target that it
+   * was only attached to. It is idempotent, never throws, is safe during `connect`, and returns within 10 s; work that
+   * takes longer goes on, in the same order. Later calls fail with `destroyed`.
    */
   destroy(): Promise<void>;
 }

@@ -4,23 +4,29 @@ import type { Abortable, FileResult } from "./results.ts";
 export interface FileInfo {
   /** The last component of `path`. */
   name: string;
-  /** Absolute, and spelled as the call spelled it. */
+  /** Absolute, and written as in the call: links and `..` are not resolved. */
   path: string;
   kind: "file" | "directory" | "symlink" | "other";
   size: number;
   /** Whole milliseconds. On some targets, whole seconds. */
   mtimeMs: number;
-  /** The low 12 bits. */
+  /** The permission bits, with setuid, setgid and sticky. */
   mode: number;
 }
 
-/** Where a path leads, link by link. To a guard, hops may deny but never allow, and `limit` and `unreadable` deny. */
+/**
+ * Where a path leads, link by link. An access check may use hops to deny but never to allow, and must deny on `limit`
+ * and `unreadable`.
+ */
 export interface SymlinkChain {
-  /** Each link's target, without the start. A relative one is anchored at its link's folder, and not folded. */
+  /**
+   * Each link's target, without the starting path. A relative target is joined to its link's folder; `..` is not
+   * resolved.
+   */
   hops: string[];
   /**
-   * - `complete`: the last path is plain or missing.
-   * - `cycle`: the next hop was a spelling seen before, the start included.
+   * - `complete`: the last path is no link, or is missing.
+   * - `cycle`: the next hop was a path seen before, the start included.
    * - `limit`: there is a 65th hop.
    * - `unreadable`: the last path cannot be examined, for any reason but its absence.
    * - `unc`: the last path is on a Windows share, which is never probed.
@@ -38,7 +44,7 @@ export interface ReadOptions extends Abortable {
 export interface WriteStreamOptions extends Abortable {
   /** The file's exact mode, whatever the umask and whether or not the file existed. */
   mode?: number | undefined;
-  /** Answer `already_exists` if anything is at the path, even a dangling link. Of two such writers, one wins. */
+  /** Fail with `already_exists` if anything is at the path, even a dangling link. Of two such writers, one wins. */
   exclusive?: boolean | undefined;
 }
 
@@ -70,7 +76,7 @@ export interface CreateDirOptions extends Abortable {
 export interface RemoveOptions extends Abortable {
   /** Remove a folder's content too. False by default. */
   recursive?: boolean | undefined;
-  /** Take `not_found` for success. False by default. */
+  /** Succeed if the path does not exist. False by default. */
   force?: boolean | undefined;
 }
 
@@ -80,11 +86,11 @@ export interface TempFileOptions extends Abortable {
   suffix?: string | undefined;
 }
 
-/** An open regular file. What later happens to its path changes nothing. It is closed with its env at the latest. */
+/** An open regular file. Renaming or replacing its path does not affect it. `destroy` closes it if you do not. */
 export interface BoundFileObject extends AsyncDisposable {
-  /** The real path of the file that was opened, at that time. */
+  /** The real path that the file had when it was opened. */
   readonly canonicalPath: string;
-  /** The file that was opened, at that time. Its `path` is `canonicalPath`. */
+  /** Describes the file as it was when it was opened. Its `path` is `canonicalPath`. */
   readonly info: FileInfo;
   /** Reads the file or a part of it, up to 256 MiB. There is no position to keep. After `close` it is `invalid`. */
   read(options?: ReadOptions): FileResult<Uint8Array>;
@@ -93,19 +99,22 @@ export interface BoundFileObject extends AsyncDisposable {
 }
 
 /**
- * Files, as the same user and on the same file system as commands.
+ * File calls. They act as the same user and on the same file system as commands.
  *
- * Paths follow the target's rules. A relative one is anchored at `cwd`, and `~` and `~/…` mean `homeDir`. Nothing is
- * folded, trimmed, normalised or globbed: the target's kernel resolves links and `..`. A byte of a name that is not
- * UTF-8 appears as U+DC80 to U+DCFF, and round-trips. An empty path or a NUL is `invalid`.
+ * Paths follow the target's rules. A relative one starts at `cwd`, and `~` and `~/…` mean `homeDir`. Nothing is
+ * trimmed, normalised or globbed: the target's kernel resolves links and `..`. A byte of a name that is not UTF-8
+ * appears as U+DC80 to U+DCFF, and round-trips. An empty path or a NUL is `invalid`.
  *
- * A target that could not be asked is never a verdict on a path.
+ * A target that cannot be reached gives a connection error, never one about the path such as `not_found`.
  */
 export interface FileSystem {
-  /** Applies `cwd` and `~`, and no more. Without a home, `~` is `invalid`. */
+  /** Makes a path absolute with `cwd` and `~`, and resolves nothing else. Without a home, `~` is `invalid`. */
   absolutePath(path: string, abortSignal?: AbortSignal): FileResult<string>;
 
-  /** {@link FileSystem.readBinaryFile} as UTF-8 with substitution. A byte order mark and line ends stay. */
+  /**
+   * {@link FileSystem.readBinaryFile} as UTF-8, with U+FFFD for invalid bytes. A byte order mark and line ends are
+   * kept.
+   */
   readTextFile(path: string, abortSignal?: AbortSignal): FileResult<string>;
 
   /** The whole file; over 256 MiB it is `too_large`. A FIFO, socket or device is `not_regular_file` at once. */
@@ -118,11 +127,12 @@ export interface FileSystem {
   readStream(path: string, options?: ReadOptions): FileResult<ReadableStream<Uint8Array>>;
 
   /**
-   * Replaces a file's content. It creates missing parents, goes through links, and keeps the file's mode and owner.
+   * Replaces a file's content. It creates missing parents, follows links, and keeps the file's mode and owner, and
+   * where the target has the tools, its ACL and extended attributes.
    *
-   * The content is staged and then renamed, so a write that fails or is aborted leaves the old content whole and no
-   * litter, though parents that it created may remain. Where a rename would change the owner, split hard links or is
-   * not allowed, the staged content is copied in place. A rename does not keep ACLs or extended attributes.
+   * The content goes to a temporary file that is then renamed, so a write that fails or is aborted leaves the old
+   * content whole and no stray file, though parents that it created may remain. Where a rename would change the owner,
+   * split hard links or be refused, the content is copied over the file instead.
    */
   writeFile(path: string, content: string | Uint8Array, abortSignal?: AbortSignal): FileResult<void>;
 
@@ -138,7 +148,7 @@ export interface FileSystem {
    */
   renameFile(from: string, to: string, abortSignal?: AbortSignal): FileResult<void>;
 
-  /** Sets the low 12 bits exactly, through a link. */
+  /** Sets the permission bits exactly, with setuid, setgid and sticky. It follows a link. */
   setMode(path: string, mode: number, abortSignal?: AbortSignal): FileResult<void>;
 
   /** Stores `target` as written, with no `~` or `cwd` applied. It replaces nothing and creates no parents. */
@@ -162,10 +172,13 @@ export interface FileSystem {
   /** `realpath` where commands run. A missing path or a dangling link is `not_found`. */
   canonicalPath(path: string, abortSignal?: AbortSignal): FileResult<string>;
 
-  /** Reads the path as a link (its final component, trailing slashes aside), then each target, in one round trip. */
+  /** If the path's last component is a link, follows it and each further link, in one round trip. */
   canonicalChain(path: string, abortSignal?: AbortSignal): FileResult<SymlinkChain>;
 
-  /** Opens a regular file first and then says what it opened. A swap during the call may be `path_changed`. */
+  /**
+   * Opens a regular file, and then reports its real path. If the path is swapped meanwhile, it may fail with
+   * `path_changed`.
+   */
   openBound(path: string, abortSignal?: AbortSignal): FileResult<BoundFileObject>;
 
   /** Creates a folder. Anything else at the path, a dangling link included, is `already_exists`. */
@@ -177,9 +190,9 @@ export interface FileSystem {
    */
   remove(path: string, options?: RemoveOptions): FileResult<void>;
 
-  /** A new folder of mode 700, outside the workspace, that goes with the env. */
+  /** Creates a folder of mode 700 outside the workspace. `destroy` removes it. */
   createTempDir(prefix?: string, abortSignal?: AbortSignal): FileResult<string>;
 
-  /** A new, empty file of mode 600, outside the workspace, that goes with the env. */
+  /** Creates an empty file of mode 600 outside the workspace. `destroy` removes it. */
   createTempFile(options?: TempFileOptions): FileResult<string>;
 }

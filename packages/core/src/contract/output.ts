@@ -1,12 +1,12 @@
 /** Bytes that were left out of a stream. No marker is inserted in the text. */
 export interface Gap {
-  /** Where they were, as an index into the string. */
+  /** Where the bytes were left out, as an index into the string. */
   at: number;
-  /** How many there were. */
+  /** How many bytes were left out. */
   bytes: number;
 }
 
-/** What a command printed, as UTF-8 with substitution. */
+/** A command's output, decoded as UTF-8 with U+FFFD for invalid bytes. */
 export interface Output {
   stdout: string;
   stderr: string;

@@ -17,11 +17,14 @@ export interface TerminalSize {
   rows: number;
 }
 
-/** What `exec` and `execStream` share. */
+/** The options that `exec` and `execStream` share. */
 export interface CommandOptions extends Abortable {
-  /** Anchored at the env's `cwd`. An unusable one is `spawn_error`, and the command does not run. */
+  /**
+   * Relative to the env's `cwd`. If it cannot be entered, the call fails with `spawn_error` and the command does not
+   * run.
+   */
   cwd?: string | undefined;
-  /** Laid over the target's variables, `init`'s exports and the env's own, in that order. */
+  /** Overrides the target's variables, `init`'s exports and the env's own `env` option. */
   env?: Variables | undefined;
   /**
    * Counts from the command's start; the smaller of this and the env's `execTimeoutMs` applies. There is none by
@@ -63,8 +66,8 @@ export interface ExecOutput extends Output {
   /** 128 + n after death by signal n, and 127 for a missing program. */
   exitCode: number;
   /**
-   * Whether children still held the output when the call ended: after 250 ms of silence, or 2 s after the exit. They
-   * live on until `destroy` and may keep writing, but never into another command's result.
+   * Whether child processes still had stdout or stderr open when the call stopped waiting: after 250 ms of silence, or
+   * 2 s after the exit. They run until `destroy` and may keep writing, but never into another command's result.
    */
   outputOpen: boolean;
 }
@@ -82,8 +85,8 @@ export interface KillOptions extends Abortable {
 }
 
 /**
- * A command under way. It has one reader, drops nothing, slows the command to that reader, and ends with exactly one
- * `exit` or `error`. Leaving the loop early, or disposing of it, kills the command.
+ * A running command. It has one reader, drops no output, slows the command to the reader's pace, and ends with exactly
+ * one `exit` or `error`. Leaving the loop early, or disposing of it, kills the command.
  */
 export interface RunningCommand extends AsyncIterable<CommandEvent>, AsyncDisposable {
   /**
@@ -121,15 +124,15 @@ export interface PollOptions extends Abortable {
 
 /** The new output of a background command, in whole characters. What is older than a stream's last 4 MiB is `dropped`. */
 export interface BackgroundPoll extends Output {
-  /** Once it is false, all that the command wrote has been given. Children that hold its output may still add to it. */
+  /** Once this is false, all the command's output has been returned. Its child processes may still add more. */
   running: boolean;
   /** Absent while the command runs, and if the process that waited for it was killed. */
   exitCode?: number;
-  /** Stands for the end of this output. It can be used any number of times. */
+  /** Pass this to a later poll to get the output after this one's. It can be used any number of times. */
   cursor: string;
 }
 
-/** One line of {@link Shell.listBackground}. */
+/** One entry of {@link Shell.listBackground}. */
 export interface BackgroundEntry {
   id: BackgroundShellId;
   command: Command;
@@ -137,15 +140,19 @@ export interface BackgroundEntry {
 }
 
 /**
- * Commands. Calls may overlap freely, and those beyond the transport's limit queue. Each command has a session of its
- * own and no terminal but with `pty`, and nothing that it does to its shell or process group harms the env or another command.
+ * Commands. Calls may overlap freely, and those beyond the transport's limit queue. Each command has its own POSIX
+ * session, and a terminal only with `pty`. Nothing that it does to its shell or process group harms the env or another
+ * command.
  */
 export interface Shell {
-  /** Runs a command until it has exited and its output is closed. A non-zero exit is `ok`; an unknown one is not. */
+  /**
+   * Runs a command until it has exited and its output is closed. A non-zero exit is `ok`; an unknown status is an
+   * error.
+   */
   exec(command: Command, options?: ExecOptions): ExecResult<ExecOutput>;
   /** Starts a command at once and gives its output as bytes. Bad arguments end it with an `error` event. */
   execStream(command: Command, options?: ExecStreamOptions): RunningCommand;
-  /** Starts a command whose output is spooled on the target. No timeout binds it, and it outlives a lost connection. */
+  /** Starts a command whose output is stored on the target. No timeout applies, and it survives a lost connection. */
   startBackground(command: Command, options?: BackgroundOptions): ExecResult<BackgroundShellId>;
   /** What a background command has printed since the cursor, and whether it still runs. An unknown id is `not_found`. */
   pollBackground(id: BackgroundShellId, options?: PollOptions): ExecResult<BackgroundPoll>;
@@ -155,6 +162,9 @@ export interface Shell {
   killBackground(id: BackgroundShellId, abortSignal?: AbortSignal): ExecResult<void>;
   /** Sends KILL, for exit handlers: synchronous, idempotent, never throwing. `no_pgid` means that the kill is not confirmed. */
   killBackgroundNow(id: BackgroundShellId): "killed" | "already_gone" | "no_pgid";
-  /** Kills every background command and forgets it, with its output. One that cannot be reached is logged, and stays. */
+  /**
+   * Kills every background command and removes its output. A command that cannot be reached is logged, and stays
+   * listed.
+   */
   disposeBackgroundShells(): Promise<void>;
 }

@@ -3,7 +3,7 @@ import type { EnvError } from "../errors.ts";
 import type { SignalSender } from "./backend.ts";
 import type { TerminalSize } from "./shell.ts";
 
-/** The far side of a terminal in which a shell runs. */
+/** The client's end of a terminal on the target, in which a shell runs. */
 export interface TerminalChannel {
   stdin: Writable;
   stdout: Readable;
@@ -13,23 +13,26 @@ export interface TerminalChannel {
   close(): void | Promise<void>;
 }
 
-/** What `runInTerminal` needs of a target, for one command. */
+/** The operations that `runInTerminal` needs from a target, for one command. */
 export interface TerminalSite {
   /** How long the shell may take to answer once its terminal is open. An rc file can keep it from ever starting. */
   readonly connectTimeoutMs: number;
-  /** For a link without pings: the terminal prints something this often, which is not part of the output. */
+  /** For a connection without pings: the shell prints a keep-alive record this often, which is left out of the output. */
   readonly keepAliveMs?: number | undefined;
   /**
-   * Starts a `sh` that leads the session of a new terminal. Its script defines `start_command`, and ends with `program`.
-   * That function runs a subshell, which calls `enter_terminal CWD SH` and then becomes the command.
+   * Starts a `sh` as the POSIX session leader of a new terminal. Its script must define `start_command` and end with
+   * `program`. `start_command` runs a subshell, which calls `enter_terminal CWD SH` and then execs the command.
    */
   open(program: string, abortSignal: AbortSignal): Promise<TerminalChannel>;
-  /** Sees to it that this shell's session ends if the client goes. The command starts after that. */
+  /** Arranges for the leader's POSIX session to be killed if the client dies. The command starts only after that. */
   guard(leader: number): Promise<void>;
-  /** Gives the way to signal the command, which must spare the shell, although the two share a group. */
+  /** Returns a function that signals the command but not the leader, although the two share a process group. */
   started(pid: number): SignalSender;
-  /** Ends the shell. With `hangUp` the command may still run, and ends too. It rejects if the target is out of reach. */
+  /**
+   * Ends the leader. With `hangUp`, the command may still be running and is ended too. Rejects if the target is
+   * unreachable.
+   */
   release(hangUp: boolean): Promise<void>;
-  /** Resolves if the target goes out of reach. */
+  /** Resolves if the connection to the target is lost. */
   lost?: Promise<EnvError>;
 }

@@ -9,9 +9,9 @@ import type { PathRules } from "../paths/rules.ts";
 import { show } from "../show.ts";
 import { fileErrorCode } from "./failures.ts";
 import { type FileAccess, type FileCall, type FileScope, runFileCall } from "./file-call.ts";
-import { byteSource, endingAtDestroy, Source } from "./streams.ts";
+import { byteSource, Source, withTimeoutAtDestroy } from "./streams.ts";
 
-/** The file calls that change something. */
+/** The file calls that modify files. */
 export type ChangeCalls = Pick<
   FileSystem,
   | "writeFile"
@@ -30,7 +30,7 @@ const modeRule = expecting("a mode from 0 to 0o7777", (value) => rules.integer(0
 const namePart: Rule = (value) =>
   rules.string(value) ?? ((value as string).includes("/") ? "must not contain a slash" : undefined);
 
-/** The file calls that change something. */
+/** Creates the file calls that modify files. */
 export function createChangeCalls(access: FileAccess): ChangeCalls {
   const change = <T>(call: FileCall, work: (scope: FileScope) => Promise<T>): FileResult<T> =>
     runFileCall(access, { ...call, changes: true }, work);
@@ -51,22 +51,22 @@ export function createChangeCalls(access: FileAccess): ChangeCalls {
     appendFile: writer("append to", true),
 
     async writeStream(path, source, options) {
-      let guarded: Source | undefined;
+      let checkedSource: Source | undefined;
       const check = (): void => {
         checkArgument("source", source, byteSource);
-        guarded = new Source(source, options?.abortSignal);
+        checkedSource = new Source(source, options?.abortSignal);
       };
       const result = await change(
         { action: "write", path, check, options: [options, { mode: modeRule, exclusive: rules.boolean }] },
         ({ files, path, abortSignal }) =>
           files.write(
             path,
-            guarded ? endingAtDestroy(guarded, access.life.destroySignal) : source,
+            checkedSource ? withTimeoutAtDestroy(checkedSource, access.lifeCycle.destroySignal) : source,
             { append: false, exclusive: options?.exclusive ?? false, mode: options?.mode },
             abortSignal,
           ),
       );
-      if (!result.ok) guarded?.release();
+      if (!result.ok) checkedSource?.release();
       return result;
     },
 
@@ -133,7 +133,10 @@ export function createChangeCalls(access: FileAccess): ChangeCalls {
   };
 }
 
-/** Kernels and tools disagree on what it means to remove or rename `.`, `..` or a root, so none is asked. */
+/**
+ * Returns `path`, or throws `invalid` if it is a root or ends in `.` or `..`. Kernels and tools disagree on what it
+ * means to remove or rename such a path.
+ */
 export function ownName(path: string, rules: PathRules): string {
   if (!["", ".", ".."].includes(rules.name(path))) return path;
   throw invalid(`${show(path)} is the root, or ends in "." or "..". Name the folder itself.`);

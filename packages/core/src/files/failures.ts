@@ -3,19 +3,19 @@ import { EnvError, FileError, type FileErrorCode } from "../errors.ts";
 import { printable, show } from "../show.ts";
 
 const EXPLANATIONS: Readonly<Record<string, string>> = {
-  not_found: "no such file or folder",
+  not_found: "not found",
   permission_denied: "permission denied",
-  not_directory: "something that the path takes for a folder is not one",
-  is_directory: "it is a folder",
-  not_regular_file: "it is a FIFO, socket or device; use a command for those",
-  already_exists: "something is already there",
-  not_empty: "the folder is not empty",
-  symlink_loop: "too many links, or a cycle of them",
+  not_directory: "not a directory",
+  is_directory: "is a directory",
+  not_regular_file: "not a regular file; use a command for a FIFO, socket or device",
+  already_exists: "already exists",
+  not_empty: "directory not empty",
+  symlink_loop: "too many levels of symbolic links",
   path_changed: "the path changed during the call, or passes through a link where none is allowed",
-  name_too_long: "a name or the whole path is too long",
-  no_space: "the disk or quota is full",
-  read_only: "the file system is read-only",
-  too_large: "it is over 256 MiB; use readStream, or read a part",
+  name_too_long: "file name too long",
+  no_space: "no space left on device, or disk quota exceeded",
+  read_only: "read-only file system",
+  too_large: "file too large: it is over 256 MiB; use readStream, or read a part",
 };
 
 const SYSTEM_CODES: Readonly<Record<string, FileErrorCode>> = {
@@ -36,30 +36,33 @@ const SYSTEM_CODES: Readonly<Record<string, FileErrorCode>> = {
   EINVAL: "invalid",
 };
 
-/** A verdict on a path, for a backend to throw. `defineEnv` adds the call and the path to `explanation`. */
+/**
+ * An error about a path, for a backend to throw. `defineEnv` puts the name of the call and the path before
+ * `explanation`.
+ */
 export function fileFailure(code: FileErrorCode, explanation?: string): FileError {
   return new FileError(code, explanation ?? EXPLANATIONS[code] ?? code);
 }
 
-/** The code that a backend's failure has for the user, be it an `EnvError` or a system error. */
+/** The error code that the user will see for what a backend threw: an `EnvError` or a system error. */
 export function fileErrorCode(thrown: unknown): FileErrorCode {
   if (thrown instanceof EnvError) return thrown.code;
   const code = thrown instanceof Error && "code" in thrown ? String(thrown.code) : "";
   return (Object.hasOwn(SYSTEM_CODES, code) && SYSTEM_CODES[code]) || "unknown";
 }
 
-/** Whether a failure says that nothing is at the path. */
-export function isAbsence(thrown: unknown): boolean {
+/** Whether an error means that nothing exists at the path. */
+export function isMissing(thrown: unknown): boolean {
   const code = fileErrorCode(thrown);
   return code === "not_found" || code === "not_directory";
 }
 
-/** Whether a failure is about the path, and not about reaching the target. */
-export function isVerdict(thrown: unknown): boolean {
+/** Whether an error is about the path, such as `permission_denied`, and not about the connection to the target. */
+export function isPathError(thrown: unknown): boolean {
   return Object.hasOwn(EXPLANATIONS, fileErrorCode(thrown));
 }
 
-/** The error that a file call answers. `action` is a verb, such as "read", and `rest` follows the path. */
+/** Converts anything that was thrown to a `FileError` that reads "Cannot `action` `path``rest`: …". */
 export function toFileError(thrown: unknown, action: string, path: unknown, rest: string = ""): FileError {
   const code = fileErrorCode(thrown);
   const error = toEnvError(thrown);

@@ -11,18 +11,18 @@ import { err, ok } from "../result.ts";
 import { Timer } from "../timer.ts";
 import { toFileError } from "./failures.ts";
 
-/** How long an aborted change may take to undo itself or finish, before the call returns without knowing which. */
+/** How long an aborted write has to undo its work or finish. After that, the call fails with `mayHaveRun`. */
 const ABORT_GRACE_MS = 5000;
 
-/** An env, and which of its backend's file calls to use. */
+/** An env's life cycle, and a function that picks the backend's ordinary or symlink-free file calls. */
 export interface FileAccess {
-  life: LifeCycle;
+  lifeCycle: LifeCycle;
   filesOf: (backend: Backend) => FileBackend;
 }
 
-/** One call, as the user made it. */
+/** Describes one file call, for validation and error messages. */
 export interface FileCall {
-  /** A verb for messages, and what follows the path there. */
+  /** Errors read "Cannot `action` `path``after()`: …". */
   action: string;
   after?: () => string;
   path: string;
@@ -31,11 +31,11 @@ export interface FileCall {
   options?: readonly [given: Abortable | undefined, rules: Readonly<Record<string, Rule>>];
   /** Checks the other arguments. */
   check?: () => void;
-  /** A call that changes something is not left behind at once by an abort, and `destroy` waits for it. */
+  /** True for a call that modifies files. An abort and `destroy` both wait for such a call to finish or undo its work. */
   changes?: boolean;
 }
 
-/** What a call works with once it is checked and connected. */
+/** What a file call's implementation receives, once its arguments are validated and the env is connected. */
 export interface FileScope {
   files: FileBackend;
   /** Absolute. */
@@ -44,9 +44,9 @@ export interface FileScope {
   connection: Connection;
 }
 
-/** Gives a call all that file calls share: checks, connect on first use, `~` and `cwd`, abort, and never throwing. */
+/** Runs a file call with the steps that all share: validation, connecting, `~` and `cwd`, aborts, and errors as results. */
 export async function runFileCall<T>(
-  { life, filesOf }: FileAccess,
+  { lifeCycle, filesOf }: FileAccess,
   call: FileCall,
   work: (scope: FileScope) => Promise<T>,
   free?: (unwanted: T) => Promise<unknown>,
@@ -58,34 +58,39 @@ export async function runFileCall<T>(
     if (call.options) checkCallOptions(...call.options);
     else checkSignal(call.abortSignal);
     const abortSignal = call.options?.[0]?.abortSignal ?? call.abortSignal;
-    const connecting = life.connect(abortSignal);
+    const connecting = lifeCycle.connect(abortSignal);
     const working = connecting.then((connection) => {
       path = anchorPath(path, connection);
       if (abortSignal?.aborted) throw abortedError(abortSignal);
       return work({ files: filesOf(connection.backend), path, abortSignal, connection });
     });
-    if (call.changes) life.awaitAtDestroy(working);
-    return ok(await (call.changes ? finishChange(working, abortSignal) : finishRead(life, working, abortSignal, free)));
+    if (call.changes) lifeCycle.awaitAtDestroy(working);
+    return ok(
+      await (call.changes ? finishChange(working, abortSignal) : finishRead(lifeCycle, working, abortSignal, free)),
+    );
   } catch (thrown) {
-    life.notice(thrown);
+    lifeCycle.recordIfFinal(thrown);
     return err(toFileError(thrown, call.action, path, call.after?.()));
   }
 }
 
-/** Waits for a read, but not past an abort or `destroy`. What it then opens goes to `free`. */
+/** Waits for a read, until an abort or `destroy` at most. If the read succeeds after that, `free` closes its result. */
 function finishRead<T>(
-  life: LifeCycle,
+  lifeCycle: LifeCycle,
   working: Promise<T>,
   abortSignal: AbortSignal | undefined,
   free?: (unwanted: T) => Promise<unknown>,
 ): Promise<T> {
   return new Promise((resolve, reject) => {
-    const leave = (error: unknown): void => {
+    const stopWaiting = (error: unknown): void => {
       reject(error);
       if (free) working.then(free).catch(() => {});
       free = undefined;
     };
-    const cancels = [onAbort(abortSignal, () => leave(abortedError(abortSignal))), life.endAtDestroy(leave)];
+    const cancels = [
+      onAbort(abortSignal, () => stopWaiting(abortedError(abortSignal))),
+      lifeCycle.onDestroy(stopWaiting),
+    ];
     const settle =
       <V>(outcome: (value: V) => void) =>
       (value: V): void => {

@@ -5,14 +5,14 @@ import { sortByPath } from "../paths/names.ts";
 import { type LinkProbe, walkSymlinkChain } from "../paths/symlink-chain.ts";
 import { bindFile } from "./bound-file.ts";
 import type { ChangeCalls } from "./change-calls.ts";
-import { fileErrorCode, fileFailure, isAbsence, isVerdict } from "./failures.ts";
+import { fileErrorCode, fileFailure, isMissing, isPathError } from "./failures.ts";
 import { type FileAccess, runFileCall } from "./file-call.ts";
 import { MAX_READ_BYTES, rangeOf, rangeRules } from "./reading.ts";
 import { plainBytes, toReadableStream } from "./streams.ts";
 
 const walkRules = { maxDepth: rules.integer(0), maxEntries: rules.integer(0), skipDirs: rules.listOf(folderName) };
 
-/** The file calls that change nothing. */
+/** Creates the file calls that only read. */
 export function createReadCalls(access: FileAccess): Omit<FileSystem, keyof ChangeCalls> {
   const simple =
     <T>(action: string, work: (files: FileBackend, path: string, abortSignal: AbortSignal | undefined) => Promise<T>) =>
@@ -20,7 +20,7 @@ export function createReadCalls(access: FileAccess): Omit<FileSystem, keyof Chan
       runFileCall(access, { action, path, abortSignal }, (scope) => work(scope.files, scope.path, abortSignal));
 
   return {
-    absolutePath: simple("anchor", (_files, path) => Promise.resolve(path)),
+    absolutePath: simple("resolve", (_files, path) => Promise.resolve(path)),
     fileInfo: simple("examine", (files, path, signal) => files.info(path, signal)),
     listDir: simple("list", async (files, path, signal) => sortByPath(await files.list(path, signal))),
     readLink: simple("read the link", (files, path, signal) => files.readLink(path, signal)),
@@ -37,7 +37,7 @@ export function createReadCalls(access: FileAccess): Omit<FileSystem, keyof Chan
     exists: simple("examine", (files, path, signal) =>
       files.info(path, signal).then(
         () => true,
-        (thrown: unknown) => (isAbsence(thrown) ? false : Promise.reject(thrown)),
+        (thrown: unknown) => (isMissing(thrown) ? false : Promise.reject(thrown)),
       ),
     ),
 
@@ -46,7 +46,12 @@ export function createReadCalls(access: FileAccess): Omit<FileSystem, keyof Chan
         access,
         { action: "read", path, options: [options, rangeRules] },
         async ({ files, path, abortSignal }) =>
-          toReadableStream(access.life, await files.readStream(path, rangeOf(options), abortSignal), path, abortSignal),
+          toReadableStream(
+            access.lifeCycle,
+            await files.readStream(path, rangeOf(options), abortSignal),
+            path,
+            abortSignal,
+          ),
         (stream) => stream.cancel(),
       ),
 
@@ -90,8 +95,8 @@ async function probeLink(files: FileBackend, path: string, abortSignal: AbortSig
   try {
     return { target: await files.readLink(path, abortSignal) };
   } catch (thrown) {
-    if (isAbsence(thrown) || fileErrorCode(thrown) === "invalid") return "end";
-    if (isVerdict(thrown)) return "unreadable";
+    if (isMissing(thrown) || fileErrorCode(thrown) === "invalid") return "end";
+    if (isPathError(thrown)) return "unreadable";
     throw thrown;
   }
 }

@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 
-/** Starts the name of what a write or a move has under way, also in the shell engine. A guard keeps calls off it. */
+/** The prefix of the temporary files that writes and moves rename into place. A guard denies writes to such names. */
 export const STAGE_PREFIX = ".execenv-";
 
-/** A free name. It has a fixed length, so that a file with the longest name can be staged too. */
+/** A random name for such a file. It does not contain the final name, which may already have the maximum length. */
 export function stageName(): string {
   return STAGE_PREFIX + randomBytes(6).toString("hex");
 }

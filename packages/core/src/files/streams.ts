@@ -9,23 +9,23 @@ import { typeName } from "../show.ts";
 import { Timer } from "../timer.ts";
 import { toFileError } from "./failures.ts";
 
-/** How long `destroy` waits for a source's next chunk. That leaves it the time for its clean-up. */
+/** How long `destroy` waits for the next chunk of a `writeStream`'s source. The rest of its 10 s is for the clean-ups. */
 const SILENCE_LIMIT_MS = 3000;
 
-/** The rule of `writeStream`'s source. */
+/** Validates the `source` argument of `writeStream`. */
 export const byteSource: Rule = (value) =>
   typeof value === "object" && value !== null && Symbol.asyncIterator in value
     ? undefined
     : `must be an async iterable, not ${typeName(value)}; for a string or bytes, use writeFile`;
 
-/** A plain `Uint8Array` over the same memory, so that no lane answers with a `Buffer` where another does not. */
+/** A plain `Uint8Array` over the same memory, so that every adapter returns the same type, and none a `Buffer`. */
 export function plainBytes(bytes: Uint8Array): Uint8Array {
   return new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
-/** A backend's chunks as a stream that errors with a `FileError`, also at an abort and at `destroy`. */
+/** Wraps a backend's chunks in a stream. A failure, an abort and `destroy` each error the stream with a `FileError`. */
 export function toReadableStream(
-  life: LifeCycle,
+  lifeCycle: LifeCycle,
   chunks: AsyncIterator<Uint8Array>,
   path: string,
   abortSignal: AbortSignal | undefined,
@@ -39,14 +39,14 @@ export function toReadableStream(
     await chunks.return?.().catch(() => {});
   };
   const fail = (controller: ReadableStreamDefaultController, thrown: unknown): Promise<void> => {
-    life.notice(thrown);
+    lifeCycle.recordIfFinal(thrown);
     if (open) controller.error(toFileError(thrown, "read", path));
     return release();
   };
   return new ReadableStream<Uint8Array>({
     start(controller) {
       cancels.push(onAbort(abortSignal, () => void fail(controller, abortedError(abortSignal))));
-      if (open) cancels.push(life.endAtDestroy((error) => fail(controller, error)));
+      if (open) cancels.push(lifeCycle.onDestroy((error) => fail(controller, error)));
     },
     async pull(controller) {
       try {
@@ -63,8 +63,8 @@ export function toReadableStream(
   });
 }
 
-/** The same source, which fails if it falls silent once `destroy` is waiting for its write. */
-export function endingAtDestroy(source: Source, destroySignal: AbortSignal): AsyncIterable<Uint8Array> {
+/** Wraps a source so that, once `destroy` has been called, it fails if its next chunk does not come in time. */
+export function withTimeoutAtDestroy(source: Source, destroySignal: AbortSignal): AsyncIterable<Uint8Array> {
   const chunks = source[Symbol.asyncIterator]();
   const next = (): Promise<IteratorResult<Uint8Array>> =>
     new Promise((resolve, reject) => {
@@ -83,7 +83,7 @@ export function endingAtDestroy(source: Source, destroySignal: AbortSignal): Asy
   return { [Symbol.asyncIterator]: () => ({ next }) };
 }
 
-/** A caller's source of bytes, made safe for a backend: checked, cut short by an abort, and always released. */
+/** Wraps the source of a `writeStream`: it validates each chunk, fails on an abort, and can be closed unread. */
 export class Source implements AsyncIterable<Uint8Array> {
   readonly #source: AsyncIterable<Uint8Array>;
   readonly #abortSignal: AbortSignal | undefined;
@@ -100,10 +100,10 @@ export class Source implements AsyncIterable<Uint8Array> {
     return { next: () => this.#next() };
   }
 
-  /** Does not wait, as a generator only returns once its pending step is over. */
+  /** Closes the source. It does not wait, because a generator's `return` settles only after its pending `next`. */
   release(): void {
     const source = this.#source;
-    // The iterator of a Node stream does nothing on `return` before its first step.
+    // `return` on a Node stream's iterator does nothing before the first `next`, so the stream is destroyed directly.
     if (source instanceof EventEmitter && "destroy" in source && typeof source.destroy === "function") source.destroy();
     else void (async () => this.#open().return?.())().catch(() => {});
   }
@@ -125,7 +125,8 @@ export class Source implements AsyncIterable<Uint8Array> {
     try {
       return await this.#open().next();
     } catch (cause) {
-      // Its code would read as a verdict on the path being written, or on this env.
+      // The source's own error code, such as `not_found`, would seem to be about the file being written or about this
+      // env.
       throw new EnvError("unknown", `its source failed: ${messageOf(cause)}`, { cause, reason: "source_failed" });
     }
   }

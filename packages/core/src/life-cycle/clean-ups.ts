@@ -1,10 +1,11 @@
 import type { Logger } from "../contract/common-options.ts";
-import { EnvError, messageOf } from "../errors.ts";
+import { hasCode } from "../convert-errors.ts";
+import { messageOf } from "../errors.ts";
 import { printable } from "../show.ts";
 
 type Step = () => void | Promise<void>;
 
-/** What one attempt to connect has to undo. */
+/** The clean-up steps that an adapter has registered during one attempt to connect. */
 export class CleanUps {
   readonly #steps: { description: string; step: Step }[] = [];
   readonly #logger: Required<Logger>;
@@ -17,17 +18,17 @@ export class CleanUps {
     this.#steps.push({ description, step });
   }
 
-  /** Runs every step once, last first. */
+  /** Runs every step once, in reverse order. */
   async run(): Promise<void> {
-    for (let next = this.#steps.pop(); next; next = this.#steps.pop()) await this.attempt(next.description, next.step);
+    for (let next = this.#steps.pop(); next; next = this.#steps.pop()) await this.runStep(next.description, next.step);
   }
 
-  /** Runs a step now. A failure is logged, but where the sandbox is gone there was nothing left to do. */
-  async attempt(description: string, step: Step): Promise<void> {
+  /** Runs a step now and logs its failure, unless it failed because the sandbox is already gone. */
+  async runStep(description: string, step: Step): Promise<void> {
     try {
       await step();
     } catch (thrown) {
-      if (thrown instanceof EnvError && thrown.code === "environment_lost") return;
+      if (hasCode(thrown, "environment_lost")) return;
       this.#logger.warn(`Could not ${description}: ${printable(messageOf(thrown))}`);
     }
   }

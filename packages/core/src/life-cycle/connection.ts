@@ -3,26 +3,26 @@ import type { CommonOptions } from "../contract/common-options.ts";
 import type { Variables } from "../contract/shell.ts";
 import { type Anchors, anchorPath, startsAtHome } from "../paths/anchor.ts";
 import { pathRules } from "../paths/rules.ts";
-import { settleHome } from "./home.ts";
+import { resolveHome } from "./home.ts";
 import { runInit } from "./init.ts";
 
-/** A backend, with all that the common options make of it. */
+/** A connected backend, with the `cwd`, home and variables that result from the common options. */
 export interface Connection extends Anchors {
   backend: Backend;
   cdPath: readonly string[];
-  /** What every command gets over the target's own variables. */
+  /** The variables that every command gets on top of the target's own. */
   variables: Variables;
 }
 
-/** Applies `init`, `env`, the home rule and `cwd` to a backend that has just opened. */
-export async function establish(
+/** Runs `init` on a backend that has just connected, and works out the env's variables, home and `cwd`. */
+export async function setUpConnection(
   backend: Backend,
   options: CommonOptions,
   abortSignal: AbortSignal,
 ): Promise<Connection> {
   const rules = pathRules(backend.target.pathStyle);
   const home = (variables: Variables | undefined): Promise<string | undefined> =>
-    settleHome(options.homeDir, effectiveValue("HOME", backend.home, variables), backend, abortSignal);
+    resolveHome(options.homeDir, effectiveValue("HOME", backend.home, variables), backend, abortSignal);
   const workingFolder = (homeDir: string | undefined): string =>
     options.cwd === undefined ? backend.cwd : anchorPath(options.cwd, { rules, cwd: backend.cwd, homeDir });
 
@@ -49,7 +49,7 @@ export function effectiveValue(
   return value === undefined ? targetValue : (value ?? undefined);
 }
 
-/** An empty entry stays, as it means the current folder. */
+/** Splits a `CDPATH`. An empty entry is kept, because it means the current folder. */
 export function splitCdPath(value: string | undefined): readonly string[] {
   return Object.freeze(value ? value.split(":") : []);
 }

@@ -1,11 +1,11 @@
 import type { Backend } from "../contract/backend.ts";
 import { EnvError } from "../errors.ts";
-import { isVerdict } from "../files/failures.ts";
+import { isPathError } from "../files/failures.ts";
 import { pathRules } from "../paths/rules.ts";
 import { show } from "../show.ts";
 
-/** The home rule: a declared home stands unless the target reports another folder, and no answer is no mismatch. */
-export async function settleHome(
+/** Chooses between the `homeDir` option and the target's `$HOME`. If both are set, they must be the same folder. */
+export async function resolveHome(
   declared: string | undefined,
   reported: string | undefined,
   backend: Backend,
@@ -19,13 +19,13 @@ export async function settleHome(
   if (declared === undefined) return reported;
   if (rules.trim(declared) === rules.trim(reported)) return declared;
 
-  const landing = (path: string): Promise<string | undefined> =>
+  const realPath = (path: string): Promise<string | undefined> =>
     backend.files.canonicalPath(path, abortSignal).catch((thrown: unknown) => {
-      if (isVerdict(thrown)) return undefined;
+      if (isPathError(thrown)) return undefined;
       throw thrown;
     });
-  const declaredFolder = await landing(declared);
-  if (declaredFolder !== undefined && declaredFolder === (await landing(reported))) return declared;
+  const declaredFolder = await realPath(declared);
+  if (declaredFolder !== undefined && declaredFolder === (await realPath(reported))) return declared;
   throw new EnvError(
     "home_mismatch",
     `The declared home is ${show(declared)}, but the target's is ${show(reported)}. Correct or remove the homeDir option.`,

@@ -13,7 +13,7 @@ import { printable } from "../show.ts";
 const MAX_SHOWN_OUTPUT = 2000;
 const MAX_LISTING_BYTES = 16 * 1024 * 1024;
 
-/** Runs `init`, and gives what it changed in the exported variables. */
+/** Runs the `init` option's script, and returns the exported variables that it changed. */
 export async function runInit(
   init: string,
   commands: CommandBackend,
@@ -23,9 +23,9 @@ export async function runInit(
   const separator = randomUUID();
   const listing: Uint8Array[] = [];
   let listingBytes = 0;
-  const said = new OutputBuffer(MAX_SHOWN_OUTPUT);
+  const stderr = new OutputBuffer(MAX_SHOWN_OUTPUT);
   const supervisor = new Supervisor((stream, data) => {
-    if (stream === "stderr") said.add(data);
+    if (stream === "stderr") stderr.add(data);
     else if ((listingBytes += data.length) <= MAX_LISTING_BYTES) listing.push(data);
   });
   const cancel = onAbort(abortSignal, () => supervisor.stop(toEnvError(abortSignal.reason)));
@@ -34,7 +34,7 @@ export async function runInit(
       command: initScript(separator),
       cwd,
       env: {},
-      // It may hold secrets, so it must not be in the process list.
+      // The script may contain secrets, so it goes through stdin and stays out of the process list.
       stdin: Buffer.from(init),
       mergeStderr: false,
       streaming: false,
@@ -42,16 +42,16 @@ export async function runInit(
     .catch((thrown: unknown) => {
       const error = toEnvError(thrown);
       throw ["spawn_error", "shell_unavailable"].includes(error.code)
-        ? failure(`could not start. ${error.message}`)
+        ? initFailure(`could not start. ${error.message}`)
         : error;
     })
     .finally(cancel);
 
   const [before, after, end] = decodeName(Buffer.concat(listing)).split(`${separator}\n`);
   if (exitCode !== 0 || before === undefined || after === undefined || end === undefined) {
-    const output = printable(said.finish().text.trim());
+    const output = printable(stderr.finish().text.trim());
     const outcome = exitCode === 0 ? "ended its shell; leave out exit and exec" : `failed with exit code ${exitCode}`;
-    throw failure(`${outcome}${output ? `: ${output}` : "."}`);
+    throw initFailure(`${outcome}${output ? `: ${output}` : "."}`);
   }
   return changedVariables(before, after);
 }
@@ -65,6 +65,6 @@ function initScript(separator: string): string {
   ].join("\n");
 }
 
-function failure(what: string): EnvError {
+function initFailure(what: string): EnvError {
   return new EnvError("connect_failed", `The init option ${what}`, { reason: "init_failed", retryable: false });
 }

@@ -2,34 +2,36 @@ import { throwIfAborted, untilAborted } from "../abort.ts";
 import { terminate } from "../commands/terminate.ts";
 import type { EnvImplementation } from "../contract/backend.ts";
 import type { CommonOptions, Logger } from "../contract/common-options.ts";
+import { tryTask } from "../convert-errors.ts";
 import { EnvError } from "../errors.ts";
+import type { Result } from "../result.ts";
 import { settledWithin } from "../timer.ts";
-import { Attempt } from "./attempt.ts";
+import { ConnectAttempt } from "./connect-attempt.ts";
 import type { Connection } from "./connection.ts";
 import { completeLogger } from "./logger.ts";
 
-/** The contract says 10 s; the rest is for a busy event loop. */
+/** The contract promises 10 s. The other 500 ms are a margin for a busy event loop. */
 const DESTROY_LIMIT_MS = 9500;
 const FINAL_CODES = new Set(["environment_lost", "home_mismatch"]);
 
-/** Ends something that `destroy` does not wait out. A promise that it returns is awaited before the clean-up. */
-type Ending = (error: EnvError) => void | Promise<unknown>;
+/** Cancels an operation that `destroy` must not wait for. If it returns a promise, the clean-ups run after that settles. */
+type DestroyHandler = (error: EnvError) => void | Promise<unknown>;
 
-/** An env from its first call to its end: connect on first use, final failures, and the order of `destroy`. */
+/** The state of an env: it connects on first use, remembers errors that end the env, and orders the steps of `destroy`. */
 export class LifeCycle {
   readonly logger: Required<Logger>;
   readonly #implementation: EnvImplementation;
   readonly #options: CommonOptions;
-  readonly #endings: Set<Ending> = new Set();
+  readonly #destroyHandlers: Set<DestroyHandler> = new Set();
   readonly #awaited: Set<Promise<unknown>> = new Set();
   readonly #destroyCalled: AbortController = new AbortController();
-  #attempt: Attempt | undefined;
+  #attempt: ConnectAttempt | undefined;
   #connection: Connection | undefined;
   #finalError: EnvError | undefined;
   #destroying: Promise<void> | undefined;
   #suspension: Promise<void> | undefined;
   #onConnected: (connection: Connection) => void = () => {};
-  #onOver: () => void = () => {};
+  #onEnded: () => void = () => {};
 
   constructor(implementation: EnvImplementation, options: CommonOptions) {
     this.#implementation = implementation;
@@ -45,7 +47,7 @@ export class LifeCycle {
     return this.#destroying !== undefined;
   }
 
-  /** Fires when `destroy` is called, with the error for what that ends. */
+  /** Aborts when `destroy` is called, with a `destroyed` error as its reason. */
   get destroySignal(): AbortSignal {
     return this.#destroyCalled.signal;
   }
@@ -59,14 +61,14 @@ export class LifeCycle {
     if (this.#suspension) throw suspendedError();
   }
 
-  /** Lets a call in, connecting if need be. */
+  /** Every call starts here. It throws if the env has ended, and connects if that has not happened yet. */
   async connect(abortSignal: AbortSignal | undefined): Promise<Connection> {
     if (this.#finalError) throw this.#finalError;
     this.throwIfSuspending();
     throwIfAborted(abortSignal);
     if (this.#connection) return this.#connection;
-    if (!this.#attempt || this.#attempt.over) {
-      this.#attempt = new Attempt(this.#implementation, this.#options, this.logger, this.#attempt);
+    if (!this.#attempt || this.#attempt.hasFailed) {
+      this.#attempt = new ConnectAttempt(this.#implementation, this.#options, this.logger, this.#attempt);
       this.awaitAtDestroy(
         this.#attempt.outcome.then((connection) => this.#onConnected((this.#connection = connection))),
       );
@@ -74,16 +76,24 @@ export class LifeCycle {
     return this.#attempt.join(abortSignal);
   }
 
-  /** For the one part of an env that keeps state between calls. It is over when its processes have ended or changed owner. */
-  observe(onConnected: (connection: Connection) => void, onOver: () => void): void {
+  /** Lets the list of background commands follow the env. `onEnded` is called after `destroy` or `suspend`. */
+  observe(onConnected: (connection: Connection) => void, onEnded: () => void): void {
     this.#onConnected = onConnected;
-    this.#onOver = onOver;
+    this.#onEnded = onEnded;
   }
 
-  /** Takes note of a call's failure, in case it is one that every later call must answer too. */
-  notice(thrown: unknown): void {
+  /** Remembers an error that ends the env, such as `environment_lost`, so that every later call fails with it too. */
+  recordIfFinal(thrown: unknown): void {
     if (!(thrown instanceof EnvError && FINAL_CODES.has(thrown.code))) return;
     this.#finalError ??= new EnvError(thrown.code, thrown.message, { reason: thrown.reason, cause: thrown.cause });
+  }
+
+  /** Runs one of the env's calls, and converts what it throws to an error result. */
+  toResult<T, E>(task: () => Promise<T>, convert: (thrown: unknown) => E): Promise<Result<T, E>> {
+    return tryTask(task, (thrown) => {
+      this.recordIfFinal(thrown);
+      return convert(thrown);
+    });
   }
 
   /** Makes `destroy` and `suspend` wait for `work` before they touch the target. */
@@ -93,22 +103,25 @@ export class LifeCycle {
     work.then(forget, forget);
   }
 
-  /** Has `destroy` or `suspend` call `ending`, or calls it now if one has begun. Gives a function that cancels this. */
-  endAtDestroy(ending: Ending): () => void {
-    if (this.#destroying) void ending(destroyedError());
-    else if (this.#suspension) void ending(suspendedError());
-    else this.#endings.add(ending);
-    return () => void this.#endings.delete(ending);
+  /**
+   * Registers a handler for `destroy` and `suspend`, or calls it now if one has begun. Returns a function that removes
+   * it.
+   */
+  onDestroy(handler: DestroyHandler): () => void {
+    if (this.#destroying) void handler(destroyedError());
+    else if (this.#suspension) void handler(suspendedError());
+    else this.#destroyHandlers.add(handler);
+    return () => void this.#destroyHandlers.delete(handler);
   }
 
-  /** Runs a step of a connected env that has no caller to fail to. A failure is logged. */
+  /** Runs a clean-up step that no caller waits for. A failure is logged. */
   async cleanUp(description: string, step: () => Promise<void>): Promise<void> {
-    await this.#attempt?.cleanUps.attempt(description, step);
+    await this.#attempt?.cleanUps.runStep(description, step);
   }
 
   /**
-   * Ends the calls in flight, has `pause` pause the sandbox, and frees what is on this side. Callers share one outcome.
-   * Once `pause` has begun it is seen through, since a caller who left could not know who owns the sandbox.
+   * Ends the calls in flight, calls `pause`, and frees the client's resources. Concurrent callers share one outcome. An
+   * abort cannot interrupt `pause`, because the caller would then not know who owns the sandbox.
    */
   suspend(pause: () => Promise<void>, abortSignal: AbortSignal | undefined): Promise<void> {
     if (this.#finalError && !this.#suspension) throw this.#finalError;
@@ -117,7 +130,7 @@ export class LifeCycle {
       .then(
         () => {
           this.#finalError = suspendedError();
-          this.#onOver();
+          this.#onEnded();
           return this.#attempt?.cleanUps.run();
         },
         (thrown: unknown) => {
@@ -144,22 +157,22 @@ export class LifeCycle {
     const error = destroyedError();
     this.#finalError = error;
     const attempt = this.#attempt;
-    attempt?.giveUp(error);
+    attempt?.cancel(error);
     await Promise.allSettled([this.#endCalls(error), this.#endProcesses(attempt)]);
-    this.#onOver();
+    this.#onEnded();
     await attempt?.cleanUps.run();
   }
 
   #endCalls(error: EnvError): Promise<unknown> {
-    const endings = [...this.#endings].map(async (ending) => ending(error));
-    this.#endings.clear();
-    return Promise.allSettled([...endings, ...this.#awaited]);
+    const handled = [...this.#destroyHandlers].map(async (handler) => handler(error));
+    this.#destroyHandlers.clear();
+    return Promise.allSettled([...handled, ...this.#awaited]);
   }
 
-  async #endProcesses(attempt: Attempt | undefined): Promise<void> {
+  async #endProcesses(attempt: ConnectAttempt | undefined): Promise<void> {
     if (!attempt) return;
     const { commands } = (await attempt.outcome).backend;
-    await attempt.cleanUps.attempt("end the env's processes", () => terminate((name) => commands.signalAll(name)));
+    await attempt.cleanUps.runStep("end the env's processes", () => terminate((name) => commands.signalAll(name)));
   }
 }
 

@@ -1,6 +1,6 @@
 import type { Logger } from "../contract/common-options.ts";
 
-/** A logger with every level, none of which throws. */
+/** Wraps the user's logger, if any, in one that has every level and never throws. */
 export function completeLogger(logger: Logger | undefined): Required<Logger> {
   const level =
     (name: keyof Logger) =>

@@ -6,17 +6,17 @@ import { checkSignal } from "../options/check.ts";
 import { show } from "../show.ts";
 import type { LifeCycle } from "./life-cycle.ts";
 
-/** `ExecutionEnv.suspend`. A second call gives the handle again. `note` is what the next owner must be told. */
+/** `ExecutionEnv.suspend`. A second call returns the handle again. `saveState` gives the text to store for the next env. */
 export async function suspend(
-  life: LifeCycle,
-  note: () => string,
+  lifeCycle: LifeCycle,
+  saveState: () => string,
   abortSignal: AbortSignal | undefined,
 ): Promise<EnvHandle> {
   checkSignal(abortSignal);
-  const { backend } = (life.isSuspending && life.connection) || (await life.connect(abortSignal));
+  const { backend } = (lifeCycle.isSuspending && lifeCycle.connection) || (await lifeCycle.connect(abortSignal));
   const pause = backend.suspend;
-  if (!pause) throw notSupported("suspend", "That takes a sandbox which can be paused, and which the env has created.");
-  await life.suspend(() => pause(note()), abortSignal);
+  if (!pause) throw notSupported("suspend", "It needs a sandbox that the env has created and that can be paused.");
+  await lifeCycle.suspend(() => pause(saveState()), abortSignal);
   return structuredClone(backend.handle);
 }
 

@@ -1,7 +1,7 @@
 import { invalid } from "../options/check.ts";
 import type { PathRules } from "./rules.ts";
 
-/** What a path can be relative to. */
+/** The folders that relative paths and `~` start from, and the target's path syntax. */
 export interface Anchors {
   rules: PathRules;
   cwd: string;
@@ -13,7 +13,7 @@ export function startsAtHome(path: string, rules: PathRules): boolean {
   return path === "~" || path.startsWith("~/") || (rules.style === "win32" && path.startsWith("~\\"));
 }
 
-/** Applies `~` and `cwd`, and no more. */
+/** Makes a path absolute with `~` and `cwd`. It does not resolve links or `..`. */
 export function anchorPath(path: string, { rules, cwd, homeDir }: Anchors): string {
   if (!startsAtHome(path, rules)) return rules.anchor(cwd, path);
   if (homeDir === undefined) {

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 
-// With the `u` flag, a class of surrogates matches lone ones only.
+// With the `u` flag, this matches only lone surrogates, and not halves of a valid pair.
 const ESCAPED_BYTES = /([\udc80-\udcff]+)/u;
 const ESCAPE_BASE = 0xdc00;
 
@@ -28,7 +28,7 @@ export function decodeName(bytes: Uint8Array): string {
   return name;
 }
 
-/** Whether a name holds bytes that are not UTF-8, so that it cannot be handed on as a string. */
+/** Whether a name holds bytes that are not UTF-8, so that it must be passed to Node's APIs as a `Buffer`. */
 export function hasRawBytes(name: string): boolean {
   return ESCAPED_BYTES.test(name);
 }

@@ -1,6 +1,6 @@
 import type { PathStyle } from "../contract/execution-env.ts";
 
-/** How one style of target spells paths. The rules look at spellings only, and none of them folds `.` or `..`. */
+/** Operations on the paths of one syntax, POSIX or Windows. They do no I/O, and none resolves `.` or `..`. */
 export interface PathRules {
   readonly style: PathStyle;
   isAbsolute(path: string): boolean;
@@ -10,38 +10,38 @@ export interface PathRules {
   anchor(folder: string, path: string): string;
   /** Without trailing separators. A root stays as it is. */
   trim(path: string): string;
-  /** What precedes the last component of an absolute path. A root is its own parent. */
+  /** The parent of an absolute path. A root is its own parent. */
   parent(path: string): string;
   /** The last component, trailing separators aside. It is empty for a root. */
   name(path: string): string;
-  /** Whether `path` is spelled as `folder` or below it, with no `..` after it. Both are absolute. */
+  /** Whether `path` is `folder` or starts with it, with no `..` in the rest. Both are absolute. */
   contains(folder: string, path: string): boolean;
 }
 
-interface Spelling {
+interface Syntax {
   separator: string;
   isSeparator: (character: string | undefined) => boolean;
   /** The root that an absolute path starts with, or "". */
   root: (path: string) => string;
-  /** The form in which two spellings of one path are equal. */
+  /** Converts a path to a form in which equivalent ways to write it are equal strings. */
   comparable: (path: string) => string;
 }
 
 const UNC_ROOT = /^[\\/]{2}[^\\/]+[\\/]+[^\\/]+[\\/]?/;
 const DRIVE_ROOT = /^(?:[\\/]{2}[?.][\\/])?[a-z]:[\\/]/i;
 
-function defineRules(style: PathStyle, { separator, isSeparator, root, comparable }: Spelling): PathRules {
+function defineRules(style: PathStyle, { separator, isSeparator, root, comparable }: Syntax): PathRules {
   const isAbsolute = (path: string): boolean => root(path) !== "";
   const trim = (path: string): string => {
-    const floor = root(path).length;
+    const rootLength = root(path).length;
     let end = path.length;
-    while (end > floor && isSeparator(path[end - 1])) end--;
+    while (end > rootLength && isSeparator(path[end - 1])) end--;
     return path.slice(0, end);
   };
   const nameStart = (trimmed: string): number => {
-    const floor = root(trimmed).length;
+    const rootLength = root(trimmed).length;
     let start = trimmed.length;
-    while (start > floor && !isSeparator(trimmed[start - 1])) start--;
+    while (start > rootLength && !isSeparator(trimmed[start - 1])) start--;
     return start;
   };
   const components = (path: string): string[] =>

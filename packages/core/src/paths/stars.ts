@@ -1,6 +1,7 @@
 /**
- * Matches a sequence against parts, of which `star` takes any run of items. Only the last star is ever retried, so the
- * time is at most the product of the two lengths. A glob that is turned into a RegExp can take exponential time.
+ * Wildcard matching: whether `items` matches the pattern `parts`, in which `star` matches any number of items. It
+ * backtracks only to the last star, so the time is at most the product of the two lengths. A glob converted to a RegExp
+ * can take exponential time.
  */
 export function matchesWithStars<Part, Star extends Part>(
   parts: readonly Part[],

@@ -2,14 +2,17 @@ import type { PathStyle } from "../contract/execution-env.ts";
 import type { SymlinkChain } from "../contract/file-system.ts";
 import { pathRules } from "./rules.ts";
 
-/** What is at a path: a link's raw target, something plain or nothing (`end`), or no way to tell (`unreadable`). */
+/**
+ * What is at a path: a link with its raw target, no link or nothing at all (`end`), or it cannot be examined
+ * (`unreadable`).
+ */
 export type LinkProbe = { target: string } | "end" | "unreadable";
 
 const MAX_HOPS = 64;
 
 /**
- * The rule of `canonicalChain`, over any way to read a link. `start` is absolute, and `probe` gets each spelling
- * without its trailing separators. What `probe` throws is passed on: a target that could not be asked is no verdict.
+ * Implements `canonicalChain` with any function that reads one link. `start` is absolute, and `probe` gets each path
+ * without trailing separators. An error that `probe` throws, such as a lost connection, is passed on.
  */
 export async function walkSymlinkChain(
   start: string,

@@ -18,14 +18,14 @@ const MAX_PORT = 65_535;
 
 /** `ExecutionEnv.forwardPort`. */
 export async function forwardPort(
-  life: LifeCycle,
+  lifeCycle: LifeCycle,
   port: number,
   options: ForwardPortOptions = {},
 ): Promise<ForwardedPort> {
   checkArgument("port", port, rules.integer(1, MAX_PORT));
   checkCallOptions(options, { localPort: rules.integer(0, MAX_PORT) });
   const { localPort = 0, abortSignal } = options;
-  const { ports } = (await life.connect(abortSignal)).backend;
+  const { ports } = (await lifeCycle.connect(abortSignal)).backend;
   if (!ports?.dial) throw notSupported("forwarded ports", ports?.remedy);
   if (
     localPort === port &&
@@ -35,22 +35,22 @@ export async function forwardPort(
     throw new EnvError("invalid", message, { reason: "port_in_use" });
   }
 
-  const open = new Set<() => void>();
-  const dial = async (cut: AbortSignal): Promise<Duplex> => {
-    await life.connect(cut);
-    return ports.dial(port, cut);
+  const connections = new Set<() => void>();
+  const dial = async (signal: AbortSignal): Promise<Duplex> => {
+    await lifeCycle.connect(signal);
+    return ports.dial(port, signal);
   };
   const report = (thrown: unknown): void => {
-    life.notice(thrown);
-    life.logger.warn(`A connection to the target's port ${port} failed: ${printable(messageOf(thrown))}`);
+    lifeCycle.recordIfFinal(thrown);
+    lifeCycle.logger.warn(`A connection to the target's port ${port} failed: ${printable(messageOf(thrown))}`);
   };
   const server = createServer({ allowHalfOpen: true, noDelay: true }, (local: Socket) => {
-    const { cut, over } = splice(local, dial, report);
-    open.add(cut);
-    void over.then(() => open.delete(cut));
+    const { disconnect, ended } = splice(local, dial, report);
+    connections.add(disconnect);
+    void ended.then(() => connections.delete(disconnect));
   });
   let listening = await listen(server, localPort);
-  // A target that shares our loopback would lead each connection back here, without end.
+  // If the target shares this loopback, listening on the same number would forward each connection to itself forever.
   while (listening === port && localPort === 0) {
     await once(server.close(), "close");
     listening = await listen(server, 0);
@@ -62,10 +62,10 @@ export async function forwardPort(
   const close = (error?: EnvError): Promise<void> => {
     endedBy = error;
     server.close();
-    for (const cut of open) cut();
+    for (const disconnect of connections) disconnect();
     return closed;
   };
-  const cancel = life.endAtDestroy(close);
+  const cancel = lifeCycle.onDestroy(close);
   void closed.then(cancel);
   if (endedBy) throw endedBy;
   return { host: LOOPBACK, port: listening, close: () => close() };
@@ -73,7 +73,7 @@ export async function forwardPort(
 
 async function listen(server: Server, port: number): Promise<number> {
   try {
-    // Exclusive, or the workers of a cluster would share one port among their envs.
+    // Without `exclusive`, the workers of a Node cluster would share one listening port among their envs.
     await once(server.listen({ host: LOOPBACK, port, exclusive: true }), "listening");
     return (server.address() as AddressInfo).port;
   } catch (cause) {

@@ -2,40 +2,40 @@ import type { Socket } from "node:net";
 import type { Duplex } from "node:stream";
 
 /**
- * Joins a local connection to one on the target. Each direction ends by itself, at the pace of its reader. A failure
- * on the far side is a reset on this one, so that no client takes a part of an answer for the whole.
+ * Pipes a local connection to and from one on the target, with half-close and back-pressure. If the remote side fails,
+ * the local one is reset and not closed cleanly, so that no client mistakes a truncated response for a complete one.
  */
 export function splice(
   local: Socket,
-  dial: (cut: AbortSignal) => Promise<Duplex>,
+  dial: (signal: AbortSignal) => Promise<Duplex>,
   report: (thrown: unknown) => void,
-): { cut: () => void; over: Promise<void> } {
-  const cutting = new AbortController();
+): { disconnect: () => void; ended: Promise<void> } {
+  const controller = new AbortController();
   let remote: Duplex | undefined;
-  const cut = (): void => {
-    cutting.abort();
-    // A socket that is shutting down refuses a reset, and stays open.
+  const disconnect = (): void => {
+    controller.abort();
+    // `resetAndDestroy` fails on a socket that has begun to close, and would leave it open.
     if (local.writableEnded) local.destroy();
     else if (!local.destroyed) local.resetAndDestroy();
     remote?.destroy();
   };
   const fail = (thrown: unknown): void => {
-    if (!cutting.signal.aborted) report(thrown);
-    cut();
+    if (!controller.signal.aborted) report(thrown);
+    disconnect();
   };
-  local.on("error", cut);
+  local.on("error", disconnect);
 
   async function join(): Promise<void> {
-    const far = (remote = await dial(cutting.signal));
-    const farClosed = closeOf(far.on("error", fail));
-    if (cutting.signal.aborted) cut();
-    else local.pipe(far).pipe(local);
-    await farClosed;
-    if (far.readableEnded) local.destroySoon();
-    else cut();
+    const stream = (remote = await dial(controller.signal));
+    const remoteClosed = closeOf(stream.on("error", fail));
+    if (controller.signal.aborted) disconnect();
+    else local.pipe(stream).pipe(local);
+    await remoteClosed;
+    if (stream.readableEnded) local.destroySoon();
+    else disconnect();
   }
 
-  return { cut, over: Promise.all([closeOf(local), join().catch(fail)]).then(() => {}) };
+  return { disconnect, ended: Promise.all([closeOf(local), join().catch(fail)]).then(() => {}) };
 }
 
 function closeOf(stream: Duplex): Promise<void> {

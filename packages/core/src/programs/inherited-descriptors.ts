@@ -8,13 +8,14 @@ const REUSE_FACTOR = 20;
 let lastScan: { found: number[]; validUntil: number } | undefined;
 
 /**
- * This process's descriptors above 2 that a child would inherit, in rising order. Node opens none such, but it may be
- * started with one, such as the 200 of a `flock` script, and a native addon may open one. Only Linux lists them.
+ * This process's file descriptors above 2 that a child would inherit, in ascending order. Node opens all its own with
+ * close-on-exec, but it may be started with one, such as the 200 of a `flock` script, and a native addon may open one.
+ * They can be listed only on Linux.
  */
 export function inheritedDescriptors(): number[] {
   if (process.platform !== "linux") return [];
   const start = performance.now();
-  // One may have been closed since.
+  // A descriptor from the last scan may have been closed since, so each is checked again.
   if (lastScan && start < lastScan.validUntil) return lastScan.found.filter(isInherited);
   const found = openDescriptors().filter((descriptor) => descriptor > 2 && isInherited(descriptor));
   const end = performance.now();

@@ -34,7 +34,7 @@ export function spawnProgram(
   const inherited = inheritedDescriptors().filter((descriptor) => descriptor >= stdio.length);
   if (inherited.length === 0) return spawn(program, args, { ...options, stdio });
 
-  const wrapped = behindClosingShell(inherited, program, args, options);
+  const wrapped = wrapInClosingShell(inherited, program, args, options);
   if (wrapped) return spawn(...wrapped, { ...options, stdio });
 
   // Node cannot close a descriptor for its child, but it can put another file in its place.
@@ -51,9 +51,8 @@ export function spawnProgram(
 }
 
 /**
- * The same for `execFile`, which takes no `stdio`: its first two arguments. It needs bash or BusyBox.
- *
- * @internal
+ * Like `spawnProgram`, for `execFile`, which has no `stdio` option. Returns the program and arguments to pass to it,
+ * wrapped in a shell that closes the descriptors. That needs bash or BusyBox.
  */
 export function withoutInheritedDescriptors(
   program: string,
@@ -61,11 +60,11 @@ export function withoutInheritedDescriptors(
   options: Pick<SpawnProgramOptions, "cwd" | "env">,
 ): [program: string, args: readonly string[]] {
   const inherited = inheritedDescriptors();
-  return (inherited.length > 0 && behindClosingShell(inherited, program, args, options)) || [program, args];
+  return (inherited.length > 0 && wrapInClosingShell(inherited, program, args, options)) || [program, args];
 }
 
-/** A program that is missing gets no shell in front of it, so that Node reports that as it always does. */
-function behindClosingShell(
+/** Wraps a program in a shell that closes `descriptors` first. A missing program is not wrapped, so Node reports ENOENT. */
+function wrapInClosingShell(
   descriptors: readonly number[],
   program: string,
   args: readonly string[],

@@ -2,10 +2,10 @@ import type { CommandBackend } from "../contract/backend.ts";
 import type { TerminalSize } from "../contract/shell.ts";
 import { notSupported } from "../not-supported.ts";
 
-/** What the target has under these names describes some other terminal, or none. */
+/** The target's own values of these variables describe another terminal, so they are replaced or unset. */
 const DEFAULT_VARIABLES = { TERM: "xterm-256color", COLUMNS: null, LINES: null };
 
-/** The same backend, with each command in a terminal of this size. */
+/** Wraps a backend so that it starts each command in a terminal of this size. */
 export function withTerminal(commands: CommandBackend, size: TerminalSize): CommandBackend {
   return {
     signalAll: commands.signalAll,

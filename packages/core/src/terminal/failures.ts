@@ -6,19 +6,19 @@ export function noTerminal(): EnvError {
 }
 
 export function unusableFolder(cwd: string): EnvError {
-  const message = `Cannot run a command in ${show(cwd)}: it is missing, is not a folder or may not be entered.`;
+  const message = `Cannot run a command in ${show(cwd)}: not found, not a directory, or permission denied.`;
   return new EnvError("spawn_error", message);
 }
 
-export function endedEarly(lastWords: string, cause: unknown): EnvError {
-  const said = printable(lastWords.trim() || (cause === undefined ? "" : messageOf(cause)));
-  const message = `The terminal closed before the command had started.${said ? ` It said: ${said}` : ""}`;
+export function endedEarly(startupOutput: string, cause: unknown): EnvError {
+  const output = printable(startupOutput.trim() || (cause === undefined ? "" : messageOf(cause)));
+  const message = `The terminal closed before the command had started.${output ? ` It output: ${output}` : ""}`;
   return new EnvError("spawn_error", message, { cause, retryable: true });
 }
 
-export function noAnswer(limitMs: number): EnvError {
+export function startTimedOut(limitMs: number): EnvError {
   const advice = "Check that no rc file waits for input in a terminal, or raise connectTimeoutMs.";
-  const message = `The terminal's shell did not answer within ${limitMs} ms. ${advice}`;
+  const message = `The terminal's shell timed out: it did not answer within ${limitMs} ms. ${advice}`;
   return new EnvError("connect_failed", message, { reason: "timeout" });
 }
 

@@ -7,19 +7,25 @@ import { toEnvError } from "../convert-errors.ts";
 import { EnvError } from "../errors.ts";
 import { notSupported } from "../not-supported.ts";
 import { MAX_TIMER_MS, settledWithin } from "../timer.ts";
-import { endedEarly, noAnswer, noTerminal, terminalLost, unusableFolder } from "./failures.ts";
-import { Keyboard } from "./keyboard.ts";
+import { endedEarly, noTerminal, startTimedOut, terminalLost, unusableFolder } from "./failures.ts";
+import { TerminalInput } from "./input.ts";
 import { TERMINAL_SCRIPT } from "./leader.generated.ts";
-import { createMarker, Screen } from "./screen.ts";
+import { createMarker, TerminalOutput } from "./output.ts";
 
-/** How long a channel's status may lag behind the end of its output. */
+/** How long to wait for a channel's exit status after its output has ended. */
 const STATUS_LAG_MS = 5000;
-/** What the leader dies of, together with the command, when that sends one of these to its own group. */
-const SHARED_DEATHS = [constants.signals.SIGHUP, constants.signals.SIGKILL].map((signal) => 128 + signal);
+/**
+ * The leader shell's exit codes after HUP or KILL. It dies too when the command sends one of these to its process
+ * group.
+ */
+const KILLED_WITH_COMMAND = [constants.signals.SIGHUP, constants.signals.SIGKILL].map((signal) => 128 + signal);
 
 type Exit = Awaited<StartedCommand["finished"]>;
 
-/** Runs a command in a terminal that shows nothing else. It is all of `startTerminal` that does not depend on the target. */
+/**
+ * Runs a command in a terminal, and passes on only the command's own output. This is the part of `startTerminal` that
+ * is the same on every target.
+ */
 export async function runInTerminal(
   site: TerminalSite,
   request: TerminalRequest,
@@ -36,7 +42,7 @@ export async function runInTerminal(
   const command = new TerminalCommand(site, channel, marker, request, listener);
   try {
     const prepared = untilAborted(Promise.race([command.prepared, command.finished]), abortSignal);
-    if (!(await settledWithin(prepared, site.connectTimeoutMs))) throw noAnswer(site.connectTimeoutMs);
+    if (!(await settledWithin(prepared, site.connectTimeoutMs))) throw startTimedOut(site.connectTimeoutMs);
     await prepared;
   } catch (thrown) {
     command.abandon();
@@ -47,16 +53,16 @@ export async function runInTerminal(
 }
 
 class TerminalCommand implements StartedCommand {
-  /** Resolves when the terminal has its size and its guard. */
+  /** Resolves when the terminal has its size, and is set to close if the client dies. */
   readonly prepared: Promise<unknown>;
   readonly finished: Promise<Exit>;
   readonly #site: TerminalSite;
   readonly #channel: TerminalChannel;
-  readonly #keyboard: Keyboard;
+  readonly #input: TerminalInput;
   readonly #sender: Promise<SignalSender | undefined>;
-  #announceSender: (sender: SignalSender | undefined) => void = () => {};
+  #resolveSender: (sender: SignalSender | undefined) => void = () => {};
   #settle: (outcome: number | EnvError) => void = () => {};
-  #phase: "preparing" | "begun" | "over" = "preparing";
+  #phase: "preparing" | "begun" | "finished" = "preparing";
 
   constructor(
     site: TerminalSite,
@@ -67,33 +73,36 @@ class TerminalCommand implements StartedCommand {
   ) {
     this.#site = site;
     this.#channel = channel;
-    this.#keyboard = new Keyboard(channel.stdin);
-    this.#sender = new Promise((resolve) => (this.#announceSender = resolve));
+    this.#input = new TerminalInput(channel.stdin);
+    this.#sender = new Promise((resolve) => (this.#resolveSender = resolve));
     this.finished = new Promise((resolve, reject) => {
       this.#settle = (outcome) =>
         outcome instanceof EnvError ? reject(outcome) : resolve({ exitCode: outcome, outputOpen: false });
     });
-    let announceLeader = (_pid: number): void => {};
-    this.prepared = new Promise<number>((resolve) => (announceLeader = resolve)).then((leader) =>
+    let resolveLeader = (_pid: number): void => {};
+    this.prepared = new Promise<number>((resolve) => (resolveLeader = resolve)).then((leader) =>
       Promise.all([site.guard(leader), channel.resize?.(size)]),
     );
-    const screen = new Screen(marker, {
+    const output = new TerminalOutput(marker, {
       output: (bytes) => this.#phase === "begun" && listener.output("stdout", bytes),
       report: (name, value) => {
-        if (this.#phase === "over") return;
-        // A signal to 0 or 1 would reach far more than one command.
-        if (name === "READY" && value > 1) announceLeader(value);
+        if (this.#phase === "finished") return;
+        // Pids 0 and 1 are rejected, because signalling them or their group would reach far more than this command.
+        if (name === "READY" && value > 1) resolveLeader(value);
         else if (name === "STARTED" && value > 1) this.#start(value);
         else if (name === "EXIT") this.#finish(exitCodeOf(value));
         else if (name === "NO_CWD") this.#finish(unusableFolder(cwd));
-        else this.#finish(name === "NO_TERMINAL" ? noTerminal() : endedEarly(screen.lastWords, undefined));
+        else this.#finish(name === "NO_TERMINAL" ? noTerminal() : endedEarly(output.startupOutput, undefined));
       },
     });
-    void this.#watch(screen);
+    void this.#watch(output);
     void site.lost?.then((error) => this.#finish(error));
   }
 
-  /** Lets the leader start the command. The echo of this line comes before the command's output. */
+  /**
+   * Sends the newline that the leader shell waits for before it starts the command. Its echo precedes the command's
+   * output.
+   */
   begin(): void {
     if (this.#phase !== "preparing") return;
     this.#phase = "begun";
@@ -101,7 +110,7 @@ class TerminalCommand implements StartedCommand {
   }
 
   readonly signal: SignalSender = async (name) => {
-    if (name === "TERM" || name === "KILL") this.#keyboard.resumeOutput();
+    if (name === "TERM" || name === "KILL") this.#input.resumeOutput();
     return (await (await this.#sender)?.(name)) ?? false;
   };
 
@@ -117,28 +126,31 @@ class TerminalCommand implements StartedCommand {
   }
 
   write(data: Uint8Array): Promise<void> {
-    return this.#keyboard.type(data);
+    return this.#input.type(data);
   }
 
   closeStdin(): Promise<void> {
-    void this.#keyboard.end();
+    void this.#input.end();
     return Promise.resolve();
   }
 
   async resize(size: TerminalSize): Promise<void> {
     if (!this.#channel.resize) throw notSupported("resizing a terminal");
-    // Until the start, the leader may still set the first size.
+    // Wait for the start: until then, the leader shell may still set the initial size and undo this one.
     await this.#sender;
-    if (this.#phase !== "over") await Promise.race([this.#channel.resize(size), this.finished]);
+    if (this.#phase !== "finished") await Promise.race([this.#channel.resize(size), this.finished]);
   }
 
   #start(pid: number): void {
-    this.#announceSender(this.#site.started(pid));
-    this.#keyboard.unlock();
+    this.#resolveSender(this.#site.started(pid));
+    this.#input.unlock();
   }
 
-  /** The leader outlasts the command, so an end of the channel means that it was killed, or that the link is lost. */
-  async #watch(screen: Screen): Promise<void> {
+  /**
+   * Reads the output until the channel ends. The leader shell outlives the command, so an end before the `EXIT` record
+   * means that the shell was killed or the connection was lost.
+   */
+  async #watch(output: TerminalOutput): Promise<void> {
     const { stdout, exited } = this.#channel;
     let status: number | undefined;
     let cause: unknown;
@@ -151,38 +163,39 @@ class TerminalCommand implements StartedCommand {
       exited.catch(() => resolve());
       stdout.on("data", (chunk: Buffer) => {
         try {
-          screen.show(chunk);
+          output.push(chunk);
         } catch (thrown) {
           this.#finish(terminalLost(thrown));
         }
       });
     });
-    if (this.#phase !== "over") await settledWithin(reported, STATUS_LAG_MS);
-    if (this.#phase === "over") return;
+    if (this.#phase !== "finished") await settledWithin(reported, STATUS_LAG_MS);
+    if (this.#phase === "finished") return;
     const outcome =
       this.#phase === "preparing"
-        ? endedEarly(screen.lastWords, cause)
-        : (SHARED_DEATHS.find((death) => death === status) ?? terminalLost(cause));
-    // Only an answer from the target shows that the sandbox has not died with the command.
+        ? endedEarly(output.startupOutput, cause)
+        : (KILLED_WITH_COMMAND.find((exitCode) => exitCode === status) ?? terminalLost(cause));
+    // The outcome stands only if the target still responds. Otherwise the whole sandbox may have died, and that is the
+    // error.
     this.#settle(await this.#close(true).then(() => outcome, toEnvError));
   }
 
   #finish(outcome: number | EnvError): void {
-    if (this.#phase !== "over") this.#close(outcome instanceof EnvError).catch(() => {});
+    if (this.#phase !== "finished") this.#close(outcome instanceof EnvError).catch(() => {});
     this.#settle(outcome);
   }
 
   #close(hangUp: boolean): Promise<void> {
-    this.#phase = "over";
-    this.#announceSender(undefined);
-    this.#keyboard.close();
+    this.#phase = "finished";
+    this.#resolveSender(undefined);
+    this.#input.close();
     const released = this.#site.release(hangUp);
     void (async () => this.#channel.close())().catch(() => {});
     return released;
   }
 }
 
-/** ksh93 reports death by signal as 256 + n. */
+/** ksh93 reports exitCode by signal as 256 + n. */
 function exitCodeOf(status: number): number {
   return status > 256 ? status - 128 : status;
 }

@@ -2,13 +2,14 @@ import type { PinnedFileBackend } from "../../contract/backend.ts";
 import type { FileInfo } from "../../contract/file-system.ts";
 import { fileErrorCode, fileFailure } from "../failures.ts";
 import { stageName } from "../stage-name.ts";
-import { isPlain, paths, plainPath, requireFolder } from "./spelling.ts";
+import { isNormalized, normalizePath, paths, requireFolder } from "./normalize.ts";
 
-/** The copy belongs to this user, whose rights a set-ID bit would lend out. */
+/** Drops setuid and setgid: the copy belongs to the env's user, so those bits would grant that user's rights. */
 const KEPT_MODE_BITS = 0o1777;
 
 export async function renamePinned(files: PinnedFileBackend, from: string, to: string): Promise<void> {
-  const [source, destination] = isPlain(from) && isPlain(to) ? [from, to] : await plainPair(files, from, to);
+  const [source, destination] =
+    isNormalized(from) && isNormalized(to) ? [from, to] : await normalizeBoth(files, from, to);
   try {
     await files.rename(source, destination);
   } catch (thrown) {
@@ -17,18 +18,21 @@ export async function renamePinned(files: PinnedFileBackend, from: string, to: s
   }
 }
 
-/** The checks come in the kernel's order. */
-async function plainPair(files: PinnedFileBackend, from: string, to: string): Promise<[string, string]> {
-  const source = await plainPath(files, from);
+/** Normalises both paths of a rename. The checks run in the kernel's order, so that the same error wins. */
+async function normalizeBoth(files: PinnedFileBackend, from: string, to: string): Promise<[string, string]> {
+  const source = await normalizePath(files, from);
   await requireFolder(files, paths.parent(source));
-  const destination = await plainPath(files, to);
+  const destination = await normalizePath(files, to);
   await requireFolder(files, paths.parent(destination));
   if ((from.endsWith("/") || to.endsWith("/")) && (await files.info(source, undefined)).kind !== "directory")
     throw fileFailure("not_directory");
   return [source, destination];
 }
 
-/** Copies beside the destination and renames there, so that the kernel still decides what may be replaced. */
+/**
+ * Copies to a temporary name next to the destination and renames that, so the kernel still decides what may be
+ * replaced.
+ */
 async function moveByCopy(files: PinnedFileBackend, from: string, to: string): Promise<void> {
   const stage = paths.anchor(paths.parent(to), stageName());
   try {

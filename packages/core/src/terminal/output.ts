@@ -2,35 +2,38 @@ import { randomBytes } from "node:crypto";
 import { RecordSplitter } from "../commands/record-splitter.ts";
 import { encodeName } from "../paths/names.ts";
 
-/** The byte 0xC0, which no UTF-8 text holds. A terminal that prints in capitals would change 0xFF. */
+/** The byte 0xC0, which never occurs in UTF-8. 0xFF would not do: a terminal that maps output to upper case changes it. */
 const MARKER_START = "\udcc0";
-const MAX_LAST_WORDS = 1000;
+const MAX_STARTUP_OUTPUT = 1000;
 
 export function createMarker(): string {
   return MARKER_START + randomBytes(12).toString("hex").toUpperCase();
 }
 
-interface ScreenEvents {
+interface OutputEvents {
   output(bytes: Buffer): void;
-  /** What terminal.sh tells. */
+  /** A control record from terminal.sh, such as `STARTED 123`. */
   report(name: string, value: number): void;
 }
 
-/** Sorts what a terminal shows into the command's output, the reports around it, and what belongs to neither. */
-export class Screen {
-  /** The end of what came before the command: banners, rc files, or why its shell did not start. */
-  lastWords: string = "";
+/**
+ * Splits a terminal's output into the command's own output, the control records around it, and anything before or
+ * after.
+ */
+export class TerminalOutput {
+  /** The last text before the command started: banners, output of rc files, or why the shell did not start. */
+  startupOutput: string = "";
   readonly #splitter: RecordSplitter;
   #phase: "before" | "command" | "after" = "before";
 
-  constructor(marker: string, events: ScreenEvents) {
+  constructor(marker: string, events: OutputEvents) {
     this.#splitter = new RecordSplitter(encodeName(marker), {
       data: (bytes) => {
         if (this.#phase === "command") events.output(bytes);
-        else this.lastWords = (this.lastWords + bytes.toString()).slice(-MAX_LAST_WORDS);
+        else this.startupOutput = (this.startupOutput + bytes.toString()).slice(-MAX_STARTUP_OUTPUT);
       },
       record: (words) => {
-        // One that a Ctrl-C has cut short is sent again.
+        // A record that a Ctrl-C has truncated does not match and is ignored. The shell sends it again.
         const [, name, value] = /^([A-Z_]+)(?: (\d+))? \.$/.exec(words.join(" ")) ?? [];
         if (name === undefined || name === "ALIVE" || this.#phase === "after") return;
         if (name !== "READY") this.#phase = name === "STARTED" ? "command" : "after";
@@ -39,8 +42,8 @@ export class Screen {
     });
   }
 
-  /** Throws if a report does not end. */
-  show(chunk: Buffer): void {
+  /** Processes the next chunk. Throws if a record is too long. */
+  push(chunk: Buffer): void {
     this.#splitter.push(chunk);
   }
 }

@@ -6,33 +6,38 @@ import { EnvError, messageOf } from "../errors.ts";
 import { notSupported } from "../not-supported.ts";
 import { Timer } from "../timer.ts";
 import { CleanUps } from "./clean-ups.ts";
-import { type Connection, establish } from "./connection.ts";
+import { type Connection, setUpConnection } from "./connection.ts";
 
 const DEFAULT_CONNECT_TIMEOUT_MS = 30_000;
 const DEFAULT_LEASE_MS = 300_000;
 
-/** One attempt to connect, shared by all who wait for it. If it fails, it leaves nothing behind. */
-export class Attempt {
+/** One attempt to connect, shared by all callers that wait for it. If it fails, it runs the adapter's clean-ups. */
+export class ConnectAttempt {
   readonly cleanUps: CleanUps;
-  /** Settles once the env is connected, or all that the attempt made is gone. */
+  /** Resolves once the env is connected. After a failure, it rejects only when the clean-ups have run. */
   readonly outcome: Promise<Connection>;
   readonly #controller: AbortController = new AbortController();
   #waiting: number = 0;
   #connected: boolean = false;
 
-  constructor(implementation: EnvImplementation, options: CommonOptions, logger: Required<Logger>, former?: Attempt) {
+  constructor(
+    implementation: EnvImplementation,
+    options: CommonOptions,
+    logger: Required<Logger>,
+    previous?: ConnectAttempt,
+  ) {
     this.cleanUps = new CleanUps(logger);
-    // One that was given up may still be putting the same sandbox back to sleep.
-    const turn = options.resume && former?.outcome.catch(() => {});
-    this.outcome = this.#run(implementation, options, logger, turn);
+    // A cancelled attempt to resume may still be pausing the same sandbox again, so this attempt waits for it.
+    const previousEnded = options.resume && previous?.outcome.catch(() => {});
+    this.outcome = this.#run(implementation, options, logger, previousEnded);
   }
 
-  /** Whether it has failed or been given up, so that the next caller needs a new one. */
-  get over(): boolean {
+  /** Whether it has failed or been cancelled, so that the next caller needs a new attempt. */
+  get hasFailed(): boolean {
     return this.#controller.signal.aborted;
   }
 
-  /** Waits for the outcome. The last caller to abort gives the attempt up. */
+  /** Waits for the outcome. When the last waiting caller aborts, the attempt is cancelled. */
   async join(abortSignal: AbortSignal | undefined): Promise<Connection> {
     const { signal } = this.#controller;
     this.#waiting++;
@@ -41,12 +46,12 @@ export class Attempt {
     } catch (thrown) {
       throw signal.aborted ? signal.reason : thrown;
     } finally {
-      if (--this.#waiting === 0 && abortSignal?.aborted) this.giveUp(abortedError(abortSignal));
+      if (--this.#waiting === 0 && abortSignal?.aborted) this.cancel(abortedError(abortSignal));
     }
   }
 
-  /** Fails those who wait at once. The clean-up follows. */
-  giveUp(error: EnvError): void {
+  /** Rejects the waiting callers at once. The clean-ups run afterwards. */
+  cancel(error: EnvError): void {
     if (!this.#connected) this.#controller.abort(error);
   }
 
@@ -54,13 +59,13 @@ export class Attempt {
     implementation: EnvImplementation,
     options: CommonOptions,
     logger: Required<Logger>,
-    turn: Promise<unknown> | undefined,
+    previousEnded: Promise<unknown> | undefined,
   ): Promise<Connection> {
     const abortSignal = this.#controller.signal;
     const connectTimeoutMs = options.connectTimeoutMs ?? DEFAULT_CONNECT_TIMEOUT_MS;
     let longSteps = 0;
     const timer = new Timer(connectTimeoutMs, () => {
-      if (longSteps === 0) this.giveUp(timeoutError(implementation.kind, connectTimeoutMs));
+      if (longSteps === 0) this.cancel(timeoutError(implementation.kind, connectTimeoutMs));
     });
     const takeTime = <T>(step: Promise<T>): Promise<T> => {
       if (options.connectTimeoutMs !== undefined) return step;
@@ -72,7 +77,7 @@ export class Attempt {
     };
     let backend: Backend | undefined;
     try {
-      if (turn) await turn.then(() => abortSignal.throwIfAborted());
+      if (previousEnded) await previousEnded.then(() => abortSignal.throwIfAborted());
       backend = await implementation.open({
         abortSignal,
         connectTimeoutMs,
@@ -85,7 +90,7 @@ export class Attempt {
       abortSignal.throwIfAborted();
       if (options.resume && !backend.suspend && !implementation.reattaches)
         throw notSupported("suspend", "Leave out the resume option.");
-      const connection = await establish(backend, options, abortSignal);
+      const connection = await setUpConnection(backend, options, abortSignal);
       abortSignal.throwIfAborted();
       this.#connected = true;
       return connection;
@@ -93,9 +98,9 @@ export class Attempt {
       timer.cancel();
       const commands = backend?.commands;
       if (commands)
-        await this.cleanUps.attempt("end what init started", () => terminate((name) => commands.signalAll(name)));
+        await this.cleanUps.runStep("end what init started", () => terminate((name) => commands.signalAll(name)));
       await this.cleanUps.run();
-      this.giveUp(thrown instanceof EnvError ? thrown : connectFailure(implementation.kind, thrown));
+      this.cancel(thrown instanceof EnvError ? thrown : connectFailure(implementation.kind, thrown));
       throw abortSignal.reason;
     } finally {
       timer.cancel();
@@ -108,6 +113,6 @@ function connectFailure(kind: string, cause: unknown): EnvError {
 }
 
 function timeoutError(kind: string, timeoutMs: number): EnvError {
-  const message = `The ${kind} env did not connect within ${timeoutMs} ms. Check the target, or raise connectTimeoutMs.`;
+  const message = `The ${kind} env timed out: it did not connect within ${timeoutMs} ms. Check the target, or raise connectTimeoutMs.`;
   return new EnvError("connect_failed", message, { reason: "timeout" });
 }

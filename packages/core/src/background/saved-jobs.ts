@@ -7,7 +7,8 @@ import { rules } from "../options/rules.ts";
 import { printable } from "../show.ts";
 import { Job, type SavedJob } from "./job.ts";
 
-// What a suspended env leaves in its sandbox for the next. It is not in the handle, since a command may hold a secret.
+// The list of background commands that a suspended env stores in its sandbox, for the env that resumes it. The list is
+// not in the handle, because a command line may contain a secret.
 
 const VERSION = 1;
 
@@ -23,12 +24,15 @@ const noteRule = objectOf(
   ["version", "jobs"],
 );
 
-export function writeNote(jobs: Iterable<Job>): string {
+export function saveJobs(jobs: Iterable<Job>): string {
   return JSON.stringify({ version: VERSION, jobs: [...jobs].flatMap((job) => job.save() ?? []) });
 }
 
-/** Commands could reach the note, so it is checked. A damaged one costs the list of jobs, and not the sandbox. */
-export function readNote({ note, commands }: Backend, logger: Required<Logger>): Job[] {
+/**
+ * Commands in the sandbox can edit the stored list, so it is validated. If it is damaged, the resume succeeds without
+ * jobs.
+ */
+export function restoreJobs({ note, commands }: Backend, logger: Required<Logger>): Job[] {
   if (note === undefined) return [];
   try {
     const parsed = parse(note);
@@ -45,7 +49,7 @@ export function readNote({ note, commands }: Backend, logger: Required<Logger>):
   }
 }
 
-/** The parser's own message would quote the text. */
+/** Replaces the error of `JSON.parse`, which would quote the text and so perhaps a secret. */
 function parse(note: string): unknown {
   try {
     return JSON.parse(note);

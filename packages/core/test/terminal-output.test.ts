@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { encodeName } from "../src/paths/names.ts";
-import { createMarker, Screen } from "../src/terminal/screen.ts";
+import { createMarker, TerminalOutput } from "../src/terminal/output.ts";
 
 test("only what lies between the start and a whole report of the exit is output, however it is chunked", () => {
   const marker = createMarker();
@@ -12,11 +12,11 @@ test("only what lies between the start and a whole report of the exit is output,
   for (let size = 1; size <= wire.length; size++) {
     let output = "";
     const reports = [];
-    const screen = new Screen(marker, {
+    const output = new TerminalOutput(marker, {
       output: (bytes) => (output += bytes),
       report: (...it) => reports.push(it.join()),
     });
-    for (let start = 0; start < wire.length; start += size) screen.show(wire.subarray(start, start + size));
+    for (let start = 0; start < wire.length; start += size) output.push(wire.subarray(start, start + size));
     expect({ output, reports }).toEqual({ output: "shown", reports: ["READY,7", "STARTED,8", "EXIT,130"] });
   }
 });

@@ -4,35 +4,41 @@ import { fileErrorCode, fileFailure } from "../failures.ts";
 
 export const paths: PathRules = pathRules("posix");
 
-/** Options of {@link plainPath}. */
-interface Settling {
+interface NormalizeOptions {
   abortSignal?: AbortSignal | undefined;
-  /** Create a missing folder that `.` or `..` follows, as a call that creates parents does. */
+  /** Create a missing folder that is followed by `.` or `..`, for calls that create parents. */
   creates?: boolean;
 }
 
 /** Whether a path has no `.`, `..`, empty component or trailing slash. */
-export function isPlain(path: string): boolean {
+export function isNormalized(path: string): boolean {
   return path === "/" || !/\/\.{0,2}(\/|$)/.test(path);
 }
 
-/** The plain spelling of an absolute path. Folding `..` is exact here, since what precedes it is seen to be no link. */
-export async function plainPath(files: PinnedFileBackend, path: string, settling: Settling = {}): Promise<string> {
-  if (isPlain(path)) return path;
+/**
+ * Removes `.`, `..` and extra slashes from an absolute path. That is safe: each name before a `..` is checked to be no
+ * link.
+ */
+export async function normalizePath(
+  files: PinnedFileBackend,
+  path: string,
+  options: NormalizeOptions = {},
+): Promise<string> {
+  if (isNormalized(path)) return path;
   const names = path.split("/").filter((name) => name !== "");
-  let plain = "/";
+  let normalized = "/";
   for (const [index, name] of names.entries()) {
-    if (name === ".." || (name === "." && index === names.length - 1)) await requireFolder(files, plain, settling);
-    if (name === "..") plain = paths.parent(plain);
-    else if (name !== ".") plain = paths.anchor(plain, name);
+    if (name === ".." || (name === "." && index === names.length - 1)) await requireFolder(files, normalized, options);
+    if (name === "..") normalized = paths.parent(normalized);
+    else if (name !== ".") normalized = paths.anchor(normalized, name);
   }
-  return plain;
+  return normalized;
 }
 
 export async function requireFolder(
   files: PinnedFileBackend,
   path: string,
-  { abortSignal, creates }: Settling = {},
+  { abortSignal, creates }: NormalizeOptions = {},
 ): Promise<void> {
   try {
     const { kind } = await files.info(path, abortSignal);

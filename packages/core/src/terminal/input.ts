@@ -2,12 +2,12 @@ import type { Writable } from "node:stream";
 
 const STOP_OUTPUT = 0x13;
 const RESUME_OUTPUT = 0x11;
-/** The first Ctrl-D may only hand over a line that has no end. */
+/** Two Ctrl-Ds: after a line without a newline, the first only flushes that line, and the second signals the end. */
 const END_OF_INPUT = Uint8Array.of(0x04, 0x04);
 const REPEAT_MS = 250;
 
-/** A terminal's input. What is typed before `unlock` waits, and what is typed after `close` is discarded. */
-export class Keyboard {
+/** Writes to a terminal. Input is held back until `unlock`, and discarded after `close`. */
+export class TerminalInput {
   readonly #input: Writable;
   readonly #unlocked: Promise<void>;
   readonly #writes: Set<() => void> = new Set();
@@ -17,7 +17,7 @@ export class Keyboard {
   #closed: boolean = false;
 
   constructor(input: Writable) {
-    // A failed write shows as the end of the channel.
+    // Write errors are ignored here, because the channel's closing reports the same failure.
     this.#input = input.on("error", () => {});
     this.#unlocked = new Promise((resolve) => (this.#unlock = resolve));
   }
@@ -26,15 +26,15 @@ export class Keyboard {
     this.#unlock();
   }
 
-  /** Resolves when there is room for more. */
+  /** Resolves when the transport has accepted the bytes. */
   async type(keys: Uint8Array): Promise<void> {
     await this.#unlocked;
     if (this.#closed || keys.length === 0) return;
-    const balance = keys.lastIndexOf(STOP_OUTPUT) - keys.lastIndexOf(RESUME_OUTPUT);
-    if (balance !== 0) this.#outputStopped = balance > 0;
+    const stopAfterResume = keys.lastIndexOf(STOP_OUTPUT) - keys.lastIndexOf(RESUME_OUTPUT);
+    if (stopAfterResume !== 0) this.#outputStopped = stopAfterResume > 0;
     await new Promise<void>((resolve) => {
       this.#writes.add(resolve);
-      // A copy, since a transport may call back while it still holds the bytes.
+      // Copied, because a transport may call back while it still uses the buffer, which the caller may then reuse.
       this.#input.write(Buffer.from(keys), () => {
         this.#writes.delete(resolve);
         resolve();
@@ -42,13 +42,16 @@ export class Keyboard {
     });
   }
 
-  /** A terminal's input cannot be closed. Ctrl-D ends one read, and is lost if the mode changes before it, so it repeats. */
+  /**
+   * A terminal's input cannot be closed. Ctrl-D ends only one read, and is lost if the terminal's mode changes first,
+   * so it is sent repeatedly.
+   */
   async end(): Promise<void> {
     await this.type(END_OF_INPUT);
     if (!this.#closed) this.#repeat = setTimeout(() => void this.end(), REPEAT_MS);
   }
 
-  /** Undoes a Ctrl-S, behind which last words and the news of an exit would wait for good. */
+  /** Sends Ctrl-Q if the user has typed Ctrl-S. Otherwise the remaining output and the exit record would never arrive. */
   resumeOutput(): void {
     if (this.#outputStopped) void this.type(Uint8Array.of(RESUME_OUTPUT));
   }

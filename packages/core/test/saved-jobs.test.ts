@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { readNote, writeNote } from "../src/background/note.ts";
+import { restoreJobs, saveJobs } from "../src/background/saved-jobs.ts";
 
 /** As the first release wrote it. Suspended sandboxes hold such notes, so it must stay readable. */
 const VERSION_1 =
@@ -8,12 +8,12 @@ const VERSION_1 =
 function read(note) {
   const warnings = [];
   const commands = { restoreBackground: (_id, saved) => ({ save: () => saved }) };
-  return { jobs: readNote({ note, commands }, { warn: (line) => warnings.push(line) }), warnings };
+  return { jobs: restoreJobs({ note, commands }, { warn: (line) => warnings.push(line) }), warnings };
 }
 
 test("a note of version 1 gives its jobs back whole", () => {
   const { jobs, warnings } = read(VERSION_1);
-  expect([writeNote(jobs), warnings]).toEqual([VERSION_1, []]);
+  expect([saveJobs(jobs), warnings]).toEqual([VERSION_1, []]);
 });
 
 test.for([
