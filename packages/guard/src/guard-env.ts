@@ -2,12 +2,15 @@ import { ConfigError, type ExecutionEnv, type FileSystem, wrapEnv } from "@exece
 import { isRecord, typeName } from "@execenv/core/adapter";
 import { createChangeCalls } from "./calls/change-calls.ts";
 import { createReadCalls } from "./calls/read-calls.ts";
-import { Traffic } from "./calls/traffic.ts";
+import { RunningWrites } from "./calls/running-writes.ts";
 import { type Checker, createChecker } from "./check-path.ts";
-import { Judge } from "./judge.ts";
+import { Enforcer } from "./enforcer.ts";
 import { checkPolicy, type Policy } from "./policy/policy.ts";
 
-/** A forwarded port reaches programs, which path rules bind no more than they bind commands. */
+/**
+ * The methods that `commands: "allow"` enables. `forwardPort` is one, because path rules do not apply to a server
+ * either.
+ */
 const COMMAND_METHODS = [
   "exec",
   "execStream",
@@ -21,26 +24,26 @@ const COMMAND_METHODS = [
 ] as const;
 
 /**
- * An env whose file calls keep to `policy`, and answer `policy_denied` otherwise. Path rules do not bind commands. It
- * does no I/O, and throws `ConfigError` for a bad policy. Destroying it destroys `env`.
+ * Wraps an env so that file calls which `policy` forbids fail with `policy_denied`. Path rules do not apply to
+ * commands. It does no I/O, and throws `ConfigError` for a bad policy. Destroying the result destroys `env`.
  */
 export function guardEnv(env: ExecutionEnv, policy: Policy): ExecutionEnv {
   if (!isRecord(env) || typeof env.connect !== "function") {
     throw new ConfigError("config.invalid", `guardEnv: The first argument must be an env, not ${typeName(env)}.`);
   }
   checkPolicy(policy);
-  const judge = new Judge(env, copyOf(policy));
-  const traffic = new Traffic();
+  const enforcer = new Enforcer(env, copyOf(policy));
+  const writes = new RunningWrites();
   const filesOf = (refuseLinks: boolean): FileSystem => ({
-    ...createReadCalls({ judge, traffic, refuseLinks }),
-    ...createChangeCalls({ judge, traffic, refuseLinks }),
+    ...createReadCalls({ enforcer, writes, refuseLinks }),
+    ...createChangeCalls({ enforcer, writes, refuseLinks }),
   });
   const linkFree = filesOf(true);
   const commands = policy.commands === "allow" ? COMMAND_METHODS.map((name) => [name, env[name].bind(env)]) : [];
   const overrides: Partial<ExecutionEnv> & Checker = {
     ...(Object.fromEntries(commands) as Partial<ExecutionEnv>),
     ...filesOf(false),
-    ...createChecker(judge),
+    ...createChecker(enforcer),
     withoutSymlinks: () => linkFree,
     suspend: (abortSignal) => env.suspend(abortSignal),
   };
@@ -49,8 +52,8 @@ export function guardEnv(env: ExecutionEnv, policy: Policy): ExecutionEnv {
   return wrapEnv(guarded, { supports }, { unlisted: "forward" });
 }
 
-/** Later changes to the caller's object do not reach the guard. */
+/** Copies the policy, so that later changes to the caller's object have no effect. */
 function copyOf({ commands, roots, deny, readOnly, checkThenAct }: Policy): Policy {
-  const frozen = typeof readOnly === "object" ? [...readOnly] : readOnly;
-  return { commands, roots: roots && [...roots], deny: deny && [...deny], readOnly: frozen, checkThenAct };
+  const readOnlyCopy = typeof readOnly === "object" ? [...readOnly] : readOnly;
+  return { commands, roots: roots && [...roots], deny: deny && [...deny], readOnly: readOnlyCopy, checkThenAct };
 }

@@ -1,23 +1,22 @@
-import { type ExecutionEnv, pathRules } from "@execenv/core";
-import { fold } from "./spelling.ts";
+import { type ExecutionEnv } from "@execenv/core";
+import { normalize, paths } from "./paths.ts";
 
 /**
  * Every absolute path that a bare `cd target` in the env's `cwd` may enter, in the order that a shell tries them. It
  * does no I/O, and follows no link. `target` is one word, after quotes and variables but before `~`.
  *
- * It is `"unknown"` if that rests on what the env does not know: an unread `cdPath`, `cwd` or home, `-`, or `~user`.
+ * It is `"unknown"` if the answer depends on something unknown: an unread `cdPath`, `cwd` or home, `-`, or `~user`.
  */
 export function resolveCd(env: ExecutionEnv, target: string): string[] | "unknown" {
   const { cwd, homeDir, cdPath } = env;
-  const rules = pathRules(env.target?.pathStyle ?? "posix");
   const expandHome = (path: string): string | undefined => {
     if (!path.startsWith("~")) return path;
     return homeDir !== undefined && /^~(\/|$)/.test(path) ? homeDir + path.slice(1) : undefined;
   };
 
   const path = typeof target === "string" && !target.startsWith("-") ? expandHome(target) : undefined;
-  if (path === undefined) return "unknown";
-  const isSearched = !rules.isAbsolute(path) && !/^\.\.?(\/|$)/.test(path);
+  if (path === undefined || env.target?.pathStyle === "win32") return "unknown";
+  const isSearched = !paths.isAbsolute(path) && !/^\.\.?(\/|$)/.test(path);
   const entries = isSearched ? cdPath : [];
   if (entries === "unknown") return "unknown";
 
@@ -25,11 +24,12 @@ export function resolveCd(env: ExecutionEnv, target: string): string[] | "unknow
   // bash expands a `~` in CDPATH, and dash does not.
   for (const entry of [...entries.flatMap((each) => [expandHome(each), each]), ""]) {
     if (entry === undefined) return "unknown";
-    const spelled = rules.anchor(entry === "" ? cwd : rules.anchor(cwd, entry), path);
-    if (!rules.isAbsolute(spelled)) return "unknown";
-    candidates.push(fold(spelled, rules));
-    // A shell folds `..` by the spelling, but bash leaves it to the kernel when that leads nowhere.
-    if (/\/\.\.(\/|$)/.test(spelled)) candidates.push(spelled);
+    const candidate = paths.anchor(entry === "" ? cwd : paths.anchor(cwd, entry), path);
+    if (!paths.isAbsolute(candidate)) return "unknown";
+    candidates.push(normalize(candidate));
+    // A shell resolves `..` textually, but if the result does not exist, bash lets the kernel resolve the original
+    // path.
+    if (/\/\.\.(\/|$)/.test(candidate)) candidates.push(candidate);
   }
   return [...new Set(candidates)];
 }

@@ -1,21 +1,24 @@
 import { EnvError } from "@execenv/core";
 
-/** What a guard says of a path. */
+/** A guard's decision about a path. */
 export type Verdict = Allowed | Denied;
 
 /** The path may be used. */
 export interface Allowed {
   allowed: true;
-  /** Absolute and free of links. For a new file or a dangling link, it is where a write would land. */
+  /**
+   * The real path: absolute, with all links resolved. For a new file or a dangling link, it is where a write would
+   * create it.
+   */
   landing: string;
-  /** The root that holds it, as the policy spells it. There is none for a temporary file, or without `roots`. */
+  /** The root that contains it, as written in the policy. There is none for a temporary file, or without `roots`. */
   rule: string | undefined;
 }
 
 /** The path may not be used. */
 export interface Denied {
   allowed: false;
-  /** Also the `reason` of a call's `policy_denied`. The set is open. */
+  /** Also the `reason` of a call's `policy_denied`. More may be added. */
   reason:
     | "outside_roots"
     | "denied"
@@ -25,24 +28,23 @@ export interface Denied {
     | "no_home"
     | "unpinned"
     | (string & {});
-  /** The rule that decided, as the policy spells it, if one did. */
+  /** The rule that denied it, as written in the policy, if there is one. */
   rule: string | undefined;
-  /** The absolute path that decided: the spelling, a place on the way, or the landing. It may be outside the roots. */
+  /**
+   * The absolute path that was denied: the given path, one that it passes through, or its real path. It may be outside
+   * the roots.
+   */
   hop: string;
-  /** Why, in words that name nothing outside the roots but the rule. */
+  /** The explanation. It reveals no path outside the roots, except for the rule's own. */
   message: string;
 }
 
-/** A verdict against a call, on its way to the caller, who gets all but the hop. */
-export class Denial extends Error {
+/** The `policy_denied` error inside a guard. Callers get a copy without `verdict`, whose `hop` may be outside the roots. */
+export class Denial extends EnvError {
   readonly verdict: Denied;
 
   constructor(reason: Denied["reason"], hop: string, message: string, rule?: string) {
-    super(message);
+    super("policy_denied", message, { reason });
     this.verdict = { allowed: false, reason, rule, hop, message };
-  }
-
-  toEnvError(): EnvError {
-    return new EnvError("policy_denied", this.message, { reason: this.verdict.reason });
   }
 }

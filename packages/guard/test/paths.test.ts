@@ -52,7 +52,7 @@ test("links inside a root work, and answers keep the caller's spelling", async (
   expect(unwrap(await env.listDir("l")).map(({ path }) => path)).toEqual([`${top}/ws/l/f`, `${top}/ws/l/new`]);
   expect(unwrap(await env.fileInfo("l/"))).toMatchObject({ name: "l", path: `${top}/ws/l/`, kind: "directory" });
   const { error } = await env.renameFile("l/none", "l/other");
-  expect(error.message).toBe(`Cannot rename "${top}/ws/l/none" to "l/other": no such file or folder.`);
+  expect(error.message).toBe(`Cannot rename "${top}/ws/l/none" to "l/other": not found.`);
 
   const stop = new AbortController();
   const stream = unwrap(await env.readStream("l/f", { abortSignal: stop.signal }));
@@ -174,4 +174,14 @@ test("a refused write releases its source", async () => {
   const source = new PassThrough();
   expect(await outcome(setUp().env.writeStream("../out/f", source))).toBe("outside_roots");
   expect(source.destroyed).toBe(true);
+});
+
+test.each([
+  [{ deny: ["/**/secret"] }, "denied"],
+  [{ deny: ["/*"] }, "denied"],
+  [{ readOnly: ["/**/secret"] }, "read_only"],
+  [{ readOnly: ["/"] }, "read_only"],
+])("a rule that starts at / covers what it matches: %j", async (policy, reason) => {
+  const { env } = setUp({ "ws/secret": "" }, { roots: undefined, ...policy });
+  expect(await outcome(env.writeFile("secret", "new"))).toBe(reason);
 });

@@ -1,17 +1,20 @@
 import { defineEnv, EnvError, type FileResult, type FileSystem } from "@execenv/core";
 
-/** Makes a call on the given files. */
-export type Rehearsal = (files: FileSystem) => FileResult<unknown>;
+/** Makes the user's call on the given file system. It is used to validate the call's arguments. */
+export type DryRun = (files: FileSystem) => FileResult<unknown>;
 
-/** An env that checks a call's arguments as every env does, and can then do nothing. */
-const nowhere = defineEnv({
+/** An env without a target. It validates a call's arguments as every env does, and then fails with `destroyed`. */
+const validatingEnv = defineEnv({
   kind: "guard",
   open: () => Promise.reject(new EnvError("destroyed", "It has no target.")),
 });
 
-/** Throws `invalid` for a call with bad arguments, which must be said before any I/O and so before any verdict. */
-export async function checkArguments(rehearse: Rehearsal): Promise<void> {
-  await nowhere.destroy();
-  const result = await rehearse(nowhere);
+/**
+ * Throws `invalid` for a call with bad arguments. The contract requires that before any I/O, so before the policy is
+ * applied.
+ */
+export async function checkArguments(dryRun: DryRun): Promise<void> {
+  await validatingEnv.destroy();
+  const result = await dryRun(validatingEnv);
   if (!result.ok && result.error.code === "invalid") throw result.error;
 }

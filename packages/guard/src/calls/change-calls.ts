@@ -1,26 +1,26 @@
 import { type FileResult, type FileSystem, unwrap } from "@execenv/core";
 import { byteSource, Source, show } from "@execenv/core/adapter";
-import { type ChangeCalls } from "@execenv/core/internal";
-import { admitTemporary } from "../policy/bind.ts";
-import type { Rehearsal } from "./arguments.ts";
+import type { ChangeCalls } from "@execenv/core/internal";
+import { addTemporaryRoot } from "../policy/resolve-policy.ts";
+import type { DryRun } from "./arguments.ts";
 import { createDir, createEntry, permitFile } from "./creating.ts";
-import { runGuarded, type View } from "./guarded-call.ts";
-import { remove, rename } from "./tree-calls.ts";
-import { requireMayArrive } from "./trees.ts";
+import { requireMayCreate } from "./folder-checks.ts";
+import { type GuardContext, runGuarded } from "./guarded-call.ts";
+import { remove, rename } from "./rename-and-remove.ts";
 
 const OWNER_MAY_ENTER = 0o100;
 
-/** The file calls that change something. */
-export function createChangeCalls(view: View): ChangeCalls {
-  const { judge } = view;
+/** Creates the guarded file calls that modify files. */
+export function createChangeCalls(context: GuardContext): ChangeCalls {
+  const { enforcer } = context;
 
   const writer =
     (action: string, method: "writeFile" | "appendFile"): FileSystem["writeFile"] =>
     (path, content, abortSignal) => {
-      const rehearse: Rehearsal = (files) => files[method](path, content);
-      return runGuarded(view, { action, path, abortSignal, rehearse }, async (call) => {
-        const route = await permitFile(call, "always");
-        return createEntry(call, route, "file", (at) => call.files[method](at, content, abortSignal));
+      const dryRun: DryRun = (files) => files[method](path, content);
+      return runGuarded(context, { action, path, abortSignal, dryRun }, async (call) => {
+        const resolved = await permitFile(call, "always");
+        return createEntry(call, resolved, "file", (at) => call.files[method](at, content, abortSignal));
       });
     };
 
@@ -29,11 +29,11 @@ export function createChangeCalls(view: View): ChangeCalls {
     abortSignal: AbortSignal | undefined,
     make: (files: FileSystem) => FileResult<string>,
   ): FileResult<string> =>
-    runGuarded(view, { action, path: ".", abortSignal, rehearse: make }, async (call) => {
-      judge.requireWritable(call.path);
-      const path = unwrap(await make(judge.env));
-      await admitTemporary(judge.env, call.book, path).catch(async (thrown: unknown) => {
-        await judge.env.remove(path);
+    runGuarded(context, { action, path: ".", abortSignal, dryRun: make }, async (call) => {
+      enforcer.requireWritable(call.path);
+      const path = unwrap(await make(enforcer.env));
+      await addTemporaryRoot(enforcer.env, call.policy, path).catch(async (thrown: unknown) => {
+        await enforcer.env.remove(path);
         throw thrown;
       });
       return path;
@@ -44,55 +44,55 @@ export function createChangeCalls(view: View): ChangeCalls {
     appendFile: writer("append to", "appendFile"),
 
     async writeStream(path, source, options) {
-      // Until the write has it, the source is ours to look after and to release.
-      let held: Source | undefined = new Source(source, undefined);
-      const rehearse: Rehearsal = (files) => files.writeStream(path, standInFor(source), options);
-      const request = { action: "write", path, abortSignal: options?.abortSignal, rehearse };
-      const result = await runGuarded(view, request, async (call) =>
+      // If the write is denied, the inner env never gets the source, so it must be closed here.
+      let unusedSource: Source | undefined = new Source(source, undefined);
+      const dryRun: DryRun = (files) => files.writeStream(path, sourceForValidation(source), options);
+      const request = { action: "write", path, abortSignal: options?.abortSignal, dryRun };
+      const result = await runGuarded(context, request, async (call) =>
         createEntry(call, await permitFile(call, options?.exclusive ? "never" : "always"), "file", (at) => {
-          held = undefined;
+          unusedSource = undefined;
           return call.files.writeStream(at, source, options);
         }),
       );
-      held?.release();
+      unusedSource?.release();
       return result;
     },
 
     setMode(path, mode, abortSignal) {
-      const rehearse: Rehearsal = (files) => files.setMode(path, mode);
-      return runGuarded(view, { action: "set the mode of", path, abortSignal, rehearse }, async (call) => {
-        const { landing, operand } = await call.permit("write", "always");
-        if ((mode & OWNER_MAY_ENTER) === 0) call.book.requireMayClose(landing);
-        unwrap(await call.files.setMode(operand, mode, abortSignal));
+      const dryRun: DryRun = (files) => files.setMode(path, mode);
+      return runGuarded(context, { action: "set the mode of", path, abortSignal, dryRun }, async (call) => {
+        const { landing, callPath } = await call.permit("write", "always");
+        if ((mode & OWNER_MAY_ENTER) === 0) call.policy.requireMayLoseAccess(landing);
+        unwrap(await call.files.setMode(callPath, mode, abortSignal));
       });
     },
 
-    // The target is not judged: a link grants nothing, as it is judged whenever it is followed.
+    // The link's target is not checked here. A link grants nothing, because each later use of it is checked.
     createSymlink(target, path, abortSignal) {
-      const rehearse: Rehearsal = (files) => files.createSymlink(target, path);
-      return runGuarded(view, { action: "create the link", path, abortSignal, rehearse }, async (call) => {
-        const route = await call.permit("write", "never");
-        requireMayArrive(call.book, route, [{ path: route.landing, kind: "symlink" }], route.landing);
-        return createEntry(call, route, "symlink", (at) => call.files.createSymlink(target, at, abortSignal));
+      const dryRun: DryRun = (files) => files.createSymlink(target, path);
+      return runGuarded(context, { action: "create the link", path, abortSignal, dryRun }, async (call) => {
+        const resolved = await call.permit("write", "never");
+        requireMayCreate(call.policy, resolved, [{ path: resolved.landing, kind: "symlink" }], resolved.landing);
+        return createEntry(call, resolved, "symlink", (at) => call.files.createSymlink(target, at, abortSignal));
       });
     },
 
     createDir(path, options) {
-      const rehearse: Rehearsal = (files) => files.createDir(path, options);
-      const request = { action: "create the folder", path, abortSignal: options?.abortSignal, rehearse };
-      return runGuarded(view, request, (call) => createDir(call, options));
+      const dryRun: DryRun = (files) => files.createDir(path, options);
+      const request = { action: "create the folder", path, abortSignal: options?.abortSignal, dryRun };
+      return runGuarded(context, request, (call) => createDir(call, options));
     },
 
     renameFile(path, to, abortSignal) {
-      const rehearse: Rehearsal = (files) => files.renameFile(path, to);
-      const request = { action: "rename", path, after: ` to ${show(to)}`, abortSignal, rehearse };
-      return runGuarded(view, request, (call) => rename(call, to));
+      const dryRun: DryRun = (files) => files.renameFile(path, to);
+      const request = { action: "rename", path, after: ` to ${show(to)}`, abortSignal, dryRun };
+      return runGuarded(context, request, (call) => rename(call, to));
     },
 
     remove(path, options) {
-      const rehearse: Rehearsal = (files) => files.remove(path, options);
-      const request = { action: "remove", path, abortSignal: options?.abortSignal, rehearse };
-      return runGuarded(view, request, (call) => remove(call, options));
+      const dryRun: DryRun = (files) => files.remove(path, options);
+      const request = { action: "remove", path, abortSignal: options?.abortSignal, dryRun };
+      return runGuarded(context, request, (call) => remove(call, options));
     },
 
     createTempDir: (prefix, abortSignal) =>
@@ -102,7 +102,7 @@ export function createChangeCalls(view: View): ChangeCalls {
   };
 }
 
-/** What a check of the arguments may use up in place of the source: an empty one, or the same bad value. */
-function standInFor(source: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
+/** Validation would consume the real source, so a valid one is replaced by an empty one. An invalid one is kept. */
+function sourceForValidation(source: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
   return byteSource(source) === undefined ? (async function* () {})() : source;
 }

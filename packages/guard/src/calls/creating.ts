@@ -1,65 +1,70 @@
 import { type CreateDirOptions, type FileResult, unwrap } from "@execenv/core";
 import { fileFailure } from "@execenv/core/adapter";
-import { MissingFolder } from "../judge.ts";
-import type { Route } from "../resolve/trace.ts";
-import { type Following, type GuardedCall, hasCode } from "./guarded-call.ts";
-import type { Entry } from "./traffic.ts";
+import { hasCode } from "@execenv/core/internal";
+import { MissingFolder } from "../enforcer.ts";
+import { paths } from "../paths.ts";
+import type { ResolvedPath } from "../resolve/resolve-path.ts";
+import { type FollowLastLink, type GuardedCall } from "./guarded-call.ts";
+import type { Entry } from "./running-writes.ts";
 
-/** Ends the attempts, should something keep removing the folders that are made. */
-const MAX_DETOURS = 64;
+/** Bounds the loop that creates missing folders, in case another process keeps removing them. */
+const MAX_CREATED_FOLDERS = 64;
 
-/** Makes a permitted call that may put something at its landing. */
+/** Runs an allowed call that may create an entry, and registers that entry so that a concurrent rename sees it. */
 export function createEntry(
   call: GuardedCall,
-  { landing, operand }: Route,
+  { landing, callPath }: ResolvedPath,
   kind: Entry["kind"],
   act: (path: string) => FileResult<void>,
 ): Promise<void> {
-  return call.view.traffic.create({ path: landing, kind }, call.abortSignal, async () => unwrap(await act(operand)));
+  return call.context.writes.create({ path: landing, kind }, call.abortSignal, async () => unwrap(await act(callPath)));
 }
 
-/** For a write. One whose path can only be a folder creates nothing. */
-export async function permitFile(call: GuardedCall, following: Following): Promise<Route> {
-  const { rules, path } = call;
-  if (rules.trim(path) === path && ![".", ".."].includes(rules.name(path))) return permitWithParents(call, following);
-  return call.permit("write", following).catch((thrown: unknown) => {
+/** Checks a write to a file, creating missing parents. A path that can only be a folder, such as `a/`, creates nothing. */
+export async function permitFile(call: GuardedCall, followLink: FollowLastLink): Promise<ResolvedPath> {
+  const { path } = call;
+  if (paths.trim(path) === path && ![".", ".."].includes(paths.name(path))) return permitWithParents(call, followLink);
+  return call.permit("write", followLink).catch((thrown: unknown) => {
     throw hasCode(thrown, "not_found") ? fileFailure("is_directory") : thrown;
   });
 }
 
-/** For a call that creates missing parents, among which is the `new` of `new/../file`. */
-async function permitWithParents(call: GuardedCall, following: Following): Promise<Route> {
+/** Checks a call that creates missing parents. In `new/../file`, the folder `new` is checked and created first. */
+async function permitWithParents(call: GuardedCall, followLink: FollowLastLink): Promise<ResolvedPath> {
   const { files, abortSignal } = call;
-  for (let detours = 0; ; detours++) {
+  for (let created = 0; ; created++) {
     try {
-      return await call.permit("write", following);
+      return await call.permit("write", followLink);
     } catch (thrown) {
-      if (!(thrown instanceof MissingFolder) || detours === MAX_DETOURS) throw thrown;
-      const route = await call.permit("write", "never", thrown.folder);
-      await createEntry(call, route, "directory", (at) => files.createDir(at, { abortSignal }));
+      if (!(thrown instanceof MissingFolder) || created === MAX_CREATED_FOLDERS) throw thrown;
+      const resolved = await call.permit("write", "never", thrown.folder);
+      await createEntry(call, resolved, "directory", (at) => files.createDir(at, { abortSignal }));
     }
   }
 }
 
 export async function createDir(call: GuardedCall, options: CreateDirOptions | undefined): Promise<void> {
   const recursive = options?.recursive ?? true;
-  const route = await (recursive ? permitWithParents(call, "never") : call.permit("write", "never"));
+  const resolved = await (recursive ? permitWithParents(call, "never") : call.permit("write", "never"));
   try {
-    await createEntry(call, route, "directory", (at) => call.files.createDir(at, options));
+    await createEntry(call, resolved, "directory", (at) => call.files.createDir(at, options));
   } catch (thrown) {
     const mayBeLink = hasCode(thrown, "path_changed") || (recursive && hasCode(thrown, "already_exists"));
-    if (call.view.refuseLinks || !mayBeLink) throw thrown;
+    if (call.context.refuseLinks || !mayBeLink) throw thrown;
     await acceptLinkToFolder(call, recursive, thrown);
   }
 }
 
-/** A recursive `createDir` takes a link to a folder for the folder. Any other link is in the way. */
+/**
+ * Handles a link at the path of `createDir`. A recursive call accepts a link to a folder; any other is
+ * `already_exists`.
+ */
 async function acceptLinkToFolder(call: GuardedCall, recursive: boolean, failure: unknown): Promise<void> {
-  const route = await call.permit("read", "always").catch((thrown: unknown) => {
+  const resolved = await call.permit("read", "always").catch((thrown: unknown) => {
     throw hasCode(thrown, "symlink_loop", "not_found", "not_directory") ? fileFailure("already_exists") : thrown;
   });
-  if (!route.endsInLink) throw failure;
-  const found = await call.files.fileInfo(route.landing, call.abortSignal);
+  if (!resolved.endsInLink) throw failure;
+  const found = await call.files.fileInfo(resolved.landing, call.abortSignal);
   if (!found.ok && !hasCode(found.error, "not_found", "not_directory")) throw found.error;
   if (!(recursive && found.ok && found.value.kind === "directory")) throw fileFailure("already_exists");
 }

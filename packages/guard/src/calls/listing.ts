@@ -1,27 +1,31 @@
 import { type FileInfo, unwrap, type WalkOptions, type WalkResult } from "@execenv/core";
-import type { Route } from "../resolve/trace.ts";
-import { rebase } from "../spelling.ts";
+import { rebase } from "../paths.ts";
+import type { ResolvedPath } from "../resolve/resolve-path.ts";
 import type { GuardedCall } from "./guarded-call.ts";
 
-/** A folder's entries as the caller spelled the folder, without those that are denied by any of its names. */
-export function visibleEntries(call: GuardedCall, route: Route, entries: FileInfo[]): FileInfo[] {
-  const { book, rules, path: spelled } = call;
-  const names = [...new Set([route.landing, ...route.aliases])];
-  const below = (folder: string, { path }: FileInfo): string => rebase(path, route.operand, folder, rules);
+/** Drops the entries that are denied under any path to their folder, and gives the rest the path that the caller wrote. */
+export function visibleEntries(call: GuardedCall, resolved: ResolvedPath, entries: FileInfo[]): FileInfo[] {
+  const { policy, path: givenPath } = call;
+  const folders = [...new Set([resolved.landing, ...resolved.aliases])];
+  const below = (folder: string, { path }: FileInfo): string => rebase(path, resolved.callPath, folder);
   return entries
-    .filter((entry) => book.deny.length === 0 || !names.some((name) => book.isDenied(below(name, entry))))
-    .map((entry) => (spelled === route.operand ? entry : { ...entry, path: below(spelled, entry) }));
+    .filter((entry) => policy.deny.length === 0 || !folders.some((folder) => policy.isDenied(below(folder, entry))))
+    .map((entry) => (givenPath === resolved.callPath ? entry : { ...entry, path: below(givenPath, entry) }));
 }
 
 /** A walk in which denied entries do not count against `maxEntries`. */
-export async function walkVisible(call: GuardedCall, route: Route, options?: WalkOptions): Promise<WalkResult> {
+export async function walkVisible(
+  call: GuardedCall,
+  resolved: ResolvedPath,
+  options?: WalkOptions,
+): Promise<WalkResult> {
   const wanted = options?.maxEntries ?? Number.POSITIVE_INFINITY;
-  const skipDirs = [...(options?.skipDirs ?? []), ...call.book.deniedNames];
+  const skipDirs = [...(options?.skipDirs ?? []), ...call.policy.deniedNames];
   for (let asked = { ...options, skipDirs }; ; ) {
-    const found = unwrap(await call.files.walk(route.operand, asked));
-    const entries = visibleEntries(call, route, found.entries);
+    const found = unwrap(await call.files.walk(resolved.callPath, asked));
+    const entries = visibleEntries(call, resolved, found.entries);
     const wasCut = !found.complete && found.entries.length === asked.maxEntries;
-    if (!wasCut || entries.length > wanted || call.book.deny.length === 0) {
+    if (!wasCut || entries.length > wanted || call.policy.deny.length === 0) {
       return { entries: entries.slice(0, wanted), complete: found.complete && entries.length <= wanted };
     }
     asked = { ...asked, maxEntries: found.entries.length * 4 + 1 };

@@ -1,50 +1,51 @@
 import { type FileResult, type FileSystem, type LinkProbe, unwrap, walkSymlinkChain } from "@execenv/core";
-import type { ChangeCalls } from "@execenv/core/internal";
-import type { Rehearsal } from "./arguments.ts";
-import { type Following, type GuardedCall, hasCode, respell, runGuarded, type View } from "./guarded-call.ts";
+import { type ChangeCalls, hasCode, toFileError } from "@execenv/core/internal";
+import { paths } from "../paths.ts";
+import type { DryRun } from "./arguments.ts";
+import { type FollowLastLink, type GuardContext, type GuardedCall, runGuarded } from "./guarded-call.ts";
 import { visibleEntries, walkVisible } from "./listing.ts";
 
-/** The file calls that change nothing. */
-export function createReadCalls(view: View): Omit<FileSystem, keyof ChangeCalls> {
+/** Creates the guarded file calls that only read. */
+export function createReadCalls(context: GuardContext): Omit<FileSystem, keyof ChangeCalls> {
   const call =
     <T>(action: string, work: (call: GuardedCall) => Promise<T>) =>
     (path: string, abortSignal?: AbortSignal) =>
-      runGuarded(view, { action, path, abortSignal }, work);
+      runGuarded(context, { action, path, abortSignal }, work);
 
-  const plain = <T>(
+  const simpleRead = <T>(
     action: string,
-    following: Following,
+    followLink: FollowLastLink,
     act: (files: FileSystem, path: string, abortSignal: AbortSignal | undefined) => FileResult<T>,
   ) =>
     call(action, async (each) =>
-      unwrap(await act(each.files, (await each.permit("read", following)).operand, each.abortSignal)),
+      unwrap(await act(each.files, (await each.permit("read", followLink)).callPath, each.abortSignal)),
     );
 
   return {
-    absolutePath: (path, abortSignal) => view.judge.env.absolutePath(path, abortSignal),
-    readTextFile: plain("read", "always", (files, path, signal) => files.readTextFile(path, signal)),
-    readBinaryFile: plain("read", "always", (files, path, signal) => files.readBinaryFile(path, signal)),
-    openBound: plain("open", "always", (files, path, signal) => files.openBound(path, signal)),
-    readLink: plain("read the link", "slash", (files, path, signal) => files.readLink(path, signal)),
+    absolutePath: (path, abortSignal) => context.enforcer.env.absolutePath(path, abortSignal),
+    readTextFile: simpleRead("read", "always", (files, path, signal) => files.readTextFile(path, signal)),
+    readBinaryFile: simpleRead("read", "always", (files, path, signal) => files.readBinaryFile(path, signal)),
+    openBound: simpleRead("open", "always", (files, path, signal) => files.openBound(path, signal)),
+    readLink: simpleRead("read the link", "slash", (files, path, signal) => files.readLink(path, signal)),
 
     readStream(path, options) {
-      const rehearse: Rehearsal = (files) => files.readStream(path, options);
-      return runGuarded(view, { action: "read", path, abortSignal: options?.abortSignal, rehearse }, async (each) => {
-        const { operand } = await each.permit("read", "always");
-        const stream = unwrap(await each.files.readStream(operand, options));
-        return operand === each.path ? stream : respellFailure(stream, each.path);
+      const dryRun: DryRun = (files) => files.readStream(path, options);
+      return runGuarded(context, { action: "read", path, abortSignal: options?.abortSignal, dryRun }, async (each) => {
+        const { callPath } = await each.permit("read", "always");
+        const stream = unwrap(await each.files.readStream(callPath, options));
+        return callPath === each.path ? stream : withErrorPath(stream, each.path);
       });
     },
 
     fileInfo: call("examine", async (each) => {
-      const { operand } = await each.permit("read", "slash");
-      const info = unwrap(await each.files.fileInfo(operand, each.abortSignal));
-      return operand === each.path ? info : { ...info, path: each.path, name: each.rules.name(each.path) };
+      const { callPath } = await each.permit("read", "slash");
+      const info = unwrap(await each.files.fileInfo(callPath, each.abortSignal));
+      return callPath === each.path ? info : { ...info, path: each.path, name: paths.name(each.path) };
     }),
 
     exists: call("examine", async (each) => {
       try {
-        return unwrap(await each.files.exists((await each.permit("read", "slash")).operand, each.abortSignal));
+        return unwrap(await each.files.exists((await each.permit("read", "slash")).callPath, each.abortSignal));
       } catch (thrown) {
         if (hasCode(thrown, "not_found", "not_directory")) return false;
         throw thrown;
@@ -52,34 +53,34 @@ export function createReadCalls(view: View): Omit<FileSystem, keyof ChangeCalls>
     }),
 
     listDir: call("list", async (each) => {
-      const route = await each.permit("read", "always");
-      return visibleEntries(each, route, unwrap(await each.files.listDir(route.operand, each.abortSignal)));
+      const resolved = await each.permit("read", "always");
+      return visibleEntries(each, resolved, unwrap(await each.files.listDir(resolved.callPath, each.abortSignal)));
     }),
 
     walk(path, options) {
-      const rehearse: Rehearsal = (files) => files.walk(path, options);
-      return runGuarded(view, { action: "walk", path, abortSignal: options?.abortSignal, rehearse }, async (each) =>
+      const dryRun: DryRun = (files) => files.walk(path, options);
+      return runGuarded(context, { action: "walk", path, abortSignal: options?.abortSignal, dryRun }, async (each) =>
         walkVisible(each, await each.permit("read", "slash"), options),
       );
     },
 
     canonicalPath: call("resolve", async (each) =>
-      unwrap(await each.files.canonicalPath((await each.permit("pass", "always")).operand, each.abortSignal)),
+      unwrap(await each.files.canonicalPath((await each.permit("pass", "always")).callPath, each.abortSignal)),
     ),
 
-    // Link by link, since the target's own chain would go on reading links outside.
+    // Each link is read through the guard, because the inner env's own call would follow links outside the roots.
     canonicalChain: call("follow", async (each) =>
-      view.refuseLinks
-        ? unwrap(await each.files.canonicalChain((await each.permit("pass", "always")).operand, each.abortSignal))
-        : walkSymlinkChain(each.path, (hop) => probeLink(each, hop), each.rules.style),
+      context.refuseLinks
+        ? unwrap(await each.files.canonicalChain((await each.permit("pass", "always")).callPath, each.abortSignal))
+        : walkSymlinkChain(each.path, (hop) => probeLink(each, hop)),
     ),
   };
 }
 
 async function probeLink(call: GuardedCall, path: string): Promise<LinkProbe> {
   try {
-    const { operand } = await call.permit("pass", "never", path);
-    return { target: unwrap(await call.files.readLink(operand, call.abortSignal)) };
+    const { callPath } = await call.permit("pass", "never", path);
+    return { target: unwrap(await call.files.readLink(callPath, call.abortSignal)) };
   } catch (thrown) {
     if (hasCode(thrown, "not_found", "not_directory", "invalid")) return "end";
     if (hasCode(thrown, "permission_denied", "symlink_loop", "name_too_long")) return "unreadable";
@@ -87,12 +88,13 @@ async function probeLink(call: GuardedCall, path: string): Promise<LinkProbe> {
   }
 }
 
-function respellFailure(stream: ReadableStream<Uint8Array>, path: string): ReadableStream<Uint8Array> {
+/** The same stream, whose error names `path` in place of the resolved path. */
+function withErrorPath(stream: ReadableStream<Uint8Array>, path: string): ReadableStream<Uint8Array> {
   const reader = stream.getReader();
   return new ReadableStream(
     {
       start(controller) {
-        reader.closed.catch((thrown: unknown) => controller.error(respell(thrown, { action: "read", path })));
+        reader.closed.catch((thrown: unknown) => controller.error(toFileError(thrown, "read", path)));
       },
       async pull(controller) {
         const next = await reader.read().catch(() => undefined);

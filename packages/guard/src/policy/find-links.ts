@@ -1,6 +1,6 @@
 import type { ExecutionEnv } from "@execenv/core";
 
-/** Deep enough for `packages/group/name/.env`, and bounded, since an env's first call waits for it. */
+/** Deep enough for `packages/group/name/.env`, but bounded, because the env's first call waits for this search. */
 const SEARCH = { maxDepth: 4, maxEntries: 20_000, skipDirs: ["node_modules", ".git"] };
 const NOT_LISTABLE = new Set(["not_found", "not_directory", "permission_denied", "policy_denied", "symlink_loop"]);
 
@@ -10,6 +10,6 @@ export async function findLinks(env: ExecutionEnv, folder: string, { deep }: { d
   if (!walked.ok && NOT_LISTABLE.has(walked.error.code)) return [];
   if (!walked.ok) throw walked.error;
   const links = walked.value.entries.filter(({ kind }) => kind === "symlink").map(({ path }) => path);
-  // A walk that was cut short may lack the folder's own entries, which matter most.
+  // A truncated walk may lack some of the folder's direct entries, which matter most.
   return deep && !walked.value.complete ? links.concat(await findLinks(env, folder, { deep: false })) : links;
 }

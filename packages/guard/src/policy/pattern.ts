@@ -1,6 +1,5 @@
-import type { PathRules } from "@execenv/core";
 import { matchesWithStars } from "@execenv/core/adapter";
-import { keyOf, namesOf, split, standardSpelling } from "../spelling.ts";
+import { canonicalEncoding, namesOf } from "../paths.ts";
 
 const ANY_FOLDERS = "**";
 const ANY_TEXT = Symbol("*");
@@ -11,7 +10,7 @@ type Token = string | typeof ANY_TEXT | typeof ANY_CHARACTER;
 /** A name, a name with wildcards, or any number of folders. */
 type Segment = { name: string } | { tokens: Token[] } | typeof ANY_FOLDERS;
 
-/** Other globs' syntax is refused, since a rule that silently matches nothing protects nothing. */
+/** Validates a pattern. Other glob syntax is refused, since a rule that silently matches nothing protects nothing. */
 export function patternProblem(pattern: string): string | undefined {
   const unescaped = pattern.replace(ESCAPE, "_");
   if (/[[{]|^!|[@+!*?]\(/.test(unescaped)) {
@@ -20,10 +19,9 @@ export function patternProblem(pattern: string): string | undefined {
   return /[*?].*\/\.\.(\/|$)/s.test(unescaped) ? 'must not have ".." after a wildcard' : undefined;
 }
 
-/** A rule's leading path, which can be resolved, and its names from the first wildcard on. */
-export function splitPattern(pattern: string, rules: PathRules): { base: string | undefined; tail: string[] } {
-  const posix = rules.style === "posix";
-  const parts = (posix ? pattern : pattern.replaceAll("\\", "/")).split("/");
+/** Splits a rule into the path before its first wildcard, which can be resolved, and the names from that wildcard on. */
+export function splitPattern(pattern: string): { base: string | undefined; tail: string[] } {
+  const parts = pattern.split("/");
   const first = parts.findIndex((part) => /[*?]/.test(part.replace(ESCAPE, "_")));
   const literal = first < 0 ? parts.join("/") : [...parts.slice(0, first), ""].join("/");
   const tail = first < 0 ? [] : parts.slice(first).filter((part) => part !== "" && part !== ".");
@@ -32,28 +30,29 @@ export function splitPattern(pattern: string, rules: PathRules): { base: string 
 }
 
 /**
- * A folded path as patterns take it. Case and Unicode forms never count, since any target may have a volume that
- * ignores them, and its `realpath` need not give the stored name.
+ * Splits a normalised path into names, without differences of case or Unicode form. Any target may have a volume that
+ * ignores those, and its `realpath` need not return a name as it is stored.
  */
-export function looseNames(path: string, rules: PathRules): string[] {
-  if (rules.style === "posix") return namesOf(loosen(path), rules);
-  const { root, names } = split(path, rules);
-  // Windows also ignores a stream's name, and trailing dots and spaces.
-  return [keyOf(root, rules), ...names.map((name) => loosen(name).replace(/[. ]*(:.*)?$/s, ""))];
+export function caseFoldedNames(path: string): string[] {
+  return namesOf(path).map(foldCase);
 }
 
-function loosen(text: string): string {
+function foldCase(text: string): string {
   if (!/[^\0-\x7f]/.test(text)) return text.toLowerCase();
-  const visible = standardSpelling(text)
+  const visible = canonicalEncoding(text)
     .normalize("NFD")
     .replace(/\p{Default_Ignorable_Code_Point}/gu, "");
-  // Twice, for ẞ and ß. The form of a sigma depends on what follows it.
+  // The round trip through upper case makes ẞ, ß and ss equal. Lower-case sigma has two forms, by its position in the
+  // word.
   return visible.toLowerCase().toUpperCase().toLowerCase().replaceAll("ς", "σ").normalize("NFC");
 }
 
-/** One spelling of a rule. Its methods take {@link looseNames}, and none backtracks by more than one wildcard. */
+/**
+ * A rule's pattern, for one of the paths that lead to its base. Its methods take {@link caseFoldedNames}, and run in
+ * polynomial time.
+ */
 export class Pattern {
-  /** As the policy spells it. */
+  /** The rule as written in the policy. */
   readonly rule: string;
   readonly #segments: Segment[];
 
@@ -73,7 +72,7 @@ export class Pattern {
     return this.#positionsAfter(names).size > 0;
   }
 
-  /** Whether it names the path as one of its folders, as a rule for `.git/hooks` does `.git`. */
+  /** Whether the path matches one of the pattern's own folders, as `.git` does in `.git/hooks`. */
   passesThrough(names: readonly string[]): boolean {
     const last = names.at(-1) ?? "";
     return [...this.#positionsAfter(names.slice(0, -1))].some((position) => {
@@ -82,7 +81,7 @@ export class Pattern {
     });
   }
 
-  /** How many segments may have been used up. A whole match stays one. */
+  /** Matches the names, and returns every number of segments that they may have consumed. It stops at a complete match. */
   #positionsAfter(names: readonly string[]): Set<number> {
     let positions = this.#enter(new Set(), 0);
     for (const name of names) {
@@ -106,7 +105,7 @@ export class Pattern {
 
 function toSegment(part: string): Segment {
   if (part === ANY_FOLDERS) return ANY_FOLDERS;
-  const pieces = loosen(part).match(/\\[*?[{!(\\]|./gsu) ?? [];
+  const pieces = foldCase(part).match(/\\[*?[{!(\\]|./gsu) ?? [];
   return {
     tokens: pieces.map((piece) =>
       piece === "*" ? ANY_TEXT : piece === "?" ? ANY_CHARACTER : piece.replace(ESCAPE, "$1"),

@@ -1,7 +1,7 @@
 import type { ExecutionEnv, FileError, FileErrorCode, SymlinkChain } from "@execenv/core";
 import { Denial } from "../verdict.ts";
 
-/** The path is at fault, or a guard further in has refused it. */
+/** Errors that are about the path itself. `policy_denied` comes from an inner guard. */
 const ABOUT_THE_PATH = new Set([
   "not_found",
   "not_directory",
@@ -11,16 +11,16 @@ const ABOUT_THE_PATH = new Set([
   "path_changed",
   "policy_denied",
 ]);
-/** The target was reached, and gave no answer. */
-const BROKEN = new Set(["unknown", "not_supported", "invalid"]);
+/** Errors which mean that the target responded, but could not resolve the path. */
+const RESOLVER_FAILED = new Set(["unknown", "not_supported", "invalid"]);
 
-/** What `canonicalPath` said: the real path, why there is none, or nothing. */
+/** The result of `canonicalPath`: the real path, or the error about the path. It is empty if the call is not usable. */
 export interface RealPath {
   path?: string;
   failure?: FileErrorCode;
 }
 
-/** The two questions that a guard asks of a target. One that could not be reached throws its own error. */
+/** Makes the two calls by which a guard resolves paths. Connection errors are thrown. */
 export class Resolver {
   readonly #env: ExecutionEnv;
   readonly #abortSignal: AbortSignal | undefined;
@@ -30,30 +30,33 @@ export class Resolver {
     this.#abortSignal = abortSignal;
   }
 
-  /** Whether a link that was missed would stop the call, and not lead it elsewhere. */
-  get hasBackstop(): boolean {
+  /**
+   * Whether an undetected link would make the final call fail, and not redirect it. That is what `withoutSymlinks`
+   * ensures.
+   */
+  get failsOnMissedLink(): boolean {
     return this.#env.supports("withoutSymlinks");
   }
 
   async realPath(path: string): Promise<RealPath> {
     const result = await this.#env.canonicalPath(path, this.#abortSignal);
     if (result.ok) return { path: result.value };
-    const { code } = reached(result.error);
+    const { code } = throwIfUnreachable(result.error);
     if (ABOUT_THE_PATH.has(code)) return { failure: code };
     if (!this.#env.canonicalPathAuthoritative) return {};
-    throw new Denial("unresolved", path, `The target's resolver gave no answer (${code}), so no path can be judged.`);
+    throw new Denial("unresolved", path, `The target's resolver gave no answer (${code}), so no path can be checked.`);
   }
 
-  /** Nothing, if the call failed. */
+  /** `undefined` if the target could not resolve the chain. */
   async chain(path: string): Promise<SymlinkChain | undefined> {
     const result = await this.#env.canonicalChain(path, this.#abortSignal);
     if (result.ok) return result.value;
-    reached(result.error);
+    throwIfUnreachable(result.error);
     return undefined;
   }
 }
 
-function reached(error: FileError): FileError {
-  if (ABOUT_THE_PATH.has(error.code) || BROKEN.has(error.code)) return error;
+function throwIfUnreachable(error: FileError): FileError {
+  if (ABOUT_THE_PATH.has(error.code) || RESOLVER_FAILED.has(error.code)) return error;
   throw error;
 }

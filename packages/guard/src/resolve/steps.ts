@@ -1,15 +1,15 @@
-import type { PathRules, SymlinkChain } from "@execenv/core";
-import { namesOf, split } from "../spelling.ts";
+import type { SymlinkChain } from "@execenv/core";
+import { namesOf, paths } from "../paths.ts";
 import type { RealPath } from "./resolver.ts";
 
-/** One name of a path, and what the target has said of the spelling that ends in it. */
+/** One name of a path, with the target's responses about the path up to and including this name. */
 export interface Step {
   name: string;
-  /** A write would create it if it were missing: it is of the path itself, or of a last link's target. */
-  isMadeByWrite?: boolean;
-  /** The last name of a call that acts on a link itself. */
+  /** A write would create it if it were missing: it comes from the given path, or from the target of a final link. */
+  isCreatedByWrite?: boolean;
+  /** True for the last name, in a call that acts on a link itself. */
   unfollowed?: boolean;
-  /** The path can go on only if this is a folder: it is `..`, or where a link in a parent leads. */
+  /** Resolution can continue only if this is a folder: it is `..`, or the target of a link in the middle of the path. */
   mustBeFolder?: boolean;
   chain?: (SymlinkChain & { start: string }) | "failed";
   real?: RealPath | undefined;
@@ -20,25 +20,21 @@ export function mayBeLink({ name, unfollowed }: Step): boolean {
   return !unfollowed && name !== "" && name !== "." && name !== "..";
 }
 
-/** The index of the last name, trailing separators aside. */
-export function leafOf(steps: readonly Step[]): number {
+/** The index of the last name, ignoring a trailing slash. */
+export function lastNameIndex(steps: readonly Step[]): number {
   return steps.findLastIndex(({ name }) => name !== "");
 }
 
-/** The steps that replace a link, and the root that they start at unless that is the link's folder. */
-export function stepsOfLink(
-  chain: SymlinkChain & { start: string },
-  rules: PathRules,
-): { root?: string; steps: Step[] } {
+/** The steps of a link's target. They start at the link's folder, or at `/` if `fromRoot` is true. */
+export function stepsOfLink(chain: SymlinkChain & { start: string }): { fromRoot: boolean; steps: Step[] } {
   const [hop = "", ...hops] = chain.hops;
-  const folder = rules.anchor(rules.parent(chain.start), "");
-  const { root, names } = hop.startsWith(folder)
-    ? { root: undefined, names: namesOf(hop.slice(folder.length), rules) }
-    : split(hop, rules);
+  const folder = paths.anchor(paths.parent(chain.start), "");
+  const fromRoot = !hop.startsWith(folder);
+  const names = namesOf(fromRoot ? hop : `/${hop.slice(folder.length)}`);
   const steps: Step[] = (names.length > 0 ? names : [""]).map(toStep);
-  const leaf = steps[leafOf(steps)];
+  const leaf = steps[lastNameIndex(steps)];
   if (leaf && mayBeLink(leaf)) leaf.chain = { start: hop, hops, end: chain.end };
-  return root === undefined ? { steps } : { root, steps };
+  return { fromRoot, steps };
 }
 
 export function toStep(name: string): Step {
