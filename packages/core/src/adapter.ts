@@ -7,7 +7,6 @@ export type * from "./contract/backend.ts";
 export type * from "./contract/background-backend.ts";
 export { commonOptionRules, commonOptionsOf } from "./contract/common-options.ts";
 export type * from "./contract/fleet.ts";
-export { PATH_ARGUMENTS } from "./contract/path-arguments.ts";
 export type * from "./contract/terminal-backend.ts";
 export { messageOf } from "./errors.ts";
 export { ownName } from "./files/change-calls.ts";

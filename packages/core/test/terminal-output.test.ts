@@ -12,11 +12,11 @@ test("only what lies between the start and a whole report of the exit is output,
   for (let size = 1; size <= wire.length; size++) {
     let output = "";
     const reports = [];
-    const output = new TerminalOutput(marker, {
+    const terminal = new TerminalOutput(marker, {
       output: (bytes) => (output += bytes),
       report: (...it) => reports.push(it.join()),
     });
-    for (let start = 0; start < wire.length; start += size) output.push(wire.subarray(start, start + size));
+    for (let start = 0; start < wire.length; start += size) terminal.push(wire.subarray(start, start + size));
     expect({ output, reports }).toEqual({ output: "shown", reports: ["READY,7", "STARTED,8", "EXIT,130"] });
   }
 });

@@ -22,13 +22,16 @@ const MAY_IMPORT: Readonly<Record<string, readonly string[]>> = {
 
 const IMPORT = /(?:^(?:import|export)\b[^;"]*?\bfrom |^import |\bimport\()"([^"]+)"/gm;
 
-/** Every way in which the packages under `root` break the one direction of imports, or hide a dependency. */
+/** Finds imports under `root` that go against `MAY_IMPORT`, form a circle, or use an undeclared dependency. */
 export function findImportProblems(root: string): string[] {
   const rootManifest = readManifest(root);
   return publishedWorkspaces(root).flatMap((workspace) => [
     ...manifestProblems(workspace, rootManifest),
+    ...findCircles(workspace).map(
+      (files) => `Import circle: ${files.map((file) => relative(root, file)).join(" → ")}.`,
+    ),
     ...sourceFiles(workspace).flatMap((file) =>
-      [...readFileSync(file, "utf8").matchAll(IMPORT)].flatMap(([, specifier = ""]) => {
+      importsOf(file).flatMap((specifier) => {
         const problem = importProblem(workspace, file, specifier);
         return problem ? `${relative(root, file)} imports ${specifier}, ${problem}.` : [];
       }),
@@ -65,6 +68,23 @@ function importProblem({ folder, manifest }: Workspace, file: string, specifier:
   const dependency = specifier.split("/", specifier.startsWith("@") ? 2 : 1).join("/");
   const declared = dependency in { ...manifest.dependencies, ...manifest.peerDependencies };
   return declared ? undefined : "which its package.json does not declare";
+}
+
+/** Chains of imports that lead back to their first file. Imports of types count too. */
+function findCircles(workspace: Workspace): string[][] {
+  const circles: string[][] = [];
+  const unvisited = new Set(sourceFiles(workspace));
+  const visit = (file: string, chain: readonly string[]): void => {
+    if (chain.includes(file)) circles.push([...chain.slice(chain.indexOf(file)), file]);
+    if (!unvisited.delete(file)) return;
+    for (const specifier of importsOf(file)) visit(resolve(dirname(file), specifier), [...chain, file]);
+  };
+  for (const file of unvisited) visit(file, []);
+  return circles;
+}
+
+function importsOf(file: string): string[] {
+  return [...readFileSync(file, "utf8").matchAll(IMPORT)].map(([, specifier = ""]) => specifier);
 }
 
 function sourceFiles({ folder }: Workspace): string[] {

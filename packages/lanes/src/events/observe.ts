@@ -1,5 +1,6 @@
 import { EnvError, type ExecutionEnv, type Result, type RunningCommand, wrapEnv } from "@execenv/core";
-import { isRecord, PATH_ARGUMENTS } from "@execenv/core/adapter";
+import { isRecord } from "@execenv/core/adapter";
+import { PATH_ARGUMENTS } from "@execenv/core/internal";
 import { hideValues } from "../config/variables.ts";
 import type { End, Reporter } from "./reporter.ts";
 import type { EventDetails } from "./types.ts";

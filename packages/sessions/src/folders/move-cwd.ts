@@ -1,5 +1,6 @@
 import { type ExecutionEnv, type FileSystem, pathRules, wrapEnv } from "@execenv/core";
-import { isRecord, PATH_ARGUMENTS, startsAtHome } from "@execenv/core/adapter";
+import { isRecord, startsAtHome } from "@execenv/core/adapter";
+import { PATH_ARGUMENTS } from "@execenv/core/internal";
 
 type Calls = Record<string, (...args: unknown[]) => unknown>;
 
