@@ -4,8 +4,9 @@ export { RecordSplitter, type SplitterEvents } from "./commands/record-splitter.
 export { terminate } from "./commands/terminate.ts";
 export { errorCode, failure, permanentFailure as lasting, temporaryFailure as passing } from "./connect-failures.ts";
 export type * from "./contract/backend.ts";
-export type * from "./contract/background-backend.ts";
+export type * from "./contract/command-backend.ts";
 export { commonOptionRules, commonOptionsOf } from "./contract/common-options.ts";
+export type * from "./contract/file-backend.ts";
 export type * from "./contract/fleet.ts";
 export type * from "./contract/terminal-backend.ts";
 export { messageOf } from "./errors.ts";

@@ -1,6 +1,8 @@
 export type * from "./contract/backend.ts";
+export type * from "./contract/command-backend.ts";
 export type { CommonOptions, Logger } from "./contract/common-options.ts";
 export type * from "./contract/execution-env.ts";
+export type * from "./contract/file-backend.ts";
 export type * from "./contract/file-system.ts";
 export type * from "./contract/output.ts";
 export type * from "./contract/results.ts";

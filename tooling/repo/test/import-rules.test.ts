@@ -31,6 +31,7 @@ test.each([
   ["a relative way round the rules", "core", {}, 'export * from "../../host/src/index.ts";', "outside its package"],
   ["a dependency of core", "core", { ssh2: "^1" }, "", "core must have no dependencies"],
   ["a dependency that the root package lacks", "ssh", { ws: "^8" }, "", "The root package needs ws@^8"],
+  ["a circle, even of types", "core", {}, 'import type { A } from "./index.ts";', "Import circle"],
   ["a package with no place", "novel", {}, "", "no place in the import rules"],
 ])("%s is reported", (_title, name, dependencies, source, problem) => {
   expect(problemsOf(name, dependencies, source)).toEqual([expect.stringContaining(problem)]);

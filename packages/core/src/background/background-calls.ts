@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { abortedError, untilAborted } from "../abort.ts";
 import { checkBackground, pollOptionRules } from "../commands/arguments.ts";
 import { copyCall } from "../commands/launch.ts";
-import type { BackgroundCommand, BackgroundRequest } from "../contract/background-backend.ts";
+import type { BackgroundCommand, BackgroundRequest } from "../contract/command-backend.ts";
 import type { ExecResult } from "../contract/results.ts";
 import type { BackgroundOptions, BackgroundPoll, Command, Shell } from "../contract/shell.ts";
 import { toExecutionError } from "../convert-errors.ts";

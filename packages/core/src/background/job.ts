@@ -1,5 +1,5 @@
 import { TERMINATE_LIMIT_MS, terminate } from "../commands/terminate.ts";
-import type { BackgroundCommand, BackgroundState } from "../contract/background-backend.ts";
+import type { BackgroundCommand, BackgroundState } from "../contract/command-backend.ts";
 import type { BackgroundEntry, BackgroundPoll, Command, Shell } from "../contract/shell.ts";
 import { EnvError } from "../errors.ts";
 import { settledWithin } from "../timer.ts";

@@ -1,6 +1,6 @@
 import { untilAborted } from "../abort.ts";
 import { withoutSplitEnd, withoutSplitStart } from "../commands/whole-characters.ts";
-import type { BackgroundCommand, SpooledOutput } from "../contract/background-backend.ts";
+import type { BackgroundCommand, SpooledOutput } from "../contract/command-backend.ts";
 import type { Gap } from "../contract/output.ts";
 import type { BackgroundPoll } from "../contract/shell.ts";
 import { EnvError } from "../errors.ts";

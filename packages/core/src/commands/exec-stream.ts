@@ -1,5 +1,5 @@
 import { abortedError, throwIfAborted, untilAborted } from "../abort.ts";
-import type { StartedCommand } from "../contract/backend.ts";
+import type { StartedCommand } from "../contract/command-backend.ts";
 import type { ExecResult } from "../contract/results.ts";
 import type {
   Command,

@@ -1,5 +1,5 @@
 import { abortedError, onAbort } from "../abort.ts";
-import type { CommandRequest } from "../contract/backend.ts";
+import type { CommandRequest } from "../contract/command-backend.ts";
 import type { Command, CommandOptions, TerminalSize } from "../contract/shell.ts";
 import type { Connection } from "../life-cycle/connection.ts";
 import type { LifeCycle } from "../life-cycle/life-cycle.ts";

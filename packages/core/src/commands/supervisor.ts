@@ -1,4 +1,4 @@
-import type { CommandBackend, CommandListener, CommandRequest, StartedCommand } from "../contract/backend.ts";
+import type { CommandBackend, CommandListener, CommandRequest, StartedCommand } from "../contract/command-backend.ts";
 import { detailsOf } from "../convert-errors.ts";
 import { EnvError } from "../errors.ts";
 import { settledWithin, Timer } from "../timer.ts";

@@ -1,5 +1,5 @@
 import { Backoff, sleep } from "../backoff.ts";
-import type { SignalSender } from "../contract/backend.ts";
+import type { SignalSender } from "../contract/command-backend.ts";
 import { EnvError } from "../errors.ts";
 import { settledWithin } from "../timer.ts";
 

@@ -1,6 +1,6 @@
 import type { Readable, Writable } from "node:stream";
 import type { EnvError } from "../errors.ts";
-import type { SignalSender } from "./backend.ts";
+import type { SignalSender } from "./command-backend.ts";
 import type { TerminalSize } from "./shell.ts";
 
 /** The client's end of a terminal on the target, in which a shell runs. */

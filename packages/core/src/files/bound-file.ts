@@ -1,5 +1,5 @@
 import { throwIfAborted } from "../abort.ts";
-import type { OpenFile } from "../contract/backend.ts";
+import type { OpenFile } from "../contract/file-backend.ts";
 import type { BoundFileObject } from "../contract/file-system.ts";
 import { invalid } from "../options/check.ts";
 import { Slots } from "../slots.ts";

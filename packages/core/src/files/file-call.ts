@@ -1,5 +1,6 @@
 import { abortedError, onAbort } from "../abort.ts";
-import type { Backend, FileBackend } from "../contract/backend.ts";
+import type { Backend } from "../contract/backend.ts";
+import type { FileBackend } from "../contract/file-backend.ts";
 import type { Abortable, FileResult } from "../contract/results.ts";
 import type { Connection } from "../life-cycle/connection.ts";
 import type { LifeCycle } from "../life-cycle/life-cycle.ts";

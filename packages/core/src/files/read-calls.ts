@@ -1,4 +1,4 @@
-import type { FileBackend } from "../contract/backend.ts";
+import type { FileBackend } from "../contract/file-backend.ts";
 import type { FileSystem } from "../contract/file-system.ts";
 import { rules } from "../options/rules.ts";
 import { sortByPath } from "../paths/names.ts";

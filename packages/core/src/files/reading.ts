@@ -1,4 +1,4 @@
-import type { ByteRange } from "../contract/backend.ts";
+import type { ByteRange } from "../contract/file-backend.ts";
 import type { ReadOptions } from "../contract/file-system.ts";
 import { type Rule } from "../options/rule.ts";
 import { rules } from "../options/rules.ts";

@@ -3,7 +3,7 @@ import { onAbort } from "../abort.ts";
 import { OutputBuffer } from "../commands/output-buffer.ts";
 import { Supervisor } from "../commands/supervisor.ts";
 import { changedVariables } from "../commands/variable-listing.ts";
-import type { CommandBackend } from "../contract/backend.ts";
+import type { CommandBackend } from "../contract/command-backend.ts";
 import type { Variables } from "../contract/shell.ts";
 import { toEnvError } from "../convert-errors.ts";
 import { EnvError } from "../errors.ts";

@@ -1,4 +1,4 @@
-import type { CommandBackend } from "../contract/backend.ts";
+import type { CommandBackend } from "../contract/command-backend.ts";
 import type { TerminalSize } from "../contract/shell.ts";
 import { notSupported } from "../not-supported.ts";
 

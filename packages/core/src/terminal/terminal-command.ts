@@ -1,6 +1,6 @@
 import { constants } from "node:os";
 import { untilAborted } from "../abort.ts";
-import type { CommandListener, SignalSender, StartedCommand, TerminalRequest } from "../contract/backend.ts";
+import type { CommandListener, SignalSender, StartedCommand, TerminalRequest } from "../contract/command-backend.ts";
 import type { TerminalSize } from "../contract/shell.ts";
 import type { TerminalChannel, TerminalSite } from "../contract/terminal-backend.ts";
 import { toEnvError } from "../convert-errors.ts";

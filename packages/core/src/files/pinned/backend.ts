@@ -1,4 +1,5 @@
-import type { Backend, FileBackend, PinnedFileBackend } from "../../contract/backend.ts";
+import type { Backend } from "../../contract/backend.ts";
+import type { FileBackend, PinnedFileBackend } from "../../contract/file-backend.ts";
 import type { FileInfo, SymlinkChain } from "../../contract/file-system.ts";
 import { notSupported } from "../../not-supported.ts";
 import { fileErrorCode, fileFailure, isMissing, isPathError } from "../failures.ts";

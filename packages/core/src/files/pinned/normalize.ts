@@ -1,4 +1,4 @@
-import type { PinnedFileBackend } from "../../contract/backend.ts";
+import type { PinnedFileBackend } from "../../contract/file-backend.ts";
 import { type PathRules, pathRules } from "../../paths/rules.ts";
 import { fileErrorCode, fileFailure } from "../failures.ts";
 

@@ -1,4 +1,4 @@
-import type { PinnedFileBackend } from "../../contract/backend.ts";
+import type { PinnedFileBackend } from "../../contract/file-backend.ts";
 import type { FileInfo } from "../../contract/file-system.ts";
 import { fileErrorCode, fileFailure } from "../failures.ts";
 import { stageName } from "../stage-name.ts";
