@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { liveHolder, newRecord, readRecord, serialize } from "../../packages/sessions/src/record.ts";
-import { element, valuesOf } from "../../packages/sessions/src/store/s3/xml.ts";
+import { element, textsOfElements } from "../../packages/sessions/src/store/s3/xml.ts";
 import { damaged, holds, misshapen, textOf } from "./properties.ts";
 
 const snapshot = { id: "one", createdAt: "2026-01-02T03:04:05.000Z", sha256: "ab", size: 9, entries: 2 };
@@ -50,11 +50,11 @@ test("a text of S3's XML is read however its characters are escaped", () => {
   const texts = fc.array(textOf("a", "&", "<", ">", '"', "'", "\n", "é", "😀", "&amp;", "&#38;", "</K>"));
   return holds(fc.tuple(texts, fc.constantFrom(...ways)), ([all, escape]) => {
     const xml = all.map((text) => `<K>${Array.from(text, escape).join("")}</K><Key>other</Key>`).join("\n");
-    expect(valuesOf(xml, "K")).toEqual(all);
+    expect(textsOfElements(xml, "K")).toEqual(all);
   });
 });
 
 test("what is no escape of XML is left as it is", () =>
   holds(textOf("&", "&#", "&#x", "&#9999999;", "&#xFFFFFF;", "&constructor;", "z", ";"), (text) => {
-    expect(valuesOf(`<K>${text}</K>`, "K")).toEqual([text]);
+    expect(textsOfElements(`<K>${text}</K>`, "K")).toEqual([text]);
   }));

@@ -4,30 +4,30 @@ import type { Session, SessionInfo, Snapshot } from "@execenv/sessions";
 
 /** Options of {@link Lanes.open}. */
 export interface OpenOptions extends Abortable {
-  /** The session that the env works for: 1 to 128 letters, digits, `.`, `_` and `-`, and not `.` or `..`. */
+  /** The id of the session to open: 1 to 128 letters, digits, `.`, `_` and `-`, and not `.` or `..`. */
   sessionId?: string | undefined;
   /** The id of the snapshot to restore, in place of the latest. */
   snapshot?: string | undefined;
   /** How long to wait for a session that is open elsewhere, before `session.busy`. 0 by default. */
   waitMs?: number | undefined;
-  /** For the env's events, and for its sandbox if that is created by this open and not taken from the pool. */
+  /** Labels for the env's events. They are also put on its sandbox, unless that comes from the warm pool. */
   labels?: Readonly<Record<string, string>> | undefined;
   /**
-   * Options that the lane lists as `overridable`; any other is `config.not_overridable`. They replace the lane's, but
-   * `env` is laid over the lane's `env`. They are taken as they are: `${VAR}` is not expanded.
+   * Options that the lane lists as `overridable`; any other is `config.not_overridable`. They replace the lane's
+   * options, except that `env` is merged into the lane's `env`. `${VAR}` is not expanded in them.
    */
   options?: Readonly<Record<string, unknown>> | undefined;
 }
 
-/** An env that {@link Lanes.open} has given. `await using` releases it, and `destroy` ends it without a save. */
+/** An env from {@link Lanes.open}. `await using` releases it, and `destroy` ends it without a save. */
 export interface LaneEnv extends ExecutionEnv {
-  /** If it was opened with a `sessionId`. */
+  /** Set if the env was opened with a `sessionId`. */
   readonly session: Session | undefined;
 }
 
 /** Options of the calls that read a store. */
 export interface StoreOptions extends Abortable {
-  /** Whose store. Not needed if all lanes share one, or if the default lane's is meant. */
+  /** The lane whose store to use. Not needed if all lanes share one store, or for the default lane's. */
   lane?: string | undefined;
 }
 
@@ -39,36 +39,36 @@ export interface ForkSessionOptions extends StoreOptions {
 
 /** Options of {@link Lanes.deleteSession}. */
 export interface DeleteSessionOptions extends Abortable {
-  /** Only from this lane's store, and the caches of the lanes that share it. By default, from all. */
+  /** Delete only from this lane's store, and from the caches of the lanes that share it. By default, from all. */
   lane?: string | undefined;
-  /** As for `open`. */
+  /** How long to wait if the session is open elsewhere, before `session.busy`. 0 by default. */
   waitMs?: number | undefined;
 }
 
 /** Options of {@link Lanes.listSandboxes}. */
 export interface SandboxFilter extends Abortable {
-  /** Only on this lane's back end. By default, on that of every lane. */
+  /** Look only at this lane's back end. By default, at every lane's. */
   lane?: string | undefined;
-  /** Only those that have all of these. */
+  /** Include only sandboxes that have all of these labels. */
   labels?: Readonly<Record<string, string>> | undefined;
 }
 
 /** Options of {@link Lanes.prune}. */
 export interface PruneOptions extends SandboxFilter {
-  /** Only say what would be removed. */
+  /** Report the abandoned sandboxes, but do not remove them. */
   dryRun?: boolean | undefined;
 }
 
-/** A back end that fails does not keep the others from being asked. */
+/** The result of `listSandboxes` or `prune`. If a back end fails, the others are still queried. */
 export interface SandboxReport {
-  /** The lanes whose back ends were asked. With none, the report says nothing about any sandbox. */
+  /** The lanes whose back ends were queried. If it is empty, no sandbox was looked for. */
   lanes: string[];
-  /** The oldest first. `lane` is the first that leads to the sandbox's back end, which need not be the one that made it. */
+  /** The oldest first. `lane` is the first lane that uses the sandbox's back end; another may have created it. */
   sandboxes: (SandboxInfo & { lane: string })[];
   failures: { lane: string; error: EnvError }[];
 }
 
-/** What a lane is, without its options, which may hold secrets. */
+/** A summary of a lane. It leaves out the options, which may contain secrets. */
 export interface LaneInfo {
   name: string;
   type: string;
@@ -78,7 +78,7 @@ export interface LaneInfo {
   guarded: boolean;
 }
 
-/** How many of a lane's envs are ready, are open or opening, and wait for `maxOpen`. */
+/** Counts for one lane: warm sandboxes, envs that are open or opening, and opens queued by `maxOpen`. */
 export interface PoolStatus {
   warm: number;
   open: number;
@@ -86,8 +86,8 @@ export interface PoolStatus {
 }
 
 /**
- * Makes an env of one lane, with `options` laid over the lane's; one that is `undefined` takes the lane's away. It does
- * no I/O, and throws `ConfigError`.
+ * Creates an env of one lane. `options` override the lane's, and an `undefined` value unsets the lane's. It does no
+ * I/O, and throws `ConfigError`.
  */
 export type LaneFactory = (options?: CommonOptions) => ExecutionEnv;
 
@@ -95,18 +95,18 @@ export type LaneFactory = (options?: CommonOptions) => ExecutionEnv;
 export interface Lanes extends AsyncDisposable {
   /** The names of the lanes. */
   readonly names: readonly string[];
-  /** What `open` takes when it is given no name: the configuration's `defaultLane`, or its only lane. */
+  /** The lane that `open` uses when given no name: the configuration's `defaultLane`, or its only lane. */
   readonly defaultLane: string | undefined;
   /** Each lane, in the order of `names`. */
   describe(): LaneInfo[];
   /**
-   * Gives a connected env, with the session's workspace restored. The error is a `ConfigError` or a
+   * Returns a connected env, with the session's workspace restored. The error is a `ConfigError` or a
    * `RemoteExecutionError`. A failure leaves nothing behind, and no other lane is ever tried.
    */
   open(name?: string, options?: OpenOptions): Promise<Result<LaneEnv, EnvError>>;
   /**
-   * Loads a lane's adapter and gives its factory, as the conformance suite needs it. The factory takes the common
-   * options whatever `overridable` says, so do not hand it what a client sent. Its envs are the caller's to destroy.
+   * Loads a lane's adapter and returns its factory, as the conformance suite needs. The factory accepts the common
+   * options regardless of `overridable`, so do not pass it untrusted input. The caller must destroy its envs.
    */
   factory(name?: string): Promise<Result<LaneFactory, ConfigError>>;
   /**
@@ -118,21 +118,21 @@ export interface Lanes extends AsyncDisposable {
   save(env: ExecutionEnv, options?: Abortable): Promise<Result<Snapshot, EnvError>>;
   /** The sessions in a store, sorted by id. */
   listSessions(options?: StoreOptions): Promise<Result<SessionInfo[], EnvError>>;
-  /** A session's snapshots, the newest first. One that does not exist has none. */
+  /** A session's snapshots, the newest first. The list is empty for a session that does not exist. */
   listSnapshots(sessionId: string, options?: StoreOptions): Promise<Result<Snapshot[], EnvError>>;
-  /** Makes a new session from a copy of a snapshot, and gives that. `from` may be open meanwhile. */
+  /** Creates a session from a copy of a snapshot, and returns the snapshot. `from` may be open meanwhile. */
   forkSession(from: string, to: string, options?: ForkSessionOptions): Promise<Result<Snapshot, EnvError>>;
-  /** Removes a session's snapshots and cache volumes. It is idempotent. One that is open is `session.busy`. */
+  /** Removes a session's snapshots and cache volumes. It is idempotent, and gives `session.busy` if it is open. */
   deleteSession(sessionId: string, options?: DeleteSessionOptions): Promise<Result<void, EnvError>>;
   /** The state of each lane's pool in this process, by the lane's name. */
   pools(): Record<string, PoolStatus>;
   /** The sandboxes that execenv has created on the lanes' back ends, from any process. */
   listSandboxes(options?: SandboxFilter): Promise<Result<SandboxReport, EnvError>>;
-  /** Removes those that are `abandoned`, and reports them. */
+  /** Removes the sandboxes whose state is `abandoned`, and reports them. */
   prune(options?: PruneOptions): Promise<Result<SandboxReport, EnvError>>;
   /**
-   * Releases every env of `open` that is left, and empties the pools. A save that fails is logged as an error, and its env
-   * is destroyed. An `open` under way or later is `destroyed`.
+   * Releases every env that is still open, and empties the pools. If a save fails, the error is logged and the env is
+   * destroyed. Pending and later calls of `open` fail with `destroyed`.
    */
   close(): Promise<void>;
 }

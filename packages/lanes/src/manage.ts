@@ -1,7 +1,7 @@
 import { type ConfigError, type ExecutionEnv, RemoteExecutionError } from "@execenv/core";
 import { checkOptions, commonOptionRules, onAbort } from "@execenv/core/adapter";
 import { guardEnv } from "@execenv/guard";
-import { createUpkeep } from "./admin/calls.ts";
+import { createAdminCalls } from "./admin/calls.ts";
 import { checkCall, checkOpenOptions } from "./call-options.ts";
 import type { Config } from "./config/read.ts";
 import type { Listeners } from "./events/reporter.ts";
@@ -9,26 +9,26 @@ import { findLane } from "./factory.ts";
 import type { LaneEnv, LaneFactory, Lanes, OpenOptions } from "./lanes.ts";
 import { open } from "./open/open.ts";
 import type { OpenedEnv } from "./open/opened-env.ts";
-import { LaneRuntime, type RuntimeOptions } from "./runtime/lane-runtime.ts";
+import { LaneRuntime, type LaneRuntimeOptions } from "./runtime/lane-runtime.ts";
 import { settle } from "./settle.ts";
 
-/** Opens the lanes of a configuration, and sees to it that no env outlives `close`. */
-export function manageLanes(config: Config, options: RuntimeOptions & Partial<Pick<Listeners, "onEvent">>): Lanes {
+/** Implements `Lanes` for a configuration. It tracks every open env, so that `close` can release them all. */
+export function manageLanes(config: Config, options: LaneRuntimeOptions & Partial<Pick<Listeners, "onEvent">>): Lanes {
   const runtimes = new Map([...config.lanes].map(([name, lane]) => [name, new LaneRuntime(config, lane, options)]));
   const runtimeOf = (name: unknown): LaneRuntime => runtimes.get(findLane(config, name).entry.name) as LaneRuntime;
-  const made = new WeakMap<ExecutionEnv, OpenedEnv>();
+  const openedByEnv = new WeakMap<ExecutionEnv, OpenedEnv>();
   const live = new Set<OpenedEnv>();
-  const openings = new Set<Promise<unknown>>();
+  const pendingOpens = new Set<Promise<unknown>>();
   const closed = new AbortController();
 
   async function openLane(name: string | undefined, request: OpenOptions): Promise<LaneEnv> {
     const runtime = runtimeOf(name);
     checkOpenOptions(request, runtime.lane);
-    const unwanted = new AbortController();
-    const cancels = [closed.signal, request.abortSignal].map((signal) => onAbort(signal, () => unwanted.abort()));
-    const explain = (thrown: unknown): unknown => {
+    const aborted = new AbortController();
+    const cancels = [closed.signal, request.abortSignal].map((signal) => onAbort(signal, () => aborted.abort()));
+    const translateAbort = (thrown: unknown): unknown => {
       if (closed.signal.aborted) return new RemoteExecutionError("destroyed", "The lanes have been closed.");
-      return unwanted.signal.aborted ? new RemoteExecutionError("aborted", "The open was aborted.") : thrown;
+      return aborted.signal.aborted ? new RemoteExecutionError("aborted", "The open was aborted.") : thrown;
     };
     const { variables } = config;
     const opening = open({
@@ -36,26 +36,26 @@ export function manageLanes(config: Config, options: RuntimeOptions & Partial<Pi
       request,
       variables,
       onEvent: options.onEvent,
-      abortSignal: unwanted.signal,
-      explain,
-    }).then(adopt);
-    openings.add(opening);
+      abortSignal: aborted.signal,
+      translateAbort,
+    }).then(track);
+    pendingOpens.add(opening);
     return opening.finally(() => {
-      openings.delete(opening);
+      pendingOpens.delete(opening);
       for (const cancel of cancels) cancel();
     });
   }
 
-  /** However an env ends, it is forgotten: a service may open millions. */
-  function adopt(opened: OpenedEnv): LaneEnv {
-    made.set(opened.env, opened);
+  /** An env is dropped from `live` when it ends, since a long-running service may open millions. */
+  function track(opened: OpenedEnv): LaneEnv {
+    openedByEnv.set(opened.env, opened);
     live.add(opened);
     void opened.over.then(() => live.delete(opened));
     return opened.env;
   }
 
   function findOpened(call: string, env: ExecutionEnv, callOptions: unknown): OpenedEnv {
-    const opened = made.get(env);
+    const opened = openedByEnv.get(env);
     if (!opened) throw new RemoteExecutionError("invalid", `${call} takes an env that these lanes have opened.`);
     checkCall(call, callOptions, []);
     return opened;
@@ -74,8 +74,8 @@ export function manageLanes(config: Config, options: RuntimeOptions & Partial<Pi
     closed.abort();
     const all = [...runtimes.values()];
     const disposeLive = (): Promise<void>[] => [...live].map((opened) => opened.dispose());
-    await Promise.allSettled([...all.map((runtime) => runtime.closePool()), ...openings, ...disposeLive()]);
-    // An open may have succeeded just then.
+    await Promise.allSettled([...all.map((runtime) => runtime.closePool()), ...pendingOpens, ...disposeLive()]);
+    // A pending open may have succeeded during the first round.
     await Promise.allSettled(disposeLive());
     await Promise.all(all.map((runtime) => runtime.closeStore()));
   }
@@ -95,7 +95,7 @@ export function manageLanes(config: Config, options: RuntimeOptions & Partial<Pi
     release: (env, given = {}) => settle(() => findOpened("release", env, given).release(given.abortSignal)),
     save: (env, given = {}) => settle(() => findOpened("save", env, given).save(given.abortSignal)),
     pools: () => Object.fromEntries([...runtimes].map(([name, { status }]) => [name, status])),
-    ...createUpkeep([...runtimes.values()], runtimeOf, config.defaultLane),
+    ...createAdminCalls([...runtimes.values()], runtimeOf, config.defaultLane),
     close,
     [Symbol.asyncDispose]: close,
   };

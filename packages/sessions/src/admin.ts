@@ -2,37 +2,41 @@ import { EnvError } from "@execenv/core";
 import { failure, Slots, show } from "@execenv/core/adapter";
 import {
   archiveKey,
-  folderOf,
   incarnationOf,
   liveHolder,
   newRecord,
   readRecord,
   recordKey,
-  SESSIONS,
+  SESSIONS_FOLDER,
   serialize,
+  sessionFolderKey,
   sessionIdOf,
 } from "./record.ts";
 import { type LockRequest, SessionLock } from "./session-lock.ts";
-import { verified } from "./snapshot/checksum.ts";
-import { archiveIsGone, chooseSnapshot, damagedArchive } from "./snapshot/restore.ts";
-import type { Signal, Store } from "./store/store.ts";
+import { verifyChecksum } from "./snapshot/checksum.ts";
+import { archiveDamaged, archiveNotFound, chooseSnapshot } from "./snapshot/restore.ts";
+import type { OptionalSignal, Store } from "./store/store.ts";
 import type { SessionInfo, Snapshot } from "./types.ts";
 
 const REQUESTS_AT_ONCE = 16;
 
-export async function listSessions(store: Store, abortSignal: Signal): Promise<SessionInfo[]> {
-  const ids = (await store.list(SESSIONS, abortSignal)).flatMap((key) => sessionIdOf(key) ?? []).sort();
+export async function listSessions(store: Store, abortSignal: OptionalSignal): Promise<SessionInfo[]> {
+  const ids = (await store.list(SESSIONS_FOLDER, abortSignal)).flatMap((key) => sessionIdOf(key) ?? []).sort();
   const slots = new Slots(REQUESTS_AT_ONCE);
-  const found = await Promise.all(ids.map((id) => slots.run(() => describe(store, id, abortSignal))));
+  const found = await Promise.all(ids.map((id) => slots.run(() => describeSession(store, id, abortSignal))));
   return found.filter((session) => session !== undefined);
 }
 
-export async function listSnapshots(store: Store, sessionId: string, abortSignal: Signal): Promise<Snapshot[]> {
+export async function listSnapshots(store: Store, sessionId: string, abortSignal: OptionalSignal): Promise<Snapshot[]> {
   return (await readRecord(store, sessionId, abortSignal))?.record.snapshots ?? [];
 }
 
-/** One record that cannot be understood must not hide the others. */
-async function describe(store: Store, id: string, abortSignal: Signal): Promise<SessionInfo | undefined> {
+/** A record that cannot be read is reported in the result's `error`, so that the other sessions are still listed. */
+async function describeSession(
+  store: Store,
+  id: string,
+  abortSignal: OptionalSignal,
+): Promise<SessionInfo | undefined> {
   try {
     const found = await readRecord(store, id, abortSignal);
     if (!found) return undefined;
@@ -44,15 +48,15 @@ async function describe(store: Store, id: string, abortSignal: Signal): Promise<
   }
 }
 
-/** The record is written last, so a fork that is cut short leaves no session which would open fresh. */
+/** Copies the archive and then writes the record, so an interrupted fork cannot leave a session with no files. */
 export async function forkSession(
   store: Store,
   { from, to, snapshot: wanted }: { from: string; to: string; snapshot: string | undefined },
-  abortSignal: Signal,
+  abortSignal: OptionalSignal,
 ): Promise<Snapshot> {
-  const [source, taken] = await Promise.all([from, to].map((id) => readRecord(store, id, abortSignal)));
-  const exists = failure("session.exists", `There is a session ${show(to)} already. Choose another id, or delete it.`);
-  if (taken) throw exists;
+  const [source, existing] = await Promise.all([from, to].map((id) => readRecord(store, id, abortSignal)));
+  const exists = failure("session.exists", `Session ${show(to)} already exists. Choose another id, or delete it.`);
+  if (existing) throw exists;
   const snapshot = source && chooseSnapshot(source.record, wanted);
   if (!snapshot)
     throw failure("snapshot.not_found", `Session ${show(from)} has no snapshot in ${store.name}. Save it first.`);
@@ -63,16 +67,17 @@ export async function forkSession(
   const signal = AbortSignal.any([done.signal, ...(abortSignal ? [abortSignal] : [])]);
   try {
     const chunks = await store.download(archiveKey(source.record, snapshot.id), signal);
-    if (!chunks) throw archiveIsGone(source.record, snapshot, store.name);
+    if (!chunks) throw archiveNotFound(source.record, snapshot, store.name);
     await store.upload(
       key,
-      verified(chunks, snapshot, (problem) => damagedArchive(source.record, snapshot, problem)),
+      verifyChecksum(chunks, snapshot, (problem) => archiveDamaged(source.record, snapshot, problem)),
       signal,
     );
   } finally {
     done.abort();
   }
-  if (await store.swap(recordKey(to), undefined, serialize(record))) return snapshot;
+  if (await store.compareAndSwap(recordKey(to), undefined, serialize(record))) return snapshot;
+  // The write may have succeeded and then been retried, because its response was lost.
   if ((await readRecord(store, to, undefined))?.record.incarnation === record.incarnation) return snapshot;
   await store.remove(key, undefined).catch(() => {});
   throw exists;
@@ -82,30 +87,26 @@ export async function forkSession(
 export async function deleteSession(
   request: LockRequest,
   removeCache: (incarnation: string) => Promise<void>,
-  abortSignal: Signal,
+  abortSignal: OptionalSignal,
 ): Promise<void> {
-  const hold = await SessionLock.take({ ...request, evenIfDamaged: true }, abortSignal);
+  const { store, sessionId } = request;
+  const lock = await SessionLock.acquire({ ...request, evenIfDamaged: true }, abortSignal);
   try {
-    // First, since only the store knows their names. If the record was damaged, the keys of the archives still do.
-    const keys = await request.store.list(folderOf(request.sessionId), abortSignal);
+    // Remove the caches first: their names are derived from incarnations, which only the store knows. If the record was
+    // damaged, the archives' keys still contain them.
+    const keys = await store.list(sessionFolderKey(sessionId), abortSignal);
     const incarnations = [
-      ...(hold.isNew ? [] : [hold.record.incarnation]),
+      ...(lock.isNew ? [] : [lock.record.incarnation]),
       ...keys.flatMap((key) => incarnationOf(key) ?? []),
     ];
     for (const incarnation of new Set(incarnations)) await removeCache(incarnation);
-    await eraseSession(hold, keys, abortSignal);
+    // This one write deletes the session, by giving its id a new incarnation. The removals after it can be repeated.
+    await lock.update(({ holder }) => ({ ...newRecord(sessionId), holder }));
+    const slots = new Slots(REQUESTS_AT_ONCE);
+    const archives = keys.filter((key) => key !== recordKey(sessionId));
+    await Promise.all(archives.map((key) => slots.run(() => store.remove(key, abortSignal))));
+    await lock.removeRecord();
   } finally {
-    await hold.giveBack();
+    await lock.release();
   }
-}
-
-/** The session ends with one write, which gives its id a new incarnation. The rest is clean-up that can be repeated. */
-async function eraseSession(hold: SessionLock, listed: readonly string[], abortSignal: Signal): Promise<void> {
-  const { store } = hold;
-  const { sessionId } = hold.record;
-  await hold.update(({ holder }) => ({ ...newRecord(sessionId), holder }));
-  const slots = new Slots(REQUESTS_AT_ONCE);
-  const others = listed.filter((key) => key !== recordKey(sessionId));
-  await Promise.all(others.map((key) => slots.run(() => store.remove(key, abortSignal))));
-  await hold.erase();
 }

@@ -2,16 +2,16 @@ import { posix } from "node:path";
 import { type ExecutionEnv, type Logger, unwrap } from "@execenv/core";
 import { messageOf, show, untilAborted } from "@execenv/core/adapter";
 import { moveCwd } from "./folders/move-cwd.ts";
-import { makeLocalScratchpad, makeScratchpad } from "./folders/scratchpad.ts";
+import { makeEnvScratchpad, makeTmpScratchpad } from "./folders/scratchpad.ts";
 import { makeSessionFolder, removeFolder } from "./folders/session-folder.ts";
 import { readRecord } from "./record.ts";
 import { requireFree, SessionLock } from "./session-lock.ts";
-import { chooseSnapshot, type Outcome, restore } from "./snapshot/restore.ts";
+import { chooseSnapshot, type RestoreOutcome, restore } from "./snapshot/restore.ts";
 import { save, type Workspace } from "./snapshot/save.ts";
-import type { Signal, Store } from "./store/store.ts";
+import type { OptionalSignal, Store } from "./store/store.ts";
 import type { Session, Snapshot } from "./types.ts";
 
-/** Where a session is saved, and what a snapshot holds. */
+/** Where a session is saved, and which files its snapshots hold. */
 export interface Storage {
   store: Store;
   leaseMs: number;
@@ -23,7 +23,7 @@ export interface Storage {
 
 export interface SessionSettings {
   sessionId: string;
-  /** Without it, the session has a scratchpad, but no lock and no snapshots. */
+  /** If absent, the session has a scratchpad, but no lock and no snapshots. */
   storage: Storage | undefined;
   /** The id of the snapshot to restore, if not the latest. */
   snapshot?: string | undefined;
@@ -40,104 +40,112 @@ export interface Placement {
   scratchpad: "local" | "tmp" | "none";
 }
 
-/** One open of a session, from the claim on it to the clean-up. */
+/** One use of a session. Call `lock`, `setUp`, `save`, `removeFolders` and `unlock`, in this order. */
 export class OpenSession {
-  readonly #setting: SessionSettings;
-  /** What the turn has made on a machine that outlives the env. */
-  readonly #folders: { path: string; isShared: boolean }[] = [];
-  #hold: SessionLock | undefined;
+  readonly #settings: SessionSettings;
+  /** Folders that would outlive the env. `isShared` means that the session's next holder uses the same path. */
+  readonly #foldersToRemove: { path: string; isShared: boolean }[] = [];
+  #lock: SessionLock | undefined;
   #workspace: Workspace | undefined;
 
-  constructor(setting: SessionSettings) {
-    this.#setting = setting;
+  constructor(settings: SessionSettings) {
+    this.#settings = settings;
   }
 
   get isStored(): boolean {
-    return this.#setting.storage !== undefined;
+    return this.#settings.storage !== undefined;
   }
 
-  /** Throws `session.busy`, and takes nothing. */
+  /** Throws `session.busy` if the session is locked. It does not take the lock. */
   async requireFree(abortSignal: AbortSignal): Promise<void> {
-    const { storage, sessionId } = this.#setting;
+    const { storage, sessionId } = this.#settings;
     if (storage) requireFree(await readRecord(storage.store, sessionId, abortSignal));
   }
 
   /** Throws `session.busy`. */
-  async claim(abortSignal: AbortSignal): Promise<void> {
-    const { storage, sessionId, snapshot, logger } = this.#setting;
+  async lock(abortSignal: AbortSignal): Promise<void> {
+    const { storage, sessionId, snapshot, logger } = this.#settings;
     if (!storage) return;
-    const taking = SessionLock.take({ store: storage.store, sessionId, leaseMs: storage.leaseMs, logger }, abortSignal);
-    this.#hold = await untilAborted(taking, abortSignal).catch((thrown: unknown) => {
-      // A write that is under way may still succeed.
-      taking.then((hold) => hold.giveBack()).catch(() => {});
+    const acquiring = SessionLock.acquire(
+      { store: storage.store, sessionId, leaseMs: storage.leaseMs, logger },
+      abortSignal,
+    );
+    this.#lock = await untilAborted(acquiring, abortSignal).catch((thrown: unknown) => {
+      // The abort does not stop the write that takes the lock, so release the lock if that write succeeds.
+      acquiring.then((lock) => lock.release()).catch(() => {});
       throw thrown;
     });
-    chooseSnapshot(this.#hold.record, snapshot);
+    // Fail on an unknown snapshot id before a sandbox is started.
+    chooseSnapshot(this.#lock.record, snapshot);
   }
 
-  /** Tells this session from a deleted one that had the same id. Known once the session is locked. */
+  /** Distinguishes this session from a deleted session with the same id. It is known after `lock`. */
   get incarnation(): string | undefined {
-    return this.#hold?.record.incarnation;
+    return this.#lock?.record.incarnation;
   }
 
-  /** Gives the env as the session sees it. */
-  async enter(
+  /** Restores the workspace and creates the scratchpad. Returns an env whose `cwd` is the workspace. */
+  async setUp(
     sandbox: ExecutionEnv,
     placement: Placement,
     abortSignal: AbortSignal,
   ): Promise<{ env: ExecutionEnv; session: Session }> {
-    const { sessionId, cachePath } = this.#setting;
-    const preparing = this.#makeScratchpad(sandbox, placement, abortSignal);
+    const { sessionId, cachePath } = this.#settings;
+    const scratchpad = this.#makeScratchpad(sandbox, placement, abortSignal);
     const restoring = this.#restore(sandbox, placement, abortSignal);
-    await Promise.allSettled([preparing, restoring]);
-    const session = { id: sessionId, ...(await restoring), scratchpad: await preparing, cache: cachePath };
+    await Promise.allSettled([scratchpad, restoring]);
+    const session = { id: sessionId, ...(await restoring), scratchpad: await scratchpad, cache: cachePath };
     return { env: this.#workspace?.env ?? sandbox, session: Object.freeze(session) };
   }
 
-  /** The last save ends background commands first, so that it finds their files at rest. */
-  async save({ isLast }: { isLast: boolean }, abortSignal: Signal): Promise<Snapshot> {
+  /** The last save first stops background commands, so that they change no file while it is being read. */
+  async save({ isLast }: { isLast: boolean }, abortSignal: OptionalSignal): Promise<Snapshot> {
     const workspace = this.#workspace as Workspace;
-    // Some servers would create a missing bucket at the upload.
-    await workspace.hold.confirm(abortSignal);
+    // This also checks that the bucket still exists: some S3 servers would create it during the upload.
+    await workspace.lock.requireHeld(abortSignal);
     if (isLast) await workspace.env.disposeBackgroundShells();
     return { ...(await save(workspace, abortSignal)) };
   }
 
-  /** Removes what would outlive the env. Never rejects. */
-  async leave(sandbox: ExecutionEnv, abortSignal: AbortSignal): Promise<void> {
-    if (this.#folders.length > 0) await sandbox.disposeBackgroundShells();
-    for (const { path, isShared } of this.#folders) {
+  /** Removes the session's folders from a target that outlives the env. Never rejects. */
+  async removeFolders(sandbox: ExecutionEnv, abortSignal: AbortSignal): Promise<void> {
+    if (this.#foldersToRemove.length > 0) await sandbox.disposeBackgroundShells();
+    for (const { path, isShared } of this.#foldersToRemove) {
       try {
-        // A successor may have the same scratchpad by now.
-        if (isShared) await this.#hold?.confirm(abortSignal);
+        // If the lock was lost, the new holder may be using this scratchpad.
+        if (isShared) await this.#lock?.requireHeld(abortSignal);
         await removeFolder(sandbox, path, abortSignal);
       } catch (thrown) {
-        if (!this.#hold?.loss) this.#setting.logger.warn(`Could not remove ${show(path)}: ${messageOf(thrown)}`);
+        if (!this.#lock?.lostError) this.#settings.logger.warn(`Could not remove ${show(path)}: ${messageOf(thrown)}`);
       }
     }
   }
 
-  /** Lets the next open in. A session that has never opened is forgotten, unless it may have a cache. Never rejects. */
-  async end({ hasOpened }: { hasOpened: boolean }): Promise<void> {
-    if (!hasOpened && this.#hold?.isNew && !this.#setting.cachePath) await this.#hold.erase().catch(() => {});
-    await this.#hold?.giveBack();
+  /** Also deletes a new session whose first open failed, unless it may have a cache volume. Never rejects. */
+  async unlock({ hasOpened }: { hasOpened: boolean }): Promise<void> {
+    if (!hasOpened && this.#lock?.isNew && !this.#settings.cachePath) await this.#lock.removeRecord().catch(() => {});
+    await this.#lock?.release();
   }
 
-  async #restore(sandbox: ExecutionEnv, { ownsWorkspace }: Placement, abortSignal: AbortSignal): Promise<Outcome> {
-    const { storage, cachePath, snapshot, logger } = this.#setting;
-    const hold = this.#hold;
-    if (!hold || !storage) return { workspace: "fresh", reason: "no_store" };
+  async #restore(
+    sandbox: ExecutionEnv,
+    { ownsWorkspace }: Placement,
+    abortSignal: AbortSignal,
+  ): Promise<RestoreOutcome> {
+    const { storage, cachePath, snapshot, logger } = this.#settings;
+    const lock = this.#lock;
+    if (!lock || !storage) return { workspace: "fresh", reason: "no_store" };
     let env = sandbox;
-    if (ownsWorkspace && !isReserved(sandbox, cachePath)) {
+    if (ownsWorkspace && !isUnsafeToSnapshot(sandbox, cachePath)) {
       unwrap(await sandbox.createDir(sandbox.cwd, { abortSignal }));
     } else {
-      env = moveCwd(sandbox, await makeSessionFolder(sandbox, hold, abortSignal));
-      if (!ownsWorkspace || cachePath) this.#folders.push({ path: env.cwd, isShared: false });
+      env = moveCwd(sandbox, await makeSessionFolder(sandbox, lock, abortSignal));
+      if (!ownsWorkspace || cachePath) this.#foldersToRemove.push({ path: env.cwd, isShared: false });
     }
     const { keep, maxBytes, exclude } = storage;
     const root = unwrap(await env.canonicalPath(env.cwd, abortSignal));
     const filter = { exclude, leaveAlone: cachePath && pathBelow(root, cachePath) };
-    this.#workspace = { env, root, hold, keep, maxBytes, filter, logger };
+    this.#workspace = { env, root, lock, keep, maxBytes, filter, logger };
     return restore(this.#workspace, snapshot, abortSignal);
   }
 
@@ -146,26 +154,26 @@ export class OpenSession {
     { ownsWorkspace, scratchpad: kind }: Placement,
     abortSignal: AbortSignal,
   ): Promise<string | undefined> {
-    const { sessionId } = this.#setting;
+    const { sessionId } = this.#settings;
     if (kind === "none") return undefined;
-    if (kind === "local") return makeLocalScratchpad(sandbox, sessionId, abortSignal);
-    const { path, isNew } = await makeScratchpad(sandbox, sessionId, abortSignal);
-    // Without a store, another open of the session may be using it.
-    if (!this.#hold || ownsWorkspace) return path;
-    this.#folders.push({ path, isShared: true });
+    if (kind === "local") return makeEnvScratchpad(sandbox, sessionId, abortSignal);
+    const { path, isNew } = await makeTmpScratchpad(sandbox, sessionId, abortSignal);
+    // Leave it as it is if it ends with the sandbox, or if no lock keeps other opens of the session from using it.
+    if (!this.#lock || ownsWorkspace) return path;
+    this.#foldersToRemove.push({ path, isShared: true });
     if (isNew) return path;
     await removeFolder(sandbox, path, abortSignal);
-    return (await makeScratchpad(sandbox, sessionId, abortSignal)).path;
+    return (await makeTmpScratchpad(sandbox, sessionId, abortSignal)).path;
   }
 }
 
-/** The engine's files are in `/tmp`, and a home has settings and credentials. Neither is for a snapshot to save or replace. */
-function isReserved({ cwd, homeDir = "/tmp" }: ExecutionEnv, cache: string | undefined): boolean {
+/** Whether `cwd` is in the cache, or contains `/tmp` (the shell engine's files) or the home folder (credentials). */
+function isUnsafeToSnapshot({ cwd, homeDir = "/tmp" }: ExecutionEnv, cache: string | undefined): boolean {
   const isInCache = cache !== undefined && pathBelow(cache, cwd) !== undefined;
   return isInCache || ["/tmp", homeDir].some((folder) => pathBelow(cwd, folder) !== undefined);
 }
 
-/** "" for the folder itself. */
+/** `path` relative to `folder`: "" for the folder itself, and `undefined` if it is outside. */
 function pathBelow(folder: string, path: string): string | undefined {
   const relative = posix.relative(folder, path);
   return /^\.\.(\/|$)/.test(relative) ? undefined : relative;

@@ -1,58 +1,63 @@
 import { randomBytes } from "node:crypto";
 import { failure, isRecord, show } from "@execenv/core/adapter";
 import { livenessOf } from "@execenv/core/internal";
-import { KEY_SEGMENT, type Signal, type Store } from "./store/store.ts";
+import { KEY_SEGMENT, type OptionalSignal, type Store } from "./store/store.ts";
 import type { Snapshot } from "./types.ts";
 
 const VERSION = 1;
-export const SESSIONS = "sessions";
+export const SESSIONS_FOLDER = "sessions";
 const RECORD_KEY = /^sessions\/s-([^/]+)\/latest$/;
 
-/** Whoever may write a session. */
+/** The process that holds a session's lock. */
 export interface Holder {
   token: string;
-  /** Counts from the record's last write. */
+  /** The lock expires this long after the record's last write. */
   leaseMs: number;
   host: string;
   pid: number;
+  /** Lets another process on the same machine check whether the holder is alive. */
   process?: string | undefined;
 }
 
-/** The object `latest`. The lease and the pointer are one object, so that no write can pass a lease that is lost. */
+/**
+ * A session's state, stored under the key `latest`. The lock and the id of the latest snapshot are in the same object,
+ * so a process that has lost the lock cannot change which snapshot is the latest.
+ */
 export interface SessionRecord {
   version: number;
   sessionId: string;
+  /** Random, and chosen when the session is created. Archives and cache volumes are named after it. */
   incarnation: string;
   createdAt: string;
-  /** New at each write, so that no tag ever comes back. */
+  /** Random for each write, so that no two writes have the same content, and hence the same ETag. */
   revision: string;
-  /** New whenever the session is taken from a holder who may still be at work. */
+  /** Changes when the lock is taken over from another holder, so that the two use different workspace folders. */
   epoch: string;
   holder: Holder | null;
   latest: string | null;
-  /** The latest snapshot, if its archive was found missing and none has been saved since. */
+  /** The id of the latest snapshot, if its archive was not found and no snapshot has been saved since. */
   missing: string | null;
   /** The newest first. */
   snapshots: Snapshot[];
 }
 
-export interface Found {
+export interface StoredRecord {
   record: SessionRecord;
   tag: string;
   ageMs: number;
 }
 
-export function randomName(bytes: number): string {
+export function randomHex(bytes: number): string {
   return randomBytes(bytes).toString("hex");
 }
 
-/** An id may start with a character that a segment must not. */
-export function folderOf(sessionId: string): string {
-  return `${SESSIONS}/s-${sessionId}`;
+/** The prefix `s-` is needed because an id may start with ".", "_" or "-", and a segment of a key may not. */
+export function sessionFolderKey(sessionId: string): string {
+  return `${SESSIONS_FOLDER}/s-${sessionId}`;
 }
 
 export function recordKey(sessionId: string): string {
-  return `${folderOf(sessionId)}/latest`;
+  return `${sessionFolderKey(sessionId)}/latest`;
 }
 
 export function sessionIdOf(key: string): string | undefined {
@@ -63,22 +68,22 @@ export function incarnationOf(key: string): string | undefined {
   return /^sessions\/[^/]+\/([^/]+)\/[^/]+\.tar\.gz$/.exec(key)?.[1];
 }
 
-export function archivesOf({ sessionId, incarnation }: SessionRecord): string {
-  return `${folderOf(sessionId)}/${incarnation}`;
+export function archiveFolderKey({ sessionId, incarnation }: SessionRecord): string {
+  return `${sessionFolderKey(sessionId)}/${incarnation}`;
 }
 
 export function archiveKey(record: SessionRecord, snapshotId: string): string {
-  return `${archivesOf(record)}/${snapshotId}.tar.gz`;
+  return `${archiveFolderKey(record)}/${snapshotId}.tar.gz`;
 }
 
 export function newRecord(sessionId: string): SessionRecord {
   return {
     version: VERSION,
     sessionId,
-    incarnation: randomName(8),
+    incarnation: randomHex(8),
     createdAt: new Date().toISOString(),
-    revision: randomName(8),
-    epoch: randomName(4),
+    revision: randomHex(8),
+    epoch: randomHex(4),
     holder: null,
     latest: null,
     missing: null,
@@ -90,18 +95,18 @@ export function serialize(record: SessionRecord): string {
   return `${JSON.stringify(record, undefined, 2)}\n`;
 }
 
-/** The holder, unless its lease has lapsed or its process is known to be dead. */
-export function liveHolder({ record: { holder }, ageMs }: Found): Holder | undefined {
+/** The lock's holder, unless its lease has expired or its process is known to be dead. */
+export function liveHolder({ record: { holder }, ageMs }: StoredRecord): Holder | undefined {
   return holder && ageMs <= holder.leaseMs && livenessOf(holder.process) !== "dead" ? holder : undefined;
 }
 
-/** `undefined` only for a session that the store does not have. `ifDamaged` stands in for a record that cannot be read. */
+/** Returns `undefined` only if the record does not exist. A damaged record throws, unless `ifDamaged` replaces it. */
 export async function readRecord(
   store: Store,
   sessionId: string,
-  abortSignal: Signal,
+  abortSignal: OptionalSignal,
   ifDamaged?: SessionRecord,
-): Promise<Found | undefined> {
+): Promise<StoredRecord | undefined> {
   const stored = await store.read(recordKey(sessionId), abortSignal);
   if (!stored) return undefined;
   const subject = `The record of session ${show(sessionId)} in ${store.name}`;
@@ -112,12 +117,12 @@ export async function readRecord(
   }
   const record = isSessionRecord(parsed) ? parsed : ifDamaged;
   if (!record) {
-    const advice = `Put ${recordKey(sessionId)} back from a backup, or give the session up with deleteSession.`;
+    const advice = `Restore ${recordKey(sessionId)} from a backup, or delete the session with deleteSession.`;
     throw failure("snapshot.damaged", `${subject} is damaged. ${advice}`, { reason: "record" });
   }
   if (record.sessionId !== sessionId) {
-    const advice = "Where a store ignores case, ids must differ in more than that. To copy a session, use forkSession.";
-    throw failure("session.mismatch", `${subject} is that of ${show(record.sessionId)}. ${advice}`);
+    const advice = "If the store ignores case, ids must differ in more than case. To copy a session, use forkSession.";
+    throw failure("session.mismatch", `${subject} belongs to session ${show(record.sessionId)}. ${advice}`);
   }
   return { record, tag: stored.tag, ageMs: stored.ageMs };
 }

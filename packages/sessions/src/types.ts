@@ -5,23 +5,23 @@ export interface Snapshot {
   id: string;
   /** In ISO 8601, by the clock of the machine that saved it. */
   createdAt: string;
-  /** Of the `.tar.gz`, as is `size`. */
+  /** The checksum of the `.tar.gz` archive. `size` is the archive's size in bytes. */
   sha256: string;
   size: number;
   /** How many files, links and folders it holds. */
   entries: number;
 }
 
-/** What an open has found of its session. */
+/** The session of an open env: its id, how its workspace started, and its other folders. */
 export interface Session {
   readonly id: string;
   readonly workspace: "fresh" | "restored";
   /**
-   * Why it is fresh: `new_session` if nothing was ever saved, `archive_missing` if the latest archive has vanished from
-   * the store, and `no_store` on a lane without `snapshots`. The set is open.
+   * Why the workspace is fresh: `new_session` if nothing was ever saved, `archive_missing` if the latest archive is not
+   * in the store, and `no_store` on a lane without `snapshots`. More values may be added.
    */
   readonly reason?: "new_session" | "archive_missing" | "no_store" | (string & {});
-  /** What was restored. */
+  /** The snapshot that was restored. */
   readonly snapshot?: Snapshot;
   /** A private folder on the target that is never saved. There is none on adb. */
   readonly scratchpad: string | undefined;
@@ -32,10 +32,10 @@ export interface Session {
 /** A session in a store. */
 export interface SessionInfo {
   id: string;
-  /** Why its record cannot be read. The other fields then say nothing. */
+  /** Set if the session's record cannot be read. The other fields are then empty. */
   error?: EnvError;
   createdAt: string | undefined;
-  /** Whether somebody has it open. */
+  /** Whether some process has the session open. */
   busy: boolean;
   /** The id of the snapshot that the next open restores. */
   latest: string | undefined;

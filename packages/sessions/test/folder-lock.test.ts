@@ -2,12 +2,12 @@ import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { folderWith } from "../../lanes/test/fixtures.ts";
-import { whileLocked } from "../src/store/folder-lock.ts";
+import { withFolderLock } from "../src/store/folder-lock.ts";
 
 test("a lock's stalled holder is overtaken, and its change then fails and is made again", async () => {
   const path = join(folderWith({ count: "" }), "count");
   const append = (letter, pause) =>
-    whileLocked(path, async (lock) => {
+    withFolderLock(path, async (lock) => {
       writeFileSync(join(lock, "new"), readFileSync(path, "utf8") + letter);
       await pause?.();
       renameSync(join(lock, "new"), path);

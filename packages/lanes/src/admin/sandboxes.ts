@@ -5,21 +5,25 @@ import { asEnvError } from "../settle.ts";
 
 const REMOVALS_AT_ONCE = 8;
 
-type Visit = (sandbox: SandboxInfo, fleet: Fleet) => boolean | Promise<boolean>;
+type Select = (sandbox: SandboxInfo, fleet: Fleet) => boolean | Promise<boolean>;
 
 export function listSandboxes(lanes: readonly LaneRuntime[], options: PruneOptions): Promise<SandboxReport> {
-  return survey(lanes, options, () => true);
+  return collectSandboxes(lanes, options, () => true);
 }
 
 export function prune(lanes: readonly LaneRuntime[], options: PruneOptions): Promise<SandboxReport> {
   const { dryRun, abortSignal } = options;
-  return survey(lanes, options, (sandbox, fleet) => {
+  return collectSandboxes(lanes, options, (sandbox, fleet) => {
     return sandbox.state === "abandoned" && (dryRun === true || fleet.removeAbandoned(sandbox, abortSignal));
   });
 }
 
-/** Reports the sandboxes for which `visit` says so. Lanes that share a back end see the same ones, which count once. */
-async function survey(lanes: readonly LaneRuntime[], options: PruneOptions, visit: Visit): Promise<SandboxReport> {
+/** Reports the sandboxes for which `select` returns true. A sandbox that several lanes can see is counted once. */
+async function collectSandboxes(
+  lanes: readonly LaneRuntime[],
+  options: PruneOptions,
+  select: Select,
+): Promise<SandboxReport> {
   const { labels = {}, abortSignal } = options;
   const report: SandboxReport = { lanes: [], sandboxes: [], failures: [] };
   const seen = new Set<string>();
@@ -30,15 +34,15 @@ async function survey(lanes: readonly LaneRuntime[], options: PruneOptions, visi
   for (const runtime of lanes) {
     const lane = runtime.name;
     const fail = (thrown: unknown): void => void report.failures.push({ lane, error: asEnvError(thrown) });
-    const visitAll = async (fleet: Fleet): Promise<void> => {
+    const collect = async (fleet: Fleet): Promise<void> => {
       report.lanes.push(lane);
-      const visits = (await fleet.list(abortSignal)).filter(isWanted).map(async (sandbox) => {
+      const selections = (await fleet.list(abortSignal)).filter(isWanted).map(async (sandbox) => {
         seen.add(sandbox.id);
-        if (await slots.run(async () => visit(sandbox, fleet))) report.sandboxes.push({ lane, ...sandbox });
+        if (await slots.run(async () => select(sandbox, fleet))) report.sandboxes.push({ lane, ...sandbox });
       });
-      await Promise.all(visits.map((visiting) => visiting.catch(fail)));
+      await Promise.all(selections.map((selection) => selection.catch(fail)));
     };
-    await runtime.withFleet(visitAll, abortSignal).catch(fail);
+    await runtime.withFleet(collect, abortSignal).catch(fail);
     throwIfAborted(abortSignal);
   }
   report.sandboxes.sort((left, right) => left.createdAt.localeCompare(right.createdAt));

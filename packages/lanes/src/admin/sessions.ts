@@ -1,31 +1,32 @@
 import { ConfigError } from "@execenv/core";
 import { deleteSession as deleteFromStore } from "@execenv/sessions";
-import type { Signal } from "@execenv/sessions/store";
+import type { OptionalSignal } from "@execenv/sessions/store";
 import type { DeleteSessionOptions } from "../lanes.ts";
-import { whenFree } from "../open/wait-for-session.ts";
+import { retryWhileBusy } from "../open/wait-for-session.ts";
 import { cacheName } from "../runtime/cache-name.ts";
 import type { LaneRuntime } from "../runtime/lane-runtime.ts";
 
 export { forkSession, listSessions, listSnapshots } from "@execenv/sessions";
 
-/** The lanes by the store that they share. Those without one are under `undefined`. */
-export function byStore(lanes: readonly LaneRuntime[]): Map<string | undefined, LaneRuntime[]> {
+/** Groups the lanes by their store. Lanes without a store are under the key `undefined`. */
+export function groupByStore(lanes: readonly LaneRuntime[]): Map<string | undefined, LaneRuntime[]> {
   const groups = new Map<string | undefined, LaneRuntime[]>();
   for (const runtime of lanes) {
-    const place = runtime.lane.snapshots?.place;
-    groups.set(place, [...(groups.get(place) ?? []), runtime]);
+    const storeId = runtime.lane.snapshots?.place;
+    groups.set(storeId, [...(groups.get(storeId) ?? []), runtime]);
   }
   return groups;
 }
 
-/** The lane whose store is meant: the named one, or any if all share one store, or else the default one. */
+/** The lane whose store a call uses: `named`, or any lane if all share one store, or else the default lane. */
 export function laneWithStore(
   all: readonly LaneRuntime[],
   named: LaneRuntime | undefined,
   defaultLane?: string,
 ): LaneRuntime {
   const stored = all.filter(({ lane }) => lane.snapshots);
-  const chosen = named ?? (byStore(stored).size === 1 ? stored[0] : stored.find(({ name }) => name === defaultLane));
+  const chosen =
+    named ?? (groupByStore(stored).size === 1 ? stored[0] : stored.find(({ name }) => name === defaultLane));
   if (chosen?.lane.snapshots) return chosen;
   const names = stored.map(({ name }) => name).join(", ");
   const message = names
@@ -34,7 +35,7 @@ export function laneWithStore(
   throw new ConfigError("config.no_store", message, { key: ["lane"] });
 }
 
-/** Deletes a session from the store that these lanes share, if they have one, and its cache from each. */
+/** Deletes a session from the store that these lanes share, if any, and removes its cache volume from each lane. */
 export async function deleteSession(
   lanes: readonly LaneRuntime[],
   sessionId: string,
@@ -45,10 +46,10 @@ export async function deleteSession(
   if (!first?.lane.snapshots || !store) return removeCaches(lanes, cacheName(sessionId), abortSignal);
   const request = { store, sessionId, leaseMs: first.lane.snapshots.leaseMs, logger: first.logger };
   const removeCache = (incarnation: string) => removeCaches(lanes, cacheName(sessionId, incarnation), abortSignal);
-  await whenFree(() => deleteFromStore(request, removeCache, abortSignal), waitMs, abortSignal);
+  await retryWhileBusy(() => deleteFromStore(request, removeCache, abortSignal), waitMs, abortSignal);
 }
 
-async function removeCaches(lanes: readonly LaneRuntime[], name: string, abortSignal: Signal): Promise<void> {
+async function removeCaches(lanes: readonly LaneRuntime[], name: string, abortSignal: OptionalSignal): Promise<void> {
   for (const runtime of lanes.filter(({ lane }) => lane.cache)) {
     await runtime.withFleet(async (fleet) => fleet.removeCache?.(name, abortSignal), abortSignal);
   }

@@ -9,52 +9,55 @@ export interface Listeners {
   logger: Required<Logger>;
 }
 
-type Subject = Pick<EventFacts, "lane" | "envId" | "sessionId" | "labels">;
+type EnvIdentity = Pick<EventFacts, "lane" | "envId" | "sessionId" | "labels">;
 
-/** Ends what was begun, with its error if it has failed. Only the first call counts. */
-export type End<Details> = (error: unknown, more?: Partial<Details>) => void;
+/** Emits the event for an operation, with its error if it failed. Calls after the first are ignored. */
+export type ReportEnd<Details> = (error: unknown, more?: Partial<Details>) => void;
 
-/** Reports what happens to one env. A listener that fails changes nothing of that. */
+/** Emits the events and spans of one env. An error in a listener is logged, and does not affect the operation. */
 export class Reporter {
   readonly #listeners: Listeners;
-  readonly #subject: Subject;
+  readonly #identity: EnvIdentity;
 
-  constructor(listeners: Listeners, subject: Subject) {
+  constructor(listeners: Listeners, identity: EnvIdentity) {
     this.#listeners = listeners;
-    this.#subject = subject;
+    this.#identity = identity;
   }
 
-  get isHeard(): boolean {
+  get hasListeners(): boolean {
     return Boolean(this.#listeners.onEvent ?? this.#listeners.tracer);
   }
 
-  begin<Type extends EventDetails["type"]>(details: EventDetails & { type: Type }): End<EventDetails & { type: Type }> {
+  begin<Type extends EventDetails["type"]>(
+    details: EventDetails & { type: Type },
+  ): ReportEnd<EventDetails & { type: Type }> {
     const { onEvent, tracer } = this.#listeners;
     const known: EventDetails = details;
     const [startedAt, start] = [Date.now(), performance.now()];
     const endSpan =
-      tracer && this.#safely(() => startSpan(tracer, known.type === "call" ? known.method : known.type, startedAt));
-    let isOver = false;
+      tracer &&
+      this.#catchingErrors(() => startSpan(tracer, known.type === "call" ? known.method : known.type, startedAt));
+    let hasEnded = false;
     return (error, more) => {
-      if (isOver) return;
-      isOver = true;
+      if (hasEnded) return;
+      hasEnded = true;
       const durationMs = performance.now() - start;
-      const event = { ...known, ...this.#subject, startedAt, durationMs, ...outcomeOf(error), ...more } as LaneEvent;
-      this.#safely(() => endSpan?.(event));
-      this.#safely(() => onEvent?.(event));
+      const event = { ...known, ...this.#identity, startedAt, durationMs, ...outcomeOf(error), ...more } as LaneEvent;
+      this.#catchingErrors(() => endSpan?.(event));
+      this.#catchingErrors(() => onEvent?.(event));
     };
   }
 
-  #safely<T>(listener: () => T): T | undefined {
-    const complain = (thrown: unknown): undefined => {
+  #catchingErrors<T>(listener: () => T): T | undefined {
+    const warn = (thrown: unknown): undefined => {
       this.#listeners.logger.warn(`A listener for events has failed: ${printable(messageOf(thrown))}`);
     };
     try {
       const returned = listener();
-      if (returned instanceof Promise) returned.catch(complain);
+      if (returned instanceof Promise) returned.catch(warn);
       return returned;
     } catch (thrown) {
-      return complain(thrown);
+      return warn(thrown);
     }
   }
 }

@@ -1,19 +1,19 @@
 import type { Attributes, Tracer } from "@opentelemetry/api";
 import type { LaneEvent } from "./types.ts";
 
-/** Where every copy of OpenTelemetry's API keeps what the application has registered. */
+/** The global under which every copy of OpenTelemetry's API stores the application's providers. */
 const REGISTRY = Symbol.for("opentelemetry.js.api.1");
 const STATUS_ERROR = 2;
 
 export type { Tracer };
 
-/** Nothing, and at no cost, unless the application has registered a provider. */
+/** Returns `undefined`, without loading OpenTelemetry, unless the application has registered a tracer provider. */
 export function findTracer(): Promise<Tracer | undefined> | undefined {
   if (!(Reflect.get(globalThis, REGISTRY) as { trace?: unknown } | undefined)?.trace) return undefined;
   return import("@opentelemetry/api").then(({ trace }) => trace.getTracer("execenv")).catch(() => undefined);
 }
 
-/** Starts a span under the caller's own, and gives what ends it. */
+/** Starts a child of the caller's active span, and returns the function that ends it. */
 export function startSpan(tracer: Tracer, name: string, startTime: number): (event: LaneEvent) => void {
   const span = tracer.startSpan(`execenv.${name}`, { startTime });
   return (event) => {
@@ -23,7 +23,7 @@ export function startSpan(tracer: Tracer, name: string, startTime: number): (eve
   };
 }
 
-/** A command's text stays out: traces travel further than an application's own log. */
+/** The command's text is left out, because traces are often shared more widely than logs. */
 function attributesOf(event: LaneEvent): Attributes {
   const attributes: Attributes = {
     "execenv.lane": event.lane,

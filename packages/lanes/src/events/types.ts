@@ -1,10 +1,10 @@
-/** What every event has. */
+/** The fields that every event has. */
 export interface EventFacts {
   lane: string;
-  /** The same for an open and all that follows on its env. */
+  /** Identifies the env: its `open` event and all its later events have the same value. */
   envId: string;
   sessionId: string | undefined;
-  /** Those that `open` was given. */
+  /** The labels that were passed to `open`. */
   labels: Readonly<Record<string, string>>;
   /** In milliseconds since 1970. */
   startedAt: number;
@@ -15,7 +15,7 @@ export interface EventFacts {
   error?: { code: string; reason?: string | undefined };
 }
 
-/** What each type of event adds. */
+/** The fields that depend on the event's type. */
 export type EventDetails =
   | {
       type: "open";
@@ -32,7 +32,7 @@ export type EventDetails =
       path?: string;
       /** Where `renameFile` moves `path`. */
       to?: string;
-      /** Its first 1,000 characters. An argv is given as JSON. */
+      /** The first 1,000 characters of the command. An argv is given as JSON. */
       command?: string;
       exitCode?: number;
     }
@@ -40,5 +40,5 @@ export type EventDetails =
   /** Also reported for `destroy`, which has no snapshot. */
   | { type: "release"; snapshot?: string };
 
-/** Something that has ended. It holds no content of a file and no value of a variable. More types may be added. */
+/** A finished open, call, save or release. It has no file's content or variable's value. More types may be added. */
 export type LaneEvent = EventFacts & EventDetails;

@@ -6,7 +6,7 @@ import type { OpenSession, Placement, Session } from "@execenv/sessions";
 import type { Options } from "../config/options.ts";
 import type { Lane } from "../config/read.ts";
 import type { Variables } from "../config/variables.ts";
-import { observe } from "../events/observe.ts";
+import { withEvents } from "../events/observe.ts";
 import { type Listeners, Reporter } from "../events/reporter.ts";
 import { findTracer } from "../events/tracing.ts";
 import { type LoadedLane, layOver } from "../factory.ts";
@@ -14,22 +14,22 @@ import type { OpenOptions } from "../lanes.ts";
 import { cacheName } from "../runtime/cache-name.ts";
 import type { LaneRuntime } from "../runtime/lane-runtime.ts";
 import { OpenedEnv } from "./opened-env.ts";
-import { Holdings } from "./resources.ts";
-import { whenFree } from "./wait-for-session.ts";
+import { OpenResources } from "./resources.ts";
+import { retryWhileBusy } from "./wait-for-session.ts";
 
-interface Opening {
+interface OpenContext {
   runtime: LaneRuntime;
   request: OpenOptions;
   variables: Variables;
   onEvent: Listeners["onEvent"];
   abortSignal: AbortSignal;
-  /** Turns an abort into what has caused it. */
-  explain(this: void, thrown: unknown): unknown;
+  /** If the open was aborted, returns the error that says why: the caller's signal, or `close`. */
+  translateAbort(this: void, thrown: unknown): unknown;
 }
 
-/** Takes a place in the queue, then the session, then a sandbox. A failure gives all of them back. */
-export async function open(opening: Opening): Promise<OpenedEnv> {
-  const { runtime, request, variables, onEvent, abortSignal } = opening;
+/** Acquires a `maxOpen` slot, then the session's lock, then a sandbox. A failure releases all three. */
+export async function open(context: OpenContext): Promise<OpenedEnv> {
+  const { runtime, request, variables, onEvent, abortSignal } = context;
   const { sessionId, labels = {} } = request;
   const overrides = Object.fromEntries(
     Object.entries(request.options ?? {}).filter(([, value]) => value !== undefined),
@@ -42,73 +42,78 @@ export async function open(opening: Opening): Promise<OpenedEnv> {
   };
   const reporter = new Reporter({ onEvent, tracer: await findTracer(), logger: runtime.logger }, subject);
   const report = reporter.begin({ type: "open" });
-  const holdings = new Holdings();
+  const resources = new OpenResources();
   try {
-    await whenFree(() => admit(opening, holdings), request.waitMs, abortSignal);
+    await retryWhileBusy(() => acquireSlotAndLock(context, resources), request.waitMs, abortSignal);
     const loaded = await runtime.load(abortSignal);
     const options = layOver(loaded.options, overrides);
-    const labelled = labelOptions(loaded, options, labels);
+    const withLabels = labelOptions(loaded, options, labels);
     const { lane } = runtime;
     const sessionOptions = sessionId !== undefined && {
-      ...(lane.cache && { cache: { ...lane.cache, name: cacheName(sessionId, holdings.turn?.incarnation) } }),
+      ...(lane.cache && { cache: { ...lane.cache, name: cacheName(sessionId, resources.openSession?.incarnation) } }),
       ...loaded.adapter.sessionOptions?.(sessionId, options),
     };
-    const particular = { ...overrides, ...sessionOptions };
-    const warm = Object.keys(particular).length === 0 ? await runtime.takeWarm(abortSignal) : undefined;
-    const sandbox = warm ?? (await runtime.startCold({ ...particular, ...labelled }, abortSignal));
-    holdings.sandbox = sandbox;
-    const { env, session } = (await holdings.turn?.enter(sandbox, placementOf(lane, loaded, options), abortSignal)) ?? {
+    const extraOptions = { ...overrides, ...sessionOptions };
+    // A warm sandbox was created with the lane's options alone.
+    const warm = Object.keys(extraOptions).length === 0 ? await runtime.takeWarm(abortSignal) : undefined;
+    const sandbox = warm ?? (await runtime.startSandbox({ ...extraOptions, ...withLabels }, abortSignal));
+    resources.sandbox = sandbox;
+    const { env, session } = (await resources.openSession?.setUp(
+      sandbox,
+      placementOf(lane, loaded, options),
+      abortSignal,
+    )) ?? {
       env: sandbox,
       session: undefined,
     };
     throwIfAborted(abortSignal);
 
-    const guarded = underPolicy(env, loaded.policy, session);
+    const guarded = applyPolicy(env, loaded.policy, session);
     const secrets = [...variables.used, ...Object.entries(isRecord(options.env) ? options.env : {})];
-    const served = reporter.isHeard ? observe(guarded, reporter, secrets) : guarded;
-    holdings.served = served;
+    const wrapped = reporter.hasListeners ? withEvents(guarded, reporter, secrets) : guarded;
+    resources.wrapped = wrapped;
     const { workspace, reason, snapshot } = session ?? {};
-    const found = {
+    const sessionDetails = {
       ...(workspace && { workspace }),
       ...(reason && { reason }),
       ...(snapshot && { snapshot: snapshot.id }),
     };
-    report(undefined, { warm: warm !== undefined, ...found });
-    return new OpenedEnv({ holdings, served, session, reporter, logger: runtime.logger });
+    report(undefined, { warm: warm !== undefined, ...sessionDetails });
+    return new OpenedEnv({ resources, wrapped, session, reporter, logger: runtime.logger });
   } catch (thrown) {
-    await holdings.giveUp();
-    const error = opening.explain(thrown);
+    await resources.release();
+    const error = context.translateAbort(thrown);
     report(error);
     throw error;
   }
 }
 
-/** Whoever has a session also has a place, and whoever waits for a session has none. So no two wait for each other. */
-async function admit(opening: Opening, holdings: Holdings): Promise<void> {
-  const { runtime, abortSignal } = opening;
+/** Gives the slot back if the session is busy. Waiting for a session while holding a slot could deadlock. */
+async function acquireSlotAndLock(context: OpenContext, resources: OpenResources): Promise<void> {
+  const { runtime, abortSignal } = context;
   throwIfAborted(abortSignal);
   const mustQueue = runtime.isFull;
-  const leaving = new AbortController();
-  const cancel = onAbort(abortSignal, () => leaving.abort());
-  const placing = runtime.takePlace(leaving.signal).then((free) => void (holdings.freePlace = free));
-  placing.catch(() => {});
+  const leaveQueue = new AbortController();
+  const cancel = onAbort(abortSignal, () => leaveQueue.abort());
+  const slot = runtime.acquireSlot(leaveQueue.signal).then((free) => void (resources.releaseSlot = free));
+  slot.catch(() => {});
   try {
-    holdings.turn = await turnOf(opening);
-    // The answer must not wait for the holder's own place.
-    if (mustQueue) await holdings.turn?.requireFree(abortSignal);
-    await placing;
-    await holdings.turn?.claim(abortSignal);
+    resources.openSession = await createOpenSession(context);
+    // Report a busy session now: the slot that we wait for may be held by the session's holder.
+    if (mustQueue) await resources.openSession?.requireFree(abortSignal);
+    await slot;
+    await resources.openSession?.lock(abortSignal);
   } catch (thrown) {
-    leaving.abort();
-    await placing.catch(() => {});
-    await holdings.giveUp();
+    leaveQueue.abort();
+    await slot.catch(() => {});
+    await resources.release();
     throw thrown;
   } finally {
     cancel();
   }
 }
 
-async function turnOf({ runtime, request, abortSignal }: Opening): Promise<OpenSession | undefined> {
+async function createOpenSession({ runtime, request, abortSignal }: OpenContext): Promise<OpenSession | undefined> {
   const { sessionId, snapshot } = request;
   if (sessionId === undefined) return undefined;
   const { lane, logger } = runtime;
@@ -128,28 +133,30 @@ function placementOf(lane: Lane, { adapter }: LoadedLane, options: Options): Pla
   };
 }
 
-/** The lane's own labels may decide what a sandbox can reach, so an open cannot change them. */
+/** The `labels` option for a new sandbox. An open cannot change the lane's labels: network policies may use them. */
 function labelOptions({ adapter }: LoadedLane, options: Options, labels: Readonly<Record<string, string>>): Options {
-  const own = isRecord(options.labels) ? options.labels : {};
-  const clash = Object.keys(labels).find((name) => Object.hasOwn(own, name) && own[name] !== labels[name]);
-  if (clash !== undefined) {
-    const message = `The label ${show(clash)} is set by the lane, and open cannot change it. Choose another name.`;
-    throw new ConfigError("config.not_overridable", printable(message), { key: ["labels", clash] });
+  const laneLabels = isRecord(options.labels) ? options.labels : {};
+  const conflict = Object.keys(labels).find(
+    (name) => Object.hasOwn(laneLabels, name) && laneLabels[name] !== labels[name],
+  );
+  if (conflict !== undefined) {
+    const message = `The label ${show(conflict)} is set by the lane, and open cannot change it. Choose another name.`;
+    throw new ConfigError("config.not_overridable", printable(message), { key: ["labels", conflict] });
   }
   const isAttached = adapter.attachOption !== undefined && options[adapter.attachOption] !== undefined;
   const takesLabels = adapter.options?.labels !== undefined && !isAttached && Object.keys(labels).length > 0;
   for (const [name, value] of takesLabels ? Object.entries(labels) : []) {
-    // Now, since a warm sandbox would hide it.
+    // Validate here, because the adapter never sees these labels if a warm sandbox is used.
     const problem = adapter.labelProblem?.(name, value);
     if (problem)
       throw new ConfigError("config.invalid", `open: The label ${show(name)} ${problem}.`, { key: ["labels", name] });
   }
-  return takesLabels ? { labels: { ...own, ...labels } } : {};
+  return takesLabels ? { labels: { ...laneLabels, ...labels } } : {};
 }
 
-/** A session's own folders count as roots. */
-function underPolicy(env: ExecutionEnv, policy: Policy | undefined, session: Session | undefined): ExecutionEnv {
+/** Adds the session's scratchpad and cache to the policy's roots. */
+function applyPolicy(env: ExecutionEnv, policy: Policy | undefined, session: Session | undefined): ExecutionEnv {
   if (!policy) return env;
-  const own = [session?.scratchpad, session?.cache].filter((folder) => folder !== undefined);
-  return guardEnv(env, { ...policy, roots: policy.roots && [...policy.roots, ...own] });
+  const sessionFolders = [session?.scratchpad, session?.cache].filter((folder) => folder !== undefined);
+  return guardEnv(env, { ...policy, roots: policy.roots && [...policy.roots, ...sessionFolders] });
 }

@@ -3,44 +3,44 @@ import { failure, messageOf, Slots, settledWithin, show } from "@execenv/core/ad
 import type { OpenSession, Session, Snapshot } from "@execenv/sessions";
 import type { Reporter } from "../events/reporter.ts";
 import type { LaneEnv } from "../lanes.ts";
-import type { Holdings } from "./resources.ts";
+import type { OpenResources } from "./resources.ts";
 
-const DESTROY_LIMIT_MS = 10_000;
+const DESTROY_TIMEOUT_MS = 10_000;
 
-interface Parts {
-  holdings: Holdings;
-  served: ExecutionEnv;
+interface OpenedEnvParts {
+  resources: OpenResources;
+  wrapped: ExecutionEnv;
   session: Session | undefined;
   reporter: Reporter;
   logger: Required<Logger>;
 }
 
-/** An env that has been handed out, and the ways in which that ends. */
+/** An env that `open` has returned, with the ways to save and end it: `save`, `release`, `dispose` and `destroy`. */
 export class OpenedEnv {
   readonly env: LaneEnv;
-  /** Resolves when all has been given back, however that came about. */
-  readonly over: Promise<void>;
-  readonly #parts: Parts;
+  /** Resolves when the env's resources have been released, by any of those methods. */
+  readonly ended: Promise<void>;
+  readonly #parts: OpenedEnvParts;
   /** The session, if it has a store. */
-  readonly #stored: OpenSession | undefined;
+  readonly #storedSession: OpenSession | undefined;
   readonly #saves: Slots = new Slots(1);
   readonly #destroyed: AbortController = new AbortController();
-  #markOver: () => void = () => {};
+  #markEnded: () => void = () => {};
   #releasing: Promise<void> | undefined;
   #isEnding: boolean = false;
 
-  constructor(parts: Parts) {
-    const { served, session, holdings } = parts;
+  constructor(parts: OpenedEnvParts) {
+    const { wrapped, session, resources } = parts;
     this.#parts = parts;
-    this.#stored = holdings.turn?.isStored ? holdings.turn : undefined;
-    this.over = new Promise((resolve) => (this.#markOver = resolve));
+    this.#storedSession = resources.openSession?.isStored ? resources.openSession : undefined;
+    this.ended = new Promise((resolve) => (this.#markEnded = resolve));
     const overrides: Partial<LaneEnv> = {
       session,
       destroy: () => this.#destroy(),
       suspend: (abortSignal) => this.#suspend(abortSignal),
-      supports: (feature) => served.supports(feature) && !(feature === "suspend" && this.#stored),
+      supports: (feature) => wrapped.supports(feature) && !(feature === "suspend" && this.#storedSession),
     };
-    this.env = wrapEnv(served, overrides, { unlisted: "forward" }) as LaneEnv;
+    this.env = wrapEnv(wrapped, overrides, { unlisted: "forward" }) as LaneEnv;
     this.env[Symbol.asyncDispose] = () => this.dispose();
   }
 
@@ -56,7 +56,7 @@ export class OpenedEnv {
     }
   }
 
-  /** Those who ask at once share one attempt. After a failure there can be another. */
+  /** Concurrent calls share one attempt. After a failure, the next call tries again. */
   release(abortSignal: AbortSignal | undefined): Promise<void> {
     this.#releasing ??= this.#release(abortSignal).catch((thrown: unknown) => {
       this.#releasing = undefined;
@@ -65,7 +65,7 @@ export class OpenedEnv {
     return this.#releasing;
   }
 
-  /** A release that has nobody to tell of its failure, and so cannot keep the sandbox. */
+  /** For `close` and `await using`, which cannot return an error: a failed save is logged, and the env is destroyed. */
   async dispose(): Promise<void> {
     if (!this.#isEnding || this.#releasing) {
       await this.release(undefined).catch((thrown: unknown) => {
@@ -79,26 +79,26 @@ export class OpenedEnv {
   }
 
   async #release(abortSignal: AbortSignal | undefined): Promise<void> {
-    if (!this.#stored) return this.#destroy();
+    if (!this.#storedSession) return this.#destroy();
     const report = this.#isEnding ? () => {} : this.#parts.reporter.begin({ type: "release" });
     try {
       const snapshot = await this.#save({ isLast: true }, abortSignal);
-      await this.#end({ isHasty: false });
+      await this.#end({ isUrgent: false });
       report(undefined, { snapshot: snapshot.id });
     } catch (thrown) {
       const { code = "unknown", reason, retryable } = thrown instanceof EnvError ? thrown : {};
-      if (code === "environment_lost") await this.#end({ isHasty: true });
+      if (code === "environment_lost") await this.#end({ isUrgent: true });
       report(thrown);
-      const fate =
+      const advice =
         this.#isEnding || code === "session.lost" ? "" : " Its sandbox is kept: release it again, or destroy it.";
-      const message = `Session ${show(this.#parts.session?.id)} was not saved.${fate} ${messageOf(thrown)}`;
+      const message = `Session ${show(this.#parts.session?.id)} was not saved.${advice} ${messageOf(thrown)}`;
       throw failure(code, message, { reason, retryable, cause: thrown });
     }
   }
 
   async #save(kind: { isLast: boolean }, abortSignal: AbortSignal | undefined): Promise<Snapshot> {
-    const turn = this.#stored;
-    if (!turn)
+    const session = this.#storedSession;
+    if (!session)
       throw failure(
         "invalid",
         'Only an env that was opened with a sessionId, on a lane with "snapshots", can be saved.',
@@ -107,18 +107,18 @@ export class OpenedEnv {
     const destroyed = failure("destroyed", "The env has been destroyed.");
     const saving = this.#saves.run(async () => {
       if (this.#isEnding) throw destroyed;
-      const snapshot = await turn.save(kind, signal);
-      // No save that is queued behind the last one may find the workspace half removed.
-      if (kind.isLast) void this.#end({ isHasty: false });
+      const snapshot = await session.save(kind, signal);
+      // Mark the env as ending now, so that a save queued behind this one does not read a half-removed workspace.
+      if (kind.isLast) void this.#end({ isUrgent: false });
       return snapshot;
     }, signal);
     return saving.catch((thrown: unknown) => Promise.reject(this.#destroyed.signal.aborted ? destroyed : thrown));
   }
 
   async #suspend(abortSignal: AbortSignal | undefined): ReturnType<ExecutionEnv["suspend"]> {
-    if (this.#stored)
+    if (this.#storedSession)
       throw failure("not_supported", "A session with snapshots cannot be suspended. Release it instead.");
-    const result = await this.#parts.served.suspend(abortSignal);
+    const result = await this.#parts.wrapped.suspend(abortSignal);
     if (result.ok) await this.#destroy();
     return result;
   }
@@ -126,15 +126,15 @@ export class OpenedEnv {
   async #destroy(): Promise<void> {
     const report = this.#isEnding ? undefined : this.#parts.reporter.begin({ type: "release" });
     this.#destroyed.abort();
-    await settledWithin(this.#end({ isHasty: true }), DESTROY_LIMIT_MS);
+    await settledWithin(this.#end({ isUrgent: true }), DESTROY_TIMEOUT_MS);
     report?.(undefined);
   }
 
-  #end(pace: { isHasty: boolean }): Promise<void> {
-    if (this.#isEnding) return this.over;
+  #end(options: { isUrgent: boolean }): Promise<void> {
+    if (this.#isEnding) return this.ended;
     this.#isEnding = true;
-    const giveUp = (): Promise<void> => this.#parts.holdings.giveUp(pace);
-    void (this.#stored ? this.#saves.run(giveUp) : giveUp()).finally(this.#markOver);
-    return this.over;
+    const release = (): Promise<void> => this.#parts.resources.release(options);
+    void (this.#storedSession ? this.#saves.run(release) : release()).finally(this.#markEnded);
+    return this.ended;
   }
 }

@@ -2,26 +2,26 @@ import type { ExecutionEnv } from "@execenv/core";
 import { settledWithin } from "@execenv/core/adapter";
 import type { OpenSession } from "@execenv/sessions";
 
-/** So that `destroy` keeps to its time. What is left then goes at the session's next open on that machine. */
-const HASTY_CLEAN_UP_MS = 4000;
+/** Short enough for the time limit of `destroy`. Folders left behind are removed at the session's next open there. */
+const URGENT_CLEAN_UP_MS = 4000;
 const CLEAN_UP_MS = 60_000;
 
-/** What an open has taken so far. */
-export class Holdings {
-  freePlace: (() => void) | undefined;
-  turn: OpenSession | undefined;
+/** The resources that an open has acquired so far: a `maxOpen` slot, a session and a sandbox. */
+export class OpenResources {
+  releaseSlot: (() => void) | undefined;
+  openSession: OpenSession | undefined;
   sandbox: ExecutionEnv | undefined;
-  /** The sandbox in its wrappers, once the open has succeeded. */
-  served: ExecutionEnv | undefined;
+  /** The sandbox with its policy and event wrappers. Set once the open has succeeded. */
+  wrapped: ExecutionEnv | undefined;
 
-  /** Gives all of it back, in the reverse order. Never rejects. */
-  async giveUp({ isHasty }: { isHasty: boolean } = { isHasty: true }): Promise<void> {
-    const { freePlace, turn, sandbox, served } = this;
-    this.freePlace = this.turn = this.sandbox = this.served = undefined;
-    if (sandbox) await turn?.leave(sandbox, AbortSignal.timeout(isHasty ? HASTY_CLEAN_UP_MS : CLEAN_UP_MS));
-    await (served ?? sandbox)?.destroy().catch(() => {});
-    if (turn)
-      await settledWithin(turn.end({ hasOpened: served !== undefined }), isHasty ? HASTY_CLEAN_UP_MS : CLEAN_UP_MS);
-    freePlace?.();
+  /** Releases the resources in reverse order. Never rejects. */
+  async release({ isUrgent }: { isUrgent: boolean } = { isUrgent: true }): Promise<void> {
+    const { releaseSlot, openSession, sandbox, wrapped } = this;
+    this.releaseSlot = this.openSession = this.sandbox = this.wrapped = undefined;
+    const timeoutMs = isUrgent ? URGENT_CLEAN_UP_MS : CLEAN_UP_MS;
+    if (sandbox) await openSession?.removeFolders(sandbox, AbortSignal.timeout(timeoutMs));
+    await (wrapped ?? sandbox)?.destroy().catch(() => {});
+    if (openSession) await settledWithin(openSession.unlock({ hasOpened: wrapped !== undefined }), timeoutMs);
+    releaseSlot?.();
   }
 }

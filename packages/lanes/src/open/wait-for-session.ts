@@ -6,7 +6,7 @@ const FIRST_PAUSE_MS = 25;
 const MAX_PAUSE_MS = 500;
 
 /** Tries again for as long as the session is busy, but for `waitMs` at most. */
-export async function whenFree<T>(
+export async function retryWhileBusy<T>(
   attempt: () => Promise<T>,
   waitMs: number = 0,
   abortSignal?: AbortSignal,

@@ -7,28 +7,28 @@ import { type LoadedLane, loadLane } from "../factory.ts";
 import type { PoolStatus } from "../lanes.ts";
 import { WarmPool } from "./warm-pool.ts";
 
-export interface RuntimeOptions {
+export interface LaneRuntimeOptions {
   logger?: Logger | undefined;
   s3Credentials?: S3Settings["credentials"];
   defaults?: Readonly<Record<string, object>> | undefined;
   warm?: boolean | undefined;
 }
 
-/** What one lane keeps between opens: its adapter, its store, its warm sandboxes and its queue. */
+/** The state that one lane keeps between opens: its adapter, its store, its warm pool and its `maxOpen` queue. */
 export class LaneRuntime {
   readonly lane: Lane;
   readonly name: string;
-  /** For what lanes have to say themselves. Without a logger, errors become process warnings. */
+  /** For messages from pools and sessions. If the user gave no logger, errors become process warnings. */
   readonly logger: Required<Logger>;
   readonly #config: Config;
-  readonly #options: RuntimeOptions;
+  readonly #options: LaneRuntimeOptions;
   readonly #slots: Slots;
   readonly #pool: WarmPool | undefined;
   readonly #counts = { open: 0, waiting: 0 };
   #loaded: LoadedLane | undefined;
   #store: Promise<Store> | undefined;
 
-  constructor(config: Config, lane: Lane, options: RuntimeOptions) {
+  constructor(config: Config, lane: Lane, options: LaneRuntimeOptions) {
     this.lane = lane;
     this.name = lane.entry.name;
     this.logger = completeLogger(
@@ -38,7 +38,7 @@ export class LaneRuntime {
     this.#options = options;
     this.#slots = new Slots(lane.pool.maxOpen ?? Infinity);
     const size = options.warm === false ? 0 : (lane.pool.warm ?? 0);
-    const start = (abortSignal: AbortSignal): Promise<ExecutionEnv> => this.startCold({}, abortSignal);
+    const start = (abortSignal: AbortSignal): Promise<ExecutionEnv> => this.startSandbox({}, abortSignal);
     this.#pool = size > 0 ? new WarmPool({ lane: this.name, size, start, logger: this.logger }) : undefined;
   }
 
@@ -50,13 +50,13 @@ export class LaneRuntime {
     return this.#counts.open + this.#counts.waiting >= (this.lane.pool.maxOpen ?? Infinity);
   }
 
-  /** An import cannot be cancelled, but nobody has to wait for it. */
+  /** Loads the lane's adapter. An abort ends only the wait, since an import cannot be cancelled. */
   async load(abortSignal?: AbortSignal): Promise<LoadedLane> {
     return (this.#loaded ??= await untilAborted(loadLane(this.#config, this.lane, this.#defaults()), abortSignal));
   }
 
-  /** Joins the queue at once. It gives the function that frees the place, to be called once. */
-  async takePlace(abortSignal: AbortSignal): Promise<() => void> {
+  /** Joins the `maxOpen` queue synchronously. Resolves to a function that releases the slot; call it once. */
+  async acquireSlot(abortSignal: AbortSignal): Promise<() => void> {
     this.#counts.waiting++;
     await this.#slots.take(abortSignal).finally(() => this.#counts.waiting--);
     this.#counts.open++;
@@ -70,8 +70,8 @@ export class LaneRuntime {
     return this.#pool?.take(abortSignal);
   }
 
-  /** A connected env, without the lane's policy. A failure leaves nothing behind. */
-  async startCold(overrides: Options, abortSignal: AbortSignal): Promise<ExecutionEnv> {
+  /** Creates and connects an env, without the lane's policy. If the connect fails, the env is destroyed. */
+  async startSandbox(overrides: Options, abortSignal: AbortSignal): Promise<ExecutionEnv> {
     const { create } = await this.load(abortSignal);
     throwIfAborted(abortSignal);
     const env = create(overrides);
@@ -92,7 +92,7 @@ export class LaneRuntime {
     return (this.#store ??= openStore({ ...store, credentials }));
   }
 
-  /** Does nothing on a type of lane that leaves nothing behind. */
+  /** Runs `work` with access to the back end's sandboxes. Does nothing if the lane's type creates no sandboxes. */
   async withFleet(work: (fleet: Fleet) => Promise<void>, abortSignal: AbortSignal | undefined): Promise<void> {
     if (this.lane.type.hasFleet === false) return;
     const fleet = await (await this.load(abortSignal)).openFleet(abortSignal);

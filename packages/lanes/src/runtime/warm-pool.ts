@@ -1,37 +1,37 @@
 import { ConfigError, type ExecutionEnv, type Logger } from "@execenv/core";
 import { messageOf, settledWithin, show, untilAborted } from "@execenv/core/adapter";
 
-const CHECK_EVERY_MS = 5000;
-const ANSWER_LIMIT_MS = 5000;
-/** The start of a sandbox would slow the first calls on the one that has just been handed out. */
+const HEALTH_INTERVAL_MS = 5000;
+const HEALTH_TIMEOUT_MS = 5000;
+/** Starting a replacement at once would slow down the first calls on the sandbox that was just taken. */
 const REFILL_DELAY_MS = 50;
 const FIRST_BACK_OFF_MS = 500;
 const MAX_BACK_OFF_MS = 30_000;
 
-interface Supply {
+interface PoolSettings {
   lane: string;
   size: number;
-  /** Gives a connected env, or leaves nothing behind. */
+  /** Returns a connected env. If it fails, it has cleaned up. */
   start(abortSignal: AbortSignal): Promise<ExecutionEnv>;
   logger: Required<Logger>;
 }
 
-/** Connected envs that nobody has used. One that is taken never comes back. */
+/** Connected, unused envs that are kept ready for `open`. An env that is taken never returns to the pool. */
 export class WarmPool {
-  readonly #supply: Supply;
+  readonly #settings: PoolSettings;
   readonly #ready: Set<ExecutionEnv> = new Set();
-  /** Starts and removals, which `close` waits for. */
-  readonly #chores: Set<Promise<unknown>> = new Set();
+  /** Sandboxes that are being started or destroyed. `close` waits for them. */
+  readonly #pending: Set<Promise<unknown>> = new Set();
   readonly #closed: AbortController = new AbortController();
-  readonly #checks: NodeJS.Timeout;
-  #refill: NodeJS.Timeout | undefined;
+  readonly #healthTimer: NodeJS.Timeout;
+  #refillTimer: NodeJS.Timeout | undefined;
   #starting: number = 0;
   #backOffMs: number = 0;
-  #isHopeless: boolean = false;
+  #hasConfigError: boolean = false;
 
-  constructor(supply: Supply) {
-    this.#supply = supply;
-    this.#checks = setInterval(() => this.#discardDead(), CHECK_EVERY_MS).unref();
+  constructor(settings: PoolSettings) {
+    this.#settings = settings;
+    this.#healthTimer = setInterval(() => this.#discardDead(), HEALTH_INTERVAL_MS).unref();
     this.#refillIn(0);
   }
 
@@ -39,46 +39,46 @@ export class WarmPool {
     return this.#ready.size;
   }
 
-  /** The oldest env that answers, or nothing. */
+  /** Takes the oldest env that passes a health check, if there is one. */
   async take(abortSignal: AbortSignal): Promise<ExecutionEnv | undefined> {
     for (const env of this.#ready) {
       this.#ready.delete(env);
       this.#refillIn(REFILL_DELAY_MS);
-      const state = await untilAborted(stateOf(env), abortSignal).catch((thrown: unknown) => {
+      const state = await untilAborted(healthOf(env), abortSignal).catch((thrown: unknown) => {
         this.#track(env.destroy());
         throw thrown;
       });
       if (state === "alive") return env;
       this.#discard(env);
-      // The others are likely to be as silent, and a new sandbox is then the quicker way.
-      if (state === "silent") break;
+      // The other envs would probably time out too, so it is quicker for the caller to start a new sandbox.
+      if (state === "timed_out") break;
     }
     return undefined;
   }
 
   async close(): Promise<void> {
     this.#closed.abort();
-    clearInterval(this.#checks);
-    clearTimeout(this.#refill);
+    clearInterval(this.#healthTimer);
+    clearTimeout(this.#refillTimer);
     for (const env of this.#ready) this.#track(env.destroy());
     this.#ready.clear();
-    await Promise.allSettled(this.#chores);
+    await Promise.allSettled(this.#pending);
   }
 
   #refillIn(delayMs: number): void {
-    if (this.#closed.signal.aborted || this.#isHopeless) return;
-    this.#refill ??= setTimeout(() => {
-      this.#refill = undefined;
-      // A back end that fails is tried with one sandbox at a time.
+    if (this.#closed.signal.aborted || this.#hasConfigError) return;
+    this.#refillTimer ??= setTimeout(() => {
+      this.#refillTimer = undefined;
+      // After a failure, start only one sandbox at a time.
       const atOnce = this.#backOffMs > 0 ? 1 : Infinity;
-      while (this.#starting < Math.min(this.#supply.size - this.#ready.size, atOnce)) this.#track(this.#startOne());
+      while (this.#starting < Math.min(this.#settings.size - this.#ready.size, atOnce)) this.#track(this.#startOne());
     }, delayMs).unref();
   }
 
   async #startOne(): Promise<void> {
     this.#starting++;
     try {
-      const env = await this.#supply.start(this.#closed.signal);
+      const env = await this.#settings.start(this.#closed.signal);
       if (this.#closed.signal.aborted) return await env.destroy();
       this.#ready.add(env);
       this.#backOffMs = 0;
@@ -91,37 +91,39 @@ export class WarmPool {
   }
 
   #backOff(thrown: unknown): void {
-    const { lane, logger } = this.#supply;
+    const { lane, logger } = this.#settings;
     if (this.#backOffMs === 0)
       logger.warn(`The pool of lane ${show(lane)} cannot start a sandbox: ${messageOf(thrown)}`);
-    this.#isHopeless = thrown instanceof ConfigError;
+    this.#hasConfigError = thrown instanceof ConfigError;
     this.#backOffMs = Math.min(2 * this.#backOffMs || FIRST_BACK_OFF_MS, MAX_BACK_OFF_MS);
-    clearTimeout(this.#refill);
-    this.#refill = undefined;
-    // Replicas that have failed together do not come back together.
+    clearTimeout(this.#refillTimer);
+    this.#refillTimer = undefined;
+    // Add jitter, so that replicas that failed together do not all retry together.
     this.#refillIn(this.#backOffMs * (0.75 + Math.random() / 2));
   }
 
   #discardDead(): void {
     for (const env of this.#ready) {
-      void stateOf(env).then((state) => state !== "alive" && this.#ready.delete(env) && this.#discard(env));
+      void healthOf(env).then((state) => state !== "alive" && this.#ready.delete(env) && this.#discard(env));
     }
   }
 
   #discard(env: ExecutionEnv): void {
-    this.#supply.logger.info(`A warm sandbox of lane ${show(this.#supply.lane)} no longer answers, and is replaced.`);
+    this.#settings.logger.info(
+      `A warm sandbox of lane ${show(this.#settings.lane)} no longer answers, and is replaced.`,
+    );
     this.#track(env.destroy());
     this.#refillIn(REFILL_DELAY_MS);
   }
 
-  #track(chore: Promise<unknown>): void {
-    this.#chores.add(chore);
-    void chore.finally(() => this.#chores.delete(chore));
+  #track(operation: Promise<unknown>): void {
+    this.#pending.add(operation);
+    void operation.finally(() => this.#pending.delete(operation));
   }
 }
 
-async function stateOf(env: ExecutionEnv): Promise<"alive" | "dead" | "silent"> {
-  const answer = env.exists("/");
-  if (!(await settledWithin(answer, ANSWER_LIMIT_MS))) return "silent";
-  return (await answer).ok ? "alive" : "dead";
+async function healthOf(env: ExecutionEnv): Promise<"alive" | "dead" | "timed_out"> {
+  const response = env.exists("/");
+  if (!(await settledWithin(response, HEALTH_TIMEOUT_MS))) return "timed_out";
+  return (await response).ok ? "alive" : "dead";
 }

@@ -3,34 +3,34 @@ import { emptyTree } from "@execenv/workspace/internal";
 import type { SessionLock } from "../session-lock.ts";
 
 /**
- * Makes an empty folder for a session below a `cwd` that others share. Its path lasts from turn to turn, unless the
- * session is taken from a holder who may still be writing there.
+ * Creates an empty workspace for a session inside a shared `cwd`, and removes the session's earlier workspaces. The
+ * path is the same at each open, until the lock is taken over from another holder.
  */
 export async function makeSessionFolder(
   env: ExecutionEnv,
-  hold: SessionLock,
+  lock: SessionLock,
   abortSignal: AbortSignal,
 ): Promise<string> {
-  const prefix = `execenv-session-${hold.record.incarnation}-`;
-  // One who has only stalled has this turn to rescue their files.
-  const entries = hold.hasRival ? [] : unwrap(await env.listDir(env.cwd, abortSignal));
-  const left = entries.filter(({ name }) => name.startsWith(prefix));
-  // If the hold stands after the listing, none of these is a successor's.
-  if (left.length > 0) await hold.confirm(abortSignal);
-  for (const { path } of left) await removeFolder(env, path, abortSignal);
-  const folder = pathRules(env.target?.pathStyle ?? "posix").anchor(env.cwd, prefix + hold.record.epoch);
+  const prefix = `execenv-session-${lock.record.incarnation}-`;
+  // The previous holder may only have stalled. Keep its folder until the next open, so that it can copy its files out.
+  const entries = lock.previousHolderMayBeAlive ? [] : unwrap(await env.listDir(env.cwd, abortSignal));
+  const leftovers = entries.filter(({ name }) => name.startsWith(prefix));
+  // Check the lock after listing: if it is still ours, none of the listed folders belongs to a later holder.
+  if (leftovers.length > 0) await lock.requireHeld(abortSignal);
+  for (const { path } of leftovers) await removeFolder(env, path, abortSignal);
+  const folder = pathRules(env.target?.pathStyle ?? "posix").anchor(env.cwd, prefix + lock.record.epoch);
   unwrap(await env.createDir(folder, { recursive: false, abortSignal }));
   unwrap(await env.setMode(folder, 0o700, abortSignal));
   return folder;
 }
 
-/** A link in its place is removed, and not followed. */
+/** Removes a tree, including read-only subfolders. If `path` is a symbolic link, only the link is removed. */
 export async function removeFolder(env: ExecutionEnv, path: string, abortSignal: AbortSignal): Promise<void> {
   const remove = () => env.remove(path, { recursive: true, force: true, abortSignal });
   const removal = await remove();
   if (removal.ok) return;
-  const isClosed = removal.error.code === "permission_denied";
-  if (!isClosed || unwrap(await env.fileInfo(path, abortSignal)).kind !== "directory") throw removal.error;
+  const isDenied = removal.error.code === "permission_denied";
+  if (!isDenied || unwrap(await env.fileInfo(path, abortSignal)).kind !== "directory") throw removal.error;
   unwrap(await emptyTree(env, path, { abortSignal }));
   unwrap(await remove());
 }

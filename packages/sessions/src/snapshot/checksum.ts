@@ -1,12 +1,12 @@
 import { createHash } from "node:crypto";
 import type { Snapshot } from "../types.ts";
 
-type Sum = Pick<Snapshot, "sha256" | "size">;
+type Checksum = Pick<Snapshot, "sha256" | "size">;
 
-/** Hands chunks on, and at their end tells `onEnd` what has passed. What that throws, the reader gets. */
-export async function* summed(
+/** Passes chunks through, then calls `onEnd` with their hash and size. If `onEnd` throws, the iteration fails. */
+export async function* computeChecksum(
   chunks: AsyncIterable<Uint8Array>,
-  onEnd: (sum: Sum) => void,
+  onEnd: (sum: Checksum) => void,
 ): AsyncGenerator<Uint8Array> {
   const hash = createHash("sha256");
   let size = 0;
@@ -18,19 +18,19 @@ export async function* summed(
   onEnd({ sha256: hash.digest("hex"), size });
 }
 
-/** Throws what `damaged` makes, if the chunks are not those of the snapshot. */
-export async function* verified(
+/** Passes chunks through, and throws `damaged(problem)` if their size or hash is not as expected. */
+export async function* verifyChecksum(
   chunks: AsyncIterable<Uint8Array>,
-  expected: Sum,
+  expected: Checksum,
   damaged: (problem: string) => Error,
 ): AsyncGenerator<Uint8Array> {
-  let left = expected.size;
-  const check = ({ sha256 }: Sum): void => {
-    if (sha256 !== expected.sha256) throw damaged(left > 0 ? "it is cut short" : "its checksum is wrong");
+  let remaining = expected.size;
+  const check = ({ sha256 }: Checksum): void => {
+    if (sha256 !== expected.sha256) throw damaged(remaining > 0 ? "it is truncated" : "its checksum is wrong");
   };
-  for await (const chunk of summed(chunks, check)) {
-    left -= chunk.length;
-    if (left < 0) throw damaged("it is too long");
+  for await (const chunk of computeChecksum(chunks, check)) {
+    remaining -= chunk.length;
+    if (remaining < 0) throw damaged("it is too long");
     yield chunk;
   }
 }

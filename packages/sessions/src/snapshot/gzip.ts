@@ -1,35 +1,35 @@
 import { pipeline, Readable, type Transform } from "node:stream";
 import { createGunzip, createGzip } from "node:zlib";
 
-/** Each chunk is a trip to zlib's thread. */
+/** Large, because each chunk costs a round trip to zlib's worker thread. */
 const CHUNK_BYTES = 1024 * 1024;
-/** A save is waited for at the end of every turn. Higher levels take several times as long, for a fifth less. */
+/** Every release waits for a save. Higher levels take several times as long, and save only a fifth of the size. */
 const LEVEL = 1;
 
 type Chunks = AsyncIterable<Uint8Array>;
 
 export function gzip(chunks: Chunks): Chunks {
-  return through(chunks, () => createGzip({ level: LEVEL, chunkSize: CHUNK_BYTES }));
+  return pipeThrough(chunks, () => createGzip({ level: LEVEL, chunkSize: CHUNK_BYTES }));
 }
 
 export function gunzip(chunks: Chunks): Chunks {
-  return through(chunks, () => createGunzip({ chunkSize: CHUNK_BYTES }));
+  return pipeThrough(chunks, () => createGunzip({ chunkSize: CHUNK_BYTES }));
 }
 
-async function* through(chunks: Chunks, create: () => Transform): AsyncGenerator<Uint8Array> {
+async function* pipeThrough(chunks: Chunks, create: () => Transform): AsyncGenerator<Uint8Array> {
   const transform = create();
-  const fed = new Promise<void>((resolve, reject) => {
-    pipeline(Readable.from(gathered(chunks), { highWaterMark: 2 }), transform, (error) =>
+  const inputDone = new Promise<void>((resolve, reject) => {
+    pipeline(Readable.from(mergeSmallChunks(chunks), { highWaterMark: 2 }), transform, (error) =>
       error ? reject(error) : resolve(),
     );
   });
-  fed.catch(() => {});
+  inputDone.catch(() => {});
   yield* transform;
-  // zlib ends at the end of its own stream, and what follows may yet be found wrong.
-  await fed;
+  // zlib's output ends with the gzip data, but the input may still fail after that, as when its checksum is wrong.
+  await inputDone;
 }
 
-async function* gathered(chunks: Chunks): AsyncGenerator<Uint8Array> {
+async function* mergeSmallChunks(chunks: Chunks): AsyncGenerator<Uint8Array> {
   let parts: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of chunks) {

@@ -2,12 +2,12 @@ import { type FileHandle, mkdir, open, readdir, rename, rm, rmdir, stat } from "
 import { dirname, join } from "node:path";
 import { EnvError } from "@execenv/core";
 import { abortedError, errorCode, failure, fileErrorCode, messageOf, show } from "@execenv/core/adapter";
-import { whileLocked } from "./folder-lock.ts";
-import { MAX_REPLY_BYTES, type Signal, type Store, type Stored } from "./store.ts";
+import { withFolderLock } from "./folder-lock.ts";
+import { MAX_RESPONSE_BYTES, type OptionalSignal, type Store, type StoredObject } from "./store.ts";
 
 const CHUNK_BYTES = 1024 * 1024;
 
-/** A store in a folder that exists. An object's tag is its text. */
+/** A store in an existing folder. An object's tag is its whole text. */
 export class FolderStore implements Store {
   readonly name: string;
 
@@ -15,13 +15,13 @@ export class FolderStore implements Store {
     this.name = root;
   }
 
-  read(key: string): Promise<Stored | undefined> {
-    return this.#explained("read", async () => {
+  read(key: string): Promise<StoredObject | undefined> {
+    return this.#withStoreErrors("read", async () => {
       const file = await this.#open(key);
       try {
         if (!file) return undefined;
         const { size, mtimeMs } = await file.stat();
-        if (size > MAX_REPLY_BYTES) throw new Error(`${key} is too large`);
+        if (size > MAX_RESPONSE_BYTES) throw new Error(`${key} is too large`);
         const text = await file.readFile("utf8");
         return { text, tag: text, ageMs: Date.now() - mtimeMs };
       } finally {
@@ -30,21 +30,21 @@ export class FolderStore implements Store {
     });
   }
 
-  async swap(key: string, tag: string | undefined, text: string): Promise<string | undefined> {
-    const isDone = await this.#change(key, tag, async (path, lock) => {
+  async compareAndSwap(key: string, tag: string | undefined, text: string): Promise<string | undefined> {
+    const isDone = await this.#changeIfTagMatches(key, tag, async (path, lock) => {
       await writeDurably(join(lock, "new"), [Buffer.from(text)]);
       await rename(join(lock, "new"), path);
     });
     return isDone ? text : undefined;
   }
 
-  async removeIf(key: string, tag: string): Promise<void> {
-    await this.#change(key, tag, (path, lock) => rename(path, join(lock, "old")));
+  async removeIfUnchanged(key: string, tag: string): Promise<void> {
+    await this.#changeIfTagMatches(key, tag, (path, lock) => rename(path, join(lock, "old")));
     await this.#removeEmptyFolders(key);
   }
 
   upload(key: string, chunks: AsyncIterable<Uint8Array>): Promise<void> {
-    return this.#explained("write to", async () => {
+    return this.#withStoreErrors("write to", async () => {
       const path = join(this.name, key);
       await this.#requireRoot();
       await mkdir(dirname(path), { recursive: true, mode: 0o700 });
@@ -60,15 +60,15 @@ export class FolderStore implements Store {
   }
 
   async download(key: string, signal: AbortSignal): Promise<AsyncIterable<Uint8Array> | undefined> {
-    const file = await this.#explained("read", () => this.#open(key));
+    const file = await this.#withStoreErrors("read", () => this.#open(key));
     const stream = file?.createReadStream({ highWaterMark: CHUNK_BYTES, signal }).on("error", () => {});
     return stream && this.#chunksOf(stream, signal);
   }
 
   list(folder: string): Promise<string[]> {
-    return this.#explained("list", async () => {
+    return this.#withStoreErrors("list", async () => {
       const entries = await readdir(join(this.name, folder), { withFileTypes: true }).catch((thrown: unknown) =>
-        this.#unlessMissing(thrown),
+        this.#ignoreNotFound(thrown),
       );
       const keys: string[] = [];
       for (const entry of entries ?? []) {
@@ -80,28 +80,32 @@ export class FolderStore implements Store {
   }
 
   async remove(key: string): Promise<void> {
-    await this.#explained("write to", () => rm(join(this.name, key), { force: true }));
+    await this.#withStoreErrors("write to", () => rm(join(this.name, key), { force: true }));
     await this.#removeEmptyFolders(key);
   }
 
   close(): void {}
 
-  #change(key: string, tag: string | undefined, act: (path: string, lock: string) => Promise<void>): Promise<boolean> {
+  #changeIfTagMatches(
+    key: string,
+    tag: string | undefined,
+    change: (path: string, lock: string) => Promise<void>,
+  ): Promise<boolean> {
     const path = join(this.name, key);
-    return this.#explained("write to", async () => {
+    return this.#withStoreErrors("write to", async () => {
       await this.#requireRoot();
-      const isDone = await whileLocked(path, async (lock) => {
+      const isDone = await withFolderLock(path, async (lock) => {
         if ((await this.read(key))?.tag !== tag) return false;
-        await act(path, lock);
+        await change(path, lock);
         return true;
       });
-      // A new object's folders may be new too.
+      // The parent folders of a new object may be new too, so they are flushed as well.
       if (isDone) await (tag === undefined ? this.#syncFolders(key) : syncFolder(dirname(path)));
       return isDone;
     });
   }
 
-  async *#chunksOf(stream: AsyncIterable<Buffer>, signal: Signal): AsyncGenerator<Uint8Array> {
+  async *#chunksOf(stream: AsyncIterable<Buffer>, signal: OptionalSignal): AsyncGenerator<Uint8Array> {
     try {
       yield* stream;
     } catch (thrown) {
@@ -110,34 +114,37 @@ export class FolderStore implements Store {
   }
 
   #open(key: string): Promise<FileHandle | undefined> {
-    return open(join(this.name, key), "r").catch((thrown: unknown) => this.#unlessMissing(thrown));
+    return open(join(this.name, key), "r").catch((thrown: unknown) => this.#ignoreNotFound(thrown));
   }
 
-  async #unlessMissing(thrown: unknown): Promise<undefined> {
+  async #ignoreNotFound(thrown: unknown): Promise<undefined> {
     await this.#requireRoot();
     if (errorCode(thrown) !== "ENOENT") throw thrown;
   }
 
-  /** It is never created: a mistyped path or a volume that is not mounted would start every session afresh. */
+  /** The root is never created: with a mistyped path or an unmounted volume, every session would start empty. */
   async #requireRoot(): Promise<void> {
     const found = await stat(this.name).catch((thrown: unknown) => {
       if (!["ENOENT", "ENOTDIR"].includes(errorCode(thrown))) throw thrown;
     });
     if (found?.isDirectory()) return;
     const advice = 'Create or mount it, or correct "snapshots.store".';
-    throw failure("store.missing", `The snapshot store ${show(this.name)} is not a folder that exists. ${advice}`);
+    throw failure(
+      "store.missing",
+      `The snapshot store ${show(this.name)} was not found, or is not a directory. ${advice}`,
+    );
   }
 
   async #syncFolders(key: string): Promise<void> {
-    await Promise.all([".", ...foldersOf(key)].map((folder) => syncFolder(join(this.name, folder))));
+    await Promise.all([".", ...parentFolders(key)].map((folder) => syncFolder(join(this.name, folder))));
   }
 
   async #removeEmptyFolders(key: string): Promise<void> {
-    // The topmost is shared by all sessions.
-    for (const folder of foldersOf(key).slice(1).reverse()) await rmdir(join(this.name, folder)).catch(() => {});
+    // Keep the top-level folder, which all sessions share.
+    for (const folder of parentFolders(key).slice(1).reverse()) await rmdir(join(this.name, folder)).catch(() => {});
   }
 
-  #explained<T>(action: string, work: () => Promise<T>): Promise<T> {
+  #withStoreErrors<T>(action: string, work: () => Promise<T>): Promise<T> {
     return work().catch((thrown: unknown) => Promise.reject(this.#failure(action, thrown)));
   }
 
@@ -149,7 +156,7 @@ export class FolderStore implements Store {
   }
 }
 
-function foldersOf(key: string): string[] {
+function parentFolders(key: string): string[] {
   const names = key.split("/").slice(0, -1);
   return names.map((_, index) => names.slice(0, index + 1).join("/"));
 }
@@ -164,7 +171,7 @@ async function writeDurably(path: string, chunks: AsyncIterable<Uint8Array> | Ui
   }
 }
 
-/** Makes a new name outlast a loss of power. A folder that another has just removed needs nothing. */
+/** Flushes a folder's directory entries to disk. Does nothing if another process has just removed the folder. */
 async function syncFolder(path: string): Promise<void> {
   const folder = await open(path, "r").catch((thrown: unknown) => {
     if (errorCode(thrown) !== "ENOENT") throw thrown;

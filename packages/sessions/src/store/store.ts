@@ -1,35 +1,35 @@
-export type Signal = AbortSignal | undefined;
+export type OptionalSignal = AbortSignal | undefined;
 
-/** No record of ours comes near this, nor does a page of a listing. */
-export const MAX_REPLY_BYTES: number = 2 * 1024 * 1024;
+/** A limit for everything but archives. Session records and pages of a listing are far smaller. */
+export const MAX_RESPONSE_BYTES: number = 2 * 1024 * 1024;
 
-/** What each part of a key looks like, so that every store and file system takes it as it is. */
+/** The form of each part of a key. Every S3 server and file system accepts such names without escaping. */
 export const KEY_SEGMENT: RegExp = /^[A-Za-z0-9][A-Za-z0-9._-]*$/;
 
-/** A small object. */
-export interface Stored {
+/** A small object, read whole. */
+export interface StoredObject {
   text: string;
-  /** Stands for this content in a `swap`. */
+  /** Identifies this version of the object, like an ETag. Pass it to `compareAndSwap`. */
   tag: string;
-  /** At least this long has passed since it was written, by the store's clock. */
+  /** A lower bound on the time since the object was written, by the store's clock. */
   ageMs: number;
 }
 
-/** Objects by key. "Missing" is only ever said of a key in a store that is there; all else rejects with `store.*`. */
+/** An object store. A missing key gives `undefined`. A missing store and all other failures throw `store.*`. */
 export interface Store {
-  /** For messages. It holds no secret. */
+  /** The store's path or address, for messages. It contains no secret. */
   readonly name: string;
-  read(key: string, abortSignal: Signal): Promise<Stored | undefined>;
-  /** Writes, if the object still has this tag or, with no tag, is missing. Gives the new tag, or else nothing. */
-  swap(key: string, tag: string | undefined, text: string): Promise<string | undefined>;
+  read(key: string, abortSignal: OptionalSignal): Promise<StoredObject | undefined>;
+  /** Writes only if the object has `tag`, or without one, does not exist. Returns the new tag, unless it conflicts. */
+  compareAndSwap(key: string, tag: string | undefined, text: string): Promise<string | undefined>;
   /** Removes a small object, if it still has this tag. */
-  removeIf(key: string, tag: string): Promise<void>;
-  /** The object appears whole or not at all. */
-  upload(key: string, chunks: AsyncIterable<Uint8Array>, abortSignal: Signal): Promise<void>;
+  removeIfUnchanged(key: string, tag: string): Promise<void>;
+  /** Atomic: a reader never sees part of the object. */
+  upload(key: string, chunks: AsyncIterable<Uint8Array>, abortSignal: OptionalSignal): Promise<void>;
   /** The caller must read the chunks to their end, or abort. */
   download(key: string, abortSignal: AbortSignal): Promise<AsyncIterable<Uint8Array> | undefined>;
   /** Every key below `folder`, at any depth. */
-  list(folder: string, abortSignal: Signal): Promise<string[]>;
-  remove(key: string, abortSignal: Signal): Promise<void>;
+  list(folder: string, abortSignal: OptionalSignal): Promise<string[]>;
+  remove(key: string, abortSignal: OptionalSignal): Promise<void>;
   close(): void;
 }

@@ -5,8 +5,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { EnvError } from "@execenv/core";
 import { abortedError, failure, onAbort, Timer, throwIfAborted, untilAborted } from "@execenv/core/adapter";
 import { AwsV4Signer } from "aws4fetch";
-import { MAX_REPLY_BYTES, type Signal } from "../store.ts";
-import { badAnswer, type Refusal, refusalOf, refused, unreachable } from "./errors.ts";
+import { MAX_RESPONSE_BYTES, type OptionalSignal } from "../store.ts";
+import {
+  connectionFailed,
+  type ErrorResponse,
+  invalidResponse,
+  parseErrorResponse,
+  requestRejected,
+} from "./errors.ts";
 import type { S3Credentials, S3Settings } from "./settings.ts";
 
 const SILENCE_LIMIT_MS = 30_000;
@@ -22,11 +28,11 @@ interface Request {
   headers?: Record<string, string>;
   body?: Uint8Array | string;
   /** Picks the refusals that are answers, such as that of a missing key. */
-  expects?: (refusal: Refusal) => boolean;
-  abortSignal?: Signal;
+  expects?: (errorResponse: ErrorResponse) => boolean;
+  abortSignal?: OptionalSignal;
 }
 
-export interface Reply {
+export interface TextResponse {
   headers: IncomingHttpHeaders;
   text: string;
 }
@@ -45,14 +51,15 @@ export class S3Client {
     this.#agent = new this.#protocol.Agent({ keepAlive: true, noDelay: true, timeout: IDLE_SOCKET_MS });
   }
 
-  /** For a small reply. Nothing stands for a refusal that was expected. */
-  call(request: Request): Promise<Reply | undefined> {
+  /** For a small reply. Nothing stands for a errorResponse that was expected. */
+  call(request: Request): Promise<TextResponse | undefined> {
     return this.#retrying(request, async () => {
       const response = await this.#send(request);
       if (!response) return undefined;
       const text = await this.#textOf(response, request);
       // The completion of an upload can fail after its status has been sent.
-      if (request.method === "POST" && text.includes("<Error>")) return this.#refuse(request, refusalOf(500, text));
+      if (request.method === "POST" && text.includes("<Error>"))
+        return this.#refuse(request, parseErrorResponse(500, text));
       return { headers: response.headers, text };
     });
   }
@@ -95,11 +102,11 @@ export class S3Client {
     });
     const { statusCode = 0 } = response;
     if (statusCode === 200 || statusCode === 204) return response;
-    return this.#refuse(request, refusalOf(statusCode, await this.#textOf(response, request)));
+    return this.#refuse(request, parseErrorResponse(statusCode, await this.#textOf(response, request)));
   }
 
-  #refuse(request: Request, refusal: Refusal): undefined {
-    if (!request.expects?.(refusal)) throw refused(this.name, actionOf(request), refusal);
+  #refuse(request: Request, errorResponse: ErrorResponse): undefined {
+    if (!request.expects?.(errorResponse)) throw requestRejected(this.name, actionOf(request), errorResponse);
   }
 
   /** The body's hash is signed, so the server refuses one that was damaged on its way. */
@@ -151,7 +158,7 @@ export class S3Client {
     let size = 0;
     for await (const part of this.#chunksOf(response, request)) {
       size += part.length;
-      if (size > MAX_REPLY_BYTES) throw badAnswer(this.name, "a reply is over 2 MiB");
+      if (size > MAX_RESPONSE_BYTES) throw invalidResponse(this.name, "a reply is over 2 MiB");
       parts.push(part);
     }
     return Buffer.concat(parts).toString();
@@ -176,7 +183,7 @@ export class S3Client {
 
   #lost(request: Request, thrown: unknown): EnvError {
     const { abortSignal } = request;
-    return abortSignal?.aborted ? abortedError(abortSignal) : unreachable(this.name, actionOf(request), thrown);
+    return abortSignal?.aborted ? abortedError(abortSignal) : connectionFailed(this.name, actionOf(request), thrown);
   }
 }
 

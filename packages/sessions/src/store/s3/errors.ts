@@ -1,23 +1,22 @@
-// No error here has a cause, or quotes more than the server's code: its messages repeat keys and signatures.
+// These errors have no `cause`, and quote only the server's error code, since its messages can contain credentials.
 import type { EnvError } from "@execenv/core";
 import { errorCode, failure } from "@execenv/core/adapter";
-import { valueOf } from "./xml.ts";
+import { textOfElement } from "./xml.ts";
 
-const PASSING_CODES = ["RequestTimeout", "InternalError", "SlowDown", "XAmzContentSHA256Mismatch"];
+const RETRYABLE_CODES = ["RequestTimeout", "InternalError", "SlowDown", "XAmzContentSHA256Mismatch"];
 
-/** An answer that is no success. */
-export interface Refusal {
+export interface ErrorResponse {
   status: number;
-  /** Such as `NoSuchKey`, or "". */
+  /** S3's error code, such as `NoSuchKey`, or "" if the response has none. */
   code: string;
 }
 
-export function refusalOf(status: number, body: string): Refusal {
-  const code = valueOf(body, "Code") ?? "";
+export function parseErrorResponse(status: number, body: string): ErrorResponse {
+  const code = textOfElement(body, "Code") ?? "";
   return { status, code: /^[A-Z][A-Za-z\d]{2,40}$/.test(code) ? code : "" };
 }
 
-export function refused(store: string, action: string, { status, code }: Refusal): EnvError {
+export function requestRejected(store: string, action: string, { status, code }: ErrorResponse): EnvError {
   const message = `Cannot ${action} the snapshot store ${store} (${`HTTP ${status} ${code}`.trim()}).`;
   if (code === "NoSuchBucket") {
     return failure("store.missing", `${message} Create the bucket, or correct "snapshots.store" or its "endpoint".`);
@@ -27,18 +26,18 @@ export function refused(store: string, action: string, { status, code }: Refusal
     return failure("store.failed", `${message} ${advice}`, { reason: "redirect" });
   }
   if (status === 401 || status === 403 || /Token|Authorization/.test(code)) {
-    const rights = "s3:ListBucket, s3:GetObject, s3:PutObject, s3:DeleteObject and s3:AbortMultipartUpload";
+    const permissions = "s3:ListBucket, s3:GetObject, s3:PutObject, s3:DeleteObject and s3:AbortMultipartUpload";
     return failure(
       "store.denied",
-      `${message} Check the key, the region and this machine's clock. It needs ${rights}.`,
+      `${message} Check the key, the region and this machine's clock. It needs ${permissions}.`,
     );
   }
-  const retryable = (status >= 500 && status !== 501) || status === 429 || PASSING_CODES.includes(code);
+  const retryable = (status >= 500 && status !== 501) || status === 429 || RETRYABLE_CODES.includes(code);
   const advice = retryable ? "Try again later." : 'Check that "endpoint" is an S3 server with conditional writes.';
   return failure("store.failed", `${message} ${advice}`, { reason: retryable ? "unavailable" : "refused", retryable });
 }
 
-export function unreachable(store: string, action: string, thrown: unknown): EnvError {
+export function connectionFailed(store: string, action: string, thrown: unknown): EnvError {
   const code = errorCode(thrown) || "no answer";
   const isTls = /CERT|SIGNATURE|ERR_SSL|ERR_TLS|EPROTO/.test(code);
   const advice = isTls
@@ -48,7 +47,7 @@ export function unreachable(store: string, action: string, thrown: unknown): Env
   return failure("store.failed", `Cannot ${action} the snapshot store ${store} (${code}). ${advice}`, details);
 }
 
-export function badAnswer(store: string, problem: string): EnvError {
+export function invalidResponse(store: string, problem: string): EnvError {
   const message = `The snapshot store ${store} does not answer as S3 does: ${problem}. Check its "endpoint".`;
   return failure("store.failed", message, { reason: "bad_answer" });
 }

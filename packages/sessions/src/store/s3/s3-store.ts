@@ -1,27 +1,27 @@
 import { failure } from "@execenv/core/adapter";
-import { KEY_SEGMENT, type Signal, type Store, type Stored } from "../store.ts";
-import { type Reply, S3Client } from "./client.ts";
-import { badAnswer, type Refusal } from "./errors.ts";
+import { KEY_SEGMENT, type OptionalSignal, type Store, type StoredObject } from "../store.ts";
+import { S3Client, type TextResponse } from "./client.ts";
+import { type ErrorResponse, invalidResponse } from "./errors.ts";
 import type { S3Settings } from "./settings.ts";
 import { upload } from "./upload.ts";
-import { valueOf, valuesOf } from "./xml.ts";
+import { textOfElement, textsOfElements } from "./xml.ts";
 
-/** Both dates of an object's age are in whole seconds. */
-const DATE_STEP_MS = 1000;
-/** S3 may give a page with no key while it passes over deleted ones. */
-const MAX_BARREN_PAGES = 100;
-const NO_OBJECTS_TAG = `"${"0".repeat(32)}"`;
+/** The Date and Last-Modified headers, from which an object's age is computed, are in whole seconds. */
+const DATE_RESOLUTION_MS = 1000;
+/** S3 may return pages with no keys while it skips deleted objects. */
+const MAX_EMPTY_PAGES = 100;
+const NEVER_MATCHING_ETAG = `"${"0".repeat(32)}"`;
 
-/** A 404 without this code may be a proxy's, or about the bucket. */
-const isMissingKey = ({ status, code }: Refusal): boolean => status === 404 && code === "NoSuchKey";
-const isConflict = (refusal: Refusal): boolean => [409, 412].includes(refusal.status) || isMissingKey(refusal);
+/** A 404 without the code NoSuchKey may come from a proxy, or mean that the bucket is missing. */
+const isMissingKey = ({ status, code }: ErrorResponse): boolean => status === 404 && code === "NoSuchKey";
+const isConflict = (errorResponse: ErrorResponse): boolean =>
+  [409, 412].includes(errorResponse.status) || isMissingKey(errorResponse);
 
-/** A store in a bucket. */
 export class S3Store implements Store {
   readonly name: string;
   readonly #client: S3Client;
   readonly #prefix: string;
-  #keepsConditions: boolean = false;
+  #hasCheckedConditions: boolean = false;
 
   constructor(settings: S3Settings) {
     this.#client = new S3Client(settings);
@@ -29,32 +29,32 @@ export class S3Store implements Store {
     this.name = this.#client.name;
   }
 
-  async read(key: string, abortSignal: Signal): Promise<Stored | undefined> {
-    const reply = await this.#client.call({ method: "GET", key, expects: isMissingKey, abortSignal });
-    if (!reply) return undefined;
-    const { date, "last-modified": written = "" } = reply.headers;
-    const ageMs = (date ? Date.parse(date) : Date.now()) - Date.parse(written) - DATE_STEP_MS;
-    if (Number.isNaN(ageMs)) throw badAnswer(this.name, "an object has no date");
-    return { text: reply.text, tag: this.#tagOf(reply), ageMs };
+  async read(key: string, abortSignal: OptionalSignal): Promise<StoredObject | undefined> {
+    const response = await this.#client.call({ method: "GET", key, expects: isMissingKey, abortSignal });
+    if (!response) return undefined;
+    const { date, "last-modified": written = "" } = response.headers;
+    const ageMs = (date ? Date.parse(date) : Date.now()) - Date.parse(written) - DATE_RESOLUTION_MS;
+    if (Number.isNaN(ageMs)) throw invalidResponse(this.name, "an object has no date");
+    return { text: response.text, tag: this.#tagOf(response), ageMs };
   }
 
-  async swap(key: string, tag: string | undefined, text: string): Promise<string | undefined> {
-    const reply = await this.#put(key, tag, text);
-    if (reply && !this.#keepsConditions) await this.#requireConditions(key, text);
-    return reply && this.#tagOf(reply);
+  async compareAndSwap(key: string, tag: string | undefined, text: string): Promise<string | undefined> {
+    const response = await this.#put(key, tag, text);
+    if (response && !this.#hasCheckedConditions) await this.#requireConditionalWrites(key, text);
+    return response && this.#tagOf(response);
   }
 
-  async removeIf(key: string, tag: string): Promise<void> {
-    const isUnknown = ({ status }: Refusal): boolean => status === 501;
-    let refusal: Refusal | undefined;
-    const expects = (given: Refusal): boolean => isConflict((refusal = given)) || isUnknown(given);
+  async removeIfUnchanged(key: string, tag: string): Promise<void> {
+    const isNotImplemented = ({ status }: ErrorResponse): boolean => status === 501;
+    let errorResponse: ErrorResponse | undefined;
+    const expects = (given: ErrorResponse): boolean => isConflict((errorResponse = given)) || isNotImplemented(given);
     await this.#client.call({ method: "DELETE", key, headers: { "if-match": tag }, expects });
-    // Some servers have conditions on writes alone.
-    if (refusal && isUnknown(refusal) && (await this.read(key, undefined))?.tag === tag)
+    // Some servers support If-Match on PUT but not on DELETE. Compare the tag ourselves.
+    if (errorResponse && isNotImplemented(errorResponse) && (await this.read(key, undefined))?.tag === tag)
       await this.remove(key, undefined);
   }
 
-  upload(key: string, chunks: AsyncIterable<Uint8Array>, abortSignal: Signal): Promise<void> {
+  upload(key: string, chunks: AsyncIterable<Uint8Array>, abortSignal: OptionalSignal): Promise<void> {
     return upload(this.#client, key, chunks, abortSignal);
   }
 
@@ -62,26 +62,26 @@ export class S3Store implements Store {
     return this.#client.stream({ method: "GET", key, expects: isMissingKey, abortSignal });
   }
 
-  async list(folder: string, abortSignal: Signal): Promise<string[]> {
+  async list(folder: string, abortSignal: OptionalSignal): Promise<string[]> {
     const prefix = `${this.#prefix}${folder}/`;
     const seen = new Set<string>();
-    let barrenPages = 0;
+    let emptyPages = 0;
     for (let next: string | undefined; ; ) {
       const query = { "list-type": "2", prefix, ...(next && { "continuation-token": next }) };
       const { text = "" } = (await this.#client.call({ method: "GET", query, abortSignal })) ?? {};
-      if (!text.includes("</ListBucketResult>")) throw badAnswer(this.name, "a listing is not one");
-      // These may be about to be removed, so the server's filter is not taken on trust.
-      const below = valuesOf(text, "Key").filter((key) => key.startsWith(prefix));
-      barrenPages = below.every((key) => seen.has(key)) ? barrenPages + 1 : 0;
+      if (!text.includes("</ListBucketResult>")) throw invalidResponse(this.name, "a listing is malformed");
+      // The caller may delete these keys, so check the prefix instead of trusting the server's filter.
+      const below = textsOfElements(text, "Key").filter((key) => key.startsWith(prefix));
+      emptyPages = below.every((key) => seen.has(key)) ? emptyPages + 1 : 0;
       for (const key of below) seen.add(key);
-      if (valueOf(text, "IsTruncated") !== "true")
-        return [...seen].map((key) => key.slice(this.#prefix.length)).filter(isOurKey);
-      next = valueOf(text, "NextContinuationToken");
-      if (!next || barrenPages > MAX_BARREN_PAGES) throw badAnswer(this.name, "a listing does not end");
+      if (textOfElement(text, "IsTruncated") !== "true")
+        return [...seen].map((key) => key.slice(this.#prefix.length)).filter(isValidKey);
+      next = textOfElement(text, "NextContinuationToken");
+      if (!next || emptyPages > MAX_EMPTY_PAGES) throw invalidResponse(this.name, "a listing does not end");
     }
   }
 
-  async remove(key: string, abortSignal: Signal): Promise<void> {
+  async remove(key: string, abortSignal: OptionalSignal): Promise<void> {
     await this.#client.call({ method: "DELETE", key, expects: isMissingKey, abortSignal });
   }
 
@@ -89,27 +89,27 @@ export class S3Store implements Store {
     this.#client.close();
   }
 
-  #put(key: string, tag: string | undefined, body: string): Promise<Reply | undefined> {
+  #put(key: string, tag: string | undefined, body: string): Promise<TextResponse | undefined> {
     const condition = tag === undefined ? { "if-none-match": "*" } : { "if-match": tag };
     const headers = { ...condition, "content-type": "application/json" };
     return this.#client.call({ method: "PUT", key, headers, body, expects: isConflict });
   }
 
-  /** A server that ignores conditions would let two writers in, and never say so. The same text again does no harm. */
-  async #requireConditions(key: string, text: string): Promise<void> {
-    if ((await this.#put(key, NO_OBJECTS_TAG, text)) || (await this.#put(key, undefined, text))) {
+  /** Repeats a write with conditions that must fail. A server that ignores them would silently allow two writers. */
+  async #requireConditionalWrites(key: string, text: string): Promise<void> {
+    if ((await this.#put(key, NEVER_MATCHING_ETAG, text)) || (await this.#put(key, undefined, text))) {
       const problem = "ignores If-Match or If-None-Match on a write, so it cannot keep a session to one writer";
       throw failure("store.unfit", `The snapshot store ${this.name} ${problem}. Upgrade the server, or use a folder.`);
     }
-    this.#keepsConditions = true;
+    this.#hasCheckedConditions = true;
   }
 
-  #tagOf({ headers }: Reply): string {
-    if (!headers.etag) throw badAnswer(this.name, "an object has no ETag");
+  #tagOf({ headers }: TextResponse): string {
+    if (!headers.etag) throw invalidResponse(this.name, "an object has no ETag");
     return headers.etag;
   }
 }
 
-function isOurKey(key: string): boolean {
+function isValidKey(key: string): boolean {
   return key.split("/").every((segment) => KEY_SEGMENT.test(segment));
 }

@@ -1,11 +1,11 @@
-/** A key of an S3 account. */
+/** The access key of an S3 account. */
 export interface S3Credentials {
   accessKeyId: string;
   secretAccessKey: string;
   sessionToken?: string | undefined;
 }
 
-/** Where a bucket is, and how to get in. */
+/** A bucket's address and credentials. */
 export interface S3Settings {
   bucket: string;
   /** "", or segments that each end in a slash. */

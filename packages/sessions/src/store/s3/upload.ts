@@ -1,10 +1,10 @@
-import type { Signal } from "../store.ts";
+import type { OptionalSignal } from "../store.ts";
 import type { S3Client } from "./client.ts";
-import { badAnswer } from "./errors.ts";
-import { element, valueOf } from "./xml.ts";
+import { invalidResponse } from "./errors.ts";
+import { element, textOfElement } from "./xml.ts";
 
 const PART_BYTES = 8 * 1024 * 1024;
-/** An upload has at most 10,000 parts, so later ones are larger. */
+/** S3 allows 10,000 parts, so the part size grows by `PART_BYTES` after this many parts. */
 const PARTS_OF_ONE_SIZE = 1000;
 const PARTS_AT_ONCE = 2;
 const CANCEL_LIMIT_MS = 5000;
@@ -14,55 +14,55 @@ export async function upload(
   client: S3Client,
   key: string,
   chunks: AsyncIterable<Uint8Array>,
-  abortSignal: Signal,
+  abortSignal: OptionalSignal,
 ): Promise<void> {
-  const spare: Buffer[] = [];
-  const sent: Promise<string>[] = [];
+  const freeBuffers: Buffer[] = [];
+  const partUploads: Promise<string>[] = [];
   let uploadId: string | undefined;
 
-  async function send(body: Buffer, id: string, partNumber: string): Promise<string> {
-    const reply = await client.call({ method: "PUT", key, query: { partNumber, uploadId: id }, body, abortSignal });
-    spare.push(body);
-    if (!reply?.headers.etag) throw badAnswer(client.name, "a part got no ETag");
-    return `<Part>${element("PartNumber", partNumber)}${element("ETag", reply.headers.etag)}</Part>`;
+  async function uploadPart(body: Buffer, id: string, partNumber: string): Promise<string> {
+    const response = await client.call({ method: "PUT", key, query: { partNumber, uploadId: id }, body, abortSignal });
+    freeBuffers.push(body);
+    if (!response?.headers.etag) throw invalidResponse(client.name, "a part got no ETag");
+    return `<Part>${element("PartNumber", partNumber)}${element("ETag", response.headers.etag)}</Part>`;
   }
 
   try {
-    for await (const body of inParts(chunks, spare)) {
+    for await (const body of splitIntoParts(chunks, freeBuffers)) {
       if (uploadId === undefined && body.length < PART_BYTES) {
         await client.call({ method: "PUT", key, body, abortSignal });
         return;
       }
-      uploadId ??= await begin(client, key, abortSignal);
-      const sending = send(body, uploadId, String(sent.length + 1));
-      // It is awaited in its turn; until then a failure must not count as unhandled.
+      uploadId ??= await beginMultipart(client, key, abortSignal);
+      const sending = uploadPart(body, uploadId, String(partUploads.length + 1));
+      // The promise is awaited later. Until then, a rejection must not count as unhandled.
       sending.catch(() => {});
-      sent.push(sending);
-      await sent.at(-1 - PARTS_AT_ONCE);
+      partUploads.push(sending);
+      await partUploads.at(-1 - PARTS_AT_ONCE);
     }
-    const body = `<CompleteMultipartUpload>${(await Promise.all(sent)).join("")}</CompleteMultipartUpload>`;
+    const body = `<CompleteMultipartUpload>${(await Promise.all(partUploads)).join("")}</CompleteMultipartUpload>`;
     await client.call({ method: "POST", key, query: { uploadId: uploadId ?? "" }, body, abortSignal });
   } catch (thrown) {
-    await Promise.allSettled(sent);
+    await Promise.allSettled(partUploads);
     const limit = AbortSignal.timeout(CANCEL_LIMIT_MS);
     if (uploadId) await client.call({ method: "DELETE", key, query: { uploadId }, abortSignal: limit }).catch(() => {});
     throw thrown;
   }
 }
 
-async function begin(client: S3Client, key: string, abortSignal: Signal): Promise<string> {
-  const reply = await client.call({ method: "POST", key, query: { uploads: "" }, abortSignal });
-  const uploadId = valueOf(reply?.text ?? "", "UploadId");
-  if (!uploadId) throw badAnswer(client.name, "an upload got no id");
+async function beginMultipart(client: S3Client, key: string, abortSignal: OptionalSignal): Promise<string> {
+  const response = await client.call({ method: "POST", key, query: { uploads: "" }, abortSignal });
+  const uploadId = textOfElement(response?.text ?? "", "UploadId");
+  if (!uploadId) throw invalidResponse(client.name, "an upload got no id");
   return uploadId;
 }
 
-/** Buffers are used again, since the collector lets dozens pile up. */
-async function* inParts(chunks: AsyncIterable<Uint8Array>, spare: Buffer[]): AsyncGenerator<Buffer> {
+/** Reuses the buffers in `freeBuffers`, because the garbage collector would let dozens of them pile up. */
+async function* splitIntoParts(chunks: AsyncIterable<Uint8Array>, freeBuffers: Buffer[]): AsyncGenerator<Buffer> {
   let count = 0;
   const nextBuffer = (): Buffer => {
     const size = PART_BYTES * (1 + Math.floor(count / PARTS_OF_ONE_SIZE));
-    const used = spare.pop();
+    const used = freeBuffers.pop();
     return used?.length === size ? used : Buffer.allocUnsafeSlow(size);
   };
   let part = nextBuffer();

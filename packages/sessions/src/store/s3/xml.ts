@@ -1,21 +1,21 @@
-// S3's replies are read for a few elements that hold plain text, which takes no parser.
+// We read only a few plain-text elements from S3's responses, so no XML parser is needed.
 
 const ENTITIES: Readonly<Record<string, string>> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
 
-export function valuesOf(xml: string, element: string): string[] {
+export function textsOfElements(xml: string, element: string): string[] {
   return [...xml.matchAll(new RegExp(`<${element}>([^<]*)</${element}>`, "g"))].map(([, text = ""]) =>
-    text.replace(/&(?:#(\d+|x[\da-fA-F]+)|(\w+));/g, unescaped),
+    text.replace(/&(?:#(\d+|x[\da-fA-F]+)|(\w+));/g, decodeEntity),
   );
 }
 
-function unescaped(match: string, number: string | undefined, name: string = ""): string {
+function decodeEntity(match: string, number: string | undefined, name: string = ""): string {
   const code = Number(`0${number}`);
   if (code <= 0x10ffff) return String.fromCodePoint(code);
   return (Object.hasOwn(ENTITIES, name) && ENTITIES[name]) || match;
 }
 
-export function valueOf(xml: string, element: string): string | undefined {
-  return valuesOf(xml, element)[0];
+export function textOfElement(xml: string, element: string): string | undefined {
+  return textsOfElements(xml, element)[0];
 }
 
 export function element(name: string, text: string): string {
