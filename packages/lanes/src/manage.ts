@@ -1,5 +1,6 @@
-import { type ConfigError, type ExecutionEnv, RemoteExecutionError } from "@execenv/core";
+import { type ExecutionEnv, RemoteExecutionError } from "@execenv/core";
 import { checkOptions, commonOptionRules, onAbort } from "@execenv/core/adapter";
+import { toResult } from "@execenv/core/internal";
 import { guardEnv } from "@execenv/guard";
 import { createAdminCalls } from "./admin/calls.ts";
 import { checkCall, checkOpenOptions } from "./call-options.ts";
@@ -10,7 +11,6 @@ import type { LaneEnv, LaneFactory, Lanes, OpenOptions } from "./lanes.ts";
 import { open } from "./open/open.ts";
 import type { OpenedEnv } from "./open/opened-env.ts";
 import { LaneRuntime, type LaneRuntimeOptions } from "./runtime/lane-runtime.ts";
-import { settle } from "./settle.ts";
 
 /** Implements `Lanes` for a configuration. It tracks every open env, so that `close` can release them all. */
 export function manageLanes(config: Config, options: LaneRuntimeOptions & Partial<Pick<Listeners, "onEvent">>): Lanes {
@@ -50,7 +50,7 @@ export function manageLanes(config: Config, options: LaneRuntimeOptions & Partia
   function track(opened: OpenedEnv): LaneEnv {
     openedByEnv.set(opened.env, opened);
     live.add(opened);
-    void opened.over.then(() => live.delete(opened));
+    void opened.ended.then(() => live.delete(opened));
     return opened.env;
   }
 
@@ -90,10 +90,10 @@ export function manageLanes(config: Config, options: LaneRuntimeOptions & Partia
         store: typeof snapshots?.store === "object" ? entry.at("snapshots", "store").text() : snapshots?.store,
         guarded: policy !== undefined,
       })),
-    open: (name, request = {}) => settle(() => openLane(name, request)),
-    factory: (name) => settle<LaneFactory, ConfigError>(() => factory(name)),
-    release: (env, given = {}) => settle(() => findOpened("release", env, given).release(given.abortSignal)),
-    save: (env, given = {}) => settle(() => findOpened("save", env, given).save(given.abortSignal)),
+    open: (name, request = {}) => toResult(() => openLane(name, request)),
+    factory: (name) => toResult(() => factory(name)) as ReturnType<Lanes["factory"]>,
+    release: (env, given = {}) => toResult(() => findOpened("release", env, given).release(given.abortSignal)),
+    save: (env, given = {}) => toResult(() => findOpened("save", env, given).save(given.abortSignal)),
     pools: () => Object.fromEntries([...runtimes].map(([name, { status }]) => [name, status])),
     ...createAdminCalls([...runtimes.values()], runtimeOf, config.defaultLane),
     close,

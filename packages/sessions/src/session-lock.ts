@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
 import type { EnvError, Logger } from "@execenv/core";
 import { failure, MAX_TIMER_MS, messageOf, Slots, show } from "@execenv/core/adapter";
-import { livenessOf, processMark } from "@execenv/core/internal";
+import { livenessOf, processMark, withExplanation } from "@execenv/core/internal";
 import {
   type Holder,
   liveHolder,
@@ -198,6 +198,7 @@ export function requireFree(found: StoredRecord | undefined): void {
 }
 
 function sessionBusy(sessionId: string, problem: string): EnvError {
-  const message = `Session ${show(sessionId)} ${problem}. Try again after its release, or pass waitMs.`;
-  return failure("session.busy", message, { retryable: true });
+  const explanation = `Session ${show(sessionId)} ${problem}.`;
+  const message = `${explanation} Try again after its release, or pass waitMs.`;
+  return withExplanation(failure("session.busy", message, { retryable: true }), explanation);
 }

@@ -1,8 +1,8 @@
+import { toResult } from "@execenv/core/internal";
 import type { Store } from "@execenv/sessions/store";
 import { checkCall, checkSessionId } from "../call-options.ts";
 import type { Lanes } from "../lanes.ts";
 import type { LaneRuntime } from "../runtime/lane-runtime.ts";
-import { settle } from "../settle.ts";
 import { listSandboxes, prune } from "./sandboxes.ts";
 
 type AdminCalls = Pick<
@@ -27,25 +27,25 @@ export function createAdminCalls(
 
   return {
     listSessions: (options = {}) =>
-      settle(async () => {
+      toResult(async () => {
         checkCall("listSessions", options, ["lane"]);
         return (await loadSessions()).listSessions(await storeOf(options.lane), options.abortSignal);
       }),
     listSnapshots: (sessionId, options = {}) =>
-      settle(async () => {
+      toResult(async () => {
         checkSessionId("listSnapshots", sessionId);
         checkCall("listSnapshots", options, ["lane"]);
         return (await loadSessions()).listSnapshots(await storeOf(options.lane), sessionId, options.abortSignal);
       }),
     forkSession: (from, to, options = {}) =>
-      settle(async () => {
+      toResult(async () => {
         for (const id of [from, to]) checkSessionId("forkSession", id);
         checkCall("forkSession", options, ["lane", "snapshot"]);
         const { lane, snapshot, abortSignal } = options;
         return (await loadSessions()).forkSession(await storeOf(lane), { from, to, snapshot }, abortSignal);
       }),
     deleteSession: (sessionId, options = {}) =>
-      settle(async () => {
+      toResult(async () => {
         checkSessionId("deleteSession", sessionId);
         checkCall("deleteSession", options, ["lane", "waitMs"]);
         const { groupByStore, deleteSession } = await loadSessions();
@@ -55,12 +55,12 @@ export function createAdminCalls(
         }
       }),
     listSandboxes: (options = {}) =>
-      settle(async () => {
+      toResult(async () => {
         checkCall("listSandboxes", options, ["lane", "labels"]);
         return listSandboxes(chosen(options.lane), options);
       }),
     prune: (options = {}) =>
-      settle(async () => {
+      toResult(async () => {
         checkCall("prune", options, ["lane", "labels", "dryRun"]);
         return prune(chosen(options.lane), options);
       }),

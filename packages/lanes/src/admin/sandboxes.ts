@@ -1,7 +1,7 @@
 import { type Fleet, type SandboxInfo, Slots, throwIfAborted } from "@execenv/core/adapter";
+import { toResult } from "@execenv/core/internal";
 import type { PruneOptions, SandboxReport } from "../lanes.ts";
 import type { LaneRuntime } from "../runtime/lane-runtime.ts";
-import { asEnvError } from "../settle.ts";
 
 const REMOVALS_AT_ONCE = 8;
 
@@ -33,16 +33,19 @@ async function collectSandboxes(
 
   for (const runtime of lanes) {
     const lane = runtime.name;
-    const fail = (thrown: unknown): void => void report.failures.push({ lane, error: asEnvError(thrown) });
+    const reportFailure = async (task: Promise<void>): Promise<void> => {
+      const result = await toResult(() => task);
+      if (!result.ok) report.failures.push({ lane, error: result.error });
+    };
     const collect = async (fleet: Fleet): Promise<void> => {
       report.lanes.push(lane);
       const selections = (await fleet.list(abortSignal)).filter(isWanted).map(async (sandbox) => {
         seen.add(sandbox.id);
         if (await slots.run(async () => select(sandbox, fleet))) report.sandboxes.push({ lane, ...sandbox });
       });
-      await Promise.all(selections.map((selection) => selection.catch(fail)));
+      await Promise.all(selections.map(reportFailure));
     };
-    await runtime.withFleet(collect, abortSignal).catch(fail);
+    await reportFailure(runtime.withFleet(collect, abortSignal));
     throwIfAborted(abortSignal);
   }
   report.sandboxes.sort((left, right) => left.createdAt.localeCompare(right.createdAt));

@@ -1,12 +1,11 @@
 import { ConfigError, type ExecutionEnv, type Logger } from "@execenv/core";
 import { messageOf, settledWithin, show, untilAborted } from "@execenv/core/adapter";
+import { Backoff } from "@execenv/core/internal";
 
 const HEALTH_INTERVAL_MS = 5000;
 const HEALTH_TIMEOUT_MS = 5000;
 /** Starting a replacement at once would slow down the first calls on the sandbox that was just taken. */
 const REFILL_DELAY_MS = 50;
-const FIRST_BACK_OFF_MS = 500;
-const MAX_BACK_OFF_MS = 30_000;
 
 interface PoolSettings {
   lane: string;
@@ -24,9 +23,10 @@ export class WarmPool {
   readonly #pending: Set<Promise<unknown>> = new Set();
   readonly #closed: AbortController = new AbortController();
   readonly #healthTimer: NodeJS.Timeout;
+  /** The jitter keeps replicas that failed together from all retrying together. */
+  readonly #backoff: Backoff = new Backoff({ firstMs: 500, maxMs: 30_000, jitter: 0.25 });
   #refillTimer: NodeJS.Timeout | undefined;
   #starting: number = 0;
-  #backOffMs: number = 0;
   #hasConfigError: boolean = false;
 
   constructor(settings: PoolSettings) {
@@ -70,7 +70,7 @@ export class WarmPool {
     this.#refillTimer ??= setTimeout(() => {
       this.#refillTimer = undefined;
       // After a failure, start only one sandbox at a time.
-      const atOnce = this.#backOffMs > 0 ? 1 : Infinity;
+      const atOnce = this.#backoff.count > 0 ? 1 : Infinity;
       while (this.#starting < Math.min(this.#settings.size - this.#ready.size, atOnce)) this.#track(this.#startOne());
     }, delayMs).unref();
   }
@@ -81,25 +81,23 @@ export class WarmPool {
       const env = await this.#settings.start(this.#closed.signal);
       if (this.#closed.signal.aborted) return await env.destroy();
       this.#ready.add(env);
-      this.#backOffMs = 0;
+      this.#backoff.reset();
       this.#refillIn(0);
     } catch (thrown) {
-      if (!this.#closed.signal.aborted) this.#backOff(thrown);
+      if (!this.#closed.signal.aborted) this.#retryLater(thrown);
     } finally {
       this.#starting--;
     }
   }
 
-  #backOff(thrown: unknown): void {
+  #retryLater(thrown: unknown): void {
     const { lane, logger } = this.#settings;
-    if (this.#backOffMs === 0)
+    if (this.#backoff.count === 0)
       logger.warn(`The pool of lane ${show(lane)} cannot start a sandbox: ${messageOf(thrown)}`);
     this.#hasConfigError = thrown instanceof ConfigError;
-    this.#backOffMs = Math.min(2 * this.#backOffMs || FIRST_BACK_OFF_MS, MAX_BACK_OFF_MS);
     clearTimeout(this.#refillTimer);
     this.#refillTimer = undefined;
-    // Add jitter, so that replicas that failed together do not all retry together.
-    this.#refillIn(this.#backOffMs * (0.75 + Math.random() / 2));
+    this.#refillIn(this.#backoff.next());
   }
 
   #discardDead(): void {

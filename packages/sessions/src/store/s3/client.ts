@@ -1,9 +1,8 @@
 import { subtle } from "node:crypto";
-import http, { type IncomingHttpHeaders, type IncomingMessage } from "node:http";
-import https from "node:https";
-import { setTimeout as sleep } from "node:timers/promises";
+import type { Agent, IncomingHttpHeaders, IncomingMessage } from "node:http";
 import { EnvError } from "@execenv/core";
-import { abortedError, failure, onAbort, Timer, throwIfAborted, untilAborted } from "@execenv/core/adapter";
+import { abortedError, failure, Timer } from "@execenv/core/adapter";
+import { httpModuleFor, readBody, retry, sendRequest } from "@execenv/core/internal";
 import { AwsV4Signer } from "aws4fetch";
 import { MAX_RESPONSE_BYTES, type OptionalSignal } from "../store.ts";
 import {
@@ -15,19 +14,18 @@ import {
 } from "./errors.ts";
 import type { S3Credentials, S3Settings } from "./settings.ts";
 
-const SILENCE_LIMIT_MS = 30_000;
-const IDLE_SOCKET_MS = 4000;
-const RETRY_WAITS_MS = [100, 500];
-const PLAIN_TEXT = /^[!-~]+$/;
+const IDLE_TIMEOUT_MS = 30_000;
+const KEEP_ALIVE_MS = 4000;
+const VISIBLE_ASCII = /^[!-~]+$/;
 
 interface Request {
   method: "GET" | "PUT" | "POST" | "DELETE";
-  /** Without one, the request is about the bucket. */
+  /** The object's key. If absent, the request is for the bucket. */
   key?: string;
   query?: Record<string, string>;
   headers?: Record<string, string>;
   body?: Uint8Array | string;
-  /** Picks the refusals that are answers, such as that of a missing key. */
+  /** Selects the error responses that are not failures, such as NoSuchKey for a read. */
   expects?: (errorResponse: ErrorResponse) => boolean;
   abortSignal?: OptionalSignal;
 }
@@ -37,29 +35,27 @@ export interface TextResponse {
   text: string;
 }
 
-/** Signed requests to one bucket. It follows no redirect, and sends a request again after a failure that may pass. */
+/** Sends signed requests to one bucket. It follows no redirect, and retries after temporary failures. */
 export class S3Client {
   readonly name: string;
   readonly #settings: S3Settings;
-  readonly #protocol: typeof http | typeof https;
-  readonly #agent: http.Agent;
+  readonly #agent: Agent;
 
   constructor(settings: S3Settings) {
     this.name = `s3://${settings.bucket}/${settings.prefix}`.slice(0, -1);
     this.#settings = settings;
-    this.#protocol = settings.url.startsWith("http:") ? http : https;
-    this.#agent = new this.#protocol.Agent({ keepAlive: true, noDelay: true, timeout: IDLE_SOCKET_MS });
+    this.#agent = new (httpModuleFor(settings.url).Agent)({ keepAlive: true, timeout: KEEP_ALIVE_MS });
   }
 
-  /** For a small reply. Nothing stands for a errorResponse that was expected. */
+  /** Reads a small response as text. Returns `undefined` for an error response that `expects` accepts. */
   call(request: Request): Promise<TextResponse | undefined> {
     return this.#retrying(request, async () => {
       const response = await this.#send(request);
       if (!response) return undefined;
-      const text = await this.#textOf(response, request);
-      // The completion of an upload can fail after its status has been sent.
+      const text = await this.#readText(response, request);
+      // CompleteMultipartUpload can report an error in the body of a 200 response.
       if (request.method === "POST" && text.includes("<Error>"))
-        return this.#refuse(request, parseErrorResponse(500, text));
+        return this.#throwUnlessExpected(request, parseErrorResponse(500, text));
       return { headers: response.headers, text };
     });
   }
@@ -73,43 +69,28 @@ export class S3Client {
     this.#agent.destroy();
   }
 
-  async #retrying<T>({ abortSignal }: Request, attempt: () => Promise<T>): Promise<T> {
-    for (const waitMs of RETRY_WAITS_MS) {
-      try {
-        return await attempt();
-      } catch (thrown) {
-        if (!(thrown instanceof EnvError && thrown.retryable)) throw thrown;
-      }
-      await untilAborted(sleep(waitMs), abortSignal);
-    }
-    return attempt();
+  #retrying<T>({ abortSignal }: Request, attempt: () => Promise<T>): Promise<T> {
+    const shouldRetry = (thrown: unknown): boolean => thrown instanceof EnvError && thrown.retryable;
+    return retry(attempt, { firstMs: 100, factor: 5, maxAttempts: 3, shouldRetry, abortSignal });
   }
 
   async #send(request: Request): Promise<IncomingMessage | undefined> {
     const { method, body, abortSignal } = request;
     const { url, headers } = await this.#sign(request);
-    throwIfAborted(abortSignal);
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      const outgoing = this.#protocol.request(url, { method, headers, agent: this.#agent }, (incoming) => {
-        // From here on, silence may be the reader's.
-        outgoing.setTimeout(0);
-        resolve(incoming.on("error", () => {}));
-      });
-      const cancel = onAbort(abortSignal, () => outgoing.destroy());
-      outgoing.setTimeout(SILENCE_LIMIT_MS, () => outgoing.destroy(new Error("silence")));
-      outgoing.on("close", cancel).on("error", (thrown) => reject(this.#lost(request, thrown)));
-      outgoing.end(body);
+    const options = { method, headers, body, agent: this.#agent, idleTimeoutMs: IDLE_TIMEOUT_MS, abortSignal };
+    const response = await sendRequest(url, options).catch((thrown: unknown) => {
+      throw this.#connectionError(request, thrown);
     });
     const { statusCode = 0 } = response;
     if (statusCode === 200 || statusCode === 204) return response;
-    return this.#refuse(request, parseErrorResponse(statusCode, await this.#textOf(response, request)));
+    return this.#throwUnlessExpected(request, parseErrorResponse(statusCode, await this.#readText(response, request)));
   }
 
-  #refuse(request: Request, errorResponse: ErrorResponse): undefined {
+  #throwUnlessExpected(request: Request, errorResponse: ErrorResponse): undefined {
     if (!request.expects?.(errorResponse)) throw requestRejected(this.name, actionOf(request), errorResponse);
   }
 
-  /** The body's hash is signed, so the server refuses one that was damaged on its way. */
+  /** The body's hash is signed, so the server rejects a body that was corrupted in transit. */
   async #sign({
     method,
     key,
@@ -145,43 +126,39 @@ export class S3Client {
       throw denied(`got no key: s3Credentials threw ${thrown instanceof Error ? thrown.name : "a value"}`);
     });
     const { accessKeyId, secretAccessKey, sessionToken } = Object(found) as S3Credentials;
-    // The signer's own error would show the value.
+    // Validate here, because the signer's error message would contain the secret.
     const parts = [accessKeyId, secretAccessKey, ...(sessionToken ? [sessionToken] : [])];
-    if (!parts.every((part) => typeof part === "string" && PLAIN_TEXT.test(part))) {
+    if (!parts.every((part) => typeof part === "string" && VISIBLE_ASCII.test(part))) {
       throw denied("has a key with a part that is missing, or that holds a space or a line break");
     }
     return { accessKeyId, secretAccessKey, ...(sessionToken && { sessionToken }) };
   }
 
-  async #textOf(response: IncomingMessage, request: Request): Promise<string> {
-    const parts: Uint8Array[] = [];
-    let size = 0;
-    for await (const part of this.#chunksOf(response, request)) {
-      size += part.length;
-      if (size > MAX_RESPONSE_BYTES) throw invalidResponse(this.name, "a reply is over 2 MiB");
-      parts.push(part);
-    }
-    return Buffer.concat(parts).toString();
+  async #readText(response: IncomingMessage, request: Request): Promise<string> {
+    const body = await readBody(this.#chunksOf(response, request), MAX_RESPONSE_BYTES);
+    if (!body) throw invalidResponse(this.name, "a response is over 2 MiB");
+    return body.toString();
   }
 
   async *#chunksOf(response: IncomingMessage, request: Request): AsyncGenerator<Uint8Array> {
+    // The timeout applies only while we wait for the server, and not while the caller handles a chunk.
     let isWaiting = true;
-    const silence = new Timer(SILENCE_LIMIT_MS, () => isWaiting && response.destroy(new Error("silence")));
+    const idleTimer = new Timer(IDLE_TIMEOUT_MS, () => isWaiting && response.destroy(new Error("timed out")));
     try {
       for await (const chunk of response) {
         isWaiting = false;
         yield chunk as Buffer;
         isWaiting = true;
-        silence.restart();
+        idleTimer.restart();
       }
     } catch (thrown) {
-      throw this.#lost(request, thrown);
+      throw this.#connectionError(request, thrown);
     } finally {
-      silence.cancel();
+      idleTimer.cancel();
     }
   }
 
-  #lost(request: Request, thrown: unknown): EnvError {
+  #connectionError(request: Request, thrown: unknown): EnvError {
     const { abortSignal } = request;
     return abortSignal?.aborted ? abortedError(abortSignal) : connectionFailed(this.name, actionOf(request), thrown);
   }

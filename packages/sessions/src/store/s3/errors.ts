@@ -38,7 +38,7 @@ export function requestRejected(store: string, action: string, { status, code }:
 }
 
 export function connectionFailed(store: string, action: string, thrown: unknown): EnvError {
-  const code = errorCode(thrown) || "no answer";
+  const code = errorCode(thrown) || "timed out";
   const isTls = /CERT|SIGNATURE|ERR_SSL|ERR_TLS|EPROTO/.test(code);
   const advice = isTls
     ? "A private authority's certificate goes in NODE_EXTRA_CA_CERTS."
