@@ -1,5 +1,5 @@
-// Node takes about a millisecond for each module, and every run needs some hundreds of ours. So those come as a few files.
-// Other adapters and every third party's package stay apart, and package.json must list what the bundled ones need.
+// Node takes about a millisecond to load a module, and every run needs hundreds of ours, so they are bundled. Other
+// adapters and third-party packages stay external, and package.json must list those that the bundle imports.
 import { readFileSync } from "node:fs";
 
 const BUNDLED = /^@execenv\/(core|guard|host|lanes|posix|sessions|workspace)(\/|$)/;

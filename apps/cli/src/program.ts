@@ -3,18 +3,18 @@ import { addLaneCommands, withLaneOptions } from "./commands/definitions.ts";
 import { PROGRAM_HELP } from "./commands/help.ts";
 import { addConformanceCommand } from "./conformance/command.ts";
 import { addDeviceCommands } from "./device/commands.ts";
-import { complain, write } from "./output/write.ts";
+import { printNotice, write } from "./output/write.ts";
 import { EXIT, Interruption } from "./process/exit.ts";
 import { version } from "./version.ts";
 
-/** Runs a command line, and gives the exit code. */
+/** Runs a command line, and returns the exit code. */
 export async function run(argv: readonly string[]): Promise<number> {
   try {
     return await dispatch(argv);
   } catch (thrown) {
     if (thrown instanceof Interruption) return thrown.exitCode;
     const { message = String(thrown), code } = Object(thrown) as Partial<NodeJS.ErrnoException>;
-    await complain(message);
+    await printNotice(message);
     return code === "timeout" ? EXIT.timeout : EXIT.ownFailure;
   }
 }
@@ -22,12 +22,12 @@ export async function run(argv: readonly string[]): Promise<number> {
 async function dispatch(argv: readonly string[]): Promise<number> {
   let exitCode = 0;
   let help = "";
-  const keepHelp = (text: string): void => void (help += text);
+  const collectHelp = (text: string): void => void (help += text);
   const program = withLaneOptions(new Command("execenv"))
     .description("Run commands and work on files here, over SSH, or in a sandbox.")
     .version(version(), "-V, --version", "print the version")
     .addHelpText("after", PROGRAM_HELP)
-    .configureOutput({ writeOut: keepHelp, writeErr: keepHelp, outputError() {} })
+    .configureOutput({ writeOut: collectHelp, writeErr: collectHelp, outputError() {} })
     .enablePositionalOptions()
     .exitOverride();
 
@@ -49,7 +49,7 @@ async function dispatch(argv: readonly string[]): Promise<number> {
 }
 
 function usageError({ message }: CommanderError): Error {
-  // What follows the = of an unknown option may be a secret.
+  // Hide the value in an unknown `--option=value`, since it may be a secret.
   const cause = message.replace(/^error: /, "").replace(/^(unknown option '[^=]*=).*'/s, "$1…'");
   return new Error(`${cause.replace("\n(Did you", " (Did you")}${cause.endsWith(".") ? "" : "."} See execenv --help.`);
 }

@@ -50,7 +50,9 @@ export class SessionLock {
   ) {
     this.store = request.store;
     this.isNew = !before;
-    this.previousHolderMayBeAlive = Boolean(before?.record.holder && livenessOf(before.record.holder.process) !== "dead");
+    this.previousHolderMayBeAlive = Boolean(
+      before?.record.holder && livenessOf(before.record.holder.process) !== "dead",
+    );
     this.#request = request;
     this.#token = token;
     this.#state = state;

@@ -4,7 +4,7 @@ export interface LaneFlags {
   config?: string;
 }
 
-/** The flags of a command that reports. */
+/** The flags of a command that prints a report. */
 export interface ReportFlags extends LaneFlags {
   json?: boolean;
 }
@@ -15,11 +15,22 @@ export interface SessionFlags extends LaneFlags {
   wait?: string | undefined;
 }
 
-/** The flags of a command that works in an env. */
+/** The flags of a command that runs a program in an env. */
 export interface WorkFlags extends SessionFlags {
   copy?: string;
   exclude?: string[];
   gitignore?: boolean;
   cwd?: string;
   env?: string[];
+}
+
+/** The flags of `execenv mcp`. */
+export interface McpFlags extends Omit<WorkFlags, "cwd" | "env"> {
+  backgroundAfter?: string;
+  printConfig?: boolean;
+}
+
+/** Commander's parser for a flag that may be repeated: it gathers the values in a list. */
+export function collect(value: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, value];
 }

@@ -1,13 +1,13 @@
 import { readFileSync } from "node:fs";
 
-/** The command line's arguments. Node turns bytes that are not UTF-8 into U+FFFD; on Linux, the kernel still has them. */
+/** The arguments, byte for byte. Node replaces invalid UTF-8 with U+FFFD, so on Linux such bytes come from /proc. */
 export async function commandLineArguments(): Promise<string[]> {
   const decoded = process.argv.slice(2);
   if (!decoded.some((argument) => argument.includes("\ufffd"))) return decoded;
   const { decodeName } = await import("@execenv/core/adapter");
   const raw = rawCommandLine().slice(-decoded.length);
-  const isSameLine = decoded.every((argument, index) => argument === raw[index]?.toString());
-  return isSameLine ? raw.map(decodeName) : decoded;
+  const isSameArguments = decoded.every((argument, index) => argument === raw[index]?.toString());
+  return isSameArguments ? raw.map(decodeName) : decoded;
 }
 
 function rawCommandLine(): Buffer[] {

@@ -5,17 +5,18 @@ import { createHostEnv } from "@execenv/host";
 import { describeSource } from "@execenv/lanes";
 import type { CopyResult } from "@execenv/workspace";
 import { checkOutsideGit } from "@execenv/workspace/internal";
-import { lanesNamedIn, type Place, parsePlace } from "../command-line/copy-location.ts";
+import { type CopyLocation, lanesNamedIn, parseLocation } from "../command-line/copy-location.ts";
 import type { ReportFlags, SessionFlags } from "../command-line/flags.ts";
-import { copyFolder, type End, isCompleteExcept, isExistingGit } from "../copy/copy-folder.ts";
-import { checkNewSource } from "../copy/new-source.ts";
+import { copyFolder, isCompleteExcept, isExistingGit } from "../copy/copy-folder.ts";
+import type { CopyEndpoint } from "../copy/endpoint.ts";
+import { checkFreshSource } from "../copy/new-source.ts";
 import { megabytes, toJson } from "../output/format.ts";
 import { reportProgress, withProgress } from "../output/progress.ts";
 import { EXIT } from "../process/exit.ts";
-import { type Visit, visit } from "../run/open-env.ts";
-import { type Job, withLanes } from "../run/with-lanes.ts";
+import { type OpenedLane, openLane } from "../run/open-env.ts";
+import { type CommandContext, withLanes } from "../run/with-lanes.ts";
 
-const WAYS_TO_KEEP = "To keep it, use --session; to use it, exec --copy.";
+const KEEP_ADVICE = "To keep it, use --session; to use it, exec --copy.";
 
 /** The flags of `execenv cp`. */
 export interface CpFlags extends SessionFlags, ReportFlags {
@@ -25,116 +26,117 @@ export interface CpFlags extends SessionFlags, ReportFlags {
   toMount?: boolean;
 }
 
-/** Copies a file, or what is in a folder, between any two of the lanes and this machine. */
+/** Copies a file, or a folder's contents, between two locations, each on a lane or on this machine. */
 export function cp(source: string, destination: string, flags: CpFlags): Promise<number> {
   if (flags.lane !== undefined)
     throw new Error("cp takes a lane before each path, as in execenv cp notes.txt box:/tmp/");
-  return withLanes({ config: flags.config, lane: lanesNamedIn([source, destination]) }, async (job) => {
-    const { abortSignal } = job;
-    const [from, to] = [source, destination].map((text) => parsePlace(text, job.catalogue.configured.names)) as [
-      Place,
-      Place,
+  return withLanes({ config: flags.config, lane: lanesNamedIn([source, destination]) }, async (context) => {
+    const { abortSignal } = context;
+    const [from, to] = [source, destination].map((text) => parseLocation(text, context.available.configured.names)) as [
+      CopyLocation,
+      CopyLocation,
     ];
-    const [fromSession, toSession] = await sessionsOf(job, from, to, flags.session);
-    const open = ({ lane }: Place, session: string | undefined) =>
-      lane === undefined ? undefined : visit(job, { lane, session, wait: flags.wait });
-    await using here = createHostEnv();
-    const reading = await open(from, fromSession);
-    // What a lane holds may be an agent's work, which must not reach the hooks or the commits of another's repository.
+    const [fromSession, toSession] = await sessionIdsFor(context, from, to, flags.session);
+    const open = ({ lane }: CopyLocation, session: string | undefined) =>
+      lane === undefined ? undefined : openLane(context, { lane, session, wait: flags.wait });
+    await using host = createHostEnv();
+    const reader = await open(from, fromSession);
+    // A lane's files may be an agent's work, so they may not change an existing repository's hooks or commits.
     const updateGit = from.lane === undefined || from.lane === to.lane;
-    let writing: Visit | undefined;
+    let writer: OpenedLane | undefined;
     let result: CopyResult;
     try {
-      writing = to.lane === from.lane ? reading : await open(to, toSession);
-      if (writing && !writing.isKept && !flags.toMount && unwrap(await writing.env.connect()).owned === true) {
+      writer = to.lane === from.lane ? reader : await open(to, toSession);
+      if (writer && !writer.hasStoredSession && !flags.toMount && unwrap(await writer.env.connect()).owned === true) {
         throw new Error(
-          `The copy would go with this run's sandbox. ${WAYS_TO_KEEP} If the path is on a mount that stays, add --to-mount.`,
+          `The copy would be removed with this run's sandbox. ${KEEP_ADVICE} If the path is on a mount that stays, add --to-mount.`,
         );
       }
-      const ends = [
-        { ...from, env: reading?.env ?? here },
-        { ...to, env: writing?.env ?? here },
+      const endpoints = [
+        { ...from, env: reader?.env ?? host },
+        { ...to, env: writer?.env ?? host },
       ] as const;
       const { exclude, gitignore, onlyChanged } = flags;
-      if (reading && !reading.isKept) await checkNewSource(ends[0], hasNewWorkspace(job, from), abortSignal);
-      const isTree = await isFolder(ends[0], abortSignal);
-      if (isTree && !updateGit && ends[1].env.kind === "host")
-        job.catalogue.expectFilesIn(unwrap(await ends[1].env.absolutePath(to.path, abortSignal)));
+      if (reader && !reader.hasStoredSession)
+        await checkFreshSource(endpoints[0], hasNewWorkspace(context, from), abortSignal);
+      const isTree = await isFolder(endpoints[0], abortSignal);
+      if (isTree && !updateGit && endpoints[1].env.kind === "host")
+        context.available.recordCopyInto(unwrap(await endpoints[1].env.absolutePath(to.path, abortSignal)));
       result = isTree
-        ? await copyFolder(...ends, { exclude, gitignore, onlyChanged, updateGit, abortSignal })
-        : await copyFile(...ends, { updateGit, abortSignal });
-      if (writing) await leave(writing, to);
+        ? await copyFolder(...endpoints, { exclude, gitignore, onlyChanged, updateGit, abortSignal })
+        : await copyFile(...endpoints, { updateGit, abortSignal });
+      if (writer) await releaseDestination(writer, to);
     } finally {
-      // Neither a session that was only read nor a copy that has failed makes a snapshot.
-      await Promise.all([reading?.env.destroy(), writing?.env.destroy()]);
+      // Destroy without saving: a session that was only read, or a copy that failed, makes no snapshot.
+      await Promise.all([reader?.env.destroy(), writer?.env.destroy()]);
     }
-    if (flags.json) await job.print("stdout", toJson(result));
-    // Out of a lane, leaving a repository alone is the rule. Into one, it means that the lane is behind.
+    if (flags.json) await context.print("stdout", toJson(result));
+    // Skipping a `.git` is expected when copying out of a lane. Into a lane, it leaves the repository outdated.
     return isCompleteExcept(result, (entry) => !updateGit && isExistingGit(entry)) ? 0 : EXIT.ownFailure;
   });
 }
 
-/** A lane on this machine may have a workspace for each env, which shows only when that is removed. */
-async function leave(writing: Visit, { path }: Place): Promise<void> {
-  const copy = await writing.env.fileInfo(path);
-  const wasHere = copy.ok && !writing.isKept && existsSync(copy.value.path);
-  await writing.leave();
-  if (wasHere && !existsSync(copy.value.path))
-    throw new Error(`The copy went with this run's workspace. ${WAYS_TO_KEEP}`);
+/** Throws if the release removed the copy, as on a host lane that creates a workspace for each env. */
+async function releaseDestination(writer: OpenedLane, { path }: CopyLocation): Promise<void> {
+  const copy = await writer.env.fileInfo(path);
+  const wasOnHost = copy.ok && !writer.hasStoredSession && existsSync(copy.value.path);
+  await writer.release();
+  if (wasOnHost && !existsSync(copy.value.path))
+    throw new Error(`The copy was removed with this run's workspace. ${KEEP_ADVICE}`);
 }
 
-function hasNewWorkspace({ catalogue }: Job, { lane }: Place): boolean {
-  return describeSource(catalogue.having(lane))?.hasNewWorkspace(lane) ?? false;
+function hasNewWorkspace({ available }: CommandContext, { lane }: CopyLocation): boolean {
+  return describeSource(available.containing(lane))?.hasNewWorkspace(lane) ?? false;
 }
 
-function storeOf({ catalogue }: Job, { lane }: Place): string | undefined {
-  return catalogue
-    .having(lane)
+function storeOf({ available }: CommandContext, { lane }: CopyLocation): string | undefined {
+  return available
+    .containing(lane)
     .describe()
     .find(({ name }) => name === lane)?.store;
 }
 
-/** `--session` is for each end whose lane has a store. */
-async function sessionsOf(
-  job: Job,
-  from: Place,
-  to: Place,
+/** The session ids for the source and the destination. `--session` applies to each whose lane has a store. */
+async function sessionIdsFor(
+  context: CommandContext,
+  from: CopyLocation,
+  to: CopyLocation,
   session: string | undefined,
 ): Promise<(string | undefined)[]> {
   if (session === undefined) return [];
-  const [source, destination] = [storeOf(job, from), storeOf(job, to)];
+  const [source, destination] = [storeOf(context, from), storeOf(context, to)];
   if (!source && !destination) throw new Error('--session needs a lane with "snapshots" at one end.');
   if (source === destination && from.lane !== to.lane) {
     throw new Error(
       `Both lanes have one store, so session ${show(session)} has the same files on each. Name one lane twice.`,
     );
   }
-  const options = { lane: from.lane, abortSignal: job.abortSignal };
-  if (source && unwrap(await job.catalogue.configured.listSnapshots(session, options)).length === 0) {
+  const options = { lane: from.lane, abortSignal: context.abortSignal };
+  if (source && unwrap(await context.available.configured.listSnapshots(session, options)).length === 0) {
     throw new Error(`Session ${show(session)} has no snapshot to copy from. execenv sessions lists those that have.`);
   }
   return [source && session, destination && session];
 }
 
-async function isFolder({ env, path }: End, abortSignal: AbortSignal): Promise<boolean> {
-  return (await follow(env, path, abortSignal)).kind === "directory";
+async function isFolder({ env, path }: CopyEndpoint, abortSignal: AbortSignal): Promise<boolean> {
+  return (await infoOfTarget(env, path, abortSignal)).kind === "directory";
 }
 
-async function follow(env: ExecutionEnv, path: string, abortSignal: AbortSignal) {
+async function infoOfTarget(env: ExecutionEnv, path: string, abortSignal: AbortSignal) {
   return unwrap(await env.fileInfo(unwrap(await env.canonicalPath(path, abortSignal)), abortSignal));
 }
 
-/** Into `to` if that is a folder or ends in a slash, and else under that name. */
+/** Copies into `to` if that is a folder or ends in a slash. Otherwise `to` is the new file's path. */
 async function copyFile(
-  from: End,
-  to: End,
+  from: CopyEndpoint,
+  to: CopyEndpoint,
   { updateGit, abortSignal }: { updateGit: boolean; abortSignal: AbortSignal },
 ) {
   const paths = pathRules("posix");
-  const { size, mode } = await follow(from.env, from.path, abortSignal);
-  // If it cannot be looked at, the write says why.
-  const isInto = to.path.endsWith("/") || (await isFolder(to, abortSignal).catch(() => false));
-  const path = isInto ? paths.anchor(to.path, paths.name(from.path)) : to.path;
+  const { size, mode } = await infoOfTarget(from.env, from.path, abortSignal);
+  // Ignore an error here: the write below reports it.
+  const isIntoFolder = to.path.endsWith("/") || (await isFolder(to, abortSignal).catch(() => false));
+  const path = isIntoFolder ? paths.anchor(to.path, paths.name(from.path)) : to.path;
   if (!updateGit) unwrap(await checkOutsideGit(to.env, path, { abortSignal }));
   let bytes = 0;
   async function* counted(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {

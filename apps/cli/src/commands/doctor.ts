@@ -9,74 +9,75 @@ import { withLanes } from "../run/with-lanes.ts";
 
 const LANES_AT_ONCE = 4;
 const SAMPLES = 5;
-const CHECK_LIMIT_MS = 30_000;
+const CHECK_TIMEOUT_MS = 30_000;
 const FEATURES = ["isolation", "pty", "ports", "suspend", "withoutSymlinks", "guarded"];
 const TOOLS = ["bash", "git", "tar", "rg", "curl", "make", "node", "python3"];
 const FIND_TOOLS = 'for tool; do if command -v "$tool" >/dev/null; then echo "$tool"; fi; done';
 
-interface Facts {
+interface TargetFacts {
   os: string | undefined;
   shell: string | undefined;
   home: string | undefined;
   cwd: string;
   features: string[];
-  /** Absent where a policy denies commands, as is `execMs`. */
+  /** Absent, like `execMs`, if the lane's policy denies commands. */
   tools?: string[];
   latency: { openMs: number; fileCallMs: number; execMs?: number };
 }
 
-interface Diagnosis extends LaneInfo, Partial<Facts> {
+interface Diagnosis extends LaneInfo, Partial<TargetFacts> {
   reachable: boolean;
-  /** Each message has the cause and the remedy. */
   problems: Pick<EnvError, "code" | "reason" | "message">[];
 }
 
-/** Opens each lane and says what it is, or why it does not work. */
+/** Opens each lane and reports its system, tools and latency, or the error that it fails with. */
 export function doctor(flags: ReportFlags): Promise<number> {
-  return withLanes(flags, async ({ catalogue, abortSignal, print }) => {
-    const lanes = catalogue.having(flags.lane);
+  return withLanes(flags, async ({ available, abortSignal, print }) => {
+    const lanes = available.containing(flags.lane);
     const chosen = lanes.describe().filter(({ name }) => name === (flags.lane ?? name));
-    // It has the words for a lane that is not there.
+    // The lane does not exist. `factory` fails with the usual "unknown lane" error.
     if (chosen.length === 0) unwrap(await lanes.factory(flags.lane));
-    for (const { name } of chosen) catalogue.forOpening(name);
+    for (const { name } of chosen) available.prepareToOpen(name);
     const slots = new Slots(LANES_AT_ONCE);
     const checks = chosen.map((lane) => slots.run(() => diagnose(lanes, lane, abortSignal)));
-    const found: Diagnosis[] = [];
+    const diagnoses: Diagnosis[] = [];
     for (const [index, check] of checks.entries()) {
       const diagnosis = await withProgress(`Checking ${chosen[index]?.name}`, () => check);
       abortSignal.throwIfAborted();
-      found.push(diagnosis);
-      if (!flags.json) await print("stdout", describe(diagnosis));
+      diagnoses.push(diagnosis);
+      if (!flags.json) await print("stdout", formatDiagnosis(diagnosis));
     }
-    if (flags.json) await print("stdout", toJson({ lanes: found }));
-    return found.some(({ problems }) => problems.length > 0) ? EXIT.ownFailure : 0;
+    if (flags.json) await print("stdout", toJson({ lanes: diagnoses }));
+    return diagnoses.some(({ problems }) => problems.length > 0) ? EXIT.ownFailure : 0;
   });
 }
 
 async function diagnose(lanes: Lanes, lane: LaneInfo, abortSignal: AbortSignal): Promise<Diagnosis> {
   const problems: Diagnosis["problems"] = [];
-  const note = (thrown: unknown): undefined => {
+  const addProblem = (thrown: unknown): undefined => {
     const { code = "unknown", reason, message } = thrown as Error & Partial<EnvError>;
     problems.push({ code, message, ...(reason && { reason }) });
   };
   const start = performance.now();
-  const env = await lanes.open(lane.name, { abortSignal }).then(unwrap).catch(note);
-  const facts = env && (await examine(env, performance.now() - start, abortSignal).catch(note));
+  const env = await lanes.open(lane.name, { abortSignal }).then(unwrap).catch(addProblem);
+  const facts = env && (await examine(env, performance.now() - start, abortSignal).catch(addProblem));
   await env?.destroy();
   if (lane.store !== undefined)
-    await lanes.listSnapshots("doctor", { lane: lane.name, abortSignal }).then(unwrap).catch(note);
+    await lanes.listSnapshots("doctor", { lane: lane.name, abortSignal }).then(unwrap).catch(addProblem);
   return { ...lane, reachable: env !== undefined, ...facts, problems };
 }
 
-async function examine(env: ExecutionEnv, openMs: number, stopSignal: AbortSignal): Promise<Facts> {
-  const abortSignal = AbortSignal.any([stopSignal, AbortSignal.timeout(CHECK_LIMIT_MS)]);
+async function examine(env: ExecutionEnv, openMs: number, stopSignal: AbortSignal): Promise<TargetFacts> {
+  const abortSignal = AbortSignal.any([stopSignal, AbortSignal.timeout(CHECK_TIMEOUT_MS)]);
   const search = await env.exec(["sh", "-c", FIND_TOOLS, "sh", ...TOOLS], { abortSignal });
-  const mayRun = search.ok || search.error.code !== "policy_denied";
-  const commands = mayRun ? { tools: TOOLS.filter((tool) => unwrap(search).stdout.split("\n").includes(tool)) } : {};
+  const allowsCommands = search.ok || search.error.code !== "policy_denied";
+  const commands = allowsCommands
+    ? { tools: TOOLS.filter((tool) => unwrap(search).stdout.split("\n").includes(tool)) }
+    : {};
   const latency = {
     openMs: Math.round(openMs),
     fileCallMs: await medianMs(() => env.fileInfo(env.cwd, abortSignal)),
-    ...(mayRun && { execMs: await medianMs(() => env.exec("true", { abortSignal }).then(unwrap)) }),
+    ...(allowsCommands && { execMs: await medianMs(() => env.exec("true", { abortSignal }).then(unwrap)) }),
   };
   const features = FEATURES.filter((feature) => env.supports(feature));
   return {
@@ -100,7 +101,7 @@ async function medianMs(call: () => Promise<unknown>): Promise<number> {
   return Number(times.sort((left, right) => left - right)[SAMPLES >> 1]?.toFixed(1));
 }
 
-function describe({ name, type, reachable, problems, latency, ...facts }: Diagnosis): string {
+function formatDiagnosis({ name, type, reachable, problems, latency, ...facts }: Diagnosis): string {
   const listed = (items: readonly string[]): string => items.join(" ") || "none";
   const rows = latency
     ? [

@@ -2,8 +2,8 @@ import type { Command } from "@execenv/core";
 import { parseDuration } from "../command-line/duration.ts";
 import type { WorkFlags } from "../command-line/flags.ts";
 import { forwardInput, hasInput } from "../process/stdin.ts";
-import { workIn } from "../run/open-env.ts";
-import { relay } from "../run/relay-output.ts";
+import { relayOutput } from "../run/relay-output.ts";
+import { runInEnv } from "../run/run-in-env.ts";
 import { withLanes } from "../run/with-lanes.ts";
 
 /** The flags of `execenv exec`. */
@@ -12,16 +12,16 @@ export interface ExecFlags extends WorkFlags {
   timeout?: string;
 }
 
-/** Runs one command in an env of its own, and gives its exit code. */
+/** Runs one command in a new env, and returns its exit code. */
 export function exec(argv: readonly string[], flags: ExecFlags): Promise<number> {
   const command = chooseCommand(argv, flags.command);
   const timeoutMs = flags.timeout === undefined ? undefined : parseDuration("--timeout", flags.timeout);
-  return withLanes(flags, (job) =>
-    workIn(job, flags, (env, options) => {
+  return withLanes(flags, (context) =>
+    runInEnv(context, flags, (env, options) => {
       const stdin = hasInput() ? "pipe" : undefined;
       const running = env.execStream(command, { ...options, stdin, timeoutMs });
-      if (stdin) forwardInput(running).catch(job.stop);
-      return relay(running, job.print);
+      if (stdin) forwardInput(running).catch(context.stop);
+      return relayOutput(running, context.print);
     }),
   );
 }

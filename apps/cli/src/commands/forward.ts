@@ -1,8 +1,8 @@
 import { unwrap } from "@execenv/core";
 import { show, untilAborted } from "@execenv/core/adapter";
 import type { ReportFlags, WorkFlags } from "../command-line/flags.ts";
-import { workIn } from "../run/open-env.ts";
-import { relay } from "../run/relay-output.ts";
+import { relayOutput } from "../run/relay-output.ts";
+import { runInEnv } from "../run/run-in-env.ts";
 import { withLanes } from "../run/with-lanes.ts";
 
 /** The flags of `execenv forward`. */
@@ -13,19 +13,19 @@ export interface ForwardFlags extends WorkFlags, ReportFlags {
 /** Forwards ports until a signal comes, or the command ends. */
 export function forward(ports: readonly string[], flags: ForwardFlags): Promise<number> {
   const wanted = ports.map(parsePorts);
-  return withLanes(flags, (job) =>
-    workIn(job, flags, async (env, options) => {
-      const { abortSignal, print } = job;
+  return withLanes(flags, (context) =>
+    runInEnv(context, flags, async (env, options) => {
+      const { abortSignal, print } = context;
       const forwarded: { host: string; port: number; targetPort: number }[] = [];
       for (const { localPort, targetPort } of wanted) {
         const { host, port } = unwrap(await env.forwardPort(targetPort, { localPort, abortSignal }));
         forwarded.push({ host, port, targetPort });
       }
       const lines = forwarded.map(({ host, port, targetPort }) => `${host}:${port} -> ${targetPort}\n`);
-      // In one line, so that a script can read it while this runs on.
+      // The JSON is one line, so that a script can read it while the forwarding continues.
       await print("stdout", flags.json ? `${JSON.stringify(forwarded)}\n` : lines.join(""));
       if (flags.command === undefined) return untilAborted(new Promise<never>(() => {}), abortSignal);
-      return relay(env.execStream(flags.command, options), (stream, data) =>
+      return relayOutput(env.execStream(flags.command, options), (stream, data) =>
         print(flags.json ? "stderr" : stream, data),
       );
     }),

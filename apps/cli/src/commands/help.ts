@@ -52,7 +52,8 @@ Examples:
   execenv forward --lane docker:node:22 --copy . 3000:3000 -c 'npm start'`,
   mcp: `
 The tools are run, background, read, write, edit, list, glob and grep. The
-sandbox ends when the client goes. With no configuration, --lane is required.
+sandbox ends when the client disconnects. With no configuration, --lane is
+required.
 
 Examples:
   execenv mcp --lane docker:node:22 --copy . --print-config

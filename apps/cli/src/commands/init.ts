@@ -54,16 +54,16 @@ lanes:
   #   options: { serial: emulator-5554 }
 `;
 
-/** Writes a starter file, and replaces none. */
+/** Writes a starter configuration. It never overwrites a file. */
 export async function init({ config }: LaneFlags): Promise<number> {
   const path = config ?? "execenv.yaml";
   if (extname(path) === ".json")
     throw new Error("The starter file has comments, so it is YAML. Give it a name that ends in .yaml.");
   for (const name of config === undefined ? FILE_NAMES : [config]) {
     if (await lstat(name).catch(() => undefined))
-      throw new Error(`There is a ${show(name)} already. Edit it, or remove it first.`);
+      throw new Error(`${show(name)} already exists. Edit it, or remove it first.`);
   }
-  const schema = config === undefined && SCHEMAS.find((place) => existsSync(place));
+  const schema = config === undefined && SCHEMAS.find((candidate) => existsSync(candidate));
   const text = (schema ? `# yaml-language-server: $schema=${schema}\n` : "") + STARTER;
   await writeFile(path, text, { flag: "wx" }).catch((cause: unknown) => {
     throw new Error(`Cannot write ${show(path)}: ${messageOf(cause)}`, { cause });

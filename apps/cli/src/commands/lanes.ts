@@ -5,7 +5,7 @@ import { withLanes } from "../run/with-lanes.ts";
 
 /** Lists the configuration's lanes, and starts none. */
 export function lanes({ config, json }: ReportFlags): Promise<number> {
-  return withLanes({ config }, async ({ catalogue: { configured }, print }) => {
+  return withLanes({ config }, async ({ available: { configured }, print }) => {
     await print("stdout", json ? toJson({ lanes: describe(configured) }) : tableOfLanes(configured));
     return 0;
   });

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { delimiter, resolve } from "node:path";
 import type { LaneInfo, LanesSource } from "@execenv/lanes";
-import type { McpFlags } from "./mcp.ts";
+import type { McpFlags } from "../command-line/flags.ts";
 
 /** What leads each type of lane to its back end, and holds no secret. */
 const VARIABLES_BY_TYPE: ReadonlyMap<string, readonly string[]> = new Map([

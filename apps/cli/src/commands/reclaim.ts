@@ -2,11 +2,11 @@ import { unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import type { SandboxReport } from "@execenv/lanes";
 import type { ReportFlags } from "../command-line/flags.ts";
-import type { Catalogue } from "../configuration/available-lanes.ts";
+import type { AvailableLanes } from "../configuration/available-lanes.ts";
 import { age, table, toJson } from "../output/format.ts";
-import { complain } from "../output/write.ts";
+import { printNotice } from "../output/write.ts";
 import { EXIT } from "../process/exit.ts";
-import { type Job, withLanes } from "../run/with-lanes.ts";
+import { type CommandContext, withLanes } from "../run/with-lanes.ts";
 
 /** The flags of `execenv ps` and `execenv prune`. */
 export interface ReclaimFlags extends ReportFlags {
@@ -16,36 +16,40 @@ export interface ReclaimFlags extends ReportFlags {
 
 export function ps(flags: ReclaimFlags): Promise<number> {
   const filter = { lane: flags.lane, labels: parseLabels(flags.label) };
-  return withLanes(flags, async (job) => {
+  return withLanes(flags, async (context) => {
     const report = unwrap(
-      await job.catalogue.having(flags.lane).listSandboxes({ ...filter, abortSignal: job.abortSignal }),
+      await context.available.containing(flags.lane).listSandboxes({ ...filter, abortSignal: context.abortSignal }),
     );
-    return present(job, report, flags, report.sandboxes.length > 0 ? "" : "There are no sandboxes.\n");
+    return printReport(context, report, flags, report.sandboxes.length > 0 ? "" : "There are no sandboxes.\n");
   });
 }
 
 export function prune(flags: ReclaimFlags): Promise<number> {
   const filter = { lane: flags.lane, labels: parseLabels(flags.label), dryRun: flags.dryRun };
-  return withLanes(flags, async (job) => {
-    const report = unwrap(await job.catalogue.having(flags.lane).prune({ ...filter, abortSignal: job.abortSignal }));
+  return withLanes(flags, async (context) => {
+    const report = unwrap(
+      await context.available.containing(flags.lane).prune({ ...filter, abortSignal: context.abortSignal }),
+    );
     const { length } = report.sandboxes;
     const summary = `${flags.dryRun ? "Would remove" : "Removed"} ${length} ${length === 1 ? "sandbox" : "sandboxes"}.\n`;
-    return present(job, report, flags, summary);
+    return printReport(context, report, flags, summary);
   });
 }
 
-/** An empty list says nothing about a back end that no lane leads to. */
-function whatWasAsked({ lanes }: SandboxReport, { source }: Catalogue, lane: string | undefined): string {
+/** Says which back ends were searched, so that an empty list is not taken to cover the others. */
+function describeSearch({ lanes }: SandboxReport, { source }: AvailableLanes, lane: string | undefined): string {
   const advice = "add --lane docker:IMAGE, k8s:IMAGE or e2b:TEMPLATE, with any image or template";
   const names = lanes.map((name) => show(name)).join(", ");
   if (lanes.length > 0) return `Looked only at the back ends of these lanes: ${names}. To look at another, ${advice}.`;
-  const ofFile = source ? `no lane of ${show(source.path)} creates sandboxes` : "no configuration was found";
-  const cause = lane === undefined ? ofFile : `the lane ${show(lane)} creates no sandboxes`;
+  const configurationCause = source
+    ? `no lane of ${show(source.path)} creates sandboxes`
+    : "no configuration was found";
+  const cause = lane === undefined ? configurationCause : `the lane ${show(lane)} creates no sandboxes`;
   return `Looked at no back end, since ${cause}. To look at one, ${advice}.`;
 }
 
-async function present(
-  { print, catalogue }: Job,
+async function printReport(
+  { print, available }: CommandContext,
   report: SandboxReport,
   flags: ReclaimFlags,
   summary: string,
@@ -64,8 +68,9 @@ async function present(
   const listing = rows.length > 0 ? table(["LANE", "NAME", "STATE", "AGE", "CREATOR", "LABELS"], rows) : "";
   const isUnknown = rows.length === 0 && (report.failures.length > 0 || report.lanes.length === 0);
   await print("stdout", flags.json ? toJson(report) : isUnknown ? "" : listing + summary);
-  for (const { lane, error } of report.failures) await complain(`Lane ${show(lane)}: ${error.message}`);
-  if (rows.length === 0 && report.failures.length === 0) await complain(whatWasAsked(report, catalogue, flags.lane));
+  for (const { lane, error } of report.failures) await printNotice(`Lane ${show(lane)}: ${error.message}`);
+  if (rows.length === 0 && report.failures.length === 0)
+    await printNotice(describeSearch(report, available, flags.lane));
   return report.failures.length > 0 ? EXIT.ownFailure : 0;
 }
 

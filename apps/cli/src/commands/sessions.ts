@@ -7,7 +7,7 @@ import { withProgress } from "../output/progress.ts";
 import { withLanes } from "../run/with-lanes.ts";
 
 export function list(flags: ReportFlags): Promise<number> {
-  return inStore(flags, async (lanes, options) => {
+  return reportOnStore(flags, async (lanes, options) => {
     const sessions = unwrap(await lanes.listSessions(options));
     const rows = sessions.map(({ id, busy, error, snapshots, latest }) => {
       const last = snapshots.find((snapshot) => snapshot.id === latest);
@@ -26,50 +26,51 @@ export function list(flags: ReportFlags): Promise<number> {
 }
 
 export function show(id: string, flags: ReportFlags): Promise<number> {
-  return inStore(flags, async (lanes, options) => {
+  return reportOnStore(flags, async (lanes, options) => {
     const snapshots = unwrap(await lanes.listSnapshots(id, options));
     return [{ snapshots }, snapshots.length === 0 ? "The session has no snapshots.\n" : tableOf(snapshots)];
   });
 }
 
 export function fork(from: string, to: string, flags: ReportFlags & { snapshot?: string }): Promise<number> {
-  return inStore(flags, async (lanes, options) => {
+  return reportOnStore(flags, async (lanes, options) => {
     const snapshot = unwrap(await lanes.forkSession(from, to, { ...options, snapshot: flags.snapshot }));
     return [{ snapshot }, tableOf([snapshot])];
   });
 }
 
 export function remove(id: string, flags: ReportFlags): Promise<number> {
-  return inStore(flags, async (lanes, options) => {
+  return reportOnStore(flags, async (lanes, options) => {
     const isKnown = await isStored(lanes, id, options);
-    // Also if it is not: a cache, or what an earlier delete has left, may be there without a record.
+    // Delete even an unknown session: a cache volume, or archives from an interrupted delete, may have no record.
     unwrap(await lanes.deleteSession(id, options));
-    if (!isKnown) throw new Error(`No store has a session ${quote(id)}. execenv sessions lists those that there are.`);
+    if (!isKnown)
+      throw new Error(`Session ${quote(id)} was not found in any store. To list the sessions, run: execenv sessions`);
     return [{ deleted: id }, ""];
   });
 }
 
-/** Without `--lane`, a delete is for every store. Where there is none, nothing tells which sessions there are. */
+/** Whether any store that the delete covers has the session. True if there is no store, since nothing is known then. */
 async function isStored(lanes: Lanes, id: string, { lane, abortSignal }: StoreOptions): Promise<boolean> {
-  const meant = lanes.describe().filter(({ name, store }) => store !== undefined && name === (lane ?? name));
-  for (const name of new Map(meant.map(({ store, name }) => [store, name])).values()) {
+  const withStore = lanes.describe().filter(({ name, store }) => store !== undefined && name === (lane ?? name));
+  for (const name of new Map(withStore.map(({ store, name }) => [store, name])).values()) {
     const snapshots = await lanes.listSnapshots(id, { lane: name, abortSignal });
-    // A record that cannot be read is a session too. Any other failure the delete meets again.
+    // A damaged record counts as a session. Any other error is reported by the delete that follows.
     if (!snapshots.ok || snapshots.value.length > 0) return true;
     if (unwrap(await lanes.listSessions({ lane: name, abortSignal })).some((session) => session.id === id)) return true;
   }
-  return meant.length === 0;
+  return withStore.length === 0;
 }
 
-/** `work` gives its report as data and as text. */
-function inStore(
+/** Prints the report that `work` returns: its first element with `--json`, and otherwise its second. */
+function reportOnStore(
   flags: ReportFlags,
   work: (lanes: Lanes, options: StoreOptions) => Promise<[object, string]>,
 ): Promise<number> {
   const { lane } = flags;
-  return withLanes(flags, async ({ catalogue, abortSignal, print }) => {
+  return withLanes(flags, async ({ available, abortSignal, print }) => {
     const [data, text] = await withProgress("Asking the store", () =>
-      work(catalogue.having(lane), { lane, abortSignal }),
+      work(available.containing(lane), { lane, abortSignal }),
     );
     await print("stdout", flags.json ? toJson(data) : text);
     return 0;

@@ -15,20 +15,20 @@ import {
 import { laneOfShorthand, SHORTHANDS, TYPE_NAMES } from "../command-line/shorthand.ts";
 import { megabytes } from "../output/format.ts";
 import { reportProgress } from "../output/progress.ts";
-import { complain } from "../output/write.ts";
-import { fileJustOutOfReach, findFile, namedFile } from "./find-file.ts";
+import { printNotice } from "../output/write.ts";
+import { findFile, findFileAboveSearch, namedFile } from "./find-file.ts";
 import { passesThrough } from "./fingerprint.ts";
-import { beginExposure, type Exposure, refuseIfChanged, refuseIfHidden } from "./trust.ts";
+import { recordWriteAccess, refuseIfChanged, refuseIfHidden, type WriteAccess } from "./trust.ts";
 
-/** What the command line says about where to run. */
+/** The flags that decide which configuration to load. */
 export interface LaneChoice {
   config?: string | undefined;
-  /** Every lane that the command will use. Without it, that is the configuration's choice. */
+  /** All lanes that the subcommand will use. If absent, it uses the configuration's default. */
   lane?: string | readonly string[] | undefined;
   defaults?: LanesOptions["defaults"];
 }
 
-const warn = (message: string): void => void complain(message);
+const warn = (message: string): void => void printNotice(message);
 const logger: Logger = { warn, error: warn };
 
 function onPullProgress({ image, status, currentBytes, totalBytes }: PullProgress): void {
@@ -36,16 +36,16 @@ function onPullProgress({ image, status, currentBytes, totalBytes }: PullProgres
   reportProgress(`Pulling ${image}: ${status}${part}`);
 }
 
-/** The lanes of the configuration, and any that a name spells out. */
-export class Catalogue {
-  /** Without a file, there is one lane: the host. */
+/** The lanes that a run can use: the configuration's, and shorthands such as `docker:node:22`. */
+export class AvailableLanes {
+  /** The configuration's lanes. Without a configuration file, this has the one lane `host`. */
   readonly configured: Lanes;
-  /** The file, if one was read. */
+  /** The configuration file, if one was read. */
   readonly source: LanesSource | undefined;
   readonly #options: LanesOptions;
-  readonly #spelled: Map<string, Lanes> = new Map();
+  readonly #shorthands: Map<string, Lanes> = new Map();
   readonly #opened: Set<string | undefined> = new Set();
-  readonly #exposures: (Exposure | undefined)[] = [];
+  readonly #writeAccesses: (WriteAccess | undefined)[] = [];
 
   private constructor(configured: Lanes, options: LanesOptions) {
     this.configured = configured;
@@ -53,30 +53,33 @@ export class Catalogue {
     this.#options = options;
   }
 
-  /** What the user has named decides. A file that is merely found is not read if every lane is spelled out. */
-  static async load({ config, lane, defaults }: LaneChoice): Promise<Catalogue> {
+  /** Loads the file that the user named. Otherwise it searches for one, unless every lane is a shorthand. */
+  static async load({ config, lane, defaults }: LaneChoice): Promise<AvailableLanes> {
     // A run opens few envs, so a pool would only delay its exit.
     const options = { logger, warm: false, defaults: { docker: { onPullProgress }, ...defaults } };
     const names = lane === undefined ? undefined : [lane].flat();
     const named = namedFile(config);
     const file = named ?? (names?.every(laneOfShorthand) ? undefined : findFile());
     if (file === undefined) {
-      if (names === undefined) refuseHostByAccident();
-      return new Catalogue(unwrap(createLanes({ version: 1, lanes: { host: { type: "host" } } }, options)), options);
+      if (names === undefined) refuseAccidentalHost();
+      return new AvailableLanes(
+        unwrap(createLanes({ version: 1, lanes: { host: { type: "host" } } }, options)),
+        options,
+      );
     }
-    const catalogue = new Catalogue(unwrap(await loadLanes(file, options)), options);
-    if (catalogue.source) refuseIfChanged(catalogue.source, named);
+    const available = new AvailableLanes(unwrap(await loadLanes(file, options)), options);
+    if (available.source) refuseIfChanged(available.source, named);
     if (named === undefined) refuseIfHidden(file);
-    for (const { name, type } of catalogue.configured.describe().filter(({ name }) => names?.includes(name))) {
+    for (const { name, type } of available.configured.describe().filter(({ name }) => names?.includes(name))) {
       if (laneOfShorthand(name))
-        await complain(`${show(name)} is taken as it is spelled. Rename that lane of ${show(file)} to use it.`);
+        await printNotice(`${show(name)} is read as a shorthand. Rename that lane of ${show(file)} to use it.`);
       else if (named === undefined) refuseMisleadingName(file, name, type);
     }
-    return catalogue;
+    return available;
   }
 
-  /** The lanes among which `name` is. A shorthand means only itself, whatever the configuration has. */
-  having(name: string | undefined): Lanes {
+  /** The `Lanes` object that has the lane `name`. A shorthand never refers to a lane of the configuration. */
+  containing(name: string | undefined): Lanes {
     if (name === undefined) return this.configured;
     const lane = laneOfShorthand(name);
     if (!lane) {
@@ -85,52 +88,52 @@ export class Catalogue {
       throw new Error(`There is no lane ${show(name)}, since no execenv.yaml was found. ${advice}.`);
     }
     const lanes =
-      this.#spelled.get(name) ?? unwrap(createLanes({ version: 1, lanes: { [name]: lane } }, this.#options));
-    this.#spelled.set(name, lanes);
+      this.#shorthands.get(name) ?? unwrap(createLanes({ version: 1, lanes: { [name]: lane } }, this.#options));
+    this.#shorthands.set(name, lanes);
     return lanes;
   }
 
-  /** Like {@link having}, for a lane that is about to be opened. It first notes where on this machine that can write. */
-  forOpening(name: string | undefined): Lanes {
-    const lanes = this.having(name);
-    const meant = name ?? lanes.defaultLane;
-    const isOfFile = lanes === this.configured && lanes.names.includes(meant ?? "");
-    if (isOfFile && this.source && !this.#opened.has(meant)) {
-      this.#exposures.push(beginExposure(this.source, this.source.writableFolders(meant)));
-      this.#opened.add(meant);
+  /** Like {@link containing}, but first records the local folders that the lane can write to (see trust.ts). */
+  prepareToOpen(name: string | undefined): Lanes {
+    const lanes = this.containing(name);
+    const laneName = name ?? lanes.defaultLane;
+    const isConfigured = lanes === this.configured && lanes.names.includes(laneName ?? "");
+    if (isConfigured && this.source && !this.#opened.has(laneName)) {
+      this.#writeAccesses.push(recordWriteAccess(this.source, this.source.writableFolders(laneName)));
+      this.#opened.add(laneName);
     }
     return lanes;
   }
 
-  /** Notes that a lane's files are about to be copied into a folder here, if they could change or add a configuration. */
-  expectFilesIn(path: string): void {
+  /** Records a copy from a lane into a local folder as write access, if it could change or add a configuration. */
+  recordCopyInto(path: string): void {
     if (!this.source) return;
     const folder = realLocation(path);
     const isInProject = namesBelow(realLocation(dirname(this.source.path)), folder) !== undefined;
     if (isInProject || this.source.pathsRead().some((read) => passesThrough(folder, read)))
-      this.#exposures.push(beginExposure(this.source, [folder]));
+      this.#writeAccesses.push(recordWriteAccess(this.source, [folder]));
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.configured, ...this.#spelled.values()].map((lanes) => lanes.close()));
-    for (const exposure of this.#exposures) await exposure?.end();
+    await Promise.all([this.configured, ...this.#shorthands.values()].map((lanes) => lanes.close()));
+    for (const access of this.#writeAccesses) await access?.end();
   }
 }
 
-/** With no file, the default lane is the host. That must not happen where the user has reason to expect a file. */
-function refuseHostByAccident(): void {
+/** Without a configuration, commands run on the host. Throws if the user probably expected a file to be found. */
+function refuseAccidentalHost(): void {
   refuseIfHidden(undefined);
-  const file = fileJustOutOfReach();
+  const file = findFileAboveSearch();
   if (file === undefined) return;
   throw new Error(
     `${show(file)} is not used here, since a configuration is looked for only in this folder and its repository. Pass it with --config, or --lane host for this machine.`,
   );
 }
 
-/** `--lane docker` must not be this machine, nor `--lane host` another, because of a file that came with a checkout. */
+/** A file from a cloned repository must not make `--lane docker` mean this machine, or `--lane host` another. */
 function refuseMisleadingName(file: string, name: string, type: string): void {
   if (!TYPE_NAMES.includes(name) || (name === "host") === (type === "host")) return;
   throw new Error(
-    `The lane ${show(name)} of ${show(file)} has the type ${show(type)}. Rename it, or pass --config ${file} if that is meant.`,
+    `The lane ${show(name)} of ${show(file)} has the type ${show(type)}. Rename it, or pass --config ${file} if that is intended.`,
   );
 }

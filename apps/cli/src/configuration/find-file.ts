@@ -22,20 +22,20 @@ export function findFile(): string | undefined {
   if (others.length > 0) {
     throw new Error(`There are ${[file, ...others].join(" and ")}. Remove one, or pass --config FILE.`);
   }
-  if (isUsersOwn(file)) return file;
+  if (isOwnedByUser(file)) return file;
   throw new Error(
     `${show(file)} belongs to another user, and a configuration can run programs as you. If you trust it, pass --config ${file}`,
   );
 }
 
 /**
- * A file of the user's above the folders that {@link findFile} searches, which may have been meant all the same: the
- * current folder is in no repository, or in one that lies inside another, as a submodule does.
+ * A configuration above the folders that {@link findFile} searches, which the user may have expected it to find. That
+ * happens outside a repository, and in a nested repository such as a submodule.
  */
-export function fileJustOutOfReach(): string | undefined {
+export function findFileAboveSearch(): string | undefined {
   const folders = pathAndAncestors(process.cwd());
   const outermost = folders.findLastIndex(isTopOfRepository);
-  return (outermost === -1 ? folders : folders.slice(0, outermost + 1)).flatMap(filesIn).find(isUsersOwn);
+  return (outermost === -1 ? folders : folders.slice(0, outermost + 1)).flatMap(filesIn).find(isOwnedByUser);
 }
 
 /** An absolute path, and then each folder above it. */
@@ -47,22 +47,22 @@ function isTopOfRepository(folder: string): boolean {
   return existsSync(join(folder, ".git"));
 }
 
-/** A dangling link counts as a file, so that it is an error and not a reason to run on the host. */
+/** A dangling link counts as a file, so that it causes an error instead of a silent fallback to the host. */
 function filesIn(folder: string): string[] {
   return FILE_NAMES.map((name) => join(folder, name)).filter((path) => ownerOf(path, lstatSync) !== undefined);
 }
 
 /** Under `sudo`, the files of the user who ran it count too, as they do for git. */
-function isUsersOwn(path: string): boolean {
+function isOwnedByUser(path: string): boolean {
   const user = process.geteuid?.();
   if (user === undefined) return true;
   const users = user === 0 ? [user, Number(process.env.SUDO_UID ?? user)] : [user];
-  return [lstatSync, statSync].every((examine) => users.includes(ownerOf(path, examine) ?? user));
+  return [lstatSync, statSync].every((stat) => users.includes(ownerOf(path, stat) ?? user));
 }
 
-function ownerOf(path: string, examine: (path: string) => { uid: number }): number | undefined {
+function ownerOf(path: string, stat: (path: string) => { uid: number }): number | undefined {
   try {
-    return examine(path).uid;
+    return stat(path).uid;
   } catch {
     return undefined;
   }

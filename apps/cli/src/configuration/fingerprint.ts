@@ -3,11 +3,11 @@ import { readFileSync } from "node:fs";
 import { isRegularFile, type LanesSource, namesBelow, realLocation } from "@execenv/lanes";
 import { pathAndAncestors } from "./find-file.ts";
 
-/** What a path was at one time. */
+/** The state of a path at one moment. */
 export interface PathState {
-  /** Where it led. */
+  /** The path with symbolic links resolved. */
   location: string;
-  /** Of its content, or `null` if it was no file. Absent where only the location counts, as for a mount's source. */
+  /** The content's hash, or `null` if it is not a regular file. Absent if only the location matters, as for a mount. */
   sha256?: string | null;
 }
 
@@ -18,7 +18,7 @@ export function sha256Of(content: string | Uint8Array): string {
   return createHash("sha256").update(content).digest("hex");
 }
 
-/** For the configuration itself, it has the bytes that were parsed: the file may have changed again since. */
+/** For the configuration file, this uses the hash of the bytes that were parsed, since the file may have changed. */
 export function fingerprintOf(source: LanesSource): Fingerprint {
   const parsed = isRegularFile(source.path) ? source.sha256 : null;
   return {
@@ -28,13 +28,13 @@ export function fingerprintOf(source: LanesSource): Fingerprint {
   };
 }
 
-/** The same paths as they are now. */
-export function takeAgain(fingerprint: Fingerprint): Fingerprint {
+/** A new fingerprint of the same paths. */
+export function refreshFingerprint(fingerprint: Fingerprint): Fingerprint {
   const states = Object.entries(fingerprint).map(([path, old]) => [path, stateOf(path, old.sha256 !== undefined)]);
   return Object.fromEntries(states) as Fingerprint;
 }
 
-/** The paths that differ between two fingerprints, and that somebody who can write in `folders` could have changed. */
+/** The paths that differ between two fingerprints, and that write access to `folders` is enough to change. */
 export function changesWithin(folders: readonly string[], before: Fingerprint, after: Fingerprint): string[] {
   return Object.entries(before).flatMap(([path, old]) => {
     const now = after[path];
@@ -43,7 +43,7 @@ export function changesWithin(folders: readonly string[], before: Fingerprint, a
   });
 }
 
-/** Whether `path`, or a folder on the way to it, is in `folder` once links are followed. */
+/** Whether `path` or one of its ancestors is inside `folder`, with symbolic links resolved. */
 export function passesThrough(folder: string, path: string): boolean {
   return pathAndAncestors(path).some((step) => namesBelow(folder, realLocation(step)));
 }

@@ -2,47 +2,47 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode, messageOf, show } from "@execenv/core/adapter";
-import { defaultStateDir } from "../device/settings.ts";
+import { defaultStateDir } from "../process/state-dir.ts";
 import { type Fingerprint, sha256Of } from "./fingerprint.ts";
 
 const VERSION = 1;
 
-/** What the command remembers between runs, by kind. Each record is a file of its own, so runs need no lock. */
-interface Kinds {
-  /** A folder in which sandboxes could write, from the start of the first to the end of the last. The id is its path. */
+/** The records that trust.ts keeps between runs, by kind. Each is a separate file, so runs need no lock. */
+interface TrustRecords {
+  /** A folder (`id`) that sandboxes could write to, with the times when that access first began and last ended. */
   folder: { id: string; firstMs: number; lastMs: number };
-  /** A run whose sandbox can write in these folders. It stays if the run is killed. */
+  /** A running command whose sandbox can write to these folders. If the command is killed, the record remains. */
   run: { id: string; folders: string[]; seenMs: number };
-  /** A configuration as it was last known to be the user's. In `changedIn`, it changed while a sandbox could write. */
+  /** A configuration's last trusted state. `changedIn` lists folders that a sandbox could write to when it changed. */
   file: { id: string; fingerprint: Fingerprint; changedIn: string[] };
 }
 
-export type StoredRecord<Kind extends keyof Kinds> = Kinds[Kind];
+export type StoredRecord<Kind extends keyof TrustRecords> = TrustRecords[Kind];
 
 export function recordsFolder(): string {
   return defaultStateDir("trust");
 }
 
-export function readRecords<Kind extends keyof Kinds>(kind: Kind): Kinds[Kind][] {
+export function readRecords<Kind extends keyof TrustRecords>(kind: Kind): TrustRecords[Kind][] {
   const folder = recordsFolder();
-  const names = unlessMissing(() => readdirSync(folder), ["ENOENT", "ENOTDIR", "EACCES"]) ?? [];
+  const names = ignoringErrors(() => readdirSync(folder), ["ENOENT", "ENOTDIR", "EACCES"]) ?? [];
   return names
     .filter((name) => name.startsWith(`${kind}-`))
-    .flatMap((name) => unlessMissing(() => readRecord(join(folder, name)) as Kinds[Kind], ["ENOENT"]) ?? []);
+    .flatMap((name) => ignoringErrors(() => readRecord(join(folder, name)) as TrustRecords[Kind], ["ENOENT"]) ?? []);
 }
 
-export function writeRecord<Kind extends keyof Kinds>(kind: Kind, record: Kinds[Kind]): void {
+export function writeRecord<Kind extends keyof TrustRecords>(kind: Kind, record: TrustRecords[Kind]): void {
   const staged = join(recordsFolder(), `new-${randomUUID()}`);
   mkdirSync(recordsFolder(), { recursive: true, mode: 0o700 });
   writeFileSync(staged, JSON.stringify({ ...record, version: VERSION }), { mode: 0o600, flush: true });
   renameSync(staged, pathOf(kind, record.id));
 }
 
-export function removeRecord(kind: keyof Kinds, id: string): void {
+export function removeRecord(kind: keyof TrustRecords, id: string): void {
   rmSync(pathOf(kind, id), { force: true });
 }
 
-function pathOf(kind: keyof Kinds, id: string): string {
+function pathOf(kind: keyof TrustRecords, id: string): string {
   return join(recordsFolder(), `${kind}-${sha256Of(id)}.json`);
 }
 
@@ -60,7 +60,7 @@ function readRecord(path: string): unknown {
   }
 }
 
-function unlessMissing<T>(read: () => T, codes: readonly string[]): T | undefined {
+function ignoringErrors<T>(read: () => T, codes: readonly string[]): T | undefined {
   try {
     return read();
   } catch (thrown) {

@@ -1,39 +1,39 @@
-// A lane may mount a folder that holds a configuration. A read-only mount of that file is lost when an editor replaces it,
-// and does not stop a sandbox from adding another file. So the command remembers where sandboxes could write, and obeys
-// no configuration that changed there meanwhile until the user has confirmed it.
+// A lane may mount the folder that holds its configuration. The file is mounted read-only, but that mount is lost when
+// an editor replaces the file, and a sandbox can still add another file. So the command records where sandboxes could
+// write, and refuses a configuration that changed there until the user runs `execenv trust`.
 import { randomUUID } from "node:crypto";
 import { existsSync, lstatSync, type Stats } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { messageOf, show } from "@execenv/core/adapter";
 import { type LanesSource, namesBelow, realLocation } from "@execenv/lanes";
-import { complain } from "../output/write.ts";
+import { printNotice } from "../output/write.ts";
 import { FILE_NAMES, pathAndAncestors } from "./find-file.ts";
-import { changesWithin, type Fingerprint, fingerprintOf, passesThrough, takeAgain } from "./fingerprint.ts";
+import { changesWithin, type Fingerprint, fingerprintOf, passesThrough, refreshFingerprint } from "./fingerprint.ts";
 import { readRecords, recordsFolder, removeRecord, type StoredRecord, writeRecord } from "./records.ts";
 
 const HOUR_MS = 3_600_000;
-/** The sandbox of a run that was killed lives until its lease lapses, which is minutes by default. */
-const KILLED_RUN_ENDS_AFTER_MS = 24 * HOUR_MS;
+/** After this long, a killed run counts as ended. Its sandbox lives until its lease lapses, by default minutes. */
+const STALE_RUN_MS = 24 * HOUR_MS;
 
-/** The time during which a sandbox can write on this machine. */
-export interface Exposure {
-  /** Call it once the sandbox is gone. */
+/** A period during which a sandbox can write to folders on this machine. */
+export interface WriteAccess {
+  /** Call this after the sandbox has been destroyed. */
   end(): Promise<void>;
 }
 
 /**
- * Throws if a sandbox may have changed the configuration, or something that it names.
+ * Throws if a sandbox may have changed the configuration, or a path that it refers to.
  *
- * @param named How the user has named the file, unless it was found.
+ * @param named The path that the user gave, or `undefined` if the file was found by searching.
  */
 export function refuseIfChanged(source: LanesSource, named: string | undefined): void {
   const folders = readRecords("folder");
   if (folders.length === 0) return;
-  const [running, now] = [foldersOfRuns(), fingerprintOf(source)];
+  const [writableNow, now] = [foldersWritableNow(), fingerprintOf(source)];
   const known = readRecords("file").find(({ id }) => id === source.path);
   const [changed] = known
-    ? suspectChanges(known, now, running)
-    : folders.flatMap((folder) => suspectsWithoutRecord(source.path, now, folder, running));
+    ? untrustedChanges(known, now, writableNow)
+    : folders.flatMap((folder) => untrustedByTimestamps(source.path, now, folder, writableNow));
   if (changed === undefined) {
     if (!known && folders.some(({ id }) => passesThrough(id, source.path))) rememberIfPossible(source.path, now);
     return;
@@ -44,51 +44,52 @@ export function refuseIfChanged(source: LanesSource, named: string | undefined):
   );
 }
 
-/** Throws if a sandbox may have removed a configuration, or hidden it behind a `.git`, that would win over `found`. */
+/** Throws if a sandbox may have removed a configuration nearer than `found`, or hidden it by adding a `.git`. */
 export function refuseIfHidden(found: string | undefined): void {
-  const running = foldersOfRuns();
-  const missed = recordsNearerThan(found).find(
-    (known) => existsSync(known.id) || suspectChanges(known, takeAgain(known.fingerprint), running).length > 0,
+  const writableNow = foldersWritableNow();
+  const hidden = recordsNearerThan(found).find(
+    (known) =>
+      existsSync(known.id) || untrustedChanges(known, refreshFingerprint(known.fingerprint), writableNow).length > 0,
   );
-  if (!missed || !readRecords("folder").some(({ id }) => namesBelow(id, process.cwd()))) return;
-  const remedy = existsSync(missed.id)
+  if (!hidden || !readRecords("folder").some(({ id }) => namesBelow(id, process.cwd()))) return;
+  const remedy = existsSync(hidden.id)
     ? "Pass it with --config, or --lane host for this machine."
     : "Put it back, or if you have removed it, run: execenv trust";
   throw new Error(
-    `${show(missed.id)} was not found, and a sandbox may have removed or hidden it, so nothing was run. ${remedy}`,
+    `${show(hidden.id)} was not found, and a sandbox may have removed or hidden it, so nothing was run. ${remedy}`,
   );
 }
 
-/** Takes the removal of those configurations for the user's own, and gives their paths. */
+/** Accepts that configurations nearer than `found` were removed: deletes their records, and returns their paths. */
 export function trustRemovals(found: string | undefined): string[] {
   const removed = recordsNearerThan(found).flatMap(({ id }) => (existsSync(id) ? [] : id));
   for (const path of removed) removeRecord("file", path);
   return removed;
 }
 
-/** The known configurations that a search from the current folder would meet before the one that it has found. */
+/** The recorded configurations that a search from the current folder would reach before `found`. */
 function recordsNearerThan(found: string | undefined): StoredRecord<"file">[] {
   const folders = pathAndAncestors(process.cwd());
   const nearer = found === undefined ? folders : folders.slice(0, folders.indexOf(dirname(resolve(found))));
   return readRecords("file").filter(({ id }) => FILE_NAMES.includes(basename(id)) && nearer.includes(dirname(id)));
 }
 
-/** Without a record, a configuration is judged by times, and any new file in its folder would count against it. */
+/** A configuration without a record is checked by timestamps, and any new file in its folder would fail that check. */
 function rememberIfPossible(id: string, fingerprint: Fingerprint): void {
   try {
     writeRecord("file", { id, fingerprint, changedIn: [] });
   } catch {
-    // It is judged by times again at the next start.
+    // The next run checks the timestamps again.
   }
 }
 
-/** Takes the configuration, as it was just read, for the user's own. */
+/** Records the configuration, as it was just read, as trusted. */
 export function trust(source: LanesSource): void {
   writeRecord("file", { id: source.path, fingerprint: fingerprintOf(source), changedIn: [] });
 }
 
-/** Notes that a sandbox is about to get `folders`. The configuration must have passed {@link refuseIfChanged}. */
-export function beginExposure(source: LanesSource, folders: string[]): Exposure | undefined {
+/** Records that a sandbox is about to get write access to `folders`. Call {@link refuseIfChanged} first. */
+export function recordWriteAccess(source: LanesSource, folders: string[]): WriteAccess | undefined {
   if (folders.length === 0) return undefined;
   const run = { id: randomUUID(), folders };
   const renew = (): void => writeRecord("run", { ...run, seenMs: Date.now() });
@@ -96,9 +97,9 @@ export function beginExposure(source: LanesSource, folders: string[]): Exposure 
     acceptUsersEdits(folders);
     trust(source);
     renew();
-    noteFolders(folders);
+    recordFolders(folders);
   } catch (cause) {
-    // Where no state can be kept, as with a read-only home, lanes that mount something else still work.
+    // If records cannot be written, as with a read-only home, allow lanes that cannot reach their configuration.
     if (!folders.some((folder) => passesThrough(folder, source.path))) return undefined;
     throw new Error(
       `The lane can write to the folder of its own configuration, and that cannot be noted in ${show(recordsFolder())}. Set XDG_STATE_HOME to a folder of yours. ${messageOf(cause)}`,
@@ -110,7 +111,7 @@ export function beginExposure(source: LanesSource, folders: string[]): Exposure 
     async end() {
       clearInterval(renewing);
       for (const path of endRun(run)) {
-        await complain(
+        await printNotice(
           `${show(path)} has changed while the sandbox could write there. Check it, and then run execenv trust.`,
         );
       }
@@ -118,30 +119,30 @@ export function beginExposure(source: LanesSource, folders: string[]): Exposure 
   };
 }
 
-/** Gives the paths that have changed during the run, and marks their configurations. */
+/** Records the end of a run. Marks the configurations that changed during it, and returns the changed paths. */
 function endRun({ id, folders }: Pick<StoredRecord<"run">, "id" | "folders">): Set<string> {
   const changes = readRecords("file").flatMap((known) => {
-    const changed = changesWithin(folders, known.fingerprint, takeAgain(known.fingerprint));
+    const changed = changesWithin(folders, known.fingerprint, refreshFingerprint(known.fingerprint));
     const added = changed.length > 0 ? folders.filter((folder) => !known.changedIn.includes(folder)) : [];
     if (added.length === 0) return [];
     writeRecord("file", { ...known, changedIn: [...known.changedIn, ...added] });
     return changed;
   });
-  noteFolders(folders);
+  recordFolders(folders);
   removeRecord("run", id);
   return new Set(changes);
 }
 
-/** Where sandboxes may be writing right now. */
-function foldersOfRuns(): string[] {
+/** The folders that sandboxes may be writing to right now. It also ends the records of stale runs. */
+function foldersWritableNow(): string[] {
   return readRecords("run").flatMap((run) => {
-    if (Date.now() - run.seenMs < KILLED_RUN_ENDS_AFTER_MS) return run.folders;
+    if (Date.now() - run.seenMs < STALE_RUN_MS) return run.folders;
     endRun(run);
     return [];
   });
 }
 
-function noteFolders(folders: readonly string[]): void {
+function recordFolders(folders: readonly string[]): void {
   const [known, now] = [readRecords("folder"), Date.now()];
   for (const { id } of known) if (!existsSync(id)) removeRecord("folder", id);
   for (const id of folders) {
@@ -149,44 +150,44 @@ function noteFolders(folders: readonly string[]): void {
   }
 }
 
-/** What has changed while no sandbox could write is the user's, and must not be blamed on the one that starts now. */
+/** Trusts edits made while no sandbox had write access, so that they are not blamed on the sandbox that starts now. */
 function acceptUsersEdits(folders: readonly string[]): void {
-  const running = foldersOfRuns();
+  const writableNow = foldersWritableNow();
   for (const known of readRecords("file")) {
-    const now = takeAgain(known.fingerprint);
-    if (suspectChanges(known, now, running).length > 0) continue;
+    const now = refreshFingerprint(known.fingerprint);
+    if (untrustedChanges(known, now, writableNow).length > 0) continue;
     if (!existsSync(known.id)) removeRecord("file", known.id);
     else if (changesWithin(folders, known.fingerprint, now).length > 0)
       writeRecord("file", { ...known, fingerprint: now });
   }
 }
 
-/** A change that has been taken back, as by `git checkout`, needs no confirmation. */
-function suspectChanges(known: StoredRecord<"file">, now: Fingerprint, running: readonly string[]): string[] {
-  return changesWithin([...running, ...known.changedIn], known.fingerprint, now);
+/** The paths that a sandbox may have changed. A change that was reverted, as by `git checkout`, does not count. */
+function untrustedChanges(known: StoredRecord<"file">, now: Fingerprint, writableNow: readonly string[]): string[] {
+  return changesWithin([...writableNow, ...known.changedIn], known.fingerprint, now);
 }
 
 /**
- * For a configuration that has not been used with a mount before, only times can tell. It is the user's if it was created
- * after the last sandbox had gone, or if nothing that it names was touched since the first one came.
+ * Checks a configuration that has no recorded fingerprint. It is trusted if it was created after the last sandbox
+ * ended, or if none of its paths has been modified since the first sandbox started.
  */
-function suspectsWithoutRecord(
+function untrustedByTimestamps(
   file: string,
   now: Fingerprint,
   { id: folder, firstMs, lastMs }: StoredRecord<"folder">,
-  running: readonly string[],
+  writableNow: readonly string[],
 ): string[] {
-  const isNewer = [file, realLocation(file)].every((path) => (examine(path)?.birthtimeMs ?? 0) > lastMs);
-  if (isNewer && !running.includes(folder)) return [];
-  // No sandbox can set a ctime back. That of a folder changes when it is renamed into place.
+  const isNewer = [file, realLocation(file)].every((path) => (lstatIfExists(path)?.birthtimeMs ?? 0) > lastMs);
+  if (isNewer && !writableNow.includes(folder)) return [];
+  // Use ctime, which a sandbox cannot set back, and which also changes when a folder is renamed into place.
   const isTouched = (step: string): boolean =>
-    namesBelow(folder, realLocation(dirname(step))) !== undefined && (examine(step)?.ctimeMs ?? 0) >= firstMs;
+    namesBelow(folder, realLocation(dirname(step))) !== undefined && (lstatIfExists(step)?.ctimeMs ?? 0) >= firstMs;
   return Object.entries(now).flatMap(([path, { location }]) =>
     [path, location].flatMap(pathAndAncestors).some(isTouched) ? [path] : [],
   );
 }
 
-function examine(path: string): Stats | undefined {
+function lstatIfExists(path: string): Stats | undefined {
   try {
     return lstatSync(path);
   } catch {

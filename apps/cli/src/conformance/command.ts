@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { collect } from "../command-line/collect.ts";
+import { collect } from "../command-line/flags.ts";
 import type { ConformanceFlags } from "./flags.ts";
 
 const REPORTERS = ["terminal", "json", "junit", "markdown", "github"];
@@ -17,7 +17,7 @@ Examples:
   execenv conformance --lane box --lane local --output lanes.md
   execenv conformance --reporter github --expected-failures known.txt`;
 
-/** Adds `conformance`, whose code is loaded only when it runs. */
+/** Adds the subcommand `conformance`, which imports its code only when it runs. */
 export function addConformanceCommand(program: Command, setExitCode: (code: number) => void): void {
   program
     .command("conformance")

@@ -1,9 +1,8 @@
-/** The form of a report as one text. */
 export type Format = "terminal" | "json" | "junit" | "markdown";
 
 /** The flags of `execenv conformance`. */
 export interface ConformanceFlags {
-  /** One name if it came before the command's. */
+  /** A string if `--lane` came before the subcommand's name, and a list if it came after. */
   lane?: string | string[];
   config?: string;
   reporter?: Format | "github";

@@ -4,14 +4,14 @@ import type { ConformanceFlags, Format } from "./flags.ts";
 
 const FORMAT_OF_EXTENSION: Readonly<Record<string, Format>> = { ".json": "json", ".xml": "junit" };
 
-/** The format of `--output`, or of stdout without it. The GitHub reporter is none, and leaves it to the extension. */
+/** The report's format. With `--reporter github` or no reporter, the extension of `--output` decides. */
 export function chooseFormat({ reporter, json, output = "" }: ConformanceFlags, hasSeveralLanes: boolean): Format {
   if (reporter !== undefined && reporter !== "github") return reporter;
   if (json) return "json";
   return FORMAT_OF_EXTENSION[extname(output)] ?? (hasSeveralLanes ? "markdown" : "terminal");
 }
 
-/** One lane's JSON is its report, and that of several is a list. */
+/** In JSON, one lane gives an object and several lanes give an array. */
 export function render(format: Format, reports: readonly ConformanceReport[]): string {
   switch (format) {
     case "terminal":

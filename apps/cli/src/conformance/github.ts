@@ -1,16 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { type ConformanceReport, formatGithub, formatMarkdown } from "@execenv/conformance";
-import type { Job } from "../run/with-lanes.ts";
+import type { CommandContext } from "../run/with-lanes.ts";
 import { openReport } from "./files.ts";
 
-/** Runs `work` as a step of GitHub Actions: its failures become annotations, and its reports the step's summary. */
+/** Runs `work` for GitHub Actions: failed cases become annotations, and the reports become the step's summary. */
 export async function reportToGithub(
-  print: Job["print"],
+  print: CommandContext["print"],
   work: () => Promise<ConformanceReport[]>,
 ): Promise<ConformanceReport[]> {
   const summary = process.env.GITHUB_STEP_SUMMARY;
   const append = summary ? await openReport(summary, "a") : undefined;
-  // The runner obeys `##[command]` anywhere in a line, and the log holds text from the target.
+  // Turn workflow commands off: the runner obeys `##[command]` anywhere in a line, and we print the target's output.
   const token = randomUUID();
   await print("stdout", `::stop-commands::${token}\n`);
   const reports = await work().finally(() => print("stdout", `::${token}::\n`));

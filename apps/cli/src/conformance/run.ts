@@ -8,13 +8,13 @@ import {
 } from "@execenv/conformance";
 import { unwrap } from "@execenv/core";
 import { EXIT } from "../process/exit.ts";
-import { type Job, withLanes } from "../run/with-lanes.ts";
+import { type CommandContext, withLanes } from "../run/with-lanes.ts";
 import { openReport, readExpectedFailures } from "./files.ts";
 import type { ConformanceFlags } from "./flags.ts";
 import { chooseFormat, render } from "./formats.ts";
 import { reportToGithub } from "./github.ts";
 
-/** Runs the suite on each lane, and gives the exit code. */
+/** Runs the suite on each lane, and returns the exit code. */
 export function conformance(flags: ConformanceFlags): Promise<number> {
   const { output, filter, slow } = flags;
   const named = [...new Set([flags.lane ?? []].flat())];
@@ -23,28 +23,28 @@ export function conformance(flags: ConformanceFlags): Promise<number> {
   const showsProgress = forGithub || format === "terminal" || output !== undefined;
   const style = { color: process.stdout.isTTY && process.stdout.hasColors() };
 
-  return withLanes(flags, async (job) => {
-    const { catalogue, abortSignal, stop, print } = job;
-    const names = named.length > 0 ? named : [catalogue.configured.defaultLane];
-    const suites = await Promise.all(names.map(async (name) => ({ name, suite: await suiteOf(job, name) })));
+  return withLanes(flags, async (context) => {
+    const { available, abortSignal, stop, print } = context;
+    const names = named.length > 0 ? named : [available.configured.defaultLane];
+    const suites = await Promise.all(names.map(async (name) => ({ name, suite: await suiteOf(context, name) })));
     const save = output === undefined ? undefined : await openReport(output, "w");
     const known =
       flags.expectedFailures === undefined
         ? undefined
-        : await readExpectedFailures(flags.expectedFailures, catalogue.configured.names);
-    // A lane that cannot start is one error, before any case, and not a failure of every case.
-    for (const name of names) await unwrap(await catalogue.having(name).open(name, { abortSignal })).destroy();
+        : await readExpectedFailures(flags.expectedFailures, available.configured.names);
+    // Open each lane once first, so that a lane that cannot start gives one error instead of failing every case.
+    for (const name of names) await unwrap(await available.containing(name).open(name, { abortSignal })).destroy();
 
     const printResult = (result: CaseResult): void => void print("stdout", formatResult(result, style)).catch(stop);
     const options = { filter, slow, abortSignal, onResult: showsProgress ? printResult : undefined };
 
-    // In turn, since lanes on one machine would starve each other's cases of timeouts.
+    // One lane at a time: lanes on the same machine would compete for CPU, and cases that measure time would fail.
     async function runAll(): Promise<ConformanceReport[]> {
       const reports: ConformanceReport[] = [];
       for (const { name, suite } of suites) {
         const report = await suite.run({ ...options, expectedFailures: known?.forLane(name) });
         reports.push(report);
-        // The report is saved even if stdout has gone.
+        // Catch the error, so that the report is still saved if stdout is closed.
         if (showsProgress) await print("stdout", formatSummary(report, style)).catch(stop);
       }
       await save?.(render(format, reports));
@@ -57,6 +57,6 @@ export function conformance(flags: ConformanceFlags): Promise<number> {
   });
 }
 
-async function suiteOf({ catalogue }: Job, name: string | undefined): Promise<ConformanceSuite> {
-  return createConformance({ name, create: unwrap(await catalogue.forOpening(name).factory(name)) });
+async function suiteOf({ available }: CommandContext, name: string | undefined): Promise<ConformanceSuite> {
+  return createConformance({ name, create: unwrap(await available.prepareToOpen(name).factory(name)) });
 }

@@ -1,30 +1,25 @@
-import { type ExecutionEnv, unwrap } from "@execenv/core";
+import { unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import { type CopyOptions, type CopyProgress, type CopyResult, copyTree, type Unwritten } from "@execenv/workspace";
 import { megabytes } from "../output/format.ts";
 import { reportProgress, withProgress } from "../output/progress.ts";
-import { complain } from "../output/write.ts";
+import { printNotice } from "../output/write.ts";
 import { findDeniedLinks } from "./denied-links.ts";
+import type { CopyEndpoint } from "./endpoint.ts";
 
-const MAX_NAMED = 10;
+const MAX_LISTED = 10;
 
-/** One end of a copy. */
-export interface End {
-  env: ExecutionEnv;
-  path: string;
-}
-
-/** `copyTree` with progress. What it has had to leave out is named on stderr. */
-export async function copyFolder(from: End, to: End, options: CopyOptions): Promise<CopyResult> {
+/** Runs `copyTree` with a progress line, and lists the entries that were not copied on stderr. */
+export async function copyFolder(from: CopyEndpoint, to: CopyEndpoint, options: CopyOptions): Promise<CopyResult> {
   const onProgress = ({ entries, totalEntries, bytes, totalBytes }: CopyProgress): void =>
     reportProgress(`Copying: ${entries} of ${totalEntries} entries, ${megabytes(bytes)} of ${megabytes(totalBytes)}`);
   const deniedLinks = await findDeniedLinks(from, to, options);
   const exclude = [...(options.exclude ?? []), ...deniedLinks.map(({ target }) => exactGlob(target))];
   const copying = () => copyTree(from.env, from.path, to.env, to.path, { ...options, exclude, onProgress });
   const result = unwrap(await withProgress("Listing what to copy", copying));
-  // The repositories come first, so that a long list does not hide them.
+  // Skipped repositories are listed first, so that they are not cut off by `MAX_LISTED`.
   const problems = [
-    ...result.unwritten.filter(isExistingGit).map((entry) => describeLeftGit(entry, options)),
+    ...result.unwritten.filter(isExistingGit).map((entry) => describeSkippedGit(entry, options)),
     ...result.unreadable.map(({ relativePath, code }) => `Could not read ${show(relativePath)}: ${code}.`),
     ...result.unwritten.filter((entry) => !isExistingGit(entry)).map(describeUnwritten),
     ...deniedLinks.map(({ link, target }) => `Left out ${show(target)}, to which the denied ${show(link)} leads.`),
@@ -33,12 +28,12 @@ export async function copyFolder(from: End, to: End, options: CopyOptions): Prom
       : []),
     ...result.special.map((path) => `Skipped ${show(path)}, which is a FIFO, socket or device.`),
   ];
-  for (const problem of problems.slice(0, MAX_NAMED)) await complain(problem);
-  if (problems.length > MAX_NAMED) await complain(`There are ${problems.length - MAX_NAMED} more such entries.`);
+  for (const problem of problems.slice(0, MAX_LISTED)) await printNotice(problem);
+  if (problems.length > MAX_LISTED) await printNotice(`There are ${problems.length - MAX_LISTED} more such entries.`);
   return result;
 }
 
-/** The glob of `exclude` that matches this relative path and no other. */
+/** An `exclude` glob that matches exactly this relative path. */
 export function exactGlob(path: string): string {
   return `/${path.replace(/[*?[\]{}\\]/g, "\\$&")}`;
 }
@@ -47,12 +42,12 @@ export const isExistingGit = ({ code }: Unwritten): boolean => code === "existin
 
 export const isDenied = ({ code, reason }: Unwritten): boolean => code === "policy_denied" && reason === "denied";
 
-/** Whether all arrived, but for the entries that `isExpected` accepts. */
+/** Whether everything was copied, except for entries that `isExpected` accepts. */
 export function isCompleteExcept(result: CopyResult, isExpected: (entry: Unwritten) => boolean): boolean {
   return result.ranOut === undefined && result.unreadable.length === 0 && result.unwritten.every(isExpected);
 }
 
-function describeLeftGit({ relativePath }: Unwritten, { updateGit }: CopyOptions): string {
+function describeSkippedGit({ relativePath }: Unwritten, { updateGit }: CopyOptions): string {
   const why = updateGit
     ? "it may have commits that the source lacks. To replace it, remove it there first."
     : "a copy out of a lane never changes a repository's own files. To get its commits, copy to a new folder.";

@@ -1,22 +1,22 @@
 import { posix } from "node:path";
 import { pathRules, unwrap } from "@execenv/core";
 import { type CopyOptions, walkTree } from "@execenv/workspace";
-import type { End } from "./copy-folder.ts";
+import type { CopyEndpoint } from "./endpoint.ts";
 
-/** A link whose name the destination denies, and what it leads to. Both are relative to the source. */
+/** A symbolic link whose path the destination's policy denies, and its target. Both are relative to the source. */
 export interface DeniedLink {
   link: string;
   target: string;
 }
 
 /**
- * The source's links that a guarded destination denies, and that lead to something else in the source. The guard never
- * sees such a link, so it would let the content of a `.env` in under the target's name. As for the guard, a link that
- * merely lies in a denied folder does not count: those in `node_modules` lead to a monorepo's own packages.
+ * Finds links in the source whose path the destination denies, and whose target is also in the source. If `.env` links
+ * to `secrets.txt`, the guard would otherwise let the content in as `secrets.txt`. As in the guard, a link that is only
+ * inside a denied folder does not count: links in `node_modules` point to a monorepo's own packages.
  */
 export async function findDeniedLinks(
-  from: End,
-  to: End,
+  from: CopyEndpoint,
+  to: CopyEndpoint,
   { exclude, gitignore, abortSignal }: CopyOptions,
 ): Promise<DeniedLink[]> {
   if (!to.env.supports("guarded")) return [];
@@ -24,8 +24,8 @@ export async function findDeniedLinks(
   const root = paths.anchor(unwrap(await from.env.canonicalPath(from.path, abortSignal)), "");
   const { entries } = unwrap(await walkTree(from.env, root, { exclude, gitignore, abortSignal }));
   const isDenied = async (relativePath: string): Promise<boolean> => {
-    const there = await to.env.fileInfo(paths.anchor(to.path, relativePath), abortSignal);
-    return !there.ok && there.error.reason === "denied";
+    const info = await to.env.fileInfo(paths.anchor(to.path, relativePath), abortSignal);
+    return !info.ok && info.error.reason === "denied";
   };
   const found: DeniedLink[] = [];
   for (const { path, relativePath: link } of entries.filter(({ kind }) => kind === "symlink")) {

@@ -1,21 +1,21 @@
 import { pathRules, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
-import { complain } from "../output/write.ts";
-import type { End } from "./copy-folder.ts";
+import { printNotice } from "../output/write.ts";
+import type { CopyEndpoint } from "./endpoint.ts";
 
-const BY_SESSION =
+const USE_SESSION_ADVICE =
   'To reach the files of earlier runs, give those and cp the same --session, on a lane with "snapshots"';
 
-/** The option by which a lane attaches to a sandbox that is running, by the lane's type. */
-const ATTACHING: Readonly<Record<string, string>> = { docker: "container", k8s: "pod", e2b: "sandboxId" };
+/** For each type of lane, the option that attaches to a running sandbox. */
+const ATTACH_OPTIONS: Readonly<Record<string, string>> = { docker: "container", k8s: "pod", e2b: "sandboxId" };
 
 /**
- * For a source that is opened without a session. If its lane has made a sandbox or a workspace for this run, that has
- * none of the user's work. A path that is missing or empty there is an error, and a copy of anything that could pass
- * for that work gets a notice.
+ * Checks a source of `cp` that was opened without a session. If its sandbox or workspace was created for this run, it
+ * holds none of the user's earlier work. A missing or empty path is then an error, and any other folder, or a file in
+ * the workspace, gets a warning.
  */
-export async function checkNewSource(
-  { env, path }: End,
+export async function checkFreshSource(
+  { env, path }: CopyEndpoint,
   hasNewWorkspace: boolean,
   abortSignal: AbortSignal,
 ): Promise<void> {
@@ -25,13 +25,13 @@ export async function checkNewSource(
   if (!isSandbox && !(hasNewWorkspace && isInWorkspace)) return;
 
   const place = `a new ${isSandbox ? "sandbox" : "workspace"} that was made for this copy, not one that you have worked in`;
-  const option = ATTACHING[env.kind];
+  const option = ATTACH_OPTIONS[env.kind];
   const remedy = option
-    ? `${BY_SESSION}; for a sandbox that is running, use a lane with "${option}".`
-    : `${BY_SESSION}.`;
+    ? `${USE_SESSION_ADVICE}; for a sandbox that is running, use a lane with "${option}".`
+    : `${USE_SESSION_ADVICE}.`;
   const listed = await env.listDir(path, abortSignal);
   const isEmpty = listed.ok && listed.value.length === 0;
   if (isEmpty || (!listed.ok && listed.error.code === "not_found"))
-    throw new Error(`${show(absolute)} ${isEmpty ? "is empty" : "does not exist"} in ${place}. ${remedy}`);
-  if (listed.ok || isInWorkspace) await complain(`Copying ${show(absolute)} from ${place}. ${remedy}`);
+    throw new Error(`${show(absolute)} ${isEmpty ? "is empty" : "was not found"} in ${place}. ${remedy}`);
+  if (listed.ok || isInWorkspace) await printNotice(`Copying ${show(absolute)} from ${place}. ${remedy}`);
 }

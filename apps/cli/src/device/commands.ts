@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { collect } from "../command-line/collect.ts";
+import { collect } from "../command-line/flags.ts";
 import type { EnrollFlags, RunFlags } from "./executor.ts";
 import { DEVICE_HELP, HUB_HELP, RUN_HELP } from "./help.ts";
 import type { HubFlags } from "./hub.ts";
@@ -7,7 +7,7 @@ import type { InviteFlags, RemoteFlags } from "./operations.ts";
 
 const DEVICE_STATE = "where the device keeps its key (default: ~/.local/state/execenv/device)";
 
-/** Adds `hub` and `device`. Each succeeds or throws. */
+/** Adds the subcommands `hub` and `device`. They set no exit code: a failure is thrown. */
 export function addDeviceCommands(program: Command): void {
   program
     .command("hub")
@@ -24,11 +24,11 @@ export function addDeviceCommands(program: Command): void {
     .command("device")
     .description("enrol and run this machine as a device, or manage a hub's devices")
     .addHelpText("after", DEVICE_HELP);
-  addOwnCommands(device);
-  addOperations(device);
+  addDeviceSideCommands(device);
+  addHubClientCommands(device);
 }
 
-function addOwnCommands(device: Command): void {
+function addDeviceSideCommands(device: Command): void {
   device
     .command("enroll")
     .description("make a key on this machine, and have a hub record it")
@@ -52,7 +52,7 @@ function addOwnCommands(device: Command): void {
     .action(async (flags: RunFlags) => (await import("./executor.ts")).run(flags));
 }
 
-function addOperations(device: Command): void {
+function addHubClientCommands(device: Command): void {
   const load = (): Promise<typeof import("./operations.ts")> => import("./operations.ts");
   const operation = (name: string, description: string): Command =>
     device
@@ -70,7 +70,7 @@ function addOperations(device: Command): void {
     .option("--json", "print them as JSON")
     .action(async (flags: RemoteFlags) => (await load()).list(flags));
 
-  operation("revoke", "shut a device out for good, and cut its connection")
+  operation("revoke", "ban a device permanently, and close its connection")
     .argument("<device>", "its id")
     .action(async (id: string, flags: RemoteFlags) => (await load()).revoke(id, flags));
 

@@ -3,8 +3,9 @@ import { describeNotice, enrollDevice, runExecutor } from "@execenv/device";
 import { toJson } from "../output/format.ts";
 import { write } from "../output/write.ts";
 import { onInterruption } from "../process/signals.ts";
-import { logLine, timedLogger } from "./log.ts";
-import { defaultStateDir, valueOf } from "./settings.ts";
+import { defaultStateDir } from "../process/state-dir.ts";
+import { logLine, timestampedLogger } from "./log.ts";
+import { unwrapForCli } from "./settings.ts";
 
 /** The flags of `execenv device enroll`. */
 export interface EnrollFlags {
@@ -24,7 +25,9 @@ export interface RunFlags {
 
 export async function enroll(hub: string, { code, root, home, name, state, json }: EnrollFlags): Promise<void> {
   const stateDir = state ?? defaultStateDir("device");
-  const device = await valueOf(() => enrollDevice({ hub, code, workspaceRoot: root, homeDir: home, name, stateDir }));
+  const device = await unwrapForCli(() =>
+    enrollDevice({ hub, code, workspaceRoot: root, homeDir: home, name, stateDir }),
+  );
   if (json) return write("stdout", toJson(device));
   const lines = [
     `Enrolled as ${device.id}, a device of ${show(device.owner)}.`,
@@ -33,17 +36,17 @@ export async function enroll(hub: string, { code, root, home, name, state, json 
   await write("stdout", lines.map((line) => `${printable(line)}\n`).join(""));
 }
 
-/** Serves this machine until a signal stops it, or the hub shuts it out. */
+/** Runs the hub's requests on this machine, until a signal arrives or the hub rejects this device. */
 export async function run({ inherit, state = defaultStateDir("device") }: RunFlags): Promise<void> {
   const stopped = new AbortController();
   onInterruption(() => stopped.abort());
-  await valueOf(() =>
+  await unwrapForCli(() =>
     runExecutor({
       stateDir: state,
       inheritEnv: inherit,
       onCommand: (notice) => logLine("stdout", describeNotice(notice)),
       onAccess: (notice) => logLine("stdout", describeNotice(notice)),
-      logger: timedLogger,
+      logger: timestampedLogger,
       abortSignal: stopped.signal,
     }),
   );

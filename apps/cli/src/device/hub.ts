@@ -7,10 +7,10 @@ import { errorCode, isLoopback, messageOf, show } from "@execenv/core/adapter";
 import { createHub, type Hub } from "@execenv/device";
 import { write } from "../output/write.ts";
 import { onInterruption } from "../process/signals.ts";
+import { defaultStateDir } from "../process/state-dir.ts";
 import { readClients } from "./clients.ts";
-import { timedLogger } from "./log.ts";
-import { defaultStateDir } from "./settings.ts";
-import { confineToSoleOwner } from "./sole-owner.ts";
+import { timestampedLogger } from "./log.ts";
+import { restrictBareTokens } from "./sole-owner.ts";
 
 /** The flags of `execenv hub`. */
 export interface HubFlags {
@@ -29,13 +29,13 @@ export async function runHub(flags: HubFlags): Promise<void> {
     throw new Error("Except on loopback, a hub needs TLS. Give --tls-cert and --tls-key, or --behind-tls-proxy.");
   }
   const server = createServer(flags);
-  const authorize = confineToSoleOwner(() => hub.listDevices(), timedLogger);
+  const authorize = restrictBareTokens(() => hub.listDevices(), timestampedLogger);
   await using hub: Hub = createHub({
     store: state,
     clients: readClients(),
     authorize,
     behindTlsProxy,
-    logger: timedLogger,
+    logger: timestampedLogger,
   });
   hub.attach(server, { path: "/" });
   const stopped = new Promise(onInterruption);
@@ -43,7 +43,7 @@ export async function runHub(flags: HubFlags): Promise<void> {
   await once(server.listen(port, host.replace(/^\[|\]$/g, "")), "listening").catch((error: unknown) => {
     throw new Error(`Cannot listen on ${flags.listen} (${errorCode(error)}). Choose another --listen.`);
   });
-  server.on("error", (error) => timedLogger.error?.(`The server could not take a connection: ${error.message}`));
+  server.on("error", (error) => timestampedLogger.error?.(`The server could not take a connection: ${error.message}`));
   const url = `${tlsCert === undefined ? "http" : "https"}://${host}:${(server.address() as AddressInfo).port}`;
   await write("stdout", `The hub listens at ${url}\n`);
   await stopped;
@@ -57,7 +57,7 @@ function parseAddress(text: string): { host: string; port: number } {
 }
 
 function createServer({ tlsCert, tlsKey }: HubFlags): Server {
-  // The hub takes every path, so only a request that has none gets here.
+  // The hub handles every path, so this handler gets only requests without a valid path.
   const refuse: Parameters<typeof createHttpServer>[1] = (_request, response) => void response.writeHead(400).end();
   if (tlsCert === undefined && tlsKey === undefined) return createHttpServer(refuse);
   if (tlsCert === undefined || tlsKey === undefined) throw new Error("--tls-cert and --tls-key go together.");

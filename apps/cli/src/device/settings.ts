@@ -1,9 +1,7 @@
-import { userInfo } from "node:os";
-import { join } from "node:path";
 import { ConfigError, type EnvError, type Result } from "@execenv/core";
 
-/** What the library's options are called on the command line. */
-const NAMES: Readonly<Record<string, string>> = {
+/** The command line's name for each option of the library. */
+const CLI_NAMES: Readonly<Record<string, string>> = {
   hub: "The hub's URL",
   token: "EXECENV_HUB_TOKEN",
   code: "--code",
@@ -17,15 +15,7 @@ const NAMES: Readonly<Record<string, string>> = {
   deviceId: "The device",
 };
 
-/** A relative `XDG_STATE_HOME` or `HOME` is ignored. */
-export function defaultStateDir(name: string): string {
-  const [state, home] = [process.env.XDG_STATE_HOME, process.env.HOME].map((path) =>
-    path?.startsWith("/") ? path : undefined,
-  );
-  return join(state ?? join(home ?? userInfo().homedir, ".local/state"), "execenv", name);
-}
-
-/** It is never a flag, which the process list would show. */
+/** The token comes from a variable, because a flag would show in the process list. */
 export function hubToken(): string {
   const token = process.env.EXECENV_HUB_TOKEN;
   if (token) return token;
@@ -33,14 +23,14 @@ export function hubToken(): string {
 }
 
 /** The value, or the error in the command line's own words. */
-export async function valueOf<T>(call: () => Promise<Result<T, EnvError>>): Promise<T> {
+export async function unwrapForCli<T>(call: () => Promise<Result<T, EnvError>>): Promise<T> {
   const result = await (async () => call())().catch((error: unknown) => {
     if (error instanceof ConfigError) return { ok: false, error } as const;
     throw error;
   });
   if (result.ok) return result.value;
   const message = result.error.message.replace(/^\w+: (?:Option "(\w+)")?/, (whole, key?: string) =>
-    key === undefined ? "" : (NAMES[key] ?? whole),
+    key === undefined ? "" : (CLI_NAMES[key] ?? whole),
   );
   throw new Error(message, { cause: result.error });
 }

@@ -2,41 +2,41 @@ import { type Logger, unwrap } from "@execenv/core";
 import type { AccessRequest, Device, HubApi } from "@execenv/device";
 import { UNNAMED_CLIENT } from "./clients.ts";
 
-/** One listing asks about each device, and must not read all records again for each. */
-const FRESH_MS = 1000;
+/** How long the list of owners is cached. Listing devices calls the hook once for each, which must not reread all. */
+const CACHE_MS = 1000;
 
 const SEVERAL_OWNERS =
   "A token of EXECENV_HUB_CLIENT_TOKENS was refused: it names no owner, and the hub's devices have several. " +
   "Move it to EXECENV_HUB_CLIENTS, as NAME:OWNER:TOKEN.";
 
 /**
- * An `authorize` hook under which a bare token reaches devices only while all that are not revoked have one owner.
- * With several owners, nothing says whose token it is.
+ * An `authorize` hook for tokens in `EXECENV_HUB_CLIENT_TOKENS`, which name no owner. They can reach devices only while
+ * all devices that are not revoked have the same owner.
  */
-export function confineToSoleOwner(
+export function restrictBareTokens(
   listDevices: HubApi["listDevices"],
   logger: Logger,
 ): (request: AccessRequest) => Promise<boolean> {
-  let latest: { ids: Set<string>; owners: Set<string>; staleAt: number } | undefined;
+  let cached: { ids: Set<string>; owners: Set<string>; staleAt: number } | undefined;
   let reading: Promise<Set<string>> | undefined;
 
   async function readOwners(): Promise<Set<string>> {
     const { devices } = unwrap(await listDevices());
     const owners = new Set(devices.filter(({ status }) => status !== "revoked").map(({ owner }) => owner));
-    latest = { ids: new Set(devices.map(({ id }) => id)), owners, staleAt: performance.now() + FRESH_MS };
+    cached = { ids: new Set(devices.map(({ id }) => id)), owners, staleAt: performance.now() + CACHE_MS };
     if (owners.size > 1) logger.warn?.(SEVERAL_OWNERS);
     return owners;
   }
 
-  async function ownersBeside({ id }: Device): Promise<Set<string>> {
-    if (latest?.ids.has(id) && performance.now() < latest.staleAt) return latest.owners;
+  async function currentOwners({ id }: Device): Promise<Set<string>> {
+    if (cached?.ids.has(id) && performance.now() < cached.staleAt) return cached.owners;
     return (reading ??= readOwners().finally(() => (reading = undefined)));
   }
 
   return async ({ client, device }) => {
     if (client !== UNNAMED_CLIENT) return true;
-    const owners = await ownersBeside(device);
-    // A device that has been revoked is refused later, with that as the cause.
+    const owners = await currentOwners(device);
+    // Let a revoked device pass here: the hub rejects it later, with an error that says it is revoked.
     return owners.size === 0 ? device.status === "revoked" : owners.size === 1 && owners.has(device.owner);
   };
 }

@@ -1,6 +1,6 @@
 import { printable } from "@execenv/core/adapter";
 
-/** Rows in columns. No cell can break its line. */
+/** Formats rows as aligned columns. Control characters in cells are escaped. */
 export function table(head: readonly string[], rows: readonly (readonly string[])[]): string {
   const cells = [head, ...rows].map((row) => row.map(printable));
   const widths = head.map((_, column) => cells.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0));
@@ -8,7 +8,7 @@ export function table(head: readonly string[], rows: readonly (readonly string[]
   return lines.map((line) => `${line.trimEnd()}\n`).join("");
 }
 
-/** JSON leaves some characters as they are that a terminal obeys. */
+/** JSON in pure ASCII. `JSON.stringify` alone leaves some terminal control characters unescaped. */
 export function toJson(value: unknown): string {
   const escaped = JSON.stringify(value, undefined, 2).replace(
     /[^\n -~]/g,
@@ -17,7 +17,7 @@ export function toJson(value: unknown): string {
   return `${escaped}\n`;
 }
 
-/** How long ago, in the one unit that fits. */
+/** The time since a date, in the largest whole unit, such as "3h". */
 export function age(since: string): string {
   const seconds = Math.max((Date.now() - Date.parse(since)) / 1000, 0);
   const units = [

@@ -1,7 +1,7 @@
 import { writeSync } from "node:fs";
 import { isatty } from "node:tty";
 
-/** Work that is over sooner shows nothing. */
+/** Progress is shown only for work that takes longer than this. */
 const DELAY_MS = 400;
 const FRAME_MS = 100;
 const SPINNER = "|/-\\";
@@ -10,7 +10,7 @@ const ERASE_LINE = "\r\x1b[K";
 let current: { text: string } | undefined;
 let isShown = false;
 
-/** Keeps a line on stderr while `work` runs, if that is a terminal. */
+/** Shows a spinner with `text` on stderr while `work` runs, if stderr is a terminal. */
 export async function withProgress<T>(text: string, work: () => Promise<T>): Promise<T> {
   if (!isatty(2) || process.env.TERM === "dumb") return work();
   const [outer, start] = [current, performance.now()];
@@ -26,28 +26,28 @@ export async function withProgress<T>(text: string, work: () => Promise<T>): Pro
   }
 }
 
-/** Changes what the line says. */
+/** Replaces the text beside the spinner. */
 export function reportProgress(text: string): void {
   if (current) current.text = text;
 }
 
 export function clearProgress(): void {
-  if (isShown) show(ERASE_LINE);
+  if (isShown) writeToTerminal(ERASE_LINE);
   isShown = false;
 }
 
 function draw(text: string, elapsedMs: number): void {
   if (elapsedMs < DELAY_MS) return;
   const line = `${SPINNER[Math.floor(elapsedMs / FRAME_MS) % SPINNER.length]} ${Math.floor(elapsedMs / 1000)}s ${text}`;
-  // In ASCII, nothing acts on the terminal and each character has one column. A line that wraps could not be erased.
-  show(ERASE_LINE + line.replace(/[^ -~]/g, "?").slice(0, (process.stderr.columns || 80) - 1));
+  // Print only ASCII, at one column a character, and truncate it: a line that wraps could not be erased.
+  writeToTerminal(ERASE_LINE + line.replace(/[^ -~]/g, "?").slice(0, (process.stderr.columns || 80) - 1));
   isShown = true;
 }
 
-function show(text: string): void {
+function writeToTerminal(text: string): void {
   try {
     writeSync(2, text);
   } catch {
-    // A terminal that has gone needs no progress.
+    // The terminal has been closed. Progress is optional, so ignore that.
   }
 }

@@ -1,9 +1,9 @@
 import { type BigIntStats, fstatSync } from "node:fs";
 
 /**
- * After a plain `fstatSync` of a pipe, Node's `realpathSync` stops following links, and the next adapter fails to load
- * from linked packages, as pnpm installs them. The two share one array of results, which `bigint` does not use.
+ * `fstatSync` with `bigint`, to avoid a Node bug: `realpathSync` shares a buffer with a plain `fstatSync`, and stops
+ * following links after a pipe has been examined. Adapters in linked packages (pnpm) would then fail to load.
  */
-export function describeDescriptor(descriptor: number): BigIntStats {
+export function statDescriptor(descriptor: number): BigIntStats {
   return fstatSync(descriptor, { bigint: true });
 }

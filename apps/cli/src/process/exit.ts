@@ -1,12 +1,12 @@
 import { closeSync } from "node:fs";
 import { constants } from "node:os";
 import { isatty } from "node:tty";
-import { describeDescriptor } from "./descriptors.ts";
+import { statDescriptor } from "./descriptors.ts";
 
-/** The exit codes that are our own. The last two are those of `timeout` and `env`. */
+/** execenv's own exit codes. 124 and 125 mean the same as in the programs `timeout` and `env`. */
 export const EXIT = { caseFailed: 1, timeout: 124, ownFailure: 125 } as const;
 
-/** Ends the run without a message, with the exit code of a program that the signal has killed. */
+/** Thrown to exit without a message, with the exit code of a process that the signal has killed. */
 export class Interruption extends Error {
   readonly exitCode: number;
 
@@ -16,12 +16,12 @@ export class Interruption extends Error {
   }
 }
 
-/** A failure that costs the user work. It is reported even if the run was already ending for another reason. */
-export class Loss extends Error {}
+/** An error that means lost work. It is printed even if a signal or another error has already stopped the run. */
+export class DataLossError extends Error {}
 
 /** Ends the process with this code, even if its terminal is gone. */
 export function exitNow(exitCode: number): never {
-  // At exit Node restores each terminal that is still open, and crashes on one that has hung up.
-  for (const fd of [0, 1, 2]) if (describeDescriptor(fd).isCharacterDevice() && !isatty(fd)) closeSync(fd);
+  // At exit, Node resets the modes of each open terminal, and crashes if the terminal has hung up. So close those.
+  for (const fd of [0, 1, 2]) if (statDescriptor(fd).isCharacterDevice() && !isatty(fd)) closeSync(fd);
   process.exit(exitCode);
 }

@@ -1,8 +1,8 @@
 import type { RunningCommand } from "@execenv/core";
-import type { Job } from "./with-lanes.ts";
+import type { CommandContext } from "./with-lanes.ts";
 
-/** Passes a command's output on, and gives its exit code. */
-export async function relay(running: RunningCommand, print: Job["print"]): Promise<number> {
+/** Prints a command's output as it arrives, and returns its exit code. */
+export async function relayOutput(running: RunningCommand, print: CommandContext["print"]): Promise<number> {
   for await (const event of running) {
     if (event.type === "stdout" || event.type === "stderr") await print(event.type, event.data);
     else if (event.type === "exit") return event.exitCode;
