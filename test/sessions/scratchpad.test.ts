@@ -46,10 +46,10 @@ describe("a scratchpad", () => {
       [() => symlinkSync(sshd.cwd, base), "is a link"],
       [() => folder(base, 999, 0o1777), "another user"],
       [() => folder(base, 0, 0o777), "lets others replace"],
-      [() => folder(base, 0, 0o755), "cannot be made"],
+      [() => folder(base, 0, 0o755), "cannot be created"],
       [() => (shared(), symlinkSync(sshd.cwd, `${base}/s`)), "is a link"],
       [() => (shared(), symlinkSync("/tmp/nowhere", `${base}/s`)), "is a link"],
-      [() => (shared(), writeFileSync(`${base}/s`, "")), "is not a folder"],
+      [() => (shared(), writeFileSync(`${base}/s`, "")), "is not a directory"],
       [() => (shared(), folder(`${base}/s`, 999, 0o777)), "another user"],
     ]) {
       plant();

@@ -205,7 +205,7 @@ test("sessions delete fails for an id that no store has, and not for a damaged s
   const files = configOf({}, { lanes: { a: lane(folderWith()), b: lane(store) } });
   expect(await inShell(script, { files })).toMatchObject({
     stdout: "0\n125\n",
-    stderr: expect.stringContaining('No store has a session "s"'),
+    stderr: expect.stringContaining('Session "s" was not found in any store'),
   });
 });
 
@@ -214,7 +214,7 @@ test("init writes a file that works, also with all its lanes switched on, and re
   const { code, stdout, stderr } = await inShell(script);
   expect([code, stdout]).toEqual([
     125,
-    expect.stringMatching(/^Wrote execenv.yaml.*\nworks\nexecenv: There is a "execenv.yaml" already/),
+    expect.stringMatching(/^Wrote execenv.yaml.*\nworks\nexecenv: "execenv.yaml" already exists/),
   ]);
   expect(JSON.parse(stderr).lanes.map(({ type }) => type)).toEqual(["host", "docker", "ssh", "k8s", "e2b", "adb"]);
 });

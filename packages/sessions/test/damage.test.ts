@@ -90,7 +90,7 @@ test("a pointer to an archive that is gone is logged and removed, and opens say 
     expect(env.session).toMatchObject({ workspace: "fresh", reason: "archive_missing" });
     await env.destroy();
   }
-  expect(lines).toEqual([expect.stringMatching(/^error: The archive of session "s".* is gone.*FRESH/)]);
+  expect(lines).toEqual([expect.stringMatching(/^error: The archive of session "s".* was not found.*FRESH/)]);
   expect(unwrap(await lanes.listSessions())).toMatchObject([{ latest: undefined, snapshots: [older] }]);
 });
 
@@ -99,7 +99,7 @@ test("without a logger, that becomes a warning of the process", async () => {
   using warned = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
   rmSync(archive);
   await open("s");
-  expect(warned).toHaveBeenCalledWith(expect.stringContaining("is gone"), "ExecenvWarning");
+  expect(warned).toHaveBeenCalledWith(expect.stringContaining("was not found"), "ExecenvWarning");
 });
 
 test("an archive that cannot be read is not taken for one that is gone", async () => {

@@ -4,7 +4,7 @@ import { isRegularFile, type LanesSource, namesBelow, realLocation } from "@exec
 import { pathAndAncestors } from "./find-file.ts";
 
 /** The state of a path at one moment. */
-export interface PathState {
+interface PathState {
   /** The path with symbolic links resolved. */
   location: string;
   /** The content's hash, or `null` if it is not a regular file. Absent if only the location matters, as for a mount. */

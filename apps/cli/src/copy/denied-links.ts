@@ -4,7 +4,7 @@ import { type CopyOptions, walkTree } from "@execenv/workspace";
 import type { CopyEndpoint } from "./endpoint.ts";
 
 /** A symbolic link whose path the destination's policy denies, and its target. Both are relative to the source. */
-export interface DeniedLink {
+interface DeniedLink {
   link: string;
   target: string;
 }
