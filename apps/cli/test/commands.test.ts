@@ -147,7 +147,7 @@ test("cp into a sandbox that goes with the command is refused, unless it is said
   const script = `$BIN cp f e2b:base:/tmp; echo $?; $BIN cp --to-mount f e2b:base:/tmp; echo $?`;
   expect(await inShell(script, { files: { f: "" }, env })).toMatchObject({
     stdout: "125\n0\n",
-    stderr: expect.stringMatching(/^execenv: The copy would go.*--to-mount.\n$/),
+    stderr: expect.stringMatching(/^execenv: The copy would be removed.*--to-mount.\n$/),
   });
 });
 
@@ -155,7 +155,7 @@ test("cp into a workspace that goes with the command fails, and one to a folder 
   const script = "echo text >f; $BIN cp f a:; echo $?; $BIN cp f a:$PWD/kept; echo $?; cat kept";
   expect(await inShell(script, { files: stored() })).toMatchObject({
     stdout: "125\n0\ntext\n",
-    stderr: expect.stringMatching(/^execenv: The copy went.*--session.*\n$/),
+    stderr: expect.stringMatching(/^execenv: The copy was removed.*--session.*\n$/),
   });
 });
 
