@@ -2,7 +2,8 @@ import { checkOptions, rules, show } from "@execenv/core/adapter";
 import { afterAll, describe, test } from "vitest";
 import { expectedFailuresRule } from "./runner/expectations.ts";
 import { filterRule, selectCases } from "./runner/filter.ts";
-import type { CaseFilter, ConformanceSuite, ExpectedFailures } from "./types.ts";
+import type { ConformanceSuite } from "./runner/suite.ts";
+import type { CaseFilter, ExpectedFailures } from "./types.ts";
 
 /** Options of {@link registerConformance}. */
 export interface RegisterOptions {

@@ -33,7 +33,7 @@ const forwardingBy = (join, options = { allowHalfOpen: true }) =>
     return ok({ host, port: server.address().port, close: async () => void server.close() });
   };
 
-/** One realistic fault each: the case that has to catch it, what it does, and how. */
+/** Broken envs. Each entry has the case that must catch the fault, a description, and the faulty methods. */
 const FAULTS = [
   [
     "output.exact",
@@ -305,6 +305,6 @@ test.concurrent.for(FAULTS)("%s catches an env that %s", async ([id, , overrides
     return (await createConformance({ create }).run({ filter: (each) => each.id === id })).results[0];
   };
   expect((await outcome(false)).status).not.toBe("failed");
-  // The place shows that the case's own check failed, and not its setting up or its deadline.
+  // The source location proves that the case's own assertion failed, and not its set-up or its deadline.
   expect(await outcome(true)).toMatchObject({ status: "failed", message: expect.stringContaining("\nat cases/") });
 });

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { createConformance, formatTerminal, parseExpectedFailures } from "../src/index.ts";
 import { registerConformance } from "../src/vitest.ts";
 
-/** It fails `exit.codes`, and passes `read.text`. */
+/** A suite whose env fails `exit.codes` and passes `read.text`. */
 const suite = createConformance({
   create(options) {
     const inner = createHostEnv(options);

@@ -21,7 +21,7 @@ export function scratch() {
   return folder;
 }
 
-/** Gives the server's port. */
+/** Listens on a free loopback port, and returns the port. */
 export async function listen(server) {
   onTestFinished(() => void server.close());
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -34,7 +34,7 @@ function recordingLogger() {
   return { lines, logger: { info: log, warn: log, error: log } };
 }
 
-/** A hub on a loopback port. All that it makes ends with the test, last first. */
+/** Starts a hub on a loopback port. Everything that it creates is cleaned up, in reverse order, when the test ends. */
 export async function startHub(options = {}, serverOptions = {}) {
   const folder = scratch();
   const store = join(folder, "hub");
@@ -92,14 +92,14 @@ export function startExecutor({ stateDir }, options = {}) {
   return { stopped, stop, commands, log, connected };
 }
 
-/** Starts a command that lingers, and gives its pid and the promise of its result. */
+/** Starts a long-running command, and returns its pid and the promise of its result. */
 export async function linger(env, first = ":") {
   const onStdout = vi.fn();
   const running = env.exec(`${first}; echo $$; exec sleep 60`, { onStdout });
   return { pid: Number(await vi.waitUntil(() => onStdout.mock.lastCall, SOON)), running };
 }
 
-/** A zombie has no descriptors. */
+/** Checks for a file descriptor, so that a zombie, which has none, counts as dead. */
 export function isAlive(pid) {
   return existsSync(`/proc/${pid}/fd/0`);
 }

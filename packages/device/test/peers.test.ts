@@ -13,7 +13,7 @@ const greeting = (value) => encodeFrame({ type: "greeting", call: 0, value });
 const data = (call, channel, bytes) => encodeFrame({ type: "data", call, channel, bytes: Buffer.from(bytes) });
 const open = (call, method) => encodeFrame({ type: "open", call, value: { method } });
 
-/** A peer that sends whatever the test likes. `next` gives the next frame of a type. */
+/** Connects a raw WebSocket that can send anything. `next` waits for the next frame of a type. */
 async function rawPeer({ url }, route) {
   const socket = new WebSocket(`${url}/${route}`, { headers: { authorization: `Bearer ${TOKENS.service}` } });
   onTestFinished(() => socket.terminate());

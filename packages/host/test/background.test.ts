@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { codeOf, inNewProcess, isAlive, openEnv } from "./fixtures.ts";
 
 const MIB = 1024 * 1024;
-/** Prints its own pid and that of an orphan in another session. Neither ends at TERM. */
+/** Prints its own pid and that of an orphan in another POSIX session. Neither ends at TERM. */
 const STUBBORN = "trap '' TERM; echo $$ $(setsid sleep 60 >/dev/null 2>&1 & echo $!); exec sleep 60";
 const eventually = (read) => expect.poll(read, { timeout: 20_000 });
 const pidsIn = (text) => text.match(/\d+/g).map(Number);
@@ -65,7 +65,7 @@ test("a flood is held in bounded memory, and Node exits by itself after destroy"
        total += last.stdout.length + (last.dropped.stdout?.bytes ?? 0);
      } while (total < ${200 * MIB} && last.running);
      const all = unwrap(await env.pollBackground(id, { cursor: id + ":0:0" }));
-     // The second collection waits for the sweep of the first.
+     // Collect garbage twice: the second run waits for the first one's sweep to finish.
      gc(), gc();
      const held = process.memoryUsage().arrayBuffers;
      await env.destroy();

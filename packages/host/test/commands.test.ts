@@ -29,7 +29,7 @@ describe.each([
     expect(unwrap(await open().exec("kill -40 $$")).exitCode).toBe(168);
   });
 
-  test("a command leads its own session, and no signal is blocked or ignored", async () => {
+  test("a command leads its own POSIX session, and no signal is blocked or ignored", async () => {
     const status = await stdoutOf(open(), ["cat", "/proc/self/status"]);
     const field = (name) => new RegExp(`^${name}:.*?(\\w+)$`, "m").exec(status)[1];
     expect([field("NSsid"), Number(field("SigBlk")), Number(field("SigIgn"))]).toEqual([field("NSpid"), 0, 0]);

@@ -12,7 +12,7 @@ export function scratchFolder(base = "/tmp") {
   return folder;
 }
 
-/** An env that goes with the test. */
+/** Creates an env that is destroyed when the test ends. */
 export function openEnv(options = {}) {
   const env = createHostEnv(options);
   onTestFinished(() => env.destroy());
@@ -42,7 +42,7 @@ export function requires(context, need) {
   if (reason) context.skip(reason);
 }
 
-/** `body` has `createHostEnv`, `unwrap`, `fs` and `codeOf`, and returns JSON. Node must then exit by itself. */
+/** Builds a script whose `body` can use `createHostEnv`, `unwrap`, `fs` and `codeOf`, and returns a JSON value. */
 const nodeArguments = (body) => [
   "--input-type=module",
   "-e",

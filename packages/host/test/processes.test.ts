@@ -85,7 +85,7 @@ test("destroy leaves no descriptor and no shell behind", async () => {
     expect(keepers.filter(isAlive)).toEqual([]);
     return readdirSync("/proc/self/fd").length;
   };
-  // Node opens a few descriptors for good on first use.
+  // Node opens a few descriptors on first use and never closes them, so the first cycle is the baseline.
   const before = await cycle();
   expect(await cycle()).toBe(before);
 });

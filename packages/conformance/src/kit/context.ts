@@ -1,6 +1,6 @@
 import type { CommonOptions, ExecutionEnv } from "@execenv/core";
 import { quote } from "@execenv/core/internal";
-import type { FaultHooks } from "../types.ts";
+import type { FaultHooks } from "./fault-hooks.ts";
 import { createFixture, type Fixture } from "./fixture.ts";
 
 /** Thrown by a case that does not apply. Its message is the reason. */

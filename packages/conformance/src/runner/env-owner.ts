@@ -1,5 +1,5 @@
 import type { CommonOptions, ExecutionEnv } from "@execenv/core";
-import type { ConformanceOptions } from "../types.ts";
+import type { ConformanceOptions } from "../options.ts";
 
 /** Creates envs and destroys them all at `close`, including an env whose creation finishes only after that. */
 export class EnvOwner {

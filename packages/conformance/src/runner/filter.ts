@@ -2,7 +2,7 @@ import { ConfigError } from "@execenv/core";
 import { expecting, type Rule, show } from "@execenv/core/adapter";
 import type { CaseFilter, ConformanceCase } from "../types.ts";
 
-export const filterRule: Rule = expecting(
+export const filterRule: Rule<CaseFilter> = expecting(
   "a part of an id, a list of them, a RegExp or a function",
   (value) =>
     typeof value === "function" || value instanceof RegExp || [value].flat().every((part) => typeof part === "string"),

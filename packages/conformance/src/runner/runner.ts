@@ -8,7 +8,8 @@ import { type Case, describeCase } from "../kit/case.ts";
 import { createContext, Skip } from "../kit/context.ts";
 import { describeFailure, must } from "../kit/expect.ts";
 import type { Fixture } from "../kit/fixture.ts";
-import type { CaseResult, CaseRunner, ConformanceOptions, ExpectedFailures, RunnerOptions } from "../types.ts";
+import type { ConformanceOptions, RunnerOptions } from "../options.ts";
+import type { CaseResult, ExpectedFailures } from "../types.ts";
 import { DeadlineError, within } from "./deadline.ts";
 import { EnvOwner } from "./env-owner.ts";
 import { applyExpectation, type Outcome } from "./expectations.ts";
@@ -20,7 +21,7 @@ const MAX_MESSAGE_LENGTH = 4000;
 /** The shared env could not start. The case itself has not run, so this never counts as an expected failure. */
 class StartError extends Error {}
 
-export class Runner implements CaseRunner {
+export class Runner {
   /** The env that cases share, once it has connected. */
   env: ExecutionEnv | undefined;
   readonly #suite: ConformanceOptions;

@@ -1,50 +1,35 @@
-import { checkOptions, expecting, type Rules, rules } from "@execenv/core/adapter";
+import { checkOptions } from "@execenv/core/adapter";
 import { cases } from "../cases/index.ts";
 import { describeCase } from "../kit/case.ts";
-import type {
-  CaseResult,
-  ConformanceCase,
-  ConformanceOptions,
-  ConformanceReport,
-  ConformanceSuite,
-  FaultHooks,
-  RunnerOptions,
-  RunOptions,
-} from "../types.ts";
-import { expectedFailuresRule } from "./expectations.ts";
-import { filterRule, selectCases } from "./filter.ts";
+import { faultRules } from "../kit/fault-hooks.ts";
+import type { ConformanceOptions, RunnerOptions, RunOptions } from "../options.ts";
+import { runnerRules, runRules, suiteRules } from "../options.ts";
+import type { CaseResult, ConformanceCase, ConformanceReport } from "../types.ts";
+import { selectCases } from "./filter.ts";
 import { Runner } from "./runner.ts";
 
 const DEFAULT_CONCURRENCY = 6;
-const MAX_DEADLINE_MS = 24 * 60 * 60 * 1000;
 
-const suiteRules: Rules<ConformanceOptions> = {
-  create: rules.callback,
-  faults: expecting("an object of hooks", (value) => typeof value === "object" && value !== null),
-  name: rules.text,
-  deadlineMs: rules.integer(1, MAX_DEADLINE_MS),
-};
-const faultRules: Rules<FaultHooks> = {
-  cutTransport: rules.callback,
-  stallTransport: rules.callback,
-  loseEnvironment: rules.callback,
-  smallDisk: rules.callback,
-};
-const runnerRules: Rules<RunnerOptions> = {
-  slow: rules.boolean,
-  expectedFailures: expectedFailuresRule,
-  abortSignal: rules.abortSignal,
-};
-const runRules: Rules<RunOptions> = {
-  ...runnerRules,
-  filter: filterRule,
-  concurrency: rules.integer(1),
-  onResult: rules.callback,
-};
+/** Runs single cases, for integration with a test framework. Cases share one env unless they need their own. */
+export interface CaseRunner {
+  /** Runs one case. Calls may overlap. It rejects only for an unknown id. */
+  run(id: string): Promise<CaseResult>;
+  /** Destroys the shared env. Call it when every `run` has ended. */
+  close(): Promise<void>;
+}
+
+/** The conformance cases, together with the function that creates the envs to test. */
+export interface ConformanceSuite {
+  readonly cases: readonly ConformanceCase[];
+  /** Runs the cases. Failures, including an env that throws or hangs, go into the report. Invalid options reject. */
+  run(options?: RunOptions): Promise<ConformanceReport>;
+  /** Returns a runner for single cases. It does no I/O until the first case runs. */
+  open(options?: RunnerOptions): CaseRunner;
+}
 
 /** Creates a suite that tests the envs from `options.create`, without I/O. Invalid options throw a `ConfigError`. */
 export function createConformance(options: ConformanceOptions): ConformanceSuite {
-  checkOptions("createConformance", options, suiteRules, ["create"]);
+  checkOptions("createConformance", options, suiteRules);
   checkOptions("createConformance's faults", options.faults ?? {}, faultRules);
   const described = cases.map(describeCase);
   return {

@@ -75,7 +75,7 @@ async function stayConnected(
     if (abortSignal.aborted) return;
     const reason = outcome.ok ? outcome.value : outcome.error;
     if (FATAL_CODES.has(reason.code)) throw reason;
-    if (reason.message !== lastMessage) logger.warn(`${reason.message} The executor keeps dialling.`);
+    if (reason.message !== lastMessage) logger.warn(`${reason.message} The executor keeps reconnecting.`);
     lastMessage = reason.message;
     if (performance.now() - onlineSince > STABLE_AFTER_MS) backoff.reset();
     await sleep(backoff.next(), abortSignal).catch(() => {});

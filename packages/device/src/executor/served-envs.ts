@@ -61,15 +61,8 @@ export class ServedEnvs {
       if (!files) throw failure("not_supported", "The device cannot keep a call from passing through a link.");
       const access = accessOf(method, request);
       if (access) await notifiers.notifyAccess(access);
-      const result = await HANDLERS[method](request, {
-        call,
-        abortSignal,
-        servedEnv,
-        backend,
-        files,
-        homeDir,
-        ...notifiers,
-      });
+      const context = { call, abortSignal, servedEnv, backend, files, homeDir, ...notifiers };
+      const result = await HANDLERS[method](request, context);
       if (result !== undefined) await sendValue(call, result);
     });
   }

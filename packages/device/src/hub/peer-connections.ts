@@ -46,10 +46,8 @@ export class PeerConnections {
       const principal = route === "env" ? this.#checks.authenticate(request) : undefined;
       const address = socket.remoteAddress;
       if (this.#peers.size >= this.#limit) {
-        throw retryableFailure(
-          "device.busy",
-          "The hub has too many connections. Try again later, or raise its maxConnections.",
-        );
+        const message = "The hub has too many connections. Try again later, or raise its maxConnections.";
+        throw retryableFailure("device.busy", message);
       }
       this.#server.handleUpgrade(request, socket, head, (webSocket) => {
         const peer = new PeerSocket(webSocket, socket);

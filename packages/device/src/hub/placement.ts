@@ -23,12 +23,8 @@ export async function createRoute(state: HubState, principal: Principal, request
     await previous?.close();
     const device = state.online.get(record.id);
     if (!device) throw offline(record);
-    return new HubRoute(
-      record,
-      device,
-      { env, sessionId: sessionId ?? rootSessionId, client: principal.name },
-      attempt,
-    );
+    const header = { env, sessionId: sessionId ?? rootSessionId, client: principal.name };
+    return new HubRoute(record, device, header, attempt);
   });
 }
 

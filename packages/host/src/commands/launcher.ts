@@ -6,7 +6,7 @@ import type { LauncherKind } from "./plan.ts";
 
 /** The file descriptor on which launcher.sh holds each of a command's pipes. */
 export const DESCRIPTORS = { stdin: 3, stdout: 4, stderr: 5, text: 6 } as const;
-export type PipeName = keyof typeof DESCRIPTORS;
+type PipeName = keyof typeof DESCRIPTORS;
 
 /** A shell in a new POSIX session that waits for one request, and then execs the requested command. */
 export interface Launcher {
