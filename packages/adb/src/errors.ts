@@ -1,20 +1,14 @@
 import { EnvError } from "@execenv/core";
 import { errorCode, failure, messageOf, show } from "@execenv/core/adapter";
-import { permanentFailure, temporaryFailure } from "@execenv/core/internal";
+import { describeNetworkError, permanentFailure, temporaryFailure } from "@execenv/core/internal";
 import type { ServerAddress } from "./server/address.ts";
 import type { Device } from "./server/listing.ts";
 
-const SOCKET_ERRORS: Readonly<Record<string, string>> = {
-  ECONNREFUSED: "connection refused",
-  ENOENT: "socket not found",
-  ENOTFOUND: "host not found",
-  ECONNRESET: "it closed the connection",
-};
-
 export function unreachable({ text, source }: ServerAddress, cause: unknown): EnvError {
   if (cause instanceof EnvError) return cause;
-  const code = errorCode(cause);
-  const why = SOCKET_ERRORS[code] ?? (code || `it did not answer as an adb server (${messageOf(cause)})`);
+  const why = errorCode(cause)
+    ? describeNetworkError(cause)
+    : `it did not answer as an adb server (${messageOf(cause)})`;
   const advice = 'Run "adb start-server" there, or name another with the server option.';
   return temporaryFailure("no_server", `Cannot reach an adb server at ${text} (${source}): ${why}. ${advice}`, cause);
 }

@@ -1,5 +1,6 @@
 import { EnvError } from "@execenv/core";
 import { onAbort } from "@execenv/core/adapter";
+import { quote } from "@execenv/core/internal";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
 import { createChannel } from "./channel.ts";
 import { findDevice } from "./devices.ts";
@@ -96,6 +97,5 @@ export class AdbTransport implements Transport {
 
 /** Uses `exec`, so that the program itself gets the SIGHUP that adbd sends when the stream closes. */
 function shellService(argv: readonly string[], mode: "pty" | "raw"): string {
-  const words = argv.map((word) => `'${word.replaceAll("'", "'\\''")}'`);
-  return `shell,v2,${mode}:${ENTER_WORKSPACE}; exec ${words.join(" ")}`;
+  return `shell,v2,${mode}:${ENTER_WORKSPACE}; exec ${argv.map(quote).join(" ")}`;
 }

@@ -1,17 +1,10 @@
 import { EnvError } from "@execenv/core";
-import { errorCode, failure, messageOf } from "@execenv/core/adapter";
-import { permanentFailure } from "@execenv/core/internal";
+import { errorCode, failure } from "@execenv/core/adapter";
+import { describeNetworkError, permanentFailure } from "@execenv/core/internal";
 
 const OUT_OF_RESOURCES =
   /no space left|disk quota|cannot allocate memory|too many open files|no available .*address|exchange full/i;
 const BAD_CERTIFICATE = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY|ERR_SSL_|ERR_OSSL_|ERR_TLS_|EPROTO/;
-
-const SOCKET_ADVICE: Readonly<Record<string, string>> = {
-  ENOENT: "socket not found",
-  ECONNREFUSED: "connection refused",
-  ENOTFOUND: "host not found",
-  ECONNRESET: "it closed the connection",
-};
 
 /** An error response from the daemon. */
 export class HttpError extends Error {
@@ -52,8 +45,6 @@ export function unreachable(daemon: string, cause: unknown): EnvError {
     const message = `${subject}: TLS failed (${code}). Check ca.pem, cert.pem and key.pem, and that the port speaks TLS.`;
     return failure("auth_failed", message, { reason: "tls", cause });
   }
-  // If a host name has several addresses and all fail, Node's error has a code and an empty message.
-  const why = SOCKET_ADVICE[code] ?? (messageOf(cause) || code);
-  const message = `${subject}: ${why}. Start it, or name another with dockerHost or DOCKER_HOST.`;
+  const message = `${subject}: ${describeNetworkError(cause)}. Start it, or name another with dockerHost or DOCKER_HOST.`;
   return failure("connect_failed", message, { reason: "no_daemon", cause });
 }

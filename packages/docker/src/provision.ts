@@ -1,8 +1,9 @@
 import { EnvError } from "@execenv/core";
 import { failure, messageOf, printable, untilAborted } from "@execenv/core/adapter";
+import { hasCode } from "@execenv/core/internal";
 import type { ProvisionContext, Provisioned } from "@execenv/posix";
-import { attach, openAttachedTransport } from "./container/attach.ts";
-import type { Container } from "./container/container.ts";
+import { attach } from "./container/attach.ts";
+import type { Container, ContainerLoss } from "./container/container.ts";
 import { NewContainer } from "./container/new-container.ts";
 import { addMarker } from "./container/owner-markers.ts";
 import { removeContainer } from "./container/removal.ts";
@@ -12,7 +13,7 @@ import { describeClient } from "./daemon/client-files.ts";
 import { Daemon, DEFAULT_KEEP_ALIVE_MS } from "./daemon/daemon.ts";
 import { findDaemon } from "./daemon/discovery.ts";
 import type { DockerOptions } from "./options.ts";
-import { DockerTransport } from "./transport.ts";
+import { DockerTransport, openAttachedTransport } from "./transport.ts";
 
 /**
  * Finds the daemon, and creates, resumes or attaches to a container. On failure, removes a container that it created.
@@ -103,10 +104,11 @@ async function prepareNewContainer(
   } catch (thrown) {
     const wasRefused = thrown instanceof EnvError && thrown.reason === "refused";
     const cause = (wasRefused && (await container.diagnose())) || thrown;
-    if (!(cause instanceof EnvError && cause.code === "environment_lost")) throw cause;
+    if (!hasCode(cause, "environment_lost")) throw cause;
     // The container died before any work was done in it. Report a failed connect, which a later call may retry.
+    const { reason, summary, message } = cause as ContainerLoss;
     const advice = `Check that "docker run --entrypoint sh ${container.info.Config.Image}" works on this daemon.`;
-    const message = cause.message.replace(/Create a new env\.$/, `It had only just started. ${advice}`);
-    throw failure("connect_failed", message, { reason: cause.reason, retryable: cause.reason === "removed" });
+    const text = summary && reason !== "oom" ? `${summary} It had only just started. ${advice}` : message;
+    throw failure("connect_failed", text, { reason, retryable: reason === "removed" });
   }
 }

@@ -1,9 +1,13 @@
+import { show } from "@execenv/core/adapter";
+import { permanentFailure } from "@execenv/core/internal";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
 import { trustingWorkspace } from "@execenv/posix/internal";
 import { SANDBOX_LABEL } from "@execenv/posix/sandbox";
 import type { Container } from "./container/container.ts";
+import { askShell } from "./exec/ask-shell.ts";
 
 const SHELL = "sh";
+const UNKNOWN_USER = /unable to find (user|group)|no matching entries in|uids and gids must be/i;
 
 /** Opens each channel as a Docker exec, on its own connection to the daemon. */
 export class DockerTransport implements Transport {
@@ -35,4 +39,31 @@ export class DockerTransport implements Transport {
     const isSandbox = this.#container.info.Config.Labels?.[SANDBOX_LABEL] !== undefined;
     return this.#container.exec(isSandbox ? trustingWorkspace(argv) : argv, this.#user, abortSignal, { terminal });
   }
+}
+
+/**
+ * Opens the transport to an existing container, and checks that `user` exists there. Older daemons accept an exec for
+ * an unknown user, and report the error only in its output. Any other failure is left for the engine to report.
+ */
+export async function openAttachedTransport(
+  container: Container,
+  user: string | undefined,
+  abortSignal: AbortSignal,
+): Promise<DockerTransport> {
+  const transport = new DockerTransport(container, user);
+  const first = await transport.preopenShell(abortSignal).catch(() => undefined);
+  if (!first) return transport;
+  const second = transport.preopenShell(abortSignal);
+  const answer = await askShell(first, "echo ok\n", abortSignal);
+  if (answer === "ok") return transport;
+  if (UNKNOWN_USER.test(answer)) {
+    const advice = 'Set "user" to a name that it knows, or to a uid.';
+    throw permanentFailure(
+      "refused",
+      `Docker could not start a shell in the container ${show(container.name)}: ${answer}. ${advice}`,
+    );
+  }
+  // The check has consumed some of the shell's output, which the engine needs in full. Give the engine new shells.
+  for (const shell of [first, await second.catch(() => undefined)]) void shell?.close();
+  return new DockerTransport(container, user);
 }

@@ -1,6 +1,6 @@
 import type { RemoteExecutionError } from "@execenv/core";
-import { errorCode, failure, isRecord, messageOf } from "@execenv/core/adapter";
-import { permanentFailure, temporaryFailure } from "@execenv/core/internal";
+import { errorCode, failure, isRecord } from "@execenv/core/adapter";
+import { describeNetworkError, permanentFailure, temporaryFailure } from "@execenv/core/internal";
 
 // These errors have no `cause`, because an HTTP client's error holds the request, and with it the API key or a token.
 
@@ -34,9 +34,7 @@ export function wasNeverSent(error: unknown): boolean {
 
 /** A short description of an error, for use inside another message. */
 export function describe(error: unknown): string {
-  const cause = rootCause(error);
-  // If a host name has several addresses and all fail, Node's error has a code and an empty message.
-  return messageOf(cause).trim() || errorCode(cause);
+  return describeNetworkError(rootCause(error));
 }
 
 /** Converts the failure of a request to `url` into an `EnvError`. `action` follows "E2B could not". */

@@ -2,10 +2,10 @@ import { checkOptions, type Fleet, type SandboxInfo, Slots } from "@execenv/core
 import { judgeOwner, OUR_LABELS, SANDBOX_LABEL } from "@execenv/posix/sandbox";
 import { findAccess } from "./access.ts";
 import { Api, type ListedSandbox, type RequestLimits } from "./cloud/api.ts";
-import { withEnvd } from "./envd/with-envd.ts";
+import { CREATOR_TAG } from "./cloud/claims.ts";
+import { withEnvd } from "./cloud/with-envd.ts";
 import { requestFailure } from "./errors.ts";
 import { type E2bOptions, e2bOptionRules } from "./options.ts";
-import { CREATOR_TAG } from "./transport.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
 const MAX_CONCURRENT_CHECKS = 8;

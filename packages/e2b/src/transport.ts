@@ -1,13 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { abortedError, failure, settledWithin, untilAborted } from "@execenv/core/adapter";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
+import { CREATOR_TAG } from "./cloud/claims.ts";
 import { ProcessChannel } from "./envd/channel.ts";
 import type { Envd } from "./envd/envd.ts";
 import { OrphanReaper } from "./envd/orphan-reaper.ts";
 import { describe, requestFailure } from "./errors.ts";
-
-/** The prefix of the envd tag of every process that the sandbox's creating env starts. */
-export const CREATOR_TAG: string = "execenv-creator-";
 
 const START_GRACE_MS = 1000;
 const KILL_TIMEOUT_MS = 3000;

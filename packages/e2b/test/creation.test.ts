@@ -63,7 +63,7 @@ describeOnLab("creating", () => {
     const [closed, plain] = [await gatewayFor(context), await gatewayFor(context)];
     closed.stop();
     const refused = sandbox(context, at(closed));
-    const message = expect.stringContaining(`${closed.url}: connect ECONNREFUSED`);
+    const message = expect.stringContaining(`${closed.url}: connection refused`);
     expect((await refused.env.connect()).error).toMatchObject({ reason: "unreachable", retryable: true, message });
     const insecure = sandbox(context, { apiUrl: plain.url.replace("http", "https") });
     expect((await insecure.env.connect()).error).toMatchObject({ code: "auth_failed", reason: "tls" });

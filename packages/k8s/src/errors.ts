@@ -1,11 +1,10 @@
 import type { RemoteExecutionError } from "@execenv/core";
-import { errorCode, failure, messageOf } from "@execenv/core/adapter";
-import { permanentFailure } from "@execenv/core/internal";
+import { errorCode, failure } from "@execenv/core/adapter";
+import { asSentence, describeNetworkError, permanentFailure } from "@execenv/core/internal";
 
 export function unreachable(server: string, cause: unknown): RemoteExecutionError {
   const code = errorCode(cause);
-  // If a host name has several addresses and all fail, Node's error has a code and an empty message.
-  const why = messageOf(cause) || code;
+  const why = describeNetworkError(cause);
   if (/CERT|SIGNATURE|ERR_OSSL|EPROTO/.test(code)) {
     const message = `No secure connection to the cluster at ${server}: ${why}. Check the certificates in the kubeconfig.`;
     return failure("auth_failed", message, { reason: "tls", cause });
@@ -18,7 +17,7 @@ export function notKubernetes(server: string): RemoteExecutionError {
   return permanentFailure("no_cluster", `${server} does not answer as Kubernetes does. Check the kubeconfig's server.`);
 }
 
-/** Makes text from the cluster end in exactly one full stop, so that more sentences can follow it. */
+/** A reason that the cluster gave, as a sentence that ends in a full stop. */
 export function reasonSentence(text: string | undefined): string {
-  return `${text?.trim().replace(/\.$/, "") || "It gave no reason"}.`;
+  return asSentence(text?.trim() || "It gave no reason");
 }

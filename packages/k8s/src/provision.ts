@@ -4,9 +4,9 @@ import { trustingWorkspace } from "@execenv/posix/internal";
 import { SANDBOX_LABEL } from "@execenv/posix/sandbox";
 import { Api } from "./cluster/api.ts";
 import { findAccess } from "./cluster/kubeconfig.ts";
+import { NewPod } from "./new-pod.ts";
 import { DEFAULT_KEEP_ALIVE_MS, DEFAULT_NAMESPACE, type K8sOptions } from "./options.ts";
 import { findPod } from "./pod/existing-pod.ts";
-import { NewPod } from "./pod/new-pod.ts";
 import { awaitRunning } from "./pod/readiness.ts";
 import { PodTransport } from "./transport.ts";
 

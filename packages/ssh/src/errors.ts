@@ -1,5 +1,6 @@
 import type { RemoteExecutionError } from "@execenv/core";
 import { errorCode, failure, messageOf } from "@execenv/core/adapter";
+import { describeNetworkError } from "@execenv/core/internal";
 
 /** The facts that identify a server in error messages. */
 export interface ServerName {
@@ -11,12 +12,12 @@ export interface ServerName {
 }
 
 const SOCKET_ADVICE: Readonly<Record<string, string>> = {
-  ECONNREFUSED: "connection refused. Check the port, and that the SSH server runs",
-  ENOTFOUND: "host not found. Check its spelling, or give it a HostName in the SSH configuration",
-  EAI_AGAIN: "the name could not be looked up. Check the network",
-  ETIMEDOUT: "the connection timed out. Check the address and any firewall",
-  EHOSTUNREACH: "no route to host. Check the address and the network",
-  ENETUNREACH: "no route to host. Check the address and the network",
+  ECONNREFUSED: "Check the port, and that the SSH server runs.",
+  ENOTFOUND: "Check its spelling, or give it a HostName in the SSH configuration.",
+  EAI_AGAIN: "Check the network.",
+  ETIMEDOUT: "Check the address and any firewall.",
+  EHOSTUNREACH: "Check the address and the network.",
+  ENETUNREACH: "Check the address and the network.",
 };
 
 export function describeServer({ alias, hostname, port }: ServerName): string {
@@ -42,9 +43,8 @@ export function badConfig(message: string, cause?: unknown): RemoteExecutionErro
 }
 
 export function unreachable(server: ServerName, cause: unknown, reason?: string): RemoteExecutionError {
-  // If a host name has several addresses and all fail, Node's error has a code and an empty message.
-  const why = SOCKET_ADVICE[errorCode(cause)] ?? (messageOf(cause) || errorCode(cause));
-  return failure("connect_failed", `Cannot connect to ${describeServer(server)}: ${why}.`, { cause, reason });
+  const message = `Cannot connect to ${describeServer(server)}: ${describeNetworkError(cause)}.`;
+  return failure("connect_failed", `${message} ${SOCKET_ADVICE[errorCode(cause)] ?? ""}`.trim(), { cause, reason });
 }
 
 export function connectionLost(server: ServerName, cause: unknown, reason?: string): RemoteExecutionError {

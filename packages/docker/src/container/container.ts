@@ -11,11 +11,9 @@ import { createChannel } from "../exec/channel.ts";
 import { runToCompletion } from "../exec/run.ts";
 import { ExecStartGate } from "../exec/start-gate.ts";
 import { resizeExec, withTerminal } from "../exec/terminal.ts";
-import { TakeoverCheck } from "./takeover.ts";
+import { TakeoverCheck } from "./owner-markers.ts";
 
 export const SHORT_ID_LENGTH: number = 12;
-/** The timeout of requests that must not be aborted by the caller's signal. */
-export const REQUEST_TIMEOUT_MS: number = 120_000;
 const DIAGNOSIS_TIMEOUT_MS = 4000;
 /** How long the daemon may still report a dead container as running. */
 const STATE_LAG_MS = 2500;
@@ -133,22 +131,28 @@ export class Container {
   }
 }
 
+/** An `environment_lost` error. `summary` says what happened to the container, without any advice. */
+export type ContainerLoss = RemoteExecutionError & { summary?: string };
+
 /** Returns an error if `now` shows that the container has been stopped, restarted or removed since `startedAt`. */
 export function containerLoss(
   name: string,
   startedAt: string,
   now: ContainerInspectInfo | undefined,
 ): RemoteExecutionError | undefined {
-  const lost = (reason: string, what: string): RemoteExecutionError =>
-    failure("environment_lost", `The container ${show(name)} ${what}`, { reason });
-  if (!now || ["removing", "dead"].includes(now.State.Status)) return lost("removed", "was removed. Create a new env.");
+  const lost = (reason: string, what: string): ContainerLoss => {
+    const summary = `The container ${show(name)} ${what}.`;
+    const advice = reason === "oom" ? "Create a new env with more." : "Create a new env.";
+    return Object.assign(failure("environment_lost", `${summary} ${advice}`, { reason }), { summary });
+  };
+  if (!now || ["removing", "dead"].includes(now.State.Status)) return lost("removed", "was removed");
   const { Running, Restarting, StartedAt, OOMKilled, ExitCode } = now.State;
-  if (StartedAt !== startedAt || Restarting) return lost("stopped", "was restarted. Create a new env.");
+  if (StartedAt !== startedAt || Restarting) return lost("stopped", "was restarted");
   if (Running) return undefined;
   // Check the exit code too: OOMKilled is also set if only a command was killed and the container survived.
-  if (OOMKilled && ExitCode === SIGKILL_EXIT_CODE) return lost("oom", "ran out of memory. Create a new env with more.");
-  if (ExitCode === LAPSED_EXIT_CODE) return lost("expired", "has stopped, since its lease lapsed. Create a new env.");
-  return lost("stopped", `has stopped, with exit code ${ExitCode}. Create a new env.`);
+  if (OOMKilled && ExitCode === SIGKILL_EXIT_CODE) return lost("oom", "ran out of memory");
+  if (ExitCode === LAPSED_EXIT_CODE) return lost("expired", "has stopped, since its lease lapsed");
+  return lost("stopped", `has stopped, with exit code ${ExitCode}`);
 }
 
 /** Resolves to `undefined` if there is no such container. */

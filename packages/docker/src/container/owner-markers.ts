@@ -3,12 +3,11 @@
 // container can remove it.
 import type { ContainerInspectInfo, ExecInspectInfo } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
+import { REQUEST_TIMEOUT_MS } from "../daemon/daemon.ts";
 import { requestFailure } from "../errors.ts";
 import { inspectExecs } from "../exec/inspect.ts";
-import { REQUEST_TIMEOUT_MS } from "./container.ts";
-import type { RESUMED_MARKER } from "./takeover.ts";
 
-type Marker = "execenv-created" | "execenv-handed-over" | typeof RESUMED_MARKER;
+type Marker = "execenv-created" | "execenv-handed-over" | "execenv-resumed";
 
 /** Resolves to the id of the marker's exec. */
 export async function addMarker(daemon: Daemon, id: string, marker: Marker): Promise<string> {
@@ -32,4 +31,32 @@ export async function isStillCreators(
   const execs = await inspectExecs(daemon, ExecIDs ?? [], abortSignal);
   const has = (marker: Marker): boolean => execs.some(({ ProcessConfig }) => ProcessConfig?.entrypoint === marker);
   return has("execenv-created") && !has("execenv-handed-over");
+}
+
+/** Notices when another env resumes a container that this env owns. */
+export class TakeoverCheck {
+  readonly #daemon: Daemon;
+  /**
+   * Execs that need not be inspected again. Those present at the first check belong to this env or an earlier owner.
+   */
+  #seenExecIds: Set<string> | undefined;
+  #isTakenOver: boolean = false;
+
+  constructor(daemon: Daemon) {
+    this.#daemon = daemon;
+  }
+
+  /** Registers one of this env's own execs, which saves the request that would inspect it. */
+  skip(execId: string): void {
+    this.#seenExecIds?.add(execId);
+  }
+
+  async isTakenOver({ ExecIDs }: ContainerInspectInfo, abortSignal: AbortSignal | undefined): Promise<boolean> {
+    const known = (this.#seenExecIds ??= new Set(ExecIDs));
+    const unknown = (ExecIDs ?? []).filter((id) => !known.has(id));
+    const execs = await inspectExecs(this.#daemon, unknown, abortSignal);
+    this.#seenExecIds = new Set(ExecIDs);
+    this.#isTakenOver ||= execs.some(({ ProcessConfig }) => ProcessConfig?.entrypoint === "execenv-resumed");
+    return this.#isTakenOver;
+  }
 }

@@ -1,9 +1,10 @@
 import { failure, messageOf, show } from "@execenv/core/adapter";
+import { asSentence, quoteIfNeeded } from "@execenv/core/internal";
 import type { Daemon } from "../daemon/daemon.ts";
+import { REQUEST_TIMEOUT_MS } from "../daemon/daemon.ts";
 import { HttpError, hasStatus, requestFailure } from "../errors.ts";
 import type { DockerOptions } from "../options.ts";
-import { shellWord } from "../shell-word.ts";
-import { REQUEST_TIMEOUT_MS, SHORT_ID_LENGTH } from "./container.ts";
+import { SHORT_ID_LENGTH } from "./container.ts";
 
 /** Short, so that the warning about an unresponsive daemon is logged before `destroy` times out. */
 const PING_TIMEOUT_MS = 2000;
@@ -26,7 +27,7 @@ export async function removeContainer(daemon: Daemon, options: DockerOptions, co
     await daemon.awaitWhileResponsive(remove(daemon, container), PING_TIMEOUT_MS);
   } catch (cause) {
     const left = `The container ${show(container.name)} may be left. Run: ${manualRemoveCommand(daemon, options, container)}`;
-    throw failure("connect_failed", `${messageOf(cause).replace(/\.?$/, ".")} ${left}`, { cause });
+    throw failure("connect_failed", `${asSentence(messageOf(cause))} ${left}`, { cause });
   }
 }
 
@@ -46,7 +47,7 @@ async function remove(daemon: Daemon, { id: knownId, find, isTakenOver }: Remova
 
 function manualRemoveCommand(daemon: Daemon, { dockerHost, context }: DockerOptions, { id, label }: Removable): string {
   const choice = context ? ["--context", context] : dockerHost ? ["--host", daemon.url] : [];
-  const docker = ["docker", ...choice].map(shellWord).join(" ");
+  const docker = ["docker", ...choice].map(quoteIfNeeded).join(" ");
   const which = id?.slice(0, SHORT_ID_LENGTH) ?? `$(${docker} ps --all --quiet --filter label=${label})`;
   return `${docker} rm --force --volumes ${which}`;
 }

@@ -1,20 +1,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { EnvError, EnvHandle } from "@execenv/core";
 import { failure, show, throwIfAborted } from "@execenv/core/adapter";
+import { retry } from "@execenv/core/internal";
 import { sandboxTakenOver } from "@execenv/posix/internal";
 import type { ContainerInspectInfo, Container as DockerContainer } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
+import { REQUEST_TIMEOUT_MS } from "../daemon/daemon.ts";
 import { HttpError, requestFailure } from "../errors.ts";
 import { runToCompletion } from "../exec/run.ts";
-import { Container, containerLoss, inspect, REQUEST_TIMEOUT_MS } from "./container.ts";
+import { Container, containerLoss, inspect } from "./container.ts";
 import { addMarker } from "./owner-markers.ts";
-import { RESUMED_MARKER } from "./takeover.ts";
 import { inUse, waitUntilUnused } from "./wait-until-unused.ts";
 
 const UNPAUSE_TIMEOUT_MS = 15_000;
 const POLL_MS = 20;
-const FREEZE_ATTEMPTS = 20;
-const FREEZE_RETRY_MS = 50;
+const PAUSE_RETRIES = { maxAttempts: 20, firstMs: 50, factor: 1 };
 
 /** Unpauses the container that a handle names. Fails if it has been restarted, since its processes are then gone. */
 export async function resumeContainer(daemon: Daemon, handle: EnvHandle, abortSignal: AbortSignal): Promise<Container> {
@@ -34,7 +34,7 @@ export async function resumeContainer(daemon: Daemon, handle: EnvHandle, abortSi
   if (container.info.State.Paused && !(await setPaused(daemon, container, false))) throw inUse(container.info);
   await waitForUnpause(container);
   // The container is running again, so do not fail the resume. The marker only matters if a former owner returns.
-  await addMarker(daemon, id, RESUMED_MARKER).catch(() => {});
+  await addMarker(daemon, id, "execenv-resumed").catch(() => {});
   return container;
 }
 
@@ -87,14 +87,10 @@ async function setPaused(daemon: Daemon, { info, name, execGate }: Container, pa
 
 /** With cgroup v1, runc fails a pause if processes are slow to freeze. It thaws them all, and expects a retry. */
 async function pauseWithRetries(container: DockerContainer, name: string): Promise<void> {
-  for (let attempt = 0; attempt < FREEZE_ATTEMPTS; attempt++) {
-    try {
-      return await container.pause();
-    } catch (thrown) {
-      if (!(thrown instanceof HttpError && thrown.message.includes("unable to freeze"))) throw thrown;
-    }
-    await sleep(FREEZE_RETRY_MS);
-  }
-  const message = `Docker could not freeze the processes of the container ${show(name)}. Try again when it is less busy.`;
-  throw failure("connect_failed", message, { reason: "timeout" });
+  const shouldRetry = (thrown: unknown): boolean =>
+    thrown instanceof HttpError && thrown.message.includes("unable to freeze");
+  await retry(() => container.pause(), { ...PAUSE_RETRIES, shouldRetry }).catch((thrown: unknown) => {
+    const message = `Docker could not freeze the processes of the container ${show(name)}. Try again when it is less busy.`;
+    throw shouldRetry(thrown) ? failure("connect_failed", message, { reason: "timeout" }) : thrown;
+  });
 }

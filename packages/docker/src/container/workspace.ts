@@ -1,13 +1,12 @@
 import { posix } from "node:path";
 import { failure, show, throwIfAborted } from "@execenv/core/adapter";
-import { permanentFailure } from "@execenv/core/internal";
+import { permanentFailure, quote } from "@execenv/core/internal";
 import type { Channel } from "@execenv/posix";
 import { WORKSPACE } from "@execenv/posix/sandbox";
 import type { Daemon } from "../daemon/daemon.ts";
 import { HttpError } from "../errors.ts";
 import { askShell } from "../exec/ask-shell.ts";
 import { runToCompletion } from "../exec/run.ts";
-import { shellWord } from "../shell-word.ts";
 import type { Container } from "./container.ts";
 import { TEMP } from "./create-request.ts";
 import { folderArchive } from "./folder-archive.ts";
@@ -76,7 +75,7 @@ export async function prepareCache(
   folder: string,
   abortSignal: AbortSignal,
 ): Promise<void> {
-  const word = shellWord(folder);
+  const word = quote(folder);
   const reply = await askShell(
     shell,
     `[ -w ${word} ] && echo ok || stat -L -c %u ${word} 2>/dev/null || echo 0\n`,

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { userInfo } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { errorCode, isRecord, show } from "@execenv/core/adapter";
-import { permanentFailure } from "@execenv/core/internal";
+import { parseJsonObject, permanentFailure } from "@execenv/core/internal";
 
 type Variables = Readonly<Record<string, string | undefined>>;
 
@@ -49,12 +49,8 @@ export async function readJson(path: string): Promise<Record<string, unknown> | 
 }
 
 export function parseObject(text: string, source: string): Record<string, unknown> {
-  try {
-    const value: unknown = JSON.parse(text);
-    if (isRecord(value)) return value;
-  } catch {
-    // Drop the parser's error, because its message quotes the text, which may hold passwords.
-  }
+  const value = parseJsonObject(text);
+  if (value) return value;
   throw permanentFailure("docker_config", `${source} is not a JSON object. Repair or remove it.`);
 }
 

@@ -13,6 +13,8 @@ import { createModem, type Request, type Response, readText } from "./modem.ts";
 const OLDEST_API = 40;
 const NEWEST_API = 56;
 export const DEFAULT_KEEP_ALIVE_MS = 15_000;
+/** The timeout of requests that must not be aborted by the caller's signal. */
+export const REQUEST_TIMEOUT_MS: number = 120_000;
 const MISSED_PROBES = 3;
 const PROBE_INTERVAL_MS = 250;
 

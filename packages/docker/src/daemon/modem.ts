@@ -1,12 +1,13 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from "node:http";
 import type { Duplex } from "node:stream";
 import { callbackify } from "node:util";
+import { parseJson, readBody } from "@execenv/core/internal";
 import { HttpError } from "../errors.ts";
 import { textAt } from "./client-files.ts";
 
 const MAX_ERROR_LENGTH = 2000;
 /** Room for a list of ten thousand containers. */
-const MAX_BODY_LENGTH = 32 * 1024 * 1024;
+const MAX_BODY_BYTES = 32 * 1024 * 1024;
 
 export interface Request {
   method: string;
@@ -95,18 +96,7 @@ function encodeAuth(auth: object): string {
 }
 
 export async function readText(message: IncomingMessage): Promise<string> {
-  let text = "";
-  for await (const chunk of message.setEncoding("utf8")) {
-    text += chunk as string;
-    if (text.length > MAX_BODY_LENGTH) throw new Error("its answer does not end");
-  }
-  return text;
-}
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+  const body = await readBody(message, MAX_BODY_BYTES);
+  if (!body) throw new Error("its answer does not end");
+  return body.toString();
 }

@@ -1,8 +1,7 @@
 import { execFile } from "node:child_process";
 import { isRecord, show } from "@execenv/core/adapter";
-import { withoutInheritedDescriptors } from "@execenv/core/internal";
+import { parseJson, withoutInheritedDescriptors } from "@execenv/core/internal";
 import { type ClientEnvironment, parseObject, readConfig, textAt, valueAt } from "../daemon/client-files.ts";
-import { parseJson } from "../daemon/modem.ts";
 import type { RegistryAuth } from "../options.ts";
 import { DOCKER_HUB, registryName } from "./reference.ts";
 

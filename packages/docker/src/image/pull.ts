@@ -1,11 +1,10 @@
 import type { Readable } from "node:stream";
 import { failure, messageOf, onAbort, printable, settledWithin, show } from "@execenv/core/adapter";
-import { permanentFailure } from "@execenv/core/internal";
+import { parseJson, permanentFailure } from "@execenv/core/internal";
 import type { ProvisionContext } from "@execenv/posix";
 import { pullFailure } from "@execenv/posix/sandbox";
 import { describeClient, textAt, valueAt } from "../daemon/client-files.ts";
 import type { Daemon } from "../daemon/daemon.ts";
-import { parseJson } from "../daemon/modem.ts";
 import { HttpError } from "../errors.ts";
 import type { DockerOptions, PullProgress } from "../options.ts";
 import { type Credentials, findCredentials, withoutSecrets } from "./credentials.ts";

@@ -5,6 +5,8 @@ import { randomBytes } from "node:crypto";
 import { processMark } from "@execenv/core/internal";
 import type { Envd } from "../envd/envd.ts";
 
+/** The prefix of the envd tag of every process that the sandbox's creating env starts. */
+export const CREATOR_TAG: string = "execenv-creator-";
 const TAG_PREFIX = "execenv-claim";
 const IDLE_PROGRAM = ["sleep", "2147483647"];
 const REQUEST_TIMEOUT_MS = 30_000;

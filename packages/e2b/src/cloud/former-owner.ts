@@ -2,10 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { livenessOf } from "@execenv/core/internal";
 import type { ProvisionContext } from "@execenv/posix";
 import { PROCESS_LABEL, sandboxInUse } from "@execenv/posix/internal";
-import { withEnvd } from "../envd/with-envd.ts";
-import { CREATOR_TAG } from "../transport.ts";
 import type { Api, SandboxDetail } from "./api.ts";
-import { type Claim, parseClaims } from "./claims.ts";
+import { type Claim, CREATOR_TAG, parseClaims } from "./claims.ts";
+import { withEnvd } from "./with-envd.ts";
 
 /**
  * How long to watch for a renewal. A live env renews the deadline at least every 30 s, and retries soon after a

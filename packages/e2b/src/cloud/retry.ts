@@ -1,9 +1,8 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { Backoff, sleep } from "@execenv/core/internal";
 import type { ProvisionContext } from "@execenv/posix";
 import { HttpError } from "../errors.ts";
 
-const FIRST_WAIT_MS = 250;
-const MAX_WAIT_MS = 4000;
+const BACKOFF = { firstMs: 250, maxMs: 4000 };
 const DEFAULT_RETRY_TIMEOUT_MS = 30_000;
 /**
  * The share of `connectTimeoutMs` to spend on retries. The rest lets the caller see E2B's error instead of a timeout.
@@ -16,18 +15,19 @@ export async function retryWhileBusy<T>(
   connectTimeoutMs: number | undefined,
   { abortSignal, logger, takeTime }: ProvisionContext,
 ): Promise<T> {
-  const deadline =
-    performance.now() + (connectTimeoutMs ? connectTimeoutMs * SHARE_OF_TIMEOUT : DEFAULT_RETRY_TIMEOUT_MS);
-  for (let stepMs = FIRST_WAIT_MS; ; stepMs = Math.min(stepMs * 2, MAX_WAIT_MS)) {
+  const timeoutMs = connectTimeoutMs ? connectTimeoutMs * SHARE_OF_TIMEOUT : DEFAULT_RETRY_TIMEOUT_MS;
+  const deadline = performance.now() + timeoutMs;
+  for (const backoff = new Backoff(BACKOFF); ; ) {
     try {
       return await send();
     } catch (error) {
       if (!(error instanceof HttpError && (error.status === 429 || error.status === 503))) throw error;
-      // Add jitter, so that envs that were refused together do not all retry together.
-      const waitMs = Math.round(Math.max(error.retryAfterMs, stepMs / 2) + (Math.random() * stepMs) / 2);
+      // Add jitter even on top of Retry-After, so that envs that were refused together do not all retry together.
+      const halfStepMs = backoff.next() / 2;
+      const waitMs = Math.round(Math.max(error.retryAfterMs, halfStepMs) + Math.random() * halfStepMs);
       if (performance.now() + waitMs > deadline) throw error;
       logger.debug(`E2B answered ${error.status}. Asking again in ${waitMs} ms.`);
-      await takeTime(sleep(waitMs, undefined, { signal: abortSignal }));
+      await takeTime(sleep(waitMs, abortSignal));
     }
   }
 }

@@ -3,7 +3,6 @@ import { failure, printable, show } from "@execenv/core/adapter";
 import { permanentFailure } from "@execenv/core/internal";
 import type { ProvisionContext } from "@execenv/posix";
 import { sandboxInUse } from "@execenv/posix/internal";
-import { withEnvd } from "../envd/with-envd.ts";
 import { describe, requestFailure, statusOf } from "../errors.ts";
 import { type E2bOptions, sandboxIdRule } from "../options.ts";
 import type { Api, Sandbox } from "./api.ts";
@@ -11,13 +10,14 @@ import { acquireClaim } from "./claims.ts";
 import type { DeadlineRenewer } from "./deadline-renewer.ts";
 import { attachTo } from "./existing-sandbox.ts";
 import { requireOwnerGone } from "./former-owner.ts";
+import { withEnvd } from "./with-envd.ts";
 
 /** E2B saves the sandbox's memory before it responds, which takes several seconds for each GiB. */
 const PAUSE_TIMEOUT_MS = 120_000;
 const ALREADY_PAUSED = 409;
 
 /** A sandbox that this env has resumed and claimed. */
-export interface ResumedSandbox extends Sandbox {
+interface ResumedSandbox extends Sandbox {
   wasPaused: boolean;
   claimTag: string;
 }

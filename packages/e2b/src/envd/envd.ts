@@ -1,8 +1,6 @@
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
-import type { Socket } from "node:net";
+import type { Agent, IncomingMessage } from "node:http";
 import type { TerminalSize } from "@execenv/core";
-import type { Sandbox } from "../cloud/api.ts";
+import { httpModuleFor, readBody, sendRequest } from "@execenv/core/internal";
 import { HttpError } from "../errors.ts";
 import { envelope, inputMessage, messagesOf, type ProcessEvent, parse } from "./messages.ts";
 
@@ -45,15 +43,14 @@ export class Envd {
   readonly #headers: Record<string, string>;
   readonly #defaultUser: string | undefined;
   readonly #token: string | undefined;
-  readonly #protocol: typeof http | typeof https;
-  readonly #agent: http.Agent;
+  readonly #agent: Agent;
 
   /**
    * `probeAfterMs` is the TCP keep-alive time. With Node's default, a network outage of 11 s would drop every
    * connection.
    */
   constructor(
-    { envdVersion, envdAccessToken }: Sandbox,
+    { envdVersion, envdAccessToken }: { envdVersion: string; envdAccessToken?: string },
     route: { url: string; headers: Record<string, string> },
     probeAfterMs: number,
   ) {
@@ -62,8 +59,7 @@ export class Envd {
     this.#headers = { ...route.headers, "Connect-Protocol-Version": "1" };
     this.#defaultUser = isAtLeast(envdVersion, FIRST_WITH_DEFAULT_USER) ? undefined : "user";
     this.#token = envdAccessToken;
-    this.#protocol = /^http:/i.test(route.url) ? http : https;
-    this.#agent = new this.#protocol.Agent({
+    this.#agent = new (httpModuleFor(route.url.toLowerCase()).Agent)({
       keepAlive: true,
       keepAliveMsecs: probeAfterMs,
       timeout: IDLE_CONNECTION_MS,
@@ -135,15 +131,13 @@ export class Envd {
     return textOf(await this.#post(method, { "Content-Type": "application/json" }, json, signal));
   }
 
-  async #post(method: string, more: object, body: Body, signal: AbortSignal): Promise<IncomingMessage> {
+  async #post(method: string, extraHeaders: object, body: Body, signal: AbortSignal): Promise<IncomingMessage> {
     const size = body.reduce((sum, { length }) => sum + length, 0);
-    const headers = { ...this.#headers, ...more, "Content-Length": size };
-    const options = { method: "POST", headers, agent: this.#agent, signal };
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      const request = this.#protocol.request(`${this.url}/process.Process/${method}`, options, resolve);
-      request.on("socket", prepare).on("error", reject);
-      for (const piece of body) request.write(piece, "latin1");
-      request.end();
+    const headers = { ...this.#headers, ...extraHeaders, "Content-Length": size };
+    const url = new URL(`${this.url}/process.Process/${method}`);
+    const request = { method: "POST", headers, agent: this.#agent, body, encoding: "latin1" } as const;
+    const response = await sendRequest(url, { ...request, abortSignal: signal }).catch((error: unknown) => {
+      throw signal.reason ?? error;
     });
     if (response.statusCode === 200) return response;
     const text = await textOf(response);
@@ -152,22 +146,10 @@ export class Envd {
   }
 }
 
-function prepare(socket: Socket): void {
-  // The agent's own option has no effect under TLS.
-  socket.setNoDelay(true);
-  // After an abort just as an answer ends, Node raises the error on a socket from which it has taken its listener.
-  socket.off("error", ignore).on("error", ignore);
-}
-
-function ignore(): void {}
-
 async function textOf(response: IncomingMessage): Promise<string> {
-  let text = "";
-  for await (const part of response.setEncoding("utf8")) {
-    text += part as string;
-    if (text.length > MAX_BODY_BYTES) throw new Error("the answer is too long");
-  }
-  return text;
+  const body = await readBody(response, MAX_BODY_BYTES);
+  if (!body) throw new Error("the response is too long");
+  return body.toString();
 }
 
 function isAtLeast(version: string, wanted: string): boolean {

@@ -1,5 +1,5 @@
 // Encodes and decodes envd's messages, which use the Connect protocol with JSON, as in the SDK.
-import { isRecord } from "@execenv/core/adapter";
+import { parseJsonObject } from "@execenv/core/internal";
 
 const HEADER_BYTES = 5;
 const END_OF_STREAM = 0b10;
@@ -56,13 +56,9 @@ export async function* messagesOf(body: AsyncIterable<Buffer>): AsyncGenerator<S
 }
 
 export function parse<Message>(json: string): Message {
-  try {
-    const message: unknown = JSON.parse(json);
-    if (isRecord(message)) return message as Message;
-  } catch {
-    // As for JSON of another kind.
-  }
-  throw notEnvd();
+  const message = parseJsonObject(json);
+  if (!message) throw notEnvd();
+  return message as Message;
 }
 
 /**

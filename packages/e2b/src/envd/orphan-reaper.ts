@@ -1,11 +1,9 @@
-import { setMaxListeners } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
+import { Slots } from "@execenv/core/adapter";
+import { Backoff, sleep } from "@execenv/core/internal";
 import { statusOf } from "../errors.ts";
 import type { Envd } from "./envd.ts";
 
 const SWEEP_TIMEOUT_MS = 5000;
-const FIRST_RETRY_MS = 500;
-const MAX_RETRY_MS = 30_000;
 /** The time between TERM and KILL, for an envd that is too old to close a process's stdin. */
 const GRACE_MS = 250;
 
@@ -18,9 +16,9 @@ export class OrphanReaper {
   readonly #envd: Envd;
   readonly #isRunning: () => Promise<boolean>;
   readonly #tags: Set<string> = new Set();
-  #sweeping: Promise<void> = Promise.resolve();
+  readonly #sweepLock: Slots = new Slots(1);
+  readonly #backoff: Backoff = new Backoff({ firstMs: 1000, maxMs: 30_000 });
   #timer: NodeJS.Timeout | undefined;
-  #retryMs: number = FIRST_RETRY_MS;
   #stopped: boolean = false;
 
   constructor(envd: Envd, isRunning: () => Promise<boolean>) {
@@ -42,9 +40,7 @@ export class OrphanReaper {
 
   /** Kills all the registered processes, after any sweep that is in progress. */
   sweep(): Promise<void> {
-    const sweep = (): Promise<void> => this.#killAll();
-    this.#sweeping = this.#sweeping.then(sweep, sweep);
-    return this.#sweeping;
+    return this.#sweepLock.run(() => this.#killAll());
   }
 
   stop(): void {
@@ -58,15 +54,14 @@ export class OrphanReaper {
     const swept = await this.#isRunning()
       .then((running) => running && this.sweep().then(() => true))
       .catch(() => false);
-    this.#retryMs = swept ? FIRST_RETRY_MS : Math.min(this.#retryMs * 2, MAX_RETRY_MS);
-    if (!swept) this.sweepIn(this.#retryMs);
+    if (swept) this.#backoff.reset();
+    else this.sweepIn(this.#backoff.next());
   }
 
   async #killAll(): Promise<void> {
     const tags = new Set(this.#tags);
     if (tags.size === 0 || this.#stopped) return;
     const signal = AbortSignal.timeout(SWEEP_TIMEOUT_MS);
-    setMaxListeners(0, signal);
     // List all processes, because envd's own look-up by tag gives up at the first process with a different tag.
     const orphans = (await this.#envd.list(signal)).filter(({ tag = "" }) => tags.has(tag));
     await Promise.all(orphans.map(({ pid }) => this.#kill(pid, signal)));

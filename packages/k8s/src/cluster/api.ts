@@ -1,19 +1,17 @@
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
+import { type Agent, IncomingMessage } from "node:http";
 import { EnvError } from "@execenv/core";
 import { abortedError, errorCode, onAbort, settledWithin, untilAborted } from "@execenv/core/adapter";
-import { temporaryFailure } from "@execenv/core/internal";
+import { httpModuleFor, parseJsonObject, readBody, sendRequest, temporaryFailure } from "@execenv/core/internal";
 import { notKubernetes, unreachable } from "../errors.ts";
 import { type Credentials, loadCredentials } from "./credentials.ts";
 import { isNotFound, readErrorResponse, statusCodeOf } from "./error-response.ts";
 import type { ClusterAccess } from "./kubeconfig.ts";
-import { parseObject } from "./responses.ts";
 
 const CREDENTIALS_MAX_AGE_MS = 5 * 60_000;
 const MAX_IDLE_SOCKET_MS = 5000;
 const DEFAULT_TIMEOUT_MS = 30_000;
 /** Room for a page of large pods. */
-const MAX_BODY_LENGTH = 32 * 1024 * 1024;
+const MAX_BODY_BYTES = 32 * 1024 * 1024;
 
 export interface Request {
   /** What the request does, for error messages. It follows "Could not". */
@@ -33,17 +31,17 @@ export class Api {
   /** The server's URL, without any user name or password. */
   readonly server: string;
   readonly #access: ClusterAccess;
-  readonly #agent: http.Agent;
+  readonly #agent: Agent;
   readonly #closing: AbortController = new AbortController();
   #credentials: { loading: Promise<Credentials>; expires: number } | undefined;
 
   constructor(access: ClusterAccess, keepAliveMs: number) {
-    const { origin, pathname, protocol } = access.server;
+    const { origin, pathname } = access.server;
     this.server = origin + pathname.replace(/\/$/, "");
     this.#access = access;
     // Close idle sockets sooner than the heartbeat detects a stall, so that a retry never reuses a stalled socket.
     const timeout = Math.min(keepAliveMs, MAX_IDLE_SOCKET_MS);
-    this.#agent = new (protocol === "http:" ? http : https).Agent({ keepAlive: true, noDelay: true, timeout });
+    this.#agent = new (httpModuleFor(origin).Agent)({ keepAlive: true, noDelay: true, timeout });
   }
 
   /** Loads the credentials before the first request, so that a slow plugin does not use up that request's timeout. */
@@ -53,12 +51,8 @@ export class Api {
 
   call<T>(request: Request): Promise<T> {
     return this.send(request, async (...to) => {
-      let body = "";
-      for await (const text of (await exchange(request, ...to)).setEncoding("utf8")) {
-        body += text as string;
-        if (body.length > MAX_BODY_LENGTH) throw notKubernetes(this.server);
-      }
-      const parsed = parseObject(body);
+      const body = await readBody(await sendJson(request, ...to), MAX_BODY_BYTES);
+      const parsed = body && parseJsonObject(body.toString());
       if (!parsed) throw notKubernetes(this.server);
       return parsed as T;
     });
@@ -82,7 +76,7 @@ export class Api {
 
   /** Resolves as soon as the response's headers arrive. The caller must destroy the response. */
   stream(request: Request): Promise<IncomingMessage> {
-    return this.send(request, (...to) => exchange(request, ...to));
+    return this.send(request, (...to) => sendJson(request, ...to));
   }
 
   /** Runs `sender` with credentials and a timeout, and converts every failure to an `EnvError`. */
@@ -116,7 +110,7 @@ export class Api {
         return await sender(this.server + path, { agent: this.#agent, ...credentials }, signal);
       } catch (thrown) {
         if (thrown instanceof EnvError) throw thrown;
-        if (!(thrown instanceof http.IncomingMessage)) {
+        if (!(thrown instanceof IncomingMessage)) {
           // The server may close an idle socket just as it is reused, so retry once. Not a POST, which may have
           // arrived.
           if (isFirst && method !== "POST" && ["ECONNRESET", "EPIPE"].includes(errorCode(thrown))) continue;
@@ -146,9 +140,7 @@ export class Api {
   }
 }
 
-function ignore(): void {}
-
-function exchange(
+async function sendJson(
   { method, body }: Request,
   url: string,
   credentials: Credentials,
@@ -163,13 +155,6 @@ function exchange(
       "Content-Length": Buffer.byteLength(content),
     }),
   };
-  return new Promise((resolve, reject) => {
-    (url.startsWith("http:") ? http : https)
-      .request(url, { ...credentials, method, headers, signal })
-      // After an abort just as an answer ends, Node raises the error on a socket from which it has taken its listener.
-      .on("socket", (socket) => socket.off("error", ignore).on("error", ignore))
-      .on("response", (response) => ((response.statusCode ?? 0) < 300 ? resolve(response) : reject(response)))
-      .on("error", reject)
-      .end(content);
-  });
+  const response = await sendRequest(url, { ...credentials, method, headers, body: content, abortSignal: signal });
+  return (response.statusCode ?? 0) < 300 ? response : Promise.reject(response);
 }

@@ -4,7 +4,7 @@ import { failure } from "@execenv/core/adapter";
 import type { V1Status } from "@kubernetes/client-node";
 import { reasonSentence } from "../errors.ts";
 import { rbacAdvice } from "./rbac-advice.ts";
-import { parseStatus } from "./responses.ts";
+import { parseStatus } from "./status.ts";
 
 const MAX_BODY_LENGTH = 64 * 1024;
 const MAX_SHOWN_LENGTH = 2000;

@@ -1,3 +1,4 @@
+import { quoteIfNeeded } from "@execenv/core/internal";
 import type { K8sOptions } from "../options.ts";
 
 /** A `kubectl` command for error messages. It has the flags that select the same cluster as the env. */
@@ -6,14 +7,10 @@ export function kubectlCommand(
   words: readonly string[],
 ): string {
   const flags = Object.entries({ kubeconfig, context }).flatMap(([name, value]) => (value ? [`--${name}`, value] : []));
-  return ["kubectl", ...flags, ...words].map(shellWord).join(" ");
+  return ["kubectl", ...flags, ...words].map(quoteArgument).join(" ");
 }
 
-/** A leading `~/` stays outside the quotes, where it means the home. */
-function shellWord(word: string): string {
-  if (/^(~\/)?[\w@:,=./-]+$/.test(word)) return word;
-  return word.replace(
-    /^(~\/)?(.*)$/s,
-    (_, home: string = "", rest: string) => `${home}'${rest.replaceAll("'", "'\\''")}'`,
-  );
+/** Keeps a leading `~/` outside the quotes, so that the shell expands it. */
+function quoteArgument(word: string): string {
+  return word.startsWith("~/") ? `~/${quoteIfNeeded(word.slice(2))}` : quoteIfNeeded(word);
 }

@@ -4,7 +4,7 @@ import { untilAborted } from "@execenv/core/adapter";
 import type { Channel } from "@execenv/posix";
 import { lacksProgram } from "@execenv/posix/sandbox";
 import type { WebSocket } from "ws";
-import { parseStatus } from "../cluster/responses.ts";
+import { parseStatus } from "../cluster/status.ts";
 import { Heartbeat, type HeartbeatOptions } from "./heartbeat.ts";
 
 const V5 = "v5.channel.k8s.io";

@@ -1,4 +1,5 @@
 import { EnvError, type Logger } from "@execenv/core";
+import { messageOf } from "@execenv/core/adapter";
 import type { Api } from "../cluster/api.ts";
 import { statusCodeOf } from "../cluster/error-response.ts";
 import { describePod } from "../pod/address.ts";
@@ -37,5 +38,5 @@ export async function isolateFromSandboxes(
  */
 function forbidsPolicies(error: unknown): error is EnvError {
   if (!(error instanceof EnvError) || ![400, 403, 404, 422].includes(statusCodeOf(error) ?? 0)) return false;
-  return error.reason !== "quota" || /limited: \S+=0\b/.test(error.message);
+  return error.reason !== "quota" || /limited: \S+=0\b/.test(messageOf(error.cause));
 }

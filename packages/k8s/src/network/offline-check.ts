@@ -1,7 +1,6 @@
-import { setTimeout as delay } from "node:timers/promises";
 import { EnvError, type Logger, type RemoteExecutionError } from "@execenv/core";
 import { failure, messageOf, show, throwIfAborted } from "@execenv/core/adapter";
-import { permanentFailure, temporaryFailure } from "@execenv/core/internal";
+import { Backoff, permanentFailure, sleep, temporaryFailure } from "@execenv/core/internal";
 import type { LeaseTerms, Transport } from "@execenv/posix";
 import type { V1Pod } from "@kubernetes/client-node";
 import type { Api } from "../cluster/api.ts";
@@ -19,14 +18,13 @@ import { dial, listen } from "./probes.ts";
 /** How long a network plugin may take to apply a policy. `startTimeoutMs` raises it up to the maximum. */
 const MIN_POLICY_WAIT_MS = 10_000;
 const MAX_POLICY_WAIT_MS = 60_000;
-const FIRST_PAUSE_MS = 50;
-const MAX_PAUSE_MS = 1000;
+const POLL_BACKOFF = { firstMs: 50, maxMs: 1000 };
 const MAX_DIAL_SECONDS = 10;
 /** This many connections must all fail before the pod counts as offline. */
 const BLOCKED_DIAL_COUNT = 3;
 const SKIP_CHECK_ADVICE = 'To run commands in a pod that may have a network, set "verifyNetwork" to false.';
 
-export interface OfflineCheckOptions {
+interface OfflineCheckOptions {
   startTimeoutMs: number | undefined;
   abortSignal: AbortSignal;
   logger: Required<Logger>;
@@ -151,11 +149,11 @@ export class OfflineCheck {
    */
   async #eventually(condition: () => Promise<boolean>): Promise<boolean> {
     const deadline = performance.now() + this.#policyWaitMs;
-    for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(2 * pauseMs, MAX_PAUSE_MS)) {
+    for (const backoff = new Backoff(POLL_BACKOFF); ; ) {
       const isLast = performance.now() >= deadline;
       if (await condition()) return true;
       if (isLast) return false;
-      await delay(pauseMs, undefined, { signal: this.#options.abortSignal });
+      await sleep(backoff.next(), this.#options.abortSignal);
     }
   }
 

@@ -11,9 +11,9 @@ const OUTCOMES = ["connected", "refused", "unreachable"] as const;
 const SCRIPT_TIMEOUT_MS = 30_000;
 const MAX_OUTPUT_LENGTH = 2000;
 
-export type DialOutcome = (typeof OUTCOMES)[number];
+type DialOutcome = (typeof OUTCOMES)[number];
 
-export interface Dial {
+interface Dial {
   address: string;
   /** The timeout of each connection. */
   seconds: number;
@@ -23,11 +23,11 @@ export interface Dial {
 
 /** Starts the canary's server, and returns the outcome that `dial` will report if it reaches the canary. */
 export async function listen(canary: Transport, address: string, abortSignal: AbortSignal): Promise<DialOutcome> {
-  const { lines, reasonText } = await runScript(canary, LISTEN_SCRIPT, [address, CANARY_PORT], abortSignal);
+  const { lines, errorOutput } = await runScript(canary, LISTEN_SCRIPT, [address, CANARY_PORT], abortSignal);
   const outcome = OUTCOMES.find((name) => lines.includes(name));
   if (outcome) return outcome;
   if (!lines.includes("no tool"))
-    throw temporaryFailure("network_unverified", `The canary's server did not start: ${reasonText}`);
+    throw temporaryFailure("network_unverified", `The canary's server did not start: ${errorOutput}`);
   throw permanentFailure(
     "network_unverified",
     "The image has none of perl, python3, bash, and the nc of BusyBox, OpenBSD or Nmap.",
@@ -40,10 +40,15 @@ export async function listen(canary: Transport, address: string, abortSignal: Ab
  */
 export async function dial(from: Transport, plan: Dial, abortSignal: AbortSignal): Promise<DialOutcome> {
   const { address, seconds, count } = plan;
-  const { lines, reasonText } = await runScript(from, DIAL_SCRIPT, [address, CANARY_PORT, seconds, count], abortSignal);
+  const { lines, errorOutput } = await runScript(
+    from,
+    DIAL_SCRIPT,
+    [address, CANARY_PORT, seconds, count],
+    abortSignal,
+  );
   const reported = OUTCOMES.flatMap((name) => lines.filter((line): line is DialOutcome => line === name));
   if (reported[0] && reported.length === count) return reported[0];
-  throw temporaryFailure("network_unverified", `The tool that dials the canary failed: ${reasonText}`);
+  throw temporaryFailure("network_unverified", `The tool that dials the canary failed: ${errorOutput}`);
 }
 
 async function runScript(
@@ -51,7 +56,7 @@ async function runScript(
   script: string,
   args: readonly (string | number)[],
   abortSignal: AbortSignal,
-): Promise<{ lines: string[]; reasonText: string }> {
+): Promise<{ lines: string[]; errorOutput: string }> {
   const channel = await transport.open(["sh", "-c", script, "execenv", ...args.map(String)], { abortSignal });
   const cancel = onAbort(abortSignal, () => void channel.close());
   try {
@@ -60,7 +65,7 @@ async function runScript(
     throwIfAborted(abortSignal);
     if (!inTime) throw temporaryFailure("network_unverified", `A probe did not end within ${SCRIPT_TIMEOUT_MS} ms.`);
     const [stdout, stderr] = await completion;
-    return { lines: stdout.split("\n"), reasonText: reasonSentence(stderr) };
+    return { lines: stdout.split("\n"), errorOutput: reasonSentence(stderr) };
   } finally {
     cancel();
     await channel.close();

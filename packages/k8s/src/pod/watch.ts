@@ -1,18 +1,17 @@
 import type { IncomingMessage } from "node:http";
-import { setTimeout as delay } from "node:timers/promises";
 import { EnvError } from "@execenv/core";
 import { isRecord, onAbort } from "@execenv/core/adapter";
+import { Backoff, parseJsonObject, sleep } from "@execenv/core/internal";
 import type { V1Pod } from "@kubernetes/client-node";
 import type { Api } from "../cluster/api.ts";
-import { parseObject } from "../cluster/responses.ts";
 import { notKubernetes } from "../errors.ts";
 import { describePod, type PodName, podsPath, readPod } from "./address.ts";
 
 /** The server is asked to end each watch after this long, so a watch that lasts longer has stalled. */
 const WATCH_SECONDS = 20;
 const STALLED_MS = (WATCH_SECONDS + 5) * 1000;
-const RETRY_DELAY_MS = 100;
-const MAX_FAILURES = 5;
+const RESTART_DELAY_MS = 100;
+const MAX_RETRIES = 4;
 /** A Kubernetes object is at most 3 MiB. */
 const MAX_EVENT_LENGTH = 4 * 1024 * 1024;
 
@@ -26,15 +25,16 @@ export async function* watchPod(
   abortSignal: AbortSignal,
 ): AsyncGenerator<V1Pod | undefined> {
   yield first;
-  let failures = 0;
+  const backoff = new Backoff({ firstMs: 2 * RESTART_DELAY_MS });
   for (let version = first.metadata?.resourceVersion; ; version = undefined) {
     try {
       yield* watchOnce(api, pod, version, abortSignal);
-      failures = 0;
+      backoff.reset();
+      await sleep(RESTART_DELAY_MS, abortSignal);
     } catch (error) {
-      if (!(error instanceof EnvError && error.retryable) || ++failures === MAX_FAILURES) throw error;
+      if (!(error instanceof EnvError && error.retryable) || backoff.count === MAX_RETRIES) throw error;
+      await sleep(backoff.next(), abortSignal);
     }
-    await delay(RETRY_DELAY_MS * 2 ** failures, undefined, { signal: abortSignal });
   }
 }
 
@@ -62,7 +62,7 @@ async function* watchOnce(
     // A watch without a version does not report a pod that was deleted before it began, so read the pod as well.
     if (!version) yield await readPod(api, pod, { abortSignal });
     for await (const line of linesOf(response)) {
-      const { type, object } = parseObject(line) ?? {};
+      const { type, object } = parseJsonObject(line) ?? {};
       if (type === "ERROR") return;
       // Do not yield `undefined` for a malformed event: the caller would read that as a deleted pod.
       if (!isRecord(object)) throw notKubernetes(api.server);

@@ -1,8 +1,8 @@
 import { connect as connectTcp } from "node:net";
 import type { Duplex } from "node:stream";
-import { setTimeout as sleep } from "node:timers/promises";
 import { EnvError, type Logger } from "@execenv/core";
 import { onAbort, printable, throwIfAborted, untilAborted } from "@execenv/core/adapter";
+import { Backoff, KeyedSlots, sleep } from "@execenv/core/internal";
 import { Keyring } from "../auth/keyring.ts";
 import type { Endpoint } from "../config/endpoint.ts";
 import { describeServer, unreachable } from "../errors.ts";
@@ -11,15 +11,16 @@ import { keyType } from "../key-blob.ts";
 import { chooseAlgorithms, keyTypeOf } from "./algorithms.ts";
 import type { Connection } from "./connection.ts";
 import { handshake } from "./handshake.ts";
-import { inTurn } from "./login-queue.ts";
 import { startProxyCommand } from "./proxy-command.ts";
 
-/** Delays before each retry when the server hangs up at once, as it does while too many logins are in progress. */
-const BUSY_RETRY_DELAYS_MS = [50, 150, 400, 900];
-/**
- * How long to try one address of a host name before the next. Node's default of 250 ms is too short for a far server.
- */
+/** Retries, over about 1.5 s, when the server hangs up at once, as it does while too many logins are in progress. */
+const BUSY_RETRIES = 4;
+const BUSY_BACKOFF = { firstMs: 75, factor: 2.7, jitter: 2 / 3 };
+/** How long to try one address of a host before the next. Node's default of 250 ms is too short for a far server. */
 const NEXT_ADDRESS_AFTER_MS = 2000;
+
+/** Limits this process's concurrent logins to each server. Dropbear drops the sixth, and OpenSSH the eleventh. */
+const loginSlots = new KeyedSlots(4);
 
 /** Opens a new connection. It gets its own connections to any jump hosts, and closes them when it closes. */
 export type Connector = (abortSignal: AbortSignal) => Promise<Connection>;
@@ -37,16 +38,18 @@ export function createConnector(endpoint: Endpoint, logger: Required<Logger>): C
   async function logIn(jump: Connection | undefined, abortSignal: AbortSignal): Promise<Connection> {
     await verifier.refresh();
     const algorithms = chooseAlgorithms(endpoint, verifier.knownTypes());
-    const delays = [...BUSY_RETRY_DELAYS_MS];
+    const backoff = new Backoff(BUSY_BACKOFF);
     let mismatch: EnvError | undefined;
     for (;;) {
       let receivedKeyType = "";
+      const attempt = async (): Promise<Connection> => {
+        throwIfAborted(abortSignal);
+        const socket = await openSocket(endpoint, jump, abortSignal);
+        const onHostKey = (key: Buffer): void => void (receivedKeyType = keyType(key));
+        return handshake({ endpoint, socket, jump, algorithms, verifier, keyring, logger, abortSignal, onHostKey });
+      };
       try {
-        return await inTurn(`${endpoint.hostname} ${endpoint.port}`, abortSignal, async () => {
-          const socket = await openSocket(endpoint, jump, abortSignal);
-          const onHostKey = (key: Buffer): void => void (receivedKeyType = keyType(key));
-          return handshake({ endpoint, socket, jump, algorithms, verifier, keyring, logger, abortSignal, onHostKey });
-        });
+        return await loginSlots.run(`${endpoint.hostname} ${endpoint.port}`, attempt, abortSignal);
       } catch (error) {
         if (!(error instanceof EnvError)) throw unreachable(endpoint, error);
         if (error.reason === "not_pinned") {
@@ -56,9 +59,9 @@ export function createConnector(endpoint: Endpoint, logger: Required<Logger>): C
           algorithms.serverHostKey = others;
           continue;
         }
-        const delay = error.reason === "turned_away" ? delays.shift() : undefined;
-        if (delay === undefined) throw mismatch && !receivedKeyType && !abortSignal.aborted ? mismatch : error;
-        await sleep(delay * (0.5 + Math.random()), undefined, { signal: abortSignal });
+        const shouldRetry = error.reason === "turned_away" && backoff.count < BUSY_RETRIES;
+        if (!shouldRetry) throw mismatch && !receivedKeyType && !abortSignal.aborted ? mismatch : error;
+        await sleep(backoff.next(), abortSignal);
       }
     }
   }

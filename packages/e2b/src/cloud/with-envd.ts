@@ -1,5 +1,5 @@
-import type { Api, Sandbox } from "../cloud/api.ts";
-import { Envd } from "./envd.ts";
+import { Envd } from "../envd/envd.ts";
+import type { Api, Sandbox } from "./api.ts";
 
 const PROBE_AFTER_MS = 30_000;
 

@@ -1,19 +1,10 @@
 import { isRecord } from "@execenv/core/adapter";
+import { parseJsonObject } from "@execenv/core/internal";
 import type { V1Status } from "@kubernetes/client-node";
-
-/** Parses a response body. Returns `undefined` unless it is a JSON object, which every Kubernetes response is. */
-export function parseObject(json: string): Record<string, unknown> | undefined {
-  try {
-    const value: unknown = JSON.parse(json);
-    return isRecord(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
-}
 
 /** Parses a `Status` object. Returns `undefined` if a field that we read has the wrong type. */
 export function parseStatus(json: string): V1Status | undefined {
-  const status = parseObject(json) as V1Status | undefined;
+  const status = parseJsonObject(json) as V1Status | undefined;
   const causes: unknown = status?.details?.causes ?? [];
   const isValid = hasValidMessage(status) && Array.isArray(causes) && causes.every(hasValidMessage);
   return isValid ? status : undefined;

@@ -2,19 +2,19 @@ import { failure, messageOf } from "@execenv/core/adapter";
 import type { ProvisionContext } from "@execenv/posix";
 import { newSandbox } from "@execenv/posix/sandbox";
 import type { V1NetworkPolicy, V1Pod } from "@kubernetes/client-node";
-import type { Api } from "../cluster/api.ts";
-import { kubectlCommand } from "../cluster/kubectl.ts";
-import { OwnedResource } from "../cluster/owned-resource.ts";
-import { canaryNameOf } from "../network/canary-manifest.ts";
-import { isolateFromSandboxes } from "../network/isolation.ts";
-import { extendLeaseForCheck, OfflineCheck } from "../network/offline-check.ts";
-import { offlinePolicy, ownedBy, policyResource } from "../network/policies.ts";
-import type { K8sOptions } from "../options.ts";
-import { describePod, type PodName, podsPath, type Target } from "./address.ts";
-import { ensureClaim } from "./cache-claim.ts";
-import { initCommand, podManifest, type Sandbox } from "./manifest.ts";
-import type { PendingPod } from "./readiness.ts";
-import { CONTAINER } from "./template.ts";
+import type { Api } from "./cluster/api.ts";
+import { kubectlCommand } from "./cluster/kubectl.ts";
+import { OwnedResource } from "./cluster/owned-resource.ts";
+import { canaryNameOf } from "./network/canary-manifest.ts";
+import { isolateFromSandboxes } from "./network/isolation.ts";
+import { extendLeaseForCheck, OfflineCheck } from "./network/offline-check.ts";
+import { offlinePolicy, ownedBy, policyResource } from "./network/policies.ts";
+import type { K8sOptions } from "./options.ts";
+import { describePod, type PodName, podsPath, type Target } from "./pod/address.ts";
+import { ensureClaim } from "./pod/cache-claim.ts";
+import { initCommand, podManifest, type Sandbox } from "./pod/manifest.ts";
+import type { PendingPod } from "./pod/readiness.ts";
+import { CONTAINER } from "./pod/template.ts";
 
 /** A pod that the env creates, and its network policy. */
 export class NewPod {
