@@ -3,9 +3,7 @@ import { permanentFailure, temporaryFailure } from "@execenv/core/internal";
 import { notReady } from "./errors.ts";
 import type { Device } from "./server/listing.ts";
 
-/**
- * Picks the device with this serial, or else the only device. As with `adb -s`, a network device's port is optional.
- */
+/** Picks the device with this serial, or else the only device. As in `adb -s`, a network device needs no port. */
 export function pickDevice(devices: readonly Device[], wanted: string | undefined): Device {
   if (wanted === undefined) return requireSingle(devices);
   const onHost = devices.filter(({ serial }) => serial.replace(/:\d+$/, "") === wanted);

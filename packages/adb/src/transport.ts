@@ -9,10 +9,7 @@ import { startHeartbeat } from "./heartbeat.ts";
 import type { Device } from "./server/listing.ts";
 import type { AdbServer } from "./server/server.ts";
 
-/**
- * adbd starts a shell in `/`, which is read-only. The error is ignored, since a non-Android device may lack this
- * folder.
- */
+/** adbd starts a shell in the read-only `/`. Errors are ignored, since a non-Android device may lack this folder. */
 const ENTER_WORKSPACE = "cd /data/local/tmp 2>/dev/null";
 
 /** Opens each channel as a stream of the device's shell service, on its own connection to the adb server. */

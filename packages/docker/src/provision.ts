@@ -15,9 +15,7 @@ import { findDaemon } from "./daemon/discovery.ts";
 import type { DockerOptions } from "./options.ts";
 import { DockerTransport, openAttachedTransport } from "./transport.ts";
 
-/**
- * Finds the daemon, and creates, resumes or attaches to a container. On failure, removes a container that it created.
- */
+/** Finds the daemon, and creates, resumes or attaches to a container. On failure it removes a new container. */
 export async function provisionDocker(options: DockerOptions, context: ProvisionContext): Promise<Provisioned> {
   const { abortSignal, logger, resume, lease } = context;
   const endpoint = await findDaemon(selectDaemon(options), describeClient());
@@ -91,8 +89,7 @@ async function prepareNewContainer(
   const transport = new DockerTransport(container, undefined);
   try {
     const first = await transport.preopenShell(abortSignal);
-    // The engine needs two shells. Open the second only now: some daemons start one exec at a time, and it would delay
-    // the first.
+    // Open the engine's second shell only now, or a daemon that starts one exec at a time could delay the first.
     void transport.preopenShell(abortSignal);
     // If this fails, `prune` cannot tell that the owner has died, and the container stays until its lease expires.
     const marking = addMarker(daemon, container.info.Id, "execenv-created").catch(() => {});

@@ -51,10 +51,7 @@ async function describe(api: Api, sandbox: ListedSandbox, limits: RequestLimits)
   return { ...facts, ...(await judgeOwner({ labels, isStillCreators: () => isStillCreators(api, id, limits) })) };
 }
 
-/**
- * Whether the creating env still owns the sandbox: its shells, which survive its death but not a suspend, are the only
- * ones.
- */
+/** Whether the creating env's shells are the only execenv shells. They survive its death, but not a suspend. */
 async function isStillCreators(api: Api, id: string, limits: RequestLimits): Promise<boolean> {
   const sandbox = await api.find(id, limits);
   if (sandbox?.state !== "running") return false;

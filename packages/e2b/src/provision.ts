@@ -19,10 +19,7 @@ const DEFAULT_KEEP_ALIVE_MS = 15_000;
 /** E2B's proxies close a connection that has been idle for ten minutes. */
 const MAX_KEEP_ALIVE_MS = 300_000;
 
-/**
- * Creates, resumes or attaches to the sandbox, and starts renewing its deadline. `release` kills it only if the env
- * owns it.
- */
+/** Creates, resumes or attaches to the sandbox, and renews its deadline. `release` kills only an owned sandbox. */
 export async function provisionE2b(
   options: E2bOptions,
   access: Access,
@@ -97,10 +94,7 @@ export async function provisionE2b(
   }
 }
 
-/**
- * This is only a warning: E2B cannot make an existing sandbox's ports private, and refusing to resume would lose its
- * files.
- */
+/** Only a warning, since E2B cannot make existing ports private, and refusing to resume would lose the files. */
 function publicPortsWarning(sandboxId: string): string {
   const remedy = 'Copy its files to a new sandbox, or accept that with "publicPorts: true".';
   return `E2B sandbox ${sandboxId} has public ports: anyone who knows its id can reach its servers. ${remedy}`;

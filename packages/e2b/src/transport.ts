@@ -40,8 +40,7 @@ export class SandboxTransport implements Transport {
     try {
       await untilAborted(channel.started, abortSignal);
     } catch (error) {
-      // Let the start request finish before closing. If it were cut off, its process could start after the orphan
-      // sweep.
+      // Let the start request finish before closing, or its process could start after the orphan sweep.
       void channel.started.catch(() => {}).then(() => channel.close());
       throw abortSignal?.aborted ? abortedError(abortSignal) : requestFailure("start a shell", this.#envd.url, error);
     }
@@ -51,10 +50,7 @@ export class SandboxTransport implements Transport {
     return channel;
   }
 
-  /**
-   * Needed because every template allows `sudo`. It runs `kill`, since envd's own signal call reaches only its
-   * children.
-   */
+  /** Commands can `sudo` in every template. This runs `kill`, since envd signals only its own children. */
   async signalAsRoot(signal: string, pids: readonly number[]): Promise<void> {
     const argv = ["sh", "-c", 'kill "$@"', "execenv", `-${signal}`, ...pids.map(String)];
     const startRequest = {

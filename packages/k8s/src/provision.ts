@@ -13,9 +13,7 @@ import { PodTransport } from "./transport.ts";
 /** Well below the four hours after which the server closes an idle exec. */
 const MAX_KEEP_ALIVE_MS = 3_600_000;
 
-/**
- * Creates or finds the pod, and waits until its container runs. `release` deletes the pod only if it was created here.
- */
+/** Creates or finds the pod, and waits until its container runs. `release` deletes only a pod created here. */
 export async function provisionK8s(options: K8sOptions, context: ProvisionContext): Promise<Provisioned> {
   const { abortSignal, logger, takeTime } = context;
   const { namespace = DEFAULT_NAMESPACE } = options;

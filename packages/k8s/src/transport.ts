@@ -16,9 +16,7 @@ const POLL_MS = 150;
 const MIN_CHECK_TIMEOUT_MS = 1000;
 const HEARTBEATS_PER_POD_CHECK = 4;
 
-/**
- * Opens each channel as an exec in one container. It fails instead of using a restarted container or a recreated pod.
- */
+/** Opens each channel as an exec in one container. It never uses a restarted container or a recreated pod. */
 export class PodTransport implements Transport {
   readonly #api: Api;
   readonly #target: Target;
@@ -34,8 +32,7 @@ export class PodTransport implements Transport {
     this.#api = api;
     this.#target = target;
     this.#keepAliveMs = keepAliveMs;
-    // Check the pod periodically. With v5 the API server answers pings itself, so they do not reveal a node that is
-    // gone.
+    // Poll the pod. With protocol v5 the API server answers pings itself, so they do not reveal a dead node.
     const closeIfLost = async (): Promise<void> => {
       if (await this.#checkForLoss({ timeoutMs: this.#checkTimeoutMs }).catch(() => undefined)) this.close();
     };
@@ -80,17 +77,13 @@ export class PodTransport implements Transport {
       this.#checkForLoss({ abortSignal, timeoutMs: this.#checkTimeoutMs });
     if (await checkForLoss()) return this.#loss;
     const outcome = await this.#tryExec();
-    // The status says "running" for about a second after the container has exited. If the exec failed, wait for it to
-    // change.
+    // The status says "running" for about a second after the container has exited, so poll it after a failed exec.
     while (!(await checkForLoss()) && outcome === "refused" && performance.now() < deadline)
       await delay(POLL_MS, undefined, { signal: abortSignal });
     return this.#loss ?? (outcome === "no shell" ? noShell(this.#target) : undefined);
   }
 
-  /**
-   * Tests whether a shell starts. It sends no input: unread input makes the node reset the connection and lose the
-   * status.
-   */
+  /** Tests whether a shell starts. It sends no input, since unread input causes a reset that loses the status. */
   async #tryExec(): Promise<"refused" | "no shell" | undefined> {
     const timeout = AbortSignal.timeout(STATUS_LAG_MS);
     let probe: ExecChannel;
@@ -132,10 +125,7 @@ export class PodTransport implements Transport {
     );
   }
 
-  /**
-   * Reads the pod to see if the target is gone. The first loss is cached, or an eviction would later read as a
-   * deletion.
-   */
+  /** Reads the pod to see if the target is gone. The result is cached, or an eviction would turn into a deletion. */
   async #checkForLoss(limits: Parameters<typeof readPod>[2]): Promise<RemoteExecutionError | undefined> {
     if (this.#loss) return this.#loss;
     const pod = await readPod(this.#api, this.#target, limits);

@@ -10,9 +10,7 @@ export interface Destination {
 const HOST = /^[\p{L}\p{N}_.][\p{L}\p{N}_.+=/%~#^*?!:-]*$/u;
 const USER = /^[^\p{Cc}:]+$/u;
 
-/**
- * Parses `[ssh://][user@]host[:port]`. An IPv6 address needs brackets only before a port. An alias may contain a colon.
- */
+/** Parses `[ssh://][user@]host[:port]`. IPv6 needs brackets only before a port. An alias may contain a colon. */
 export function parseDestination(text: string): Destination | undefined {
   const [, user, address = ""] = /^(?:ssh:\/\/)?(?:(.*)@)?([^@]*)$/s.exec(text) ?? [];
   if (user !== undefined && !USER.test(user)) return undefined;

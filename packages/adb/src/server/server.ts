@@ -7,9 +7,7 @@ import { type Device, parseListing } from "./listing.ts";
 
 const LOW_LATENCY_MS = 15;
 
-/**
- * A client of one adb server. Each request opens its own connection, and names a device by transport id, not serial.
- */
+/** A client of one adb server. Each request opens its own connection, and names a device by its transport id. */
 export class AdbServer {
   readonly #address: ServerAddress;
   #fastestRequestMs: number = Number.POSITIVE_INFINITY;
@@ -18,9 +16,7 @@ export class AdbServer {
     this.#address = address;
   }
 
-  /**
-   * Whether round trips are fast. This is measured, because a tunnel to a distant server also has a loopback address.
-   */
+  /** Whether round trips are fast. It is measured, since a tunnel to a distant server has a loopback address too. */
   get isLowLatency(): boolean {
     return this.#fastestRequestMs < LOW_LATENCY_MS;
   }

@@ -3,9 +3,7 @@ import { permanentFailure } from "@execenv/core/internal";
 import type { Daemon } from "../daemon/daemon.ts";
 import { Container, inspect, paused, SHORT_ID_LENGTH } from "./container.ts";
 
-/**
- * Finds a running container. Later requests use its id, so that they never reach another container of the same name.
- */
+/** Finds a running container. Later requests use its id, so they never reach another container of that name. */
 export async function attach(daemon: Daemon, wanted: string, abortSignal: AbortSignal): Promise<Container> {
   const name = wanted.replace(/^\//, "");
   const info = await inspect(daemon, name, abortSignal);

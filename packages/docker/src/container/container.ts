@@ -20,9 +20,7 @@ const STATE_LAG_MS = 2500;
 const POLL_MS = 20;
 const SIGKILL_EXIT_CODE = 137;
 
-/**
- * A container from its start until it stops. A restart counts as a loss, since our processes and tmpfs files are gone.
- */
+/** A running container. A restart counts as losing it, since our processes and tmpfs files are then gone. */
 export class Container {
   readonly info: ContainerInspectInfo;
   readonly name: string;

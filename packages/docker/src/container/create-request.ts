@@ -21,9 +21,7 @@ export const TEMP: string = "/tmp";
 /** Processes and threads. Enough for a large parallel build, and a quarter of Linux's default number of pids. */
 const DEFAULT_MAX_PROCESSES = 8192;
 
-/**
- * Lists that `createOptions` appends to. Replacing them would silently drop a secure default or the `mounts` option.
- */
+/** Lists that `createOptions` appends to. Replacing them would drop a secure default or the `mounts` option. */
 const CONCATENATED_LISTS = new Set(["CapAdd", "CapDrop", "Mounts", "SecurityOpt"]);
 
 export type CreateRequest = ContainerCreateOptions & { Labels: Record<string, string> };
@@ -99,10 +97,7 @@ function mountFields(
   return fields;
 }
 
-/**
- * Keeps /workspace and /tmp writable under a read-only root. Volumes, unlike tmpfs, keep the image's files and use no
- * RAM.
- */
+/** Mounts volumes at /workspace and /tmp, for a read-only root. A tmpfs would hide the image's files and use RAM. */
 function withWritableFolders(createRequest: ContainerCreateOptions): ContainerCreateOptions {
   const taken = mountPoints(createRequest.HostConfig ?? {});
   const volumes = [WORKSPACE, TEMP].filter((folder) => !taken.includes(folder)).map((folder) => [folder, {}]);

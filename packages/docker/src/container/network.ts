@@ -112,9 +112,7 @@ async function checkFiltering(daemon: Daemon, abortSignal: AbortSignal): Promise
   if (BridgeNfIptables === false) throw cannotIsolate("br_netfilter is not loaded, or bridge-nf-call-iptables is 0");
 }
 
-/**
- * Awaits a request, and reports a 403 as `no_isolation`: a proxy in front of the daemon may allow only container APIs.
- */
+/** Awaits a request, and reports a 403 as `no_isolation`: a proxy may allow only the daemon's container APIs. */
 async function networkRequest<T>(action: string, request: Promise<T>): Promise<T> {
   try {
     return await request;

@@ -94,9 +94,7 @@ export class NewContainer {
     }
   }
 
-  /**
-   * Adds the sandbox network to the request. It is looked up again after a pull, during which it may have been pruned.
-   */
+  /** Adds the sandbox network to the request. It runs again after a pull, since the network may be pruned. */
   async #withNetwork(abortSignal: AbortSignal): Promise<CreateRequest> {
     const createRequest = this.#createRequest;
     if (specifiesNetwork(createRequest)) return createRequest;

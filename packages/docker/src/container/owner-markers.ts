@@ -36,9 +36,7 @@ export async function isStillCreators(
 /** Notices when another env resumes a container that this env owns. */
 export class TakeoverCheck {
   readonly #daemon: Daemon;
-  /**
-   * Execs that need not be inspected again. Those present at the first check belong to this env or an earlier owner.
-   */
+  /** Execs that need no inspection. Those present at the first check belong to this env or an earlier owner. */
   #seenExecIds: Set<string> | undefined;
   #isTakenOver: boolean = false;
 

@@ -9,9 +9,7 @@ import { SHORT_ID_LENGTH } from "./container.ts";
 /** Short, so that the warning about an unresponsive daemon is logged before `destroy` times out. */
 const PING_TIMEOUT_MS = 2000;
 
-/**
- * A container to remove. If its creation was never confirmed, it has no `id`, and `find` searches for it by `label`.
- */
+/** A container to remove. If its creation was never confirmed it has no `id`, and `find` looks for its `label`. */
 interface Removable {
   name: string | undefined;
   id: string | undefined;

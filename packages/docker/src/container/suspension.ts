@@ -69,8 +69,7 @@ async function setPaused(daemon: Daemon, { info, name, execGate }: Container, pa
   const timeout = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
   const action = paused ? "pause" : "unpause";
   try {
-    // Add the marker before pausing: a paused container accepts no exec, and it must be there as soon as it is
-    // unpaused.
+    // Add the marker first: a paused container accepts no exec, and the marker must exist when it is unpaused.
     if (paused) await addMarker(daemon, info.Id, "execenv-handed-over");
     const container = daemon.api(timeout).getContainer(info.Id);
     await execGate.runExclusive(() => (paused ? pauseWithRetries(container, name) : container.unpause()), timeout);

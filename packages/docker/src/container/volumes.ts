@@ -36,9 +36,7 @@ export async function mayChangePermissions(
   return true;
 }
 
-/**
- * Whether the volume was created for this container alone. With `VolumesFrom`, any volume may be another container's.
- */
+/** Whether the volume was created for this container alone. With `VolumesFrom`, any volume may be shared. */
 export function isAnonymous({ HostConfig }: ContainerInspectInfo, volume: string): boolean {
   const { Mounts, Binds, VolumesFrom } = HostConfig;
   const named = [...(Mounts ?? []).map(({ Source }) => Source), ...(Binds ?? []).map((bind) => bind.split(":")[0])];

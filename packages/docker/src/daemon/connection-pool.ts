@@ -10,9 +10,7 @@ const IDLE_TIMEOUT_MS = 1000;
 /** Linux's maximum for the TCP keep-alive time. */
 const MAX_TCP_KEEP_ALIVE_MS = 32_767_000;
 
-/**
- * An HTTP agent for one daemon. It also tracks connections that were upgraded for an exec, so that it can close them.
- */
+/** An HTTP agent for one daemon. It also tracks the connections upgraded for execs, so that it can close them. */
 export class ConnectionPool extends Agent {
   readonly #endpoint: Endpoint;
   readonly #keepAliveMs: number;
@@ -49,9 +47,7 @@ export class ConnectionPool extends Agent {
     clearTimeout(this.#idleTimers.get(connection));
   }
 
-  /**
-   * Destroys all open connections, except those opened after `since` that have received data. The pool stays usable.
-   */
+  /** Destroys all connections, except those opened after `since` that have received data. The pool stays usable. */
   cut(error?: Error, since: number = Number.POSITIVE_INFINITY): void {
     for (const [connection, dialled] of this.#open) {
       if (!(dialled > since && connection instanceof Socket && connection.bytesRead > 0)) connection.destroy(error);
@@ -72,9 +68,7 @@ export class ConnectionPool extends Agent {
   }
 }
 
-/**
- * The pool for health probes. Its connections have no idle timeout, and do not keep Node running. Not used over ssh.
- */
+/** The pool for health probes, whose connections never time out or keep Node running. Not used over ssh. */
 export class ProbeConnectionPool extends ConnectionPool {
   override createConnection(): Duplex {
     return (super.createConnection() as Socket).unref();

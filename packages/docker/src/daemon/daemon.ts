@@ -25,9 +25,7 @@ export class Daemon {
   readonly #endpoint: Endpoint;
   readonly #keepAliveMs: number;
   readonly #connections: ConnectionPool;
-  /**
-   * Probes keep one long-lived connection, so that a fault which breaks only existing connections also fails a probe.
-   */
+  /** Probes keep one long-lived connection, so a fault that breaks only existing connections fails a probe too. */
   readonly #probes: ConnectionPool;
   readonly #closing: AbortController = new AbortController();
   #apiVersion: number = 0;
@@ -72,10 +70,7 @@ export class Daemon {
     if (this.#endpoint.address.protocol !== "ssh") this.#monitor().catch(() => {});
   }
 
-  /**
-   * A dockerode client whose requests reject with an `HttpError` or an `EnvError`. Aborting does not close a started
-   * exec.
-   */
+  /** A dockerode client that rejects with `HttpError` or `EnvError`. Aborting does not close a started exec. */
   api(abortSignal?: AbortSignal): Docker {
     const modem = createModem(
       (request) => this.#send({ ...request, path: `/v1.${this.#apiVersion}${request.path}` }, abortSignal),
@@ -110,9 +105,7 @@ export class Daemon {
     this.#probes.cut();
   }
 
-  /**
-   * `/_ping` has the API version in its headers, and is cheaper than `/version`, for which the daemon runs programs.
-   */
+  /** `/_ping` has the API version in its headers. `/version` is slower, since the daemon runs programs for it. */
   async #ping(abortSignal?: AbortSignal, agent?: ConnectionPool): Promise<IncomingHttpHeaders> {
     const { message } = await this.#send({ method: "GET", path: "/_ping" }, abortSignal, agent);
     const text = await readText(message).catch((cause: unknown) => Promise.reject(this.lost(cause, abortSignal)));

@@ -89,9 +89,7 @@ function addressOf(text: string, origin: string): Address {
   throw permanentFailure("docker_config", `The daemon of ${origin} must be ${ADDRESS_FORMS}.`);
 }
 
-/**
- * The first writable socket of the system's Docker, rootless Docker, Docker Desktop and Podman, or else the system's.
- */
+/** The first writable socket of system Docker, rootless Docker, Docker Desktop and Podman, or else the first. */
 async function localSocket({ variables, home, runFolder }: ClientEnvironment): Promise<string> {
   if (!runFolder) return `npipe://${DEFAULT_PIPE}`;
   const userFolder = absolute(variables.XDG_RUNTIME_DIR) ?? join(runFolder, "user", String(process.getuid?.()));

@@ -3,10 +3,7 @@ import type { Channel } from "@execenv/posix";
 
 const MAX_LINE_LENGTH = 2000;
 
-/**
- * Sends a script to an open shell, and returns the first line of output, or all the output if the shell exits first.
- * The shell stays usable.
- */
+/** Sends a script to an open shell, and returns the first line of output (or all of it, if the shell exits). */
 export function askShell(shell: Channel, script: string, abortSignal: AbortSignal): Promise<string> {
   return new Promise((resolve, reject) => {
     let text = "";

@@ -67,9 +67,7 @@ export async function pullImage(
   }
 }
 
-/**
- * Yields the pull's progress events. Repeats are skipped: some daemons repeat a layer's last event while it is stuck.
- */
+/** Yields the pull's progress events, without repeats: some daemons repeat a stuck layer's last event. */
 async function* pullSteps(
   daemon: Daemon,
   query: object,

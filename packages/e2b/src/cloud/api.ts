@@ -16,10 +16,7 @@ const MAX_BODY_BYTES = 16 * 1024 * 1024;
 type Init = { signal: AbortSignal; redirect: "manual" };
 type SdkResult<Data> = { data?: Data; error?: unknown; response: Response };
 
-/**
- * E2B's API, through the SDK's typed client. A call is never retried, and an error response rejects with an
- * `HttpError`.
- */
+/** E2B's API, through the SDK's client. A call is never retried, and an error response rejects with `HttpError`. */
 export class Api {
   readonly url: string;
   readonly #apiKey: string;
@@ -29,8 +26,7 @@ export class Api {
 
   constructor(access: Access) {
     const { sandboxUrl, ...rest } = access;
-    // No retries, or the SDK would repeat a create request after a 502. HTTP/1.1, because its HTTP/2 reuses dead
-    // connections.
+    // The SDK's retries would repeat a create request after a 502, and its HTTP/2 would reuse a dead connection.
     const config = new ConnectionConfig({ ...rest, debug: false, retries: 0, httpVersion: "1.1" });
     // Override the SDK's `sandboxUrl`, which it reads from E2B_SANDBOX_URL without validating it.
     this.#config = Object.assign(config, { sandboxUrl });

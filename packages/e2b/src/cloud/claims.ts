@@ -16,10 +16,7 @@ const CHECK_TIMEOUT_MS = 1500;
 export interface Claim {
   pid: number;
   tag: string;
-  /**
-   * The sandbox's `startedAt` in milliseconds when the claim was made. Each resume changes it, making older claims
-   * stale.
-   */
+  /** The sandbox's `startedAt`, in ms, when the claim was made. Each resume changes it, making older claims stale. */
   run: number;
   /** Identifies the owner's client process, if its operating system allows that. */
   owner: string | undefined;
@@ -62,17 +59,13 @@ export async function releaseClaim(envd: Envd, tag: string | undefined): Promise
   if (own) await envd.sendSignal(own.pid, "KILL", timeout);
 }
 
-/**
- * Whether another env has resumed the sandbox. False if envd does not answer. The creator has no claim, so no `tag`.
- */
+/** Whether another env has resumed the sandbox. False if envd does not answer. The creator has no claim `tag`. */
 export async function isTakenOver(envd: Envd, tag: string | undefined): Promise<boolean> {
   const claims = parseClaims(await envd.list(AbortSignal.timeout(CHECK_TIMEOUT_MS)).catch(() => []));
   return claims.length > 0 && !claims.some((each) => each.tag === tag);
 }
 
-/**
- * Runs as root, so that a command's `kill -1` does not kill it. The process keeps running after its stream is closed.
- */
+/** Runs as root, so that a command's `kill -1` cannot kill it. It keeps running after its stream is closed. */
 async function startIdleProcess(envd: Envd, tag: string, timeout: AbortSignal): Promise<number> {
   const startRequest = { argv: IDLE_PROGRAM, tag, cwd: "/", user: "root", keepAliveSeconds: REQUEST_TIMEOUT_MS / 1000 };
   for await (const { start } of envd.start(startRequest, timeout)) if (start) return start.pid;

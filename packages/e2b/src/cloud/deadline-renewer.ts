@@ -45,10 +45,7 @@ export class DeadlineRenewer {
     return this.#loss !== undefined;
   }
 
-  /**
-   * Asks the API why a channel was lost: a pause, a kill and a network fault look the same. Concurrent callers share
-   * one check.
-   */
+  /** Asks the API whether a channel was lost to a pause, a kill or the network. Concurrent calls share one check. */
   diagnose(): Promise<RemoteExecutionError | undefined> {
     this.#diagnosis ??= this.#checkState().finally(() => (this.#diagnosis = undefined));
     return this.#diagnosis;

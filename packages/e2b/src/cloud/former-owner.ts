@@ -6,10 +6,7 @@ import type { Api, SandboxDetail } from "./api.ts";
 import { type Claim, CREATOR_TAG, parseClaims } from "./claims.ts";
 import { withEnvd } from "./with-envd.ts";
 
-/**
- * How long to watch for a renewal. A live env renews the deadline at least every 30 s, and retries soon after a
- * failure.
- */
+/** How long to watch for a renewal. A live env renews at least every 30 s, and retries soon after a failure. */
 const MAX_WATCH_MS = 36_000;
 const POLL_MS = 1000;
 const HOUR_MS = 3_600_000;
@@ -30,8 +27,7 @@ export async function requireOwnerGone(
   const name = `E2B sandbox ${sandbox.sandboxID}`;
   const processes = await withEnvd(api, sandbox, (envd) => envd.list(abortSignal));
   const claims = parseClaims(processes);
-  // The creator's shells keep running if it dies, and are killed if it suspends. So they show that it never handed
-  // over.
+  // The creator's shells keep running if it dies, but are killed if it suspends. So it never handed over.
   const isCreators = claims.length === 0 && processes.some(({ tag }) => tag?.startsWith(CREATOR_TAG));
   const owners = isCreators
     ? [sandbox.metadata?.[PROCESS_LABEL]]
@@ -47,10 +43,7 @@ export async function requireOwnerGone(
   return claims;
 }
 
-/**
- * Whether a renewal would move the deadline. It would not if that is already later, or at the plan's maximum (whole
- * hours).
- */
+/** Whether a renewal would move the deadline: not if it is already later, or at the plan's maximum (whole hours). */
 function renewalsAreVisible(api: Api, { startedAt, endAt }: SandboxDetail, lifetimeSeconds: number): boolean {
   const renewalMs = Math.min(Math.max(lifetimeSeconds * 1000, MIN_RENEWAL_MS), HOUR_MS);
   const runMs = Date.parse(endAt) - Date.parse(startedAt);

@@ -10,10 +10,7 @@ import { retryWhileBusy } from "./retry.ts";
 
 const CREATE_WAIT_MS = 3000;
 const REQUEST_TIMEOUT_MS = 2000;
-/**
- * The delay before each attempt to find and kill the sandbox. After an interrupted creation it is not listed until it
- * runs.
- */
+/** The delay before each attempt to kill the sandbox. After an interrupted creation it is listed only once it runs. */
 const KILL_DELAYS_MS = [0, 250, 1000];
 
 /** A sandbox that the env owns. `remove` kills it however far `create` got, even if the response was lost. */
@@ -55,8 +52,7 @@ export class NewSandbox {
         `E2B has no template ${show(template)} (${describe(error)}). ${advice}`,
       );
     });
-    // An older E2B ignores `allowPublicTraffic`. A traffic token in the response shows that the ports really are
-    // private.
+    // An older E2B ignores `allowPublicTraffic`. A traffic token in the response shows that the ports are private.
     if (publicPorts || sandbox.trafficAccessToken) return sandbox;
     const remedy = 'Upgrade it, or accept that with "publicPorts: true".';
     throw permanentFailure("refused", `E2B at ${this.#api.url} has left the new sandbox's ports public. ${remedy}`);

@@ -4,9 +4,7 @@ import { HttpError } from "../errors.ts";
 
 const BACKOFF = { firstMs: 250, maxMs: 4000 };
 const DEFAULT_RETRY_TIMEOUT_MS = 30_000;
-/**
- * The share of `connectTimeoutMs` to spend on retries. The rest lets the caller see E2B's error instead of a timeout.
- */
+/** The share of `connectTimeoutMs` spent on retries, so that the caller sees E2B's error instead of a timeout. */
 const SHARE_OF_TIMEOUT = 0.8;
 
 /** Sends a request that starts a sandbox, and retries after 429 or 503, which mean that no sandbox was started. */

@@ -8,15 +8,10 @@ import { ProcessInput } from "./input.ts";
 import type { ProcessEvent } from "./messages.ts";
 
 export const MAX_SILENT_BEATS: number = 3;
-/**
- * envd reports a fatal signal only as Go's text for it. These are the two signals that a terminal's shell does not
- * catch.
- */
+/** envd reports a fatal signal only as text. These are the two signals that a terminal's shell does not catch. */
 const TERMINAL_SIGNAL_EXIT_CODES: Readonly<Record<string, number>> = { "signal: hangup": 129, "signal: killed": 137 };
 
-/**
- * A channel to a process that envd runs. Output arrives on one event stream, and input is sent as separate requests.
- */
+/** A channel to a process that envd runs. Output arrives on an event stream, and input is sent as requests. */
 export class ProcessChannel implements Channel {
   readonly stdin: ProcessInput = new ProcessInput((bytes) => this.#send(bytes));
   readonly stdout: Readable = new Readable({ read: () => this.#resumeReading(this.stdout) });
@@ -24,9 +19,7 @@ export class ProcessChannel implements Channel {
   readonly exited: Promise<number | undefined>;
   /** Resolves when envd confirms the start, and otherwise rejects with the request's error. */
   readonly started: Promise<void>;
-  /**
-   * Resolves when the event stream ends: to true if it reported the process's exit, and to false if it may still run.
-   */
+  /** Resolves when the event stream ends: to true if the process has exited, and to false if it may still run. */
   readonly closed: Promise<boolean>;
   readonly #envd: Envd;
   readonly #hasTerminal: boolean;
@@ -111,8 +104,7 @@ export class ProcessChannel implements Channel {
     try {
       await this.#envd[this.#hasTerminal ? "sendTerminalInput" : "sendInput"](this.#pid, bytes, this.#requests.signal);
     } catch (error) {
-      // Never resend, since the input may have arrived. Keep the event stream open, for the last output of a shell that
-      // died.
+      // Never resend, since the input may have arrived. Keep the stream open for a dead shell's last output.
       this.#reportLoss(error);
       throw error;
     }

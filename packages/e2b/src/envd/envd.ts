@@ -4,9 +4,7 @@ import { httpModuleFor, readBody, sendRequest } from "@execenv/core/internal";
 import { HttpError } from "../errors.ts";
 import { envelope, inputMessage, messagesOf, type ProcessEvent, parse } from "./messages.ts";
 
-/**
- * Shorter than the idle timeout of E2B's proxies, so that no request uses a connection that a proxy is just closing.
- */
+/** Below the idle timeout of E2B's proxies, so that no request uses a connection that a proxy is just closing. */
 const IDLE_CONNECTION_MS = 240_000;
 const MAX_BODY_BYTES = 16 * 1024 * 1024;
 const FIRST_WITH_DEFAULT_USER = "0.4.0";
@@ -15,9 +13,7 @@ const FIRST_WITH_CLOSE_STDIN = "0.5.2";
 /** A request body in pieces. The strings must be ASCII, because their `length` is used as a byte count. */
 type Body = readonly (Buffer | string)[];
 
-/**
- * A process to start. envd lists it under `tag`, and sends a keep-alive event after `keepAliveSeconds` without output.
- */
+/** A process to start. envd lists it under `tag`, and sends a keep-alive after `keepAliveSeconds` of silence. */
 export interface StartRequest {
   argv: readonly string[];
   tag: string;
@@ -45,10 +41,7 @@ export class Envd {
   readonly #token: string | undefined;
   readonly #agent: Agent;
 
-  /**
-   * `probeAfterMs` is the TCP keep-alive time. With Node's default, a network outage of 11 s would drop every
-   * connection.
-   */
+  /** `probeAfterMs` is the TCP keep-alive time. With Node's default, an 11 s outage would drop every connection. */
   constructor(
     { envdVersion, envdAccessToken }: { envdVersion: string; envdAccessToken?: string },
     route: { url: string; headers: Record<string, string> },

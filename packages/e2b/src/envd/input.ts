@@ -1,9 +1,7 @@
 import { Writable } from "node:stream";
 import { callbackify } from "node:util";
 
-/**
- * Limits envd's memory use, since it holds several copies of a request. The engine's largest write still fits in one.
- */
+/** Limits envd's memory use, since it holds several copies of a request. The engine's largest write still fits. */
 const MAX_REQUEST_BYTES = 4.25 * 1024 * 1024;
 
 /**

@@ -29,10 +29,7 @@ export function envelope(message: object): Buffer {
   return Buffer.concat([header, json]);
 }
 
-/**
- * Builds a SendInput message in pieces. It avoids `JSON.stringify`, which is slow on long strings; base64 needs no
- * escapes.
- */
+/** Builds a SendInput message in pieces, without the slow `JSON.stringify`: base64 text needs no escaping. */
 export function inputMessage(pid: number, field: "stdin" | "pty", bytes: Buffer): string[] {
   const pieces = Array.from({ length: Math.ceil(bytes.length / BASE64_CHUNK_BYTES) }, (_, index) =>
     bytes.toString("base64", index * BASE64_CHUNK_BYTES, (index + 1) * BASE64_CHUNK_BYTES),
@@ -61,10 +58,7 @@ export function parse<Message>(json: string): Message {
   return message as Message;
 }
 
-/**
- * Checks the fields' types. For example, `Buffer.from` would allocate `length` bytes for an object in place of a
- * string.
- */
+/** Checks the fields' types. Given an object instead of a string, `Buffer.from` would allocate `length` bytes. */
 function validateMessage(message: StreamMessage): StreamMessage {
   const { start, data, end } = message.event ?? {};
   const texts = [data?.stdout, data?.stderr, data?.pty, end?.status];

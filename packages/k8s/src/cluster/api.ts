@@ -111,8 +111,7 @@ export class Api {
       } catch (thrown) {
         if (thrown instanceof EnvError) throw thrown;
         if (!(thrown instanceof IncomingMessage)) {
-          // The server may close an idle socket just as it is reused, so retry once. Not a POST, which may have
-          // arrived.
+          // The server may close an idle socket just as it is reused. Retry once, unless a POST may have arrived.
           if (isFirst && method !== "POST" && ["ECONNRESET", "EPIPE"].includes(errorCode(thrown))) continue;
           throw unreachable(this.server, thrown);
         }

@@ -7,9 +7,7 @@ import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { runCredentialPlugin } from "./credential-plugin.ts";
 import type { ClusterAccess, Fields } from "./kubeconfig.ts";
 
-/**
- * The TLS settings and headers of every request to the cluster. `agent` is set only if the cluster has a `proxy-url`.
- */
+/** The TLS settings and headers of every request. `agent` is set only if the cluster has a `proxy-url`. */
 export type Credentials = Pick<RequestOptions, "agent" | "auth" | "ca" | "cert" | "key"> & {
   headers: Record<string, string | string[]>;
 };

@@ -30,9 +30,7 @@ export function isNotFound(error: unknown): boolean {
   return statusCodeOf(error) === 404 && (error as EnvError).reason !== "no_cluster";
 }
 
-/**
- * Converts an error response to an `EnvError`. `action` follows "Could not". `token` is masked, in case it is echoed.
- */
+/** Converts an error response to an `EnvError`. `action` follows "Could not". An echoed `token` is masked. */
 export async function readErrorResponse(
   response: IncomingMessage,
   action: string,
@@ -63,8 +61,7 @@ interface Classification {
 }
 
 function classify(statusCode: number, reasonText: string, { message, details }: V1Status): Classification {
-  // A 404 without a Status object comes from a gateway that has lost its cluster. It does not mean that the pod is
-  // gone.
+  // A 404 without a Status object comes from a gateway that has lost its cluster. The pod may still exist.
   if (message === undefined && (statusCode === 404 || statusCode < 400)) {
     return { reason: "no_cluster", retryable: true, advice: "Check the kubeconfig's server." };
   }

@@ -43,9 +43,7 @@ export async function findAccess(
   );
 }
 
-/**
- * Skips `~/` paths if HOME is relative, or files in the working folder could choose the cluster and a plugin to run.
- */
+/** Skips `~/` paths if HOME is relative, or the working folder could choose the cluster and a plugin to run. */
 function resolveConfigPath(path: string): string[] {
   if (!path.startsWith("~/")) return [resolve(path)];
   try {
@@ -91,10 +89,7 @@ function entriesOf({ path, content }: ConfigFile, kind: string): { name: unknown
   }));
 }
 
-/**
- * Resolves relative paths against the kubeconfig's folder. A plugin command without a slash is left to be found on
- * PATH.
- */
+/** Resolves relative paths against the kubeconfig's folder. A plugin command without a slash is found on PATH. */
 function withAbsolutePaths(fields: Fields, folder: string): Fields {
   const result = { ...fields };
   for (const name of PATH_FIELDS) {

@@ -7,9 +7,7 @@ const EMPTY_MESSAGE = Buffer.alloc(0);
 
 export interface HeartbeatOptions {
   intervalMs: number;
-  /**
-   * Whether other connections have worked since the given time. Asked if this one is silent but may only be blocked.
-   */
+  /** Whether other connections have worked since that time. Asked if this one is silent but may be just blocked. */
   otherConnectionsWork(since: number): Promise<boolean>;
   reportStall(): void;
 }

@@ -25,10 +25,7 @@ export function canaryNameOf(podName: string): string {
   return `${podName}-canary`;
 }
 
-/**
- * The canary's name and labels. It keeps the pod's labels, which admission may require, but not those that `ps` lists
- * by.
- */
+/** The canary's name and labels: the pod's labels, which admission may require, except those that `ps` lists by. */
 export function canaryIdentity({ metadata }: V1Pod): Sandbox {
   const name = canaryNameOf(metadata?.name ?? "");
   const labels = Object.entries(metadata?.labels ?? {}).filter(([key]) => !Object.hasOwn(OUR_LABELS, key));
@@ -45,9 +42,7 @@ export interface CanaryPlan {
   isFullSize: boolean;
 }
 
-/**
- * The canary's pod. It has the sandbox's image and settings, so that it is admitted, and is deleted with the sandbox.
- */
+/** The canary's pod. It copies the sandbox's image and settings to be admitted, and is deleted with the sandbox. */
 export function canaryManifest({ manifest, owner, command, isFullSize }: CanaryPlan): object {
   const { spec, metadata } = manifest;
   const sandbox = spec?.containers.find(({ name }) => name === CONTAINER);
@@ -81,8 +76,7 @@ export function canaryManifest({ manifest, owner, command, isFullSize }: CanaryP
           preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, podAffinityTerm: sameNodeAsSandbox }],
         },
       },
-      // This gate keeps the canary from becoming ready, so a Service that selects the sandbox's labels sends it no
-      // traffic.
+      // The canary never becomes ready, so a Service that selects the sandbox's labels sends it no traffic.
       readinessGates: [{ conditionType: "execenv.canary/never" }],
       restartPolicy: "Never",
       // Free the canary's share of a quota as soon as it is deleted.
@@ -93,9 +87,7 @@ export function canaryManifest({ manifest, owner, command, isFullSize }: CanaryP
   };
 }
 
-/**
- * Sets CPU and memory only if the sandbox does, since a quota may require them. Devices such as GPUs are never copied.
- */
+/** Sets CPU and memory only if the sandbox does, since a quota may require them. GPUs are never copied. */
 function resourcesOf(sandbox: V1ResourceRequirements | undefined, isFullSize: boolean): object {
   const amounts = (kind: "requests" | "limits"): object =>
     Object.fromEntries(

@@ -33,9 +33,7 @@ export async function isolateFromSandboxes(
   }
 }
 
-/**
- * Whether RBAC, an admission rule or a quota of zero forbids creating policies. A quota that is used up does not count.
- */
+/** Whether RBAC, an admission rule or a quota of zero forbids creating policies. A used-up quota does not count. */
 function forbidsPolicies(error: unknown): error is EnvError {
   if (!(error instanceof EnvError) || ![400, 403, 404, 422].includes(statusCodeOf(error) ?? 0)) return false;
   return error.reason !== "quota" || /limited: \S+=0\b/.test(messageOf(error.cause));

@@ -30,9 +30,7 @@ interface OfflineCheckOptions {
   logger: Required<Logger>;
 }
 
-/**
- * Extends the pod's first lease by the time that the check may take, since the lease is not renewed until afterwards.
- */
+/** Extends the pod's first lease by the time that the check may take, since renewals only start afterwards. */
 export function extendLeaseForCheck(lease: LeaseTerms, startTimeoutMs: number = DEFAULT_START_TIMEOUT_MS): LeaseTerms {
   return { ...lease, patienceMs: lease.patienceMs + startTimeoutMs + 2 * MAX_POLICY_WAIT_MS };
 }
@@ -83,10 +81,7 @@ export class OfflineCheck {
     });
   }
 
-  /**
-   * Fails if another policy allows the pod any traffic. Policies are additive, and the canary tests only one
-   * destination.
-   */
+  /** Fails if another policy allows the pod any traffic: policies add up, and the canary is only one destination. */
   async #rejectPermissivePolicies(pod: V1Pod): Promise<void> {
     const others = await otherPoliciesOf(this.#api, this.#pod.namespace, pod, this.#options.abortSignal);
     const permissive = others?.find(({ spec }) =>
@@ -144,9 +139,7 @@ export class OfflineCheck {
     await this.#api.call({ action: `update ${subject}`, path, method: "PATCH", body, abortSignal });
   }
 
-  /**
-   * Retries until `condition` is true. Returns false only after an attempt that started after the deadline has failed.
-   */
+  /** Retries until `condition` is true. Returns false once an attempt that began after the deadline has failed. */
   async #eventually(condition: () => Promise<boolean>): Promise<boolean> {
     const deadline = performance.now() + this.#policyWaitMs;
     for (const backoff = new Backoff(POLL_BACKOFF); ; ) {
@@ -166,9 +159,7 @@ export class OfflineCheck {
     }
   }
 
-  /**
-   * Wraps a failure of the check. A connect error, such as a quota or a missing permission, keeps its code and reason.
-   */
+  /** Wraps a failure of the check. A connect error, such as an exceeded quota, keeps its code and reason. */
   #checkError(cause: unknown): RemoteExecutionError {
     const isKnown = cause instanceof EnvError && ["connect_failed", "auth_failed"].includes(cause.code);
     const { code, reason, retryable } = isKnown ? cause : temporaryFailure("network_unverified", "");

@@ -5,10 +5,7 @@ import { statusCodeOf } from "../cluster/error-response.ts";
 import { notKubernetes } from "../errors.ts";
 import { policiesPath } from "./policies.ts";
 
-/**
- * API groups of network plugins with their own policy kinds. A NetworkPolicy can override a default-deny of those
- * kinds.
- */
+/** API groups of network plugins with their own policy kinds, whose default-deny a NetworkPolicy can override. */
 const PLUGIN_GROUPS = [
   "cilium.io",
   "crd.antrea.io",

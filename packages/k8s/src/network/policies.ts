@@ -32,9 +32,7 @@ export function canaryPolicy(canary: Sandbox, owner: V1Pod): object {
   return policy(canary, owner, { policyTypes: ["Ingress", "Egress"], ingress: [{ ports: [{ port: CANARY_PORT }] }] });
 }
 
-/**
- * Restricts incoming traffic only. It allows every pod that is not a sandbox or, without `admitsOtherPods`, nothing.
- */
+/** Restricts incoming traffic. It allows every pod that is not a sandbox or, without `admitsOtherPods`, nothing. */
 export function isolationPolicy(sandbox: Sandbox, owner: V1Pod, admitsOtherPods: boolean): object {
   const podSelector = { matchExpressions: [{ key: SANDBOX_LABEL, operator: "DoesNotExist" }] };
   const ingress = admitsOtherPods ? [{ from: [{ namespaceSelector: {}, podSelector }] }] : undefined;

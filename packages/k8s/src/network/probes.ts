@@ -34,10 +34,7 @@ export async function listen(canary: Transport, address: string, abortSignal: Ab
   );
 }
 
-/**
- * Returns the most successful outcome. Rejects unless every connection has one, so a crash never reads as
- * "unreachable".
- */
+/** Returns the best outcome. Rejects unless every connection reports one, so a crash never reads as "unreachable". */
 export async function dial(from: Transport, plan: Dial, abortSignal: AbortSignal): Promise<DialOutcome> {
   const { address, seconds, count } = plan;
   const { lines, errorOutput } = await runScript(

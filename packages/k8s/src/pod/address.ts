@@ -6,10 +6,7 @@ export interface PodName {
   name: string;
 }
 
-/**
- * One running container. `uid` and `containerId` tell it from a recreated pod or a restarted container of the same
- * name.
- */
+/** One running container. `uid` and `containerId` change if the pod is recreated or the container restarts. */
 export interface Target extends PodName {
   uid: string;
   container: string;

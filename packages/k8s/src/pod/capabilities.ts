@@ -9,10 +9,7 @@ export function isCapabilityChange(value: Record<string, unknown>): boolean {
   return [value.add, value.drop].every((list) => isNames(list ?? []));
 }
 
-/**
- * Merges as Docker does: `drop` removes from our defaults, and `add` adds to the rest. `add: null` removes our
- * defaults.
- */
+/** Merges as Docker does: `drop` removes from our defaults, and `add` adds to them. `add: null` clears them. */
 export function changeCapabilities(ours: Capabilities, theirs: Capabilities): Capabilities {
   const added = normalizeNames(theirs.add);
   const dropped = normalizeNames(theirs.drop);

@@ -7,9 +7,7 @@ import { runAs } from "./user.ts";
 
 export const DEFAULT_CONTAINER_ANNOTATION = "kubectl.kubernetes.io/default-container";
 
-/**
- * A new volume belongs to root. With `fsGroup`, the kubelet gives it to this group and adds the container's user to it.
- */
+/** A new volume belongs to root. `fsGroup` gives it to this group, and adds the container's user to the group. */
 const CACHE_ACCESS = { fsGroup: 65_533, fsGroupChangePolicy: "OnRootMismatch" };
 
 export interface Sandbox {
@@ -62,10 +60,7 @@ export function podManifest(options: K8sOptions, { name, labels }: Sandbox, leas
   return mergeTemplate(pod, options.podTemplate) as V1Pod;
 }
 
-/**
- * The command of the container's pid 1. Each `$` is doubled, because Kubernetes expands `$(NAME)` and reads `$$` as
- * `$`.
- */
+/** The command of pid 1. Each `$` is doubled, because Kubernetes expands `$(NAME)` and reads `$$` as `$`. */
 export function initCommand(lease: LeaseTerms): string[] {
   return initArgv(lease).map((word) => word.split("$").join("$$"));
 }

@@ -15,9 +15,7 @@ const MAX_RETRIES = 4;
 /** A Kubernetes object is at most 3 MiB. */
 const MAX_EVENT_LENGTH = 4 * 1024 * 1024;
 
-/**
- * Yields `first` and then each new state of the pod, or `undefined` once it is gone. An interrupted watch is restarted.
- */
+/** Yields `first`, then each new state of the pod, or `undefined` once it is gone. A broken watch is restarted. */
 export async function* watchPod(
   api: Api,
   pod: PodName,
@@ -76,9 +74,7 @@ async function* watchOnce(
   }
 }
 
-/**
- * Yields the response's lines until it ends or fails. An overlong line is yielded unfinished, and ends the iteration.
- */
+/** Yields the response's lines until it ends or fails. An overlong line is yielded unfinished, as the last. */
 async function* linesOf(response: IncomingMessage): AsyncGenerator<string> {
   let rest = "";
   try {

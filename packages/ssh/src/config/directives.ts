@@ -27,9 +27,7 @@ export function parseDirectives(content: string, file: string): Directive[] {
   });
 }
 
-/**
- * The error never quotes the line: it may hold a secret, or the file may be a private key that was passed by mistake.
- */
+/** The error never quotes the line: it may hold a secret, or the file may be a private key passed by mistake. */
 export function badDirective({ location }: Pick<Directive, "location">, problem: string): RemoteExecutionError {
   return badConfig(`The SSH configuration is wrong at ${location}: ${problem}.`);
 }

@@ -2,9 +2,7 @@ import { readdir } from "node:fs/promises";
 import { join, parse, sep } from "node:path";
 import { matchesPattern } from "./patterns.ts";
 
-/**
- * Expands an absolute `Include` pattern into sorted paths. Segments without wildcards are not checked for existence.
- */
+/** Expands an absolute `Include` pattern into sorted paths. The paths need not exist. */
 export async function glob(pattern: string): Promise<string[]> {
   const { root } = parse(pattern);
   let paths = [root];

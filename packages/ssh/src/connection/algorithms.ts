@@ -5,9 +5,7 @@ import { unsupported } from "../errors.ts";
 
 export type AlgorithmLists = Record<keyof Endpoint["algorithms"], string[]>;
 
-/**
- * Chooses the algorithms to offer the server. ssh2's default order is kept: it starts with its fastest cipher, AES-GCM.
- */
+/** Chooses the algorithms to offer the server. It keeps ssh2's order, which starts with the fastest cipher. */
 export function chooseAlgorithms(endpoint: Endpoint, knownKeyTypes: readonly string[]): AlgorithmLists {
   const choose = (kind: keyof AlgorithmLists, table: "KEX" | "CIPHER" | "MAC" | "SERVER_HOST_KEY"): string[] => {
     const configured = endpoint.algorithms[kind];

@@ -1,8 +1,6 @@
 import { Duplex, type Readable, type Writable } from "node:stream";
 
-/**
- * Pushes the data of `source` into `sink`, and pauses `source` while `sink` is full. The sink's `read` must resume it.
- */
+/** Pushes data from `source` into `sink`, and pauses `source` while `sink` is full. `sink` must resume it. */
 export function relay(source: Readable, sink: Readable): void {
   source.on("data", (data: Buffer) => {
     if (!sink.destroyed && !sink.push(data)) source.pause();

@@ -6,10 +6,7 @@ import { quoteForAnyShell } from "../exec-line.ts";
 import { fingerprintOf, keyType } from "../key-blob.ts";
 import { isEntryFor, type KnownHost, readKnownHosts, recordHostKey } from "./known-hosts.ts";
 
-/**
- * Verifies one server's host key against the pinned fingerprints and known_hosts. One instance lasts as long as the
- * env.
- */
+/** Verifies one server's host key against the pinned fingerprints and known_hosts, for the life of an env. */
 export class HostKeyVerifier {
   readonly #endpoint: Endpoint;
   readonly #logger: Required<Logger>;
@@ -27,8 +24,7 @@ export class HostKeyVerifier {
   async refresh(): Promise<void> {
     const { name, nameWithoutPort, userFiles, systemFiles, pinnedFingerprints } = this.#endpoint.hostKeys;
     const reads = [...userFiles, ...systemFiles].map(readKnownHosts);
-    // With a pinned fingerprint, ignore unreadable files: they are not needed, and a service often cannot read its
-    // home.
+    // With a pinned fingerprint the files are optional, so ignore unreadable ones, as in a service's home folder.
     const all = (
       await Promise.all(pinnedFingerprints.length > 0 ? reads.map((read) => read.catch(() => [])) : reads)
     ).flat();
