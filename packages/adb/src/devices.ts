@@ -18,10 +18,8 @@ export function findDevice(devices: readonly Device[], serial: string): Device {
     throw permanentFailure("several_devices", `Several devices have the serial ${show(serial)}. Unplug all but one.`);
   if (device) return requireReady(device);
   const others = devices.length > 0 ? `It has ${describe(devices)}.` : "It has none.";
-  throw temporaryFailure(
-    "no_device",
-    `The adb server has no device ${show(serial)}. ${others} Plug it in, or check the serial.`,
-  );
+  const message = `The adb server has no device ${show(serial)}. ${others} Plug it in, or check the serial.`;
+  throw temporaryFailure("no_device", message);
 }
 
 function requireSingle(devices: readonly Device[]): Device {

@@ -10,7 +10,7 @@ import { describeWithAdb, envFor, errorOf, startLong, stdoutOf } from "./fixture
 
 const MIB = 1024 * 1024;
 
-describeWithAdb("the link", { devices: [{}, {}] }, (adb) => {
+describeWithAdb("the connection", { devices: [{}, {}] }, (adb) => {
   async function throughProxy(context, options) {
     const proxy = await startProxy({ port: adb().port });
     context.onTestFinished(() => proxy.stop());

@@ -20,6 +20,7 @@ export { optional, type StructOf, structOf } from "./options/struct.ts";
 export { pathRulesOf } from "./paths/path-rules-of.ts";
 export { livenessOf, processMark } from "./process-mark.ts";
 export { withoutInheritedDescriptors } from "./programs/spawn-program.ts";
+export { shareInFlight } from "./share-in-flight.ts";
 export { quote, quoteIfNeeded, quoteOnOneLine } from "./shell-quote.ts";
 export { KeyedSlots } from "./slots.ts";
 export { unusableFolder } from "./terminal/failures.ts";

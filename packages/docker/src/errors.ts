@@ -20,6 +20,10 @@ export function hasStatus(thrown: unknown, status: number): thrown is HttpError 
   return thrown instanceof HttpError && thrown.status === status;
 }
 
+export function undefinedIfNotFound(thrown: unknown): undefined {
+  if (!hasStatus(thrown, 404)) throw thrown;
+}
+
 /** Converts an `HttpError` to an `EnvError`, and passes other errors through. `action` follows "Docker could not". */
 export function requestFailure(action: string, thrown: unknown): unknown {
   if (!(thrown instanceof HttpError)) return thrown;

@@ -7,7 +7,6 @@ import { removeContainer } from "./container/removal.ts";
 import { describeClient } from "./daemon/client-files.ts";
 import { Daemon } from "./daemon/daemon.ts";
 import { findDaemon } from "./daemon/discovery.ts";
-import { hasStatus, requestFailure } from "./errors.ts";
 import { type DockerOptions, dockerOptionRules } from "./options.ts";
 
 type Signal = AbortSignal | undefined;
@@ -47,11 +46,8 @@ async function list(daemon: Daemon, abortSignal: Signal): Promise<SandboxInfo[]>
 }
 
 async function idsOf(daemon: Daemon, filters: Record<string, string[]>, abortSignal: Signal): Promise<string[]> {
-  try {
-    return (await daemon.api(abortSignal).listContainers({ all: true, filters })).map(({ Id }) => Id);
-  } catch (thrown) {
-    throw requestFailure("list containers", thrown);
-  }
+  const listed = await daemon.call("list containers", abortSignal, (api) => api.listContainers({ all: true, filters }));
+  return listed.map(({ Id }) => Id);
 }
 
 /** Resolves to `undefined` if the container is gone or was not created by execenv. */
@@ -76,27 +72,19 @@ async function isOurs(daemon: Daemon, { Name, Image, Config }: ContainerInspectI
   const sandbox = Config.Labels?.[SANDBOX_LABEL];
   if (!sandbox) return false;
   if (Name === `/${sandbox}`) return true;
-  const image = await daemon
-    .api(signal)
-    .getImage(Image)
-    .inspect()
-    .catch((thrown: unknown) => {
-      if (!hasStatus(thrown, 404)) throw requestFailure("inspect an image", thrown);
-    });
+  const image = await daemon.find("inspect an image", signal, (api) => api.getImage(Image).inspect());
   return image !== undefined && image.Config?.Labels?.[SANDBOX_LABEL] !== sandbox;
 }
 
 async function removeCache(daemon: Daemon, options: DockerOptions, name: string, abortSignal: Signal): Promise<void> {
-  const volume = daemon.api(abortSignal).getVolume(name);
-  try {
+  await daemon.find(`remove the cache volume ${show(name)}`, abortSignal, async (api) => {
+    const volume = api.getVolume(name);
     if ((await volume.inspect()).Labels?.[CACHE_LABEL] !== name) return;
     // Even a stopped container prevents the removal of its volumes, so remove abandoned containers first.
     for (const id of await idsOf(daemon, { volume: [name] }, abortSignal)) {
-      const user = await describe(daemon, id, abortSignal);
-      if (user?.state === "abandoned") await removeContainer(daemon, options, user);
+      const container = await describe(daemon, id, abortSignal);
+      if (container?.state === "abandoned") await removeContainer(daemon, options, container);
     }
     await volume.remove();
-  } catch (thrown) {
-    if (!hasStatus(thrown, 404)) throw requestFailure(`remove the cache volume ${show(name)}`, thrown);
-  }
+  });
 }

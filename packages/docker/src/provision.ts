@@ -34,7 +34,7 @@ export async function provisionDocker(options: DockerOptions, context: Provision
     const container = await (created?.start(context) ?? attach(daemon, options.container ?? "", abortSignal));
     if (created) container.watchForTakeover();
     const transport = created
-      ? await prepareNewContainer(daemon, container, options.cache?.path, abortSignal)
+      ? await prepareNewContainer(container, options.cache?.path, abortSignal)
       : await openAttachedTransport(container, options.user?.toString(), abortSignal);
     return { container, transport };
   }
@@ -60,8 +60,8 @@ export async function provisionDocker(options: DockerOptions, context: Provision
         handle: { ...handle, startedAt: info.State.StartedAt, ...contextField },
         expiry: "init",
         isTakenOver: removable.isTakenOver,
-        suspend: () => pause(daemon, container).then(() => daemon.close()),
-        putBack: () => closeAfter(info.State.Paused ? pause(daemon, container) : undefined),
+        suspend: () => pause(container).then(() => daemon.close()),
+        putBack: () => closeAfter(info.State.Paused ? pause(container) : undefined),
       }),
     };
   } catch (thrown) {
@@ -81,7 +81,6 @@ function selectDaemon({ dockerHost, context, resume }: DockerOptions): Pick<Dock
 }
 
 async function prepareNewContainer(
-  daemon: Daemon,
   container: Container,
   cachePath: string | undefined,
   abortSignal: AbortSignal,
@@ -92,9 +91,9 @@ async function prepareNewContainer(
     // Open the engine's second shell only now, or a daemon that starts one exec at a time could delay the first.
     void transport.preopenShell(abortSignal);
     // If this fails, `prune` cannot tell that the owner has died, and the container stays until its lease expires.
-    const marking = addMarker(daemon, container.info.Id, "execenv-created").catch(() => {});
-    await prepareWorkspace(daemon, container, first, abortSignal);
-    await prepareTemp(daemon, container, first, abortSignal);
+    const marking = addMarker(container.daemon, container.info.Id, "execenv-created").catch(() => {});
+    await prepareWorkspace(container, first, abortSignal);
+    await prepareTemp(container, first, abortSignal);
     if (cachePath !== undefined) await prepareCache(container, first, cachePath, abortSignal);
     await untilAborted(marking, abortSignal);
     return transport;

@@ -58,10 +58,8 @@ export async function openAttachedTransport(
   if (answer === "ok") return transport;
   if (UNKNOWN_USER.test(answer)) {
     const advice = 'Set "user" to a name that it knows, or to a uid.';
-    throw permanentFailure(
-      "refused",
-      `Docker could not start a shell in the container ${show(container.name)}: ${answer}. ${advice}`,
-    );
+    const message = `Docker could not start a shell in the container ${show(container.name)}: ${answer}. ${advice}`;
+    throw permanentFailure("refused", message);
   }
   // The check has consumed some of the shell's output, which the engine needs in full. Give the engine new shells.
   for (const shell of [first, await second.catch(() => undefined)]) void shell?.close();

@@ -54,7 +54,7 @@ test("the probes of a daemon that has fallen silent do not keep the process aliv
   const script = `
     import { Daemon } from "../dist/daemon/daemon.js";
     import { findDaemon } from "../dist/daemon/discovery.js";
-    await new Daemon(await findDaemon({ dockerHost: process.argv[1] }, { variables: {} }), 50).greet();
+    await new Daemon(await findDaemon({ dockerHost: process.argv[1] }, { variables: {} }), 50).negotiateVersion();
     process.stdin.resume();`;
   let pings = 0;
   const server = createHttpServer((_request, response) => {
@@ -118,7 +118,7 @@ test("an answer that is cut short fails at once, in a pull too", async () => {
   }
 });
 
-test("a link that falls silent, is stranded or is reset fails the calls in flight, and the next call is in the same container", async () => {
+test("a connection that falls silent, is stranded or is reset fails the calls in flight, and the next call is in the same container", async () => {
   const proxy = await startProxy({ port: await daemonPort() });
   onTestFinished(() => proxy.stop());
   const env = envWith({ ...at(proxy.port), keepAliveMs: 500 });

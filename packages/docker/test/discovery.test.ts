@@ -88,7 +88,7 @@ test("TLS comes from the variables for a host, and from its own store for a cont
 
 test("a broken setting is an error that names it, and never a reason to take another daemon", async () => {
   const refusal = (words) => ({ reason: "docker_config", retryable: false, message: expect.stringMatching(words) });
-  await expect(find({ DOCKER_CONTEXT: "gone" })).rejects.toMatchObject(refusal('no Docker context "gone"'));
+  await expect(find({ DOCKER_CONTEXT: "gone" })).rejects.toMatchObject(refusal('Docker context "gone" not found'));
   await expect(find({ DOCKER_HOST: "http://box" })).rejects.toMatchObject(refusal("DOCKER_HOST must be"));
   await expect(find({ DOCKER_HOST: "box", DOCKER_TLS_VERIFY: "1" })).rejects.toMatchObject(refusal("no ca.pem"));
   write(".docker/config.json", '{ "auths": hunter2 }');

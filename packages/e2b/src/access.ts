@@ -3,7 +3,7 @@ import { type Rule, type Rules, rules, serviceUrl } from "@execenv/core/adapter"
 
 const DEFAULT_DOMAIN = "e2b.app";
 
-/** Where E2B is, and the key to it. */
+/** E2B's addresses and the API key. */
 export interface Access {
   apiKey: string;
   domain: string;
@@ -33,7 +33,7 @@ export const accessRules: Rules<Access> = {
   sandboxUrl: urlRule,
 };
 
-/** Completes checked options with the variables that the SDK reads. Throws a `ConfigError` for a bad one, or no key. */
+/** Fills in missing options from the E2B_* variables. Throws a `ConfigError` for a bad variable or a missing key. */
 export function findAccess(options: { [Key in keyof Access]?: string | undefined }): Access {
   const setting = (key: keyof Access): string | undefined => options[key] ?? fromVariable(key);
   const apiKey = setting("apiKey");

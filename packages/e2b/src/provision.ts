@@ -39,7 +39,7 @@ export async function provisionE2b(
       resumed ??
       (await (owned
         ? newSandbox.create(lifetimeSeconds, context)
-        : attachTo(api, { id, lifetimeSeconds, connectTimeoutMs }, context)));
+        : attachTo(api, id, { lifetimeSeconds, connectTimeoutMs }, context)));
     const { sandboxID: sandboxId } = sandbox;
     if (resumed && !resumed.trafficAccessToken && !options.publicPorts)
       context.logger.warn(publicPortsWarning(sandboxId));

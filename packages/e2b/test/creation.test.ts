@@ -48,8 +48,8 @@ describeOnLab("creating", () => {
   });
 
   test.for([
-    [{ template: "absent" }, { code: "connect_failed", reason: "image_not_found" }, 'no template "absent"'],
-    [{ sandboxId: "absent" }, { code: "connect_failed", reason: "not_found" }, "no sandbox absent"],
+    [{ template: "absent" }, { code: "connect_failed", reason: "image_not_found" }, 'template "absent" not found'],
+    [{ sandboxId: "absent" }, { code: "connect_failed", reason: "not_found" }, "sandbox absent not found"],
     [{ apiKey: `e2b_${"0".repeat(40)}` }, { code: "auth_failed" }, "Check the API key"],
     [{ lifetimeMs: 7_200_000 }, { code: "connect_failed", reason: "refused" }, 'Lower "lifetimeMs"'],
   ])("%j fails for good, and says why", async ([options, expected, advice], context) => {
@@ -168,7 +168,7 @@ describeOnLab("creating", () => {
     gateway.intercept = firstOf(call, 9, ({ answer }) =>
       answer(200, "<!doctype html>", { "content-type": "text/html" }),
     );
-    expect((await sandbox(context, at(gateway)).env.connect()).error.message).toContain("what answers there is not");
+    expect((await sandbox(context, at(gateway)).env.connect()).error.message).toContain("the server there is not");
   });
 });
 

@@ -21,7 +21,7 @@ const MIB = 2 ** 20;
 const LOST = { code: "transport_lost", mayHaveRun: true };
 const untilIdle = (foreign) => vi.waitFor(async () => expect(await processesOf(foreign)).toEqual([]), SOON);
 
-describeOnLab("the link to a sandbox", () => {
+describeOnLab("the connection to a sandbox", () => {
   test("carries each small call in one request, on a connection that stays open while idle", async (context) => {
     const gateway = await gatewayFor(context);
     const { env } = sandbox(context, at(gateway));

@@ -14,7 +14,7 @@ export function unreachable(server: string, cause: unknown): RemoteExecutionErro
 }
 
 export function notKubernetes(server: string): RemoteExecutionError {
-  return permanentFailure("no_cluster", `${server} does not answer as Kubernetes does. Check the kubeconfig's server.`);
+  return permanentFailure("no_cluster", `${server} is not a Kubernetes API server. Check the kubeconfig's server.`);
 }
 
 /** A reason that the cluster gave, as a sentence that ends in a full stop. */

@@ -44,7 +44,7 @@ export async function provisionK8s(options: K8sOptions, context: ProvisionContex
         owned: options.pod === undefined,
         ...(isOffline && { offline: true }),
       },
-      // Output passes the runtime, the kubelet and the API server, and each has sockets that hold several MiB.
+      // Output passes through the runtime, the kubelet and the API server, each of which buffers several MiB.
       deepBuffers: true,
       expiry: options.pod === undefined ? "init" : undefined,
       diagnose: () => transport.diagnose(),

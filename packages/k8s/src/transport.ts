@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { RemoteExecutionError } from "@execenv/core";
 import { onAbort } from "@execenv/core/adapter";
-import { permanentFailure } from "@execenv/core/internal";
+import { permanentFailure, shareInFlight } from "@execenv/core/internal";
 import type { Channel, ChannelOptions, Transport } from "@execenv/posix";
 import type { Api } from "./cluster/api.ts";
 import { statusCodeOf } from "./cluster/error-response.ts";
@@ -26,7 +26,6 @@ export class PodTransport implements Transport {
   readonly #channels: Set<ExecChannel> = new Set();
   #lastStall: number = 0;
   #loss: RemoteExecutionError | undefined;
-  #diagnosis: Promise<RemoteExecutionError | undefined> | undefined;
 
   constructor(api: Api, target: Target, keepAliveMs: number) {
     this.#api = api;
@@ -58,12 +57,7 @@ export class PodTransport implements Transport {
   }
 
   /** Finds out why a channel was lost. Channels usually fail together, so concurrent callers share one check. */
-  diagnose(): Promise<RemoteExecutionError | undefined> {
-    this.#diagnosis ??= this.#runDiagnosis()
-      .catch(() => this.#loss)
-      .finally(() => (this.#diagnosis = undefined));
-    return this.#diagnosis;
-  }
+  readonly diagnose = shareInFlight(() => this.#runDiagnosis().catch(() => this.#loss));
 
   close(): void {
     clearInterval(this.#podCheckTimer);
@@ -139,8 +133,6 @@ export class PodTransport implements Transport {
 }
 
 function noShell(target: Target): RemoteExecutionError {
-  return permanentFailure(
-    "no_shell",
-    `Could not start "sh" in ${describePod(target)}. It needs a POSIX shell on its PATH.`,
-  );
+  const message = `Could not start "sh" in ${describePod(target)}. It needs a POSIX shell on its PATH.`;
+  return permanentFailure("no_shell", message);
 }

@@ -39,7 +39,7 @@ async function serve(server) {
 
 test("with nothing configured there is an error, and no default address", async () => {
   expect(await errorWith({})).toMatchObject({ code: "connect_failed", reason: "no_cluster", retryable: false });
-  expect((await errorWith({ kubeconfig: "~/none" })).message).toBe('There is no kubeconfig at "~/none".');
+  expect((await errorWith({ kubeconfig: "~/none" })).message).toBe('Kubeconfig not found at "~/none".');
 });
 
 test.for([

@@ -113,7 +113,7 @@ describe.concurrent("a channel", () => {
   });
 });
 
-test("a blocked event loop is not taken for a stalled link", async (context) => {
+test("a blocked event loop is not taken for a stalled connection", async (context) => {
   const channel = await channelTo(context, "cat");
   await delay(BEAT_MS);
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, PAST_DEADLINE_MS);

@@ -128,7 +128,7 @@ describe.concurrent("a sandbox that is still there", () => {
     expect(await stdoutOf(env, "cat mark")).toBe("1");
   });
 
-  test("is given up when the link stalls, in a quiet command and in an upload, and reached again", async (context) => {
+  test("is given up when the connection stalls, in a quiet command and in an upload, and reached again", async (context) => {
     const { env, proxy } = await behindProxy(context, { keepAliveMs: 300 });
     const stalled = { code: "transport_lost", message: expect.stringContaining("stopped answering pings") };
     expect(await errorDuring(env, () => proxy.stall())).toMatchObject(stalled);

@@ -31,10 +31,8 @@ export function sshProgramAdvice({ sshArguments }: Pick<ServerName, "sshArgument
 }
 
 export function unsupported(server: ServerName, what: string): RemoteExecutionError {
-  return failure(
-    "not_supported",
-    `${describeServer(server)} needs ${what}, which ssh2 cannot use. ${sshProgramAdvice(server)}`,
-  );
+  const message = `${describeServer(server)} needs ${what}, which ssh2 cannot use. ${sshProgramAdvice(server)}`;
+  return failure("not_supported", message);
 }
 
 /** An error in the client's SSH configuration or known_hosts files. It is not retryable. */

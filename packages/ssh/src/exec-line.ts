@@ -8,7 +8,8 @@ export function execLine(argv: readonly string[]): string {
 /** POSIX quoting is not enough here, because the login shell may be fish or tcsh. */
 export function quoteForAnyShell(word: string): string {
   if (/^[\w./-]+$/.test(word)) return word;
-  if (/[\n\0]/.test(word)) throw failure("invalid", "No quoting takes a line break through every login shell.");
+  if (/[\n\0]/.test(word))
+    throw failure("invalid", "An argument with a line break cannot be quoted for every login shell.");
   // Even inside single quotes, fish interprets a backslash and tcsh interprets an exclamation mark.
   return `'${word.replace(/['\\!]/g, "'\\$&'")}'`;
 }

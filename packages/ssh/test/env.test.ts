@@ -151,7 +151,7 @@ test("a tool that only the profile sets up needs init, which keeps the server's 
   expect(await stdoutOf(open({ ...options, init: ". ~/.profile" }), "t2 && t1")).toBe("ok\nok\n");
 });
 
-test("keep-alives carry a quiet command over a link that closes when idle", async () => {
+test("keep-alives carry a quiet command over a connection that closes when idle", async () => {
   const server = await lab();
   const run = async (keepAliveMs) => {
     const { proxy, options } = await behindProxy(server, { keepAliveMs });
@@ -165,7 +165,7 @@ test("keep-alives carry a quiet command over a link that closes when idle", asyn
   expect(dropped.error.code).toBe("transport_lost");
 });
 
-test("a call on a stalled link fails, a reset of an idle one harms nothing, and the env recovers from both", async () => {
+test("a call on a stalled connection fails, a reset of an idle one harms nothing, and the env recovers from both", async () => {
   const server = await lab();
   const { proxy, options } = await behindProxy(server, { keepAliveMs: 1000 });
   const env = open(options);
@@ -182,7 +182,7 @@ test("a call on a stalled link fails, a reset of an idle one harms nothing, and 
   expect(await stdoutOf(env, "echo again")).toBe("again\n");
 });
 
-test("ssh2 is not loaded before a connection, and after destroy on a stalled link the process ends", async () => {
+test("ssh2 is not loaded before a connection, and after destroy on a stalled connection the process ends", async () => {
   const { proxy, options } = await behindProxy(await lab(), { keepAliveMs: 600_000 });
   const program = `
     import { once } from "node:events";

@@ -56,7 +56,7 @@ test("an rc file that waits for input in a terminal fails the call at the connec
   });
 });
 
-test("more terminals than one connection has sessions run at once", async () => {
+test("more terminals than one connection has channels run at once", async () => {
   const env = open(await serverForTest({ config: ["MaxSessions 3"] }));
   const names = ["a", "b", "c", "d"];
   const all = "until [ -e a -a -e b -a -e c -a -e d ]; do sleep 0.05; done";

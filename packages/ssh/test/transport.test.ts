@@ -24,11 +24,11 @@ const PATIENT = { timeout: 20_000 };
 isolateEachTest();
 const servers = { openssh: sharedServer(), dropbear: sharedServer({ server: "dropbear" }) };
 
-/** A transport through a proxy, which closes spare connections after `spareMs`. */
-async function proxied(server, { spareMs, ...overrides } = {}) {
+/** A transport through a proxy, which closes spare connections after `idleCloseMs`. */
+async function proxied(server, { idleCloseMs, ...overrides } = {}) {
   const { proxy, options } = await behindProxy(server, overrides);
   const connect = createConnector(await resolveEndpoint(options, describeLocalUser(), never), recordingLogger());
-  const transport = new SshTransport(await connect(never), connect, spareMs);
+  const transport = new SshTransport(await connect(never), connect, idleCloseMs);
   onTestFinished(() => transport.close());
   return { proxy, transport };
 }
@@ -97,7 +97,7 @@ describe.for(Object.keys(servers))("on %s", (kind) => {
   });
 
   test("closing channels in full flow or clogged ends their programs, and spares the others", async () => {
-    const { transport } = await proxied(await serverForTest({ server: kind }), { spareMs: 50 });
+    const { transport } = await proxied(await serverForTest({ server: kind }), { idleCloseMs: 50 });
     const bystander = await transport.open(["cat"]);
     for (let round = 0; round < 4; round++) {
       const { channel, written } = await clogged(transport);
@@ -126,14 +126,14 @@ describe.for(Object.keys(servers))("on %s", (kind) => {
     const { proxy, transport } = await proxied(await servers[kind]());
     const channels = await Promise.all(Array.from({ length: 70 }, () => transport.open(["cat"])));
     expect(await Promise.all(channels.map(echoes))).not.toContain(false);
-    // OpenSSH allows ten sessions. Whether Dropbear gets more than one depends on its version.
+    // OpenSSH allows ten channels. Whether Dropbear gets more than one depends on its version.
     expect(kind === "openssh" ? [7] : [1, 70]).toContain(proxy.open);
   });
 });
 
 test.for([1, 2])("with MaxSessions %i more connections open, and the spare ones close", async (limit) => {
   const { proxy, transport } = await proxied(await serverForTest({ config: [`MaxSessions ${limit}`] }), {
-    spareMs: 50,
+    idleCloseMs: 50,
   });
   const channels = await Promise.all(Array.from({ length: 12 }, () => transport.open(["cat"])));
   expect(await Promise.all(channels.map(echoes))).not.toContain(false);
@@ -144,14 +144,14 @@ test.for([1, 2])("with MaxSessions %i more connections open, and the spare ones 
   for (let round = 0; round < 10; round++) expect(await outputOf(transport, ["echo", "x"])).toBe("x\n");
 });
 
-test("a closed channel whose program does not end blocks no session, and its connection is given up", async () => {
-  const { proxy, transport } = await proxied(await serverForTest({ config: ["MaxSessions 1"] }), { spareMs: 50 });
+test("a closed channel whose program does not end blocks no channel, and its connection is given up", async () => {
+  const { proxy, transport } = await proxied(await serverForTest({ config: ["MaxSessions 1"] }), { idleCloseMs: 50 });
   await (await transport.open(["sleep", "60"])).close();
   expect(await echoes(await transport.open(["cat"]))).toBe(true);
   await expect.poll(() => [proxy.connections, proxy.open], PATIENT).toEqual([2, 1]);
 });
 
-test("a server that allows no session is an error, and not a flood of connections", async () => {
+test("a server that allows no channel is an error, and not a flood of connections", async () => {
   const { proxy, transport } = await proxied(await serverForTest({ config: ["MaxSessions 0"] }));
   const outcomes = await Promise.allSettled([transport.open(["sh"]), transport.open(["sh"])]);
   for (const { reason } of outcomes) expect(reason.message).toContain("MaxSessions");
@@ -179,7 +179,7 @@ test("a lost connection closes even a clogged channel, and the next open reconne
   expect(proxy.connections).toBe(2);
 });
 
-test("keep-alives notice a stalled link, also for a channel that is still opening", async () => {
+test("keep-alives notice a stalled connection, also for a channel that is still opening", async () => {
   const { proxy, transport } = await proxied(await servers.openssh(), { keepAliveMs: 1000 });
   const channel = await transport.open(["cat"]);
   proxy.stall();
@@ -196,7 +196,7 @@ test("a blocked event loop is not taken for a dead server", async () => {
   expect(await echoes(channel)).toBe(true);
 });
 
-test("an open that is aborted leaves no session behind", async () => {
+test("an open that is aborted leaves no channel behind", async () => {
   const { proxy, transport } = await proxied(await serverForTest());
   const controller = new AbortController();
   proxy.stall();
@@ -207,7 +207,7 @@ test("an open that is aborted leaves no session behind", async () => {
   await expect.poll(() => outputOf(transport, ["sh", "-c", "grep -lx cat /proc/[0-9]*/comm"]), PATIENT).toBe("");
 });
 
-test("closing on a stalled link ends channels and logins in progress, and refuses new ones", async () => {
+test("closing on a stalled connection ends channels and logins in progress, and refuses new ones", async () => {
   const { proxy, transport } = await proxied(await servers.openssh());
   const lost = await transport.open(["cat"]);
   proxy.cut();

@@ -32,10 +32,8 @@ export function findServer(option: string | undefined, variables: NodeJS.Process
   const { text, source } = choose(option, variables);
   const endpoint = parseAddress(text);
   if (endpoint) return { text, endpoint, source };
-  throw permanentFailure(
-    "bad_address",
-    `The adb server's address ${show(text)}, from ${source}, must be ${ADDRESS_FORMS}.`,
-  );
+  const message = `The adb server's address ${show(text)}, from ${source}, must be ${ADDRESS_FORMS}.`;
+  throw permanentFailure("bad_address", message);
 }
 
 function choose(option: string | undefined, variables: NodeJS.ProcessEnv): Omit<ServerAddress, "endpoint"> {

@@ -25,10 +25,8 @@ export function parseListing(listing: string): Device[] {
       const [, serial = "", state = "", details = "", transportId] =
         (line.length <= MAX_LINE_LENGTH && LINE.exec(line)) || [];
       if (transportId === undefined) {
-        throw permanentFailure(
-          "old_server",
-          `Cannot read the adb server's list of devices at ${show(line)}. Update adb.`,
-        );
+        const message = `Cannot read the adb server's list of devices at ${show(line)}. Update adb.`;
+        throw permanentFailure("old_server", message);
       }
       return { serial, state, model: / model:(\S+)/.exec(details)?.[1], transportId: BigInt(transportId) };
     });

@@ -10,10 +10,8 @@ export async function attach(daemon: Daemon, wanted: string, abortSignal: AbortS
   const container = info && new Container(daemon, info);
   // Reject a match on a short id prefix: for a missing "db", the daemon returns any container whose id starts with db.
   if (!container || (container.name !== name && name.length < SHORT_ID_LENGTH)) {
-    throw permanentFailure(
-      "not_found",
-      `There is no container ${show(name)} at ${daemon.url}. "docker ps" lists them.`,
-    );
+    const message = `Container ${show(name)} not found at ${daemon.url}. "docker ps" lists them.`;
+    throw permanentFailure("not_found", message);
   }
   const { Running, Paused, Restarting, Status } = container.info.State;
   if (Paused) throw paused(container.name);

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RemoteExecutionError } from "@execenv/core";
 import { failure, show } from "@execenv/core/adapter";
+import { shareInFlight } from "@execenv/core/internal";
 import type { Channel } from "@execenv/posix";
 import { sandboxTakenOver } from "@execenv/posix/internal";
 import { LAPSED_EXIT_CODE, lacksProgram } from "@execenv/posix/sandbox";
@@ -25,12 +26,11 @@ export class Container {
   readonly info: ContainerInspectInfo;
   readonly name: string;
   readonly execGate: ExecStartGate;
-  readonly #daemon: Daemon;
-  #diagnosis: Promise<RemoteExecutionError | undefined> | undefined;
+  readonly daemon: Daemon;
   #takeover: TakeoverCheck | undefined;
 
   constructor(daemon: Daemon, info: ContainerInspectInfo) {
-    this.#daemon = daemon;
+    this.daemon = daemon;
     this.info = info;
     this.execGate = new ExecStartGate(daemon);
     this.name = info.Name.replace(/^\//, "");
@@ -38,7 +38,7 @@ export class Container {
 
   /** Makes later calls fail once another env resumes the container. The owning env calls it before its first shell. */
   watchForTakeover(): void {
-    this.#takeover = new TakeoverCheck(this.#daemon);
+    this.#takeover = new TakeoverCheck(this.daemon);
   }
 
   /** Whether another env has resumed the container. False if the daemon does not answer. */
@@ -61,7 +61,7 @@ export class Container {
       ...(terminal ? withTerminal() : { Tty: false }),
     };
     try {
-      const container = this.#daemon.api(abortSignal).getContainer(this.info.Id);
+      const container = this.daemon.api(abortSignal).getContainer(this.info.Id);
       const exec = await container.exec({ ...streams, Cmd: [...argv], User: user });
       this.#takeover?.skip(exec.id);
       // Check for a restart after creating the exec. A restart discards execs, so if the check passes, this exec cannot
@@ -74,7 +74,7 @@ export class Container {
         () => exec.start(start),
         (connection) => createChannel(connection, (initialOutput) => this.#exitCode(exec.id, initialOutput), terminal),
       );
-      return terminal ? { ...channel, resize: (size) => resizeExec(this.#daemon, exec.id, size) } : channel;
+      return terminal ? { ...channel, resize: (size) => resizeExec(this.daemon, exec.id, size) } : channel;
     } catch (thrown) {
       throw hasStatus(thrown, 409) && /paused/i.test(thrown.message)
         ? paused(this.name)
@@ -83,10 +83,7 @@ export class Container {
   }
 
   /** Resolves to an `environment_lost` error if the container is gone. Concurrent callers share one check. */
-  diagnose(): Promise<RemoteExecutionError | undefined> {
-    this.#diagnosis ??= this.#runDiagnosis().finally(() => (this.#diagnosis = undefined));
-    return this.#diagnosis;
-  }
+  readonly diagnose = shareInFlight(() => this.#runDiagnosis());
 
   async #runDiagnosis(): Promise<RemoteExecutionError | undefined> {
     const timeout = AbortSignal.timeout(DIAGNOSIS_TIMEOUT_MS);
@@ -113,14 +110,14 @@ export class Container {
   }
 
   async #checkForLoss(abortSignal: AbortSignal | undefined): Promise<RemoteExecutionError | undefined> {
-    const now = await inspect(this.#daemon, this.info.Id, abortSignal);
+    const now = await inspect(this.daemon, this.info.Id, abortSignal);
     const loss = containerLoss(this.name, this.info.State.StartedAt, now);
     if (loss || !now || !(await this.#takeover?.isTakenOver(now, abortSignal))) return loss;
     return sandboxTakenOver(`container ${show(this.name)}`);
   }
 
   async #exitCode(execId: string, initialOutput: string): Promise<number | undefined> {
-    const exec = this.#daemon.api(AbortSignal.timeout(DIAGNOSIS_TIMEOUT_MS)).getExec(execId);
+    const exec = this.daemon.api(AbortSignal.timeout(DIAGNOSIS_TIMEOUT_MS)).getExec(execId);
     const state = await exec.inspect().catch(() => undefined);
     if (!state || state.Running) return undefined;
     // The daemon reports 126 for any exec that did not start (pid 0), even at the process limit. The engine reads 126
@@ -154,17 +151,13 @@ export function containerLoss(
 }
 
 /** Resolves to `undefined` if there is no such container. */
-export async function inspect(
+export function inspect(
   daemon: Daemon,
   nameOrId: string,
   abortSignal: AbortSignal | undefined,
 ): Promise<ContainerInspectInfo | undefined> {
-  try {
-    return await daemon.api(abortSignal).getContainer(nameOrId).inspect();
-  } catch (thrown) {
-    if (hasStatus(thrown, 404)) return undefined;
-    throw requestFailure(`inspect the container ${show(nameOrId)}`, thrown);
-  }
+  const action = `inspect the container ${show(nameOrId)}`;
+  return daemon.find(action, abortSignal, (api) => api.getContainer(nameOrId).inspect());
 }
 
 export function paused(name: string): RemoteExecutionError {

@@ -4,18 +4,15 @@
 import type { ContainerInspectInfo, ExecInspectInfo } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
 import { REQUEST_TIMEOUT_MS } from "../daemon/daemon.ts";
-import { requestFailure } from "../errors.ts";
 import { inspectExecs } from "../exec/inspect.ts";
 
 type Marker = "execenv-created" | "execenv-handed-over" | "execenv-resumed";
 
 /** Resolves to the id of the marker's exec. */
 export async function addMarker(daemon: Daemon, id: string, marker: Marker): Promise<string> {
-  const container = daemon.api(AbortSignal.timeout(REQUEST_TIMEOUT_MS)).getContainer(id);
-  const exec = await container.exec({ Cmd: [marker] }).catch((thrown: unknown) => {
-    throw requestFailure("mark the container's owner", thrown);
-  });
-  return exec.id;
+  const timeout = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
+  const action = "mark the container's owner";
+  return (await daemon.call(action, timeout, (api) => api.getContainer(id).exec({ Cmd: [marker] }))).id;
 }
 
 export function isMarker({ ProcessConfig }: ExecInspectInfo): boolean {

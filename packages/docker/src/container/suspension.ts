@@ -31,7 +31,7 @@ export async function resumeContainer(daemon: Daemon, handle: EnvHandle, abortSi
   const container = new Container(daemon, await waitUntilUnused(daemon, inspectOrThrow, abortSignal));
   throwIfAborted(abortSignal);
   // If several envs resume the container at once, only one unpause request succeeds.
-  if (container.info.State.Paused && !(await setPaused(daemon, container, false))) throw inUse(container.info);
+  if (container.info.State.Paused && !(await setPaused(container, false))) throw inUse(container.info);
   await waitForUnpause(container);
   // The container is running again, so do not fail the resume. The marker only matters if a former owner returns.
   await addMarker(daemon, id, "execenv-resumed").catch(() => {});
@@ -56,16 +56,16 @@ async function waitForUnpause(container: Container): Promise<void> {
   }
 }
 
-export async function pause(daemon: Daemon, container: Container): Promise<void> {
+export async function pause(container: Container): Promise<void> {
   if (await container.isTakenOver()) throw sandboxTakenOver(`container ${show(container.name)}`);
-  await setPaused(daemon, container, true);
+  await setPaused(container, true);
 }
 
 /**
  * Pauses or unpauses the container. Returns false if the daemon refused because another client did it first. After a
  * failure the container is inspected, because the request may have worked and only its response been lost.
  */
-async function setPaused(daemon: Daemon, { info, name, execGate }: Container, paused: boolean): Promise<boolean> {
+async function setPaused({ daemon, info, name, execGate }: Container, paused: boolean): Promise<boolean> {
   const timeout = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
   const action = paused ? "pause" : "unpause";
   try {

@@ -1,8 +1,6 @@
 import { show } from "@execenv/core/adapter";
 import { SANDBOX_LABEL } from "@execenv/posix/sandbox";
 import type { ContainerInspectInfo } from "dockerode";
-import type { Daemon } from "../daemon/daemon.ts";
-import { requestFailure } from "../errors.ts";
 import { runToCompletion } from "../exec/run.ts";
 import { mountPoint } from "../mounts.ts";
 import type { Container } from "./container.ts";
@@ -13,21 +11,17 @@ import { CREATOR_LABEL } from "./create-request.ts";
  * machine (a bind mount, or a volume with a driver or options), or in an existing volume that contains files.
  */
 export async function mayChangePermissions(
-  daemon: Daemon,
   container: Container,
   { paths, owner }: { paths: readonly string[]; owner: string },
   abortSignal: AbortSignal,
 ): Promise<boolean> {
-  const { info } = container;
+  const { daemon, info } = container;
   for (const { Type, Name = "", RW, Destination } of info.Mounts) {
     const containsPath = paths.some((path) => `${path}/`.startsWith(`${mountPoint(Destination)}/`));
     if (!containsPath || Type === "tmpfs") continue;
     if (Type !== "volume" || !RW) return false;
-    const { Driver, Options, Labels } = await daemon
-      .api(abortSignal)
-      .getVolume(Name)
-      .inspect()
-      .catch((thrown: unknown) => Promise.reject(requestFailure(`inspect the volume ${show(Name)}`, thrown)));
+    const action = `inspect the volume ${show(Name)}`;
+    const { Driver, Options, Labels } = await daemon.call(action, abortSignal, (api) => api.getVolume(Name).inspect());
     if (Driver !== "local" || Object.keys(Options ?? {}).length > 0) return false;
     // A new volume may be changed even if it has files, since those were copied from the image.
     const isNew = isAnonymous(info, Name) || Labels?.[CREATOR_LABEL] === info.Config.Labels[SANDBOX_LABEL];
@@ -45,9 +39,7 @@ export function isAnonymous({ HostConfig }: ContainerInspectInfo, volume: string
 
 async function isEmpty(container: Container, folder: string, user: string, abortSignal: AbortSignal): Promise<boolean> {
   // -i prints inode numbers, so that a name of only spaces is not trimmed from the output.
-  const { exitCode, output } = await runToCompletion(
-    await container.exec(["ls", "-Ai", folder], user, abortSignal),
-    abortSignal,
-  );
+  const ls = await container.exec(["ls", "-Ai", folder], user, abortSignal);
+  const { exitCode, output } = await runToCompletion(ls, abortSignal);
   return exitCode === 0 && output === "";
 }

@@ -3,7 +3,6 @@ import { failure, show, throwIfAborted } from "@execenv/core/adapter";
 import { permanentFailure, quote } from "@execenv/core/internal";
 import type { Channel } from "@execenv/posix";
 import { WORKSPACE } from "@execenv/posix/sandbox";
-import type { Daemon } from "../daemon/daemon.ts";
 import { HttpError } from "../errors.ts";
 import { askShell } from "../exec/ask-shell.ts";
 import { runToCompletion } from "../exec/run.ts";
@@ -26,25 +25,21 @@ const CHECK_WRITABLE = `if [ -w . ] && [ -x . ]; then echo ok; else (
  * Makes the workspace of a new container writable by its user. The check runs in a shell that the engine then reuses,
  * so a workspace that is already writable costs no extra request to the daemon.
  */
-export async function prepareWorkspace(
-  daemon: Daemon,
-  container: Container,
-  shell: Channel,
-  abortSignal: AbortSignal,
-): Promise<void> {
+export async function prepareWorkspace(container: Container, shell: Channel, abortSignal: AbortSignal): Promise<void> {
   const reply = await askShell(shell, CHECK_WRITABLE, abortSignal);
   if (reply === "ok") return;
   const [, uid, gid, owner = "", folder] = /^locked (\d+) (\d+) (\d+) (.*)$/.exec(reply) ?? [];
   if (folder === undefined) throw await failedToStart(container, reply);
-  const { Id, HostConfig } = container.info;
-  if (!(await mayChangePermissions(daemon, container, { paths: [WORKSPACE, folder], owner }, abortSignal))) return;
+  const { ReadonlyRootfs } = container.info.HostConfig;
+  if (!(await mayChangePermissions(container, { paths: [WORKSPACE, folder], owner }, abortSignal))) return;
 
   // Change the owner by having the daemon unpack an archive over the folder. chown would fail, because root has no
   // capabilities in a container whose user is not root. With a read-only root the daemon unpacks only inside a volume,
   // so the archive then names the volume's top folder.
-  const [path, entry] = HostConfig.ReadonlyRootfs ? [folder, ""] : [posix.dirname(folder), posix.basename(folder)];
+  const [path, entry] = ReadonlyRootfs ? [folder, ""] : [posix.dirname(folder), posix.basename(folder)];
   const archive = folderArchive(entry, Number(uid), Number(gid));
-  const unpacking = daemon.api(abortSignal).getContainer(Id).putArchive(archive, { path, noOverwriteDirNonDir: true });
+  const target = container.daemon.api(abortSignal).getContainer(container.info.Id);
+  const unpacking = target.putArchive(archive, { path, noOverwriteDirNonDir: true });
   await unpacking.catch((thrown: unknown) => (thrown instanceof HttpError ? undefined : Promise.reject(thrown)));
   // Check again: for a tmpfs the daemon reports success, but changes the folder that is hidden beneath the mount.
   if ((await askShell(shell, CHECK_WRITABLE, abortSignal)) === "ok") return;
@@ -52,19 +47,13 @@ export async function prepareWorkspace(
 }
 
 /** Gives an anonymous volume at /tmp the mode 1777. A volume has the mode of the image's folder, or else root's 755. */
-export async function prepareTemp(
-  daemon: Daemon,
-  container: Container,
-  shell: Channel,
-  abortSignal: AbortSignal,
-): Promise<void> {
+export async function prepareTemp(container: Container, shell: Channel, abortSignal: AbortSignal): Promise<void> {
   const volume = container.info.Mounts.find(({ Destination }) => Destination === TEMP)?.Name;
   if (!volume || !isAnonymous(container.info, volume)) return;
   const reply = await askShell(shell, `stat -L -c '%a %u' ${TEMP} 2>/dev/null || echo 0 0\n`, abortSignal);
   const [, mode, owner] = /^(\d+) (\d+)$/.exec(reply) ?? [];
   if (owner === undefined) throw await failedToStart(container, reply);
-  if (mode === "1777" || !(await mayChangePermissions(daemon, container, { paths: [TEMP], owner }, abortSignal)))
-    return;
+  if (mode === "1777" || !(await mayChangePermissions(container, { paths: [TEMP], owner }, abortSignal))) return;
   await makeWorldWritable(container, { folder: TEMP, mode: "1777", owner }, abortSignal);
 }
 
@@ -76,11 +65,8 @@ export async function prepareCache(
   abortSignal: AbortSignal,
 ): Promise<void> {
   const word = quote(folder);
-  const reply = await askShell(
-    shell,
-    `[ -w ${word} ] && echo ok || stat -L -c %u ${word} 2>/dev/null || echo 0\n`,
-    abortSignal,
-  );
+  const script = `[ -w ${word} ] && echo ok || stat -L -c %u ${word} 2>/dev/null || echo 0\n`;
+  const reply = await askShell(shell, script, abortSignal);
   if (reply === "ok") return;
   if (!/^\d+$/.test(reply)) throw await failedToStart(container, reply);
   await makeWorldWritable(container, { folder, mode: "a+rwx", owner: reply }, abortSignal);

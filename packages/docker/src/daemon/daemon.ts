@@ -4,7 +4,7 @@ import type { EnvError } from "@execenv/core";
 import { abortedError, failure, MAX_TIMER_MS, onAbort, settledWithin, throwIfAborted } from "@execenv/core/adapter";
 import { permanentFailure } from "@execenv/core/internal";
 import Docker from "dockerode";
-import { HttpError, requestFailure, unreachable } from "../errors.ts";
+import { HttpError, requestFailure, undefinedIfNotFound, unreachable } from "../errors.ts";
 import { ConnectionPool, ProbeConnectionPool } from "./connection-pool.ts";
 import type { Endpoint } from "./discovery.ts";
 import { createModem, type Request, type Response, readText } from "./modem.ts";
@@ -57,12 +57,10 @@ export class Daemon {
     });
     const offered = Number(/^1\.(\d+)$/.exec(String(headers["api-version"]))?.[1]);
     if (Number.isNaN(offered))
-      throw permanentFailure("no_daemon", `What listens at ${this.#name} is not a Docker daemon.`);
+      throw permanentFailure("no_daemon", `The server at ${this.#name} is not a Docker daemon.`);
     if (offered < OLDEST_API || headers.ostype === "windows") {
-      throw failure(
-        "not_supported",
-        `The daemon at ${this.#name} must be Docker 19.03 or later, with Linux containers.`,
-      );
+      const message = `The daemon at ${this.#name} must be Docker 19.03 or later, with Linux containers.`;
+      throw failure("not_supported", message);
     }
     this.#apiVersion = Math.min(offered, NEWEST_API);
     this.#podmanVersion = Number.parseInt(String(headers["libpod-api-version"]), 10) || undefined;
@@ -77,6 +75,16 @@ export class Daemon {
       (cause) => this.lost(cause, abortSignal),
     );
     return new Docker({ modem } as Docker.DockerOptions);
+  }
+
+  /** Sends a request, and converts an error response to an `EnvError`. `action` follows "Docker could not". */
+  call<T>(action: string, abortSignal: AbortSignal | undefined, send: (api: Docker) => Promise<T>): Promise<T> {
+    return send(this.api(abortSignal)).catch((thrown: unknown) => Promise.reject(requestFailure(action, thrown)));
+  }
+
+  /** Like `call`, but resolves to `undefined` if the object is not found. */
+  find<T>(action: string, signal: AbortSignal | undefined, send: (api: Docker) => Promise<T>): Promise<T | undefined> {
+    return this.call(action, signal, (api) => send(api).catch(undefinedIfNotFound));
   }
 
   /** The error for a connection that failed or ended early. */

@@ -56,10 +56,8 @@ async function fromContext(name: string, client: ClientEnvironment): Promise<End
   const meta = folder && (await readJson(join(folder, "contexts/meta", id, "meta.json")));
   const host = textAt(meta, "Endpoints", "docker", "Host");
   if (!folder || !host) {
-    throw permanentFailure(
-      "docker_config",
-      `There is no Docker context ${show(name)}. "docker context ls" lists them.`,
-    );
+    const message = `Docker context ${show(name)} not found. "docker context ls" lists them.`;
+    throw permanentFailure("docker_config", message);
   }
   const address = addressOf(host, origin);
   if (address.protocol !== "tcp") return { address, origin };

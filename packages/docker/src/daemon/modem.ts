@@ -6,7 +6,7 @@ import { HttpError } from "../errors.ts";
 import { textAt } from "./client-files.ts";
 
 const MAX_ERROR_LENGTH = 2000;
-/** Room for a list of ten thousand containers. */
+/** Large enough for a list of ten thousand containers. */
 const MAX_BODY_BYTES = 32 * 1024 * 1024;
 
 export interface Request {
@@ -97,6 +97,6 @@ function encodeAuth(auth: object): string {
 
 export async function readText(message: IncomingMessage): Promise<string> {
   const body = await readBody(message, MAX_BODY_BYTES);
-  if (!body) throw new Error("its answer does not end");
+  if (!body) throw new Error("its response is too long");
   return body.toString();
 }

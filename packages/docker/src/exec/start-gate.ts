@@ -1,7 +1,7 @@
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Daemon } from "../daemon/daemon.ts";
-import { hasStatus } from "../errors.ts";
+import { undefinedIfNotFound } from "../errors.ts";
 
 /** The daemon responds to a start request before it starts the exec. An exec not begun after this long was dropped. */
 const START_TIMEOUT_MS = 2000;
@@ -44,11 +44,7 @@ export class ExecStartGate {
 
   async #awaitStart(id: string, respondedAt: number, timeout: AbortSignal): Promise<void> {
     while (this.#unconfirmed.has(id)) {
-      const state = await this.#daemon
-        .api(timeout)
-        .getExec(id)
-        .inspect()
-        .catch((thrown: unknown) => (hasStatus(thrown, 404) ? undefined : Promise.reject(thrown)));
+      const state = await this.#daemon.api(timeout).getExec(id).inspect().catch(undefinedIfNotFound);
       const mayBegin = state?.ExitCode === null && performance.now() - respondedAt < START_TIMEOUT_MS;
       if (state?.Pid === 0 && (state.Running || mayBegin)) await sleep(POLL_MS);
       else this.#unconfirmed.delete(id);

@@ -1,7 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { TerminalSize } from "@execenv/core";
 import type { Daemon } from "../daemon/daemon.ts";
-import { requestFailure } from "../errors.ts";
 
 /**
  * The settings of an exec with a terminal. Detach keys cannot be turned off, and the daemon holds back their first key
@@ -12,9 +11,5 @@ export function withTerminal(): { Tty: true; DetachKeys: string } {
 }
 
 export async function resizeExec(daemon: Daemon, execId: string, { cols, rows }: TerminalSize): Promise<void> {
-  try {
-    await daemon.api().getExec(execId).resize({ h: rows, w: cols });
-  } catch (thrown) {
-    throw requestFailure("resize a terminal", thrown);
-  }
+  await daemon.call("resize a terminal", undefined, (api) => api.getExec(execId).resize({ h: rows, w: cols }));
 }

@@ -14,7 +14,7 @@ const DEFAULT_IDLE_TIMEOUT_MS = 120_000;
 const MAX_LINE_LENGTH = 1024 * 1024;
 
 export function imageNotFound(image: string, advice: string): Error {
-  return permanentFailure("image_not_found", `The daemon has no image ${show(image)}. ${advice}`);
+  return permanentFailure("image_not_found", `Image ${show(image)} not found on the daemon. ${advice}`);
 }
 
 /** Resolves when the pull is complete. On failure it closes the connection, which makes the daemon stop the pull. */
@@ -98,7 +98,7 @@ async function* linesOf(stream: Readable, toConnectionError: (cause: unknown) =>
       const lines = (rest + (chunk as string)).split("\n");
       rest = lines.pop() ?? "";
       yield* lines;
-      if (rest.length > MAX_LINE_LENGTH) throw new Error("its answer does not end");
+      if (rest.length > MAX_LINE_LENGTH) throw new Error("its response is too long");
     }
   } catch (cause) {
     throw toConnectionError(cause);

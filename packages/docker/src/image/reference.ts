@@ -2,7 +2,7 @@ export const DOCKER_HUB: string = "docker.io";
 
 interface Reference {
   registry: string;
-  /** Whether it has a tag or a digest. */
+  /** Whether the reference has a tag or a digest. */
   isPinned: boolean;
   /** Whether it is an image id, which cannot be pulled. */
   isId: boolean;

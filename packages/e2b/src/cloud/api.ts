@@ -125,7 +125,7 @@ export class Api {
   ): Promise<Data | undefined> {
     const { abortSignal, timeoutMs } = limits;
     const request = new AbortController();
-    const cancel = onAbort(abortSignal, () => request.abort(new Error("the request was given up")));
+    const cancel = onAbort(abortSignal, () => request.abort(new Error("the request was aborted")));
     const timer = timeoutMs && setTimeout(() => request.abort(new Error(`silent for ${timeoutMs} ms`)), timeoutMs);
     try {
       // Do not follow redirects, which would send the API key to another address.
@@ -163,7 +163,7 @@ function asSandbox<Data extends Sandbox | SandboxDetail>(data: Data | undefined)
 }
 
 function notE2b(): Error {
-  return new Error("what answers there is not its API");
+  return new Error("the server there is not E2B's API");
 }
 
 function undefinedIfNotFound<Data>(result: Promise<Data>): Promise<Data | undefined> {

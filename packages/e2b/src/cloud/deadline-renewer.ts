@@ -1,5 +1,6 @@
 import type { Logger, RemoteExecutionError } from "@execenv/core";
 import { failure, printable } from "@execenv/core/adapter";
+import { shareInFlight } from "@execenv/core/internal";
 import type { ProvisionContext } from "@execenv/posix";
 import { describe } from "../errors.ts";
 import type { Api, RequestLimits } from "./api.ts";
@@ -26,7 +27,6 @@ export class DeadlineRenewer {
   #timer: NodeJS.Timeout | undefined;
   #deadline: number;
   #failing: boolean = false;
-  #diagnosis: Promise<RemoteExecutionError | undefined> | undefined;
   #loss: RemoteExecutionError | undefined;
 
   constructor(api: Api, id: string, seconds: number, { logger, lease }: ProvisionContext) {
@@ -46,10 +46,7 @@ export class DeadlineRenewer {
   }
 
   /** Asks the API whether a channel was lost to a pause, a kill or the network. Concurrent calls share one check. */
-  diagnose(): Promise<RemoteExecutionError | undefined> {
-    this.#diagnosis ??= this.#checkState().finally(() => (this.#diagnosis = undefined));
-    return this.#diagnosis;
-  }
+  readonly diagnose = shareInFlight(() => this.#checkState());
 
   stop(): void {
     clearTimeout(this.#timer);

@@ -7,11 +7,8 @@ import { retryWhileBusy } from "./retry.ts";
 /** Connects to an existing sandbox, and resumes it if it is paused. */
 export async function attachTo(
   api: Api,
-  {
-    id,
-    lifetimeSeconds,
-    connectTimeoutMs,
-  }: { id: string; lifetimeSeconds: number; connectTimeoutMs?: number | undefined },
+  id: string,
+  { lifetimeSeconds, connectTimeoutMs }: { lifetimeSeconds: number; connectTimeoutMs?: number | undefined },
   context: ProvisionContext,
   limits: RequestLimits = { abortSignal: context.abortSignal },
 ): Promise<Sandbox> {
@@ -19,9 +16,7 @@ export async function attachTo(
     return await retryWhileBusy(() => api.connect(id, lifetimeSeconds, limits), connectTimeoutMs, context);
   } catch (error) {
     if (statusOf(error) !== 404) throw requestFailure(`connect to sandbox ${id}`, api.url, error);
-    throw permanentFailure(
-      "not_found",
-      `E2B has no sandbox ${id}. It has expired, was killed, or belongs to another team.`,
-    );
+    const message = `E2B sandbox ${id} not found. It has expired, was killed, or belongs to another team.`;
+    throw permanentFailure("not_found", message);
   }
 }

@@ -47,10 +47,8 @@ export class NewSandbox {
     const sandbox = await retryWhileBusy(send, connectTimeoutMs, context).catch((error: unknown) => {
       if (statusOf(error) !== 404) throw requestFailure("create a sandbox", this.#api.url, error);
       const advice = 'Check its name, and that it is public or built by the team of "apiKey".';
-      throw permanentFailure(
-        "image_not_found",
-        `E2B has no template ${show(template)} (${describe(error)}). ${advice}`,
-      );
+      const message = `E2B template ${show(template)} not found (${describe(error)}). ${advice}`;
+      throw permanentFailure("image_not_found", message);
     });
     // An older E2B ignores `allowPublicTraffic`. A traffic token in the response shows that the ports are private.
     if (publicPorts || sandbox.trafficAccessToken) return sandbox;

@@ -36,10 +36,8 @@ export async function resumeSandbox(
     throw failure("invalid", "The handle does not name a sandbox. Pass what suspend gave, unchanged.");
   }
   if (options.apiUrl === undefined && apiUrl !== api.url) {
-    throw permanentFailure(
-      "refused",
-      `The handle is of E2B at ${show(apiUrl)}, not at ${api.url}. Set "domain" or "apiUrl".`,
-    );
+    const message = `The handle is of E2B at ${show(apiUrl)}, not at ${api.url}. Set "domain" or "apiUrl".`;
+    throw permanentFailure("refused", message);
   }
   const id = sandboxId as string;
   const rethrowAs =
@@ -56,7 +54,7 @@ export async function resumeSandbox(
   try {
     // These requests are not abortable. E2B would resume the sandbox anyway, and it would then expire with no owner.
     const limits = { timeoutMs: PAUSE_TIMEOUT_MS };
-    const sandbox = await attachTo(api, { ...options, id }, context, limits);
+    const sandbox = await attachTo(api, id, options, context, limits);
     const run = Date.parse((await api.find(id, limits).catch(rethrowAs("look up")))?.startedAt ?? "");
     const claimTag = await withEnvd(api, sandbox, (envd) => acquireClaim(envd, run, formerClaims)).catch(
       rethrowAs("claim"),

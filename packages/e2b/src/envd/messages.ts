@@ -68,5 +68,5 @@ function validateMessage(message: StreamMessage): StreamMessage {
 }
 
 function notEnvd(): Error {
-  return new Error("what answers there is not a sandbox");
+  return new Error("the server there is not a sandbox");
 }

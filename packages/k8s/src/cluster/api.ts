@@ -10,7 +10,7 @@ import type { ClusterAccess } from "./kubeconfig.ts";
 const CREDENTIALS_MAX_AGE_MS = 5 * 60_000;
 const MAX_IDLE_SOCKET_MS = 5000;
 const DEFAULT_TIMEOUT_MS = 30_000;
-/** Room for a page of large pods. */
+/** Large enough for one page of a pod listing. */
 const MAX_BODY_BYTES = 32 * 1024 * 1024;
 
 export interface Request {
@@ -90,10 +90,8 @@ export class Api {
     if (attempt.signal.aborted) throw abortedError(abortSignal);
     if (inTime) return sending;
     attempt.abort();
-    throw temporaryFailure(
-      "timeout",
-      `Could not ${action}: the cluster at ${this.server} did not answer within ${timeoutMs} ms.`,
-    );
+    const message = `Could not ${action}: the cluster at ${this.server} did not answer within ${timeoutMs} ms.`;
+    throw temporaryFailure("timeout", message);
   }
 
   close(): void {

@@ -17,7 +17,7 @@ const TOO_DEEP = `it nests more than ${MAX_DEPTH} deep`;
 
 export interface ConfigFile {
   path: string;
-  /** It has no keys if the file is empty. */
+  /** The parsed YAML. An empty file gives an empty object. */
   content: Record<string, unknown>;
 }
 

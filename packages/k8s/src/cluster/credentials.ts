@@ -33,10 +33,8 @@ export async function loadCredentials(access: ClusterAccess, abortSignal: AbortS
     throw failure("auth_failed", message, { reason: "kubeconfig" });
   }
   if (/[^ -~]/.test(String(credentials.headers.Authorization))) {
-    throw permanentFailure(
-      "kubeconfig",
-      "The kubeconfig's token has a line break or another character that no token has.",
-    );
+    const message = "The kubeconfig's token has a line break or another invalid character.";
+    throw permanentFailure("kubeconfig", message);
   }
   if (!cluster["proxy-url"]) delete credentials.agent;
   return credentials;

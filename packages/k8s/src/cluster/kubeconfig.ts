@@ -36,11 +36,9 @@ export async function findAccess(
   if (account) return account;
   if (files.length > 0)
     throw permanentFailure("no_cluster", `${describe(files)} is empty. Fill it, or name another in "kubeconfig".`);
-  if (named?.length) throw permanentFailure("no_cluster", `There is no kubeconfig at ${named.map(show).join(" or ")}.`);
-  throw permanentFailure(
-    "no_cluster",
-    'No cluster is configured. Set the option "kubeconfig" or KUBECONFIG, or create ~/.kube/config.',
-  );
+  if (named?.length) throw permanentFailure("no_cluster", `Kubeconfig not found at ${named.map(show).join(" or ")}.`);
+  const message = 'No cluster is configured. Set the option "kubeconfig" or KUBECONFIG, or create ~/.kube/config.';
+  throw permanentFailure("no_cluster", message);
 }
 
 /** Skips `~/` paths if HOME is relative, or the working folder could choose the cluster and a plugin to run. */
@@ -73,10 +71,8 @@ function selectContext(files: ConfigFile[], wanted: string | undefined): Cluster
   const cluster = find("cluster", names.cluster);
   const server = URL.parse(String(cluster.server));
   if (!server || !/^https?:$/.test(server.protocol)) {
-    throw permanentFailure(
-      "kubeconfig",
-      `${source} must give the cluster ${show(names.cluster)} a server such as https://host:6443.`,
-    );
+    const message = `${source} must give the cluster ${show(names.cluster)} a server such as https://host:6443.`;
+    throw permanentFailure("kubeconfig", message);
   }
   return { server, context, cluster, user: names.user ? find("user", names.user) : {} };
 }

@@ -92,7 +92,7 @@ function resourcesOf(sandbox: V1ResourceRequirements | undefined, isFullSize: bo
   const amounts = (kind: "requests" | "limits"): object =>
     Object.fromEntries(
       (["cpu", "memory"] as const).map((name) => {
-        // A limit without a request is the request too.
+        // If only a limit is set, Kubernetes uses it as the request too.
         const stated = sandbox?.[kind]?.[name] ?? sandbox?.limits?.[name];
         return [name, stated && (isFullSize ? stated : SMALL_RESOURCES[kind][name])];
       }),

@@ -89,10 +89,8 @@ export class OfflineCheck {
     );
     if (!permissive) return;
     const cause = `The network policy ${show(permissive.metadata?.name)} also selects it, and allows traffic.`;
-    throw permanentFailure(
-      "network_open",
-      `${cause} Make that policy's podSelector leave the pod out, by one of its "labels".`,
-    );
+    const message = `${cause} Make that policy's podSelector leave the pod out, by one of its "labels".`;
+    throw permanentFailure("network_open", message);
   }
 
   async #compareDials(sandbox: Transport, canary: Transport, address: string): Promise<void> {
@@ -110,10 +108,8 @@ export class OfflineCheck {
       return isAnswered(sandbox, 1).finally(() => (answeredInMs = performance.now() - start));
     });
     if (!reachesCanary) {
-      throw temporaryFailure(
-        "network_unverified",
-        "The pod could not reach its canary even while its policy allowed that.",
-      );
+      const message = "The pod could not reach its canary even while its policy allowed that.";
+      throw temporaryFailure("network_unverified", message);
     }
 
     await this.#removeException();
@@ -122,10 +118,8 @@ export class OfflineCheck {
     if (!(await this.#eventually(async () => !(await isAnswered(sandbox, BLOCKED_DIAL_COUNT))))) {
       const cause = `It still reached a canary pod ${this.#policyWaitMs} ms after its NetworkPolicy forbade that.`;
       const advice = 'Use a network plugin that enforces policies, or give a slow one more time with "startTimeoutMs".';
-      throw permanentFailure(
-        "network_open",
-        `${cause} The cluster does not enforce the policy, or another reopens it. ${advice}`,
-      );
+      const message = `${cause} The cluster does not enforce the policy, or another reopens it. ${advice}`;
+      throw permanentFailure("network_open", message);
     }
 
     if (!(await isAnswered(canary, 1)))

@@ -28,10 +28,8 @@ export async function listen(canary: Transport, address: string, abortSignal: Ab
   if (outcome) return outcome;
   if (!lines.includes("no tool"))
     throw temporaryFailure("network_unverified", `The canary's server did not start: ${errorOutput}`);
-  throw permanentFailure(
-    "network_unverified",
-    "The image has none of perl, python3, bash, and the nc of BusyBox, OpenBSD or Nmap.",
-  );
+  const message = "The image needs perl, python3, bash, or the nc of BusyBox, OpenBSD or Nmap.";
+  throw permanentFailure("network_unverified", message);
 }
 
 /** Returns the best outcome. Rejects unless every connection reports one, so a crash never reads as "unreachable". */

@@ -47,7 +47,7 @@ export function podManifest(options: K8sOptions, { name, labels }: Sandbox, leas
         ...caches.map(({ name }) => ({ name: "cache", persistentVolumeClaim: { claimName: name } })),
       ],
       restartPolicy: "Never",
-      // With 0 the pod's object, and its network policy, would go while its processes still run.
+      // With 0, the pod object and its network policy would be deleted while its processes still run.
       terminationGracePeriodSeconds: 1,
       automountServiceAccountToken: false,
       enableServiceLinks: false,

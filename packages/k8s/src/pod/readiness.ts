@@ -84,18 +84,14 @@ function isUnschedulable(pod: V1Pod): boolean {
 
 function unschedulable(pod: V1Pod, name: PodName): RemoteExecutionError {
   const advice = 'Ask for less, or give a cluster that adds nodes time to do so with "startTimeoutMs".';
-  return temporaryFailure(
-    "unschedulable",
-    `No node can take ${describePod(name)}: ${reasonSentence(schedulingProblem(pod))} ${advice}`,
-  );
+  const message = `No node can take ${describePod(name)}: ${reasonSentence(schedulingProblem(pod))} ${advice}`;
+  return temporaryFailure("unschedulable", message);
 }
 
 function timedOut(pod: V1Pod, pending: PendingPod, timeoutMs: number): RemoteExecutionError {
   const { namespace, name, container } = pending;
   const state = containerStatuses(pod).find((status) => status.name === container)?.state?.waiting?.reason ?? "Pending";
   const advice = `See why with "kubectl events -n ${namespace} --for pod/${name}", or raise "startTimeoutMs".`;
-  return temporaryFailure(
-    "timeout",
-    `The ${describePod(pending)} was still in the state ${state} after ${timeoutMs} ms. ${advice}`,
-  );
+  const message = `The ${describePod(pending)} was still in the state ${state} after ${timeoutMs} ms. ${advice}`;
+  return temporaryFailure("timeout", message);
 }

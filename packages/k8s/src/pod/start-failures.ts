@@ -26,7 +26,7 @@ const START_FAILURES = [
 export function startFailure(pod: V1Pod, container: string, subject: string): RemoteExecutionError | undefined {
   const { phase, reason = "", message } = pod.status ?? {};
   if (phase === "Failed" && reason) {
-    const text = `The node turned ${subject} away (${reason}): ${reasonSentence(message)}`;
+    const text = `The node rejected ${subject} (${reason}): ${reasonSentence(message)}`;
     return temporaryFailure(reason.startsWith("OutOf") ? "capacity" : "refused", text);
   }
   const isOver = phase === "Failed" || phase === "Succeeded";
@@ -55,7 +55,7 @@ function containerFailure(
 ): RemoteExecutionError | undefined {
   const { reason = "", message = "" } = state?.waiting ?? state?.terminated ?? {};
   if (reason === "InvalidImageName" || reason === "ErrImageNeverPull") {
-    return permanentFailure("image_not_found", `There is no image ${show(image)}: ${reasonSentence(message)}`);
+    return permanentFailure("image_not_found", `Image ${show(image)} not found: ${reasonSentence(message)}`);
   }
   if (PULL_FAILURES.includes(reason)) return pullFailure(image, message, LOGIN_ADVICE);
   if (!START_FAILURES.includes(reason)) return undefined;

@@ -5,7 +5,7 @@ import { changeCapabilities, isCapabilityChange } from "./capabilities.ts";
 /** The name of the container in which commands run. */
 export const CONTAINER = "sandbox";
 
-/** The field by which Kubernetes' strategic merge matches the entries of each list that our pod has. */
+/** For each list in our pod, the field by which entries are matched, as in Kubernetes' strategic merge. */
 const MERGE_KEYS: ReadonlyMap<string, string> = new Map([
   ["containers", "name"],
   ["imagePullSecrets", "name"],
@@ -13,7 +13,7 @@ const MERGE_KEYS: ReadonlyMap<string, string> = new Map([
   ["volumes", "name"],
 ]);
 
-/** Multus gives a pod the interfaces that these name, and no NetworkPolicy covers them. */
+/** Annotations with which Multus gives a pod extra network interfaces, to which no NetworkPolicy applies. */
 const NETWORK_ANNOTATIONS = ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network"];
 
 const metadataRule: Rule = (metadata) => {
@@ -70,7 +70,7 @@ export function mergeTemplate(ours: unknown, theirs: unknown, field: string = ""
   for (const entry of theirs) {
     const index = merged.findIndex((other) => other[key] === entry[key]);
     if (index < 0) merged.push(entry);
-    // A volume has one source, so theirs takes the place of ours.
+    // A volume can have only one source, so the template's volume replaces ours instead of merging.
     else merged[index] = field === "volumes" ? entry : (mergeTemplate(merged[index], entry) as typeof entry);
   }
   return merged;
