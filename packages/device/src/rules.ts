@@ -1,6 +1,6 @@
 import { ConfigError } from "@execenv/core";
 import { expecting, printable, type Rule, refine, rules, serviceUrl, show } from "@execenv/core/adapter";
-import { checkedBy } from "@execenv/core/internal";
+import { checkedBy, withExplanation } from "@execenv/core/internal";
 import { protocolError } from "./errors.ts";
 
 const MAX_NAME_LENGTH = 256;
@@ -63,5 +63,5 @@ export function checkRoot(subject: string, root: unknown, key: string = "rootSes
   const problem = nameRule(root);
   if (!problem) return;
   const message = `${subject}: The id of the root session ${problem}.`;
-  throw new ConfigError("config.placement_root_invalid", message, { key: [key] });
+  throw withExplanation(new ConfigError("config.placement_root_invalid", message, { key: [key] }), problem);
 }
