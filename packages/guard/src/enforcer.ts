@@ -45,10 +45,7 @@ export class Enforcer {
     return this.#options.checkThenAct && !this.env.supports("withoutSymlinks") ? this.env : this.env.withoutSymlinks();
   }
 
-  /**
-   * Resolves the policy's paths on the target, once. The env must be connected. After a failure, the next call tries
-   * again.
-   */
+  /** Resolves the policy's paths on the connected target, once. After a failure, the next call tries again. */
   resolvedPolicy(abortSignal: AbortSignal | undefined): Promise<ResolvedPolicy> {
     if (this.env.target?.pathStyle === "win32") {
       throw new EnvError("not_supported", "A guard needs a target with POSIX paths. On Windows, use an env in WSL.");
@@ -68,10 +65,7 @@ export class Enforcer {
     if (this.#options.readOnly === true) throw new Denial("read_only", path, "The policy makes everything read-only.");
   }
 
-  /**
-   * Resolves an absolute path. Throws unless the policy allows it as written, at every link on the way, and where it
-   * ends.
-   */
+  /** Resolves an absolute path. Throws unless the policy allows it as written, at every link, and where it ends. */
   async permit(policy: ResolvedPolicy, given: string, options: PermitOptions): Promise<ResolvedPath> {
     const path = canonicalEncoding(given);
     const { access, followLast, refuseLinks, abortSignal } = options;

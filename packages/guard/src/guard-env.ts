@@ -7,10 +7,7 @@ import { type Checker, createChecker } from "./check-path.ts";
 import { Enforcer } from "./enforcer.ts";
 import { checkPolicy, type Policy } from "./policy/policy.ts";
 
-/**
- * The methods that `commands: "allow"` enables. `forwardPort` is one, because path rules do not apply to a server
- * either.
- */
+/** The methods that `commands: "allow"` enables. They include `forwardPort`: path rules do not bind servers either. */
 const COMMAND_METHODS = [
   "exec",
   "execStream",

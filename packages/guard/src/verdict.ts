@@ -6,10 +6,7 @@ export type Verdict = Allowed | Denied;
 /** The path may be used. */
 export interface Allowed {
   allowed: true;
-  /**
-   * The real path: absolute, with all links resolved. For a new file or a dangling link, it is where a write would
-   * create it.
-   */
+  /** The absolute path with all links resolved. For a new file or a dangling link, it is where a write would go. */
   landing: string;
   /** The root that contains it, as written in the policy. There is none for a temporary file, or without `roots`. */
   rule: string | undefined;
@@ -30,10 +27,7 @@ export interface Denied {
     | (string & {});
   /** The rule that denied it, as written in the policy, if there is one. */
   rule: string | undefined;
-  /**
-   * The absolute path that was denied: the given path, one that it passes through, or its real path. It may be outside
-   * the roots.
-   */
+  /** The denied path: the given one, one that it passes through, or its real path. It may be outside the roots. */
   hop: string;
   /** The explanation. It reveals no path outside the roots, except for the rule's own. */
   message: string;

@@ -28,10 +28,7 @@ export function saveJobs(jobs: Iterable<Job>): string {
   return JSON.stringify({ version: VERSION, jobs: [...jobs].flatMap((job) => job.save() ?? []) });
 }
 
-/**
- * Commands in the sandbox can edit the stored list, so it is validated. If it is damaged, the resume succeeds without
- * jobs.
- */
+/** The sandbox's commands can edit the stored list, so it is validated. A damaged list gives no jobs. */
 export function restoreJobs({ note, commands }: Backend, logger: Required<Logger>): Job[] {
   if (note === undefined) return [];
   try {

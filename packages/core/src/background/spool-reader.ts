@@ -58,10 +58,7 @@ export class SpoolReader {
   }
 }
 
-/**
- * Decodes the output after the offset `from`. While the command runs, an incomplete last character is left for the next
- * poll.
- */
+/** Decodes the output after the offset `from`. While the command runs, an incomplete last character is held back. */
 function textAfter(
   from: number,
   { start, data }: SpooledOutput,

@@ -19,10 +19,7 @@ interface Timeouts {
 
 export type Exit = Awaited<StartedCommand["finished"]>;
 
-/**
- * Runs one command to its end, and handles its timeouts, killing it, back-pressure, and the wait for output after its
- * exit.
- */
+/** Runs one command, and handles its timeouts, killing it, back-pressure, and the wait for output after its exit. */
 export class Supervisor {
   /** Resolves to the command once it has been sent, or to `undefined` if it never starts. */
   readonly started: Promise<StartedCommand | undefined>;

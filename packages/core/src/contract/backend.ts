@@ -34,10 +34,7 @@ export interface OpenContext {
   abortSignal: AbortSignal;
   /** The user's `connectTimeoutMs` or its default, for a backend that reconnects. */
   connectTimeoutMs: number;
-  /**
-   * The user's `leaseMs` or its default. If the client is gone for longer, the env's processes and sandbox must end by
-   * themselves.
-   */
+  /** `leaseMs` or its default. If the client is gone for longer, the env's processes and sandbox must end. */
   leaseMs: number;
   /** Lets a clean-up tell a failed connect (false) from `destroy`. A failed resume must leave the sandbox as it was. */
   isConnected: () => boolean;
@@ -88,10 +85,7 @@ export type PortBackend =
   | {
       /** Connects. The stream allows half-close, and errors or closes if no server takes the connection. */
       dial(port: number, abortSignal: AbortSignal): Promise<Duplex>;
-      /**
-       * Whether the target shares this machine's loopback, so that a port cannot be forwarded to its own number.
-       * Detected if unset.
-       */
+      /** Whether the target shares this machine's loopback, as with SSH to localhost. Detected if unset. */
       sharesLoopback?: boolean | undefined;
     }
   | { dial?: undefined; remedy: string };

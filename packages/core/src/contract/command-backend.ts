@@ -87,10 +87,7 @@ export interface SpooledOutput {
   data: Uint8Array;
 }
 
-/**
- * A command whose output a backend stores on the target. `defineEnv` handles cursors, waiting and the escalation to
- * KILL.
- */
+/** A command whose output a backend stores on the target. `defineEnv` handles cursors, waiting and killing. */
 export interface BackgroundCommand {
   /** Called once. If it fails with `mayHaveRun`, the other methods are still called, and must find out whether it ran. */
   start(abortSignal: AbortSignal): Promise<void>;

@@ -55,10 +55,7 @@ export interface ExecutionEnv extends FileSystem, Shell, AsyncDisposable {
   readonly homeDir: string | undefined;
   /** The `CDPATH` that commands really get, `[]` for none, or `"unknown"` until the env has read it. */
   readonly cdPath: readonly string[] | "unknown";
-  /**
-   * Whether `canonicalPath` is expected to work. If so, code that checks paths must deny access when it fails
-   * unexpectedly.
-   */
+  /** Whether `canonicalPath` is expected to work. If so, an access check must deny when it fails unexpectedly. */
   readonly canonicalPathAuthoritative: boolean;
   /** Known once connected. */
   readonly target: Target | undefined;

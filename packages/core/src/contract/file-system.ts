@@ -14,15 +14,9 @@ export interface FileInfo {
   mode: number;
 }
 
-/**
- * Where a path leads, link by link. An access check may use hops to deny but never to allow, and must deny on `limit`
- * and `unreadable`.
- */
+/** Where a path leads, link by link. An access check may only deny by hops, and must on `limit` and `unreadable`. */
 export interface SymlinkChain {
-  /**
-   * Each link's target, without the starting path. A relative target is joined to its link's folder; `..` is not
-   * resolved.
-   */
+  /** Each link's target. A relative target is joined to its link's folder, and `..` is not resolved. */
   hops: string[];
   /**
    * - `complete`: the last path is no link, or is missing.
@@ -111,10 +105,7 @@ export interface FileSystem {
   /** Makes a path absolute with `cwd` and `~`, and resolves nothing else. Without a home, `~` is `invalid`. */
   absolutePath(path: string, abortSignal?: AbortSignal): FileResult<string>;
 
-  /**
-   * {@link FileSystem.readBinaryFile} as UTF-8, with U+FFFD for invalid bytes. A byte order mark and line ends are
-   * kept.
-   */
+  /** The whole file as UTF-8, with U+FFFD for invalid bytes. A byte order mark and line ends are kept. */
   readTextFile(path: string, abortSignal?: AbortSignal): FileResult<string>;
 
   /** The whole file; over 256 MiB it is `too_large`. A FIFO, socket or device is `not_regular_file` at once. */
@@ -175,10 +166,7 @@ export interface FileSystem {
   /** If the path's last component is a link, follows it and each further link, in one round trip. */
   canonicalChain(path: string, abortSignal?: AbortSignal): FileResult<SymlinkChain>;
 
-  /**
-   * Opens a regular file, and then reports its real path. If the path is swapped meanwhile, it may fail with
-   * `path_changed`.
-   */
+  /** Opens a regular file, then reports its real path. If the path is swapped meanwhile, that may be `path_changed`. */
   openBound(path: string, abortSignal?: AbortSignal): FileResult<BoundFileObject>;
 
   /** Creates a folder. Anything else at the path, a dangling link included, is `already_exists`. */

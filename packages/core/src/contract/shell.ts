@@ -19,10 +19,7 @@ export interface TerminalSize {
 
 /** The options that `exec` and `execStream` share. */
 export interface CommandOptions extends Abortable {
-  /**
-   * Relative to the env's `cwd`. If it cannot be entered, the call fails with `spawn_error` and the command does not
-   * run.
-   */
+  /** Relative to the env's `cwd`. If it cannot be entered, the command does not run: `spawn_error`. */
   cwd?: string | undefined;
   /** Overrides the target's variables, `init`'s exports and the env's own `env` option. */
   env?: Variables | undefined;
@@ -145,10 +142,7 @@ export interface BackgroundEntry {
  * command.
  */
 export interface Shell {
-  /**
-   * Runs a command until it has exited and its output is closed. A non-zero exit is `ok`; an unknown status is an
-   * error.
-   */
+  /** Runs a command until it exits and its output closes. A non-zero exit is `ok`; an unknown status is an error. */
   exec(command: Command, options?: ExecOptions): ExecResult<ExecOutput>;
   /** Starts a command at once and gives its output as bytes. Bad arguments end it with an `error` event. */
   execStream(command: Command, options?: ExecStreamOptions): RunningCommand;
@@ -162,9 +156,6 @@ export interface Shell {
   killBackground(id: BackgroundShellId, abortSignal?: AbortSignal): ExecResult<void>;
   /** Sends KILL, for exit handlers: synchronous, idempotent, never throwing. `no_pgid` means that the kill is not confirmed. */
   killBackgroundNow(id: BackgroundShellId): "killed" | "already_gone" | "no_pgid";
-  /**
-   * Kills every background command and removes its output. A command that cannot be reached is logged, and stays
-   * listed.
-   */
+  /** Kills every background command and removes its output. An unreachable one is logged, and stays listed. */
   disposeBackgroundShells(): Promise<void>;
 }

@@ -28,10 +28,7 @@ export interface TerminalSite {
   guard(leader: number): Promise<void>;
   /** Returns a function that signals the command but not the leader, although the two share a process group. */
   started(pid: number): SignalSender;
-  /**
-   * Ends the leader. With `hangUp`, the command may still be running and is ended too. Rejects if the target is
-   * unreachable.
-   */
+  /** Ends the leader, and with `hangUp` also the command. Rejects if the target is unreachable. */
   release(hangUp: boolean): Promise<void>;
   /** Resolves if the connection to the target is lost. */
   lost?: Promise<EnvError>;

@@ -36,10 +36,7 @@ const SYSTEM_CODES: Readonly<Record<string, FileErrorCode>> = {
   EINVAL: "invalid",
 };
 
-/**
- * An error about a path, for a backend to throw. `defineEnv` puts the name of the call and the path before
- * `explanation`.
- */
+/** An error about a path, for a backend to throw. `defineEnv` puts the call and the path before `explanation`. */
 export function fileFailure(code: FileErrorCode, explanation?: string): FileError {
   return new FileError(code, explanation ?? EXPLANATIONS[code] ?? code);
 }

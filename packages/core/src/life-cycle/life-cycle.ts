@@ -103,10 +103,7 @@ export class LifeCycle {
     work.then(forget, forget);
   }
 
-  /**
-   * Registers a handler for `destroy` and `suspend`, or calls it now if one has begun. Returns a function that removes
-   * it.
-   */
+  /** Calls `handler` at `destroy` or `suspend`, or now if one has begun. Returns a function that cancels this. */
   onDestroy(handler: DestroyHandler): () => void {
     if (this.#destroying) void handler(destroyedError());
     else if (this.#suspension) void handler(suspendedError());

@@ -2,10 +2,7 @@ import type { PathStyle } from "../contract/execution-env.ts";
 import type { SymlinkChain } from "../contract/file-system.ts";
 import { pathRules } from "./rules.ts";
 
-/**
- * What is at a path: a link with its raw target, no link or nothing at all (`end`), or it cannot be examined
- * (`unreadable`).
- */
+/** The result of reading a path as a link: its raw target, `end` if it is no link or is missing, or `unreadable`. */
 export type LinkProbe = { target: string } | "end" | "unreadable";
 
 const MAX_HOPS = 64;

@@ -16,10 +16,7 @@ interface OutputEvents {
   report(name: string, value: number): void;
 }
 
-/**
- * Splits a terminal's output into the command's own output, the control records around it, and anything before or
- * after.
- */
+/** Splits a terminal's output into the command's output, the shell's control records, and text before or after. */
 export class TerminalOutput {
   /** The last text before the command started: banners, output of rc files, or why the shell did not start. */
   startupOutput: string = "";

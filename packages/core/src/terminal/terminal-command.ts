@@ -14,10 +14,7 @@ import { createMarker, TerminalOutput } from "./output.ts";
 
 /** How long to wait for a channel's exit status after its output has ended. */
 const STATUS_LAG_MS = 5000;
-/**
- * The leader shell's exit codes after HUP or KILL. It dies too when the command sends one of these to its process
- * group.
- */
+/** The leader shell's exit codes when the command sends HUP or KILL to the process group that they share. */
 const KILLED_WITH_COMMAND = [constants.signals.SIGHUP, constants.signals.SIGKILL].map((signal) => 128 + signal);
 
 type Exit = Awaited<StartedCommand["finished"]>;
@@ -99,10 +96,7 @@ class TerminalCommand implements StartedCommand {
     void site.lost?.then((error) => this.#finish(error));
   }
 
-  /**
-   * Sends the newline that the leader shell waits for before it starts the command. Its echo precedes the command's
-   * output.
-   */
+  /** Sends the newline that the leader shell waits for before it starts the command. */
   begin(): void {
     if (this.#phase !== "preparing") return;
     this.#phase = "begun";

@@ -9,10 +9,7 @@ const validatingEnv = defineEnv({
   open: () => Promise.reject(new EnvError("destroyed", "It has no target.")),
 });
 
-/**
- * Throws `invalid` for a call with bad arguments. The contract requires that before any I/O, so before the policy is
- * applied.
- */
+/** Throws `invalid` for bad arguments. The contract requires that before any I/O, so before the policy is applied. */
 export async function checkArguments(dryRun: DryRun): Promise<void> {
   await validatingEnv.destroy();
   const result = await dryRun(validatingEnv);

@@ -55,10 +55,7 @@ export async function createDir(call: GuardedCall, options: CreateDirOptions | u
   }
 }
 
-/**
- * Handles a link at the path of `createDir`. A recursive call accepts a link to a folder; any other is
- * `already_exists`.
- */
+/** Handles a link at `createDir`'s path. A recursive call accepts a link to a folder; others are `already_exists`. */
 async function acceptLinkToFolder(call: GuardedCall, recursive: boolean, failure: unknown): Promise<void> {
   const resolved = await call.permit("read", "always").catch((thrown: unknown) => {
     throw hasCode(thrown, "symlink_loop", "not_found", "not_directory") ? fileFailure("already_exists") : thrown;

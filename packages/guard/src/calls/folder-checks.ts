@@ -8,10 +8,7 @@ import { Denial } from "../verdict.ts";
 import type { GuardedCall } from "./guarded-call.ts";
 import type { Entry } from "./running-writes.ts";
 
-/**
- * Lists the entry at a path and, if `deep`, all below it. A missing path gives none, so that the call itself reports
- * that.
- */
+/** Lists the entry at a path and, if `deep`, all below it. A missing path gives an empty list. */
 export async function entriesAt(call: GuardedCall, { landing }: ResolvedPath, deep: boolean): Promise<Entry[]> {
   const { files, abortSignal } = call;
   const [top, below] = await Promise.all([

@@ -31,10 +31,7 @@ export class RunningWrites {
     return [...this.#running].flat().filter((entry) => paths.contains(path, entry.path));
   }
 
-  /**
-   * Records a rename. A write that has opened its folder moves with it, and one that has not stays, so both paths
-   * count.
-   */
+  /** A running write moves with its renamed folder only if it has opened that folder already, so both paths count. */
   recordRename(from: string, to: string): void {
     for (const entries of this.#running) {
       for (const { path, kind } of entries.filter((entry) => paths.contains(from, entry.path))) {

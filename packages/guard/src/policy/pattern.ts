@@ -47,10 +47,7 @@ function foldCase(text: string): string {
   return visible.toLowerCase().toUpperCase().toLowerCase().replaceAll("ς", "σ").normalize("NFC");
 }
 
-/**
- * A rule's pattern, for one of the paths that lead to its base. Its methods take {@link caseFoldedNames}, and run in
- * polynomial time.
- */
+/** A rule's pattern, for one of the paths that lead to its base. Its methods take {@link caseFoldedNames}. */
 export class Pattern {
   /** The rule as written in the policy. */
   readonly rule: string;

@@ -19,10 +19,7 @@ export class ResolvedPolicy {
   readonly #hasRoots: boolean;
   readonly #roots = new Map<string, Root>();
   readonly #passable = new Set<string>();
-  /**
-   * The paths that are passed in resolving a root or rule, keyed by their case-folded names. A link there would
-   * redirect it.
-   */
+  /** The paths through which each root and rule was resolved. A new link at one of them would redirect that rule. */
   readonly #rulePaths = new Map<string, { names: string[]; rule: string }>();
   /** The folders that must stay enterable for a `deny` or `readOnly` rule to be resolved, each with that rule. */
   readonly #ruleFolders = new Map<string, string>();
@@ -72,10 +69,7 @@ export class ResolvedPolicy {
     if (rule !== undefined) throw new Denial("read_only", path, `The rule ${show(rule)} makes it read-only.`, rule);
   }
 
-  /**
-   * Denies the temporary names of running writes. A write ends by renaming that name, so replacing it would bypass the
-   * rules.
-   */
+  /** Denies the temporary names of running writes. A file put there would be renamed into place, bypassing the rules. */
   requireNoTemporaryName(path: string): void {
     if (!caseFoldedNames(path).some((name) => name.startsWith(STAGE_PREFIX))) return;
     throw new Denial(
@@ -95,10 +89,7 @@ export class ResolvedPolicy {
     if (!this.#passable.has(path)) this.requireInside(path);
   }
 
-  /**
-   * Throws for a root itself, since removing or replacing it would change its parent folder, which is outside the
-   * roots.
-   */
+  /** Throws for a root itself, since removing or replacing it would change its parent, which is outside the roots. */
   requireNotRoot(path: string): void {
     const rule = this.#roots.get(path)?.rule;
     if (rule === undefined || this.rootOf(paths.parent(path))) return;
@@ -118,10 +109,7 @@ export class ResolvedPolicy {
     throw new Denial("holds_rule", path, `The rule ${show(rule)} leads through it, so it must stay enterable.`, rule);
   }
 
-  /**
-   * Throws if a link here would match a folder in a pattern, as `.git` in `.git/hooks`. Its target would escape the
-   * rule.
-   */
+  /** Throws if a link here would match a folder in a pattern, as `.git` in `.git/hooks`, and so redirect that rule. */
   requireNoPatternThrough(path: string): void {
     const names = caseFoldedNames(path);
     const pattern = [...this.deny, ...this.readOnly].find((each) => each.passesThrough(names));

@@ -30,10 +30,7 @@ export class Resolver {
     this.#abortSignal = abortSignal;
   }
 
-  /**
-   * Whether an undetected link would make the final call fail, and not redirect it. That is what `withoutSymlinks`
-   * ensures.
-   */
+  /** Whether a link that the guard has missed would fail the final call, as `withoutSymlinks` ensures. */
   get failsOnMissedLink(): boolean {
     return this.#env.supports("withoutSymlinks");
   }

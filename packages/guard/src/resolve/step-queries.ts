@@ -31,10 +31,7 @@ export class StepQueries {
     for (const folder of withAncestors(path)) this.#realFolders.add(folder);
   }
 
-  /**
-   * Makes one round of queries about `steps`, which start at the real `folder`. `whole` also asks for their final real
-   * path.
-   */
+  /** Makes one round of queries about `steps`, which start at the real `folder`. `whole` adds their final real path. */
   async ask(folder: string, steps: readonly Step[], whole: boolean): Promise<void> {
     const round = this.#rounds++;
     const leaf = lastNameIndex(steps);

@@ -15,10 +15,7 @@ export function isNormalized(path: string): boolean {
   return path === "/" || !/\/\.{0,2}(\/|$)/.test(path);
 }
 
-/**
- * Removes `.`, `..` and extra slashes from an absolute path. That is safe: each name before a `..` is checked to be no
- * link.
- */
+/** Removes `.`, `..` and extra slashes from an absolute path. It throws if a name before a `..` is a link. */
 export async function normalizePath(
   files: PinnedFileBackend,
   path: string,

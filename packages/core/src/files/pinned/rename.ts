@@ -29,10 +29,7 @@ async function normalizeBoth(files: PinnedFileBackend, from: string, to: string)
   return [source, destination];
 }
 
-/**
- * Copies to a temporary name next to the destination and renames that, so the kernel still decides what may be
- * replaced.
- */
+/** Copies to a temporary name and renames that, so that the kernel still decides what may be replaced. */
 async function moveByCopy(files: PinnedFileBackend, from: string, to: string): Promise<void> {
   const stage = paths.anchor(paths.parent(to), stageName());
   try {
