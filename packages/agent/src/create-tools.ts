@@ -3,40 +3,39 @@ import {
   checkOptions,
   isRecord,
   messageOf,
-  type Rules,
+  type OptionsOf,
+  objectOf,
   rules,
   settledWithin,
   typeName,
   untilAborted,
 } from "@execenv/core/adapter";
-import { checkInput, type ToolDefinition } from "./definition.ts";
+import { jsonSchemaOf } from "@execenv/core/internal";
+import { type ToolDefinition } from "./definition.ts";
 import { Jobs } from "./shell/jobs.ts";
 import { ShellState } from "./shell/state.ts";
 import { quoteName, withNotes } from "./text.ts";
-import type { Tool } from "./tool.ts";
+import type { InputSchema, Tool } from "./tool.ts";
 import { background } from "./tools/background.ts";
 import { read } from "./tools/read.ts";
 import { run } from "./tools/run.ts";
 import { glob, grep, list } from "./tools/search.ts";
 import { edit, write } from "./tools/write.ts";
 
-/** Options of {@link createTools}. */
-export interface ToolsOptions {
+const toolsRules = {
   /** The most output in one tool result, not counting a few lines of notes. 30,000 by default. */
-  maxOutputBytes?: number | undefined;
+  maxOutputBytes: rules.integer(1000, 2 ** 26),
   /** How long `run` waits before its command becomes a background job. Other waits end then too. 45 s by default. */
-  backgroundAfterMs?: number | undefined;
-}
+  backgroundAfterMs: rules.duration,
+};
+
+/** Options of {@link createTools}. */
+export interface ToolsOptions extends OptionsOf<typeof toolsRules> {}
 
 /** An env, or a function that resolves to the same env each time. Use a function for an env that is still starting. */
 export type EnvSource = ExecutionEnv | (() => Promise<ExecutionEnv>);
 
-const DEFINITIONS = [run, background, read, write, edit, list, glob, grep] as ToolDefinition<never>[];
-
-const optionRules: Rules<ToolsOptions> = {
-  maxOutputBytes: rules.integer(1000, 2 ** 26),
-  backgroundAfterMs: rules.duration,
-};
+const DEFINITIONS = [run, background, read, write, edit, list, glob, grep];
 
 /**
  * Creates an agent's tools for an env. The tools share a working folder, exported variables and jobs, so create one set
@@ -46,7 +45,7 @@ export function createTools(source: EnvSource, options: ToolsOptions = {}): Tool
   if (typeof source !== "function" && !(isRecord(source) && typeof source.exec === "function")) {
     throw new ConfigError("config.invalid", `createTools: The first argument must be an env, not ${typeName(source)}.`);
   }
-  checkOptions("createTools", options, optionRules);
+  checkOptions("createTools", options, toolsRules);
   // 45 s, because most MCP clients time out a call after a minute.
   const { maxOutputBytes: maxBytes = 30_000, backgroundAfterMs = 45_000 } = options;
   const shared = { shell: new ShellState(), jobs: new Jobs(), maxBytes };
@@ -58,31 +57,34 @@ export function createTools(source: EnvSource, options: ToolsOptions = {}): Tool
   }
 
   async function perform(
-    definition: ToolDefinition<never>,
+    definition: ToolDefinition,
     input: unknown,
     abortSignal: AbortSignal | undefined,
   ): Promise<string> {
     const start = performance.now();
-    const checked = checkInput(definition, input);
+    const given = withoutNulls(input);
+    checkOptions(definition.name, given, definition.parameters);
     const connecting = untilAborted(connect(), abortSignal);
     if (!(await settledWithin(connecting, backgroundAfterMs))) {
       throw new Error("The environment is still starting, and nothing was done. Make the call again.");
     }
     const timeLeftMs = Math.max(backgroundAfterMs - (performance.now() - start), 1);
     const env = await connecting;
-    return definition.perform(checked, { ...shared, env, timeLeftMs, abortSignal }).catch(async (thrown: unknown) => {
-      if (abortSignal?.aborted || !(await shared.shell.resetCwdIfMissing(env))) throw thrown;
-      throw new Error(withNotes(errorText(thrown), `The working folder is gone, and is ${quoteName(env.cwd)} again`));
-    });
+    return definition
+      .perform(given as object, { ...shared, env, timeLeftMs, abortSignal })
+      .catch(async (thrown: unknown) => {
+        if (abortSignal?.aborted || !(await shared.shell.resetCwdIfMissing(env))) throw thrown;
+        throw new Error(withNotes(errorText(thrown), `The working folder is gone, and is ${quoteName(env.cwd)} again`));
+      });
   }
 
   return DEFINITIONS.map((definition) => {
-    const { name, description, readOnly, parameters, required } = definition;
+    const { name, description, readOnly, parameters } = definition;
     return {
       name,
       description,
       readOnly,
-      inputSchema: structuredClone({ type: "object", properties: parameters, required, additionalProperties: false }),
+      inputSchema: jsonSchemaOf(objectOf(parameters)) as InputSchema,
       execute: (input, { abortSignal } = {}) =>
         perform(definition, input, abortSignal).then(
           (text) => ({ text, isError: false }),
@@ -90,6 +92,12 @@ export function createTools(source: EnvSource, options: ToolsOptions = {}): Tool
         ),
     };
   });
+}
+
+/** Some models send `null` for an argument that they omit. */
+function withoutNulls(input: unknown): unknown {
+  if (!isRecord(input)) return input ?? {};
+  return Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null));
 }
 
 function errorText(thrown: unknown): string {

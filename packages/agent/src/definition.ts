@@ -1,8 +1,8 @@
 import type { ExecutionEnv } from "@execenv/core";
-import { checkOptions, expecting, isRecord, type Rule, rules, typeName } from "@execenv/core/adapter";
+import { type OptionsOf, type Rule, rules, typeName } from "@execenv/core/adapter";
+import { checkedBy, described, type RuleSet } from "@execenv/core/internal";
 import type { Jobs } from "./shell/jobs.ts";
 import type { ShellState } from "./shell/state.ts";
-import type { ParameterSchema } from "./tool.ts";
 
 /** Everything that one tool call needs besides its input. */
 export interface ToolContext {
@@ -15,31 +15,23 @@ export interface ToolContext {
   abortSignal: AbortSignal | undefined;
 }
 
-export interface ToolDefinition<Input> {
+export interface ToolDefinition<Parameters extends RuleSet = RuleSet> {
   name: string;
   description: string;
   readOnly: boolean;
-  parameters: Record<keyof Input, ParameterSchema>;
-  required: (keyof Input & string)[];
+  /** One rule for each argument. The input's type, its validation and its JSON Schema all come from these. */
+  parameters: Parameters;
   /** Returns the text for the model. A thrown error becomes a result with `isError`. */
-  perform(input: Input, call: ToolContext): Promise<string>;
+  perform(input: OptionsOf<Parameters>, context: ToolContext): Promise<string>;
 }
 
-/** The arguments without those that are `null`. It throws unless they fit. */
-export function checkInput<Input>({ name, parameters, required }: ToolDefinition<Input>, input: unknown): Input {
-  const given = isRecord(input)
-    ? Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null))
-    : (input ?? {});
-  const ruleSet = Object.entries<ParameterSchema>(parameters).map(([key, schema]) => [key, ruleOf(schema)] as const);
-  checkOptions(name, given, Object.fromEntries(ruleSet), required);
-  return given as Input;
+/** Infers the type of `perform`'s input from `parameters`. */
+export function defineTool<Parameters extends RuleSet>(definition: ToolDefinition<Parameters>): ToolDefinition {
+  return definition;
 }
 
-function ruleOf({ type, enum: choices, minimum = 0, maximum }: ParameterSchema): Rule {
-  if (choices) return rules.oneOf(...choices);
-  if (type === "boolean") return rules.boolean;
-  if (type === "integer") return rules.integer(minimum, maximum);
-  if (type === "number")
-    return expecting(`a number of at least ${minimum}`, (value) => Number.isFinite(value) && Number(value) >= minimum);
-  return (value) => (typeof value === "string" ? undefined : `must be a string, not ${typeName(value)}`);
+/** A string argument. Unlike `rules.string`, it allows NUL characters, which a file's content may have. */
+export function stringArgument(description: string): Rule<string> {
+  const check: Rule = (value) => (typeof value === "string" ? undefined : `must be a string, not ${typeName(value)}`);
+  return described(description, checkedBy(rules.string, check));
 }

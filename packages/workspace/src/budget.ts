@@ -1,23 +1,25 @@
 import { setImmediate } from "node:timers/promises";
 import { type Abortable, EnvError, type FileErrorCode } from "@execenv/core";
-import { onAbort, Timer, throwIfAborted } from "@execenv/core/adapter";
+import { type OptionsOf, onAbort, rules, Timer, throwIfAborted } from "@execenv/core/adapter";
 import { sortByRelativePath } from "./tree/byte-order.ts";
 
 const DEFAULT_MAX_ENTRIES = 1_000_000;
 /** How long an operation may compute before it yields to the event loop. */
 const YIELD_INTERVAL_MS = 10;
 
+export const budgetRules = {
+  /** The most files, folders and links to list, not counting excluded or ignored ones. 1,000,000 by default. */
+  maxEntries: rules.integer(0),
+  /** The largest total size of the files that are listed, searched or copied. No limit by default. */
+  maxBytes: rules.integer(0),
+  /** The timeout, measured from the start of the call. No limit by default. */
+  timeoutMs: rules.duration,
+};
+
 /**
  * Limits on a whole copy, search or listing. Reaching a limit is not an error: the result is partial, and has `ranOut`.
  */
-export interface BudgetOptions extends Abortable {
-  /** The most files, folders and links to list, not counting excluded or ignored ones. 1,000,000 by default. */
-  maxEntries?: number | undefined;
-  /** The largest total size of the files that are listed, searched or copied. No limit by default. */
-  maxBytes?: number | undefined;
-  /** The timeout, measured from the start of the call. No limit by default. */
-  timeoutMs?: number | undefined;
-}
+export interface BudgetOptions extends Abortable, OptionsOf<typeof budgetRules> {}
 
 /** The limit that made a result partial. More values may be added. */
 export type Limit = "entries" | "bytes" | "time" | "matches" | (string & {});

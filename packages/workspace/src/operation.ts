@@ -1,20 +1,13 @@
 import { err, FileError, ok, type Result } from "@execenv/core";
-import { checkOptions, type Rule, type Rules, rules, throwIfAborted } from "@execenv/core/adapter";
-import { detailsOf, toEnvError } from "@execenv/core/internal";
-import { Budget, type BudgetOptions, type Coverage } from "./budget.ts";
-
-const budgetRules: Rules<BudgetOptions> = {
-  maxEntries: rules.integer(0),
-  maxBytes: rules.integer(0),
-  timeoutMs: rules.duration,
-  abortSignal: rules.abortSignal,
-};
+import { checkOptions, type Rule, rules, throwIfAborted } from "@execenv/core/adapter";
+import { detailsOf, type RuleSet, toEnvError } from "@execenv/core/internal";
+import { Budget, type BudgetOptions, budgetRules, type Coverage } from "./budget.ts";
 
 /** One call of a public function, such as `grep`. */
 interface Operation {
   name: string;
   options: BudgetOptions | undefined;
-  rules: Readonly<Record<string, Rule>>;
+  rules: RuleSet;
 }
 
 /** Validates an operation's options, runs it with a `Budget`, and adds {@link Coverage} to its result. Never throws. */
@@ -24,7 +17,7 @@ export async function runOperation<T extends object>(
 ): Promise<Result<T & Coverage, FileError>> {
   try {
     if (options instanceof AbortSignal) throw invalid(`${name} takes its signal in options: pass { abortSignal }.`);
-    checkOptions(name, options, { ...ownRules, ...budgetRules });
+    checkOptions(name, options, { ...ownRules, ...budgetRules, abortSignal: rules.abortSignal });
     throwIfAborted(options.abortSignal);
     using budget = new Budget(options);
     return ok({ ...(await work(budget)), ...budget.coverage() });

@@ -1,23 +1,24 @@
 import type { ExecutionEnv, FileResult } from "@execenv/core";
-import { rules } from "@execenv/core/adapter";
+import { type OptionsOf, rules } from "@execenv/core/adapter";
 import type { BudgetOptions, Coverage } from "./budget.ts";
 import { checkArgument, envRule, runOperation } from "./operation.ts";
 import { listTree, type TreeFilter, treeFilterRules, truncateToMaxBytes } from "./tree/list-tree.ts";
 import type { TreeEntry } from "./tree/tree-walker.ts";
 
-/** Options of {@link walkTree}. `gitignore` is false by default. */
-export interface WalkTreeOptions extends BudgetOptions, TreeFilter {
+const walkTreeRules = {
+  ...treeFilterRules,
   /** 1 lists only the root's own entries. Deeper entries that are left out do not make the result incomplete. */
-  maxDepth?: number | undefined;
-}
+  maxDepth: rules.integer(0),
+};
+
+/** Options of {@link walkTree}. `gitignore` is false by default. */
+export interface WalkTreeOptions extends BudgetOptions, TreeFilter, OptionsOf<typeof walkTreeRules> {}
 
 /** What {@link walkTree} found. */
 export interface WalkTreeResult extends Coverage {
   /** Sorted by the bytes of the path. The root is not included, and every entry's parent folders are. */
   entries: TreeEntry[];
 }
-
-const walkTreeRules = { ...treeFilterRules, maxDepth: rules.integer(0) };
 
 /** Lists everything below a folder. The root may be a symbolic link, but no link below it is followed. */
 export function walkTree(env: ExecutionEnv, root: string, options?: WalkTreeOptions): FileResult<WalkTreeResult> {

@@ -22,16 +22,16 @@ function searchingBy(way, tree) {
 }
 
 describe.for(Object.keys(WAYS).filter((way) => way !== "ripgrep" || !lacks("rg")))("by %s", (way) => {
-  test("a match has its place, its text and its context, and only file calls fetch files", async () => {
+  test("a match has its location, its text and its context, and only file calls fetch files", async () => {
     const { env, read } = searchingBy(way, { "src/a.txt": "one\ntwo\nthree\nfour", other: "none\n" });
     const line = (number, text) => ({ line: number, text, truncated: false });
-    const place = { path: `${env.cwd}/src/a.txt`, relativePath: "src/a.txt" };
+    const location = { path: `${env.cwd}/src/a.txt`, relativePath: "src/a.txt" };
     expect(unwrap(await grep(env, "^t(wo|hree)", { context: 1 }))).toStrictEqual({
       complete: true,
       unreadable: [],
       matches: [
-        { ...place, ...line(2, "two"), before: [line(1, "one")], after: [line(3, "three")] },
-        { ...place, ...line(3, "three"), before: [line(2, "two")], after: [line(4, "four")] },
+        { ...location, ...line(2, "two"), before: [line(1, "one")], after: [line(3, "three")] },
+        { ...location, ...line(3, "three"), before: [line(2, "two")], after: [line(4, "four")] },
       ],
     });
     expect(read).toHaveLength(way === "file calls" ? 2 : 0);

@@ -46,25 +46,30 @@ test("a limit that leaves something out says so, and one that is just enough doe
   expect(await walked({ maxEntries: 0 })).toEqual([false, "entries", 0]);
 });
 
-const JOBS = {
+const OPERATIONS = {
   walkTree: (env, options) => walkTree(env, ".", options),
   glob: (env, options) => glob(env, "**", options),
   grep: (env, options) => grep(env, "1", options),
 };
 
-test.for(Object.keys(JOBS))("%s: time that runs out gives a partial answer, and an abort an error", async (name) => {
-  const env = overriding(envWith(TREE), { walk: hanging });
-  expect(unwrap(await JOBS[name](env, { timeoutMs: 50 }))).toMatchObject({ complete: false, ranOut: "time" });
-  expect(await JOBS[name](env, { abortSignal: AbortSignal.timeout(50) })).toMatchObject({ error: { code: "aborted" } });
-});
+test.for(Object.keys(OPERATIONS))(
+  "%s: time that runs out gives a partial answer, and an abort an error",
+  async (name) => {
+    const env = overriding(envWith(TREE), { walk: hanging });
+    expect(unwrap(await OPERATIONS[name](env, { timeoutMs: 50 }))).toMatchObject({ complete: false, ranOut: "time" });
+    expect(await OPERATIONS[name](env, { abortSignal: AbortSignal.timeout(50) })).toMatchObject({
+      error: { code: "aborted" },
+    });
+  },
+);
 
-test.for(Object.keys(JOBS))("%s: a lost connection is an error, and no unreadable folder", async (name) => {
+test.for(Object.keys(OPERATIONS))("%s: a lost connection is an error, and no unreadable folder", async (name) => {
   const inner = envWith(TREE);
   const walk = async (path, options) => {
     if (path.endsWith("/a")) return err(new FileError("transport_lost", "Lost."));
     return options.maxDepth === 1 ? inner.walk(path, options) : ok({ entries: [], complete: false });
   };
-  expect(await JOBS[name](overriding(inner, { walk }))).toMatchObject({ error: { code: "transport_lost" } });
+  expect(await OPERATIONS[name](overriding(inner, { walk }))).toMatchObject({ error: { code: "transport_lost" } });
 });
 
 test("a walk whose time runs out keeps the top level, and the folders that it has finished", async () => {

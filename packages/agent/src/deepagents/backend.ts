@@ -1,5 +1,5 @@
 import type { ExecutionEnv } from "@execenv/core";
-import { checkOptions, type Rules, rules } from "@execenv/core/adapter";
+import { checkOptions, type OptionsOf, rules } from "@execenv/core/adapter";
 import { envId } from "../env-id.ts";
 import { type BackendResult, catchAsResult } from "./backend-result.ts";
 import { type Execution, execute } from "./execute.ts";
@@ -9,13 +9,15 @@ import { type Entry, findFiles, findText, list, type Match } from "./search.ts";
 import { type Download, download, type Transfer, upload } from "./transfer.ts";
 import { edit, remove, write } from "./write.ts";
 
-/** Options of {@link createDeepAgentsBackend}. */
-export interface DeepAgentsOptions {
+const deepAgentsRules = {
   /** The timeout of a command or a search, which deepagents cannot cancel. 120,000 by default. */
-  timeoutMs?: number | undefined;
+  timeoutMs: rules.duration,
   /** How much of a command's output to keep, half from its head and half from its tail. 1 MiB by default. */
-  maxOutputBytes?: number | undefined;
-}
+  maxOutputBytes: rules.integer(1, 256 * 1024 * 1024),
+};
+
+/** Options of {@link createDeepAgentsBackend}. */
+export interface DeepAgentsOptions extends OptionsOf<typeof deepAgentsRules> {}
 
 /** Implements deepagents' `SandboxBackendProtocolV2`, which documents each member. */
 export interface DeepAgentsBackend {
@@ -43,16 +45,11 @@ export interface DeepAgentsBackend {
   downloadFiles(paths: string[]): Promise<Download[]>;
 }
 
-const optionRules: Rules<DeepAgentsOptions> = {
-  timeoutMs: rules.duration,
-  maxOutputBytes: rules.integer(1, 256 * 1024 * 1024),
-};
-
 /**
  * Adapts an env as the `backend` of a deep agent. It does no I/O. A guarded env's policy applies to every file tool.
  */
 export function createDeepAgentsBackend(env: ExecutionEnv, options: DeepAgentsOptions = {}): DeepAgentsBackend {
-  checkOptions("createDeepAgentsBackend", options, optionRules);
+  checkOptions("createDeepAgentsBackend", options, deepAgentsRules);
   const { timeoutMs = 120_000, maxOutputBytes = 1024 * 1024 } = options;
   const withPath = <T extends object>(path: string, call: (file: string) => Promise<T>): BackendResult<T> =>
     catchAsResult(async () => call((await mapPath(env, path)).path));

@@ -1,5 +1,5 @@
 import type { Abortable } from "@execenv/core";
-import { checkOptions, onAbort, rules } from "@execenv/core/adapter";
+import { checkOptions, type OptionsOf, onAbort, rules } from "@execenv/core/adapter";
 import { fromJsonSchema, type jsonSchemaValidator, McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
 import type { Tool } from "../tool.ts";
@@ -13,11 +13,13 @@ export interface McpOptions {
   instructions?: string | undefined;
 }
 
-/** Options of {@link serveMcp}. */
-export interface ServeMcpOptions extends McpOptions, Abortable {
+const serveRules = {
   /** A longer reply is replaced by an error. 10,000,000 by default: the official client disconnects at 10 MiB. */
-  maxReplyBytes?: number | undefined;
-}
+  maxReplyBytes: rules.integer(1000),
+};
+
+/** Options of {@link serveMcp}. */
+export interface ServeMcpOptions extends McpOptions, Abortable, OptionsOf<typeof serveRules> {}
 
 /** Turns off the SDK's validation, because each tool validates its own input and has better error messages. */
 const acceptAnyInput: jsonSchemaValidator = {
@@ -47,7 +49,7 @@ export function createMcpServer(tools: readonly Tool[], { name, version, instruc
  */
 export async function serveMcp(tools: readonly Tool[], options: ServeMcpOptions): Promise<void> {
   const { maxReplyBytes = 10_000_000, abortSignal } = options;
-  checkOptions("serveMcp", { maxReplyBytes }, { maxReplyBytes: rules.integer(1000) });
+  checkOptions("serveMcp", { maxReplyBytes }, serveRules);
   const transport = new StdioTransport(process.stdin, process.stdout, maxReplyBytes);
   const connection = serveStdio(() => createMcpServer(tools, options), { transport });
   const cancel = onAbort(abortSignal, () => void connection.close());

@@ -1,5 +1,5 @@
-import { type Abortable, type Command, type ExecutionEnv, unwrap } from "@execenv/core";
-import { checkOptions, onAbort, type Rules, rules } from "@execenv/core/adapter";
+import { type Command, type ExecutionEnv, unwrap } from "@execenv/core";
+import { checkOptions, type OptionsOf, onAbort, rules } from "@execenv/core/adapter";
 import { envId } from "../env-id.ts";
 import { exec, type PiExecOptions, type PiExecResult } from "./exec.ts";
 import { createFileCalls, type PiFileCalls } from "./file-calls.ts";
@@ -8,13 +8,17 @@ import { type PiContext, type PiFileResult, toPiResult } from "./results.ts";
 import { type PiFileChange, type PiWatcher, watch } from "./watch.ts";
 import type { PiWatchTarget } from "./watch-state.ts";
 
-/** Options of {@link createPiEnv}. `abortSignal` cancels only the wait for the connection. */
-export interface PiEnvOptions extends Abortable {
+const piEnvRules = {
   /** pi's working folder. A relative path starts at the env's `cwd`, which is the default. */
-  cwd?: string | undefined;
+  cwd: rules.path,
   /** How often watched files are polled. 1,000 by default. */
-  watchIntervalMs?: number | undefined;
-}
+  watchIntervalMs: rules.duration,
+  /** Cancels only the wait for the connection. */
+  abortSignal: rules.abortSignal,
+};
+
+/** Options of {@link createPiEnv}. */
+export interface PiEnvOptions extends OptionsOf<typeof piEnvRules> {}
 
 /** Implements `ExecutionEnv` of `@earendil-works/pi-durable/env`, which documents each member. */
 export interface PiEnv extends PiFileCalls {
@@ -35,18 +39,12 @@ export interface PiEnv extends PiFileCalls {
   cleanup(): Promise<void>;
 }
 
-const optionRules: Rules<PiEnvOptions> = {
-  cwd: rules.path,
-  watchIntervalMs: rules.duration,
-  abortSignal: rules.abortSignal,
-};
-
 /**
  * Adapts an env for pi's tools. It connects first, because pi reads `cwd` synchronously, and rejects with the env's
  * error if that fails. On a connected env it does no I/O, so it is cheap to call for each use.
  */
 export async function createPiEnv(env: ExecutionEnv, options: PiEnvOptions = {}): Promise<PiEnv> {
-  checkOptions("createPiEnv", options, optionRules);
+  checkOptions("createPiEnv", options, piEnvRules);
   const { cwd = ".", watchIntervalMs: intervalMs = 1000 } = options;
   unwrap(await env.connect(options.abortSignal));
   const running = new Map<AbortController, PiExecResult>();

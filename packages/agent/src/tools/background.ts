@@ -1,32 +1,21 @@
 import { unwrap } from "@execenv/core";
-import { show } from "@execenv/core/adapter";
-import type { ToolContext, ToolDefinition } from "../definition.ts";
+import { required, rules, show } from "@execenv/core/adapter";
+import { described } from "@execenv/core/internal";
+import { defineTool, stringArgument, type ToolContext } from "../definition.ts";
 import { backgroundJob } from "../shell/background-job.ts";
 import { OutputPage, withNotes } from "../text.ts";
 
-interface Input {
-  action: "start" | "poll" | "kill" | "list";
-  command?: string;
-  id?: string;
-  waitSeconds?: number;
-}
-
-export const background: ToolDefinition<Input> = {
+export const background = defineTool({
   name: "background",
   description:
     "Manages commands that run on between calls, such as servers and long builds. start gives a job's id, poll gives its new output and status, kill ends it with its children, and list shows all jobs.",
   readOnly: false,
   parameters: {
-    action: { type: "string", enum: ["start", "poll", "kill", "list"], description: "What to do." },
-    command: { type: "string", description: "For start: shell text. It gets the working folder and variables of run." },
-    id: { type: "string", description: "For poll and kill: the job." },
-    waitSeconds: {
-      type: "number",
-      minimum: 0,
-      description: "For start and poll: wait this long, or until the job ends.",
-    },
+    action: required(described("What to do.", rules.oneOf("start", "poll", "kill", "list"))),
+    command: stringArgument("For start: shell text. It gets the working folder and variables of run."),
+    id: stringArgument("For poll and kill: the job."),
+    waitSeconds: described("For start and poll: wait this long, or until the job ends.", rules.number(0)),
   },
-  required: ["action"],
 
   async perform({ action, command, id, waitSeconds = 0 }, call) {
     const { jobs, timeLeftMs, abortSignal } = call;
@@ -44,7 +33,7 @@ export const background: ToolDefinition<Input> = {
       });
     return withNotes(output, `${name}: ${status}`);
   },
-};
+});
 
 function requireArgument(value: string | undefined, name: string): string {
   if (value === undefined) throw new Error(`background: This action needs "${name}".`);

@@ -1,5 +1,7 @@
 import { unwrap } from "@execenv/core";
-import type { ToolDefinition } from "../definition.ts";
+import { required, rules } from "@execenv/core/adapter";
+import { described } from "@execenv/core/internal";
+import { defineTool, stringArgument } from "../definition.ts";
 import { decodeLines } from "../files/decode-lines.ts";
 import { OutputPage, withNotes } from "../text.ts";
 
@@ -10,18 +12,17 @@ const MAX_LINE_LENGTH = 2000;
  */
 const [CHARACTER_BYTES, MARGIN_BYTES] = [3, 100];
 
-export const PATH = { type: "string", description: "Absolute, or from the working folder." } as const;
+export const PATH = stringArgument("Absolute, or from the working folder.");
 
-export const read: ToolDefinition<{ path: string; offset?: number; limit?: number }> = {
+export const read = defineTool({
   name: "read",
   description: "Gives a text file's lines, each after its number and a tab. For a long file, it says how to read on.",
   readOnly: true,
   parameters: {
-    path: PATH,
-    offset: { type: "integer", minimum: 1, description: "The number of the first line. 1 by default." },
-    limit: { type: "integer", minimum: 1, description: `How many lines. ${DEFAULT_LINES} by default.` },
+    path: required(PATH),
+    offset: described("The number of the first line. 1 by default.", rules.integer(1)),
+    limit: described(`How many lines. ${DEFAULT_LINES} by default.`, rules.integer(1)),
   },
-  required: ["path"],
 
   async perform({ path, offset = 1, limit = DEFAULT_LINES }, { env, shell, maxBytes, timeLeftMs, abortSignal }) {
     const deadline = performance.now() + timeLeftMs;
@@ -45,7 +46,7 @@ export const read: ToolDefinition<{ path: string; offset?: number; limit?: numbe
       page.count === 0 && (number === 0 ? "The file is empty" : `The file ends at line ${number}`),
     );
   },
-};
+});
 
 /** Throws if the first 8,000 bytes contain a NUL, which is how git detects a binary file. */
 async function* rejectBinary(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {

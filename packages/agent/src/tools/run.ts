@@ -1,19 +1,19 @@
-import { onAbort, settledWithin } from "@execenv/core/adapter";
-import type { ToolDefinition } from "../definition.ts";
+import { onAbort, required, rules, settledWithin } from "@execenv/core/adapter";
+import { described } from "@execenv/core/internal";
+import { defineTool, stringArgument } from "../definition.ts";
 import { RunJob } from "../shell/run-job.ts";
 import { wrapCommand } from "../shell/script.ts";
 import { quoteName, withNotes } from "../text.ts";
 
-export const run: ToolDefinition<{ command: string; timeoutSeconds?: number }> = {
+export const run = defineTool({
   name: "run",
   description:
     "Runs shell text, in bash or else sh, and gives its output and exit code. The working folder and exported variables carry over to later calls; functions and aliases do not. There is no input and no terminal. A command that takes long becomes a background job. Start servers with the background tool.",
   readOnly: false,
   parameters: {
-    command: { type: "string", description: "The shell text." },
-    timeoutSeconds: { type: "number", minimum: 0.001, description: "Kill it after this long. No limit by default." },
+    command: required(stringArgument("The shell text.")),
+    timeoutSeconds: described("Kill it after this long. No limit by default.", rules.number(0.001)),
   },
-  required: ["command"],
 
   async perform({ command, timeoutSeconds }, { env, shell, jobs, maxBytes, timeLeftMs, abortSignal }) {
     const { cwd } = shell;
@@ -46,4 +46,4 @@ export const run: ToolDefinition<{ command: string; timeoutSeconds?: number }> =
       !listings && "Any cd or export of this command was not kept",
     );
   },
-};
+});

@@ -1,27 +1,22 @@
 import { type FileInfo, unwrap } from "@execenv/core";
+import { type OptionsOf, required, rules } from "@execenv/core/adapter";
+import { described } from "@execenv/core/internal";
 import * as workspace from "@execenv/workspace";
-import type { ToolContext, ToolDefinition } from "../definition.ts";
+import { defineTool, stringArgument, type ToolContext } from "../definition.ts";
 import { OutputPage, quoteName, withNotes } from "../text.ts";
 
 /** More matches than fit in a tool result of the default size. */
 const MAX_MATCHES = 2000;
 const MAX_LINE_LENGTH = 300;
 
-const FOLDER = { type: "string", description: "The folder. By default, the working folder." } as const;
-const IGNORED = { type: "boolean", description: "Also look at .git, and at what .gitignore leaves out." } as const;
+const FOLDER = stringArgument("The folder. By default, the working folder.");
+const IGNORED = described("Also look at .git, and at what .gitignore leaves out.", rules.boolean);
 
-interface Search {
-  pattern: string;
-  path?: string;
-  includeIgnored?: boolean;
-}
-
-export const list: ToolDefinition<{ path?: string }> = {
+export const list = defineTool({
   name: "list",
   description: "Lists what is in one folder, hidden entries too. A folder's name ends in /, and a file has its size.",
   readOnly: true,
   parameters: { path: FOLDER },
-  required: [],
 
   async perform({ path = "." }, { env, shell, maxBytes, abortSignal }) {
     const entries = unwrap(await env.listDir(shell.resolve(env, path), abortSignal));
@@ -36,19 +31,18 @@ export const list: ToolDefinition<{ path?: string }> = {
       left > 0 && `${left} more entries were cut. Use glob`,
     );
   },
-};
+});
 
-export const glob: ToolDefinition<Search> = {
+export const glob = defineTool({
   name: "glob",
   description:
     "Finds files and folders by their path. * matches within a name, ** any number of folders, and {a,b} gives choices.",
   readOnly: true,
   parameters: {
-    pattern: { type: "string", description: "Relative to the folder, such as src/**/*.ts or **/package.json." },
+    pattern: required(stringArgument("Relative to the folder, such as src/**/*.ts or **/package.json.")),
     path: FOLDER,
     includeIgnored: IGNORED,
   },
-  required: ["pattern"],
 
   async perform(input, call) {
     if (/^~?\//.test(input.pattern)) throw new Error('glob: The pattern must be relative. Give the folder as "path".');
@@ -59,27 +53,21 @@ export const glob: ToolDefinition<Search> = {
       call,
     );
   },
-};
+});
 
-export const grep: ToolDefinition<
-  Search & { include?: string; literal?: boolean; ignoreCase?: boolean; context?: number }
-> = {
+export const grep = defineTool({
   name: "grep",
   description: "Searches the lines of text files, and gives each match as path:line:text.",
   readOnly: true,
   parameters: {
-    pattern: {
-      type: "string",
-      description: "A JavaScript regular expression, without look-around or back-references.",
-    },
-    path: { ...FOLDER, description: "The folder or file. By default, the working folder." },
-    include: { type: "string", description: "Only files that match this glob, such as *.{ts,tsx}." },
-    literal: { type: "boolean", description: "Take the pattern as plain text." },
-    ignoreCase: { type: "boolean", description: "Let upper and lower case match each other." },
-    context: { type: "integer", minimum: 0, maximum: 20, description: "How many lines to show around each match." },
+    pattern: required(stringArgument("A JavaScript regular expression, without look-around or back-references.")),
+    path: stringArgument("The folder or file. By default, the working folder."),
+    include: stringArgument("Only files that match this glob, such as *.{ts,tsx}."),
+    literal: described("Take the pattern as plain text.", rules.boolean),
+    ignoreCase: described("Let upper and lower case match each other.", rules.boolean),
+    context: described("How many lines to show around each match.", rules.integer(0, 20)),
     includeIgnored: IGNORED,
   },
-  required: ["pattern"],
 
   async perform(input, call) {
     const { pattern, include, literal, ignoreCase, context } = input;
@@ -104,13 +92,15 @@ export const grep: ToolDefinition<
     }
     return formatResults([...lines.values()], result, call);
   },
-};
+});
 
 function cutNote({ truncated, offset }: workspace.GrepLine): string {
   return truncated ? ` [the line was cut${offset ? `, and is shown from column ${offset + 1}` : ""}]` : "";
 }
 
-function searchOptions({ path = ".", includeIgnored }: Search, call: ToolContext): workspace.SearchOptions {
+type SearchInput = OptionsOf<{ path: typeof FOLDER; includeIgnored: typeof IGNORED }>;
+
+function searchOptions({ path = ".", includeIgnored }: SearchInput, call: ToolContext): workspace.SearchOptions {
   const { env, shell, timeLeftMs, abortSignal } = call;
   return {
     root: shell.resolve(env, path),

@@ -1,5 +1,5 @@
 import { type ExecutionEnv, type FileError, ok, type Result } from "@execenv/core";
-import { type Rules, rules } from "@execenv/core/adapter";
+import { type OptionsOf, type Rule, rules } from "@execenv/core/adapter";
 import type { Budget, BudgetOptions, Coverage } from "../budget.ts";
 import { parseGlob } from "../globs/parse-glob.ts";
 import { checkArgument, envRule, runOperation } from "../operation.ts";
@@ -15,23 +15,26 @@ import { openDestination, openSource } from "./open-endpoints.ts";
 import { makePlan } from "./plan.ts";
 import { transfer } from "./transfer.ts";
 
-/** Options of {@link copyTree}. */
-export interface CopyOptions extends TreeFilter, BudgetOptions {
+const copyRules = {
+  ...treeFilterRules,
   /**
    * Skip a file if the destination has it with the same size and mode, and the same time in whole seconds (`true`) or
    * the same SHA-256 (`"content"`). With `true`, the newest files are also compared by content, because an edit within
    * the same second does not change the time. A link is skipped if it has the same target.
    */
-  onlyChanged?: boolean | "content" | undefined;
+  onlyChanged: rules.oneOf(true, false, "content"),
   /**
    * Whether the source is trusted to update a git directory that exists at the destination, including its hooks. A git
    * directory with commits of its own is never updated. By default, true only within one env, and from a host env to an
    * env of another kind.
    */
-  updateGit?: boolean | undefined;
+  updateGit: rules.boolean,
   /** Called after each entry, and during a large file. If it throws, the copy ends with `callback_error`. */
-  onProgress?: ((progress: CopyProgress) => void) | undefined;
-}
+  onProgress: rules.callback as Rule<(progress: CopyProgress) => void>,
+};
+
+/** Options of {@link copyTree}. */
+export interface CopyOptions extends TreeFilter, BudgetOptions, OptionsOf<typeof copyRules> {}
 
 /** What {@link copyTree} did. It is not `complete` if anything is `unwritten`. */
 export interface CopyResult extends Coverage {
@@ -48,13 +51,6 @@ export interface CopyResult extends Coverage {
   /** The entries that were not written to the destination, sorted by path. */
   unwritten: Unwritten[];
 }
-
-const COPY_RULES: Rules<Omit<CopyOptions, keyof BudgetOptions>> = {
-  ...treeFilterRules,
-  onlyChanged: rules.oneOf(true, false, "content"),
-  updateGit: rules.boolean,
-  onProgress: rules.callback,
-};
 
 interface EnvPath {
   env: ExecutionEnv;
@@ -73,7 +69,7 @@ export async function copyTree(
   toPath: string,
   options: CopyOptions = {},
 ): Promise<Result<CopyResult, FileError>> {
-  const result = await runOperation({ name: "copyTree", options, rules: COPY_RULES }, async (budget) => {
+  const result = await runOperation({ name: "copyTree", options, rules: copyRules }, async (budget) => {
     checkArgument("source env", fromEnv, envRule);
     checkArgument("source path", fromPath, rules.path);
     checkArgument("destination env", toEnv, envRule);

@@ -1,5 +1,5 @@
-import type { ExecutionEnv, FileInfo, FileResult } from "@execenv/core";
-import { rules } from "@execenv/core/adapter";
+import type { ExecutionEnv, FileResult } from "@execenv/core";
+import { type OptionsOf, rules } from "@execenv/core/adapter";
 import type { Coverage } from "../budget.ts";
 import { parseGlob } from "../globs/parse-glob.ts";
 import { checkArgument, envRule, runOperation } from "../operation.ts";
@@ -7,19 +7,20 @@ import { listTree, truncateToMaxBytes } from "../tree/list-tree.ts";
 import type { TreeEntry } from "../tree/tree-walker.ts";
 import { type SearchOptions, searchRules } from "./options.ts";
 
-/** Options of {@link glob}. */
-export interface GlobOptions extends SearchOptions {
+const globRules = {
+  ...searchRules,
   /** Return only entries of this kind. */
-  kind?: FileInfo["kind"] | undefined;
-}
+  kind: rules.oneOf("file", "directory", "symlink", "other"),
+};
+
+/** Options of {@link glob}. */
+export interface GlobOptions extends SearchOptions, OptionsOf<typeof globRules> {}
 
 /** What {@link glob} found. */
 export interface GlobResult extends Coverage {
   /** Sorted by the bytes of the path. */
   entries: TreeEntry[];
 }
-
-const globRules = { ...searchRules, kind: rules.oneOf("file", "directory", "symlink", "other") };
 
 /** Finds the entries whose whole path from the root matches a glob. Wildcards match a leading dot too. */
 export function glob(env: ExecutionEnv, pattern: string, options?: GlobOptions): FileResult<GlobResult> {

@@ -1,7 +1,7 @@
 import { type ExecutionEnv, FileError, type FileResult, unwrap } from "@execenv/core";
-import { type Rules, rules, show } from "@execenv/core/adapter";
+import { type OptionsOf, rules, show } from "@execenv/core/adapter";
 import { hasCode, pathRulesOf } from "@execenv/core/internal";
-import type { Budget, BudgetOptions, Coverage } from "../budget.ts";
+import type { Budget, Coverage } from "../budget.ts";
 import { parseGlob } from "../globs/parse-glob.ts";
 import { checkArgument, envRule, runOperation } from "../operation.ts";
 import { LineMatcher } from "../regex/line-matcher.ts";
@@ -12,39 +12,31 @@ import type { GrepMatch, SearchedFile } from "./query.ts";
 import { searchFiles } from "./search-files.ts";
 import { TargetSearch } from "./target-search.ts";
 
-/** Options of {@link grep}. Its `root` may also be one file, and `maxMatches` is 10,000 by default. */
-export interface GrepOptions extends SearchOptions {
+const grepRules = {
+  ...searchRules,
   /** Search only files that match one of these globs, or are in a folder that does. The syntax is that of `exclude`. */
-  include?: readonly string[] | undefined;
+  include: rules.listOf(rules.path),
   /** Treat the pattern as plain text, not as a regular expression. */
-  literal?: boolean | undefined;
-  ignoreCase?: boolean | undefined;
+  literal: rules.boolean,
+  ignoreCase: rules.boolean,
   /** How many lines to return before and after each match. 0 by default, 100 at most. */
-  context?: number | undefined;
+  context: rules.integer(0, 100),
   /** Use 1 to list the files that match. Matches beyond this limit do not make the result incomplete. */
-  maxMatchesPerFile?: number | undefined;
+  maxMatchesPerFile: rules.integer(1),
   /** The length at which a line's `text` is truncated. The whole line is still searched. 2,000 by default. */
-  maxLineLength?: number | undefined;
+  maxLineLength: rules.integer(0, 2 ** 28),
   /** If truncation would hide a line's first match, return the text around the match instead of the line's start. */
-  aroundMatch?: boolean | undefined;
-}
+  aroundMatch: rules.boolean,
+};
+
+/** Options of {@link grep}. Its `root` may also be one file, and `maxMatches` is 10,000 by default. */
+export interface GrepOptions extends SearchOptions, OptionsOf<typeof grepRules> {}
 
 /** What {@link grep} found. */
 export interface GrepResult extends Coverage {
   /** Sorted by the bytes of the path, and then by line. */
   matches: GrepMatch[];
 }
-
-const grepRules: Rules<Omit<GrepOptions, keyof BudgetOptions>> = {
-  ...searchRules,
-  include: rules.listOf(rules.path),
-  literal: rules.boolean,
-  ignoreCase: rules.boolean,
-  context: rules.integer(0, 100),
-  maxMatchesPerFile: rules.integer(1),
-  maxLineLength: rules.integer(0, 2 ** 28),
-  aroundMatch: rules.boolean,
-};
 
 /** Finds the lines of text files that match a regular expression. The result is the same on every target. */
 export function grep(env: ExecutionEnv, pattern: string, options?: GrepOptions): FileResult<GrepResult> {

@@ -1,22 +1,22 @@
 import { type ExecutionEnv, unwrap } from "@execenv/core";
-import { type Rules, rules } from "@execenv/core/adapter";
+import { type OptionsOf, rules } from "@execenv/core/adapter";
 import { pathRulesOf } from "@execenv/core/internal";
 import type { Budget } from "../budget.ts";
 import { parseGlob } from "../globs/parse-glob.ts";
 import { sortByRelativePath } from "./byte-order.ts";
 import { type TreeEntry, TreeWalker, type WalkerOptions } from "./tree-walker.ts";
 
-/** Selects the entries to leave out. Leaving out a folder also leaves out its contents. */
-export interface TreeFilter {
+export const treeFilterRules = {
   /**
    * Globs. A glob with no slash (other than a trailing one) matches a name at any depth. Others match from the root.
    */
-  exclude?: readonly string[] | undefined;
+  exclude: rules.listOf(rules.path),
   /** Leave out `.git`, and the untracked entries that git's ignore files match. */
-  gitignore?: boolean | undefined;
-}
+  gitignore: rules.boolean,
+};
 
-export const treeFilterRules: Rules<TreeFilter> = { exclude: rules.listOf(rules.path), gitignore: rules.boolean };
+/** Selects the entries to leave out. Leaving out a folder also leaves out its contents. */
+export interface TreeFilter extends OptionsOf<typeof treeFilterRules> {}
 
 export type ListOptions = TreeFilter & Pick<WalkerOptions, "maxDepth" | "wanted">;
 
