@@ -16,9 +16,7 @@ export const budgetRules = {
   timeoutMs: rules.duration,
 };
 
-/**
- * Limits on a whole copy, search or listing. Reaching a limit is not an error: the result is partial, and has `ranOut`.
- */
+/** Limits on a whole copy, search or listing. Reaching one is not an error: the result is partial, with `ranOut`. */
 export interface BudgetOptions extends Abortable, OptionsOf<typeof budgetRules> {}
 
 /** The limit that made a result partial. More values may be added. */

@@ -1,6 +1,6 @@
-import { err, FileError, ok, type Result } from "@execenv/core";
+import { FileError, type Result } from "@execenv/core";
 import { checkOptions, type Rule, rules, throwIfAborted } from "@execenv/core/adapter";
-import { detailsOf, type RuleSet, toEnvError } from "@execenv/core/internal";
+import { detailsOf, invalid, type RuleSet, toEnvError, tryTask } from "@execenv/core/internal";
 import { Budget, type BudgetOptions, budgetRules, type Coverage } from "./budget.ts";
 
 /** One call of a public function, such as `grep`. */
@@ -11,29 +11,17 @@ interface Operation {
 }
 
 /** Validates an operation's options, runs it with a `Budget`, and adds {@link Coverage} to its result. Never throws. */
-export async function runOperation<T extends object>(
+export function runOperation<T extends object>(
   { name, options = {}, rules: ownRules }: Operation,
   work: (budget: Budget) => Promise<T>,
 ): Promise<Result<T & Coverage, FileError>> {
-  try {
+  return tryTask(async () => {
     if (options instanceof AbortSignal) throw invalid(`${name} takes its signal in options: pass { abortSignal }.`);
     checkOptions(name, options, { ...ownRules, ...budgetRules, abortSignal: rules.abortSignal });
     throwIfAborted(options.abortSignal);
     using budget = new Budget(options);
-    return ok({ ...(await work(budget)), ...budget.coverage() });
-  } catch (thrown) {
-    return err(toFileError(thrown));
-  }
-}
-
-export function invalid(message: string): FileError {
-  return new FileError("invalid", message);
-}
-
-/** Throws `invalid` if a positional argument breaks its rule. */
-export function checkArgument(name: string, value: unknown, rule: Rule): void {
-  const problem = rule(value);
-  if (problem) throw invalid(`The ${name} ${problem}.`);
+    return { ...(await work(budget)), ...budget.coverage() };
+  }, toFileError);
 }
 
 /** Validates an argument that must be an env. */

@@ -1,7 +1,8 @@
 import type { ExecutionEnv, FileResult } from "@execenv/core";
 import { type OptionsOf, rules } from "@execenv/core/adapter";
+import { checkArgument } from "@execenv/core/internal";
 import type { BudgetOptions, Coverage } from "./budget.ts";
-import { checkArgument, envRule, runOperation } from "./operation.ts";
+import { envRule, runOperation } from "./operation.ts";
 import { listTree, type TreeFilter, treeFilterRules, truncateToMaxBytes } from "./tree/list-tree.ts";
 import type { TreeEntry } from "./tree/tree-walker.ts";
 

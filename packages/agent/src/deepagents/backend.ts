@@ -45,9 +45,7 @@ export interface DeepAgentsBackend {
   downloadFiles(paths: string[]): Promise<Download[]>;
 }
 
-/**
- * Adapts an env as the `backend` of a deep agent. It does no I/O. A guarded env's policy applies to every file tool.
- */
+/** Adapts an env as the `backend` of a deep agent. It does no I/O. A guard's policy applies to every file tool. */
 export function createDeepAgentsBackend(env: ExecutionEnv, options: DeepAgentsOptions = {}): DeepAgentsBackend {
   checkOptions("createDeepAgentsBackend", options, deepAgentsRules);
   const { timeoutMs = 120_000, maxOutputBytes = 1024 * 1024 } = options;

@@ -57,9 +57,7 @@ export async function readPage(env: ExecutionEnv, path: string, offset: number, 
   };
 }
 
-/**
- * Finds the byte offsets of the lines `first` and `end` (counted from 0). For a line past the last, it is the length.
- */
+/** Finds the byte offsets of the lines `first` and `end`, counted from 0. Past the last line, that is the length. */
 async function locateLines(
   bytes: Uint8Array,
   first: number,

@@ -2,7 +2,7 @@ import { EnvError, type ExecutionEnv, unwrap } from "@execenv/core";
 import { mapPath } from "./map-path.ts";
 
 /** deepagents' `FileOperationError`. */
-export type TransferError = "file_not_found" | "permission_denied" | "is_directory" | "invalid_path";
+type TransferError = "file_not_found" | "permission_denied" | "is_directory" | "invalid_path";
 
 /** The result of uploading or downloading one file. */
 export interface Transfer {
@@ -45,10 +45,7 @@ export async function download(env: ExecutionEnv, path: string): Promise<Downloa
   }
 }
 
-/**
- * deepagents has only codes for path errors. Others are rethrown, so a lost connection does not look like a missing
- * file.
- */
+/** Maps a path error to deepagents' code. Rethrows others, so a lost connection is not taken for a missing file. */
 function toTransferError(thrown: unknown): TransferError {
   const code = thrown instanceof EnvError ? CODES.get(thrown.code) : undefined;
   if (code === undefined) throw thrown;

@@ -13,7 +13,7 @@ const MAX_RESULT_MIB = 256;
 /** A result up to this size is written in one request, because on most targets a stream opens an extra channel. */
 const MAX_UNSTREAMED_BYTES = 4 * 1024 * 1024;
 
-export interface Edit {
+interface Edit {
   oldText: string;
   newText: string;
   replaceAll?: boolean | undefined;

@@ -19,9 +19,7 @@ export class TextFinder {
   readonly #file: Buffer;
   readonly #pattern: Pattern;
   readonly #allowsOverlap: boolean;
-  /**
-   * KMP's failure table: for each prefix of the pattern, the length of the longest shorter prefix that is its suffix.
-   */
+  /** KMP's failure table: for each prefix of the pattern, the length of its longest proper prefix that is a suffix. */
   readonly #fallback: Int32Array;
   /** Every match starts with these bytes. It may be empty. */
   readonly #prefix: Buffer;

@@ -30,9 +30,7 @@ export class IncomingLine {
     else this.#pieces = [];
   }
 
-  /**
-   * Parses the line. A blank line returns neither field. An error never quotes the line, which may contain a secret.
-   */
+  /** Parses the line. A blank line returns neither field. Errors never quote the line, which may contain a secret. */
   finish(): { message?: JSONRPCMessage; errorReply?: ErrorReply } {
     const id = this.#outline.isResponse ? undefined : this.#outline.id;
     const reject = (code: number, problem: string): { errorReply: ErrorReply } => ({

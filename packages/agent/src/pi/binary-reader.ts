@@ -1,8 +1,9 @@
 import { type BoundFileObject, type ExecutionEnv, FileError, unwrap } from "@execenv/core";
-import { pathRulesOf } from "@execenv/core/internal";
+import { rules } from "@execenv/core/adapter";
+import { checkArgument, pathRulesOf } from "@execenv/core/internal";
 import { chunksOf } from "./chunks.ts";
 import { type PiFileInfo, toPiInfo } from "./file-info.ts";
-import { checkCount, closedError, type PiContext, type PiFileResult, toPiResult } from "./results.ts";
+import { closedError, type PiContext, type PiFileResult, toPiResult } from "./results.ts";
 import { type PiLineScan, scanLines } from "./scan-lines.ts";
 
 /** pi's `BinaryReader`. */
@@ -31,8 +32,8 @@ export async function openBinaryReader(
       toPiResult(context, async (abortSignal) => unwrap(await file.read({ start, length, abortSignal }))),
     scanLines: ({ startLine, endLine }, context) =>
       toPiResult(context, (abortSignal) => {
-        checkCount("startLine", startLine, 0);
-        if (endLine !== undefined) checkCount("endLine", endLine, startLine + 1);
+        checkArgument("startLine", startLine, rules.integer(0));
+        if (endLine !== undefined) checkArgument("endLine", endLine, rules.integer(startLine + 1));
         return scanLines(chunksOf(file, Infinity, abortSignal), startLine, endLine ?? Infinity);
       }),
     close() {
@@ -47,7 +48,7 @@ async function openUnlessLink(env: ExecutionEnv, path: string, abortSignal?: Abo
   if (kind === "symlink") throw new FileError("invalid", `${path} is a link, which noFollow refuses.`, { path });
   if (!env.supports("withoutSymlinks")) return unwrap(await env.openBound(path, abortSignal));
   // This also rejects a link that was created after the check above.
-  const rules = pathRulesOf(env);
-  const folder = unwrap(await env.canonicalPath(rules.parent(path), abortSignal));
-  return unwrap(await env.withoutSymlinks().openBound(rules.anchor(folder, name), abortSignal));
+  const paths = pathRulesOf(env);
+  const folder = unwrap(await env.canonicalPath(paths.parent(path), abortSignal));
+  return unwrap(await env.withoutSymlinks().openBound(paths.anchor(folder, name), abortSignal));
 }

@@ -1,9 +1,7 @@
 import type { FileInfo, PathRules } from "@execenv/core";
 import type { WatchState } from "./watch-state.ts";
 
-/**
- * The assumed maximum clock difference to the target. A file modified this close to the start may still be changing.
- */
+/** How far the target's clock may be off. A file modified this close to the first poll may still be changing. */
 const CLOCK_SKEW_MS = 60_000;
 
 /** Finds the paths that changed between one poll and the next. */

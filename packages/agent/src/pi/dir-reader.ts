@@ -1,7 +1,9 @@
 import { type ExecutionEnv, FileError, unwrap } from "@execenv/core";
+import { rules } from "@execenv/core/adapter";
+import { checkArgument } from "@execenv/core/internal";
 import { followLinks } from "../follow-links.ts";
 import { listPiEntries, type PiFileInfo } from "./file-info.ts";
-import { checkCount, closedError, type PiContext, type PiFileResult, toPiResult } from "./results.ts";
+import { closedError, type PiContext, type PiFileResult, toPiResult } from "./results.ts";
 
 /** pi's `DirReader`. */
 export interface PiDirReader {
@@ -20,7 +22,7 @@ export async function openDirReader(env: ExecutionEnv, path: string, openSignal?
     next: (maxEntries, context) =>
       toPiResult(context, async (abortSignal) => {
         if (closed) throw closedError(path);
-        checkCount("maxEntries", maxEntries, 1);
+        checkArgument("maxEntries", maxEntries, rules.integer(1));
         listing ??= listPiEntries(env, path, abortSignal).catch((thrown) => {
           // Do not cache the failure, so that the next call tries again.
           listing = undefined;

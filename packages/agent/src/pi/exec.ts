@@ -18,7 +18,7 @@ export interface PiExecOptions<Context> {
   cwd?: string;
   env?: Record<string, string>;
   inheritEnv?: boolean;
-  /** In seconds. */
+  /** The timeout in seconds. */
   timeout?: number;
   onOutput?: (text: string, context: Context, info: { stream: "stdout" | "stderr" }) => void;
   spill?: PiSpillOptions;

@@ -4,7 +4,7 @@ import { openBinaryReader, type PiBinaryReader } from "./binary-reader.ts";
 import { openDirReader, type PiDirReader } from "./dir-reader.ts";
 import { listPiEntries, type PiFileInfo, toPiInfo } from "./file-info.ts";
 import { flushFile } from "./flush-file.ts";
-import { openLineReader, type PiLineReader, readLines } from "./line-reader.ts";
+import { openLines, type PiLineReader, readLines } from "./line-reader.ts";
 import { listFiles, type PiListing, type PiListOptions } from "./list-files.ts";
 import { joinPath } from "./paths.ts";
 import { type PiContext, type PiFileResult, toPiResult } from "./results.ts";
@@ -69,7 +69,8 @@ export function createFileCalls(env: ExecutionEnv, resolve: (path: string) => Pr
       withPath(path, context, (file, signal) => env.readBinaryFile(file, signal).then(unwrap)),
     readTextLines: (path, options, context) =>
       withPath(path, context, (file, signal) => readLines(env, file, options?.maxLines ?? Infinity, signal)),
-    openTextLineReader: (path, context) => withPath(path, context, (file, signal) => openLineReader(env, file, signal)),
+    openTextLineReader: (path, context) =>
+      withPath(path, context, async (file, signal) => (await openLines(env, file, signal)).reader),
     openBinaryReader: (path, options, context) =>
       withPath(path, context, (file, signal) => openBinaryReader(env, file, options?.noFollow === true, signal)),
     writeFile: (path, content, context) =>

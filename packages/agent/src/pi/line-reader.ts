@@ -14,15 +14,11 @@ const MAX_CHARACTERS = 256 * 1024 * 1024;
 /** Limits `readTextLines`. An array of ten times this length would crash the process. */
 const MAX_LINES = 10_000_000;
 
-export async function openLineReader(env: ExecutionEnv, path: string, openSignal?: AbortSignal): Promise<PiLineReader> {
-  return (await openLines(env, path, openSignal)).reader;
-}
-
 /**
  * Reads by offset, not from a stream, so that an aborted call can be retried without losing data. `takeFetched` returns
  * the next line synchronously if it is already buffered.
  */
-async function openLines(
+export async function openLines(
   env: ExecutionEnv,
   path: string,
   openSignal: AbortSignal | undefined,

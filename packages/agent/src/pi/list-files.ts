@@ -1,10 +1,9 @@
 import { type ExecutionEnv, unwrap } from "@execenv/core";
-import { encodeName } from "@execenv/core/adapter";
-import { pathRulesOf } from "@execenv/core/internal";
+import { encodeName, rules } from "@execenv/core/adapter";
+import { checkArgument, pathRulesOf } from "@execenv/core/internal";
 import { walkTree } from "@execenv/workspace";
 import { globsForNames } from "./exact-names.ts";
 import type { PiFileInfo } from "./file-info.ts";
-import { checkCount } from "./results.ts";
 
 /** pi's `ListFilesOptions`. */
 export interface PiListOptions {
@@ -30,7 +29,8 @@ export async function listFiles(
 ): Promise<PiListing> {
   const { hidden = true, gitignore = true, exclude = [] } = options;
   const { maxEntries = 50_000, maxBytes = 4 * 1024 * 1024, timeoutMs = 10_000 } = options;
-  for (const [name, value] of Object.entries({ maxEntries, maxBytes, timeoutMs })) checkCount(name, value, 0);
+  for (const [name, value] of Object.entries({ maxEntries, maxBytes, timeoutMs }))
+    checkArgument(name, value, rules.integer(0));
   // Apply `maxEntries` after sorting. walkTree's own limit would keep arbitrary entries, not the first ones.
   const tree = unwrap(
     await walkTree(env, root, {
@@ -57,10 +57,10 @@ export async function listFiles(
 
 /** pi applies ignore files only inside a git work tree. A `.git` that cannot be accessed counts as missing. */
 async function isInWorkTree(env: ExecutionEnv, root: string, abortSignal: AbortSignal | undefined): Promise<boolean> {
-  const rules = pathRulesOf(env);
+  const paths = pathRulesOf(env);
   const folders = new Set<string>();
   let folder = unwrap(await env.canonicalPath(root, abortSignal));
-  for (; !folders.has(folder); folder = rules.parent(folder)) folders.add(folder);
-  const found = await Promise.all([...folders].map((path) => env.exists(rules.anchor(path, ".git"), abortSignal)));
+  for (; !folders.has(folder); folder = paths.parent(folder)) folders.add(folder);
+  const found = await Promise.all([...folders].map((path) => env.exists(paths.anchor(path, ".git"), abortSignal)));
   return found.some((exists) => exists.ok && exists.value);
 }

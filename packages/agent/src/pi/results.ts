@@ -1,5 +1,6 @@
-import { EnvError, err, FileError, ok, type Result } from "@execenv/core";
+import { FileError, type Result } from "@execenv/core";
 import { messageOf, throwIfAborted } from "@execenv/core/adapter";
+import { toEnvError, tryTask } from "@execenv/core/internal";
 
 /** The part of pi's context that we use. */
 export interface PiContext {
@@ -54,39 +55,27 @@ const EXEC_CODES = new Map<string, PiExecError["code"]>([
 
 /** Converts an error to pi's. pi has fewer codes, so the original error is kept as `cause`. */
 export function toPiFileError(cause: unknown): PiFileError {
-  const code = FILE_CODES.get(codeOf(cause)) ?? "unknown";
+  const code = FILE_CODES.get(toEnvError(cause).code) ?? "unknown";
   const pathField = cause instanceof FileError ? { path: cause.path } : {};
   return Object.assign(new Error(messageOf(cause), { cause }), { name: "FileError", code, ...pathField });
 }
 
 export function toPiExecError(cause: unknown): PiExecError {
-  const code = EXEC_CODES.get(codeOf(cause)) ?? "unknown";
+  const code = EXEC_CODES.get(toEnvError(cause).code) ?? "unknown";
   return Object.assign(new Error(messageOf(cause), { cause }), { name: "ExecutionError", code });
 }
 
 /** Runs a file call, and converts its value or thrown error to pi's result type. */
-export async function toPiResult<T>(
+export function toPiResult<T>(
   context: PiContext,
   call: (abortSignal: AbortSignal | undefined) => T | Promise<T>,
 ): PiFileResult<T> {
-  try {
+  return tryTask(async () => {
     throwIfAborted(context.abortSignal);
-    return ok(await call(context.abortSignal));
-  } catch (thrown) {
-    return err(toPiFileError(thrown));
-  }
-}
-
-/** Throws `invalid` unless `value` is a whole number of at least `min`. */
-export function checkCount(name: string, value: number, min: number): void {
-  if (Number.isSafeInteger(value) && value >= min) return;
-  throw new EnvError("invalid", `${name} must be a whole number of at least ${min}, not ${value}.`);
+    return call(context.abortSignal);
+  }, toPiFileError);
 }
 
 export function closedError(path: string): FileError {
   return new FileError("invalid", "This reader is closed. Open another.", { path });
-}
-
-function codeOf(thrown: unknown): string {
-  return thrown instanceof EnvError ? thrown.code : "unknown";
 }

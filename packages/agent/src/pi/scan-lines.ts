@@ -11,10 +11,7 @@ export interface PiLineScan {
   firstLineBytes: number;
 }
 
-/**
- * Locates the lines in [`startLine`, `endLine`), counted from 0. A range past the last line is empty, at the file's
- * end.
- */
+/** Locates the lines in [`startLine`, `endLine`), counted from 0. A range past the end of the file is empty. */
 export async function scanLines(
   chunks: AsyncIterable<Uint8Array>,
   startLine: number,

@@ -11,7 +11,7 @@ export interface PiSpillOptions {
 
 /** Writes a command's whole output to a temporary file on the target, once the output exceeds either limit. */
 export class Spill {
-  /** Set once the file exists. */
+  /** The temporary file's path, once it has been created. */
   path: string | undefined;
   readonly #env: ExecutionEnv;
   readonly #limits: PiSpillOptions;

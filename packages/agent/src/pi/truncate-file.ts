@@ -1,6 +1,7 @@
 import { type ExecutionEnv, unwrap } from "@execenv/core";
+import { rules } from "@execenv/core/adapter";
+import { checkArgument } from "@execenv/core/internal";
 import { CHUNK_BYTES, chunksOf } from "./chunks.ts";
-import { checkCount } from "./results.ts";
 
 /** Truncates a file, or extends it with zeros. It uses file calls, because a command would bypass a guard. */
 export async function truncateFile(
@@ -9,7 +10,7 @@ export async function truncateFile(
   size: number,
   abortSignal: AbortSignal | undefined,
 ): Promise<void> {
-  checkCount("size", size, 0);
+  checkArgument("size", size, rules.integer(0));
   await using file = unwrap(await env.openBound(path, abortSignal));
   async function* content(): AsyncGenerator<Uint8Array> {
     let missing = size;

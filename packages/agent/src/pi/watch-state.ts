@@ -17,9 +17,7 @@ export type WatchState = Map<string, FileInfo>;
 const MAX_ENTRIES = 50_000;
 const ABSENT = new Set(["not_found", "not_directory"]);
 
-/**
- * Reads the metadata of the targets, whose paths must be absolute. Only a target itself is followed if it is a link.
- */
+/** Reads the metadata of the targets, whose paths must be absolute. Links below a target are not followed. */
 export async function readWatchState(
   env: ExecutionEnv,
   targets: readonly PiWatchTarget[],

@@ -3,9 +3,7 @@ import type { Variables } from "@execenv/core";
 import { decodeName } from "@execenv/core/adapter";
 import { quoteOnOneLine } from "@execenv/core/internal";
 
-/**
- * These variables are set only for the command itself, because they could break the wrapper's `env`, `rm` and `mktemp`.
- */
+/** Variables that are set only for the command itself, as they could break the wrapper's `env`, `rm` and `mktemp`. */
 const DEFERRED_VARIABLES = ["PATH", "TMPDIR"];
 const MAX_COMMAND_LENGTH = 4 * 1024 * 1024;
 

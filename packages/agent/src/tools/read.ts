@@ -7,9 +7,7 @@ import { OutputPage, withNotes } from "../text.ts";
 
 const DEFAULT_LINES = 2000;
 const MAX_LINE_LENGTH = 2000;
-/**
- * The most UTF-8 bytes per UTF-16 unit, and room for a line's number and note. They ensure that one line always fits.
- */
+/** The most UTF-8 bytes per UTF-16 unit, and room for a line's number and note. So one line always fits a page. */
 const [CHARACTER_BYTES, MARGIN_BYTES] = [3, 100];
 
 export const PATH = stringArgument("Absolute, or from the working folder.");

@@ -97,7 +97,7 @@ function readText(block: Buffer, field: Field): Buffer {
   return untilNul(block.subarray(...field));
 }
 
-/** The checksum's own field counts as spaces. */
+/** Sums a header's bytes. As tar specifies, the checksum field itself counts as eight spaces. */
 function checksumOf(block: Buffer): number {
   let sum = 8 * SPACE;
   for (let at = 0; at < CHECKSUM[0]; at++) sum += block[at] as number;

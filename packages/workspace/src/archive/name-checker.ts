@@ -12,6 +12,10 @@ export function parentOf(path: string): string {
   return path.slice(0, Math.max(path.lastIndexOf("/"), 0));
 }
 
+export function nameOf(path: string): string {
+  return path.slice(path.lastIndexOf("/") + 1);
+}
+
 /**
  * Checks that entries form a tree: each has a safe relative path, appears once, and comes after its parent folder. So
  * no entry can escape the root, either by its path or through a symbolic link in the same tree.

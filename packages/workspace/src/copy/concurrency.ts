@@ -32,9 +32,7 @@ export async function forEachConcurrently<Item>(
   for await (const _ of mapConcurrently(items, call, mustFinishFirst));
 }
 
-/**
- * Groups entries by depth, shallowest first. No entry contains another of its group, so a group can run concurrently.
- */
+/** Groups entries by depth, shallowest first. The entries of one group can safely be processed concurrently. */
 export function groupByDepth<Entry extends { path: string }>(entries: readonly Entry[]): Entry[][] {
   const levels: Entry[][] = [];
   for (const entry of entries) (levels[entry.path === "" ? 0 : entry.path.split("/").length] ??= []).push(entry);

@@ -55,7 +55,7 @@ export class CopyStats {
     }
   }
 
-  /** No progress is reported after this. */
+  /** Stops further calls of `onProgress`. */
   close(): void {
     this.#onProgress = undefined;
   }

@@ -1,8 +1,9 @@
 import { type ExecutionEnv, type FileError, ok, type Result } from "@execenv/core";
 import { type OptionsOf, type Rule, rules } from "@execenv/core/adapter";
+import { checkArgument } from "@execenv/core/internal";
 import type { Budget, BudgetOptions, Coverage } from "../budget.ts";
 import { parseGlob } from "../globs/parse-glob.ts";
-import { checkArgument, envRule, runOperation } from "../operation.ts";
+import { envRule, runOperation } from "../operation.ts";
 import { sortByRelativePath } from "../tree/byte-order.ts";
 import { type TreeFilter, treeFilterRules } from "../tree/list-tree.ts";
 import { type CopyProgress, CopyStats, type Unwritten } from "./copy-stats.ts";
@@ -42,9 +43,7 @@ export interface CopyResult extends Coverage {
   entries: number;
   /** The total size of the files that were sent. */
   bytes: number;
-  /**
-   * How many files and links were skipped as unchanged: with `onlyChanged`, and always in an existing git directory.
-   */
+  /** How many files and links were skipped as unchanged: with `onlyChanged`, or in an existing git directory. */
   unchanged: number;
   /** The relative paths of FIFOs, sockets and devices, which are never copied. */
   special: string[];
@@ -78,10 +77,8 @@ export async function copyTree(
     for (const glob of options.exclude ?? []) parseGlob(glob, { matchBase: true });
 
     const stats = new CopyStats(options.onProgress);
-    const [from, to] = [
-      { env: fromEnv, path: fromPath },
-      { env: toEnv, path: toPath },
-    ];
+    const from = { env: fromEnv, path: fromPath };
+    const to = { env: toEnv, path: toPath };
     await budget.runUntilTimeout(() => copy(from, to, options, budget, stats)).finally(() => stats.close());
     const { entries, bytes, unchanged, special } = stats;
     return { entries, bytes, unchanged, special, unwritten: sortByRelativePath(stats.unwritten) };
@@ -90,33 +87,31 @@ export async function copyTree(
 }
 
 async function copy(
-  fromFolder: EnvPath,
-  toFolder: EnvPath,
+  fromDir: EnvPath,
+  toDir: EnvPath,
   options: CopyOptions,
   budget: Budget,
   stats: CopyStats,
 ): Promise<void> {
   const { exclude, gitignore, onlyChanged } = options;
   const { signal } = budget;
-  const isOutgoing = fromFolder.env.kind === "host" && toFolder.env.kind !== "host";
-  const updateGit = options.updateGit ?? (isOutgoing || fromFolder.env === toFolder.env);
-  const opening = openSource(fromFolder.env, fromFolder.path, signal);
+  const isOutgoing = fromDir.env.kind === "host" && toDir.env.kind !== "host";
+  const updateGit = options.updateGit ?? (isOutgoing || fromDir.env === toDir.env);
+  const opening = openSource(fromDir.env, fromDir.path, signal);
   const [from, listed, to] = await Promise.all([
     opening,
     opening.then((endpoint) => listSource(endpoint, { exclude, gitignore }, budget)),
-    openDestination(toFolder.env, toFolder.path, { opening, mayBeInGit: updateGit }, signal),
+    openDestination(toDir.env, toDir.path, { opening, mayBeInGit: updateGit }, signal),
   ]);
   const existing = await listDestination(to, listed, signal);
-  const context = { from, to, existing: existing.entries, byContent: onlyChanged === "content", updateGit };
-  const inGit = await findInExistingGit({ ...context, source: listed }, signal);
-  const unchanged = await findUnchanged(
-    { ...context, source: onlyChanged ? listed : [...inGit.values()].flat() },
-    signal,
-  );
-  const { skipped, staleRefs } = await planGitUpdates(inGit, { ...context, unchanged }, stats, signal);
+  const context = { from, to, existing: existing.entries, stats, signal };
+  const inGit = await findInExistingGit(context, listed);
+  const candidates = onlyChanged ? listed : [...inGit.values()].flat();
+  const unchanged = await findUnchanged(context, candidates, { byContent: onlyChanged === "content" });
+  const { skipped, staleRefs } = await planGitUpdates(context, inGit, { unchanged, updateGit });
   const source = listed.filter((entry) => !skipped.has(entry));
   const plan = makePlan({ source, existing, unchanged, newRoot: to.isNew ? from.rootEntry : undefined }, budget, stats);
   await transfer({ from, to, plan, budget, stats });
   // If the copy is incomplete, packed-refs may not have arrived, so the loose refs must stay.
-  if (budget.coverage().complete) await removeStaleRefs(to, staleRefs, stats, signal);
+  if (budget.coverage().complete) await removeStaleRefs(context, staleRefs);
 }

@@ -1,30 +1,22 @@
-import { parentOf } from "../archive/name-checker.ts";
+import { nameOf, parentOf } from "../archive/name-checker.ts";
 import { foldPath, isGitName } from "../git/names.ts";
 import { GIT_DIRECTORY_CONTENTS, gitPointerPaths } from "../git/outside-git.ts";
 import { ignorePathError } from "../tree/path-errors.ts";
 import { forEachConcurrently } from "./concurrency.ts";
+import type { CopyContext } from "./copy-context.ts";
 import { absolutePathOf } from "./endpoint.ts";
 import type { ListedEntry } from "./listed-entry.ts";
-import type { Destination } from "./open-endpoints.ts";
-
-interface CopyContext {
-  source: readonly ListedEntry[];
-  to: Destination;
-  existing: ReadonlyMap<string, ListedEntry>;
-}
-
-const nameOf = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
 
 /** Finds the source entries that would be written into an existing git directory, grouped by that directory's path. */
 export async function findInExistingGit(
   context: CopyContext,
-  signal: AbortSignal,
+  source: ListedEntry[],
 ): Promise<Map<string, ListedEntry[]>> {
   const groups = new Map<string, ListedEntry[]>();
-  const gitPaths = await findGitPaths(context, signal);
+  const gitPaths = await findGitPaths(context, source);
   if (gitPaths.size === 0) return groups;
   const groupOf = new Map<string, ListedEntry[]>();
-  for (const entry of context.source) {
+  for (const entry of source) {
     let group = groupOf.get(parentOf(entry.path));
     if (!group && gitPaths.has(foldPath(entry.path))) groups.set(entry.path, (group = []));
     if (!group) continue;
@@ -35,8 +27,7 @@ export async function findInExistingGit(
 }
 
 /** The relative paths, normalized by `foldPath`, at which the destination has a git directory or a pointer to one. */
-async function findGitPaths(context: CopyContext, signal: AbortSignal): Promise<Set<string>> {
-  const { source, to, existing } = context;
+async function findGitPaths({ to, existing, signal }: CopyContext, source: ListedEntry[]): Promise<Set<string>> {
   const { enclosing } = to;
   const gitPaths = new Set<string>();
   const workTrees = new Set<string>();

@@ -1,20 +1,13 @@
 import { archivedMode, archivedSeconds } from "../archive/entry.ts";
-import type { Endpoint } from "./endpoint.ts";
+import type { CopyContext } from "./copy-context.ts";
 import { fingerprintsOf } from "./fingerprints.ts";
 import type { ListedEntry } from "./listed-entry.ts";
 
-interface Comparison {
-  from: Endpoint;
-  to: Endpoint;
-  source: readonly ListedEntry[];
-  existing: ReadonlyMap<string, ListedEntry>;
-  byContent: boolean;
-}
-
 /** Returns the paths of the files and links that are the same at the source and the destination. */
 export async function findUnchanged(
-  { from, to, source, existing, byContent }: Comparison,
-  signal: AbortSignal,
+  { from, to, existing, signal }: CopyContext,
+  source: readonly ListedEntry[],
+  { byContent }: { byContent: boolean },
 ): Promise<Set<string>> {
   // Without tar, a copy cannot set modification times, so they cannot be compared.
   const trustsTimes = !byContent && to.tar !== undefined;
@@ -22,13 +15,12 @@ export async function findUnchanged(
   const toCompare: ListedEntry[] = [];
   const sameTime: ListedEntry[] = [];
   for (const entry of source) {
-    const existingEntry = existing.get(entry.path);
-    if (existingEntry?.kind !== entry.kind) continue;
+    const old = existing.get(entry.path);
+    if (old?.kind !== entry.kind) continue;
     if (entry.kind === "symlink") toCompare.push(entry);
-    if (entry.kind !== "file" || existingEntry.size !== entry.size || existingEntry.mode !== archivedMode(entry.mode))
-      continue;
+    if (entry.kind !== "file" || old.size !== entry.size || old.mode !== archivedMode(entry.mode)) continue;
     if (!trustsTimes) toCompare.push(entry);
-    else if (archivedSeconds(existingEntry.mtimeMs) === archivedSeconds(entry.mtimeMs)) sameTime.push(entry);
+    else if (archivedSeconds(old.mtimeMs) === archivedSeconds(entry.mtimeMs)) sameTime.push(entry);
   }
   const racySecond = latestPastSecond(sameTime);
   for (const entry of sameTime) {

@@ -2,7 +2,7 @@ import { buffer } from "node:stream/consumers";
 import { EXISTING_GIT } from "../git/outside-git.ts";
 import { throwUnlessPathError } from "../tree/path-errors.ts";
 import { forEachConcurrently } from "./concurrency.ts";
-import type { CopyStats } from "./copy-stats.ts";
+import type { CopyContext } from "./copy-context.ts";
 import { absolutePathOf, type Endpoint } from "./endpoint.ts";
 import type { ListedEntry } from "./listed-entry.ts";
 import { readEntries } from "./read-entries.ts";
@@ -12,15 +12,6 @@ const REFLOG = /\/logs\/(HEAD$|refs\/heads\/)/;
 /** Reflogs are compared in memory. This limit allows about 300,000 lines. */
 const MAX_REFLOG_BYTES = 64 * 2 ** 20;
 
-interface CopyContext {
-  from: Endpoint;
-  to: Endpoint;
-  existing: ReadonlyMap<string, ListedEntry>;
-  unchanged: ReadonlySet<string>;
-  /** Whether the source is trusted to change the destination's git hooks and config. */
-  updateGit: boolean;
-}
-
 /** How a copy treats the git directories that exist at the destination. */
 interface GitUpdates {
   /** The source entries that must not be sent. */
@@ -29,47 +20,34 @@ interface GitUpdates {
   staleRefs: string[];
 }
 
-/**
- * Decides whether to update each git directory from `findInExistingGit`. A git directory that differs but is not
- * updated is reported once in `unwritten`.
- */
+/** Decides which git directories from `findInExistingGit` to update. Others that differ are reported as unwritten. */
 export async function planGitUpdates(
-  groups: ReadonlyMap<string, ListedEntry[]>,
   context: CopyContext,
-  stats: CopyStats,
-  signal: AbortSignal,
+  groups: ReadonlyMap<string, ListedEntry[]>,
+  { unchanged, updateGit }: { unchanged: ReadonlySet<string>; updateGit: boolean },
 ): Promise<GitUpdates> {
-  const { existing, unchanged, updateGit } = context;
+  const { existing, stats } = context;
   const updates: GitUpdates = { skipped: new Set(), staleRefs: [] };
-  for (const [gitDirectory, entries] of groups) {
+  for (const [gitDir, entries] of groups) {
     const differing = entries.filter(({ path, kind }) =>
       kind === "directory" ? existing.get(path)?.kind !== kind : kind !== "other" && !unchanged.has(path),
     );
-    if (
-      updateGit &&
-      existing.has(gitDirectory) &&
-      (await losesNoCommit(gitDirectory, entries, differing, context, signal))
-    ) {
-      for (const ref of staleRefsOf(gitDirectory, entries, existing)) updates.staleRefs.push(ref);
+    if (updateGit && existing.has(gitDir) && (await losesNoCommit(gitDir, entries, differing, context))) {
+      for (const ref of staleRefsOf(gitDir, entries, existing)) updates.staleRefs.push(ref);
       continue;
     }
     for (const entry of entries) updates.skipped.add(entry);
-    if (differing.length > 0) stats.recordUnwritten(gitDirectory, EXISTING_GIT);
+    if (differing.length > 0) stats.recordUnwritten(gitDir, EXISTING_GIT);
     else stats.unchanged += entries.filter(({ path }) => unchanged.has(path)).length;
   }
   return updates;
 }
 
 /** Call this after the transfer, so that packed-refs has arrived and no ref is ever missing. */
-export async function removeStaleRefs(
-  to: Endpoint,
-  refs: readonly string[],
-  stats: CopyStats,
-  abortSignal: AbortSignal,
-): Promise<void> {
+export async function removeStaleRefs({ to, stats, signal }: CopyContext, refs: readonly string[]): Promise<void> {
   if (stats.unwritten.some(({ relativePath }) => relativePath.endsWith("/packed-refs"))) return;
   await forEachConcurrently(refs, async (ref) => {
-    const removal = await to.files.remove(absolutePathOf(to, ref), { force: true, abortSignal });
+    const removal = await to.files.remove(absolutePathOf(to, ref), { force: true, abortSignal: signal });
     if (removal.ok) return;
     throwUnlessPathError(removal.error);
     stats.recordUnwritten(ref, removal.error.code, removal.error.reason);
@@ -82,23 +60,21 @@ export async function removeStaleRefs(
  * Git is not run.
  */
 async function losesNoCommit(
-  gitDirectory: string,
+  gitDir: string,
   entries: readonly ListedEntry[],
   differing: readonly ListedEntry[],
-  { from, to, existing }: CopyContext,
-  signal: AbortSignal,
+  { from, to, existing, signal }: CopyContext,
 ): Promise<boolean> {
   const replaced = differing.flatMap(({ path }) => existing.get(path) ?? []);
-  const isReflog = ({ path, kind }: ListedEntry): boolean =>
-    kind === "file" && REFLOG.test(path.slice(gitDirectory.length));
+  const isReflog = ({ path, kind }: ListedEntry): boolean => kind === "file" && REFLOG.test(path.slice(gitDir.length));
   const sourceReflogs = entries.filter(isReflog);
-  if (!existing.has(`${gitDirectory}/logs/HEAD`)) {
+  if (!existing.has(`${gitDir}/logs/HEAD`)) {
     // Without reflogs, the destination must be a subset of the source, or a repository with no commits.
     if (replaced.length === 0) return true;
-    if (existing.get(`${gitDirectory}/refs/heads`)?.kind !== "directory") return false;
-    return ![...existing.values()].some(({ path, kind }) => kind === "file" && isRef(path, gitDirectory));
+    if (existing.get(`${gitDir}/refs/heads`)?.kind !== "directory") return false;
+    return ![...existing.values()].some(({ path, kind }) => kind === "file" && isRef(path, gitDir));
   }
-  if (!sourceReflogs.some(({ path }) => path === `${gitDirectory}/logs/HEAD`)) return false;
+  if (!sourceReflogs.some(({ path }) => path === `${gitDir}/logs/HEAD`)) return false;
   const destinationReflogs = replaced.filter(isReflog);
   if (destinationReflogs.length === 0) return true;
   if ([...sourceReflogs, ...destinationReflogs].reduce((sum, { size }) => sum + size, 0) > MAX_REFLOG_BYTES)
@@ -119,8 +95,8 @@ async function losesNoCommit(
   });
 }
 
-const isRef = (path: string, gitDirectory: string): boolean =>
-  path.startsWith(`${gitDirectory}/refs/`) || path === `${gitDirectory}/packed-refs`;
+const isRef = (path: string, gitDir: string): boolean =>
+  path.startsWith(`${gitDir}/refs/`) || path === `${gitDir}/packed-refs`;
 
 /** A reflog's line starts with the old commit and the new one. */
 const newCommitOf = (line: string): string | undefined => line.split(" ", 2)[1];
@@ -142,13 +118,13 @@ async function readTexts(
 
 /** Finds the destination's loose refs that the source has packed: it has their reflog, but no loose ref file. */
 function staleRefsOf(
-  gitDirectory: string,
+  gitDir: string,
   entries: readonly ListedEntry[],
   existing: ReadonlyMap<string, ListedEntry>,
 ): string[] {
   const sourcePaths = new Set(entries.map(({ path }) => path));
   return entries.flatMap(({ path, kind }) => {
-    const at = path.indexOf("/logs/refs/", gitDirectory.length);
+    const at = path.indexOf("/logs/refs/", gitDir.length);
     if (kind !== "file" || at < 0 || !sourcePaths.has(`${path.slice(0, at)}/packed-refs`)) return [];
     const ref = path.slice(0, at) + path.slice(at + "/logs".length);
     return !sourcePaths.has(ref) && existing.get(ref)?.kind === "file" ? [ref] : [];

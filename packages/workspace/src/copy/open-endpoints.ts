@@ -1,9 +1,8 @@
 import { type ExecutionEnv, FileError, pathRules, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
-import { hasCode } from "@execenv/core/internal";
+import { hasCode, invalid } from "@execenv/core/internal";
 import { archivedMode } from "../archive/entry.ts";
 import { type EnclosingRepositories, requireOutsideGit } from "../git/outside-git.ts";
-import { invalid } from "../operation.ts";
 import { createEndpoint, type Endpoint, findTar } from "./endpoint.ts";
 import { type ListedEntry, OWNER_ACCESS, toListedEntry } from "./listed-entry.ts";
 

@@ -13,9 +13,7 @@ export interface Plan {
   replaced: Map<string, ListedEntry["kind"]>;
   newFolders: FolderEntry[];
   filesAndLinks: ListedEntry[];
-  /**
-   * Folders whose mode and time are set last, because writing in them needs write permission and changes their time.
-   */
+  /** Folders whose mode and time are set last, because filling them needs write permission and changes their time. */
   foldersToFinish: FolderToFinish[];
 }
 

@@ -49,9 +49,7 @@ async function readWhole(endpoint: Endpoint, entry: ListedEntry, signal: AbortSi
   return { ...entry, kind: "file", size: content.length, content };
 }
 
-/**
- * Yields exactly `size` bytes, or throws. A tar header gives the size first, so any other count corrupts the archive.
- */
+/** Yields exactly `size` bytes, or throws. The tar header has the size, so any other count corrupts the archive. */
 async function* withExactSize(
   size: number,
   chunks: AsyncIterable<Uint8Array>,

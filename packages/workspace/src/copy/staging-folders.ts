@@ -1,11 +1,10 @@
 import { unwrap } from "@execenv/core";
 import type { FileEntry, FolderEntry, LinkEntry } from "../archive/entry.ts";
-import { parentOf } from "../archive/name-checker.ts";
+import { nameOf, parentOf } from "../archive/name-checker.ts";
 import { forEachConcurrently } from "./concurrency.ts";
-import { GRACE_MS } from "./delayed-abort.ts";
 import { absolutePathOf, type Endpoint } from "./endpoint.ts";
 import { type ListedEntry, OWNER_ACCESS } from "./listed-entry.ts";
-import { stagingPathFor } from "./staging-path.ts";
+import { GRACE_MS, stagingPathFor } from "./staging-path.ts";
 import { asArgument, runWithXargs } from "./target-program.ts";
 
 /**
@@ -80,7 +79,7 @@ export class StagingFolders {
       this.#folders.push(folder);
       yield { kind: "directory", path: folder.path, mode: OWNER_ACCESS, mtimeMs: entry.mtimeMs };
     }
-    const path = `${folder.path}/${entry.path.slice(entry.path.lastIndexOf("/") + 1)}`;
+    const path = `${folder.path}/${nameOf(entry.path)}`;
     const size = entry.kind === "file" ? entry.size : undefined;
     const needsRenameFile = replaced !== entry.kind || (replaced === "symlink" && this.#endpoint.tar === "busybox");
     folder.entries.set(path, { path: entry.path, size, needsRenameFile });

@@ -9,9 +9,7 @@ import { removeLeftovers } from "./staging-path.ts";
 import { asArgument, runWithXargs, TargetProgram } from "./target-program.ts";
 import type { Writer } from "./writer.ts";
 
-/**
- * Extracts with exact modes, owned by the current user. `umask 0` is for BusyBox, which ignores -p unless it is root.
- */
+/** Extracts with exact modes, owned by the current user. Without root, BusyBox ignores -p and needs `umask 0`. */
 const EXTRACT = ["sh", "-c", "umask 0 && exec tar -xpof -"];
 
 const forEachItem = (command: string): string[] => ["sh", "-c", `for item; do ${command} || exit; done`, "sh"];

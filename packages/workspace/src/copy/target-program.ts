@@ -46,9 +46,7 @@ export class TargetProgram {
     if (this.#inputFailure) throw this.#inputFailure.thrown;
   }
 
-  /**
-   * Waits for the exit, and throws unless the status is 0. `action` is the verb for the message, such as "write to".
-   */
+  /** Waits for the exit, and throws unless the status is 0. `action` is the message's verb, such as "write to". */
   async waitForSuccess(action: string): Promise<void> {
     for await (const _ of this.output());
     if (this.exitCode !== 0) throw this.failure(action);

@@ -1,14 +1,14 @@
-import { throwIfAborted } from "@execenv/core/adapter";
+import { onAbort, Timer, throwIfAborted } from "@execenv/core/adapter";
 import type { FileEntry, LinkEntry } from "../archive/entry.ts";
 import type { Budget } from "../budget.ts";
 import type { CopyStats } from "./copy-stats.ts";
-import { DelayedAbort } from "./delayed-abort.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { FileCallWriter } from "./file-call-writer.ts";
 import type { ListedEntry } from "./listed-entry.ts";
 import type { Destination } from "./open-endpoints.ts";
 import type { Plan } from "./plan.ts";
 import { readEntries } from "./read-entries.ts";
+import { GRACE_MS } from "./staging-path.ts";
 import { TarWriter } from "./tar-writer.ts";
 
 interface Transfer {
@@ -34,7 +34,7 @@ export async function writeEntries(
   entries: AsyncIterable<FileEntry | LinkEntry>,
 ): Promise<void> {
   throwIfAborted(budget.signal);
-  using delayedAbort = new DelayedAbort(budget.signal);
+  using delayedAbort = abortAfterGrace(budget.signal);
   const writer = new (to.tar ? TarWriter : FileCallWriter)(to, plan, stats, delayedAbort.signal);
   try {
     await writer.write(entries);
@@ -44,6 +44,24 @@ export async function writeEntries(
     throw thrown;
   }
   await writer.finish();
+}
+
+/**
+ * A signal that aborts `GRACE_MS` after `operationSignal`. It lets the destination store what it has already received,
+ * because killing its tar at once would leave a partly written file.
+ */
+function abortAfterGrace(operationSignal: AbortSignal): Disposable & { signal: AbortSignal } {
+  const controller = new AbortController();
+  let timer: Timer | undefined;
+  const stopListening = onAbort(operationSignal, () => (timer = new Timer(GRACE_MS, () => controller.abort())));
+  return {
+    signal: controller.signal,
+    [Symbol.dispose]() {
+      stopListening();
+      timer?.cancel();
+      controller.abort();
+    },
+  };
 }
 
 async function* readWithinBudget(

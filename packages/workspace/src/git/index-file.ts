@@ -13,10 +13,8 @@ const HAS_MORE_FLAGS = 0x4000;
  */
 const MAX_GROWTH = 16;
 
-export interface IndexFile {
-  /**
-   * Sorted, as Latin-1 strings (one character per byte). In a split index, an entry that replaces a shared one is "".
-   */
+interface IndexFile {
+  /** Sorted Latin-1 strings (one character per byte). In a split index, an entry that replaces a shared one is "". */
   paths: string[];
   /** For a split index: the ID of the `sharedindex.ID` file, and an EWAH bitmap of the entries deleted from it. */
   shared?: { id: string; deleted: Buffer };

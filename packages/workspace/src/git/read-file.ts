@@ -11,9 +11,7 @@ interface Range {
   maxBytes: number;
 }
 
-/**
- * Reads a file from the offset `start`. Fails with `too_large`, without fetching it all, if that exceeds `maxBytes`.
- */
+/** Reads a file from the offset `start`. Fails early with `too_large` if there are more than `maxBytes`. */
 export async function readUpTo(env: ExecutionEnv, path: string, range: Range, signal: AbortSignal): FileResult<Buffer> {
   if (range.start) return streamUpTo(env, path, range, signal);
   // Check the size and then read. A stream would save that call, but on most targets it opens an extra channel.
@@ -54,9 +52,7 @@ export async function readLine(env: ExecutionEnv, path: string, signal: AbortSig
   return content && decodeName(content).replace(/\r?\n$/, "");
 }
 
-/**
- * Reads the `gitdir:` path from the `.git` file of a worktree or submodule. It may be relative to the file's folder.
- */
+/** Reads the `gitdir:` path in the `.git` file of a worktree or submodule. It may be relative to the file's folder. */
 export async function readGitFile(env: ExecutionEnv, path: string, signal: AbortSignal): Promise<string | undefined> {
   return /^gitdir: ([^\0]+)$/.exec((await readLine(env, path, signal)) ?? "")?.[1];
 }

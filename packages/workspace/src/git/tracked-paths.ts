@@ -19,7 +19,7 @@ export class TrackedPaths {
     return this.#firstAtOrAfter(wanted) === wanted;
   }
 
-  /** Whether anything in this folder is tracked. */
+  /** Whether any path below `folder` is tracked. */
   hasBelow(folder: string): boolean {
     const start = `${this.#ignoreCase ? foldCase(folder) : folder}/`;
     return this.#firstAtOrAfter(start)?.startsWith(start) ?? false;

@@ -1,5 +1,5 @@
 import { show } from "@execenv/core/adapter";
-import { invalid } from "../operation.ts";
+import { invalid } from "@execenv/core/internal";
 import { PathPattern } from "./path-pattern.ts";
 
 const MAX_LENGTH = 4096;

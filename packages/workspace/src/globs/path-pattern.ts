@@ -54,7 +54,7 @@ export class PathPattern {
     return matchesWithStars(this.#parts, names, "**" as const, (part, name) => part.matches(name));
   }
 
-  /** Whether anything in this folder, at any depth, could match. */
+  /** Whether any path below `folder` could match the pattern. */
   canMatchBelow(folder: readonly string[]): boolean {
     for (const [depth, name] of folder.entries()) {
       const part = this.#parts[depth];

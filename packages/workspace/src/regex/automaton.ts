@@ -1,4 +1,4 @@
-import { invalid } from "../operation.ts";
+import { invalid } from "@execenv/core/internal";
 import type { CharacterSet } from "./character-set.ts";
 import type { Assertion, Expression } from "./expression.ts";
 

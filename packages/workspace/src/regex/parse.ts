@@ -1,6 +1,6 @@
 import { show } from "@execenv/core/adapter";
+import { invalid } from "@execenv/core/internal";
 import { NAMED_CLASSES } from "../globs/name-pattern.ts";
-import { invalid } from "../operation.ts";
 import {
   asciiSet,
   type CharacterSet,

@@ -8,10 +8,7 @@ export function asciiMembers(set: CharacterSet): number[] {
   return (membersOf(set, [1, 127], 127) ?? []).filter((code) => code !== 10);
 }
 
-/**
- * The set's non-ASCII characters. Returns `undefined` if there are too many to list, or if they include U+FFFD, which
- * stands for any invalid bytes.
- */
+/** The set's non-ASCII characters, or `undefined` if they are too many or include U+FFFD (any invalid bytes). */
 export function nonAsciiMembers(set: CharacterSet): string[] | undefined {
   if (contains(set, REPLACEMENT)) return undefined;
   return membersOf(set, [128, LAST_CODE_POINT], MAX_NON_ASCII_MEMBERS)?.map((code) => String.fromCodePoint(code));

@@ -1,8 +1,9 @@
 import type { ExecutionEnv, FileResult } from "@execenv/core";
 import { type OptionsOf, rules } from "@execenv/core/adapter";
+import { checkArgument } from "@execenv/core/internal";
 import type { Coverage } from "../budget.ts";
 import { parseGlob } from "../globs/parse-glob.ts";
-import { checkArgument, envRule, runOperation } from "../operation.ts";
+import { envRule, runOperation } from "../operation.ts";
 import { listTree, truncateToMaxBytes } from "../tree/list-tree.ts";
 import type { TreeEntry } from "../tree/tree-walker.ts";
 import { type SearchOptions, searchRules } from "./options.ts";

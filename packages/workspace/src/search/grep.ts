@@ -1,9 +1,9 @@
 import { type ExecutionEnv, FileError, type FileResult, unwrap } from "@execenv/core";
 import { type OptionsOf, rules, show } from "@execenv/core/adapter";
-import { hasCode, pathRulesOf } from "@execenv/core/internal";
+import { checkArgument, hasCode, pathRulesOf } from "@execenv/core/internal";
 import type { Budget, Coverage } from "../budget.ts";
 import { parseGlob } from "../globs/parse-glob.ts";
-import { checkArgument, envRule, runOperation } from "../operation.ts";
+import { envRule, runOperation } from "../operation.ts";
 import { LineMatcher } from "../regex/line-matcher.ts";
 import { parsePattern } from "../regex/parse.ts";
 import { type ListOptions, listTree } from "../tree/list-tree.ts";
@@ -66,7 +66,7 @@ export function grep(env: ExecutionEnv, pattern: string, options?: GrepOptions):
   });
 }
 
-/** The files to search, and the folder that their relative paths start from. */
+/** Lists the files to search, and returns the folder that their relative paths start from. */
 async function findFiles(
   env: ExecutionEnv,
   root: string,

@@ -10,7 +10,6 @@ import { runOperation } from "../operation.ts";
 import { excludedBy, type SnapshotFilter, snapshotFilterRules } from "./filter.ts";
 import { TemporaryAccess } from "./temporary-access.ts";
 
-/** Options of {@link packTree}. */
 interface PackOptions extends SnapshotFilter, Omit<BudgetOptions, "timeoutMs"> {}
 
 /** The result of {@link packTree}. An archive that is not `complete` is valid, but some entries are missing. */

@@ -1,9 +1,9 @@
 import { Budget } from "../budget.ts";
 import { forEachConcurrently, groupByDepth } from "../copy/concurrency.ts";
-import { GRACE_MS } from "../copy/delayed-abort.ts";
 import { absolutePathOf, type Endpoint } from "../copy/endpoint.ts";
 import { listSource } from "../copy/list-source.ts";
 import type { ListedEntry } from "../copy/listed-entry.ts";
+import { GRACE_MS } from "../copy/staging-path.ts";
 
 /** The permission bits that the owner needs, for each kind of entry. */
 type RequiredMode = Partial<Record<ListedEntry["kind"], number>>;
@@ -20,10 +20,7 @@ export class TemporaryAccess {
     this.#requiredMode = requiredMode;
   }
 
-  /**
-   * Lists the tree, adding permissions as needed, and returns the entries with their original modes. Unreadable paths
-   * and reached limits are recorded in `budget`.
-   */
+  /** Lists the tree with its original modes, adding permissions as needed. Records unreadable paths in `budget`. */
   async list(exclude: readonly string[], budget: Budget): Promise<ListedEntry[]> {
     for (;;) {
       using attempt = new Budget({ abortSignal: budget.signal, maxEntries: budget.entriesLeft });

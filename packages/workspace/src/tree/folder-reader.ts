@@ -1,7 +1,6 @@
 import type { ExecutionEnv, FileInfo, PathRules } from "@execenv/core";
 import { Slots } from "@execenv/core/adapter";
 import type { Budget } from "../budget.ts";
-import { readIgnoreFile } from "./ignore-files.ts";
 import { recordUnreadable } from "./path-errors.ts";
 
 const MAX_CONCURRENT_CALLS = 16;
@@ -57,11 +56,6 @@ export class FolderReader {
       await this.#list(folder);
       return depth === 1;
     });
-  }
-
-  readIgnoreFile(folder: FolderPath, file: FileInfo): Promise<Uint8Array | undefined> {
-    const relativePath = [...folder.names, file.name].join("/");
-    return this.#slots.run(() => readIgnoreFile(this.#env, file, relativePath, this.#budget));
   }
 
   /** Runs other env calls under the same concurrency limit as the fetches. */

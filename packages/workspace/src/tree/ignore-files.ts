@@ -1,4 +1,5 @@
-import { type ExecutionEnv, FileError, type FileInfo, type PathRules } from "@execenv/core";
+import type { ExecutionEnv, FileInfo } from "@execenv/core";
+import { pathRulesOf } from "@execenv/core/internal";
 import type { Budget } from "../budget.ts";
 import { ignorePathError, recordUnreadable } from "./path-errors.ts";
 
@@ -28,7 +29,7 @@ export async function readIgnoreFile(
 ): Promise<Uint8Array | undefined> {
   if (file.kind !== "file") return undefined;
   if (file.size > MAX_IGNORE_FILE_BYTES) {
-    recordUnreadable(budget, relativePath, new FileError("too_large", "The ignore file is too large."));
+    budget.skipPath(relativePath, "too_large");
     return undefined;
   }
   const read = await env.readBinaryFile(file.path, budget.signal);
@@ -38,12 +39,8 @@ export async function readIgnoreFile(
 }
 
 /** Finds the folders whose `.gitignore` applies to the whole listing: its root, and its ancestors in the repository. */
-export async function findOuterFolders(
-  env: ExecutionEnv,
-  paths: PathRules,
-  root: string,
-  budget: Budget,
-): Promise<OuterFolders> {
+export async function findOuterFolders(env: ExecutionEnv, root: string, budget: Budget): Promise<OuterFolders> {
+  const paths = pathRulesOf(env);
   const realRoot = ignorePathError(await env.canonicalPath(root, budget.signal));
   if (realRoot === undefined) return { folders: [], dotGit: undefined };
   const folders = [{ path: realRoot, namesToRoot: [] as string[] }];
@@ -63,13 +60,12 @@ export async function findOuterFolders(
 /** Reads the `.gitignore` files of the folders from `findOuterFolders`, lowest precedence first. */
 export async function readOuterIgnoreFiles(
   env: ExecutionEnv,
-  paths: PathRules,
   { folders }: OuterFolders,
   budget: Budget,
 ): Promise<OuterIgnoreFile[]> {
   const files = await Promise.all(
     folders.map(async ({ path, namesToRoot }) => {
-      const file = ignorePathError(await env.fileInfo(paths.anchor(path, ".gitignore"), budget.signal));
+      const file = ignorePathError(await env.fileInfo(pathRulesOf(env).anchor(path, ".gitignore"), budget.signal));
       const content =
         file && (await readIgnoreFile(env, file, `${"../".repeat(namesToRoot.length)}.gitignore`, budget));
       return content ? [{ content, namesToRoot }] : [];

@@ -16,9 +16,7 @@ export class IgnoreRules {
   readonly #depth: number;
   readonly #namesToRoot: string[];
 
-  /**
-   * `position` locates the file's folder: its depth below the listing's root, or the names from it down to the root.
-   */
+  /** `position` is the depth of the file's folder below the listing's root, or the names from it down to the root. */
   constructor(
     content: Uint8Array,
     position: number | readonly string[],

@@ -11,9 +11,7 @@ interface State {
   repository?: Repository | undefined;
   /** Where the repository's work tree starts. */
   top: Position;
-  /**
-   * Whether the folder itself is ignored. If so, only tracked entries are kept, and ignore files in it do not apply.
-   */
+  /** Whether the folder itself is ignored. If so, only tracked entries are kept, whatever its ignore files say. */
   isIgnored: boolean;
 }
 

@@ -7,9 +7,7 @@ import { sortByRelativePath } from "./byte-order.ts";
 import { type TreeEntry, TreeWalker, type WalkerOptions } from "./tree-walker.ts";
 
 export const treeFilterRules = {
-  /**
-   * Globs. A glob with no slash (other than a trailing one) matches a name at any depth. Others match from the root.
-   */
+  /** Globs. A glob with no slash (except a trailing one) matches a name at any depth. Others match from the root. */
   exclude: rules.listOf(rules.path),
   /** Leave out `.git`, and the untracked entries that git's ignore files match. */
   gitignore: rules.boolean,

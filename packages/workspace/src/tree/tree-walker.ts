@@ -4,7 +4,7 @@ import { Repositories } from "../git/repositories.ts";
 import type { TrackedPaths } from "../git/tracked-paths.ts";
 import type { PathPattern } from "../globs/path-pattern.ts";
 import { type FolderPath, FolderReader } from "./folder-reader.ts";
-import { findOuterFolders, readOuterIgnoreFiles } from "./ignore-files.ts";
+import { findOuterFolders, readIgnoreFile, readOuterIgnoreFiles } from "./ignore-files.ts";
 import { IgnoreRules } from "./ignore-rules.ts";
 import { IgnoreScope } from "./ignore-scope.ts";
 
@@ -30,7 +30,7 @@ export interface WalkerOptions {
 }
 
 interface Folder extends FolderPath {
-  /** Absent without `gitignore`. */
+  /** The ignore rules that apply in the folder, or `undefined` if the option `gitignore` is off. */
   scope: IgnoreScope | undefined;
   /** True for a folder that matches an ignore rule, but that the parent repository tracks as a submodule. */
   isSubmodule?: boolean;
@@ -87,10 +87,10 @@ export class TreeWalker {
 
   /** Reads the repository's config and index while the root is fetched, so that the round trips overlap. */
   async #exploreWithGitignore(root: FolderPath): Promise<void> {
-    const outer = await findOuterFolders(this.#env, this.#paths, root.path, this.#budget);
+    const outer = await findOuterFolders(this.#env, root.path, this.#budget);
     const top = outer.folders[0]?.namesToRoot ?? [];
     const fetchRoot = async () => {
-      const files = await readOuterIgnoreFiles(this.#env, this.#paths, outer, this.#budget);
+      const files = await readOuterIgnoreFiles(this.#env, outer, this.#budget);
       for (const { content } of files) this.#addNamesToSkip(new IgnoreRules(content, 0, undefined).literalNames);
       return { files, fetchedAllLevels: await this.#fetchFirstLevels(root) };
     };
@@ -165,7 +165,8 @@ export class TreeWalker {
         if (isFolder && this.#shouldDescend(names)) subfolders.push({ path: child.path, names, ...within });
       } else this.#end();
     }
-    for (const { names } of subfolders) this.#noteKept(names.at(-1) ?? "");
+    const keptNames = subfolders.map(({ names }) => names.at(-1) ?? "");
+    for (const name of keptNames) if (this.#namesToSkip.has(name)) this.#wronglySkippedNames.add(name);
     return this.#collectAll(subfolders);
   }
 
@@ -175,10 +176,11 @@ export class TreeWalker {
     const dotGit = children.find(({ name }) => name === ".git");
     if (scope.isIgnored && !(dotGit && isSubmodule)) return scope;
     const file = children.find(({ name }) => name === ".gitignore");
-    const relativePath = `${names.join("/")}/.git`;
+    const path = names.join("/");
     const [repository, content] = await Promise.all([
-      dotGit && this.#reader.runLimited(() => this.#repositories.open(dotGit, relativePath, { prefetchIndex: false })),
-      file && this.#reader.readIgnoreFile(folder, file),
+      dotGit &&
+        this.#reader.runLimited(() => this.#repositories.open(dotGit, `${path}/.git`, { prefetchIndex: false })),
+      file && this.#reader.runLimited(() => readIgnoreFile(this.#env, file, `${path}/.gitignore`, this.#budget)),
     ]);
     // A nested repository does not inherit the ignore rules of the outer one.
     const outer = repository ? IgnoreScope.at(names.length, repository) : scope;
@@ -190,10 +192,6 @@ export class TreeWalker {
 
   #addNamesToSkip(names: readonly string[]): void {
     for (const name of names) this.#namesToSkip.add(name);
-  }
-
-  #noteKept(name: string): void {
-    if (this.#namesToSkip.has(name)) this.#wronglySkippedNames.add(name);
   }
 
   /** Checks that an entry is a direct child of the folder, because the target is not trusted. */
