@@ -151,7 +151,7 @@ test("bad input is refused with its cause, before the destination is created", a
   const cases: [unknown[], string, RegExp][] = [
     [[host, `${base}/missing`, host, to], "not_found", /missing/],
     [[host, `${from}/f`, host, to], "not_directory", /readStream/],
-    [[host, base, host, `${from}/f`], "not_directory", /not a folder/],
+    [[host, base, host, `${from}/f`], "not_directory", /not a directory/],
     [[host, from, host, from], "invalid", /one contains the other/],
     [[host, from, host, `${from}/new/deep`], "invalid", /one contains the other/],
     [[host, from, host, base], "invalid", /one contains the other/],

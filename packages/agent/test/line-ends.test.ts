@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { linesOf } from "../src/files/decode-lines.ts";
-import { Finder } from "../src/files/find-text.ts";
+import { decodeLines } from "../src/files/decode-lines.ts";
+import { TextFinder } from "../src/files/find-text.ts";
 import { replaceMatches } from "../src/files/replace-text.ts";
 import { scanLines } from "../src/pi/scan-lines.ts";
 
@@ -43,7 +43,7 @@ test("every match is replaced, and found wherever a range of the search ends", a
   const property = fc.asyncProperty(file, plain, plain, fc.nat(60), async (text, oldText, newText, cut) => {
     fc.pre(oldText !== "");
     expect(seen(await replaced(text, oldText, newText))).toBe(seen(text).replaceAll(oldText, newText));
-    const finder = new Finder(Buffer.from(text), patternOf(oldText), { allowsOverlap: true });
+    const finder = new TextFinder(Buffer.from(text), patternOf(oldText), { allowsOverlap: true });
     const middle = Math.min(cut, text.length);
     const ends = [...finder.scan(0, middle), ...finder.scan(middle, text.length)];
     const starts = [...seen(text)].flatMap((_, at) => (seen(text).startsWith(oldText, at) ? [at] : []));
@@ -57,7 +57,7 @@ test("lines are the same however a file is split into chunks", async () => {
   const property = fc.asyncProperty(textOf(["a", "é", "\n"], 30), ...counts, async (text, size, first, count) => {
     const all = text.split("\n");
     const found = [];
-    for await (const { skipped, lines } of linesOf(inChunks(text, size), 100, first)) {
+    for await (const { skipped, lines } of decodeLines(inChunks(text, size), 100, first)) {
       found.push(...Array(skipped), ...lines.map((line) => line.text));
     }
     const expected = all.at(-1) === "" ? all.slice(0, -1) : all;
