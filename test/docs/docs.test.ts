@@ -4,7 +4,6 @@ import { needsOf } from "./needs.ts";
 import { brokenLinks, examplesOf, isRunnable, needsFramework, PAGES } from "./pages.ts";
 import { createProject } from "./project.ts";
 
-// Some examples need the lab's docker, k8s, s3, e2b, adb or device, which start only for a file that names them.
 const examples = PAGES.flatMap(examplesOf).filter((example) => !needsFramework(example));
 
 let project;

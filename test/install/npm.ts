@@ -1,4 +1,5 @@
 import { delimiter, join } from "node:path";
+import { extraCertificates } from "@execenv/lab";
 import { CHECKOUT } from "../root-package.ts";
 import { runProgram } from "../run-program.ts";
 
@@ -26,7 +27,11 @@ export function usersNpm(cwd: string, args: string[]) {
     .join(delimiter);
   // As on a machine that cannot compile. ssh2's optional add-on would take half a minute for each install.
   env.NODE_GYP_FORCE_PYTHON = "false";
-  return runProgram(["npm", ...args, "--no-audit", "--no-fund"], { cwd, env, timeout: INSTALL_MS });
+  return runProgram(["npm", ...args, "--no-audit", "--no-fund"], {
+    cwd,
+    env: { ...env, ...extraCertificates() },
+    timeout: INSTALL_MS,
+  });
 }
 
 /** Runs `npm pack`, and gives the paths of the tarballs, in the order of the folders. */

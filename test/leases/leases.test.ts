@@ -5,14 +5,13 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { unwrap } from "@execenv/core";
-import { labAdb, labCluster, labE2b, labHub, needs, startProxy, startSshd } from "@execenv/lab";
+import { labAdb, labCluster, labE2b, labHub, needs, startBackEnds, startProxy, startSshd } from "@execenv/lab";
 import { test, vi } from "vitest";
 import { dockerSocket } from "../clients.ts";
 import { createLaneEnv, FACTORIES } from "../conformance/lanes.ts";
 import { descendantsOf, listProcesses } from "./processes.ts";
 import { TARGETS } from "./targets.ts";
 
-// Some targets are the lab's docker, k8s, e2b, adb and device, which start only for a file that names them.
 const CLIENT = fileURLToPath(new URL("client.js", import.meta.url));
 const LEASE_MS = 3000;
 const GONE_WITHIN = { timeout: 15_000, interval: 500 };
@@ -63,11 +62,13 @@ const ROUTES = {
   device: () => [labHub().port, (port) => ({ hub: `http://127.0.0.1:${port}` })],
 };
 
+startBackEnds(...Object.keys(ROUTES));
+
 test.concurrent.for(Object.keys(ROUTES))(
   "%s: the lease goes on when the open connections die in silence and new ones work",
   { timeout: 180_000 },
   async (name, context) => {
-    needs(context, TARGETS[name][0]);
+    needs(context, name, TARGETS[name][0]);
     const [port, via] = await ROUTES[name](context);
     await using proxy = await startProxy({ port });
     await using env = createLaneEnv(name, { ...via(proxy.port), leaseMs: 3 * LEASE_MS });

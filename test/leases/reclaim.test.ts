@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { unwrap } from "@execenv/core";
-import { labCluster, needs } from "@execenv/lab";
+import { labCluster, needs, startBackEnds } from "@execenv/lab";
 import { Sandbox } from "e2b";
 import { describe, expect, test, vi } from "vitest";
 import { docker, e2bAccess, kubectl } from "../clients.ts";
@@ -65,6 +65,8 @@ function setUp(context, name, options = {}) {
   const prune = async (more) => summary(await lanes.prune({ labels, ...more }));
   return { lane, lanes, labels, owner, list, prune };
 }
+
+startBackEnds("docker", "k8s", "e2b");
 
 describe.concurrent.for(["docker", "k8s", "e2b"])("on %s", (name) => {
   test("prune removes a dead owner's sandbox, and neither a live owner's nor a stranger's", async (context) => {

@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { unwrap } from "@execenv/core";
-import { labLanes, needs, startProxy } from "@execenv/lab";
+import { labLanes, needs, startBackEnds, startProxy } from "@execenv/lab";
 import { Sandbox } from "e2b";
 import { describe, test } from "vitest";
 import { dockerSocket, e2bAccess } from "../clients.ts";
@@ -15,6 +15,8 @@ const IN_USE = { code: "connect_failed", reason: "in_use", retryable: true };
 
 /** Under another host name, a process counts as one of another machine: nobody here can look it up. */
 const ELSEWHERE = ["unshare", "--uts", "sh", "-c", 'echo elsewhere >/proc/sys/kernel/hostname && exec "$@"', "sh"];
+
+startBackEnds(...SERVICES.map(({ lane }) => lane));
 
 describe.concurrent.for(SERVICES)("on $lane", ({ lane, need, stateOf, pause, remove }) => {
   // On E2B, this is how long it takes to see that an owner on another machine has stopped renewing.

@@ -1,12 +1,14 @@
 // Suspending and resuming, on docker and e2b.
 import { unwrap } from "@execenv/core";
-import { labLanes, needs } from "@execenv/lab";
+import { labLanes, needs, startBackEnds } from "@execenv/lab";
 import { describe, test } from "vitest";
 import { createLaneEnv } from "../conformance/lanes.ts";
 import { CHECKOUT } from "../root-package.ts";
 import { runProgram } from "../run-program.ts";
 import { startReplica } from "../sessions/fixtures.ts";
 import { SERVICES } from "./services.ts";
+
+startBackEnds(...SERVICES.map(({ lane }) => lane));
 
 describe.concurrent.for(SERVICES)("$lane", ({ lane, need, stateOf, remove }) => {
   async function suspendedElsewhere(context) {

@@ -1,17 +1,12 @@
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { labAdb, labCluster, labDocker, labE2b, labLanes, unavailable } from "@execenv/lab";
+import { labAdb, labCluster, labDocker, labE2b, labLanes, needs } from "@execenv/lab";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { BIN, configOf, execenv, folderWith, inShell, start } from "./fixtures.ts";
 
 const stored = (more = {}) =>
   configOf({ type: "host", options: { workspaceBase: folderWith() }, snapshots: { store: folderWith() }, ...more });
-
-function needs(context, need) {
-  const obstacle = unavailable(need);
-  context.skip(obstacle !== undefined, obstacle);
-}
 
 const SHORTHANDS = {
   docker: () => [labDocker().images.busybox, { DOCKER_HOST: labDocker().dockerHost }],

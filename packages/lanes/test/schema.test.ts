@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { labLanes } from "@execenv/lab";
+import { LANE_NAMES, labLanes, startBackEnds } from "@execenv/lab";
 import { Ajv } from "ajv";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
@@ -8,6 +8,8 @@ import { createLanes } from "../src/index.ts";
 const read = (path) => readFileSync(new URL(path, import.meta.url), "utf8");
 const schema = JSON.parse(read("../schema.json"));
 const isValid = new Ajv({ strictTypes: false }).compile(schema);
+
+startBackEnds(...LANE_NAMES);
 
 test("the schema accepts the lab's lanes and every configuration in the docs", () => {
   const pages = ["README.md", ...readdirSync(new URL("../../../docs", import.meta.url)).map((name) => `docs/${name}`)];

@@ -1,38 +1,65 @@
-import { backEndsFor } from "./needs/demand.ts";
-import { failureVariable } from "./needs/unavailable.ts";
-import { installed } from "./programs/install.ts";
-import { withdraw } from "./state/lanes-file.ts";
-import { down, up } from "./state/life-cycle.ts";
+import { BACK_ENDS, obstacleTo } from "./back-ends/all.ts";
+import { requireDeclarations } from "./needs/declared.ts";
+import { serveStartRequests } from "./needs/start-requests.ts";
+import { hideExtraCertificates } from "./programs/extra-certificates.ts";
+import { install, installed } from "./programs/install.ts";
+import { down, upForThisProcess } from "./state/life-cycle.ts";
+import { withdraw } from "./state/publish.ts";
 import { removeRecord } from "./state/records.ts";
+import { namespaceObstacle } from "./system/machine.ts";
 
-/** The part of vitest's `TestProject` that names the files of this run. */
+/** The part of vitest's `TestProject` that lists the files of this run, and all test files. */
 interface Project {
-  vitest: { state: { getPaths(): string[] } };
+  vitest: { state: { getPaths(): string[] }; globTestSpecifications(): Promise<unknown[]> };
 }
 
-/** vitest's global setup: starts the back ends that this run needs, for this run only, or records why it cannot. */
-export default async function setUpLab(project?: Project): Promise<(() => Promise<void>) | undefined> {
-  // Last, so that the lab's ssh and ssh-keygen serve only where the machine has none.
+/** vitest's global setup: starts each back end when a test first declares it, and stops those at the end of the run. */
+export default async function setUpLab({ vitest }: Project): Promise<() => Promise<void>> {
+  // Last, so that the lab's ssh and ssh-keygen are used only if the machine has none.
   process.env.PATH = `${process.env.PATH}:${installed("launchers")}`;
-  const started: string[] = [];
-  // One by one, so that a back end which fails takes no other with it.
-  for (const name of backEndsFor(project?.vitest.state.getPaths() ?? [])) {
-    try {
-      started.push(...(await up([name], { stay: false })));
-    } catch (error) {
-      process.env[failureVariable(name)] = (error as Error).message;
-    }
-  }
-  if (started.length === 0) return undefined;
+  // Downloaded here, so that no test's timeout covers it. The tests that need the programs report a failure.
+  if (namespaceObstacle() === undefined) await install().catch(() => {});
+  hideExtraCertificates();
+  requireDeclarations();
 
-  // An interrupted run gets no teardown. The boxes then end by themselves, which leaves only their addresses.
-  function forget(): void {
-    for (const name of started) removeRecord(name);
-    withdraw();
+  const started: string[] = [];
+  /** Each back end is started at most once, so that a crash fails the tests and is not hidden by a restart. */
+  const attempts = new Map<string, Promise<string | undefined>>();
+  function start(names: string[]): Promise<unknown> {
+    const attempt = upForThisProcess(names, (name) => started.push(name));
+    for (const name of names) {
+      attempts.set(
+        name,
+        attempt.then(
+          (failures) => failures.get(name)?.message,
+          (error: Error) => error.message,
+        ),
+      );
+    }
+    return attempt;
   }
-  process.once("exit", forget);
+
+  // An interrupted run gets no teardown. Its boxes stop by themselves, and only their records are left to remove.
+  function removeRecords(): void {
+    for (const name of started) removeRecord(name);
+    if (started.length > 0) withdraw();
+  }
+  process.once("exit", removeRecords);
+
+  // A run of every file needs every back end. Starting them together is faster, and no test has to wait.
+  if (vitest.state.getPaths().length === (await vitest.globTestSpecifications()).length) {
+    const possible = [...BACK_ENDS].filter(([, backEnd]) => obstacleTo(backEnd) === undefined).map(([name]) => name);
+    if (possible.length > 0) await start(possible);
+  }
+  const server = await serveStartRequests(async (name) => {
+    if (!attempts.has(name)) void start([name]);
+    return attempts.get(name);
+  });
+
   return async () => {
-    process.off("exit", forget);
-    await down(started);
+    server.close();
+    await Promise.all(attempts.values());
+    process.off("exit", removeRecords);
+    if (started.length > 0) await down(started);
   };
 }

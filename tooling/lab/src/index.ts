@@ -17,13 +17,14 @@ export { type PublishedImage, type PublishOptions, publishImage } from "./contai
 export type { E2bPlan } from "./e2b/settings.ts";
 export { type E2bServer, type LabE2b, startE2b } from "./e2b/start.ts";
 export type { E2bFault, E2bRequest } from "./e2b/tap.ts";
-export { needs, unavailable } from "./needs/unavailable.ts";
+export { needs, startBackEnds, unavailable } from "./needs/needs.ts";
 export { type Certificate, makeCertificate } from "./network/certificate.ts";
 export { type Proxy, type ProxyOptions, startProxy } from "./network/proxy.ts";
 export { ENFORCEMENT_LABEL, type Enforcement } from "./network-policies/enforcement.ts";
+export { extraCertificates } from "./programs/extra-certificates.ts";
 export { installApart, installApartObstacle } from "./programs/install-apart.ts";
 export { installNode, nodeObstacle, OTHER_NODES } from "./programs/other-nodes.ts";
 export type { KeyType, PublicKey } from "./ssh/keys.ts";
 export { type Sshd, startSshd } from "./ssh/sshd.ts";
 export type { SshdOptions } from "./ssh/sshd-options.ts";
-export { labLanes, lanesFile } from "./state/lanes-file.ts";
+export { labLanes, lanesFile } from "./state/lanes.ts";

@@ -1,6 +1,6 @@
 import { BACK_ENDS, obstacleTo, selectBackEnds } from "./back-ends/all.ts";
 import { labFolder } from "./folders.ts";
-import { lanesFile } from "./state/lanes-file.ts";
+import { lanesFile } from "./state/lanes.ts";
 import { down, up } from "./state/life-cycle.ts";
 import { isUp } from "./state/records.ts";
 
@@ -28,7 +28,7 @@ function possibleBackEnds(): string[] {
 async function main([command, ...names]: string[]): Promise<number> {
   switch (command) {
     case "up":
-      await up(names.length > 0 ? names : possibleBackEnds(), { stay: true });
+      await up(names.length > 0 ? names : possibleBackEnds());
       printStatus(names);
       console.log(`Lanes: ${lanesFile()}`);
       return 0;

@@ -24,11 +24,29 @@ export const lanes = () => parse(readFileSync(inLab("lanes.yaml"), "utf8")).lane
 export const boxesOf = (name) => JSON.parse(readFileSync(inLab("started", `${name}.json`), "utf8")).boxes;
 export const script = (text) => ["--input-type=module", "-e", text];
 
+/**
+ * The arguments for a Node process that acts like a vitest run of one test file. The file's code is `test`, which gets
+ * the lab's exports as `lab`.
+ */
+export function inTestRun(test) {
+  const worker = script(`import * as lab from "./tooling/lab/dist/index.js"; ${test}`);
+  return script(`import { spawn } from "node:child_process";
+    import { once } from "node:events";
+    import setUp from "./tooling/lab/dist/global-setup.js";
+    const vitest = { state: { getPaths: () => ["a"] }, globTestSpecifications: async () => ["a", "b"] };
+    const tearDown = await setUp({ vitest });
+    const worker = spawn(process.execPath, ${JSON.stringify(worker)}, { stdio: ["pipe", "inherit", "inherit"] });
+    [process.exitCode] = await once(worker, "exit");
+    await tearDown();`);
+}
+
 /** Makes a second checkout, in a long and awkward path below a folder that only this user can enter. Returns its end. */
 export function makeClone() {
   closedFolder = mkdtempSync("/tmp/execenv-lab-test-");
   clone = join(closedFolder, `it's 100% a "long", $odd path`, "x".repeat(200));
   for (const path of COPIED) cpSync(join(checkout, path), join(clone, path), { recursive: true });
+  mkdirSync(join(clone, "node_modules/@execenv"));
+  symlinkSync(join(checkout, "packages/core"), join(clone, "node_modules/@execenv/core"));
   mkdirSync(inLab());
   symlinkSync(labFolder("programs"), inLab("programs"));
   return async () => {

@@ -1,12 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { IMAGES, needs } from "@execenv/lab";
 import { beforeEach, expect, test } from "vitest";
 import { isRunning } from "../src/system/process-id.ts";
 import { docker } from "./clients.ts";
-import { boxesOf, clone, closedFolder, inLab, lab, labWith, lanes, makeClone, options, script } from "./clone.ts";
+import { boxesOf, closedFolder, inLab, inTestRun, lab, labWith, lanes, makeClone, options } from "./clone.ts";
 
 beforeEach((context) => {
   needs(context, "own-docker");
@@ -25,9 +25,7 @@ async function pauseContainer() {
 }
 
 test("a killed test run leaves no process, cgroup or file of its daemon, even with a container paused", async () => {
-  writeFileSync(join(clone, "docker.test.ts"), "");
-  const testRun = script(`import setUp from "./tooling/lab/dist/global-setup.js";
-    await setUp({ vitest: { state: { getPaths: () => ["docker.test.ts"] } } });
+  const testRun = inTestRun(`lab.startBackEnds("docker");
     console.log("started");
     process.stdin.resume();`);
   const owner = spawn(process.execPath, testRun, options());

@@ -5,7 +5,7 @@ import { needs } from "@execenv/lab";
 import { beforeEach, expect, test } from "vitest";
 import { install } from "../src/programs/install.ts";
 import { isRunning, kill } from "../src/system/process-id.ts";
-import { boxesOf, clone, closedFolder, inLab, lab, lanes, makeClone, options, script } from "./clone.ts";
+import { boxesOf, clone, closedFolder, inLab, inTestRun, lab, lanes, makeClone, options, script } from "./clone.ts";
 import { run, runScript } from "./processes.ts";
 
 beforeEach(async (context) => {
@@ -57,9 +57,8 @@ test("private servers, targets and a test run's back ends end with their process
   const kept = readdirSync(inLab("boxes"));
   const owner = spawn(
     process.execPath,
-    script(`import setUp from "./tooling/lab/dist/global-setup.js";
-      import { startSshd, startTarget } from "./tooling/lab/dist/index.js";
-      await Promise.all([setUp(), startSshd(), startTarget({ userland: "busybox" })]);
+    inTestRun(`lab.startBackEnds("ssh", "userlands");
+      await Promise.all([lab.startSshd(), lab.startTarget({ userland: "busybox" })]);
       console.log("started");
       process.stdin.resume();`),
     options(),
@@ -74,8 +73,12 @@ test("private servers, targets and a test run's back ends end with their process
 test("a test run takes down only what it started", async () => {
   await lab("up", "userlands");
   const before = lanes();
-  const testRun = script('import setUp from "./tooling/lab/dist/global-setup.js"; await (await setUp())();');
-  expect(await run([process.execPath, ...testRun], options())).toMatchObject({ exitCode: 0, stderr: "" });
+  const testRun = inTestRun('lab.startBackEnds("ssh", "userlands"); console.log(lab.labLanes().ssh.type)');
+  expect(await run([process.execPath, ...testRun], options())).toMatchObject({
+    exitCode: 0,
+    stdout: "ssh\n",
+    stderr: "",
+  });
   expect(lanes()).toEqual(before);
   expect(readdirSync(inLab("boxes"))).toHaveLength(4);
 });

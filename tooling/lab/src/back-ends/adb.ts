@@ -16,7 +16,6 @@ export interface LabAdb {
 
 export const adb: BackEnd = {
   lanes: ["adb"],
-  onDemand: true,
   obstacle: () => (SYSTEM_CALLS[process.arch] ? undefined : "The lab's adb device needs an x64 or arm64 machine."),
   install: installAdb,
   async start(own) {
@@ -31,7 +30,7 @@ export const adb: BackEnd = {
   },
 };
 
-/** Needs `unavailable("adb")`. */
+/** A test must first call `needs(context, "adb")`. */
 export function labAdb(): LabAdb {
   const variable = variablesOf("adb");
   const server = variable("ADB_SERVER_SOCKET");

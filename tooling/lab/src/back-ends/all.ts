@@ -1,4 +1,5 @@
 import { installObstacle } from "../programs/install.ts";
+import { isUp, readRecord } from "../state/records.ts";
 import { namespaceObstacle } from "../system/machine.ts";
 import { adb } from "./adb.ts";
 import type { BackEnd } from "./back-end.ts";
@@ -32,13 +33,20 @@ export function selectBackEnds(names: readonly string[]): [string, BackEnd][] {
 }
 
 /** The contributor's own daemon or cluster, if they have named one for this back end. */
-export function lentTo({ borrowing }: BackEnd): string | undefined {
+export function borrowedAddress({ borrowing }: BackEnd): string | undefined {
   return (borrowing && process.env[borrowing.variable]) || undefined;
+}
+
+/** Tests must never run against one daemon when the contributor has named another. Gives the reason if they would. */
+export function borrowingConflict(name: string, backEnd: BackEnd): string | undefined {
+  const wanted = borrowedAddress(backEnd);
+  if (wanted === undefined || !isUp(name) || readRecord(name)?.borrowed === wanted) return undefined;
+  return `The lab's ${name} is up, but not on ${backEnd.borrowing?.variable}. Run: npm run lab -- down ${name}`;
 }
 
 /** Why a back end cannot start here, with the remedy. */
 export function obstacleTo(backEnd: BackEnd): string | undefined {
-  if (lentTo(backEnd) !== undefined) return undefined;
+  if (borrowedAddress(backEnd) !== undefined) return undefined;
   const obstacle = namespaceObstacle() ?? installObstacle() ?? backEnd.obstacle?.();
   if (obstacle === undefined || backEnd.borrowing === undefined) return obstacle;
   return `${obstacle} Or set ${backEnd.borrowing.variable} to use one of your own; see docs/lab.md.`;

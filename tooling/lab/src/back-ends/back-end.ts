@@ -7,7 +7,7 @@ export interface LabLane {
 }
 
 /** What a back end that is up adds to `lanes.yaml` and `env`. */
-export interface Offer {
+export interface BackEndAccess {
   lanes: Record<string, LabLane>;
   variables?: Record<string, string>;
 }
@@ -16,13 +16,11 @@ export interface Offer {
 export interface BackEnd {
   /** The names of its lanes, known before it runs, so that tests can be skipped by name. */
   lanes: readonly string[];
-  /** Too costly to start for a test run that has no use for it. */
-  onDemand?: boolean;
   /** Why it cannot start on a machine that can run boxes, with the remedy. */
   obstacle?(): string | undefined;
   install: () => Promise<unknown>;
   /** Passes each box to `own` as soon as it runs, so that it is stopped if a later one fails. */
-  start(own: (box: Box) => void): Promise<Offer>;
+  start(own: (box: Box) => void): Promise<BackEndAccess>;
   /** Starts in place of `start` when a contributor has set the variable to something of their own. */
-  borrowing?: { variable: string; start(value: string): Promise<Offer> };
+  borrowing?: { variable: string; start(value: string): Promise<BackEndAccess> };
 }

@@ -33,7 +33,6 @@ const INSIDE = "/run/lab";
 
 export const device: BackEnd = {
   lanes: ["device"],
-  onDemand: true,
   install,
   async start(own) {
     const { box, options } = await boot();
@@ -66,7 +65,7 @@ async function boot(): Promise<{ box: Box; options: Record<"hub" | "token" | "de
   return { box, options: { hub, token, deviceId, cwd: `${INSIDE}/workspace` } };
 }
 
-/** Needs `unavailable("device")`. */
+/** A test must first call `needs(context, "device")`. */
 export function labHub(): LabHub {
   const variable = variablesOf("device");
   const url = variable("EXECENV_HUB_URL");

@@ -7,7 +7,7 @@ import { USER } from "../boxes/root-tree.ts";
 import { borrowedImages, IMAGES, type LaneImages } from "../containers/image-names.ts";
 import { installRuntime, startRuntimeBox } from "../containers/runtime-box.ts";
 import { variablesOf } from "../state/records.ts";
-import type { BackEnd, Offer } from "./back-end.ts";
+import type { BackEnd, BackEndAccess } from "./back-end.ts";
 
 /** The Docker daemon that is up. */
 export interface LabDocker {
@@ -35,14 +35,13 @@ const CONFIG = {
 
 export const docker: BackEnd = {
   lanes: ["docker", "docker-busybox"],
-  onDemand: true,
   obstacle: cgroupObstacle,
   install: installRuntime,
   async start(own) {
     const box = await startRuntimeBox("docker", { programs: {}, config: CONFIG }, own);
     const socket = join(box.id.folder, "docker.sock");
     const fits = Buffer.byteLength(socket) <= SOCKET_PATH_BYTES;
-    return offer(`unix://${fits ? socket : pathFromOutside(box, `${INSIDE}/docker.sock`)}`, IMAGES);
+    return accessFor(`unix://${fits ? socket : pathFromOutside(box, `${INSIDE}/docker.sock`)}`, IMAGES);
   },
   borrowing: {
     variable: "EXECENV_LAB_DOCKER_HOST",
@@ -51,12 +50,12 @@ export const docker: BackEnd = {
       const [, scheme, address = ""] = /^(unix|tcp):\/\/(.+)/.exec(dockerHost) ?? [];
       if (scheme === undefined) throw refuse("must start with unix:// or tcp://");
       if (scheme === "unix" && !existsSync(address)) throw refuse("names a socket that does not exist");
-      return offer(dockerHost, borrowedImages());
+      return accessFor(dockerHost, borrowedImages());
     },
   },
 };
 
-function offer(dockerHost: string, { gnu, busybox }: LaneImages): Offer {
+function accessFor(dockerHost: string, { gnu, busybox }: LaneImages): BackEndAccess {
   const lane = (image: string) => ({ type: "docker", options: { image, dockerHost, cwd: USER.cwd } });
   return {
     lanes: { docker: lane(gnu), "docker-busybox": lane(busybox) },
@@ -64,7 +63,7 @@ function offer(dockerHost: string, { gnu, busybox }: LaneImages): Offer {
   };
 }
 
-/** Needs `unavailable("docker")`. */
+/** A test must first call `needs(context, "docker")`. */
 export function labDocker(): LabDocker {
   const variable = variablesOf("docker");
   return {

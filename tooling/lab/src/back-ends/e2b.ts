@@ -6,7 +6,6 @@ import type { BackEnd } from "./back-end.ts";
 
 export const e2b: BackEnd = {
   lanes: ["e2b"],
-  onDemand: true,
   install,
   async start(own) {
     const started = await bootE2b({}, { tapped: false });
@@ -20,7 +19,7 @@ export const e2b: BackEnd = {
   },
 };
 
-/** The shared stand-in for E2B. Needs `unavailable("e2b")`. */
+/** The shared stand-in for E2B. A test must first call `needs(context, "e2b")`. */
 export function labE2b(): LabE2b {
   const variable = variablesOf("e2b");
   const apiUrl = variable("LAB_E2B_API_URL");

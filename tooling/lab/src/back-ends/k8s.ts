@@ -16,7 +16,7 @@ import { condaObstacle, installConda } from "../programs/conda.ts";
 import { programFolder } from "../programs/program-folder.ts";
 import { variablesOf } from "../state/records.ts";
 import { requireProgram } from "../system/machine.ts";
-import type { BackEnd, Offer } from "./back-end.ts";
+import type { BackEnd, BackEndAccess } from "./back-end.ts";
 
 /** The cluster that is up. */
 export interface LabCluster {
@@ -41,7 +41,6 @@ const install = () => Promise.all([installConda(KUBERNETES), installRuntime()]);
 
 export const k8s: BackEnd = {
   lanes: ["k8s", "k8s-busybox"],
-  onDemand: true,
   obstacle: () => cgroupObstacle() ?? condaObstacle(KUBERNETES),
   install,
   async start(own) {
@@ -53,7 +52,7 @@ export const k8s: BackEnd = {
       server: `https://${LOOPBACK}:${await routeInto(box, API_PORT)}`,
       "certificate-authority-data": readFileSync(join(box.id.folder, "config/tls.crt"), "base64"),
     };
-    return offer(
+    return accessFor(
       join(conda, "kubectl"),
       saveKubeconfig("admin-kubeconfig", kubeconfigFor(cluster, token, NAMESPACE)),
       IMAGES,
@@ -62,7 +61,7 @@ export const k8s: BackEnd = {
   borrowing: {
     variable: "EXECENV_LAB_KUBECONFIG",
     async start(path) {
-      if (existsSync(path)) return offer(anyKubectl(), resolve(path), borrowedImages());
+      if (existsSync(path)) return accessFor(anyKubectl(), resolve(path), borrowedImages());
       throw new Error(
         `EXECENV_LAB_KUBECONFIG must be the path of one file, but ${JSON.stringify(path)} does not exist.`,
       );
@@ -70,7 +69,11 @@ export const k8s: BackEnd = {
   },
 };
 
-async function offer(kubectl: string, adminKubeconfig: string, { gnu, busybox }: LaneImages): Promise<Offer> {
+async function accessFor(
+  kubectl: string,
+  adminKubeconfig: string,
+  { gnu, busybox }: LaneImages,
+): Promise<BackEndAccess> {
   const kubeconfig = await createAccount(kubectl, adminKubeconfig);
   const lane = (image: string) => ({ type: "k8s", options: { image, kubeconfig, cwd: USER.cwd } });
   return {
@@ -91,7 +94,7 @@ function anyKubectl(): string {
   return existsSync(fetched) ? fetched : requireProgram("kubectl");
 }
 
-/** Needs `unavailable("k8s")`. */
+/** A test must first call `needs(context, "k8s")`. */
 export function labCluster(): LabCluster {
   const variable = variablesOf("k8s");
   const kubeconfig = variable("KUBECONFIG");

@@ -25,7 +25,6 @@ const install = () => Promise.all([installConda(SEAWEEDFS), installBoxes()]);
 
 export const s3: BackEnd = {
   lanes: [],
-  onDemand: true,
   obstacle: () => condaObstacle(SEAWEEDFS),
   install,
   async start(own) {
@@ -67,7 +66,7 @@ async function createBucket({ endpoint, bucket, ...account }: LabS3): Promise<vo
   await waitUntil("S3 to delete an object", () => succeeds("DELETE", "/.ready"));
 }
 
-/** Needs `unavailable("s3")`. */
+/** A test must first call `needs(context, "s3")`. */
 export function labS3(): LabS3 {
   const variable = variablesOf("s3");
   return {

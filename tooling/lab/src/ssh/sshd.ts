@@ -6,7 +6,6 @@ import { layOutBox, USER, writeInto } from "../boxes/root-tree.ts";
 import { allPrograms } from "../boxes/userlands.ts";
 import { shellScript } from "../folders.ts";
 import { LOOPBACK, withFreePort } from "../network/loopback.ts";
-import { quoteForSshConfig } from "../system/quote.ts";
 import { generateKey, type PublicKey } from "./keys.ts";
 import { dropbearArgv, type SshdOptions, sshdConfig } from "./sshd-options.ts";
 
@@ -129,4 +128,9 @@ function writeClientFiles(folder: string, port: number, hostKeys: PublicKey[]) {
   ];
   writeFileSync(configFile, `${config.join("\n")}\n`);
   return { privateKey: readFileSync(privateKeyFile, "utf8"), privateKeyFile, knownHostsFile, configFile };
+}
+
+/** Quotes a path for ssh_config, where `%` starts a token. */
+function quoteForSshConfig(path: string): string {
+  return `"${path.replace(/["\\]/g, "\\$&").replaceAll("%", "%%")}"`;
 }

@@ -1,12 +1,13 @@
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
-import type { Offer } from "../back-ends/back-end.ts";
+import type { BackEndAccess } from "../back-ends/back-end.ts";
 import type { BoxId } from "../boxes/box.ts";
 import { labFolder } from "../folders.ts";
+import { isDeclared, undeclaredError } from "../needs/declared.ts";
 import { isRunning, type ProcessId } from "../system/process-id.ts";
 
 /** What is stored of a back end that was started. */
-export interface Started extends Offer {
+export interface BackEndRecord extends BackEndAccess {
   version: 1;
   boxes: BoxId[];
   /** The test run with which it ends. */
@@ -24,9 +25,9 @@ export function privateFolder(name: string): string {
 
 const recordFile = (name: string) => labFolder("started", `${name}.json`);
 
-export function readRecord(name: string): Started | undefined {
+export function readRecord(name: string): BackEndRecord | undefined {
   try {
-    return JSON.parse(readFileSync(recordFile(name), "utf8")) as Started;
+    return JSON.parse(readFileSync(recordFile(name), "utf8")) as BackEndRecord;
   } catch (error) {
     // Root's lab is of no use to another user, who can read neither its keys nor this.
     if (["ENOENT", "EACCES"].includes((error as NodeJS.ErrnoException).code ?? "")) return undefined;
@@ -34,7 +35,7 @@ export function readRecord(name: string): Started | undefined {
   }
 }
 
-export function writeRecord(name: string, record: Started): void {
+export function writeRecord(name: string, record: BackEndRecord): void {
   writePrivately(recordFile(name), JSON.stringify(record));
 }
 
@@ -50,6 +51,7 @@ export function isUp(name: string): boolean {
 
 /** Reads what a back end that is up exports in `env`. */
 export function variablesOf(name: string): (variable: string) => string {
+  if (!isDeclared(name)) throw undeclaredError(name);
   const variables = isUp(name) ? readRecord(name)?.variables : undefined;
   if (variables === undefined) throw new Error(`The lab's ${name} is not up. Run: npm run lab -- up ${name}`);
   return (variable) => variables[variable] ?? "";

@@ -2,6 +2,7 @@ import { execFile, spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { promisify } from "node:util";
+import { extraCertificates } from "../programs/extra-certificates.ts";
 
 /** What the lab's own processes get as PATH. Nothing else of the caller's environment reaches them. */
 export const SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin";
@@ -19,8 +20,8 @@ export function requireProgram(name: string): string {
 
 /** Gives the program's stdout, or rejects with its stderr. */
 export async function run(program: string, args: readonly string[], cwd?: string): Promise<string> {
-  const { stdout } = await promisify(execFile)(program, args, { cwd, env: { ...process.env, LC_ALL: "C" } });
-  return stdout;
+  const env = { ...process.env, ...extraCertificates(), LC_ALL: "C" };
+  return (await promisify(execFile)(program, args, { cwd, env })).stdout;
 }
 
 export function isRoot(): boolean {
