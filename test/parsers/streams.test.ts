@@ -40,17 +40,17 @@ describe("the engine's replies", () => {
         const reply = await replyTo((record) => {
           stdout = starts.map((length) => `${record("").slice(0, length % 25)}\0`).join("");
           const size = isSized ? record(`size ${stdout.length}`) : "";
-          return [size + stdout + record(`done ${status}`), stderr + record("said")];
+          return [size + stdout + record(`done ${status}`), stderr + record("stderr_done")];
         }, sizes);
         expect(reply).toEqual({ status, stdout: Buffer.from(stdout, "latin1"), stderr });
       },
     ));
 
   test("of any records have a status that a shell can give, or are an error", () => {
-    const name = fc.constantFrom("done", "done", "size", "begin", "said", "x");
+    const name = fc.constantFrom("done", "done", "size", "begin", "stderr_done", "x");
     const value = fc.constantFrom("0", "1", "", "-1", "1.5", "1e99", "x", "9".repeat(300));
     return holds(fc.tuple(fc.array(fc.tuple(name, value)), chunking), async ([records, sizes]) => {
-      const say = (record) => [records.map((words) => record(words.join(" "))).join("-"), record("said")];
+      const say = (record) => [records.map((words) => record(words.join(" "))).join("-"), record("stderr_done")];
       const outcome = await replyTo(say, sizes).catch((error) => error);
       if (!(outcome instanceof EnvError)) expect([0, 1]).toContain(outcome.status);
     });

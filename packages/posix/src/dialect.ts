@@ -1,48 +1,51 @@
-import { RemoteExecutionError } from "@execenv/core";
 import { decodeName } from "@execenv/core/adapter";
-import { quoteVerbatim } from "./protocol/quote.ts";
+import { permanentFailure, quote } from "@execenv/core/internal";
 
-/** What the probe found out about a target. */
+/** The facts about a target that shell/target/probe.sh finds out at connect. */
 export interface Dialect {
   os: string;
   cwd: string;
   home: string | undefined;
   cdPath: string | undefined;
-  /** The env's private folder. */
+  /** The env's private temporary folder. */
   temp: string;
-  /** The hard limit in every command's marker, where commands can be marked. */
-  hardLimit: number | undefined;
-  /** The soft limit that marks the engine's own processes, or "". */
-  shellMark: string;
-  /** Names the processes that the first shell can see, where there are namespaces. */
+  /** The hard limit on file locks that identifies all of the env's commands, if the target can set it. */
+  envLimit: number | undefined;
+  /** The soft limit on file locks that identifies the engine's own shells, or "". */
+  shellLimit: string;
+  /** The first shell's PID namespace, or "" if the target has none. */
   namespace: string;
   gnuFind: boolean;
-  /** Whether file calls can be kept from passing through links. */
-  pins: boolean;
-  /** Whether the tool that takes a payload may take what follows it too. */
+  /** Whether the target has the tools for `withoutSymlinks()`. */
+  canNofollow: boolean;
+  /** Whether the tool that reads a payload may also consume the bytes after it. */
   readsAhead: boolean;
-  /** What runs shell text. Only one that the user asked for can be missing. */
+  /** The shell that runs the user's shell text. */
   shell: string;
+  /** False if the `shell` option names a shell that the target lacks. */
   hasShell: boolean;
   shellIsBusyBox: boolean;
-  /** The shell that can give a command a process group. */
-  launcher: string;
-  /** The tool that can relay a connection, or "". */
+  /** The shell that can put a command in a new process group: "sh", or else "bash". */
+  groupShell: string;
+  /** The tool that carries forwarded ports' connections, or "". */
   portRelay: string;
   programs: { sh: string; cat: string; env: string };
 }
 
-/** Reads the probe's fields. A target that lacks something gets its one clear error here. */
+/** Parses the probe's output. Throws if the target lacks a tool or a temporary folder. */
 export function parseDialect(probed: Buffer, wantedShell: string | undefined): Dialect {
   const facts = factsOf(probed);
   const fact = (name: string): string => facts.get(name) ?? "";
   if (facts.has("missing")) {
     const tools = fact("missing").trim().replaceAll(" ", ", ");
-    throw lacking(`The target lacks ${tools}. Install the usual tools of GNU, BusyBox, toybox or BSD.`, "missing_tool");
+    throw permanentFailure(
+      "missing_tool",
+      `The target lacks ${tools}. Install the usual tools of GNU, BusyBox, toybox or BSD.`,
+    );
   }
   if (!fact("_temp")) {
     const tried = "$TMPDIR, /tmp, /var/tmp, /data/local/tmp and /dev/shm";
-    throw lacking(`The target has no writable folder for temporary files: tried ${tried}.`, "no_temp_folder");
+    throw permanentFailure("no_temp_folder", `The target has no writable folder for temporary files: tried ${tried}.`);
   }
   return {
     os: fact("os").toLowerCase(),
@@ -50,26 +53,26 @@ export function parseDialect(probed: Buffer, wantedShell: string | undefined): D
     home: fact("home") || undefined,
     cdPath: fact("cdpath") || undefined,
     temp: fact("_temp"),
-    hardLimit: /^[1-9]\d{5,9}$/.test(fact("_hard")) ? Number(fact("_hard")) : undefined,
-    shellMark: fact("_mark"),
+    envLimit: /^[1-9]\d{5,9}$/.test(fact("_env_limit")) ? Number(fact("_env_limit")) : undefined,
+    shellLimit: fact("_shell_limit"),
     namespace: fact("namespace"),
     gnuFind: fact("_gnu_find") !== "",
-    pins: fact("pins") !== "",
+    canNofollow: fact("nofollow") !== "",
     readsAhead: fact("_gnu_dd") === "",
     shell: fact("shell") || (wantedShell ?? "sh"),
     hasShell: fact("shell") !== "",
     shellIsBusyBox: fact("busybox") !== "",
-    launcher: fact("launcher"),
+    groupShell: fact("group_shell"),
     portRelay: fact("port_relay"),
     programs: { sh: fact("_sh"), cat: fact("_cat"), env: fact("env") },
   };
 }
 
-/** Shell code that tells a later shell what the probe found. */
-export function settingsOf(probed: Buffer): string {
+/** Shell code that sets the variables of shell/target/dialect.sh to the probe's results, for the later shells. */
+export function dialectAssignments(probed: Buffer): string {
   return [...factsOf(probed)]
     .filter(([name]) => /^_[a-z_]+$/.test(name))
-    .map(([name, value]) => `${name}=${quoteVerbatim(value)}`)
+    .map(([name, value]) => `${name}=${quote(value)}`)
     .join("\n");
 }
 
@@ -79,8 +82,4 @@ function factsOf(probed: Buffer): Map<string, string> {
       .split("\0")
       .map((field): [string, string] => [field.slice(0, field.indexOf("=")), field.slice(field.indexOf("=") + 1)]),
   );
-}
-
-function lacking(message: string, reason: string): RemoteExecutionError {
-  return new RemoteExecutionError("connect_failed", message, { reason, retryable: false });
 }

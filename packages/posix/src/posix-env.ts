@@ -9,14 +9,13 @@ import {
   untilAborted,
 } from "@execenv/core/adapter";
 import { createCommandBackend } from "./commands/command-backend.ts";
-import { Processes } from "./commands/processes.ts";
+import { ProcessTracker } from "./commands/process-tracker.ts";
 import { createFileBackend } from "./files/file-backend.ts";
-import { PINNED } from "./files/reach.ts";
 import { Lease } from "./lease/lease.ts";
 import { termsOf } from "./lease/terms.ts";
-import { Link } from "./link.ts";
 import { createPortBackend } from "./ports/port-backend.ts";
-import { readNote, Tenancy, tempNameOf } from "./tenancy.ts";
+import { ShellConnection } from "./shell-connection.ts";
+import { readSavedState, Shutdown, tempNameOf } from "./shutdown.ts";
 import type { Provision } from "./transport.ts";
 
 /** Options of {@link createPosixEnv}. */
@@ -26,7 +25,7 @@ export interface PosixEnvOptions extends CommonOptions {
   provision: Provision;
   /** Whether the target is a sandbox, as `supports("isolation")` reports. False by default. */
   isolated?: boolean | undefined;
-  /** `pty` if the transport's channels can have a terminal, and `suspend` if the provision will offer that. */
+  /** `pty` if the transport's channels can have a terminal, and `suspend` if `provision` returns a `suspend` method. */
   features?: readonly ("pty" | "suspend")[] | undefined;
 }
 
@@ -41,8 +40,8 @@ const optionRules: Rules<PosixEnvOptions> = {
 };
 
 /**
- * A whole env over any transport that can start `sh`. The target needs the usual tools of GNU, BusyBox, toybox or BSD
- * and one writable folder; nothing is installed on it. It does no I/O, and throws `ConfigError` for a bad option.
+ * Creates an env on any transport that can start `sh`. The target needs the usual tools of GNU, BusyBox, toybox or BSD
+ * and one writable folder; nothing is installed on it. This call does no I/O, and throws `ConfigError` for a bad option.
  */
 export function createPosixEnv(options: PosixEnvOptions): ExecutionEnv {
   checkOptions("createPosixEnv", options, optionRules, ["kind", "provision"]);
@@ -66,25 +65,20 @@ async function open(provision: Provision, options: OpenOptions, context: OpenCon
   const tempName = tempNameOf(resume);
   const isResumed = resume !== undefined;
   const target = await provision({ abortSignal, logger, takeTime, lease: terms, ...(resume && { resume }) });
-  const link = new Link(target, context.connectTimeoutMs);
-  const tenancy = new Tenancy(target, link, isResumed, context);
-  defer("release the target", () => tenancy.release());
+  const connection = new ShellConnection(target, context.connectTimeoutMs);
+  const shutdown = new Shutdown(connection, () => isResumed && !context.isConnected());
+  defer("release the target", () => shutdown.releaseTarget());
   abortSignal.throwIfAborted();
-  defer("close the channels", () => link.close());
-  const dialect = await link.connect({ shell, isolated, tempName, isResumed }, abortSignal, () =>
-    defer("remove the temporary folder", () => tenancy.vacate()),
+  defer("close the channels", () => connection.close());
+  const dialect = await connection.connect({ shell, isolated, tempName, isResumed }, abortSignal, () =>
+    defer("remove the temporary folder", () => shutdown.cleanUpTarget()),
   );
 
-  const processes = new Processes(link, dialect);
-  const files = createFileBackend(link, dialect);
-  const terminals = {
-    transport: target.transport,
-    keepAliveMs: target.keepAliveMs,
-    connectTimeoutMs: context.connectTimeoutMs,
-  };
-  const commands = createCommandBackend(link, dialect, processes, options.pty ? terminals : undefined);
-  tenancy.lease = new Lease({ link, dialect, processes, target, terms, logger });
-  await untilAborted(tenancy.lease.begin(!isResumed), abortSignal);
+  const commandContext = { connection, dialect, processes: new ProcessTracker(connection, dialect) };
+  const files = createFileBackend(connection, dialect, false);
+  const commands = createCommandBackend(commandContext, options.pty);
+  shutdown.lease = new Lease(commandContext, terms, logger);
+  await untilAborted(shutdown.lease.start(!isResumed), abortSignal);
   return {
     handle: target.suspend ? { ...target.handle, tempName } : target.handle,
     target: { os: dialect.os, pathStyle: "posix", shell: dialect.shell },
@@ -92,10 +86,10 @@ async function open(provision: Provision, options: OpenOptions, context: OpenCon
     home: dialect.home,
     cdPath: dialect.cdPath,
     files,
-    pinnedFiles: dialect.pins ? createFileBackend(link, dialect, PINNED) : undefined,
+    pinnedFiles: dialect.canNofollow ? createFileBackend(connection, dialect, true) : undefined,
     commands,
     ports: await untilAborted(createPortBackend(target.transport, commands, dialect), abortSignal),
-    suspend: target.suspend && ((note) => tenancy.suspend(files, dialect.temp, note)),
-    note: isResumed ? await readNote(files, dialect.temp, abortSignal) : undefined,
+    suspend: target.suspend && ((note) => shutdown.suspend(files, dialect.temp, note)),
+    note: isResumed ? await readSavedState(files, dialect.temp, abortSignal) : undefined,
   };
 }

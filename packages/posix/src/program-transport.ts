@@ -4,10 +4,10 @@ import { RemoteExecutionError } from "@execenv/core";
 import { settledWithin, show, spawnProgram } from "@execenv/core/adapter";
 import type { Channel, Transport } from "./transport.ts";
 
-/** How long a program may take to end by itself once its streams are closed. */
+/** How long a program may take to exit after its streams are closed, and again after SIGTERM. */
 const EXIT_GRACE_MS = 1000;
 
-/** Channels as runs of a local program, each with the channel's argv after its own. */
+/** Opens each channel by running a local program, with the channel's argv appended to the program's arguments. */
 export class ProgramTransport implements Transport {
   readonly #program: string;
   readonly #arguments: readonly string[];
@@ -21,11 +21,11 @@ export class ProgramTransport implements Transport {
   async open(argv: readonly string[]): Promise<Channel> {
     let child: ChildProcessWithoutNullStreams;
     try {
-      // In a session of its own: it cannot prompt on our terminal, and a Ctrl-C there leaves it alive for the clean-up.
+      // In a new POSIX session it cannot prompt on our terminal, and it survives a Ctrl-C so that we can still clean up.
       child = spawnProgram(this.#program, [...this.#arguments, ...argv], { detached: true });
       await once(child, "spawn");
     } catch (cause) {
-      throw this.#notStarted(cause as NodeJS.ErrnoException);
+      throw this.#spawnError(cause as NodeJS.ErrnoException);
     }
     const channel = toChannel(child);
     this.#running.add(channel);
@@ -33,17 +33,17 @@ export class ProgramTransport implements Transport {
     return channel;
   }
 
-  /** Resolves when every run of the program has ended. */
+  /** Closes all channels, and ends their processes. */
   async close(): Promise<void> {
     await Promise.all([...this.#running].map(async (channel) => channel.close()));
   }
 
-  #notStarted(cause: NodeJS.ErrnoException): RemoteExecutionError {
-    const lasting = cause.code === "ENOENT" || cause.code === "EACCES";
-    const remedy = lasting ? " Install it, or correct the argv option." : "";
+  #spawnError(cause: NodeJS.ErrnoException): RemoteExecutionError {
+    const isPermanent = cause.code === "ENOENT" || cause.code === "EACCES";
+    const remedy = isPermanent ? " Install it, or correct the argv option." : "";
     const message = `Could not start ${show(this.#program)} (${cause.code}).${remedy}`;
-    // The cause is left out, since it lists the arguments, which may be secret.
-    return new RemoteExecutionError("connect_failed", message, { retryable: !lasting });
+    // Do not attach the cause, since it lists the arguments, which may be secret.
+    return new RemoteExecutionError("connect_failed", message, { retryable: !isPermanent });
   }
 }
 

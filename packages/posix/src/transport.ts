@@ -1,15 +1,15 @@
 import type { Duplex, Readable, Writable } from "node:stream";
 import type { EnvHandle, Logger, RemoteExecutionError, TerminalSize } from "@execenv/core";
 
-/** One program that runs on the target, with its streams byte for byte. */
+/** A program that runs on the target. Its streams carry bytes unchanged. */
 export interface Channel {
   stdin: Writable;
-  /** Ends, closes or errors when the channel is lost. Pausing it must slow this channel alone. */
+  /** Ends, closes or errors when the channel is lost. Pausing it must not slow other channels. */
   stdout: Readable;
   stderr: Readable;
-  /** The exit status, or `undefined` if the channel closed without one. It may reject with the reason for a loss. */
+  /** The exit status, or `undefined` if the channel closed without one. It may reject with the reason why the channel was lost. */
   exited: Promise<number | undefined>;
-  /** For a channel with a terminal. Where the target confirms a new size, it resolves then. */
+  /** For a channel with a terminal. If the target confirms a resize, it resolves after that confirmation. */
   resize?(size: TerminalSize): void | Promise<void>;
   /** Frees the channel, even one that is paused or has unsent input. Idempotent. */
   close(): void | Promise<void>;
@@ -18,49 +18,49 @@ export interface Channel {
 /** Options of {@link Transport.open}. */
 export interface ChannelOptions {
   /**
-   * Runs the program as the leader of a session with a new terminal, whose output is `stdout`. The engine calls `resize`
-   * before the command starts, so this first size may be ignored. Only asked of an env with the feature `pty`.
+   * Runs the program as the leader of a POSIX session with a new terminal, whose output is `stdout`. The engine calls `resize`
+   * before the command starts, so this first size may be ignored. Only used with the feature `pty`.
    */
   pty?: TerminalSize | undefined;
-  /** Gives up the opening. It has no effect on a channel that is open. */
+  /** Cancels the attempt to open. It has no effect once the channel is open. */
   abortSignal?: AbortSignal | undefined;
 }
 
 /** A way to start programs on a target. The engine needs nothing else. */
 export interface Transport {
   /**
-   * Starts `argv`, reconnecting first if the link was lost, and rejects with a `RemoteExecutionError`. The engine only
-   * asks for a bare shell, such as `["sh"]`, and sends all else over stdin; in a terminal, for a shell and its script. If this rejects while other channels are
-   * open, calls queue for those.
+   * Starts `argv`, reconnecting first if the connection was lost. It rejects with a `RemoteExecutionError`. The engine
+   * only starts a bare shell, such as `["sh"]`, and sends everything else over stdin. For a terminal it starts a shell
+   * with the path of a script. If this rejects while other channels are open, calls wait for one of those.
    */
   open(argv: readonly string[], options?: ChannelOptions): Promise<Channel>;
   /**
-   * Connects to a port of the target's loopback, with half-close. Without it, or once it rejects with `not_supported`,
-   * a command on the target relays each connection.
+   * Connects to a port of the target's loopback, and supports half-close. Without this method, or once it has rejected
+   * with `not_supported`, a command on the target relays each connection.
    */
   dial?(port: number): Promise<Duplex>;
-  /** A request has had no answer, so the connections that are open may be dead. New channels should avoid them. */
+  /** Called when a request has timed out. The open connections may be dead, so new channels should use a new one. */
   doubt?(): void;
 }
 
-/** The times of an env's lease. */
+/** The timing of an env's lease. */
 export interface LeaseTerms {
   /** The time between two renewals. */
   intervalMs: number;
-  /** How long after a renewal the sandbox must still be there. It is somewhat more than `leaseMs`. */
+  /** How long after a renewal the sandbox must be kept alive. It is somewhat more than `leaseMs`. */
   patienceMs: number;
 }
 
-/** What a {@link Provision} works with. */
+/** The argument of a {@link Provision}. */
 export interface ProvisionContext {
-  /** When it aborts, the provision removes what it has made and rejects. */
+  /** When it aborts, the provision must remove what it has created, and reject. */
   abortSignal: AbortSignal;
   /** The env's logger. It never throws. */
   logger: Required<Logger>;
-  /** Waits for a step with a limit of its own, such as pulling an image, outside the default connect timeout. */
+  /** Stops the default connect timeout while a slow step runs that has its own timeout, such as pulling an image. */
   takeTime: <T>(step: Promise<T>) => Promise<T>;
   lease: LeaseTerms;
-  /** The handle of a sandbox to wake and own. If that is gone, the provision rejects with `environment_lost`. */
+  /** The handle of a suspended sandbox to resume and own. If the sandbox is gone, the provision rejects with `environment_lost`. */
   resume?: EnvHandle;
 }
 
@@ -68,35 +68,35 @@ export interface ProvisionContext {
 export interface Provisioned {
   transport: Transport;
   handle: EnvHandle;
-  /** Closes the transport and removes what the provision created, never what it attached to. */
+  /** Closes the transport and removes what the provision created. It never removes a sandbox that it only attached to. */
   release(): Promise<void>;
   /** For a transport that has no pings: each channel is sent a byte this often, so that no proxy closes it as idle. */
   keepAliveMs?: number | undefined;
-  /** How many processes the target allows. Commands queue sooner, so that the engine's own leave room for theirs. */
+  /** The target's limit on processes. The engine runs fewer commands at once, so that its shells do not use up the limit. */
   maxProcesses?: number | undefined;
   /**
-   * For a link on which many MiB can wait behind a paused channel, as through a chain of proxies. While a command's
-   * reader lags, one more channel then holds its output back on the target.
+   * Set this if a paused channel can still buffer many MiB, as it does through a chain of proxies. While a command's
+   * reader is slow, the engine then uses one more channel to stop the command's output on the target.
    */
   deepBuffers?: boolean | undefined;
-  /** Whether `release` takes the target's files with it, so that the engine need not remove its own first. */
+  /** Whether `release` deletes the target's files, so that the engine need not remove its temporary folder first. */
   disposable?: boolean | undefined;
-  /** Sends a signal, such as `TERM`, to those of a command's processes that are another user's by now, as after `sudo`. */
+  /** Sends a signal, such as `TERM`, to processes of a command that have changed their user, as after `sudo`. */
   signalAsRoot?(signal: string, pids: readonly number[]): Promise<void>;
   /**
-   * How a sandbox that the provision owns ends with the lease. `init`: it runs `initArgv`, and the engine stops that.
-   * `service`: its service ends it unless it is renewed. Without it, the engine ends only its own processes and files.
+   * How a sandbox that the provision created stops when the lease lapses. `init`: its pid 1 is `initArgv`, which the
+   * watchdog ends. `service`: its provider stops it at a deadline. If unset, only the env's processes and files are removed.
    */
   expiry?: "init" | "service" | undefined;
-  /** Pauses the sandbox and closes the transport, in place of `release`. If it rejects, both must still work. */
+  /** Pauses the sandbox and closes the transport, in place of `release`. If it rejects, both must remain usable. */
   suspend?(): Promise<void>;
-  /** In place of `release` after a resume that has failed: leaves the sandbox as it was found, and closes the transport. */
+  /** Called in place of `release` after a failed resume. Restores the sandbox's earlier state, and closes the transport. */
   putBack?(): Promise<void>;
-  /** Whether another env has resumed the sandbox. The temporary folder is then that env's, and `destroy` leaves it. */
+  /** Whether another env has resumed the sandbox. That env then owns the temporary folder, so `destroy` keeps it. */
   isTakenOver?(): Promise<boolean>;
   /**
-   * Asked when a channel is lost: is the sandbox gone (`environment_lost`), or only the link (`undefined`)?
-   * `connect_failed` says why no shell can start, and is used for one that has ended without an answer or a status.
+   * Called when a channel is lost. Returns `environment_lost` if the sandbox is gone, or `undefined` if only the
+   * connection is. A `connect_failed` explains why no shell can start, and is used if one ends without a reply or a status.
    */
   diagnose?(): Promise<RemoteExecutionError | undefined>;
 }

@@ -106,11 +106,11 @@ describe.each(USERLANDS)("on %s", (userland) => {
   });
 });
 
-describe("a start on a link that fails", () => {
+describe("a start on a connection that fails", () => {
   test("whose answer is lost says mayHaveRun, and the command can be listed, polled and killed", async (context) => {
     const { target } = await privateEnv(context, { userland: "dash-gnu" });
     const env = envWithEditedRequests(context, target, (text, channel) => {
-      if (/^\w+ start_job /.test(text)) channel.stdout.removeAllListeners("data").once("data", channel.close);
+      if (/^\w+ start_detached /.test(text)) channel.stdout.removeAllListeners("data").once("data", channel.close);
       return text;
     });
     expect((await env.startBackground(SERVER)).error).toMatchObject({ code: "transport_lost", mayHaveRun: true });

@@ -7,7 +7,7 @@ import { privateEnv, USERLANDS } from "./targets.ts";
 
 /** It prints its own pid and that of the engine's shell, which is its parent's parent. */
 const READER = "read -r _ _ _ shell _ </proc/$PPID/stat; echo $$ $shell; cat >/dev/null; : >whole";
-const HANG_UP = readFileSync(new URL("../shell/hang-up.sh", import.meta.url), "utf8");
+const STDIN_FUNCTIONS = readFileSync(new URL("../shell/commands/stdin.sh", import.meta.url), "utf8");
 const INPUT = "a line\n".repeat(100_000);
 
 describe.each(USERLANDS)("on %s", (userland) => {
@@ -15,7 +15,7 @@ describe.each(USERLANDS)("on %s", (userland) => {
     "a command whose shell got %s before the cut does not take its input so far for the whole",
     async (signal, context) => {
       const { target } = await privateEnv(context, { userland });
-      // The client would kill the command too, if it were in time.
+      // Mute the client, so that only the target can kill the command.
       let isMuted = false;
       const inputs = [];
       const open = async (argv) => {
@@ -56,18 +56,18 @@ describe.each(USERLANDS)("on %s", (userland) => {
     expect([error?.code, runOutside(target, `ls ${target.cwd}`)]).toEqual(["transport_lost", ""]);
   });
 
-  test("a command whose input's carrier is killed does not take its input so far for the whole", async (context) => {
+  test("a command whose input's copying process is killed does not take its input so far for the whole", async (context) => {
     const { env, target } = await privateEnv(context, { userland });
-    const killCarrier = `for p in /proc/[0-9]*; do
+    const killCopier = `for p in /proc/[0-9]*; do
       read -r name <$p/comm; case $name in dd | head) [ $p/fd/1 -ef /proc/$$/fd/0 ] && kill -9 \${p#/proc/} ;; esac; done`;
-    const { error } = await env.exec(`read -r _; ${killCarrier}; cat >/dev/null; : >whole`, { stdin: INPUT });
+    const { error } = await env.exec(`read -r _; ${killCopier}; cat >/dev/null; : >whole`, { stdin: INPUT });
     expect([error?.code, runOutside(target, `ls ${target.cwd}`)]).toEqual(["transport_lost", ""]);
   });
 
-  test("a carrier whose output is not a pipe kills no one who has the same file open", async (context) => {
+  test("kill_pipe_readers spares other users of its stdout if that is not a pipe", async (context) => {
     const { target } = await privateEnv(context, { userland });
     const bystander = "sleep 30 </dev/null >/dev/null 2>&1 & until [ /proc/$!/fd/1 -ef /dev/null ]; do :; done";
-    const script = `${HANG_UP}\n${bystander}; (kill_readers >/dev/null 2>&1); kill $!; wait $!; echo $?`;
+    const script = `${STDIN_FUNCTIONS}\n${bystander}; (kill_pipe_readers >/dev/null 2>&1); kill $!; wait $!; echo $?`;
     expect(runOutside(target, script).trim()).toBe("143");
   });
 });

@@ -69,17 +69,17 @@ test.for(CASES)("%s fails if the target answers with %s on %s without end", asyn
   state.isLying = true;
   const { error } = await CALLS[call](env);
   expect(error).toBeInstanceOf(EnvError);
-  // A listing that is given up is discarded for a moment, in the hope of keeping its shell.
+  // A cancelled listing's output is still read and discarded for a moment, to keep the shell if the reply ends soon.
   if (call !== "listDir") expect(state.sent).toBeLessThan(64 * 2 ** 20);
 });
 
 // No process has this id, which is above Linux's limit.
 test.for([
   ["fileInfo", "unknown"],
-  ["fileInfo", "taken"],
-  ["writeFile", "taken"],
+  ["fileInfo", "received"],
+  ["writeFile", "received"],
   ["exec", "unknown"],
-  ["exec", "fed"],
+  ["exec", "stdin_written"],
   ["exec", "flush"],
   ["exec", "started 99999999"],
   ["exec", "exit 0"],
@@ -89,7 +89,7 @@ test.for([
   const { env, state } = onLyingTarget(context, records, "stdout");
   unwrap(await env.exec("true"));
   state.isLying = true;
-  const argument = { "writeFile taken": Buffer.alloc(2 ** 21), "exec flush": { stdin: "x" } }[`${call} ${words}`];
+  const argument = { "writeFile received": Buffer.alloc(2 ** 21), "exec flush": { stdin: "x" } }[`${call} ${words}`];
   const { error } = await env[call]("/", argument);
   expect(error).toBeInstanceOf(EnvError);
   expect(state.sent).toBeLessThan(2 ** 20);

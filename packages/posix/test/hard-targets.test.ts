@@ -105,7 +105,7 @@ describe.each(USERLANDS)("on %s", (userland) => {
   test("a variable may have a name that the engine or a shell uses, and none of the engine's reaches a command", async (context) => {
     const { target } = await privateEnv(context, { userland });
     await using env = createCommandEnv({ argv: [...target.argv, "env", "_request=x", "_nonce=x", "_launcher=x"] });
-    const names = ["PIPESTATUS", "FUNCNAME", "BASH_SOURCE", "BASH_ARGV0", "HISTCMD", "KSHUID", "KSH_MATCH", "_text"];
+    const names = ["PIPESTATUS", "FUNCNAME", "BASH_SOURCE", "BASH_ARGV0", "HISTCMD", "KSHUID", "KSH_MATCH", "_cwd"];
     for (const stdin of [undefined, ""]) {
       const listed = await stdout(env, ["env"], { stdin, env: Object.fromEntries(names.map((name) => [name, "a b"])) });
       expect(listed.split("\n")).toEqual(expect.arrayContaining(names.map((name) => `${name}=a b`)));

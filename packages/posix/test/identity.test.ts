@@ -4,7 +4,7 @@ import { runOutside } from "./own-transport.ts";
 import { privateEnv, USERLANDS } from "./targets.ts";
 
 const FUNCTIONS = ["identity.sh", "signals.sh"]
-  .map((name) => readFileSync(new URL(`../shell/${name}`, import.meta.url), "utf8"))
+  .map((name) => readFileSync(new URL(`../shell/processes/${name}`, import.meta.url), "utf8"))
   .join("\n");
 
 // A terminal is hung up from an exit trap, and its leader has often gone by then.
@@ -13,7 +13,7 @@ test.concurrent.for(USERLANDS)(
   async (userland, context) => {
     const { target } = await privateEnv(context, { userland });
     const script = `${FUNCTIONS}
-      _proc=yes
+      _has_proc=yes
       sleep 60 &
       identify $!
       ended=$_identity
@@ -21,7 +21,7 @@ test.concurrent.for(USERLANDS)(
       report() {
         if is_reused "$ended"; then echo replaced; fi
         if is_running "$ended"; then echo running; fi
-        _proc=
+        _has_proc=
         if is_running "$!"; then echo running without /proc; fi
         echo done
       }

@@ -20,7 +20,7 @@ async function withBystander(context, userland, limit, options = {}) {
   const inputs = [];
   let isCut = false;
   const open = async (argv) => {
-    if (isCut) throw new Error("the link is cut");
+    if (isCut) throw new Error("the connection is cut");
     const channel = spawnChannel(target, argv);
     const stdin = channel.stdin.on("error", () => {});
     inputs.push(stdin);
@@ -28,7 +28,7 @@ async function withBystander(context, userland, limit, options = {}) {
     return { ...channel, stdin: new Writable({ write }) };
   };
   const env = envOnChannels(context, target, { open }, options);
-  /** For good, so that all which follows is the target's own doing. */
+  /** Cuts the connection permanently, so that only the target can clean up. */
   const cut = () => {
     isCut = true;
     for (const input of inputs) input.end();

@@ -2,7 +2,7 @@ import { EnvError } from "@execenv/core";
 import type { SpooledOutput } from "@execenv/core/adapter";
 
 export const MIB: number = 1024 * 1024;
-/** Several times what a spool holds. */
+/** Several times the output that a job keeps, so only a broken target can exceed it. */
 const MAX_BYTES = 64 * MIB;
 
 interface Segment {
@@ -12,7 +12,7 @@ interface Segment {
   size: number;
 }
 
-/** What `read_spool` prints: parts of both streams, in any order. */
+/** Collects what `read_spool` prints: segments of a job's stdout and stderr, in any order. */
 export class Segments {
   readonly #segments: Segment[] = [];
   #size: number = 0;
@@ -24,13 +24,14 @@ export class Segments {
   add(bytes: Buffer): void {
     const segment = this.#segments.at(-1);
     this.#size += bytes.length;
-    if (!segment || this.#size > MAX_BYTES) throw new EnvError("unknown", "The target printed what no spool holds.");
+    if (!segment || this.#size > MAX_BYTES)
+      throw new EnvError("unknown", "The target sent invalid output for a background command.");
     segment.chunks.push(bytes);
     segment.size += bytes.length;
   }
 
-  /** All that follows the last hole. Segments are removed while they are read, and a full disk cuts them short. */
-  endOf(stream: string, from: number): SpooledOutput {
+  /** Joins a stream's segments after the last gap. A gap means that a segment was removed, or cut short by a full disk. */
+  join(stream: string, from: number): SpooledOutput {
     let [start, end, chunks] = [from, from, [] as Buffer[]];
     const ofStream = this.#segments.filter((segment) => segment.stream === stream);
     for (const segment of ofStream.toSorted((left, right) => left.start - right.start || left.size - right.size)) {

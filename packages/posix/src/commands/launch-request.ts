@@ -1,14 +1,15 @@
 import { ExecutionError, type Variables } from "@execenv/core";
 import { type CommandRequest, encodeName, show } from "@execenv/core/adapter";
+import { quote } from "@execenv/core/internal";
 import type { Dialect } from "../dialect.ts";
-import { quote, quoteVerbatim } from "../protocol/quote.ts";
+import { quoteInRequest } from "../protocol/shell-call.ts";
 
-/** Above this, a payload is quicker than a line that the shell reads a byte at a time. */
+/** A longer request is sent as a payload, because the shell reads a line one byte at a time. */
 const MAX_LINE_LENGTH = 8 * 1024;
-/** Below the 128 KiB that Linux allows an argument. */
+/** Safely below the 128 KiB that Linux allows for one argument. */
 const MAX_ARGUMENT_BYTES = 120 * 1024;
 
-/** A shell on the way would refuse these, or change their value. They hold no secrets, so `env` may set them. */
+/** Shells reject or overwrite these variables, so `env` sets them. That shows in the process list, but none is a secret. */
 const SHELL_OWNED: ReadonlySet<string> = new Set(
   `_ IFS OPTIND PS1 PS2 PS4 PWD OLDPWD SHLVL PPID UID EUID GROUPS USER_ID PGRP RANDOM SRANDOM SECONDS EPOCHSECONDS
   EPOCHREALTIME LINENO LINES COLUMNS TMOUT HISTSIZE SHELLOPTS BASHOPTS BASHPID BASH_VERSINFO BASH_SOURCE BASH_SUBSHELL
@@ -16,82 +17,85 @@ const SHELL_OWNED: ReadonlySet<string> = new Set(
   HISTCMD KSH_VERSION KSHUID KSHGID KSHEGID KSH_MATCH`.split(/\s+/),
 );
 
-/** Reads text from descriptor 3 with `$1`. The full stop after it keeps its last newlines from being stripped. */
+/** Runs the shell text on descriptor 3. `$1` is `cat`. The text ends in an extra "." so that `$(…)` keeps its newlines. */
 const RUN_FROM_DESCRIPTOR = 'set -- "$("$1" <&3)"; exec 3<&-; eval "set --;${1%.}"';
-/** BusyBox's `sh -c` leaves QUIT ignored in its last command, and `eval` does not. */
+/** BusyBox's `sh -c` runs its last command with SIGQUIT ignored, but not if that command comes from `eval`. */
 const RUN_THROUGH_EVAL = 'eval "set --;$1"';
 
-/** The request that starts a command. With a payload, nothing may be sent until the command has started. */
+/** The request that starts a command. If it has a payload, nothing more may be sent until the command has started. */
 export interface LaunchRequest {
   line: string;
   payload?: Uint8Array;
 }
 
-/** Where a command's limit on file locks is set, if it can be. */
+/** The limits on file locks that identify a command's processes, or `undefined` if the target cannot set them. */
 export type Marker = readonly [soft: number, hard: number] | undefined;
 
-type Call = Pick<CommandRequest, "command" | "cwd" | "env"> & Partial<Pick<CommandRequest, "stdin" | "mergeStderr">>;
+type Command = Pick<CommandRequest, "command" | "cwd" | "env"> & Partial<Pick<CommandRequest, "mergeStderr">>;
 
-export function launchRequest(request: Call, dialect: Dialect, marker: Marker): LaunchRequest {
-  const { code, hasText } = plan(request, dialect, marker);
-  const line = hasText ? undefined : code(quote);
+export function launchRequest(request: CommandRequest, dialect: Dialect, marker: Marker): LaunchRequest {
+  const { describe, hasLongText } = descriptionOf(request, dialect, marker);
+  // shell/programs/launcher.sh recognizes a request that it can run by this exact ending.
+  const run = request.stdin === undefined ? '; run_command "$@"' : '; run_with_stdin "$@"';
+  const line = hasLongText ? undefined : describe(quoteInRequest) + run;
   if (line !== undefined && line.length <= MAX_LINE_LENGTH) return { line };
-  const payload = encodeName(`{ ${code(quoteVerbatim)}; _text=; }`);
-  return { line: `spooled ${payload.length}`, payload };
+  const payload = encodeName(`{ ${describe(quote)}${run}; _long_text=; }`);
+  return { line: `run_payload ${payload.length}`, payload };
 }
 
-/** The same as a part of a script. */
-export function launchScript(request: Call, dialect: Dialect, marker: Marker): string {
-  return plan(request, dialect, marker).code(quoteVerbatim);
+/** Shell code that runs a command with the function `run`, for the script of a job's keeper or of a terminal. */
+export function launchScript(run: string, request: Command, dialect: Dialect, marker: Marker): string {
+  return `${descriptionOf(request, dialect, marker).describe(quote)}; ${run} "$@"`;
 }
 
-function plan(
-  request: Call,
+/** `describe` returns the shell code that sets the variables listed in shell/commands/exec.sh. */
+function descriptionOf(
+  { command, cwd, env, mergeStderr }: Command,
   dialect: Dialect,
   marker: Marker,
-): { code: (quoted: (text: string) => string) => string; hasText: boolean } {
-  const { command, cwd, env, mergeStderr } = request;
-  const { argv, text = "" } = typeof command === "string" ? textInvocation(command, dialect) : { argv: command };
-  const settings = [marker?.[0] ?? "", marker?.[1] ?? "", cwd, mergeStderr ? "merge" : ""].map(String);
-  const words = [...settings, ...withEnv(argv, typeof command !== "string", env, dialect)];
-  const code = (quoted: (text: string) => string): string =>
-    `set_variables() { ${assignments(env, quoted)}:; }; _text=${quoted(text)}; ` +
-    `${request.stdin === undefined ? "run" : "run_with_input"} ${words.map(quoted).join(" ")}`;
-  return { code, hasText: text !== "" };
+): { describe: (quoted: typeof quote) => string; hasLongText: boolean } {
+  const { argv, longText } = typeof command === "string" ? shellInvocation(command, dialect) : { argv: command };
+  const words = withEnvProgram(argv, typeof command !== "string", env, dialect);
+  const describe = (quoted: typeof quote): string =>
+    `set_variables() { ${assignments(env, quoted)}:; }; ${longText ? `_long_text=${quoted(longText)} ` : ""}` +
+    `_cwd=${quoted(cwd)} _soft_limit=${marker?.[0] ?? ""} _hard_limit=${marker?.[1] ?? ""} ` +
+    `_merge_stderr=${mergeStderr ? "yes" : ""}; set -- ${words.map(quoted).join(" ")}`;
+  return { describe, hasLongText: longText !== undefined };
 }
 
-function textInvocation(command: string, dialect: Dialect): { argv: string[]; text?: string } {
+/** The argv that runs shell text. Text that is too long for an argument is returned separately, to go through a pipe. */
+function shellInvocation(command: string, dialect: Dialect): { argv: string[]; longText?: string } {
   const { shell, hasShell, shellIsBusyBox, programs } = dialect;
   if (!hasShell) {
     const message = `The target has no shell ${show(shell)}. Install it or change the shell option; an argv needs none.`;
     throw new ExecutionError("shell_unavailable", message);
   }
   if (command.length * 3 > MAX_ARGUMENT_BYTES && encodeName(command).length > MAX_ARGUMENT_BYTES) {
-    return { argv: [shell, "-c", RUN_FROM_DESCRIPTOR, shell, programs.cat], text: `${command}.` };
+    return { argv: [shell, "-c", RUN_FROM_DESCRIPTOR, shell, programs.cat], longText: `${command}.` };
   }
   if (shellIsBusyBox) return { argv: [shell, "-c", RUN_THROUGH_EVAL, shell, command] };
-  // A shell would take text that starts with a sign for its own options.
+  // Without "--", a shell would parse text that starts with - or + as its own options.
   return { argv: [shell, "-c", ...(/^[-+]/.test(command) ? ["--"] : []), command] };
 }
 
-/** `env` looks for a program on the path, where a shell would run a builtin or change variables on the way. */
-function withEnv(
+/** Puts `env` in front of the argv, to set the variables that shells own, or to search PATH without finding a builtin. */
+function withEnvProgram(
   argv: readonly string[],
-  search: boolean,
+  searchPath: boolean,
   variables: Variables,
   { programs }: Dialect,
 ): readonly string[] {
   const owned = Object.entries(variables).filter(([name]) => SHELL_OWNED.has(name));
-  if (!search && owned.length === 0) return argv;
+  if (!searchPath && owned.length === 0) return argv;
   const unset = owned.flatMap(([name, value]) => (value === null ? ["-u", name] : []));
   const set = owned.flatMap(([name, value]) => (value === null ? [] : [`${name}=${value}`]));
-  // env would take such a name for a variable or a flag.
+  // env would parse a program name that contains "=" as a variable, and "-" as a flag, so sh runs such a program.
   const sh = /=|^-$/.test(argv[0] ?? "") ? [programs.sh, "-c", 'exec "$@"', "sh"] : [];
   return [programs.env, ...unset, "--", ...set, ...sh, ...argv];
 }
 
-/** In the shell's memory only, so that no value shows in the process list. */
-function assignments(variables: Variables, quoted: (text: string) => string): string {
+/** Sets the variables with shell builtins, so that no value shows in the process list. */
+function assignments(variables: Variables, quoted: typeof quote): string {
   return Object.entries(variables)
     .filter(([name]) => !SHELL_OWNED.has(name))
     .map(([name, value]) => (value === null ? `unset ${name}; ` : `export ${name}=${quoted(value)}; `))

@@ -1,29 +1,23 @@
 import { type EnvError, ExecutionError } from "@execenv/core";
-import {
-  type CommandListener,
-  type CommandRequest,
-  type SignalSender,
-  type StartedCommand,
-} from "@execenv/core/adapter";
-import type { Link } from "../link.ts";
-import type { EngineShell, Exchange, StreamName } from "../protocol/engine-shell.ts";
-import { call } from "../protocol/quote.ts";
-import { garbledReply, isStatus, retire } from "../protocol/request.ts";
-import { Brake } from "./brake.ts";
-import { InputFeed } from "./input-feed.ts";
+import type { CommandListener, CommandRequest, SignalSender, StartedCommand } from "@execenv/core/adapter";
+import type { EngineShell, ShellListener, StreamName } from "../protocol/engine-shell.ts";
+import { discardShell, garbledReply, isExitStatus } from "../protocol/request.ts";
+import { call } from "../protocol/shell-call.ts";
+import type { ShellConnection } from "../shell-connection.ts";
 import type { LaunchRequest, Marker } from "./launch-request.ts";
-import type { Processes } from "./processes.ts";
-import { exitCodeOf, isSafeToSignal, unusableFolder } from "./reports.ts";
+import type { ProcessTracker } from "./process-tracker.ts";
+import { RelayThrottle } from "./relay-throttle.ts";
+import { exitCodeOf, isSafeToSignal, unusableFolder } from "./reported-values.ts";
+import { StdinSender } from "./stdin-sender.ts";
 
 type Exit = Awaited<StartedCommand["finished"]>;
 
-/** A command has a few, besides the two that answer each frame of its input. */
+/** A command causes only a few records, plus two for each frame of its stdin. More than this is a broken target. */
 const MAX_RECORDS = 100;
 
-/** What a command needs to run on a shell. */
-interface Launch {
-  link: Link;
-  processes: Processes;
+interface RemoteCommandOptions {
+  connection: ShellConnection;
+  processes: ProcessTracker;
   shell: EngineShell;
   request: CommandRequest;
   launch: LaunchRequest;
@@ -31,137 +25,137 @@ interface Launch {
   listener: CommandListener;
 }
 
-/** One command on one of the engine's shells. Each stream carries its output, then `exit`, then `end`. */
-export class RemoteCommand implements StartedCommand, Exchange {
+/** One command on a command shell. Each stream carries its output, then an `exit` record, then an `end` record. */
+export class RemoteCommand implements StartedCommand, ShellListener {
   readonly finished: Promise<Exit>;
-  readonly #context: Launch;
-  readonly #input: InputFeed | undefined;
-  readonly #sender: Promise<SignalSender | undefined>;
-  readonly #exited: Set<StreamName> = new Set();
-  readonly #ended: Set<StreamName> = new Set();
-  #announceSender: (sender: SignalSender | undefined) => void = () => {};
+  readonly #options: RemoteCommandOptions;
+  readonly #stdin: StdinSender | undefined;
+  /** Resolves when the command has started, or with `undefined` if it never does. */
+  readonly #signalSender: Promise<SignalSender | undefined>;
+  readonly #exitSeenOn: Set<StreamName> = new Set();
+  readonly #endSeenOn: Set<StreamName> = new Set();
+  #resolveSignalSender: (sender: SignalSender | undefined) => void = () => {};
   #settle: (outcome: Exit | EnvError) => void = () => {};
   #leader: string | undefined;
   #exitCode: number = Number.NaN;
-  #relays: string = "";
-  #brake: Brake | undefined;
+  #relayPids: string = "";
+  #throttle: RelayThrottle | undefined;
   #outputOpen: boolean = false;
   #failure: EnvError | undefined;
-  #over: boolean = false;
-  #records: number = 0;
+  #settled: boolean = false;
+  #recordCount: number = 0;
 
-  constructor(context: Launch) {
-    const { shell, request, launch } = context;
-    this.#context = context;
-    this.#sender = new Promise((resolve) => (this.#announceSender = resolve));
+  constructor(options: RemoteCommandOptions) {
+    const { shell, request, launch } = options;
+    this.#options = options;
+    this.#signalSender = new Promise((resolve) => (this.#resolveSignalSender = resolve));
     this.finished = new Promise((resolve, reject) => {
       this.#settle = (outcome) => (outcome instanceof Error ? reject(outcome) : resolve(outcome));
     });
-    shell.attend(this);
+    shell.setListener(this);
     shell.send(launch.line, launch.payload);
-    if (request.stdin !== undefined) this.#input = new InputFeed(shell, launch.payload !== undefined);
-    if (typeof request.stdin === "object") this.#input?.close(request.stdin);
+    if (request.stdin !== undefined) this.#stdin = new StdinSender(shell, launch.payload !== undefined);
+    if (typeof request.stdin === "object") this.#stdin?.close(request.stdin);
   }
 
-  readonly signal: SignalSender = async (name) => (await (await this.#sender)?.(name)) ?? false;
+  readonly signal: SignalSender = async (name) => (await (await this.#signalSender)?.(name)) ?? false;
 
   setPaused(paused: boolean): void {
-    if (this.#over) return;
-    this.#context.shell.setPaused(paused);
-    this.#brake?.follow(paused);
+    if (this.#settled) return;
+    this.#options.shell.setPaused(paused);
+    this.#throttle?.setPaused(paused);
   }
 
   detach(): void {
-    if (this.#over) return;
-    // All that the command itself wrote is here. Only its shell is lost, if its relays cannot be ended.
-    const giveUpShell = (): void => this.#finish({ exitCode: this.#exitCode, outputOpen: true }, false);
-    this.#context.link
-      .control(call("signal_relays", "KILL", this.#context.shell.identity, this.#relays))
-      .then(({ status }) => status === 0 || giveUpShell(), giveUpShell);
+    if (this.#settled) return;
+    // The command's own output has all arrived. So if the relays cannot be killed, return the result and drop the shell.
+    const dropShell = (): void => this.#finish({ exitCode: this.#exitCode, outputOpen: true }, false);
+    this.#options.connection
+      .urgentRequest(call("signal_relays", "KILL", this.#options.shell.identity, this.#relayPids))
+      .then(({ status }) => status === 0 || dropShell(), dropShell);
   }
 
   abandon(): void {
-    if (!this.#over) retire(this.#context.shell);
+    if (!this.#settled) discardShell(this.#options.shell);
   }
 
   async write(data: Uint8Array): Promise<void> {
-    await this.#input?.write(data);
+    await this.#stdin?.write(data);
   }
 
   closeStdin(): Promise<void> {
-    this.#input?.close();
+    this.#stdin?.close();
     return Promise.resolve();
   }
 
   data(stream: StreamName, bytes: Buffer): void {
-    this.#context.listener.output(stream, bytes);
+    this.#options.listener.output(stream, bytes);
   }
 
-  held(): void {
-    this.#input?.flushOutput();
+  outputDelayed(): void {
+    this.#stdin?.flushOutput();
   }
 
   record(stream: StreamName, [name, ...values]: string[]): void {
-    if (++this.#records > MAX_RECORDS + 2 * (this.#input?.framesSent ?? 0)) throw garbledReply();
-    if (name === "started") this.#start(values);
-    else if (name === "fed") this.#input?.acknowledge();
-    else if (name === "input_refused") this.#input?.refuse();
-    else if (name === "exit") this.#exit(stream, values[0]);
-    else if (name === "end") this.#end(stream, values);
-    else if (name === "no_cwd") this.#failure = unusableFolder(this.#context.request.cwd);
-    else if (name === "broken") this.lost(carrierLost());
+    if (++this.#recordCount > MAX_RECORDS + 2 * (this.#stdin?.framesSent ?? 0)) throw garbledReply();
+    if (name === "started") this.#onStarted(values);
+    else if (name === "stdin_written") this.#stdin?.acknowledge();
+    else if (name === "stdin_closed") this.#stdin?.discardInput();
+    else if (name === "exit") this.#onExit(stream, values[0]);
+    else if (name === "end") this.#onEnd(stream, values);
+    else if (name === "no_cwd") this.#failure = unusableFolder(this.#options.request.cwd);
+    else if (name === "pipeline_failed") this.lost(pipelineFailed());
     else if (name === "no_pipes") this.#finish(noPipes(), false);
   }
 
   lost(error: EnvError): void {
-    if (!this.#over && this.#exited.size === 0) this.#context.processes.strayed(this.#context.marker, this.#leader);
+    const { processes, marker } = this.#options;
+    if (!this.#settled && this.#exitSeenOn.size === 0) processes.commandLost(marker, this.#leader);
     this.#finish(error, false);
   }
 
-  #start([leader, ...relays]: string[]): void {
-    const { link, shell } = this.#context;
-    // A second leader would be a stranger, and get our signals.
+  #onStarted([leader, ...relayPids]: string[]): void {
+    const { connection, processes, shell, marker, launch } = this.#options;
+    // A second `started` record could name an unrelated process, which would then get this command's signals.
     if (this.#leader !== undefined) throw garbledReply();
     if (!isSafeToSignal(leader)) return;
     this.#leader = leader;
-    this.#relays = relays.join(" ");
-    if (link.deepBuffers) this.#brake = new Brake(link, shell.identity, this.#relays);
-    this.#announceSender(this.#context.processes.started(leader, this.#context.marker));
-    if (this.#context.launch.payload) this.#input?.acknowledge();
+    this.#relayPids = relayPids.join(" ");
+    if (connection.target.deepBuffers) this.#throttle = new RelayThrottle(connection, shell.identity, this.#relayPids);
+    this.#resolveSignalSender(processes.addCommand(leader, marker));
+    if (launch.payload) this.#stdin?.acknowledge();
   }
 
-  #exit(stream: StreamName, status: string | undefined): void {
-    if (this.#exited.has(stream) || (stream === "stdout" && !isStatus(status))) throw garbledReply();
+  #onExit(stream: StreamName, status: string | undefined): void {
+    if (this.#exitSeenOn.has(stream) || (stream === "stdout" && !isExitStatus(status))) throw garbledReply();
     if (stream === "stdout") this.#exitCode = exitCodeOf(Number(status));
-    if (this.#exited.add(stream).size < 2) return;
-    const { listener } = this.#context;
-    // The wait for its children's output must not run while that is held back.
-    const released = this.#brake?.remove();
-    if (released) void released.then(() => listener.exited());
+    if (this.#exitSeenOn.add(stream).size < 2) return;
+    const { listener } = this.#options;
+    // exited() starts a short wait for the output of the command's children, so the relays must be running again first.
+    const resumed = this.#throttle?.close();
+    if (resumed) void resumed.then(() => listener.exited());
     else listener.exited();
   }
 
-  #end(stream: StreamName, [held]: string[]): void {
-    if (held) this.#outputOpen = true;
-    if (this.#ended.add(stream).size < 2) return;
-    const whole = this.#exited.size === 2 && this.#leader !== undefined && Number.isInteger(this.#exitCode);
-    this.#finish(
-      this.#failure ?? (whole ? { exitCode: this.#exitCode, outputOpen: this.#outputOpen } : carrierLost()),
-      whole,
-    );
+  #onEnd(stream: StreamName, [outputOpen]: string[]): void {
+    if (outputOpen) this.#outputOpen = true;
+    if (this.#endSeenOn.add(stream).size < 2) return;
+    const isComplete = this.#exitSeenOn.size === 2 && this.#leader !== undefined && Number.isInteger(this.#exitCode);
+    const outcome = isComplete ? { exitCode: this.#exitCode, outputOpen: this.#outputOpen } : pipelineFailed();
+    this.#finish(this.#failure ?? outcome, isComplete);
   }
 
-  #finish(outcome: Exit | EnvError, shellIsSound: boolean): void {
-    if (this.#over) return;
-    this.#over = true;
-    const { link, processes, shell } = this.#context;
-    shell.attend(undefined);
-    void this.#brake?.remove();
-    const inStep = this.#input?.finish() ?? true;
-    if (!(shellIsSound && inStep)) retire(shell);
-    link.commands.release(shell);
-    if (this.#leader !== undefined) processes.ended(this.#leader);
-    this.#announceSender(undefined);
+  #finish(outcome: Exit | EnvError, canReuseShell: boolean): void {
+    if (this.#settled) return;
+    this.#settled = true;
+    const { connection, processes, shell } = this.#options;
+    shell.setListener(undefined);
+    void this.#throttle?.close();
+    const inSync = this.#stdin?.finish() ?? true;
+    if (!(canReuseShell && inSync)) discardShell(shell);
+    connection.commandShells.release(shell);
+    if (this.#leader !== undefined) processes.commandEnded(this.#leader);
+    this.#resolveSignalSender(undefined);
     this.#settle(outcome);
   }
 }
@@ -171,8 +165,8 @@ function noPipes(): ExecutionError {
   return new ExecutionError("spawn_error", message, { retryable: true });
 }
 
-function carrierLost(): ExecutionError {
+function pipelineFailed(): ExecutionError {
   const message =
-    "A process that carries the command's input or output was killed on the target, or could not start there. The result is not known.";
+    "A process that copies the command's input or output was killed on the target, or could not start there. The result is not known.";
   return new ExecutionError("transport_lost", message, { mayHaveRun: true });
 }

@@ -1,9 +1,9 @@
 import { setImmediate } from "node:timers/promises";
 
-const BACKLOG_BYTES = 1024 * 1024;
+const MAX_BACKLOG_BYTES = 1024 * 1024;
 const BATCH_BYTES = 256 * 1024;
 
-/** A channel's chunks as an iterator, which pauses the channel while its reader lags. */
+/** Turns a channel's chunks into an async iterator, and pauses the channel while the reader is behind. */
 export class ChunkQueue implements AsyncIterator<Uint8Array> {
   readonly #setPaused: (paused: boolean) => void;
   readonly #cancellation: AbortController = new AbortController();
@@ -16,18 +16,18 @@ export class ChunkQueue implements AsyncIterator<Uint8Array> {
     this.#setPaused = setPaused;
   }
 
-  /** Aborts when the reader has left. */
-  get unwanted(): AbortSignal {
+  /** Aborts when the reader stops iterating. */
+  get cancelled(): AbortSignal {
     return this.#cancellation.signal;
   }
 
   push(chunk: Uint8Array): void {
     this.#chunks.push(chunk);
-    this.#account(chunk.length);
+    this.#changeBacklog(chunk.length);
     this.#wake();
   }
 
-  /** No more will come. The reader gets what has, and then the failure if there is one. */
+  /** Ends the queue. The reader gets the remaining chunks, and then the failure if there is one. */
   end(failure?: unknown): void {
     this.#end ??= { failure };
     this.#wake();
@@ -35,12 +35,12 @@ export class ChunkQueue implements AsyncIterator<Uint8Array> {
 
   async next(): Promise<IteratorResult<Uint8Array>> {
     while (this.#chunks.length === 0 && !this.#end) await new Promise<void>((resolve) => (this.#wake = resolve));
-    // Each step of a web stream, and of whatever it is piped to, costs more than a copy of what a link delivers at once.
+    // Wait for more chunks and join them: one copy costs less than passing each small chunk through a web stream.
     if (!this.#end && this.#backlog < BATCH_BYTES) await setImmediate();
     const [first, ...rest] = this.#chunks.splice(0);
     if (first) {
       const value = rest.length === 0 ? first : Buffer.concat([first, ...rest]);
-      this.#account(-value.length);
+      this.#changeBacklog(-value.length);
       return { done: false, value };
     }
     if (this.#end?.failure !== undefined) throw this.#end.failure;
@@ -54,9 +54,9 @@ export class ChunkQueue implements AsyncIterator<Uint8Array> {
     return Promise.resolve({ done: true, value: undefined });
   }
 
-  #account(bytes: number): void {
+  #changeBacklog(bytes: number): void {
     this.#backlog += bytes;
-    // After the end, the channel may be serving another call.
-    if (!this.#end) this.#setPaused(this.#backlog > BACKLOG_BYTES);
+    // Once the queue has ended, the channel may be serving another call, and must not be paused.
+    if (!this.#end) this.#setPaused(this.#backlog > MAX_BACKLOG_BYTES);
   }
 }

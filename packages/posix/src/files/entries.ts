@@ -1,14 +1,14 @@
 import { EnvError, type FileInfo, pathRules } from "@execenv/core";
 import { decodeName } from "@execenv/core/adapter";
 
-/** Far above any path, so that a target which never ends an entry cannot fill our memory. */
+/** Far longer than any path. It keeps a target that never terminates an entry from filling our memory. */
 const MAX_ENTRY_BYTES = 1024 * 1024;
 const FOLDER_HEADING = "in ";
 const rules = pathRules("posix");
 const KIND_OF_LETTER: Readonly<Record<string, FileInfo["kind"]>> = { f: "file", d: "directory", l: "symlink" };
 const KIND_OF_TYPE: Readonly<Record<number, FileInfo["kind"]>> = { 8: "file", 4: "directory", 10: "symlink" };
 
-/** One of the two forms that `print_entries` has. */
+/** One of the two output formats of `print_entries` in shell/files/inspect.sh. */
 interface EntryFormat {
   terminator: string;
   parse(text: string, root: string): FileInfo;
@@ -35,14 +35,14 @@ const STAT_FORMAT: EntryFormat = {
   },
 };
 
-/** Reads entries as they come, so that parsing overlaps the transfer. A nameless entry is `root` itself. */
+/** Parses directory entries while they are still arriving. An entry with an empty name is `root` itself. */
 export class EntryParser {
   readonly entries: FileInfo[] = [];
   readonly #format: EntryFormat;
   readonly #root: string;
-  /** What names are relative to, which `walk_by_folder` changes as it goes. */
+  /** The folder that the next names are relative to. `walk_by_folder` changes it by printing a heading. */
   #folder: string;
-  #rest: Buffer = Buffer.alloc(0);
+  #unparsed: Buffer = Buffer.alloc(0);
 
   constructor(gnuFind: boolean, root: string) {
     this.#format = gnuFind ? FIND_FORMAT : STAT_FORMAT;
@@ -52,10 +52,10 @@ export class EntryParser {
 
   push(chunk: Buffer): void {
     const { terminator } = this.#format;
-    const bytes = this.#rest.length > 0 ? Buffer.concat([this.#rest, chunk]) : chunk;
+    const bytes = this.#unparsed.length > 0 ? Buffer.concat([this.#unparsed, chunk]) : chunk;
     const end = bytes.lastIndexOf(terminator);
-    this.#rest = end === -1 ? bytes : bytes.subarray(end + terminator.length);
-    if (this.#rest.length > MAX_ENTRY_BYTES) throw garbled();
+    this.#unparsed = end === -1 ? bytes : bytes.subarray(end + terminator.length);
+    if (this.#unparsed.length > MAX_ENTRY_BYTES) throw unknownFormat();
     if (end === -1) return;
     for (const text of decodeName(bytes.subarray(0, end)).split(terminator)) {
       if (text.startsWith(FOLDER_HEADING)) this.#folder = rules.anchor(this.#root, text.slice(FOLDER_HEADING.length));
@@ -64,12 +64,12 @@ export class EntryParser {
   }
 }
 
-/** The one entry that `describe` prints. */
-export function parseDescription(gnuFind: boolean, path: string, output: Buffer): FileInfo {
+/** Parses the output of the shell's `describe`. */
+export function parseSingleEntry(gnuFind: boolean, path: string, output: Buffer): FileInfo {
   const parser = new EntryParser(gnuFind, path);
   parser.push(output);
   const [info] = parser.entries;
-  if (!info) throw garbled();
+  if (!info) throw unknownFormat();
   return info;
 }
 
@@ -88,10 +88,10 @@ function entry(
 
 function match(pattern: RegExp, text: string): RegExpExecArray {
   const found = pattern.exec(text);
-  if (!found) throw garbled();
+  if (!found) throw unknownFormat();
   return found;
 }
 
-function garbled(): EnvError {
-  return new EnvError("unknown", "The target's find or stat printed an entry in a form that is not known.");
+function unknownFormat(): EnvError {
+  return new EnvError("unknown", "The target's find or stat printed an entry in an unknown format.");
 }

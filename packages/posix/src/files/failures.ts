@@ -2,8 +2,8 @@ import type { FileError, FileErrorCode } from "@execenv/core";
 import { fileFailure, printable } from "@execenv/core/adapter";
 import type { Reply } from "../protocol/request.ts";
 
-/** How glibc, musl, Bionic, the BSDs and the shells word each error. Every tool ends its line with those words. */
-const WORDINGS: readonly (readonly [RegExp, FileErrorCode])[] = [
+/** The error messages of glibc, musl, Bionic, the BSDs and the shells. Every tool prints them at the end of a line. */
+const ERROR_PATTERNS: readonly (readonly [RegExp, FileErrorCode])[] = [
   [/: (No such file( or directory)?|Directory nonexistent|nonexistent directory)$/i, "not_found"],
   [/: (Permission denied|Operation not permitted)$/, "permission_denied"],
   [/: Not a directory$/, "not_directory"],
@@ -18,44 +18,41 @@ const WORDINGS: readonly (readonly [RegExp, FileErrorCode])[] = [
   [/: Invalid argument$/, "invalid"],
 ];
 
-/** What the engine's own `fail` can say beside the contract's codes. */
-const OWN_FAILURES: Readonly<Record<string, () => FileError>> = {
+/** The codes that the shell function `fail` can print which are not `FileErrorCode`s. */
+const ENGINE_ERRORS: Readonly<Record<string, () => FileError>> = {
   not_link: () => fileFailure("invalid", "it is not a link"),
   inside_itself: () => fileFailure("invalid", "a folder cannot move into itself"),
-  incomplete: () => fileFailure("unknown", "the staged content was cut short or removed, so nothing was replaced"),
-  not_holdable: () =>
-    fileFailure(
-      "not_supported",
-      "a shell must open it to be sure that it is no link, and cannot; use chmod in a command",
-    ),
+  incomplete: () =>
+    fileFailure("unknown", "the temporary copy of the new content was cut short or removed, so nothing was replaced"),
+  cannot_open: () =>
+    fileFailure("not_supported", "it cannot be opened to check that it is not a link; use chmod in a command"),
   no_process_list: () => fileFailure("unknown", "the target's processes could not be listed"),
 };
 
-/** The reply's output, if it succeeded. */
+/** Returns the reply's stdout, or throws its error if the request failed. */
 export function outputOf(reply: Reply): Buffer {
   if (reply.status !== 0) throw failureOf(reply);
   return reply.stdout;
 }
 
 /**
- * Why a request failed. Only the last line is believed, since a file's name can forge the end of any other. A tool that
- * goes on after errors can have those that merely follow from another passed over.
+ * The error of a failed request. It is parsed from the last line of stderr, since a file name with a newline can imitate
+ * any earlier line. If that line has the code `secondary`, an earlier error with another code is preferred as the cause.
  */
-export function failureOf({ stderr, status }: Reply, passOver?: FileErrorCode): FileError {
+export function failureOf({ stderr, status }: Reply, secondary?: FileErrorCode): FileError {
   const lines = linesOf(stderr);
   const last = lines.at(-1) ?? "";
-  const cause = (line: string): boolean => ![undefined, passOver].includes(codeOf(line));
-  const line = (passOver && codeOf(last) === passOver && lines.findLast(cause)) || last;
-  const own = /^execenv: (\w+)$/.exec(line)?.[1];
-  if (own !== undefined) return OWN_FAILURES[own]?.() ?? fileFailure(own);
+  const isCause = (line: string): boolean => ![undefined, secondary].includes(codeOf(line));
+  const line = (secondary && codeOf(last) === secondary && lines.findLast(isCause)) || last;
+  const engineCode = /^execenv: (\w+)$/.exec(line)?.[1];
+  if (engineCode !== undefined) return ENGINE_ERRORS[engineCode]?.() ?? fileFailure(engineCode);
   const code = codeOf(line);
   return code
     ? fileFailure(code)
     : fileFailure("unknown", printable(line.slice(-500)) || `a tool failed with ${status}`);
 }
 
-/** Whether all that a listing complained of is entries that went away while it ran. */
-export function onlyVanished({ stderr }: Reply): boolean {
+export function allErrorsAreNotFound({ stderr }: Reply): boolean {
   const lines = linesOf(stderr);
   return lines.length > 0 && lines.every((line) => codeOf(line) === "not_found");
 }
@@ -65,5 +62,5 @@ function linesOf(stderr: string): string[] {
 }
 
 function codeOf(line: string): FileErrorCode | undefined {
-  return WORDINGS.find(([wording]) => wording.test(line))?.[1];
+  return ERROR_PATTERNS.find(([pattern]) => pattern.test(line))?.[1];
 }

@@ -1,50 +1,46 @@
 import { throwIfAborted, type WritePlan } from "@execenv/core/adapter";
-import type { Dialect } from "../dialect.ts";
-import type { Link } from "../link.ts";
 import { outputOf } from "./failures.ts";
-import { change, withShell } from "./file-requests.ts";
-import type { Reach } from "./reach.ts";
+import { type FileContext, sendChange, withFileShell } from "./file-requests.ts";
 import { type Content, Upload } from "./upload.ts";
 
-/** Up to this size a write is one request. A larger one is refused before it is sent, and can be aborted midway. */
-const SMALL_WRITE_BYTES = 1024 * 1024;
-/** This much arrives with its request, so a look at the file before the content is as good as one after it. */
-const AT_ONCE_BYTES = 64 * 1024;
+/** A write up to this size is one request. A larger one has its path checked before any content is sent, and can be aborted. */
+const ONE_REQUEST_BYTES = 1024 * 1024;
+/** Content up to this size arrives together with its request, so the shell need not stat the file again after it. */
+const SMALL_WRITE_BYTES = 64 * 1024;
 const EMPTY_LINE = Buffer.from("\n");
 
 export function writeFile(
-  link: Link,
-  dialect: Dialect,
-  reach: Reach,
+  { connection, dialect, nofollow, pathCall }: FileContext,
   path: string,
   content: Content,
   plan: WritePlan,
   abortSignal: AbortSignal | undefined,
 ): Promise<void> {
-  const begin = (atOnce: boolean): string =>
+  const begin = (isSmall: boolean): string =>
     plan.append
-      ? reach.call("begin_append", path)
-      : reach.call("begin_write", path, plan.mode?.toString(8), plan.exclusive, atOnce);
+      ? pathCall("begin_append", path)
+      : pathCall("begin_write", path, plan.mode?.toString(8), plan.exclusive, isSmall);
   const commit = (size: number): string => (plan.append ? "discard_stage" : `commit_write ${size}`);
+  const isStream = Symbol.asyncIterator in content;
 
-  return withShell(link, Symbol.asyncIterator in content ? "own" : "queued", abortSignal, async (shell) => {
-    if (!(Symbol.asyncIterator in content) && content.length <= SMALL_WRITE_BYTES) {
+  return withFileShell(connection, isStream ? "unlimited" : "limited", abortSignal, async (shell) => {
+    if (!isStream && content.length <= ONE_REQUEST_BYTES) {
       const size = content.length;
-      // A tool that reads ahead would take the empty line too. A shell that has no use for it passes it over.
-      const atOnce = size <= AT_ONCE_BYTES && !dialect.readsAhead && !reach.isPinned;
-      const code = `if ${begin(atOnce)}; then receive ${size}; ${commit(size)}; else refuse_payload ${size}; fi`;
-      outputOf(await change(shell, code, atOnce ? Buffer.concat([content, EMPTY_LINE]) : content));
+      // An empty line after small content proves that it is complete, unless the tool that reads it also reads the line.
+      const isSmall = size <= SMALL_WRITE_BYTES && !dialect.readsAhead && !nofollow;
+      const code = `if ${begin(isSmall)}; then receive ${size}; ${commit(size)}; else skip_payload ${size}; fi`;
+      outputOf(await sendChange(shell, code, isSmall ? Buffer.concat([content, EMPTY_LINE]) : content));
       return;
     }
-    outputOf(await change(shell, begin(false)));
+    outputOf(await sendChange(shell, begin(false)));
     let size: number;
     try {
       size = await new Upload(shell, dialect, abortSignal).send(content);
       throwIfAborted(abortSignal);
     } catch (thrown) {
-      await change(shell, "discard_stage").catch(() => {});
+      await sendChange(shell, "discard_stage").catch(() => {});
       throw thrown;
     }
-    outputOf(await change(shell, commit(size)));
+    outputOf(await sendChange(shell, commit(size)));
   });
 }

@@ -1,29 +1,20 @@
 import { EnvError, type Logger } from "@execenv/core";
 import { messageOf, printable } from "@execenv/core/adapter";
-import type { Processes } from "../commands/processes.ts";
-import type { Dialect } from "../dialect.ts";
-import type { Link } from "../link.ts";
-import type { LeaseTerms, Provisioned } from "../transport.ts";
+import type { CommandContext } from "../commands/process-tracker.ts";
+import type { LeaseTerms } from "../transport.ts";
 import { retryDelayOf } from "./terms.ts";
 import { Watchdog } from "./watchdog.ts";
 
-/** Channels that are lost together cause one renewal. */
+/** The delay of the renewal after a lost channel. Channels that are lost together then share one renewal. */
 const AFTER_LOSS_MS = 100;
-/** A new sandbox keeps time by itself until then, so its first calls need not share it with the watchdog's start. */
-const HEAD_START_MS = 1000;
+/** A new sandbox has its own timeout at first, so the watchdog's start can wait and need not slow the first calls. */
+const FIRST_RENEWAL_DELAY_MS = 1000;
 
-interface Parts {
-  link: Link;
-  dialect: Dialect;
-  processes: Processes;
-  target: Provisioned;
-  terms: LeaseTerms;
-  logger: Required<Logger>;
-}
-
-/** Tells the target again and again that the client lives. Each renewal also ends the commands whose channel was lost. */
+/** Renews the env's lease periodically. Each renewal also ends the commands whose channel was lost. */
 export class Lease {
-  readonly #parts: Parts;
+  readonly #context: CommandContext;
+  readonly #terms: LeaseTerms;
+  readonly #logger: Required<Logger>;
   readonly #watchdog: Watchdog | undefined;
   #timer: NodeJS.Timeout | undefined;
   #renewal: Promise<void> | undefined;
@@ -31,42 +22,43 @@ export class Lease {
   #running: boolean = false;
   #sawLoss: boolean = false;
 
-  constructor(parts: Parts) {
-    const { link, dialect, processes, target, terms } = parts;
-    const duty = { ...terms, marker: processes.anyCommand, stopsSandbox: target.expiry === "init" };
-    this.#parts = parts;
-    this.#watchdog = target.expiry === "service" ? undefined : new Watchdog(link, dialect, duty);
-    // What has cost a shell may have been a kill of every process.
-    link.onLoss = processes.onStray = () => this.#hurry(AFTER_LOSS_MS);
+  constructor(context: CommandContext, terms: LeaseTerms, logger: Required<Logger>) {
+    const { connection, processes } = context;
+    this.#context = context;
+    this.#terms = terms;
+    this.#logger = logger;
+    this.#watchdog = connection.target.expiry === "service" ? undefined : new Watchdog(context, terms);
+    // A shell died. The cause may have killed the watchdog too, so check it.
+    connection.onLoss = processes.onCommandLost = () => this.#renewSoon(AFTER_LOSS_MS);
   }
 
-  /** Resolves when the target would notice the client's death, or a first attempt at that has failed. */
-  async begin(isNew: boolean): Promise<void> {
-    const { target, terms } = this.#parts;
+  /** Resolves once the target would clean up if the client died, or once the first attempt to arrange that has failed. */
+  async start(isNew: boolean): Promise<void> {
     this.#running = true;
-    if (isNew && target.expiry) this.#renewIn(Math.min(terms.intervalMs, HEAD_START_MS));
+    if (isNew && this.#context.connection.target.expiry)
+      this.#renewIn(Math.min(this.#terms.intervalMs, FIRST_RENEWAL_DELAY_MS));
     else await this.#renewNow();
   }
 
-  /** Sends no more renewals, and resolves after one that is under way. */
+  /** Stops renewing, and waits for a renewal that is in flight. */
   async stop(): Promise<void> {
     this.#running = false;
     clearTimeout(this.#timer);
     await this.#renewal;
   }
 
-  /** Leaves a watchdog with the whole lease before it, and under a name that the sandbox's next owner finds. */
-  async handOver(): Promise<void> {
+  /** Restarts the watchdog, so that it has a full lease left at the resume, and the next owner finds its file. */
+  async prepareForSuspend(): Promise<void> {
     await this.stop();
     await this.#watchdog?.start();
   }
 
-  /** The request that ends the lease. In a sandbox of our own, it runs on in case the removal fails. */
-  get dismissal(): string {
-    return this.#watchdog && !this.#parts.target.expiry ? this.#watchdog.dismissal : ":";
+  /** The shell code that ends the lease. In a sandbox that the env created, the watchdog stays, in case removal fails. */
+  get endRequest(): string {
+    return this.#watchdog && !this.#context.connection.target.expiry ? this.#watchdog.stopRequest : ":";
   }
 
-  #hurry(delayMs: number): void {
+  #renewSoon(delayMs: number): void {
     this.#sawLoss = true;
     if (!this.#renewal && !this.#failing) this.#renewIn(delayMs);
   }
@@ -80,37 +72,34 @@ export class Lease {
     this.#sawLoss = false;
     this.#renewal ??= this.#renew()
       .then(
-        () => this.#renewIn(this.#sawLoss ? AFTER_LOSS_MS : this.#parts.terms.intervalMs),
-        (error: unknown) => this.#retry(error),
+        () => this.#renewIn(this.#sawLoss ? AFTER_LOSS_MS : this.#terms.intervalMs),
+        (error: unknown) => this.#scheduleRetry(error),
       )
       .finally(() => (this.#renewal = undefined));
     return this.#renewal;
   }
 
   async #renew(): Promise<void> {
-    await this.#keepWatchdog();
-    this.#failing = false;
-    // Not awaited: that can take seconds, and must not delay the next renewal.
-    const { processes, terms } = this.#parts;
-    void processes.endStrays().then((again) => again && this.#hurry(retryDelayOf(terms.intervalMs)));
-  }
-
-  async #keepWatchdog(): Promise<void> {
-    const { logger } = this.#parts;
     const state = await this.#watchdog?.renew();
     if (state === "lapsed") {
-      logger.warn("The env's lease seems to have lapsed, which ends its commands and temporary files. Raise leaseMs.");
+      this.#logger.warn(
+        "The env's lease seems to have lapsed, which ends its commands and temporary files. Raise leaseMs.",
+      );
     }
     if (state !== "renewed") await this.#watchdog?.start();
+    this.#failing = false;
+    // This is not awaited, because ending commands can take seconds and must not delay the next renewal.
+    const retryDelayMs = retryDelayOf(this.#terms.intervalMs);
+    void this.#context.processes.terminateLost().then((again) => again && this.#renewSoon(retryDelayMs));
   }
 
-  #retry(error: unknown): void {
-    const { terms, logger } = this.#parts;
+  #scheduleRetry(error: unknown): void {
+    const { intervalMs } = this.#terms;
     const known = error instanceof EnvError ? error : undefined;
     if (known?.code === "environment_lost") this.#running = false;
-    if (!this.#failing && this.#running) logger.info(`Could not renew the lease: ${printable(messageOf(error))}`);
+    if (!this.#failing && this.#running) this.#logger.info(`Could not renew the lease: ${printable(messageOf(error))}`);
     this.#failing = true;
-    // A login that is refused must not be tried at a pace that gets the client banned.
-    this.#renewIn(known?.retryable === false ? terms.intervalMs : retryDelayOf(terms.intervalMs));
+    // Retry a permanent error slowly: repeating a refused login quickly could get the client banned.
+    this.#renewIn(known?.retryable === false ? intervalMs : retryDelayOf(intervalMs));
   }
 }

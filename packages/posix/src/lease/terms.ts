@@ -4,12 +4,12 @@ const MAX_INTERVAL_MS = 30_000;
 const MIN_INTERVAL_MS = 100;
 const RENEWALS_PER_LEASE = 3;
 const RETRIES_PER_INTERVAL = 3;
-/** For the reconnect that follows an outage. */
+/** Extra time for the client to reconnect after an outage. */
 const RECONNECT_MS = 2000;
-/** Far beyond any use, and within what `sleep` and a shell's arithmetic take. */
+/** Ten years: more than anyone needs, and small enough for `sleep` and a shell's arithmetic. */
 const MAX_PATIENCE_MS = 10 * 365 * 24 * 3600 * 1000;
 
-/** An outage may begin just before a renewal and end just after a retry, so the target waits for longer than the lease. */
+/** An outage may begin just before a renewal and end just after a retry, so the target waits longer than `leaseMs`. */
 export function termsOf(leaseMs: number): LeaseTerms {
   const intervalMs = Math.min(Math.max(leaseMs / RENEWALS_PER_LEASE, MIN_INTERVAL_MS), MAX_INTERVAL_MS);
   const patienceMs = leaseMs + intervalMs + retryDelayOf(intervalMs) + RECONNECT_MS;

@@ -7,7 +7,7 @@ import { RelayedConnection } from "./relayed-connection.ts";
 
 const REMEDY = "Install perl, python3, nc, or bash and dd on the target, to relay the connections.";
 
-/** The transport's own way to the target's loopback, and where it has none or is refused it, a relay. */
+/** Connects to the target's ports with the transport's `dial`. If that is missing or forbidden, it runs a relay program. */
 export async function createPortBackend(
   transport: Transport,
   commands: CommandBackend,
@@ -15,15 +15,15 @@ export async function createPortBackend(
 ): Promise<PortBackend> {
   const program = RELAY_PROGRAMS.get(dialect.portRelay);
   let dial = transport.dial?.bind(transport);
-  const obstacle = program ? undefined : await obstacleTo(dial);
-  if (obstacle !== undefined) return { remedy: `${obstacle} ${REMEDY}`.trim() };
+  const dialProblem = program ? undefined : await whyDialFails(dial);
+  if (dialProblem !== undefined) return { remedy: `${dialProblem} ${REMEDY}`.trim() };
   return {
     async dial(port, abortSignal) {
       const dialling = dial?.(port);
       try {
         if (dialling) return await untilAborted(dialling, abortSignal);
       } catch (error) {
-        dialling?.then((unwanted) => unwanted.destroy()).catch(() => {});
+        dialling?.then((lateSocket) => lateSocket.destroy()).catch(() => {});
         if (!(error instanceof EnvError && error.code === "not_supported")) throw error;
         if (!program) throw new EnvError("not_supported", `${error.message} ${REMEDY}`);
         dial = undefined;
@@ -33,8 +33,8 @@ export async function createPortBackend(
   };
 }
 
-/** No server can listen on port 0, so the attempt only shows whether the target allows it. */
-async function obstacleTo(dial: Transport["dial"]): Promise<string | undefined> {
+/** `undefined` if dialling is allowed. It tries port 0, on which no server can listen, so it disturbs nothing. */
+async function whyDialFails(dial: Transport["dial"]): Promise<string | undefined> {
   if (!dial) return "";
   try {
     (await dial(0)).destroy();

@@ -3,22 +3,22 @@ import { callbackify } from "node:util";
 import { type CommandBackend, failure, type StartedCommand } from "@execenv/core/adapter";
 import type { RelayProgram } from "./relay-programs.ts";
 
-const MAX_SAID_LENGTH = 500;
+const MAX_STDERR_LENGTH = 500;
 const BUFFERED_BYTES = 256 * 1024;
-/** Where the client's end cannot be passed on, a server that is silent for so long after it is taken to be done. */
-const SILENCE_AFTER_END_MS = 10_000;
+/** If the relay cannot forward the client's end-of-file, the connection closes once the server is then idle this long. */
+const IDLE_AFTER_EOF_MS = 10_000;
 
 type Done = (error?: Error | null) => void;
 
-/** A connection to the target's loopback, as the stdin and stdout of a command. */
+/** A connection to a port on the target, carried by the stdin and stdout of a relay program that runs there. */
 export class RelayedConnection extends Duplex {
-  readonly #passesEnd: boolean;
+  readonly #forwardsEof: boolean;
   #command: StartedCommand | undefined;
-  #said: string = "";
+  #stderr: string = "";
   #received: number = 0;
-  /** Set once the relay has said how much the server sent in all. */
+  /** How many bytes the server sent in total. The relay reports it when the server stops sending. */
   #total: number | undefined;
-  #silence: NodeJS.Timeout | undefined;
+  #idleTimer: NodeJS.Timeout | undefined;
 
   static async open(
     commands: CommandBackend,
@@ -26,12 +26,12 @@ export class RelayedConnection extends Duplex {
     port: number,
     abortSignal: AbortSignal,
   ): Promise<Duplex> {
-    const connection = new RelayedConnection(program.passesEnd);
+    const connection = new RelayedConnection(program.forwardsEof);
     const request = { command: program.argv(port), cwd: "/", env: { LC_ALL: "C" }, mergeStderr: false };
     const command = await commands.start(
       { ...request, stdin: "pipe", streaming: true, abortSignal },
       {
-        output: (stream, data) => (stream === "stdout" ? connection.#receive(data) : connection.#hear(data)),
+        output: (stream, data) => (stream === "stdout" ? connection.#onStdout(data) : connection.#onStderr(data)),
         exited() {},
       },
     );
@@ -43,9 +43,9 @@ export class RelayedConnection extends Duplex {
     return connection;
   }
 
-  private constructor(passesEnd: boolean) {
+  private constructor(forwardsEof: boolean) {
     super({ highWaterMark: BUFFERED_BYTES });
-    this.#passesEnd = passesEnd;
+    this.#forwardsEof = forwardsEof;
   }
 
   override _read(): void {
@@ -57,13 +57,13 @@ export class RelayedConnection extends Duplex {
   }
 
   override _final(done: Done): void {
-    if (!this.#passesEnd) this.#silence = setTimeout(() => this.#giveUpOnServer(), SILENCE_AFTER_END_MS);
+    if (!this.#forwardsEof) this.#idleTimer = setTimeout(() => this.#closeIfDrained(), IDLE_AFTER_EOF_MS);
     callbackify(async () => this.#command?.closeStdin())(done);
   }
 
-  /** After both directions have ended, the relay still has the last of the input to pass on, and ends by itself. */
+  /** If both directions ended normally, the relay is not killed: it may still be forwarding input, and exits by itself. */
   override _destroy(error: Error | null, done: Done): void {
-    clearTimeout(this.#silence);
+    clearTimeout(this.#idleTimer);
     const command = this.#command;
     this.#command = undefined;
     command?.setPaused(false);
@@ -71,31 +71,31 @@ export class RelayedConnection extends Duplex {
     done(error);
   }
 
-  #receive(data: Uint8Array): void {
+  #onStdout(data: Uint8Array): void {
     if (this.destroyed) return;
     this.#received += data.length;
-    this.#silence?.refresh();
+    this.#idleTimer?.refresh();
     if (!this.push(data)) this.#command?.setPaused(true);
     if (this.#received === this.#total) this.push(null);
   }
 
-  #hear(data: Uint8Array): void {
-    this.#said = (this.#said + Buffer.from(data).toString()).slice(-MAX_SAID_LENGTH);
-    const total = /^end (\d+)\n/m.exec(this.#said)?.[1];
+  #onStderr(data: Uint8Array): void {
+    this.#stderr = (this.#stderr + Buffer.from(data).toString()).slice(-MAX_STDERR_LENGTH);
+    const total = /^end (\d+)\n/m.exec(this.#stderr)?.[1];
     if (total === undefined) return;
     this.#total = Number(total);
     if (this.#received === this.#total) this.push(null);
   }
 
-  #giveUpOnServer(): void {
-    if (this.readableLength > 0) this.#silence?.refresh();
+  #closeIfDrained(): void {
+    if (this.readableLength > 0) this.#idleTimer?.refresh();
     else this.destroy();
   }
 
   #finish(exitCode: number): void {
     this.#command = undefined;
     if (exitCode !== 0) {
-      this.destroy(failure("connect_failed", this.#said.trim() || `its relay ended with exit code ${exitCode}`));
+      this.destroy(failure("connect_failed", this.#stderr.trim() || `its relay ended with exit code ${exitCode}`));
     } else if (this.readableEnded) {
       this.destroy();
     } else {

@@ -1,63 +1,63 @@
 const BATCH_BYTES = 4 * 1024 * 1024;
-const NOTHING = Buffer.alloc(0);
+const NO_BYTES = Buffer.alloc(0);
 
 /**
- * Sends a stream of chunks as payloads. What comes while one is under way is gathered for the next, so that small
- * chunks do not cost a round trip and a process each.
+ * Sends a stream of chunks as payloads. Chunks that arrive while a payload is in flight are joined into the next one, so
+ * that small chunks do not cost a round trip and a process each.
  */
 export class Batcher {
   readonly #send: (payload: Uint8Array) => Promise<void>;
-  readonly #maxUnderWay: number;
-  /** Oldest first. One that has failed stays. */
-  readonly #underWay: Promise<void>[] = [];
-  readonly #spares: Buffer[] = [];
-  #filling: Buffer = NOTHING;
+  readonly #maxInFlight: number;
+  /** Oldest first. A failed send stays in the list, so that later calls throw its error. */
+  readonly #inFlight: Promise<void>[] = [];
+  readonly #freeBuffers: Buffer[] = [];
+  #batch: Buffer = NO_BYTES;
   #size: number = 0;
 
-  /** `send` resolves, in order, when the target has taken the payload, whose memory is then used again. */
-  constructor(send: (payload: Uint8Array) => Promise<void>, maxUnderWay: number = 1) {
+  /** The promises of `send` must resolve in order, once the target has read the payload. Its buffer is then reused. */
+  constructor(send: (payload: Uint8Array) => Promise<void>, maxInFlight: number = 1) {
     this.#send = send;
-    this.#maxUnderWay = maxUnderWay;
+    this.#maxInFlight = maxInFlight;
   }
 
-  /** Resolves once the bytes are copied. It waits only while a full batch does. */
+  /** Resolves once the bytes have been copied. It only has to wait if a full batch is waiting to be sent. */
   async add(bytes: Uint8Array): Promise<void> {
     for (let offset = 0; offset < bytes.length; ) {
-      while (this.#size === BATCH_BYTES) await this.#underWay[0];
+      while (this.#size === BATCH_BYTES) await this.#inFlight[0];
       const part = bytes.subarray(offset, offset + BATCH_BYTES - this.#size);
       this.#reserve(this.#size + part.length);
-      this.#filling.set(part, this.#size);
+      this.#batch.set(part, this.#size);
       this.#size += part.length;
       offset += part.length;
-      this.#sendIfDue();
+      this.#sendIfAllowed();
     }
   }
 
-  /** Resolves when the target has taken everything. */
+  /** Resolves when the target has read everything. */
   async flush(): Promise<void> {
-    while (this.#underWay.length > 0) await this.#underWay[0];
+    while (this.#inFlight.length > 0) await this.#inFlight[0];
   }
 
-  #sendIfDue(): void {
-    const room = this.#size === BATCH_BYTES ? this.#maxUnderWay : 1;
-    if (this.#size === 0 || this.#underWay.length >= room) return;
-    const memory = this.#filling;
-    const sending = this.#send(memory.subarray(0, this.#size)).then(() => {
-      void this.#underWay.shift();
-      this.#spares.push(memory);
-      this.#sendIfDue();
+  #sendIfAllowed(): void {
+    const limit = this.#size === BATCH_BYTES ? this.#maxInFlight : 1;
+    if (this.#size === 0 || this.#inFlight.length >= limit) return;
+    const buffer = this.#batch;
+    const sending = this.#send(buffer.subarray(0, this.#size)).then(() => {
+      void this.#inFlight.shift();
+      this.#freeBuffers.push(buffer);
+      this.#sendIfAllowed();
     });
     sending.catch(() => {});
-    this.#underWay.push(sending);
-    this.#filling = NOTHING;
+    this.#inFlight.push(sending);
+    this.#batch = NO_BYTES;
     this.#size = 0;
   }
 
   #reserve(size: number): void {
-    if (this.#size === 0) this.#filling = this.#spares.pop() ?? NOTHING;
-    if (size <= this.#filling.length) return;
+    if (this.#size === 0) this.#batch = this.#freeBuffers.pop() ?? NO_BYTES;
+    if (size <= this.#batch.length) return;
     const grown = Buffer.allocUnsafe(Math.min(BATCH_BYTES, size * 4));
-    this.#filling.copy(grown, 0, 0, this.#size);
-    this.#filling = grown;
+    this.#batch.copy(grown, 0, 0, this.#size);
+    this.#batch = grown;
   }
 }

@@ -2,56 +2,64 @@ import { randomBytes } from "node:crypto";
 import type { EnvError } from "@execenv/core";
 import { encodeName, RecordSplitter, settledWithin } from "@execenv/core/adapter";
 import type { Channel } from "../transport.ts";
-import { call } from "./quote.ts";
+import { call } from "./shell-call.ts";
 
-/** The byte 0xFF, which no UTF-8 text holds, so that text is never held back as the possible start of a record. */
-const MARKER_START = "\udcff";
-/** How long a channel's exit and the end of its streams may lag behind each other. */
+/** The byte 0xFF. UTF-8 never contains it, so text is never delayed as the possible start of a record. */
+const RECORD_START = "\udcff";
+/** The longest wait between a channel's exit status and the end of its streams, whichever comes first. */
 const CLOSING_LAG_MS = 500;
 
 export type StreamName = "stdout" | "stderr";
 
-/** One request's share of a shell. */
-export interface Exchange {
+/** Receives a shell's output during one request. */
+export interface ShellListener {
   data(stream: StreamName, bytes: Buffer): void;
   record(stream: StreamName, words: string[]): void;
-  /** Bytes are held back until more of their stream shows whether they start a record. */
-  held?(): void;
+  /** The last bytes received may be the start of a record, so they are not delivered until more arrive. */
+  outputDelayed?(): void;
   lost(error: EnvError): void;
 }
 
-/** How a channel ended, as far as it said. */
-export interface Loss {
+/** What the transport reported when a channel ended unexpectedly. */
+export interface ChannelLoss {
   exitCode?: number | undefined;
   cause?: unknown;
 }
 
+/** The shell code that turns a bare `sh` into a file shell or a command shell. */
+export interface BootScript {
+  program: string;
+  firstRequest: string;
+  /** The program's function that reads and runs all later requests. */
+  mainLoop: "serve_requests" | "serve_commands";
+}
+
 /** A long-lived shell on the target, which serves one request at a time. */
 export class EngineShell {
-  /** Resolves when the shell can take no more requests: with the loss, or with nothing if we closed it. */
-  readonly ended: Promise<Loss | undefined>;
-  /** Its process on the target, once it has begun. */
+  /** Resolves when the shell can take no more requests. The value is `undefined` if the client closed it. */
+  readonly ended: Promise<ChannelLoss | undefined>;
+  /** The shell's pid and start time on the target. It is `undefined` until the shell has booted. */
   identity: string | undefined;
   readonly #nonce: string = randomBytes(12).toString("hex");
   readonly #channel: Channel;
-  readonly #explain: (loss: Loss) => Promise<EnvError>;
-  #announceEnd: (loss: Loss | undefined) => void = () => {};
-  #exchange: Exchange | undefined;
+  readonly #errorFor: (loss: ChannelLoss) => Promise<EnvError>;
+  #resolveEnded: (loss: ChannelLoss | undefined) => void = () => {};
+  #listener: ShellListener | undefined;
   #failure: Promise<EnvError> | undefined;
   #paused: boolean = false;
 
-  constructor(channel: Channel, explain: (loss: Loss) => Promise<EnvError>) {
+  constructor(channel: Channel, errorFor: (loss: ChannelLoss) => Promise<EnvError>) {
     this.#channel = channel;
-    this.#explain = explain;
-    this.ended = new Promise((resolve) => (this.#announceEnd = resolve));
-    const drained = Promise.all([this.#listen("stdout"), this.#listen("stderr")]);
+    this.#errorFor = errorFor;
+    this.ended = new Promise((resolve) => (this.#resolveEnded = resolve));
+    const drained = Promise.all([this.#read("stdout"), this.#read("stderr")]);
     const exited = channel.exited.then(
-      (exitCode): Loss => ({ exitCode }),
-      (cause: unknown): Loss => ({ cause }),
+      (exitCode): ChannelLoss => ({ exitCode }),
+      (cause: unknown): ChannelLoss => ({ cause }),
     );
-    // A failed write shows as the end of the channel, with the shell's last words before it.
+    // Write errors can be ignored: the channel then ends too, after delivering the shell's last output.
     channel.stdin.on("error", () => {});
-    void this.#watch(drained, exited);
+    void this.#watchForEnd(drained, exited);
   }
 
   get usable(): boolean {
@@ -62,24 +70,24 @@ export class EngineShell {
     return this.#paused;
   }
 
-  /** Whether it has begun, and a request is in flight. */
+  /** Whether the shell has booted and a request is in flight. */
   get busy(): boolean {
-    return this.identity !== undefined && this.#exchange !== undefined;
+    return this.identity !== undefined && this.#listener !== undefined;
   }
 
-  /** Sends the program. dash and ash read scripts ahead, so it is one compound command and nothing may follow yet. */
-  boot(program: string, firstRequest: string): void {
-    const begin = call("begin", MARKER_START, this.#nonce, randomBytes(8).toString("hex"));
-    this.#channel.stdin.write(encodeName(`{\n${program}\n${begin}\n${firstRequest}\nserve\nexit\n}\n`));
+  /** dash and ash read their script ahead, so it is one compound command, and nothing is sent until the first reply. */
+  sendBootScript({ program, firstRequest, mainLoop }: BootScript): void {
+    const start = call("start_shell", RECORD_START, this.#nonce, randomBytes(8).toString("hex"));
+    this.#channel.stdin.write(encodeName(`{\n${program}\n${start}\n${firstRequest}\n${mainLoop}\nexit\n}\n`));
   }
 
-  /** Hands what the shell says from now on to `exchange`. */
-  attend(exchange: Exchange | undefined): void {
-    this.#exchange = exchange;
-    if (exchange && this.#failure) void this.#failure.then((error) => exchange.lost(error));
+  /** Sends all further output to `listener`. If the shell has already ended, the listener's `lost` is called. */
+  setListener(listener: ShellListener | undefined): void {
+    this.#listener = listener;
+    if (listener && this.#failure) void this.#failure.then((error) => listener.lost(error));
   }
 
-  /** Sends one line, and the bytes that it has announced. */
+  /** Sends one line, followed by the raw payload that the line tells the shell to read. */
   send(line: string, payload?: Uint8Array): void {
     if (!this.usable) return;
     const head = encodeName(`${this.#nonce} ${line}\n`);
@@ -88,8 +96,8 @@ export class EngineShell {
     else for (const part of [head, payload]) this.#channel.stdin.write(part);
   }
 
-  /** Sends an empty line. Whatever reads it passes it over, and it can only fall between two requests or payloads. */
-  nudge(): void {
+  /** Sends an empty line, which the shell ignores. It cannot land inside a payload, since `send` queues those whole. */
+  sendKeepAlive(): void {
     if (this.usable && this.#channel.stdin.writableLength === 0) this.#channel.stdin.write("\n");
   }
 
@@ -99,21 +107,21 @@ export class EngineShell {
     for (const stream of [this.#channel.stdout, this.#channel.stderr]) stream[paused ? "pause" : "resume"]();
   }
 
-  /** Ends the shell. A request in flight fails with `error`. */
+  /** Closes the channel. A request in flight fails with `error`. */
   close(error: EnvError): void {
     this.#end(undefined, () => Promise.resolve(error));
   }
 
-  #listen(name: StreamName): Promise<void> {
-    const splitter = new RecordSplitter(encodeName(MARKER_START + this.#nonce), {
-      data: (bytes) => this.usable && this.#exchange?.data(name, bytes),
-      record: (words) => this.usable && this.#exchange?.record(name, words),
+  #read(name: StreamName): Promise<void> {
+    const splitter = new RecordSplitter(encodeName(RECORD_START + this.#nonce), {
+      data: (bytes) => this.usable && this.#listener?.data(name, bytes),
+      record: (words) => this.usable && this.#listener?.record(name, words),
     });
     const stream = this.#channel[name];
     stream.on("data", (chunk: Buffer) => {
       try {
         splitter.push(chunk);
-        if (splitter.holding && this.usable) this.#exchange?.held?.();
+        if (splitter.holding && this.usable) this.#listener?.outputDelayed?.();
       } catch (cause) {
         this.#lose({ cause });
       }
@@ -123,24 +131,24 @@ export class EngineShell {
     });
   }
 
-  async #watch(drained: Promise<unknown>, exited: Promise<Loss>): Promise<void> {
+  async #watchForEnd(drained: Promise<unknown>, exited: Promise<ChannelLoss>): Promise<void> {
     await Promise.race([drained, exited]);
     if (!this.usable) return;
-    // Without a request there are no last words to wait for, and the next request must not be sent here.
-    if (this.#exchange || this.identity === undefined)
+    // A request may still get its last output. An idle shell is marked as lost at once, so that it gets no new request.
+    if (this.#listener || this.identity === undefined)
       await settledWithin(Promise.all([drained, exited]), CLOSING_LAG_MS);
     this.#lose(await Promise.race([exited, Promise.resolve({})]));
   }
 
-  #lose(loss: Loss): void {
-    this.#end(loss, () => this.#explain(loss));
+  #lose(loss: ChannelLoss): void {
+    this.#end(loss, () => this.#errorFor(loss));
   }
 
-  #end(loss: Loss | undefined, failure: () => Promise<EnvError>): void {
+  #end(loss: ChannelLoss | undefined, failure: () => Promise<EnvError>): void {
     if (!this.usable) return;
     this.#failure = failure();
-    this.#announceEnd(loss);
-    this.attend(this.#exchange);
+    this.#resolveEnded(loss);
+    this.setListener(this.#listener);
     void (async () => this.#channel.close())().catch(() => {});
   }
 }

@@ -1,4 +1,4 @@
-/** The bytes of a reply, in memory of their own, since callers can reach all that is behind what they are given. */
+/** Collects a reply into an unpooled Buffer. Through `.buffer`, a pooled one would expose other data to the caller. */
 export class ReplyBytes {
   #size: number = 0;
   #expected: Buffer | undefined;
@@ -9,7 +9,7 @@ export class ReplyBytes {
     return this.#size;
   }
 
-  /** With its size known, a large reply is put together while it arrives, and its chunks need not be kept. */
+  /** Allocates the result in advance, so that a large reply is copied as it arrives and its chunks need not be kept. */
   expect(size: number): void {
     if (this.#size === 0) this.#expected = Buffer.allocUnsafeSlow(size);
   }

@@ -4,21 +4,21 @@ import type { LeaseTerms } from "../transport.ts";
 /** The working folder of every sandbox that an adapter creates. */
 export const WORKSPACE: string = "/workspace";
 
-/** Takes the script out of the command line, where a `pkill -f sleep` would find it. */
-const START_AGAIN = `export _init="$1"; exec sh -c 'eval "$_init"' sh "$2"`;
-/** Room for the engine's first shells to start, however short the lease. */
-const MIN_UNCLAIMED_SECONDS = 10;
+/** Moves the init script from the command line to a variable, so that `pkill -f sleep` does not match pid 1. */
+const EXEC_FROM_VARIABLE = `export _init="$1"; exec sh -c 'eval "$_init"' sh "$2"`;
+/** A new sandbox waits at least this long for its watchdog, so that the engine can start even with a short lease. */
+const MIN_STARTUP_SECONDS = 10;
 
-/** The status with which {@link initArgv} ends when the lease has lapsed. */
+/** The exit code of {@link initArgv} when the lease has lapsed. */
 export const LAPSED_EXIT_CODE: number = 124;
 
-/** What replaces an image's entry point: a pid 1 that reaps zombies, and ends at once on TERM and with the lease. */
+/** The command that replaces an image's entry point: a pid 1 that reaps zombies, and exits on TERM or a lapsed lease. */
 export function initArgv({ patienceMs }: LeaseTerms): string[] {
-  const seconds = Math.max(Math.ceil(patienceMs / 1000), MIN_UNCLAIMED_SECONDS);
-  return ["sh", "-c", START_AGAIN, "sh", SANDBOX_INIT, String(seconds)];
+  const seconds = Math.max(Math.ceil(patienceMs / 1000), MIN_STARTUP_SECONDS);
+  return ["sh", "-c", EXEC_FROM_VARIABLE, "sh", SANDBOX_INIT, String(seconds)];
 }
 
-/** All that root keeps: enough to install packages, hand files over, change user, end processes and serve port 80. */
+/** The Linux capabilities that root keeps: enough to install packages, chown, switch user, kill, and listen on port 80. */
 export const CAPABILITIES: readonly string[] = [
   "CHOWN",
   "DAC_OVERRIDE",

@@ -7,10 +7,10 @@ const PREFIX = "execenv.";
 const OWNER = "execenv.owner";
 const MAX_VALUE_LENGTH = 63;
 
-/** Holds the sandbox's name. */
+/** The label whose value is the sandbox's name. */
 export const SANDBOX_LABEL: string = "execenv.sandbox";
 export const PROCESS_LABEL: string = "execenv.process";
-/** What every sandbox has whose labels this release understands. */
+/** The labels that identify a sandbox as execenv's, in the format that this release understands. */
 export const OUR_LABELS: Readonly<Record<string, string>> = { "execenv.version": "1" };
 
 /** The rule of a `labels` option. Of our own labels, only `execenv.owner` may be set. */
@@ -26,8 +26,8 @@ export const labelsRule: Rule = (value) => {
 };
 
 /**
- * A name for a sandbox, and `labels` with those that say who owns it. The name is known before the sandbox is asked
- * for, so one whose creation was never confirmed can still be removed.
+ * Returns a random name for a sandbox, and `labels` plus the labels that identify its owner. The client picks the name,
+ * so it can remove the sandbox even if the response to its creation is lost.
  */
 export function newSandbox(labels: Readonly<Record<string, string>> = {}): {
   name: string;
@@ -53,12 +53,12 @@ function userName(): string {
   try {
     return userInfo().username;
   } catch {
-    // A container's user often has no entry in its passwd.
+    // A container's user often has no entry in /etc/passwd.
     return `uid-${process.getuid?.()}`;
   }
 }
 
-/** As Kubernetes wants it, which is the strictest. */
+/** Makes text a valid label value for Kubernetes, whose rules are the strictest. */
 function labelValue(text: string): string {
   const plain = text.replace(/[^\w.-]/g, "-").slice(0, MAX_VALUE_LENGTH);
   return plain.replace(/^[_.-]+|[_.-]+$/g, "") || "unknown";

@@ -1,46 +1,41 @@
 import { RemoteExecutionError } from "@execenv/core";
 import { printable, show } from "@execenv/core/adapter";
 
-const LIMITED = /too ?many ?requests|rate limit|QPS exceeded/i;
-const FULL = /no space left|disk quota/i;
-/** Docker Hub answers alike for a private repository and for none at all. */
-const ABSENT = /does not exist|manifest unknown|name unknown|not found|no matching manifest|no match for platform/i;
-const LOCKED =
+const RATE_LIMITED = /too ?many ?requests|rate limit|QPS exceeded/i;
+const DISK_FULL = /no space left|disk quota/i;
+/** Docker Hub gives the same answer for a private repository as for one that does not exist. */
+const NOT_FOUND = /does not exist|manifest unknown|name unknown|not found|no matching manifest|no match for platform/i;
+const DENIED =
   /unauthorized|authentication required|no basic auth|authorization failed|denied:|access denied|forbidden|incorrect username/i;
 
-/** A failed pull in our codes. Runtimes pass a registry's answer on only as text. `loginAdvice` is a sentence. */
-export function pullFailure(image: string, said: string, loginAdvice: string): RemoteExecutionError {
+/** Classifies a failed image pull by the runtime's error text, which is all it gives. `loginAdvice` is a full sentence. */
+export function pullFailure(image: string, errorText: string, loginAdvice: string): RemoteExecutionError {
   const failure = (code: string, reason: string, retryable: boolean, ...advice: string[]): RemoteExecutionError => {
-    const message = [`Could not pull ${show(image)}: ${said.replace(/\.?\s*$/, ".")}`, ...advice].join(" ");
+    const message = [`Could not pull ${show(image)}: ${errorText.replace(/\.?\s*$/, ".")}`, ...advice].join(" ");
     return new RemoteExecutionError(code, printable(message), { reason, retryable });
   };
-  // The words of a name or a URL say nothing about what went wrong.
-  const words = said.replace(/"[^"]*"|\S*\/\S*/g, "").replaceAll(` ${image}`, " ");
-  if (LIMITED.test(words)) return failure("connect_failed", "rate_limited", true);
-  if (FULL.test(words)) return failure("connect_failed", "capacity", true);
-  const isLocked = LOCKED.test(words);
-  if (ABSENT.test(words) && !/no basic auth/i.test(words)) {
-    return failure(
-      "connect_failed",
-      "image_not_found",
-      false,
-      "Check the name and the tag.",
-      ...(isLocked ? [loginAdvice] : []),
-    );
+  // Remove image names and URLs, which could match the patterns by accident.
+  const words = errorText.replace(/"[^"]*"|\S*\/\S*/g, "").replaceAll(` ${image}`, " ");
+  if (RATE_LIMITED.test(words)) return failure("connect_failed", "rate_limited", true);
+  if (DISK_FULL.test(words)) return failure("connect_failed", "capacity", true);
+  const isDenied = DENIED.test(words);
+  if (NOT_FOUND.test(words) && !/no basic auth/i.test(words)) {
+    const advice = ["Check the name and the tag.", ...(isDenied ? [loginAdvice] : [])];
+    return failure("connect_failed", "image_not_found", false, ...advice);
   }
-  return isLocked
+  return isDenied
     ? failure("auth_failed", "pull_failed", false, loginAdvice)
     : failure("connect_failed", "pull_failed", true);
 }
 
-/** Whether the words of runc, crun or runsc say that the program to start is not there. */
-export function lacksProgram(said: string): boolean {
-  return /executable file .*not found|error finding executable|exec: "[^"]*": stat .*no such file/i.test(said);
+/** Whether an error message of runc, crun or runsc says that the program to start was not found. */
+export function lacksProgram(errorText: string): boolean {
+  return /executable file .*not found|error finding executable|exec: "[^"]*": stat .*no such file/i.test(errorText);
 }
 
-/** The `no_shell` error, if that is why a runtime could not start `initArgv`. */
-export function shellFailure(image: string, said: string): RemoteExecutionError | undefined {
-  if (!(lacksProgram(said) && /["`]sh["`]/.test(said))) return undefined;
+/** Returns the `no_shell` error if the runtime's message says that the image has no `sh`. */
+export function shellFailure(image: string, errorText: string): RemoteExecutionError | undefined {
+  if (!(lacksProgram(errorText) && /["`]sh["`]/.test(errorText))) return undefined;
   const message = `The image ${show(image)} has no "sh" on its PATH. Use one with a POSIX shell and the usual tools.`;
   return new RemoteExecutionError("connect_failed", message, { reason: "no_shell", retryable: false });
 }

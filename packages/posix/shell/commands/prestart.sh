@@ -1,0 +1,32 @@
+# shellcheck shell=sh disable=SC2089,SC2090
+# Starting the relays and a new POSIX session takes longer than a round trip. So an idle command shell starts them in
+# advance, with a launcher (programs/launcher.sh) that reads the next request and execs the command.
+
+# The client has set $_launcher to the text of launcher.sh. This appends the call that starts it.
+prepare_launcher() {
+  _launcher="${_launcher-}${_newline}set_nonce '${_record_prefix%"$_nonce"}' $_nonce; await_request"
+}
+
+# Runs one launcher after another, until one returns a request that it cannot run. Sets $_prefix and $_request to that.
+next_request() {
+  while [ "$_setsid" ] && { [ "$_has_pipes" ] || open_pipes; }; do
+    run_launcher 2>/dev/null
+    # No output means that the channel has ended, or that the launcher was killed and may have read half a request.
+    [ "$_request" ] || return 1
+    _prefix=$_nonce
+    [ "$_request" = ran ] || return 0
+  done
+  read -r _prefix _request
+}
+
+# The launcher runs in the foreground, because with & the command would ignore INT and QUIT.
+run_launcher() {
+  start_relays
+  _request=$(
+    export _launcher
+    # shellcheck disable=SC2016 # The launcher expands it.
+    exec "$_setsid" "$_sh" -c 'eval "$_launcher"' execenv "$_locale" "$_out_relay" "$_err_relay" 5>&5 6>&6
+  )
+  _status=$?
+  if [ "$_request" = ran ]; then finish_command "$_status"; else wait_for_relays; fi
+}
