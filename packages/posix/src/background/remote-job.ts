@@ -1,4 +1,4 @@
-import { ExecutionError } from "@execenv/core";
+import { type EnvError, ExecutionError } from "@execenv/core";
 import {
   type BackgroundCommand,
   type BackgroundRequest,
@@ -8,9 +8,10 @@ import {
   printable,
   rules,
 } from "@execenv/core/adapter";
+import { unusableFolder } from "@execenv/core/internal";
 import { launchScript, type Marker } from "../commands/launch-request.ts";
 import type { CommandContext, ProcessTracker } from "../commands/process-tracker.ts";
-import { exitCodeOf, isSafeToSignal, unusableFolder } from "../commands/reported-values.ts";
+import { exitCodeOf, isSafeToSignal } from "../commands/reported-values.ts";
 import { query, sendChange, withFileShell } from "../files/file-requests.ts";
 import { KEEPER } from "../programs.generated.ts";
 import { discardShell, type Reply } from "../protocol/request.ts";
@@ -149,7 +150,7 @@ function checked(reply: Reply): Reply {
   throw new ExecutionError("unknown", `Could not access the background command's saved output: ${why}.`);
 }
 
-function startError(answer: string | undefined, [tool]: string[], cwd: string): ExecutionError {
+function startError(answer: string | undefined, [tool]: string[], cwd: string): EnvError {
   if (answer === "no_cwd") return unusableFolder(cwd);
   if (answer === "missing") {
     const message = `Background commands need ${tool} on the target. Install the usual tools of GNU, BusyBox or BSD.`;

@@ -1,5 +1,6 @@
 import { type EnvError, ExecutionError } from "@execenv/core";
 import type { CommandListener, CommandRequest, SignalSender, StartedCommand } from "@execenv/core/adapter";
+import { unusableFolder } from "@execenv/core/internal";
 import type { EngineShell, ShellListener, StreamName } from "../protocol/engine-shell.ts";
 import { discardShell, garbledReply, isExitStatus } from "../protocol/request.ts";
 import { call } from "../protocol/shell-call.ts";
@@ -7,7 +8,7 @@ import type { ShellConnection } from "../shell-connection.ts";
 import type { LaunchRequest, Marker } from "./launch-request.ts";
 import type { ProcessTracker } from "./process-tracker.ts";
 import { RelayThrottle } from "./relay-throttle.ts";
-import { exitCodeOf, isSafeToSignal, unusableFolder } from "./reported-values.ts";
+import { exitCodeOf, isSafeToSignal } from "./reported-values.ts";
 import { StdinSender } from "./stdin-sender.ts";
 
 type Exit = Awaited<StartedCommand["finished"]>;

@@ -1,6 +1,3 @@
-import { ExecutionError } from "@execenv/core";
-import { show } from "@execenv/core/adapter";
-
 /**
  * Whether the target has reported a valid process identity (see shell/processes/identity.sh) with a pid above 1. A signal
  * to 0, 1 or a negative number would reach far more than one command.
@@ -12,9 +9,4 @@ export function isSafeToSignal(identity: string | undefined): identity is string
 /** ksh93 reports death by signal n as 256 + n, where other shells report 128 + n. */
 export function exitCodeOf(status: number): number {
   return status > 256 ? status - 128 : status;
-}
-
-export function unusableFolder(cwd: string): ExecutionError {
-  const message = `Cannot run a command in ${show(cwd)}: it is missing, is not a folder or may not be entered.`;
-  return new ExecutionError("spawn_error", message);
 }
