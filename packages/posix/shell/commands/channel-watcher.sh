@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # A shell that waits for a command cannot notice that its channel has closed. So a child process, the watcher, copies
 # the channel's input to the shell through a pipe, and kills the running command when that input ends.
 

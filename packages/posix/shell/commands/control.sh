@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Requests by which a file shell checks on, or signals, the processes of a command that another shell runs.
 
 # Prints all the identities if any of these processes is running. It neither forks nor lists processes.

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck disable=SC2154 # The client sets the variables below.
 # Replaces a shell process with the user's command. The client describes the command (src/commands/launch-request.ts) in:
 #
 #   "$@"                       its program and arguments

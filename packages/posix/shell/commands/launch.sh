@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Starts a command in a new process group, and waits for it.
 
 set_descriptor_paths() {

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2089,SC2090
+# shellcheck disable=SC2089,SC2090 # The launcher evaluates the quotes in $_launcher.
 # Starting the relays and a new POSIX session takes longer than a round trip. So an idle command shell starts them in
 # advance, with a launcher (programs/launcher.sh) that reads the next request and execs the command.
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # A command never gets the channel's descriptors. It writes to two pipes, and two cat processes, the relays, copy those
 # to the channel. So we can see when its output ends, and its children cannot write into the output of a later command.
 #

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Runs a command with stdin. If the input is cut short, the command is killed before it can see an end of file, so that
 # it never mistakes a part of its input for the whole.
 
@@ -72,7 +71,6 @@ find_command_parents() {
   _parents=
   [ "$_has_proc" ] || return 0
   for _file in /proc/[0-9]*/fd/9; do
-    # shellcheck disable=SC3013 # Every supported shell has -ef.
     [ "$_file" -ef /proc/self/fd/1 ] || continue
     _file=${_file#/proc/}
     _parents="$_parents ${_file%%/*}"
@@ -85,7 +83,6 @@ kill_pipe_readers() {
   # Repeat, because a process can fork between the glob and the signal.
   for _round in 1 2 3; do
     for _file in /proc/[0-9]*/fd/[09]; do
-      # shellcheck disable=SC3013 # Every supported shell has -ef.
       [ "$_file" -ef /proc/self/fd/1 ] || continue
       _file=${_file#/proc/}
       send_signal KILL "-${_file%%/*}" || send_signal KILL "${_file%%/*}"

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Requests that create and remove entries and set modes. Tools disagree on edge cases, so those are checked here first.
 
 # Runs a command with umask 077, so that only this user can access what it creates.

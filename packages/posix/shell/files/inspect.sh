@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Requests that read metadata. Every path starts with / or ./, so no tool mistakes a path for an option.
 
 # Unlike -e, this is also true for a dangling link.

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Requests that read a file's content. The client computes all offsets, because mksh's arithmetic has 32 bits.
 
 # The path can change between two tests, so each error needs a test that succeeds, and is never inferred by elimination.
@@ -82,7 +81,6 @@ open_bound() {
 locate_bound() {
   if [ "$_has_proc" ]; then
     set_fd_path
-    # shellcheck disable=SC3013 # Every supported shell has -ef.
     capture readlink "$_fd_path" && [ -f "$_fd_path" ] && [ "$_output" -ef "$_fd_path" ]
   else
     _fd_path=/dev/fd/3

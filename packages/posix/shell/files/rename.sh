@@ -1,5 +1,4 @@
-# shellcheck shell=sh disable=SC3013
-# Makes mv behave like the rename system call, with the same results and errors. Every supported shell has -ef.
+# Makes mv behave like the rename system call, with the same results and errors.
 
 # Without -T, mv would move the entry into a folder if a link to one appeared at the destination just before.
 move() {

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # A write is begin_write, then any number of receive calls, then commit_write, in one request or in several. The content
 # goes to a staging file (the stage) next to the destination, and the stage is then renamed over the destination.
 #
@@ -53,7 +52,6 @@ begin_write() {
 # Creates a stage with the default mode, and keeps it if the destination has the same mode and owner, one hard link and no
 # ACL, as most files do. Otherwise it removes the stage while still empty: a user who has opened it could read it later.
 create_matching_stage() {
-  # shellcheck disable=SC3067 # Every supported shell has -O.
   [ -O "$_dest" ] && [ ! -x "$_dest" ] && try_create_stage || return
   # Unlike stat, ls shows an ACL, as a + after the mode.
   _listing=$(exec ls -ldnq "$_stage" "$_dest" 2>/dev/null)

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Requests about jobs (background commands). ID, LEADER and KEEPER are as in state.sh. start_detached starts a job.
 
 # Prints "pids.LEADER.KEEPER" if the job has started. The client asks if the reply to the start was lost. find_job ID

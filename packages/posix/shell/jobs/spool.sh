@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Saves a job's output in files of 1 to 2 MiB, the segments, and removes the oldest. A segment is named STREAM.MIB.REMAINDER
 # after its offset in the stream. The offset is in two parts, because mksh's arithmetic has 32 bits.
 
@@ -39,7 +38,6 @@ probe_tee() {
 copy_chunk() {
   if [ "$_has_dd" ]; then exec dd bs=16384 count=64; fi
   # The limit on file size kills tee when the scratch file is full.
-  # shellcheck disable=SC3045 # Every supported shell has -c.
   ulimit -c 0 && ulimit -f 2048 && exec tee "$_job_folder/gauge.$_stream"
 }
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Reads a job's state from its folder, whose files programs/keeper.sh describes. Each function takes the job's id, the
 # identity of its command's first process, and the identity of its keeper.
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Requests that start, signal and stop the env's watchdog (programs/watchdog.sh). WATCHDOG is its identity.
 
 # Returns 1 if the watchdog is gone, and 2 if the temporary folder is gone too. It neither forks nor writes a file, so it

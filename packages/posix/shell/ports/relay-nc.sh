@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Connects stdin and stdout to the loopback port $1, which is $2 in hexadecimal. nc cannot try two addresses, so this
 # looks in /proc/net for the address that the server listens on.
 host=127.0.0.1

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Starts a program that outlives the channel: a job's keeper, or the watchdog.
 
 # Runs the payload as a shell program, and prints the first line of its output. start_detached SIZE GROUP_SHELL

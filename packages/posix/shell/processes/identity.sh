@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # The kernel reuses pids, so a process that may be signalled later is remembered by its identity: "PID@START_TIME".
 # The launcher may report "PID@pPARENT_PID" instead. Without /proc, an identity is just the pid.
 #

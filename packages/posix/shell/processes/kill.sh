@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Signals all processes of a command. A leader is a command's first process, whose pid is also its process group's id.
 
 # Signals each process once. It prints their identities, and also leaves them in $_identities. A second line has the pids

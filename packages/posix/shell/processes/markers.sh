@@ -1,4 +1,3 @@
-# shellcheck shell=sh disable=SC3045
 # A marker is a pair of values for the limit on file locks. Linux does not enforce that limit, children inherit it and
 # /proc shows it, so it identifies all descendants of a process. The flag of ulimit is -x, or -w in dash.
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Sends signals only to the process that was meant. An identity is a pid with its start time: see identity.sh.
 
 # For kill, 0 means the caller's own group and -1 means every process. A number of ten digits could overflow into either.

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Reads the process table, and finds the processes that belong to a command. A list of pids has a space around each.
 
 # Prints "PID:STATE:PARENT:GROUP:SID" for each process. SID is the id of its POSIX session.

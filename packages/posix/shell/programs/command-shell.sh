@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # A command shell runs the user's commands, one at a time. The build replaces each "." line with that file's text.
 
 . ../target/dialect.sh

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # A file shell serves file operations, kills and lease renewals. It never runs the user's commands.
 # The build replaces each "." line with that file's text.
 

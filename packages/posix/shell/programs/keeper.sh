@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # A keeper runs one job (a background command) and saves its output. It is detached from every channel, and prints only
 # one line: "started …", or why the job did not start. The client appends calls of set_marker, prepare_job and run_job.
 #

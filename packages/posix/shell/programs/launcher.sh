@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # The launcher waits in a new POSIX session for the next request, and then execs the command (see commands/prestart.sh).
 # Its parent, a command shell, reads its stdout: either "ran", or a request that the parent must run itself.
 

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck disable=SC2154 # The client sets the variables that describe the command.
 # The engine's part of the script that runs in a terminal. The client appends $_sh, a call of prepare_terminal, a function
 # start_command that calls run_in_terminal, and packages/core/shell/terminal.sh. commands/exec.sh lists the variables
 # that describe the command.

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # The watchdog cleans up an env whose client is gone. It is detached from every channel, and prints only "started …".
 # A file shell sends it URG to renew the lease and WINCH to stop it. Most programs ignore both, should a pid be reused.
 
@@ -61,7 +60,6 @@ find_init() {
   for _file in $(grep -ls 'eval ".[_]init"' /proc/[0-9]*/cmdline); do
     _pid=${_file#/proc/}
     _pid=${_pid%/*}
-    # shellcheck disable=SC3013 # Every supported shell has -ef.
     [ "$_pid" = 1 ] || [ "/proc/$_pid/root/" -ef / ] || continue
     [ "$_pid" -gt "${_init_pid:-$_pid}" ] || _init_pid=$_pid
   done

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # How a shell prints records, text and errors. docs/engine-internals.md describes the protocol.
 #
 # Every variable of the engine starts with "_". The build unsets them all at the top of each program, so that a variable

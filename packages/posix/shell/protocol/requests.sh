@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # What file shells and command shells share: starting up, reading payloads and ending replies.
 
 # start_shell FIRST_BYTE NONCE SHELL_ID

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Pid 1 of a sandbox. It sits in "wait", which reaps orphans and lets traps run at once. It exits, and so stops the
 # sandbox, when the env's watchdog sends USR2, or if no watchdog has sent USR1 within $1 seconds. After USR1 it avoids
 # forking, because a failed fork would end this shell if a command had used up the sandbox's process limit.

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Arguments: WORKSPACE COMMAND... Execs COMMAND. If the workspace or its .git belongs to another user, git would
 # refuse the repository there, so this first adds the workspace to git's safe.directory setting.
 
@@ -22,7 +21,6 @@ trust_by_file() {
   export GIT_CONFIG_SYSTEM="$_file"
 }
 
-# shellcheck disable=SC3067 # Every supported shell has -O.
 has_other_owner() { [ -e "$1" ] && [ ! -O "$1" ]; }
 
 if has_other_owner "$1" || has_other_owner "$1/.git"; then

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # The dialect: the facts that differ between targets. probe.sh finds them out in the first shell, and the client sends
 # them to each later shell. A flag is "yes" or empty.
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # The environment variables that the engine changes for its own tools.
 
 set_up_environment() {

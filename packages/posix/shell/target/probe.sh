@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Examines the target once, at connect, and prints NAME=VALUE fields. Names that start with "_" are those of dialect.sh.
 
 # The two limits are random numbers from the client. probe TEMP_NAME IS_RESUMED WANTED_SHELL SHELL_LIMIT ENV_LIMIT

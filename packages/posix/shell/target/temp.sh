@@ -1,11 +1,9 @@
-# shellcheck shell=sh
 # The env's private temporary folder.
 
 # Creates the folder again if a command has deleted it. Fails if another user's folder or a link has taken its place.
 ensure_temp() {
   # shellcheck disable=SC2174 # Only the last folder of the path needs the mode.
   [ -d "$_temp" ] || mkdir -p -m 700 "$_temp" || return
-  # shellcheck disable=SC3067 # Every supported shell has -O.
   if [ ! -O "$_temp" ] || [ -L "$_temp" ]; then fail permission_denied; fi
 }
 

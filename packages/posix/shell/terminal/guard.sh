@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # One file shell is reserved for each terminal, and hangs the terminal up when its own channel ends. Docker, Kubernetes
 # and E2B leave a terminal open after the client has gone, and no process inside the terminal can detect that.
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # The basis of withoutSymlinks(). A shell has no O_NOFOLLOW. So it enters a folder, or opens a file as descriptor 3, asks
 # /proc for the real path of what it got, and from then on uses only "." or that descriptor. Paths are absolute and normalized.
 

@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # The file requests of withoutSymlinks(). nofollow_NAME takes the same arguments as NAME, and follows no link.
 
 nofollow_read_file() { with_open_file read_file "$@"; }

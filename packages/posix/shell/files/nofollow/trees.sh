@@ -1,4 +1,3 @@
-# shellcheck shell=sh
 # Lists and removes trees without following links. GNU's find and rm descend by descriptor, which is safe. Other tools
 # descend by path, so with those the shell enters and checks each folder itself.
 
