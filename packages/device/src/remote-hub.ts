@@ -12,7 +12,7 @@ const remoteHubOptionRules = {
   token: required(tokenRule),
 };
 
-/** Options of {@caller remoteHub}. */
+/** Options of {@link remoteHub}. */
 export interface RemoteHubOptions extends OptionsOf<typeof remoteHubOptionRules> {}
 
 /** Creates an HTTP client for a hub in another process, without I/O. Invalid options throw a `ConfigError`. */

@@ -6,7 +6,7 @@ import type { Placement } from "../protocol/greetings.ts";
 import { ROUTER } from "../route.ts";
 import { absolutePath, checkRoot, deviceIdRule, hubUrlRule, nameRule, tokenRule } from "../rules.ts";
 
-/** Options of {@caller createDeviceEnv}. It needs a session, a `deviceId` or a handle in `resume`. */
+/** Options of {@link createDeviceEnv}. It needs a session, a `deviceId` or a handle in `resume`. */
 export interface DeviceOptions extends CommonOptions {
   /** A hub of this process, or the URL of one. */
   hub: Hub | string;

@@ -25,7 +25,7 @@ const enrollOptionRules = {
   name: nameRule,
 };
 
-/** Options of {@caller enrollDevice}. */
+/** Options of {@link enrollDevice}. */
 export interface EnrollOptions extends OptionsOf<typeof enrollOptionRules> {}
 
 /** Generates a key pair and registers it with the hub. Local checks come first, so that a mistake wastes no code. */

@@ -25,5 +25,5 @@ export const executorOptionRules = {
   abortSignal: rules.abortSignal,
 };
 
-/** Options of {@caller runExecutor}. */
+/** Options of {@link runExecutor}. */
 export interface ExecutorOptions extends OptionsOf<typeof executorOptionRules> {}

@@ -46,5 +46,5 @@ export const hubOptionRules = {
   logger: commonOptionRules.logger as Rule<Logger>,
 };
 
-/** Options of {@caller createHub}. */
+/** Options of {@link createHub}. */
 export interface HubOptions extends OptionsOf<typeof hubOptionRules> {}
