@@ -1,0 +1,3 @@
+import { registerLanes } from "./shared-lanes.ts";
+
+registerLanes("userlands");
