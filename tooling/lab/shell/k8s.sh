@@ -19,8 +19,10 @@ cover_sysctls() {
 
 start_api_server() {
   # One pair is the authority, the server's and the client's certificate, and signs service accounts' tokens.
-  openssl req -config /dev/null -x509 -newkey rsa:2048 -noenc -days 365 -subj /CN=lab \
-    -addext basicConstraints=CA:TRUE -addext "subjectAltName=IP:127.0.0.1,IP:$node_ip" -out "$cert" -keyout "$key" 2>/dev/null
+  # Every exec makes two TLS handshakes, and an elliptic-curve key signs them much faster than an RSA key.
+  openssl ecparam -genkey -name prime256v1 -noout -out "$key"
+  openssl req -config /dev/null -x509 -key "$key" -days 365 -subj /CN=lab \
+    -addext basicConstraints=CA:TRUE -addext "subjectAltName=IP:127.0.0.1,IP:$node_ip" -out "$cert" 2>/dev/null
   # In memory, and with a slow heartbeat, as it has no peers.
   start etcd etcd --data-dir /run/etcd --heartbeat-interval 100 --election-timeout 500
   start kube-apiserver kube-apiserver --etcd-servers http://127.0.0.1:2379 \

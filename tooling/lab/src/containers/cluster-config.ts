@@ -28,6 +28,8 @@ const KUBELET = {
   apiVersion: "kubelet.config.k8s.io/v1beta1",
   kind: "KubeletConfiguration",
   containerRuntimeEndpoint: "unix:///run/containerd/containerd.sock",
+  tlsCertFile: CERTIFICATE,
+  tlsPrivateKeyFile: `${INSIDE}/config/tls.key`,
   authentication: { x509: { clientCAFile: CERTIFICATE } },
   authorization: { mode: "AlwaysAllow" },
   // What the machine lacks, or must be spared.
