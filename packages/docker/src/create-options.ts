@@ -1,10 +1,9 @@
 import { isRecord, nearest, objectOf, type Rule, rules, show, typeName } from "@execenv/core/adapter";
+import { checkedBy, type RuleSet } from "@execenv/core/internal";
 import { labelsRule } from "@execenv/posix/sandbox";
 
-type Fields = Readonly<Record<string, Rule>>;
-
-/** For fields that we neither read nor merge. The daemon refuses a value of the wrong type. */
-function unchecked(names: string): Fields {
+/** Rules for fields that execenv neither reads nor merges. The daemon refuses a value of the wrong type. */
+function unchecked(names: string): RuleSet {
   return Object.fromEntries(names.split(/\s+/).map((name) => [name, () => undefined]));
 }
 
@@ -16,8 +15,8 @@ const object: Rule = (value) => (isRecord(value) ? undefined : `must be an objec
 const strings = rules.listOf(rules.string);
 const mountExtras = unchecked("Type Source ReadOnly Consistency BindOptions VolumeOptions TmpfsOptions ImageOptions");
 
-/** The fields of every version of the API that we speak. */
-const HOST_FIELDS: Fields = {
+/** The fields of `HostConfig`, in all supported versions of the Engine API. */
+const HOST_FIELDS: RuleSet = {
   Binds: orNull(strings),
   CapAdd: orNull(strings),
   CapDrop: orNull(strings),
@@ -35,12 +34,12 @@ const HOST_FIELDS: Fields = {
     VolumeDriver VolumesFrom`),
 };
 
-const TOP_FIELDS: Fields = {
+const TOP_FIELDS: RuleSet = {
   name: rules.text,
   platform: rules.text,
   Env: orNull(strings),
   Healthcheck: orNull(objectOf(unchecked("Test Interval Timeout Retries StartPeriod StartInterval"))),
-  HostConfig: object,
+  HostConfig: checkedBy(objectOf(HOST_FIELDS), object),
   Image: () => 'must not be set; that is the option "image"',
   Labels: labelsRule,
   Volumes: orNull(object),
@@ -50,10 +49,10 @@ const TOP_FIELDS: Fields = {
 };
 
 /**
- * The rule of `createOptions`. Names must be exact: the daemon ignores a field that it does not know, and takes one in
- * another case in place of ours.
+ * The rule of `createOptions`. Names must be exact: the daemon ignores a field that it does not know, and a name that
+ * differs only in case would replace the field that execenv sets.
  */
-export const createOptionsRule: Rule = (value) => {
+export const createOptionsRule: Rule<Readonly<Record<string, unknown>>> = checkedBy(objectOf(TOP_FIELDS), (value) => {
   if (!isRecord(value)) return object(value);
   const problem = problemIn(value, TOP_FIELDS, "") ?? problemIn(value.HostConfig ?? {}, HOST_FIELDS, "HostConfig.");
   if (problem) return problem;
@@ -65,9 +64,9 @@ export const createOptionsRule: Rule = (value) => {
   } catch {
     return "must be plain JSON";
   }
-};
+});
 
-function problemIn(given: object, fields: Fields, prefix: string): string | undefined {
+function problemIn(given: object, fields: RuleSet, prefix: string): string | undefined {
   for (const [name, value] of Object.entries(given)) {
     const rule = Object.hasOwn(fields, name) ? fields[name] : undefined;
     if (!rule) return `has ${show(prefix + name)}, which is not a field of the Engine API. ${adviceFor(name)}`;

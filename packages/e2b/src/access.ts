@@ -1,5 +1,6 @@
 import { ConfigError } from "@execenv/core";
-import { type Rule, type Rules, rules, serviceUrl } from "@execenv/core/adapter";
+import { type Rule, refine, rules, serviceUrl } from "@execenv/core/adapter";
+import { secret } from "@execenv/core/internal";
 
 const DEFAULT_DOMAIN = "e2b.app";
 
@@ -11,25 +12,27 @@ export interface Access {
   sandboxUrl: string | undefined;
 }
 
-const VARIABLES: Record<keyof Access, string> = {
+export const VARIABLES: Record<keyof Access, string> = {
   apiKey: "E2B_API_KEY",
   domain: "E2B_DOMAIN",
   apiUrl: "E2B_API_URL",
   sandboxUrl: "E2B_SANDBOX_URL",
 };
 
-const matching =
-  (pattern: RegExp, problem: string): Rule =>
-  (value) =>
-    rules.text(value) ?? (pattern.test(value as string) ? undefined : problem);
+const matching = (pattern: RegExp, problem: string): Rule<string> =>
+  refine(rules.text, (text) => (pattern.test(text) ? undefined : problem));
 
 const urlRule = serviceUrl('The key goes in "apiKey"');
 
 /** No message shows the value, which may hold a secret. */
-export const accessRules: Rules<Access> = {
-  apiKey: matching(/^[!-~]+$/, "must be the key alone, with no space, line break or other character around it"),
+export const accessRules = {
+  /** `$E2B_API_KEY` by default. The option or the variable is required. */
+  apiKey: secret(matching(/^[!-~]+$/, "must be the key alone, with no space, line break or other character around it")),
+  /** The domain of the E2B service. By default `$E2B_DOMAIN`, or else E2B's own cloud. */
   domain: matching(/^[a-z\d-]+(\.[a-z\d-]+)*(:\d{1,5})?$/i, `must be a bare domain name, such as "${DEFAULT_DOMAIN}"`),
+  /** The URL of the API, if it is not at `api.` of the domain. `$E2B_API_URL` by default. HTTPS, except on loopback. */
   apiUrl: urlRule,
+  /** The URL for requests to sandboxes, if it is not under the domain. `$E2B_SANDBOX_URL` by default. HTTPS, except on loopback. */
   sandboxUrl: urlRule,
 };
 

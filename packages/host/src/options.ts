@@ -1,30 +1,27 @@
-import type { CommonOptions } from "@execenv/core";
-import { checkOptions, commonOptionRules, type Rule, type Rules, rules } from "@execenv/core/adapter";
-
-/** Options of {@link createHostEnv}. */
-export interface HostOptions extends CommonOptions {
-  /**
-   * A folder in which the env makes a workspace of its own. The workspace is the default `cwd`, and is removed at
-   * `destroy`. The base is created if it is missing, and stays.
-   */
-  workspaceBase?: string | undefined;
-  /** Which of this process's variables commands get: all (the default), none, or those named. */
-  inheritEnv?: boolean | readonly string[] | undefined;
-}
+import { checkOptions, commonOptionRules, type OptionsOf, refine, rules } from "@execenv/core/adapter";
+import { checkedBy } from "@execenv/core/internal";
 
 // An entry such as "TOKEN=…" may hold a secret, so no message shows a value.
-const variableName: Rule = (value) =>
-  rules.text(value) ??
-  ((value as string).includes("=") ? 'must be a name without "="; set values in "env"' : undefined);
+const variableNames = rules.listOf(
+  refine(rules.text, (name) => (name.includes("=") ? 'must be a name without "="; set values in "env"' : undefined)),
+);
 
-const hostOptionRules: Rules<HostOptions> = {
+export const hostOptionRules = {
   ...commonOptionRules,
-  workspaceBase: rules.path,
-  inheritEnv: (value) => {
-    if (Array.isArray(value)) return rules.listOf(variableName)(value);
+  /**
+   * A folder in which the env makes a workspace of its own. The workspace is the default `cwd`, and is removed at
+   * `destroy`. The base is created if it is missing, and is never removed.
+   */
+  workspaceBase: rules.localPath,
+  /** Which of this process's variables commands get: all (the default), none, or those in the list. */
+  inheritEnv: checkedBy(rules.anyOf(rules.boolean, variableNames), (value) => {
+    if (Array.isArray(value)) return variableNames(value);
     return typeof value === "boolean" ? undefined : "must be true, false or a list of names";
-  },
+  }),
 };
+
+/** Options of {@link createHostEnv}. */
+export interface HostOptions extends OptionsOf<typeof hostOptionRules> {}
 
 export function checkHostOptions(options: HostOptions): void {
   checkOptions("createHostEnv", options, hostOptionRules);

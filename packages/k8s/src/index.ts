@@ -1,2 +1,3 @@
 export { createK8sEnv } from "./create-k8s-env.ts";
-export type { K8sOptions, PodTemplate } from "./options.ts";
+export type { K8sOptions } from "./options.ts";
+export type { PodTemplate } from "./pod/template.ts";

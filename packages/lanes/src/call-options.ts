@@ -27,7 +27,7 @@ const callRules = {
   dryRun: rules.boolean,
 } satisfies Record<string, Rule>;
 
-/** Throws a `ConfigError` unless the options are among `names` and `abortSignal`, and are sound. */
+/** Throws a `ConfigError` unless the options are valid, and are among `names` and `abortSignal`. */
 export function checkCall(call: string, options: unknown, names: readonly (keyof typeof callRules)[]): void {
   const own = Object.fromEntries(names.map((name) => [name, callRules[name]]));
   checkOptions(call, options, { ...own, abortSignal: rules.abortSignal });
@@ -35,17 +35,18 @@ export function checkCall(call: string, options: unknown, names: readonly (keyof
 
 export function checkSessionId(call: string, id: unknown): void {
   const problem = sessionId(id);
-  if (problem) throw refusal(`${call}: A session's id ${problem}.`, ["sessionId"]);
+  if (problem) throw invalid(`${call}: A session's id ${problem}.`, ["sessionId"]);
 }
 
-/** Throws a `ConfigError` for what `open` does not take, or this lane does not let it set. */
+/** Throws a `ConfigError` for bad options of `open`, or for an override that the lane does not allow. */
 export function checkOpenOptions(request: OpenOptions, { entry, overridable, snapshots }: Lane): void {
   checkCall("open", request, ["sessionId", "snapshot", "waitMs", "labels", "options"]);
   if (request.snapshot !== undefined && (request.sessionId === undefined || !snapshots)) {
-    throw refusal('open: Option "snapshot" needs a "sessionId", and a lane with "snapshots".', ["snapshot"]);
+    throw invalid('open: Option "snapshot" needs a "sessionId", and a lane with "snapshots".', ["snapshot"]);
   }
-  const ours = Object.keys(request.labels ?? {}).find((name) => name.startsWith("execenv."));
-  if (ours) throw refusal(`open: The label ${show(ours)} is execenv's own. Choose another name.`, ["labels", ours]);
+  const reserved = Object.keys(request.labels ?? {}).find((name) => name.startsWith("execenv."));
+  if (reserved)
+    throw invalid(`open: The label ${show(reserved)} is execenv's own. Choose another name.`, ["labels", reserved]);
   for (const [name, value] of Object.entries(request.options ?? {})) {
     if (value === undefined || overridable.includes(name)) continue;
     const allowed = overridable.length === 0 ? "none" : overridable.join(", ");
@@ -54,6 +55,6 @@ export function checkOpenOptions(request: OpenOptions, { entry, overridable, sna
   }
 }
 
-function refusal(message: string, key: readonly string[]): ConfigError {
+function invalid(message: string, key: readonly string[]): ConfigError {
   return new ConfigError("config.invalid", message, { key });
 }

@@ -31,13 +31,13 @@ export interface LanesOptions {
   variables?: Readonly<Record<string, string | undefined>> | undefined;
   /** The logger of every env whose lane has none, and of pools and sessions. */
   logger?: Logger | undefined;
-  /** Told of each open, call, save and release when it has ended. It is not waited for, and its failure is logged. */
+  /** Called at the end of each open, call, save and release. It is not awaited, and its errors are logged. */
   onEvent?: ((event: LaneEvent) => unknown) | undefined;
-  /** Gives the key for each request to a bucket whose lane names none. A provider from the AWS SDK fits. */
+  /** Gives the access key for each S3 request, unless the lane has its own key. A credential provider from the AWS SDK works. */
   s3Credentials?: (() => S3Credentials | Promise<S3Credentials>) | undefined;
-  /** Options for every lane of a type, by the type's name. A lane's own win. */
+  /** Options for every lane of a type, by the type's name. A lane's own options win. */
   defaults?: Readonly<Record<string, object>> | undefined;
-  /** With `false`, no pool is filled, as suits a program that opens one env and exits. */
+  /** With `false`, no pool is filled, which suits a program that opens one env and exits. */
   warm?: boolean | undefined;
 }
 
@@ -78,14 +78,14 @@ export async function loadLanes(path: string | URL, options: LanesOptions = {}):
     // The parser takes longer to load than all the rest, and a caller of createLanes does not need it.
     const { parseFile } = await import("./file/parse.ts");
     const { data, file } = await parseFile(name);
-    // From the real folder, `..` leads where the kernel would take it.
+    // Links in the folder's path are resolved, so that `..` means the same here as it does to the kernel.
     return ok(build(new Entry(data, { folder: await realpath(dirname(name)), file }), options));
   } catch (thrown) {
     return err(asConfigError(thrown));
   }
 }
 
-/** Like {@link loadLanes}, from an object that has the shape and the meaning of the file. */
+/** Like {@link loadLanes}, but from an object with the same content as a file. */
 export function createLanes(config: LanesConfig, options: CreateLanesOptions = {}): Result<Lanes, ConfigError> {
   try {
     checkOptions("createLanes", options, { ...lanesOptionRules, baseDir: rules.path });

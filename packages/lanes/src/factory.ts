@@ -1,14 +1,14 @@
 import { ConfigError, type ExecutionEnv } from "@execenv/core";
 import { type Fleet, isRecord, messageOf, printable, show } from "@execenv/core/adapter";
 import type { Policy } from "@execenv/guard";
-import type { LaneType } from "./adapters/lane-type.ts";
+import type { LoadedAdapter } from "./adapters/lane-type.ts";
 import { suggest } from "./config/entry.ts";
 import { type Options, readOptions } from "./config/options.ts";
 import type { Config, Lane } from "./config/read.ts";
 import { settingsFiles } from "./source/local-paths.ts";
-import { withReadOnlyFiles } from "./source/protection.ts";
+import { protectedFiles, withReadOnlyFiles } from "./source/protection.ts";
 
-/** The lane of that name, or the default one. Throws `config.unknown_lane`: there is no fallback. */
+/** The lane of that name, or the default lane. It throws `config.unknown_lane`, and never falls back to another lane. */
 export function findLane({ lanes, defaultLane, root }: Config, name: unknown = defaultLane): Lane {
   const lane = typeof name === "string" ? lanes.get(name) : undefined;
   if (lane) return lane;
@@ -21,9 +21,9 @@ export function findLane({ lanes, defaultLane, root }: Config, name: unknown = d
   throw new ConfigError("config.unknown_lane", printable(message));
 }
 
-/** A lane whose adapter is at hand. Its functions throw `ConfigError`. */
+/** A lane whose adapter is loaded. Its functions throw `ConfigError`. */
 export interface LoadedLane {
-  adapter: Awaited<ReturnType<LaneType["load"]>>;
+  adapter: LoadedAdapter;
   options: Options;
   policy: Policy | undefined;
   /** Makes an env, without the lane's policy. */
@@ -34,14 +34,14 @@ export interface LoadedLane {
 export async function loadLane(config: Config, lane: Lane, defaults: Options): Promise<LoadedLane> {
   const { variables, lanes } = config;
   const adapter = await loadAdapter(lane);
-  // What an env does must not change where, or under which rules, the next one runs.
+  // An env must not be able to change the files that decide where the next env runs, or under which policy.
   const isGuardedHere = adapter.isThisMachine && lane.policy?.commands === "deny";
   const settings = isGuardedHere || adapter.withReadOnlyMounts ? settingsFiles(config) : [];
   const hidden = adapter.inheritsVariables ? withoutStoreKeys([...lanes.values()]) : {};
   const options = layOver(layOver(defaults, hidden), readOptions(lane.entry, adapter, variables));
 
-  /** Neither the adapter's message nor the error itself is handed on as it is: it may show a variable's value. */
-  function located(thrown: unknown, overrides: Options): ConfigError {
+  /** Adds the place in the file to an adapter's error. The original is not kept as the cause, since it may show a variable's value. */
+  function withPlace(thrown: unknown, overrides: Options): ConfigError {
     const message = variables.hide(messageOf(thrown));
     const { code, key } = thrown instanceof ConfigError ? thrown : ({ code: "config.invalid", key: [] } as const);
     if (key[0] === "cache" && lane.cache) return lane.entry.at(...key).error(message, code);
@@ -58,18 +58,18 @@ export async function loadLane(config: Config, lane: Lane, defaults: Options): P
       try {
         adapter.checkOverrides?.(options, overrides);
         const given = layOver(options, overrides);
-        const env = adapter.create((adapter.withReadOnlyMounts?.(given, settings) ?? given) as never);
+        const env = adapter.create((adapter.withReadOnlyMounts?.(given, protectedFiles(settings)) ?? given) as never);
         if (isRecord(env) && typeof env.connect === "function") return env;
         // The rejection of an async `create` would otherwise end the process.
         Promise.resolve(env).catch(() => {});
         throw new Error("The adapter's create must return an env, and not a promise: the env connects later.");
       } catch (thrown) {
-        throw located(thrown, overrides);
+        throw withPlace(thrown, overrides);
       }
     },
     openFleet: async (abortSignal) =>
       adapter.openFleet?.(options as never, abortSignal).catch((thrown: unknown) => {
-        throw thrown instanceof ConfigError ? located(thrown, {}) : thrown;
+        throw thrown instanceof ConfigError ? withPlace(thrown, {}) : thrown;
       }),
   };
 }
@@ -83,7 +83,7 @@ function withoutStoreKeys(lanes: readonly Lane[]): Options {
   return names.length > 0 ? { env: Object.fromEntries(names.map((name) => [name, null])) } : {};
 }
 
-async function loadAdapter({ entry, type }: Lane): ReturnType<LaneType["load"]> {
+async function loadAdapter({ entry, type }: Lane): Promise<LoadedAdapter> {
   try {
     return await type.load();
   } catch (thrown) {
@@ -91,7 +91,7 @@ async function loadAdapter({ entry, type }: Lane): ReturnType<LaneType["load"]> 
   }
 }
 
-/** Variables are laid over the lane's one by one, as a call's are over an env's. Any other option is replaced. */
+/** Applies `overrides` to `options`. The variables in `env` are merged by name, and any other option is replaced. */
 export function layOver(options: Options, overrides: Options): Options {
   const env = isRecord(options.env) && isRecord(overrides.env) ? { env: { ...options.env, ...overrides.env } } : {};
   return { ...options, ...overrides, ...env };

@@ -1,9 +1,7 @@
 export type { Session, SessionInfo, Snapshot } from "@execenv/sessions";
 export type { S3Credentials } from "@execenv/sessions/store";
 export { type Adapter, defineAdapter, type OptionKind, type OptionTable } from "./adapters/define.ts";
-export type * from "./config/shape.ts";
+export type { CacheConfig, LaneConfig, LanesConfig, PoolConfig, SnapshotsConfig } from "./config/shape.ts";
 export { type CreateLanesOptions, createLanes, type LanesOptions, loadLanes } from "./create.ts";
 export type { LaneEvent } from "./events/types.ts";
 export type * from "./lanes.ts";
-export { describeSource, type LanesSource } from "./source/describe.ts";
-export { isRegularFile, namesBelow, realLocation } from "./source/local-paths.ts";

@@ -1,6 +1,7 @@
 import type { Abortable, CommonOptions, ConfigError, EnvError, ExecutionEnv, Result } from "@execenv/core";
 import type { SandboxInfo } from "@execenv/core/adapter";
 import type { Session, SessionInfo, Snapshot } from "@execenv/sessions";
+import type { LaneConfig } from "./config/shape.ts";
 
 /** Options of {@link Lanes.open}. */
 export interface OpenOptions extends Abortable {
@@ -99,6 +100,8 @@ export interface Lanes extends AsyncDisposable {
   readonly defaultLane: string | undefined;
   /** Each lane, in the order of `names`. */
   describe(): LaneInfo[];
+  /** A lane's settings after merges, `extends`, variables and units. Values that may be secrets are hidden. */
+  settings(name?: string): Result<LaneConfig, ConfigError>;
   /**
    * Returns a connected env, with the session's workspace restored. The error is a `ConfigError` or a
    * `RemoteExecutionError`. A failure leaves nothing behind, and no other lane is ever tried.

@@ -11,6 +11,7 @@ import type { LaneEnv, LaneFactory, Lanes, OpenOptions } from "./lanes.ts";
 import { open } from "./open/open.ts";
 import type { OpenedEnv } from "./open/opened-env.ts";
 import { LaneRuntime, type LaneRuntimeOptions } from "./runtime/lane-runtime.ts";
+import { settingsOf } from "./source/settings.ts";
 
 /** Implements `Lanes` for a configuration. It tracks every open env, so that `close` can release them all. */
 export function manageLanes(config: Config, options: LaneRuntimeOptions & Partial<Pick<Listeners, "onEvent">>): Lanes {
@@ -90,6 +91,7 @@ export function manageLanes(config: Config, options: LaneRuntimeOptions & Partia
         store: typeof snapshots?.store === "object" ? entry.at("snapshots", "store").text() : snapshots?.store,
         guarded: policy !== undefined,
       })),
+    settings: (name) => settingsOf(config, name),
     open: (name, request = {}) => toResult(() => openLane(name, request)),
     factory: (name) => toResult(() => factory(name)) as ReturnType<Lanes["factory"]>,
     release: (env, given = {}) => toResult(() => findOpened("release", env, given).release(given.abortSignal)),

@@ -7,7 +7,7 @@ import { createHub } from "@execenv/device";
 import { needs, startSshd } from "@execenv/lab";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { builtInTypes } from "../src/adapters/built-in.ts";
-import { optionTable } from "../src/config/options.ts";
+import { shapesOf } from "../src/config/values.ts";
 import { defineAdapter, loadLanes } from "../src/index.ts";
 import { closing, errorOf, folderWith, laneFile, load, stdoutOf } from "./fixtures.ts";
 
@@ -112,12 +112,11 @@ test.each([
   ["e2b", {}],
   ["adb", {}],
   ["device", { hub: "http://127.0.0.1:9" }],
-])("the table of %s has the adapter's options, kinds and requirements", async (type, least, ...alternatives) => {
+])("each option of %s accepts just the kinds of value that its shape names", async (type, least, ...alternatives) => {
   vi.stubEnv("E2B_API_KEY", "e2b_a");
   onTestFinished(() => vi.unstubAllEnvs());
-  const { schema } = builtInTypes[type];
+  const { options: table } = builtInTypes[type].declaration;
   const { create } = await builtInTypes[type].load();
-  const table = optionTable(schema);
   const complaint = (options) => {
     try {
       create({ ...NEEDED_WITH[type]?.(options), ...options });
@@ -129,7 +128,7 @@ test.each([
 
   const names = /The options are (.*)\./.exec(complaint({ ...least, zzzzzzzz: 1 }))[1].split(", ");
   expect(Object.keys(table).sort()).toEqual(names.sort());
-  expect(schema.required ?? []).toEqual(alternatives.length > 0 ? [] : Object.keys(least));
+  expect(Object.keys(table).filter((name) => table[name].required)).toEqual(alternatives.length > 0 ? [] : Object.keys(least));
   for (const name of Object.keys(least)) expect(complaint({ ...least, [name]: undefined })).toContain("required");
 
   const key = "-----BEGIN OPENSSH PRIVATE KEY-----\n";
@@ -148,22 +147,24 @@ test.each([
     `SHA256:${"a".repeat(43)}`,
   ];
   const shapes = [
-    [["string", "localPath"], texts],
-    [["number"], [1000]],
+    [["string", "localPath", "enum"], texts],
+    [["number", "integer", "duration"], [1000]],
     [["boolean"], [true, false]],
-    [["strings", "localPaths", "argv"], texts.map((text) => [text])],
+    [["list", "argv"], texts.map((text) => [text])],
     [
       ["variables", "object"],
       [{}, Buffer.from(key), { version: 1, kind: type, deviceId: DEVICE_ID }, createHub({ store: folderWith({}) })],
     ],
   ];
-  for (const [name, declared] of Object.entries(table).filter(([name, kind]) => name !== "logger" && kind !== "any")) {
+  const nested = ["auth", "mounts", "cache", "resources", "createOptions", "podTemplate"];
+  for (const [name, rule] of Object.entries(table)) {
+    if ([...nested, "logger", "onPullProgress"].includes(name)) continue;
     for (const [kinds, samples] of shapes) {
       const isTaken = [least, ...alternatives].some((base) =>
         samples.some((sample) => complaint({ ...base, [name]: sample }) === ""),
       );
       expect(isTaken, `${name} as ${JSON.stringify(kinds[0])}`).toBe(
-        [declared].flat().some((kind) => kinds.includes(kind)),
+        shapesOf(rule).some(({ kind }) => kinds.includes(kind)),
       );
     }
   }

@@ -180,7 +180,7 @@ test("a file that cannot be read is named, with the cause", async () => {
   const folder = folderWith({ "big.yaml": "#".repeat(2 ** 20 + 1) });
   const causes = {
     [join(folder, "no.yaml")]: "no such file",
-    [folder]: "a folder",
+    [folder]: "is a directory",
     [join(folder, "big.yaml")]: "1 MiB",
   };
   for (const [path, cause] of Object.entries(causes)) {

@@ -33,15 +33,27 @@ test.each([
   [false, { type: "host", snapshots: {} }],
   [false, { type: "host", policy: { commands: "yes" } }],
   [false, { options: {} }],
+  [true, { type: "docker", options: { network: false, execTimeoutMs: "5m" }, snapshots: { store: ".", maxBytes: "2Gi" } }],
+  [false, { type: "host", options: { execTimeoutMs: "5min" } }],
+  [false, { type: "docker", options: { resources: { memroy: "1Gi" } } }],
+  [false, { type: "docker", options: { mounts: [{ type: "tmpfs", target: "/a", source: "b" }] } }],
+  [true, { extends: { type: "host", pool: {}, snapshots: { store: "." } }, pool: null, snapshots: { keep: 1 } }],
+  [false, { extends: { type: "host" }, pool: { size: 1 } }],
 ])("the schema and the loader both say %s to %j", (verdict, a) => {
-  const config = { $schema: "./schema.json", version: 1, lanes: { a } };
+  const config = { $schema: "./schema.json", version: 1, "x-note": [], lanes: { a } };
   expect([isValid(config), createLanes(config, { warm: false }).ok]).toEqual([verdict, verdict]);
 });
 
 test("every key that an editor offers has a description", () => {
   const { properties, allOf } = schema.definitions.lane;
   const mappings = [{ properties }, ...Object.values(properties), ...allOf.map(({ then }) => then.properties.options)];
-  const keys = mappings.flatMap((mapping) => Object.entries(mapping.properties ?? {}));
+  const keysOf = (mapping) =>
+    [mapping, ...(mapping.items?.anyOf ?? [])]
+      .flatMap(({ properties = {} }) => Object.entries(properties))
+      // The fields of Docker's Engine API are described by its own reference.
+      .flatMap(([name, value]) => [[name, value], ...(name === "createOptions" ? [] : keysOf(value))]);
+  const keys = mappings.flatMap(keysOf);
+  expect(keys.map(([name]) => name)).toEqual(expect.arrayContaining(["pids", "noexec"]));
   expect(keys.length).toBeGreaterThan(100);
   expect(keys.filter(([, { description }]) => !description).map(([name]) => name)).toEqual([]);
 });

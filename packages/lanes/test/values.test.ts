@@ -136,7 +136,7 @@ test("the fields of a Docker lane's options take variables, and a bind mount sta
   const folder = folderWith({ "execenv.yaml": text });
   const { docker } = builtInTypes;
   const { received, adapters } = recorder();
-  vi.spyOn(docker, "load").mockResolvedValueOnce({ ...docker.schema, create: adapters.spy.create });
+  vi.spyOn(docker, "load").mockResolvedValueOnce({ ...docker.declaration, create: adapters.spy.create });
   unwrap(await closing(await loadLanes(`${folder}/execenv.yaml`, { variables: { PIDS: "128", YES: "true" } })).open());
   expect(received).toEqual([
     {

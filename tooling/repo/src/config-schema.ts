@@ -1,132 +1,169 @@
-// Makes the JSON Schema of the configuration file from the tables that read it, and the comments on the options' types.
-// It compares that with the committed schema. With --update, it rewrites it.
+// Builds the JSON Schema of the configuration file, and compares it with the committed schema. With --update, it rewrites it.
+// The structure comes from the rules that read the file. The descriptions are those rules' doc comments.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import type { Rule } from "@execenv/core/adapter";
+import type { LaneDeclaration, RuleSet } from "@execenv/core/internal";
+import { API, type Type } from "typescript/sync";
 import { ROOT } from "./workspaces.ts";
 
 type Schema = Record<string, unknown>;
-type Kinds = Record<string, string | readonly string[]>;
-interface Section {
-  fields: Record<string, { kinds: readonly string[] }>;
-}
-interface Traits {
-  options: Kinds;
-  cacheKeys?: string[];
-}
 
-const FILE = join(ROOT, "packages/lanes/schema.json");
+const LANES = join(ROOT, "packages/lanes");
 const VARIABLE = { $ref: "#/definitions/variable" };
-const SCALAR = { type: ["string", "number", "boolean"] };
-const LIST = { type: "array", items: SCALAR };
+const SCALAR = ["string", "number", "boolean"];
+const NUMBER = [{ type: "number" }, matching("-?\\d+(\\.\\d+)?"), VARIABLE];
 
-/** `object` is absent, since only code can give one. */
-const KINDS: Record<string, Schema[]> = {
-  string: [{ type: "string" }],
-  localPath: [{ type: "string" }],
-  number: [{ type: "number" }, { type: "string", pattern: "^-?\\d+(\\.\\d+)?$" }, VARIABLE],
-  boolean: [{ type: "boolean" }, { type: "string", pattern: "^(true|false)$" }, VARIABLE],
-  strings: [LIST],
-  localPaths: [LIST],
-  argv: [LIST],
-  variables: [{ type: "object", additionalProperties: { type: [...SCALAR.type, "null"] } }],
-  any: [{}],
-};
+const api = new API({ cwd: ROOT });
+const project = api.createSnapshot({ openProjects: [join(LANES, "tsconfig.json")] }).getProjects()[0];
+if (!project) throw new Error("The compiler cannot open packages/lanes.");
+const { checker, program } = project;
 
-async function built<Module>(path: string): Promise<Module> {
-  return (await import(pathToFileURL(join(ROOT, "packages/lanes/dist", path)).href)) as Module;
+function matching(pattern: string): Schema {
+  return { type: "string", pattern: `^${pattern}$` };
 }
 
-/** The comment on each member of an interface, and the words that it may be. */
-function membersOf(source: string, name: string): Map<string, Schema> {
-  const text = readFileSync(join(ROOT, "packages", source), "utf8");
-  const [, body] = new RegExp(`(?:interface|const) ${name}\\b[^{]*\\{\\n(.*?)\\n\\}`, "s").exec(text) ?? [];
-  if (body === undefined) throw new Error(`${source} has no interface ${name}.`);
-  const members = [...body.matchAll(/^ {2}\/\*\*(.*?)\*\/\n {2}(?:readonly )?(\w+)\??:([^\n]*)/gms)];
-  return new Map(
-    members.map(([, comment = "", member = "", type = ""]) => {
-      const words = /^( \|? ?"[\w-]+")+( \| undefined)?;$/.test(type) ? type.match(/(?<=")[\w-]+(?=")/g) : null;
-      const description = comment.replace(/\s*\n\s*\*?/g, "").trim();
-      return [member, { description, ...(words && { anyOf: [{ enum: words }, VARIABLE] }) }];
-    }),
-  );
+/** A module of `@execenv/lanes`: its exports at run time, and the type of each export. */
+async function load<Exports>(path: string): Promise<[Exports, (name: string) => Type | undefined]> {
+  const file = program.getSourceFile(join(LANES, "src", `${path}.ts`));
+  const module = file && checker.getSymbolAtLocation(file);
+  const symbols = module ? checker.getExportsOfModule(module) : [];
+  const typeOf = (name: string): Type | undefined => {
+    const symbol = symbols.find((candidate) => candidate.name === name);
+    return symbol && checker.getTypeOfSymbol(symbol);
+  };
+  return [(await import(pathToFileURL(join(LANES, "dist", `${path}.js`)).href)) as Exports, typeOf];
 }
 
-function mapping(kinds: Kinds, members: Map<string, Schema>, required?: string[]): Schema {
-  const properties = Object.entries(kinds).flatMap(([name, kind]) => {
-    const choices = [kind].flat().flatMap((one) => KINDS[one] ?? []);
-    return choices.length === 0
-      ? []
-      : [[name, { ...(choices.length > 1 ? { anyOf: choices } : choices[0]), ...members.get(name) }]];
+function propertyType(type: Type | undefined, name: string): Type | undefined {
+  const symbol = type?.getProperty(name);
+  return symbol && checker.getTypeOfSymbol(symbol).getNonNullableType();
+}
+
+/** The `T` of a `Rule<T>`. Any other type is returned as it is. */
+function valueType(type: Type | undefined): Type | undefined {
+  return propertyType(propertyType(type, "types"), "value") ?? type;
+}
+
+/** The ways to write a value in a file. There are none for a value that only code can give. */
+function choicesOf({ shape, falseMeans }: Rule, type: Type | undefined): Schema[] {
+  const orFalse = falseMeans === undefined ? [] : [{ enum: [false, "false"] }];
+  switch (shape?.kind) {
+    case undefined:
+      return [{}];
+    case "object":
+      return [];
+    case "string":
+    case "localPath":
+      return [{ type: "string" }, ...orFalse];
+    case "enum":
+      return [{ enum: shape.values }, VARIABLE, ...orFalse];
+    case "boolean":
+      return [{ type: "boolean" }, matching("(true|false)"), VARIABLE];
+    case "number":
+    case "integer":
+      return NUMBER;
+    case "duration":
+      return [...NUMBER, matching("(\\d+(\\.\\d+)?|\\.\\d+)(ms|[smhd])")];
+    case "size":
+      return [...NUMBER, matching("\\d+(\\.\\d+)? ?([kmgtKMGT][iI]?)?[bB]?")];
+    case "argv":
+      return [{ type: "array", items: { type: SCALAR } }];
+    case "variables":
+      return [{ type: "object", additionalProperties: { type: [...SCALAR, "null"] } }];
+    case "list": {
+      const isText = ["string", "localPath"].includes(shape.item.shape?.kind ?? "");
+      return [{ type: "array", items: isText ? { type: SCALAR } : schemaOf(shape.item, type?.getNumberIndexType()) }];
+    }
+    case "fields":
+      return [{ ...mapping(shape.fields, type), required: shape.required.length > 0 ? shape.required : undefined }];
+    case "anyOf":
+      return shape.choices.flatMap((choice) => choicesOf(choice, type));
+    case "variants":
+      return Object.entries(shape.variants).flatMap(([name, variant]) => {
+        const isVariant = (member: Type): boolean => {
+          const tag = propertyType(member, "type");
+          return tag?.isStringLiteralType() === true && tag.value === name;
+        };
+        return choicesOf(variant, type?.isUnionType() ? type.getTypes().find(isVariant) : undefined);
+      });
+  }
+}
+
+function schemaOf(rule: Rule, type: Type | undefined): Schema | undefined {
+  const choices = choicesOf(rule, type);
+  return choices.length > 1 ? { anyOf: choices } : choices[0];
+}
+
+/** `type` has the doc comments. `custom` replaces the schemas of the keys that the loader reads in its own way. */
+function mapping(ruleSet: RuleSet, type: Type | undefined, custom: Record<string, Schema> = {}): Schema {
+  const properties = Object.entries(ruleSet).flatMap(([name, rule]) => {
+    const schema = custom[name] ?? schemaOf(rule, valueType(propertyType(type, name)));
+    const description = type?.getProperty(name)?.getDocumentationComment(checker).replaceAll("\n", " ") || undefined;
+    return schema ? [[name, { ...schema, description }]] : [];
   });
-  return { type: "object", required, properties: Object.fromEntries(properties), additionalProperties: false };
+  return { type: "object", properties: Object.fromEntries(properties), additionalProperties: false };
 }
 
-async function section(name: string, members: Map<string, Schema>, required?: string[]): Promise<Schema> {
-  const { fields } = (await built<Record<string, Section>>(`config/${name}.js`))[`${name}Section`] as Section;
-  return mapping(Object.fromEntries(Object.entries(fields).map(([key, { kinds }]) => [key, kinds])), members, required);
-}
+const [declarations, declarationType] = await load<Record<string, LaneDeclaration>>("adapters/declarations");
+const [{ rootRules, laneRules }, shapeType] = await load<Record<"rootRules" | "laneRules", RuleSet>>("config/shape");
 
-const { builtInTypes } = await built<{ builtInTypes: Record<string, { schema: Traits }> }>("adapters/built-in.js");
-const { optionTable } = await built<{ optionTable(this: void, schema: Traits): Kinds }>("config/options.js");
-const shape = (name: string): Map<string, Schema> => membersOf("lanes/src/config/shape.ts", name);
-const [root, lane] = [shape("LanesConfig"), shape("LaneConfig")];
-const common = membersOf("core/src/contract/common-options.ts", "commonOptionRules");
-
-const ofEachType = Object.entries(builtInTypes).map(([type, { schema }]) => {
-  const source =
-    type === "command" ? "posix/src/command-env.ts" : `${type}/src/${type === "device" ? "env/" : ""}options.ts`;
-  const name = type === "command" ? "CommandEnvOptions" : `${type[0]?.toUpperCase()}${type.slice(1)}Options`;
-  const options = mapping(optionTable(schema), new Map([...common, ...membersOf(source, name)]));
+const ofEachType = Object.entries(declarations).map(([type, { options = {}, cacheKeys }]) => {
   const properties = {
-    options: { ...options, type: ["object", "null"] },
-    overridable: { items: { anyOf: [{ enum: Object.keys(optionTable(schema)) }, VARIABLE] } },
-    ...(!schema.cacheKeys && { cache: false }),
+    options: { ...mapping(options, propertyType(declarationType(type), "options")), type: ["object", "null"] },
+    overridable: { items: { anyOf: [{ enum: Object.keys(options) }, VARIABLE] } },
+    ...(!cacheKeys && { cache: false }),
   };
   // oxlint-disable-next-line unicorn/no-thenable -- It is JSON Schema's keyword.
   return { if: { properties: { type: { const: type } }, required: ["type"] }, then: { properties } };
 });
 
-const described = (members: Map<string, Schema>, properties: Record<string, Schema>): Schema =>
-  Object.fromEntries(Object.entries(properties).map(([name, value]) => [name, { ...value, ...members.get(name) }]));
+const lane = mapping(laneRules, shapeType("laneRules"), {
+  extends: { type: ["string", "object"] },
+  type: { anyOf: [{ enum: Object.keys(declarations) }, { type: "string" }] },
+  options: { type: ["object", "null"] },
+  overridable: { type: ["array", "null"] },
+});
+
+/** In a lane with `extends`, any key may be left to the base, or be removed with `null`. */
+function partial({ properties, required: _, ...rest }: Schema): Schema {
+  const keys = Object.entries((properties ?? {}) as Record<string, Schema>).map(([name, { description, ...value }]) => [
+    name,
+    { anyOf: [partial(value), { type: "null" }], description },
+  ]);
+  return properties ? { ...rest, properties: Object.fromEntries(keys) } : rest;
+}
+
+const anyLane = {
+  if: { type: "object", required: ["extends"] },
+  // oxlint-disable-next-line unicorn/no-thenable -- It is JSON Schema's keyword.
+  then: { $ref: "#/definitions/extendingLane" },
+  else: { $ref: "#/definitions/lane" },
+};
 
 const schema = {
   $schema: "http://json-schema.org/draft-07/schema#",
   title: "execenv configuration",
-  type: "object",
-  required: ["version", "lanes"],
-  additionalProperties: false,
-  properties: described(root, {
-    $schema: { type: "string" },
+  ...mapping(rootRules, shapeType("rootRules"), {
     version: { enum: [1, "1"] },
-    defaultLane: SCALAR,
+    defaultLane: { type: SCALAR },
     adapters: { type: ["object", "null"], additionalProperties: { type: "string" } },
-    lanes: { type: "object", minProperties: 1, additionalProperties: { $ref: "#/definitions/lane" } },
+    lanes: { type: "object", minProperties: 1, additionalProperties: anyLane },
   }),
+  required: Object.keys(rootRules).filter((name) => rootRules[name]?.required),
+  patternProperties: { "^x-": {} },
   definitions: {
     variable: { type: "string", pattern: "\\$\\{\\w" },
-    lane: {
-      type: "object",
-      required: ["type"],
-      additionalProperties: false,
-      properties: described(lane, {
-        type: { anyOf: [{ enum: Object.keys(builtInTypes) }, { type: "string" }] },
-        options: { type: ["object", "null"] },
-        overridable: { type: ["array", "null"] },
-        policy: await section("policy", membersOf("guard/src/policy/policy.ts", "Policy"), ["commands"]),
-        pool: await section("pool", shape("PoolConfig")),
-        snapshots: await section("snapshots", shape("SnapshotsConfig"), ["store"]),
-        cache: await section("cache", shape("CacheConfig")),
-        scratchpad: { anyOf: KINDS.boolean },
-      }),
-      allOf: ofEachType,
-    },
+    lane: { ...lane, required: ["type"], allOf: ofEachType },
+    extendingLane: partial(lane),
   },
 };
+api.close();
 
-const text = `${JSON.stringify(schema, undefined, 2)}\n`;
-if (process.argv.includes("--update")) writeFileSync(FILE, text);
-else if (readFileSync(FILE, "utf8") !== text) {
+const [file, text] = [join(LANES, "schema.json"), `${JSON.stringify(schema, undefined, 2)}\n`];
+if (process.argv.includes("--update")) writeFileSync(file, text);
+else if (readFileSync(file, "utf8") !== text) {
   console.error("packages/lanes/schema.json is out of date. Run: npm run api");
   process.exitCode = 1;
 }

@@ -45,10 +45,10 @@ export function workspacesIn(root: string, groups: readonly string[]): Workspace
     .map((workspace) => ({ ...workspace, manifest: readManifest(workspace.folder) }));
 }
 
-/** The public entry points. `./internal` is only for our own packages, so it is left out. */
+/** The public entry points. `./internal` and `./lane` are only for our own packages, so they are left out. */
 export function entryPoints({ name, folder, manifest }: Workspace): EntryPoint[] {
   return Object.entries(manifest.exports ?? {}).flatMap(([subpath, target]) =>
-    typeof target === "string" || subpath === "./internal"
+    typeof target === "string" || ["./internal", "./lane"].includes(subpath)
       ? []
       : { path: name + subpath.slice(1), types: join(folder, target.types) },
   );

@@ -1,7 +1,7 @@
 import type { LaneConfig } from "@execenv/lanes";
 
-/** The option that follows the colon, by type. */
-const SUBJECTS = new Map([
+/** For each type, the option that is set to the text after the colon. */
+const OPTION_BY_TYPE = new Map([
   ["docker", "image"],
   ["k8s", "image"],
   ["ssh", "host"],
@@ -9,14 +9,14 @@ const SUBJECTS = new Map([
   ["adb", "serial"],
 ]);
 
-export const TYPE_NAMES: readonly string[] = ["host", "device", ...SUBJECTS.keys()];
+export const TYPE_NAMES: readonly string[] = ["host", "device", ...OPTION_BY_TYPE.keys()];
 
 export const SHORTHANDS: string = "docker:IMAGE, k8s:IMAGE, ssh:HOST, e2b:TEMPLATE or adb:SERIAL";
 
-/** The lane that a name such as `docker:node:22` spells out. */
+/** The lane that a name such as `docker:node:22` describes. */
 export function laneOfShorthand(name: string): LaneConfig | undefined {
-  const [, type = "", subject = ""] = /^(\w+):(.*)$/s.exec(name) ?? [];
-  const option = SUBJECTS.get(type);
-  // What the shell has handed over is not expanded again.
-  return option === undefined ? undefined : { type, options: { [option]: subject.split("${").join("$${") } };
+  const [, type = "", value = ""] = /^(\w+):(.*)$/s.exec(name) ?? [];
+  const option = OPTION_BY_TYPE.get(type);
+  // `${` is escaped, since the user's shell has already expanded variables.
+  return option === undefined ? undefined : { type, options: { [option]: value.split("${").join("$${") } };
 }

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { type ExecutionEnv, pathRules, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import { createHostEnv } from "@execenv/host";
-import { describeSource } from "@execenv/lanes";
+import { describeSource } from "@execenv/lanes/internal";
 import type { CopyResult } from "@execenv/workspace";
 import { checkOutsideGit } from "@execenv/workspace/internal";
 import { type CopyLocation, lanesNamedIn, parseLocation } from "../command-line/copy-location.ts";

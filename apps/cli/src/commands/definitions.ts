@@ -69,9 +69,11 @@ export function addLaneCommands(program: Command, line: readonly string[], setEx
     .option("--config <file>", "write this file instead")
     .action(async (flags: ReportFlags) => setExitCode(await (await import("./init.ts")).init(allFlags(flags))));
 
-  withJson(withConfig(add("lanes", "list the configuration's lanes"))).action(async (flags: ReportFlags) =>
-    setExitCode(await (await import("./lanes.ts")).lanes(allFlags(flags))),
-  );
+  withJson(withConfig(add("lanes", "list the configuration's lanes, or show one lane's settings")))
+    .argument("[name]", "show this lane's settings, without secrets")
+    .action(async (name: string | undefined, flags: ReportFlags) =>
+      setExitCode(await (await import("./lanes.ts")).lanes(name, allFlags(flags))),
+    );
 
   withConfig(add("trust", "confirm a configuration that changed while a sandbox could write to it")).action(
     async (flags: ReportFlags) => setExitCode(await (await import("./trust.ts")).trust(allFlags(flags))),

@@ -1,6 +1,7 @@
 import { unwrap } from "@execenv/core";
 import { printable } from "@execenv/core/adapter";
-import { describeSource, loadLanes } from "@execenv/lanes";
+import { loadLanes } from "@execenv/lanes";
+import { describeSource } from "@execenv/lanes/internal";
 import type { LaneFlags } from "../command-line/flags.ts";
 import { findFile, namedFile } from "../configuration/find-file.ts";
 import * as records from "../configuration/trust.ts";

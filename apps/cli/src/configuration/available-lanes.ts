@@ -2,16 +2,8 @@ import { dirname } from "node:path";
 import { type Logger, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import type { PullProgress } from "@execenv/docker";
-import {
-  createLanes,
-  describeSource,
-  type Lanes,
-  type LanesOptions,
-  type LanesSource,
-  loadLanes,
-  namesBelow,
-  realLocation,
-} from "@execenv/lanes";
+import { createLanes, type Lanes, type LanesOptions, loadLanes } from "@execenv/lanes";
+import { describeSource, type LanesSource, namesBelow, realLocation } from "@execenv/lanes/internal";
 import { laneOfShorthand, SHORTHANDS, TYPE_NAMES } from "../command-line/shorthand.ts";
 import { megabytes } from "../output/format.ts";
 import { reportProgress } from "../output/progress.ts";

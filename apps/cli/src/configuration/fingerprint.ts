@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { isRegularFile, type LanesSource, namesBelow, realLocation } from "@execenv/lanes";
+import { isRegularFile, type LanesSource, namesBelow, realLocation } from "@execenv/lanes/internal";
 import { pathAndAncestors } from "./find-file.ts";
 
 /** The state of a path at one moment. */

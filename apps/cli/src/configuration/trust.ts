@@ -5,7 +5,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync, lstatSync, type Stats } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { messageOf, show } from "@execenv/core/adapter";
-import { type LanesSource, namesBelow, realLocation } from "@execenv/lanes";
+import { type LanesSource, namesBelow, realLocation } from "@execenv/lanes/internal";
 import { printNotice } from "../output/write.ts";
 import { FILE_NAMES, pathAndAncestors } from "./find-file.ts";
 import { changesWithin, type Fingerprint, fingerprintOf, passesThrough, refreshFingerprint } from "./fingerprint.ts";

@@ -45,7 +45,7 @@ export const commonOptionRules = {
    */
   leaseMs: rules.duration,
   /** A handle from `suspend`. The env resumes that sandbox and owns it. Options that describe a new sandbox are not used. */
-  resume: handle,
+  resume: secret(handle),
   /** Without a logger, nothing is logged. */
   logger: liveObject<Logger>("an object such as console"),
 } as const;

@@ -4,6 +4,8 @@ import { nearest } from "./nearest.ts";
 import type { OptionsOf, Rule, RuleSet } from "./rule.ts";
 import { isRecord, rules, shaped } from "./rules.ts";
 
+const VALUE_PROBLEM = Symbol.for("execenv.valueProblem");
+
 /**
  * Throws a `ConfigError` for an unknown key, a bad value or a missing option. An option is required if its rule is
  * marked so, or if `required` names it. `undefined` counts as absent. `subject` names the caller, as in "createSshEnv".
@@ -15,7 +17,14 @@ export function checkOptions(
   required: readonly string[] = [],
 ): void {
   const problem = findProblem(options, ruleSet, requiredKeys(ruleSet, required));
-  if (problem) throw new ConfigError("config.invalid", `${subject}: ${sentence(problem.text)}`, { key: problem.key });
+  if (!problem) return;
+  const error = new ConfigError("config.invalid", `${subject}: ${sentence(problem.text)}`, { key: problem.key });
+  throw Object.defineProperty(error, VALUE_PROBLEM, { value: problem.ofValue });
+}
+
+/** For an error from `checkOptions` about a bad value, the rule's own text, such as `must be an absolute path`. */
+export function valueProblemOf(error: ConfigError): string | undefined {
+  return Reflect.get(error, VALUE_PROBLEM) as string | undefined;
 }
 
 /** The rule of an option that is itself an object of options, such as `resources`. */
@@ -64,14 +73,14 @@ function findProblem(
   options: unknown,
   ruleSet: RuleSet,
   required: readonly string[],
-): { key: string[]; text: string } | undefined {
+): { key: string[]; text: string; ofValue?: string } | undefined {
   if (!isRecord(options)) return { key: [], text: `options must be an object, not ${typeName(options)}` };
   for (const key of Object.keys(options)) {
     const rule = Object.hasOwn(ruleSet, key) ? ruleSet[key] : undefined;
     if (!rule) return { key: [key], text: `unknown option ${show(key)}. ${suggest(key, Object.keys(ruleSet))}` };
     const value = options[key];
     const problem = value === undefined ? undefined : rule(value);
-    if (problem) return { key: [key], text: `option ${show(key)} ${problem}` };
+    if (problem) return { key: [key], text: `option ${show(key)} ${problem}`, ofValue: problem };
   }
   const missing = required.find((key) => options[key] === undefined);
   return missing === undefined ? undefined : { key: [missing], text: `option ${show(missing)} is required` };

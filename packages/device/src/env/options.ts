@@ -1,57 +1,47 @@
-import { type CommonOptions, ConfigError, type EnvHandle } from "@execenv/core";
-import { checkOptions, commonOptionRules, type Rule, type Rules, rules, typeName } from "@execenv/core/adapter";
-import { optional, structOf } from "@execenv/core/internal";
+import { ConfigError, type EnvHandle } from "@execenv/core";
+import { checkOptions, commonOptionRules, type OptionsOf, required, rules, typeName } from "@execenv/core/adapter";
+import { checkedBy, liveObject, optional, secret, structOf } from "@execenv/core/internal";
 import type { Hub } from "../hub/types.ts";
 import type { Placement } from "../protocol/greetings.ts";
 import { ROUTER } from "../route.ts";
 import { absolutePath, checkRoot, deviceIdRule, hubUrlRule, nameRule, tokenRule } from "../rules.ts";
 
-/** Options of {@link createDeviceEnv}. It needs a session, a `deviceId` or a handle in `resume`. */
-export interface DeviceOptions extends CommonOptions {
-  /** A hub of this process, or the URL of one. */
-  hub: Hub | string;
-  /** With a URL: the token of one of the hub's `clients`. */
-  token?: string | undefined;
-  /** The session that the env works for. It is its own root, unless `rootSessionId` is given. */
-  sessionId?: string | undefined;
-  /** The session whose binding decides where the env goes. */
-  rootSessionId?: string | undefined;
-  /** The session's working folder, which must be absolute. It is the default `cwd`, and anchors a relative one. */
-  sessionCwd?: string | undefined;
-  /** That of the session's parent, for a session that has none. Without either, it is the device's `workspaceRoot`. */
-  parentCwd?: string | undefined;
-  /** Goes to this device. Beside a session, it is where that must be bound. */
-  deviceId?: string | undefined;
-  /** Whom the env works for. Another owner's device is `policy_denied`. */
-  owner?: string | undefined;
-  /** How often the hub is pinged: every 10 s by default. After three silent intervals, calls in flight fail. */
-  keepAliveMs?: number | undefined;
-}
-
 const SUBJECT = "createDeviceEnv";
 
-const hubRule: Rule = (value) => {
+const hubRule = checkedBy(rules.anyOf(rules.text, liveObject<Hub>()), (value) => {
   if (typeof value === "string") return hubUrlRule(value);
   return ROUTER in Object(value) ? undefined : `must be a URL or what createHub gives, not ${typeName(value)}`;
-};
+});
 
-const deviceOptionRules: Rules<DeviceOptions> = {
+export const deviceOptionRules = {
   ...commonOptionRules,
-  hub: hubRule,
-  token: tokenRule,
+  /** A hub in this process, or the URL of a hub. */
+  hub: required(hubRule),
+  /** With a URL: the token of one of the hub's `clients`. */
+  token: secret(checkedBy(rules.text, tokenRule)),
+  /** The session that the env works for. It is also the root session, unless `rootSessionId` is given. */
   sessionId: rules.string,
+  /** The root session. The env uses the device that this session is bound to. */
   rootSessionId: rules.string,
+  /** The session's working folder, which must be absolute. It is the default `cwd`, and a relative `cwd` starts there. */
   sessionCwd: rules.string,
+  /** The working folder of the session's parent, used without `sessionCwd`. Without either, the device's `workspaceRoot` is used. */
   parentCwd: rules.string,
-  deviceId: deviceIdRule,
-  owner: nameRule,
+  /** The device to use. If a session is given too, the session must be bound to this device. */
+  deviceId: checkedBy(rules.text, deviceIdRule),
+  /** The owner that the env works for. Another owner's device is `policy_denied`. */
+  owner: checkedBy(rules.text, nameRule),
+  /** How often the hub is pinged: every 10 s by default. After three intervals without a response, pending calls fail. */
   keepAliveMs: rules.duration,
 };
+
+/** Options of {@link createDeviceEnv}. It needs a session, a `deviceId` or a handle in `resume`. */
+export interface DeviceOptions extends OptionsOf<typeof deviceOptionRules> {}
 
 const handleRule = structOf({ deviceId: deviceIdRule, rootSessionId: optional(nameRule) });
 
 export function checkDeviceOptions(options: DeviceOptions): void {
-  checkOptions(SUBJECT, options, deviceOptionRules, ["hub"]);
+  checkOptions(SUBJECT, options, deviceOptionRules);
   const { hub, token, sessionId, rootSessionId, deviceId, resume } = options;
   if (typeof hub === "string" && token === undefined) throw invalid("token", 'A hub\'s URL needs a "token".');
   if (typeof hub !== "string" && token !== undefined) throw invalid("token", 'A hub object takes no "token".');
@@ -61,7 +51,7 @@ export function checkDeviceOptions(options: DeviceOptions): void {
   checkOptions(SUBJECT, { sessionId }, { sessionId: nameRule });
 }
 
-/** The session's folder, else its parent's. A relative one has no meaning, since the device may change. */
+/** The session's folder, or else its parent's. It must be absolute, since the session may move to another device. */
 export function sessionFolder({ sessionCwd, parentCwd }: DeviceOptions): string | undefined {
   const folder = sessionCwd ?? parentCwd;
   const problem = folder === undefined ? undefined : absolutePath(folder);
@@ -70,7 +60,7 @@ export function sessionFolder({ sessionCwd, parentCwd }: DeviceOptions): string 
   throw new ConfigError("config.device_cwd_invalid", `${SUBJECT}: Option "${key}" ${problem}.`, { key: [key] });
 }
 
-/** A handle's kind and version have been checked by now. */
+/** Which device the env asks the hub for. The caller has already checked the kind and the version of `resume`. */
 export function placementOf({
   sessionId,
   rootSessionId = sessionId,

@@ -1,52 +1,52 @@
 import { ConfigError } from "@execenv/core";
-import { checkOptions, type Rule, type Rules, rules, show, typeName } from "@execenv/core/adapter";
+import { checkOptions, type OptionsOf, refine, required, rules, show, typeName } from "@execenv/core/adapter";
+import { checkedBy } from "@execenv/core/internal";
 import { patternProblem } from "./pattern.ts";
 
-/**
- * What a guarded env may do. Paths are the target's: a relative one starts at `cwd`, and `~` is `homeDir`. In `deny`
- * and `readOnly`, `*` and `?` match within a name and `**` any number of folders. A rule covers all below its match.
- */
-export interface Policy {
-  /** Path rules do not bind commands: with `allow`, a command can do all that they forbid. Ports go with it. */
-  commands: "allow" | "deny";
-  /** The only folders or files that may be used. Without it, any may. */
-  roots?: readonly string[] | undefined;
-  /** What may be neither seen nor changed, even inside a root. */
-  deny?: readonly string[] | undefined;
-  /** What may not be changed, or `true` for everything. It opens nothing outside the roots. */
-  readOnly?: boolean | readonly string[] | undefined;
-  /** Work on an env without `withoutSymlinks`, where a link that appears during a call can lead it elsewhere. */
-  checkThenAct?: boolean | undefined;
-}
-
-/** A shell would expand these. Taken as they read, they would protect nothing. */
-const path: Rule = (value) =>
-  rules.path(value) ??
-  (/^(~[^/\\]|\$)/.test(value as string)
+/** Refuses `~user` and `$NAME`. Only a shell expands those, so a rule with one would protect nothing. */
+const path = refine(rules.path, (text) =>
+  /^(~[^/\\]|\$)/.test(text)
     ? 'is not expanded: only "~" alone stands for the home. Write the path, or "./" before such a name'
-    : undefined);
-const root: Rule = (value) =>
-  path(value) ??
-  ((value as string).includes("*") ? "must be a path, not a pattern; a root covers all below it" : undefined);
-const pattern: Rule = (value) => path(value) ?? patternProblem(value as string);
-const list = rules.listOf(() => undefined);
+    : undefined,
+);
+const root = refine(path, (text) =>
+  text.includes("*") ? "must be a path, not a pattern; a root covers all below it" : undefined,
+);
+const pattern = refine(path, patternProblem);
 const entryRules = { roots: root, deny: pattern, readOnly: pattern };
+/** Checks only that the value is a list. `checkPolicy` checks the entries. */
+const list = checkedBy(
+  rules.listOf(path),
+  rules.listOf(() => undefined),
+);
 
-const policyRules: Rules<Policy> = {
-  commands: rules.oneOf("allow", "deny"),
+export const policyRules = {
+  /** Path rules do not apply to commands: with `allow`, a command can do everything that the rules forbid. `deny` also denies ports. */
+  commands: required(rules.oneOf("allow", "deny")),
+  /** The only folders or files that may be used. Without `roots`, any path may be used. */
   roots: list,
+  /** The paths that may be neither read nor changed, even inside a root. */
   deny: list,
-  readOnly: (value) =>
+  /** The paths that may not be changed, or `true` for all paths. It gives no access outside the roots. */
+  readOnly: checkedBy(rules.anyOf(rules.boolean, list), (value) =>
     typeof value === "boolean" || Array.isArray(value)
       ? undefined
       : `must be true, false or a list, not ${typeName(value)}`,
+  ),
+  /** Allows an env that lacks `withoutSymlinks`. On such an env, a link that is created during a call can redirect the call. */
   checkThenAct: rules.boolean,
 };
 
+/**
+ * What a guarded env may do. Paths are the target's: a relative path starts at `cwd`, and `~` is `homeDir`. In `deny` and
+ * `readOnly`, `*` and `?` match within a name and `**` any number of folders. A rule covers everything below its match.
+ */
+export interface Policy extends OptionsOf<typeof policyRules> {}
+
 /** Throws the `ConfigError` that `guardEnv` would, for a policy that is read before there is an env. */
 export function checkPolicy(policy: unknown): asserts policy is Policy {
-  checkOptions("guardEnv", policy, policyRules, ["commands"]);
-  // Entry by entry, so that the error's key leads to the one at fault.
+  checkOptions("guardEnv", policy, policyRules);
+  // Each entry is checked separately, so that the error's key has the index of the bad entry.
   for (const [name, rule] of Object.entries(entryRules)) {
     const entries = (policy as Record<string, unknown>)[name];
     for (const [index, entry] of Array.isArray(entries) ? entries.entries() : []) {

@@ -1,4 +1,4 @@
-import { isRecord, objectOf, type Rule, show, typeName } from "@execenv/core/adapter";
+import { isRecord, type OptionsOf, objectOf, type Rule, refine, show, typeName } from "@execenv/core/adapter";
 import { labelsRule } from "@execenv/posix/sandbox";
 import { changeCapabilities, isCapabilityChange } from "./capabilities.ts";
 
@@ -45,8 +45,17 @@ const jsonRule: Rule = (value) => {
   }
 };
 
-export const podTemplateRule: Rule = (value) =>
-  objectOf({ metadata: metadataRule, spec: specRule })(value) ?? jsonRule(value);
+const templateRules = {
+  /** The pod's metadata, without its name and namespace. */
+  metadata: metadataRule as Rule<object>,
+  /** The pod's specification. */
+  spec: specRule as Rule<object>,
+};
+
+/** Part of a pod, as in a manifest. Commands run in the container named `sandbox`. `null` removes a field that execenv sets. */
+export interface PodTemplate extends OptionsOf<typeof templateRules> {}
+
+export const podTemplateRule: Rule<PodTemplate> = refine(objectOf(templateRules), jsonRule);
 
 /** The field of a template that would give the pod a network that no policy binds. */
 export function unboundNetwork({ metadata, spec }: { metadata?: unknown; spec?: unknown } = {}): string | undefined {

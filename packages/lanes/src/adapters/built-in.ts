@@ -1,44 +1,7 @@
-import { adb } from "./adb.ts";
+import type { LaneDeclaration } from "@execenv/core/internal";
+import { adb, command, device, docker, e2b, host, k8s, ssh } from "./declarations.ts";
 import type { Adapter } from "./define.ts";
-import { device } from "./device.ts";
-import { docker } from "./docker.ts";
-import { e2b } from "./e2b.ts";
-import { k8s } from "./k8s.ts";
-import { isNotInstalled, type LaneType, type Traits } from "./lane-type.ts";
-
-// These tables let a file be checked without loading an adapter. A test holds them equal to the adapters' own rules.
-
-const host: Traits = {
-  options: { workspaceBase: "localPath", inheritEnv: ["boolean", "strings"] },
-  // With a workspace, a relative cwd is inside it.
-  refine: (given) => ({ cwd: given.includes("workspaceBase") ? "string" : "localPath" }),
-  inheritsVariables: true,
-  isThisMachine: true,
-  ownsWorkspace: ({ workspaceBase, cwd = "." }) =>
-    workspaceBase !== undefined && !/^[/~]|(^|\/)\.\.(\/|$)/.test(String(cwd)),
-};
-
-const ssh: Traits = {
-  options: {
-    host: "string",
-    port: "number",
-    username: "string",
-    privateKey: ["string", "object"],
-    identityFile: ["localPath", "localPaths"],
-    passphrase: "string",
-    password: "string",
-    agent: ["boolean", "localPath"],
-    configFile: ["boolean", "localPath"],
-    knownHostsFile: "localPath",
-    hostKeyFingerprint: ["string", "strings"],
-    acceptNewHostKey: "boolean",
-    keepAliveMs: "number",
-  },
-  required: ["host"],
-  scratchpad: "tmp",
-};
-
-const command: Traits = { options: { argv: "argv" }, required: ["argv"], inheritsVariables: true };
+import { isNotInstalled, type LaneType } from "./lane-type.ts";
 
 /** The types that need no entry in `adapters`. */
 export const builtInTypes: Readonly<Record<string, LaneType>> = {
@@ -69,18 +32,18 @@ export const builtInTypes: Readonly<Record<string, LaneType>> = {
 
 function builtIn(
   packageName: string,
-  schema: Traits,
+  declaration: LaneDeclaration,
   importFactory: () => Promise<Adapter<never>["create"]>,
   importFleet?: () => Promise<{ openFleet: NonNullable<Adapter<never>["openFleet"]> }>,
 ): LaneType {
   const openFleet: Adapter<never>["openFleet"] =
     importFleet && (async (...given) => (await importFleet()).openFleet(...given));
   return {
-    schema,
+    declaration,
     hasFleet: openFleet !== undefined,
     async load() {
       try {
-        return { ...schema, openFleet, create: await importFactory() };
+        return { ...declaration, openFleet, create: await importFactory() };
       } catch (thrown) {
         if (!isNotInstalled(thrown, packageName)) throw thrown;
         throw new Error(`${packageName} is not installed. Run: npm install ${packageName}`, { cause: thrown });

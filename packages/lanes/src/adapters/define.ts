@@ -1,59 +1,92 @@
 import type { CommonOptions, ExecutionEnv } from "@execenv/core";
 import {
   checkOptions,
+  commonOptionRules,
   type Fleet,
   isRecord,
   type Rule,
   type Rules,
+  required,
   rules,
   show,
   typeName,
 } from "@execenv/core/adapter";
-import { optionKinds } from "../config/option-kinds.ts";
+import { checkedBy, type LaneDeclaration, liveObject } from "@execenv/core/internal";
+import type { LoadedAdapter } from "./lane-type.ts";
 
 /**
- * How a lane's configuration gives an option.
+ * A short name for how a configuration gives an option. Unlike a rule, a kind does not check the value.
  *
  * - `number` and `boolean` also take their text, so that `${VAR}` can give them.
- * - `localPath` is on the client, and a relative one starts at the configuration file's folder.
- * - `strings` and `localPaths` are lists, and `argv` is one whose program may be a local path.
+ * - `duration` (milliseconds) and `size` (bytes) also take a unit, as in `5m` and `2Gi`.
+ * - `localPath` is on the client, and a relative path starts at the configuration file's folder.
+ * - `strings` and `localPaths` are lists. `argv` is a list whose first entry may be a local path.
  * - `variables` is like the `env` option.
- * - `object` is a live one, such as a logger, which only code can give.
- * - `any` is handed on unchecked.
+ * - `object` is a live object, such as a logger, which only code can give.
+ * - `any` is passed on as it was written.
  */
 export type OptionKind =
-  "string" | "number" | "boolean" | "localPath" | "strings" | "localPaths" | "argv" | "variables" | "object" | "any";
+  | "string"
+  | "number"
+  | "boolean"
+  | "duration"
+  | "size"
+  | "localPath"
+  | "strings"
+  | "localPaths"
+  | "argv"
+  | "variables"
+  | "object"
+  | "any";
 
-/** The kind of each option. Of several kinds, the first that fits applies. */
-export type OptionTable = Readonly<Record<string, OptionKind | readonly OptionKind[]>>;
+/** The rule or the kind of each option. Of a list of kinds, the first that fits applies. */
+export type OptionTable = Readonly<Record<string, Rule | OptionKind | readonly OptionKind[]>>;
 
-/** What makes the envs of one type of lane. */
+/** Creates the envs of one type of lane. */
 export interface Adapter<Options = CommonOptions> {
-  /** Checks the options, does no I/O, and throws `ConfigError`. The error's `key` leads to a line of the file. */
+  /** Checks the options, does no I/O, and throws `ConfigError`. The error's `key` gives its line in the file. */
   create(this: void, options: Options): ExecutionEnv;
-  /** The adapter's own options. With this table any other is refused; without it all are handed on as written. */
+  /** The adapter's own options. With this table, other options are refused. Without it, all are passed on as written. */
   options?: OptionTable | undefined;
   /** The options that a lane must set, or leave to `open` through `overridable`. */
   required?: readonly string[] | undefined;
   /**
-   * Whether the `cwd` of an env with these options is its own, and goes with it. A restore then replaces all that is
-   * there. Otherwise, as by default, a session with snapshots gets a folder below `cwd`.
+   * Whether the `cwd` of an env with these options belongs to the env, and is removed with it. A restore then replaces
+   * everything in it. Otherwise, as by default, a session with snapshots gets a folder below `cwd`.
    */
   ownsWorkspace?: ((options: Options) => boolean) | undefined;
-  /** Opens what `listSandboxes` and `prune` work on. It gets the lane's options. */
+  /** Opens the back end for `listSandboxes` and `prune`. It gets the lane's options. */
   openFleet?: ((options: Options, abortSignal?: AbortSignal) => Promise<Fleet>) | undefined;
 }
 
-const kindList = rules.listOf(rules.oneOf(...Object.keys(optionKinds)));
+const anything: Rule = () => undefined;
+
+/** The rule that gives each kind its shape. */
+const KINDS: Readonly<Record<OptionKind, Rule>> = {
+  string: rules.string,
+  number: rules.number(),
+  boolean: rules.boolean,
+  duration: rules.duration,
+  size: rules.size,
+  localPath: rules.localPath,
+  strings: rules.listOf(rules.string),
+  localPaths: rules.listOf(rules.localPath),
+  argv: rules.argv,
+  variables: rules.variables,
+  object: liveObject(),
+  any: anything,
+};
+
+const kindList = rules.listOf(rules.oneOf(...Object.keys(KINDS)));
 
 const optionTable: Rule = (table) => {
   if (!isRecord(table)) return `must be an object, not ${typeName(table)}`;
-  const wrong = Object.entries(table).find(([, kinds]) => kindList([kinds].flat()) !== undefined);
-  return wrong && `must give ${show(wrong[0])} one of the kinds ${Object.keys(optionKinds).join(", ")}`;
+  const wrong = Object.entries(table).find(([, given]) => typeof given !== "function" && kindList([given].flat()));
+  return wrong && `must give ${show(wrong[0])} one of the kinds ${Object.keys(KINDS).join(", ")}, or a rule`;
 };
 
 const adapterRules: Rules<Adapter> = {
-  create: rules.callback,
+  create: required(rules.callback),
   options: optionTable,
   required: rules.listOf(rules.text),
   ownsWorkspace: rules.callback,
@@ -73,15 +106,36 @@ const adapterRules: Rules<Adapter> = {
  * ```
  */
 export function defineAdapter<Options = CommonOptions>(adapter: Adapter<Options>): Adapter<Options> {
-  checkOptions("defineAdapter", adapter, adapterRules, ["create"]);
+  checkOptions("defineAdapter", adapter, adapterRules);
   return adapter;
 }
 
-/** Judges by shape, since an adapter's package may have a copy of this one. */
+/** Checks the members only, since an adapter's package may use another copy of `@execenv/lanes`. */
 export function isAdapter(value: unknown): value is Adapter<never> {
   return (
     isRecord(value) &&
     typeof value.create === "function" &&
     (value.options === undefined || optionTable(value.options) === undefined)
   );
+}
+
+/** A third party's adapter, in the form that the built-in adapters have. */
+export function toLoadedAdapter(adapter: Adapter<never>): LoadedAdapter {
+  const own = Object.entries(adapter.options ?? {}).map(([name, given]) => [name, toRule(given)] as const);
+  const ownRules = Object.fromEntries(own);
+  return {
+    options: adapter.options && { ...commonOptionRules, ...ownRules },
+    required: adapter.required,
+    ownsWorkspace: adapter.ownsWorkspace?.bind(adapter) as LaneDeclaration["ownsWorkspace"],
+    openFleet: adapter.openFleet?.bind(adapter),
+    create(options) {
+      checkOptions("The adapter", Object.fromEntries(own.map(([name]) => [name, options[name]])), ownRules);
+      return adapter.create(options);
+    },
+  };
+}
+
+function toRule(given: OptionTable[string]): Rule {
+  if (typeof given === "function") return given;
+  return checkedBy(rules.anyOf(...[given].flat().map((kind) => KINDS[kind])), anything);
 }

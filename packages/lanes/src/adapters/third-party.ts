@@ -2,12 +2,12 @@ import { existsSync } from "node:fs";
 import { isAbsolute, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { show } from "@execenv/core/adapter";
-import { isAdapter } from "./define.ts";
+import { isAdapter, toLoadedAdapter } from "./define.ts";
 import { isNotInstalled, type LaneType } from "./lane-type.ts";
 
 const PACKAGE_NAME = /^(?:@\w[\w.-]*\/)?\w[\w.-]*(?=\/|$)/;
 
-/** Whether `specifier` is a package or a path. A URL is neither: `data:` would make a value into code. */
+/** Whether `specifier` is a package or a path. URLs are refused, since a `data:` URL would run a value as code. */
 export function isModuleSpecifier(specifier: string): boolean {
   return isPath(specifier) || PACKAGE_NAME.test(specifier);
 }
@@ -15,14 +15,14 @@ export function isModuleSpecifier(specifier: string): boolean {
 /** The type whose adapter is the default export of a module, found as an `import` in `folder` would find it. */
 export function thirdPartyType(specifier: string, folder: string): LaneType {
   return {
-    schema: {},
+    declaration: {},
     modulePath: isPath(specifier) ? resolve(folder, specifier) : undefined,
     async load() {
       const url = isPath(specifier) ? findFile(specifier, folder) : await findPackage(specifier, folder);
       const exported = defaultOf(await import(url));
-      // CommonJS that was compiled from an ES module has its default one level down.
+      // CommonJS that was compiled from an ES module has the export in `default.default`.
       const adapter = [exported, defaultOf(exported)].find(isAdapter);
-      if (adapter) return adapter;
+      if (adapter) return toLoadedAdapter(adapter);
       throw new Error(`The default export of ${show(specifier)} must be the result of defineAdapter({ create }).`);
     },
   };

@@ -10,21 +10,21 @@ interface Origin {
   file?: ParsedFile | undefined;
 }
 
-/** What a file knows beside its data. */
+/** A configuration file, and the positions and source text of its values. */
 export interface ParsedFile {
-  /** As the caller has spelled it. */
+  /** The path as the caller wrote it. */
   name: string;
-  /** Absolute, with any links that `name` has. */
+  /** The absolute path. Links in it are not resolved. */
   path: string;
-  /** Of the bytes that were parsed. */
+  /** The hash of the bytes that were parsed. */
   sha256: string;
-  /** The line of a key, or else of the nearest key above it. */
+  /** The line of a key, or if the key is absent, of its nearest ancestor. */
   lineOf(key: readonly string[]): number;
   /** A scalar as it was typed: `1.10` or `007`, which as numbers would lose digits. */
   textOf(key: readonly string[]): string | undefined;
 }
 
-/** A value of a configuration that knows its place, so that each error can name it. */
+/** A value of a configuration together with its key and file, so that an error can say where the value is. */
 export class Entry {
   readonly value: unknown;
   readonly origin: Origin;
@@ -40,12 +40,17 @@ export class Entry {
     return this.key.at(-1) ?? "";
   }
 
-  /** The entry below this one, whether or not it has a value. */
+  /** Whether the file has nothing after the key's colon. YAML reads that as null. */
+  get isBlank(): boolean {
+    return this.value === null && this.origin.file?.textOf(this.key) === "";
+  }
+
+  /** The entry at `key` below this entry, whether or not it has a value. */
   at(...key: readonly string[]): Entry {
     return new Entry(key.reduce(ownValue, this.value), this.origin, [...this.key, ...key]);
   }
 
-  /** The entries of a mapping. One that is absent or left empty has none. */
+  /** The entries of a mapping. An absent or empty value has none. */
   fields(): Entry[] {
     if (this.value === undefined || this.value === null) return [];
     if (!isRecord(this.value)) throw this.mismatch('a mapping, with "key: value" on each line');
@@ -54,7 +59,7 @@ export class Entry {
       .filter((field) => field.value !== undefined);
   }
 
-  /** The entries of a list. One that is absent or left empty has none. */
+  /** The entries of a list. An absent or empty value has none. */
   items(): Entry[] {
     if (this.value === undefined || this.value === null) return [];
     if (!Array.isArray(this.value)) throw this.mismatch("a list");
@@ -80,6 +85,11 @@ export class Entry {
     return this.error(`Unknown key. ${suggest(this.name, known, "keys")}`);
   }
 
+  /** The error for a key that was written one level too high. */
+  misplaced(parent: string): ConfigError {
+    return this.error(`Unknown key here. It belongs under "${parent}".`);
+  }
+
   error(message: string, code: ConfigErrorCode = "config.invalid", cause?: unknown): ConfigError {
     const { file } = this.origin;
     const key = this.key.map(withoutStrayValue);
@@ -101,7 +111,7 @@ function ownValue(parent: unknown, name: string): unknown {
   return holds ? (parent as Record<string, unknown>)[name] : undefined;
 }
 
-/** After a slip such as `password:hunter2` or `TOKEN=abc`, the value is part of the key. */
-function withoutStrayValue(name: string): string {
+/** After a typo such as `password:hunter2` or `TOKEN=abc`, the value is part of the key, and must be cut off. */
+export function withoutStrayValue(name: string): string {
   return name.replace(/([:=\s]).+/s, "$1…");
 }

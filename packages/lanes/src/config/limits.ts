@@ -1,6 +1,6 @@
 /** How deep mappings and lists may nest. The root is the first level. */
 export const MAX_DEPTH = 100;
-/** How many values there may be, with each alias written out. A file of 1 MiB without aliases has half as many at most. */
+/** How many values there may be, with each alias written out. Without aliases, a file of 1 MiB cannot reach this. */
 export const MAX_VALUES = 1_000_000;
 /** How much text all values may hold together, with aliases and variables written out. */
 export const MAX_CHARACTERS: number = 64 * 1024 * 1024;

@@ -1,89 +1,44 @@
-import type { CommonOptions } from "@execenv/core";
-import { commonOptionRules, isRecord, type Rule, show } from "@execenv/core/adapter";
-import type { OptionKind, OptionTable } from "../adapters/define.ts";
-import type { OptionSchema } from "../adapters/lane-type.ts";
+import { commonOptionRules, type Rule, show } from "@execenv/core/adapter";
+import { type LaneDeclaration, type LaneOptions, requiredKeys } from "@execenv/core/internal";
 import { type Entry, suggest } from "./entry.ts";
-import { optionKinds } from "./option-kinds.ts";
+import { checkValue, readValue, ruleOf, unknownKey } from "./values.ts";
 import type { Variables } from "./variables.ts";
 
 /** A lane's options, as its adapter takes them. */
-export type Options = Readonly<Record<string, unknown>>;
+export type Options = LaneOptions;
 
-const commonKinds: Record<keyof CommonOptions, OptionKind> = {
-  cwd: "string",
-  homeDir: "string",
-  env: "variables",
-  shell: "string",
-  init: "string",
-  execTimeoutMs: "number",
-  connectTimeoutMs: "number",
-  leaseMs: "number",
-  resume: "object",
-  logger: "object",
-};
+const anything: Rule = () => undefined;
 
-const commonRules = new Map<string, Rule>(Object.entries(commonOptionRules));
-
-/** Every option of a type, the common ones included. */
-export function optionTable(schema: OptionSchema): OptionTable {
-  return { ...commonKinds, ...schema.options };
-}
-
-/** Reads a lane's `options`, and checks them and its `overridable` as far as `schema` allows. */
-export function readOptions(lane: Entry, schema: OptionSchema, variables: Variables): Options {
+/**
+ * Reads a lane's `options`, and checks their names and kinds, and the lane's `overridable`. Only the values of the
+ * common options are checked here. The adapter checks the rest at `open`, so that a bad value stops only its own lane.
+ */
+export function readOptions(lane: Entry, declaration: LaneDeclaration, variables: Variables): Options {
   const given = lane.at("options").fields();
-  const refined = schema.refine?.(given.map((option) => option.name));
-  const table = new Map(Object.entries({ ...optionTable(schema), ...refined }));
-  const names = [...table.keys()];
-  const isKnown = (name: string): boolean => table.has(name) || schema.options === undefined;
+  const ruleSet = {
+    ...(declaration.options ?? commonOptionRules),
+    ...declaration.optionsGiven?.(given.map(({ name }) => name)),
+  };
+  const isKnown = (name: string): boolean => Object.hasOwn(ruleSet, name) || declaration.options === undefined;
 
   const options = new Map<string, unknown>();
   for (const option of given) {
-    if (!isKnown(option.name)) throw option.unknown(names);
-    const fields = new Map(Object.entries(schema.fields ?? {})).get(option.name);
-    const value = fields ? readFields(option, fields) : readOption(option, [table.get(option.name) ?? "any"].flat());
-    const problem = commonRules.get(option.name)?.(value);
-    if (problem) throw option.error(`It ${variables.hide(problem)}.`);
+    if (!isKnown(option.name)) throw unknownKey(option, ruleSet);
+    const value = readValue(option, ruleOf(ruleSet, option.name) ?? anything, variables);
+    checkValue(option, value, ruleOf(commonOptionRules, option.name), variables);
     options.set(option.name, value);
   }
 
   const overridable = lane.at("overridable").items();
   const stray = overridable.find((item) => !isKnown(item.text()));
   if (stray) {
-    throw stray.error(
-      `Unknown option ${variables.hide(show(stray.text()))}. ${suggest(stray.text(), names, "options")}`,
-    );
+    const advice = suggest(stray.text(), Object.keys(ruleSet), "options");
+    throw stray.error(`Unknown option ${variables.hide(show(stray.text()))}. ${advice}`);
   }
 
-  const missing = schema.required?.find(
+  const missing = requiredKeys(ruleSet, declaration.required).find(
     (name) => !options.has(name) && !overridable.some((item) => item.text() === name),
   );
   if (missing !== undefined) throw lane.at("options", missing).error("Missing. This type of lane requires it.");
   return Object.fromEntries(options);
-}
-
-/** A value of another shape is left for the adapter to refuse. */
-function readFields(entry: Entry, kindsOf: (mapping: Options) => OptionTable): unknown {
-  if (Array.isArray(entry.value)) return entry.items().map((item) => readFields(item, kindsOf));
-  if (!isRecord(entry.value)) return entry.value;
-  const table = new Map(Object.entries(kindsOf(entry.value)));
-  return Object.fromEntries(
-    entry.fields().map((field) => [field.name, readOption(field, [table.get(field.name) ?? "any"].flat())]),
-  );
-}
-
-/** Reads a value as the first of `kinds` that fits. */
-export function readOption(option: Entry, kinds: readonly OptionKind[]): unknown {
-  for (const kind of kinds) {
-    const value = optionKinds[kind].read(option);
-    if (value !== undefined) return value;
-  }
-  throw option.mismatch(kinds.map((kind) => optionKinds[kind].description).join(", or "), remedy(option, kinds));
-}
-
-function remedy({ value, origin, key }: Entry, kinds: readonly OptionKind[]): string {
-  const variable = /^\$\{(\w+)/.exec(origin.file?.textOf(key) ?? "")?.[1];
-  if (variable) return `It comes from the variable ${variable}.`;
-  const isBareScalar = typeof value === "number" || typeof value === "boolean";
-  return isBareScalar && (kinds.includes("string") || kinds.includes("localPath")) ? "Put it in quotes." : "";
 }

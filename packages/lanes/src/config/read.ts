@@ -1,25 +1,24 @@
-import { show } from "@execenv/core/adapter";
+import { commonOptionRules, show } from "@execenv/core/adapter";
 import type { Policy } from "@execenv/guard";
 import { builtInTypes } from "../adapters/built-in.ts";
-import type { Adapter } from "../adapters/define.ts";
+import { type Adapter, toLoadedAdapter } from "../adapters/define.ts";
 import type { LaneType } from "../adapters/lane-type.ts";
 import { isModuleSpecifier, thirdPartyType } from "../adapters/third-party.ts";
-import { readCache } from "./cache.ts";
 import { Entry, suggest } from "./entry.ts";
-import { type Options, optionTable, readOption, readOptions } from "./options.ts";
-import { readPolicy } from "./policy.ts";
-import { poolSection } from "./pool.ts";
-import { readSection } from "./section.ts";
-import type { PoolConfig } from "./shape.ts";
+import { resolveExtends } from "./extends.ts";
+import { type Options, readOptions } from "./options.ts";
+import { readCache, readPolicy } from "./sections.ts";
+import { laneRules, type PoolConfig, rootRules } from "./shape.ts";
 import { readSnapshots, type SnapshotSettings } from "./snapshots.ts";
+import { readSection, readValue } from "./values.ts";
 import type { Variables } from "./variables.ts";
 
-/** A lane that has passed every check that needs no adapter's code. */
+/** A lane that has passed every check that can be made without loading its adapter. */
 export interface Lane {
   entry: Entry;
   type: LaneType;
   typeName: string;
-  /** As far as they can be read without the adapter's code. */
+  /** For an adapter that the configuration names, these are not converted yet, since its option table is not loaded. */
   options: Options;
   overridable: readonly string[];
   policy: Policy | undefined;
@@ -32,7 +31,7 @@ export interface Lane {
 /** A configuration that has been checked. */
 export interface Config {
   root: Entry;
-  /** The root before variables were put in. */
+  /** The root before variables were replaced. */
   written: Entry;
   lanes: ReadonlyMap<string, Lane>;
   defaultLane: string | undefined;
@@ -40,16 +39,20 @@ export interface Config {
 }
 
 const VERSION = 1;
-const ROOT_KEYS = ["version", "defaultLane", "adapters", "lanes", "$schema"];
-const LANE_KEYS = ["type", "options", "overridable", "policy", "pool", "snapshots", "cache", "scratchpad"];
+const ROOT_KEYS = Object.keys(rootRules);
+const LANE_KEYS = Object.keys(laneRules);
 
-/** Checks a whole configuration, and throws a `ConfigError` for its first fault. */
+/** Checks a whole configuration, and throws a `ConfigError` for its first problem. */
 export function readConfig(
-  written: Entry,
+  source: Entry,
   variables: Variables,
   adapters: Readonly<Record<string, Adapter<never>>>,
 ): Config {
-  checkOutline(written);
+  // The x- keys are dropped first. A variable in one of them counts only where an alias uses it.
+  const keys = source.fields().flatMap(({ name, value }) => (name.startsWith("x-") ? [] : [[name, value]]));
+  const outline = new Entry(Object.fromEntries(keys), source.origin);
+  checkOutline(outline);
+  const written = resolveExtends(outline, variables);
   const root = new Entry(variables.expand(written), written.origin);
   const types = readTypes(root.at("adapters"), adapters);
   const entries = root.at("lanes").fields();
@@ -62,7 +65,7 @@ function checkOutline(root: Entry): void {
   const stray = root.fields().find((field) => !ROOT_KEYS.includes(field.name));
   const version = root.at("version");
   const number = typeof version.value === "string" || typeof version.value === "number" ? Number(version.value) : 0;
-  // A newer format may have keys that this one lacks, so its version is the better thing to report.
+  // A newer format may have keys that this one lacks, so its version is reported before any unknown key.
   if (number > VERSION) {
     throw version.error(`This execenv reads version ${VERSION}, not ${number}. Upgrade it.`, "config.newer_version");
   }
@@ -71,7 +74,7 @@ function checkOutline(root: Entry): void {
   if (number !== VERSION) throw version.error(`Must be ${VERSION}.`);
 }
 
-/** A user's type wins over a built-in one, so that a new built-in type breaks no file. */
+/** A user's type wins over a built-in one, so that adding a built-in type cannot break an existing file. */
 function readTypes(declared: Entry, given: Readonly<Record<string, Adapter<never>>>): Map<string, LaneType> {
   const types = new Map(Object.entries(builtInTypes));
   for (const entry of declared.fields()) {
@@ -80,7 +83,10 @@ function readTypes(declared: Entry, given: Readonly<Record<string, Adapter<never
     }
     types.set(entry.name, thirdPartyType(entry.value, entry.origin.folder));
   }
-  for (const [name, adapter] of Object.entries(given)) types.set(name, { schema: adapter, load: async () => adapter });
+  for (const [name, adapter] of Object.entries(given)) {
+    const loaded = toLoadedAdapter(adapter);
+    types.set(name, { declaration: loaded, load: async () => loaded });
+  }
   return types;
 }
 
@@ -94,7 +100,7 @@ function readLane(entry: Entry, types: ReadonlyMap<string, LaneType>, variables:
     const shown = variables.hide(show(typeEntry.value));
     throw typeEntry.error(`Unknown type ${shown}. ${suggest(typeEntry.value, names, "types")}`);
   }
-  const options = readOptions(entry, type.schema, variables);
+  const options = readOptions(entry, type.declaration, variables);
   const overridable = entry.at("overridable").items();
   const scratchpad = entry.at("scratchpad");
   return {
@@ -104,17 +110,17 @@ function readLane(entry: Entry, types: ReadonlyMap<string, LaneType>, variables:
     options,
     overridable: overridable.map((item) => item.text()),
     policy: readPolicy(entry.at("policy"), variables),
-    pool: readSection(entry.at("pool"), poolSection, variables) ?? {},
+    pool: readSection(entry.at("pool"), laneRules.pool, variables) ?? {},
     snapshots: readSnapshots(entry.at("snapshots"), options.leaseMs, variables),
-    cache: readCache(entry, type, variables),
-    scratchpad: scratchpad.value === undefined || readOption(scratchpad, ["boolean"]) === true,
+    cache: readCache(entry, type.declaration, variables),
+    scratchpad: scratchpad.value === undefined || readValue(scratchpad, laneRules.scratchpad, variables),
   };
 }
 
 function checkLaneKey(field: Entry, type: LaneType | undefined): void {
   if (LANE_KEYS.includes(field.name)) return;
-  const isOption = Object.hasOwn(optionTable(type?.schema ?? {}), field.name);
-  throw isOption ? field.error('Unknown key here. It belongs under "options".') : field.unknown(LANE_KEYS);
+  const isOption = Object.hasOwn(type?.declaration.options ?? commonOptionRules, field.name);
+  throw isOption ? field.misplaced("options") : field.unknown(LANE_KEYS);
 }
 
 function readDefaultLane(entry: Entry, lanes: ReadonlyMap<string, Lane>, variables: Variables): string | undefined {

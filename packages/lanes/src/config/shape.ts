@@ -1,77 +1,124 @@
+// The keys of a configuration. These rules give its types, its JSON Schema, and the keys that the loader accepts.
+import {
+  expecting,
+  isRecord,
+  type OptionsOf,
+  objectOf,
+  type Rule,
+  refine,
+  required,
+  rules,
+} from "@execenv/core/adapter";
+import { annotated, checkedBy, type RuleSet, secret } from "@execenv/core/internal";
 import type { Policy } from "@execenv/guard";
+import { policyRules } from "@execenv/guard/internal";
+import { cacheRules, memoryRule } from "@execenv/posix/sandbox";
+import { globProblem } from "@execenv/workspace/internal";
 
-/** What a configuration file holds. In every string value, `${VAR}` and `${VAR:-default}` are replaced. */
-export interface LanesConfig {
-  /** The version of the format: 1. */
-  version: number;
-  /** The lane that `open` takes when it is given no name. Not needed if there is only one. */
-  defaultLane?: string | undefined;
-  /** More types of lane: a package or a path, whose default export is the result of `defineAdapter`. */
-  adapters?: Readonly<Record<string, string>> | undefined;
-  /** Each way to make envs, by its name. */
-  lanes: Readonly<Record<string, LaneConfig>>;
-}
+/** A larger pool is a typo, which would flood the back end as soon as the file is loaded. */
+const MAX_WARM = 1000;
+const MAX_KEEP = 1000;
+export const MIN_LEASE_MS: number = 1000;
+export const DEFAULT_CACHE_PATH: string = "/cache";
 
-/** A named way to make envs. */
-export interface LaneConfig {
-  /** `host`, `ssh`, `docker`, `k8s`, `e2b`, `adb`, `device`, `command`, or a name from `adapters`. */
-  type: string;
-  /** The options of that type's factory. */
-  options?: object | undefined;
-  /** The options that `open` may set. None by default. */
-  overridable?: readonly string[] | undefined;
-  /** Guards every env of the lane, as `guardEnv` does. `open` cannot change it. */
-  policy?: Policy | undefined;
-  /** Warm sandboxes, and a bound on those that are open. */
-  pool?: PoolConfig | undefined;
-  /** Keeps each session's workspace from one open to the next. */
-  snapshots?: SnapshotsConfig | undefined;
-  /** A volume for each session, on Docker and Kubernetes. */
-  cache?: CacheConfig | undefined;
-  /** Whether a session gets a scratchpad. True by default. */
-  scratchpad?: boolean | undefined;
-}
+const section = <Set extends RuleSet>(example: string, ruleSet: Set): Rule<OptionsOf<Set>> =>
+  annotated(objectOf(ruleSet), { example });
 
-/** Both counts are for one process. */
-export interface PoolConfig {
-  /** How many connected sandboxes to keep ready, beside those that are open. */
-  warm?: number | undefined;
-  /** How many envs may be open or opening. Further opens queue. */
-  maxOpen?: number | undefined;
-}
+/** A mapping whose keys the user chooses. */
+const mapping = <T>(): Rule<T> => expecting("a mapping", isRecord);
 
-/** Where sessions are kept, and what of them. */
-export interface SnapshotsConfig {
+const poolRules = {
+  /** How many connected sandboxes to keep ready, in addition to those that are open. */
+  warm: rules.integer(0, MAX_WARM),
+  /** How many envs may be open or opening. Further opens wait. */
+  maxOpen: rules.integer(1),
+};
+
+/** A lane's `pool`. Both counts are for one process. */
+export interface PoolConfig extends OptionsOf<typeof poolRules> {}
+
+export const snapshotsRules = {
   /** A folder that exists, or `s3://bucket/prefix`. */
-  store: string;
+  store: required(rules.path),
   /** How many snapshots of a session to keep. 3 by default. */
-  keep?: number | undefined;
-  /** Globs of what is not saved. One with no slash but a final one matches a name at any depth. */
-  exclude?: readonly string[] | undefined;
+  keep: rules.integer(1, MAX_KEEP),
+  /** Globs of the paths that are not saved. A glob with no slash, except at its end, matches a name at any depth. */
+  exclude: rules.listOf(refine(rules.path, globProblem)),
   /** A save fails if the workspace's files are larger. No limit by default. */
-  maxBytes?: number | undefined;
-  /** How long a session stays busy after its holder has fallen silent. A minute, or the env's `leaseMs` if that is less. */
-  leaseMs?: number | undefined;
+  maxBytes: rules.size,
+  /** How long a session stays locked after its holder stops renewing the lock. A minute, or the env's `leaseMs` if that is less. */
+  leaseMs: checkedBy(rules.duration, rules.integer(MIN_LEASE_MS)),
   /** The S3 server. By default `$AWS_ENDPOINT_URL_S3`, `$AWS_ENDPOINT_URL`, or else Amazon's. */
-  endpoint?: string | undefined;
+  endpoint: rules.string,
   /** By default `$AWS_REGION`, `$AWS_DEFAULT_REGION`, or else `us-east-1`. */
-  region?: string | undefined;
-  /** Without it, the key comes from the option `s3Credentials`, or else from `$AWS_ACCESS_KEY_ID` and its like. */
-  accessKeyId?: string | undefined;
-  /** The other half of `accessKeyId`. */
-  secretAccessKey?: string | undefined;
+  region: checkedBy(
+    rules.text,
+    expecting('a region, as in "eu-west-1"', (value) => /^[a-z\d][a-z\d-]*$/i.test(String(value))),
+  ),
+  /** Without it, the key comes from the option `s3Credentials`, or else from `$AWS_ACCESS_KEY_ID` and the related variables. */
+  accessKeyId: secret(rules.text),
+  /** The secret that goes with `accessKeyId`. */
+  secretAccessKey: secret(rules.text),
   /** For a temporary key. */
-  sessionToken?: string | undefined;
+  sessionToken: secret(rules.string),
   /** Allows an `http://` endpoint that is not on loopback. */
-  allowHttp?: boolean | undefined;
-}
+  allowHttp: rules.boolean,
+};
+
+/** Where a lane's sessions are stored, and which of their files. */
+export interface SnapshotsConfig extends OptionsOf<typeof snapshotsRules> {}
+
+const sessionCacheRules = {
+  /** Where the volume is mounted. `/cache` by default. It is never saved, even if it is in the workspace. */
+  path: checkedBy(rules.path, cacheRules.path),
+  /** On Kubernetes: bytes, or a size. 10Gi by default. */
+  size: memoryRule,
+  /** On Kubernetes. The cluster's default class by default. */
+  storageClassName: rules.string,
+};
 
 /** A session's cache volume. */
-export interface CacheConfig {
-  /** Where it is mounted. `/cache` by default. It is never saved, even if it lies in the workspace. */
-  path?: string | undefined;
-  /** On Kubernetes: bytes, or a size. 10Gi by default. */
-  size?: number | string | undefined;
-  /** On Kubernetes. The cluster's default class by default. */
-  storageClassName?: string | undefined;
+export interface CacheConfig extends OptionsOf<typeof sessionCacheRules> {}
+
+export const laneRules = {
+  /** The name of another lane, or a mapping such as an alias. This lane's settings are merged over it. */
+  extends: rules.anyOf(rules.text, mapping<object>()),
+  /** `host`, `ssh`, `docker`, `k8s`, `e2b`, `adb`, `device`, `command`, or a name from `adapters`. Required, unless it comes from `extends`. */
+  type: rules.text,
+  /** The options of that type's factory. */
+  options: mapping<object>(),
+  /** The options that `open` may set. None by default. */
+  overridable: rules.listOf(rules.text),
+  /** Guards every env of the lane, as `guardEnv` does. `open` cannot change it. */
+  policy: section("{ roots: [/workspace], commands: deny }", policyRules) as Rule<Policy>,
+  /** Warm sandboxes, and a limit on open envs. */
+  pool: section("{ warm: 4, maxOpen: 32 }", poolRules) as Rule<PoolConfig>,
+  /** Keeps each session's workspace from one open to the next. */
+  snapshots: section("{ store: s3://bucket/prefix }", snapshotsRules) as Rule<SnapshotsConfig>,
+  /** A volume for each session, on Docker and Kubernetes. */
+  cache: section(`{ path: ${DEFAULT_CACHE_PATH} }`, sessionCacheRules) as Rule<CacheConfig>,
+  /** Whether a session gets a scratchpad. True by default. */
+  scratchpad: rules.boolean,
+};
+
+/** A named way to make envs. */
+export interface LaneConfig extends OptionsOf<typeof laneRules> {}
+
+export const rootRules = {
+  /** The version of the format: 1. */
+  version: required(rules.integer(1)),
+  /** The lane that `open` takes when it is given no name. Not needed if there is only one lane. */
+  defaultLane: rules.string,
+  /** More types of lane. Each is a package or a path, whose default export is the result of `defineAdapter`. */
+  adapters: mapping<Readonly<Record<string, string>>>(),
+  /** The lanes, by name. */
+  lanes: required(mapping<Readonly<Record<string, LaneConfig>>>()),
+  /** Where an editor finds this file's JSON Schema. */
+  $schema: rules.string,
+};
+
+/** The content of a configuration file. In every string value, `${VAR}` and `${VAR:-default}` are replaced. */
+export interface LanesConfig extends OptionsOf<typeof rootRules> {
+  /** Ignored. In YAML, such keys can hold anchors. */
+  [extension: `x-${string}`]: unknown;
 }

@@ -1,26 +1,31 @@
 import { resolve } from "node:path";
-import { expecting, rules, serviceUrl } from "@execenv/core/adapter";
-import type { S3Settings } from "@execenv/sessions/store";
-import { KEY_SEGMENT } from "@execenv/sessions/store";
-import { globProblem } from "@execenv/workspace/internal";
+import { serviceUrl } from "@execenv/core/adapter";
+import type { ClientVariables } from "@execenv/core/internal";
+import { KEY_SEGMENT, type S3Settings } from "@execenv/sessions/store";
 import type { Entry } from "./entry.ts";
 import { expandHome } from "./home.ts";
-import { readSection, type Section } from "./section.ts";
-import type { SnapshotsConfig } from "./shape.ts";
+import { laneRules, MIN_LEASE_MS, type SnapshotsConfig, snapshotsRules } from "./shape.ts";
+import { readSection } from "./values.ts";
 import type { Variables } from "./variables.ts";
 
 const DEFAULT_KEEP = 3;
-const MAX_KEEP = 1000;
 const DEFAULT_LEASE_MS = 60_000;
-const MIN_LEASE_MS = 1000;
 const S3_KEYS = ["endpoint", "region", "accessKeyId", "secretAccessKey", "sessionToken", "allowHttp"];
 const KEY_VARIABLES = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+const ENDPOINT_VARIABLES = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"];
+const REGION_VARIABLES = ["AWS_REGION", "AWS_DEFAULT_REGION"];
 
-/** A lane's `snapshots`, checked and completed. */
+/** The client's environment variables that a store in S3 reads. */
+export const S3_VARIABLES: ClientVariables = {
+  settings: [...ENDPOINT_VARIABLES, ...REGION_VARIABLES],
+  secrets: KEY_VARIABLES,
+};
+
+/** A lane's `snapshots`, checked, and with the defaults filled in. */
 export interface SnapshotSettings {
-  /** A folder's path, or a bucket. `fallback` gives the key that the variables hold. */
+  /** A folder's path, or a bucket. `fallback` gives the access key from the environment variables. */
   store: string | (S3Settings & { fallback: S3Settings["credentials"] });
-  /** Equal for lanes that share a store. */
+  /** Identifies the store: lanes that share a store have the same `place`. */
   place: string;
   keep: number;
   exclude: readonly string[];
@@ -30,28 +35,9 @@ export interface SnapshotSettings {
   secrets: readonly string[];
 }
 
-const regionRule = expecting('a region, as in "eu-west-1"', (value) => /^[a-z\d][a-z\d-]*$/i.test(String(value)));
-
-export const snapshotsSection: Section<SnapshotsConfig> = {
-  example: "{ store: s3://bucket/prefix }",
-  fields: {
-    store: { kinds: ["string"], rule: rules.path },
-    keep: { kinds: ["number"], rule: rules.integer(1, MAX_KEEP) },
-    exclude: { kinds: ["strings"], rule: rules.listOf((glob) => rules.path(glob) ?? globProblem(glob as string)) },
-    maxBytes: { kinds: ["number"], rule: rules.integer(1) },
-    leaseMs: { kinds: ["number"], rule: rules.integer(MIN_LEASE_MS) },
-    endpoint: { kinds: ["string"] },
-    region: { kinds: ["string"], rule: regionRule },
-    accessKeyId: { kinds: ["string"], rule: rules.text },
-    secretAccessKey: { kinds: ["string"], rule: rules.text },
-    sessionToken: { kinds: ["string"] },
-    allowHttp: { kinds: ["boolean"] },
-  },
-};
-
-/** `envLeaseMs` is the lane's own: a session need not stay busy for longer than its sandbox outlives a crash. */
+/** `envLeaseMs` is the lane's option `leaseMs`. After a crash, the session need not stay locked for longer than its sandbox lives. */
 export function readSnapshots(entry: Entry, envLeaseMs: unknown, variables: Variables): SnapshotSettings | undefined {
-  const given = readSection(entry, snapshotsSection, variables);
+  const given = readSection(entry, laneRules.snapshots, variables);
   if (!given) return undefined;
   const { store: address, keep = DEFAULT_KEEP, exclude = [], maxBytes } = given;
   if (address === undefined) throw entry.at("store").mismatch("a folder, or s3://bucket/prefix");
@@ -90,8 +76,9 @@ function readBucket(
     const rule = 'start with a letter or a digit, and hold only those, ".", "_" and "-"';
     throw entry.at("store").error(`The bucket and each part of the prefix must ${rule}.`);
   }
-  const region = given.region ?? variables.get("AWS_REGION") ?? variables.get("AWS_DEFAULT_REGION") ?? "us-east-1";
-  if (regionRule(region)) throw entry.at("region").error("The variable AWS_REGION or AWS_DEFAULT_REGION is no region.");
+  const region = given.region ?? REGION_VARIABLES.map((name) => variables.get(name)).find(Boolean) ?? "us-east-1";
+  if (snapshotsRules.region(region))
+    throw entry.at("region").error("The variable AWS_REGION or AWS_DEFAULT_REGION is not a valid region.");
   const { accessKeyId, secretAccessKey, sessionToken } = given;
   if (!accessKeyId !== !secretAccessKey || (sessionToken && !accessKeyId)) {
     throw entry
@@ -110,7 +97,7 @@ function readBucket(
 }
 
 function readEndpoint(entry: Entry, given: Partial<SnapshotsConfig>, variables: Variables): string | undefined {
-  const variable = ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"].find((name) => variables.get(name));
+  const variable = ENDPOINT_VARIABLES.find((name) => variables.get(name));
   const endpoint = given.endpoint ?? (variable && variables.get(variable));
   if (endpoint === undefined) return undefined;
   const rule = serviceUrl('The key goes in "accessKeyId" and "secretAccessKey"');
@@ -121,7 +108,7 @@ function readEndpoint(entry: Entry, given: Partial<SnapshotsConfig>, variables: 
   throw entry.at("endpoint").error(`${subject} ${problem}.${rule(secured) ? "" : ' Or set "allowHttp: true".'}`);
 }
 
-/** A bucket with a dot in its name does not match the certificate of a host of its own. */
+/** A bucket with a dot in its name does not match Amazon's wildcard certificate, so its name goes in the URL's path. */
 function amazonUrl(bucket: string, region: string): string {
   const host = `s3.${region}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`;
   return /^[a-z\d-]+$/.test(bucket) ? `https://${bucket}.${host}` : `https://${host}/${bucket}`;

@@ -4,18 +4,18 @@ import { MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES, TOO_DEEP } from "./limits.ts";
 
 const PLACEHOLDER = /\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-((?:(?!\$\{)[^}])*))?\})?/g;
 const LITERAL_HINT = "For a literal ${, as in shell text, write $${.";
-/** A shorter value is no secret, and would match all over a message. */
+/** A shorter value is not treated as a secret, since it would match unrelated parts of a message. */
 const MIN_HIDDEN_LENGTH = 4;
 
 /** The state of one call of `expand`. */
 interface Expansion {
-  /** The mappings and lists around the current entry. An object in code may hold itself. */
+  /** The mappings and lists around the current entry. An object in code may contain itself. */
   ancestors: Set<unknown>;
   values: number;
   characters: number;
 }
 
-/** Replaces `${VAR}` in values, and remembers what it put in so that errors can leave that out. */
+/** Replaces `${VAR}` in values, and records the values that it has inserted so that errors can hide them. */
 export class Variables {
   readonly #values: Readonly<Record<string, string | undefined>>;
   readonly #used = new Map<string, string>();
@@ -26,18 +26,18 @@ export class Variables {
 
   /**
    * A copy of an entry's value with every string expanded once. Keys and live objects stay as they are. It throws if
-   * the copy would be too deep or too large, which holds a configuration in code to the limits of a file.
+   * the copy would be too deep or too large, so that a configuration in code has the same limits as a file.
    */
   expand(entry: Entry): unknown {
     return this.#expandEntry(entry, { ancestors: new Set(), values: 0, characters: 0 });
   }
 
-  /** The names and values that have been put in. */
+  /** The names and values of the variables that have been inserted. */
   get used(): Iterable<readonly [string, string]> {
     return this.#used;
   }
 
-  /** An empty one counts as unset. */
+  /** A variable's value. An empty variable counts as unset. */
   get(name: string): string | undefined {
     return (Object.hasOwn(this.#values, name) && this.#values[name]) || undefined;
   }
@@ -103,8 +103,8 @@ function escaped(value: string): string {
   return show(value).slice(1, -1);
 }
 
-/** An object with methods, such as a logger, must keep its identity. */
-function isPlainData(value: unknown): value is object {
+/** Whether an object may be copied. An object with methods, such as a logger, must keep its identity. */
+export function isPlainData(value: unknown): value is object {
   if (typeof value !== "object" || value === null) return false;
   const prototype: unknown = Object.getPrototypeOf(value);
   const isPlain = prototype === Object.prototype || prototype === null;

@@ -2,11 +2,11 @@ import { createHash } from "node:crypto";
 import { resolve } from "node:path";
 import type { ParsedFile } from "../config/entry.ts";
 import { readDocument } from "./document.ts";
-import { checkSyntax, SyntaxFault } from "./syntax.ts";
+import { checkSyntax, ParseError } from "./syntax.ts";
 import { decodeText, errorAt, lineAt, readBytes } from "./text.ts";
 import { readValues, type Value } from "./values.ts";
 
-/** Reads YAML or JSON. One parser serves both, since `JSON.parse` knows no lines and hides a repeated key. */
+/** Reads YAML or JSON. One parser serves both, since `JSON.parse` reports no line numbers and ignores a repeated key. */
 export async function parseFile(name: string): Promise<{ data: unknown; file: ParsedFile }> {
   const bytes = await readBytes(name);
   const text = decodeText(name, bytes);
@@ -37,6 +37,6 @@ function parseText(name: string, text: string): { root: Value; rootOffset: numbe
     checkSyntax(document, text, isJson);
     return { root: readValues(document.contents), rootOffset: document.contents?.range?.[0] ?? 0 };
   } catch (thrown) {
-    throw thrown instanceof SyntaxFault ? errorAt(name, text, thrown.offset, thrown.message) : thrown;
+    throw thrown instanceof ParseError ? errorAt(name, text, thrown.offset, thrown.message) : thrown;
   }
 }

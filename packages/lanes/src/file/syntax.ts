@@ -1,7 +1,7 @@
 import { type Document, type ErrorCode, isMap, isScalar, type Node, visit, type YAMLError } from "yaml";
 
-/** Something that makes a file unreadable, or that would be read otherwise than its writer meant. */
-export class SyntaxFault extends Error {
+/** A syntax error, or valid YAML that does not mean what its author must have intended. */
+export class ParseError extends Error {
   readonly offset: number;
 
   constructor(offset: number, message: string) {
@@ -33,23 +33,23 @@ const JSON_MESSAGES: Partial<Record<ErrorCode, string>> = {
   MULTIPLE_DOCS: "A second document starts here. A file holds one.",
 };
 
-/** Throws the first fault of a parsed file, if it has one. */
+/** Throws a `ParseError` for the first problem in a parsed file. */
 export function checkSyntax(document: Document, text: string, isJson: boolean): void {
   const error = document.errors[0] ?? document.warnings[0];
-  if (error) throw new SyntaxFault(error.pos[0], explain(error, text, isJson));
+  if (error) throw new ParseError(error.pos[0], explain(error, text, isJson));
 
   visit(document, {
     Node(role, node) {
-      // The parser takes any bare key, and so would read a // comment as the start of one.
+      // The parser takes any bare key, and so would read a // comment as the start of a key.
       const isBareKey = isJson && role === "key" && isScalar(node) && node.type === "PLAIN";
-      const fault = isBareKey ? faultAt(node, NOT_JSON) : findTrap(node);
-      if (fault) throw fault;
+      const mistake = isBareKey ? parseErrorAt(node, NOT_JSON) : findLikelyMistake(node);
+      if (mistake) throw mistake;
     },
   });
 }
 
-export function faultAt(node: Node, message: string): SyntaxFault {
-  return new SyntaxFault(node.range?.[0] ?? 0, message);
+export function parseErrorAt(node: Node, message: string): ParseError {
+  return new ParseError(node.range?.[0] ?? 0, message);
 }
 
 function explain({ code, pos: [offset] }: YAMLError, text: string, isJson: boolean): string {
@@ -61,15 +61,15 @@ function explain({ code, pos: [offset] }: YAMLError, text: string, isJson: boole
   return YAML_MESSAGES[code] ?? `This is not valid YAML. ${CHECK_LAYOUT}`;
 }
 
-/** Valid YAML that its writer cannot have meant. */
-function findTrap(node: Node): SyntaxFault | undefined {
+/** Finds valid YAML that its author cannot have intended. */
+function findLikelyMistake(node: Node): ParseError | undefined {
   if (isMap(node)) {
     const bare = node.items.find((pair) => pair.value === null)?.key;
     if (!isScalar(bare)) return undefined;
     const remedy = "Put a space after its colon, and quotes round a value that holds a comma.";
-    return faultAt(bare, `A key has no value. ${remedy}`);
+    return parseErrorAt(bare, `A key has no value. ${remedy}`);
   }
   if (!isScalar(node) || node.type !== "PLAIN" || typeof node.value !== "string") return undefined;
-  if (/^[“”‘’„]/.test(node.value)) return faultAt(node, "These are typographic quotes. Use \" or '.");
-  return /^\s|\s$/.test(node.value) ? faultAt(node, ODD_SPACE) : undefined;
+  if (/^[“”‘’„]/.test(node.value)) return parseErrorAt(node, "These are typographic quotes. Use \" or '.");
+  return /^\s|\s$/.test(node.value) ? parseErrorAt(node, ODD_SPACE) : undefined;
 }

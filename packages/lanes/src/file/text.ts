@@ -6,18 +6,18 @@ import { messageOf, printable, show } from "@execenv/core/adapter";
 const MAX_BYTES = 1024 * 1024;
 
 const READ_FAILURES: Readonly<Record<string, string>> = {
-  ENOENT: "there is no such file",
-  EACCES: "permission is denied",
-  EISDIR: "it is a folder",
+  ENOENT: "no such file or directory",
+  EACCES: "permission denied",
+  EISDIR: "it is a directory",
 };
 
 /** The text of a file in UTF-8 or UTF-16, without its byte order mark, and with every line end as `\n`. */
 export function decodeText(file: string, bytes: Buffer): string {
   const encoding = encodingOf(bytes);
   const text = new TextDecoder(encoding).decode(bytes).replace(/\r\n?/g, "\n");
-  const damage = text.search(/[\0\ufffd]/);
-  if (damage === -1) return text;
-  throw errorAt(file, text, damage, "This is not text in UTF-8 or UTF-16. Save the file as UTF-8.");
+  const badOffset = text.search(/[\0\ufffd]/);
+  if (badOffset === -1) return text;
+  throw errorAt(file, text, badOffset, "This is not text in UTF-8 or UTF-16. Save the file as UTF-8.");
 }
 
 /** The line of an offset, counted from 1. */
@@ -40,7 +40,7 @@ export async function readBytes(file: string): Promise<Buffer> {
   return bytes;
 }
 
-/** Without a mark, the zero half of a first character in ASCII gives the byte order, as in YAML's specification. */
+/** Without a byte order mark, the first character is assumed to be ASCII, and its zero byte gives the order. YAML specifies this. */
 function encodingOf([first, second]: Buffer): string {
   if ((first === 0xff && second === 0xfe) || second === 0) return "utf-16le";
   return (first === 0xfe && second === 0xff) || first === 0 ? "utf-16be" : "utf-8";

@@ -1,8 +1,8 @@
 import { type Alias, isAlias, isMap, isScalar, isSeq, type Node, type Scalar, type YAMLMap, type YAMLSeq } from "yaml";
 import { MAX_DEPTH, MAX_VALUES, TOO_DEEP } from "../config/limits.ts";
-import { faultAt, QUOTE_IT } from "./syntax.ts";
+import { parseErrorAt, QUOTE_IT } from "./syntax.ts";
 
-/** A value of the file. An alias has the same one as its anchor. */
+/** A value of the file. An alias shares the `Value` of its anchor. */
 export interface Value {
   data: unknown;
   /** A scalar as it was typed. */
@@ -25,7 +25,7 @@ const NOTHING: Value = { data: null, size: 1, depth: 0 };
 const TOO_MANY = `The aliases expand too far: to more than ${MAX_VALUES} values.`;
 
 /**
- * Resolves aliases and `<<` merges in one pass, and throws a `SyntaxFault` for a repeated key or a bad alias. The
+ * Resolves aliases and `<<` merges in one pass, and throws a `ParseError` for a repeated key or a bad alias. The
  * library's own `toJS` searches the whole document for each alias, and keeps no positions.
  */
 export function readValues(root: unknown): Value {
@@ -44,7 +44,7 @@ class ValueReader {
     const anchor: { value?: Value } = {};
     if (node.anchor) this.#anchors.set(node.anchor, anchor);
     if (isScalar(node)) anchor.value = { data: node.value, source: node.source, size: 1, depth: 0 };
-    else if (level >= MAX_DEPTH) throw faultAt(node, TOO_DEEP);
+    else if (level >= MAX_DEPTH) throw parseErrorAt(node, TOO_DEEP);
     else anchor.value = isMap(node) ? this.#readMapping(node, level + 1) : this.#readList(node, level + 1);
     return anchor.value;
   }
@@ -52,11 +52,11 @@ class ValueReader {
   #resolve(alias: Alias, level: number): Value {
     const anchor = this.#anchors.get(alias.source);
     if (!anchor)
-      throw faultAt(alias, `A value that starts with * is an alias, and this one has no anchor. ${QUOTE_IT}`);
-    if (!anchor.value) throw faultAt(alias, "An alias is inside its own anchor.");
-    if (level + anchor.value.depth > MAX_DEPTH) throw faultAt(alias, TOO_DEEP);
+      throw parseErrorAt(alias, `A value that starts with * is an alias, and this one has no anchor. ${QUOTE_IT}`);
+    if (!anchor.value) throw parseErrorAt(alias, "An alias is inside its own anchor.");
+    if (level + anchor.value.depth > MAX_DEPTH) throw parseErrorAt(alias, TOO_DEEP);
     this.#count += anchor.value.size;
-    if (this.#count > MAX_VALUES) throw faultAt(alias, TOO_MANY);
+    if (this.#count > MAX_VALUES) throw parseErrorAt(alias, TOO_MANY);
     return anchor.value;
   }
 
@@ -70,12 +70,12 @@ class ValueReader {
     const children = new Map<string, Child>();
     const ownKeys = new Set<string>();
     for (const pair of items) {
-      // The parser has refused every key that is not a string. One may still have an anchor.
+      // The parser has refused every key that is not a string. A key may still have an anchor, so it is read like a value.
       const key = pair.key as Scalar<string>;
       const name = String(this.read(key, level).data);
       if (ownKeys.has(name)) {
-        // Only its start is shown, since after a slip such as `password:hunter2` the value is part of the key.
-        throw faultAt(key, `The key ${/^(?:<<|[\w.-]*)/.exec(name)?.[0]} is here for the second time. Keep one.`);
+        // Only its start is shown, since after a typo such as `password:hunter2` the value is part of the key.
+        throw parseErrorAt(key, `The key ${/^(?:<<|[\w.-]*)/.exec(name)?.[0]} is here for the second time. Keep one.`);
       }
       ownKeys.add(name);
       const child = this.#readChild(key, pair.value, level);
@@ -95,7 +95,8 @@ class ValueReader {
 function merge(merged: Value, children: Map<string, Child>, key: Node): void {
   const isList = Array.isArray(merged.data);
   for (const base of isList ? Array.from(merged.children?.values() ?? [], ({ value }) => value) : [merged]) {
-    if (!base.children || Array.isArray(base.data)) throw faultAt(key, "A << merges something that is not a mapping.");
+    if (!base.children || Array.isArray(base.data))
+      throw parseErrorAt(key, "A << merges something that is not a mapping.");
     for (const [name, child] of base.children) if (!children.has(name)) children.set(name, child);
   }
 }

@@ -4,25 +4,21 @@ import type { Config, Lane } from "../config/read.ts";
 import { findLane } from "../factory.ts";
 import type { Lanes } from "../lanes.ts";
 import { pathsRead, pathsShared, realLocation } from "./local-paths.ts";
-import { variablesRead } from "./variables.ts";
+import { variablesRead } from "./secrets.ts";
 
-/**
- * What lanes that were loaded from a file rest on, on this machine.
- *
- * @internal
- */
+/** The configuration file that lanes were loaded from, and the local paths and variables that it uses. */
 export interface LanesSource {
-  /** The file's absolute path, with any links that it was named by. */
+  /** The file's absolute path, in which links are not resolved. */
   path: string;
-  /** Of the very bytes that were parsed. */
+  /** The hash of the bytes that were parsed. */
   sha256: string;
-  /** What the client reads or runs because of the file: itself, adapters, programs, keys and settings. */
+  /** The paths that the client reads or runs because of the file: the file itself, adapters, programs, keys and settings. */
   pathsRead(): string[];
-  /** The sources of its mounts, and its folders of snapshots. */
+  /** The sources of the lanes' bind mounts, and their snapshot folders. */
   pathsShared(): string[];
-  /** The folders here in which a lane that is otherwise confined may write. */
+  /** The client's folders that a sandboxed or guarded lane can write to. */
   writableFolders(lane: string | undefined): string[];
-  /** Whether a lane of this machine works in a new folder, which goes with its env. */
+  /** Whether a lane on this machine works in a new folder, which is removed with its env. */
   hasNewWorkspace(lane: string | undefined): boolean;
   /** The names of the variables that the file has read. */
   variables(): { public: string[]; secret: string[] };
@@ -35,11 +31,7 @@ export function rememberConfig(lanes: Lanes, config: Config): Lanes {
   return lanes;
 }
 
-/**
- * For the `execenv` command. It is `undefined` for lanes that were given in code.
- *
- * @internal
- */
+/** For the `execenv` command. It returns `undefined` for lanes that were given in code. */
 export function describeSource(lanes: Lanes): LanesSource | undefined {
   const config = configs.get(lanes);
   const file = config?.root.origin.file;
@@ -57,22 +49,23 @@ export function describeSource(lanes: Lanes): LanesSource | undefined {
 
 function writableFolders(lane: Lane, ownFolder: string): string[] {
   const { type, options } = lane;
-  if (type.schema.isThisMachine) return writableByFileCalls(lane, ownFolder);
-  const mounted = type.schema.bindMounts?.(options).flatMap(({ source, readOnly }) => (readOnly ? [] : source)) ?? [];
+  if (type.declaration.isThisMachine) return writableByFileCalls(lane, ownFolder);
+  const mounted =
+    type.declaration.bindMounts?.(options).flatMap(({ source, readOnly }) => (readOnly ? [] : source)) ?? [];
   // A container that exists already, such as a development container, often has the project mounted.
-  return type.schema.hasUnknownMounts?.(options) ? [...mounted, ownFolder] : mounted;
+  return type.declaration.hasUnknownMounts?.(options) ? [...mounted, ownFolder] : mounted;
 }
 
-/** A lane that runs commands on this machine is not confined at all, so there is nothing to keep track of. */
+/** For a lane on this machine. If it may run commands, it can write anywhere, so no folders are tracked. */
 function writableByFileCalls(lane: Lane, ownFolder: string): string[] {
   const { options, policy } = lane;
   const { cwd = "." } = options;
   if (policy?.commands !== "deny" || policy.readOnly === true) return [];
   const roots = (policy.roots ?? [".", ownFolder]).map(expandHome);
-  const lasting = hasNewWorkspace(lane) ? roots.filter(isAbsolute) : roots;
-  return lasting.map((root) => resolve(expandHome(String(cwd)), root));
+  const persistent = hasNewWorkspace(lane) ? roots.filter(isAbsolute) : roots;
+  return persistent.map((root) => resolve(expandHome(String(cwd)), root));
 }
 
-function hasNewWorkspace({ type, options: { cwd = ".", workspaceBase } }: Lane): boolean {
-  return type.schema.isThisMachine === true && workspaceBase !== undefined && !isAbsolute(expandHome(String(cwd)));
+function hasNewWorkspace({ type, options }: Lane): boolean {
+  return type.declaration.hasNewWorkspace?.(options) === true;
 }

@@ -1,19 +1,23 @@
 import { posix } from "node:path";
+import type { BindMount, ProtectedFiles } from "@execenv/core/internal";
 import type { Policy } from "@execenv/guard";
-import type { BindMount } from "../adapters/lane-type.ts";
 import { namesBelow, realLocation } from "./local-paths.ts";
+
+/** `files` are real paths. */
+export function protectedFiles(files: readonly string[]): ProtectedFiles {
+  return {
+    includes: (path) => files.includes(realLocation(path)),
+    mountsFor: (mount, mountPoints) => protectiveMounts(mount, files, mountPoints),
+  };
+}
 
 /**
  * The mounts that keep a sandbox from changing `files` through `mount`. Each file is mounted over itself, read-only.
- * The folders on the way to it are mounted over themselves too, since a mount point cannot be renamed.
+ * Its parent folders inside `mount` are mounted over themselves too, since a mount point cannot be renamed.
  *
- * @param mountPoints Where the sandbox has mounts. One that lies inside `mount` hides what is below it.
+ * @param mountPoints The targets of the sandbox's mounts. A mount inside `mount` hides the files below it, so those need no protection.
  */
-export function protectiveMounts(
-  mount: BindMount,
-  files: readonly string[],
-  mountPoints: readonly string[],
-): BindMount[] {
+function protectiveMounts(mount: BindMount, files: readonly string[], mountPoints: readonly string[]): BindMount[] {
   const source = realLocation(mount.source);
   return files.flatMap((file) => {
     const names = namesBelow(source, file) ?? [];
@@ -27,7 +31,7 @@ export function protectiveMounts(
   });
 }
 
-/** A policy under which file calls cannot change `files` either. */
+/** The policy, with `files` added to `readOnly`. */
 export function withReadOnlyFiles(policy: Policy, files: readonly string[]): Policy {
   if (policy.readOnly === true || files.length === 0) return policy;
   const rules = files.map((path) => path.replace(/[*?[{(\\]/g, "\\$&"));

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { hostname, userInfo } from "node:os";
 import { isRecord, type Rule, rules, show, typeName } from "@execenv/core/adapter";
-import { processMark } from "@execenv/core/internal";
+import { processMark, shaped } from "@execenv/core/internal";
 
 const PREFIX = "execenv.";
 const OWNER = "execenv.owner";
@@ -14,7 +14,7 @@ export const PROCESS_LABEL: string = "execenv.process";
 export const OUR_LABELS: Readonly<Record<string, string>> = { "execenv.version": "1" };
 
 /** The rule of a `labels` option. Of our own labels, only `execenv.owner` may be set. */
-export const labelsRule: Rule = (value) => {
+export const labelsRule: Rule<Readonly<Record<string, string>>> = shaped({ kind: "variables" }, (value) => {
   if (!isRecord(value)) return `must be an object of strings, not ${typeName(value)}`;
   for (const [name, text] of Object.entries(value)) {
     if (name.startsWith(PREFIX) && name !== OWNER)
@@ -23,7 +23,7 @@ export const labelsRule: Rule = (value) => {
     if (problem) return `has a label ${show(name)} that ${problem}`;
   }
   return undefined;
-};
+});
 
 /**
  * Returns a random name for a sandbox, and `labels` plus the labels that identify its owner. The client picks the name,

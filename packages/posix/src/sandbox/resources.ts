@@ -1,4 +1,5 @@
-import { expecting, type Rule } from "@execenv/core/adapter";
+import { expecting, type Rule, rules } from "@execenv/core/adapter";
+import { checkedBy } from "@execenv/core/internal";
 
 /** A number of cores, such as `0.5`, or of thousandths of one, such as `"500m"`. */
 export type Cpu = number | string;
@@ -7,33 +8,34 @@ export type Cpu = number | string;
 export type Memory = number | string;
 
 const MIN_CORES = 0.01;
-/** No runtime starts a container in less, so a smaller number has lost its unit. */
+/** No runtime starts a container with less memory. A smaller number usually means that the unit was forgotten. */
 const MIN_BYTES = 6 * 1024 * 1024;
 
-export const cpuRule: Rule = expecting(
+export const cpuRule: Rule<Cpu> = amountRule(
   `at least ${MIN_CORES} cores, as in 2, 0.5 or "500m"`,
-  (value) => isAmount(value) && Number.isFinite(toCores(value)) && toCores(value) >= MIN_CORES,
+  (value) => Number.isFinite(toCores(value)) && toCores(value) >= MIN_CORES,
 );
 
-export const memoryRule: Rule = expecting(
+export const memoryRule: Rule<Memory> = amountRule(
   'at least 6 MiB, in bytes or as in "512Mi" or "2Gi"',
-  (value) => isAmount(value) && Number.isSafeInteger(toBytes(value)) && toBytes(value) >= MIN_BYTES,
+  (value) => Number.isSafeInteger(toBytes(value)) && toBytes(value) >= MIN_BYTES,
 );
 
-/** `NaN` for what `cpuRule` would not take as a number. */
+/** The number of cores, or `NaN` for text that is not a number of cores. */
 export function toCores(cpu: Cpu): number {
   if (typeof cpu === "number") return cpu;
   const [, amount, thousandths] = /^(\d+(?:\.\d+)?)(m?)$/.exec(cpu) ?? [];
   return Number(amount) / (thousandths ? 1000 : 1);
 }
 
-/** `NaN` for what `memoryRule` would not take as a size. */
+/** The number of bytes, or `NaN` for text that is not a size. */
 export function toBytes(memory: Memory): number {
   if (typeof memory === "number") return memory;
   const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) ?(?:([kmgt])i?)?b?$/.exec(memory.toLowerCase()) ?? [];
   return Math.round(Number(amount) * 1024 ** ["", "k", "m", "g", "t"].indexOf(unit));
 }
 
-function isAmount(value: unknown): value is number | string {
-  return typeof value === "number" || typeof value === "string";
+function amountRule(description: string, test: (amount: number | string) => boolean): Rule<number | string> {
+  const fits = (value: unknown): boolean => (typeof value === "number" || typeof value === "string") && test(value);
+  return checkedBy(rules.anyOf(rules.string, rules.number()), expecting(description, fits));
 }

@@ -1,0 +1,13 @@
+import type { LaneDeclaration } from "@execenv/core/internal";
+import { VARIABLES } from "./access.ts";
+import { e2bOptionRules } from "./options.ts";
+
+const { apiKey, ...settings } = VARIABLES;
+
+export const lane = {
+  options: e2bOptionRules,
+  variables: { settings: Object.values(settings), secrets: [apiKey] },
+  attachOption: "sandboxId",
+  scratchpad: "tmp",
+  ownsWorkspace: ({ sandboxId }) => sandboxId === undefined,
+} satisfies LaneDeclaration;

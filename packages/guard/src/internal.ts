@@ -1,0 +1,2 @@
+// For execenv's own packages. This entry promises nothing.
+export { policyRules } from "./policy/policy.ts";

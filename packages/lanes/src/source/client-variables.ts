@@ -1,0 +1,50 @@
+import { delimiter, resolve } from "node:path";
+import type { ClientVariables } from "@execenv/core/internal";
+import { builtInTypes } from "../adapters/built-in.ts";
+import { S3_VARIABLES } from "../config/snapshots.ts";
+import type { LaneInfo } from "../lanes.ts";
+import { looksSecret } from "./secrets.ts";
+
+const FOR_EVERY_LANE: ClientVariables = {
+  settings: ["PATH", "XDG_STATE_HOME", "XDG_CONFIG_HOME"],
+  paths: ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR"],
+};
+
+/**
+ * The variables of this process that another process needs in order to open a lane. Paths in them are made absolute,
+ * since that process may start in another folder. Of the variables that may hold secrets, only the names are returned.
+ *
+ * @param ofFile The variables that the configuration file reads.
+ */
+export function variablesToPass(
+  { type, store = "" }: LaneInfo,
+  ofFile: { public: string[]; secret: string[] } = { public: [], secret: [] },
+): { env: Record<string, string>; secrets: string[] } {
+  const ofAllTypes = Object.values(builtInTypes).flatMap(({ declaration }) => declaration.variables ?? []);
+  const ofType = Object.hasOwn(builtInTypes, type) ? builtInTypes[type]?.declaration.variables : undefined;
+  const needed: ClientVariables[] = [
+    FOR_EVERY_LANE,
+    // A `command` lane or a third party's adapter may reach any of the back ends.
+    ...(ofType ? [ofType] : ofAllTypes.map((variables) => ({ ...variables, secrets: [] }))),
+    ...(/^s3:\/\//i.test(store) ? [S3_VARIABLES] : []),
+    { settings: ofFile.public, secrets: ofFile.secret },
+  ];
+  const publicNames = needed.flatMap(({ settings = [], paths = [] }) => [...settings, ...paths]);
+  const pathNames = [FOR_EVERY_LANE, ...ofAllTypes].flatMap(({ paths = [] }) => paths);
+  const env: Record<string, string> = {};
+  const secrets: string[] = [];
+  for (const name of new Set([...publicNames, ...needed.flatMap((variables) => variables.secrets ?? [])])) {
+    const value = process.env[name];
+    if (value === undefined) continue;
+    if (!publicNames.includes(name) || looksSecret(name, value)) secrets.push(name);
+    else env[name] = pathNames.includes(name) ? withAbsolutePaths(value) : value;
+  }
+  return { env, secrets };
+}
+
+function withAbsolutePaths(list: string): string {
+  return list
+    .split(delimiter)
+    .map((path) => path && resolve(path))
+    .join(delimiter);
+}

@@ -1,0 +1,40 @@
+import { commonOptionRules, type Rule } from "@execenv/core/adapter";
+import { builtInTypes } from "../adapters/built-in.ts";
+import type { Entry } from "../config/entry.ts";
+import type { Config } from "../config/read.ts";
+import { snapshotsRules } from "../config/shape.ts";
+import { ruleOf } from "../config/values.ts";
+import { Variables } from "../config/variables.ts";
+
+const NAME_OF_SECRET = /TOKEN|SECRET|PASSW|PASSPHRASE|API_?KEY/i;
+const URL_WITH_PASSWORD = /:\/\/[^/@]*:[^/@]*@|^https?:\/\/[^/@]*@/i;
+
+/** The sections of a lane in which some keys may hold secrets. */
+export const SECTIONS_WITH_SECRETS: readonly string[] = ["options", "snapshots"];
+
+/** Whether a name or its value suggests a secret, whatever it is used for. */
+export function looksSecret(name: string, value: string): boolean {
+  return NAME_OF_SECRET.test(name) || URL_WITH_PASSWORD.test(value);
+}
+
+/**
+ * The built-in rules for a key of `options` or `snapshots`. It returns none if the key may hold a secret. A third
+ * party's option therefore counts as a secret, unless it has the name of a built-in key that is not secret, such as `host`.
+ */
+export function publicRules(name: string): Rule[] {
+  const ruleSets = Object.values(builtInTypes).map(({ declaration }) => declaration.options ?? commonOptionRules);
+  const found = [...ruleSets, snapshotsRules].flatMap((ruleSet) => ruleOf(ruleSet, name) ?? []);
+  return found.some(({ secret }) => secret) ? [] : found;
+}
+
+/** The names of the variables that a configuration has read. A variable is secret if any of its uses may be a secret. */
+export function variablesRead({ written, variables }: Config): { public: string[]; secret: string[] } {
+  const values = Object.fromEntries(variables.used);
+  const secretUses = new Variables(values);
+  const keysOf = (lane: Entry): Entry[] => SECTIONS_WITH_SECRETS.flatMap((section) => lane.at(section).fields());
+  for (const key of written.at("lanes").fields().flatMap(keysOf)) {
+    if (publicRules(key.name).length === 0) secretUses.expand(key);
+  }
+  const secret = new Map(secretUses.used);
+  return { public: Object.keys(values).filter((name) => !secret.has(name)), secret: [...secret.keys()] };
+}
