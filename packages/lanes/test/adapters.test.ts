@@ -128,7 +128,9 @@ test.each([
 
   const names = /The options are (.*)\./.exec(complaint({ ...least, zzzzzzzz: 1 }))[1].split(", ");
   expect(Object.keys(table).sort()).toEqual(names.sort());
-  expect(Object.keys(table).filter((name) => table[name].required)).toEqual(alternatives.length > 0 ? [] : Object.keys(least));
+  expect(Object.keys(table).filter((name) => table[name].required)).toEqual(
+    alternatives.length > 0 ? [] : Object.keys(least),
+  );
   for (const name of Object.keys(least)) expect(complaint({ ...least, [name]: undefined })).toContain("required");
 
   const key = "-----BEGIN OPENSSH PRIVATE KEY-----\n";

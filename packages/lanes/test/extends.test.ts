@@ -47,7 +47,9 @@ test("a key that is left blank removes nothing", async () => {
   const child = (...lines) => file(base, "a:", "  extends: b", ...lines);
   expect((await settingsOf(child("  options:"))).options).toEqual({ network: "none" });
   expect(errorOf(await load(child("  policy:"))).message).toContain(":6: lanes.a.policy: Must be a mapping");
-  expect(errorOf(await load(child("  options:", "    network:"))).message).toContain(":7: lanes.a.options.network: Must be");
+  expect(errorOf(await load(child("  options:", "    network:"))).message).toContain(
+    ":7: lanes.a.options.network: Must be",
+  );
 });
 
 test("an inherited policy guards the lane", async () => {
@@ -62,21 +64,39 @@ test("the base may be named by a variable", async () => {
 
 test.each([
   [["a: { extends: a }"], ":3: lanes.a.extends: The lanes extend each other in a circle: a → a."],
-  [["z: { extends: a }", "a: { extends: b }", "b: { extends: a }"], ":5: lanes.b.extends: The lanes extend each other in a circle: a → b → a."],
-  [["base: { type: host }", "a: { extends: bsae }"], ':4: lanes.a.extends: There is no lane "bsae". Did you mean "base"?'],
+  [
+    ["z: { extends: a }", "a: { extends: b }", "b: { extends: a }"],
+    ":5: lanes.b.extends: The lanes extend each other in a circle: a → b → a.",
+  ],
+  [
+    ["base: { type: host }", "a: { extends: bsae }"],
+    ':4: lanes.a.extends: There is no lane "bsae". Did you mean "base"?',
+  ],
   [["a: { extends: constructor }"], ':3: lanes.a.extends: There is no lane "constructor".'],
-  [["a: { extends: x-base }"], ':3: lanes.a.extends: There is no lane "x-base". To extend an x- key, give it an anchor'],
+  [
+    ["a: { extends: x-base }"],
+    ':3: lanes.a.extends: There is no lane "x-base". To extend an x- key, give it an anchor',
+  ],
   [["a: { extends: [b] }"], ":3: lanes.a.extends: Must be the name of a lane, or a mapping, not a list."],
   [["a: { extends: b }", "b: host"], ":4: lanes.b: Must be a mapping"],
   [["a: { extends: {} }"], ":3: lanes.a.type: Missing."],
-  [["a: { extends: b, type: host }", "b: { type: ssh, options: { host: b } }"], ":4: lanes.a.options.host: Unknown key."],
-  [["b: { type: ssh, options: { host: b } }", "a: { extends: b, options: { prot: 1 } }"], ":4: lanes.a.options.prot: Unknown key."],
+  [
+    ["a: { extends: b, type: host }", "b: { type: ssh, options: { host: b } }"],
+    ":4: lanes.a.options.host: Unknown key.",
+  ],
+  [
+    ["b: { type: ssh, options: { host: b } }", "a: { extends: b, options: { prot: 1 } }"],
+    ":4: lanes.a.options.prot: Unknown key.",
+  ],
 ])("the lanes %j are refused at the line of the mistake", async (lines, expected) => {
   expect(errorOf(await load(file(...lines))).message).toContain(`execenv.yaml${expected}`);
 });
 
 test("an inherited value that the adapter refuses gets the base's line at open", async () => {
-  const content = file("b: { type: ssh, options: { host: 127.0.0.1, port: 70000 } }", "a: { extends: b, options: { cwd: / } }");
+  const content = file(
+    "b: { type: ssh, options: { host: 127.0.0.1, port: 70000 } }",
+    "a: { extends: b, options: { cwd: / } }",
+  );
   expect(errorOf(await closing(await load(content)).open("a")).message).toContain(":3: lanes.a.options.port: ");
 });
 
@@ -84,7 +104,10 @@ test.each([
   ["in order", (lanes) => lanes],
   ["in reverse", (lanes) => lanes.toReversed()],
 ])("a chain of 5,000 lanes, %s, is refused", (_, order) => {
-  const chain = Array.from({ length: 5000 }, (_, n) => [`l${n}`, n === 0 ? { type: "host" } : { extends: `l${n - 1}` }]);
+  const chain = Array.from({ length: 5000 }, (_, n) => [
+    `l${n}`,
+    n === 0 ? { type: "host" } : { extends: `l${n - 1}` },
+  ]);
   const { message } = errorOf(createLanes({ version: 1, lanes: Object.fromEntries(order(chain)) }));
   expect(message).toContain("More than 100 lanes extend each other");
 });

@@ -33,7 +33,10 @@ test.each([
   [false, { type: "host", snapshots: {} }],
   [false, { type: "host", policy: { commands: "yes" } }],
   [false, { options: {} }],
-  [true, { type: "docker", options: { network: false, execTimeoutMs: "5m" }, snapshots: { store: ".", maxBytes: "2Gi" } }],
+  [
+    true,
+    { type: "docker", options: { network: false, execTimeoutMs: "5m" }, snapshots: { store: ".", maxBytes: "2Gi" } },
+  ],
   [false, { type: "host", options: { execTimeoutMs: "5min" } }],
   [false, { type: "docker", options: { resources: { memroy: "1Gi" } } }],
   [false, { type: "docker", options: { mounts: [{ type: "tmpfs", target: "/a", source: "b" }] } }],

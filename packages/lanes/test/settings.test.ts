@@ -43,11 +43,16 @@ test.each([
   expect(message).toContain(expected);
 });
 
-test.each(["docker", "k8s", "e2b"])("network: false means none on %s, and true is refused with advice", async (type) => {
-  expect(await optionsOf(laneFile(type, "network: false"))).toEqual({ network: "none" });
-  expect(await optionsOf(laneFile(type, "network: ${NET:-false}"), { variables: {} })).toEqual({ network: "none" });
-  expect(errorOf(await load(laneFile(type, "network: true"))).message).toMatch(/:6: .*Leave it out for the default\.$/);
-});
+test.each(["docker", "k8s", "e2b"])(
+  "network: false means none on %s, and true is refused with advice",
+  async (type) => {
+    expect(await optionsOf(laneFile(type, "network: false"))).toEqual({ network: "none" });
+    expect(await optionsOf(laneFile(type, "network: ${NET:-false}"), { variables: {} })).toEqual({ network: "none" });
+    expect(errorOf(await load(laneFile(type, "network: true"))).message).toMatch(
+      /:6: .*Leave it out for the default\.$/,
+    );
+  },
+);
 
 test.each([
   ["docker", ["resources:", "  memroy: 1Gi"], 'resources.memroy: Unknown key. Did you mean "memory"?'],
@@ -57,12 +62,22 @@ test.each([
   ["docker", ["mounts:", "- { type: bidn }"], 'mounts.0.type: Unknown type "bidn". Did you mean "bind"?'],
   ["docker", ["mounts:", "- { tpye: bind }"], 'mounts.0.tpye: Unknown key. Did you mean "type"?'],
   ["docker", ["mounts:", "- ./a:/b"], 'mounts.0: Must be a mapping with a "type", not a string.'],
-  ["docker", ["createOptions:", "  HostConfig: { Memroy: 1 }"], 'createOptions.HostConfig.Memroy: Unknown key. Did you mean "Memory"?'],
-  ["docker", ["createOptions:", "  ShmSize: 1"], 'createOptions.ShmSize: Unknown key here. It belongs under "HostConfig".'],
+  [
+    "docker",
+    ["createOptions:", "  HostConfig: { Memroy: 1 }"],
+    'createOptions.HostConfig.Memroy: Unknown key. Did you mean "Memory"?',
+  ],
+  [
+    "docker",
+    ["createOptions:", "  ShmSize: 1"],
+    'createOptions.ShmSize: Unknown key here. It belongs under "HostConfig".',
+  ],
   ["docker", ["image: a", "memory: 1Gi"], 'memory: Unknown key here. It belongs under "resources".'],
   ["k8s", ["podTemplate:", "  spce: {}"], 'podTemplate.spce: Unknown key. Did you mean "spec"?'],
 ])("a nested mistake on %s, %j, is found at load, with its key and line", async (type, lines, expected) => {
-  expect(errorOf(await load(laneFile(type, ...lines))).message).toContain(`execenv.yaml:7: lanes.a.options.${expected}`);
+  expect(errorOf(await load(laneFile(type, ...lines))).message).toContain(
+    `execenv.yaml:7: lanes.a.options.${expected}`,
+  );
 });
 
 test("a key at the top that starts with x- is ignored, and can hold an anchor", async () => {
@@ -82,11 +97,16 @@ test.each(["*base", "{ <<: *base }", "{ extends: *base }"])("150 lanes may share
 test("the settings show that a YAML merge has replaced the base's options", async () => {
   const base = "version: 1\nx-base: &base { type: docker, options: { network: none } }\nlanes:\n";
   expect(await optionsOf(`${base}  a: { <<: *base, options: { image: a } }`)).toEqual({ image: "a" });
-  expect(await optionsOf(`${base}  a: { extends: *base, options: { image: a } }`)).toEqual({ network: "none", image: "a" });
+  expect(await optionsOf(`${base}  a: { extends: *base, options: { image: a } }`)).toEqual({
+    network: "none",
+    image: "a",
+  });
 });
 
 test("the settings have resolved variables and local paths", async () => {
-  const folder = folderWith({ "execenv.yaml": `${laneFile("ssh", "host: ${TO}", "identityFile: key")}    snapshots: { store: s }` });
+  const folder = folderWith({
+    "execenv.yaml": `${laneFile("ssh", "host: ${TO}", "identityFile: key")}    snapshots: { store: s }`,
+  });
   const lanes = closing(await loadLanes(join(folder, "execenv.yaml"), { variables: { TO: "build-1" } }));
   expect(unwrap(lanes.settings())).toEqual({
     type: "ssh",
@@ -97,10 +117,18 @@ test("the settings have resolved variables and local paths", async () => {
 });
 
 test.each([
-  ["ssh", ["host: b", "password: hunter2", "passphrase: ${WORD}"], { host: "b", password: "<hidden>", passphrase: "<hidden>" }],
+  [
+    "ssh",
+    ["host: b", "password: hunter2", "passphrase: ${WORD}"],
+    { host: "b", password: "<hidden>", passphrase: "<hidden>" },
+  ],
   ["ssh", ["host: ${WORD}", "password: ${WORD}"], { host: "${WORD}", password: "<hidden>" }],
   ["ssh", ["host: me:hunter2@b", 'identityFile: "a\\nhunter2"'], { host: "<invalid>", identityFile: "<invalid>" }],
-  ["host", ["env: { A: hunter2, B: null }", "init: echo hunter2"], { env: { A: "<hidden>", B: null }, init: "<hidden>" }],
+  [
+    "host",
+    ["env: { A: hunter2, B: null }", "init: echo hunter2"],
+    { env: { A: "<hidden>", B: null }, init: "<hidden>" },
+  ],
   ["command", ["argv: [login, hunter2]"], { argv: ["<hidden>", "<hidden>"] }],
   ["docker", ['labels: { a: "x ${MY_TOKEN}" }'], { labels: { a: "x ${MY_TOKEN}" } }],
   ["docker", ["auth: { username: a, password: hunter2 }"], { auth: { username: "<hidden>", password: "<hidden>" } }],
@@ -121,21 +149,25 @@ test("the settings hide a store's key, live objects, and objects that contain th
   const lanes = closing(createLanes({ version: 1, lanes: { a } }, { adapters: recorder().adapters, variables: {} }));
   expect(unwrap(lanes.settings())).toEqual({
     type: "spy",
-    options: { logger: "<hidden>", key: "<hidden>", loop: { again: "<hidden>" } },
+    options: { logger: "<hidden>", key: "<hidden>", loop: { again: { again: "<hidden>" } } },
     snapshots: { store: "s3://a", accessKeyId: "<hidden>", secretAccessKey: "<hidden>" },
   });
 });
 
 test("every built-in option whose name suggests a secret is marked as one", () => {
   const options = Object.values(builtInTypes).flatMap(({ declaration }) => Object.entries(declaration.options));
-  const suspects = options.filter(([name]) => /(token|secret|password|passphrase|auth|credentials?|[ei]key)$/i.test(name));
+  const suspects = options.filter(([name]) =>
+    /(token|secret|password|passphrase|auth|credentials?|[ei]key)$/i.test(name),
+  );
   expect(suspects.length).toBeGreaterThan(5);
   expect(suspects.filter(([, rule]) => !rule.secret).map(([name]) => name)).toEqual([]);
 });
 
 test("a third party's rules read its options from a file, and check them", async () => {
   const limits = objectOf({ disk: rules.size, idleMs: rules.duration });
-  const { received, adapters } = recorder({ options: { ...commonOptionRules, zone: required(rules.text), limits, ttl: "duration" } });
+  const { received, adapters } = recorder({
+    options: { ...commonOptionRules, zone: required(rules.text), limits, ttl: "duration" },
+  });
   const open = async (...lines) => closing(await load(laneFile("spy", ...lines), { adapters })).open();
   unwrap(await open("zone: eu", "limits: { disk: 1Ki, idleMs: 1m }", "ttl: 1s"));
   expect(received).toEqual([{ zone: "eu", limits: { disk: 1024, idleMs: 60_000 }, ttl: 1000 }]);

@@ -12,7 +12,7 @@ export function lanes(name: string | undefined, { config, json }: ReportFlags): 
       const { configured } = available;
       await print("stdout", json ? toJson({ lanes: describe(configured) }) : tableOfLanes(configured));
     } else {
-      const settings = unwrap(available.having(name).settings(name));
+      const settings = unwrap(available.containing(name).settings(name));
       await print("stdout", json ? toJson(settings) : await toYaml(settings));
     }
     return 0;
