@@ -1,10 +1,10 @@
 import type { LaneDeclaration } from "@execenv/core/internal";
-import { adbOptionRules } from "./options.ts";
+import { type AdbOptions, adbOptionRules } from "./options.ts";
 
-export const lane = {
+export const lane: LaneDeclaration<AdbOptions> = {
   options: adbOptionRules,
   variables: {
     settings: ["ADB_SERVER_SOCKET", "ANDROID_ADB_SERVER_ADDRESS", "ANDROID_ADB_SERVER_PORT", "ANDROID_SERIAL"],
   },
   scratchpad: "none",
-} satisfies LaneDeclaration;
+};

@@ -1,3 +1,4 @@
+import type { CommonOptions } from "@execenv/core";
 import { checkOptions, commonOptionRules, expecting, type OptionsOf, refine, rules } from "@execenv/core/adapter";
 import { ADDRESS_FORMS, parseAddress } from "./server/address.ts";
 
@@ -17,7 +18,7 @@ export const adbOptionRules = {
 };
 
 /** Options of {@link createAdbEnv}. */
-export interface AdbOptions extends OptionsOf<typeof adbOptionRules> {}
+export interface AdbOptions extends CommonOptions, OptionsOf<typeof adbOptionRules> {}
 
 export function checkAdbOptions(options: AdbOptions): void {
   checkOptions("createAdbEnv", options, adbOptionRules);

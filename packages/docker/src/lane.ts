@@ -3,9 +3,9 @@ import { ConfigError } from "@execenv/core";
 import { isRecord } from "@execenv/core/adapter";
 import type { BindMount, LaneDeclaration, LaneOptions, ProtectedFiles } from "@execenv/core/internal";
 import { entriesOf, overlapsCwd } from "@execenv/posix/internal";
-import { dockerOptionRules } from "./options.ts";
+import { type DockerOptions, dockerOptionRules } from "./options.ts";
 
-export const lane = {
+export const lane: LaneDeclaration<DockerOptions> = {
   options: dockerOptionRules,
   variables: {
     // The last two are for a rootless daemon's socket, and for credential helpers that use the desktop's keyring.
@@ -36,7 +36,7 @@ export const lane = {
     const persistent = allMounts(options).flatMap(({ source, target }) => (source ? [target] : []));
     return !hasUnknownMounts(options) && !overlapsCwd(persistent, options.cwd);
   },
-} satisfies LaneDeclaration;
+};
 
 /** Every mount of a new container, from `mounts`, `cache` and `createOptions`. The options have not been checked yet. */
 function allMounts({

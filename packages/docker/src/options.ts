@@ -1,4 +1,4 @@
-import { ConfigError } from "@execenv/core";
+import { type CommonOptions, ConfigError } from "@execenv/core";
 import {
   checkOptions,
   commonOptionRules,
@@ -10,7 +10,7 @@ import {
   rules,
 } from "@execenv/core/adapter";
 import { annotated, checkedBy, secret } from "@execenv/core/internal";
-import { cacheRules, cpuRule, labelsRule, memoryRule } from "@execenv/posix/sandbox";
+import { type CacheVolume, cacheRules, cpuRule, labelsRule, memoryRule } from "@execenv/posix/sandbox";
 import { createOptionsRule } from "./create-options.ts";
 import { ADDRESS_FORMS, parseAddress } from "./daemon/address.ts";
 import { parseReference } from "./image/reference.ts";
@@ -70,7 +70,7 @@ const newContainerRules = {
   /** Bind mounts, volumes and tmpfs. A mount may be at `/workspace`. */
   mounts: mountsRule,
   /** A named volume that outlives the container, and that its user can write to. */
-  cache: objectOf(cacheRules),
+  cache: objectOf(cacheRules) as Rule<CacheVolume>,
   /** `"none"`, `"host"` or the name of a network. By default, a network on which sandboxes cannot reach each other. */
   network: annotated(rules.text, { falseMeans: "none" }),
   /** Limits on the container. */
@@ -111,7 +111,7 @@ export const dockerOptionRules = {
 };
 
 /** Options of {@link createDockerEnv}. Give `image`, `container` or `resume`. */
-export interface DockerOptions extends OptionsOf<typeof dockerOptionRules> {}
+export interface DockerOptions extends CommonOptions, OptionsOf<typeof dockerOptionRules> {}
 
 /** Throws a `ConfigError` for options that cannot work. */
 export function checkDockerOptions(options: DockerOptions): void {

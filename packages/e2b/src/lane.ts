@@ -1,13 +1,13 @@
 import type { LaneDeclaration } from "@execenv/core/internal";
 import { VARIABLES } from "./access.ts";
-import { e2bOptionRules } from "./options.ts";
+import { type E2bOptions, e2bOptionRules } from "./options.ts";
 
 const { apiKey, ...settings } = VARIABLES;
 
-export const lane = {
+export const lane: LaneDeclaration<E2bOptions> = {
   options: e2bOptionRules,
   variables: { settings: Object.values(settings), secrets: [apiKey] },
   attachOption: "sandboxId",
   scratchpad: "tmp",
   ownsWorkspace: ({ sandboxId }) => sandboxId === undefined,
-} satisfies LaneDeclaration;
+};

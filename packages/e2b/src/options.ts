@@ -1,4 +1,4 @@
-import { ConfigError } from "@execenv/core";
+import { type CommonOptions, ConfigError } from "@execenv/core";
 import { checkOptions, commonOptionRules, type OptionsOf, type Rule, refine, rules } from "@execenv/core/adapter";
 import { annotated } from "@execenv/core/internal";
 import { labelsRule } from "@execenv/posix/sandbox";
@@ -42,7 +42,7 @@ export const e2bOptionRules = {
 };
 
 /** Options of {@link createE2bEnv}. */
-export interface E2bOptions extends OptionsOf<typeof e2bOptionRules> {}
+export interface E2bOptions extends CommonOptions, OptionsOf<typeof accessRules>, OptionsOf<typeof e2bOptionRules> {}
 
 /** Throws a `ConfigError` for options that cannot work. */
 export function checkE2bOptions(options: E2bOptions): void {

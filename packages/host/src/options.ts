@@ -1,3 +1,4 @@
+import type { CommonOptions } from "@execenv/core";
 import { checkOptions, commonOptionRules, type OptionsOf, refine, rules } from "@execenv/core/adapter";
 import { checkedBy } from "@execenv/core/internal";
 
@@ -21,7 +22,7 @@ export const hostOptionRules = {
 };
 
 /** Options of {@link createHostEnv}. */
-export interface HostOptions extends OptionsOf<typeof hostOptionRules> {}
+export interface HostOptions extends CommonOptions, OptionsOf<typeof hostOptionRules> {}
 
 export function checkHostOptions(options: HostOptions): void {
   checkOptions("createHostEnv", options, hostOptionRules);

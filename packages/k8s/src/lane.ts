@@ -1,13 +1,13 @@
 import type { LaneDeclaration, LaneOptions } from "@execenv/core/internal";
 import { entriesOf, overlapsCwd } from "@execenv/posix/internal";
 import { WORKSPACE } from "@execenv/posix/sandbox";
-import { k8sOptionRules } from "./options.ts";
+import { type K8sOptions, k8sOptionRules } from "./options.ts";
 import { CONTAINER } from "./pod/template.ts";
 
 const LABEL_WORD = /^[a-z\d]([\w.-]{0,61}[a-z\d])?$/i;
 const LABEL_PREFIX = /^[a-z\d]([a-z\d.-]{0,251}[a-z\d])?\//;
 
-export const lane = {
+export const lane: LaneDeclaration<K8sOptions> = {
   options: k8sOptionRules,
   // The variables of AWS, Google Cloud and Azure are for a kubeconfig's credential plugins.
   variables: {
@@ -36,4 +36,4 @@ export const lane = {
     ];
     return pod === undefined && !overlapsCwd(persistent, cwd);
   },
-} satisfies LaneDeclaration;
+};

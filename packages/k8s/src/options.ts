@@ -1,4 +1,4 @@
-import { ConfigError } from "@execenv/core";
+import { type CommonOptions, ConfigError } from "@execenv/core";
 import {
   checkOptions,
   commonOptionRules,
@@ -10,7 +10,7 @@ import {
   rules,
 } from "@execenv/core/adapter";
 import { annotated, checkedBy, secret } from "@execenv/core/internal";
-import { cacheRules, cpuRule, labelsRule, memoryRule } from "@execenv/posix/sandbox";
+import { type CacheVolume, cacheRules, cpuRule, labelsRule, memoryRule } from "@execenv/posix/sandbox";
 import { podTemplateRule, unboundNetwork } from "./pod/template.ts";
 import { userRule } from "./pod/user.ts";
 
@@ -25,6 +25,13 @@ const nameRule = (pattern: RegExp, characters: string): Rule<string> =>
 
 const shortName = nameRule(/^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/, 'up to 63 lower-case letters, digits and "-"');
 const longName = nameRule(/^[a-z\d]([a-z\d.-]{0,251}[a-z\d])?$/, 'lower-case letters, digits, "-" and "."');
+
+const claimRules = {
+  /** The size of a new claim: 10Gi by default. */
+  size: memoryRule,
+  /** The class of a new claim. By default, the cluster's default class. */
+  storageClassName: longName,
+};
 
 /** The options that cannot be used with `pod`. */
 const newPodRules = {
@@ -54,13 +61,7 @@ const newPodRules = {
   /** Leaves only `/workspace`, `/tmp` and `/dev/shm` writable. */
   readOnlyRoot: rules.boolean,
   /** A volume claim that outlives the pod. */
-  cache: objectOf({
-    ...cacheRules,
-    /** The size of a new claim: 10Gi by default. */
-    size: memoryRule,
-    /** The class of a new claim. By default, the cluster's default class. */
-    storageClassName: longName,
-  }),
+  cache: objectOf({ ...cacheRules, ...claimRules }) as Rule<CacheVolume & OptionsOf<typeof claimRules>>,
   /** Merged over the pod that execenv would create, after all other options. */
   podTemplate: secret(podTemplateRule),
 };
@@ -88,7 +89,7 @@ export const k8sOptionRules = {
 };
 
 /** Options of {@link createK8sEnv}. Give `image` or `pod`. */
-export interface K8sOptions extends OptionsOf<typeof k8sOptionRules> {}
+export interface K8sOptions extends CommonOptions, OptionsOf<typeof k8sOptionRules> {}
 
 /** Throws a `ConfigError` for options that cannot work. */
 export function checkK8sOptions(options: K8sOptions): void {

@@ -1,11 +1,8 @@
 import type { ExecutionEnv } from "@execenv/core";
-import { checkOptions, type OptionsOf } from "@execenv/core/adapter";
-import { commandOptionRules } from "./lane.ts";
+import { checkOptions } from "@execenv/core/adapter";
+import { type CommandEnvOptions, commandOptionRules } from "./lane.ts";
 import { createPosixEnv } from "./posix-env.ts";
 import { ProgramTransport } from "./program-transport.ts";
-
-/** Options of {@link createCommandEnv}. */
-export interface CommandEnvOptions extends OptionsOf<typeof commandOptionRules> {}
 
 /** An env on any target that a local program can reach. It does no I/O, and throws `ConfigError` for a bad option. */
 export function createCommandEnv(options: CommandEnvOptions): ExecutionEnv {

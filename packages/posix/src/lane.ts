@@ -1,4 +1,5 @@
-import { commonOptionRules, required, rules } from "@execenv/core/adapter";
+import type { CommonOptions } from "@execenv/core";
+import { commonOptionRules, type OptionsOf, required, rules } from "@execenv/core/adapter";
 import { type LaneDeclaration, secret } from "@execenv/core/internal";
 
 export const commandOptionRules = {
@@ -10,5 +11,8 @@ export const commandOptionRules = {
   argv: required(secret(rules.argv)),
 };
 
+/** Options of {@link createCommandEnv}. */
+export interface CommandEnvOptions extends CommonOptions, OptionsOf<typeof commandOptionRules> {}
+
 /** The lane of type `command`. */
-export const lane = { options: commandOptionRules, inheritsVariables: true } satisfies LaneDeclaration;
+export const lane: LaneDeclaration<CommandEnvOptions> = { options: commandOptionRules, inheritsVariables: true };

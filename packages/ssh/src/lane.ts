@@ -1,8 +1,8 @@
 import type { LaneDeclaration } from "@execenv/core/internal";
-import { sshOptionRules } from "./options.ts";
+import { type SshOptions, sshOptionRules } from "./options.ts";
 
-export const lane = {
+export const lane: LaneDeclaration<SshOptions> = {
   options: sshOptionRules,
   variables: { paths: ["SSH_AUTH_SOCK"] },
   scratchpad: "tmp",
-} satisfies LaneDeclaration;
+};

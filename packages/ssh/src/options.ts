@@ -1,3 +1,4 @@
+import type { CommonOptions } from "@execenv/core";
 import {
   checkOptions,
   commonOptionRules,
@@ -82,7 +83,7 @@ export const sshOptionRules = {
  * Options of {@link createSshEnv}. Each wins over the SSH configuration, as a flag of `ssh` does. Paths are the
  * client's, and may start with `~/`. The user, port, keys, password and fingerprints are for `host`, not for its jump hosts.
  */
-export interface SshOptions extends OptionsOf<typeof sshOptionRules> {}
+export interface SshOptions extends CommonOptions, OptionsOf<typeof sshOptionRules> {}
 
 /** Throws a `ConfigError` for options that cannot work. */
 export function checkSshOptions(options: SshOptions): void {

@@ -41,7 +41,7 @@ function propertyType(type: Type | undefined, name: string): Type | undefined {
   return symbol && checker.getTypeOfSymbol(symbol).getNonNullableType();
 }
 
-/** The `T` of a `Rule<T>`. Any other type is returned as it is. */
+/** The `T` of a `Rule<T>` or a `LaneDeclaration<T>`. Any other type is returned as it is. */
 function valueType(type: Type | undefined): Type | undefined {
   return propertyType(propertyType(type, "types"), "value") ?? type;
 }
@@ -111,7 +111,7 @@ const [{ rootRules, laneRules }, shapeType] = await load<Record<"rootRules" | "l
 
 const ofEachType = Object.entries(declarations).map(([type, { options = {}, cacheKeys }]) => {
   const properties = {
-    options: { ...mapping(options, propertyType(declarationType(type), "options")), type: ["object", "null"] },
+    options: { ...mapping(options, valueType(declarationType(type))), type: ["object", "null"] },
     overridable: { items: { anyOf: [{ enum: Object.keys(options) }, VARIABLE] } },
     ...(!cacheKeys && { cache: false }),
   };

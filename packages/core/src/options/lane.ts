@@ -7,7 +7,7 @@ export type LaneOptions = Readonly<Record<string, unknown>>;
  * What `@execenv/lanes` needs to know about a type of lane before it loads the adapter. Each of our adapters exports
  * its declaration from `lane.ts`, which must not import an SDK: the build of `@execenv/lanes` bundles those files.
  */
-export interface LaneDeclaration {
+export interface LaneDeclaration<Options = unknown> {
   /** The rule of every option, including the common ones. Without it, any option is passed on as it was written. */
   options?: RuleSet | undefined;
   /** The options that a lane must set, in addition to those whose rules are marked as required. */
@@ -42,6 +42,8 @@ export interface LaneDeclaration {
   checkOverrides?(options: LaneOptions, overrides: LaneOptions): void;
   /** The options that tell the adapter which session it works for. */
   sessionOptions?(sessionId: string, options: LaneOptions): LaneOptions;
+  /** Carries `Options` for the compiler, whose doc comments describe the options in the JSON Schema. It is never set. */
+  types?: { value: Options };
 }
 
 /** Names of environment variables, by what they hold. */

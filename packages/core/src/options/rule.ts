@@ -41,7 +41,10 @@ export type Rules<T> = { readonly [Key in keyof T]-?: Rule };
 /** The type of the values that a rule accepts. */
 export type ValueOf<R> = R extends Rule<infer T> ? T : never;
 
-/** The type of the options that a set of rules accepts. Each option keeps the doc comment of its rule. */
+/**
+ * The type of the options that a set of rules accepts. Each option keeps the doc comment of its rule. A `.d.ts` file loses
+ * the comments of rules that were spread in from another file, so extend their type too: `extends CommonOptions, OptionsOf<…>`.
+ */
 export type OptionsOf<Set> = {
   -readonly [Key in keyof Set as Set[Key] extends { required: true } ? Key : never]: ValueOf<Set[Key]>;
 } & {

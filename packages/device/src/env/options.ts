@@ -1,4 +1,4 @@
-import { ConfigError, type EnvHandle } from "@execenv/core";
+import { type CommonOptions, ConfigError, type EnvHandle } from "@execenv/core";
 import { checkOptions, commonOptionRules, type OptionsOf, required, rules, typeName } from "@execenv/core/adapter";
 import { checkedBy, liveObject, optional, secret, structOf } from "@execenv/core/internal";
 import type { Hub } from "../hub/types.ts";
@@ -36,7 +36,7 @@ export const deviceOptionRules = {
 };
 
 /** Options of {@link createDeviceEnv}. It needs a session, a `deviceId` or a handle in `resume`. */
-export interface DeviceOptions extends OptionsOf<typeof deviceOptionRules> {}
+export interface DeviceOptions extends CommonOptions, OptionsOf<typeof deviceOptionRules> {}
 
 const handleRule = structOf({ deviceId: deviceIdRule, rootSessionId: optional(nameRule) });
 
