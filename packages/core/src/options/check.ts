@@ -1,10 +1,9 @@
+import { withExplanation } from "../convert-errors.ts";
 import { ConfigError, EnvError } from "../errors.ts";
 import { show, typeName } from "../show.ts";
 import { nearest } from "./nearest.ts";
 import type { OptionsOf, Rule, RuleSet } from "./rule.ts";
 import { isRecord, rules, shaped } from "./rules.ts";
-
-const VALUE_PROBLEM = Symbol.for("execenv.valueProblem");
 
 /**
  * Throws a `ConfigError` for an unknown key, a bad value or a missing option. An option is required if its rule is
@@ -19,12 +18,8 @@ export function checkOptions(
   const problem = findProblem(options, ruleSet, requiredKeys(ruleSet, required));
   if (!problem) return;
   const error = new ConfigError("config.invalid", `${subject}: ${sentence(problem.text)}`, { key: problem.key });
-  throw Object.defineProperty(error, VALUE_PROBLEM, { value: problem.ofValue });
-}
-
-/** For an error from `checkOptions` about a bad value, the rule's own text, such as `must be an absolute path`. */
-export function valueProblemOf(error: ConfigError): string | undefined {
-  return Reflect.get(error, VALUE_PROBLEM) as string | undefined;
+  // The explanation lets the command name its own flag in place of the option.
+  throw problem.ofValue === undefined ? error : withExplanation(error, problem.ofValue);
 }
 
 /** The rule of an option that is itself an object of options, such as `resources`. */
