@@ -15,7 +15,7 @@ export interface PiWatchTarget {
 export type WatchState = Map<string, FileInfo>;
 
 const MAX_ENTRIES = 50_000;
-const ABSENT = new Set(["not_found", "not_directory"]);
+const MISSING_CODES = new Set(["not_found", "not_directory"]);
 
 /** Reads the metadata of the targets, whose paths must be absolute. Links below a target are not followed. */
 export async function readWatchState(
@@ -35,7 +35,7 @@ async function entriesOf(
   abortSignal: AbortSignal | undefined,
 ): Promise<FileInfo[]> {
   const info = await followLinks(env, path, abortSignal);
-  if (!info.ok && ABSENT.has(info.error.code)) return [];
+  if (!info.ok && MISSING_CODES.has(info.error.code)) return [];
   const own = { ...unwrap(info), path };
   if (own.kind !== "directory") return [own];
   const walked = await walkTree(env, path, {
@@ -44,7 +44,7 @@ async function entriesOf(
     maxEntries: MAX_ENTRIES,
     abortSignal,
   });
-  if (!walked.ok && ABSENT.has(walked.error.code)) return [];
+  if (!walked.ok && MISSING_CODES.has(walked.error.code)) return [];
   const { entries, ranOut } = unwrap(walked);
   if (ranOut === undefined) return [own, ...entries];
   throw new FileError("invalid", `${path} has over ${MAX_ENTRIES} entries, too many to watch. Exclude some.`, { path });

@@ -10,7 +10,7 @@ const MAX_MATCHES = 2000;
 const MAX_LINE_LENGTH = 300;
 
 const FOLDER = stringArgument("The folder. By default, the working folder.");
-const IGNORED = described("Also look at .git, and at what .gitignore leaves out.", rules.boolean);
+const INCLUDE_IGNORED = described("Also look at .git, and at what .gitignore leaves out.", rules.boolean);
 
 export const list = defineTool({
   name: "list",
@@ -41,7 +41,7 @@ export const glob = defineTool({
   parameters: {
     pattern: required(stringArgument("Relative to the folder, such as src/**/*.ts or **/package.json.")),
     path: FOLDER,
-    includeIgnored: IGNORED,
+    includeIgnored: INCLUDE_IGNORED,
   },
 
   async perform(input, call) {
@@ -66,7 +66,7 @@ export const grep = defineTool({
     literal: described("Take the pattern as plain text.", rules.boolean),
     ignoreCase: described("Let upper and lower case match each other.", rules.boolean),
     context: described("How many lines to show around each match.", rules.integer(0, 20)),
-    includeIgnored: IGNORED,
+    includeIgnored: INCLUDE_IGNORED,
   },
 
   async perform(input, call) {
@@ -98,7 +98,7 @@ function cutNote({ truncated, offset }: workspace.GrepLine): string {
   return truncated ? ` [the line was cut${offset ? `, and is shown from column ${offset + 1}` : ""}]` : "";
 }
 
-type SearchInput = OptionsOf<{ path: typeof FOLDER; includeIgnored: typeof IGNORED }>;
+type SearchInput = OptionsOf<{ path: typeof FOLDER; includeIgnored: typeof INCLUDE_IGNORED }>;
 
 function searchOptions({ path = ".", includeIgnored }: SearchInput, call: ToolContext): workspace.SearchOptions {
   const { env, shell, timeLeftMs, abortSignal } = call;

@@ -30,7 +30,7 @@ const MODE: Field = [100, 108];
 const SIZE: Field = [124, 136];
 const SECONDS: Field = [136, 148];
 const CHECKSUM: Field = [148, 156];
-const TYPE_AT = 156;
+const TYPE_OFFSET = 156;
 const TARGET: Field = [157, 257];
 const MAGIC: Field = [257, 265];
 const PREFIX: Field = [345, 500];
@@ -55,7 +55,7 @@ export function encodeHeader({ type, name, target, mode, size, seconds }: Header
   const block = Buffer.from(HEADER_TEMPLATE);
   name.copy(block, NAME[0], 0, NAME_BYTES);
   target.copy(block, TARGET[0], 0, NAME_BYTES);
-  block[TYPE_AT] = type.charCodeAt(0);
+  block[TYPE_OFFSET] = type.charCodeAt(0);
   writeNumber(block, MODE, mode);
   writeNumber(block, SIZE, size);
   writeNumber(block, SECONDS, seconds);
@@ -77,7 +77,7 @@ export function decodeHeader(block: Buffer): Header | undefined {
   const name = readText(block, NAME);
   const hasPrefix = block[PREFIX[0]] !== 0 && block.toString("latin1", ...MAGIC) === POSIX_MAGIC;
   return {
-    type: String.fromCharCode(block[TYPE_AT] || ZERO),
+    type: String.fromCharCode(block[TYPE_OFFSET] || ZERO),
     name: hasPrefix ? Buffer.concat([readText(block, PREFIX), Buffer.from("/"), name]) : name,
     target: readText(block, TARGET),
     mode,

@@ -4,7 +4,7 @@ import { BLOCK_BYTES, encodeHeader, NAME_BYTES, paddingAfter, TYPES } from "./he
 
 /** Small entries are batched into chunks of this size, because a write to a target costs more than a memory copy. */
 const CHUNK_BYTES = 256 * 1024;
-const NOTHING = Buffer.alloc(0);
+const EMPTY_BUFFER = Buffer.alloc(0);
 const ZEROS = Buffer.alloc(2 * BLOCK_BYTES);
 const LONG_LINK = Buffer.from("././@LongLink");
 
@@ -45,7 +45,7 @@ export async function* writeArchive(
 
 function headersOf(entry: ArchiveEntry): Uint8Array[] {
   const name = encodeName(`./${entry.path}`);
-  const target = entry.kind === "symlink" ? encodeName(entry.target) : NOTHING;
+  const target = entry.kind === "symlink" ? encodeName(entry.target) : EMPTY_BUFFER;
   const header = encodeHeader({
     type: TYPES[entry.kind],
     name,
@@ -61,6 +61,6 @@ function headersOf(entry: ArchiveEntry): Uint8Array[] {
 function longNameBlocks(type: string, text: Buffer): Uint8Array[] {
   if (text.length < NAME_BYTES) return [];
   const size = text.length + 1;
-  const header = encodeHeader({ type, name: LONG_LINK, target: NOTHING, mode: 0, size, seconds: 0 });
+  const header = encodeHeader({ type, name: LONG_LINK, target: EMPTY_BUFFER, mode: 0, size, seconds: 0 });
   return [header, text, ZEROS.subarray(0, 1 + paddingAfter(size))];
 }

@@ -17,16 +17,16 @@ export async function* readEntries(
 ): AsyncGenerator<FileEntry | LinkEntry> {
   const pending = new Map(entries.map((entry) => [entry.path, entry]));
   if (endpoint.tar && pending.size > 0)
-    for await (const entry of readWithTar(endpoint, pending, options)) yield checked(entry);
+    for await (const entry of readWithTar(endpoint, pending, options)) yield validateEntry(entry);
   // Read the rest with file calls. They also give an error code for an unreadable entry, which tar does not.
-  for await (const entry of readWithFileCalls(endpoint, [...pending.values()], options)) yield checked(entry);
+  for await (const entry of readWithFileCalls(endpoint, [...pending.values()], options)) yield validateEntry(entry);
 }
 
-function checked(entry: FileEntry | LinkEntry): FileEntry | LinkEntry {
-  return entry.kind === "file" ? entry : checkedLink(entry);
+function validateEntry(entry: FileEntry | LinkEntry): FileEntry | LinkEntry {
+  return entry.kind === "file" ? entry : validateLink(entry);
 }
 
-export function checkedLink(entry: LinkEntry): LinkEntry {
+export function validateLink(entry: LinkEntry): LinkEntry {
   const { path, target } = entry;
   if (target !== "" && !target.includes("\0") && encodeName(target).length <= MAX_TARGET_BYTES) return entry;
   throw unsafeEntry(path, "is a link with an impossible target");

@@ -12,7 +12,7 @@ import { asArgument, runWithXargs } from "./target-program.ts";
  * everything. Whatever remains takes one `mv` per folder, which also reports failures. `shift` drops a glob that
  * matched nothing.
  */
-const MOVE_UP = `
+const MOVE_TO_PARENT = `
 perl -e 'for my $stage (@ARGV) {
   opendir(my $entries, $stage) or next;
   rename("$stage/$_", "$stage/../$_") for grep { $_ ne "." && $_ ne ".." } readdir($entries);
@@ -96,7 +96,7 @@ export class StagingFolders {
         all.filter(([, { needsRenameFile }]) => needsRenameFile),
         ([from, { path }]) => this.#rename(from, path),
       );
-      await this.#run(["sh", "-c", MOVE_UP, "sh"], this.#signal);
+      await this.#run(["sh", "-c", MOVE_TO_PARENT, "sh"], this.#signal);
       this.#forget();
     } finally {
       await this.removeLeftovers();

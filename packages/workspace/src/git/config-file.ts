@@ -4,7 +4,7 @@ export interface ConfigEntry {
   value: string;
 }
 
-const SKIPPED = /\s+|[#;].*/y;
+const SPACE_OR_COMMENT = /\s+|[#;].*/y;
 const SECTION = /\[([\w.-]+)(?:[ \t]+"((?:[^"\\\n]|\\.)*)")?\]/y;
 const NAME = /([A-Za-z][\w-]*)[ \t]*(=?)/y;
 const ESCAPES: Readonly<Record<string, string>> = { n: "\n", t: "\t", b: "\b", "\n": "" };
@@ -23,7 +23,7 @@ export function parseConfig(content: string): ConfigEntry[] {
   };
 
   while (at < text.length) {
-    if (take(SKIPPED)) continue;
+    if (take(SPACE_OR_COMMENT)) continue;
     const [, sectionName, subsection] = take(SECTION) ?? [];
     if (sectionName !== undefined) {
       section = sectionName.toLowerCase() + (subsection === undefined ? "" : `.${subsection.replace(/\\(.)/g, "$1")}`);

@@ -6,12 +6,12 @@ import type { Budget } from "../budget.ts";
 const HEADER_BYTES = 12;
 /** The size of an entry's stat data: ctime, mtime, device, inode, mode, owner, group and size. */
 const STAT_BYTES = 40;
-const HAS_MORE_FLAGS = 0x4000;
+const EXTENDED_FLAG = 0x4000;
 /**
  * Limits the total length of the paths to this multiple of the file's size. Version 4 compresses path prefixes, so a
  * small file could otherwise expand without bound.
  */
-const MAX_GROWTH = 16;
+const MAX_EXPANSION_RATIO = 16;
 
 interface IndexFile {
   /** Sorted Latin-1 strings (one character per byte). In a split index, an entry that replaces a shared one is "". */
@@ -23,20 +23,20 @@ interface IndexFile {
 /** Throws `invalid` if the bytes are not an index of version 2, 3 or 4. */
 export async function parseIndex(bytes: Buffer, hashBytes: number, budget: Budget): Promise<IndexFile> {
   const end = bytes.length - hashBytes;
-  if (end < HEADER_BYTES || bytes.toString("latin1", 0, 4) !== "DIRC") throw damaged();
+  if (end < HEADER_BYTES || bytes.toString("latin1", 0, 4) !== "DIRC") throw invalidIndex();
   const [version, count] = [bytes.readUInt32BE(4), bytes.readUInt32BE(8)];
-  if (version < 2 || version > 4) throw damaged();
+  if (version < 2 || version > 4) throw invalidIndex();
 
   const text = bytes.toString("latin1");
   const paths: string[] = [];
-  let textLeft = MAX_GROWTH * bytes.length;
+  let textLeft = MAX_EXPANSION_RATIO * bytes.length;
   let at = HEADER_BYTES;
   while (paths.length < count) {
     if (paths.length % 4096 === 0 && budget.shouldYield) await budget.yieldToEventLoop();
     const start = at;
     at += STAT_BYTES + hashBytes + 2;
-    if (at >= end) throw damaged();
-    if (bytes.readUInt16BE(at - 2) & HAS_MORE_FLAGS) at += 2;
+    if (at >= end) throw invalidIndex();
+    if (bytes.readUInt16BE(at - 2) & EXTENDED_FLAG) at += 2;
     let kept = "";
     if (version === 4) {
       let dropped = -1;
@@ -47,7 +47,7 @@ export async function parseIndex(bytes: Buffer, hashBytes: number, budget: Budge
     }
     const nul = text.indexOf("\0", at);
     textLeft -= kept.length + nul - at;
-    if (nul < 0 || nul >= end || textLeft < 0) throw damaged();
+    if (nul < 0 || nul >= end || textLeft < 0) throw invalidIndex();
     paths.push(kept + text.slice(at, nul));
     // Before version 4, one to eight NULs fill an entry up to a multiple of eight bytes.
     at = version === 4 ? nul + 1 : start + (Math.floor((nul - start) / 8) + 1) * 8;
@@ -56,7 +56,7 @@ export async function parseIndex(bytes: Buffer, hashBytes: number, budget: Budge
   while (at + 8 <= end) {
     const [signature, data] = [text.slice(at, at + 4), at + 8];
     at = data + bytes.readUInt32BE(at + 4);
-    if (at > end) throw damaged();
+    if (at > end) throw invalidIndex();
     const id = signature === "link" ? bytes.toString("hex", data, data + hashBytes) : "";
     if (/[^0]/.test(id)) return { paths, shared: { id, deleted: bytes.subarray(data + hashBytes, at) } };
   }
@@ -70,7 +70,7 @@ export async function parseIndex(bytes: Buffer, hashBytes: number, budget: Budge
 export function withoutDeleted(paths: readonly string[], bitmap: Buffer): string[] {
   const isDeleted = new Uint8Array(paths.length);
   const end = bitmap.length < 8 ? 0 : 8 + 8 * bitmap.readUInt32BE(4);
-  if (end > bitmap.length) throw damaged();
+  if (end > bitmap.length) throw invalidIndex();
   let position = 0;
   for (let at = 8; at < end && position < paths.length; ) {
     const marker = bitmap.readBigUInt64BE(at);
@@ -86,6 +86,6 @@ export function withoutDeleted(paths: readonly string[], bitmap: Buffer): string
   return paths.filter((_, index) => !isDeleted[index]);
 }
 
-function damaged(): FileError {
+function invalidIndex(): FileError {
   return new FileError("invalid", "The file is not a git index of version 2, 3 or 4.");
 }

@@ -3,7 +3,7 @@ import { contains } from "./character-set.ts";
 import type { Assertion, Expression } from "./expression.ts";
 
 /** The size limit of the state cache, counted in nodes and transitions. Each takes about one pointer of memory. */
-const MAX_CACHED = 2_000_000;
+const MAX_CACHE_SIZE = 2_000_000;
 const ASCII = 128;
 
 /** What `^`, `$` and `\b` need to know about a neighbouring character. "edge" is the start or end of the line. */
@@ -13,12 +13,12 @@ type CharacterKind = "edge" | "word" | "other";
 export interface DfaState {
   readonly nodes: readonly NfaNode[];
   readonly previous: CharacterKind;
-  readonly afterAscii: (DfaState | undefined)[];
-  afterOthers?: Map<number, DfaState>;
+  readonly asciiTransitions: (DfaState | undefined)[];
+  otherTransitions?: Map<number, DfaState>;
   matchesAtEnd?: boolean;
 }
 
-const MATCHED: DfaState = { nodes: [], previous: "edge", afterAscii: [], matchesAtEnd: true };
+const MATCHED: DfaState = { nodes: [], previous: "edge", asciiTransitions: [], matchesAtEnd: true };
 
 /**
  * Tests lines against a pattern in linear time, with a lazily built DFA.
@@ -47,11 +47,11 @@ export class LineMatcher {
     let state = from;
     for (let at = 0; at < text.length && state !== MATCHED; at++) {
       const unit = text.charCodeAt(at);
-      if (unit < ASCII) state = state.afterAscii[unit] ?? this.#addTransition(state, unit);
+      if (unit < ASCII) state = state.asciiTransitions[unit] ?? this.#addTransition(state, unit);
       else {
         const code = text.codePointAt(at) ?? unit;
         if (code > 0xffff) at++;
-        state = state.afterOthers?.get(code) ?? this.#addTransition(state, code);
+        state = state.otherTransitions?.get(code) ?? this.#addTransition(state, code);
       }
     }
     return state;
@@ -74,13 +74,13 @@ export class LineMatcher {
   }
 
   #addTransition(from: DfaState, code: number): DfaState {
-    if (this.#cacheSize > MAX_CACHED) [this.#states, this.#cacheSize, this.#start] = [new Map(), 0, undefined];
+    if (this.#cacheSize > MAX_CACHE_SIZE) [this.#states, this.#cacheSize, this.#start] = [new Map(), 0, undefined];
     const kind = /\w/.test(String.fromCodePoint(code)) ? "word" : "other";
     const nodes = this.#follow(from, kind, code);
     const next = nodes === "match" ? MATCHED : this.#stateOf(nodes, kind);
-    if (code < ASCII) from.afterAscii[code] = next;
+    if (code < ASCII) from.asciiTransitions[code] = next;
     else {
-      (from.afterOthers ??= new Map()).set(code, next);
+      (from.otherTransitions ??= new Map()).set(code, next);
       this.#cacheSize += 4;
     }
     return next;
@@ -107,7 +107,7 @@ export class LineMatcher {
     const key = previous + String.fromCharCode(...nodes.map(({ id }) => id));
     let state = this.#states.get(key);
     if (!state) {
-      state = { nodes, previous, afterAscii: Array<undefined>(ASCII).fill(undefined) };
+      state = { nodes, previous, asciiTransitions: Array<undefined>(ASCII).fill(undefined) };
       this.#states.set(key, state);
       this.#cacheSize += ASCII + nodes.length;
     }

@@ -23,7 +23,7 @@ const ASSERTIONS: Readonly<Record<string, Assertion>> = {
   "\\b": "boundary",
   "\\B": "no_boundary",
 };
-const CONTROLS: Readonly<Record<string, number>> = { t: 9, v: 11, f: 12, r: 13 };
+const CONTROL_ESCAPES: Readonly<Record<string, number>> = { t: 9, v: 11, f: 12, r: 13 };
 const SHORTHANDS: Readonly<Record<string, CharacterSet>> = { d: asciiSet(/\d/), s: asciiSet(/\s/), w: asciiSet(/\w/) };
 
 /** Syntax that we reject because regex dialects disagree on it or we lack it, with the advice to give. */
@@ -150,12 +150,12 @@ class Parser {
   #member(): number | CharacterSet {
     if (!this.#take(/\\/y)) return this.#character();
     const hex = this.#take(/x[\da-fA-F]{2}|u[\da-fA-F]{4}|[ux]\{[\da-fA-F]{1,6}\}/y)?.[0];
-    if (hex) return this.#checked(Number.parseInt(hex.replace(/[ux{}]/g, ""), 16));
+    if (hex) return this.#validCodePoint(Number.parseInt(hex.replace(/[ux{}]/g, ""), 16));
     const letter = this.#take(/[\dA-Za-z<>]|$/y)?.[0];
     if (letter === undefined) return this.#character();
     const shorthand = SHORTHANDS[letter.toLowerCase()];
     if (shorthand) return letter === letter.toLowerCase() ? shorthand : complement(shorthand);
-    const control = CONTROLS[letter];
+    const control = CONTROL_ESCAPES[letter];
     if (control === undefined) throw this.#syntaxError(adviceOnEscape(letter));
     return control;
   }
@@ -163,10 +163,10 @@ class Parser {
   #character(): number {
     const code = this.#pattern.codePointAt(this.#at) ?? 0;
     this.#at += code > 0xffff ? 2 : 1;
-    return this.#checked(code);
+    return this.#validCodePoint(code);
   }
 
-  #checked(code: number): number {
+  #validCodePoint(code: number): number {
     if (code === 10) throw this.#syntaxError(NO_NEWLINE_ADVICE);
     if (code > LAST_CODE_POINT || (code >= 0xd800 && code <= 0xdfff))
       throw this.#syntaxError("This is not a Unicode character. Bytes that are not UTF-8 are matched by \\uFFFD");

@@ -4,7 +4,7 @@ import type { BatchMatches, Query, SearchedFile } from "./query.ts";
 
 /** Longer than any path. It stops a target that never prints a newline from filling our memory. */
 const MAX_HEADING_LENGTH = 64 * 1024;
-const NUMBERED = /^(\d+)[:-]/;
+const LINE_NUMBER_PREFIX = /^(\d+)[:-]/;
 
 /** Parses the output of `search.sh`, and passes each file's lines to a `FileScan`. */
 export class PrefilterOutputParser implements LineSink {
@@ -36,7 +36,7 @@ export class PrefilterOutputParser implements LineSink {
     if (this.isMalformed) return;
     if (this.#linePrefix === undefined) return this.#scan?.addText(piece);
     const start = this.#linePrefix + piece;
-    const numbered = NUMBERED.exec(start);
+    const numbered = LINE_NUMBER_PREFIX.exec(start);
     if (!numbered) {
       this.#linePrefix = start;
       this.isMalformed = start.length > MAX_HEADING_LENGTH;

@@ -10,7 +10,7 @@ import { listDestination } from "../copy/list-destination.ts";
 import type { ListedEntry } from "../copy/listed-entry.ts";
 import { type Destination, openSource } from "../copy/open-endpoints.ts";
 import { makePlan } from "../copy/plan.ts";
-import { checkedLink } from "../copy/read-entries.ts";
+import { validateLink } from "../copy/read-entries.ts";
 import { writeEntries } from "../copy/transfer.ts";
 import { runOperation } from "../operation.ts";
 import { removeContents } from "./empty-tree.ts";
@@ -55,7 +55,7 @@ async function* validatedEntries(
   for await (const entry of readArchive(archive)) {
     if (entry.kind === "other") throw unsafeEntry(entry.path, "is not a file, folder or link");
     names.validate(entry);
-    if (!isSkipped(entry)) yield entry.kind === "symlink" ? checkedLink(entry) : entry;
+    if (!isSkipped(entry)) yield entry.kind === "symlink" ? validateLink(entry) : entry;
   }
 }
 
