@@ -1,4 +1,4 @@
-// The lab's back ends as their owner sees them, with no part of execenv in between.
+// Direct clients for the lab's back ends, so that tests can check them without going through execenv.
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { labCluster, labDocker, labE2b } from "@execenv/lab";

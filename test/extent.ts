@@ -1,2 +1,2 @@
-/** With `EXECENV_TESTS=all`, the tests also run what is left out to keep CI within its time. */
+/** With `EXECENV_TESTS=all`, the tests also run the cases that CI leaves out to save time. */
 export const IS_THOROUGH = process.env.EXECENV_TESTS === "all";

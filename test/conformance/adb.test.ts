@@ -9,7 +9,7 @@ import { expectReport } from "./reports.ts";
 import { isPlain, NEEDS_SMALL_DISK, SKIPS_OF_LAB_USER } from "./skips.ts";
 import { registerSlowCases } from "./slow.ts";
 
-/** Their set-up makes a FIFO or a hard link, which SELinux denies the shell user. */
+/** These cases create a FIFO or a hard link, which SELinux denies to the shell user. */
 const NEED_PERMISSIVE = ["info.fifo", "read.fifo", "write.hard-links"];
 
 async function startDevice(options) {
@@ -21,7 +21,7 @@ async function startDevice(options) {
 const obstacle = unavailable("adb");
 if (obstacle) test("adb keeps the contract", (context) => context.skip(obstacle));
 else {
-  // The shell user has several groups, so it can give a file away.
+  // The shell user is in several groups, so it can change a file's group, and that case is not skipped.
   const skips = [...SKIPS_OF_LAB_USER.filter((id) => id !== "write.keeps-owner"), ...NEED_PERMISSIVE];
   const suite = createConformance({ create: (options) => createLaneEnv("adb", options) });
   registerConformance("adb", suite, { filter: isPlain, skips });
@@ -40,7 +40,7 @@ else {
     });
 
     // A device keeps its files while it is away, so its environment is never lost.
-    test("it keeps the contract when its link fails", { timeout: 180_000 }, async () => {
+    test("it keeps the contract when its connection fails", { timeout: 180_000 }, async () => {
       const underFaults = createConformance(
         throughProxies(labAdb().port, (port, options) =>
           createLaneEnv("adb", { ...options, server: `tcp:127.0.0.1:${port}` }),

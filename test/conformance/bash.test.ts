@@ -4,7 +4,7 @@ import { createCommandEnv } from "@execenv/posix";
 import { onTestFinished, test } from "vitest";
 import { expectReport } from "./reports.ts";
 
-// Only commands start otherwise than on the bash-no-setsid lane.
+// This target differs from the bash-no-setsid lane only in how commands are started, so only these cases run.
 const ABOUT_COMMANDS = /^(exit|process|stdin|held|timeout|abort|stream)\./;
 
 test("commands keep the contract where sh is bash and there is a setsid, as on Fedora", {

@@ -5,9 +5,10 @@ import { labLanes, needs } from "@execenv/lab";
 import { expect, test } from "vitest";
 import { createLaneEnv } from "./lanes.ts";
 
-// A case has only the env, so it cannot see a shell that was started without one. Here the lab can.
+// A conformance case can only use an env, so it cannot compare with a shell started without one. This test can, through
+// the lab.
 const STATE = "umask; ulimit -n; env";
-/** What a shell sets by itself, from where and how it was started. */
+/** Variables that a shell sets by itself, depending on where and how it was started. */
 const OWN_VARIABLES = /^(_|PWD|OLDPWD|SHLVL|RANDOM)=/;
 
 const linesOf = (text) => new Set(text.split("\n").filter((line) => !OWN_VARIABLES.test(line)));

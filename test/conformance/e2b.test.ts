@@ -24,7 +24,7 @@ const obstacle = unavailable("e2b");
 if (obstacle) test("e2b keeps the contract", (context) => context.skip(obstacle));
 else {
   describe("e2b", () => {
-    // E2B's user is also in the group sudo, so it can give a file away.
+    // E2B's user is also in the group sudo, so it can change a file's group, and that case is not skipped.
     const skips = SKIPS_OF_LAB_USER.filter((id) => id !== "write.keeps-owner");
     registerConformance("attached", inOneSandbox("base"), { filter: isPlain, skips });
 
@@ -34,7 +34,7 @@ else {
     const lockedDown = inOneSandbox("locked-down", { smallDisk: () => "/small" });
     registerConformance("locked down", lockedDown, { filter: NEEDS_SMALL_DISK, skips: [] });
 
-    test("it keeps the contract when its link fails or its sandbox is killed", { timeout: 180_000 }, async () => {
+    test("it keeps the contract when its connection fails or its sandbox is killed", { timeout: 180_000 }, async () => {
       const { create, faults } = throughProxies(labE2b().port, (proxyPort, options) => {
         const url = `http://127.0.0.1:${proxyPort}`;
         return createLaneEnv("e2b", { ...options, apiUrl: url, sandboxUrl: url });
@@ -48,5 +48,6 @@ else {
   });
 }
 
-// They would run in the background even if a filter of names left their test out.
+// The partial run on the newest SDK filters tests by name. The slow cases would still run in the background, so they
+// are not registered.
 if (process.env.EXECENV_E2B_NEWEST !== "part") registerSlowCases("e2b");

@@ -25,7 +25,10 @@ function throughProxy(name, { configFile }) {
   );
 }
 
-/** Has each env's programs note their pids, so that a cut kills those and no other. */
+/**
+ * Options of a suite in which each env's programs write their pids to a file, so that a cut kills only that env's
+ * programs.
+ */
 function throughNotedPrograms(name, { argv }) {
   const folder = mkdtempSync(join(tmpdir(), "execenv-conformance-"));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
@@ -65,9 +68,9 @@ function throughHubProxy(name) {
 
 const WITH_FAULTS = { ssh: throughProxy, device: throughHubProxy, command: throughNotedPrograms };
 
-// Nothing can tell a machine that is gone from one that cannot be reached, so no lane here has a loss.
+// These lanes cannot tell a removed machine from an unreachable one, so they skip the case of a lost environment.
 test.for(SHARED_LANES.filter((name) => name !== "host" && !OTHER_LOGIN_SHELLS.includes(name)))(
-  "%s keeps the contract when its link fails",
+  "%s keeps the contract when its connection fails",
   { timeout: 180_000 },
   async (name, context) => {
     needs(context, name);

@@ -17,8 +17,8 @@ import { isPlain, NEEDS_SMALL_DISK, SKIPS_OF_LAB_USER, skipsOfThisUser } from ".
 const SCRIPT = fileURLToPath(new URL("run-on-host.js", import.meta.url));
 const run = promisify(execFile);
 
-/** What depends on who runs it. The device lane is the same code, and gets every case as a user who is not root. */
-const OF_THE_USER = /^(permission|write|mode|home|temp|destroy)\./;
+/** The cases that depend on the user. The device lane runs the same code through every case as a user who is not root. */
+const USER_CASES = /^(permission|write|mode|home|temp|destroy)\./;
 
 function makeFolder() {
   const folder = mkdtempSync(join(tmpdir(), "execenv-conformance-"));
@@ -26,7 +26,8 @@ function makeFolder() {
   return folder;
 }
 
-// Apart from the slow cases. A pipe takes 64 KiB for each turn of the event loop, and their gigabytes make turns long.
+// The slow cases run in ssh.test.ts. Their gigabytes of output would slow this process's event loop, which reads 64 KiB
+// from a pipe in each iteration.
 const suite = createConformance({ name: "host", create: (options) => createLaneEnv("host", options) });
 registerConformance("host", suite, { filter: isPlain, skips: skipsOfThisUser() });
 
@@ -36,7 +37,7 @@ test("the host keeps the contract for a user who is not root, and lets the proce
   context.skip(process.getuid!() !== 0, "The host lane already runs as a user who is not root.");
   needs(context, "non-root");
   const ids = createConformance({ create: createHostEnv })
-    .cases.filter((each) => isPlain(each) && (IS_THOROUGH || OF_THE_USER.test(each.id)))
+    .cases.filter((each) => isPlain(each) && (IS_THOROUGH || USER_CASES.test(each.id)))
     .map(({ id }) => id);
   const { exitCode, stdout, stderr } = await runNodeAsUser([SCRIPT, JSON.stringify({ ids })]);
   expect({ exitCode, stderr }).toEqual({ exitCode: 0, stderr: "" });

@@ -20,13 +20,16 @@ export const FACTORIES = {
   device: createDeviceEnv,
 };
 
-/** The lanes whose envs all work on one target. The others have files of their own. */
+/**
+ * The lanes whose envs all share one target, except adb. Docker, Kubernetes, E2B and adb are registered in their own
+ * files.
+ */
 export const SHARED_LANES = LANE_NAMES.filter((name) => !/^(docker|k8s|e2b|adb)/.test(name));
 
-/** The `ssh` lane again, but for its login shell. */
+/** Lanes that differ from `ssh` only in the login shell. */
 export const OTHER_LOGIN_SHELLS = ["ssh-zsh", "ssh-fish", "ssh-tcsh"];
 
-/** An env of a lab lane, with `options` laid over the lane's own. */
+/** Creates an env of a lab lane. `options` override the lane's options. */
 export function createLaneEnv(name, options = {}): ExecutionEnv {
   const lane = labLanes()[name];
   return FACTORIES[lane.type]({ ...lane.options, ...options });

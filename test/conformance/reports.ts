@@ -3,7 +3,7 @@ import { expect } from "vitest";
 
 const idsOf = (results) => new Set(results.map(({ id }) => id));
 
-/** Holds a report to exactly these cases, of which exactly `skips` skipped and the rest passed. */
+/** Asserts that a report has exactly the cases `ids`, that exactly `skips` were skipped, and that the rest passed. */
 export function expectReport(report, ids, skips = []) {
   const withStatus = (wanted) => report.results.filter(({ status }) => status === wanted);
   expect(

@@ -10,7 +10,7 @@ const suite = createConformance({
 });
 const report = await suite.run({ filter: ({ id }) => ids.includes(id) });
 process.stdout.write(formatJson(report));
-// The timer holds nothing open, so it fires only if a destroyed env does.
+// The timer is unref'd, so it fires only if something else, such as a destroyed env, keeps the process alive.
 setTimeout(() => {
   process.stderr.write(`Still alive after destroy: ${process.getActiveResourcesInfo().join(", ")}\n`);
   process.exit(1);

@@ -53,7 +53,9 @@ export function registerSandboxes(kind, { attachTo, remove, address, via, locked
   });
 
   describeWith(`own-${kind}`, `${kind}, under faults`, () => {
-    test("it keeps the contract when its link fails or its sandbox is removed", { timeout: 180_000 }, async () => {
+    test("it keeps the contract when its connection fails or its sandbox is removed", {
+      timeout: 180_000,
+    }, async () => {
       const { create, faults } = throughProxies(address(), (port, options) =>
         createLaneEnv(kind, { ...options, ...via(port) }),
       );

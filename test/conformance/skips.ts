@@ -15,7 +15,7 @@ export function isPlain({ id, slow }) {
 
 const LIFE_CYCLE = /^(connect|destroy|suspend)\.|^feature\.suspend$/;
 
-/** These watch from one env what another leaves behind, so both have to attach to one sandbox. */
+/** These cases use one env to see what another leaves behind, so both envs must attach to the same sandbox. */
 const NEED_ONE_TARGET = ["connect.abort-all", "destroy.processes", "destroy.orphans", "destroy.keeps-attached"];
 
 /** The plain cases of the life cycle that can run where each env creates a sandbox. */
@@ -28,18 +28,18 @@ export const SKIPS_OF_LAB_USER = ["write.keeps-owner", ...NEED_SUSPEND];
 
 const TERMINALS = "output size held input interrupt job-control launch variables kill".split(" ");
 
-/** What a lane of the type `command` skips as well, since it has no terminals. */
+/** The cases that a lane of the type `command` also skips, since it has no terminals. */
 export const SKIPS_WITHOUT_TERMINALS = ["feature.pty", ...TERMINALS.map((name) => `pty.${name}`)];
 
 const PORTS = "conversation half-close many back-pressure no-server close invalid".split(" ");
 
-/** What `dash-gnu` skips as well: it has no program that could open a socket. */
+/** The cases that `dash-gnu` also skips, since it has no program that can open a socket. */
 export const SKIPS_WITHOUT_PORTS = ["feature.ports", ...PORTS.map((name) => `forward.${name}`)];
 
 /** The plain cases that skip for root. */
 export const SKIPS_OF_ROOT = [...PERMISSIONS, ...NEED_SUSPEND];
 
-/** The same for whoever runs the tests. */
+/** The plain cases that skip on the host for the user who runs the tests. */
 export function skipsOfThisUser() {
   if (process.getuid!() === 0) return SKIPS_OF_ROOT;
   return new Set(process.getgroups!()).size > 1 ? NEED_SUSPEND : SKIPS_OF_LAB_USER;

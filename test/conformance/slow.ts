@@ -7,7 +7,7 @@ import { expectReport } from "./reports.ts";
 
 const LONG = ["timeout.none", "destroy.stuck-write"];
 const HUGE = ["output.huge", "read.huge-stream"];
-/** The other lanes share the engine with SSH, or the backend with the host. */
+/** The lanes that always run the cases of hundreds of MB. Every other lane shares that code with one of these two. */
 const ALWAYS_HUGE = ["host", "ssh"];
 
 /** The slow cases mostly wait, so they start first and run beside the file's other tests. Call it after those. */

@@ -3,5 +3,5 @@ import { registerSlowCases } from "./slow.ts";
 
 registerLanes("ssh");
 registerSlowCases("ssh");
-// In the process of host.test.ts they would disturb the other cases.
+// The host's slow cases run here, because they would disturb its other cases in the process of host.test.ts.
 registerSlowCases("host");

@@ -154,7 +154,7 @@ describe.for(Object.keys(DESTINATIONS))("into a destination that is written by %
   });
 
   test("a link that the destination's listing does not show is not written through", async (context) => {
-    // So it is where a file system takes "D" for "d".
+    // This simulates a case-insensitive file system, on which "D" and "d" are the same entry.
     const base = scratch(context);
     const from = plant(`${base}/from`, { d: folder(0o777), "d/secret": file("evil") });
     const [to, out] = [plant(`${base}/to`, { d: link("../out") }), plant(`${base}/out`, { secret: file() })];

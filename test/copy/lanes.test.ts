@@ -88,7 +88,7 @@ test.for(["dash-gnu", "busybox", "mksh-toybox", "docker-busybox", "adb", "device
   },
 );
 
-// The user of these lanes is not root, so modes bind it.
+// The user of these lanes is not root, so file permissions apply.
 describe.for(["dash-gnu", "busybox", "mksh-toybox"])("%s", (lane) => {
   test("a changed file in a read-only folder is sent alone, and the folder gets its mode and time back", async (context) => {
     const { env, base } = await onLane(context, lane);

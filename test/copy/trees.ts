@@ -8,7 +8,7 @@ import { decodeName, encodeName } from "@execenv/core/adapter";
 
 export const TIME = 1_500_000_000;
 
-/** An empty folder on this machine, which goes with the test. */
+/** Creates an empty folder on this machine, which is removed when the test ends. */
 export function scratch({ onTestFinished }) {
   const folder = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "execenv-copy-")));
   onTestFinished(() => {
@@ -23,7 +23,7 @@ export const file = (content = "x", mode = 0o644) => ({ content, mode });
 export const folder = (mode = 0o755) => ({ mode });
 export const link = (target) => ({ target });
 
-/** Makes entries, given parents first. Each gets a time of its own. */
+/** Creates these entries below `root`; parents must come first. Each entry gets a different modification time. */
 export function plant(root, entries) {
   fs.mkdirSync(root, { recursive: true });
   const all = Object.entries(entries).map(([path, entry]) => ({ ...entry, path: encodeName(`${root}/${path}`) }));
@@ -41,11 +41,11 @@ export function plant(root, entries) {
 
 const LONG = "d".repeat(200);
 const ODD_NAMES = ["a\nb", "ends\n", "cr\r", "-n", "--help", "b\\n", "ends\\", "*", "[a]", " s ", "..x", "it's", "a:b"];
-/** Pairs that are one name to a program which reads backslashes. */
+/** Pairs of names that a program would confuse if it interpreted backslash escapes. */
 const ESCAPED_NAMES = ["x\\y", "x\\\\y", "t\\t", "t\t"];
 const WIDE_NAMES = ["\udcff\udcfe", "é", "e\u0301", "😀", ...[97, 98, 99, 100, 101].map((size) => "n".repeat(size))];
 
-/** What tars and shells get wrong. */
+/** Creates a tree with the names and kinds of entry that tar programs and shells tend to get wrong. */
 export function plantAwkwardTree(root) {
   plant(root, {
     ...Object.fromEntries([...ODD_NAMES, ...ESCAPED_NAMES, ...WIDE_NAMES].map((name) => [name, file(name)])),
@@ -75,7 +75,7 @@ export function plantAwkwardTree(root) {
 
 const digest = (bytes) => createHash("sha256").update(bytes).digest("hex");
 
-/** All that a copy keeps, by relative path, as `node:fs` sees it. The root is "". */
+/** Describes every property that a copy must keep, by relative path, using `node:fs`. The root is "". */
 export function describeLocal(root, path = "", into = {}) {
   const bytes = encodeName(path ? `${root}/${path}` : root);
   const stats = fs.lstatSync(bytes);
@@ -92,7 +92,7 @@ export function describeLocal(root, path = "", into = {}) {
   return into;
 }
 
-/** The same as an env's file calls see it. */
+/** Like {@link describeLocal}, using an env's file calls. */
 export async function describeIn(env, root) {
   const infos = [unwrap(await env.fileInfo(root)), ...unwrap(await env.walk(root)).entries];
   const described = infos.map(async ({ path, kind, mode, mtimeMs }) => [

@@ -37,7 +37,7 @@ const operation = fc.oneof(
   { arbitrary: fc.tuple(fc.constantFrom(...QUESTIONS), path), weight: 2 },
 );
 
-/** Each sequence ends with every question about every name at the top. */
+/** Appended to each sequence: every read-only call on every top-level name. */
 const SURVEY = QUESTIONS.flatMap((method) => NAMES.map((entry) => [method, entry]));
 const sequences = sequencesOf(operation).map((operations) => [...operations, ...SURVEY]);
 
@@ -49,7 +49,7 @@ function answerOf({ ok, value, error }, top) {
   return typeof value === "string" ? value.replace(top, "") : value && factsOf(value);
 }
 
-/** Each round opens the folders that hid others. */
+/** Describes the tree. It repeats, making unreadable folders readable, until it has seen every entry. */
 async function treeOf(env, top) {
   const tree = {};
   for (let isWhole = false; !isWhole; ) {

@@ -1,4 +1,4 @@
-// What the kernel says to a sequence of file calls, through `node:fs` and nothing of ours but the spelling of names.
+// Runs a sequence of file calls through `node:fs`, to get the kernel's results. It uses only our encoding of names.
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { decodeName, encodeName } from "@execenv/core/adapter";
@@ -46,7 +46,8 @@ function attempt(call) {
 const writing = (write) => (path, content) => {
   // A write creates missing parents first.
   const { error } = attempt(() => fs.statSync(path));
-  // Before a final slash, open says "is a folder" without a look. The contract gives the reason why it is none.
+  // With a final slash, open fails with EISDIR without looking at the path. The contract reports why the path is not a
+  // directory.
   if (error === "symlink_loop" || error === "not_directory") return { error };
   if (error === "not_found") {
     const isPlainlyNew =
@@ -64,7 +65,7 @@ function ownName(path) {
 function rename(from, to) {
   const answer = attempt(() => fs.renameSync(from, to));
   const source = encodeName(decodeName(from).replace(/\/+$/, ""));
-  // Kernels differ on a file that has a final slash and is to replace a folder above it.
+  // Kernels give different errors for renaming a file, written with a final slash, onto one of its parent folders.
   const isSlashed = from.at(-1) === SLASH || to.at(-1) === SLASH;
   if (answer?.error === "not_empty" && isSlashed && !fs.lstatSync(source).isDirectory()) throw NO_VERDICT;
   return answer;
@@ -82,7 +83,7 @@ const CALLS = {
       ? fs.rmdirSync(ownName(path))
       : fs.unlinkSync(path),
   setMode: (path, mode) => fs.chmodSync(path, mode),
-  // The contract opens only a regular file, so it names a folder even where open would be refused.
+  // The contract opens only regular files, so it reports is_directory even where open would fail with EACCES.
   readTextFile: (path) => (fs.statSync(path).isDirectory() ? { error: "is_directory" } : fs.readFileSync(path, "utf8")),
   fileInfo: (path) => factsOf(fs.lstatSync(path)),
   listDir: (path) => namesIn(path).map((name) => ({ name, ...factsOf(fs.lstatSync(within(path, name))) })),
@@ -90,7 +91,7 @@ const CALLS = {
   canonicalPath: (path) => (fs.statSync(path), decodeName(fs.realpathSync.native(path, "buffer"))),
 };
 
-/** The arguments of a call with each path below `base`, and as `spell` makes it. */
+/** A call's arguments, with each path put below `base` and then converted by `spell`. */
 export function argumentsOf([method, ...given], base, spell = (path) => path) {
   const paths = { createSymlink: [1], renameFile: [0, 1] }[method] ?? [0];
   return given.map((value, at) =>
@@ -98,7 +99,7 @@ export function argumentsOf([method, ...given], base, spell = (path) => path) {
   );
 }
 
-/** It opens each entry after it has noted its mode, as a lane's description does. */
+/** Describes a tree. Like `treeOf` on a lane, it records each entry's mode and then makes the entry readable. */
 function describe(path, relative, into) {
   for (const name of namesIn(path)) {
     const [child, stats] = [within(path, name), fs.lstatSync(within(path, name))];

@@ -2,7 +2,8 @@ import fc from "fast-check";
 
 export const SEED = Number(process.env.SEED ?? 1);
 export const RUNS = Number(process.env.RUNS ?? 15);
-// A path has at most 3 steps up of its own, and one for each of the 40 links that the kernel follows.
+// The test folder is nested this deep so that no path escapes it: a path has at most 3 `..`, plus one for each of the
+// 40 symbolic links that the kernel follows.
 export const NEST = "n/".repeat(44);
 
 export const NAMES = ["a", "b", "-\\ \udcff\n"];

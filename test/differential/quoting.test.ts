@@ -13,10 +13,12 @@ const piece = fc.oneof(
     .map((text) => Buffer.from(text)),
 );
 const word = fc.array(piece, { maxLength: 12 }).map((pieces) => decodeName(Buffer.concat(pieces)));
-/** It prints bytes in hex, which no decoding can blur. */
+/**
+ * A command that prints its arguments, a variable and its folder's name in hex, so that text decoding cannot hide a
+ * difference.
+ */
 const SHOW = 'printf "%s\\0" "$@" "$VALUE" "${PWD##*/}" | od -An -v -tx1';
 
-// One of these is the lab's device, which starts only for a file that names it.
 test.concurrent.for(SHARED_LANES)(
   "any bytes reach a command on %s as its arguments, a variable and its folder",
   { timeout: 20_000 * RUNS },

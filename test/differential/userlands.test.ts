@@ -18,7 +18,7 @@ const operation = fc.oneof(
   fc.tuple(fc.constant("canonicalChain"), path),
 );
 
-/** What each operation answers and the tree that is left, without what differs by machine. */
+/** Each operation's result and the final tree, without the details that differ between machines. */
 async function outcomes(env, operations, files = env) {
   const top = unwrap(await env.canonicalPath(unwrap(await env.createTempDir())));
   const base = `${String(top)}/${NEST}`;
@@ -39,7 +39,8 @@ async function outcomes(env, operations, files = env) {
   return { answers, tree };
 }
 
-// The host's chain is walkSymlinkChain's and the engine's is a script, so this also holds those two equal.
+// The host resolves a chain of symbolic links with walkSymlinkChain and the engine with a script, so this also checks
+// that the two agree.
 test.concurrent.for(["dash-gnu", "busybox", "mksh-toybox", "bash-no-setsid"])(
   "random file calls have the same outcomes on %s as on the host, also without symlinks",
   { timeout: 20_000 * RUNS },

@@ -5,11 +5,11 @@ import { AwsClient } from "aws4fetch";
 import Docker from "dockerode";
 import type { Example } from "./pages.ts";
 
-/** Something of the reader's that examples take for granted, such as a server. */
+/** Something that an example assumes the reader has, such as a server. */
 export interface Need {
   /** An example has this need if its code or its `execenv.yaml` matches. */
   mention: RegExp;
-  /** What `unavailable` is asked. */
+  /** The need to declare to the lab. */
   lab: string;
   /** Called once, for the first example that has this need. */
   provide(folders: Folders): Promise<Provided>;

@@ -7,7 +7,7 @@ import { CHECKOUT, readManifest } from "../root-package.ts";
 import { createProject, PEERS } from "./project.ts";
 
 const LANES = ["host", "ssh", "docker"];
-/** With the optional cases of `listFiles`. */
+/** The number of cases in pi's suite, including the optional ones for `listFiles`. */
 const PI_CASES = 29;
 const examples = PAGES.flatMap(examplesOf).filter(needsFramework);
 const obstacle = process.env.CI === "true" ? undefined : installApartObstacle();

@@ -17,7 +17,7 @@ import { CHECKOUT } from "../root-package.ts";
 import { runProgram } from "../run-program.ts";
 
 export const PEERS = { "@earendil-works/pi-durable": "1.6.1", deepagents: "1.16.2" };
-/** deepagents' own peers, which run its agents. */
+/** The peer dependencies of deepagents. */
 const LANGCHAIN = { langchain: "1.6.7", "@langchain/core": "1.5.1", "@langchain/langgraph": "1.7.5" };
 const FROM_CHECKOUT = ["@execenv", "@types", "vitest"];
 

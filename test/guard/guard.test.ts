@@ -63,7 +63,7 @@ test.concurrent.for(LANE_NAMES)(
     const left = await sh("ls -A out; cat out/f ws/new/er/f home/n ws/~n; test -L ws/a || echo gone");
     expect(left.stdout).toBe("f\nout\nnew\nhome\nplain\ngone\n");
 
-    // And by the lane's own home, of which a device has none.
+    // Also with a rule that is relative to the lane's own home. A device has no home.
     const byOwnHome = guardEnv(env, { deny: ["~/.execenv-denied"], commands: "deny" });
     const { error } = await byOwnHome.exists(`${env.homeDir ?? top}/.execenv-denied/f`);
     expect(error).toMatchObject({ code: "policy_denied", reason: env.homeDir === undefined ? "no_home" : "denied" });

@@ -6,7 +6,7 @@ import { createLaneEnv } from "../conformance/lanes.ts";
 import { IS_THOROUGH } from "../extent.ts";
 
 const CALLS = IS_THOROUGH ? 2000 : 500;
-/** How a race goes is chance, so it runs on until it has shown what it is for. */
+/** A race depends on chance, so the test keeps calling, up to this limit, until it has seen the outcomes that it checks. */
 const MAX_CALLS = 20_000;
 const BATCH = 100;
 const AT_ONCE = 4;

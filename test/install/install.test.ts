@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { assembleRootPackage, CHECKOUT, readManifest } from "../root-package.ts";
 import { snapshotRepository } from "./git.ts";
-import { expectLaneFromYaml, expectMainJob } from "./main-job.ts";
+import { expectLaneFromYaml, expectMainUse } from "./main-use.ts";
 import { INSTALL_MS } from "./npm.ts";
 import { createProject, createProjectFrom } from "./project.ts";
 
@@ -92,7 +92,7 @@ describe("the root package, installed from its tarball", () => {
   test("opens an SSH lane from a YAML file", (context) => expectLaneFromYaml(project, context));
 
   test("works on files and runs commands over SSH, with its types", (context) =>
-    expectMainJob(project, "execenv/", context));
+    expectMainUse(project, "execenv/", context));
 });
 
 // Only npm run release-check has this, since the build needs the registry.
@@ -105,7 +105,7 @@ describe.runIf(fromRegistry)("the root package, built by npm from a git URL", ()
   test("opens an SSH lane from a YAML file", (context) => expectLaneFromYaml(project, context));
 
   test("works on files and runs commands over SSH, with its types", (context) =>
-    expectMainJob(project, "execenv/", context));
+    expectMainUse(project, "execenv/", context));
 });
 
 describe("core, posix and ssh, installed from their tarballs", () => {
@@ -124,5 +124,5 @@ describe("core, posix and ssh, installed from their tarballs", () => {
   });
 
   test("work on files and run commands over SSH, with their types", (context) =>
-    expectMainJob(project, "@execenv/", context));
+    expectMainUse(project, "@execenv/", context));
 });

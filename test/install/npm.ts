@@ -6,8 +6,8 @@ import { runProgram } from "../run-program.ts";
 /** An install from git fetches the build's tools and compiles every package. */
 export const INSTALL_MS = 600_000;
 
-/** What `npm test` tells its scripts about the checkout. */
-const OF_THIS_RUN = /^(npm_(package_|lifecycle_|command|config_(local_prefix|loglevel))|INIT_CWD$|NODE_ENV$)/;
+/** The variables with which `npm test` describes the checkout to its scripts. */
+const NPM_RUN_VARIABLES = /^(npm_(package_|lifecycle_|command|config_(local_prefix|loglevel))|INIT_CWD$|NODE_ENV$)/;
 
 /** npm with an empty cache, no network and none of the settings of the `npm test` that runs this. */
 export function offlineNpm(scratch: string, cwd: string, args: string[]) {
@@ -20,7 +20,7 @@ export function offlineNpm(scratch: string, cwd: string, args: string[]) {
 
 /** npm with the registry and cache of whoever runs the tests. It runs scripts, and has none of the checkout's tools. */
 export function usersNpm(cwd: string, args: string[]) {
-  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !OF_THIS_RUN.test(name)));
+  const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !NPM_RUN_VARIABLES.test(name)));
   env.PATH = env
     .PATH!.split(delimiter)
     .filter((folder) => !folder.startsWith(join(CHECKOUT, "node_modules")))

@@ -12,7 +12,7 @@ const workspaces = publishedWorkspaces();
 const NAMES = ["execenv", ...workspaces.map(({ manifest }) => manifest.name)];
 const ROOT_ENTRIES = workspaces.flatMap(entryPoints).map(({ path }) => `./${path}`);
 
-/** Its entry is missing, and its types import a file that is missing too. */
+/** A broken package: its entry is missing, and its types import a missing file. */
 const BROKEN = {
   "package.json": JSON.stringify({
     name: "broken",

@@ -29,7 +29,7 @@ async function inUserland(context, settings) {
   return createCommandEnv({ argv: target.argv, cwd: target.cwd });
 }
 
-/** This machine, with every program but perl. */
+/** An env on this machine whose PATH has every program except perl. */
 function withPython(context) {
   const bin = mkdtempSync(join(tmpdir(), "execenv-ports-"));
   context.onTestFinished(() => rmSync(bin, { recursive: true }));
@@ -54,10 +54,13 @@ const WAYS = {
   bash: (context) => inUserland(context, { userland: "dash-gnu", with: ["bash"] }),
 };
 
-/** Below those that the system gives out, and those that the conformance suite picks. */
+/** Ports below the range that the kernel assigns, and below the range that the conformance suite picks from. */
 let nextQuietPort = randomInt(10_000, 19_000);
 
-/** For `::1`, the system also gives out a port that has a server on 127.0.0.1, which a forward would reach first. */
+/**
+ * Finds a port that is free on both loopback addresses. For `::1` the kernel may assign a port that is in use on
+ * 127.0.0.1, which a forward tries first.
+ */
 async function quietPort() {
   const port = nextQuietPort++;
   const probe = createServer().listen(port, "127.0.0.1");

@@ -62,7 +62,7 @@ test.concurrent.for(["ssh", "dash-gnu", "busybox", "mksh-toybox", "docker-busybo
   },
 );
 
-// The user of these lanes is not root, so modes bind it.
+// The user of these lanes is not root, so file permissions apply.
 test.concurrent.for(["dash-gnu", "busybox", "mksh-toybox"])(
   "on %s, what cannot be read is reported, and the rest is found",
   async (lane, context) => {

@@ -17,10 +17,13 @@ const LEASE_MS = 3000;
 const GONE_WITHIN = { timeout: 15_000, interval: 500 };
 const SOON = { timeout: 30_000, interval: 250 };
 
-// Each mostly waits for its lease to lapse.
+// These tests mostly wait for a lease to expire, so many run at once.
 vi.setConfig({ maxConcurrency: 10 });
 
-/** Starts a client in a process of its own. `left` gives those of the processes that it had then, near or far, that live. */
+/**
+ * Starts a client in its own process. `left` lists the processes that it had started, locally or on the target, that
+ * are still running.
+ */
 async function startClient({ expect, onTestFinished }, { type, options }) {
   const before = new Set(listProcesses().map(({ id }) => id));
   const seconds = `600.${randomInt(1e5, 1e6)}`;

@@ -11,10 +11,13 @@ import { CHECKOUT } from "../root-package.ts";
 import { runProgram } from "../run-program.ts";
 import { labLane, lanesOf, run, startReplica } from "../sessions/fixtures.ts";
 
-/** Each makes a sandbox that has the test's label and is not execenv's, and gives what removes it. That fails if it is gone. */
+/**
+ * Each function creates a sandbox that has the test's label but is not execenv's. It returns a function that removes
+ * the sandbox, and fails if it is already gone.
+ */
 const STRANGERS = {
   async docker(labels, { id }) {
-    // It has all of our labels, through the image.
+    // This container inherits all of execenv's labels from the committed image.
     const { Id: Image } = await docker().getContainer(id).commit({ pause: false });
     const container = await docker().createContainer({ Image, Labels: labels });
     return () => container.remove().then(() => docker().getImage(Image).remove());
@@ -106,7 +109,7 @@ describe.concurrent.for(["docker", "k8s", "e2b"])("on %s", (name) => {
       const { lane, labels } = JSON.parse(process.env.SETTING);
       process.exit((await createLanes({ version: 1, lanes: { lane } }).value.open("lane", { labels })).ok ? 0 : 1);`;
     const env = { ...process.env, SETTING: JSON.stringify({ lane, labels: { ...labels, role: "far" } }) };
-    // From here, a process of another pid namespace cannot be looked up.
+    // The owner runs in another PID namespace, so this process cannot check whether it is alive.
     await runProgram(
       ["unshare", "--pid", "--fork", "--mount-proc", process.execPath, "--input-type=module", "-e", script],
       { cwd: CHECKOUT, env },

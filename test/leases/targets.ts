@@ -14,7 +14,7 @@ async function overSsh(settings, toLane = (options) => ({ type: "ssh", options }
   return { ...toLane({ host: "lab", configFile: sshd.configFile }), stop: () => sshd.stop() };
 }
 
-/** Without `date` where it can be left out, so that no clock is at hand. */
+/** A private target, without `date` if that can be left out, to show that leases need no clock on the target. */
 async function inUserland(userland) {
   const target = await startTarget({ userland, without: userland === "busybox" ? [] : ["date"] });
   return { type: "command", options: { argv: target.argv, cwd: target.cwd }, stop: () => target.stop() };
@@ -26,7 +26,7 @@ function attached(type, options) {
 }
 
 /**
- * By name: what `unavailable` is asked, and a function that gives a lane on which no other test works. Where each env
+ * By name: the need to declare, and a function that gives a lane on which no other test works. Where each env
  * creates a sandbox, `isRunning` and `remove` take its handle.
  */
 export const TARGETS = {

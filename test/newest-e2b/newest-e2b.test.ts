@@ -17,7 +17,7 @@ const NAMES = [
   "^(beside the SDK|creating|a program over TLS|a sandbox's lifetime (is not shortened|ends as))",
   "a sandbox for each env (connect|destroy|suspend\\.resume)",
   "attached (stream|stdin|output|timeout)\\.",
-  "when its link fails",
+  "when its connection fails",
 ];
 
 test("the SDK's range is the version in the lock file and the newest, both exact", () => {

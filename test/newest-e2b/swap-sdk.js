@@ -7,7 +7,7 @@ const OURS = new URL("../../node_modules/e2b/", import.meta.url).href;
 
 registerHooks({
   resolve(specifier, context, next) {
-    // By the file and not the name, since vitest resolves a package by itself.
+    // Matches the resolved file and not the package's name, because vitest resolves packages by itself.
     const resolved = next(specifier, context);
     return resolved.url.startsWith(OURS) ? next("e2b", { ...context, parentURL }) : resolved;
   },

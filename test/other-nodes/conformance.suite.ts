@@ -7,10 +7,10 @@ import { expect, test } from "vitest";
 import { isPlain, SKIPS_OF_LAB_USER, skipsOfThisUser } from "../conformance/skips.ts";
 import { IS_THOROUGH } from "../extent.ts";
 
-/** What rests on the streams and aborts of Node, where the rest is the work of a shell. */
-const CARRIED = /^(exit|stdin|stream|abort)\.|^(write\.sizes|pty\.output|forward\.(conversation|half-close))$/;
-/** On the host, file calls are Node's too. */
-const FILES = /^(read|write|staging|temp|info|list|walk|rename|mode|mkdir|remove|names|link|bound|failure)\./;
+/** The cases that depend on Node's streams and abort signals. The other cases mostly test a shell. */
+const STREAM_CASES = /^(exit|stdin|stream|abort)\.|^(write\.sizes|pty\.output|forward\.(conversation|half-close))$/;
+/** The cases of file calls, which on the host also depend on Node. */
+const FILE_CASES = /^(read|write|staging|temp|info|list|walk|rename|mode|mkdir|remove|names|link|bound|failure)\./;
 
 const only =
   (...patterns: RegExp[]) =>
@@ -22,9 +22,9 @@ test("the tests run on the release of Node that was asked for", () => {
 });
 
 registerConformance("host", createConformance({ create: createHostEnv }), {
-  filter: only(CARRIED, FILES),
+  filter: only(STREAM_CASES, FILE_CASES),
   skips: skipsOfThisUser(),
 });
 
 const overSsh = createConformance({ create: (options) => createSshEnv({ ...labLanes().ssh.options, ...options }) });
-registerConformance("ssh", overSsh, { filter: only(CARRIED), skips: SKIPS_OF_LAB_USER });
+registerConformance("ssh", overSsh, { filter: only(STREAM_CASES), skips: SKIPS_OF_LAB_USER });

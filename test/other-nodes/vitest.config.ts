@@ -2,7 +2,10 @@ import { defineConfig } from "vitest/config";
 import { common } from "../../vitest.config.ts";
 import { IS_THOROUGH } from "../extent.ts";
 
-/** These lean on Node's crypto, sockets and child processes. The others mostly wait for the server and for timeouts. */
+/**
+ * The SSH tests that depend on Node's crypto, sockets and child processes. The others mostly wait for the server and
+ * for timeouts.
+ */
 const SSH_FILES = IS_THOROUGH ? "*" : "{connect,host-keys,options}";
 
 // The run that starts this one has brought the lab up, and has another worker that must not starve.

@@ -28,7 +28,7 @@ function member(type, data, size = data.length) {
   return Buffer.concat([header, data, Buffer.alloc(paddingAfter(data.length))]);
 }
 
-/** Its length, with three digits, counts itself. */
+/** A pax record. It starts with its own length, which includes the three digits of that length. */
 const paxRecord = ([key, value]) => `${String(key.length + value.length + 6).padStart(3, "0")} ${key}=${value}\n`;
 
 const name = fc

@@ -22,7 +22,7 @@ const MAX_REQUESTS = 500;
 let sent;
 let requests;
 
-/** Without end, as far as a client should ever read. One that reads on gets the end, and fails the test. */
+/** Writes far more than a client should ever read. A client that reads it all reaches the end, and fails the test. */
 function flood(stream, block) {
   const more = () => {
     while (!stream.destroyed && sent < 160 * MIB) {
@@ -37,7 +37,7 @@ function flood(stream, block) {
 
 const raw = (head, block) => () => createServer((socket) => (socket.write(head), flood(socket.resume(), block)));
 
-/** The first pattern that a path has gives the answer: a function, or else JSON. */
+/** A server that answers with the first route whose pattern matches the path: a handler function, or else a JSON value. */
 function http(routes, upgrade) {
   return () => {
     const server = createHttpServer((request, response) => {
@@ -197,7 +197,7 @@ test.for(CASES)("%s gives up on a server that answers with %s", async ([client, 
   [sent, requests] = [0, 0];
   const { error } = await CLIENTS[client](await listen(serve()));
   expect(error).toBeInstanceOf(EnvError);
-  // Garbage is no news of a sandbox, and to wait for a timeout is not to have noticed it.
+  // Garbage must not be reported as a lost sandbox, and must be detected without waiting for a timeout.
   expect([error.code, error.reason].join(), error.message).not.toMatch(/environment_lost|not_found|timeout|config/);
   expect(error.cause?.name, error.message).not.toBe("TypeError");
   expect(sent / MIB).toBeLessThan(128);

@@ -11,7 +11,7 @@ import { listen } from "./servers.ts";
 const tempName = "execenv-0123456789abcdef";
 const DOCKER = { version: 1, kind: "docker", tempName, id: "a".repeat(64), name: "n", startedAt: "then" };
 
-/** Options name the server, so that no handle chooses one. */
+/** The options name the server, so that no generated handle can choose where to connect. */
 const ADAPTERS = {
   docker: [DOCKER, (at, resume) => createDockerEnv({ dockerHost: `tcp://${at}`, resume })],
   e2b: [

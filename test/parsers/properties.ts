@@ -40,7 +40,7 @@ export function damaged(arbitrary) {
   );
 }
 
-/** With those that break a conversion to text, or pass for a long list. */
+/** Arbitrary JSON, including values that cannot be converted to a string or that look like a long array. */
 const anyJson = fc.oneof(
   fc.constantFrom(undefined, null, "", -1, 0.5, [], {}, { toString: 0 }, { length: 9 }, "../x", "a\nb"),
   fc.jsonValue({ maxDepth: 1 }),

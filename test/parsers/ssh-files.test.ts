@@ -96,7 +96,7 @@ test("a line of ssh_config has the words that ssh finds in it, or both refuse it
       const text = `${lead}SendEnv${separator}a${rest}${end}\n`;
       writeFileSync(file, text);
       const { status, stdout, stderr } = spawnSync("ssh", ["-G", "-F", file, "127.0.0.1"], { encoding: "utf8" });
-      // That is about the words, and not about how they are told apart.
+      // That error is about a value's meaning, and this test is only about how a line is split into words.
       fc.pre(!stderr.includes("Invalid environment name"));
       const parse = () => parseDirectives(text, file)[0].words;
       if (status === 0) expect(parse()).toEqual([...stdout.matchAll(/^sendenv (.*)$/gm)].map(([, word]) => word));

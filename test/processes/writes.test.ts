@@ -77,7 +77,7 @@ describe.runIf(process.platform === "linux").each(Object.entries(ENVS))("on %s",
     "a %s write keeps the file's ACL and attributes, and is still a rename",
     async (kind) => {
       const { env, file } = await withFile();
-      // The second gives the mode 644, as if there were no ACL.
+      // The second ACL results in the mode 644, as if there were no ACL.
       for (const entries of [acl(6, 0), acl(4, 4)]) {
         setAttribute(file, ACCESS, entries);
         setAttribute(file, "user.origin", "abcd");

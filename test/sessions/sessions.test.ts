@@ -85,7 +85,7 @@ describe.for(Object.keys(STORES))("with the %s store", (kind) => {
   }, async (context) => {
     const lane = onHost(context, { ...STORES[kind](context), keep: 1 });
     const lanes = lanesOf(context, { a: lane });
-    // In a bucket, that takes an upload in parts.
+    // In S3, a workspace of this size needs a multipart upload.
     const write = (round) =>
       `rm -f *; head -c ${kind === "s3" ? 9_000_000 : 2_000_000} /dev/urandom >${round}; sha256sum * >sums`;
     async function prepare(round) {
@@ -105,7 +105,8 @@ describe.for(Object.keys(STORES))("with the %s store", (kind) => {
       const round = `r${index + 1}`;
       const { child, kill } = await prepare(round);
       child.send(["release"]);
-      // Evenly over the save, and more densely where the pointer moves.
+      // The kills are spread over the whole save, and more densely near its end, when the record is switched to the new
+      // snapshot.
       await sleep(1.1 * wholeMs * Math.sqrt((index + jitter / 100) / KILLS));
       await kill();
       const env = unwrap(await lanes.open("a", { sessionId: "s" }));

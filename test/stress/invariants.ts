@@ -4,7 +4,7 @@ import { EnvError } from "@execenv/core";
 /** Beyond every time limit that a fault can set off. */
 const HANG_MS = 120_000;
 
-/** A call under a fault ends, and if it fails, it says why. */
+/** Asserts that a call made during a fault ends, and that any failure has a typed error. */
 export async function settled(call) {
   const hang = new Promise((resolve) => setTimeout(resolve, HANG_MS, "hang").unref());
   const result = await Promise.race([call, hang]);
@@ -13,7 +13,10 @@ export async function settled(call) {
   return result;
 }
 
-/** A fault may also have hit channels that were idle, which only a call finds out. Each must then say so. */
+/**
+ * Repeats a command until it works. The fault may also have broken idle channels, and each call that hits one must
+ * report that.
+ */
 export async function recovered(env, command) {
   for (let attempt = 1; attempt <= 4; attempt++) {
     const result = await settled(env.exec(command));

@@ -43,7 +43,7 @@ function usageHere() {
 }
 
 async function usage(env) {
-  // How many shells a load has opened is chance. They close when they have rested.
+  // The number of shells that are open after a load varies. Waiting lets the idle ones close.
   await sleep(REST_MS);
   const [processes, descriptors, pages] = (await run(env, COUNT_THERE)).split(/\s+/).map(Number);
   return { here: usageHere(), there: { processes, descriptors, mib: (pages * 4096) / MIB } };

@@ -15,7 +15,7 @@ const RESTARTS = {
   adb: ["server"],
   device: ["hub", "executor"],
 };
-/** With less than none, not even a process that ends makes room. */
+/** How many more processes the limit allows. With a negative number, a fork fails even after some processes have exited. */
 const ROOM = [-100, 0, 1, 2, 3, 5];
 const PATIENTLY = { timeout: 120_000, interval: 500 };
 const OLD = "old\n";
@@ -54,7 +54,7 @@ const CHANGES = {
 const LAY_OUT = `mkdir d tree; ln -s kept d/link; : >runs; for f in d/kept tree/f small large log from; do echo old >$f; done`;
 
 async function prepare(context, name) {
-  // The lab's own Docker stands for root and cgroup v1.
+  // The need "own-docker" is met only with root and cgroup v1, which these tests need.
   needs(context, name, name === "k8s" ? "own-k8s" : "own-docker");
   const own = (server) => (context.onTestFinished(() => server.stop()), server);
   const { env, restart, isOurs } = await TARGETS[name](own, { keepAliveMs: 1000 });
@@ -63,7 +63,10 @@ async function prepare(context, name) {
   return { env, restart, target: seenFromOutside((await run(env, "readlink /proc/self/ns/pid")).trim(), isOurs) };
 }
 
-/** Makes every call. None may give a wrong answer, or blame its file. Gives the check of what they have changed. */
+/**
+ * Makes every call. None may return a wrong result or an error about its file. Returns a function that checks the
+ * calls' effects.
+ */
 async function callAll(env, { atOnce }) {
   const results = {};
   const calls = Object.entries({ ...QUESTIONS, ...CHANGES }).map(([name, [call]]) => async () => {

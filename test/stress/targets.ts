@@ -43,7 +43,7 @@ export const TARGETS = {
 const proc = (pid, file) => readFileSync(`/proc/${pid}/${file}`, "utf8");
 const pidsCgroup = (pid) => `/sys/fs/cgroup/pids${/^\d+:pids:(.*)$/m.exec(proc(pid, "cgroup"))[1]}`;
 
-/** For a step that fails if its process has just ended. */
+/** Runs a step that reads or signals a process, and ignores the error if the process has just exited. */
 function attempt(step) {
   try {
     return step();
@@ -85,9 +85,9 @@ export function seenFromOutside(namespace, isOurs = isMarked) {
   return {
     pids,
     describe: commandOf,
-    /** Those that the env has started. */
+    /** The pids of the processes that the env has started. */
     ours: () => pids().filter((pid) => attempt(() => isOurs(pid))),
-    /** Allows so many more processes than there are. Gives the function that lifts the limit. */
+    /** Limits the target to `more` processes above its current count. Returns a function that lifts the limit. */
     limit(more) {
       const [outer, inherited] = [pidsCgroup("self"), pidsCgroup(pids()[0])];
       // A container has a cgroup to itself. That of a box may also hold a server and other sandboxes.

@@ -100,7 +100,7 @@ describe.concurrent.for(SERVICES)("on $lane", ({ lane, need, stateOf, pause, rem
 
   test("an env whose sandbox has been taken over can neither suspend nor remove it", async (context) => {
     const { env, handle } = await owner(context);
-    // Whoever pauses a sandbox by hand says that it may be resumed.
+    // A sandbox that was paused outside execenv may be resumed by anyone who has its handle.
     await pause(handle);
     const successor = envFor(context, { resume: handle });
     unwrap(await successor.connect());

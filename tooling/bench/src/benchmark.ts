@@ -1,18 +1,18 @@
 import type { Rig } from "./rig.ts";
 
-/** What a benchmark's figure must be. */
+/** The limit that a benchmark's figure must meet. */
 export type Target = { unit: "×" | "ms" | "MiB" } & ({ atLeast: number } | { atMost: number } | { under: number });
 
 interface Measurement {
   /** Medians in ms, or resident memory in MiB. */
   ours: number;
   peer: number;
-  /** What the target judges. */
+  /** The number that is compared with the target. */
   figure: number;
 }
 
 export interface Goal {
-  /** How the figure comes from the two measurements. */
+  /** How the figure is computed from our measurement and the peer's. A peer is the library that we are compared with. */
   figure: "speed" | "time" | "memory" | "extra" | "own";
   target: Target;
 }
@@ -22,7 +22,7 @@ export interface Benchmark extends Goal {
   peer: string;
   /** Printed with any table that has this row. */
   note?: string;
-  /** It gives `peerName` if the run has chosen the peer. */
+  /** Measures both sides. It returns `peerName` if the peer is chosen during the run. */
   measure: (rig: Rig) => Promise<{ ours: number; peer: number; peerName?: string | undefined }>;
 }
 

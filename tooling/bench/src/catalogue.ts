@@ -24,7 +24,7 @@ import { nameOf } from "./lanes/measure.ts";
 import { ssh } from "./lanes/ssh.ts";
 import { ROUTES, type Route } from "./rig.ts";
 
-/** The page's section `lanes`. */
+/** The rows of the section `lanes` in docs/benchmarks.md. */
 export const LANE_RUNS: { name: string; lane: Lane; route: Route }[] = [
   host,
   ssh,
@@ -41,7 +41,7 @@ export const LANE_RUNS: { name: string; lane: Lane; route: Route }[] = [
   })),
 );
 
-/** Its other sections. */
+/** The rows of the other sections in docs/benchmarks.md, by section. */
 export const SECTIONS: Record<string, Benchmark[]> = {
   bulk: [...transfers, ...ports, ...[host, docker, k8s, e2b, adb].flatMap(bulkOf)],
   calls: [...roundTrips, terminal, walk],

@@ -22,7 +22,7 @@ export function askAgain<Reply>(child: ChildProcess, request: Serializable): Pro
   });
 }
 
-/** The other side of `ask`. */
+/** In a child process, replies to each request that `ask` or `askAgain` sends. */
 export function answer<Request, Reply>(handle: (request: Request) => Promise<Reply>): void {
   process.once("disconnect", () => process.exit());
   process.on("message", (request) => void handle(request as Request).then((reply) => process.send?.(reply)));

@@ -4,7 +4,7 @@ export type Trial = () => Promise<number>;
 export interface Schedule {
   turns: number;
   callsPerTurn: number;
-  /** Turns before those, whose times are dropped. By default, two. */
+  /** Extra turns at the start, whose times are discarded. The default is 2. */
   warmUpTurns?: number;
 }
 
@@ -39,13 +39,12 @@ export async function takeTurns(
   return sides.map(({ times }) => times.slice(warmUpTurns * callsPerTurn));
 }
 
-/** The medians of two trials that take turns. */
+/** Runs two trials alternately, and returns the median time of each. */
 export async function compare(ours: Trial, peer: Trial, schedule: Schedule): Promise<{ ours: number; peer: number }> {
   const [ourTimes = [], peerTimes = []] = await takeTurns([ours, peer], schedule);
   return { ours: median(ourTimes), peer: median(peerTimes) };
 }
 
-/** The least value that 99 in 100 do not exceed. */
 export function percentile99(values: number[]): number {
   return values.toSorted((a, b) => a - b)[Math.ceil((values.length * 99) / 100) - 1] ?? Number.NaN;
 }

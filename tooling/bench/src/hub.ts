@@ -30,7 +30,7 @@ export async function startHub(rig: Rig): Promise<RunningHub> {
   return { hub: String(line).trim().replace(/.* /, ""), token, pid: Number(child.pid) };
 }
 
-/** Executors in one further process. Gives their devices' ids. */
+/** Starts `count` executors in one child process, and returns their device ids. */
 export function startExecutors(rig: Rig, { hub, token }: RunningHub, count: number): Promise<string[]> {
   const request: ExecutorsRequest = { hub, token, folder: rig.scratch(), count };
   const { child, reply } = ask<string[]>("executors", request);
@@ -38,7 +38,7 @@ export function startExecutors(rig: Rig, { hub, token }: RunningHub, count: numb
   return reply;
 }
 
-/** The client, the hub and the executor are three processes. The delay lies before the hub. */
+/** A device env whose client, hub and executor are three processes. Any delay is between the client and the hub. */
 export async function deviceEnv(rig: Rig, route: Route): Promise<ExecutionEnv> {
   const running = await startHub(rig);
   const [deviceId] = await startExecutors(rig, running, 1);

@@ -9,7 +9,10 @@ export interface Report {
   outcomes: Outcome[];
 }
 
-/** Call it before the run, so that the load is that of everything else. */
+/**
+ * Describes the processor, kernel, Node and load. Call it before the run, so that the load excludes the benchmark's
+ * own.
+ */
 export function describeMachine(): string {
   const processor = `${availableParallelism()} cores of ${cpus()[0]?.model.trim()}`;
   return `${processor}, ${type()} ${release()}, Node ${process.versions.node}, load ${loadavg()[0]?.toFixed(1)} at the start`;

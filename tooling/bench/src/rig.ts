@@ -23,7 +23,7 @@ export type SshOptions = Pick<
   "host" | "port" | "username" | "privateKey" | "knownHostsFile" | "configFile" | "cwd"
 >;
 
-/** What one benchmark runs on. Each part starts when it is first asked for, and `close` ends them all. */
+/** The servers, folders and connections of one benchmark. Each starts on first use, and `close` stops them all. */
 export class Rig {
   readonly #cleanUps: (() => unknown)[] = [];
   #sshd: Promise<Sshd> | undefined;
@@ -74,29 +74,29 @@ export class Rig {
 
   async nodeSsh(route: Route): Promise<NodeSSH> {
     const client = await new NodeSSH().connect(await this.#peerOptions(route));
-    // node-ssh stops listening for errors once it is connected, and the server may reset the link as it goes.
+    // node-ssh stops listening for errors once it is connected, and the server may reset the connection when it stops.
     client.connection?.on("error", () => {});
     return this.own(client, () => client.dispose());
   }
 
-  /** Puts a server on the loopback, which the SSH server shares, and gives its port. */
+  /** Lets a server listen on loopback, where the SSH server can reach it too, and returns its port. */
   async listen(server: Server): Promise<number> {
     this.own(server, () => server.close());
     await once(server.listen(0, "127.0.0.1"), "listening");
     return (server.address() as AddressInfo).port;
   }
 
-  /** The port by which a route leads to a server on the loopback. */
+  /** The port to connect to for a loopback server: its own, or a delaying proxy's, depending on the route. */
   async portBy(route: Route, port: number): Promise<number> {
     return route === "loopback" ? port : this.behindDelay(port);
   }
 
-  /** Gives a port that leads to this one, or to this Unix socket, through the delay. */
+  /** Starts a delaying proxy to this port or Unix socket, and returns the proxy's port. */
   behindDelay(to: number | string): Promise<number> {
     return this.#startDelay({ to, delayMs: DELAY_MS });
   }
 
-  /** One byte to another process and back. */
+  /** A trial that sends one byte to another process and waits for its echo. */
   async emptyRoundTrip(route: Route): Promise<Trial> {
     const port = await this.#startDelay({ delayMs: route === "delayed" ? DELAY_MS : 0 });
     const socket = connect({ host: "127.0.0.1", port, noDelay: true });
@@ -113,7 +113,7 @@ export class Rig {
     for (const cleanUp of this.#cleanUps.splice(0).reverse()) await cleanUp();
   }
 
-  /** Has `close` end a part. */
+  /** Registers a clean-up for `close` to run, and returns `part`. */
   own<T>(part: T, cleanUp: () => unknown): T {
     this.#cleanUps.push(cleanUp);
     return part;
@@ -124,7 +124,7 @@ export class Rig {
     return { host, port, username, privateKey } satisfies ConnectConfig;
   }
 
-  /** In a process of its own, so that a busy client does not lengthen the delay. */
+  /** Starts the proxy in its own process, so that a busy client does not lengthen the delay. */
   #startDelay(request: DelayRequest): Promise<number> {
     const { child, reply } = ask<number>("delay", request);
     this.own(child, () => child.kill());

@@ -1,6 +1,6 @@
 #!/bin/sh
 # boot-daemons.sh SCRIPT [NAME FOLDER]...
-# Pid 1 of a daemon box, started in its folder: leaves the machine's network for good.
+# Pid 1 of a daemon box, started in its folder: moves into new network, cgroup, UTS and IPC namespaces.
 set -eu
 [ $$ = 1 ] || exit 2
 
@@ -8,7 +8,7 @@ set -eu
 read -r pid _ </proc/self/stat
 echo "$pid" >control/pid
 
-# The supervisor learns of this process's end from this pipe.
+# The supervisor reads this pipe, and sees end of file when this process exits.
 if [ -f runs-containers ]; then exec 4>control/alive; fi
 
 exec unshare --cgroup --net --uts --ipc --mount-proc sh "${0%/*}/mount-daemons.sh" "$@"

@@ -1,5 +1,5 @@
 #!/bin/bash
-# What the scripts of daemon boxes share. They run in /run/lab, with their configuration in ./config.
+# Functions for the scripts of daemon boxes. They run in /run/lab, with their configuration in ./config.
 set -euo pipefail
 [[ $PPID == 1 && $PWD == /run/lab ]] || exit 2
 exec 4>&- # the supervisor's pipe, which no container may inherit
@@ -20,7 +20,8 @@ start() {
   daemons[$1]=$!
 }
 
-# await COMMAND...: returns when COMMAND succeeds, and fails as soon as a daemon has ended. The caller keeps the time.
+# await COMMAND...: retries COMMAND until it succeeds, and fails as soon as a daemon has exited. startBox has the
+# timeout.
 await() {
   local name
   until "$@" >logs/await.log 2>&1; do
@@ -42,7 +43,7 @@ start_container_runtime() {
   await listens 5001
 }
 
-# Says that the box is ready, and ends it when any daemon ends.
+# Marks the box as ready, and returns when any daemon exits, which ends the box.
 serve() {
   : >control/ready
   wait -n

@@ -9,7 +9,7 @@ read -r pid _ </proc/self/stat
 echo "$pid" >control/pid
 mount -t proc proc /proc
 
-# The box's own folders are on its disk, under names that both users can reach.
+# The box's folders are mounted below /run, where both users can reach them.
 mount -t tmpfs -o mode=755 run /run
 mkdir -m 755 own /run/lab
 mount --no-canonicalize --bind own /run/lab
@@ -41,7 +41,7 @@ revivable() {
   "${@:2}"
 }
 
-# await PID TEXT FILE: the caller keeps the time.
+# await PID TEXT FILE: waits for TEXT to appear in FILE while PID runs. startBox has the timeout.
 await() {
   until grep -qs "$2" "$3"; do
     kill -0 "$1" || { cat "$3" >&2 && exit 1; }

@@ -48,7 +48,7 @@ sub start {
   answer($id, 0, $pid, map { fileno $_ } @{ $held_pipes{$pid} });
 }
 
-# The server reaches a terminal through the same pipes. The relay is an orphan, for pid 1 to collect.
+# Starts a process that copies between the terminal and the server's pipes. It is orphaned, so pid 1 reaps it.
 sub start_relay {
   my ($master, $input, $output, @others) = @_;
   my $pid = fork // return;

@@ -12,7 +12,8 @@ for device in full null random tty urandom zero; do
   cp -a "/dev/$device" skeleton/dev/
 done
 
-# The server writes files for its clients. Should a path ever lead out of a sandbox, it must find nothing to write to.
+# The server writes files for its clients. The machine's mounts are made read-only in case a path ever escapes a
+# sandbox.
 mount --bind "$PWD" "$PWD"
 cd "$PWD"
 mount -o remount,bind,ro /

@@ -7,7 +7,7 @@ node_ip=10.213.0.1 # the kubelet refuses a loopback address
 cert=$PWD/config/tls.crt key=$PWD/config/tls.key
 export KUBECONFIG=$PWD/config/kubeconfig
 
-# The kubelet would set these for the whole machine: always overcommit, panic on an oops. It gets copies.
+# The kubelet would change these sysctls for the whole machine (always overcommit, panic on an oops), so it gets copies.
 cover_sysctls() {
   local name copy
   for name in vm/{overcommit_memory,panic_on_oom} kernel/{panic,panic_on_oops,keys/root_maxkeys,keys/root_maxbytes}; do
@@ -18,12 +18,12 @@ cover_sysctls() {
 }
 
 start_api_server() {
-  # One pair is the authority, the server's and the client's certificate, and signs service accounts' tokens.
+  # One key and certificate serve as the CA, as the server and client certificates, and to sign service account tokens.
   # Every exec makes two TLS handshakes, and an elliptic-curve key signs them much faster than an RSA key.
   openssl ecparam -genkey -name prime256v1 -noout -out "$key"
   openssl req -config /dev/null -x509 -key "$key" -days 365 -subj /CN=lab \
     -addext basicConstraints=CA:TRUE -addext "subjectAltName=IP:127.0.0.1,IP:$node_ip" -out "$cert" 2>/dev/null
-  # In memory, and with a slow heartbeat, as it has no peers.
+  # etcd keeps its data in memory. It has no peers, so its heartbeat can be slow.
   start etcd etcd --data-dir /run/etcd --heartbeat-interval 100 --election-timeout 500
   start kube-apiserver kube-apiserver --etcd-servers http://127.0.0.1:2379 \
     --advertise-address $node_ip --service-cluster-ip-range 10.213.3.0/24 \

@@ -6,7 +6,8 @@ folder=$1
 shift
 remove_cgroups() { sh "${0%/*}/remove-cgroups.sh" "$folder/cgroups"; }
 
-# A dying pid 1 waits for its paused containers, so unshare would never return. But it has closed this pipe by then.
+# A killed pid 1 waits for its paused containers, so unshare would never return. It closes this pipe first, so the
+# reader below can thaw them.
 if [ -f runs-containers ]; then
   mkfifo control/alive
   { read -r _ <control/alive || remove_cgroups; } &

@@ -15,7 +15,7 @@ sub set_terminal_size {
   ioctl $master, $SET_SIZE, my $size = pack 'S4', $rows, $cols, 0, 0;
 }
 
-# Starts a session, and makes the terminal its controlling one and all three streams. $setsid is that call's number.
+# Starts a POSIX session, and makes the terminal its controlling one and all three streams. $setsid is that call's number.
 sub enter_terminal {
   my ($path, $setsid) = @_;
   syscall(0 + $setsid) >= 0 && open(STDIN, '+<', $path) && open(STDOUT, '>&', STDIN) && open(STDERR, '>&', STDIN);

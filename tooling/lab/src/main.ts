@@ -7,7 +7,7 @@ import { isUp } from "./state/records.ts";
 const USAGE = `Usage: npm run lab -- up [back end…] | down [back end…] | status [back end…] | install [back end…]
 Back ends: ${[...BACK_ENDS.keys()].join(", ")}`;
 
-/** Says whether all are up. */
+/** Prints a line for each back end, and returns whether all are up. */
 function printStatus(names: string[]): boolean {
   const rows = selectBackEnds(names).map(([name, { lanes }]) => ({ name, lanes, running: isUp(name) }));
   for (const { name, lanes, running } of rows) {
@@ -16,7 +16,7 @@ function printStatus(names: string[]): boolean {
   return rows.every(({ running }) => running);
 }
 
-/** Those that this machine can run. Says why it cannot run the others. */
+/** The back ends that this machine can run. Prints the reason for each of the others. */
 function possibleBackEnds(): string[] {
   const checked = [...BACK_ENDS].map(([name, backEnd]) => ({ name, obstacle: obstacleTo(backEnd) }));
   for (const { name, obstacle } of checked) if (obstacle !== undefined) console.error(`Skipping ${name}. ${obstacle}`);

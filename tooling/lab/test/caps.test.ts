@@ -22,7 +22,7 @@ function expectCapped(memberships) {
   expect(read(`${pids}/pids.max`)).toBe("8192\n");
 }
 
-// The lab's own Docker stands for root and cgroup v1.
+// The need "own-docker" is met only with root and cgroup v1, which these tests need.
 test.for(["ssh", "userlands", "docker", "k8s", "e2b", "adb", "device", "s3"])(
   "every box of %s has caps on memory and processes, and the default CPU weight",
   (backEnd, context) => {

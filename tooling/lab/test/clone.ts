@@ -40,7 +40,10 @@ export function inTestRun(test) {
     await tearDown();`);
 }
 
-/** Makes a second checkout, in a long and awkward path below a folder that only this user can enter. Returns its end. */
+/**
+ * Makes a second checkout, in a long and awkward path below a folder that only this user can enter. Returns a function
+ * that removes it.
+ */
 export function makeClone() {
   closedFolder = mkdtempSync("/tmp/execenv-lab-test-");
   clone = join(closedFolder, `it's 100% a "long", $odd path`, "x".repeat(200));

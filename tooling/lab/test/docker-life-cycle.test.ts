@@ -13,7 +13,10 @@ beforeEach((context) => {
   return makeClone();
 });
 
-/** A paused container is the hardest to end. Gives what is left of the box at any later time. */
+/**
+ * Pauses a container, which makes the box hardest to stop. Returns a function that lists the box's remaining cgroups,
+ * processes and files.
+ */
 async function pauseContainer() {
   const { dockerHost } = lanes().docker.options;
   const { stdout } = await docker(dockerHost, "run", "--detach", "--network=none", IMAGES.busybox, "sleep", "100");

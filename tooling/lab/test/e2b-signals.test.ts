@@ -7,12 +7,15 @@ import { test } from "vitest";
 
 const ENVD = fileURLToPath(new URL("../shell/e2b-envd.pl", import.meta.url));
 
-/** Runs envd beside a bystander, and then kills that. Its status shows whether a TERM reached it first. */
+/**
+ * Runs envd next to an unrelated process, and then kills that process. Its exit status shows whether envd sent it TERM
+ * first.
+ */
 const SCRIPT = `sleep 60 & bystander=$!
 perl "$1" "\${2-$(readlink /proc/self/ns/pid)}"
 kill -KILL "$bystander"; wait "$bystander"; echo "bystander $?"`;
 
-/** All of it runs in a PID namespace and a session of its own, so even a broken guard could reach nothing else. */
+/** All of it runs in a PID namespace and a POSIX session of its own, so even a broken guard could reach nothing else. */
 async function ask(signal, pid, serversNamespace?) {
   const isolated = ["--pid", "--fork", "--kill-child", "--mount-proc", "setsid"];
   const script = ["sh", "-c", SCRIPT, "sh", ENVD, ...(serversNamespace === undefined ? [] : [serversNamespace])];

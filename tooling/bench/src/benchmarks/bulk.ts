@@ -8,7 +8,7 @@ import { type Lane, PEER_ROLES } from "../lanes/lane.ts";
 
 const LARGE = 64 * 2 ** 20;
 
-/** Makes the target ready, and gives the trial of any client. */
+/** Prepares the target for an upload or a download, and returns a function that makes the trial for a client. */
 type Direction = (env: ExecutionEnv, path: string, content: Buffer) => Promise<(client: Client) => Trial>;
 
 const up: Direction = async (env, path, content) => {

@@ -15,7 +15,7 @@ const FILES = 10_000;
 const DELAYED = `ssh +${DELAY_MS} ms`;
 const FEW_CALLS = 3;
 
-/** Small files here, and a server behind the delay. */
+/** Creates a local tree of small files, and connects to an SSH server through the delaying proxy. */
 async function setUp(rig: Rig) {
   const [sshd, env, host] = [await rig.sshd(), await rig.sshEnv("delayed"), await rig.connected(createHostEnv())];
   const files = new SmallFiles(rig.scratch(), FILES);
@@ -41,7 +41,7 @@ async function medianOf(run: () => Promise<number>): Promise<number> {
 }
 
 const againstTar = (connection: "open" | "new"): Benchmark => ({
-  name: `${DELAYED}: copy of 10,000, tar's link ${connection}`,
+  name: `${DELAYED}: copy of 10,000, tar's ssh ${connection}`,
   peer: "tar into ssh tar",
   figure: "time",
   target: { atMost: 1.5, unit: "×" },

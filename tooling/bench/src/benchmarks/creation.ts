@@ -6,7 +6,7 @@ import { checkEcho, ECHO } from "./echo.ts";
 
 /** A kind of sandbox, made by us and by its SDK from the same image. */
 export interface SandboxKind {
-  /** What the row's name starts with. */
+  /** The lane's name, which starts the row's name. */
   lane: string;
   peer: string;
   createEnv(): ExecutionEnv;

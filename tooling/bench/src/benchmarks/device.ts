@@ -11,7 +11,7 @@ import { CONTENT, infoTrial } from "./small-calls.ts";
 const GIB = 2 ** 30;
 const CHUNK_BYTES = 256 * 1024;
 const EXECUTORS = 1000;
-/** Two heartbeats. */
+/** Long enough for two heartbeats between an executor and the hub. */
 const IDLE_MS = 21_000;
 
 const TRANSFERS: Record<string, (env: ExecutionEnv) => Promise<number>> = {

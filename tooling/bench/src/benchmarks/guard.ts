@@ -9,7 +9,7 @@ import { DELAY_MS } from "../rig.ts";
 import { besideEmptyRoundTrip } from "./round-trips.ts";
 import { CONTENT, type Prepare, reading } from "./small-calls.ts";
 
-/** `pathFor` gets a name that no call has had. */
+/** A trial that writes a file. `pathFor` gets a new unique name for each call. */
 const writing =
   (pathFor: (unique: string) => string): Prepare =>
   (env, outside) =>
@@ -36,7 +36,7 @@ export const guard: Benchmark[] = Object.entries(CALLS).map(([name, prepare]) =>
   name: `ssh +${DELAY_MS} ms: guarded ${name}`,
   peer: "empty round trip",
   figure: "time",
-  // The time includes the target's work, so under 4 the call has made at most 3.
+  // The time includes the target's own work, so less than 4 empty round trips means that the call made at most 3.
   target: { under: 4, unit: "×" },
   async measure(rig) {
     const inner = await rig.sshEnv("delayed");

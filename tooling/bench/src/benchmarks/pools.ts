@@ -11,7 +11,10 @@ import type { Rig } from "../rig.ts";
 
 const TASKS = 200;
 const MAX_OPEN = 16;
-/** For the back end to finish the last removal, and the pool's new sandbox to start its watchdog. */
+/**
+ * A pause between trials, in which the back end finishes the last removal and the pool's new sandbox starts its
+ * watchdog.
+ */
 const QUIET_MS = 1500;
 
 function lanesOn(rig: Rig, lanes: Record<string, LaneConfig>): Lanes {

@@ -12,7 +12,7 @@ const CONTENT = Buffer.alloc(64 * 2 ** 20, "content");
 
 type Direction = "up" | "down";
 
-/** Sends the content if it gets none, and else answers with the size of what it got. */
+/** Starts a server that replies with the number of bytes that it received, or with the test content if it received none. */
 function startServer(rig: Rig): Promise<number> {
   return rig.listen(
     createServer({ allowHalfOpen: true }, (socket) => {

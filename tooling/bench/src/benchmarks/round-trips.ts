@@ -33,7 +33,7 @@ export const roundTrips: Benchmark[] = Object.entries(CALLS).map(([name, prepare
   },
 }));
 
-/** For an env that works on the rig's server, through its delay. */
+/** Compares a call with an empty round trip. The env must use the rig's SSH server through the delaying proxy. */
 export async function besideEmptyRoundTrip(rig: Rig, env: ExecutionEnv, prepare: Prepare): ReturnType<typeof compare> {
   const sshd = await rig.sshd();
   return compare(

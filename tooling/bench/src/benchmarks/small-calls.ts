@@ -11,7 +11,10 @@ export const infoTrial = (env: ExecutionEnv): Trial =>
     (result) => equal(unwrap(result).size, CONTENT.length),
   );
 
-/** `outside` gives this machine's path of one of the env's. */
+/**
+ * Prepares a trial on an env. `outside` converts a path in the env to the path at which this machine sees the same
+ * file.
+ */
 export type Prepare = (env: ExecutionEnv, outside: (path: string) => string) => Trial;
 
 export const reading =

@@ -13,7 +13,8 @@ const row = (args: string[], expected: RegExp): Benchmark => ({
   figure: "time",
   target: { atMost: 3, unit: "×" },
   measure(rig) {
-    // A variable such as NODE_EXTRA_CA_CERTS would slow both, and flatter the ratio.
+    // Only PATH is passed on. A variable such as NODE_EXTRA_CA_CERTS would slow both sides, and make the ratio look
+    // better.
     const options = { cwd: rig.scratch(), env: { PATH: process.env.PATH } };
     const node = (words: string[], output: RegExp): Trial =>
       trial(

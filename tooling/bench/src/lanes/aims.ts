@@ -2,7 +2,7 @@ import { assess, type Goal } from "../benchmark.ts";
 import { ROUTES, type Route } from "../rig.ts";
 import type { LaneResult, Role, Side, Workload } from "./measure.ts";
 
-/** What a lane's time must be beside another side's. */
+/** A target for a lane's time, relative to a peer or to the baseline. */
 interface Aim extends Goal {
   lane: string;
   workload: Workload;

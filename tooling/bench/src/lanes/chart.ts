@@ -5,7 +5,7 @@ import { ROUTE_TITLES, seconds } from "./tables.ts";
 const LEFT = 250;
 const TOP = 64;
 const PANEL = 340;
-/** The rest of a panel is for the longest bar's label. */
+/** The width of the longest bar. It leaves room in the panel for the bar's label. */
 const LONGEST_BAR = 275;
 const ROW = 17;
 const GAP = 12;

@@ -7,7 +7,7 @@ export interface Ran<Output = string> {
   stderr: Output;
 }
 
-/** The calls of an agent, by one library. Paths are absolute, and need no quoting. */
+/** The calls that an agent makes, implemented with one library. Paths are absolute, and need no quoting. */
 export interface Client {
   exec(text: string): Promise<Ran>;
   read(path: string): Promise<Uint8Array>;
@@ -30,7 +30,7 @@ export function clientByEnv(env: ExecutionEnv): Client {
   };
 }
 
-/** Makes each call with one exec of the least that will do. */
+/** A client that implements each call with one exec of the cheapest suitable command. */
 export function clientByExec(exec: Exec): Client {
   return {
     exec: (text) => runText(exec, text),

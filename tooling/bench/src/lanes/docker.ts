@@ -19,7 +19,7 @@ function socketPath(): string {
   return dockerHost.slice("unix://".length);
 }
 
-/** Reaches the daemon by its socket, or by a port that leads there. */
+/** A dockerode client that connects to the daemon's socket, or to a proxy's port. */
 function sdk(port?: number, agent?: Agent): Docker {
   // Without a host of its own, dockerode would take one from DOCKER_HOST in place of the socket.
   const address = port
@@ -68,7 +68,7 @@ function clientByArchives(container: Container): Client {
   };
 }
 
-/** An archive of one file, so that no library's packing counts against the peer. */
+/** Builds a tar archive of one file by hand, so that a slow tar library does not count against the peer. */
 function tarOf(name: string, content: Buffer): Buffer {
   const archive = Buffer.alloc((Math.ceil(content.length / TAR_BLOCK) + 3) * TAR_BLOCK);
   archive.write(name);

@@ -3,7 +3,7 @@ import { ask, askAgain } from "../child.ts";
 import type { Trial } from "../compare.ts";
 import type { Rig, Route } from "../rig.ts";
 
-/** The yardstick: an empty round trip for a file call, and that plus a local spawn for a command. */
+/** The baseline that no client can beat: an empty round trip for a file call, and that plus a local spawn for a command. */
 export async function floorOf(rig: Rig, route: Route): Promise<{ fileCall: Trial; command: Trial }> {
   const roundTrip = await rig.emptyRoundTrip(route);
   const { child, reply } = ask<number>("spawn", ECHO);

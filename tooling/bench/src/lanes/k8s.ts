@@ -8,7 +8,10 @@ import type { SandboxKind } from "../benchmarks/creation.ts";
 import { clientByExec, type Exec } from "./client.ts";
 import type { Lane } from "./lane.ts";
 
-/** As a file's stream would give them. The SDK sends each as one message, and the server takes none over 32 MiB. */
+/**
+ * Input is sent in chunks, as from a file stream. The SDK sends each chunk as one message, and the server refuses one
+ * over 32 MiB.
+ */
 const CHUNK_BYTES = 64 * 1024;
 
 function sdk(kubeconfig: string = labCluster().kubeconfig): KubeConfig {

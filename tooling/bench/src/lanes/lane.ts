@@ -2,7 +2,10 @@ import type { ExecutionEnv } from "@execenv/core";
 import type { Rig, Route } from "../rig.ts";
 import type { Client } from "./client.ts";
 
-/** What a user would otherwise pick, that at its best, and that with its protocol driven by hand. */
+/**
+ * The kinds of peer: the library that a user would otherwise pick, that library tuned, and a client that sends its
+ * protocol's requests by hand.
+ */
 export const PEER_ROLES = ["usual", "tuned", "byHand"] as const;
 
 export type PeerRole = (typeof PEER_ROLES)[number];
@@ -14,8 +17,8 @@ export interface Peer {
 
 export interface Lane {
   name: string;
-  /** It has no link that could be delayed. */
+  /** The lane has no network connection, so it is not measured with a delay. */
   isLocal?: boolean;
-  /** A connected env, and such peers as there are, which work on the same target by the same route. */
+  /** Returns a connected env and the lane's peers, which use the same target and the same route. */
   open(rig: Rig, route: Route): Promise<{ env: ExecutionEnv } & Partial<Record<PeerRole, Peer>>>;
 }

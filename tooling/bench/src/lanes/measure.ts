@@ -15,7 +15,7 @@ import { type Lane, PEER_ROLES, type PeerRole } from "./lane.ts";
 export type Role = "ours" | PeerRole | "floor";
 export type Workload = "exec" | "read" | "write" | "task";
 
-/** In ms. */
+/** Statistics of call times, in milliseconds. */
 export interface Summary {
   median: number;
   p99: number;
@@ -24,7 +24,7 @@ export interface Summary {
 
 export type Side = { role: Role; name: string } & Record<Workload, Summary>;
 
-/** A lane that has failed has an error, and no sides. */
+/** The measurements of one lane and its peers. If the lane failed, there is an error and no measurement. */
 export interface LaneResult {
   lane: string;
   route: Route;
@@ -37,7 +37,7 @@ const SCHEDULES: Record<Workload, Schedule> = {
   exec: SINGLE_CALLS,
   read: SINGLE_CALLS,
   write: SINGLE_CALLS,
-  // The other workloads have warmed it up.
+  // The agent task needs no warm-up, because the other workloads run first.
   task: { turns: ROUNDS, callsPerTurn: CALLS_PER_ROUND, warmUpTurns: 0 },
 };
 

@@ -4,10 +4,10 @@ import type { Client } from "./client.ts";
 
 type Files = Omit<Client, "exec">;
 
-/** More than any file of the benchmark holds, and less than one request of OpenSSH may. */
+/** The size of one read: larger than any file in the benchmark, and smaller than OpenSSH's limit for a request. */
 const READ_BYTES = 128 * 1024;
 
-/** The library's own calls for whole files, on a session that stays open. */
+/** File calls through ssh2's own whole-file methods, on an SFTP channel that stays open. */
 export function filesBySftp(sftp: SFTPWrapper): Files {
   const readdir = promisify<string, FileEntry[]>(sftp.readdir.bind(sftp));
   return {
@@ -19,8 +19,8 @@ export function filesBySftp(sftp: SFTPWrapper): Files {
 }
 
 /**
- * The least that SFTP allows: one round trip for a handle, and one for all that is done with it. It counts on a file
- * or a folder fitting into one reply, which the checks of the answers confirm.
+ * File calls with the fewest round trips that SFTP allows: one to open a handle, and one for all requests on it. This
+ * assumes that a file or listing fits into one reply, which the checks of the results confirm.
  */
 export function pipelinedFiles(sftp: SFTPWrapper): Files {
   const open = promisify<string, "r" | "w", Buffer>(sftp.open.bind(sftp));

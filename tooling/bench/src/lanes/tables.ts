@@ -45,7 +45,10 @@ function formatAims(results: LaneResult[]): string {
   );
 }
 
-/** For the README: each lane beside its fastest peer that is a library's own calls, on the route that it is usually used by. SSH has both. */
+/**
+ * The README's table. It compares each lane with its fastest peer, except hand-written protocol clients, on the lane's
+ * usual route. SSH is shown on both routes.
+ */
 export function formatHeadline(results: LaneResult[]): string {
   const isNear = (lane: string): boolean => ["host", "docker", "adb"].includes(lane);
   const rows = results

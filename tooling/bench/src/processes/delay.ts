@@ -4,7 +4,7 @@ import { startProxy } from "@execenv/lab";
 import { answer } from "../child.ts";
 
 export interface DelayRequest {
-  /** A port or a Unix socket. By default, an echo. */
+  /** The port or Unix socket to forward to. By default, a new echo server. */
   to?: number | string | undefined;
   delayMs: number;
 }
@@ -15,7 +15,7 @@ async function startEcho(): Promise<number> {
   return (echo.address() as AddressInfo).port;
 }
 
-/** Gives a port that leads there, with that delay. */
+/** Starts a proxy with that delay, and replies with its port. */
 answer(async ({ to, delayMs }: DelayRequest): Promise<number> => {
   if (to === undefined && delayMs === 0) return startEcho();
   return (await startProxy({ port: to ?? (await startEcho()), delayMs })).port;

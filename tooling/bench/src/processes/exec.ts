@@ -10,7 +10,7 @@ export interface ExecRequest {
   text: string;
 }
 
-// As ours does, both give the command no stdin, run it in bash and leave its output whole.
+// The peers' ways to run a command. Like our exec, both give it no stdin, run it in bash and do not trim its output.
 const WAYS = {
   execa: (text: string): Promise<Ran> => execa(text, { shell: "/bin/bash", stdin: "ignore", stripFinalNewline: false }),
   async spawn(text: string): Promise<Ran> {

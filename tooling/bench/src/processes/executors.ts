@@ -10,7 +10,7 @@ export interface ExecutorsRequest {
   count: number;
 }
 
-/** Enrols so many devices, each with a key and a connection of its own, and gives their ids once all are online. */
+/** Enrols `count` devices, each with its own key and connection, and replies with their ids once all are online. */
 answer(async ({ hub, token, folder, count }: ExecutorsRequest): Promise<string[]> => {
   const admin = remoteHub({ hub, token });
   const ids: string[] = [];

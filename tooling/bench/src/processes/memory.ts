@@ -10,7 +10,7 @@ const BYTES = 1024 * MIB;
 const CHUNK_BYTES = 64 * 1024;
 const PRINT = `yes 'a line of output, as a build prints it' | head -c ${BYTES}`;
 
-/** Each gives the number of bytes that it saw pass. */
+/** The calls whose memory is measured. Each returns the number of bytes that it transferred. */
 const WORKLOADS = {
   async exec(env: ExecutionEnv) {
     const { exitCode, stdout, dropped } = unwrap(await env.exec(PRINT));
@@ -34,7 +34,7 @@ const WORKLOADS = {
   },
   async writeStream(env: ExecutionEnv) {
     async function* source() {
-      // A new buffer each time: one that was reused would hide a queue of them.
+      // A new buffer for each chunk: with one reused buffer, queued chunks would not show up as memory.
       for (let sent = 0; sent < BYTES; sent += CHUNK_BYTES) yield Buffer.alloc(CHUNK_BYTES, 1);
     }
     unwrap(await env.writeStream("large", source()));

@@ -5,7 +5,7 @@ import { residentMib } from "../resident.ts";
 
 export interface SnapshotRequest {
   lane: LaneConfig;
-  /** Shell text that makes the workspace's files, and other that prints their checksum. */
+  /** Shell commands: `fill` creates the workspace's files, and `sum` prints their checksum. */
   fill: string;
   sum: string;
 }
@@ -13,7 +13,10 @@ export interface SnapshotRequest {
 /** Times in ms, and how many MiB the process grew by over the save and the restore. */
 export type SnapshotCost = Record<"save" | "restore" | "peerSave" | "peerRestore" | "before" | "peak", number>;
 
-/** At the level that a snapshot has, and into a file beside the workspace, with no transport and no store. */
+/**
+ * The peer's save. It uses a snapshot's compression level, and writes a file next to the workspace with no transport or
+ * store.
+ */
 const PEER_SAVE = 'tar -cf - . | gzip -1 >"$PEER/a.tar.gz"';
 const PEER_RESTORE = 'mkdir "$PEER/out" && gzip -d <"$PEER/a.tar.gz" | tar -xf - -C "$PEER/out"';
 

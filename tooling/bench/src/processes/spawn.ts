@@ -2,7 +2,7 @@ import { equal } from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { answer } from "../child.ts";
 
-/** Without these, bash would look up its user. */
+/** Without these variables, bash would spend time looking up its user in /etc/passwd. */
 const env = { SHELL: "/bin/bash", HOME: "/" };
 
 /** Times a bare spawn of bash. This process loads nothing else, since a fork takes longer the larger its parent is. */

@@ -8,7 +8,10 @@ import { shellScript } from "../folders.ts";
 /** The one folder that the shell user may write to. */
 export const WRITABLE = "/data/local/tmp";
 
-/** Android's is uid 2000, which this machine may have given out. Of its groups, only `readproc` has an effect here. */
+/**
+ * Android's shell user, but with the lab's uid, since this machine may use 2000. Of its groups, only `readproc` has an
+ * effect here.
+ */
 export const SHELL_USER = { id: USER.id, groups: { log: 1007, adb: 1011, inet: 3003, readproc: 3009 } } as const;
 
 /** Starts a box with mksh and toybox alone, laid out like Android. */

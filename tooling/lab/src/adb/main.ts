@@ -1,4 +1,5 @@
-// Runs among a box's processes, so that it ends with them: the real adb server, and the devices that are plugged into it.
+// The process that runs the real adb server and its stand-in devices. It runs in a box's PID namespace, so that it ends
+// with the box.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
@@ -9,27 +10,26 @@ import { Device } from "./device/device.ts";
 import type { DeviceSettings } from "./device/launch.ts";
 import type { DeviceState } from "./options.ts";
 
-/** The first message. */
+/** The parent's first message, which starts the server and the devices. */
 interface Start {
   program: string[];
   home: string;
   devices: DeviceSettings[];
 }
 
-/** Its answer. */
+/** The reply to {@link Start}. */
 export interface Started {
   port: number;
   serials: string[];
 }
 
-/** Each later message. */
+/** A message that changes the state of one device. */
 interface Change {
   device: number;
   action: "plug" | "unplug" | "stall" | "resume";
   state?: DeviceState | undefined;
 }
 
-/** Any message. */
 export type Message = Start | Change | "restart";
 
 let devices: Device[] = [];
@@ -44,7 +44,7 @@ async function start(plan: Start): Promise<Started> {
 
 async function startServer(plan: Start, port: number): Promise<number> {
   const [program = "", ...args] = plan.program;
-  // Without a host it listens on loopback alone. Without these variables it would look for devices by itself.
+  // With no host in `-L`, adb listens only on loopback. The variables stop it from searching for real devices.
   const server = spawn(program, [...args, "-L", `tcp:${port}`, "server", "nodaemon"], {
     env: { HOME: plan.home, TMPDIR: plan.home, ADB_EMU: "0", ADB_MDNS: "0", ADB_USB: "0" },
     stdio: ["ignore", "ignore", "pipe"],

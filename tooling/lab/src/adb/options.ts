@@ -1,4 +1,4 @@
-/** How a device answers the server's greeting. */
+/** The state that a device reports when the adb server connects to it. */
 export type DeviceState = "device" | "unauthorized" | "offline" | "recovery" | "sideload";
 
 /** One stand-in device. */
@@ -11,7 +11,7 @@ export interface AdbDeviceOptions {
   selinux?: "enforcing" | "permissive";
 }
 
-/** What a private adb server has. */
+/** The devices and file systems of a private adb server. */
 export interface AdbOptions {
   /** Each is plugged in at the start. They share one file system, and differ in `$HOSTNAME`. One by default. */
   devices?: readonly AdbDeviceOptions[];

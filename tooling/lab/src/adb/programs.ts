@@ -10,7 +10,10 @@ export async function installAdb(): Promise<void> {
   await Promise.all([fillOnce(programFolder(PACKAGES), (staging) => unpackDebian(PACKAGES, staging)), install()]);
 }
 
-/** Runs Debian's adb on its unpacked libraries, with no script in between to slow a benchmark's peer. */
+/**
+ * The argv that runs Debian's adb with its unpacked libraries. It uses no wrapper script, which would slow adb down in
+ * the benchmark.
+ */
 export function adbProgram(): string[] {
   const usr = join(programFolder(PACKAGES), "usr");
   const find = (folder: string, pattern: RegExp): string =>

@@ -12,9 +12,12 @@ export interface AdbDevice {
   /** Its `$HOSTNAME`. */
   name: string;
   unplug(): Promise<void>;
-  /** Plugs it in, anew if it already is, as a working device or in this state. */
+  /**
+   * Connects the device in this state, by default as a working device. If it is already connected, it is disconnected
+   * first.
+   */
   plug(state?: DeviceState): Promise<void>;
-  /** Lets nothing from it reach the server, as when it has left the Wi-Fi's range, until `resume`. */
+  /** Holds back everything that the device sends until `resume`, as if it had left the Wi-Fi's range. */
   stall(): Promise<void>;
   resume(): Promise<void>;
 }
@@ -28,7 +31,7 @@ export interface Adb extends AsyncDisposable {
   cwd: string;
   /** The real `adb` command, aimed at this server or at a proxy's port. It never starts a server by itself. */
   argv(port?: number): string[];
-  /** Where the test's own `node:fs` finds a path of the devices. */
+  /** Converts a path on the devices to the path at which this machine sees the same file. */
   outside(path: string): string;
   /** Kills the server, starts another on its port, and plugs every device in. */
   restart(): Promise<void>;

@@ -18,9 +18,9 @@ export const adb: BackEnd = {
   lanes: ["adb"],
   obstacle: () => (SYSTEM_CALLS[process.arch] ? undefined : "The lab's adb device needs an x64 or arm64 machine."),
   install: installAdb,
-  async start(own) {
+  async start(onBox) {
     const { adb: started, box } = await bootAdb({});
-    own(box);
+    onBox(box);
     const { server, cwd, devices } = started;
     const serial = devices[0]?.serial ?? "";
     return {

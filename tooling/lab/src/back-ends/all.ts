@@ -32,7 +32,7 @@ export function selectBackEnds(names: readonly string[]): [string, BackEnd][] {
   return [...BACK_ENDS].filter(([name]) => names.length === 0 || wanted.includes(name));
 }
 
-/** The contributor's own daemon or cluster, if they have named one for this back end. */
+/** The address of the contributor's own daemon or cluster, if they have named one for this back end. */
 export function borrowedAddress({ borrowing }: BackEnd): string | undefined {
   return (borrowing && process.env[borrowing.variable]) || undefined;
 }

@@ -12,15 +12,21 @@ export interface BackEndAccess {
   variables?: Record<string, string>;
 }
 
-/** One thing that `up` can start. */
+/** A group of servers or targets that `up` starts together, such as Docker or the SSH servers. */
 export interface BackEnd {
   /** The names of its lanes, known before it runs, so that tests can be skipped by name. */
   lanes: readonly string[];
   /** Why it cannot start on a machine that can run boxes, with the remedy. */
   obstacle?(): string | undefined;
   install: () => Promise<unknown>;
-  /** Passes each box to `own` as soon as it runs, so that it is stopped if a later one fails. */
-  start(own: (box: Box) => void): Promise<BackEndAccess>;
-  /** Starts in place of `start` when a contributor has set the variable to something of their own. */
+  /**
+   * Starts the back end. It calls `onBox` for each box as soon as that runs, so that the box is stopped if a later step
+   * fails.
+   */
+  start(onBox: (box: Box) => void): Promise<BackEndAccess>;
+  /**
+   * If the contributor has set `variable` to their own daemon or cluster, this `start` is called with its value
+   * instead.
+   */
   borrowing?: { variable: string; start(value: string): Promise<BackEndAccess> };
 }

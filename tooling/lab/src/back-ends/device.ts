@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { accessMounts } from "../boxes/access-mounts.ts";
 import { type Box, startBox, stopBox } from "../boxes/box.ts";
-import { openingMounts } from "../boxes/opening-mounts.ts";
 import { restartInBox } from "../boxes/restart.ts";
 import { layOutControl, writeInto } from "../boxes/root-tree.ts";
 import { checkout, shellScript } from "../folders.ts";
@@ -15,16 +15,16 @@ import type { BackEnd, LabLane } from "./back-end.ts";
 export interface LabHub {
   url: string;
   port: number;
-  /** The admin's. */
+  /** The hub's admin token. */
   token: string;
   deviceId: string;
   /** A folder of the device that holds 1 MiB. */
   smallDisk: string;
 }
 
-/** A hub and device of one test's own. */
+/** A hub and a device that only one test uses. */
 interface PrivateDevice extends LabLane {
-  /** Kills it, and starts it again. */
+  /** Kills the hub or the executor, and starts it again. */
   restart(program: "hub" | "executor"): Promise<void>;
   stop(): Promise<void>;
 }
@@ -34,9 +34,9 @@ const INSIDE = "/run/lab";
 export const device: BackEnd = {
   lanes: ["device"],
   install,
-  async start(own) {
+  async start(onBox) {
     const { box, options } = await boot();
-    own(box);
+    onBox(box);
     const { hub, token, deviceId } = options;
     return {
       lanes: { device: { type: "device", options } },
@@ -58,7 +58,7 @@ async function boot(): Promise<{ box: Box; options: Record<"hub" | "token" | "de
       layOutControl(folder);
       writeInto(folder, "token", token);
       const command = [process.execPath, join(checkout, "apps/cli/bin/execenv.js")];
-      return { init: ["bash", shellScript("device"), `${port}`, ...openingMounts(folder), "--", ...command] };
+      return { init: ["bash", shellScript("device"), `${port}`, ...accessMounts(folder), "--", ...command] };
     }),
   );
   const [hub = "", deviceId = ""] = readFileSync(join(box.id.folder, "device"), "utf8").split("\n");

@@ -19,13 +19,13 @@ export interface LabDocker {
 const SOCKET_PATH_BYTES = 107;
 
 const CONFIG = {
-  // The first would make /opt/containerd.
+  // The `opt` plugin is disabled because it would create /opt/containerd on this machine.
   "containerd.toml": 'version = 2\ndisabled_plugins = ["io.containerd.internal.v1.opt", "io.containerd.grpc.v1.cri"]\n',
   "dockerd.json": {
     containerd: "/run/containerd/containerd.sock",
     group: "root",
     "deprecated-key-path": `${INSIDE}/key.json`, // or it writes to /etc/docker
-    // Its packet filter is that of the box's own network, in which there is no other subnet to avoid.
+    // Fixed subnets are safe: the daemon runs in the box's own network, which has no other subnet.
     bip: "10.213.2.1/24",
     "default-address-pools": [{ base: "10.214.0.0/16", size: 22 }],
     "max-download-attempts": 1, // or a cut download takes 50 s to fail
@@ -37,8 +37,8 @@ export const docker: BackEnd = {
   lanes: ["docker", "docker-busybox"],
   obstacle: cgroupObstacle,
   install: installRuntime,
-  async start(own) {
-    const box = await startRuntimeBox("docker", { programs: {}, config: CONFIG }, own);
+  async start(onBox) {
+    const box = await startRuntimeBox("docker", { programs: {}, config: CONFIG }, onBox);
     const socket = join(box.id.folder, "docker.sock");
     const fits = Buffer.byteLength(socket) <= SOCKET_PATH_BYTES;
     return accessFor(`unix://${fits ? socket : pathFromOutside(box, `${INSIDE}/docker.sock`)}`, IMAGES);

@@ -7,9 +7,9 @@ import type { BackEnd } from "./back-end.ts";
 export const e2b: BackEnd = {
   lanes: ["e2b"],
   install,
-  async start(own) {
+  async start(onBox) {
     const started = await bootE2b({}, { tapped: false });
-    own(started.box);
+    onBox(started.box);
     const { apiKey, apiUrl, sandboxUrl } = started.e2b;
     const options = { template: "base", apiKey, apiUrl, sandboxUrl, cwd: DEFAULT_USER.home };
     return {

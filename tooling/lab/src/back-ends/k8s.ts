@@ -22,10 +22,9 @@ import type { BackEnd, BackEndAccess } from "./back-end.ts";
 export interface LabCluster {
   /** The path of a kubeconfig whose account has only the rights in `packages/k8s/rbac.yaml`. */
   kubeconfig: string;
-  /** The path of one that may do anything. */
+  /** The path of a kubeconfig for an administrator. */
   adminKubeconfig: string;
   namespace: string;
-  /** The path of the program. */
   kubectl: string;
   images: LaneImages;
   /** The API server's port, for `startProxy`. Only the lab's own cluster is sure to be on loopback. */
@@ -43,10 +42,10 @@ export const k8s: BackEnd = {
   lanes: ["k8s", "k8s-busybox"],
   obstacle: () => cgroupObstacle() ?? condaObstacle(KUBERNETES),
   install,
-  async start(own) {
+  async start(onBox) {
     const [conda] = await install();
     const token = randomBytes(16).toString("hex");
-    const box = await startRuntimeBox("k8s", { programs: { conda }, config: clusterConfig(token) }, own);
+    const box = await startRuntimeBox("k8s", { programs: { conda }, config: clusterConfig(token) }, onBox);
     await startPolicyEnforcer(box);
     const cluster = {
       server: `https://${LOOPBACK}:${await routeInto(box, API_PORT)}`,
@@ -88,7 +87,7 @@ async function accessFor(
   };
 }
 
-/** The lab's if it has been fetched, or else the machine's. */
+/** The path of the lab's kubectl if that has been downloaded, or else of the machine's. */
 function anyKubectl(): string {
   const fetched = join(programFolder(KUBERNETES), "bin/kubectl");
   return existsSync(fetched) ? fetched : requireProgram("kubectl");

@@ -27,14 +27,14 @@ export const s3: BackEnd = {
   lanes: [],
   obstacle: () => condaObstacle(SEAWEEDFS),
   install,
-  async start(own) {
+  async start(onBox) {
     const [conda] = await install();
     const [accessKeyId, secretAccessKey] = ["lab", randomBytes(16).toString("hex")];
-    // With no identity, it would accept requests that are not signed.
+    // Without a configured identity, SeaweedFS would accept unsigned requests.
     const credentials = [{ accessKey: accessKeyId, secretKey: secretAccessKey }];
     const identities = [{ name: "lab", credentials, actions: ["Admin", "Read", "Write", "List", "Tagging"] }];
     const box = await startDaemonBox("s3", { programs: { conda }, config: { "s3.json": { identities } } });
-    own(box);
+    onBox(box);
     const endpoint = `http://${LOOPBACK}:${await routeInto(box, S3_PORT)}`;
     const [region, bucket] = ["us-east-1", "lab"];
     await createBucket({ endpoint, region, bucket, accessKeyId, secretAccessKey });

@@ -16,10 +16,10 @@ const VARIANTS: Record<string, SshdOptions> = {
 export const ssh: BackEnd = {
   lanes: ["ssh", ...Object.keys(VARIANTS), "ssh-program"],
   install,
-  async start(own) {
+  async start(onBox) {
     async function serve(options: SshdOptions) {
       const { sshd, box } = await bootSshd(options);
-      own(box);
+      onBox(box);
       return sshd;
     }
     const { host, port, username, privateKey, privateKeyFile, knownHostsFile, configFile, cwd } = await serve(SHARED);

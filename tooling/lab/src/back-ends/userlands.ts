@@ -6,12 +6,13 @@ import type { BackEnd, LabLane } from "./back-end.ts";
 export const userlands: BackEnd = {
   lanes: USERLANDS,
   install,
-  async start(own) {
+  async start(onBox) {
     const lanes: Record<string, LabLane> = {};
     for (const userland of USERLANDS) {
-      // The suite's server needs it. dash-gnu stays a target on which no port can be forwarded.
+      // The conformance suite's test server needs perl. dash-gnu gets none, to remain a target that cannot forward
+      // ports.
       const { target, box } = await bootTarget({ userland, with: userland === "bash-no-setsid" ? ["perl"] : [] });
-      own(box);
+      onBox(box);
       lanes[userland] = { type: "command", options: { argv: target.argv, cwd: target.cwd } };
     }
     return { lanes };

@@ -6,7 +6,7 @@ import { run } from "../system/machine.ts";
 import { identify } from "../system/process-id.ts";
 import { removeCgroups } from "./cgroups.ts";
 
-/** Clears what a supervisor could not, as after a power cut: boxes whose owner and pid 1 are both gone. */
+/** Removes the folders and cgroups of boxes whose owner and pid 1 are both gone, as after a power cut. */
 export async function removeAbandonedBoxes(): Promise<void> {
   for (const name of existsSync(labFolder("boxes")) ? await readdir(labFolder("boxes")) : []) {
     const folder = labFolder("boxes", name);
@@ -17,7 +17,10 @@ export async function removeAbandonedBoxes(): Promise<void> {
   }
 }
 
-/** A box with no pid file never started. One that this user cannot read is not theirs to judge. */
+/**
+ * Gives "" if the pid file is missing, so the box never started. Gives `undefined` if it is unreadable, so the box is
+ * left alone.
+ */
 function ifMissing({ code }: NodeJS.ErrnoException): string | undefined {
   return code === "ENOENT" ? "" : undefined;
 }

@@ -5,11 +5,11 @@ import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { checkout, shellScript } from "../folders.ts";
 import { isRoot, SYSTEM_PATH } from "../system/machine.ts";
-import { openingMounts } from "./opening-mounts.ts";
+import { accessMounts } from "./access-mounts.ts";
 
-/** What the script gets beside its arguments. */
+/** Options of {@link runNodeAsUser}. */
 export interface NodeRunOptions {
-  /** Added to `PATH`, and a `HOME` and `TMPDIR` that are the user's own and are removed afterwards. */
+  /** More variables. The script always gets `PATH`, and a temporary `HOME` and `TMPDIR` of its own. */
   env?: Readonly<Record<string, string>>;
   stdin?: string | Uint8Array;
 }
@@ -50,5 +50,5 @@ export async function runNodeAsUser(args: readonly string[], options: NodeRunOpt
 /** The start of an argv that runs the rest as `nobody`, and ends it and all its children when this process ends. */
 function dropPrivileges(scratch: string): string[] {
   const namespaces = ["setpriv", "--pdeathsig", "KILL", "unshare", "--mount", "--pid", "--fork", "--kill-child"];
-  return [...namespaces, "sh", shellScript("as-user"), String(NOBODY), checkout, ...openingMounts(scratch), "--"];
+  return [...namespaces, "sh", shellScript("as-user"), String(NOBODY), checkout, ...accessMounts(scratch), "--"];
 }

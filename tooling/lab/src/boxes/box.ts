@@ -28,15 +28,18 @@ export interface Box {
 }
 
 export interface BoxPlan {
-  /** Runs as root and writes `/.lab/ready`. Without one, the box only waits to be entered. */
+  /**
+   * The server's argv. It runs as root and writes `/.lab/ready` when it is ready. Without a server, the box idles until
+   * a command enters it.
+   */
   server?: readonly string[];
   tmpfs?: Readonly<Record<string, string>> | undefined;
   readOnlyRoot?: boolean | undefined;
-  /** Pid 1, for a box that does not live in its folder's `root`. */
+  /** The argv of pid 1, for a box that does not use its folder's `root` as its root file system. */
   init?: readonly string[];
 }
 
-/** Starts a box whose folder `prepare` fills. The folder goes when the box does, however that happens. */
+/** Starts a box, after `prepare` has filled its folder. The folder is deleted when the box ends, for whatever reason. */
 export async function startBox(name: string, prepare: (folder: string) => BoxPlan | Promise<BoxPlan>): Promise<Box> {
   const obstacle = namespaceObstacle();
   if (obstacle !== undefined) throw new Error(obstacle);
@@ -63,7 +66,7 @@ function rootedInit(plan: BoxPlan): string[] {
 async function boot(folder: string, plan: BoxPlan): Promise<Box> {
   const init = plan.init ?? rootedInit(plan);
   const output = openSync(join(folder, "log"), "a");
-  // Stays readable when a failed box has removed its folder.
+  // Opened now, so that the log can still be read after a failed box has deleted its folder.
   const log = openSync(join(folder, "log"), "r");
   const child = spawn("bash", [shellScript("close-descriptors"), "sh", shellScript("supervise"), folder, ...init], {
     cwd: folder,
@@ -71,23 +74,23 @@ async function boot(folder: string, plan: BoxPlan): Promise<Box> {
     stdio: ["pipe", output, output],
     detached: true, // so that Ctrl-C spares the supervisor, which cleans up
   });
-  const tether = (child.stdin as Socket).on("error", () => {});
+  const ownerPipe = (child.stdin as Socket).on("error", () => {});
   try {
     await once(child, "spawn");
     const ended = () => child.exitCode !== null || child.signalCode !== null;
     await waitUntil(`${folder} to start`, () => ended() || existsSync(join(folder, "control/ready")), START_LIMIT_MS);
     const supervisor = ended() ? undefined : identify(Number(child.pid));
-    const first = supervisor && identify(Number(readFileSync(join(folder, "control/pid"), "utf8")));
-    if (!supervisor || !first)
+    const initProcess = supervisor && identify(Number(readFileSync(join(folder, "control/pid"), "utf8")));
+    if (!supervisor || !initProcess)
       throw new Error(`A server or target of the lab did not start:\n${readFileSync(log, "utf8")}`);
     child.unref();
-    tether.unref();
+    ownerPipe.unref();
     return {
-      id: { folder, init: first, supervisor },
-      detach: () => new Promise((resolve) => tether.end("stay\n", resolve)),
+      id: { folder, init: initProcess, supervisor },
+      detach: () => new Promise((resolve) => ownerPipe.end("stay\n", resolve)),
     };
   } catch (error) {
-    tether.destroy();
+    ownerPipe.destroy();
     throw error;
   } finally {
     closeSync(output);
@@ -99,22 +102,25 @@ async function boot(folder: string, plan: BoxPlan): Promise<Box> {
 export async function stopBox({ folder, init, supervisor }: BoxId): Promise<void> {
   kill(init);
   await waitUntil(`${folder} to stop`, () => !isRunning(supervisor));
-  // The rest is in case the supervisor was killed.
+  // The supervisor normally does the following. It is repeated in case the supervisor was killed.
   await removeCgroups(folder);
   await waitUntil(`${folder} to stop`, () => !isRunning(init));
   rmSync(folder, { recursive: true, force: true });
 }
 
-/** Where this machine sees a path of the box. */
+/** Converts a path in the box to the path at which this machine sees the same file. */
 export function pathFromOutside({ id }: Box, path: string): string {
   return join(`/proc/${id.init.pid}/root`, path);
 }
 
-/** Runs Node among a box's processes, so that it ends with them, and on request in its network. It has an IPC channel. */
+/**
+ * Runs Node in a box's PID namespace, so that it ends with the box, and optionally in the box's network. The child has
+ * an IPC channel.
+ */
 export function spawnNodeIn({ id }: Box, args: readonly string[], { network }: { network: boolean }): ChildProcess {
   const namespaces = [...(network ? ["--net"] : []), "--pid"];
   const enter = [...joinCgroupsArgv(id.folder), "nsenter", `--target=${id.init.pid}`, ...namespaces];
-  // The channel is stdin, as the other descriptors are closed.
+  // The IPC channel is descriptor 0, because close-descriptors.sh closes every descriptor above 2.
   return spawn("bash", [shellScript("close-descriptors"), ...enter, process.execPath, ...args], {
     cwd: "/",
     env: { PATH: SYSTEM_PATH },

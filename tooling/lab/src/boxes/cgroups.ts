@@ -6,10 +6,13 @@ import { requireProgram, run } from "../system/machine.ts";
 
 const ROOT = "/sys/fs/cgroup";
 
-/** The processes and threads of one box: a quarter of the pids that Linux has by default. */
+/** The limit on one box's processes and threads: a quarter of the pids that Linux has by default. */
 const MAX_PROCESSES = 8192;
 
-/** Every box joins these. In `cpu` it keeps the default weight, so it counts as one program however many it runs. */
+/**
+ * Every box gets a cgroup of these controllers. It keeps the default `cpu` weight, so it gets the CPU share of one
+ * program.
+ */
 const LIMITING_CONTROLLERS = ["cpu", "memory", "pids"];
 
 /** Why the lab cannot run containers here. */
@@ -50,7 +53,7 @@ export function createCgroups(folder: string): void {
 
 function configure(cgroup: string): void {
   const memoryBytes = Math.floor(Math.min(totalmem(), process.constrainedMemory() || totalmem()) / 2);
-  // The kernel takes the limit with swap only after the one without.
+  // The order matters: the kernel accepts the limit with swap only after the limit without swap is set.
   const caps = {
     "memory.limit_in_bytes": memoryBytes,
     "memory.memsw.limit_in_bytes": memoryBytes,
@@ -65,12 +68,12 @@ function configure(cgroup: string): void {
   }
 }
 
-/** Runs the arguments after it in the box's cgroups. Whatever enters a box from outside starts with this. */
+/** An argv prefix that runs a command in the box's cgroups. Every command that enters a box from outside needs it. */
 export function joinCgroupsArgv(folder: string): string[] {
   return [requireProgram("sh"), shellScript("join-cgroups"), join(folder, "cgroups")];
 }
 
-/** For a box whose pid 1 has been killed, or has never started. */
+/** Removes a box's cgroups. Its pid 1 must have been killed, or never have started. */
 export async function removeCgroups(folder: string): Promise<void> {
   const list = join(folder, "cgroups");
   if (existsSync(list)) await run("sh", [shellScript("remove-cgroups"), list]);

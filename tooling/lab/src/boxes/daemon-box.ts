@@ -38,7 +38,7 @@ export function startDaemonBox(name: string, { programs, config, prepare }: Daem
   });
 }
 
-/** Gives a free port of this machine's loopback that leads to a port of the box's, for as long as the box lives. */
+/** Returns a port on this machine's loopback that is forwarded to `innerPort` in the box for as long as the box lives. */
 export async function routeInto(box: Box, innerPort: number): Promise<number> {
   const server = createServer();
   const port = await listenOnFreePort(server);
@@ -50,7 +50,7 @@ export async function routeInto(box: Box, innerPort: number): Promise<number> {
   }
 }
 
-/** Runs a helper in the box's network, for as long as the box lives. Its message says "ready". */
+/** Runs a program of `src/helpers` in the box's network for as long as the box lives, and waits for its "ready" message. */
 export async function startHelper(
   box: Box,
   name: string,

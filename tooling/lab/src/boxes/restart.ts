@@ -11,7 +11,10 @@ export async function restartInBox({ folder, init }: BoxId, program: string): Pr
   await run("nsenter", [`--target=${init.pid}`, "--pid", "sh", "-c", 'kill -KILL "$0"', pid]);
 }
 
-/** The same for a daemon of the lab's own Docker, Kubernetes or S3, by the name of its log. Every user of the lab feels it. */
+/**
+ * Kills and restarts a daemon of the lab's own Docker, Kubernetes or S3, named as its log file is. This affects every
+ * test that uses the back end.
+ */
 export async function restartDaemon(backEnd: string, daemon: string): Promise<void> {
   const [box] = readRecord(backEnd)?.boxes ?? [];
   if (!box) throw new Error(`The lab's own ${backEnd} is not up. Run: npm run lab -- up ${backEnd}`);

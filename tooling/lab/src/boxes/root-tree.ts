@@ -16,7 +16,7 @@ import { installed } from "../programs/install.ts";
 /** The user whom every server and target runs commands as. The id is one that a machine is unlikely to have given out. */
 export const USER = { name: "lab", id: 54321, home: "/home/lab", cwd: "/workspace" } as const;
 
-/** A path in a box, and the file of this machine that goes there, or a symbolic link's target. */
+/** Maps a path in a box to the file of this machine to put there, or to the target of a symbolic link to create. */
 export type Programs = Map<string, { file: string } | { link: string }>;
 
 /** Makes folders that the lab user can enter, whatever the caller's umask. */
@@ -57,7 +57,7 @@ export function layOutBox(folder: string, programs: Programs, loginShell: string
   layOutControl(folder);
 }
 
-/** What pid 1 of every box needs. */
+/** Creates the `control` folder, with the programs and scripts that pid 1 of every box needs. */
 export function layOutControl(folder: string): void {
   const control = join(folder, "control");
   makeFolder(control, 0o700);
@@ -84,10 +84,10 @@ export function writeAccounts(root: string, loginShell: string): void {
 
 function linkOrCopy(from: string, to: string): void {
   try {
-    // A file of the machine's is copied: even its link count is not ours to change.
+    // Only the lab's own files are hard-linked. Others are copied, so that not even their link count changes.
     if (from.startsWith(installed())) return linkSync(from, to);
   } catch {
-    // Another file system, or one without hard links.
+    // The link would cross file systems, or the file system has no hard links. Copy the file instead.
   }
   copyFileSync(from, to);
 }

@@ -6,10 +6,13 @@ import { joinCgroupsArgv } from "./cgroups.ts";
 import { layOutBox, USER } from "./root-tree.ts";
 import { programsOf, type Userland } from "./userlands.ts";
 
-/** What a private target has and lacks. */
+/** The programs and file systems of a private target. */
 export interface TargetOptions {
   userland: Userland;
-  /** Programs to leave out. BusyBox can only do without `sh`, as its shell needs no file to run a tool. */
+  /**
+   * Programs to leave out. With BusyBox only `sh` can be left out, because its shell runs the other tools without
+   * looking for their files.
+   */
   without?: readonly string[];
   /** Programs to add, from the lab's packages or else from this machine. */
   with?: readonly string[];
@@ -21,11 +24,11 @@ export interface TargetOptions {
 
 /** A running target, for `createCommandEnv({ argv, cwd })`. */
 export interface Target extends AsyncDisposable {
-  /** Runs the arguments after it in the target, as a user who is not root. */
+  /** An argv prefix that runs a command in the target, as a user who is not root. */
   argv: string[];
   cwd: string;
   home: string;
-  /** Where the test's own `node:fs` finds a path of the target. */
+  /** Converts a path in the target to the path at which this machine sees the same file. */
   outside(path: string): string;
   stop(): Promise<void>;
 }
@@ -49,10 +52,12 @@ export async function bootTarget(options: TargetOptions): Promise<{ target: Targ
   const { name, id, home, cwd } = USER;
   const variables = [`HOME=${home}`, `USER=${name}`, `LOGNAME=${name}`, "PATH=/usr/local/bin:/usr/bin:/bin"];
   const clear = [requireProgram("env"), "--default-signal", "-i"];
-  // Cleared twice: bash must not read the caller's variables, nor the target get those that bash adds.
+  // The environment is cleared twice: so that bash does not read the caller's variables, and so that the target does
+  // not get the ones that bash adds.
   const closeDescriptors = [requireProgram("bash"), shellScript("close-descriptors")];
   const reset = [...clear, ...closeDescriptors, ...joinCgroupsArgv(box.id.folder), ...clear, ...variables];
-  // Only a box has this home, so a pid that has since been reused runs nothing on the machine.
+  // If the pid has been reused by a process of this machine, nsenter fails and runs nothing, because this home folder
+  // exists only in a box.
   const enter = [requireProgram("nsenter"), `--target=${box.id.init.pid}`, "--mount", "--pid", `--wdns=${home}`];
   const argv = [...reset, ...enter, `--setuid=${id}`, `--setgid=${id}`, "--"];
   const stop = () => stopBox(box.id);

@@ -7,7 +7,7 @@ import { type Kubeconfig, kubeconfigFor, saveKubeconfig } from "./kubeconfig.ts"
 
 export const NAMESPACE = "sandboxes";
 const ACCOUNT = "execenv";
-// kubectl runs here, as it would split a whole path at its commas.
+// kubectl is run in this folder and given a relative path, because it splits a path at its commas.
 const MANIFEST_FOLDER = join(checkout, "packages/k8s");
 
 /** Makes the namespace, applies the RBAC manifest that the product ships, and gives the path of its account's kubeconfig. */
@@ -23,7 +23,7 @@ export async function createAccount(kubectl: string, adminKubeconfig: string): P
   if (!(await admin("get", "namespace", NAMESPACE, "--ignore-not-found")))
     await admin("create", "namespace", NAMESPACE);
   await admin("apply", "--validate=false", "--filename=rbac.yaml");
-  // Pods are refused until a controller has made this.
+  // The API server refuses pods until a controller has created the namespace's default service account.
   await waitUntil(
     "the default service account",
     async () => (await admin("get", "serviceaccount/default", "--ignore-not-found")) !== "",

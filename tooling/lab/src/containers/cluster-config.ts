@@ -32,7 +32,7 @@ const KUBELET = {
   tlsPrivateKeyFile: `${INSIDE}/config/tls.key`,
   authentication: { x509: { clientCAFile: CERTIFICATE } },
   authorization: { mode: "AlwaysAllow" },
-  // What the machine lacks, or must be spared.
+  // These turn off features that the machine may lack, or that would change the machine's own settings.
   failSwapOn: false,
   makeIPTablesUtilChains: false,
   resolvConf: "",
@@ -41,7 +41,7 @@ const KUBELET = {
   // A full disk must not evict pods, nor collect images that cannot be pulled again.
   imageGCHighThresholdPercent: 100,
   evictionHard: { "memory.available": "100Mi" },
-  // No test waits for another's turn.
+  // High limits, so that parallel tests are not throttled.
   kubeAPIQPS: 1000,
   kubeAPIBurst: 1000,
   eventRecordQPS: 1000,

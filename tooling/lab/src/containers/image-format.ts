@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 
-/** What a Dockerfile's last lines would set. */
+/** An image's settings, such as a Dockerfile's `USER`, `ENTRYPOINT` and `CMD`. */
 export interface ImageSettings {
   User?: string;
   WorkingDir?: string;

@@ -24,7 +24,7 @@ export interface LaneImages {
   busybox: string;
 }
 
-/** For a daemon or cluster that is not the lab's: public images, unless the contributor names others. */
+/** The images to use on a contributor's own daemon or cluster: public ones, unless variables name others. */
 export function borrowedImages(): LaneImages {
   return {
     gnu: process.env.EXECENV_LAB_IMAGE_GNU || "debian:12-slim",

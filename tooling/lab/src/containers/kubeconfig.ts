@@ -24,7 +24,7 @@ export function kubeconfigFor(cluster: ClusterEntry, token: string, namespace: s
   };
 }
 
-/** Gives the path of the file, which goes with the cluster's record. */
+/** Writes a kubeconfig and returns its path. The file is deleted when the cluster is stopped. */
 export function saveKubeconfig(name: string, kubeconfig: Kubeconfig): string {
   const file = join(privateFolder("k8s"), name);
   writePrivately(file, stringify(kubeconfig, { lineWidth: 0 }));

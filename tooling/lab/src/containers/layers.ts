@@ -6,7 +6,7 @@ import { shellScript } from "../folders.ts";
 import { installed } from "../programs/install.ts";
 import { run } from "../system/machine.ts";
 
-/** Each fills an empty root folder. */
+/** The layers of the lab's images. Each function writes one layer's files into an empty folder. */
 export const LAYERS = {
   async gnu(root: string): Promise<void> {
     const programs = await programsOf("dash-gnu", ["bash", "perl"], []);
@@ -34,7 +34,7 @@ export const LAYERS = {
   },
 };
 
-/** Writes the tar archive of what `fill` makes. */
+/** Calls `fill` on an empty folder, and writes that folder to `file` as a tar archive. */
 export async function packLayer(file: string, fill: (root: string) => void | Promise<void>): Promise<void> {
   const root = `${file}.root`;
   makeFolder(root);
@@ -46,7 +46,10 @@ export async function packLayer(file: string, fill: (root: string) => void | Pro
   }
 }
 
-/** Not as hard links: tar fails if a file's link count changes while it is read, as when another box starts. */
+/**
+ * Copies, and does not hard-link: tar fails if a file's link count changes while it is read, as when another box
+ * starts.
+ */
 function copyPrograms(root: string, programs: Programs): void {
   placePrograms(root, programs, copyFileSync);
 }
@@ -70,7 +73,7 @@ async function librariesOf(programs: Programs): Promise<Programs> {
   );
 }
 
-/** Those of Debian's smallest images, but for the tables of Unicode. */
+/** The Perl modules that Debian's smallest images have, without the Unicode tables. */
 function perlModules(): Programs {
   const paths =
     readFileSync(installed("contents", "perl-base"), "utf8").match(/(?<=^\.)\/usr\/lib\/.+\.(pm|so)$/gm) ?? [];

@@ -1,7 +1,7 @@
 import { INSIDE } from "../boxes/daemon-box.ts";
 import { LOOPBACK } from "../network/loopback.ts";
 
-/** On the loopback of a daemon box, from which both Docker and containerd pull without TLS. */
+/** The registries' ports on a daemon box's loopback, from which Docker and containerd pull without TLS. */
 export const REGISTRY_PORTS = { public: 5000, private: 5001, faulty: 5002 } as const;
 
 export const CREDENTIALS = { username: "lab", password: "lab-registry-secret" } as const;

@@ -9,7 +9,7 @@ import { imageConfig, sha256 } from "./image-format.ts";
 import { packLayer } from "./layers.ts";
 import { CREDENTIALS, REGISTRY_PORTS } from "./registry-config.ts";
 
-/** How an image is hard to pull. At most one may be set. */
+/** Ways to make pulling an image fail. At most one may be set. */
 export interface PublishOptions {
   /** The registry asks for `credentials`. */
   private?: boolean;
@@ -25,7 +25,7 @@ export interface PublishedImage {
   image: string;
   /** A tag of the same repository that does not exist. */
   missingTag: string;
-  /** The host and port, as a key of `auths` has them. They exist only in the daemon's network. */
+  /** The registry's host and port, as in a key of Docker's `auths`. Only the daemon's network can reach them. */
   registry: string;
   /** Accepted by the private registry, and not needed by the others. */
   credentials: { username: string; password: string };
@@ -60,7 +60,7 @@ async function freshLayers(folder: string): Promise<Buffer[]> {
   return layers;
 }
 
-/** What the registry's file system driver keeps of an image with the tag 1. */
+/** The files, by path, that the registry's file system driver would store for an image with the tag 1. */
 function storageFiles(repository: string, layers: Buffer[]): Map<string, string | Buffer> {
   const files = new Map<string, string | Buffer>();
   function store(content: Buffer, links: string, mediaType: string) {

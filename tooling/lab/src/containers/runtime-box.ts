@@ -40,7 +40,7 @@ export async function installRuntime(): Promise<string> {
 export async function startRuntimeBox(
   name: string,
   { programs, config }: DaemonPlan,
-  own: (box: Box) => void,
+  onBox: (box: Box) => void,
 ): Promise<Box> {
   const debian = await installRuntime();
   const box = await startDaemonBox(name, {
@@ -51,7 +51,7 @@ export async function startRuntimeBox(
       allowContainers(folder);
     },
   });
-  own(box);
+  onBox(box);
   await startHelper(box, "faulty-registry", [REGISTRY_PORTS.faulty, REGISTRY_PORTS.public]);
   return box;
 }

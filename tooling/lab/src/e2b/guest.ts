@@ -8,7 +8,7 @@ import type { Template } from "./templates.ts";
 
 const NAMESPACES = ["--mount", "--pid", "--net", "--uts", "--ipc"];
 
-/** As JSON has it: a side of 0 is left out. */
+/** A terminal's size as protobuf's JSON has it: a field that is 0 is left out. */
 export interface TerminalSize {
   cols?: number;
   rows?: number;
@@ -23,7 +23,10 @@ export interface Launch {
   terminal: TerminalSize | undefined;
 }
 
-/** A process, by its pid in the sandbox, and the other ends of its pipes. A terminal is behind `stdin` and `stdout`. */
+/**
+ * A started process: its pid in the sandbox, and our ends of its pipes. With a terminal, `stdin` and `stdout` lead to
+ * that.
+ */
 export interface Launched {
   pid: number;
   stdin: Socket | undefined;
@@ -31,9 +34,9 @@ export interface Launched {
   stderr: Socket;
 }
 
-/** What takes the place of a sandbox's virtual machine: namespaces with `e2b-envd.pl` in them. */
+/** Replaces a sandbox's virtual machine with Linux namespaces in which `e2b-envd.pl` runs. */
 export class Guest {
-  /** Where the server finds the sandbox's `/`. */
+  /** The path at which the server sees the sandbox's `/`. */
   readonly root: string;
   readonly ready: Promise<void>;
   readonly ended: Promise<void>;
@@ -105,7 +108,10 @@ export class Guest {
     return this.ended;
   }
 
-  /** Node can make only socket pairs, which a command could tell from envd's pipes. */
+  /**
+   * Opens a pipe that was made inside the sandbox. Node itself can make only socket pairs, and a command could notice
+   * the difference.
+   */
   #openPipe(descriptor: number | undefined, use: "read" | "write"): Socket {
     const flags = (use === "read" ? constants.O_RDONLY : constants.O_WRONLY) | constants.O_NONBLOCK;
     const fd = openSync(`${this.root}/proc/${this.#parentPid}/fd/${descriptor}`, flags);

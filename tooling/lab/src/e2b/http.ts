@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 
-/** One request and its answer. */
+/** An HTTP request and its response. */
 export interface Exchange {
   request: IncomingMessage;
   response: ServerResponse;
@@ -9,7 +9,7 @@ export interface Exchange {
   body(): Promise<Buffer>;
 }
 
-/** Becomes an answer of `{ code, message }`, the form that the API, the proxy and envd's `/files` share. */
+/** An error that is sent as `{ code, message }`, the format that the API, the proxy and envd's `/files` share. */
 export class HttpError extends Error {
   readonly status: number;
   readonly headers: Record<string, string>;
@@ -48,7 +48,7 @@ export function sendText({ response }: Exchange, status: number, text: string): 
   send(response, status, { "content-type": "text/plain; charset=utf-8" }, `${text}\n`);
 }
 
-/** Does nothing if the request has had its answer, as when its sandbox went away under it. */
+/** Sends a response, unless one has already been sent, as when the sandbox was removed during the request. */
 function send(response: ServerResponse, status: number, headers: object, body?: string): void {
   if (response.headersSent) return;
   const length = body === undefined ? {} : { "content-length": Buffer.byteLength(body) };

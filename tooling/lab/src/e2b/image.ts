@@ -28,7 +28,10 @@ const LINKS = {
   "dev/stderr": "/proc/self/fd/2",
 };
 
-/** Lays out what `e2b-sandbox.sh` builds a root from: `skeleton` is copied, and `additions` lies over `programs` as `/usr`. */
+/**
+ * Creates the folders from which `e2b-sandbox.sh` builds a sandbox's root: `skeleton` is copied, and `/usr` is
+ * `additions` overlaid on `programs`.
+ */
 export function layOutImage(folder: string): void {
   layOutSkeleton(join(folder, "skeleton"));
   makeFolder(join(folder, "disk"));

@@ -5,10 +5,13 @@ import { pipeline } from "node:stream/promises";
 import type { Guest } from "./guest.ts";
 import type { Exchange } from "./http.ts";
 
-/** Only a process in the sandbox can reach its network. It ends when the server or the proxy closes. */
+/**
+ * A bash script that relays stdin and stdout to a port. It runs in the sandbox, whose network the server cannot reach,
+ * and ends when either side closes.
+ */
 const RELAY = 'exec 3<>"/dev/tcp/127.0.0.1/$1" || exit; cat <&3 & reader=$!; exec >&-; cat >&3; kill "$reader"';
 
-/** Hands a request on to a port of the sandbox's loopback. Rejects if nothing answers there. */
+/** Forwards a request to a port on the sandbox's loopback. Rejects if nothing answers there. */
 export async function forwardToPort(guest: Guest, port: number, exchange: Exchange): Promise<void> {
   const { pid, stdin, stdout, stderr } = await guest.launch({
     argv: ["/usr/bin/bash", "-c", RELAY, "relay", String(port)],

@@ -21,7 +21,8 @@ export function createE2bServer({ apiKey, plan, tapped }: Settings): Server {
   return createServer({ noDelay: true, requestTimeout: 0, keepAliveTimeout: 0 }, (request, response) => {
     const exchange = exchangeOf(request, response);
     serve(exchange).catch((error: unknown) => answerFailure(exchange, error));
-    // By hand, because Node would announce its own limit in a header, which Go does not.
+    // The idle timeout is set by hand, because Node's `keepAliveTimeout` adds a response header that E2B's Go server
+    // does not send.
     request.socket.setTimeout(0);
     response.on("finish", () => request.socket.setTimeout(IDLE_LIMIT_MS));
   });

@@ -9,20 +9,20 @@ import { layOutImage } from "./image.ts";
 import { type E2bPlan, PORT_FILE, SETTINGS_FILE, type Settings } from "./settings.ts";
 import { type E2bFault, type E2bRequest, TAP_PATH } from "./tap.ts";
 
-/** A stand-in for E2B. Give the SDK both addresses, or it will turn to the real service. */
+/** A stand-in for E2B. Give the SDK both URLs, or it will connect to the real service. */
 export interface LabE2b {
   apiKey: string;
   apiUrl: string;
   sandboxUrl: string;
-  /** Serves both addresses. */
+  /** The port of both URLs. */
   port: number;
 }
 
-/** A private stand-in for E2B, which a test can watch and disturb. */
+/** A private stand-in for E2B, whose requests a test can list and make fail. */
 export interface E2bServer extends LabE2b, AsyncDisposable {
   /** Every request so far, in the order of arrival. */
   requests(): Promise<E2bRequest[]>;
-  /** Spoils the next requests that match. Of two faults that match, the earlier is used up first. */
+  /** Injects a fault into the next matching requests. If two faults match, the earlier one is used up first. */
   failNext(fault: E2bFault): Promise<void>;
   stop(): Promise<void>;
 }

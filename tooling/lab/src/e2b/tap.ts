@@ -2,7 +2,7 @@ import { STATUS_CODES } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Exchange, HttpError, header, sendJson } from "./http.ts";
 
-/** Where a test reads the list of requests, and posts faults. */
+/** The URL path at which a test reads the recorded requests and posts faults to inject. */
 export const TAP_PATH = "/.lab/tap";
 
 /** A request that a private stand-in has received. */
@@ -16,7 +16,7 @@ export interface E2bRequest {
   body?: unknown;
 }
 
-/** What is to go wrong with which requests. */
+/** A fault to inject, and the requests that get it. */
 export type E2bFault = {
   method?: string;
   /** The whole path without the query, or a pattern to find in it. */
@@ -39,12 +39,15 @@ export type E2bFault = {
     }
 );
 
-/** Notes every request, and spoils those that a test has asked it to. */
+/** Records every request, and injects the faults that a test has posted. */
 export class Tap {
   readonly #requests: E2bRequest[] = [];
   readonly #faults: (E2bFault & { times: number })[] = [];
 
-  /** Returns whether the request was the tap's own. Throws the error that a fault asks for. */
+  /**
+   * Returns true if the request was for `TAP_PATH` and has been handled. Throws the HTTP error that a matching fault
+   * asks for.
+   */
   async intercept(exchange: Exchange): Promise<boolean> {
     if (exchange.url.pathname === TAP_PATH) {
       await this.#serve(exchange);

@@ -1,21 +1,21 @@
 import { USER } from "../boxes/root-tree.ts";
 
-/** Who runs a command that names no user. */
+/** The user that runs a command if the request names none. */
 export const DEFAULT_USER = { name: "user", id: USER.id, home: "/home/user" } as const;
 
 export interface Template {
   id: string;
   alias: string;
-  /** A template keeps the envd that it was built with. The SDK chooses its requests by the version. */
+  /** The version of envd, E2B's daemon inside a sandbox. The SDK chooses its requests by this version. */
   envdVersion: string;
   readOnlyRoot: boolean;
   /** Mount options by path. */
   tmpfs: Record<string, string>;
 }
 
-/** The release whose source the stand-in follows. */
+/** The version of envd whose source the stand-in follows. */
 const ENVD = "0.6.13";
-/** A release that cannot close a command's stdin, and has no default user. */
+/** A version of envd that cannot close a command's stdin, and has no default user. */
 export const OLD_ENVD = "0.3.9";
 
 export const TEMPLATES: readonly Template[] = [

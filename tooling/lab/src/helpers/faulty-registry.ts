@@ -1,5 +1,5 @@
-// faulty-registry.js PORT REGISTRY_PORT: serves what the registry does, but only the first half of a large blob.
-// Then it closes the connection: at once, or for a repository under stalled/, after a long silence.
+// faulty-registry.js PORT REGISTRY_PORT: a proxy for the registry that sends only the first half of a large blob. Then
+// it closes the connection: at once, or after a long silence if the repository's name starts with stalled/.
 import { createServer, type IncomingMessage, request, type ServerResponse } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { LOOPBACK } from "../network/loopback.ts";
@@ -11,7 +11,7 @@ const [port, registryPort] = process.argv.slice(2).map(Number);
 async function answer(path: string, reply: IncomingMessage, response: ServerResponse): Promise<void> {
   const body = await buffer(reply);
   response.writeHead(reply.statusCode ?? 502, reply.headers);
-  // A client that resumes gets no further.
+  // A client that resumes the download with a range request does not get the second half either.
   const [, start = 0, size = body.length] = /(\d+)-\d+\/(\d+)/.exec(reply.headers["content-range"] ?? "") ?? [];
   if (Number(size) < LARGE_BYTES) return void response.end(body);
   response.flushHeaders();

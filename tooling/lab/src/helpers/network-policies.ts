@@ -37,7 +37,7 @@ const libraries = ["usr/lib", "lib"].flatMap((folder) =>
     .filter((name) => name.endsWith("-linux-gnu"))
     .map((name) => join(debian, folder, name)),
 );
-/** By uid, whether a pod in a namespace that enforces late is past its first moments. */
+/** By pod uid: whether the pod has been running for `LATE_MS`, after which a `late` namespace restricts it. */
 const isSettled = new Map<string, boolean>();
 let applied = "";
 let pending: NodeJS.Timeout | undefined;

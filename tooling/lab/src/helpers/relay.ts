@@ -1,4 +1,5 @@
-// relay.js PORT: runs in a box's network, is handed a server of the machine's, and joins its clients to PORT.
+// relay.js PORT: runs in a box's network. Its parent sends it a listening socket of this machine's network, and it
+// relays each connection on that socket to PORT in the box.
 import { connect, createServer, type Server } from "node:net";
 import { LOOPBACK } from "../network/loopback.ts";
 

@@ -9,5 +9,5 @@ export const ENFORCEMENT_LABEL = "lab.execenv/network-policies";
  */
 export type Enforcement = "drop" | "reject" | "late" | "ignore";
 
-/** Counted from when the pod's status shows its address. */
+/** How long a pod in a `late` namespace is unrestricted, counted from when its status shows its address. */
 export const LATE_MS = 4000;

@@ -47,7 +47,7 @@ export class Mirror<T extends KubernetesObject> {
 
   async #get(query: string): Promise<IncomingMessage> {
     const request = get({ ...this.#server, path: this.#path + query });
-    // A connection that is cut later fails the response too.
+    // If the connection is cut later, the response reports the error too, so this one can be ignored.
     request.on("error", () => {});
     const [response] = (await once(request, "response")) as [IncomingMessage];
     if (response.statusCode === 200) return response;

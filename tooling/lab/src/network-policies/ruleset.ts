@@ -5,7 +5,7 @@ export interface ClusterState {
   namespaces: readonly KubernetesObject[];
   pods: readonly Pod[];
   policies: readonly Policy[];
-  /** Whether the pod is still in its first moments. */
+  /** Whether the pod is so new that a `late` namespace does not restrict it yet. */
   isNew(pod: Pod): boolean;
 }
 
@@ -29,7 +29,7 @@ export function rulesetOf(state: ClusterState): string {
     "}",
   ]);
   return [
-    // Declaring it first lets the deletion succeed when there is none yet.
+    // The table is declared first, so that deleting it succeeds even if it does not exist yet.
     `table ${TABLE}`,
     `delete table ${TABLE}`,
     `table ${TABLE} {`,
@@ -44,7 +44,7 @@ export function rulesetOf(state: ClusterState): string {
   ].join("\n");
 }
 
-/** A pod that has ended keeps its address in its status, while another may have it. */
+/** Excludes finished pods: their status still shows an address, which another pod may have been given since. */
 function isOnPodNetwork({ spec, status }: Pod): boolean {
   return status.podIP !== undefined && !spec.hostNetwork && status.phase !== "Succeeded" && status.phase !== "Failed";
 }

@@ -8,7 +8,7 @@ export async function listenOnFreePort(server: Server): Promise<number> {
   return (server.address() as AddressInfo).port;
 }
 
-/** Starts a program that must be told its port. If another process takes the port first, it gets a new one. */
+/** Calls `start` with a free port. If another process takes the port first, it tries again with another port. */
 export async function withFreePort<T>(start: (port: number) => Promise<T>): Promise<T> {
   for (let attempt = 1; ; attempt++) {
     const probe = createServer();

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { connect, createServer, type Socket } from "node:net";
 import { LOOPBACK, listenOnFreePort } from "./loopback.ts";
 
-/** Where a proxy leads, and how slow it is. */
+/** The server to which a proxy connects, and the delay that it adds. */
 export interface ProxyOptions {
   /** A port on loopback, or the path of a Unix socket. */
   port: number | string;
@@ -17,7 +17,7 @@ export interface Proxy extends AsyncDisposable {
   readonly port: number;
   /** How many connections it has accepted so far. */
   readonly connections: number;
-  /** How many of them are still open. */
+  /** How many accepted connections are still open. */
   readonly open: number;
   /** How many bytes have come from either side. */
   readonly bytes: number;
@@ -25,31 +25,34 @@ export interface Proxy extends AsyncDisposable {
   cut(): void;
   /** Passes nothing on, not even a close, on open and new connections, until `resume`. */
   stall(): void;
-  /** Tells each client that no more will come, passes no more to it, and still takes what it sends. */
+  /** Sends FIN to each client and no more data, but keeps accepting data from it. */
   halfClose(): void;
-  /** Calls `action` once, when so many more bytes have come from either side. The last piece has not been passed on. */
+  /**
+   * Calls `action` once, after `bytes` more bytes have arrived from either side, and before the last chunk is
+   * forwarded.
+   */
   after(bytes: number, action: () => void): void;
   resume(): void;
-  /** Stalls the open connections for good, as a router does that has forgotten them. New ones work. */
+  /** Stalls the open connections forever, like a router that has lost their state. New connections work. */
   strand(): void;
   /** From now on, closes a connection that has carried nothing for this long. */
   closeWhenIdle(ms: number): void;
   stop(): Promise<void>;
 }
 
-/** What one direction holds before it slows the sender. */
+/** The proxy buffers this many bytes in each direction before it pauses the sender. */
 const WINDOW_BYTES = 16 * 1024 * 1024;
 
 /** Starts a proxy on a free loopback port. */
 export async function startProxy({ port: upstreamPort, delayMs = 0, from = LOOPBACK }: ProxyOptions): Promise<Proxy> {
-  const links = new Set<{ client: Socket; upstream: Socket; pumps: (() => void)[] }>();
+  const connections = new Set<{ client: Socket; upstream: Socket; flushes: (() => void)[] }>();
   const address =
     typeof upstreamPort === "string"
       ? { path: upstreamPort }
       : { host: LOOPBACK, port: upstreamPort, localAddress: from };
   let accepted = 0;
   let stalled = false;
-  let stranded = 0;
+  let lastStranded = 0;
   let idleMs = 0;
   let bytes = 0;
   let trigger: { at: number; action: () => void } | undefined;
@@ -66,21 +69,21 @@ export async function startProxy({ port: upstreamPort, delayMs = 0, from = LOOPB
     const number = ++accepted;
     const upstream = connect({ ...address, noDelay: true, allowHalfOpen: true });
     const direction = (source: Socket, to: Socket) =>
-      forward(source.on("data", count), to, delayMs / 2, () => stalled || number <= stranded);
-    const link = { client, upstream, pumps: [direction(client, upstream), direction(upstream, client)] };
-    links.add(link);
+      forward(source.on("data", count), to, delayMs / 2, () => stalled || number <= lastStranded);
+    const connection = { client, upstream, flushes: [direction(client, upstream), direction(upstream, client)] };
+    connections.add(connection);
     client.setTimeout(idleMs).on("timeout", () => {
       client.destroy();
       upstream.destroy();
     });
     for (const socket of [client, upstream]) {
-      socket.on("close", () => client.destroyed && upstream.destroyed && links.delete(link));
+      socket.on("close", () => client.destroyed && upstream.destroyed && connections.delete(connection));
     }
   });
   const port = await listenOnFreePort(server);
 
   function cut(): void {
-    for (const { client, upstream } of links) {
+    for (const { client, upstream } of connections) {
       for (const socket of [client, upstream]) {
         // A reset fails on a socket that is still connecting, already shutting down or not TCP.
         if (socket.readyState === "open" && socket.localPort) socket.resetAndDestroy();
@@ -100,14 +103,14 @@ export async function startProxy({ port: upstreamPort, delayMs = 0, from = LOOPB
       return accepted;
     },
     get open() {
-      return links.size;
+      return connections.size;
     },
     get bytes() {
       return bytes;
     },
     cut,
     halfClose() {
-      for (const { client } of links) client.end();
+      for (const { client } of connections) client.end();
     },
     after(more, action) {
       trigger = { at: bytes + more, action };
@@ -116,33 +119,36 @@ export async function startProxy({ port: upstreamPort, delayMs = 0, from = LOOPB
       stalled = true;
     },
     strand() {
-      stranded = accepted;
+      lastStranded = accepted;
     },
     resume() {
       stalled = false;
-      for (const { pumps } of links) for (const pump of pumps) pump();
+      for (const { flushes } of connections) for (const flush of flushes) flush();
     },
     closeWhenIdle(ms) {
       idleMs = ms;
-      for (const { client } of links) client.setTimeout(ms);
+      for (const { client } of connections) client.setTimeout(ms);
     },
     stop,
     [Symbol.asyncDispose]: stop,
   };
 }
 
-/** Carries one direction, in order, each piece `delayMs` late. Returns the function that sends what is due. */
+/**
+ * Forwards data from one socket to the other, in order and `delayMs` late. Returns a function that sends the data that
+ * is due.
+ */
 function forward(from: Socket, to: Socket, delayMs: number, isStalled: () => boolean): () => void {
   const queue: { due: number; bytes: number; deliver(): void }[] = [];
   let queuedBytes = 0;
   let timer: NodeJS.Timeout | undefined;
 
-  function pump(): void {
+  function flush(): void {
     clearTimeout(timer);
     for (let next = queue[0]; next && !isStalled() && !to.writableNeedDrain; next = queue[0]) {
       const wait = next.due - performance.now();
       if (wait > 0) {
-        timer = setTimeout(pump, wait).unref();
+        timer = setTimeout(flush, wait).unref();
         break;
       }
       queue.shift();
@@ -155,12 +161,12 @@ function forward(from: Socket, to: Socket, delayMs: number, isStalled: () => boo
   function enqueue(bytes: number, deliver: () => void): void {
     queue.push({ due: performance.now() + delayMs, bytes, deliver });
     queuedBytes += bytes;
-    pump();
+    flush();
   }
 
   from.on("data", (data) => enqueue(data.length, () => to.writableEnded || to.write(data)));
   from.on("end", () => enqueue(0, () => to.end()));
   from.on("error", () => enqueue(0, () => to.destroy()));
-  to.on("drain", pump);
-  return pump;
+  to.on("drain", flush);
+  return flush;
 }

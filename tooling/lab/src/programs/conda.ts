@@ -9,13 +9,16 @@ export function condaObstacle(packages: readonly string[]): string | undefined {
   return `The lab fetches ${packages.join(" and ")} from conda-forge with micromamba, which is not on PATH. Install it.`;
 }
 
-/** Gives the folder of these conda-forge packages' programs, which must work wherever they are moved. */
+/**
+ * Installs these conda-forge packages and returns the folder of their programs. The programs must still work after a
+ * move.
+ */
 export async function installConda(packages: readonly string[]): Promise<string> {
   const folder = programFolder(packages);
   await fillOnce(folder, async (staging) => {
     const obstacle = condaObstacle(packages);
     if (obstacle !== undefined) throw new Error(obstacle);
-    // Its cache, and the list of environments that it keeps in the home folder, go with the staging folder.
+    // micromamba's cache and its list of environments are put in the staging folder, so that they are deleted with it.
     const places = [`HOME=${staging}`, `MAMBA_ROOT_PREFIX=${join(staging, "root")}`];
     const create = ["create", "--yes", "--quiet", "--prefix", join(staging, "tree")];
     const channel = ["--override-channels", "--channel", "conda-forge"];

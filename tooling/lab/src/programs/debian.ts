@@ -16,7 +16,7 @@ export async function unpackDebian(packages: readonly string[], staging: string)
 
 async function download(packages: readonly string[], staging: string): Promise<void> {
   for (const folder of ["lists/partial", "cache", "debs"]) await mkdir(join(staging, folder), { recursive: true });
-  // The machine's hooks would act on the machine's own cache.
+  // The apt hooks configured on this machine would change the machine's own package cache, so they are cleared.
   const hooks = ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"].map((hook) => `#clear APT::Update::${hook};\n`);
   await writeFile(join(staging, "apt.conf"), hooks.join(""));
   const settings = [

@@ -4,7 +4,7 @@ import { requireProgram, run } from "../system/machine.ts";
 import { installNode, nodeObstacle } from "./other-nodes.ts";
 import { fillOnce, programFolder } from "./program-folder.ts";
 
-/** pi and the newest e2b SDK need 22.19. */
+/** The pi framework and the newest e2b SDK need Node 22.19 or later. */
 const NODE = 22;
 
 /** Why {@link installApart} cannot work, with the remedy. */
@@ -13,8 +13,8 @@ export function installApartObstacle(): string | undefined {
 }
 
 /**
- * Fetches Node 22 and npm packages that the root install must not hold, once. Each is `name@version`. Gives the path of
- * `node`, and the folder that depends on the packages.
+ * Downloads Node 22 and installs npm packages outside the repository's own node_modules, unless that is already done.
+ * Each package is `name@version`. Returns the path of `node`, and the folder in which the packages are installed.
  */
 export async function installApart(packages: readonly string[]): Promise<{ node: string; project: string }> {
   const node = await installNode(NODE);
@@ -22,7 +22,7 @@ export async function installApart(packages: readonly string[]): Promise<{ node:
   await fillOnce(project, async (staging) => {
     const tree = join(staging, "tree");
     await mkdir(tree);
-    // Under that Node, since npm picks dependencies to suit the one that it runs on.
+    // npm runs on Node 22 too, because it picks dependencies to suit the Node that it runs on.
     const install = ["install", "--prefix", tree, "--engine-strict", "--ignore-scripts", "--no-audit", "--no-fund"];
     await run(node, [requireProgram("npm"), ...install, ...packages]);
   });

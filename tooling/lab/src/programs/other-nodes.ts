@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { condaObstacle, installConda } from "./conda.ts";
 
-/** The releases of Node that are tested beside the oldest, on which CI runs. */
+/** The major versions of Node that are tested in addition to the oldest supported one, which CI runs on. */
 export const OTHER_NODES: readonly number[] = [22, 24];
 
 const packagesOf = (major: number): string[] => [`nodejs=${major}`];

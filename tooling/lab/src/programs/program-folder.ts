@@ -7,13 +7,13 @@ import { withLock } from "../state/lock.ts";
 
 const LAYOUT_VERSION = 1;
 
-/** Where these packages are unpacked. Another list gets another folder, so running servers keep theirs. */
+/** The folder for this list of packages. A changed list gets a new folder, so running servers keep their programs. */
 export function programFolder(packages: readonly string[]): string {
   const digest = createHash("sha256").update(packages.join()).digest("hex").slice(0, 8);
   return labFolder("programs", `v${LAYOUT_VERSION}-${digest}`);
 }
 
-/** Unless `folder` exists, lets `fill` make `staging/tree`, which then becomes it. No one sees half of it. */
+/** Creates `folder` atomically unless it exists: `fill` builds `staging/tree`, which is then renamed to `folder`. */
 export async function fillOnce(folder: string, fill: (staging: string) => Promise<void>): Promise<void> {
   if (existsSync(folder)) return;
   await withLock(`install of ${basename(folder)}`, async () => {

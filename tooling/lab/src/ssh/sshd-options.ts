@@ -4,7 +4,7 @@ import type { KeyType } from "./keys.ts";
 /** How a private SSH server differs from a stock OpenSSH with a bash user. */
 export interface SshdOptions {
   server?: "openssh" | "dropbear";
-  /** Lines of sshd_config, which win over the defaults. OpenSSH only. */
+  /** Lines of sshd_config that override the defaults. OpenSSH only. */
   config?: readonly string[];
   /** `false` leaves out the SFTP subsystem. Dropbear never has it. */
   sftp?: boolean;
@@ -12,7 +12,10 @@ export interface SshdOptions {
   loginShell?: string;
   /** Text that bash, zsh, fish or tcsh runs at each login. */
   rc?: string;
-  /** Turns on password logins. With `UsePAM yes` and `KbdInteractiveAuthentication yes`, those ask for it too. */
+  /**
+   * Turns on password logins. With `UsePAM yes` and `KbdInteractiveAuthentication yes`, keyboard-interactive logins ask
+   * for this password too.
+   */
   password?: string;
   /** Lines of authorized_keys, beside the lab's own key. */
   authorizedKeys?: readonly string[];
@@ -20,7 +23,10 @@ export interface SshdOptions {
   hostKeyTypes?: readonly KeyType[];
   /** Mount options by absolute path, such as `{ "/small": "size=1m" }`. */
   tmpfs?: Readonly<Record<string, string>>;
-  /** Content by path, for files that `config` names: the server sees none of this machine's. */
+  /**
+   * Files to create on the server, by path. The server cannot see this machine's files, so `config` can name only
+   * these.
+   */
   files?: Readonly<Record<string, string | Uint8Array>>;
 }
 

@@ -22,11 +22,11 @@ export interface Sshd extends AsyncDisposable {
   /** An ssh_config in which the alias `lab` reaches this server, with nothing of the caller's `~/.ssh` or agent. */
   configFile: string;
   hostKeys: PublicKey[];
-  /** Where the test's own `node:fs` finds a path of the server. */
+  /** Converts a path on the server to the path at which this machine sees the same file. */
   outside(path: string): string;
   /** What the server has logged so far. */
   log(): string;
-  /** Kills the process that listens, which is then started again. Sessions go on. OpenSSH only. */
+  /** Kills the listening process and starts it again. Open connections stay up. OpenSSH only. */
   restart(): Promise<void>;
   stop(): Promise<void>;
 }
@@ -84,7 +84,7 @@ async function prepareUser(folder: string, options: SshdOptions): Promise<void> 
     `${USER.home}/.ssh/authorized_keys`,
     `${[publicKey, ...(options.authorizedKeys ?? [])].join("\n")}\n`,
   );
-  // Two first logins at once race to make fish's folders, and the loser gets a variable more.
+  // Fish creates these files at the first login. If two logins race to do that, one gets an extra variable.
   if (options.loginShell === "fish") for (const file of FISH_FILES) writeInto(root, `${USER.home}/${file}`, "");
   if (options.rc !== undefined) for (const file of RC_FILES) writeInto(root, `${USER.home}/${file}`, `${options.rc}\n`);
   if (options.password !== undefined) writeInto(folder, "control/password", options.password, 0o600);

@@ -6,17 +6,17 @@ import { labFolder } from "../folders.ts";
 import { isDeclared, undeclaredError } from "../needs/declared.ts";
 import { isRunning, type ProcessId } from "../system/process-id.ts";
 
-/** What is stored of a back end that was started. */
+/** The file that describes a started back end to other processes. */
 export interface BackEndRecord extends BackEndAccess {
   version: 1;
   boxes: BoxId[];
-  /** The test run with which it ends. */
+  /** The process of the test run that started the back end. The back end ends with it. */
   owner?: ProcessId | undefined;
-  /** The contributor's own daemon or cluster that stands in for the lab's. */
+  /** The address of the contributor's own daemon or cluster, if that is used in place of the lab's. */
   borrowed?: string | undefined;
 }
 
-/** A folder that only this user can read, and that goes with the back end's record. */
+/** A folder for a back end's secrets. Only this user can read it, and it is deleted with the back end's record. */
 export function privateFolder(name: string): string {
   const folder = labFolder("started", name);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
@@ -29,7 +29,7 @@ export function readRecord(name: string): BackEndRecord | undefined {
   try {
     return JSON.parse(readFileSync(recordFile(name), "utf8")) as BackEndRecord;
   } catch (error) {
-    // Root's lab is of no use to another user, who can read neither its keys nor this.
+    // Another user cannot read root's records or keys, so to that user the back end counts as not up.
     if (["ENOENT", "EACCES"].includes((error as NodeJS.ErrnoException).code ?? "")) return undefined;
     throw error;
   }
@@ -49,7 +49,10 @@ export function isUp(name: string): boolean {
   return record.boxes.every(({ init, supervisor }) => isRunning(init) && isRunning(supervisor));
 }
 
-/** Reads what a back end that is up exports in `env`. */
+/**
+ * Returns a function that reads the back end's variables, as `.lab/env` exports them. Throws if it is undeclared or not
+ * up.
+ */
 export function variablesOf(name: string): (variable: string) => string {
   if (!isDeclared(name)) throw undeclaredError(name);
   const variables = isUp(name) ? readRecord(name)?.variables : undefined;
@@ -57,7 +60,7 @@ export function variablesOf(name: string): (variable: string) => string {
   return (variable) => variables[variable] ?? "";
 }
 
-/** For a file that may hold a secret, and of which no reader may see half. */
+/** Writes a file atomically, readable only by this user, since it may hold a secret. */
 export function writePrivately(file: string, content: string | Uint8Array): void {
   mkdirSync(dirname(file), { recursive: true });
   writeFileSync(`${file}.${process.pid}`, content, { mode: 0o600 });

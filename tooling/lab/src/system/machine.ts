@@ -4,7 +4,7 @@ import { isAbsolute, join } from "node:path";
 import { promisify } from "node:util";
 import { extraCertificates } from "../programs/extra-certificates.ts";
 
-/** What the lab's own processes get as PATH. Nothing else of the caller's environment reaches them. */
+/** The PATH of the lab's own processes. They inherit none of the caller's variables. */
 export const SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin";
 
 export function findProgram(name: string): string | undefined {

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 
-/** A pid with its start, so that a pid which has been reused, also after a reboot, is not taken for ours. */
+/** A pid with its boot id and start time, so that a reused pid is not mistaken for the same process. */
 export interface ProcessId {
   pid: number;
   started: string;

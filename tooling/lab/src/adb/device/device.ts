@@ -37,7 +37,10 @@ export class Device {
     await waitUntil(`${this.serial} to be ${state}`, async () => (await this.#listedState()) === state);
   }
 
-  /** The server drops a USB device that is gone, but would list one on TCP as offline and keep dialling. */
+  /**
+   * Disconnects like a USB device, which the server removes from its list. Left alone, the server would list a TCP
+   * device as offline and keep reconnecting.
+   */
   async unplug(): Promise<void> {
     this.#plugged = undefined;
     await askServer(this.#serverPort, `host:disconnect:${this.serial}`);

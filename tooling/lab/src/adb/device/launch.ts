@@ -6,7 +6,10 @@ import type { AdbDeviceOptions } from "../options.ts";
 
 const ENTER = fileURLToPath(new URL("../../../shell/enter-android.pl", import.meta.url));
 
-/** By processor: the calls that `enter-android.pl` makes, and those that make a FIFO or a hard link. */
+/**
+ * System call numbers by processor: the calls that `enter-android.pl` makes, and the denied calls that create a FIFO or
+ * a hard link.
+ */
 export const SYSTEM_CALLS: Partial<Record<string, { setns: number; prctl: number; denied: number[] }>> = {
   x64: { setns: 308, prctl: 157, denied: [86, 133, 259, 265] },
   arm64: { setns: 268, prctl: 167, denied: [33, 37] },
@@ -26,8 +29,8 @@ export interface DeviceSettings extends AdbDeviceOptions {
 }
 
 /**
- * Starts the device's shell in a session of its own. The child's `stdout` is a socket that is its stdin too. With a
- * terminal, the child relays that, and takes sizes on its fourth descriptor.
+ * Starts the device's shell in a new POSIX session. The child's `stdout` is a socket that is also its stdin. With a
+ * terminal, the child relays the terminal, and reads new sizes from descriptor 3.
  */
 export function launch(
   { name, namespace, selinux }: DeviceSettings,

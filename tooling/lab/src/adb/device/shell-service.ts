@@ -10,7 +10,7 @@ const ID = { stdin: 0, stdout: 1, stderr: 2, exit: 3, closeStdin: 4, resize: 5 }
 const HEADER_BYTES = 5;
 const CANNOT_START = 126;
 
-/** What serves a request such as `shell,v2,raw:ls`, or `undefined` if the device has no such service. */
+/** Returns the handler for a request such as `shell,v2,raw:ls`, or `undefined` if the device has no such service. */
 export function findService(device: DeviceSettings, request: string): ((stream: Duplex) => void) | undefined {
   const [, list, command = ""] = /^shell([^:]*):(.*)$/s.exec(request) ?? [];
   if (list === undefined || (device.shellV2 === false && list !== "")) return undefined;
@@ -46,14 +46,14 @@ async function serveFramed(stream: Duplex, child: ChildProcess): Promise<void> {
   stream.end(frame(ID.exit, Buffer.of(await status)));
 }
 
-/** Only the one process is told. Its children find out if they use its streams. */
+/** Sends SIGHUP to the shell only. Its children notice the disconnect only if they read or write its streams. */
 function hangUp(child: ChildProcess): void {
   child.kill("SIGHUP");
   child.stdout?.destroy();
   child.stderr?.destroy();
 }
 
-/** While stdin is full no frame is read, so the end of input waits its turn too, and so does a size. */
+/** Passes the client's frames to the process, in order. While stdin is full, end of input and resizes are delayed too. */
 async function passInput(stream: Duplex, stdin: Socket, sizes: Socket | undefined): Promise<void> {
   for await (const { header, body } of framesOf(stream, HEADER_BYTES, (bytes) => bytes.readUInt32LE(1))) {
     if (header[0] === ID.stdin) await new Promise((resolve) => stdin.write(body, resolve));

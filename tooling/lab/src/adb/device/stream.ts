@@ -1,6 +1,6 @@
 import { Duplex } from "node:stream";
 
-/** What the socket between adbd and one of its services holds, by Linux's default. */
+/** The buffer size of the socket between adbd and one of its services, which is Linux's default. */
 const SOCKET_BUFFER_BYTES = 208 * 1024;
 const LINGER_MS = 1000;
 
@@ -32,7 +32,10 @@ export class AdbStream extends Duplex {
     next?.();
   }
 
-  /** The service first gets the input that is left. If that fills its socket, it learns nothing until it reads. */
+  /**
+   * Handles the server's `CLSE`. As in adbd, the service gets the remaining input first, so a service that is not
+   * reading does not notice the close.
+   */
   onClose(): void {
     if (this.#closed) return;
     this.#close();

@@ -1,14 +1,14 @@
 import { HttpError } from "../http.ts";
 import type { E2bPlan } from "../settings.ts";
 import { TEMPLATES } from "../templates.ts";
-import { type Order, Sandbox } from "./sandbox.ts";
+import { type CreateRequest, Sandbox } from "./sandbox.ts";
 
 /** The one team that the server knows: its key, its plan and its sandboxes. */
 export class Account {
   readonly #apiKey: string;
   readonly #plan: E2bPlan;
   readonly #sandboxes = new Map<string, Sandbox>();
-  /** When the allowance of creates will be whole again. */
+  /** The time at which the rate limit for creating sandboxes is back at its full allowance. */
   #refilledAt = 0;
 
   constructor(apiKey: string, plan: E2bPlan) {
@@ -23,7 +23,7 @@ export class Account {
     if (key !== this.#apiKey) throw new HttpError(401, "Cannot get the team for the given API key");
   }
 
-  /** Those that run or are paused. */
+  /** The sandboxes that are running or paused. */
   all(): Sandbox[] {
     return [...this.#sandboxes.keys()].flatMap((id) => this.find(id) ?? []);
   }
@@ -33,7 +33,7 @@ export class Account {
     return sandbox?.state === "running" || sandbox?.state === "paused" ? sandbox : undefined;
   }
 
-  /** Counts a request to create, whatever becomes of it. */
+  /** Counts a request to create a sandbox against the rate limit, whether or not it then succeeds. */
   countCreate(): void {
     const now = performance.now();
     const refilledAt = Math.max(this.#refilledAt, now) + 1000 / this.#plan.createsPerSecond;
@@ -42,20 +42,20 @@ export class Account {
     this.#refilledAt = refilledAt;
   }
 
-  async create(templateName: string, order: Order, lifetimeMs: number): Promise<Sandbox> {
+  async create(templateName: string, creation: CreateRequest, lifetimeMs: number): Promise<Sandbox> {
     const template = TEMPLATES.find(({ id, alias }) => [id, alias, `${alias}:default`].includes(templateName));
     if (template === undefined) throw new HttpError(404, `template '${templateName}' not found`);
     if (lifetimeMs <= 0) throw new HttpError(400, "Timeout must be greater than 0");
     this.requireWithinPlan(lifetimeMs);
     this.requireRoom();
-    const sandbox = new Sandbox(template, order);
+    const sandbox = new Sandbox(template, creation);
     this.#sandboxes.set(sandbox.id, sandbox);
     void sandbox.guest.ended.then(() => this.#sandboxes.delete(sandbox.id));
     await sandbox.run(lifetimeMs);
     return sandbox;
   }
 
-  /** The deadline that a wish for this much more time gets. What goes beyond the plan is dropped without a word. */
+  /** The sandbox's deadline after a request for `lifetimeMs` more. It is silently capped at the plan's maximum lifetime. */
   deadlineFor(sandbox: Sandbox, lifetimeMs: number): number {
     return Math.min(Date.now() + lifetimeMs, sandbox.startedAt + this.#plan.maxLifetimeMs);
   }

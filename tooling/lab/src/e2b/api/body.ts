@@ -1,8 +1,8 @@
 import { type Exchange, HttpError } from "../http.ts";
-import type { Order } from "./sandbox.ts";
+import type { CreateRequest } from "./sandbox.ts";
 
 /** Every field that the stand-in reads from a body. */
-interface Body extends Order {
+interface Body extends CreateRequest {
   templateID?: string;
   timeout?: number;
   duration?: number;
@@ -25,7 +25,7 @@ const SCHEMA: Record<keyof Body, (value: unknown) => boolean> = {
   network: (value) => isObject(value) && (!("allowPublicTraffic" in value) || isBoolean(value.allowPublicTraffic)),
 };
 
-/** Features that the stand-in lacks. It refuses them, so that no test passes by their being ignored. */
+/** Request fields for features that the stand-in lacks. It refuses them, so that no test passes because one was ignored. */
 const NOT_MODELLED: Record<string, (value: unknown) => boolean> = {
   autoResume: (value) => isObject(value) && "enabled" in value && value.enabled === true,
   autoPauseMemory: (value) => value === false,

@@ -33,8 +33,8 @@ function matcher(query: URLSearchParams): (sandbox: Sandbox) => boolean {
   const states = query.getAll("state").flatMap((list) => list.split(","));
   const name = query.get("template");
   const startedAfter = Date.parse(query.get("startedAfter") ?? "") || 0;
-  return ({ order, state, template, startedAt }) =>
-    labels.every(([key = "", value]) => order.metadata?.[key] === value) &&
+  return ({ creation, state, template, startedAt }) =>
+    labels.every(([key = "", value]) => creation.metadata?.[key] === value) &&
     (states.length === 0 || states.includes(state)) &&
     (!name || name === template.id || name === template.alias) &&
     startedAt >= startedAfter;

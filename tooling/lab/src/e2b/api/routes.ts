@@ -35,9 +35,9 @@ export async function serveApi(account: Account, exchange: Exchange): Promise<vo
 }
 
 async function create(account: Account, exchange: Exchange): Promise<void> {
-  const { templateID = "", timeout = DEFAULT_LIFETIME_SECONDS, ...order } = await readBody(exchange, ["templateID"]);
+  const { templateID = "", timeout = DEFAULT_LIFETIME_SECONDS, ...creation } = await readBody(exchange, ["templateID"]);
   account.countCreate();
-  sendJson(exchange, 201, accessView(await account.create(templateID, order, timeout * 1000)));
+  sendJson(exchange, 201, accessView(await account.create(templateID, creation, timeout * 1000)));
 }
 
 function describe(account: Account, exchange: Exchange, id: string): void {
@@ -62,7 +62,7 @@ async function connect(account: Account, exchange: Exchange, id: string): Promis
   sendJson(exchange, 201, accessView(sandbox));
 }
 
-/** The one route that can bring a deadline forward. */
+/** Sets a sandbox's timeout. This is the only route that can make its deadline earlier. */
 async function setLifetime(account: Account, exchange: Exchange, id: string): Promise<void> {
   const { timeout = 0 } = await readBody(exchange, ["timeout"]);
   const sandbox = running(account, id);
@@ -94,7 +94,7 @@ function existing(account: Account, id: string): Sandbox {
   return sandbox;
 }
 
-/** To some routes, a paused sandbox looks like one that never was. */
+/** Finds a running sandbox. A paused one is reported as not found, as some of E2B's routes do. */
 function running(account: Account, id: string): Sandbox {
   const sandbox = existing(account, id);
   if (sandbox.state !== "running") throw notFound(id);

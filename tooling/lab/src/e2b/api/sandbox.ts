@@ -3,8 +3,8 @@ import { Envd } from "../envd/envd.ts";
 import { Guest } from "../guest.ts";
 import type { Template } from "../templates.ts";
 
-/** What is kept of a request to create a sandbox. */
-export interface Order {
+/** The fields of a request to create a sandbox that the stand-in stores. */
+export interface CreateRequest {
   metadata?: Record<string, string>;
   envVars?: Record<string, string>;
   autoPause?: boolean;
@@ -16,29 +16,29 @@ export interface Order {
 export class Sandbox {
   readonly id = `i${randomBytes(10).toString("hex")}`;
   readonly template: Template;
-  readonly order: Order;
+  readonly creation: CreateRequest;
   readonly guest: Guest;
   readonly envd: Envd;
-  /** What a request to any port but envd's must carry. Without one, the ports are public. */
+  /** The token that a request to any port other than envd's must carry. Without one, the ports are public. */
   readonly trafficAccessToken: string | undefined;
-  /** Each cuts off one request that is on its way to envd or back. */
+  /** One function for each request to envd that is in flight. Calling it aborts that request. */
   readonly connections = new Set<() => void>();
   state: "starting" | "running" | "paused" | "gone" = "starting";
   startedAt = 0;
   endAt = 0;
   #expiry: NodeJS.Timeout | undefined;
 
-  constructor(template: Template, order: Order) {
+  constructor(template: Template, creation: CreateRequest) {
     this.template = template;
-    this.order = order;
-    if (order.network?.allowPublicTraffic === false) this.trafficAccessToken = randomBytes(32).toString("hex");
+    this.creation = creation;
+    if (creation.network?.allowPublicTraffic === false) this.trafficAccessToken = randomBytes(32).toString("hex");
     this.guest = new Guest(template);
     const identity = { E2B_SANDBOX: "true", E2B_SANDBOX_ID: this.id, E2B_TEMPLATE_ID: template.id };
-    this.envd = new Envd(this.guest, template.envdVersion, { ...identity, ...order.envVars });
+    this.envd = new Envd(this.guest, template.envdVersion, { ...identity, ...creation.envVars });
     void this.guest.ended.then(() => this.#leave("gone"));
   }
 
-  /** Starts or resumes it. Either way, the plan's longest lifetime counts from now. */
+  /** Starts or resumes the sandbox. Either way, the plan's maximum lifetime counts from now. */
   async run(lifetimeMs: number): Promise<void> {
     const wasPaused = this.state === "paused";
     if (!wasPaused) await this.guest.ready;
@@ -51,7 +51,7 @@ export class Sandbox {
   expireAt(time: number): void {
     clearTimeout(this.#expiry);
     this.endAt = time;
-    this.#expiry = setTimeout(() => void (this.order.autoPause ? this.pause() : this.kill()), time - Date.now());
+    this.#expiry = setTimeout(() => void (this.creation.autoPause ? this.pause() : this.kill()), time - Date.now());
   }
 
   pause(): Promise<void> {

@@ -5,12 +5,15 @@ function identity({ id, template }: Sandbox): object {
   return { sandboxID: id, templateID: template.id, alias, clientID: "lab", envdVersion };
 }
 
-/** The domain is one that can never resolve. */
+/**
+ * The response fields that tell a client how to reach envd. The domain never resolves, so no request leaves the
+ * machine.
+ */
 function envdAccess(sandbox: Sandbox): object {
   return { envdAccessToken: sandbox.envd.accessToken, domain: "e2b.invalid" };
 }
 
-/** The answer to creating and connecting. */
+/** The response body for creating a sandbox and for connecting to one. */
 export function accessView(sandbox: Sandbox): object {
   return { ...identity(sandbox), ...envdAccess(sandbox), trafficAccessToken: sandbox.trafficAccessToken };
 }
@@ -21,7 +24,7 @@ export function listView(sandbox: Sandbox): object {
     state: sandbox.state,
     startedAt: new Date(sandbox.startedAt).toISOString(),
     endAt: new Date(sandbox.endAt).toISOString(),
-    metadata: sandbox.order.metadata,
+    metadata: sandbox.creation.metadata,
     cpuCount: 2,
     memoryMB: 512,
     diskSizeMB: 10_240,
@@ -29,7 +32,7 @@ export function listView(sandbox: Sandbox): object {
 }
 
 export function detailView(sandbox: Sandbox): object {
-  const { allow_internet_access: allowInternetAccess, network, autoPause } = sandbox.order;
+  const { allow_internet_access: allowInternetAccess, network, autoPause } = sandbox.creation;
   const lifecycle = { onTimeout: autoPause ? "pause" : "kill", autoResume: false };
   return { ...listView(sandbox), ...envdAccess(sandbox), allowInternetAccess, network, lifecycle };
 }

@@ -7,11 +7,11 @@ import { expandPath, OTHERS_HOME, type User } from "./users.ts";
 export interface Call {
   envd: Envd;
   exchange: Exchange;
-  /** Whom the request names, or else the default user. */
+  /** The user that the request names, or else the default user. */
   user(): User;
 }
 
-/** A method takes the type of its own request, which comes from the client unchecked. */
+/** A handler of an RPC with one response. Each handler declares its own request type; the request is not validated. */
 export type UnaryMethod = (call: Call, request: never) => object | Promise<object>;
 export type StreamMethod = (call: Call) => Promise<void>;
 

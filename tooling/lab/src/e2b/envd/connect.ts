@@ -39,7 +39,7 @@ export function parseMessage(bytes: Buffer): unknown {
   }
 }
 
-/** The messages of a streamed request. It reads no further than it is asked to. */
+/** Parses the messages of a streamed request. It reads the body only as far as the caller iterates. */
 export async function* messagesOf({ request }: Exchange): AsyncGenerator {
   let chunks: Buffer[] = [];
   let size = 0;
@@ -60,7 +60,7 @@ export async function* messagesOf({ request }: Exchange): AsyncGenerator {
   if (size > 0) throw new RpcError("invalid_argument", "protocol error: incomplete envelope");
 }
 
-/** The request of a call whose answer is a stream. */
+/** Reads the single request message of an RPC whose response is a stream. */
 export async function soleMessage(exchange: Exchange): Promise<unknown> {
   const messages: unknown[] = [];
   for await (const message of messagesOf(exchange)) messages.push(message);
@@ -68,7 +68,7 @@ export async function soleMessage(exchange: Exchange): Promise<unknown> {
   return messages[0];
 }
 
-/** Adds a message to a streamed answer. Returns false if the client is behind. */
+/** Writes a message to a streamed response. Returns false if the socket's buffer is full. */
 export function sendMessage({ response }: Exchange, json: string, flags = 0): boolean {
   if (response.writableEnded || response.destroyed) return true;
   if (!response.headersSent) response.writeHead(200, { "content-type": STREAM_TYPE });
@@ -88,7 +88,7 @@ export function sendUnary(exchange: Exchange, value: object, status = 200): void
   sendJson(exchange, status, value, { "content-type": UNARY_TYPE });
 }
 
-/** A stream has status 200 even when it fails before its first message. */
+/** Ends a streamed response with an error. The HTTP status is 200 even if no message has been sent. */
 export function sendRpcError(exchange: Exchange, error: RpcError): void {
   if (mediaType(exchange) === STREAM_TYPE) endStream(exchange, error);
   else sendUnary(exchange, { code: error.code, message: error.message }, STATUSES[error.code]);

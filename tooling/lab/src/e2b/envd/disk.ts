@@ -5,7 +5,7 @@ import { systemError } from "../guest.ts";
 
 const LINK_LIMIT = 40;
 
-/** A sandbox's files, as root sees them there. They are in memory, so calls may block. */
+/** A sandbox's files, as root sees them there. They are in memory, so synchronous calls are fast enough. */
 export class Disk {
   readonly #root: string;
 
@@ -13,7 +13,10 @@ export class Disk {
     this.#root = root;
   }
 
-  /** The path with no links in it. The kernel would follow an absolute link from the server's root instead. */
+  /**
+   * Resolves symbolic links within the sandbox. The kernel would resolve an absolute link from the server's root
+   * instead.
+   */
   realPath(path: string): string {
     const left = path.split("/");
     let real = "/";
@@ -34,12 +37,12 @@ export class Disk {
     return real;
   }
 
-  /** Where the server finds what the path leads to. */
+  /** Converts a sandbox path to the server's path of the same file, following a final symbolic link. */
   target(path: string): string {
     return this.#root + this.realPath(path);
   }
 
-  /** Where the server finds the path itself, which may be a link. */
+  /** Converts a sandbox path to the server's path of the same entry, without following a final symbolic link. */
   entry(path: string): string {
     return this.#root + join(this.realPath(`${dirname(path)}/`), basename(path));
   }
@@ -68,7 +71,7 @@ export function codeOf(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException).code;
 }
 
-/** An error in words, without the server's own paths. */
+/** Describes an error without revealing the server's own paths. */
 export function reasonOf(error: unknown): string {
   const known = [...getSystemErrorMap().values()].find(([name]) => name === codeOf(error));
   return known?.[1] ?? (error as Error).message;

@@ -1,4 +1,4 @@
-/** As JSON has it: a field is left out when it is 0 or false. */
+/** The event for a process's exit, as protobuf's JSON has it: a field that is 0 or false is left out. */
 export interface EndEvent {
   exitCode?: number;
   exited?: true;
@@ -23,7 +23,7 @@ const SIGNAL_WORDS: Record<number, string> = {
   15: "terminated",
 };
 
-/** A signal's number is nowhere in the event. Only Go's word for it is. */
+/** Converts a wait status. As in envd, the event has Go's description of a signal, but not its number. */
 export function endEventOf(waitStatus: number): EndEvent {
   if (waitStatus === 0) return { exited: true, status: "exit status 0" };
   const [exitCode, signal] = [waitStatus >> 8, waitStatus & 0x7f];

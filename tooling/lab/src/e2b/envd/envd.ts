@@ -11,7 +11,7 @@ export class Envd {
   readonly isOld: boolean;
   readonly guest: Guest;
   readonly disk: Disk;
-  /** What every command gets. */
+  /** The environment variables that every command gets. */
   readonly variables: Record<string, string>;
 
   constructor(guest: Guest, version: string, variables: Record<string, string>) {

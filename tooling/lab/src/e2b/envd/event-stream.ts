@@ -5,7 +5,7 @@ import type { Process } from "./process.ts";
 
 const DEFAULT_KEEP_ALIVE_SECONDS = 90;
 
-/** Answers with a process's events, from now until it ends, the time is up or the client leaves. */
+/** Streams a process's events as the response, until the process ends, the timeout passes or the client disconnects. */
 export function streamEvents(exchange: Exchange, process: Process, timeoutMs: number | undefined): void {
   const { response } = exchange;
   const seconds = Number(header(exchange, "keepalive-ping-interval"));

@@ -12,7 +12,10 @@ import type { Envd } from "./envd.ts";
 import { filesOfForm } from "./multipart.ts";
 import { expandPath, findUser, OTHERS_HOME, type User } from "./users.ts";
 
-/** `/files`, both ways. It acts as root: the user only gives a relative path its start, and a new file its owner. */
+/**
+ * Serves downloads and uploads at `/files`. It acts as root: the request's user only sets the base of a relative path
+ * and the owner of a new file.
+ */
 export async function serveFiles({ disk, accessToken }: Envd, exchange: Exchange): Promise<void> {
   const token = header(exchange, "x-access-token");
   if (token === undefined) throw new HttpError(401, "missing signature query parameter");
@@ -46,7 +49,7 @@ async function download(disk: Disk, user: User, exchange: Exchange): Promise<voi
     response.writeHead(200, { ...headers, "content-encoding": "gzip" });
     return pipeline(createReadStream(disk.target(path)), createGzip(), response);
   }
-  // The size is believed, so a file of /proc comes back empty.
+  // Like envd, this trusts the size from stat, so a file in /proc is sent as empty.
   response.writeHead(200, { ...headers, "content-length": stats.size });
   if (stats.size === 0) response.end();
   else await pipeline(createReadStream(disk.target(path), { end: stats.size - 1 }), response);
@@ -55,7 +58,7 @@ async function download(disk: Disk, user: User, exchange: Exchange): Promise<voi
 async function upload(disk: Disk, user: User, exchange: Exchange): Promise<void> {
   const { request, url } = exchange;
   const path = url.searchParams.get("path");
-  // Left open when writing fails, so that the error can be answered.
+  // The request is not destroyed if writing fails, so that the error can still be sent.
   const sent = Readable.from(request.iterator({ destroyOnReturn: false }), { objectMode: false });
   const body = header(exchange, "content-encoding") === "gzip" ? sent.compose<Readable>(createGunzip()) : sent;
   const stored: object[] = [];
@@ -83,7 +86,7 @@ async function store(disk: Disk, user: User, path: string, content: Readable): P
   return { name: basename(path), path, type: "file" };
 }
 
-/** A FIFO would block the one server that all sandboxes share. */
+/** The error for a special file. Opening a FIFO would block the server, which all sandboxes share. */
 function notModelled(): HttpError {
   return new HttpError(501, "The lab's E2B moves only whole, regular files.");
 }

@@ -3,7 +3,7 @@ import { basename, dirname, join } from "node:path";
 import { type Call, pathOf } from "./call.ts";
 import { RpcError } from "./connect.ts";
 import { codeOf, type Disk } from "./disk.ts";
-import { namer } from "./users.ts";
+import { nameLookup } from "./users.ts";
 
 export function stat(call: Call, request: { path?: string }): object {
   const path = pathOf(call, request.path);
@@ -47,7 +47,7 @@ export function move(call: Call, request: { source?: string; destination?: strin
   return { entry: describer(disk)(destination) };
 }
 
-/** Takes whole trees, and does not mind a path that is missing. */
+/** Removes a path recursively. A missing path is not an error. */
 export function remove(call: Call, request: { path?: string }): object {
   const { disk } = call.envd;
   const path = pathOf(call, request.path);
@@ -67,9 +67,12 @@ function orNotFound<T>(what: string, action: () => T): T {
   }
 }
 
-/** A link gets the type and mode of what it leads to, but its own size and time. */
+/**
+ * Returns a function that describes a directory entry. A symbolic link gets its target's type and mode, but its own
+ * size and time.
+ */
 function describer(disk: Disk): (path: string) => object {
-  const [userName, groupName] = [namer(disk, "passwd"), namer(disk, "group")];
+  const [userName, groupName] = [nameLookup(disk, "passwd"), nameLookup(disk, "group")];
   return (path) => {
     const own = lstatSync(disk.entry(path));
     const { stats, symlinkTarget } = own.isSymbolicLink() ? follow(disk, path) : { stats: own };

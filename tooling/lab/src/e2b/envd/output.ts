@@ -4,7 +4,7 @@ const CHUNK_BYTES = 32 * 1024;
 const TERMINAL_CHUNK_BYTES = 16 * 1024;
 const QUEUE_LIMIT = 64;
 
-/** Takes events as JSON. While `behind` is true it gets none, and neither does anyone else. */
+/** Receives a process's events as JSON. While any listener's `behind` is true, no listener gets events (back-pressure). */
 export interface Listener {
   behind: boolean;
   data(event: string): void;
@@ -12,7 +12,7 @@ export interface Listener {
   finished(): void;
 }
 
-/** Carries a process's output to whoever is attached at the time. */
+/** Sends a process's output to the listeners that are attached at that moment. */
 export class Output {
   readonly #pipes: Socket[];
   readonly #listeners = new Set<Listener>();
@@ -42,12 +42,12 @@ export class Output {
     this.flow();
   }
 
-  /** What is still in the pipes is lost, and whoever writes to them gets SIGPIPE. */
+  /** Closes the pipes. Unread output is lost, and a process that writes to them gets SIGPIPE. */
   close(): void {
     for (const pipe of this.#pipes) pipe.destroy();
   }
 
-  /** Hands on what it can. To be called when a listener has caught up. */
+  /** Sends queued events until a listener falls behind. Call it when a listener has caught up. */
   flow(): void {
     while (this.#queue.length > 0 && ![...this.#listeners].some(({ behind }) => behind)) {
       const event = this.#queue.shift() as string;

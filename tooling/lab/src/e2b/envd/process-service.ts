@@ -9,7 +9,7 @@ interface Selecting {
   process?: Selector;
 }
 
-/** Bytes are in base64. */
+/** Input for a process, in base64. */
 interface Input {
   stdin?: string;
   pty?: string;
@@ -44,7 +44,7 @@ export async function sendInput({ envd }: Call, request: Selecting & { input?: I
   return {};
 }
 
-/** The end of the stream leaves stdin open. */
+/** Writes a stream of input to a process. The process's stdin stays open when the stream ends. */
 export async function streamInput({ envd, exchange }: Call): Promise<void> {
   let process: Process | undefined;
   for await (const { start, data, keepalive } of messagesOf(exchange) as AsyncIterable<InputEvent>) {

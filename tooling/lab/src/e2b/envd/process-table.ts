@@ -14,7 +14,7 @@ interface Entry {
   tag: string | undefined;
 }
 
-/** The processes that envd has started and not yet seen end, and those that ended lately. It knows of no others. */
+/** The processes that envd has started and that are running or have recently ended. It does not list any others. */
 export class ProcessTable {
   readonly #live = new Map<number, Entry>();
   readonly #ended = new Set<Entry>();

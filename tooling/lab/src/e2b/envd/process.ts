@@ -30,7 +30,7 @@ export class Process {
     this.#guest = guest;
     this.#stdin = stdin;
     const signalled = new Promise<void>((resolve) => (this.#stopWaitingForPipes = resolve));
-    // A sandbox that is gone answers nothing, but its pipes must still be let go.
+    // If the sandbox is gone, no wait status ever comes, but the pipes must still be closed.
     const status = Promise.race([this.output.closed, signalled]).then(() => guest.reap(pid));
     this.ended = Promise.race([status, guest.ended.then(() => 9)]).then((waitStatus) => {
       this.output.close();
@@ -39,7 +39,10 @@ export class Process {
     });
   }
 
-  /** Reaches this one process. From then on its end is reported as soon as it comes, whoever holds its pipes. */
+  /**
+   * Signals only this process, and not its children. Afterwards its exit is reported at once, even if a child still
+   * holds its pipes.
+   */
   async signal(name: "TERM" | "KILL"): Promise<void> {
     const sent = this.#guest.signal(this.pid, name);
     this.#stopWaitingForPipes();

@@ -29,7 +29,7 @@ const STREAMING: Record<string, StreamMethod> = {
   "/process.Process/StreamInput": streamInput,
 };
 
-/** What envd serves on its port. */
+/** Routes a request that was sent to envd's port. */
 export async function serveEnvd(envd: Envd, exchange: Exchange): Promise<void> {
   const route = `${exchange.request.method} ${exchange.url.pathname}`;
   if (route === "GET /health") return sendJson(exchange, 204);

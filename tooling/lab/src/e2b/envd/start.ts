@@ -14,7 +14,7 @@ interface StartRequest {
 
 const PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-/** A command passes through `sh` and `nice`, so one that is missing still starts, and exits with 127. */
+/** As in envd, a command is run through `sh` and `nice`. So a missing program still starts, and exits with 127. */
 const WRAPPER = ["/bin/sh", "-c", 'exec /usr/bin/nice -n 0 "$@"', "--"];
 
 export async function start(call: Call): Promise<void> {
@@ -25,7 +25,7 @@ export async function start(call: Call): Promise<void> {
   envd.processes.add({ process, config, tag });
   streamEvents(exchange, process, timeoutMs);
   if (!timeoutMs) return;
-  // The limit is the process's too, and holds after its client has left.
+  // The request's timeout also kills the process, even after the client has disconnected.
   const deadline = setTimeout(() => void process.signal("KILL"), timeoutMs);
   void process.ended.then(() => clearTimeout(deadline));
 }

@@ -23,8 +23,8 @@ export function findUser(disk: Disk, name: string): User | undefined {
   return { name, uid, gid, groups: groups.map((group) => Number(group[2])), home: row[5] ?? "/" };
 }
 
-/** Gives the name of a user or group, or else its number. */
-export function namer(disk: Disk, file: "passwd" | "group"): (id: number) => string {
+/** Returns a function that gives the name of a user or group id, or the number if it has no name. */
+export function nameLookup(disk: Disk, file: "passwd" | "group"): (id: number) => string {
   const rows = table(disk, file);
   return (id) => rows.find((row) => row[2] === String(id))?.[0] ?? String(id);
 }

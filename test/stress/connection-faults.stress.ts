@@ -30,7 +30,7 @@ const ROUTES = {
   device: [() => labHub().port, (port) => ({ hub: url(port) })],
 };
 
-/** Each hits the connections that are open. New ones work. */
+/** Faults that break the open connections. New connections work. */
 const FAULTS = {
   reset: (proxy) => proxy.cut(),
   stall: (proxy) => proxy.strand(),
@@ -51,7 +51,10 @@ function writing(size) {
   };
 }
 
-/** Each gets `under`, which runs a call with the fault armed, and checks what must hold whatever became of that call. */
+/**
+ * The calls to disturb. Each function gets `under`, which runs a call with the fault armed, and then checks what must
+ * be true whether or not the call succeeded.
+ */
 const PHASES = {
   async connect({ open, under, expect }) {
     const opened = await under(open);
@@ -67,7 +70,7 @@ const PHASES = {
     const runs = Number(await recovered(env, "cat runs 2>/dev/null | wc -l"));
     expect(result.ok ? [1] : result.error.mayHaveRun ? [0, 1] : [0]).toContain(runs);
   },
-  // Each size takes another way through the engine.
+  // The engine writes each of these sizes by a different code path.
   "a small write": writing(4000),
   "a write": writing(600_000),
   "a large write": writing(1_500_000),

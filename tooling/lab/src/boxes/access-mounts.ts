@@ -2,8 +2,11 @@ import { chmodSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node
 import { dirname, join, relative } from "node:path";
 import { checkout } from "../folders.ts";
 
-/** Pairs to bind, which cover each closed folder with an open one that holds only Node and the checkout. */
-export function openingMounts(scratch: string): string[] {
+/**
+ * Gives the bind mounts (source, mount point) that let another user reach Node and the checkout. Each parent folder
+ * that the user cannot enter is covered by a readable one that holds only those two.
+ */
+export function accessMounts(scratch: string): string[] {
   const entries = readdirSync(checkout, { withFileTypes: true }).filter((entry) => !entry.isSymbolicLink());
   const covers = new Map<string, string>();
   const mounts: string[] = [];
@@ -22,7 +25,7 @@ export function openingMounts(scratch: string): string[] {
   return [...mounts, ...[...covers].flatMap(([closed, cover]) => [cover, closed])];
 }
 
-/** From the top down, without `/`. */
+/** The path's parent folders, outermost first and without `/`. */
 function ancestors(path: string): string[] {
   const parent = dirname(path);
   return parent === "/" ? [] : [...ancestors(parent), parent];

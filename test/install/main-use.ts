@@ -10,8 +10,11 @@ async function serverOrSkip(context) {
   return sshd;
 }
 
-/** What the product is for: a file goes to a server, a command works on it there, and its result comes back. */
-export async function expectMainJob(project, prefix: "execenv/" | "@execenv/", context) {
+/**
+ * Checks the main use of the installed product: upload a file to a server, run a command on it, and download the
+ * result.
+ */
+export async function expectMainUse(project, prefix: "execenv/" | "@execenv/", context) {
   const sshd = await serverOrSkip(context);
   const code = `
     import { unwrap } from "${prefix}core";
