@@ -71,3 +71,14 @@ test("the entry of a lane that is spelled out names no file that was merely foun
   const { flags } = await printed(["--lane", "docker:node:22"], { files: configOf({ type: "host" }) });
   expect(flags).toEqual(["--lane", "docker:node:22"]);
 });
+
+test("the entry of a lane with extends has the variables of the inherited type and options", async () => {
+  const base = { type: "ssh", options: { host: "${BOX}", password: "${PW}" } };
+  const { variables, stdout, stderr } = await printed([], {
+    files: configOf({ extends: base, options: { port: 2222 } }),
+    env: { ...OF_OTHER_LANES, BOX: "build-1", PW: "hidden", SSH_AUTH_SOCK: "/run/agent" },
+  });
+  expect(variables).toEqual({ BOX: "build-1", SSH_AUTH_SOCK: "/run/agent" });
+  expect(stderr).toMatch(/yourself: PW\n$/);
+  expect(stdout + stderr).not.toContain("hidden");
+});

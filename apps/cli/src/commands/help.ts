@@ -64,6 +64,7 @@ Examples:
   lanes: `
 Examples:
   execenv lanes
+  execenv lanes box
   execenv lanes --config prod.yaml --json`,
   trust: `
 A sandbox that has your project mounted could rewrite execenv.yaml, and so move
