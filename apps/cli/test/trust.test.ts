@@ -221,3 +221,9 @@ test("a lane that can write to its configuration does not start where nothing ca
   const run = await guardedProject().run("doctor", ".", { XDG_STATE_HOME: "/dev/null" });
   expect(run).toMatchObject(refusal("Set XDG_STATE_HOME"));
 });
+
+test("a lane that inherits its policy through extends is watched like its base", async () => {
+  const { save, run, whileServing } = project({ "execenv.json": fileOf({ base: GUARDED, a: { extends: "base" } }) });
+  await whileServing(() => save("execenv.json", ON_HOST));
+  expect(await run("exec echo ran")).toMatchObject(refusal("has changed while a sandbox could write there"));
+});

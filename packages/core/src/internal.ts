@@ -14,7 +14,7 @@ export { describeNetworkError } from "./network-errors.ts";
 export { checkArgument, invalid, requiredKeys } from "./options/check.ts";
 export { described, jsonSchemaOf } from "./options/json-schema.ts";
 export type * from "./options/lane.ts";
-export { annotated, checkedBy, type RuleSet, type Shape, secret, type ValueOf } from "./options/rule.ts";
+export { annotated, anything, checkedBy, type RuleSet, type Shape, secret, type ValueOf } from "./options/rule.ts";
 export { liveObject, shaped } from "./options/rules.ts";
 export { optional, type StructOf, structOf } from "./options/struct.ts";
 export { toMilliseconds } from "./options/units.ts";

@@ -1,10 +1,10 @@
 import { isRecord, nearest, objectOf, type Rule, rules, show, typeName } from "@execenv/core/adapter";
-import { checkedBy, type RuleSet } from "@execenv/core/internal";
+import { anything, checkedBy, type RuleSet } from "@execenv/core/internal";
 import { labelsRule } from "@execenv/posix/sandbox";
 
 /** Rules for fields that execenv neither reads nor merges. The daemon refuses a value of the wrong type. */
 function unchecked(names: string): RuleSet {
-  return Object.fromEntries(names.split(/\s+/).map((name) => [name, () => undefined]));
+  return Object.fromEntries(names.split(/\s+/).map((name) => [name, anything]));
 }
 
 function orNull(rule: Rule): Rule {

@@ -1,13 +1,14 @@
 import { realpath } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { ConfigError, err, type Logger, ok, type Result } from "@execenv/core";
+import { ConfigError, err, ok, type Result } from "@execenv/core";
 import {
   checkOptions,
   commonOptionRules,
   isRecord,
   messageOf,
-  type Rules,
+  type OptionsOf,
+  type Rule,
   rules,
   show,
   typeName,
@@ -23,47 +24,45 @@ import type { Lanes } from "./lanes.ts";
 import { manageLanes } from "./manage.ts";
 import { rememberConfig } from "./source/describe.ts";
 
-/** Options of {@link loadLanes}. */
-export interface LanesOptions {
-  /** More types of lane. They win over the configuration's `adapters`. */
-  adapters?: Readonly<Record<string, Adapter<never>>> | undefined;
-  /** What `${VAR}` reads. `process.env` by default. */
-  variables?: Readonly<Record<string, string | undefined>> | undefined;
-  /** The logger of every env whose lane has none, and of pools and sessions. */
-  logger?: Logger | undefined;
-  /** Called at the end of each open, call, save and release. It is not awaited, and its errors are logged. */
-  onEvent?: ((event: LaneEvent) => unknown) | undefined;
-  /** Gives the access key for each S3 request, unless the lane has its own key. A credential provider from the AWS SDK works. */
-  s3Credentials?: (() => S3Credentials | Promise<S3Credentials>) | undefined;
-  /** Options for every lane of a type, by the type's name. A lane's own options win. */
-  defaults?: Readonly<Record<string, object>> | undefined;
-  /** With `false`, no pool is filled, which suits a program that opens one env and exits. */
-  warm?: boolean | undefined;
+const adaptersRule: Rule<Readonly<Record<string, Adapter<never>>>> = (value) => {
+  if (!isRecord(value)) return `must be an object, not ${typeName(value)}`;
+  const wrong = Object.keys(value).find((name) => !isAdapter(value[name]));
+  return wrong === undefined ? undefined : `must give ${show(wrong)} the result of defineAdapter({ create })`;
+};
+
+/** The message shows no value, since the object may hold secrets. */
+function recordOf<T>(description: string, test: (entry: unknown) => boolean): Rule<Readonly<Record<string, T>>> {
+  return (value) => (isRecord(value) && Object.values(value).every(test) ? undefined : `must be ${description}`);
 }
+
+const lanesOptionRules = {
+  /** More types of lane. They win over the configuration's `adapters`. */
+  adapters: adaptersRule,
+  /** What `${VAR}` reads. `process.env` by default. */
+  variables: recordOf<string | undefined>(
+    "an object of strings",
+    (entry) => entry === undefined || typeof entry === "string",
+  ),
+  /** The logger of every env whose lane has none, and of pools and sessions. */
+  logger: commonOptionRules.logger,
+  /** Called at the end of each open, call, save and release. It is not awaited, and its errors are logged. */
+  onEvent: rules.callback as Rule<(event: LaneEvent) => unknown>,
+  /** Gives the access key for each S3 request, unless the lane has its own key. A credential provider from the AWS SDK works. */
+  s3Credentials: rules.callback as Rule<() => S3Credentials | Promise<S3Credentials>>,
+  /** Options for every lane of a type, by the type's name. A lane's own options win. */
+  defaults: recordOf<object>("an object of options by type", isRecord),
+  /** With `false`, no pool is filled, which suits a program that opens one env and exits. */
+  warm: rules.boolean,
+};
+
+/** Options of {@link loadLanes}. */
+export interface LanesOptions extends OptionsOf<typeof lanesOptionRules> {}
 
 /** Options of {@link createLanes}. */
 export interface CreateLanesOptions extends LanesOptions {
   /** Where relative local paths and `adapters` start. The process's folder by default. */
   baseDir?: string | undefined;
 }
-
-const lanesOptionRules: Rules<LanesOptions> = {
-  adapters(value) {
-    if (!isRecord(value)) return `must be an object, not ${typeName(value)}`;
-    const wrong = Object.keys(value).find((name) => !isAdapter(value[name]));
-    return wrong === undefined ? undefined : `must give ${show(wrong)} the result of defineAdapter({ create })`;
-  },
-  variables: (value) =>
-    isRecord(value) && Object.values(value).every((entry) => entry === undefined || typeof entry === "string")
-      ? undefined
-      : "must be an object of strings",
-  logger: commonOptionRules.logger,
-  onEvent: rules.callback,
-  s3Credentials: rules.callback,
-  warm: rules.boolean,
-  defaults: (value) =>
-    isRecord(value) && Object.values(value).every(isRecord) ? undefined : "must be an object of options by type",
-};
 
 /**
  * Reads lanes from a YAML or JSON file. It starts nothing but warm pools, in the background. An error names the file,

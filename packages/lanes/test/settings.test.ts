@@ -73,6 +73,7 @@ test.each([
     'createOptions.ShmSize: Unknown key here. It belongs under "HostConfig".',
   ],
   ["docker", ["image: a", "memory: 1Gi"], 'memory: Unknown key here. It belongs under "resources".'],
+  ["docker", ["network: none", "Image: a"], 'Image: Unknown key. Did you mean "image"?'],
   ["k8s", ["podTemplate:", "  spce: {}"], 'podTemplate.spce: Unknown key. Did you mean "spec"?'],
 ])("a nested mistake on %s, %j, is found at load, with its key and line", async (type, lines, expected) => {
   expect(errorOf(await load(laneFile(type, ...lines))).message).toContain(

@@ -51,6 +51,9 @@ export type OptionsOf<Set> = {
   -readonly [Key in keyof Set as Set[Key] extends { required: true } ? never : Key]?: ValueOf<Set[Key]> | undefined;
 };
 
+/** The rule that accepts every value. */
+export const anything: Rule = () => undefined;
+
 /** A rule from a test. Its message shows the value, so do not use it for secrets. */
 export function expecting<T = unknown>(description: string, test: (value: unknown) => boolean): Rule<T> {
   return (value) => (test(value) ? undefined : `must be ${description}, not ${show(value)}`);

@@ -1,6 +1,6 @@
 import { ConfigError } from "@execenv/core";
 import { checkOptions, type OptionsOf, refine, required, rules, show, typeName } from "@execenv/core/adapter";
-import { checkedBy } from "@execenv/core/internal";
+import { anything, checkedBy } from "@execenv/core/internal";
 import { patternProblem } from "./pattern.ts";
 
 /** Refuses `~user` and `$NAME`. Only a shell expands those, so a rule with one would protect nothing. */
@@ -15,10 +15,7 @@ const root = refine(path, (text) =>
 const pattern = refine(path, patternProblem);
 const entryRules = { roots: root, deny: pattern, readOnly: pattern };
 /** Checks only that the value is a list. `checkPolicy` checks the entries. */
-const list = checkedBy(
-  rules.listOf(path),
-  rules.listOf(() => undefined),
-);
+const list = checkedBy(rules.listOf(path), rules.listOf(anything));
 
 export const policyRules = {
   /** Path rules do not apply to commands: with `allow`, a command can do everything that the rules forbid. `deny` also denies ports. */

@@ -11,7 +11,7 @@ import {
   show,
   typeName,
 } from "@execenv/core/adapter";
-import { checkedBy, type LaneDeclaration, liveObject } from "@execenv/core/internal";
+import { anything, checkedBy, type LaneDeclaration, liveObject } from "@execenv/core/internal";
 import type { LoadedAdapter } from "./lane-type.ts";
 
 /**
@@ -58,8 +58,6 @@ export interface Adapter<Options = CommonOptions> {
   /** Opens the back end for `listSandboxes` and `prune`. It gets the lane's options. */
   openFleet?: ((options: Options, abortSignal?: AbortSignal) => Promise<Fleet>) | undefined;
 }
-
-const anything: Rule = () => undefined;
 
 /** The rule that gives each kind its shape. */
 const KINDS: Readonly<Record<OptionKind, Rule>> = {

@@ -1,13 +1,11 @@
-import { commonOptionRules, type Rule, show } from "@execenv/core/adapter";
-import { type LaneDeclaration, type LaneOptions, requiredKeys } from "@execenv/core/internal";
+import { commonOptionRules, show } from "@execenv/core/adapter";
+import { anything, type LaneDeclaration, type LaneOptions, requiredKeys } from "@execenv/core/internal";
 import { type Entry, suggest } from "./entry.ts";
 import { checkValue, readValue, ruleOf, unknownKey } from "./values.ts";
 import type { Variables } from "./variables.ts";
 
 /** A lane's options, as its adapter takes them. */
 export type Options = LaneOptions;
-
-const anything: Rule = () => undefined;
 
 /**
  * Reads a lane's `options`, and checks their names and kinds, and the lane's `overridable`. Only the values of the

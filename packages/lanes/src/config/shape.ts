@@ -81,12 +81,12 @@ const sessionCacheRules = {
 export interface CacheConfig extends OptionsOf<typeof sessionCacheRules> {}
 
 export const laneRules = {
-  /** The name of another lane, or a mapping such as an alias. This lane's settings are merged over it. */
-  extends: rules.anyOf(rules.text, mapping<object>()),
   /** `host`, `ssh`, `docker`, `k8s`, `e2b`, `adb`, `device`, `command`, or a name from `adapters`. Required, unless it comes from `extends`. */
   type: rules.text,
   /** The options of that type's factory. */
   options: mapping<object>(),
+  /** The name of another lane, or a mapping such as an alias. This lane's settings are merged over it. */
+  extends: rules.anyOf(rules.text, mapping<object>()),
   /** The options that `open` may set. None by default. */
   overridable: rules.listOf(rules.text),
   /** Guards every env of the lane, as `guardEnv` does. `open` cannot change it. */

@@ -68,7 +68,8 @@ export function shapesOf({ shape }: Rule): Shape[] {
 export function unknownKey(field: Entry, ruleSet: RuleSet): Error {
   const names = Object.keys(ruleSet);
   const parents = names.filter((name) => ruleOf(fieldsOf(ruleSet[name]), field.name));
-  return parents.length === 1 ? field.misplaced(parents[0] as string) : field.unknown(names);
+  const differsInCase = names.some((name) => name.toLowerCase() === field.name.toLowerCase());
+  return parents.length === 1 && !differsInCase ? field.misplaced(parents[0] as string) : field.unknown(names);
 }
 
 function fieldsOf(rule: Rule | undefined): RuleSet | undefined {
