@@ -18,10 +18,10 @@ import {
 import { privateEnv, USERLANDS } from "./targets.ts";
 
 const SERVER = "sleep 100 & echo up; wait";
-/** Its child outlives it, and holds its output. */
+/** A command that exits at once, and leaves a child that keeps its output open. */
 const DAEMON = "sleep 100 & echo up";
 
-/** Starts commands that print "up", and gives their ids and all of their groups. */
+/** Starts commands that print "up", and returns their ids and the ids of their process groups. */
 async function startAll(env, target, commands) {
   const ids = await Promise.all(commands.map((command) => start(env, command)));
   for (const id of ids) expect((await next(env, id)).stdout).toBe("up\n");
@@ -90,7 +90,7 @@ describe.each(USERLANDS)("on %s", (userland) => {
       const ids = [];
       for (const _ of [1, 2, 3]) ids.push((await env.startBackground(${JSON.stringify(SERVER)})).value);
       for (const id of ids) await env.pollBackground(id, { waitMs: 30_000 });
-      // Each bound file takes a shell, so this waits until the spare one has booted.
+      // Each open file reserves a file shell, so this waits until a second one has booted.
       const bound = await Promise.all([1, 2].map(() => env.openBound("/etc/passwd")));
       for (const { value } of bound) await value.close();
       process.on("exit", () => console.log(JSON.stringify(ids.map((id) => [id, env.killBackgroundNow(id)]))));
@@ -146,7 +146,7 @@ describe.each([
       return env;
     },
   ],
-  // Only the probe is kept from /proc, since Linux's ps and /dev/fd need it.
+  // Hide /proc only from the probe. It must stay mounted, because Linux's ps and /dev/fd need it.
   [
     "ps in place of /proc",
     (context, target) =>

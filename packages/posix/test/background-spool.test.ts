@@ -22,7 +22,7 @@ describe.each(USERLANDS)("on %s", (userland) => {
     }
   });
 
-  // On a disk of exactly the bound, a spool that outgrew it would have a hole in the 4 MiB that must be kept.
+  // The disk has exactly 10 MiB, so saved output that needed more would lose part of the 4 MiB that must be kept.
   test("a flood stays within 10 MiB of disk, and its end is kept", async (context) => {
     const { env, target } = await privateEnv(context, { userland, tmpfs: { "/tmp": "size=10m" } });
     const id = await start(env, flood(40 * MIB));

@@ -52,7 +52,7 @@ async function envOnOwnTransport(context, { limit = Infinity, diagnose }) {
     return child;
   };
   const env = envOnChannels(context, target, { open, release, diagnose });
-  /** Refuses new channels, and ends all but the paused ones, which a real transport's reader would not see end. */
+  /** Refuses new channels, and closes the open ones except those that are paused, which would not notice a real loss. */
   async function cutOff(pausedCount) {
     const isPaused = ({ stdout }) => stdout.isPaused();
     await vi.waitFor(() => expect([...children].filter(isPaused)).toHaveLength(pausedCount), { timeout: 20_000 });

@@ -5,7 +5,7 @@ import { describe, expect, test, vi } from "vitest";
 import { envOnChannels, runOutside, spawnChannel } from "./own-transport.ts";
 import { privateEnv, USERLANDS } from "./targets.ts";
 
-/** It prints its own pid and that of the engine's shell, which is its parent's parent. */
+/** A command that prints its pid and its command shell's, reads all of its stdin, and then creates the file `whole`. */
 const READER = "read -r _ _ _ shell _ </proc/$PPID/stat; echo $$ $shell; cat >/dev/null; : >whole";
 const STDIN_FUNCTIONS = readFileSync(new URL("../shell/commands/stdin.sh", import.meta.url), "utf8");
 const INPUT = "a line\n".repeat(100_000);

@@ -10,7 +10,7 @@ describe.each(USERLANDS)("on %s", (userland) => {
     const { env } = await privateEnv(context, { userland, tmpfs: { "/workspace": "size=1m" } });
     unwrap(await env.exec("printf old >file && ln file link"));
     for (const files of [env, env.withoutSymlinks()]) {
-      // There is room for the stage, but not for a second copy.
+      // There is room for the staging file, but not for a second copy.
       expect((await files.writeFile("file", "x".repeat(600 * KIB))).error?.code).toBe("no_space");
       expect(unwrap(await env.exec("ls -A; head -c 9 link")).stdout).toBe("file\nlink\nold");
     }
@@ -34,7 +34,7 @@ describe.each(USERLANDS)("on %s", (userland) => {
     unwrap(await env.writeFile("end", ""));
     const rest = await finish(env, id);
     const dropped = first.dropped.stdout?.bytes ?? 0;
-    // Whatever a poll gives is what the command printed at that position.
+    // The output that a poll returns must match what the command printed at that offset.
     expect(`${lost}after\n`.slice(dropped, dropped + first.stdout.length)).toBe(first.stdout);
     expect(dropped + first.stdout.length + rest.dropped + rest.stdout.length).toBe(lost.length + 6);
   });

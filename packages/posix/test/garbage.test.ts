@@ -11,7 +11,7 @@ const GARBAGE = {
   "line ends": () => Buffer.alloc(BLOCK, "\n"),
 };
 
-/** An env on this machine's shell, whose channels can be made to say garbage without end in place of their replies. */
+/** An env on this machine's shell, whose channels can be switched to send endless garbage instead of replies. */
 function onLyingTarget(context, garbage, stream) {
   const state = { isLying: false, sent: 0 };
   async function open([program, ...args]) {
@@ -50,7 +50,7 @@ function onLyingTarget(context, garbage, stream) {
   return { env, state };
 }
 
-/** A command may rightly print without end, which its timeout and `maxOutputBytes` are for. */
+/** `exec` is not listed: endless output is valid for a command, and its timeout and `maxOutputBytes` limit it. */
 const CALLS = {
   connect: (env) => env.connect(),
   fileInfo: (env) => env.fileInfo("/"),
@@ -73,7 +73,7 @@ test.for(CASES)("%s fails if the target answers with %s on %s without end", asyn
   if (call !== "listDir") expect(state.sent).toBeLessThan(64 * 2 ** 20);
 });
 
-// No process has this id, which is above Linux's limit.
+// The pid 99999999 is above Linux's maximum, so no real process can be signalled.
 test.for([
   ["fileInfo", "unknown"],
   ["fileInfo", "received"],

@@ -14,10 +14,10 @@ export const awaitFile = (name) => `until [ -e ${name} ]; do sleep 0.02; done`;
 
 export const start = async (env, command, options?) => unwrap(await env.startBackground(command, options));
 
-/** The next poll that has news. */
+/** Waits for the job's next output or its end. */
 export const next = async (env, id) => unwrap(await env.pollBackground(id, { waitMs: 30_000 }));
 
-/** Polls until the end, and gives all of stdout and the number of its bytes that were dropped. */
+/** Polls until the end, and returns all of stdout and the number of its bytes that were dropped. */
 export async function finish(env, id) {
   let [stdout, dropped] = ["", 0];
   for (;;) {
@@ -29,7 +29,7 @@ export async function finish(env, id) {
   }
 }
 
-/** The jobs' folders, as this process reaches them. */
+/** The paths of the jobs' folders, as seen from the test's process. */
 export function jobFolders(target) {
   const temp = target.outside("/tmp");
   return readdirSync(temp).flatMap((env) =>
@@ -39,7 +39,7 @@ export function jobFolders(target) {
   );
 }
 
-/** The groups that a job's command and its keeper lead. */
+/** The process group ids of a job's command and of its keeper. */
 export function groupsOf(target, id) {
   const folder = jobFolders(target).find((path) => path.endsWith(id));
   const name = readdirSync(folder).find((each) => each.startsWith("pids."));
@@ -50,7 +50,7 @@ export function groupsOf(target, id) {
   return { command, keeper };
 }
 
-/** The names of the live processes in these groups, seen without any env. */
+/** The names of the live processes in these process groups, listed without using an env. */
 export function processesIn(target, groups) {
   const list = 'for p in /proc/[0-9]*; do read -r row <$p/stat && echo "$row"; done 2>/dev/null; true';
   return execFileSync(target.argv[0], [...target.argv.slice(1), "sh", "-c", list], { encoding: "utf8" })
@@ -60,7 +60,7 @@ export function processesIn(target, groups) {
     .map(([, name]) => name);
 }
 
-/** An env whose requests pass through `edit(text, channel)`, which gives what to send in their place. */
+/** An env whose requests pass through `edit(text, channel)`, which returns the text to send instead. */
 export function envWithEditedRequests(context, target, edit) {
   const open = async (argv) => {
     const channel = spawnChannel(target, argv);

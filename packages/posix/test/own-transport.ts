@@ -1,7 +1,7 @@
 import { execFileSync, spawn } from "node:child_process";
 import { createPosixEnv } from "@execenv/posix";
 
-/** A program on a private target, as a channel. */
+/** Starts a program on a private target, and returns it as a `Channel`. */
 export function spawnChannel(target, argv) {
   const child = spawn(target.argv[0], [...target.argv.slice(1), ...argv]);
   const { stdin, stdout, stderr } = child;
@@ -14,7 +14,7 @@ export function spawnChannel(target, argv) {
   };
 }
 
-/** An env whose channels come from `open`, and which ends with the test. `more` is laid over what it provisions. */
+/** An env whose channels come from `open`, and which ends with the test. `more` overrides fields of its `Provisioned`. */
 export function envOnChannels(context, target, { open, ...more }, options = {}) {
   const handle = { version: 1, kind: "own" };
   const provision = async () => ({ transport: { open }, handle, release: async () => {}, ...more });
@@ -23,7 +23,7 @@ export function envOnChannels(context, target, { open, ...more }, options = {}) 
   return env;
 }
 
-/** Runs shell text on a private target, past any env. */
+/** Runs shell text on a private target, without using an env. */
 export function runOutside(target, text) {
   return execFileSync(target.argv[0], [...target.argv.slice(1), "sh", "-c", text], { encoding: "utf8", stdio: "pipe" });
 }

@@ -16,7 +16,7 @@ function waitingProcesses(outside) {
   const cats = rows.filter(({ name, state }) => name === "(cat)" && state !== "Z");
   const relays = cats.filter(({ parent }) => cats.filter((other) => other.parent === parent).length === 2);
   const shell = relays[0]?.parent;
-  // Its other subshell is the watcher, which has a child.
+  // The shell has two sh children. The watcher has a child of its own, and the launcher has none.
   const launchers = rows.filter(
     ({ pid, name, parent }) => parent === shell && name === "(sh)" && !rows.some((other) => other.parent === pid),
   );
@@ -38,7 +38,7 @@ describe.each(USERLANDS.filter((name) => name !== "bash-no-setsid"))("on %s", (u
       if (victim.endsWith("relay")) {
         await vi.waitFor(() => outside(`[ ! -e /proc/${waiting[victim]}/fd/0 ]`), { timeout: 10_000 });
       } else {
-        // A command that is sent before the news of its shell's end has arrived may have run, for all that is known.
+        // Wait until the client has seen the shell exit. A command sent before that would fail with mayHaveRun.
         await Promise.race(open.mock.settledResults.map(({ value }) => value.exited));
       }
       unwrap(await env.exists("."));

@@ -6,7 +6,7 @@ const read = (path) => readFileSync(new URL(path, import.meta.url), "utf8").repl
 const definedIn = (code) => [...code.matchAll(/(\w+)\(\) *[{(]/g)].map(([, name]) => name);
 
 /** The engine's shell files without their comments. A terminal's script also contains core's. */
-const FILES = readdirSync(new URL("../shell", import.meta.url), { recursive: true })
+const FILES = readdirSync(new URL("../shell", import.meta.url), { recursive: true, encoding: "utf8" })
   .filter((path) => path.endsWith(".sh"))
   .map((path) => [path, read(`../shell/${path}`)]);
 const CORE_TERMINAL = read("../../core/shell/terminal.sh");
@@ -22,10 +22,10 @@ test.for(FILES)("%s uses an argument after the second only to give it a name", (
   expect(withoutAssignments.match(/.*\$\{?([3-9]|\d\d).*/g)).toBeNull();
 });
 
-test.for(Object.keys(PROGRAMS).filter((name) => !name.endsWith("_RELAY")))(
+test.for(Object.entries(PROGRAMS).filter(([name]) => !name.endsWith("_RELAY")))(
   "the program %s includes every function that it mentions",
-  (name) => {
-    const code = name === "TERMINAL_LAUNCHER" ? PROGRAMS[name] + CORE_TERMINAL : PROGRAMS[name];
+  ([name, program]) => {
+    const code = name === "TERMINAL_LAUNCHER" ? program + CORE_TERMINAL : program;
     const [words, defined] = [new Set(code.match(/\w+/g)), definedIn(code)];
     const missing = FUNCTIONS.filter((each) => words.has(each) && !defined.includes(each));
     // The command shell appends a call to the launcher's text, and the launcher looks for a call in a request's text.

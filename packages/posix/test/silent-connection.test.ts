@@ -21,7 +21,7 @@ async function envOnNetwork(context, options) {
   });
   const info = (message) => message.includes("renew the lease") && network.opensAtFailure.push(open.mock.calls.length);
   const env = envOnChannels(context, target, { open }, { leaseMs: 3000, logger: { info }, ...options });
-  // These run last to first, so the env is destroyed over a network that works.
+  // onTestFinished hooks run in reverse order, so the env is destroyed over a network that works.
   context.onTestFinished(() => void (network.hanging = false));
   unwrap(await env.connect());
   const silence = () => {
