@@ -76,12 +76,12 @@ export async function provisionE2b(
       ...(owned && { suspend }),
       putBack: () => (resumed?.wasPaused ? suspend() : leaveRunning()).finally(disconnect),
       signalAsRoot: (signal, pids) => transport.signalAsRoot(signal, pids),
-      diagnose: () => renewer.diagnose().finally(() => renewer.isOver && transport.close()),
+      diagnose: () => renewer.diagnose().finally(() => renewer.isSandboxGone && transport.close()),
       async release() {
         renewer.stop();
-        const belongsToAnother = !owned || (!renewer.isOver && (await isTakenOver(envd, resumed?.claimTag)));
+        const belongsToAnother = !owned || (!renewer.isSandboxGone && (await isTakenOver(envd, resumed?.claimTag)));
         try {
-          if (belongsToAnother && !renewer.isOver) await transport.endProcesses();
+          if (belongsToAnother && !renewer.isSandboxGone) await transport.endProcesses();
         } finally {
           disconnect();
         }

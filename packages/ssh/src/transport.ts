@@ -144,7 +144,7 @@ export class SshTransport implements Transport {
     try {
       const channel = await (await entry.ready).openExec(line, pty);
       entry.hasOpenedChannel = true;
-      void channel.closedLocally.then(() => this.#releaseSlot(entry, slot));
+      void channel.released.then(() => this.#releaseSlot(entry, slot));
       void channel.closedByServer.then(() => {
         entry.slots.delete(slot);
         entry.available = true;

@@ -78,7 +78,7 @@ test("the default identities are tried in turn, unless a key is named", async ()
   await authorizedKey(".ssh/id_ed25519");
   expect(await whoAmI(await keyless())).toBe("lab");
   const error = await failureOf(await keyless({ identityFile: "~/missing" }));
-  expect(error.message).toContain(`${inHome("missing")} does not exist`);
+  expect(error.message).toContain(`${inHome("missing")} was not found`);
 });
 
 test.for(["ed25519", "ecdsa", "rsa"])(
@@ -130,7 +130,9 @@ test("an encrypted key without a passphrase works through the agent, and is name
   const options = await keyless({ identityFile: key.file, configFile: write("config", "IdentitiesOnly yes") });
   expect(await whoAmI({ ...options, agent })).toBe("lab");
   expect((await failureOf(options)).message).toContain(`${key.file} is encrypted: pass its passphrase`);
-  expect((await failureOf({ ...options, passphrase: "wrong" })).message).toContain("the passphrase does not open it");
+  expect((await failureOf({ ...options, passphrase: "wrong" })).message).toContain(
+    "the passphrase does not decrypt it",
+  );
 });
 
 test("an agent that is gone or will not sign is passed over, and named if the login fails", async () => {
@@ -169,7 +171,7 @@ test.for([
 test.for(["publickey,password", "password,publickey"])("a server can ask for %s", async (methods) => {
   const server = await serverForTest({ password: PASSWORD, config: [`AuthenticationMethods ${methods}`] });
   expect(await whoAmI(direct(server, { password: PASSWORD }))).toBe("lab");
-  expect((await failureOf(direct(server))).message).toContain("It takes password.");
+  expect((await failureOf(direct(server))).message).toContain("It accepts password.");
 });
 
 test("a second prompt does not get the password, and shows the route", async () => {

@@ -41,7 +41,7 @@ export class DeadlineRenewer {
     this.#renewIn(this.#intervalMs);
   }
 
-  get isOver(): boolean {
+  get isSandboxGone(): boolean {
     return this.#loss !== undefined;
   }
 

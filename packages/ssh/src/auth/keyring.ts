@@ -66,7 +66,7 @@ export class Keyring {
       if (certificate) problems.unsupported.add(`the certificate ${path}-cert.pub`);
       const text = await readFile(path, "utf8").catch((error: unknown) => {
         if (!isNotFound(error)) problems.notes.add(`${path} cannot be read (${errorCode(error)}).`);
-        else if (origin !== "default") problems.notes.add(`${path} does not exist.`);
+        else if (origin !== "default") problems.notes.add(`${path} was not found.`);
         return undefined;
       });
       if (text === undefined && !publicText) return [];
@@ -118,11 +118,11 @@ export class Keyring {
 
   #whyUnusable(text: string): string {
     if (isEncrypted(text)) {
-      if (this.#policy.passphrase) return "is encrypted, and the passphrase does not open it";
+      if (this.#policy.passphrase) return "is encrypted, and the passphrase does not decrypt it";
       return "is encrypted: pass its passphrase, or add it to the agent with ssh-add";
     }
     if (publicBlobOf(text) && !text.includes("PRIVATE KEY"))
-      return "is a public key, and no agent holds its private half";
+      return "is a public key, and no agent holds its private key";
     return "is not a private key in OpenSSH, PEM or PKCS #8 format";
   }
 }

@@ -57,7 +57,7 @@ export class Login {
     const sentences = [
       `${describeServer(this.#endpoint)} refused the login of ${show(username)}.`,
       cause,
-      `It takes ${this.#serverMethods.join(", ") || "no method"}.`,
+      `It accepts ${this.#serverMethods.join(", ") || "no method"}.`,
       this.#tried.size > 0 ? `Tried ${[...this.#tried].join(", ")}.` : "There was nothing to try.",
       ...this.#obstacles.notes,
       "Check username, and give privateKey, identityFile, agent or password.",

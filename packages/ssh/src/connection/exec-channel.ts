@@ -31,13 +31,13 @@ export class ExecChannel implements Channel {
   readonly stderr: Readable;
   readonly exited: Promise<number | undefined>;
   /** Resolves when the client is done with the channel: it was closed from either side, or the connection was lost. */
-  readonly closedLocally: Promise<void>;
+  readonly released: Promise<void>;
   /** Resolves when the server closes the channel, which it does only after the program has exited. */
   readonly closedByServer: Promise<void>;
   readonly #channel: ClientChannel;
   #rejectExit: (error: Error) => void = () => {};
   #resolveExit: (status: number | undefined) => void = () => {};
-  #markClosed: () => void = () => {};
+  #markReleased: () => void = () => {};
 
   constructor(channel: ClientChannel, socket: Duplex) {
     this.#channel = channel;
@@ -46,7 +46,7 @@ export class ExecChannel implements Channel {
     this.stderr = createOutput(channel.stderr);
     this.exited = new Promise((resolve, reject) => ([this.#resolveExit, this.#rejectExit] = [resolve, reject]));
     this.exited.catch(() => {});
-    this.closedLocally = new Promise((resolve) => (this.#markClosed = resolve));
+    this.released = new Promise((resolve) => (this.#markReleased = resolve));
     this.closedByServer = new Promise((resolve) => channel.once("close", () => resolve()));
     channel.on("error", () => {});
     channel.on("exit", (code: number | null, signal?: string) => this.#resolveExit(code ?? exitCodeForSignal(signal)));
@@ -77,7 +77,7 @@ export class ExecChannel implements Channel {
   #finish(): void {
     this.#resolveExit(undefined);
     this.stdin.destroy();
-    this.#markClosed();
+    this.#markReleased();
   }
 }
 

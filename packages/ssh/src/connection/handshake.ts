@@ -49,7 +49,7 @@ export function handshake(request: HandshakeRequest): Promise<Connection> {
       if (hostKey) return hostKey.equals(key);
       hostKey = Buffer.from(key);
       request.onHostKey(hostKey);
-      const rejection = verifier.verify(hostKey);
+      const rejection = verifier.errorIfUntrusted(hostKey);
       if (rejection) fail(rejection);
       return !rejection;
     };

@@ -23,11 +23,10 @@ export class HostKeyVerifier {
   /** Re-reads the known_hosts files, so that a user's fix takes effect at the next connection. */
   async refresh(): Promise<void> {
     const { name, nameWithoutPort, userFiles, systemFiles, pinnedFingerprints } = this.#endpoint.hostKeys;
-    const reads = [...userFiles, ...systemFiles].map(readKnownHosts);
     // With a pinned fingerprint the files are optional, so ignore unreadable ones, as in a service's home folder.
-    const all = (
-      await Promise.all(pinnedFingerprints.length > 0 ? reads.map((read) => read.catch(() => [])) : reads)
-    ).flat();
+    const onError = (error: unknown) => (pinnedFingerprints.length > 0 ? [] : Promise.reject(error));
+    const reads = [...userFiles, ...systemFiles].map((file) => readKnownHosts(file).catch(onError));
+    const all = (await Promise.all(reads)).flat();
     this.#entries = all.filter((entry) => isEntryFor(name, entry));
     this.#entriesWithoutPort =
       name === nameWithoutPort ? [] : all.filter((entry) => isEntryFor(nameWithoutPort, entry));
@@ -40,8 +39,7 @@ export class HostKeyVerifier {
     return [...recorded, ...(this.#firstVerifiedKey ? [this.#firstVerifiedKey] : [])].map(keyType);
   }
 
-  /** Returns the error to fail with if `key` is not trusted, and otherwise `undefined`. */
-  verify(key: Buffer): RemoteExecutionError | undefined {
+  errorIfUntrusted(key: Buffer): RemoteExecutionError | undefined {
     const { pinnedFingerprints, acceptNew, unsupported } = this.#endpoint.hostKeys;
     const withMarker = (marker: string): KnownHost[] =>
       [...this.#entries, ...this.#entriesWithoutPort].filter((entry) => entry.marker === marker);
@@ -49,32 +47,23 @@ export class HostKeyVerifier {
     if (revoked) return this.#keyChangedError(key, `It is revoked in ${revoked.file} line ${revoked.line}.`, "revoked");
     if (pinnedFingerprints.length > 0) {
       if (pinnedFingerprints.includes(fingerprintOf(key))) return undefined;
-      return this.#keyChangedError(
-        key,
-        `Expected ${pinnedFingerprints.join(" or ")}. If the change is expected, update hostKeyFingerprint.`,
-        "not_pinned",
-      );
+      const remedy = `Expected ${pinnedFingerprints.join(" or ")}. If the change is expected, update hostKeyFingerprint.`;
+      return this.#keyChangedError(key, remedy, "not_pinned");
     }
     if (this.#isRecorded(key)) return undefined;
     const old = this.#entries.find(({ marker }) => marker === undefined);
     if (old) {
       const command = `ssh-keygen -f ${quoteForAnyShell(printable(old.file))} -R ${quoteForAnyShell(this.#endpoint.hostKeys.name)}`;
-      return this.#keyChangedError(
-        key,
-        `The old one is in ${old.file} line ${old.line}. If that is expected, run ${command}.`,
-      );
+      const remedy = `The old one is in ${old.file} line ${old.line}. If that is expected, run ${command}.`;
+      return this.#keyChangedError(key, remedy);
     }
     if (this.#firstVerifiedKey?.equals(key) === false) {
-      return this.#keyChangedError(
-        key,
-        `It was ${fingerprintOf(this.#firstVerifiedKey)}. If that is expected, create a new env.`,
-      );
+      const remedy = `It was ${fingerprintOf(this.#firstVerifiedKey)}. If that is expected, create a new env.`;
+      return this.#keyChangedError(key, remedy);
     }
     // If `ssh` would verify this host by a method that we lack, accepting a new key would be less secure than `ssh`.
-    const unsupportedChecks = [
-      ...(withMarker("cert-authority").length > 0 ? ["a host certificate"] : []),
-      ...unsupported,
-    ];
+    const certificates = withMarker("cert-authority").length > 0 ? ["a host certificate"] : [];
+    const unsupportedChecks = [...certificates, ...unsupported];
     return acceptNew && unsupportedChecks.length === 0 ? undefined : this.#unknownKeyError(key, unsupportedChecks);
   }
 
