@@ -1,6 +1,7 @@
 import type { IncomingMessage } from "node:http";
 import type { RequestOptions } from "node:https";
 import type { Socket } from "node:net";
+import type { Duplex } from "node:stream";
 import { onAbort, throwIfAborted } from "./abort.ts";
 
 export interface HttpRequest extends Omit<RequestOptions, "signal" | "timeout"> {
@@ -12,6 +13,8 @@ export interface HttpRequest extends Omit<RequestOptions, "signal" | "timeout"> 
   idleTimeoutMs?: number | undefined;
   /** Destroys the request, and its response if that is still being read. */
   abortSignal?: AbortSignal | undefined;
+  /** Accepts a protocol upgrade, and gets the connection before the response resolves. An abort no longer closes it. */
+  onUpgrade?: (socket: Duplex) => void;
 }
 
 /**
@@ -19,7 +22,7 @@ export interface HttpRequest extends Omit<RequestOptions, "signal" | "timeout"> 
  * whatever its status. The caller must read or destroy the response. It rejects with Node's own error.
  */
 export function sendRequest(url: string | URL, options: HttpRequest): Promise<IncomingMessage> {
-  const { body = [], encoding = "utf8", idleTimeoutMs, abortSignal, ...nodeOptions } = options;
+  const { body = [], encoding = "utf8", idleTimeoutMs, abortSignal, onUpgrade, ...nodeOptions } = options;
   return new Promise((resolve, reject) => {
     throwIfAborted(abortSignal);
     const request = httpModuleFor(url).request(url, nodeOptions, (response) => {
@@ -30,6 +33,14 @@ export function sendRequest(url: string | URL, options: HttpRequest): Promise<In
     const stopListening = onAbort(abortSignal, () => request.destroy(new Error("aborted")));
     if (idleTimeoutMs) request.setTimeout(idleTimeoutMs, () => request.destroy(new Error("timed out")));
     request.on("socket", prepareSocket).on("close", stopListening).on("error", reject);
+    if (onUpgrade) {
+      request.on("upgrade", (response, socket, head) => {
+        stopListening();
+        if (head.length > 0) socket.unshift(head);
+        onUpgrade(socket);
+        resolve(response);
+      });
+    }
     if (typeof body === "string" || body instanceof Uint8Array) return void request.end(body, encoding);
     for (const piece of body) request.write(piece, encoding);
     request.end();

@@ -1,8 +1,9 @@
-import { request as httpRequest, type IncomingHttpHeaders } from "node:http";
+import type { IncomingHttpHeaders } from "node:http";
+import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { EnvError } from "@execenv/core";
-import { abortedError, failure, MAX_TIMER_MS, onAbort, settledWithin, throwIfAborted } from "@execenv/core/adapter";
-import { permanentFailure } from "@execenv/core/internal";
+import { abortedError, failure, MAX_TIMER_MS, settledWithin, throwIfAborted } from "@execenv/core/adapter";
+import { permanentFailure, sendRequest } from "@execenv/core/internal";
 import Docker from "dockerode";
 import { HttpError, requestFailure, undefinedIfNotFound, unreachable } from "../errors.ts";
 import { ConnectionPool, ProbeConnectionPool } from "./connection-pool.ts";
@@ -152,27 +153,19 @@ export class Daemon {
     return failure("connect_failed", message, { reason: "timeout" });
   }
 
-  #send(
-    { method, path, headers, body }: Request,
-    abortSignal: AbortSignal | undefined,
-    agent: ConnectionPool = this.#connections,
-  ): Promise<Response> {
+  async #send(request: Request, abortSignal: AbortSignal | undefined, agent = this.#connections): Promise<Response> {
     const { address } = this.#endpoint;
-    const target = address.protocol === "tcp" ? address : { host: "localhost", port: 80, basePath: "" };
-    return new Promise<Response>((resolve, reject) => {
-      throwIfAborted(abortSignal);
+    const { host, port, basePath } =
+      address.protocol === "tcp" ? address : { host: "localhost", port: 80, basePath: "" };
+    const options = { ...request, hostname: host, port, path: basePath + request.path, agent, abortSignal };
+    let upgraded: Duplex | undefined;
+    try {
       throwIfAborted(this.#closing.signal);
-      const { host, port, basePath } = target;
-      const request = httpRequest({ agent, host, port, method, path: basePath + path, headers });
-      const cancel = onAbort(abortSignal, () => request.destroy(abortedError(abortSignal)));
-      request.on("close", cancel).on("error", reject);
-      request.on("response", (message) => resolve({ message }));
-      request.on("upgrade", (message, upgraded, head) => {
-        cancel();
-        if (head.length > 0) upgraded.unshift(head);
-        resolve({ message, upgraded });
-      });
-      request.end(body);
-    }).catch((cause: unknown) => Promise.reject(this.lost(cause, abortSignal)));
+      // The URL only selects plain HTTP. The agent opens the connection, and adds TLS or ssh.
+      const message = await sendRequest("http://localhost", { ...options, onUpgrade: (socket) => (upgraded = socket) });
+      return { message, upgraded };
+    } catch (cause) {
+      throw this.lost(cause, abortSignal);
+    }
   }
 }

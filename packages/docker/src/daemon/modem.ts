@@ -19,7 +19,7 @@ export interface Request {
 /** `upgraded` is the raw connection, if the daemon has upgraded it to carry an exec's streams. */
 export interface Response {
   message: IncomingMessage;
-  upgraded?: Duplex;
+  upgraded: Duplex | undefined;
 }
 
 /** A request as dockerode passes it to its modem. If `path` ends in "?", `options` are the query. */

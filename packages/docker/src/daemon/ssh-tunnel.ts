@@ -38,8 +38,8 @@ export function openSshTunnel(address: SshAddress, keepAliveMs: number): Duplex 
     );
   });
   child.on("close", (status) => (status === 0 ? tunnel.push(null) : tunnel.destroy(sshFailure(address, stderr))));
-  // Node's HTTP agent calls `ref()` on a connection that it reuses.
-  return Object.assign(tunnel, { ref() {} });
+  // Node's HTTP agent and `sendRequest` call these methods of a socket.
+  return Object.assign(tunnel, { ref() {}, setNoDelay() {} });
 }
 
 function sshArguments({ host, port, user, socketPath }: SshAddress, keepAliveMs: number): string[] {
