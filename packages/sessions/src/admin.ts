@@ -68,11 +68,8 @@ export async function forkSession(
   try {
     const chunks = await store.download(archiveKey(source.record, snapshot.id), signal);
     if (!chunks) throw archiveNotFound(source.record, snapshot, store.name);
-    await store.upload(
-      key,
-      verifyChecksum(chunks, snapshot, (problem) => archiveDamaged(source.record, snapshot, problem)),
-      signal,
-    );
+    const damaged = (problem: string): EnvError => archiveDamaged(source.record, snapshot, problem);
+    await store.upload(key, verifyChecksum(chunks, snapshot, damaged), signal);
   } finally {
     done.abort();
   }

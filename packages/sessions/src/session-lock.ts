@@ -18,6 +18,8 @@ import type { OptionalSignal, Store } from "./store/store.ts";
 const MAX_ATTEMPTS = 5;
 const RENEWALS_PER_LEASE = 3;
 
+type RecordVersion = Pick<StoredRecord, "record" | "tag">;
+
 export interface LockRequest {
   store: Store;
   sessionId: string;
@@ -37,22 +39,16 @@ export class SessionLock {
   readonly #request: LockRequest;
   readonly #token: string;
   readonly #writes: Slots = new Slots(1);
-  #state: Pick<StoredRecord, "record" | "tag">;
+  #state: RecordVersion;
   #timer: NodeJS.Timeout | undefined;
   #isReleased: boolean = false;
   #lostError: EnvError | undefined;
 
-  private constructor(
-    request: LockRequest,
-    state: Pick<StoredRecord, "record" | "tag">,
-    token: string,
-    before: StoredRecord | undefined,
-  ) {
+  private constructor(request: LockRequest, state: RecordVersion, token: string, replaced: StoredRecord | undefined) {
+    const previous = replaced?.record.holder;
     this.store = request.store;
-    this.isNew = !before;
-    this.previousHolderMayBeAlive = Boolean(
-      before?.record.holder && livenessOf(before.record.holder.process) !== "dead",
-    );
+    this.isNew = !replaced;
+    this.previousHolderMayBeAlive = Boolean(previous && livenessOf(previous.process) !== "dead");
     this.#request = request;
     this.#token = token;
     this.#state = state;
@@ -183,11 +179,8 @@ async function undoAcquire({ store, sessionId }: LockRequest, token: string): Pr
   try {
     const found = await readRecord(store, sessionId, undefined);
     if (found?.record.holder?.token !== token) return;
-    await store.compareAndSwap(
-      recordKey(sessionId),
-      found.tag,
-      serialize({ ...found.record, holder: null, revision: randomHex(8) }),
-    );
+    const unlocked = { ...found.record, holder: null, revision: randomHex(8) };
+    await store.compareAndSwap(recordKey(sessionId), found.tag, serialize(unlocked));
   } catch {
     // The caller reports the original error.
   }

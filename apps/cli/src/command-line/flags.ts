@@ -24,7 +24,6 @@ export interface WorkFlags extends SessionFlags {
   env?: string[];
 }
 
-/** The flags of `execenv mcp`. */
 export interface McpFlags extends Omit<WorkFlags, "cwd" | "env"> {
   backgroundAfter?: string;
   printConfig?: boolean;

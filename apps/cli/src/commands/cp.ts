@@ -18,8 +18,7 @@ import { type CommandContext, withLanes } from "../run/with-lanes.ts";
 
 const KEEP_ADVICE = "To keep it, use --session; to use it, exec --copy.";
 
-/** The flags of `execenv cp`. */
-export interface CpFlags extends SessionFlags, ReportFlags {
+interface CpFlags extends SessionFlags, ReportFlags {
   exclude?: string[];
   gitignore?: boolean;
   onlyChanged?: boolean;
@@ -32,10 +31,8 @@ export function cp(source: string, destination: string, flags: CpFlags): Promise
     throw new Error("cp takes a lane before each path, as in execenv cp notes.txt box:/tmp/");
   return withLanes({ config: flags.config, lane: lanesNamedIn([source, destination]) }, async (context) => {
     const { abortSignal } = context;
-    const [from, to] = [source, destination].map((text) => parseLocation(text, context.available.configured.names)) as [
-      CopyLocation,
-      CopyLocation,
-    ];
+    const from = parseLocation(source, context.available.configured.names);
+    const to = parseLocation(destination, context.available.configured.names);
     const [fromSession, toSession] = await sessionIdsFor(context, from, to, flags.session);
     const open = ({ lane }: CopyLocation, session: string | undefined) =>
       lane === undefined ? undefined : openLane(context, { lane, session, wait: flags.wait });
@@ -89,13 +86,6 @@ function hasNewWorkspace({ available }: CommandContext, { lane }: CopyLocation):
   return describeSource(available.containing(lane))?.hasNewWorkspace(lane) ?? false;
 }
 
-function storeOf({ available }: CommandContext, { lane }: CopyLocation): string | undefined {
-  return available
-    .containing(lane)
-    .describe()
-    .find(({ name }) => name === lane)?.store;
-}
-
 /** The session ids for the source and the destination. `--session` applies to each whose lane has a store. */
 async function sessionIdsFor(
   context: CommandContext,
@@ -104,7 +94,9 @@ async function sessionIdsFor(
   session: string | undefined,
 ): Promise<(string | undefined)[]> {
   if (session === undefined) return [];
-  const [source, destination] = [storeOf(context, from), storeOf(context, to)];
+  const [source, destination] = [from, to].map(({ lane }) =>
+    lane === undefined ? undefined : context.available.describe(lane)?.store,
+  );
   if (!source && !destination) throw new Error('--session needs a lane with "snapshots" at one end.');
   if (source === destination && from.lane !== to.lane) {
     throw new Error(
@@ -113,16 +105,18 @@ async function sessionIdsFor(
   }
   const options = { lane: from.lane, abortSignal: context.abortSignal };
   if (source && unwrap(await context.available.configured.listSnapshots(session, options)).length === 0) {
-    throw new Error(`Session ${show(session)} has no snapshot to copy from. execenv sessions lists those that have.`);
+    throw new Error(
+      `Session ${show(session)} has no snapshot to copy from. To list the sessions, run: execenv sessions`,
+    );
   }
   return [source && session, destination && session];
 }
 
 async function isFolder({ env, path }: CopyEndpoint, abortSignal: AbortSignal): Promise<boolean> {
-  return (await infoOfTarget(env, path, abortSignal)).kind === "directory";
+  return (await infoFollowingLinks(env, path, abortSignal)).kind === "directory";
 }
 
-async function infoOfTarget(env: ExecutionEnv, path: string, abortSignal: AbortSignal) {
+async function infoFollowingLinks(env: ExecutionEnv, path: string, abortSignal: AbortSignal) {
   return unwrap(await env.fileInfo(unwrap(await env.canonicalPath(path, abortSignal)), abortSignal));
 }
 
@@ -133,7 +127,7 @@ async function copyFile(
   { updateGit, abortSignal }: { updateGit: boolean; abortSignal: AbortSignal },
 ) {
   const paths = pathRules("posix");
-  const { size, mode } = await infoOfTarget(from.env, from.path, abortSignal);
+  const { size, mode } = await infoFollowingLinks(from.env, from.path, abortSignal);
   // Ignore an error here: the write below reports it.
   const isIntoFolder = to.path.endsWith("/") || (await isFolder(to, abortSignal).catch(() => false));
   const path = isIntoFolder ? paths.anchor(to.path, paths.name(from.path)) : to.path;

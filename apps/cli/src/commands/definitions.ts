@@ -1,11 +1,10 @@
 import type { Command } from "commander";
-import { collect, type McpFlags, type ReportFlags, type WorkFlags } from "../command-line/flags.ts";
+import { collect } from "../command-line/flags.ts";
 import { refuseMisplacedFlags } from "../command-line/misplaced-flags.ts";
-import type { CpFlags } from "./cp.ts";
-import type { ExecFlags } from "./exec.ts";
-import type { ForwardFlags } from "./forward.ts";
 import { HELP } from "./help.ts";
-import type { ReclaimFlags } from "./reclaim.ts";
+
+/** A subcommand's function. It takes the positional arguments and then the flags, and returns the exit code. */
+type Handler = (...args: never[]) => Promise<number>;
 
 const LANE = "a lane's name, or a shorthand such as docker:IMAGE; by default, the default lane";
 const EVERY_LANE = "only this lane; by default, every lane";
@@ -18,9 +17,14 @@ export function withLaneOptions(command: Command, lane: string = LANE): Command 
 export function addLaneCommands(program: Command, line: readonly string[], setExitCode: (code: number) => void): void {
   const add = (name: keyof typeof HELP, description: string): Command =>
     program.command(name).description(description).addHelpText("after", HELP[name]);
-  /** Merges the flags that came before the subcommand's name with those after it. */
-  const allFlags = <Flags>(flags: Flags): Flags => ({ ...program.opts(), ...flags });
-
+  /** Creates an action that calls a module's export `name`. Flags count both before and after the subcommand's name. */
+  const run =
+    <Name extends string>(load: () => Promise<Record<NoInfer<Name>, Handler>>, name: Name) =>
+    async (...args: unknown[]): Promise<void> => {
+      const { processedArgs } = args.at(-1) as Command;
+      const flags = { ...program.opts(), ...(args.at(-2) as object) };
+      setExitCode(await (await load())[name](...([...processedArgs, flags] as never[])));
+    };
   const checkArguments = (command: Command): void => refuseMisplacedFlags(command, command.args, line);
 
   withWork(add("exec", "run a command, and pass its input, output and exit code through"))
@@ -30,17 +34,13 @@ export function addLaneCommands(program: Command, line: readonly string[], setEx
     .option("--timeout <time>", "kill the command after this long, as in 30, 90s or 5m")
     .passThroughOptions()
     .hook("preAction", checkArguments)
-    .action(async (argv: string[], flags: ExecFlags) =>
-      setExitCode(await (await import("./exec.ts")).exec(argv, allFlags(flags))),
-    );
+    .action(run(() => import("./exec.ts"), "exec"));
 
   withWork(add("shell", "open a shell in a terminal"))
     .argument("[argv...]", "a program to run in place of the shell")
     .passThroughOptions()
     .hook("preAction", checkArguments)
-    .action(async (argv: string[], flags: WorkFlags) =>
-      setExitCode(await (await import("./shell.ts")).shell(argv, allFlags(flags))),
-    );
+    .action(run(() => import("./shell.ts"), "shell"));
 
   withJson(withSession(withConfig(add("cp", "copy a file or a folder's content between any two lanes"))))
     .argument("<source>", "[LANE:]PATH")
@@ -49,38 +49,32 @@ export function addLaneCommands(program: Command, line: readonly string[], setEx
     .option("--gitignore", "leave out .git, and what git ignores")
     .option("--only-changed", "skip a folder's files that have the same size, mode and time")
     .option("--to-mount", "copy into a sandbox that ends with this command, onto a mount that stays")
-    .action(async (from: string, to: string, flags: CpFlags) =>
-      setExitCode(await (await import("./cp.ts")).cp(from, to, allFlags(flags))),
-    );
+    .action(run(() => import("./cp.ts"), "cp"));
 
   withJson(withWork(add("forward", "make ports of a lane's loopback reachable on ours")))
     .argument("<ports...>", "PORT, which gets a free local port, or LOCAL:PORT")
     .option("-c, --command <text>", "run this server there, and end when it does")
-    .action(async (ports: string[], flags: ForwardFlags) =>
-      setExitCode(await (await import("./forward.ts")).forward(ports, allFlags(flags))),
-    );
+    .action(run(() => import("./forward.ts"), "forward"));
 
   withCopy(withSession(withLaneOptions(add("mcp", "serve an agent's tools over MCP, on stdin and stdout"))))
     .option("--background-after <time>", "when a command becomes a background job (default: 45s)")
     .option("--print-config", "print the entry for a client's configuration, and exit")
-    .action(async (flags: McpFlags) => setExitCode(await (await import("./mcp.ts")).mcp(allFlags(flags))));
+    .action(run(() => import("./mcp.ts"), "mcp"));
 
   add("init", "write a commented execenv.yaml to start from")
     .option("--config <file>", "write this file instead")
-    .action(async (flags: ReportFlags) => setExitCode(await (await import("./init.ts")).init(allFlags(flags))));
+    .action(run(() => import("./init.ts"), "init"));
 
   withJson(withConfig(add("lanes", "list the configuration's lanes, or show one lane's settings")))
     .argument("[name]", "show this lane's settings, without secrets")
-    .action(async (name: string | undefined, flags: ReportFlags) =>
-      setExitCode(await (await import("./lanes.ts")).lanes(name, allFlags(flags))),
-    );
+    .action(run(() => import("./lanes.ts"), "lanes"));
 
   withConfig(add("trust", "confirm a configuration that changed while a sandbox could write to it")).action(
-    async (flags: ReportFlags) => setExitCode(await (await import("./trust.ts")).trust(allFlags(flags))),
+    run(() => import("./trust.ts"), "trust"),
   );
 
   withJson(withLaneOptions(add("doctor", "check each lane, and say what it has or what is wrong"), EVERY_LANE)).action(
-    async (flags: ReportFlags) => setExitCode(await (await import("./doctor.ts")).doctor(allFlags(flags))),
+    run(() => import("./doctor.ts"), "doctor"),
   );
 
   const sessions = add("sessions", "list, fork and delete stored sessions");
@@ -92,25 +86,17 @@ export function addLaneCommands(program: Command, line: readonly string[], setEx
       ),
     );
   const load = () => import("./sessions.ts");
-  inStore("list", "list the sessions", true).action(async (flags: ReportFlags) =>
-    setExitCode(await (await load()).list(allFlags(flags))),
-  );
-  inStore("show <id>", "list a session's snapshots").action(async (id: string, flags: ReportFlags) =>
-    setExitCode(await (await load()).show(id, allFlags(flags))),
-  );
+  inStore("list", "list the sessions", true).action(run(load, "list"));
+  inStore("show <id>", "list a session's snapshots").action(run(load, "show"));
   inStore("fork <from> <to>", "make a new session from a snapshot")
     .option("--snapshot <id>", "which one; by default, the latest")
-    .action(async (from: string, to: string, flags: ReportFlags) =>
-      setExitCode(await (await load()).fork(from, to, allFlags(flags))),
-    );
-  inStore("delete <id>", "remove a session's snapshots and caches").action(async (id: string, flags: ReportFlags) =>
-    setExitCode(await (await load()).remove(id, allFlags(flags))),
-  );
+    .action(run(load, "fork"));
+  inStore("delete <id>", "remove a session's snapshots and caches").action(run(load, "remove"));
 
   const reclaim = (name: "ps" | "prune", description: string): Command =>
     withJson(withLaneOptions(add(name, description), "only this lane's back end; by default, that of every lane"))
       .option("--label <name=value>", "only those with this label; may be repeated", collect)
-      .action(async (flags: ReclaimFlags) => setExitCode(await (await import("./reclaim.ts"))[name](allFlags(flags))));
+      .action(run(() => import("./reclaim.ts"), name));
   reclaim("ps", "list sandboxes, and whether their owners are alive");
   reclaim("prune", "remove sandboxes whose owner is gone").option("--dry-run", "only say what would be removed");
 }

@@ -6,8 +6,7 @@ import { relayOutput } from "../run/relay-output.ts";
 import { runInEnv } from "../run/run-in-env.ts";
 import { withLanes } from "../run/with-lanes.ts";
 
-/** The flags of `execenv exec`. */
-export interface ExecFlags extends WorkFlags {
+interface ExecFlags extends WorkFlags {
   command?: string;
   timeout?: string;
 }

@@ -5,8 +5,7 @@ import { relayOutput } from "../run/relay-output.ts";
 import { runInEnv } from "../run/run-in-env.ts";
 import { withLanes } from "../run/with-lanes.ts";
 
-/** The flags of `execenv forward`. */
-export interface ForwardFlags extends WorkFlags, ReportFlags {
+interface ForwardFlags extends WorkFlags, ReportFlags {
   command?: string;
 }
 

@@ -41,9 +41,9 @@ export function mcp(flags: McpFlags): Promise<number> {
         `No configuration was found, so say where the agent works: --lane ${SHORTHANDS}, or --lane host for this machine, which is no sandbox.`,
       );
     }
-    const lanes = context.available.containing(flags.lane);
-    const lane = lanes.describe().find(({ name }) => name === (flags.lane ?? lanes.defaultLane));
-    if (!lane) unwrap(await lanes.factory(flags.lane));
+    const lane = context.available.describe(flags.lane);
+    // `factory` fails with the usual "unknown lane" error.
+    if (!lane) unwrap(await context.available.containing(flags.lane).factory(flags.lane));
     const disconnected = new AbortController();
     const serving = { ...context, abortSignal: AbortSignal.any([context.abortSignal, disconnected.signal]) };
     const copier = await prepareCopyIfAsked(flags, serving);

@@ -8,8 +8,7 @@ import { printNotice } from "../output/write.ts";
 import { EXIT } from "../process/exit.ts";
 import { type CommandContext, withLanes } from "../run/with-lanes.ts";
 
-/** The flags of `execenv ps` and `execenv prune`. */
-export interface ReclaimFlags extends ReportFlags {
+interface ReclaimFlags extends ReportFlags {
   label?: string[];
   dryRun?: boolean;
 }

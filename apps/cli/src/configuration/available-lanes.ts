@@ -2,7 +2,7 @@ import { dirname } from "node:path";
 import { type Logger, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import type { PullProgress } from "@execenv/docker";
-import { createLanes, type Lanes, type LanesOptions, loadLanes } from "@execenv/lanes";
+import { createLanes, type LaneInfo, type Lanes, type LanesOptions, loadLanes } from "@execenv/lanes";
 import { describeSource, type LanesSource, namesBelow, realLocation } from "@execenv/lanes/internal";
 import { laneOfShorthand, SHORTHANDS, TYPE_NAMES } from "../command-line/shorthand.ts";
 import { megabytes } from "../output/format.ts";
@@ -83,6 +83,12 @@ export class AvailableLanes {
       this.#shorthands.get(name) ?? unwrap(createLanes({ version: 1, lanes: { [name]: lane } }, this.#options));
     this.#shorthands.set(name, lanes);
     return lanes;
+  }
+
+  /** The summary of the lane `name`, or of the default lane. */
+  describe(name: string | undefined): LaneInfo | undefined {
+    const lanes = this.containing(name);
+    return lanes.describe().find((lane) => lane.name === (name ?? lanes.defaultLane));
   }
 
   /** Like {@link containing}, but first records the local folders that the lane can write to (see trust.ts). */

@@ -49,7 +49,7 @@ function isTopOfRepository(folder: string): boolean {
 
 /** A dangling link counts as a file, so that it causes an error instead of a silent fallback to the host. */
 function filesIn(folder: string): string[] {
-  return FILE_NAMES.map((name) => join(folder, name)).filter((path) => ownerOf(path, lstatSync) !== undefined);
+  return FILE_NAMES.map((name) => join(folder, name)).filter((path) => orUndefined(() => lstatSync(path)));
 }
 
 /** Under `sudo`, the files of the user who ran it count too, as they do for git. */
@@ -57,12 +57,13 @@ function isOwnedByUser(path: string): boolean {
   const user = process.geteuid?.();
   if (user === undefined) return true;
   const users = user === 0 ? [user, Number(process.env.SUDO_UID ?? user)] : [user];
-  return [lstatSync, statSync].every((stat) => users.includes(ownerOf(path, stat) ?? user));
+  return [lstatSync, statSync].every((stat) => users.includes(orUndefined(() => stat(path).uid) ?? user));
 }
 
-function ownerOf(path: string, stat: (path: string) => { uid: number }): number | undefined {
+/** Returns `undefined` if `read` throws, as it does for a path that is missing or cannot be accessed. */
+export function orUndefined<T>(read: () => T): T | undefined {
   try {
-    return stat(path).uid;
+    return read();
   } catch {
     return undefined;
   }

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { isRegularFile, type LanesSource, namesBelow, realLocation } from "@execenv/lanes/internal";
-import { pathAndAncestors } from "./find-file.ts";
+import { orUndefined, pathAndAncestors } from "./find-file.ts";
 
 /** The state of a path at one moment. */
 interface PathState {
@@ -54,9 +54,5 @@ function stateOf(path: string, withContent: boolean): PathState {
 }
 
 function hashOfFile(path: string): string | null {
-  try {
-    return isRegularFile(path) ? sha256Of(readFileSync(path)) : null;
-  } catch {
-    return null;
-  }
+  return orUndefined(() => (isRegularFile(path) ? sha256Of(readFileSync(path)) : null)) ?? null;
 }

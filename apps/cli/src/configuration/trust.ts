@@ -7,7 +7,7 @@ import { basename, dirname, resolve } from "node:path";
 import { messageOf, show } from "@execenv/core/adapter";
 import { type LanesSource, namesBelow, realLocation } from "@execenv/lanes/internal";
 import { printNotice } from "../output/write.ts";
-import { FILE_NAMES, pathAndAncestors } from "./find-file.ts";
+import { FILE_NAMES, orUndefined, pathAndAncestors } from "./find-file.ts";
 import { changesWithin, type Fingerprint, fingerprintOf, passesThrough, refreshFingerprint } from "./fingerprint.ts";
 import { readRecords, recordsFolder, removeRecord, type StoredRecord, writeRecord } from "./records.ts";
 
@@ -187,10 +187,4 @@ function untrustedByTimestamps(
   );
 }
 
-function lstatIfExists(path: string): Stats | undefined {
-  try {
-    return lstatSync(path);
-  } catch {
-    return undefined;
-  }
-}
+const lstatIfExists = (path: string): Stats | undefined => orUndefined(() => lstatSync(path));

@@ -1,6 +1,5 @@
 export type Format = "terminal" | "json" | "junit" | "markdown";
 
-/** The flags of `execenv conformance`. */
 export interface ConformanceFlags {
   /** A string if `--lane` came before the subcommand's name, and a list if it came after. */
   lane?: string | string[];

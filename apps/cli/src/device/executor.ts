@@ -7,7 +7,6 @@ import { defaultStateDir } from "../process/state-dir.ts";
 import { logLine, timestampedLogger } from "./log.ts";
 import { unwrapForCli } from "./settings.ts";
 
-/** The flags of `execenv device enroll`. */
 export interface EnrollFlags {
   code: string;
   root: string;
@@ -17,7 +16,6 @@ export interface EnrollFlags {
   json?: boolean;
 }
 
-/** The flags of `execenv device run`. */
 export interface RunFlags {
   inherit?: string[];
   state?: string;

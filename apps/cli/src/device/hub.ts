@@ -12,7 +12,6 @@ import { readClients } from "./clients.ts";
 import { timestampedLogger } from "./log.ts";
 import { restrictBareTokens } from "./sole-owner.ts";
 
-/** The flags of `execenv hub`. */
 export interface HubFlags {
   listen: string;
   state?: string;

@@ -11,7 +11,6 @@ export interface RemoteFlags {
   json?: boolean;
 }
 
-/** The flags of `execenv device invite`. */
 export interface InviteFlags extends RemoteFlags {
   owner: string;
   expires?: string;

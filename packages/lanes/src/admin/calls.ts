@@ -1,17 +1,14 @@
 import { toResult } from "@execenv/core/internal";
-import type { Store } from "@execenv/sessions/store";
 import { checkCall, checkSessionId } from "../call-options.ts";
 import type { Lanes } from "../lanes.ts";
 import type { LaneRuntime } from "../runtime/lane-runtime.ts";
 import { listSandboxes, prune } from "./sandboxes.ts";
+import { chooseStore, deleteSession, groupByStore, loadSessions } from "./sessions.ts";
 
 type AdminCalls = Pick<
   Lanes,
   "listSessions" | "listSnapshots" | "forkSession" | "deleteSession" | "listSandboxes" | "prune"
 >;
-
-/** Imported on first use, so that a program without sessions does not load their code. */
-const loadSessions = () => import("./sessions.ts");
 
 /** The methods of `Lanes` that manage stored sessions and sandboxes, including those of other processes. */
 export function createAdminCalls(
@@ -19,11 +16,9 @@ export function createAdminCalls(
   runtimeOf: (name: string) => LaneRuntime,
   defaultLane: string | undefined,
 ): AdminCalls {
-  const named = (lane: string | undefined): LaneRuntime | undefined =>
-    lane === undefined ? undefined : runtimeOf(lane);
-  const chosen = (lane: string | undefined): readonly LaneRuntime[] => (lane === undefined ? all : [runtimeOf(lane)]);
-  const storeOf = async (lane: string | undefined): Promise<Store> =>
-    (await (await loadSessions()).laneWithStore(all, named(lane), defaultLane).store()) as Store;
+  const named = (lane: string | undefined) => (lane === undefined ? undefined : runtimeOf(lane));
+  const chosen = (lane: string | undefined) => (lane === undefined ? all : [runtimeOf(lane)]);
+  const storeOf = (lane: string | undefined) => chooseStore(all, named(lane), defaultLane);
 
   return {
     listSessions: (options = {}) =>
@@ -48,9 +43,8 @@ export function createAdminCalls(
       toResult(async () => {
         checkSessionId("deleteSession", sessionId);
         checkCall("deleteSession", options, ["lane", "waitMs"]);
-        const { groupByStore, deleteSession } = await loadSessions();
         const only = named(options.lane);
-        for (const lanes of groupByStore(all).values()) {
+        for (const lanes of groupByStore(all)) {
           if (!only || lanes.includes(only)) await deleteSession(lanes, sessionId, options);
         }
       }),

@@ -8,22 +8,18 @@ const REMOVALS_AT_ONCE = 8;
 type Select = (sandbox: SandboxInfo, fleet: Fleet) => boolean | Promise<boolean>;
 
 export function listSandboxes(lanes: readonly LaneRuntime[], options: PruneOptions): Promise<SandboxReport> {
-  return collectSandboxes(lanes, options, () => true);
+  return collect(lanes, options, () => true);
 }
 
 export function prune(lanes: readonly LaneRuntime[], options: PruneOptions): Promise<SandboxReport> {
   const { dryRun, abortSignal } = options;
-  return collectSandboxes(lanes, options, (sandbox, fleet) => {
+  return collect(lanes, options, (sandbox, fleet) => {
     return sandbox.state === "abandoned" && (dryRun === true || fleet.removeAbandoned(sandbox, abortSignal));
   });
 }
 
 /** Reports the sandboxes for which `select` returns true. A sandbox that several lanes can see is counted once. */
-async function collectSandboxes(
-  lanes: readonly LaneRuntime[],
-  options: PruneOptions,
-  select: Select,
-): Promise<SandboxReport> {
+async function collect(lanes: readonly LaneRuntime[], options: PruneOptions, select: Select): Promise<SandboxReport> {
   const { labels = {}, abortSignal } = options;
   const report: SandboxReport = { lanes: [], sandboxes: [], failures: [] };
   const seen = new Set<string>();
@@ -37,7 +33,7 @@ async function collectSandboxes(
       const result = await toResult(() => task);
       if (!result.ok) report.failures.push({ lane, error: result.error });
     };
-    const collect = async (fleet: Fleet): Promise<void> => {
+    const queryFleet = async (fleet: Fleet): Promise<void> => {
       report.lanes.push(lane);
       const selections = (await fleet.list(abortSignal)).filter(isWanted).map(async (sandbox) => {
         seen.add(sandbox.id);
@@ -45,7 +41,7 @@ async function collectSandboxes(
       });
       await Promise.all(selections.map(reportFailure));
     };
-    await reportFailure(runtime.withFleet(collect, abortSignal));
+    await reportFailure(runtime.withFleet(queryFleet, abortSignal));
     throwIfAborted(abortSignal);
   }
   report.sandboxes.sort((left, right) => left.createdAt.localeCompare(right.createdAt));

@@ -1,33 +1,29 @@
 import { ConfigError } from "@execenv/core";
-import { deleteSession as deleteFromStore } from "@execenv/sessions";
-import type { OptionalSignal } from "@execenv/sessions/store";
+import type { Store } from "@execenv/sessions/store";
 import type { DeleteSessionOptions } from "../lanes.ts";
 import { retryWhileBusy } from "../open/wait-for-session.ts";
 import { cacheName } from "../runtime/cache-name.ts";
 import type { LaneRuntime } from "../runtime/lane-runtime.ts";
 
-export { forkSession, listSessions, listSnapshots } from "@execenv/sessions";
+/** Imported on first use, so that a program without sessions does not load their code. */
+export const loadSessions = () => import("@execenv/sessions");
 
-/** Groups the lanes by their store. Lanes without a store are under the key `undefined`. */
-export function groupByStore(lanes: readonly LaneRuntime[]): Map<string | undefined, LaneRuntime[]> {
-  const groups = new Map<string | undefined, LaneRuntime[]>();
-  for (const runtime of lanes) {
-    const storeId = runtime.lane.snapshots?.place;
-    groups.set(storeId, [...(groups.get(storeId) ?? []), runtime]);
-  }
-  return groups;
+/** Groups the lanes by their store. Lanes without a store form one group. */
+export function groupByStore(lanes: readonly LaneRuntime[]): LaneRuntime[][] {
+  const places = new Set(lanes.map(({ lane }) => lane.snapshots?.place));
+  return [...places].map((place) => lanes.filter(({ lane }) => lane.snapshots?.place === place));
 }
 
-/** The lane whose store a call uses: `named`, or any lane if all share one store, or else the default lane. */
-export function laneWithStore(
+/** The store that a call uses: the `named` lane's, or the only store, or else the default lane's. */
+export async function chooseStore(
   all: readonly LaneRuntime[],
-  named: LaneRuntime | undefined,
+  named?: LaneRuntime,
   defaultLane?: string,
-): LaneRuntime {
+): Promise<Store> {
   const stored = all.filter(({ lane }) => lane.snapshots);
-  const chosen =
-    named ?? (groupByStore(stored).size === 1 ? stored[0] : stored.find(({ name }) => name === defaultLane));
-  if (chosen?.lane.snapshots) return chosen;
+  const fallback = groupByStore(stored).length === 1 ? stored[0] : stored.find(({ name }) => name === defaultLane);
+  const store = await (named ?? fallback)?.store();
+  if (store) return store;
   const names = stored.map(({ name }) => name).join(", ");
   const message = names
     ? `Name a lane that has "snapshots", with the option "lane": one of ${names}.`
@@ -41,16 +37,16 @@ export async function deleteSession(
   sessionId: string,
   { waitMs, abortSignal }: DeleteSessionOptions,
 ): Promise<void> {
+  async function removeCaches(incarnation?: string): Promise<void> {
+    const name = cacheName(sessionId, incarnation);
+    for (const runtime of lanes.filter(({ lane }) => lane.cache)) {
+      await runtime.withFleet(async (fleet) => fleet.removeCache?.(name, abortSignal), abortSignal);
+    }
+  }
   const [first] = lanes;
   const store = await first?.store();
-  if (!first?.lane.snapshots || !store) return removeCaches(lanes, cacheName(sessionId), abortSignal);
+  if (!first?.lane.snapshots || !store) return removeCaches();
   const request = { store, sessionId, leaseMs: first.lane.snapshots.leaseMs, logger: first.logger };
-  const removeCache = (incarnation: string) => removeCaches(lanes, cacheName(sessionId, incarnation), abortSignal);
-  await retryWhileBusy(() => deleteFromStore(request, removeCache, abortSignal), waitMs, abortSignal);
-}
-
-async function removeCaches(lanes: readonly LaneRuntime[], name: string, abortSignal: OptionalSignal): Promise<void> {
-  for (const runtime of lanes.filter(({ lane }) => lane.cache)) {
-    await runtime.withFleet(async (fleet) => fleet.removeCache?.(name, abortSignal), abortSignal);
-  }
+  const sessions = await loadSessions();
+  await retryWhileBusy(() => sessions.deleteSession(request, removeCaches, abortSignal), waitMs, abortSignal);
 }

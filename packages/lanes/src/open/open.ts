@@ -34,13 +34,13 @@ export async function open(context: OpenContext): Promise<OpenedEnv> {
   const overrides = Object.fromEntries(
     Object.entries(request.options ?? {}).filter(([, value]) => value !== undefined),
   );
-  const subject = {
+  const identity = {
     lane: runtime.name,
     envId: randomBytes(8).toString("hex"),
     sessionId,
     labels: Object.freeze({ ...labels }),
   };
-  const reporter = new Reporter({ onEvent, tracer: await findTracer(), logger: runtime.logger }, subject);
+  const reporter = new Reporter({ onEvent, tracer: await findTracer(), logger: runtime.logger }, identity);
   const report = reporter.begin({ type: "open" });
   const resources = new OpenResources();
   try {
@@ -58,14 +58,8 @@ export async function open(context: OpenContext): Promise<OpenedEnv> {
     const warm = Object.keys(extraOptions).length === 0 ? await runtime.takeWarm(abortSignal) : undefined;
     const sandbox = warm ?? (await runtime.startSandbox({ ...extraOptions, ...withLabels }, abortSignal));
     resources.sandbox = sandbox;
-    const { env, session } = (await resources.openSession?.setUp(
-      sandbox,
-      placementOf(lane, loaded, options),
-      abortSignal,
-    )) ?? {
-      env: sandbox,
-      session: undefined,
-    };
+    const setUp = await resources.openSession?.setUp(sandbox, placementOf(lane, loaded, options), abortSignal);
+    const { env = sandbox, session } = setUp ?? {};
     throwIfAborted(abortSignal);
 
     const guarded = applyPolicy(env, loaded.policy, session);
@@ -117,10 +111,11 @@ async function createOpenSession({ runtime, request, abortSignal }: OpenContext)
   const { sessionId, snapshot } = request;
   if (sessionId === undefined) return undefined;
   const { lane, logger } = runtime;
-  const [, store, sessions] = await Promise.all([
-    runtime.load(abortSignal),
+  // Load the adapter before the lock is taken, so that a lane which cannot load does not touch the session.
+  const [store, sessions] = await Promise.all([
     runtime.store(),
     import("@execenv/sessions"),
+    runtime.load(abortSignal),
   ]);
   const storage = store && lane.snapshots && { ...lane.snapshots, store };
   return new sessions.OpenSession({ sessionId, snapshot, storage, cachePath: lane.cache?.path, logger });
@@ -135,10 +130,8 @@ function placementOf(lane: Lane, { adapter }: LoadedLane, options: Options): Pla
 
 /** The `labels` option for a new sandbox. An open cannot change the lane's labels: network policies may use them. */
 function labelOptions({ adapter }: LoadedLane, options: Options, labels: Readonly<Record<string, string>>): Options {
-  const laneLabels = isRecord(options.labels) ? options.labels : {};
-  const conflict = Object.keys(labels).find(
-    (name) => Object.hasOwn(laneLabels, name) && laneLabels[name] !== labels[name],
-  );
+  const existing = isRecord(options.labels) ? options.labels : {};
+  const conflict = Object.keys(labels).find((name) => Object.hasOwn(existing, name) && existing[name] !== labels[name]);
   if (conflict !== undefined) {
     const message = `The label ${show(conflict)} is set by the lane, and open cannot change it. Choose another name.`;
     throw new ConfigError("config.not_overridable", printable(message), { key: ["labels", conflict] });
@@ -151,7 +144,7 @@ function labelOptions({ adapter }: LoadedLane, options: Options, labels: Readonl
     if (problem)
       throw new ConfigError("config.invalid", `open: The label ${show(name)} ${problem}.`, { key: ["labels", name] });
   }
-  return takesLabels ? { labels: { ...laneLabels, ...labels } } : {};
+  return takesLabels ? { labels: { ...existing, ...labels } } : {};
 }
 
 /** Adds the session's scratchpad and cache to the policy's roots. */

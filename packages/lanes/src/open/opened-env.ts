@@ -98,11 +98,7 @@ export class OpenedEnv {
 
   async #save(kind: { isLast: boolean }, abortSignal: AbortSignal | undefined): Promise<Snapshot> {
     const session = this.#storedSession;
-    if (!session)
-      throw failure(
-        "invalid",
-        'Only an env that was opened with a sessionId, on a lane with "snapshots", can be saved.',
-      );
+    if (!session) throw failure("invalid", 'To save an env, open it with a sessionId on a lane with "snapshots".');
     const signal = AbortSignal.any([this.#destroyed.signal, ...(abortSignal ? [abortSignal] : [])]);
     const destroyed = failure("destroyed", "The env has been destroyed.");
     const saving = this.#saves.run(async () => {

@@ -60,12 +60,10 @@ async function uploadArchive(workspace: Workspace, abortSignal: OptionalSignal):
   const id = `${createdAt.replace(/[-:]|\.\d+/g, "")}-${randomHex(4)}`;
   const key = archiveKey(lock.record, id);
   let checksum = { sha256: "", size: 0 };
-  const upload = (archive: AsyncIterable<Uint8Array>): Promise<void> =>
-    lock.store.upload(
-      key,
-      computeChecksum(gzip(archive), (result) => (checksum = result)),
-      abortSignal,
-    );
+  const upload = (archive: AsyncIterable<Uint8Array>): Promise<void> => {
+    const compressed = computeChecksum(gzip(archive), (result) => (checksum = result));
+    return lock.store.upload(key, compressed, abortSignal);
+  };
   const packed = unwrap(await packTree(env, root, upload, { ...filter, maxBytes, abortSignal }));
   if (!packed.complete) {
     await lock.store.remove(key, undefined).catch(() => {});

@@ -2,7 +2,7 @@ import type { S3Settings } from "./s3/settings.ts";
 import type { Store } from "./store.ts";
 
 export type { S3Credentials, S3Settings } from "./s3/settings.ts";
-export { KEY_SEGMENT, type OptionalSignal, type Store } from "./store.ts";
+export { KEY_SEGMENT, type Store } from "./store.ts";
 
 /** Creates the store for a folder or a bucket. It loads only the code for that kind of store, and sends no request. */
 export async function openStore(location: string | S3Settings): Promise<Store> {

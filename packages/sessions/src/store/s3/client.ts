@@ -5,13 +5,7 @@ import { abortedError, failure, Timer } from "@execenv/core/adapter";
 import { httpModuleFor, readBody, retry, sendRequest } from "@execenv/core/internal";
 import { AwsV4Signer } from "aws4fetch";
 import { MAX_RESPONSE_BYTES, type OptionalSignal } from "../store.ts";
-import {
-  connectionFailed,
-  type ErrorResponse,
-  invalidResponse,
-  parseErrorResponse,
-  requestRejected,
-} from "./errors.ts";
+import { connectionFailed, type ErrorResponse, invalidResponse, parseError, requestRejected } from "./errors.ts";
 import type { S3Credentials, S3Settings } from "./settings.ts";
 
 const IDLE_TIMEOUT_MS = 30_000;
@@ -26,7 +20,7 @@ interface Request {
   headers?: Record<string, string>;
   body?: Uint8Array | string;
   /** Selects the error responses that are not failures, such as NoSuchKey for a read. */
-  expects?: (errorResponse: ErrorResponse) => boolean;
+  expects?: (error: ErrorResponse) => boolean;
   abortSignal?: OptionalSignal;
 }
 
@@ -55,7 +49,7 @@ export class S3Client {
       const text = await this.#readText(response, request);
       // CompleteMultipartUpload can report an error in the body of a 200 response.
       if (request.method === "POST" && text.includes("<Error>"))
-        return this.#throwUnlessExpected(request, parseErrorResponse(500, text));
+        return this.#throwUnlessExpected(request, parseError(500, text));
       return { headers: response.headers, text };
     });
   }
@@ -83,21 +77,16 @@ export class S3Client {
     });
     const { statusCode = 0 } = response;
     if (statusCode === 200 || statusCode === 204) return response;
-    return this.#throwUnlessExpected(request, parseErrorResponse(statusCode, await this.#readText(response, request)));
+    return this.#throwUnlessExpected(request, parseError(statusCode, await this.#readText(response, request)));
   }
 
-  #throwUnlessExpected(request: Request, errorResponse: ErrorResponse): undefined {
-    if (!request.expects?.(errorResponse)) throw requestRejected(this.name, actionOf(request), errorResponse);
+  #throwUnlessExpected(request: Request, error: ErrorResponse): undefined {
+    if (!request.expects?.(error)) throw requestRejected(this.name, actionOf(request), error);
   }
 
   /** The body's hash is signed, so the server rejects a body that was corrupted in transit. */
-  async #sign({
-    method,
-    key,
-    query,
-    headers,
-    body = "",
-  }: Request): Promise<{ url: URL; headers: Record<string, string> }> {
+  async #sign(request: Request): Promise<{ url: URL; headers: Record<string, string> }> {
+    const { method, key, query, headers, body = "" } = request;
     const { url, prefix, region } = this.#settings;
     const bytes = typeof body === "string" ? Buffer.from(body) : body;
     const hash = Buffer.from(await subtle.digest("SHA-256", bytes)).toString("hex");

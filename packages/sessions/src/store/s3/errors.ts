@@ -11,7 +11,7 @@ export interface ErrorResponse {
   code: string;
 }
 
-export function parseErrorResponse(status: number, body: string): ErrorResponse {
+export function parseError(status: number, body: string): ErrorResponse {
   const code = textOfElement(body, "Code") ?? "";
   return { status, code: /^[A-Z][A-Za-z\d]{2,40}$/.test(code) ? code : "" };
 }

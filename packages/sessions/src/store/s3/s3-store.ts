@@ -14,8 +14,7 @@ const NEVER_MATCHING_ETAG = `"${"0".repeat(32)}"`;
 
 /** A 404 without the code NoSuchKey may come from a proxy, or mean that the bucket is missing. */
 const isMissingKey = ({ status, code }: ErrorResponse): boolean => status === 404 && code === "NoSuchKey";
-const isConflict = (errorResponse: ErrorResponse): boolean =>
-  [409, 412].includes(errorResponse.status) || isMissingKey(errorResponse);
+const isConflict = (error: ErrorResponse): boolean => [409, 412].includes(error.status) || isMissingKey(error);
 
 export class S3Store implements Store {
   readonly name: string;
@@ -46,11 +45,11 @@ export class S3Store implements Store {
 
   async removeIfUnchanged(key: string, tag: string): Promise<void> {
     const isNotImplemented = ({ status }: ErrorResponse): boolean => status === 501;
-    let errorResponse: ErrorResponse | undefined;
-    const expects = (given: ErrorResponse): boolean => isConflict((errorResponse = given)) || isNotImplemented(given);
+    let error: ErrorResponse | undefined;
+    const expects = (given: ErrorResponse): boolean => isConflict((error = given)) || isNotImplemented(given);
     await this.#client.call({ method: "DELETE", key, headers: { "if-match": tag }, expects });
     // Some servers support If-Match on PUT but not on DELETE. Compare the tag ourselves.
-    if (errorResponse && isNotImplemented(errorResponse) && (await this.read(key, undefined))?.tag === tag)
+    if (error && isNotImplemented(error) && (await this.read(key, undefined))?.tag === tag)
       await this.remove(key, undefined);
   }
 
