@@ -1,4 +1,5 @@
-import { ConfigError, type EnvError, type Result } from "@execenv/core";
+import { ConfigError, type EnvError, type Result, unwrap } from "@execenv/core";
+import { asSentence, explanationOf, toResult } from "@execenv/core/internal";
 
 /** The command line's name for each option of the library. */
 const CLI_NAMES: Readonly<Record<string, string>> = {
@@ -13,6 +14,7 @@ const CLI_NAMES: Readonly<Record<string, string>> = {
   stateDir: "--state",
   inheritEnv: "--inherit",
   deviceId: "The device",
+  rootSessionId: "The id of the root session",
 };
 
 /** The token comes from a variable, because a flag would show in the process list. */
@@ -22,15 +24,14 @@ export function hubToken(): string {
   throw new Error("Set EXECENV_HUB_TOKEN to the hub's token. For a new hub, make one with: openssl rand -hex 32");
 }
 
-/** The value, or the error in the command line's own words. */
+/** Returns the call's value. If the call rejects an option, the error names the command line's flag instead. */
 export async function unwrapForCli<T>(call: () => Promise<Result<T, EnvError>>): Promise<T> {
-  const result = await (async () => call())().catch((error: unknown) => {
-    if (error instanceof ConfigError) return { ok: false, error } as const;
-    throw error;
-  });
+  const result = await toResult(async () => unwrap(await call()));
   if (result.ok) return result.value;
-  const message = result.error.message.replace(/^\w+: (?:Option "(\w+)")?/, (whole, key?: string) =>
-    key === undefined ? "" : (CLI_NAMES[key] ?? whole),
-  );
-  throw new Error(message, { cause: result.error });
+  const { error } = result;
+  const name = error instanceof ConfigError ? CLI_NAMES[error.key[0] ?? ""] : undefined;
+  const problem = explanationOf(error);
+  throw new Error(name && problem !== error.message ? asSentence(`${name} ${problem}`) : error.message, {
+    cause: error,
+  });
 }
