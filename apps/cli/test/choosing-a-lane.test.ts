@@ -1,4 +1,4 @@
-// What the user names decides where a command runs. The sandboxes here cannot start, so "ran" means: on this machine.
+// The lane that the user names decides where a command runs. No sandbox can start here, so "ran" means on the host.
 import { readdirSync } from "node:fs";
 import { labDocker, needs } from "@execenv/lab";
 import { expect, test } from "vitest";

@@ -10,7 +10,7 @@ import { onTestFinished } from "vitest";
 export const BIN = fileURLToPath(new URL("../bin/execenv.js", import.meta.url));
 
 interface Setting {
-  /** What the folder in which it runs holds. */
+  /** The files of the folder in which the program runs. */
   files?: Record<string, string>;
   env?: Record<string, string>;
   /** Without it, stdin is /dev/null. `"open"` is a pipe that is left to the test. */

@@ -4,7 +4,7 @@ import { labDocker, needs } from "@execenv/lab";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { BIN, configOf, execenv, folderWith } from "./fixtures.ts";
 
-/** Runs shell text in a real terminal. `see` waits for output, and drops all up to it. */
+/** Runs shell text in a real terminal. `see` waits for some output, and discards everything up to it. */
 function inTerminal(text, { files, env: variables } = {}) {
   const env = createHostEnv({
     cwd: folderWith(files),

@@ -18,7 +18,7 @@ const refusal = (words) => ({ code: 125, stdout: "", stderr: expect.stringContai
 /** A repository with these files, and the command as its owner runs it. */
 function project(files) {
   const [folder, XDG_STATE_HOME] = [folderWith(), folderWith()];
-  /** As an editor saves: a new file takes the name. */
+  /** Replaces a file as editors do: writes a new file, and renames it over the old one. */
   const save = (name, content) => {
     fs.mkdirSync(dirname(join(folder, name)), { recursive: true });
     fs.writeFileSync(join(folder, "saving"), content);

@@ -13,12 +13,12 @@ function heard(options = {}) {
 
 test("each open, call, save and release is reported once, with its facts and outcome", async () => {
   const { lanes, events, open } = heard({ lane: { policy: { commands: "allow", roots: ["."] } } });
-  const env = await open("s", { labels: { tenant: "t" } });
+  const env = await open("s", { labels: { customer: "t" } });
   await env.exec("sleep 0.05; exit 3");
   await env.exec(["sleep", "9"], { timeoutMs: 1 });
   await env.withoutSymlinks().renameFile("a", "b");
   await env.readTextFile("/etc/passwd");
-  await lanes.open("a", { sessionId: "s", labels: { tenant: "t" } });
+  await lanes.open("a", { sessionId: "s", labels: { customer: "t" } });
   const { id } = unwrap(await lanes.save(env));
   unwrap(await lanes.release(env));
   await env.destroy();
@@ -32,7 +32,7 @@ test("each open, call, save and release is reported once, with its facts and out
     { type: "save", outcome: "ok", snapshot: id },
     { type: "release", outcome: "ok", snapshot: expect.any(String) },
   ]);
-  for (const event of events) expect(event).toMatchObject({ lane: "a", sessionId: "s", labels: { tenant: "t" } });
+  for (const event of events) expect(event).toMatchObject({ lane: "a", sessionId: "s", labels: { customer: "t" } });
   expect(events[1].durationMs).toBeGreaterThan(49);
   expect(events.filter(({ envId }) => envId !== events[0].envId)).toEqual([events[5]]);
 });
@@ -96,7 +96,7 @@ test("spans go to OpenTelemetry under the caller's span, once the application ha
   });
 
   const parent = await trace.getTracer("app").startActiveSpan("turn", async (span) => {
-    await turn("s", "exit 3", { labels: { tenant: "t" } });
+    await turn("s", "exit 3", { labels: { customer: "t" } });
     await lanes.open("a", { sessionId: "s", snapshot: "none" });
     return span.spanContext().spanId;
   });
@@ -111,7 +111,7 @@ test("spans go to OpenTelemetry under the caller's span, once the application ha
   expect(spans[1].attributes).toEqual({
     "execenv.lane": "a",
     "execenv.env.id": expect.any(String),
-    "execenv.label.tenant": "t",
+    "execenv.label.customer": "t",
     "session.id": "s",
     "process.exit.code": 3,
   });

@@ -65,7 +65,7 @@ export function storedLanes({ snapshots = {}, lane = {}, ...options } = {}) {
   const a = { type: "host", options: { workspaceBase }, snapshots: { ...snapshots, store }, ...lane };
   const lanes = closing(createLanes({ version: 1, lanes: { a } }, { logger, ...options }));
   const open = async (sessionId, more = {}) => unwrap(await lanes.open("a", { sessionId, ...more }));
-  /** One turn of a session, which gives the command's output. */
+  /** Opens a session, runs a command, releases the session, and returns the command's output. */
   const turn = async (sessionId, command, more = {}) => {
     const env = await open(sessionId, more);
     const output = await stdoutOf(env, command);

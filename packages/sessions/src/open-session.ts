@@ -62,7 +62,7 @@ export class OpenSession {
     if (storage) requireFree(await readRecord(storage.store, sessionId, abortSignal));
   }
 
-  /** Throws `session.busy`. */
+  /** Takes the session's lock, if the session has a store. Throws `session.busy`. */
   async lock(abortSignal: AbortSignal): Promise<void> {
     const { storage, sessionId, snapshot, logger } = this.#settings;
     if (!storage) return;

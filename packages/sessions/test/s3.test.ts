@@ -8,7 +8,7 @@ import { AwsClient } from "aws4fetch";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { errorOf, stdoutOf, storedLanes } from "../../lanes/test/fixtures.ts";
 
-/** Stands before the real server. `intercept` may answer a request itself, or call `pass` with what to do to the answer. */
+/** A proxy for the S3 server. `intercept` may respond itself, or call `pass` with a handler for the real response. */
 async function gateway(intercept) {
   const server = createServer((incoming, outgoing) => {
     const pass = (onAnswer = (answer) => answer.pipe(outgoing.writeHead(answer.statusCode, answer.headers))) => {

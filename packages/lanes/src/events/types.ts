@@ -21,7 +21,7 @@ export type EventDetails =
       type: "open";
       /** Whether the sandbox came from the pool. */
       warm?: boolean;
-      /** As in `env.session`. */
+      /** `workspace`, `reason` and `snapshot` have the same meaning as in `env.session`. */
       workspace?: "fresh" | "restored";
       reason?: string;
       snapshot?: string;
@@ -37,7 +37,7 @@ export type EventDetails =
       exitCode?: number;
     }
   | { type: "save"; snapshot?: string }
-  /** Also reported for `destroy`, which has no snapshot. */
+  /** `destroy` also emits a `release` event, without a snapshot. */
   | { type: "release"; snapshot?: string };
 
 /** A finished open, call, save or release. It has no file's content or variable's value. More types may be added. */

@@ -26,7 +26,7 @@ export interface Store {
   removeIfUnchanged(key: string, tag: string): Promise<void>;
   /** Atomic: a reader never sees part of the object. */
   upload(key: string, chunks: AsyncIterable<Uint8Array>, abortSignal: OptionalSignal): Promise<void>;
-  /** The caller must read the chunks to their end, or abort. */
+  /** Streams an object. The caller must read it to the end, or abort, to free the connection or the file. */
   download(key: string, abortSignal: AbortSignal): Promise<AsyncIterable<Uint8Array> | undefined>;
   /** Every key below `folder`, at any depth. */
   list(folder: string, abortSignal: OptionalSignal): Promise<string[]>;

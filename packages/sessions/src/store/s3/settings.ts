@@ -8,7 +8,7 @@ export interface S3Credentials {
 /** A bucket's address and credentials. */
 export interface S3Settings {
   bucket: string;
-  /** "", or segments that each end in a slash. */
+  /** The prefix of every key, such as "team/agents/". It is empty or ends in a slash. */
   prefix: string;
   /** The address of the bucket, without a final slash. */
   url: string;
