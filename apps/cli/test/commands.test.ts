@@ -192,6 +192,14 @@ test("sessions lists, shows, forks and deletes", async () => {
   expect(JSON.parse(stderr).sessions).toMatchObject([{ id: "t", busy: false }]);
 });
 
+test("the error for a busy session names the flag that waits for it", async () => {
+  const script = '$BIN exec --session s --cwd "$PWD" -- $BIN exec --session s -- true';
+  expect(await inShell(script, { files: stored() })).toMatchObject({
+    code: 125,
+    stderr: expect.stringMatching(/^execenv: Session "s" is open in process \d+ on ".*"\. Try .*, or pass --wait 1m\.\n$/),
+  });
+});
+
 test("sessions delete fails for an id that no store has, and not for a damaged session in a second store", async () => {
   const store = folderWith();
   const lane = (store) => ({ type: "host", options: { workspaceBase: folderWith() }, snapshots: { store } });
