@@ -196,7 +196,9 @@ test("the error for a busy session names the flag that waits for it", async () =
   const script = '$BIN exec --session s --cwd "$PWD" -- $BIN exec --session s -- true';
   expect(await inShell(script, { files: stored() })).toMatchObject({
     code: 125,
-    stderr: expect.stringMatching(/^execenv: Session "s" is open in process \d+ on ".*"\. Try .*, or pass --wait 1m\.\n$/),
+    stderr: expect.stringMatching(
+      /^execenv: Session "s" is open in process \d+ on ".*"\. Try .*, or pass --wait 1m\.\n$/,
+    ),
   });
 });
 
