@@ -60,7 +60,7 @@ describe("exec", () => {
     [["--timeout", "0"], "must be a time"],
     [["--env", "a-b=hunter2"], "NAME=VALUE"],
     [["--env", "NOT_SET_ANYWHERE"], "is not set"],
-    [["--copy", "missing"], "no such file"],
+    [["--copy", "missing"], "not found"],
     [["--exclude", "x"], "--copy"],
     [["--session", "a/b"], "letters, digits"],
   ])("refuses %j, and runs nothing", async (flags, expected) => {
@@ -157,7 +157,7 @@ test("cp into a workspace that goes with the command fails, and one to a folder 
 test.each([
   [["nowhere:x", "."], "no lane"],
   [["ssh:host", "."], "has no path"],
-  [["missing", "x"], "no such file"],
+  [["missing", "x"], "not found"],
   [[".", "sub"], "one contains the other"],
 ])("cp %j is refused", async (paths, expected) => {
   expect(await execenv(["cp", ...paths])).toMatchObject({ code: 125, stderr: expect.stringContaining(expected) });

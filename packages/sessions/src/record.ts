@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { failure, isRecord, show } from "@execenv/core/adapter";
-import { livenessOf } from "@execenv/core/internal";
+import { expecting, failure, rules, show } from "@execenv/core/adapter";
+import { livenessOf, parseJsonObject, structOf } from "@execenv/core/internal";
 import { KEY_SEGMENT, type OptionalSignal, type Store } from "./store/store.ts";
 import type { Snapshot } from "./types.ts";
 
@@ -110,8 +110,8 @@ export async function readRecord(
   const stored = await store.read(recordKey(sessionId), abortSignal);
   if (!stored) return undefined;
   const subject = `The record of session ${show(sessionId)} in ${store.name}`;
-  const parsed = parseJson(stored.text);
-  if (isRecord(parsed) && typeof parsed.version === "number" && parsed.version > VERSION) {
+  const parsed = parseJsonObject(stored.text);
+  if (typeof parsed?.version === "number" && parsed.version > VERSION) {
     const message = `${subject} has version ${parsed.version}, and this execenv reads ${VERSION}. Upgrade it.`;
     throw failure("snapshot.newer_version", message);
   }
@@ -127,37 +127,22 @@ export async function readRecord(
   return { record, tag: stored.tag, ageMs: stored.ageMs };
 }
 
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
-const isText = (value: unknown): boolean => typeof value === "string";
-const isCount = (value: unknown): boolean => Number.isSafeInteger(value) && Number(value) >= 0;
-const isSegment = (value: unknown): boolean => typeof value === "string" && KEY_SEGMENT.test(value);
+const text = expecting("a string", (value) => typeof value === "string");
+const segment = expecting("a key segment", (value) => typeof value === "string" && KEY_SEGMENT.test(value));
+const count = rules.integer(0);
+const holderRule = structOf({ token: text, leaseMs: rules.number(), process: (value) => text(value ?? "") });
+const recordRule = structOf({
+  version: rules.oneOf(VERSION),
+  sessionId: text,
+  createdAt: text,
+  incarnation: segment,
+  epoch: segment,
+  holder: (value) => (value === null ? undefined : holderRule(value)),
+  snapshots: rules.listOf(structOf({ id: segment, sha256: segment, createdAt: text, size: count, entries: count })),
+});
 
 function isSessionRecord(value: unknown): value is SessionRecord {
-  if (!isRecord(value) || value.version !== VERSION || !Array.isArray(value.snapshots)) return false;
-  const { sessionId, createdAt, incarnation, epoch, holder, latest, snapshots } = value;
-  return (
-    [sessionId, createdAt].every(isText) &&
-    [incarnation, epoch].every(isSegment) &&
-    (holder === null || isHolder(holder)) &&
-    snapshots.every(isSnapshot) &&
-    (latest === null || snapshots.some(({ id }) => id === latest))
-  );
-}
-
-function isHolder(value: unknown): boolean {
-  return isRecord(value) && [value.token, value.process ?? ""].every(isText) && Number.isFinite(value.leaseMs);
-}
-
-function isSnapshot(value: unknown): value is Snapshot {
-  if (!isRecord(value)) return false;
-  return (
-    [value.id, value.sha256].every(isSegment) && isText(value.createdAt) && [value.size, value.entries].every(isCount)
-  );
+  if (recordRule(value)) return false;
+  const { latest, snapshots } = value as SessionRecord;
+  return latest === null || snapshots.some(({ id }) => id === latest);
 }

@@ -1,5 +1,6 @@
-import { pathRules, unwrap } from "@execenv/core";
+import { unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
+import { pathRulesOf } from "@execenv/core/internal";
 import { printNotice } from "../output/write.ts";
 import type { CopyEndpoint } from "./endpoint.ts";
 
@@ -21,7 +22,7 @@ export async function checkFreshSource(
 ): Promise<void> {
   const isSandbox = unwrap(await env.connect(abortSignal)).owned === true;
   const absolute = unwrap(await env.absolutePath(path, abortSignal));
-  const isInWorkspace = pathRules(env.target?.pathStyle ?? "posix").contains(env.cwd, absolute);
+  const isInWorkspace = pathRulesOf(env).contains(env.cwd, absolute);
   if (!isSandbox && !(hasNewWorkspace && isInWorkspace)) return;
 
   const place = `a new ${isSandbox ? "sandbox" : "workspace"} that was made for this copy, not one that you have worked in`;

@@ -1,5 +1,6 @@
 import { type Logger, unwrap } from "@execenv/core";
-import type { AccessRequest, Device, HubApi } from "@execenv/device";
+import { shareInFlight } from "@execenv/core/internal";
+import type { AccessRequest, HubApi } from "@execenv/device";
 import { UNNAMED_CLIENT } from "./clients.ts";
 
 /** How long the list of owners is cached. Listing devices calls the hook once for each, which must not reread all. */
@@ -18,24 +19,19 @@ export function restrictBareTokens(
   logger: Logger,
 ): (request: AccessRequest) => Promise<boolean> {
   let cached: { ids: Set<string>; owners: Set<string>; staleAt: number } | undefined;
-  let reading: Promise<Set<string>> | undefined;
 
-  async function readOwners(): Promise<Set<string>> {
+  const readOwners = shareInFlight(async () => {
     const { devices } = unwrap(await listDevices());
     const owners = new Set(devices.filter(({ status }) => status !== "revoked").map(({ owner }) => owner));
     cached = { ids: new Set(devices.map(({ id }) => id)), owners, staleAt: performance.now() + CACHE_MS };
     if (owners.size > 1) logger.warn?.(SEVERAL_OWNERS);
     return owners;
-  }
-
-  async function currentOwners({ id }: Device): Promise<Set<string>> {
-    if (cached?.ids.has(id) && performance.now() < cached.staleAt) return cached.owners;
-    return (reading ??= readOwners().finally(() => (reading = undefined)));
-  }
+  });
 
   return async ({ client, device }) => {
     if (client !== UNNAMED_CLIENT) return true;
-    const owners = await currentOwners(device);
+    const isCached = cached?.ids.has(device.id) && performance.now() < cached.staleAt;
+    const owners = cached && isCached ? cached.owners : await readOwners();
     // Let a revoked device pass here: the hub rejects it later, with an error that says it is revoked.
     return owners.size === 0 ? device.status === "revoked" : owners.size === 1 && owners.has(device.owner);
   };

@@ -1,5 +1,6 @@
-import { type CommandOptions, pathRules, type Variables } from "@execenv/core";
+import { type CommandOptions, type Variables } from "@execenv/core";
 import { startsAtHome } from "@execenv/core/adapter";
+import { pathRulesOf } from "@execenv/core/internal";
 import type { LaneEnv } from "@execenv/lanes";
 import type { WorkFlags } from "../command-line/flags.ts";
 import type { Copier } from "../copy/copy-in.ts";
@@ -17,7 +18,7 @@ export async function runInEnv(
   const opened = await openLane(context, flags);
   const { env } = opened;
   const copyFolder = await copier?.(opened);
-  const rules = pathRules(env.target?.pathStyle ?? "posix");
+  const rules = pathRulesOf(env);
   const { cwd = copyFolder } = flags;
   const isInCopy = copyFolder !== undefined && cwd && !rules.isAbsolute(cwd) && !startsAtHome(cwd, rules);
   try {

@@ -1,12 +1,12 @@
-import { type ExecutionEnv, type FileSystem, pathRules, wrapEnv } from "@execenv/core";
+import { type ExecutionEnv, type FileSystem, wrapEnv } from "@execenv/core";
 import { isRecord, startsAtHome } from "@execenv/core/adapter";
-import { PATH_ARGUMENTS } from "@execenv/core/internal";
+import { PATH_ARGUMENTS, pathRulesOf } from "@execenv/core/internal";
 
 type Methods = Record<string, (...args: unknown[]) => unknown>;
 
 /** Wraps a connected env so that relative paths start at `cwd`. Invalid arguments pass through for it to reject. */
 export function moveCwd(env: ExecutionEnv, cwd: string): ExecutionEnv {
-  const rules = pathRules(env.target?.pathStyle ?? "posix");
+  const rules = pathRulesOf(env);
   const resolve = (path: unknown): unknown =>
     typeof path !== "string" || path === "" || rules.isAbsolute(path) || startsAtHome(path, rules)
       ? path

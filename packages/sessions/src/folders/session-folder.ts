@@ -1,4 +1,5 @@
-import { type ExecutionEnv, pathRules, unwrap } from "@execenv/core";
+import { type ExecutionEnv, unwrap } from "@execenv/core";
+import { pathRulesOf } from "@execenv/core/internal";
 import { emptyTree } from "@execenv/workspace/internal";
 import type { SessionLock } from "../session-lock.ts";
 
@@ -18,7 +19,7 @@ export async function makeSessionFolder(
   // Check the lock after listing: if it is still ours, none of the listed folders belongs to a later holder.
   if (leftovers.length > 0) await lock.requireHeld(abortSignal);
   for (const { path } of leftovers) await removeFolder(env, path, abortSignal);
-  const folder = pathRules(env.target?.pathStyle ?? "posix").anchor(env.cwd, prefix + lock.record.epoch);
+  const folder = pathRulesOf(env).anchor(env.cwd, prefix + lock.record.epoch);
   unwrap(await env.createDir(folder, { recursive: false, abortSignal }));
   unwrap(await env.setMode(folder, 0o700, abortSignal));
   return folder;

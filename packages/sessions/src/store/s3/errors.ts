@@ -1,6 +1,7 @@
 // These errors have no `cause`, and quote only the server's error code, since its messages can contain credentials.
 import type { EnvError } from "@execenv/core";
 import { errorCode, failure } from "@execenv/core/adapter";
+import { describeNetworkError } from "@execenv/core/internal";
 import { textOfElement } from "./xml.ts";
 
 const RETRYABLE_CODES = ["RequestTimeout", "InternalError", "SlowDown", "XAmzContentSHA256Mismatch"];
@@ -38,13 +39,13 @@ export function requestRejected(store: string, action: string, { status, code }:
 }
 
 export function connectionFailed(store: string, action: string, thrown: unknown): EnvError {
-  const code = errorCode(thrown) || "timed out";
-  const isTls = /CERT|SIGNATURE|ERR_SSL|ERR_TLS|EPROTO/.test(code);
+  const isTls = /CERT|SIGNATURE|ERR_SSL|ERR_TLS|EPROTO/.test(errorCode(thrown));
   const advice = isTls
     ? "A private authority's certificate goes in NODE_EXTRA_CA_CERTS."
     : 'Check the network and "endpoint", and try again.';
   const details = { reason: isTls ? "tls" : "unreachable", retryable: !isTls };
-  return failure("store.failed", `Cannot ${action} the snapshot store ${store} (${code}). ${advice}`, details);
+  const problem = isTls ? errorCode(thrown) : describeNetworkError(thrown);
+  return failure("store.failed", `Cannot ${action} the snapshot store ${store} (${problem}). ${advice}`, details);
 }
 
 export function invalidResponse(store: string, problem: string): EnvError {
