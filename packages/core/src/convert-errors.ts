@@ -1,3 +1,4 @@
+import { failure } from "./connect-failures.ts";
 import type { Output } from "./contract/output.ts";
 import { ConfigError, EnvError, type ErrorDetails, ExecutionError, messageOf, RemoteExecutionError } from "./errors.ts";
 import { err, ok, type Result } from "./result.ts";
@@ -29,9 +30,12 @@ export function toExecutionError(thrown: unknown, partial?: Output): ExecutionEr
 
 /** Runs `task` for a public function that never throws. Its error is a `ConfigError` or a `RemoteExecutionError`. */
 export function toResult<T>(task: () => Promise<T>): Promise<Result<T, ConfigError | RemoteExecutionError>> {
-  return tryTask(task, (thrown) =>
-    thrown instanceof ConfigError || thrown instanceof RemoteExecutionError ? thrown : toRemoteError(thrown),
-  );
+  return tryTask(task, (thrown) => {
+    if (thrown instanceof ConfigError || thrown instanceof RemoteExecutionError) return thrown;
+    return thrown instanceof EnvError
+      ? toRemoteError(thrown)
+      : failure("unknown", messageOf(thrown), { cause: thrown });
+  });
 }
 
 /** Runs `task`, and returns its value or its converted error as a `Result`. */

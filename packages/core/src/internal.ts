@@ -7,7 +7,7 @@ export { permanentFailure, temporaryFailure } from "./connect-failures.ts";
 export { PATH_ARGUMENTS } from "./contract/path-arguments.ts";
 export * from "./convert-errors.ts";
 export type { ChangeCalls } from "./files/change-calls.ts";
-export { toFileError } from "./files/failures.ts";
+export { restateFileError } from "./files/failures.ts";
 export { type HttpRequest, httpModuleFor, readBody, sendRequest } from "./http.ts";
 export { parseJson, parseJsonObject } from "./json.ts";
 export { describeNetworkError } from "./network-errors.ts";

@@ -10,9 +10,10 @@ import {
   quoteIfNeeded,
   quoteOnOneLine,
   readBody,
+  restateFileError,
   retry,
   sendRequest,
-  toFileError,
+  toResult,
 } from "../dist/internal.js";
 
 describe("shell quoting", () => {
@@ -110,6 +111,11 @@ describe("HTTP requests", () => {
 });
 
 test("an outer file call names itself in place of the inner one", () => {
-  const inner = toFileError(fileFailure("permission_denied"), "list", '/a: "b"');
-  expect(toFileError(inner, "remove", "/a").message).toBe('Cannot remove "/a": permission denied.');
+  const inner = restateFileError(fileFailure("permission_denied"), "list", '/a: "b"');
+  expect(restateFileError(inner, "remove", "/a").message).toBe('Cannot remove "/a": permission denied.');
+});
+
+test("toResult escapes the control characters in a foreign error's message", async () => {
+  const { error } = await toResult(() => Promise.reject(new Error("a\x1b[2J\nb")));
+  expect(error).toMatchObject({ name: "RemoteExecutionError", code: "unknown", message: "a\\u001b[2J\\nb" });
 });

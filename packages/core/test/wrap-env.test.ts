@@ -62,3 +62,14 @@ test("disposal goes through an overridden destroy, once, and its failure does no
 test("what happens to unlisted methods must be said", () => {
   expect(() => wrapEnv(createInner(), {}, {})).toThrow(ConfigError);
 });
+
+test("an error that an override throws keeps its whole message, with its own path or option", async () => {
+  const inner = createInner();
+  const overrides = {
+    exists: async () => unwrap(await inner.absolutePath("other\0")),
+    fileInfo: async () => defineEnv({ kind: "second", options: { cwd: 1 } }),
+  };
+  const env = wrapEnv(inner, overrides, { unlisted: "forward" });
+  expect((await env.exists("a")).error.message).toMatch(/^Cannot use "a": Cannot resolve "other/);
+  expect((await env.fileInfo("a")).error.message).toMatch(/^Cannot use "a": The second env: Option "cwd" must/);
+});

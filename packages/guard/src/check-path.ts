@@ -1,6 +1,6 @@
 import { type Abortable, EnvError, type ExecutionEnv, err, type FileResult, ok, unwrap } from "@execenv/core";
 import { checkOptions, messageOf, type Rules, rules } from "@execenv/core/adapter";
-import { toFileError } from "@execenv/core/internal";
+import { restateFileError } from "@execenv/core/internal";
 import type { Enforcer } from "./enforcer.ts";
 import { Denial, type Verdict } from "./verdict.ts";
 
@@ -27,7 +27,7 @@ export async function checkPath(env: ExecutionEnv, path: string, options: CheckP
     checkOptions("checkPath", options, optionRules);
     if (!isChecker(env)) throw new Error("The env must come from guardEnv, or from a lane with a policy.");
   } catch (thrown) {
-    return err(toFileError(new EnvError("invalid", messageOf(thrown)), "check", path));
+    return err(restateFileError(new EnvError("invalid", messageOf(thrown)), "check", path));
   }
   return env.checkGuardedPath(path, options);
 }
@@ -48,7 +48,7 @@ export function createChecker(enforcer: Enforcer): Checker {
         return ok({ allowed: true, landing, rule: policy.rootOf(landing)?.rule });
       } catch (thrown) {
         if (thrown instanceof Denial) return ok({ ...thrown.verdict });
-        return err(toFileError(thrown, "check", absolute));
+        return err(restateFileError(thrown, "check", absolute));
       }
     },
   };

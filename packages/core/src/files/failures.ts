@@ -63,8 +63,14 @@ export function isPathError(thrown: unknown): boolean {
 export function toFileError(thrown: unknown, action: string, path: unknown, rest: string = ""): FileError {
   const code = fileErrorCode(thrown);
   const error = toEnvError(thrown);
-  const explanation = error === thrown ? explanationOf(error) : (EXPLANATIONS[code] ?? printable(error.message));
+  const explanation = error === thrown ? error.message : (EXPLANATIONS[code] ?? printable(error.message));
   const message = `Cannot ${action} ${show(path)}${rest}: ${asSentence(explanation)}`;
   const details = { ...detailsOf(error), path: typeof path === "string" ? path : "" };
   return withExplanation(new FileError(code, message, details), explanation);
+}
+
+/** `toFileError` for a wrapper: the `FileError` of an inner call gets the wrapper's action and path in place of its own. */
+export function restateFileError(thrown: unknown, action: string, path: unknown, rest?: string): FileError {
+  const bare = thrown instanceof FileError && new EnvError(thrown.code, explanationOf(thrown), detailsOf(thrown));
+  return toFileError(bare || thrown, action, path, rest);
 }

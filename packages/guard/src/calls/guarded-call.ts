@@ -1,5 +1,5 @@
 import { err, type FileResult, type FileSystem, ok, unwrap } from "@execenv/core";
-import { toFileError } from "@execenv/core/internal";
+import { restateFileError } from "@execenv/core/internal";
 import type { Access, Enforcer } from "../enforcer.ts";
 import { paths } from "../paths.ts";
 import type { ResolvedPolicy } from "../policy/resolved-policy.ts";
@@ -67,6 +67,6 @@ export async function runGuarded<T>(
       await work(new GuardedCall(context, await context.enforcer.resolvedPolicy(abortSignal), path, abortSignal)),
     );
   } catch (thrown) {
-    return err(toFileError(thrown, request.action, path, request.after));
+    return err(restateFileError(thrown, request.action, path, request.after));
   }
 }

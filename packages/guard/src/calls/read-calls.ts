@@ -1,5 +1,5 @@
 import { type FileResult, type FileSystem, type LinkProbe, unwrap, walkSymlinkChain } from "@execenv/core";
-import { type ChangeCalls, hasCode, toFileError } from "@execenv/core/internal";
+import { type ChangeCalls, hasCode, restateFileError } from "@execenv/core/internal";
 import { paths } from "../paths.ts";
 import type { DryRun } from "./arguments.ts";
 import { type FollowLastLink, type GuardContext, type GuardedCall, runGuarded } from "./guarded-call.ts";
@@ -94,7 +94,7 @@ function withErrorPath(stream: ReadableStream<Uint8Array>, path: string): Readab
   return new ReadableStream(
     {
       start(controller) {
-        reader.closed.catch((thrown: unknown) => controller.error(toFileError(thrown, "read", path)));
+        reader.closed.catch((thrown: unknown) => controller.error(restateFileError(thrown, "read", path)));
       },
       async pull(controller) {
         const next = await reader.read().catch(() => undefined);
