@@ -35,9 +35,11 @@ const PACKAGES = [
 ];
 const LAUNCHED = ["ssh", "ssh-add", "ssh-agent", "ssh-keygen", "toybox"];
 
+const FOLDER = programFolder(PACKAGES);
+
 /** A path in the unpacked packages. */
 export function installed(...parts: string[]): string {
-  return join(programFolder(PACKAGES), ...parts);
+  return join(FOLDER, ...parts);
 }
 
 export function isInstalled(): boolean {

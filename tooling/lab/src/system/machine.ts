@@ -28,12 +28,16 @@ export function isRoot(): boolean {
   return process.getuid?.() === 0;
 }
 
+let canMakeNamespaces = false;
+
 /** Why this process cannot make namespaces, with the remedy. */
 export function namespaceObstacle(): string | undefined {
   if (process.platform !== "linux") return "The lab needs Linux. Run it in a Debian 12 virtual machine.";
   if (!isRoot()) return "The lab needs root. Run the same command as root.";
+  if (canMakeNamespaces) return undefined;
   const probe = spawnSync("unshare", ["--mount-proc", "--pid", "--fork", "true"], { env: { PATH: SYSTEM_PATH } });
-  if (probe.status === 0) return undefined;
+  canMakeNamespaces = probe.status === 0;
+  if (canMakeNamespaces) return undefined;
   const cause = probe.error?.message ?? probe.stderr.toString().trim();
   return `The lab cannot make mount and PID namespaces (${cause}). Install util-linux; in a container, add --privileged.`;
 }
