@@ -9,6 +9,12 @@ read -r pid _ </proc/self/stat
 echo "$pid" >control/pid
 mount -t proc proc /proc
 
+# As in serve.sh, the box ends when its owner dies. Pid 1 gets only the signals that it traps, so KILL would not work.
+trap exit USR1
+exec 3<&0 </dev/null
+{ read -r _ <&3 || kill -USR1 $$; } &
+exec 3<&-
+
 # The box's folders are mounted below /run, where both users can reach them.
 mount -t tmpfs -o mode=755 run /run
 mkdir -m 755 own /run/lab

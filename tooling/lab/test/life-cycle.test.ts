@@ -70,6 +70,17 @@ test("private servers, targets and a test run's back ends end with their process
   await expect.poll(() => readdirSync(inLab("boxes")), { timeout: 30_000 }).toEqual(kept);
 });
 
+test("a private hub and device end with their process, even on kill -9", async () => {
+  const start =
+    'import { startDevice } from "@execenv/lab"; await startDevice(); console.log("started"); process.stdin.resume();';
+  // In the real checkout, since the clone lacks the command.
+  const owner = spawn(process.execPath, script(start), { env: { ...options().env, EXECENV_LAB_DIR: inLab() } });
+  await once(owner.stdout, "data");
+  expect(readdirSync(inLab("boxes"))).toHaveLength(1);
+  owner.kill("SIGKILL");
+  await expect.poll(() => readdirSync(inLab("boxes")), { timeout: 30_000 }).toEqual([]);
+});
+
 test("a test run takes down only what it started", async () => {
   await lab("up", "userlands");
   const before = lanes();
