@@ -9,7 +9,10 @@ import { IS_THOROUGH } from "./test/extent.ts";
 const [HEAVY_WORKERS = 2, LIGHT_WORKERS = 4] = process.env.EXECENV_TEST_WORKERS?.split(",").map(Number) ?? [];
 
 /** Each of these files can keep two cores busy by itself. */
-const HEAVY = ["test/conformance/*.test.ts", "test/*/{docs,install,newest-e2b,other-nodes,example-adapter}.test.ts"];
+const HEAVY = [
+  "test/conformance/!(faults).test.ts",
+  "test/*/{docs,install,newest-e2b,other-nodes,example-adapter}.test.ts",
+];
 
 /**
  * The order in which files start: the longest first, which vitest cannot tell from their size. Files that use containers
@@ -20,14 +23,14 @@ const ORDER = [
   /conformance\/(docker|k8s)\./,
   /\/(packages\/(docker|k8s)\/|test\/docs\/docs\.)/,
   /conformance\/ssh\.|other-nodes/,
-  /conformance\/(e2b|adb|device|faults|userlands)\./,
+  /conformance\/(e2b|adb|device|userlands)\./,
   /\/test\/(newest-e2b|install|sessions|frameworks|command|differential)\/|\/apps\/cli\//,
   /./,
 ];
 
 /** These files mostly wait for leases and timeouts. They are spread among the others, which use the CPU meanwhile. */
 const IDLE = [
-  /\/test\/(leases|suspend|stress)\//,
+  /\/test\/(leases|suspend|stress)\/|conformance\/faults\./,
   /\/(pool|s3|lifetime|background-processes|(silent-)?(link|connection))\.test\.ts$/,
   /\/packages\/ssh\/test\/(env|transport|terminal)\./,
 ];

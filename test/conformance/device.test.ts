@@ -1,5 +1,3 @@
 import { registerLanes } from "./shared-lanes.ts";
-import { registerSlowCases } from "./slow.ts";
 
 registerLanes("device");
-registerSlowCases("device");

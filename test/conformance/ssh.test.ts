@@ -2,6 +2,5 @@ import { registerLanes } from "./shared-lanes.ts";
 import { registerSlowCases } from "./slow.ts";
 
 registerLanes("ssh");
-registerSlowCases("ssh");
-// The host's slow cases run here, because they would disturb its other cases in the process of host.test.ts.
-registerSlowCases("host");
+// The slow cases wait for 70 s, so they run in this long file. In host.test.ts they would also disturb the other cases.
+for (const lane of ["ssh", "host", "device"]) registerSlowCases(lane);
