@@ -5,7 +5,6 @@ import type { Policy } from "./policy/policy.ts";
 import { resolvePolicy } from "./policy/resolve-policy.ts";
 import type { ResolvedPolicy } from "./policy/resolved-policy.ts";
 import { type ResolvedPath, resolvePath } from "./resolve/resolve-path.ts";
-import { Resolver } from "./resolve/resolver.ts";
 import { Denial } from "./verdict.ts";
 
 /** What a call does with a path. `pass` only resolves it, which is also allowed for the folders above a root. */
@@ -40,7 +39,7 @@ export class Enforcer {
     this.#options = options;
   }
 
-  /** The file system on which allowed calls are made. */
+  /** The file system for allowed calls. It refuses links, unless the env cannot and the policy accepts that. */
   get files(): FileSystem {
     return this.#options.checkThenAct && !this.env.supports("withoutSymlinks") ? this.env : this.env.withoutSymlinks();
   }
@@ -83,15 +82,14 @@ export class Enforcer {
     }
 
     const resolved = await resolvePath(path, {
-      resolver: new Resolver(this.env, abortSignal),
+      env: this.env,
       rootFolders: policy.rootFolders,
       followLast,
-      visitor: {
-        enter: (each) => policy.requirePassable(each),
-        followLink(alias) {
-          if (refuseLinks) throw fileFailure("path_changed");
-          checkRules(alias);
-        },
+      abortSignal,
+      onEnter: (each) => policy.requirePassable(each),
+      onLink(alias) {
+        if (refuseLinks) throw fileFailure("path_changed");
+        checkRules(alias);
       },
     });
     const { landing, failure } = resolved;

@@ -7,7 +7,7 @@ import { type Checker, createChecker } from "./check-path.ts";
 import { Enforcer } from "./enforcer.ts";
 import { checkPolicy, type Policy } from "./policy/policy.ts";
 
-/** The methods that `commands: "allow"` enables. They include `forwardPort`: path rules do not bind servers either. */
+/** The methods that `commands: "allow"` enables. They include `forwardPort`: a server can bypass path rules too. */
 const COMMAND_METHODS = [
   "exec",
   "execStream",

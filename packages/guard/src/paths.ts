@@ -15,14 +15,7 @@ export function namesOf(path: string): string[] {
   return names.filter((name, index) => name !== "" || (index > 0 && index === names.length - 1));
 }
 
-/** An absolute path and each folder above it, with `/` last. */
-export function withAncestors(path: string): string[] {
-  const found: string[] = [];
-  for (let current = paths.trim(path); current !== found.at(-1); current = paths.parent(current)) found.push(current);
-  return found;
-}
-
-/** Where a name leads from a folder, assuming that it is not a link. */
+/** Appends one name to a folder's path, applying `.` and `..`. It does not follow links. */
 export function stepInto(folder: string, name: string): string {
   if (name === "" || name === ".") return folder;
   return name === ".." ? paths.parent(folder) : paths.anchor(folder, name);

@@ -27,8 +27,7 @@ export function resolveCd(env: ExecutionEnv, target: string): string[] | "unknow
     const candidate = paths.anchor(entry === "" ? cwd : paths.anchor(cwd, entry), path);
     if (!paths.isAbsolute(candidate)) return "unknown";
     candidates.push(normalize(candidate));
-    // A shell resolves `..` textually, but if the result does not exist, bash lets the kernel resolve the original
-    // path.
+    // A shell removes `..` as text. If the result does not exist, bash passes the original path to the kernel.
     if (/\/\.\.(\/|$)/.test(candidate)) candidates.push(candidate);
   }
   return [...new Set(candidates)];

@@ -1,6 +1,7 @@
 import { setImmediate } from "node:timers/promises";
-import { type Abortable, EnvError, type FileErrorCode } from "@execenv/core";
+import type { Abortable, FileErrorCode } from "@execenv/core";
 import { type OptionsOf, onAbort, rules, Timer, throwIfAborted } from "@execenv/core/adapter";
+import { hasCode } from "@execenv/core/internal";
 import { sortByRelativePath } from "./tree/byte-order.ts";
 
 const DEFAULT_MAX_ENTRIES = 1_000_000;
@@ -42,6 +43,9 @@ export interface Coverage {
 /** Tracks one operation's remaining entries, bytes and time, and the paths that it could not read. */
 export class Budget implements Disposable {
   readonly #stop = new AbortController();
+  /** Pass this to every env call. It aborts on timeout, when the caller aborts, and when the operation ends. */
+  readonly signal: AbortSignal = this.#stop.signal;
+  readonly hasTimeout: boolean;
   readonly #callerSignal: AbortSignal | undefined;
   readonly #timer: Timer | undefined;
   readonly #stopListening: () => void;
@@ -52,20 +56,12 @@ export class Budget implements Disposable {
   #nextYieldAt: number = performance.now() + YIELD_INTERVAL_MS;
 
   constructor({ maxEntries = DEFAULT_MAX_ENTRIES, maxBytes = Infinity, timeoutMs, abortSignal }: BudgetOptions) {
+    this.hasTimeout = timeoutMs !== undefined;
     this.#entriesLeft = maxEntries;
     this.#bytesLeft = maxBytes;
     this.#callerSignal = abortSignal;
     this.#stopListening = onAbort(abortSignal, () => this.#stop.abort(abortSignal?.reason));
     this.#timer = timeoutMs === undefined ? undefined : new Timer(timeoutMs, () => this.#stop.abort());
-  }
-
-  /** Pass this to every env call. It aborts on timeout, when the caller aborts, and when the operation ends. */
-  get signal(): AbortSignal {
-    return this.#stop.signal;
-  }
-
-  get hasTimeout(): boolean {
-    return this.#timer !== undefined;
   }
 
   get entriesLeft(): number {
@@ -103,7 +99,7 @@ export class Budget implements Disposable {
       throwIfAborted(this.signal);
       return await work();
     } catch (thrown) {
-      const stopped = this.signal.aborted && thrown instanceof EnvError && thrown.code === "aborted";
+      const stopped = this.signal.aborted && hasCode(thrown, "aborted");
       if (!stopped || this.#callerSignal?.aborted) throw thrown;
       this.recordLimit("time");
       return undefined;
@@ -123,9 +119,8 @@ export class Budget implements Disposable {
   }
 
   coverage(): Coverage {
-    const unreadable = sortByRelativePath(
-      [...this.#unreadable].map(([relativePath, code]) => ({ relativePath, code })),
-    );
+    const skipped = [...this.#unreadable].map(([relativePath, code]) => ({ relativePath, code }));
+    const unreadable = sortByRelativePath(skipped);
     if (this.#ranOut !== undefined) return { complete: false, ranOut: this.#ranOut, unreadable };
     return { complete: unreadable.length === 0, unreadable };
   }

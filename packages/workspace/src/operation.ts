@@ -3,16 +3,11 @@ import { checkOptions, type Rule, rules, throwIfAborted } from "@execenv/core/ad
 import { detailsOf, invalid, type RuleSet, toEnvError, tryTask } from "@execenv/core/internal";
 import { Budget, type BudgetOptions, budgetRules, type Coverage } from "./budget.ts";
 
-/** One call of a public function, such as `grep`. */
-interface Operation {
-  name: string;
-  options: BudgetOptions | undefined;
-  rules: RuleSet;
-}
-
-/** Validates an operation's options, runs it with a `Budget`, and adds {@link Coverage} to its result. Never throws. */
+/** Runs one public call, such as `grep`: validates its options, gives it a `Budget`, and adds {@link Coverage}. */
 export function runOperation<T extends object>(
-  { name, options = {}, rules: ownRules }: Operation,
+  name: string,
+  options: BudgetOptions = {},
+  ownRules: RuleSet,
   work: (budget: Budget) => Promise<T>,
 ): Promise<Result<T & Coverage, FileError>> {
   return tryTask(async () => {

@@ -23,7 +23,7 @@ export interface WalkTreeResult extends Coverage {
 
 /** Lists everything below a folder. The root may be a symbolic link, but no link below it is followed. */
 export function walkTree(env: ExecutionEnv, root: string, options?: WalkTreeOptions): FileResult<WalkTreeResult> {
-  return runOperation({ name: "walkTree", options, rules: walkTreeRules }, async (budget) => {
+  return runOperation("walkTree", options, walkTreeRules, async (budget) => {
     checkArgument("env", env, envRule);
     const entries = await listTree(env, root, options ?? {}, budget);
     return { entries: truncateToMaxBytes(entries, budget) };

@@ -38,11 +38,8 @@ export async function readPage(env: ExecutionEnv, path: string, offset: number, 
   const end = first + Math.min(toCount(limit), MAX_PAGE_LINES);
   const { from, to, totalLines } = await locateLines(bytes, first, end);
   if (first >= totalLines) {
-    throw new FileError(
-      "invalid",
-      `The offset ${first} is past the end of ${path}, whose last line has ${totalLines - 1}.`,
-      { path },
-    );
+    const message = `The offset ${first} is past the end of ${path}, whose last line has ${totalLines - 1}.`;
+    throw new FileError("invalid", message, { path });
   }
   if (end === first) return { content: "", mimeType: TEXT };
   const page = bytes.subarray(from, to);

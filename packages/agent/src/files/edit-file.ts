@@ -45,20 +45,21 @@ export function editFile(
 
     // For a single replacement, count overlapping matches too, because they make it ambiguous.
     const finder = new TextFinder(file, pattern, { allowsOverlap: !replaceAll });
-    const { count, firstEnds } = await countMatches(finder, file.length, abortSignal);
+    const firstEnds: number[] = [];
+    let count = 0;
+    for await (const [from, to] of slicesOf(file.length, abortSignal)) {
+      const ends = finder.scan(from, to);
+      firstEnds.push(...ends.slice(0, MAX_REPORTED_LINES - firstEnds.length));
+      count += ends.length;
+    }
     if (count === 0) {
-      throw editError(
-        "edit.no_match",
-        "the text to replace was not found. Read the file again, and give the text exactly, without line numbers",
-      );
+      const advice = "Read the file again, and give the text exactly, without line numbers";
+      throw editError("edit.no_match", `the text to replace was not found. ${advice}`);
     }
     if (count > 1 && !replaceAll) {
       const lines = await linesOfMatches(file, pattern, firstEnds, abortSignal);
-      const where = `${count} times, first on lines ${lines.join(", ")}`;
-      throw editError(
-        "edit.ambiguous",
-        `the text was found ${where}. Include more of the surrounding text, or replace all`,
-      );
+      const problem = `the text was found ${count} times, first on lines ${lines.join(", ")}`;
+      throw editError("edit.ambiguous", `${problem}. Include more of the surrounding text, or replace all`);
     }
     // The new size, not counting the `\r` of each `\r\n` that the edit adds or removes.
     const size = file.length + count * (replacement.length - pattern.bytes.length);
@@ -72,21 +73,6 @@ export function editFile(
     return { replacements: count };
   }
   return withWriteLock(env, edit, abortSignal);
-}
-
-async function countMatches(
-  finder: TextFinder,
-  length: number,
-  abortSignal: AbortSignal | undefined,
-): Promise<{ count: number; firstEnds: number[] }> {
-  const firstEnds: number[] = [];
-  let count = 0;
-  for await (const [from, to] of slicesOf(length, abortSignal)) {
-    const ends = finder.scan(from, to);
-    firstEnds.push(...ends.slice(0, MAX_REPORTED_LINES - firstEnds.length));
-    count += ends.length;
-  }
-  return { count, firstEnds };
 }
 
 /** The line on which each match starts, counted from 1. */

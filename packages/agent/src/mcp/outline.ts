@@ -1,3 +1,4 @@
+import { parseJson } from "@execenv/core/internal";
 import type { RequestId } from "@modelcontextprotocol/server";
 
 const SPACE = 0x20;
@@ -81,10 +82,6 @@ export class MessageOutline {
 }
 
 function parseId(json: string): RequestId | undefined {
-  try {
-    const id: unknown = JSON.parse(json);
-    return typeof id === "string" || Number.isSafeInteger(id) ? (id as RequestId) : undefined;
-  } catch {
-    return undefined;
-  }
+  const id = parseJson(json);
+  return typeof id === "string" || Number.isSafeInteger(id) ? (id as RequestId) : undefined;
 }

@@ -100,7 +100,7 @@ export class StdioTransport implements Transport {
   readonly #endInput = (): void => {
     this.#input.off("end", this.#endInput).off("close", this.#endInput);
     this.#endLine();
-    // Wait one turn of the event loop, so that requests that need no I/O, such as `initialize`, get their replies.
+    // Yield to the event loop once, so that requests that need no I/O, such as `initialize`, get their replies.
     void setImmediate().then(() => {
       for (const id of this.#unanswered) {
         void this.#sendError({ id, code: ProtocolErrorCode.InternalError, message: INPUT_ENDED });
@@ -130,9 +130,8 @@ export class StdioTransport implements Transport {
 
   #fail(action: string, cause: unknown): void {
     const message = `The MCP server has stopped, since it cannot ${action}: ${messageOf(cause)}`;
-    this.#shutDown(
-      DISCONNECT_CODES.includes(errorCode(cause)) ? undefined : new EnvError("unknown", message, { cause }),
-    );
+    const isDisconnect = DISCONNECT_CODES.includes(errorCode(cause));
+    this.#shutDown(isDisconnect ? undefined : new EnvError("unknown", message, { cause }));
   }
 
   #shutDown(failure: EnvError | undefined): void {

@@ -1,6 +1,6 @@
 import { type ExecutionEnv, unwrap } from "@execenv/core";
 import { encodeName, rules } from "@execenv/core/adapter";
-import { checkArgument, pathRulesOf } from "@execenv/core/internal";
+import { checkArgument, pathRulesOf, withAncestors } from "@execenv/core/internal";
 import { walkTree } from "@execenv/workspace";
 import { globsForNames } from "./exact-names.ts";
 import type { PiFileInfo } from "./file-info.ts";
@@ -58,9 +58,7 @@ export async function listFiles(
 /** pi applies ignore files only inside a git work tree. A `.git` that cannot be accessed counts as missing. */
 async function isInWorkTree(env: ExecutionEnv, root: string, abortSignal: AbortSignal | undefined): Promise<boolean> {
   const paths = pathRulesOf(env);
-  const folders = new Set<string>();
-  let folder = unwrap(await env.canonicalPath(root, abortSignal));
-  for (; !folders.has(folder); folder = paths.parent(folder)) folders.add(folder);
-  const found = await Promise.all([...folders].map((path) => env.exists(paths.anchor(path, ".git"), abortSignal)));
+  const folders = withAncestors(unwrap(await env.canonicalPath(root, abortSignal)), paths);
+  const found = await Promise.all(folders.map((path) => env.exists(paths.anchor(path, ".git"), abortSignal)));
   return found.some((exists) => exists.ok && exists.value);
 }

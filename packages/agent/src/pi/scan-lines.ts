@@ -27,14 +27,8 @@ export async function scanLines(
 
   const isSelected = (): boolean => line >= startLine && line < endLine;
   function endSelectedLine(end: number, selectedBytes: number): void {
-    found ??= {
-      start: lineStart,
-      firstLineEnd: end,
-      firstLineBytes: selectedBytes,
-      end,
-      lastLineStart: 0,
-      selectedBytes,
-    };
+    // The fields about the first line are set once. The others follow the last line.
+    found ??= { ...emptyAt(lineStart), firstLineEnd: end, firstLineBytes: selectedBytes };
     found.end = end;
     found.lastLineStart = lineStart;
     found.selectedBytes = selectedBytes;
@@ -70,6 +64,10 @@ export async function scanLines(
     size += chunk.length;
   }
   if (isSelected()) endSelectedLine(size, decodedBytes + Buffer.byteLength(decoder.decode()));
-  found ??= { start: size, end: size, firstLineEnd: size, lastLineStart: size, selectedBytes: 0, firstLineBytes: 0 };
-  return { newlines: line, ...found };
+  return { newlines: line, ...(found ?? emptyAt(size)) };
+}
+
+/** An empty selection at this offset. */
+function emptyAt(start: number): Omit<PiLineScan, "newlines"> {
+  return { start, end: start, firstLineEnd: start, lastLineStart: start, selectedBytes: 0, firstLineBytes: 0 };
 }

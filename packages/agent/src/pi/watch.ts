@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { EnvError, type ExecutionEnv } from "@execenv/core";
 import { pathRulesOf } from "@execenv/core/internal";
-import { ChangeFinder } from "./change-finder.ts";
+import { createChangeFinder } from "./change-finder.ts";
 import { type PiFileError, toPiFileError } from "./results.ts";
 import { type PiWatchTarget, readWatchState } from "./watch-state.ts";
 
@@ -21,7 +21,7 @@ export async function watch(
   onChange: (change: PiFileChange) => void,
   { intervalMs, abortSignal }: { intervalMs: number; abortSignal: AbortSignal | undefined },
 ): Promise<PiWatcher> {
-  const finder = new ChangeFinder(pathRulesOf(env), await readWatchState(env, targets, abortSignal));
+  const findChanges = createChangeFinder(pathRulesOf(env), await readWatchState(env, targets, abortSignal));
   const stopping = new AbortController();
   const { signal } = stopping;
 
@@ -37,7 +37,7 @@ export async function watch(
     while (!signal.aborted) {
       try {
         await sleep(intervalMs, undefined, { signal });
-        const paths = finder.next(await readWatchState(env, targets, signal));
+        const paths = findChanges(await readWatchState(env, targets, signal));
         if (paths.length > 0) report({ kind: "paths", paths });
       } catch (thrown) {
         // The env reconnects by itself, and the next poll finds the changes made in between.

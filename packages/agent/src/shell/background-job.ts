@@ -9,8 +9,8 @@ export function backgroundJob(env: ExecutionEnv, id: string, command: string, ma
   let cursor: string | undefined;
   const unread = new UnreadOutput(maxBytes);
 
-  async function poll(waitMs: number, abortSignal: AbortSignal | undefined): Promise<PollResult> {
-    for (const deadline = performance.now() + waitMs; ; ) {
+  async function pollUntil(deadline: number, abortSignal: AbortSignal | undefined): Promise<PollResult> {
+    for (;;) {
       const leftMs = Math.max(Math.ceil(deadline - performance.now()), 0);
       const polled = unwrap(await env.pollBackground(id, { cursor, waitMs: leftMs, abortSignal }));
       cursor = polled.cursor;
@@ -25,7 +25,7 @@ export function backgroundJob(env: ExecutionEnv, id: string, command: string, ma
     command,
     poll(waitMs, abortSignal) {
       const deadline = performance.now() + waitMs;
-      return pollLock.run(() => poll(deadline - performance.now(), abortSignal), abortSignal);
+      return pollLock.run(() => pollUntil(deadline, abortSignal), abortSignal);
     },
     async status(abortSignal) {
       const entries = unwrap(await env.listBackground(abortSignal));

@@ -39,10 +39,8 @@ export const read = defineTool({
       if (performance.now() > deadline)
         return withNotes(page.text, `The time ran out at line ${number + 1}. Use run with sed or tail`);
     }
-    return withNotes(
-      page.text,
-      page.count === 0 && (number === 0 ? "The file is empty" : `The file ends at line ${number}`),
-    );
+    if (page.count > 0) return withNotes(page.text);
+    return withNotes("", number === 0 ? "The file is empty" : `The file ends at line ${number}`);
   },
 });
 

@@ -21,12 +21,8 @@ export const run = defineTool({
     // Use a separate signal, so that aborting the call does not kill a command that has become a background job.
     const killer = new AbortController();
     const cancel = onAbort(abortSignal, () => killer.abort());
-    const options = {
-      cwd,
-      env: script.env,
-      timeoutMs: timeoutSeconds && timeoutSeconds * 1000,
-      abortSignal: killer.signal,
-    };
+    const timeoutMs = timeoutSeconds && timeoutSeconds * 1000;
+    const options = { cwd, env: script.env, timeoutMs, abortSignal: killer.signal };
     const job = new RunJob(command, env.execStream(script.text, options), maxBytes);
     const hasEnded = await settledWithin(job.ended, timeLeftMs).finally(cancel);
     const { output, status } = await job.poll(0, undefined);

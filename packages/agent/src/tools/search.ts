@@ -21,9 +21,8 @@ export const list = defineTool({
   async perform({ path = "." }, { env, shell, maxBytes, abortSignal }) {
     const entries = unwrap(await env.listDir(shell.resolve(env, path), abortSignal));
     const page = new OutputPage(maxBytes);
-    entries.every((entry) =>
-      page.add(entryLine(entry.name, entry) + (entry.kind === "file" ? `\t${entry.size} bytes` : "")),
-    );
+    const sizeOf = ({ kind, size }: FileInfo): string => (kind === "file" ? `\t${size} bytes` : "");
+    for (const entry of entries) if (!page.add(entryLine(entry.name, entry) + sizeOf(entry))) break;
     const left = entries.length - page.count;
     return withNotes(
       page.text,
@@ -47,11 +46,8 @@ export const glob = defineTool({
   async perform(input, call) {
     if (/^~?\//.test(input.pattern)) throw new Error('glob: The pattern must be relative. Give the folder as "path".');
     const result = unwrap(await workspace.glob(call.env, input.pattern, searchOptions(input, call)));
-    return formatResults(
-      result.entries.map((entry) => entryLine(displayPath(entry, call), entry)),
-      result,
-      call,
-    );
+    const lines = result.entries.map((entry) => entryLine(displayPath(entry, call), entry));
+    return formatResults(lines, result, call);
   },
 });
 
@@ -70,16 +66,10 @@ export const grep = defineTool({
   },
 
   async perform(input, call) {
-    const { pattern, include, literal, ignoreCase, context } = input;
-    const options = { include: include === undefined ? undefined : [include], literal, ignoreCase, context };
-    const result = unwrap(
-      await workspace.grep(call.env, pattern, {
-        ...searchOptions(input, call),
-        ...options,
-        maxLineLength: MAX_LINE_LENGTH,
-        aroundMatch: true,
-      }),
-    );
+    const { pattern, literal, ignoreCase, context } = input;
+    const include = input.include === undefined ? undefined : [input.include];
+    const options = { include, literal, ignoreCase, context, maxLineLength: MAX_LINE_LENGTH, aroundMatch: true };
+    const result = unwrap(await workspace.grep(call.env, pattern, { ...searchOptions(input, call), ...options }));
     // Nearby matches share context lines, and a match can be in another's context. Show each line once.
     const lines = new Map<string, string>();
     for (const match of result.matches) {
@@ -114,19 +104,14 @@ function searchOptions({ path = ".", includeIgnored }: SearchInput, call: ToolCo
 /** The path in a form that the other tools accept: relative to the working folder if it is inside it. */
 function displayPath({ path }: { path: string }, { env, shell }: ToolContext): string {
   const start = `${(shell.cwd ?? env.cwd).replace(/\/$/, "")}/`;
-  return path.startsWith(start)
-    ? path
-        .slice(start.length)
-        .replace(/^(\.\/+)*/, "")
-        .replace(/^~/, "./~")
-    : path;
+  if (!path.startsWith(start)) return path;
+  const relative = path.slice(start.length).replace(/^(\.\/+)*/, "");
+  return relative.startsWith("~") ? `./${relative}` : relative;
 }
 
 function entryLine(name: string, { kind }: FileInfo): string {
-  return (
-    quoteName(kind === "directory" ? `${name}/` : name) +
-    { symlink: "\tlink", other: "\tspecial", file: "", directory: "" }[kind]
-  );
+  const label = { symlink: "\tlink", other: "\tspecial", file: "", directory: "" }[kind];
+  return quoteName(kind === "directory" ? `${name}/` : name) + label;
 }
 
 function formatResults(
@@ -135,7 +120,7 @@ function formatResults(
   { maxBytes }: ToolContext,
 ): string {
   const page = new OutputPage(maxBytes);
-  lines.every((line) => page.add(line));
+  for (const line of lines) if (!page.add(line)) break;
   const left = lines.length - page.count;
   const [first] = unreadable;
   return withNotes(

@@ -9,7 +9,7 @@ const validatingEnv = defineEnv({
   open: () => Promise.reject(new EnvError("destroyed", "It has no target.")),
 });
 
-/** Throws `invalid` for bad arguments. The contract requires that before any I/O, so before the policy is applied. */
+/** Throws `invalid` for bad arguments. The contract requires this check before any I/O, so it comes before the policy. */
 export async function checkArguments(dryRun: DryRun): Promise<void> {
   await validatingEnv.destroy();
   const result = await dryRun(validatingEnv);

@@ -62,7 +62,7 @@ export function createChangeCalls(context: GuardContext): ChangeCalls {
       const dryRun: DryRun = (files) => files.setMode(path, mode);
       return runGuarded(context, { action: "set the mode of", path, abortSignal, dryRun }, async (call) => {
         const { landing, callPath } = await call.permit("write", "always");
-        if ((mode & OWNER_MAY_ENTER) === 0) call.policy.requireMayLoseAccess(landing);
+        if ((mode & OWNER_MAY_ENTER) === 0) call.policy.requireNotRuleFolder(landing);
         unwrap(await call.files.setMode(callPath, mode, abortSignal));
       });
     },

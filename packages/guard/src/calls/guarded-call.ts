@@ -18,27 +18,16 @@ export interface GuardContext {
 }
 
 /** One file call, after the env has connected and the policy's paths have been resolved. */
-export class GuardedCall {
-  readonly policy: ResolvedPolicy;
-  readonly files: FileSystem;
+export interface GuardedCall {
+  context: GuardContext;
+  policy: ResolvedPolicy;
+  /** The inner file system, on which the call is made once it is allowed. */
+  files: FileSystem;
   /** Absolute, and otherwise as the caller wrote it. */
-  readonly path: string;
-  readonly abortSignal: AbortSignal | undefined;
-  readonly context: GuardContext;
-
-  constructor(context: GuardContext, policy: ResolvedPolicy, path: string, abortSignal: AbortSignal | undefined) {
-    this.context = context;
-    this.policy = policy;
-    this.files = context.refuseLinks ? context.enforcer.env.withoutSymlinks() : context.enforcer.files;
-    this.path = path;
-    this.abortSignal = abortSignal;
-  }
-
-  permit(access: Access, followLink: FollowLastLink, path: string = this.path): Promise<ResolvedPath> {
-    const { enforcer, refuseLinks } = this.context;
-    const followLast = followLink === "always" || (followLink === "slash" && paths.trim(path) !== path);
-    return enforcer.permit(this.policy, path, { access, followLast, refuseLinks, abortSignal: this.abortSignal });
-  }
+  path: string;
+  abortSignal: AbortSignal | undefined;
+  /** Resolves `path`, by default the call's own, and throws unless the policy allows this access to it. */
+  permit(access: Access, followLink: FollowLastLink, path?: string): Promise<ResolvedPath>;
 }
 
 /** Describes one call. Its errors read "Cannot `action` `path``after`: …". */
@@ -47,7 +36,7 @@ interface CallRequest {
   path: string;
   after?: string;
   abortSignal: AbortSignal | undefined;
-  /** Needed for a call that has more arguments than a path and a signal. */
+  /** Validates the other arguments, if the call has more than a path and a signal. */
   dryRun?: DryRun;
 }
 
@@ -57,15 +46,20 @@ export async function runGuarded<T>(
   request: CallRequest,
   work: (call: GuardedCall) => Promise<T>,
 ): FileResult<T> {
+  const { enforcer, refuseLinks } = context;
   const { abortSignal } = request;
   let { path } = request;
   try {
     if (request.dryRun) await checkArguments(request.dryRun);
     // This also validates the path and the signal, and connects.
-    path = unwrap(await context.enforcer.env.absolutePath(path, abortSignal));
-    return ok(
-      await work(new GuardedCall(context, await context.enforcer.resolvedPolicy(abortSignal), path, abortSignal)),
-    );
+    path = unwrap(await enforcer.env.absolutePath(path, abortSignal));
+    const policy = await enforcer.resolvedPolicy(abortSignal);
+    const files = refuseLinks ? enforcer.env.withoutSymlinks() : enforcer.files;
+    const permit: GuardedCall["permit"] = (access, followLink, checked = path) => {
+      const followLast = followLink === "always" || (followLink === "slash" && paths.trim(checked) !== checked);
+      return enforcer.permit(policy, checked, { access, followLast, refuseLinks, abortSignal });
+    };
+    return ok(await work({ context, policy, files, path, abortSignal, permit }));
   } catch (thrown) {
     return err(restateFileError(thrown, request.action, path, request.after));
   }

@@ -21,13 +21,14 @@ export async function walkVisible(
 ): Promise<WalkResult> {
   const wanted = options?.maxEntries ?? Number.POSITIVE_INFINITY;
   const skipDirs = [...(options?.skipDirs ?? []), ...call.policy.deniedNames];
-  for (let asked = { ...options, skipDirs }; ; ) {
-    const found = unwrap(await call.files.walk(resolved.callPath, asked));
+  for (let request = { ...options, skipDirs }; ; ) {
+    const found = unwrap(await call.files.walk(resolved.callPath, request));
     const entries = visibleEntries(call, resolved, found.entries);
-    const wasCut = !found.complete && found.entries.length === asked.maxEntries;
-    if (!wasCut || entries.length > wanted || call.policy.deny.length === 0) {
+    const wasTruncated = !found.complete && found.entries.length === request.maxEntries;
+    if (!wasTruncated || entries.length > wanted || call.policy.deny.length === 0) {
       return { entries: entries.slice(0, wanted), complete: found.complete && entries.length <= wanted };
     }
-    asked = { ...asked, maxEntries: found.entries.length * 4 + 1 };
+    // Denied entries used up the limit, so walk again with a larger one.
+    request = { ...request, maxEntries: found.entries.length * 4 + 1 };
   }
 }

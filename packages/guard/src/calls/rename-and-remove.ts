@@ -6,8 +6,7 @@ import type { ResolvedPath } from "../resolve/resolve-path.ts";
 import { entriesAt, requireMayCreate, requireMayRemove } from "./folder-checks.ts";
 import type { GuardedCall } from "./guarded-call.ts";
 
-// Renames and removals affect everything below a path, so its content is listed and checked if any rule could match
-// there.
+// Renames and removals affect everything below a path, so its entries are checked if a rule could match there.
 
 export async function rename(call: GuardedCall, to: string): Promise<void> {
   const { policy, files, abortSignal } = call;

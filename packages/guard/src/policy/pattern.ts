@@ -42,12 +42,11 @@ function foldCase(text: string): string {
   const visible = canonicalEncoding(text)
     .normalize("NFD")
     .replace(/\p{Default_Ignorable_Code_Point}/gu, "");
-  // The round trip through upper case makes ẞ, ß and ss equal. Lower-case sigma has two forms, by its position in the
-  // word.
+  // Going through upper case makes ẞ, ß and ss equal. Lower-case sigma has a second form at the end of a word.
   return visible.toLowerCase().toUpperCase().toLowerCase().replaceAll("ς", "σ").normalize("NFC");
 }
 
-/** A rule's pattern, for one of the paths that lead to its base. Its methods take {@link caseFoldedNames}. */
+/** A compiled rule. If its base path has links, the rule has one for each alias. Methods take `caseFoldedNames`. */
 export class Pattern {
   /** The rule as written in the policy. */
   readonly rule: string;
@@ -78,25 +77,25 @@ export class Pattern {
     });
   }
 
-  /** Matches the names, and returns every number of segments that they may have consumed. It stops at a complete match. */
+  /** The indexes of the segments that could match next after these names. The last index + 1 means a full match. */
   #positionsAfter(names: readonly string[]): Set<number> {
-    let positions = this.#enter(new Set(), 0);
+    let positions = this.#addPosition(new Set(), 0);
     for (const name of names) {
       if (positions.size === 0 || positions.has(this.#segments.length)) break;
       const next = new Set<number>();
       for (const position of positions) {
         const segment = this.#segments[position];
-        if (segment === ANY_FOLDERS) this.#enter(next, position);
-        else if (segment && matches(segment, name)) this.#enter(next, position + 1);
+        if (segment === ANY_FOLDERS) this.#addPosition(next, position);
+        else if (segment && matches(segment, name)) this.#addPosition(next, position + 1);
       }
       positions = next;
     }
     return positions;
   }
 
-  #enter(positions: Set<number>, position: number): Set<number> {
+  #addPosition(positions: Set<number>, position: number): Set<number> {
     positions.add(position);
-    return this.#segments[position] === ANY_FOLDERS ? this.#enter(positions, position + 1) : positions;
+    return this.#segments[position] === ANY_FOLDERS ? this.#addPosition(positions, position + 1) : positions;
   }
 }
 

@@ -1,14 +1,15 @@
 import { type ExecutionEnv, unwrap } from "@execenv/core";
 import { show, startsAtHome } from "@execenv/core/adapter";
-import { canonicalEncoding, paths, withAncestors } from "../paths.ts";
+import { withAncestors } from "@execenv/core/internal";
+import { canonicalEncoding, paths } from "../paths.ts";
 import { type ResolvedPath, resolvePath } from "../resolve/resolve-path.ts";
-import { Resolver } from "../resolve/resolver.ts";
 import { Denial } from "../verdict.ts";
 import { findLinks } from "./find-links.ts";
 import { caseFoldedNames, Pattern, splitPattern } from "./pattern.ts";
 import type { Policy } from "./policy.ts";
 import { ResolvedPolicy } from "./resolved-policy.ts";
 
+/** Matches a rule for one literal name at any depth, and captures the name. */
 const NAME_ANYWHERE = /^\*\*\/(\.?[\w-][\w.-]*)(?:\/|\/\*\*)?$/;
 
 /** Resolves a policy's paths on a connected env. This is done once, so that a link created later cannot move a root. */
@@ -26,12 +27,12 @@ export async function resolvePolicy(env: ExecutionEnv, options: Policy): Promise
   }
 
   async function resolveRoot(rule: string): Promise<void> {
-    const { landing, failure, visited } = await locate(env, rule, true);
+    const { landing, failure, visited } = await locate(env, rule);
     policy.allowPassingThrough(visited);
     policy.addRulePaths(visited, rule);
     if (failure) return;
     policy.addRoot(landing, rule);
-    for (const folder of withAncestors(landing)) policy.rootFolders.add(folder);
+    for (const folder of withAncestors(landing, paths)) policy.rootFolders.add(folder);
     await collectLinks(landing, true);
   }
 
@@ -42,7 +43,7 @@ export async function resolvePolicy(env: ExecutionEnv, options: Policy): Promise
   }
 
   async function resolveBase(rule: string, base: string, tail: string[]): Promise<Pattern[]> {
-    const { landing, aliases, visited } = await locate(env, base, true);
+    const { landing, aliases, visited } = await locate(env, base);
     policy.addRulePaths(visited, rule);
     policy.addRuleFolders(visited, rule);
     return [...new Set([...aliases, landing])].map((path) => new Pattern(rule, caseFoldedNames(path), tail));
@@ -64,8 +65,8 @@ export async function resolvePolicy(env: ExecutionEnv, options: Policy): Promise
     Promise.all(deny.map(resolvePattern)),
     Promise.all(readOnlyRules.map(resolvePattern)),
     ...(roots ?? []).map(resolveRoot),
-    ...anchors.map(async (path) => policy.allowPassingThrough((await locate(env, path, true)).visited)),
-    roots || !hasWildcards ? undefined : locate(env, env.cwd, true).then(({ landing }) => collectLinks(landing, false)),
+    ...anchors.map(async (path) => policy.allowPassingThrough((await locate(env, path)).visited)),
+    roots || !hasWildcards ? undefined : locate(env, env.cwd).then(({ landing }) => collectLinks(landing, false)),
   ]);
   policy.deniedNames.push(...deny.flatMap((rule) => NAME_ANYWHERE.exec(rule)?.[1] ?? []));
   policy.deny.push(...(await withLinkTargets(denied.flat())));
@@ -82,19 +83,16 @@ export async function addTemporaryRoot(env: ExecutionEnv, policy: ResolvedPolicy
   policy.addRoot(landing, undefined);
 }
 
+/** Resolves a path of the policy. `visited` has every path on the way, each after its ancestors. */
 async function locate(
   env: ExecutionEnv,
   path: string,
-  followLast: boolean,
+  followLast = true,
 ): Promise<ResolvedPath & { visited: string[] }> {
   const visited: string[] = [];
-  const resolved = await resolvePath(canonicalEncoding(unwrap(await env.absolutePath(path))), {
-    resolver: new Resolver(env, undefined),
-    rootFolders: new Set(),
-    followLast,
-    visitor: { enter: (each) => void visited.push(each), followLink: () => {} },
-  });
-  return { ...resolved, visited: visited.flatMap((each) => withAncestors(each).reverse()) };
+  const onEnter = (each: string): void => void visited.push(...withAncestors(each, paths).reverse());
+  const absolute = canonicalEncoding(unwrap(await env.absolutePath(path)));
+  return { ...(await resolvePath(absolute, { env, rootFolders: new Set(), followLast, onEnter })), visited };
 }
 
 function requireHome(env: ExecutionEnv, written: readonly string[]): void {

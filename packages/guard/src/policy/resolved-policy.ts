@@ -1,5 +1,6 @@
 import { STAGE_PREFIX, show } from "@execenv/core/adapter";
-import { paths, withAncestors } from "../paths.ts";
+import { withAncestors } from "@execenv/core/internal";
+import { paths } from "../paths.ts";
 import { Denial } from "../verdict.ts";
 import { caseFoldedNames, type Pattern } from "./pattern.ts";
 
@@ -50,9 +51,8 @@ export class ResolvedPolicy {
 
   rootOf(path: string): Root | undefined {
     if (!this.#hasRoots) return { rule: undefined };
-    return withAncestors(path)
-      .map((folder) => this.#roots.get(folder))
-      .find(Boolean);
+    const root = withAncestors(path, paths).find((folder) => this.#roots.has(folder));
+    return root === undefined ? undefined : this.#roots.get(root);
   }
 
   isDenied(path: string): boolean {
@@ -72,11 +72,8 @@ export class ResolvedPolicy {
   /** Denies the temporary names of running writes. A file put there would be renamed into place, bypassing the rules. */
   requireNoTemporaryName(path: string): void {
     if (!caseFoldedNames(path).some((name) => name.startsWith(STAGE_PREFIX))) return;
-    throw new Denial(
-      "holds_rule",
-      path,
-      `Names that start with ${show(STAGE_PREFIX)} are reserved for running writes.`,
-    );
+    const message = `Names that start with ${show(STAGE_PREFIX)} are reserved for running writes.`;
+    throw new Denial("holds_rule", path, message);
   }
 
   requireInside(path: string): void {
@@ -103,7 +100,7 @@ export class ResolvedPolicy {
   }
 
   /** Throws if this folder must stay enterable, because a later guard could otherwise not resolve one of the rules. */
-  requireMayLoseAccess(path: string): void {
+  requireNotRuleFolder(path: string): void {
     const rule = this.#ruleFolders.get(caseFoldedNames(path).join("/"));
     if (rule === undefined) return;
     throw new Denial("holds_rule", path, `The rule ${show(rule)} leads through it, so it must stay enterable.`, rule);

@@ -1,6 +1,5 @@
-import type { FileErrorCode } from "@execenv/core";
+import type { ExecutionEnv, FileErrorCode } from "@execenv/core";
 import { namesOf, normalize, paths, stepInto } from "../paths.ts";
-import type { Resolver } from "./resolver.ts";
 import { StepQueries } from "./step-queries.ts";
 import { lastNameIndex, mayBeLink, type Step, stepsOfLink, toStep } from "./steps.ts";
 
@@ -17,21 +16,20 @@ export interface ResolvedPath {
   aliases: string[];
   /** Whether its last name is a link that was followed. */
   endsInLink: boolean;
-  /** The error that the kernel would give on the way, or `unresolved`. The names after it were taken not to be links. */
+  /** Where and why resolution failed. The names after `at` are in `landing` as written, as if none were a link. */
   failure?: { code: FileErrorCode | "unresolved"; at: string; isCreatedByWrite: boolean } | undefined;
 }
 
-/** Is told of each path on the way before the target's response about it is used. It denies access by throwing. */
-interface Visitor {
-  enter(path: string): void;
-  followLink(alias: string): void;
-}
-
 interface ResolveOptions {
-  resolver: Resolver;
+  env: ExecutionEnv;
+  /** Paths that are known to be real folders, and so need no query. */
   rootFolders: ReadonlySet<string>;
   followLast: boolean;
-  visitor: Visitor;
+  abortSignal?: AbortSignal | undefined;
+  /** Called for each path on the way, before the target's response about it is used. It may throw to deny access. */
+  onEnter: (path: string) => void;
+  /** Called for each link that is followed, with the link's path plus the remaining names. It may throw too. */
+  onLink?: (alias: string) => void;
 }
 
 /** Follows an absolute path name by name, as the kernel would. */
@@ -52,9 +50,9 @@ class PathWalker {
   #failure: ResolvedPath["failure"];
 
   constructor(path: string, options: ResolveOptions) {
-    const { resolver, rootFolders, followLast } = options;
+    const { env, rootFolders, followLast, abortSignal } = options;
     this.#options = options;
-    this.#queries = new StepQueries(resolver, rootFolders);
+    this.#queries = new StepQueries(env, rootFolders, abortSignal);
     this.#steps = namesOf(path).map((name) => ({ ...toStep(name), isCreatedByWrite: true }));
     this.#aliases = [normalize(path)];
     const leaf = this.#steps[lastNameIndex(this.#steps)];
@@ -62,11 +60,11 @@ class PathWalker {
   }
 
   async run(): Promise<ResolvedPath> {
-    const { visitor } = this.#options;
-    visitor.enter(this.#current);
+    this.#options.onEnter(this.#current);
     await this.#query();
     // If the parent did not resolve, query the earlier names before walking, to notice a root that has been replaced.
     if (this.#steps[lastNameIndex(this.#steps) - 1]?.real?.failure) await this.#query();
+    // How the path ends: in a name, in a slash (""), or in `.` or `..` (".").
     let ending = "name";
     for (let step = this.#steps[0]; step; step = this.#steps[0]) {
       if (step.name === "." || step.name === "..") ending = ".";
@@ -80,25 +78,22 @@ class PathWalker {
   }
 
   async #walkStep(step: Step): Promise<void> {
-    const { visitor } = this.#options;
     const path = stepInto(this.#current, step.name);
-    visitor.enter(path);
+    this.#options.onEnter(path);
     if (!this.#failure && mayBeLink(step) && (await this.#follow(step, path))) return;
     if (!this.#failure && step.mustBeFolder) await this.#requireFolder(step, step.name === ".." ? this.#current : path);
     this.#steps.shift();
     this.#current = path;
-    // The target's real path wins over ours. It differs for a name in another case, or for a link that has just
-    // appeared.
+    // Prefer the target's real path. It differs from ours for a name in another case, or a link that has just appeared.
     const real = step.real?.path;
     if (real === undefined || real === path || this.#failure) return;
     this.#addAlias(path);
-    visitor.enter(real);
+    this.#options.onEnter(real);
     this.#current = real;
   }
 
   /** Replaces a link by the steps of its target. Returns false if the step is not a link, or if resolution fails there. */
   async #follow(step: Step, path: string): Promise<boolean> {
-    const { resolver, visitor } = this.#options;
     let chain = step.chain ?? this.#links.get(path);
     for (; !chain; chain = step.chain) {
       if (this.#queries.isFolder(path)) return false;
@@ -106,7 +101,9 @@ class PathWalker {
     }
     if (chain === "failed") {
       while (!step.real) await this.#query();
-      return step.real.path === undefined && !resolver.failsOnMissedLink ? this.#stop("unresolved", path) : false;
+      // With `withoutSymlinks`, a link that is missed here fails the final call, so it is safe to go on.
+      if (step.real.path !== undefined || this.#options.env.supports("withoutSymlinks")) return false;
+      return this.#stop("unresolved", path);
     }
     if (chain.end === "limit") return this.#stop("unresolved", path);
     if (chain.hops.length === 0) {
@@ -128,7 +125,7 @@ class PathWalker {
     this.#endsInLink ||= isLast;
     this.#steps.unshift(...steps);
     if (fromRoot) {
-      visitor.enter("/");
+      this.#options.onEnter("/");
       this.#current = "/";
     }
     return true;
@@ -140,10 +137,9 @@ class PathWalker {
   }
 
   #addAlias(path: string): void {
-    const { visitor } = this.#options;
     const alias = this.#steps.reduce((folder, { name }) => stepInto(folder, name), path);
     this.#aliases.push(alias);
-    visitor.followLink(alias);
+    this.#options.onLink?.(alias);
   }
 
   #stop(code: FileErrorCode, at: string): false {
@@ -151,8 +147,8 @@ class PathWalker {
     return false;
   }
 
-  /** After a link, the whole real path is requested too, since it proves that the target's parents are no links. */
+  /** After a link, also queries the whole real path, which proves that the link's target has no link among its parents. */
   #query(): Promise<void> {
-    return this.#queries.ask(this.#current, this.#steps, this.#followed > 0);
+    return this.#queries.query(this.#current, this.#steps, this.#followed > 0);
   }
 }

@@ -1,5 +1,7 @@
-import { paths, withAncestors } from "../paths.ts";
-import type { Resolver } from "./resolver.ts";
+import type { ExecutionEnv } from "@execenv/core";
+import { withAncestors } from "@execenv/core/internal";
+import { paths } from "../paths.ts";
+import { queryRealPath, throwIfUnreachable } from "./real-path.ts";
 import { lastNameIndex, mayBeLink, type Step } from "./steps.ts";
 
 /**
@@ -12,15 +14,17 @@ const FIRST_NAMES = 6;
 
 /** Queries several steps of one path in each round trip, and caches which paths are real folders and not links. */
 export class StepQueries {
-  readonly #resolver: Resolver;
+  readonly #env: ExecutionEnv;
+  readonly #abortSignal: AbortSignal | undefined;
   readonly #rootFolders: ReadonlySet<string>;
   readonly #realFolders = new Set<string>();
   #rounds = 0;
 
   /** `rootFolders` are assumed to be real folders. If one has since become a link, `withoutSymlinks` fails the final call. */
-  constructor(resolver: Resolver, rootFolders: ReadonlySet<string>) {
-    this.#resolver = resolver;
-    this.#rootFolders = resolver.failsOnMissedLink ? rootFolders : new Set();
+  constructor(env: ExecutionEnv, rootFolders: ReadonlySet<string>, abortSignal: AbortSignal | undefined) {
+    this.#env = env;
+    this.#abortSignal = abortSignal;
+    this.#rootFolders = env.supports("withoutSymlinks") ? rootFolders : new Set();
   }
 
   isFolder(path: string): boolean {
@@ -28,11 +32,11 @@ export class StepQueries {
   }
 
   markRealFolder(path: string): void {
-    for (const folder of withAncestors(path)) this.#realFolders.add(folder);
+    for (const folder of withAncestors(path, paths)) this.#realFolders.add(folder);
   }
 
-  /** Makes one round of queries about `steps`, which start at the real `folder`. `whole` adds their final real path. */
-  async ask(folder: string, steps: readonly Step[], whole: boolean): Promise<void> {
+  /** Fills in `chain` and `real` of some `steps`, which start at `folder`. `whole` also queries the last step's real path. */
+  async query(folder: string, steps: readonly Step[], whole: boolean): Promise<void> {
     const round = this.#rounds++;
     const leaf = lastNameIndex(steps);
     let current = folder;
@@ -52,8 +56,9 @@ export class StepQueries {
 
     await Promise.all([
       ...chosen.map(async ({ step, path }) => {
-        const chain = await this.#resolver.chain(path);
-        step.chain = chain ? { ...chain, start: path } : "failed";
+        const chain = await this.#env.canonicalChain(path, this.#abortSignal);
+        if (!chain.ok) throwIfUnreachable(chain.error);
+        step.chain = chain.ok ? { ...chain.value, start: path } : "failed";
       }),
       ...[...wanted].map(async (prefix) => {
         if (!prefix || prefix.step.real || prefix.step.unfollowed) return;
@@ -63,7 +68,7 @@ export class StepQueries {
   }
 
   async #realPath(path: string, asFolder: boolean): Promise<Step["real"]> {
-    const real = await this.#resolver.realPath(asFolder ? paths.anchor(path, ".") : path);
+    const real = await queryRealPath(this.#env, asFolder ? paths.anchor(path, ".") : path, this.#abortSignal);
     if (real.path !== undefined) this.markRealFolder(asFolder ? real.path : paths.parent(real.path));
     return real;
   }

@@ -1,6 +1,6 @@
 import type { SymlinkChain } from "@execenv/core";
 import { namesOf, paths } from "../paths.ts";
-import type { RealPath } from "./resolver.ts";
+import type { RealPath } from "./real-path.ts";
 
 /** One name of a path, with the target's responses about the path up to and including this name. */
 export interface Step {
@@ -11,6 +11,7 @@ export interface Step {
   unfollowed?: boolean;
   /** Resolution can continue only if this is a folder: it is `..`, or the target of a link in the middle of the path. */
   mustBeFolder?: boolean;
+  /** The result of `canonicalChain`, for the path `start`. */
   chain?: (SymlinkChain & { start: string }) | "failed";
   real?: RealPath | undefined;
 }

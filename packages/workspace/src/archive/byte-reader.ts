@@ -2,18 +2,14 @@ import { damagedArchive } from "./errors.ts";
 
 /** Reads exact numbers of bytes from a stream whose chunks have any size. */
 export class ByteReader {
+  /** The number of bytes read so far. */
+  position: number = 0;
   readonly #chunks: AsyncIterator<Uint8Array>;
   #chunk: Buffer = Buffer.alloc(0);
   #at: number = 0;
-  #position: number = 0;
 
   constructor(chunks: AsyncIterable<Uint8Array>) {
     this.#chunks = chunks[Symbol.asyncIterator]();
-  }
-
-  /** The number of bytes read so far. */
-  get position(): number {
-    return this.#position;
   }
 
   /** Reads `count` bytes if the current chunk has them. This avoids an `await` per header, which would dominate. */
@@ -23,15 +19,15 @@ export class ByteReader {
 
   async take(count: number): Promise<Buffer> {
     const parts: Buffer[] = [];
-    for await (const part of this.upTo(this.#position + count)) parts.push(part);
+    for await (const part of this.upTo(this.position + count)) parts.push(part);
     return Buffer.concat(parts);
   }
 
   /** Yields the bytes from the current position up to `position`, as they arrive. */
   async *upTo(position: number): AsyncGenerator<Buffer> {
-    while (this.#position < position) {
+    while (this.position < position) {
       if (await this.isAtEnd()) throw damagedArchive("it ends in the middle of an entry");
-      yield this.#advance(Math.min(position - this.#position, this.#chunk.length - this.#at));
+      yield this.#advance(Math.min(position - this.position, this.#chunk.length - this.#at));
     }
   }
 
@@ -55,7 +51,7 @@ export class ByteReader {
 
   #advance(count: number): Buffer {
     this.#at += count;
-    this.#position += count;
+    this.position += count;
     return this.#chunk.subarray(this.#at - count, this.#at);
   }
 }

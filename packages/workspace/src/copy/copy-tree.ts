@@ -14,7 +14,7 @@ import { listDestination } from "./list-destination.ts";
 import { listSource } from "./list-source.ts";
 import { openDestination, openSource } from "./open-endpoints.ts";
 import { makePlan } from "./plan.ts";
-import { transfer } from "./transfer.ts";
+import { readWithinBudget, writeEntries } from "./transfer.ts";
 
 const copyRules = {
   ...treeFilterRules,
@@ -51,11 +51,6 @@ export interface CopyResult extends Coverage {
   unwritten: Unwritten[];
 }
 
-interface EnvPath {
-  env: ExecutionEnv;
-  path: string;
-}
-
 /**
  * Copies the contents of the folder `fromPath` into the folder `toPath`, which is created if needed. It keeps modes,
  * times, links and empty folders, and removes only what it replaces. The source is not trusted: it cannot write outside
@@ -68,7 +63,7 @@ export async function copyTree(
   toPath: string,
   options: CopyOptions = {},
 ): Promise<Result<CopyResult, FileError>> {
-  const result = await runOperation({ name: "copyTree", options, rules: copyRules }, async (budget) => {
+  const result = await runOperation("copyTree", options, copyRules, async (budget) => {
     checkArgument("source env", fromEnv, envRule);
     checkArgument("source path", fromPath, rules.path);
     checkArgument("destination env", toEnv, envRule);
@@ -77,41 +72,34 @@ export async function copyTree(
     for (const glob of options.exclude ?? []) parseGlob(glob, { matchBase: true });
 
     const stats = new CopyStats(options.onProgress);
-    const from = { env: fromEnv, path: fromPath };
-    const to = { env: toEnv, path: toPath };
-    await budget.runUntilTimeout(() => copy(from, to, options, budget, stats)).finally(() => stats.close());
+    await budget.runUntilTimeout(() => copy(budget, stats)).finally(() => stats.close());
     const { entries, bytes, unchanged, special } = stats;
     return { entries, bytes, unchanged, special, unwritten: sortByRelativePath(stats.unwritten) };
   });
   return result.ok && result.value.unwritten.length > 0 ? ok({ ...result.value, complete: false }) : result;
-}
 
-async function copy(
-  fromDir: EnvPath,
-  toDir: EnvPath,
-  options: CopyOptions,
-  budget: Budget,
-  stats: CopyStats,
-): Promise<void> {
-  const { exclude, gitignore, onlyChanged } = options;
-  const { signal } = budget;
-  const isOutgoing = fromDir.env.kind === "host" && toDir.env.kind !== "host";
-  const updateGit = options.updateGit ?? (isOutgoing || fromDir.env === toDir.env);
-  const opening = openSource(fromDir.env, fromDir.path, signal);
-  const [from, listed, to] = await Promise.all([
-    opening,
-    opening.then((endpoint) => listSource(endpoint, { exclude, gitignore }, budget)),
-    openDestination(toDir.env, toDir.path, { opening, mayBeInGit: updateGit }, signal),
-  ]);
-  const existing = await listDestination(to, listed, signal);
-  const context = { from, to, existing: existing.entries, stats, signal };
-  const inGit = await findInExistingGit(context, listed);
-  const candidates = onlyChanged ? listed : [...inGit.values()].flat();
-  const unchanged = await findUnchanged(context, candidates, { byContent: onlyChanged === "content" });
-  const { skipped, staleRefs } = await planGitUpdates(context, inGit, { unchanged, updateGit });
-  const source = listed.filter((entry) => !skipped.has(entry));
-  const plan = makePlan({ source, existing, unchanged, newRoot: to.isNew ? from.rootEntry : undefined }, budget, stats);
-  await transfer({ from, to, plan, budget, stats });
-  // If the copy is incomplete, packed-refs may not have arrived, so the loose refs must stay.
-  if (budget.coverage().complete) await removeStaleRefs(context, staleRefs);
+  async function copy(budget: Budget, stats: CopyStats): Promise<void> {
+    const { exclude, gitignore, onlyChanged } = options;
+    const { signal } = budget;
+    const isFromHostToOther = fromEnv.kind === "host" && toEnv.kind !== "host";
+    const updateGit = options.updateGit ?? (isFromHostToOther || fromEnv === toEnv);
+    const openingSource = openSource(fromEnv, fromPath, signal);
+    const [from, listed, to] = await Promise.all([
+      openingSource,
+      openingSource.then((endpoint) => listSource(endpoint, { exclude, gitignore }, budget)),
+      openDestination(toEnv, toPath, { openingSource, mayBeInGit: updateGit }, signal),
+    ]);
+    const existing = await listDestination(to, listed, signal);
+    const context = { from, to, existing: existing.entries, stats, signal };
+    const inGit = await findInExistingGit(context, listed);
+    const candidates = onlyChanged ? listed : [...inGit.values()].flat();
+    const unchanged = await findUnchanged(context, candidates, { byContent: onlyChanged === "content" });
+    const { skipped, staleRefs } = await planGitUpdates(context, inGit, { unchanged, updateGit });
+    const source = listed.filter((entry) => !skipped.has(entry));
+    const newRoot = to.isNew ? from.rootEntry : undefined;
+    const plan = makePlan({ source, existing, unchanged, newRoot }, budget, stats);
+    await writeEntries({ to, plan, budget, stats }, readWithinBudget(from, plan.filesAndLinks, budget, stats));
+    // If the copy is incomplete, packed-refs may not have arrived, so the loose refs must stay.
+    if (budget.coverage().complete) await removeStaleRefs(context, staleRefs);
+  }
 }

@@ -13,76 +13,57 @@ import type { Writer } from "./writer.ts";
  * Writes entries with concurrent file calls, for a destination without tar. Every entry is created exclusively (the
  * call fails if the path exists), so nothing is written through a symbolic link or into a hard-linked file.
  */
-export class FileCallWriter implements Writer {
-  readonly #endpoint: Endpoint;
-  readonly #plan: Plan;
-  readonly #stats: CopyStats;
-  readonly #signal: AbortSignal;
+export function createFileCallWriter(to: Endpoint, plan: Plan, stats: CopyStats, abortSignal: AbortSignal): Writer {
+  const { files } = to;
   /** New folders that were not created yet, or were denied. Entries in them are skipped. */
-  readonly #uncreatedFolders: Set<string>;
+  const uncreatedFolders = new Set(plan.newFolders.map(({ path }) => path));
 
-  constructor(endpoint: Endpoint, plan: Plan, stats: CopyStats, signal: AbortSignal) {
-    this.#endpoint = endpoint;
-    this.#plan = plan;
-    this.#stats = stats;
-    this.#signal = signal;
-    this.#uncreatedFolders = new Set(plan.newFolders.map(({ path }) => path));
-  }
-
-  async write(entries: AsyncIterable<FileEntry | LinkEntry>): Promise<void> {
-    await forEachConcurrently(this.#plan.unwritableFolders, ({ path, mode }) =>
-      this.#setMode(path, mode | OWNER_ACCESS),
-    );
-    for (const level of groupByDepth(this.#plan.newFolders))
-      await forEachConcurrently(level, (folder) => this.#add(folder));
+  async function write(entries: AsyncIterable<FileEntry | LinkEntry>): Promise<void> {
+    await forEachConcurrently(plan.unwritableFolders, ({ path, mode }) => setMode(path, mode | OWNER_ACCESS));
+    for (const level of groupByDepth(plan.newFolders)) await forEachConcurrently(level, (folder) => add(folder));
     const links: LinkEntry[] = [];
     await forEachConcurrently(
       entries,
-      async (entry) => (entry.kind === "symlink" ? void links.push(entry) : this.#add(entry)),
+      async (entry) => (entry.kind === "symlink" ? void links.push(entry) : add(entry)),
       // Finish a streamed file before requesting the next entry, which invalidates the stream.
       (entry) => entry.kind === "file" && !(entry.content instanceof Uint8Array),
     );
-    for (const level of groupByDepth(links).reverse()) await forEachConcurrently(level, (link) => this.#add(link));
+    for (const level of groupByDepth(links).reverse()) await forEachConcurrently(level, (link) => add(link));
   }
 
-  async finish(): Promise<void> {
-    const folders = this.#plan.foldersToFinish.filter(
-      ({ path, changesMode }) => changesMode && !this.#uncreatedFolders.has(path),
-    );
+  async function finish(): Promise<void> {
+    const folders = plan.foldersToFinish.filter(({ path, changesMode }) => changesMode && !uncreatedFolders.has(path));
     for (const level of groupByDepth(folders).reverse()) {
-      await forEachConcurrently(level, ({ path, mode }) => this.#setMode(path, mode));
+      await forEachConcurrently(level, ({ path, mode }) => setMode(path, mode));
     }
   }
 
-  async #add(entry: ArchiveEntry): Promise<void> {
-    if (this.#uncreatedFolders.has(parentOf(entry.path))) return;
-    const adding = this.#plan.replaced.has(entry.path) ? this.#replace(entry) : this.#create(entry, entry.path);
-    if (!(await this.#succeedsUnlessDenied(entry.path, adding))) return;
-    this.#uncreatedFolders.delete(entry.path);
-    this.#stats.recordSent(entry);
+  async function add(entry: ArchiveEntry): Promise<void> {
+    if (uncreatedFolders.has(parentOf(entry.path))) return;
+    const adding = plan.replaced.has(entry.path) ? replace(entry) : create(entry, entry.path);
+    if (!(await succeedsUnlessDenied(entry.path, adding))) return;
+    uncreatedFolders.delete(entry.path);
+    stats.recordSent(entry);
   }
 
-  async #replace(entry: ArchiveEntry): Promise<void> {
-    const { files } = this.#endpoint;
-    const path = absolutePathOf(this.#endpoint, entry.path);
+  async function replace(entry: ArchiveEntry): Promise<void> {
+    const path = absolutePathOf(to, entry.path);
     if (entry.kind === "directory") {
-      unwrap(await files.remove(path, { force: true, abortSignal: this.#signal }));
-      return this.#create(entry, entry.path);
+      unwrap(await files.remove(path, { force: true, abortSignal }));
+      return create(entry, entry.path);
     }
     const stagingPath = stagingPathFor(entry.path);
     try {
-      await this.#create(entry, stagingPath);
-      unwrap(await files.renameFile(absolutePathOf(this.#endpoint, stagingPath), path, this.#signal));
+      await create(entry, stagingPath);
+      unwrap(await files.renameFile(absolutePathOf(to, stagingPath), path, abortSignal));
     } catch (thrown) {
-      await removeLeftovers(this.#endpoint, [stagingPath]);
+      await removeLeftovers(to, [stagingPath]);
       throw thrown;
     }
   }
 
-  async #create(entry: ArchiveEntry, relativePath: string): Promise<void> {
-    const { files } = this.#endpoint;
-    const path = absolutePathOf(this.#endpoint, relativePath);
-    const abortSignal = this.#signal;
+  async function create(entry: ArchiveEntry, relativePath: string): Promise<void> {
+    const path = absolutePathOf(to, relativePath);
     if (entry.kind === "symlink") return unwrap(await files.createSymlink(entry.target, path, abortSignal));
     const mode = archivedMode(entry.mode);
     if (entry.kind === "directory") {
@@ -105,22 +86,21 @@ export class FileCallWriter implements Writer {
     if (!written.ok) throw sourceFailure ?? written.error;
   }
 
-  async #setMode(path: string, mode: number): Promise<void> {
-    await this.#succeedsUnlessDenied(
-      path,
-      this.#endpoint.files.setMode(absolutePathOf(this.#endpoint, path), mode, this.#signal).then(unwrap),
-    );
+  async function setMode(path: string, mode: number): Promise<void> {
+    await succeedsUnlessDenied(path, files.setMode(absolutePathOf(to, path), mode, abortSignal).then(unwrap));
   }
 
   /** Awaits a change. If a guard denies it, records that and returns false. Any other failure is thrown. */
-  async #succeedsUnlessDenied(path: string, change: Promise<void>): Promise<boolean> {
+  async function succeedsUnlessDenied(path: string, change: Promise<void>): Promise<boolean> {
     try {
       await change;
       return true;
     } catch (thrown) {
       if (!(thrown instanceof FileError) || thrown.code !== "policy_denied") throw thrown;
-      this.#stats.recordUnwritten(path, thrown.code, thrown.reason);
+      stats.recordUnwritten(path, thrown.code, thrown.reason);
       return false;
     }
   }
+
+  return { write, finish };
 }

@@ -20,3 +20,7 @@ export const OWNER_ACCESS = 0o700;
 export function toListedEntry(path: string, { kind, size, mode, mtimeMs }: FileInfo): ListedEntry {
   return { path, kind, size, mode, mtimeMs };
 }
+
+export function totalFileSize(entries: readonly ListedEntry[]): number {
+  return entries.reduce((sum, { kind, size }) => sum + (kind === "file" ? size : 0), 0);
+}

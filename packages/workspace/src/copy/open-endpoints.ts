@@ -28,11 +28,11 @@ export async function openSource(env: ExecutionEnv, path: string, signal: AbortS
 export async function openDestination(
   env: ExecutionEnv,
   path: string,
-  { opening, mayBeInGit }: { opening: Promise<Source>; mayBeInGit: boolean },
+  { openingSource, mayBeInGit }: { openingSource: Promise<Source>; mayBeInGit: boolean },
   signal: AbortSignal,
 ): Promise<Destination> {
   const checking = mayBeInGit ? undefined : requireOutsideGit(env, path, signal);
-  const whenAllowed = Promise.all([opening, checking]).then(([source]) => source);
+  const whenAllowed = Promise.all([openingSource, checking]).then(([source]) => source);
   const [tar, { root, isNew }, enclosing] = await Promise.all([
     findTar(env, signal),
     findOrMakeRoot(env, path, whenAllowed, signal),
@@ -46,27 +46,26 @@ async function findFolder(env: ExecutionEnv, path: string, signal: AbortSignal) 
   const root = unwrap(await env.canonicalPath(path, signal));
   requirePosix(env);
   const info = unwrap(await env.fileInfo(root, signal));
-  if (info.kind !== "directory") throw notFolder(root);
+  if (info.kind !== "directory") {
+    const advice = "copyTree copies a folder to a folder; for one file, use readStream and writeStream.";
+    throw new FileError("not_directory", `${show(root)} is not a directory. ${advice}`, { path: root });
+  }
   return { root, rootEntry: toListedEntry("", info) };
 }
 
-async function findOrMakeRoot(env: ExecutionEnv, path: string, opening: Promise<Source>, signal: AbortSignal) {
+async function findOrMakeRoot(env: ExecutionEnv, path: string, openingSource: Promise<Source>, signal: AbortSignal) {
   const existing = await findFolder(env, path, signal).catch((error: unknown) => {
     if (hasCode(error, "not_found")) return undefined;
     throw error;
   });
   requirePosix(env);
-  const source = await opening;
+  const source = await openingSource;
   const needsRealPath = source.env === env || path.split("/").includes("..");
   const realPath = existing?.root ?? (needsRealPath ? await realPathOfMissing(env, path, signal) : undefined);
-  if (
-    source.env === env &&
-    realPath &&
-    (paths.contains(source.root, realPath) || paths.contains(realPath, source.root))
-  ) {
-    throw invalid(
-      `Cannot copy ${show(source.root)} to ${show(path)}: one contains the other. Choose a separate folder.`,
-    );
+  const overlapsSource = realPath && (paths.contains(source.root, realPath) || paths.contains(realPath, source.root));
+  if (source.env === env && overlapsSource) {
+    const copy = `${show(source.root)} to ${show(path)}`;
+    throw invalid(`Cannot copy ${copy}: one contains the other. Choose a separate folder.`);
   }
   if (existing) return { root: existing.root, isNew: false };
 
@@ -95,9 +94,4 @@ async function realPathOfMissing(env: ExecutionEnv, missing: string, signal: Abo
 function requirePosix(env: ExecutionEnv): void {
   if (env.target?.pathStyle !== "win32") return;
   throw new FileError("not_supported", "copyTree needs POSIX paths at both ends. On Windows, use an env in WSL.");
-}
-
-function notFolder(path: string): FileError {
-  const message = `${show(path)} is not a directory. copyTree copies a folder to a folder; for one file, use readStream and writeStream.`;
-  return new FileError("not_directory", message, { path });
 }

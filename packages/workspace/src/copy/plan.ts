@@ -48,16 +48,16 @@ export function makePlan(input: PlanInput, budget: Budget, stats: CopyStats): Pl
   for (const [path, code] of existing.unlistable) stats.recordUnwritten(path, code);
   for (const entry of source) {
     const { path, kind } = entry;
-    const existingEntry = existing.entries.get(path);
+    const old = existing.entries.get(path);
     if (unlistable.size > 0 && (unlistable.has(path) || unlistable.has(parentOf(path)))) unlistable.add(path);
     else if (kind === "other") stats.special.push(path);
     else if (unchanged.has(path)) stats.unchanged++;
-    else if (existingEntry?.kind === "directory") {
+    else if (old?.kind === "directory") {
       // Never replace a folder with a file or link, and do not copy the mode of an unreadable source folder.
       if (kind !== "directory") stats.recordUnwritten(path, "is_directory");
       else if (!unreadable.has(path)) folders.push(entry);
     } else if (kind !== "file" || budget.chargeBytes(entry.size)) {
-      if (existingEntry) plan.replaced.set(path, existingEntry.kind);
+      if (old) plan.replaced.set(path, old.kind);
       receivesEntries.add(parentOf(path));
       if (kind === "directory") {
         folders.push(entry);
@@ -67,15 +67,13 @@ export function makePlan(input: PlanInput, budget: Budget, stats: CopyStats): Pl
   }
 
   for (const { path, mode, mtimeMs } of folders) {
-    const existingEntry = existing.entries.get(path);
+    const old = existing.entries.get(path);
     let modeDuringCopy = archivedMode(mode) | OWNER_ACCESS;
-    if (existingEntry?.kind === "directory") {
-      const isAlike =
-        existingEntry.mode === archivedMode(mode) &&
-        archivedSeconds(existingEntry.mtimeMs) === archivedSeconds(mtimeMs);
-      if (isAlike && !receivesEntries.has(path)) continue;
-      modeDuringCopy = receivesEntries.has(path) ? existingEntry.mode | OWNER_ACCESS : existingEntry.mode;
-      if (modeDuringCopy !== existingEntry.mode) plan.unwritableFolders.push(existingEntry);
+    if (old?.kind === "directory") {
+      const isSame = old.mode === archivedMode(mode) && archivedSeconds(old.mtimeMs) === archivedSeconds(mtimeMs);
+      if (isSame && !receivesEntries.has(path)) continue;
+      modeDuringCopy = receivesEntries.has(path) ? old.mode | OWNER_ACCESS : old.mode;
+      if (modeDuringCopy !== old.mode) plan.unwritableFolders.push(old);
     }
     const changesMode = modeDuringCopy !== archivedMode(mode);
     plan.foldersToFinish.push({ kind: "directory", path, mode: archivedMode(mode), mtimeMs, changesMode });

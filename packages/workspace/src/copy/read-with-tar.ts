@@ -8,6 +8,7 @@ import { asArgument, runWithXargs } from "./target-program.ts";
 
 /** BusyBox and toybox print this when a file shrinks while it is read. They do not name the file. */
 const SHORT_READ_WARNING = /^tar: short read$/m;
+/** Captures the name, as tar prints it, of a file that changed or failed while tar read it. */
 const CHANGED_FILE_WARNING = /^tar: \.\/(.*): (?:file changed as we read it|File shrank by|Read error at byte)/gm;
 
 /**
@@ -21,13 +22,8 @@ export async function* readWithTar(
   { signal, skip }: ReadOptions,
 ): AsyncGenerator<Exclude<ArchiveEntry, { kind: "directory" }>> {
   // Pass the names through xargs: BusyBox's tar has no --null, and toybox's drops a trailing newline of a name.
-  const argv = [
-    "tar",
-    "-cf",
-    "-",
-    "--no-recursion",
-    ...(endpoint.tar === "gnu" ? ["--hard-dereference", "--no-unquote"] : []),
-  ];
+  const argv = ["tar", "-cf", "-", "--no-recursion"];
+  if (endpoint.tar === "gnu") argv.push("--hard-dereference", "--no-unquote");
   const tar = runWithXargs(endpoint, argv, [...pending.values()].map(asArgument), signal);
   const hardLinks = new Map<string, ListedEntry>();
   try {
@@ -45,13 +41,8 @@ export async function* readWithTar(
     throw tar.failure("read");
   }
   if (SHORT_READ_WARNING.test(tar.stderr)) throw tar.failure("read", "path_changed");
-  const changed = findChangedFiles(tar.stderr);
+  const changed = [...tar.stderr.matchAll(CHANGED_FILE_WARNING)].map(([, path = ""]) => path);
   for (const path of changed) skip(path, "path_changed");
   if (tar.exitCode !== 0 && pending.size === 0 && changed.length === 0) throw tar.failure("read");
   for (const [path, listed] of hardLinks) pending.set(path, listed);
-}
-
-/** The files that tar warned had changed or failed while it read them, with their names as tar prints them. */
-function findChangedFiles(stderr: string): string[] {
-  return [...stderr.matchAll(CHANGED_FILE_WARNING)].map(([, path = ""]) => path);
 }

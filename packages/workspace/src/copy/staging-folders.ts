@@ -90,11 +90,11 @@ export class StagingFolders {
 
   /** Moves all staged entries to their final paths. Call it after tar has succeeded. */
   async install(): Promise<void> {
-    const all = this.#folders.flatMap(({ entries }) => [...entries]);
+    const { files } = this.#endpoint;
+    const toRename = this.#folders.flatMap(({ entries }) => [...entries]).filter(([, entry]) => entry.needsRenameFile);
     try {
-      await forEachConcurrently(
-        all.filter(([, { needsRenameFile }]) => needsRenameFile),
-        ([from, { path }]) => this.#rename(from, path),
+      await forEachConcurrently(toRename, ([staged, { path }]) =>
+        files.renameFile(this.#absolute(staged), this.#absolute(path), this.#signal).then(unwrap),
       );
       await this.#run(["sh", "-c", MOVE_TO_PARENT, "sh"], this.#signal);
       this.#forget();
@@ -108,15 +108,13 @@ export class StagingFolders {
     const { files } = this.#endpoint;
     try {
       await forEachConcurrently(this.#folders, async (folder) => {
-        const listed = await files.listDir(absolutePathOf(this.#endpoint, folder.path), this.#signal);
-        const arrived = new Map(
-          (listed.ok ? listed.value : []).map(({ name, size }) => [`${folder.path}/${name}`, size]),
-        );
+        const listed = await files.listDir(this.#absolute(folder.path), this.#signal);
+        const infos = listed.ok ? listed.value : [];
+        const arrived = new Map(infos.map(({ name, size }) => [`${folder.path}/${name}`, size]));
         for (const [path, { size }] of folder.entries) {
           if (arrived.has(path) && arrived.get(path) === size) continue;
           folder.entries.delete(path);
-          if (arrived.has(path))
-            unwrap(await files.remove(absolutePathOf(this.#endpoint, path), { abortSignal: this.#signal }));
+          if (arrived.has(path)) unwrap(await files.remove(this.#absolute(path), { abortSignal: this.#signal }));
         }
         if (!listed.ok && listed.error.code !== "not_found") throw listed.error;
         if (!listed.ok) this.#folders = this.#folders.filter((other) => other !== folder);
@@ -133,19 +131,13 @@ export class StagingFolders {
     this.#forget();
   }
 
+  #absolute(path: string): string {
+    return absolutePathOf(this.#endpoint, path);
+  }
+
   #forget(): void {
     this.#folders = [];
     this.#current.clear();
-  }
-
-  async #rename(from: string, to: string): Promise<void> {
-    unwrap(
-      await this.#endpoint.files.renameFile(
-        absolutePathOf(this.#endpoint, from),
-        absolutePathOf(this.#endpoint, to),
-        this.#signal,
-      ),
-    );
   }
 
   async #run(argv: readonly string[], signal: AbortSignal): Promise<void> {

@@ -19,119 +19,109 @@ const SET_MODE = forEachItem('chmod "${item%%/*}" "./${item#*/}"');
 const SET_LINK_TIME = forEachItem('touch -h -d "@${item%%/*}" "./${item#*/}"');
 
 /** Writes entries with the destination's tar. It only receives archives that we built, never the source's own. */
-export class TarWriter implements Writer {
-  readonly #endpoint: Destination;
-  readonly #plan: Plan;
-  readonly #stats: CopyStats;
-  readonly #signal: AbortSignal;
-  readonly #staging: StagingFolders;
-  #links: readonly LinkEntry[] = [];
-  #unfinishedFile: string | undefined;
-  #areFolderPathsFree: boolean = false;
-  #areFoldersFinished: boolean = false;
+export function createTarWriter(to: Destination, plan: Plan, stats: CopyStats, signal: AbortSignal): Writer {
+  const staging = new StagingFolders(to, signal);
+  let createdLinks: readonly LinkEntry[] = [];
+  /** The new, large file that is being streamed. It is removed if tar fails. */
+  let unfinishedFile: string | undefined;
+  /** True once the files and links at the paths of new folders have been removed. */
+  let areFolderPathsFree = false;
+  let areFoldersFinished = false;
 
-  constructor(endpoint: Destination, plan: Plan, stats: CopyStats, signal: AbortSignal) {
-    this.#endpoint = endpoint;
-    this.#plan = plan;
-    this.#stats = stats;
-    this.#signal = signal;
-    this.#staging = new StagingFolders(endpoint, signal);
-  }
-
-  async write(entries: AsyncIterable<FileEntry | LinkEntry>): Promise<void> {
-    await this.#prepareFolders();
-    this.#areFolderPathsFree = true;
-    if (this.#plan.newFolders.length + this.#plan.filesAndLinks.length === 0) return;
+  async function write(entries: AsyncIterable<FileEntry | LinkEntry>): Promise<void> {
+    await prepareFolders();
+    areFolderPathsFree = true;
+    if (plan.newFolders.length + plan.filesAndLinks.length === 0) return;
     let failure: { thrown: unknown } | undefined;
     const links: LinkEntry[] = [];
     try {
-      await this.#extract(this.#foldersAndFiles(entries, links, (thrown) => (failure = { thrown })));
+      await extract(foldersAndFiles(entries, links, (thrown) => (failure = { thrown })));
     } catch (thrown) {
-      this.#areFoldersFinished = false;
-      if (this.#unfinishedFile !== undefined) await removeLeftovers(this.#endpoint, [this.#unfinishedFile]);
+      areFoldersFinished = false;
+      if (unfinishedFile !== undefined) await removeLeftovers(to, [unfinishedFile]);
       // Ignore a clean-up failure, so that the original error is reported.
-      await this.#staging.installCompleteFiles().catch(() => {});
+      await staging.installCompleteFiles().catch(() => {});
       throw thrown;
     }
-    await this.#staging.install();
+    await staging.install();
     if (failure) throw failure.thrown;
-    await this.#makeLinks(deepestFirst(links));
+    await makeLinks(deepestFirst(links));
   }
 
-  async finish(): Promise<void> {
+  async function finish(): Promise<void> {
     // If a link is still at a folder's path, setting the folder's mode would change the link's target.
-    if (!this.#areFolderPathsFree || this.#areFoldersFinished) return;
-    const folders = deepestFirst(this.#plan.foldersToFinish);
+    if (!areFolderPathsFree || areFoldersFinished) return;
+    const folders = deepestFirst(plan.foldersToFinish);
     // Folders get a separate archive: BusyBox creates some links at an archive's end, which changes the folder's time.
-    if (this.#endpoint.tar !== "busybox") return folders.length > 0 ? this.#extract(folders) : undefined;
+    if (to.tar !== "busybox") return folders.length > 0 ? extract(folders) : undefined;
 
     // BusyBox's tar sets neither a link's time nor the mode of a folder that exists.
-    const times = this.#links.map(({ mtimeMs, path }) => `${archivedSeconds(mtimeMs)}/${path}`);
+    const times = createdLinks.map(({ mtimeMs, path }) => `${archivedSeconds(mtimeMs)}/${path}`);
     const modes = folders
       .filter(({ changesMode }) => changesMode)
       .map(({ mode, path }) => `${mode.toString(8)}/${path}`);
-    await this.#run(SET_LINK_TIME, times);
-    if (folders.length > 0) await this.#extract(folders);
-    await this.#run(SET_MODE, modes);
+    await run(SET_LINK_TIME, times);
+    if (folders.length > 0) await extract(folders);
+    await run(SET_MODE, modes);
   }
 
-  async #prepareFolders(): Promise<void> {
-    const { unwritableFolders, newFolders, replaced } = this.#plan;
-    await this.#run(["chmod", "u+rwx"], unwritableFolders.map(asArgument));
-    await this.#run(["rm", "-f"], newFolders.filter(({ path }) => replaced.has(path)).map(asArgument));
+  async function prepareFolders(): Promise<void> {
+    const { unwritableFolders, newFolders, replaced } = plan;
+    await run(["chmod", "u+rwx"], unwritableFolders.map(asArgument));
+    await run(["rm", "-f"], newFolders.filter(({ path }) => replaced.has(path)).map(asArgument));
     // On a case-insensitive file system, a link whose name differs only in case can be at a new folder's path.
-    if (!this.#endpoint.isNew) await this.#run(REMOVE_IF_LINK, newFolders.map(asArgument));
+    if (!to.isNew) await run(REMOVE_IF_LINK, newFolders.map(asArgument));
   }
 
   /** If the source fails between two entries, the archive still ends validly, so every counted entry is extracted. */
-  async *#foldersAndFiles(
+  async function* foldersAndFiles(
     entries: AsyncIterable<FileEntry | LinkEntry>,
     links: LinkEntry[],
     onFailure: (thrown: unknown) => void,
   ): AsyncGenerator<ArchiveEntry> {
     try {
-      for (const folder of this.#plan.newFolders) {
+      for (const folder of plan.newFolders) {
         yield folder;
-        this.#stats.recordSent(folder);
+        stats.recordSent(folder);
       }
       for await (const entry of entries) {
         if (entry.kind === "symlink") {
           links.push(entry);
           continue;
         }
-        yield* this.#archiveEntriesFor(entry);
-        this.#unfinishedFile = undefined;
-        this.#stats.recordSent(entry);
+        yield* archiveEntriesFor(entry);
+        unfinishedFile = undefined;
+        stats.recordSent(entry);
       }
       // If no links or staged files remain, set the folders' modes and times in this archive, which saves a run of tar.
-      this.#areFoldersFinished = links.length === 0 && this.#staging.isEmpty && this.#endpoint.tar !== "busybox";
-      if (this.#areFoldersFinished) yield* deepestFirst(this.#plan.foldersToFinish);
+      areFoldersFinished = links.length === 0 && staging.isEmpty && to.tar !== "busybox";
+      if (areFoldersFinished) yield* deepestFirst(plan.foldersToFinish);
     } catch (thrown) {
       onFailure(thrown);
     }
   }
 
   /** The archive entries for a file or link. If it replaces an existing entry, it goes to a staging folder. */
-  #archiveEntriesFor(entry: FileEntry | LinkEntry): Iterable<ArchiveEntry> {
-    const existingEntry = this.#plan.replaced.get(entry.path);
-    if (existingEntry !== undefined) return this.#staging.add(entry, existingEntry);
-    if (entry.kind === "file" && !(entry.content instanceof Uint8Array)) this.#unfinishedFile = entry.path;
+  function archiveEntriesFor(entry: FileEntry | LinkEntry): Iterable<ArchiveEntry> {
+    const replacedKind = plan.replaced.get(entry.path);
+    if (replacedKind !== undefined) return staging.add(entry, replacedKind);
+    if (entry.kind === "file" && !(entry.content instanceof Uint8Array)) unfinishedFile = entry.path;
     return [entry];
   }
 
-  async #makeLinks(links: readonly LinkEntry[]): Promise<void> {
+  async function makeLinks(links: readonly LinkEntry[]): Promise<void> {
     if (links.length === 0) return;
     try {
-      await this.#extract(links.flatMap((link) => [...this.#archiveEntriesFor(link)]));
-      await this.#staging.install();
+      await extract(links.flatMap((link) => [...archiveEntriesFor(link)]));
+      await staging.install();
     } finally {
-      await this.#staging.removeLeftovers();
+      await staging.removeLeftovers();
     }
-    this.#links = links;
-    for (const link of links) this.#stats.recordSent(link);
+    createdLinks = links;
+    for (const link of links) stats.recordSent(link);
   }
 
-  async #extract(entries: AsyncIterable<ArchiveEntry> | Iterable<ArchiveEntry>): Promise<void> {
+  async function extract(entries: AsyncIterable<ArchiveEntry> | Iterable<ArchiveEntry>): Promise<void> {
     let isEmpty = false;
     async function* noteIfEmpty(): AsyncGenerator<ArchiveEntry> {
       let count = 0;
@@ -141,13 +131,15 @@ export class TarWriter implements Writer {
       }
       isEmpty = count === 0;
     }
-    const tar = new TargetProgram(this.#endpoint, EXTRACT, writeArchive(noteIfEmpty()), this.#signal);
+    const tar = new TargetProgram(to, EXTRACT, writeArchive(noteIfEmpty()), signal);
     for await (const _ of tar.output());
     // toybox's tar fails on an empty archive, which is not an error for us.
     if (tar.exitCode !== 0 && !isEmpty) throw tar.failure("write to");
   }
 
-  async #run(argv: readonly string[], items: readonly string[]): Promise<void> {
-    if (items.length > 0) await runWithXargs(this.#endpoint, argv, items, this.#signal).waitForSuccess("write to");
+  async function run(argv: readonly string[], items: readonly string[]): Promise<void> {
+    if (items.length > 0) await runWithXargs(to, argv, items, signal).waitForSuccess("write to");
   }
+
+  return { write, finish };
 }

@@ -3,39 +3,26 @@ import type { FileEntry, LinkEntry } from "../archive/entry.ts";
 import type { Budget } from "../budget.ts";
 import type { CopyStats } from "./copy-stats.ts";
 import type { Endpoint } from "./endpoint.ts";
-import { FileCallWriter } from "./file-call-writer.ts";
-import type { ListedEntry } from "./listed-entry.ts";
+import { createFileCallWriter } from "./file-call-writer.ts";
+import { type ListedEntry, totalFileSize } from "./listed-entry.ts";
 import type { Destination } from "./open-endpoints.ts";
 import type { Plan } from "./plan.ts";
 import { readEntries } from "./read-entries.ts";
 import { GRACE_MS } from "./staging-path.ts";
-import { TarWriter } from "./tar-writer.ts";
-
-interface Transfer {
-  from: Endpoint;
-  to: Destination;
-  plan: Plan;
-  budget: Budget;
-  stats: CopyStats;
-}
-
-/** Reads the planned entries from the source and writes them to the destination. */
-export async function transfer({ from, to, plan, budget, stats }: Transfer): Promise<void> {
-  stats.totals = {
-    totalEntries: plan.newFolders.length + plan.filesAndLinks.length,
-    totalBytes: plan.filesAndLinks.reduce((sum, { kind, size }) => sum + (kind === "file" ? size : 0), 0),
-  };
-  await writeEntries({ to, plan, budget, stats }, readWithinBudget(from, plan.filesAndLinks, budget, stats));
-}
+import { createTarWriter } from "./tar-writer.ts";
 
 /** Writes entries to the destination, and then sets the folders' modes and times. */
 export async function writeEntries(
-  { to, plan, budget, stats }: Omit<Transfer, "from">,
+  { to, plan, budget, stats }: { to: Destination; plan: Plan; budget: Budget; stats: CopyStats },
   entries: AsyncIterable<FileEntry | LinkEntry>,
 ): Promise<void> {
   throwIfAborted(budget.signal);
+  stats.totals = {
+    totalEntries: plan.newFolders.length + plan.filesAndLinks.length,
+    totalBytes: totalFileSize(plan.filesAndLinks),
+  };
   using delayedAbort = abortAfterGrace(budget.signal);
-  const writer = new (to.tar ? TarWriter : FileCallWriter)(to, plan, stats, delayedAbort.signal);
+  const writer = (to.tar ? createTarWriter : createFileCallWriter)(to, plan, stats, delayedAbort.signal);
   try {
     await writer.write(entries);
   } catch (thrown) {
@@ -64,7 +51,8 @@ function abortAfterGrace(operationSignal: AbortSignal): Disposable & { signal: A
   };
 }
 
-async function* readWithinBudget(
+/** Reads the listed entries from the source, and stops if they grow past `maxBytes`. */
+export async function* readWithinBudget(
   from: Endpoint,
   listed: readonly ListedEntry[],
   budget: Budget,

@@ -1,5 +1,5 @@
-import type { ExecutionEnv, PathRules } from "@execenv/core";
-import { pathRulesOf } from "@execenv/core/internal";
+import type { ExecutionEnv } from "@execenv/core";
+import { pathRulesOf, withAncestors } from "@execenv/core/internal";
 import { ignorePathError } from "../tree/path-errors.ts";
 
 /** The most symbolic links that Linux follows while resolving one path. */
@@ -15,18 +15,11 @@ interface ResolvedPath {
   missing: string | undefined;
 }
 
-/** An absolute path and all its ancestors, ending with the file system's root. */
-export function withParents(path: string, paths: PathRules): string[] {
-  const all: string[] = [];
-  for (let current = paths.trim(path); current !== all.at(-1); current = paths.parent(current)) all.push(current);
-  return all;
-}
-
 /** Resolves an absolute path as a write would. Unlike `canonicalPath`, it allows dangling links and missing folders. */
 export async function followPath(env: ExecutionEnv, path: string, signal: AbortSignal): Promise<ResolvedPath> {
   const paths = pathRulesOf(env);
   const split = (absolute: string): [string, string[]] => {
-    const [top = absolute, ...below] = withParents(absolute, paths).reverse();
+    const [top = absolute, ...below] = withAncestors(absolute, paths).reverse();
     return [top, below.map((folder) => paths.name(folder))];
   };
   const step = (folder: string, name: string): string =>

@@ -1,4 +1,4 @@
-import { type ExecutionEnv, type FileResult, unwrap } from "@execenv/core";
+import { type ExecutionEnv, unwrap } from "@execenv/core";
 import type { Budget } from "../budget.ts";
 import { parseIndex, withoutDeleted } from "./index-file.ts";
 import { readUpTo } from "./read-file.ts";
@@ -23,61 +23,47 @@ interface CachedIndex {
 /** Each env's cache of large indexes, by path. A later search reads only the checksum to validate the cached copy. */
 const cacheByEnv = new WeakMap<ExecutionEnv, Map<string, CachedIndex>>();
 
-/** Reads one repository's index, for one operation. */
-export class IndexReader {
-  readonly #env: ExecutionEnv;
-  readonly #gitDirectory: string;
-  readonly #path: string;
-  readonly #budget: Budget;
-  readonly #cached: CachedIndex | undefined;
-  #firstRead: FileResult<Buffer> | undefined;
+/**
+ * Returns a function that reads one repository's index, and throws a `FileError` if it is missing, damaged or
+ * unreadable. With `prefetch`, the first read starts at once, so that its round trip overlaps with others.
+ */
+export function openIndex(
+  env: ExecutionEnv,
+  gitDirectory: string,
+  budget: Budget,
+  { prefetch }: { prefetch: boolean },
+): (settings: Settings) => Promise<TrackedPaths> {
+  const indexPath = `${gitDirectory}/index`;
+  const cached = cacheByEnv.get(env)?.get(indexPath);
+  const read = (path: string, maxBytes: number, start = 0) => readUpTo(env, path, { start, maxBytes }, budget.signal);
+  const readChecksum = () => cached && read(indexPath, CHECKSUM_BYTES, cached.size - CHECKSUM_BYTES);
+  const prefetched = prefetch ? (readChecksum() ?? read(indexPath, SMALL_INDEX_BYTES)) : undefined;
+  // Avoid an unhandled rejection if the index turns out not to be needed.
+  prefetched?.catch(() => {});
 
-  constructor(env: ExecutionEnv, gitDirectory: string, budget: Budget) {
-    this.#env = env;
-    this.#gitDirectory = gitDirectory;
-    this.#path = `${gitDirectory}/index`;
-    this.#budget = budget;
-    this.#cached = cacheByEnv.get(env)?.get(this.#path);
-  }
-
-  /** Starts reading a small index, or the checksum of a cached one, so that this round trip overlaps with others. */
-  prefetch(): void {
-    const start = this.#cached ? this.#cached.size - CHECKSUM_BYTES : 0;
-    this.#firstRead = this.#fetch(this.#path, this.#cached ? CHECKSUM_BYTES : SMALL_INDEX_BYTES, start);
-    // Avoid an unhandled rejection if the index turns out not to be needed.
-    this.#firstRead.catch(() => {});
-  }
-
-  /** Throws a `FileError` if the index is missing, damaged or unreadable. */
-  async read({ hashBytes, ignoreCase }: Settings): Promise<TrackedPaths> {
-    const cached = this.#cached;
-    if (cached && !this.#firstRead) this.prefetch();
-    const first = await this.#firstRead;
+  return async ({ hashBytes, ignoreCase }) => {
+    const first = await (prefetched ?? readChecksum());
     if (cached?.ignoreCase === ignoreCase && first?.ok && first.value.equals(cached.checksum)) return cached.tracked;
 
     const isWhole = first !== undefined && !cached && (first.ok || first.error.code !== "too_large");
-    const bytes = unwrap(isWhole ? first : await this.#fetch(this.#path, MAX_INDEX_BYTES));
-    const { paths: own, shared } = await parseIndex(bytes, hashBytes, this.#budget);
+    const bytes = unwrap(isWhole ? first : await read(indexPath, MAX_INDEX_BYTES));
+    const { paths: own, shared } = await parseIndex(bytes, hashBytes, budget);
     let paths = own;
     if (shared) {
-      const sharedBytes = unwrap(await this.#fetch(`${this.#gitDirectory}/sharedindex.${shared.id}`, MAX_INDEX_BYTES));
-      const base = await parseIndex(sharedBytes, hashBytes, this.#budget);
+      const sharedBytes = unwrap(await read(`${gitDirectory}/sharedindex.${shared.id}`, MAX_INDEX_BYTES));
+      const base = await parseIndex(sharedBytes, hashBytes, budget);
       paths = withoutDeleted(base.paths, shared.deleted).concat(own).sort();
     }
     const tracked = new TrackedPaths(paths, ignoreCase);
     const checksum = Buffer.from(bytes.subarray(-CHECKSUM_BYTES));
     // With index.skipHash, git writes a checksum of zeros, which cannot validate a cached copy.
     if ((shared || bytes.length > SMALL_INDEX_BYTES) && checksum.some(Boolean))
-      this.#addToCache({ size: bytes.length, checksum, ignoreCase, tracked });
+      addToCache(env, indexPath, { size: bytes.length, checksum, ignoreCase, tracked });
     return tracked;
-  }
+  };
+}
 
-  #fetch(path: string, maxBytes: number, start: number = 0): FileResult<Buffer> {
-    return readUpTo(this.#env, path, { start, maxBytes }, this.#budget.signal);
-  }
-
-  #addToCache(index: CachedIndex): void {
-    const others = [...(cacheByEnv.get(this.#env) ?? [])].filter(([path]) => path !== this.#path);
-    cacheByEnv.set(this.#env, new Map([...others.slice(1 - MAX_CACHED_INDEXES), [this.#path, index]]));
-  }
+function addToCache(env: ExecutionEnv, path: string, index: CachedIndex): void {
+  const others = [...(cacheByEnv.get(env) ?? [])].filter(([other]) => other !== path);
+  cacheByEnv.set(env, new Map([...others.slice(1 - MAX_CACHED_INDEXES), [path, index]]));
 }

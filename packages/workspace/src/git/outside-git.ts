@@ -1,9 +1,9 @@
 import { type Abortable, type ExecutionEnv, FileError, type FileResult, ok, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
-import { pathRulesOf } from "@execenv/core/internal";
+import { pathRulesOf, withAncestors } from "@execenv/core/internal";
 import { runOperation } from "../operation.ts";
 import { ignorePathError } from "../tree/path-errors.ts";
-import { followPath, withParents } from "./follow-path.ts";
+import { followPath } from "./follow-path.ts";
 import { foldPath, isGitName } from "./names.ts";
 import { readGitFile } from "./read-file.ts";
 
@@ -25,8 +25,9 @@ export const GIT_DIRECTORY_CONTENTS: readonly (readonly string[])[] = [
 
 /** Fails with `existing_git` if `path` resolves to somewhere inside an existing git directory. */
 export async function checkOutsideGit(env: ExecutionEnv, path: string, options?: Abortable): FileResult<void> {
-  const operation = { name: "checkOutsideGit", options, rules: {} };
-  const result = await runOperation(operation, ({ signal }) => requireOutsideGit(env, path, signal));
+  const result = await runOperation("checkOutsideGit", options, {}, ({ signal }) =>
+    requireOutsideGit(env, path, signal),
+  );
   return result.ok ? ok(undefined) : result;
 }
 
@@ -54,11 +55,11 @@ export async function requireOutsideGit(
       if ((await Promise.all(names.map((name) => infoOf(paths.anchor(folder, name))))).every(Boolean)) refuse(folder);
     }
   };
-  const folders = withParents(resolved, paths);
+  const folders = withAncestors(resolved, paths);
   const [dotGits] = await Promise.all([
     Promise.all(folders.map((folder) => infoOf(paths.anchor(folder, ".git")))),
     ...folders.map(refuseByContents),
-    ...[...folders, ...links.flatMap((link) => withParents(link, paths))].map(refuseByName),
+    ...[...folders, ...links.flatMap((link) => withAncestors(link, paths))].map(refuseByName),
   ]);
 
   const pointers = dotGits.flatMap((dotGit) => (dotGit && dotGit.kind !== "directory" ? [dotGit.path] : []));

@@ -5,7 +5,7 @@ import { PathPattern } from "../globs/path-pattern.ts";
 import { ignorePathError } from "../tree/path-errors.ts";
 import { type ConfigEntry, isTrue, parseConfig } from "./config-file.ts";
 import { readLine, readUpTo } from "./read-file.ts";
-import { findUserFiles, type UserFiles } from "./user-files.ts";
+import type { UserFiles } from "./user-files.ts";
 
 const MAX_CONFIG_BYTES = 4 * 2 ** 20;
 /** The most includes to follow per repository, so that an include cycle ends. */
@@ -29,25 +29,17 @@ export interface Settings {
   hashBytes: number;
 }
 
+type SettingsReader = (layout: Layout, userFiles: Promise<UserFiles>) => Promise<Settings>;
+
 /** Reads git's config files for one operation, and caches each. No command in a setting is ever run. */
-export class SettingsReader {
-  readonly #env: ExecutionEnv;
-  readonly #signal: AbortSignal;
-  readonly #files = new Map<string, Promise<ConfigEntry[]>>();
-  #userFiles: Promise<UserFiles> | undefined;
+export function createSettingsReader(env: ExecutionEnv, signal: AbortSignal): SettingsReader {
+  const paths = pathRulesOf(env);
+  const files = new Map<string, Promise<ConfigEntry[]>>();
 
-  constructor(env: ExecutionEnv, signal: AbortSignal) {
-    this.#env = env;
-    this.#signal = signal;
-  }
-
-  userFiles(): Promise<UserFiles> {
-    return (this.#userFiles ??= findUserFiles(this.#env, this.#signal));
-  }
-
-  async settingsOf(layout: Layout): Promise<Settings> {
+  async function settingsOf(layout: Layout, userFiles: Promise<UserFiles>): Promise<Settings> {
     const local = `${layout.commonDirectory}/config`;
-    const [repositoryEntries, user] = await Promise.all([this.#entriesOf(local), this.#readUserFiles()]);
+    const prefetching = userFiles.then(({ configs }) => Promise.all(configs.map(entriesOf)));
+    const [repositoryEntries, user] = await Promise.all([entriesOf(local), userFiles, prefetching]);
     const format = new Map(repositoryEntries.map(({ key, value }) => [key, value]));
     const perWorktree = isTrue(format.get("extensions.worktreeconfig"))
       ? [`${layout.gitDirectory}/config.worktree`]
@@ -56,12 +48,12 @@ export class SettingsReader {
     const values = new Map<string, string>();
     let includesLeft = MAX_INCLUDES;
     const apply = async (file: string): Promise<void> => {
-      for (const { key, value } of await this.#entriesOf(file)) {
+      for (const { key, value } of await entriesOf(file)) {
         values.set(key, value);
         const include = INCLUDE.exec(key);
-        const included = include && this.#resolveConfigPath(value, pathRulesOf(this.#env).parent(file));
+        const included = include && resolveConfigPath(value, paths.parent(file));
         if (!included || includesLeft-- <= 0) continue;
-        if (include[1] === undefined || (await this.#conditionHolds(include[1], file, layout, repositoryEntries)))
+        if (include[1] === undefined || (await conditionHolds(include[1], file, layout, repositoryEntries)))
           await apply(included);
       }
     };
@@ -69,38 +61,30 @@ export class SettingsReader {
 
     const excludesFile = values.get("core.excludesfile");
     return {
-      globalIgnoreFile:
-        excludesFile === undefined ? user.ignore : this.#resolveConfigPath(excludesFile, layout.workTree),
+      globalIgnoreFile: excludesFile === undefined ? user.ignore : resolveConfigPath(excludesFile, layout.workTree),
       ignoreCase: isTrue(values.get("core.ignorecase")),
       hashBytes: format.get("extensions.objectformat") === "sha256" ? 32 : 20,
     };
   }
 
-  async #readUserFiles(): Promise<UserFiles> {
-    const user = await this.userFiles();
-    await Promise.all(user.configs.map((path) => this.#entriesOf(path)));
-    return user;
-  }
-
-  #entriesOf(path: string): Promise<ConfigEntry[]> {
+  function entriesOf(path: string): Promise<ConfigEntry[]> {
     const entries =
-      this.#files.get(path) ??
-      readUpTo(this.#env, path, { maxBytes: MAX_CONFIG_BYTES }, this.#signal).then((read) =>
+      files.get(path) ??
+      readUpTo(env, path, { maxBytes: MAX_CONFIG_BYTES }, signal).then((read) =>
         parseConfig(decodeName(ignorePathError(read) ?? Buffer.alloc(0))),
       );
-    this.#files.set(path, entries);
+    files.set(path, entries);
     return entries;
   }
 
-  #resolveConfigPath(path: string, base: string): string | undefined {
-    const paths = pathRulesOf(this.#env);
+  function resolveConfigPath(path: string, base: string): string | undefined {
     if (path === "" || path.includes("\0")) return undefined;
     if (!path.startsWith("~/")) return paths.anchor(base, path);
-    return this.#env.homeDir && paths.anchor(this.#env.homeDir, path.slice(2));
+    return env.homeDir && paths.anchor(env.homeDir, path.slice(2));
   }
 
   /** Evaluates the condition of an `includeIf` section in `file`. */
-  async #conditionHolds(
+  async function conditionHolds(
     condition: string,
     file: string,
     layout: Layout,
@@ -110,20 +94,21 @@ export class SettingsReader {
     const below = glob.endsWith("/") ? `${glob}**` : glob;
     if (kind === undefined) return false;
     if (kind === "onbranch") {
-      const head = (await readLine(this.#env, `${layout.gitDirectory}/HEAD`, this.#signal)) ?? "";
+      const head = (await readLine(env, `${layout.gitDirectory}/HEAD`, signal)) ?? "";
       return head.startsWith("ref: refs/heads/") && matches(below, head.slice("ref: refs/heads/".length));
     }
     if (kind.startsWith("hasconfig"))
       return repositoryEntries.some(({ key, value }) => /^remote\..*\.url$/s.test(key) && matches(glob, value));
 
-    const folder = pathRulesOf(this.#env).parent(file);
     const pattern = /^[~.]?\//.test(below)
-      ? this.#resolveConfigPath(below.replace(/^\.\//, ""), folder)
+      ? resolveConfigPath(below.replace(/^\.\//, ""), paths.parent(file))
       : `**/${below}`;
-    const real = ignorePathError(await this.#env.canonicalPath(layout.gitDirectory, this.#signal));
+    const real = ignorePathError(await env.canonicalPath(layout.gitDirectory, signal));
     if (pattern === undefined || real === undefined) return false;
     return kind === "gitdir" ? matches(pattern, real) : matches(pattern.toLowerCase(), real.toLowerCase());
   }
+
+  return settingsOf;
 }
 
 function matches(glob: string, path: string): boolean {

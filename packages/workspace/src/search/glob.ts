@@ -25,7 +25,7 @@ export interface GlobResult extends Coverage {
 
 /** Finds the entries whose whole path from the root matches a glob. Wildcards match a leading dot too. */
 export function glob(env: ExecutionEnv, pattern: string, options?: GlobOptions): FileResult<GlobResult> {
-  return runOperation({ name: "glob", options, rules: globRules }, async (budget) => {
+  return runOperation("glob", options, globRules, async (budget) => {
     checkArgument("env", env, envRule);
     checkArgument("pattern", pattern, rules.path);
     const { root = ".", exclude, gitignore = true, maxMatches = Infinity, kind } = options ?? {};
@@ -34,9 +34,7 @@ export function glob(env: ExecutionEnv, pattern: string, options?: GlobOptions):
     const matches = listed.filter((entry) => {
       if (kind !== undefined && entry.kind !== kind) return false;
       // The listing includes the parent folders of matches, so a folder must be tested again.
-      return (
-        entry.kind !== "directory" || wanted.some((pattern) => pattern.matches(entry.relativePath.split("/"), true))
-      );
+      return entry.kind !== "directory" || wanted.some((glob) => glob.matches(entry.relativePath.split("/"), true));
     });
     const entries = truncateToMaxBytes(matches.slice(0, maxMatches), budget);
     if (matches.length > maxMatches) budget.recordLimit("matches");

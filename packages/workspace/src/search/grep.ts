@@ -10,7 +10,7 @@ import { type ListOptions, listTree } from "../tree/list-tree.ts";
 import { type SearchOptions, searchRules } from "./options.ts";
 import type { GrepMatch, SearchedFile } from "./query.ts";
 import { searchFiles } from "./search-files.ts";
-import { TargetSearch } from "./target-search.ts";
+import { createTargetSearch } from "./target-search.ts";
 
 const grepRules = {
   ...searchRules,
@@ -40,21 +40,14 @@ export interface GrepResult extends Coverage {
 
 /** Finds the lines of text files that match a regular expression. The result is the same on every target. */
 export function grep(env: ExecutionEnv, pattern: string, options?: GrepOptions): FileResult<GrepResult> {
-  return runOperation({ name: "grep", options, rules: grepRules }, async (budget) => {
+  return runOperation("grep", options, grepRules, async (budget) => {
     checkArgument("env", env, envRule);
     checkArgument("pattern", pattern, rules.string);
     const { root = ".", include = [], exclude, gitignore = true, maxMatches = 10_000 } = options ?? {};
     const { context = 0, maxLineLength = 2000, aroundMatch = false, maxMatchesPerFile = Infinity } = options ?? {};
     const expression = parsePattern(pattern, options ?? {});
-    const query = {
-      env,
-      budget,
-      matcher: new LineMatcher(expression),
-      context,
-      maxLineLength,
-      aroundMatch,
-      maxMatchesPerFile,
-    };
+    const matcher = new LineMatcher(expression);
+    const query = { env, budget, matcher, context, maxLineLength, aroundMatch, maxMatchesPerFile };
     const included = include.flatMap((glob) => parseGlob(glob, { matchBase: true }));
     const wanted = included.length > 0 ? included.flatMap((glob) => [glob, glob.descendants]) : undefined;
 
@@ -62,7 +55,8 @@ export function grep(env: ExecutionEnv, pattern: string, options?: GrepOptions):
     if (!scope) return { matches: [] };
     // Skip each file that exceeds the remaining `maxBytes`, and still search the smaller files after it.
     const files = scope.files.filter(({ size }) => budget.chargeBytes(size));
-    return { matches: await searchFiles(query, new TargetSearch(query, expression, scope.folder), files, maxMatches) };
+    const searchOnTarget = createTargetSearch(query, expression, scope.folder);
+    return { matches: await searchFiles(query, searchOnTarget, files, maxMatches) };
   });
 }
 
@@ -80,13 +74,12 @@ async function findFiles(
     if (!hasCode(thrown, "not_directory")) throw thrown;
   }
   const { path, name } = unwrap(await env.fileInfo(root, budget.signal));
-  const { kind, size } = unwrap(
-    await env.fileInfo(unwrap(await env.canonicalPath(path, budget.signal)), budget.signal),
-  );
-  if (kind !== "file")
-    throw new FileError("not_regular_file", `Cannot search ${show(path)}: not a directory or a regular file.`, {
-      path,
-    });
+  const realPath = unwrap(await env.canonicalPath(path, budget.signal));
+  const { kind, size } = unwrap(await env.fileInfo(realPath, budget.signal));
+  if (kind !== "file") {
+    const message = `Cannot search ${show(path)}: not a directory or a regular file.`;
+    throw new FileError("not_regular_file", message, { path });
+  }
   const folder = pathRulesOf(env).parent(path);
   return { folder, files: budget.chargeEntry() ? [{ path, relativePath: name, size }] : [] };
 }

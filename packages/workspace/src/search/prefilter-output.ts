@@ -70,6 +70,6 @@ export class PrefilterOutputParser implements LineSink {
     }
     this.#matchesInEarlierFiles += this.#scan?.matches.length ?? 0;
     this.#scan = new FileScan(this.#query, file, this.#batchMatches.limit - this.#matchesInEarlierFiles);
-    this.#batchMatches.set(file, this.#scan.matches);
+    this.#batchMatches.byFile.set(file, this.#scan.matches);
   }
 }

@@ -42,24 +42,10 @@ export interface Query {
   maxMatchesPerFile: number;
 }
 
-/** The matches in one batch of files. They are stored as they are found, so a timeout does not lose them. */
-export class BatchMatches {
-  readonly #byFile = new Map<SearchedFile, GrepMatch[]>();
-  readonly #files: readonly SearchedFile[];
+/** Where the search of a batch of files stores matches as it finds them, so that a timeout does not lose them. */
+export interface BatchMatches {
+  /** Each file's matches. A second search of a file replaces those of the first. */
+  byFile: Map<SearchedFile, GrepMatch[]>;
   /** The search of the batch can stop after this many matches. */
-  readonly limit: number;
-
-  constructor(files: readonly SearchedFile[], limit: number) {
-    this.#files = files;
-    this.limit = limit;
-  }
-
-  /** Stores a file's matches, replacing those of an earlier attempt. */
-  set(file: SearchedFile, matches: GrepMatch[]): void {
-    this.#byFile.set(file, matches);
-  }
-
-  inOrder(): GrepMatch[] {
-    return this.#files.flatMap((file) => this.#byFile.get(file) ?? []);
-  }
+  limit: number;
 }

@@ -21,7 +21,7 @@ export async function readAndSearch(
       if (found >= batchMatches.limit) return;
       try {
         const matches = await searchFile(query, file, batchMatches.limit - found);
-        batchMatches.set(file, matches);
+        batchMatches.byFile.set(file, matches);
         found += matches.length;
       } catch (thrown) {
         if (!(thrown instanceof FileError)) throw thrown;

@@ -1,4 +1,4 @@
-import { BatchMatches, type GrepMatch, type Query, type SearchedFile } from "./query.ts";
+import type { GrepMatch, Query, SearchedFile } from "./query.ts";
 import { readAndSearch } from "./read-and-search.ts";
 import type { TargetSearch } from "./target-search.ts";
 
@@ -11,20 +11,20 @@ const MAX_CONCURRENT_BATCHES = 3;
 /** Returns the first `maxMatches` matches in the order of `files`. On timeout, returns the matches found so far. */
 export async function searchFiles(
   query: Query,
-  target: TargetSearch,
+  searchOnTarget: TargetSearch,
   files: readonly SearchedFile[],
   maxMatches: number,
 ): Promise<GrepMatch[]> {
-  const started: BatchMatches[] = [];
+  const byFile = new Map<SearchedFile, GrepMatch[]>();
+  const matchesIn = (some: readonly SearchedFile[]): GrepMatch[] => some.flatMap((file) => byFile.get(file) ?? []);
   const pending = inBatches(files);
   // Look for one extra match, to learn whether the result is truncated.
   let wanted = maxMatches + 1;
 
   async function searchBatch(batch: SearchedFile[]): Promise<number> {
-    const batchMatches = new BatchMatches(batch, wanted);
-    started.push(batchMatches);
-    await readAndSearch(query, await target.search(batch, batchMatches), batchMatches);
-    return batchMatches.inOrder().length;
+    const batchMatches = { byFile, limit: wanted };
+    await readAndSearch(query, await searchOnTarget(batch, batchMatches), batchMatches);
+    return matchesIn(batch).length;
   }
 
   await query.budget.runUntilTimeout(async () => {
@@ -41,7 +41,7 @@ export async function searchFiles(
     }
   });
 
-  const matches = started.flatMap((batchMatches) => batchMatches.inOrder());
+  const matches = matchesIn(files);
   if (matches.length > maxMatches) query.budget.recordLimit("matches");
   return matches.slice(0, maxMatches);
 }

@@ -20,51 +20,38 @@ const CANNOT_RUN_CODES = new Set([
 ]);
 const VARIABLES = { LC_ALL: "C", GREP_OPTIONS: null };
 
+/** Searches what it can on the target. Returns the remaining files, which the caller must read and search. */
+export type TargetSearch = (files: readonly SearchedFile[], batchMatches: BatchMatches) => Promise<SearchedFile[]>;
+
 /** Prefilters files with the target's ripgrep or grep, so that only lines that may match are sent to the client. */
-export class TargetSearch {
-  readonly #query: Query;
-  readonly #folder: string;
-  readonly #argv: string[];
-  #usable: boolean;
+export function createTargetSearch(query: Query, expression: Expression, folder: string): TargetSearch {
+  const { env, budget, context } = query;
+  const argv = ["sh", "-c", SEARCH_SCRIPT, "sh", ripgrepPrefilter(expression), grepPrefilter(expression), `${context}`];
+  // A guarded env is not searched by a command, which would bypass the guard's path rules.
+  let usable = env.target?.pathStyle === "posix" && !env.supports("guarded");
 
-  constructor(query: Query, expression: Expression, folder: string) {
-    const { env, context } = query;
-    this.#query = query;
-    this.#folder = folder;
-    this.#argv = [
-      "sh",
-      "-c",
-      SEARCH_SCRIPT,
-      "sh",
-      ripgrepPrefilter(expression),
-      grepPrefilter(expression),
-      String(context),
-    ];
-    // A guarded env is not searched by a command, which would bypass the guard's path rules.
-    this.#usable = env.target?.pathStyle === "posix" && !env.supports("guarded");
-  }
-
-  /** Searches what it can on the target. Returns the remaining files, which the caller must read and search. */
-  async search(files: readonly SearchedFile[], batchMatches: BatchMatches): Promise<SearchedFile[]> {
+  return async (files, batchMatches) => {
     let candidates = files.filter(hasPrintablePath);
-    let outcome = await this.#run(candidates, batchMatches);
+    let outcome = await run(candidates, batchMatches);
     if (outcome instanceof Set) {
       const unsearchable = outcome;
       candidates = candidates.filter((file) => !unsearchable.has(file));
-      outcome = await this.#run(candidates, batchMatches);
+      outcome = await run(candidates, batchMatches);
     }
     const searched = new Set(outcome === "done" ? candidates : []);
     return files.filter((file) => !searched.has(file));
-  }
+  };
 
   /** Runs the script once. If it returns a set, nothing was searched: run it again without the files in the set. */
-  async #run(files: SearchedFile[], batchMatches: BatchMatches): Promise<"done" | "failed" | Set<SearchedFile>> {
-    if (!this.#usable || files.length === 0) return "failed";
-    const { env, budget } = this.#query;
-    const output = new PrefilterOutputParser(this.#query, files, batchMatches);
+  async function run(
+    files: SearchedFile[],
+    batchMatches: BatchMatches,
+  ): Promise<"done" | "failed" | Set<SearchedFile>> {
+    if (!usable || files.length === 0) return "failed";
+    const output = new PrefilterOutputParser(query, files, batchMatches);
     const splitter = new LineSplitter(output, budget);
-    const options = { cwd: this.#folder, env: VARIABLES, stdin: "pipe", abortSignal: budget.signal } as const;
-    const command = env.execStream(this.#argv, options);
+    const options = { cwd: folder, env: VARIABLES, stdin: "pipe", abortSignal: budget.signal } as const;
+    const command = env.execStream(argv, options);
     // The result of the write can be ignored: a failure also ends the stream of events below.
     void command
       .write(files.map(({ relativePath }) => `./${relativePath}\n`).join(""))
@@ -78,13 +65,13 @@ export class TargetSearch {
       } else if (event.type === "exit") {
         if (event.exitCode === 0) return "done";
         if (event.exitCode === EXIT_UNSEARCHABLE_FILES) return output.unsearchable;
-        if (event.exitCode === EXIT_NO_SEARCH_PROGRAM) this.#usable = false;
+        if (event.exitCode === EXIT_NO_SEARCH_PROGRAM) usable = false;
       } else if (event.type === "error") {
         if (!CANNOT_RUN_CODES.has(event.error.code)) throw event.error;
-        this.#usable = false;
+        usable = false;
       } else if (event.type === "stderr") break;
     }
-    for (const file of files) batchMatches.set(file, []);
+    for (const file of files) batchMatches.byFile.set(file, []);
     return "failed";
   }
 }

@@ -14,7 +14,7 @@ export async function emptyTree(
   path: string,
   options: Abortable = {},
 ): Promise<Result<void, FileError>> {
-  const result = await runOperation({ name: "emptyTree", options, rules: {} }, async ({ signal }) => {
+  const result = await runOperation("emptyTree", options, {}, async ({ signal }) => {
     await removeContents(await openSource(env, path, signal), [], signal);
     return {};
   });

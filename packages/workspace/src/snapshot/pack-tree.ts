@@ -3,7 +3,7 @@ import type { ArchiveEntry } from "../archive/entry.ts";
 import { writeArchive } from "../archive/write-archive.ts";
 import type { Budget, BudgetOptions, Coverage } from "../budget.ts";
 import type { Endpoint } from "../copy/endpoint.ts";
-import type { ListedEntry } from "../copy/listed-entry.ts";
+import { type ListedEntry, totalFileSize } from "../copy/listed-entry.ts";
 import { openSource } from "../copy/open-endpoints.ts";
 import { readEntries } from "../copy/read-entries.ts";
 import { runOperation } from "../operation.ts";
@@ -34,13 +34,13 @@ export function packTree(
   consume: (archive: AsyncIterable<Uint8Array>) => Promise<void>,
   options: PackOptions = {},
 ): Promise<Result<PackResult, FileError>> {
-  return runOperation({ name: "packTree", options, rules: snapshotFilterRules }, async (budget) => {
+  return runOperation("packTree", options, snapshotFilterRules, async (budget) => {
     const endpoint = await openSource(env, path, budget.signal);
     const access = new TemporaryAccess(endpoint, { directory: 0o500, file: 0o400 });
     try {
       const listed = await access.list(excludedBy(options), budget);
       const counts: Counts = { entries: 0, bytes: 0, changed: [] };
-      budget.chargeBytes(listed.reduce((sum, { kind, size }) => sum + (kind === "file" ? size : 0), 0));
+      budget.chargeBytes(totalFileSize(listed));
       if (budget.coverage().complete) await consume(writeArchive(entriesOf(endpoint, listed, budget, counts)));
       return counts;
     } finally {

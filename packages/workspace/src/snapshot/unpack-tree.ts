@@ -10,7 +10,7 @@ import { listDestination } from "../copy/list-destination.ts";
 import type { ListedEntry } from "../copy/listed-entry.ts";
 import { type Destination, openSource } from "../copy/open-endpoints.ts";
 import { makePlan } from "../copy/plan.ts";
-import { validateLink } from "../copy/read-entries.ts";
+import { checkLinkTarget } from "../copy/read-entries.ts";
 import { writeEntries } from "../copy/transfer.ts";
 import { runOperation } from "../operation.ts";
 import { removeContents } from "./empty-tree.ts";
@@ -29,8 +29,7 @@ export async function unpackTree(
   path: string,
   options: UnpackOptions = {},
 ): Promise<Result<{ skipped: number }, FileError>> {
-  const operation = { name: "unpackTree", options, rules: snapshotFilterRules };
-  const result = await runOperation(operation, async (budget) => {
+  const result = await runOperation("unpackTree", options, snapshotFilterRules, async (budget) => {
     const { leaveAlone } = options;
     const exclude = excludedBy(options);
     let skipped = 0;
@@ -39,9 +38,8 @@ export async function unpackTree(
     const endpoint = await openSource(env, path, budget.signal);
     await removeContents(endpoint, exclude, budget.signal);
     const entries = validatedEntries(archive, isSkipped);
-    await unpack(entries, { ...endpoint, isNew: exclude.length === 0 }, budget).finally(() =>
-      entries.return(undefined),
-    );
+    const to = { ...endpoint, isNew: exclude.length === 0 };
+    await unpack(entries, to, budget).finally(() => entries.return(undefined));
     return { skipped };
   });
   return result.ok ? ok({ skipped: result.value.skipped }) : result;
@@ -55,7 +53,7 @@ async function* validatedEntries(
   for await (const entry of readArchive(archive)) {
     if (entry.kind === "other") throw unsafeEntry(entry.path, "is not a file, folder or link");
     names.validate(entry);
-    if (!isSkipped(entry)) yield entry.kind === "symlink" ? validateLink(entry) : entry;
+    if (!isSkipped(entry)) yield checkLinkTarget(entry);
   }
 }
 

@@ -1,5 +1,5 @@
 import type { ExecutionEnv, FileInfo } from "@execenv/core";
-import { pathRulesOf } from "@execenv/core/internal";
+import { pathRulesOf, withAncestors } from "@execenv/core/internal";
 import type { Budget } from "../budget.ts";
 import { ignorePathError, recordUnreadable } from "./path-errors.ts";
 
@@ -43,11 +43,10 @@ export async function findOuterFolders(env: ExecutionEnv, root: string, budget: 
   const paths = pathRulesOf(env);
   const realRoot = ignorePathError(await env.canonicalPath(root, budget.signal));
   if (realRoot === undefined) return { folders: [], dotGit: undefined };
-  const folders = [{ path: realRoot, namesToRoot: [] as string[] }];
-  for (const { path, namesToRoot } of folders) {
-    if (paths.parent(path) !== path)
-      folders.push({ path: paths.parent(path), namesToRoot: [paths.name(path), ...namesToRoot] });
-  }
+  const folders = withAncestors(realRoot, paths).map((path, levelsUp, all) => {
+    const namesUpwards = all.slice(0, levelsUp).map((below) => paths.name(below));
+    return { path, namesToRoot: namesUpwards.reverse() };
+  });
 
   const dotGits = await Promise.all(folders.map(({ path }) => env.fileInfo(paths.anchor(path, ".git"), budget.signal)));
   const repositories = dotGits.map(ignorePathError);

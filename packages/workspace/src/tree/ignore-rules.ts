@@ -3,6 +3,9 @@ import { foldCase } from "../git/tracked-paths.ts";
 import { PathPattern } from "../globs/path-pattern.ts";
 import { toByteString } from "./byte-order.ts";
 
+/** Locates a folder: its depth below the listing's root or, for an ancestor, the names from it down to the root. */
+export type Position = number | readonly string[];
+
 interface IgnoreRule {
   pattern: PathPattern;
   negated: boolean;
@@ -16,13 +19,7 @@ export class IgnoreRules {
   readonly #depth: number;
   readonly #namesToRoot: string[];
 
-  /** `position` is the depth of the file's folder below the listing's root, or the names from it down to the root. */
-  constructor(
-    content: Uint8Array,
-    position: number | readonly string[],
-    outer: IgnoreRules | undefined,
-    ignoreCase: boolean = false,
-  ) {
+  constructor(content: Uint8Array, position: Position, outer: IgnoreRules | undefined, ignoreCase: boolean = false) {
     const written = Buffer.from(content).toString("latin1");
     const text = ignoreCase ? foldCase(written) : written;
     this.#ignoreCase = ignoreCase;

@@ -1,12 +1,12 @@
 import type { ExecutionEnv, FileInfo, PathRules } from "@execenv/core";
 import type { Budget } from "../budget.ts";
-import { Repositories } from "../git/repositories.ts";
+import { createRepositoryOpener, type OpenRepository } from "../git/repositories.ts";
 import type { TrackedPaths } from "../git/tracked-paths.ts";
 import type { PathPattern } from "../globs/path-pattern.ts";
 import { type FolderPath, FolderReader } from "./folder-reader.ts";
 import { findOuterFolders, readIgnoreFile, readOuterIgnoreFiles } from "./ignore-files.ts";
 import { IgnoreRules } from "./ignore-rules.ts";
-import { IgnoreScope } from "./ignore-scope.ts";
+import { type IgnoreScope, indexPathOf, topScope, withIgnoreFile } from "./ignore-scope.ts";
 
 /** How many levels are fetched first, to learn the ignore rules. Deep enough for `packages/name/.gitignore`. */
 const FIRST_FETCH_DEPTH = 3;
@@ -31,7 +31,7 @@ export interface WalkerOptions {
 
 interface Folder extends FolderPath {
   /** The ignore rules that apply in the folder, or `undefined` if the option `gitignore` is off. */
-  scope: IgnoreScope | undefined;
+  scope?: IgnoreScope | undefined;
   /** True for a folder that matches an ignore rule, but that the parent repository tracks as a submodule. */
   isSubmodule?: boolean;
 }
@@ -48,7 +48,7 @@ export class TreeWalker {
   readonly #options: WalkerOptions;
   readonly #entries: TreeEntry[];
   readonly #reader: FolderReader;
-  readonly #repositories: Repositories;
+  readonly #openRepository: OpenRepository;
   readonly #maxDepth: number;
   /** Down to this depth the `wanted` patterns have no wildcard, so folders are listed one at a time. */
   readonly #literalDepth: number;
@@ -65,7 +65,7 @@ export class TreeWalker {
     this.#options = options;
     this.#entries = entries;
     this.#reader = new FolderReader(env, paths, budget);
-    this.#repositories = new Repositories(env, budget);
+    this.#openRepository = createRepositoryOpener(env, budget);
     this.#maxDepth = Math.min(maxDepth, Math.max(...wanted.map((pattern) => pattern.maxDepth), 0) || Infinity);
     this.#literalDepth = wanted.length > 0 ? Math.min(...wanted.map((pattern) => pattern.literalDepth)) : 0;
     this.#namesToSkip = new Set([
@@ -77,9 +77,7 @@ export class TreeWalker {
   async run(root: string): Promise<void> {
     try {
       const folder = { path: root, names: [] };
-      await (this.#options.gitignore
-        ? this.#exploreWithGitignore(folder)
-        : this.#explore({ ...folder, scope: undefined }));
+      await (this.#options.gitignore ? this.#exploreWithGitignore(folder) : this.#explore(folder));
     } finally {
       this.#end();
     }
@@ -96,10 +94,10 @@ export class TreeWalker {
     };
     const [{ files, fetchedAllLevels }, repository] = await Promise.all([
       fetchRoot(),
-      outer.dotGit && this.#repositories.open(outer.dotGit, `${"../".repeat(top.length)}.git`, { prefetchIndex: true }),
+      outer.dotGit && this.#openRepository(outer.dotGit, `${"../".repeat(top.length)}.git`, { prefetch: true }),
     ]);
-    let scope = IgnoreScope.at(top, repository);
-    for (const { content, namesToRoot } of files) scope = scope.withFile(content, namesToRoot);
+    let scope = topScope(top, repository);
+    for (const { content, namesToRoot } of files) scope = withIgnoreFile(scope, content, namesToRoot);
     await this.#exploreFetched({ ...root, scope }, fetchedAllLevels);
   }
 
@@ -150,13 +148,14 @@ export class TreeWalker {
       if (!this.#isEntryOf(folder, child) || !this.#isWanted(names, isFolder)) continue;
       let isDropped = this.#isExcluded(names, isFolder);
       let within: Pick<Folder, "scope" | "isSubmodule"> = { scope };
-      if (!isDropped && scope?.matches(names, isFolder)) {
-        tracked ??= await scope.tracked();
+      if (!isDropped && scope && (scope.isIgnored || scope.rules?.ignores(names, isFolder))) {
+        // Git keeps an ignored entry if it is tracked.
+        tracked ??= await scope.repository?.tracked();
         if (this.#ended) return [];
-        const path = scope.indexPath(names);
+        const path = indexPathOf(scope, names);
         const isTracked = tracked?.has(path) ?? false;
         isDropped = !isTracked && !(isFolder && tracked?.hasBelow(path));
-        if (isFolder) within = { scope: scope.ignored(), isSubmodule: isTracked };
+        if (isFolder) within = { scope: { ...scope, isIgnored: true }, isSubmodule: isTracked };
       }
       if (isDropped) {
         if (isFolder) this.#namesToSkip.add(child.name);
@@ -178,15 +177,14 @@ export class TreeWalker {
     const file = children.find(({ name }) => name === ".gitignore");
     const path = names.join("/");
     const [repository, content] = await Promise.all([
-      dotGit &&
-        this.#reader.runLimited(() => this.#repositories.open(dotGit, `${path}/.git`, { prefetchIndex: false })),
+      dotGit && this.#reader.runLimited(() => this.#openRepository(dotGit, `${path}/.git`, { prefetch: false })),
       file && this.#reader.runLimited(() => readIgnoreFile(this.#env, file, `${path}/.gitignore`, this.#budget)),
     ]);
     // A nested repository does not inherit the ignore rules of the outer one.
-    const outer = repository ? IgnoreScope.at(names.length, repository) : scope;
+    const outer = repository ? topScope(names.length, repository) : scope;
     if (!content) return outer;
-    const own = outer.withFile(content, names.length);
-    this.#addNamesToSkip(own.literalNames);
+    const own = withIgnoreFile(outer, content, names.length);
+    this.#addNamesToSkip(own.rules?.literalNames ?? []);
     return own;
   }
 
