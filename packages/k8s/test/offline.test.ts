@@ -69,7 +69,7 @@ describe.concurrent('with network: "none"', () => {
     const [onlyBash, noTool] = await Promise.all([lacking("perl"), lacking("perl", "bash")]);
     const [handle, error] = await Promise.all([sandbox(context, onlyBash).env.connect(), failureOf(context, noTool)]);
     expect(unwrap(handle).offline).toBe(true);
-    expect(error).toMatchObject(refusal("network_unverified", false, "none of perl, python3, bash"));
+    expect(error).toMatchObject(refusal("network_unverified", false, "needs perl, python3, bash"));
   });
 
   test("a canary that stops answering does not pass for isolation", async (context) => {
