@@ -39,11 +39,7 @@ export const lane: LaneDeclaration<DockerOptions> = {
 };
 
 /** Every mount of a new container, from `mounts`, `cache` and `createOptions`. The options have not been checked yet. */
-function allMounts({
-  mounts,
-  cache,
-  createOptions,
-}: LaneOptions): { source: unknown; target: unknown; readOnly: boolean }[] {
+function allMounts({ mounts, cache, createOptions }: LaneOptions): Record<keyof BindMount, unknown>[] {
   const { Mounts, Binds, Tmpfs } = Object(Object(createOptions).HostConfig) as LaneOptions;
   return [
     ...entriesOf(mounts).map(({ source, target, readOnly }) => ({ source, target, readOnly: readOnly === true })),

@@ -127,12 +127,12 @@ const lane = mapping(laneRules, shapeType("laneRules"), {
 });
 
 /** In a lane with `extends`, any key may be left to the base, or be removed with `null`. */
-function partial({ properties, required: _, ...rest }: Schema): Schema {
+function partial({ properties, ...rest }: Schema): Schema {
   const keys = Object.entries((properties ?? {}) as Record<string, Schema>).map(([name, { description, ...value }]) => [
     name,
     { anyOf: [partial(value), { type: "null" }], description },
   ]);
-  return properties ? { ...rest, properties: Object.fromEntries(keys) } : rest;
+  return properties ? { ...rest, required: undefined, properties: Object.fromEntries(keys) } : rest;
 }
 
 const anyLane = {

@@ -14,30 +14,24 @@ import {
 import { anything, checkedBy, type LaneDeclaration, liveObject } from "@execenv/core/internal";
 import type { LoadedAdapter } from "./lane-type.ts";
 
-/**
- * A short name for how a configuration gives an option. Unlike a rule, a kind does not check the value.
- *
- * - `number` and `boolean` also take their text, so that `${VAR}` can give them.
- * - `duration` (milliseconds) and `size` (bytes) also take a unit, as in `5m` and `2Gi`.
- * - `localPath` is on the client, and a relative path starts at the configuration file's folder.
- * - `strings` and `localPaths` are lists. `argv` is a list whose first entry may be a local path.
- * - `variables` is like the `env` option.
- * - `object` is a live object, such as a logger, which only code can give.
- * - `any` is passed on as it was written.
- */
-export type OptionKind =
-  | "string"
-  | "number"
-  | "boolean"
-  | "duration"
-  | "size"
-  | "localPath"
-  | "strings"
-  | "localPaths"
-  | "argv"
-  | "variables"
-  | "object"
-  | "any";
+/** The rule that says how a configuration gives each kind of option. */
+const KINDS = {
+  string: rules.string,
+  number: rules.number(),
+  boolean: rules.boolean,
+  duration: rules.duration,
+  size: rules.size,
+  localPath: rules.localPath,
+  strings: rules.listOf(rules.string),
+  localPaths: rules.listOf(rules.localPath),
+  argv: rules.argv,
+  variables: rules.variables,
+  object: liveObject(),
+  any: anything,
+};
+
+/** A short name for a common rule. Unlike the rule, a kind only converts the value, and does not check it. */
+export type OptionKind = keyof typeof KINDS;
 
 /** The rule or the kind of each option. Of a list of kinds, the first that fits applies. */
 export type OptionTable = Readonly<Record<string, Rule | OptionKind | readonly OptionKind[]>>;
@@ -58,22 +52,6 @@ export interface Adapter<Options = CommonOptions> {
   /** Opens the back end for `listSandboxes` and `prune`. It gets the lane's options. */
   openFleet?: ((options: Options, abortSignal?: AbortSignal) => Promise<Fleet>) | undefined;
 }
-
-/** The rule that gives each kind its shape. */
-const KINDS: Readonly<Record<OptionKind, Rule>> = {
-  string: rules.string,
-  number: rules.number(),
-  boolean: rules.boolean,
-  duration: rules.duration,
-  size: rules.size,
-  localPath: rules.localPath,
-  strings: rules.listOf(rules.string),
-  localPaths: rules.listOf(rules.localPath),
-  argv: rules.argv,
-  variables: rules.variables,
-  object: liveObject(),
-  any: anything,
-};
 
 const kindList = rules.listOf(rules.oneOf(...Object.keys(KINDS)));
 

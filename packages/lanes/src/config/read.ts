@@ -10,7 +10,7 @@ import { type Options, readOptions } from "./options.ts";
 import { readCache, readPolicy } from "./sections.ts";
 import { laneRules, type PoolConfig, rootRules } from "./shape.ts";
 import { readSnapshots, type SnapshotSettings } from "./snapshots.ts";
-import { readSection, readValue } from "./values.ts";
+import { findType, readSection, readValue } from "./values.ts";
 import type { Variables } from "./variables.ts";
 
 /** A lane that has passed every check that can be made without loading its adapter. */
@@ -50,9 +50,9 @@ export function readConfig(
 ): Config {
   // The x- keys are dropped first. A variable in one of them counts only where an alias uses it.
   const keys = source.fields().flatMap(({ name, value }) => (name.startsWith("x-") ? [] : [[name, value]]));
-  const outline = new Entry(Object.fromEntries(keys), source.origin);
-  checkOutline(outline);
-  const written = resolveExtends(outline, variables);
+  const topLevel = new Entry(Object.fromEntries(keys), source.origin);
+  checkTopLevel(topLevel);
+  const written = resolveExtends(topLevel, variables);
   const root = new Entry(variables.expand(written), written.origin);
   const types = readTypes(root.at("adapters"), adapters);
   const entries = root.at("lanes").fields();
@@ -61,7 +61,7 @@ export function readConfig(
   return { root, written, lanes, variables, defaultLane: readDefaultLane(root.at("defaultLane"), lanes, variables) };
 }
 
-function checkOutline(root: Entry): void {
+function checkTopLevel(root: Entry): void {
   const stray = root.fields().find((field) => !ROOT_KEYS.includes(field.name));
   const version = root.at("version");
   const number = typeof version.value === "string" || typeof version.value === "number" ? Number(version.value) : 0;
@@ -92,14 +92,9 @@ function readTypes(declared: Entry, given: Readonly<Record<string, Adapter<never
 
 function readLane(entry: Entry, types: ReadonlyMap<string, LaneType>, variables: Variables): Lane {
   const typeEntry = entry.at("type");
-  const type = typeof typeEntry.value === "string" ? types.get(typeEntry.value) : undefined;
-  for (const field of entry.fields()) checkLaneKey(field, type);
-  if (!type) {
-    const names = [...types.keys()];
-    if (typeof typeEntry.value !== "string") throw typeEntry.mismatch(`one of ${names.join(", ")}`);
-    const shown = variables.hide(show(typeEntry.value));
-    throw typeEntry.error(`Unknown type ${shown}. ${suggest(typeEntry.value, names, "types")}`);
-  }
+  // Keys are checked first, since `type` itself may be misspelt.
+  for (const field of entry.fields()) checkLaneKey(field, types.get(typeEntry.value as string));
+  const type = findType(typeEntry, types, variables);
   const options = readOptions(entry, type.declaration, variables);
   const overridable = entry.at("overridable").items();
   const scratchpad = entry.at("scratchpad");

@@ -45,17 +45,9 @@ export function readSnapshots(entry: Entry, envLeaseMs: unknown, variables: Vari
   const common = { keep, exclude, maxBytes, leaseMs };
   if (/^s3:\/\//i.test(address)) {
     const store = readBucket(entry, given, variables);
-    const parts = [
-      given.secretAccessKey,
-      given.sessionToken,
-      ...KEY_VARIABLES.slice(1).map((name) => variables.get(name)),
-    ];
-    return {
-      ...common,
-      store,
-      place: `${store.url}/${store.prefix}`,
-      secrets: parts.filter((part) => !!part) as string[],
-    };
+    const fromVariables = KEY_VARIABLES.slice(1).map((name) => variables.get(name));
+    const secrets = [given.secretAccessKey, given.sessionToken, ...fromVariables].flatMap((secret) => secret || []);
+    return { ...common, store, place: `${store.url}/${store.prefix}`, secrets };
   }
   if (/^\s|^[a-z][a-z\d+.-]+:[/\\]/i.test(address)) {
     throw entry.at("store").error('Must be a folder, or s3://bucket/prefix. A server\'s address goes in "endpoint".');

@@ -86,12 +86,9 @@ function convert(entry: Entry, { shape }: Rule, variables: Variables): unknown {
       return typeof value === "string" ? value : undefined;
     case "enum":
       // A string that is not among the values gets the rule's own message later.
-      return (
-        shape.values.find((choice) => value === choice || value === String(choice)) ??
-        (typeof value === "string" ? value : undefined)
-      );
+      return findChoice(shape.values, value) ?? (typeof value === "string" ? value : undefined);
     case "boolean":
-      return [true, false].find((choice) => value === choice || value === String(choice));
+      return findChoice([true, false], value);
     case "number":
     case "integer":
       return toNumber(value);
@@ -120,11 +117,12 @@ function convert(entry: Entry, { shape }: Rule, variables: Variables): unknown {
     case "variants":
       return isRecord(value) ? readValue(entry, findVariant(entry, shape.variants, variables), variables) : undefined;
     case "anyOf":
-      return shape.choices.reduce<unknown>(
-        (found, choice) => (found === undefined ? convert(entry, choice, variables) : found),
-        undefined,
-      );
+      return shape.choices.reduce<unknown>((found, choice) => found ?? convert(entry, choice, variables), undefined);
   }
+}
+
+function findChoice(choices: readonly unknown[], value: unknown): unknown {
+  return choices.find((choice) => value === choice || value === String(choice));
 }
 
 function toNumber(value: unknown, parseUnit: (text: string) => number = () => Number.NaN): number | undefined {
@@ -149,17 +147,21 @@ function readItem(item: Entry, rule: Rule, variables: Variables): unknown {
   return rule.shape?.kind === "localPath" ? localPath(item) : readValue(item, rule, variables);
 }
 
-/** The rule that the mapping's `type` selects. */
-function findVariant(entry: Entry, variants: RuleSet, variables: Variables): Rule {
-  const [type, names] = [entry.at("type"), Object.keys(variants)];
-  if (typeof type.value !== "string") {
-    const known = Object.assign({}, ...Object.values(variants).map(fieldsOf)) as RuleSet;
-    const stray = entry.fields().find(({ name }) => !ruleOf(known, name));
-    throw stray ? unknownKey(stray, known) : type.mismatch(`one of ${names.join(", ")}`);
-  }
-  const variant = ruleOf(variants, type.value);
-  if (variant) return variant;
+/** The entry of `types` that the `type` of a lane or a mount names. */
+export function findType<T>(type: Entry, types: ReadonlyMap<string, T>, variables: Variables): T {
+  const names = [...types.keys()];
+  if (typeof type.value !== "string") throw type.mismatch(`one of ${names.join(", ")}`);
+  const found = types.get(type.value);
+  if (found) return found;
   throw type.error(`Unknown type ${variables.hide(show(type.value))}. ${suggest(type.value, names, "types")}`);
+}
+
+/** The rule that the mapping's `type` selects. Unknown keys are reported first, since `type` itself may be misspelt. */
+function findVariant(entry: Entry, variants: RuleSet, variables: Variables): Rule {
+  const known = Object.assign({}, ...Object.values(variants).map(fieldsOf)) as RuleSet;
+  const stray = entry.fields().find(({ name }) => !ruleOf(known, name));
+  if (stray) throw unknownKey(stray, known);
+  return findType(entry.at("type"), new Map(Object.entries(variants)), variables);
 }
 
 function localPath(entry: Entry): string {

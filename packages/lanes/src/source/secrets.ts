@@ -9,9 +9,6 @@ import { Variables } from "../config/variables.ts";
 const NAME_OF_SECRET = /TOKEN|SECRET|PASSW|PASSPHRASE|API_?KEY/i;
 const URL_WITH_PASSWORD = /:\/\/[^/@]*:[^/@]*@|^https?:\/\/[^/@]*@/i;
 
-/** The sections of a lane in which some keys may hold secrets. */
-export const SECTIONS_WITH_SECRETS: readonly string[] = ["options", "snapshots"];
-
 /** Whether a name or its value suggests a secret, whatever it is used for. */
 export function looksSecret(name: string, value: string): boolean {
   return NAME_OF_SECRET.test(name) || URL_WITH_PASSWORD.test(value);
@@ -31,7 +28,8 @@ export function publicRules(name: string): Rule[] {
 export function variablesRead({ written, variables }: Config): { public: string[]; secret: string[] } {
   const values = Object.fromEntries(variables.used);
   const secretUses = new Variables(values);
-  const keysOf = (lane: Entry): Entry[] => SECTIONS_WITH_SECRETS.flatMap((section) => lane.at(section).fields());
+  // No other section of a lane has secrets.
+  const keysOf = (lane: Entry): Entry[] => [...lane.at("options").fields(), ...lane.at("snapshots").fields()];
   for (const key of written.at("lanes").fields().flatMap(keysOf)) {
     if (publicRules(key.name).length === 0) secretUses.expand(key);
   }
