@@ -5,7 +5,6 @@ import { guardEnv } from "@execenv/guard";
 import { createAdminCalls } from "./admin/calls.ts";
 import { checkCall, checkOpenOptions } from "./call-options.ts";
 import type { Config } from "./config/read.ts";
-import type { Listeners } from "./events/reporter.ts";
 import { findLane } from "./factory.ts";
 import type { LaneEnv, LaneFactory, Lanes, OpenOptions } from "./lanes.ts";
 import { open } from "./open/open.ts";
@@ -14,7 +13,7 @@ import { LaneRuntime, type LaneRuntimeOptions } from "./runtime/lane-runtime.ts"
 import { settingsOf } from "./source/settings.ts";
 
 /** Implements `Lanes` for a configuration. It tracks every open env, so that `close` can release them all. */
-export function manageLanes(config: Config, options: LaneRuntimeOptions & Partial<Pick<Listeners, "onEvent">>): Lanes {
+export function manageLanes(config: Config, options: LaneRuntimeOptions): Lanes {
   const runtimes = new Map([...config.lanes].map(([name, lane]) => [name, new LaneRuntime(config, lane, options)]));
   const runtimeOf = (name: unknown): LaneRuntime => runtimes.get(findLane(config, name).entry.name) as LaneRuntime;
   const openedByEnv = new WeakMap<ExecutionEnv, OpenedEnv>();
@@ -31,15 +30,7 @@ export function manageLanes(config: Config, options: LaneRuntimeOptions & Partia
       if (closed.signal.aborted) return new RemoteExecutionError("destroyed", "The lanes have been closed.");
       return aborted.signal.aborted ? new RemoteExecutionError("aborted", "The open was aborted.") : thrown;
     };
-    const { variables } = config;
-    const opening = open({
-      runtime,
-      request,
-      variables,
-      onEvent: options.onEvent,
-      abortSignal: aborted.signal,
-      translateAbort,
-    }).then(track);
+    const opening = open({ runtime, request, abortSignal: aborted.signal, translateAbort }).then(track);
     pendingOpens.add(opening);
     return opening.finally(() => {
       pendingOpens.delete(opening);
@@ -75,7 +66,7 @@ export function manageLanes(config: Config, options: LaneRuntimeOptions & Partia
     closed.abort();
     const all = [...runtimes.values()];
     const disposeLive = (): Promise<void>[] => [...live].map((opened) => opened.dispose());
-    await Promise.allSettled([...all.map((runtime) => runtime.closePool()), ...pendingOpens, ...disposeLive()]);
+    await Promise.allSettled([...all.map((runtime) => runtime.pool?.close()), ...pendingOpens, ...disposeLive()]);
     // A pending open may have succeeded during the first round.
     await Promise.allSettled(disposeLive());
     await Promise.all(all.map((runtime) => runtime.closeStore()));

@@ -54,8 +54,10 @@ export function cp(source: string, destination: string, flags: CpFlags): Promise
         { ...to, env: writer?.env ?? host },
       ] as const;
       const { exclude, gitignore, onlyChanged } = flags;
-      if (reader && !reader.hasStoredSession)
-        await checkFreshSource(endpoints[0], hasNewWorkspace(context, from), abortSignal);
+      if (reader && !reader.hasStoredSession) {
+        const hasNewWorkspace = describeSource(context.available.containing(from.lane))?.hasNewWorkspace(from.lane);
+        await checkFreshSource(endpoints[0], hasNewWorkspace ?? false, abortSignal);
+      }
       const isTree = await isFolder(endpoints[0], abortSignal);
       if (isTree && !updateGit && endpoints[1].env.kind === "host")
         context.available.recordCopyInto(unwrap(await endpoints[1].env.absolutePath(to.path, abortSignal)));
@@ -80,10 +82,6 @@ async function releaseDestination(writer: OpenedLane, { path }: CopyLocation): P
   await writer.release();
   if (wasOnHost && !existsSync(copy.value.path))
     throw new Error(`The copy was removed with this run's workspace. ${KEEP_ADVICE}`);
-}
-
-function hasNewWorkspace({ available }: CommandContext, { lane }: CopyLocation): boolean {
-  return describeSource(available.containing(lane))?.hasNewWorkspace(lane) ?? false;
 }
 
 /** The session ids for the source and the destination. `--session` applies to each whose lane has a store. */

@@ -2,7 +2,7 @@ import { printable, show } from "@execenv/core/adapter";
 import { describeNotice, enrollDevice, runExecutor } from "@execenv/device";
 import { toJson } from "../output/format.ts";
 import { write } from "../output/write.ts";
-import { onInterruption } from "../process/signals.ts";
+import { onInterruption } from "../process/exit.ts";
 import { defaultStateDir } from "../process/state-dir.ts";
 import { logLine, timestampedLogger } from "./log.ts";
 import { unwrapForCli } from "./settings.ts";

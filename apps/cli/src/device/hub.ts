@@ -6,7 +6,7 @@ import type { AddressInfo } from "node:net";
 import { errorCode, isLoopback, messageOf, show } from "@execenv/core/adapter";
 import { createHub, type Hub } from "@execenv/device";
 import { write } from "../output/write.ts";
-import { onInterruption } from "../process/signals.ts";
+import { onInterruption } from "../process/exit.ts";
 import { defaultStateDir } from "../process/state-dir.ts";
 import { readClients } from "./clients.ts";
 import { timestampedLogger } from "./log.ts";

@@ -25,3 +25,9 @@ export function exitNow(exitCode: number): never {
   for (const fd of [0, 1, 2]) if (statDescriptor(fd).isCharacterDevice() && !isatty(fd)) closeSync(fd);
   process.exit(exitCode);
 }
+
+/** Calls `stop` on SIGINT, SIGTERM and SIGHUP. A second signal does not force an exit: npm delivers Ctrl-C twice. */
+export function onInterruption(stop: (reason: Interruption) => void): void {
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"] as const)
+    process.on(signal, () => stop(new Interruption(signal)));
+}

@@ -2,8 +2,7 @@ import { onAbort, untilAborted } from "@execenv/core/adapter";
 import { AvailableLanes, type LaneChoice } from "../configuration/available-lanes.ts";
 import { withProgress } from "../output/progress.ts";
 import { write } from "../output/write.ts";
-import { DataLossError } from "../process/exit.ts";
-import { onInterruption } from "../process/signals.ts";
+import { DataLossError, onInterruption } from "../process/exit.ts";
 
 /** What `withLanes` gives to a subcommand: the lanes, and the means to print and to stop. */
 export interface CommandContext {

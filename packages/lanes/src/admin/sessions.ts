@@ -6,7 +6,7 @@ import { cacheName } from "../runtime/cache-name.ts";
 import type { LaneRuntime } from "../runtime/lane-runtime.ts";
 
 /** Imported on first use, so that a program without sessions does not load their code. */
-export const loadSessions = () => import("@execenv/sessions");
+export const loadSessions = (): Promise<typeof import("@execenv/sessions")> => import("@execenv/sessions");
 
 /** Groups the lanes by their store. Lanes without a store form one group. */
 export function groupByStore(lanes: readonly LaneRuntime[]): LaneRuntime[][] {

@@ -5,9 +5,8 @@ import { guardEnv, type Policy } from "@execenv/guard";
 import type { OpenSession, Placement, Session } from "@execenv/sessions";
 import type { Options } from "../config/options.ts";
 import type { Lane } from "../config/read.ts";
-import type { Variables } from "../config/variables.ts";
 import { withEvents } from "../events/observe.ts";
-import { type Listeners, Reporter } from "../events/reporter.ts";
+import { Reporter } from "../events/reporter.ts";
 import { findTracer } from "../events/tracing.ts";
 import { type LoadedLane, layOver } from "../factory.ts";
 import type { OpenOptions } from "../lanes.ts";
@@ -20,8 +19,6 @@ import { retryWhileBusy } from "./wait-for-session.ts";
 interface OpenContext {
   runtime: LaneRuntime;
   request: OpenOptions;
-  variables: Variables;
-  onEvent: Listeners["onEvent"];
   abortSignal: AbortSignal;
   /** If the open was aborted, returns the error that says why: the caller's signal, or `close`. */
   translateAbort(this: void, thrown: unknown): unknown;
@@ -29,7 +26,8 @@ interface OpenContext {
 
 /** Acquires a `maxOpen` slot, then the session's lock, then a sandbox. A failure releases all three. */
 export async function open(context: OpenContext): Promise<OpenedEnv> {
-  const { runtime, request, variables, onEvent, abortSignal } = context;
+  const { runtime, request, abortSignal } = context;
+  const { lane, logger } = runtime;
   const { sessionId, labels = {} } = request;
   const overrides = Object.fromEntries(
     Object.entries(request.options ?? {}).filter(([, value]) => value !== undefined),
@@ -40,7 +38,7 @@ export async function open(context: OpenContext): Promise<OpenedEnv> {
     sessionId,
     labels: Object.freeze({ ...labels }),
   };
-  const reporter = new Reporter({ onEvent, tracer: await findTracer(), logger: runtime.logger }, identity);
+  const reporter = new Reporter({ onEvent: runtime.options.onEvent, tracer: await findTracer(), logger }, identity);
   const report = reporter.begin({ type: "open" });
   const resources = new OpenResources();
   try {
@@ -48,14 +46,13 @@ export async function open(context: OpenContext): Promise<OpenedEnv> {
     const loaded = await runtime.load(abortSignal);
     const options = layOver(loaded.options, overrides);
     const withLabels = labelOptions(loaded, options, labels);
-    const { lane } = runtime;
     const sessionOptions = sessionId !== undefined && {
       ...(lane.cache && { cache: { ...lane.cache, name: cacheName(sessionId, resources.openSession?.incarnation) } }),
       ...loaded.adapter.sessionOptions?.(sessionId, options),
     };
     const extraOptions = { ...overrides, ...sessionOptions };
     // A warm sandbox was created with the lane's options alone.
-    const warm = Object.keys(extraOptions).length === 0 ? await runtime.takeWarm(abortSignal) : undefined;
+    const warm = Object.keys(extraOptions).length === 0 ? await runtime.pool?.take(abortSignal) : undefined;
     const sandbox = warm ?? (await runtime.startSandbox({ ...extraOptions, ...withLabels }, abortSignal));
     resources.sandbox = sandbox;
     const setUp = await resources.openSession?.setUp(sandbox, placementOf(lane, loaded, options), abortSignal);
@@ -63,7 +60,7 @@ export async function open(context: OpenContext): Promise<OpenedEnv> {
     throwIfAborted(abortSignal);
 
     const guarded = applyPolicy(env, loaded.policy, session);
-    const secrets = [...variables.used, ...Object.entries(isRecord(options.env) ? options.env : {})];
+    const secrets = [...runtime.config.variables.used, ...Object.entries(isRecord(options.env) ? options.env : {})];
     const wrapped = reporter.hasListeners ? withEvents(guarded, reporter, secrets) : guarded;
     resources.wrapped = wrapped;
     const { workspace, reason, snapshot } = session ?? {};
@@ -73,7 +70,7 @@ export async function open(context: OpenContext): Promise<OpenedEnv> {
       ...(snapshot && { snapshot: snapshot.id }),
     };
     report(undefined, { warm: warm !== undefined, ...sessionDetails });
-    return new OpenedEnv({ resources, wrapped, session, reporter, logger: runtime.logger });
+    return new OpenedEnv({ resources, wrapped, session, reporter, logger });
   } catch (thrown) {
     await resources.release();
     const error = context.translateAbort(thrown);

@@ -3,6 +3,7 @@ import { completeLogger, type Fleet, Slots, throwIfAborted, untilAborted } from 
 import { openStore, type S3Settings, type Store } from "@execenv/sessions/store";
 import type { Options } from "../config/options.ts";
 import type { Config, Lane } from "../config/read.ts";
+import type { Listeners } from "../events/reporter.ts";
 import { type LoadedLane, loadLane } from "../factory.ts";
 import type { PoolStatus } from "../lanes.ts";
 import { WarmPool } from "./warm-pool.ts";
@@ -12,6 +13,7 @@ export interface LaneRuntimeOptions {
   s3Credentials?: S3Settings["credentials"];
   defaults?: Readonly<Record<string, object>> | undefined;
   warm?: boolean | undefined;
+  onEvent?: Listeners["onEvent"];
 }
 
 /** The state that one lane keeps between opens: its adapter, its store, its warm pool and its `maxOpen` queue. */
@@ -20,10 +22,10 @@ export class LaneRuntime {
   readonly name: string;
   /** For messages from pools and sessions. If the user gave no logger, errors become process warnings. */
   readonly logger: Required<Logger>;
-  readonly #config: Config;
-  readonly #options: LaneRuntimeOptions;
+  readonly config: Config;
+  readonly options: LaneRuntimeOptions;
+  readonly pool: WarmPool | undefined;
   readonly #slots: Slots;
-  readonly #pool: WarmPool | undefined;
   readonly #counts = { open: 0, waiting: 0 };
   #loaded: LoadedLane | undefined;
   #store: Promise<Store> | undefined;
@@ -34,16 +36,16 @@ export class LaneRuntime {
     this.logger = completeLogger(
       options.logger ?? { error: (message) => process.emitWarning(message, "ExecenvWarning") },
     );
-    this.#config = config;
-    this.#options = options;
+    this.config = config;
+    this.options = options;
     this.#slots = new Slots(lane.pool.maxOpen ?? Infinity);
     const size = options.warm === false ? 0 : (lane.pool.warm ?? 0);
     const start = (abortSignal: AbortSignal): Promise<ExecutionEnv> => this.startSandbox({}, abortSignal);
-    this.#pool = size > 0 ? new WarmPool({ lane: this.name, size, start, logger: this.logger }) : undefined;
+    this.pool = size > 0 ? new WarmPool({ lane: this.name, size, start, logger: this.logger }) : undefined;
   }
 
   get status(): PoolStatus {
-    return { warm: this.#pool?.ready ?? 0, ...this.#counts };
+    return { warm: this.pool?.ready ?? 0, ...this.#counts };
   }
 
   get isFull(): boolean {
@@ -52,7 +54,7 @@ export class LaneRuntime {
 
   /** Loads the lane's adapter. An abort ends only the wait, since an import cannot be cancelled. */
   async load(abortSignal?: AbortSignal): Promise<LoadedLane> {
-    return (this.#loaded ??= await untilAborted(loadLane(this.#config, this.lane, this.#defaults()), abortSignal));
+    return (this.#loaded ??= await untilAborted(loadLane(this.config, this.lane, this.#defaults()), abortSignal));
   }
 
   /** Joins the `maxOpen` queue synchronously. Resolves to a function that releases the slot; call it once. */
@@ -64,10 +66,6 @@ export class LaneRuntime {
       this.#counts.open--;
       this.#slots.release();
     };
-  }
-
-  async takeWarm(abortSignal: AbortSignal): Promise<ExecutionEnv | undefined> {
-    return this.#pool?.take(abortSignal);
   }
 
   /** Creates and connects an env, without the lane's policy. If the connect fails, the env is destroyed. */
@@ -88,7 +86,7 @@ export class LaneRuntime {
     const store = this.lane.snapshots?.store;
     if (store === undefined) return undefined;
     if (typeof store === "string") return (this.#store ??= openStore(store));
-    const credentials = store.credentials ?? this.#options.s3Credentials ?? store.fallback;
+    const credentials = store.credentials ?? this.options.s3Credentials ?? store.fallback;
     return (this.#store ??= openStore({ ...store, credentials }));
   }
 
@@ -99,12 +97,8 @@ export class LaneRuntime {
     if (fleet) await work(fleet).finally(() => fleet.close());
   }
 
-  async closePool(): Promise<void> {
-    await this.#pool?.close();
-  }
-
   #defaults(): Options {
-    const { logger, defaults = {} } = this.#options;
+    const { logger, defaults = {} } = this.options;
     return { ...(logger && { logger }), ...new Map(Object.entries(defaults)).get(this.lane.typeName) };
   }
 
