@@ -4,8 +4,6 @@
 # shell prints its own control records at the start and the end.
 #
 # The adapter defines start_command. It runs a subshell, which calls enter_terminal and then execs the command.
-#
-# The adapter defines start_command. It runs a subshell, which calls enter_terminal and then becomes the command.
 
 # lead_terminal MARKER COLS ROWS [KEEP_ALIVE_SECONDS]
 lead_terminal() {

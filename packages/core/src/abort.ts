@@ -1,4 +1,5 @@
 import { EnvError } from "./errors.ts";
+import { Timer } from "./timer.ts";
 
 const listeners = new WeakMap<AbortSignal, Set<() => void>>();
 
@@ -41,5 +42,23 @@ export function untilAborted<T>(work: Promise<T>, signal: AbortSignal | undefine
   return new Promise((resolve, reject) => {
     const cancel = onAbort(signal, () => reject(abortedError(signal)));
     void work.then(resolve, reject).finally(cancel);
+  });
+}
+
+/** Like `untilAborted`, but it waits `graceMs` longer after the abort, and then throws the result of `createError`. */
+export function untilAbortedWithGrace<T>(
+  work: Promise<T>,
+  signal: AbortSignal | undefined,
+  graceMs: number,
+  createError: () => unknown,
+): Promise<T> {
+  if (!signal) return work;
+  return new Promise((resolve, reject) => {
+    let grace: Timer | undefined;
+    const cancel = onAbort(signal, () => (grace = new Timer(graceMs, () => reject(createError()))));
+    void work.then(resolve, reject).finally(() => {
+      cancel();
+      grace?.cancel();
+    });
   });
 }

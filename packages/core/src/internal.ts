@@ -19,7 +19,7 @@ export { liveObject, shaped } from "./options/rules.ts";
 export { optional, type StructOf, structOf } from "./options/struct.ts";
 export { toMilliseconds } from "./options/units.ts";
 export { withAncestors } from "./paths/ancestors.ts";
-export { pathRulesOf } from "./paths/path-rules-of.ts";
+export { pathRulesOf } from "./paths/rules.ts";
 export { livenessOf, processMark } from "./process-mark.ts";
 export { withoutInheritedDescriptors } from "./programs/spawn-program.ts";
 export { shareInFlight } from "./share-in-flight.ts";

@@ -28,8 +28,7 @@ export class Timer {
     clearTimeout(this.#timeout);
   }
 
-  // After a stall, Node runs timers before it reads data that arrived in time. `setImmediate` lets that data be read
-  // first.
+  // After a stall, Node runs timers before it reads data that arrived in time. `setImmediate` defers to that data.
   #schedule(delayMs: number): NodeJS.Timeout {
     return setTimeout(() => setImmediate(() => this.#check()), Math.min(delayMs, MAX_TIMER_MS));
   }

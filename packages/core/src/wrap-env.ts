@@ -7,9 +7,8 @@ import { rules } from "./options/rules.ts";
 /** Options of {@link wrapEnv}. */
 export interface WrapOptions {
   /**
-   * What happens to a method without an override, including one that a later release adds: `forward` calls the inner
-   * env, and `deny` fails with `policy_denied`. Properties, `supports`, `connect` and `destroy` are forwarded either
-   * way.
+   * For methods without an override, including those of later releases: `forward` calls the inner env, and `deny`
+   * fails with `policy_denied`. Properties, `supports`, `connect` and `destroy` are always forwarded.
    */
   unlisted: "forward" | "deny";
 }

@@ -1,16 +1,12 @@
 import { randomBytes } from "node:crypto";
-import { open, rename, rm } from "node:fs/promises";
+import { open, rename, rm, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
 
 /** Writes a file atomically and with mode 600. After a crash, it has either the old or the new content. */
 export async function writeDurably(path: string, content: string): Promise<void> {
   const staged = `${path}.${randomBytes(6).toString("hex")}.tmp`;
   try {
-    const file = await open(staged, "wx", 0o600);
-    await file
-      .writeFile(content)
-      .then(() => file.sync())
-      .finally(() => file.close());
+    await writeFile(staged, content, { flag: "wx", mode: 0o600, flush: true });
     await rename(staged, path);
   } catch (thrown) {
     await rm(staged, { force: true }).catch(() => {});

@@ -11,7 +11,7 @@ async function proxyTo({ port }) {
   return proxy;
 }
 
-test("a device's link that goes silent fails the command on it, which ends, and spares a background one", async () => {
+test("a device's connection that goes silent fails the command on it, which ends, and spares a background one", async () => {
   const site = await startHub({ keepAliveMs: 1000 });
   const proxy = await proxyTo(site);
   const device = await site.online({ hub: site.urlVia(proxy.port), executor: { keepAliveMs: 1000 } });
@@ -33,7 +33,7 @@ test("a device's link that goes silent fails the command on it, which ends, and 
   expect(unwrap(await env.readTextFile("runs"))).toBe("x\n");
 });
 
-test("after a cut of the device's link, the old commands are gone before the next call runs", async () => {
+test("after a cut of the device's connection, the old commands are gone before the next call runs", async () => {
   const site = await startHub();
   const proxy = await proxyTo(site);
   const device = await site.online({ hub: site.urlVia(proxy.port) });
@@ -71,7 +71,7 @@ test("readers and writers that have stopped delay no call of their own env or an
   expect(unwrap(await deaf.wait()).exitCode).toBe(143);
 });
 
-test("more calls at once than a link takes queue, and all are answered", async () => {
+test("more calls at once than a connection allows are queued, and all are answered", async () => {
   const site = await startHub();
   const env = site.env({ deviceId: (await site.online()).id });
   const answers = await Promise.all(Array.from({ length: 5000 }, () => env.exists("/")));

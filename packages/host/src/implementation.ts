@@ -1,7 +1,7 @@
-import { type EnvImplementation, RemoteExecutionError } from "@execenv/core";
-import { type Backend, type Feature, type OpenContext, show } from "@execenv/core/adapter";
+import type { EnvImplementation } from "@execenv/core";
+import { type Feature, failure, show } from "@execenv/core/adapter";
 import { createCommandBackend } from "./commands/backend.ts";
-import { findPrograms, type Programs } from "./commands/programs.ts";
+import { findPrograms } from "./commands/programs.ts";
 import { connectToLoopback } from "./connect-loopback.ts";
 import { createFileBackend } from "./files/backend.ts";
 import { ExtendedAttributes } from "./files/extended-attributes.ts";
@@ -9,11 +9,14 @@ import { createPinnedBackend } from "./files/pinned-backend.ts";
 import { StagingPaths } from "./files/staging-paths.ts";
 import { TempFolder } from "./files/temp-folder.ts";
 import { checkHostOptions, type HostOptions } from "./options.ts";
-import { folderVariable, type ProcessSnapshot, takeSnapshot } from "./process-snapshot.ts";
+import { folderVariable, takeSnapshot } from "./process-snapshot.ts";
 import { hasProcfs } from "./procfs.ts";
 import { findPtyLibrary } from "./terminal/library.ts";
 import { Watchdog } from "./watchdog.ts";
 import { chooseWorkspacePath, createWorkspace } from "./workspace.ts";
+
+const NOT_ON_WINDOWS =
+  "The host env does not run on Windows. Run Node inside WSL, or reach a POSIX target with createSshEnv or createCommandEnv.";
 
 /** The implementation that `createHostEnv` passes to `defineEnv`. The device executor uses it directly. */
 export function hostImplementation(options: HostOptions = {}): EnvImplementation {
@@ -38,7 +41,7 @@ export function hostImplementation(options: HostOptions = {}): EnvImplementation
     },
     known: { pathStyle: "posix", cwd: defaultCwd, cdPath: snapshot.inherited.get("CDPATH") ?? "" },
     async open(context) {
-      if (process.platform === "win32") throw windowsUnsupportedError();
+      if (process.platform === "win32") throw failure("not_supported", NOT_ON_WINDOWS);
       if (defaultCwd === undefined) throw noDefaultCwdError(workspaceBase);
       const programs = findPrograms(shell, snapshot);
       const watchdog = new Watchdog(programs, snapshot.variables.get("PATH"), context);
@@ -46,46 +49,31 @@ export function hostImplementation(options: HostOptions = {}): EnvImplementation
         await createWorkspace(defaultCwd, context);
         watchdog.addFolder(defaultCwd);
       }
-      return openBackend(defaultCwd, { programs, watchdog, snapshot }, context);
+      const tempFolder = new TempFolder(folderVariable(snapshot, "TMPDIR") ?? "/tmp", (path) =>
+        watchdog.addFolder(path),
+      );
+      context.defer("remove the temporary folder", () => tempFolder.remove());
+      const attributes = new ExtendedAttributes(programs.perl);
+      context.defer("end the process that copies attributes", () => attributes.close());
+      const stagingPaths = new StagingPaths((slot, prefix) => watchdog.setStagingPrefix(slot, prefix));
+      const writeContext = { tempFolder, attributes, stagingPaths };
+      return {
+        handle: { version: 1, kind: "host" },
+        target: { os: process.platform, pathStyle: "posix", shell: programs.shellName },
+        cwd: defaultCwd,
+        home: folderVariable(snapshot, "HOME"),
+        cdPath: snapshot.inherited.get("CDPATH"),
+        files: createFileBackend(writeContext),
+        pinnedFiles: hasProcfs() ? createPinnedBackend(writeContext) : undefined,
+        commands: createCommandBackend(programs, snapshot.inherited, tempFolder, watchdog, context),
+        ports: { dial: connectToLoopback, sharesLoopback: true },
+      };
     },
   };
 }
 
-function openBackend(
-  cwd: string,
-  { programs, watchdog, snapshot }: { programs: Programs; watchdog: Watchdog; snapshot: ProcessSnapshot },
-  context: OpenContext,
-): Backend {
-  const tempFolder = new TempFolder(folderVariable(snapshot, "TMPDIR") ?? "/tmp", (path) => watchdog.addFolder(path));
-  context.defer("remove the temporary folder", () => tempFolder.remove());
-  const attributes = new ExtendedAttributes(programs.perl);
-  context.defer("end the process that copies attributes", () => attributes.close());
-  const stagingPaths = new StagingPaths((slot, prefix) => watchdog.setStagingPrefix(slot, prefix));
-  const writeContext = { tempFolder, attributes, stagingPaths };
-  return {
-    handle: { version: 1, kind: "host" },
-    target: { os: process.platform, pathStyle: "posix", shell: programs.shellName },
-    cwd,
-    home: folderVariable(snapshot, "HOME"),
-    cdPath: snapshot.inherited.get("CDPATH"),
-    files: createFileBackend(writeContext),
-    pinnedFiles: hasProcfs() ? createPinnedBackend(writeContext) : undefined,
-    commands: createCommandBackend(programs, snapshot.inherited, tempFolder, watchdog, context),
-    ports: { dial: connectToLoopback, sharesLoopback: true },
-  };
-}
-
-function windowsUnsupportedError(): RemoteExecutionError {
-  return new RemoteExecutionError(
-    "not_supported",
-    "The host env does not run on Windows. Run Node inside WSL, or reach a POSIX target with createSshEnv or createCommandEnv.",
-  );
-}
-
-function noDefaultCwdError(workspaceBase: string | undefined): RemoteExecutionError {
+function noDefaultCwdError(workspaceBase: string | undefined): Error {
   const problem = workspaceBase?.startsWith("~") ? "has no absolute HOME" : "is in a folder that has been removed";
   const remedy = workspaceBase === undefined ? "cwd" : `workspaceBase in place of ${show(workspaceBase)}`;
-  return new RemoteExecutionError("connect_failed", `This process ${problem}. Give an absolute ${remedy}.`, {
-    retryable: false,
-  });
+  return failure("connect_failed", `This process ${problem}. Give an absolute ${remedy}.`, { retryable: false });
 }

@@ -1,7 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { mkdir } from "node:fs/promises";
-import { RemoteExecutionError } from "@execenv/core";
-import { fileErrorCode, fileFailure, type OpenContext, show } from "@execenv/core/adapter";
+import { failure, fileErrorCode, fileFailure, type OpenContext, show } from "@execenv/core/adapter";
 import { createFolders } from "./files/create-folders.ts";
 import { fsPath, paths } from "./files/fs-path.ts";
 import { removeOwnFolder } from "./files/remove.ts";
@@ -23,12 +22,9 @@ export async function createWorkspace(workspace: string, context: OpenContext): 
     await createFolders(base);
     await mkdir(fsPath(workspace), 0o700);
   } catch (cause) {
-    throw new RemoteExecutionError(
-      "connect_failed",
-      `Cannot create a workspace in ${show(base)}: ${fileFailure(fileErrorCode(cause)).message}. ` +
-        "Set workspaceBase to a folder in which this user can create folders.",
-      { cause, retryable: false },
-    );
+    const problem = `Cannot create a workspace in ${show(base)}: ${fileFailure(fileErrorCode(cause)).message}.`;
+    const remedy = "Set workspaceBase to a folder in which this user can create folders.";
+    throw failure("connect_failed", `${problem} ${remedy}`, { cause, retryable: false });
   }
   context.defer(`remove the workspace ${show(workspace)}`, () => removeOwnFolder(workspace));
 }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { setTimeout as delay } from "node:timers/promises";
-import { EnvError, ExecutionError, FileError, RemoteExecutionError, type Result } from "@execenv/core";
+import { EnvError, type ExecOutput, ExecutionError, FileError, RemoteExecutionError, type Result } from "@execenv/core";
 import { messageOf, show } from "@execenv/core/adapter";
 
 type MaybePending<T, E> = Result<T, E> | Promise<Result<T, E>>;
@@ -30,6 +30,11 @@ export async function fails<E extends EnvError>(call: MaybePending<unknown, E>, 
   const typed = [FileError, ExecutionError, RemoteExecutionError].some((type) => error instanceof type);
   assert.ok(typed, `The ${error.code} error is of none of the contract's classes.`);
   return error;
+}
+
+/** The whole result of a command that has exited, with no output dropped or left open. */
+export function exited(exitCode: number, stdout: string = "", stderr: string = ""): ExecOutput {
+  return { stdout, stderr, exitCode, dropped: {}, outputOpen: false };
 }
 
 /** Asserts that the bytes are equal. A failure shows only the first difference. */

@@ -1,4 +1,4 @@
-import type { FileResult, FileSystem } from "@execenv/core";
+import type { FileInfo, FileResult, FileSystem } from "@execenv/core";
 import { chunksOf } from "./streams.ts";
 
 type Calls = Record<string, () => FileResult<unknown>>;
@@ -56,4 +56,12 @@ export function fileCalls(files: FileSystem, path: string, abortSignal?: AbortSi
     createTempDir: () => files.createTempDir(undefined, abortSignal),
     createTempFile: () => files.createTempFile({ abortSignal }),
   };
+}
+
+export function namesOf(entries: readonly FileInfo[]): string[] {
+  return entries.map(({ name }) => name);
+}
+
+export function pathsOf(entries: readonly FileInfo[]): string[] {
+  return entries.map(({ path }) => path);
 }

@@ -65,6 +65,7 @@ async function findListener({ succeeds }: Fixture): Promise<(port: number) => st
   throw new Skip("The suite's server needs /proc/net/tcp, and perl or the nc of toybox or Debian's BusyBox.");
 }
 
+/** A command that succeeds if a socket has this local port, and `rest` matches the next fields. State 0A is LISTEN. */
 function hasSocket(port: number, rest: string): string {
   return `cat /proc/net/tcp /proc/net/tcp6 | grep -i '^ *[0-9]*: [0-9a-f]*:${port.toString(16)} ${rest}' >/dev/null`;
 }

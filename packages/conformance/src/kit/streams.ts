@@ -1,6 +1,16 @@
 import assert from "node:assert/strict";
-import type { Command, CommandEvent, ExecStreamOptions, ExecutionError, RunningCommand } from "@execenv/core";
+import type {
+  Command,
+  CommandEvent,
+  ExecStreamOptions,
+  ExecutionError,
+  FileResult,
+  RunningCommand,
+  WriteStreamOptions,
+} from "@execenv/core";
 import { show } from "@execenv/core/adapter";
+import type { CaseContext } from "./context.ts";
+import { awaitedLater } from "./expect.ts";
 import type { Fixture } from "./fixture.ts";
 
 type End = Extract<CommandEvent, { type: "exit" | "error" }>;
@@ -81,33 +91,34 @@ export async function* chunksOf(...parts: (string | Uint8Array)[]): AsyncGenerat
 }
 
 /** A one-time event: `opened` resolves when `open` is called. */
-interface Latch {
-  opened: Promise<void>;
-  open: () => void;
-}
-
-export function createLatch(): Latch {
+export function createLatch(): { opened: Promise<void>; open: () => void } {
   let open = (): void => {};
   const opened = new Promise<void>((resolve) => (open = resolve));
   return { opened, open };
 }
 
-/** Yields `first`, resolves `paused`, and yields `rest` only after `resume` is called or the case has ended. */
-export function pausingSource(
-  ended: AbortSignal,
-  first: Uint8Array,
-  rest: Uint8Array,
-): { source: AsyncIterable<Uint8Array>; paused: Promise<void>; resume: () => void } {
+/**
+ * Starts a `writeStream` and returns once the env has consumed the first chunk. The second chunk is held back until
+ * `resume` is called or the case has ended.
+ */
+export async function startPausedWrite(
+  { env, ended }: Pick<CaseContext, "env" | "ended">,
+  path: string,
+  [first, second]: readonly [string | Uint8Array, string | Uint8Array],
+  options?: WriteStreamOptions,
+): Promise<{ writing: FileResult<void>; resume: () => void }> {
   const paused = createLatch();
   const resumed = createLatch();
   ended.addEventListener("abort", resumed.open);
   async function* source(): AsyncGenerator<Uint8Array> {
-    yield first;
+    yield* chunksOf(first);
     paused.open();
     await resumed.opened;
-    yield rest;
+    yield* chunksOf(second);
   }
-  return { source: source(), paused: paused.opened, resume: resumed.open };
+  const writing = awaitedLater(env.writeStream(path, source(), options));
+  await whilePending(writing, paused.opened);
+  return { writing, resume: resumed.open };
 }
 
 /** Waits for `event`, and fails at once if `call`, which should still be pending, settles first. */

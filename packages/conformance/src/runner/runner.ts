@@ -120,9 +120,8 @@ export class Runner {
     try {
       return await within(this.#deadlineMs, "The first calls", open, this.#abortSignal);
     } catch (thrown) {
-      throw new StartError(`The env could not be started. ${describeFailure(thrown, { locate: false })}`, {
-        cause: thrown,
-      });
+      const message = `The env could not be started. ${describeFailure(thrown, { locate: false })}`;
+      throw new StartError(message, { cause: thrown });
     }
   }
 }

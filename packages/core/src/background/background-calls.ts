@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { abortedError, untilAborted } from "../abort.ts";
-import { checkBackground, pollOptionRules } from "../commands/arguments.ts";
+import { backgroundOptionRules, checkCommand, pollOptionRules } from "../commands/arguments.ts";
 import { copyCall } from "../commands/launch.ts";
 import type { BackgroundCommand, BackgroundRequest } from "../contract/command-backend.ts";
 import type { ExecResult } from "../contract/results.ts";
@@ -24,12 +24,13 @@ export function createBackgroundCalls(lifeCycle: LifeCycle): {
   saveJobs: () => string;
 } {
   const jobs = new Map<string, Job>();
+  /** Counts `disposeBackgroundShells` calls, so that one also cancels a start that is still waiting to connect. */
   let disposals = 0;
   lifeCycle.observe(
     ({ backend }) => {
       for (const job of restoreJobs(backend, lifeCycle.logger)) jobs.set(job.id, job);
     },
-    // The jobs stay listed until then, because an exit handler may call killBackgroundNow while destroy is running.
+    // The list is cleared only at the end, because an exit handler may call killBackgroundNow during destroy.
     () => jobs.clear(),
   );
 
@@ -45,7 +46,7 @@ export function createBackgroundCalls(lifeCycle: LifeCycle): {
   }
 
   async function start(command: Command, options: BackgroundOptions = {}): Promise<string> {
-    checkBackground(command, options);
+    checkCommand(command, options, backgroundOptionRules);
     const { abortSignal } = options;
     const toRequest = copyCall(command, options);
     const disposalsBefore = disposals;
@@ -125,9 +126,8 @@ function disposedError(): EnvError {
   return new EnvError("aborted", "The env's background commands were disposed of.");
 }
 
-function requireBackgroundSupport({
-  backend: { commands },
-}: Connection): (request: BackgroundRequest) => BackgroundCommand {
+function requireBackgroundSupport(connection: Connection): (request: BackgroundRequest) => BackgroundCommand {
+  const { commands } = connection.backend;
   if (!commands.prepareBackground) throw notSupported("background commands");
   return commands.prepareBackground.bind(commands);
 }

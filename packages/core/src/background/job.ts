@@ -23,6 +23,10 @@ export class Job {
   readonly #cancelStart: AbortController = new AbortController();
   #starting: Promise<void> | undefined;
   #mayHaveRun: boolean = false;
+  /**
+   * Cached, since the spool may be removed later. `running: false` without an exit code is not cached: a start request
+   * whose response was lost may still be in transit.
+   */
   #exitCode: number | undefined;
   #killed: boolean = false;
 
@@ -74,13 +78,13 @@ export class Job {
   ): Promise<BackgroundPoll> {
     // The output is complete only if the exit was already known before this read began.
     const exitCode = this.#exitCode;
-    const poll = this.#rememberExitCode(await this.#reader.read(cursor, abortSignal, beforeAdvance));
+    const poll = await this.#reader.read(cursor, abortSignal, beforeAdvance);
+    this.#exitCode ??= poll.exitCode;
     return exitCode === undefined ? poll : { ...poll, running: false, exitCode };
   }
 
   async describe(abortSignal: AbortSignal | undefined): Promise<BackgroundEntry> {
-    const running =
-      this.#exitCode === undefined && this.#rememberExitCode(await this.#backend.state(abortSignal)).running;
+    const running = this.#exitCode === undefined && (await this.#readState(abortSignal)).running;
     return { id: this.id, command: structuredClone(this.#command), running };
   }
 
@@ -88,8 +92,7 @@ export class Job {
   async kill(): Promise<void> {
     await terminate((name) => this.#backend.signal(name));
     if (this.#exitCode !== undefined) return;
-    const readState = async (): Promise<BackgroundState> =>
-      this.#rememberExitCode(await this.#backend.state(undefined));
+    const readState = (): Promise<BackgroundState> => this.#readState(undefined);
     const last = pollUntil(readState, ({ running }) => !running, TERMINATE_LIMIT_MS);
     if ((await settledWithin(last, TERMINATE_LIMIT_MS)) && !(await last).running) return;
     throw new EnvError("unknown", `${this.id} was killed, but its end was not recorded in 5 s.`, { mayHaveRun: true });
@@ -112,11 +115,8 @@ export class Job {
     await this.#backend.discard();
   }
 
-  /**
-   * Remembers the exit code, which stays valid if the spool is later removed. `running: false` without an exit code is
-   * not remembered: a start request whose response was lost may still be in transit.
-   */
-  #rememberExitCode<State extends { exitCode?: number | undefined }>(state: State): State {
+  async #readState(abortSignal: AbortSignal | undefined): Promise<BackgroundState> {
+    const state = await this.#backend.state(abortSignal);
     this.#exitCode ??= state.exitCode;
     return state;
   }

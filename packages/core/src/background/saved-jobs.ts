@@ -1,7 +1,8 @@
 import type { Backend } from "../contract/backend.ts";
 import type { Logger } from "../contract/common-options.ts";
-import { EnvError, messageOf } from "../errors.ts";
-import { checkArgument, objectOf } from "../options/check.ts";
+import { messageOf } from "../errors.ts";
+import { parseJson } from "../json.ts";
+import { checkArgument, invalid, objectOf } from "../options/check.ts";
 import { type Rules } from "../options/rule.ts";
 import { rules } from "../options/rules.ts";
 import { printable } from "../show.ts";
@@ -32,7 +33,8 @@ export function saveJobs(jobs: Iterable<Job>): string {
 export function restoreJobs({ note, commands }: Backend, logger: Required<Logger>): Job[] {
   if (note === undefined) return [];
   try {
-    const parsed = parse(note);
+    const parsed = parseJson(note);
+    if (parsed === undefined) throw invalid("The record is not JSON.");
     checkArgument("record", parsed, noteRule);
     return (parsed as { jobs: SavedJob[] }).jobs.flatMap((saved) => {
       const backend = commands.restoreBackground?.(saved.id, saved.backend);
@@ -43,14 +45,5 @@ export function restoreJobs({ note, commands }: Backend, logger: Required<Logger
       `The suspended env's background commands run on, but cannot be listed. ${printable(messageOf(thrown))}`,
     );
     return [];
-  }
-}
-
-/** Replaces the error of `JSON.parse`, which would quote the text and so perhaps a secret. */
-function parse(note: string): unknown {
-  try {
-    return JSON.parse(note);
-  } catch {
-    throw new EnvError("invalid", "The record is not JSON.");
   }
 }

@@ -31,10 +31,8 @@ export class SpoolReader {
   ): Promise<BackgroundPoll> {
     // Without a cursor, `from` is the shared position and not a copy, so that overlapping polls return no byte twice.
     const from = cursor === undefined ? this.position : this.#parseCursor(cursor);
-    const { running, exitCode, ...spool } = await untilAborted(
-      this.#command.read({ ...from }, abortSignal),
-      abortSignal,
-    );
+    const reading = this.#command.read({ ...from }, abortSignal);
+    const { running, exitCode, ...spool } = await untilAborted(reading, abortSignal);
     beforeAdvance();
     const stdout = textAfter(from.stdout, spool.stdout, running);
     const stderr = textAfter(from.stderr, spool.stderr, running);

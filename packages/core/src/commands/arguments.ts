@@ -8,7 +8,7 @@ import type {
   PollOptions,
 } from "../contract/shell.ts";
 import { checkArgument, checkCallOptions } from "../options/check.ts";
-import { expecting, type Rule, type Rules } from "../options/rule.ts";
+import { expecting, type Rule, type RuleSet, type Rules } from "../options/rule.ts";
 import { exceeds, isRecord, rules } from "../options/rules.ts";
 import { typeName } from "../show.ts";
 
@@ -49,7 +49,7 @@ const commandOptionRules: CallRules<CommandOptions> = {
   mergeStderr: rules.boolean,
 };
 
-const execOptionRules: CallRules<ExecOptions> = {
+export const execOptionRules: CallRules<ExecOptions> = {
   ...commandOptionRules,
   stdin: rules.content,
   maxOutputBytes: rules.integer(0),
@@ -57,34 +57,25 @@ const execOptionRules: CallRules<ExecOptions> = {
   onStderr: rules.callback,
 };
 
-const streamOptionRules: CallRules<ExecStreamOptions> = {
+export const streamOptionRules: CallRules<ExecStreamOptions> = {
   ...commandOptionRules,
   stdin: (value) => (value === "pipe" ? undefined : 'must be "pipe"; send the input with write()'),
   pty: terminalSize,
 };
 
-const backgroundOptionRules: CallRules<BackgroundOptions> = { cwd: rules.path, env: rules.variables };
+export const backgroundOptionRules: CallRules<BackgroundOptions> = { cwd: rules.path, env: rules.variables };
 
 export const pollOptionRules: CallRules<PollOptions> = {
   cursor: rules.text,
   waitMs: expecting("a finite number of milliseconds, 0 or more", (value) => value === 0 || !rules.duration(value)),
 };
 
-export function checkExec(command: unknown, options: unknown): void {
+export function checkCommand(command: unknown, options: unknown, optionRules: RuleSet): void {
   checkArgument("command", command, commandRule);
-  checkCallOptions(options, execOptionRules);
+  checkCallOptions(options, optionRules);
 }
 
-export function checkExecStream(command: unknown, options: unknown): void {
-  checkArgument("command", command, commandRule);
-  checkCallOptions(options, streamOptionRules);
-}
-
-export function checkBackground(command: unknown, options: unknown): void {
-  checkArgument("command", command, commandRule);
-  checkCallOptions(options, backgroundOptionRules);
-}
-
+/** "SIGINT" and "INT" both give "INT". */
 export function bareSignalName(name: string): string {
   return name.replace(/^SIG/, "");
 }

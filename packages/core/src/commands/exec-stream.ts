@@ -13,7 +13,7 @@ import { toExecutionError, tryTask } from "../convert-errors.ts";
 import { checkArgument, checkCallOptions, invalid } from "../options/check.ts";
 import { rules } from "../options/rules.ts";
 import { Slots } from "../slots.ts";
-import { bareSignalName, checkExecStream, signalName, terminalSize } from "./arguments.ts";
+import { bareSignalName, checkCommand, signalName, streamOptionRules, terminalSize } from "./arguments.ts";
 import { EventQueue } from "./event-queue.ts";
 import { type CommandContext, launch } from "./launch.ts";
 import { Supervisor } from "./supervisor.ts";
@@ -21,7 +21,7 @@ import { Supervisor } from "./supervisor.ts";
 /** `Shell.execStream`. */
 export function execStream(context: CommandContext, command: Command, options: ExecStreamOptions = {}): RunningCommand {
   return new StreamedCommand((supervisor, openStdin) => {
-    checkExecStream(command, options);
+    checkCommand(command, options, streamOptionRules);
     const pty = options.pty && { cols: options.pty.cols, rows: options.pty.rows };
     if (options.stdin || pty) openStdin();
     return launch(context, supervisor, { command, options, pty, stdin: options.stdin, streaming: true });
@@ -42,7 +42,7 @@ class StreamedCommand implements RunningCommand {
   readonly #events: EventQueue = new EventQueue((bytes) => this.#supervisor.setBacklog(bytes));
   readonly #end: ExecResult<{ exitCode: number }>;
   readonly #inputLock: Slots = new Slots(1);
-  /** Separate, because a write can block for as long as the command does not read. */
+  /** Resizes have their own lock, because a write holds the input lock for as long as the command does not read. */
   readonly #resizeLock: Slots = new Slots(1);
   #stdin: "none" | "open" | "closed" = "none";
   #hasReader: boolean = false;
@@ -121,8 +121,7 @@ class StreamedCommand implements RunningCommand {
   }
 
   async wait(): ExecResult<{ exitCode: number }> {
-    // Yield once, so that a reader that starts in the same tick, as in `Promise.all([command.wait(), read(command)])`,
-    // loses nothing.
+    // Yield once, so that a reader that starts in the same tick, as in a `Promise.all`, loses no output.
     await Promise.resolve();
     if (!this.#hasReader) this.#events.discardOutput();
     return this.#end;

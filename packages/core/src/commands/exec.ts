@@ -5,7 +5,7 @@ import type { Command, ExecOptions, ExecOutput } from "../contract/shell.ts";
 import { toExecutionError } from "../convert-errors.ts";
 import { EnvError, messageOf } from "../errors.ts";
 import { err, ok } from "../result.ts";
-import { checkExec } from "./arguments.ts";
+import { checkCommand, execOptionRules } from "./arguments.ts";
 import { type CommandContext, launch } from "./launch.ts";
 import { OutputBuffer } from "./output-buffer.ts";
 import { Supervisor } from "./supervisor.ts";
@@ -22,7 +22,7 @@ export async function exec(
 ): ExecResult<ExecOutput> {
   let collector: OutputCollector | undefined;
   try {
-    checkExec(command, options);
+    checkCommand(command, options, execOptionRules);
     const supervisor = new Supervisor((stream, data) => collector?.add(stream, data));
     collector = new OutputCollector(options, (error) => supervisor.stop(error));
     const stdin = typeof options.stdin === "string" ? Buffer.from(options.stdin) : options.stdin;

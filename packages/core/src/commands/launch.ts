@@ -13,29 +13,29 @@ export interface CommandContext {
   execTimeoutMs: number | undefined;
 }
 
+interface CommandCall extends Pick<CommandRequest, "command" | "stdin" | "streaming"> {
+  options: CommandOptions;
+  pty?: TerminalSize | undefined;
+}
+
 /** Connects, applies the env's `cwd`, variables and timeout to a validated call, and runs it under `supervisor`. */
 export async function launch(
   { lifeCycle, execTimeoutMs }: CommandContext,
   supervisor: Supervisor,
-  call: { command: Command; options: CommandOptions; pty?: TerminalSize | undefined } & Pick<
-    CommandRequest,
-    "stdin" | "streaming"
-  >,
+  call: CommandCall,
 ): Promise<Exit> {
   const { stdin, streaming, pty } = call;
   const toRequest = copyCall(call.command, call.options);
   const { abortSignal, idleTimeoutMs, mergeStderr = false, timeoutMs: callTimeoutMs } = call.options;
   const limit = Math.min(callTimeoutMs ?? Infinity, execTimeoutMs ?? Infinity);
+  const timeoutMs = limit === Infinity ? undefined : limit;
   const cancels = [onAbort(abortSignal, () => supervisor.stop(abortedError(abortSignal)))];
   try {
     const connection = await lifeCycle.connect(abortSignal);
     const request = { ...toRequest(connection), stdin, mergeStderr, streaming };
     cancels.push(lifeCycle.onDestroy((error) => supervisor.stop(error)));
     const { commands } = connection.backend;
-    const exit = supervisor.run(pty ? withTerminal(commands, pty) : commands, request, {
-      timeoutMs: limit === Infinity ? undefined : limit,
-      idleTimeoutMs,
-    });
+    const exit = supervisor.run(pty ? withTerminal(commands, pty) : commands, request, { timeoutMs, idleTimeoutMs });
     lifeCycle.awaitAtDestroy(exit);
     return await exit;
   } catch (thrown) {

@@ -37,12 +37,8 @@ export class RecordSplitter {
       if ((end === -1 ? rest.length : end) - start > MAX_RECORD_BYTES) throw new Error("a reply was garbled");
       if (end === -1) return this.#holdFrom(rest, start);
       if (start > 0) this.#events.data(rest.subarray(0, start));
-      this.#events.record(
-        rest
-          .toString("latin1", start + this.#marker.length, end)
-          .trim()
-          .split(" "),
-      );
+      const line = rest.toString("latin1", start + this.#marker.length, end);
+      this.#events.record(line.trim().split(" "));
       rest = rest.subarray(end + 1);
     }
     this.#holdFrom(rest, this.#startOfPartialMarker(rest));

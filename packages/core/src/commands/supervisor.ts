@@ -124,13 +124,8 @@ export class Supervisor {
       this.#timers.push(new Timer(timeoutMs, () => (this.#phase === "running" ? this.stop(error()) : this.#detach())));
     }
     if (idleTimeoutMs !== undefined) {
-      this.#watchSilence(idleTimeoutMs, () =>
-        this.stop(
-          new EnvError("timeout", `The command timed out: it printed nothing for ${idleTimeoutMs} ms.`, {
-            reason: "idle",
-          }),
-        ),
-      );
+      const message = `The command timed out: it printed nothing for ${idleTimeoutMs} ms.`;
+      this.#watchSilence(idleTimeoutMs, () => this.stop(new EnvError("timeout", message, { reason: "idle" })));
     }
   }
 

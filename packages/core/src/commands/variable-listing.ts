@@ -2,13 +2,13 @@ import type { Variables } from "../contract/shell.ts";
 import { isVariableName } from "../options/rules.ts";
 
 /** Variables that each shell sets for itself, and that must not be carried into another. */
-const SHELL_STATE = new Set(["_", "PWD", "OLDPWD", "SHLVL", "SHELLOPTS", "BASHOPTS", "RANDOM"]);
+const SET_BY_EACH_SHELL = new Set(["_", "PWD", "OLDPWD", "SHLVL", "SHELLOPTS", "BASHOPTS", "RANDOM"]);
 
 function parseListing(listing: string): Map<string, string> {
   const variables = new Map<string, string>();
   for (const entry of listing.split("\0")) {
     const name = entry.slice(0, Math.max(entry.indexOf("="), 0));
-    if (isVariableName(name) && !SHELL_STATE.has(name)) variables.set(name, entry.slice(name.length + 1));
+    if (isVariableName(name) && !SET_BY_EACH_SHELL.has(name)) variables.set(name, entry.slice(name.length + 1));
   }
   return variables;
 }

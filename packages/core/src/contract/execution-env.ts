@@ -24,7 +24,7 @@ export interface EnvHandle {
 
 /** Options of {@link ExecutionEnv.forwardPort}. */
 export interface ForwardPortOptions extends Abortable {
-  /** A free one by default. */
+  /** The port to listen on. By default, the system picks a free port. */
   localPort?: number | undefined;
 }
 
@@ -32,7 +32,7 @@ export interface ForwardPortOptions extends Abortable {
 export interface ForwardedPort {
   host: string;
   port: number;
-  /** Stops listening, and cuts the connections that are open. Idempotent. `destroy` does it too. */
+  /** Stops listening, and resets the open connections. Idempotent. `destroy` does it too. */
   close(): Promise<void>;
 }
 
@@ -45,19 +45,18 @@ export interface ForwardedPort {
 export interface ExecutionEnv extends FileSystem, Shell, AsyncDisposable {
   /** The adapter: `host`, `ssh`, … */
   readonly kind: string;
-  /** Absolute once connected. No command changes it. */
+  /** The folder in which relative paths and commands start. It is absolute once connected, and never changes then. */
   readonly cwd: string;
   /**
-   * The folder that `~` stands for. It is the `homeDir` option if that was given. Otherwise it is the absolute `$HOME`
-   * that commands get, read at connect, and `undefined` before then or when there is none. The client's home is never a
-   * fallback.
+   * The folder that `~` stands for: the `homeDir` option, or else the absolute `$HOME` that commands get. That is read
+   * at connect, so it is `undefined` before then, and if there is none. The client's home is never a fallback.
    */
   readonly homeDir: string | undefined;
   /** The `CDPATH` that commands really get, `[]` for none, or `"unknown"` until the env has read it. */
   readonly cdPath: readonly string[] | "unknown";
   /** Whether `canonicalPath` is expected to work. If so, an access check must deny when it fails unexpectedly. */
   readonly canonicalPathAuthoritative: boolean;
-  /** Known once connected. */
+  /** The target's system, path syntax and shell. It is `undefined` until the env has connected. */
   readonly target: Target | undefined;
 
   /**

@@ -14,7 +14,7 @@ export interface FileInfo {
   mode: number;
 }
 
-/** Where a path leads, link by link. An access check may only deny by hops, and must on `limit` and `unreadable`. */
+/** Where a path leads, link by link. Use hops only to deny access, and always deny on `limit` and `unreadable`. */
 export interface SymlinkChain {
   /** Each link's target. A relative target is joined to its link's folder, and `..` is not resolved. */
   hops: string[];
@@ -28,7 +28,7 @@ export interface SymlinkChain {
   end: "complete" | "cycle" | "limit" | "unreadable" | "unc" | (string & {});
 }
 
-/** A part of a file, in bytes. What lies past the end is empty, and no error. */
+/** A part of a file, in bytes. A range past the end of the file is empty, and is not an error. */
 export interface ReadOptions extends Abortable {
   start?: number | undefined;
   length?: number | undefined;
@@ -44,9 +44,9 @@ export interface WriteStreamOptions extends Abortable {
 
 /** Options of {@link FileSystem.walk}. */
 export interface WalkOptions extends Abortable {
-  /** 1 gives the root's own entries. */
+  /** How many levels to descend. 1 lists only the entries directly in the root. */
   maxDepth?: number | undefined;
-  /** Stop after this many entries. Which ones is not defined, but each comes with its parents. */
+  /** Stop after this many entries. It is not defined which are returned, but each comes with its parent folders. */
   maxEntries?: number | undefined;
   /** Exact names of folders that are listed but not entered, at any depth. */
   skipDirs?: readonly string[] | undefined;
@@ -54,7 +54,7 @@ export interface WalkOptions extends Abortable {
 
 /** What {@link FileSystem.walk} found. */
 export interface WalkResult {
-  /** Without the root, and sorted by the bytes of `path`. */
+  /** The entries below the root, sorted by the bytes of `path`. */
   entries: FileInfo[];
   /** False if `maxEntries` left something out, or a folder could not be read. `maxDepth` and `skipDirs` do not count. */
   complete: boolean;
@@ -112,7 +112,7 @@ export interface FileSystem {
   readBinaryFile(path: string, abortSignal?: AbortSignal): FileResult<Uint8Array>;
 
   /**
-   * A file of any size, in flat memory. A file that cannot be opened fails the call; a later failure errors the stream
+   * A file of any size, in constant memory. A file that cannot be opened fails the call; a later failure errors the stream
    * with a `FileError`. Read the stream to its end or cancel it.
    */
   readStream(path: string, options?: ReadOptions): FileResult<ReadableStream<Uint8Array>>;
@@ -127,7 +127,7 @@ export interface FileSystem {
    */
   writeFile(path: string, content: string | Uint8Array, abortSignal?: AbortSignal): FileResult<void>;
 
-  /** {@link FileSystem.writeFile} from a source of any size, in flat memory. A source that throws fails the write. */
+  /** {@link FileSystem.writeFile} from a source of any size, in constant memory. A source that throws fails the write. */
   writeStream(path: string, source: AsyncIterable<Uint8Array>, options?: WriteStreamOptions): FileResult<void>;
 
   /** Adds to a file, creating it and its parents if need be. It is not atomic. */

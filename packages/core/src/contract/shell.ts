@@ -37,13 +37,13 @@ export interface CommandOptions extends Abortable {
 
 /** Options of {@link Shell.exec}. */
 export interface ExecOptions extends CommandOptions {
-  /** Given through a pipe. Without it, stdin is `/dev/null`. */
+  /** The command's input, sent through a pipe. Without it, stdin is `/dev/null`. */
   stdin?: string | Uint8Array | undefined;
   /** How much of each stream to keep, half from its head and half from its tail. 8 MiB by default, 256 MiB at most. */
   maxOutputBytes?: number | undefined;
   /** Gets all of stdout as it comes, in whole characters. If it throws, the command is killed: `callback_error`. */
   onStdout?: ((text: string) => void) | undefined;
-  /** The same for stderr. */
+  /** Like `onStdout`, for stderr. */
   onStderr?: ((text: string) => void) | undefined;
 }
 
@@ -104,16 +104,16 @@ export interface RunningCommand extends AsyncIterable<CommandEvent>, AsyncDispos
 /** Names a background command within its env. */
 export type BackgroundShellId = string;
 
-/** Options of {@link Shell.startBackground}. The signal aborts the start, and has no effect once the call has answered. */
+/** Options of {@link Shell.startBackground}. The signal aborts the start, and has no effect once the call has returned. */
 export interface BackgroundOptions extends Abortable {
-  /** As for `exec`: an unusable one is `spawn_error`. */
+  /** Relative to the env's `cwd`. If it cannot be entered, the start fails with `spawn_error`. */
   cwd?: string | undefined;
   env?: Variables | undefined;
 }
 
 /** Options of {@link Shell.pollBackground}. */
 export interface PollOptions extends Abortable {
-  /** From an earlier poll. Without one, the poll gives what is new since the last poll that arrived. */
+  /** The `cursor` of an earlier poll. Without it, output continues after the last poll that succeeded. */
   cursor?: string | undefined;
   /** How long to wait for new output or the exit. 0 by default. */
   waitMs?: number | undefined;

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { FileSystem } from "../contract/file-system.ts";
 import type { FileResult } from "../contract/results.ts";
 import { checkArgument, invalid } from "../options/check.ts";
-import { expecting, type Rule } from "../options/rule.ts";
+import { expecting, refine } from "../options/rule.ts";
 import { rules } from "../options/rules.ts";
 import { anchorPath } from "../paths/anchor.ts";
 import type { PathRules } from "../paths/rules.ts";
@@ -27,8 +27,8 @@ export type ChangeCalls = Pick<
 >;
 
 const modeRule = expecting("a mode from 0 to 0o7777", (value) => rules.integer(0, 0o7777)(value) === undefined);
-const namePart: Rule = (value) =>
-  rules.string(value) ?? ((value as string).includes("/") ? "must not contain a slash" : undefined);
+const namePart = refine(rules.string, (text) => (text.includes("/") ? "must not contain a slash" : undefined));
+const tempFileRules = { prefix: namePart, suffix: namePart };
 
 /** Creates the file calls that modify files. */
 export function createChangeCalls(access: FileAccess): ChangeCalls {
@@ -70,18 +70,14 @@ export function createChangeCalls(access: FileAccess): ChangeCalls {
       return result;
     },
 
-    renameFile: (from, to, abortSignal) =>
-      change(
-        {
-          action: "rename",
-          after: () => ` to ${show(to)}`,
-          path: from,
-          abortSignal,
-          check: () => checkArgument("new path", to, rules.path),
-        },
+    renameFile(from, to, abortSignal) {
+      const check = (): void => checkArgument("new path", to, rules.path);
+      return change(
+        { action: "rename", after: () => ` to ${show(to)}`, path: from, abortSignal, check },
         ({ files, path, connection }) =>
           files.rename(ownName(path, connection.rules), ownName(anchorPath(to, connection), connection.rules)),
-      ),
+      );
+    },
 
     setMode: (path, mode, abortSignal) =>
       change(
@@ -110,25 +106,16 @@ export function createChangeCalls(access: FileAccess): ChangeCalls {
           }),
       ),
 
-    createTempDir: (prefix = "tmp-", abortSignal?: AbortSignal) =>
-      change(
-        {
-          action: "create a temporary folder for",
-          path: ".",
-          abortSignal,
-          check: () => checkArgument("prefix", prefix, namePart),
-        },
-        ({ files }) => files.createTemp(uniqueName(prefix, ""), "directory"),
-      ),
+    createTempDir(prefix = "tmp-", abortSignal?: AbortSignal) {
+      const check = (): void => checkArgument("prefix", prefix, namePart);
+      return change({ action: "create a temporary folder for", path: ".", abortSignal, check }, ({ files }) =>
+        files.createTemp(uniqueName(prefix, ""), "directory"),
+      );
+    },
 
     createTempFile: (options) =>
-      change(
-        {
-          action: "create a temporary file for",
-          path: ".",
-          options: [options, { prefix: namePart, suffix: namePart }],
-        },
-        ({ files }) => files.createTemp(uniqueName(options?.prefix ?? "tmp-", options?.suffix ?? ""), "file"),
+      change({ action: "create a temporary file for", path: ".", options: [options, tempFileRules] }, ({ files }) =>
+        files.createTemp(uniqueName(options?.prefix ?? "tmp-", options?.suffix ?? ""), "file"),
       ),
   };
 }

@@ -1,4 +1,4 @@
-import { abortedError, onAbort } from "../abort.ts";
+import { abortedError, onAbort, throwIfAborted, untilAbortedWithGrace } from "../abort.ts";
 import type { Backend } from "../contract/backend.ts";
 import type { FileBackend } from "../contract/file-backend.ts";
 import type { Abortable, FileResult } from "../contract/results.ts";
@@ -9,7 +9,6 @@ import { type Rule } from "../options/rule.ts";
 import { rules } from "../options/rules.ts";
 import { anchorPath } from "../paths/anchor.ts";
 import { err, ok } from "../result.ts";
-import { Timer } from "../timer.ts";
 import { toFileError } from "./failures.ts";
 
 /** How long an aborted write has to undo its work or finish. After that, the call fails with `mayHaveRun`. */
@@ -39,7 +38,7 @@ export interface FileCall {
 /** What a file call's implementation receives, once its arguments are validated and the env is connected. */
 export interface FileScope {
   files: FileBackend;
-  /** Absolute. */
+  /** The call's path, made absolute. */
   path: string;
   abortSignal: AbortSignal | undefined;
   connection: Connection;
@@ -59,16 +58,14 @@ export async function runFileCall<T>(
     if (call.options) checkCallOptions(...call.options);
     else checkSignal(call.abortSignal);
     const abortSignal = call.options?.[0]?.abortSignal ?? call.abortSignal;
-    const connecting = lifeCycle.connect(abortSignal);
-    const working = connecting.then((connection) => {
+    const working = lifeCycle.connect(abortSignal).then((connection) => {
       path = anchorPath(path, connection);
-      if (abortSignal?.aborted) throw abortedError(abortSignal);
+      throwIfAborted(abortSignal);
       return work({ files: filesOf(connection.backend), path, abortSignal, connection });
     });
-    if (call.changes) lifeCycle.awaitAtDestroy(working);
-    return ok(
-      await (call.changes ? finishChange(working, abortSignal) : finishRead(lifeCycle, working, abortSignal, free)),
-    );
+    if (!call.changes) return ok(await finishRead(lifeCycle, working, abortSignal, free));
+    lifeCycle.awaitAtDestroy(working);
+    return ok(await untilAbortedWithGrace(working, abortSignal, ABORT_GRACE_MS, () => abortedError(abortSignal, true)));
   } catch (thrown) {
     lifeCycle.recordIfFinal(thrown);
     return err(toFileError(thrown, call.action, path, call.after?.()));
@@ -99,19 +96,5 @@ function finishRead<T>(
         outcome(value);
       };
     working.then(settle(resolve), settle(reject));
-  });
-}
-
-function finishChange<T>(working: Promise<T>, abortSignal: AbortSignal | undefined): Promise<T> {
-  if (!abortSignal) return working;
-  return new Promise((resolve, reject) => {
-    let grace: Timer | undefined;
-    const cancel = onAbort(abortSignal, () => {
-      grace = new Timer(ABORT_GRACE_MS, () => reject(abortedError(abortSignal, true)));
-    });
-    void working.then(resolve, reject).finally(() => {
-      cancel();
-      grace?.cancel();
-    });
   });
 }

@@ -1,5 +1,6 @@
 import type { FileBackend } from "../contract/file-backend.ts";
 import type { FileSystem } from "../contract/file-system.ts";
+import { refine } from "../options/rule.ts";
 import { rules } from "../options/rules.ts";
 import { sortByPath } from "../paths/names.ts";
 import { type LinkProbe, walkSymlinkChain } from "../paths/symlink-chain.ts";
@@ -10,6 +11,9 @@ import { type FileAccess, runFileCall } from "./file-call.ts";
 import { MAX_READ_BYTES, rangeOf, rangeRules } from "./reading.ts";
 import { plainBytes, toReadableStream } from "./streams.ts";
 
+const folderName = refine(rules.path, (name) =>
+  name.includes("/") ? "must be a folder's name, not a path" : undefined,
+);
 const walkRules = { maxDepth: rules.integer(0), maxEntries: rules.integer(0), skipDirs: rules.listOf(folderName) };
 
 /** Creates the file calls that only read. */
@@ -45,13 +49,10 @@ export function createReadCalls(access: FileAccess): Omit<FileSystem, keyof Chan
       runFileCall(
         access,
         { action: "read", path, options: [options, rangeRules] },
-        async ({ files, path, abortSignal }) =>
-          toReadableStream(
-            access.lifeCycle,
-            await files.readStream(path, rangeOf(options), abortSignal),
-            path,
-            abortSignal,
-          ),
+        async ({ files, path, abortSignal }) => {
+          const chunks = await files.readStream(path, rangeOf(options), abortSignal);
+          return toReadableStream(access.lifeCycle, chunks, path, abortSignal);
+        },
         (stream) => stream.cancel(),
       ),
 
@@ -85,10 +86,6 @@ export function createReadCalls(access: FileAccess): Omit<FileSystem, keyof Chan
           : walkSymlinkChain(path, (hop) => probeLink(files, hop, abortSignal), connection.rules.style),
       ),
   };
-}
-
-function folderName(value: unknown): string | undefined {
-  return rules.path(value) ?? ((value as string).includes("/") ? "must be a folder's name, not a path" : undefined);
 }
 
 async function probeLink(files: FileBackend, path: string, abortSignal: AbortSignal | undefined): Promise<LinkProbe> {

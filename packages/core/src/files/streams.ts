@@ -1,12 +1,11 @@
 import { EventEmitter } from "node:events";
 import { isUint8Array } from "node:util/types";
-import { abortedError, onAbort, throwIfAborted, untilAborted } from "../abort.ts";
+import { abortedError, onAbort, throwIfAborted, untilAborted, untilAbortedWithGrace } from "../abort.ts";
 import { EnvError, messageOf } from "../errors.ts";
 import type { LifeCycle } from "../life-cycle/life-cycle.ts";
 import { invalid } from "../options/check.ts";
 import type { Rule } from "../options/rule.ts";
 import { typeName } from "../show.ts";
-import { Timer } from "../timer.ts";
 import { toFileError } from "./failures.ts";
 
 /** How long `destroy` waits for the next chunk of a `writeStream`'s source. The rest of its 10 s is for the clean-ups. */
@@ -67,19 +66,7 @@ export function toReadableStream(
 export function withTimeoutAtDestroy(source: Source, destroySignal: AbortSignal): AsyncIterable<Uint8Array> {
   const chunks = source[Symbol.asyncIterator]();
   const next = (): Promise<IteratorResult<Uint8Array>> =>
-    new Promise((resolve, reject) => {
-      let silence: Timer | undefined;
-      const cancel = onAbort(destroySignal, () => {
-        silence = new Timer(SILENCE_LIMIT_MS, () => reject(destroySignal.reason));
-      });
-      void chunks
-        .next()
-        .then(resolve, reject)
-        .finally(() => {
-          cancel();
-          silence?.cancel();
-        });
-    });
+    untilAbortedWithGrace(chunks.next(), destroySignal, SILENCE_LIMIT_MS, () => destroySignal.reason);
   return { [Symbol.asyncIterator]: () => ({ next }) };
 }
 
@@ -125,8 +112,7 @@ export class Source implements AsyncIterable<Uint8Array> {
     try {
       return await this.#open().next();
     } catch (cause) {
-      // The source's own error code, such as `not_found`, would seem to be about the file being written or about this
-      // env.
+      // The source's error code is dropped: `not_found`, say, would seem to be about the file that is being written.
       throw new EnvError("unknown", `its source failed: ${messageOf(cause)}`, { cause, reason: "source_failed" });
     }
   }

@@ -27,9 +27,7 @@ export class ConnectAttempt {
     previous?: ConnectAttempt,
   ) {
     this.cleanUps = new CleanUps(logger);
-    // A cancelled attempt to resume may still be pausing the same sandbox again, so this attempt waits for it.
-    const previousEnded = options.resume && previous?.outcome.catch(() => {});
-    this.outcome = this.#run(implementation, options, logger, previousEnded);
+    this.outcome = this.#run(implementation, options, logger, previous);
   }
 
   /** Whether it has failed or been cancelled, so that the next caller needs a new attempt. */
@@ -59,7 +57,7 @@ export class ConnectAttempt {
     implementation: EnvImplementation,
     options: CommonOptions,
     logger: Required<Logger>,
-    previousEnded: Promise<unknown> | undefined,
+    previous: ConnectAttempt | undefined,
   ): Promise<Connection> {
     const abortSignal = this.#controller.signal;
     const connectTimeoutMs = options.connectTimeoutMs ?? DEFAULT_CONNECT_TIMEOUT_MS;
@@ -77,7 +75,8 @@ export class ConnectAttempt {
     };
     let backend: Backend | undefined;
     try {
-      if (previousEnded) await previousEnded.then(() => abortSignal.throwIfAborted());
+      // A cancelled attempt to resume may still be pausing the same sandbox again, so this attempt waits for it.
+      if (options.resume && previous) await previous.outcome.catch(() => {}).then(() => abortSignal.throwIfAborted());
       backend = await implementation.open({
         abortSignal,
         connectTimeoutMs,

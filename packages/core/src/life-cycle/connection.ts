@@ -29,10 +29,8 @@ export async function setUpConnection(
   let variables: Variables = { ...options.env };
   if (options.init) {
     const initHome = startsAtHome(options.cwd ?? "", rules) ? await home(variables) : undefined;
-    variables = {
-      ...(await runInit(options.init, backend.commands, workingFolder(initHome), abortSignal)),
-      ...variables,
-    };
+    const exported = await runInit(options.init, backend.commands, workingFolder(initHome), abortSignal);
+    variables = { ...exported, ...variables };
   }
   const homeDir = await home(variables);
   const cdPath = splitCdPath(effectiveValue("CDPATH", backend.cdPath, variables));

@@ -76,7 +76,7 @@ export class LifeCycle {
     return this.#attempt.join(abortSignal);
   }
 
-  /** Lets the list of background commands follow the env. `onEnded` is called after `destroy` or `suspend`. */
+  /** Sets the callbacks for a successful connect, and for the end of `destroy` or `suspend`. There is one of each. */
   observe(onConnected: (connection: Connection) => void, onEnded: () => void): void {
     this.#onConnected = onConnected;
     this.#onEnded = onEnded;

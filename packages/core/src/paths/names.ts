@@ -42,11 +42,9 @@ export function sequenceLength(lead: number): number {
 
 /** Sorts by the bytes of each path, which is not the order of JavaScript's strings beyond ASCII. */
 export function sortByPath<T extends { path: string }>(entries: T[]): T[] {
+  const keyOf = (path: string): string => (/[^\0-\x7f]/.test(path) ? encodeName(path).toString("latin1") : path);
   return entries
-    .map((entry) => ({
-      entry,
-      key: /[^\0-\x7f]/.test(entry.path) ? encodeName(entry.path).toString("latin1") : entry.path,
-    }))
+    .map((entry) => ({ entry, key: keyOf(entry.path) }))
     .sort((left, right) => (left.key < right.key ? -1 : 1))
     .map(({ entry }) => entry);
 }

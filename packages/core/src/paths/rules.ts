@@ -1,4 +1,4 @@
-import type { PathStyle } from "../contract/execution-env.ts";
+import type { ExecutionEnv, PathStyle } from "../contract/execution-env.ts";
 
 /** Operations on the paths of one syntax, POSIX or Windows. They do no I/O, and none resolves `.` or `..`. */
 export interface PathRules {
@@ -93,4 +93,9 @@ const RULES: Record<PathStyle, PathRules> = {
 /** The path rules of a target, as in `pathRules(env.target.pathStyle)`. They never depend on the client's platform. */
 export function pathRules(style: PathStyle): PathRules {
   return RULES[style];
+}
+
+/** The path rules of an env's target. They are POSIX's until the env has connected. */
+export function pathRulesOf(env: Pick<ExecutionEnv, "target">): PathRules {
+  return pathRules(env.target?.pathStyle ?? "posix");
 }

@@ -16,8 +16,8 @@ export interface SpawnProgramOptions {
 type Stdio = (IOType | "ipc" | number)[];
 
 /**
- * Node's `spawn`, except that the program gets no descriptor but those in `stdio`. Node would also hand on a high one
- * that this process was started with, such as the lock of a `flock` script.
+ * Node's `spawn`, except that the program gets only the descriptors in `stdio`. With `spawn`, it also inherits
+ * high-numbered descriptors that this process was started with, such as the lock of a `flock` script.
  */
 export function spawnProgram(
   program: string,
@@ -79,10 +79,8 @@ function wrapInClosingShell(
 
 /** A shell that can close a descriptor above 9, which dash and mksh cannot. */
 function findClosingShell(variables: NodeJS.ProcessEnv): { path: string; flags: string[] } | undefined {
-  const searchPath = [
-    SYSTEM_PATH,
-    ...(process.env.PATH ?? "").split(":").filter((folder) => folder.startsWith("/")),
-  ].join(":");
+  const absoluteFolders = (process.env.PATH ?? "").split(":").filter((folder) => folder.startsWith("/"));
+  const searchPath = [SYSTEM_PATH, ...absoluteFolders].join(":");
   const bash = findProgram("bash", searchPath);
   // Only POSIX mode keeps bash from running the file that BASH_ENV names.
   if (bash) return { path: bash, flags: variables.BASH_ENV ? ["--norc", "--posix"] : ["--norc"] };

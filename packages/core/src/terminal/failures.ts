@@ -12,7 +12,7 @@ export function unusableFolder(cwd: string): EnvError {
 
 export function endedEarly(startupOutput: string, cause: unknown): EnvError {
   const output = printable(startupOutput.trim() || (cause === undefined ? "" : messageOf(cause)));
-  const message = `The terminal closed before the command had started.${output ? ` It output: ${output}` : ""}`;
+  const message = `The terminal closed before the command had started.${output ? ` It printed: ${output}` : ""}`;
   return new EnvError("spawn_error", message, { cause, retryable: true });
 }
 

@@ -123,9 +123,8 @@ class TerminalCommand implements StartedCommand {
     return this.#input.type(data);
   }
 
-  closeStdin(): Promise<void> {
+  async closeStdin(): Promise<void> {
     void this.#input.end();
-    return Promise.resolve();
   }
 
   async resize(size: TerminalSize): Promise<void> {
@@ -169,8 +168,7 @@ class TerminalCommand implements StartedCommand {
       this.#phase === "preparing"
         ? endedEarly(output.startupOutput, cause)
         : (KILLED_WITH_COMMAND.find((exitCode) => exitCode === status) ?? terminalLost(cause));
-    // The outcome stands only if the target still responds. Otherwise the whole sandbox may have died, and that is the
-    // error.
+    // If the target no longer responds, the whole sandbox may have died, so that error replaces the outcome.
     this.#settle(await this.#close(true).then(() => outcome, toEnvError));
   }
 
@@ -189,7 +187,7 @@ class TerminalCommand implements StartedCommand {
   }
 }
 
-/** ksh93 reports exitCode by signal as 256 + n. */
+/** ksh93 reports death by signal n as 256 + n, and other shells as 128 + n. */
 function exitCodeOf(status: number): number {
   return status > 256 ? status - 128 : status;
 }

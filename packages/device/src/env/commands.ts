@@ -45,6 +45,7 @@ class RemoteCommand implements StartedCommand {
   readonly #call: OutgoingCall;
   /** Resolves when the device has reported the command's start, so that it can be signalled, or when the call ends. */
   readonly #started: Promise<unknown>;
+  /** How many bytes of input have been sent. */
   #written: number = 0;
   #onStarted: () => void = () => {};
   #pause: { over: Promise<void>; end(): void } | undefined;
@@ -59,8 +60,7 @@ class RemoteCommand implements StartedCommand {
     this.#connection = connection;
     this.#id = id;
     this.#call = call;
-    // Until the device reports the start, an abort cancels the call. The device then kills the command or never runs
-    // it.
+    // Until the start is reported, an abort cancels the call. The device then kills the command or never runs it.
     const stopListening = onAbort(startAbortSignal, () => call.cancel());
     this.#started = new Promise<void>((resolve) => {
       this.#onStarted = () => {
@@ -74,11 +74,8 @@ class RemoteCommand implements StartedCommand {
 
   readonly signal = async (signal: string): Promise<boolean> => {
     await this.#started;
-    return this.#connection.requestValue(
-      "command.signal",
-      { id: this.#id, signal, afterInput: this.#written },
-      rules.boolean,
-    );
+    const request = { id: this.#id, signal, afterInput: this.#written };
+    return this.#connection.requestValue("command.signal", request, rules.boolean);
   };
 
   async resizeTerminal(size: TerminalSize): Promise<void> {

@@ -55,16 +55,14 @@ async function openBackend(options: DeviceOptions, placement: Placement, context
 
   context.defer("end the env on the device", () => connection.request("env.close", {}));
   const described = await connection.requestValue("env.describe", {}, envDescriptionRule, abortSignal);
-  context.defer(
-    "stop renewing the lease",
-    startLeaseRenewal(connection, leaseMs, described.incarnation, context.logger),
-  );
+  const stopRenewing = startLeaseRenewal(connection, leaseMs, described.incarnation, context.logger);
+  context.defer("stop renewing the lease", stopRenewing);
   const { rootSessionId } = placement;
   return {
     handle: { version: 1, kind: "device", deviceId, ...(rootSessionId !== undefined && { rootSessionId }) },
     target: described.target,
     cwd,
-    // Report a home that the device's owner did not declare only to verify the env's `homeDir` option against it.
+    // If the device's owner declared no home, the executor's HOME is used only to check the `homeDir` option.
     home: described.isHomeDeclared || options.homeDir !== undefined ? described.home : undefined,
     cdPath: described.cdPath,
     files: createFileBackend(connection),

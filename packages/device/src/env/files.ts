@@ -3,8 +3,8 @@ import type { FileBackend, FileInfo, OpenFile, WalkResult } from "@execenv/core"
 import { fileFailure, type Rule, rules } from "@execenv/core/adapter";
 import { protocolError } from "../errors.ts";
 import type { OutgoingCall } from "../protocol/call.ts";
-import { anyValue, chainRule, fileInfoRule, listingHeaderRule } from "../protocol/methods.ts";
-import { readBytes, readExactly, readValue } from "../protocol/values.ts";
+import { chainRule, fileInfoRule, listingHeaderRule } from "../protocol/methods.ts";
+import { awaitOpened, readBytes, readExactly, readValue } from "../protocol/values.ts";
 import { absolutePath } from "../rules.ts";
 import type { DeviceConnection } from "./connection.ts";
 import { write } from "./write.ts";
@@ -41,13 +41,10 @@ export function createFileBackend(connection: DeviceConnection, pinned?: true): 
     createTemp: (name, kind) => runQueued("file.createTemp", { name, kind }, oneValue(absolutePath)),
     info: (path, signal) => runQueued("file.info", { path, pinned }, oneValue(fileInfoRule), signal),
     list: async (path, signal) => (await runQueued("file.list", { path, pinned }, readListing, signal)).entries,
-    walk: (path, { maxDepth, maxEntries, skipDirs }, signal) =>
-      runQueued(
-        "file.walk",
-        { path, pinned, maxDepth: finite(maxDepth), maxEntries: finite(maxEntries), skipDirs },
-        readListing,
-        signal,
-      ),
+    walk(path, { maxDepth, maxEntries, skipDirs }, signal) {
+      const request = { path, pinned, maxDepth: finite(maxDepth), maxEntries: finite(maxEntries), skipDirs };
+      return runQueued("file.walk", request, readListing, signal);
+    },
     readLink: (path, signal) => runQueued("file.readLink", { path, pinned }, oneValue(rules.path), signal),
     canonicalPath: (path, signal) => runQueued("file.resolve", { path }, oneValue(absolutePath), signal),
     canonicalChain: (path, signal) => runQueued("file.chain", { path }, oneValue(chainRule), signal),
@@ -87,10 +84,7 @@ async function readListing(call: OutgoingCall): Promise<WalkResult> {
 
 async function readChunks(call: OutgoingCall): Promise<AsyncIterator<Uint8Array>> {
   const finish = async (): Promise<IteratorResult<Uint8Array>> => ({ done: true, value: call.abandon() });
-  await readValue(call, anyValue).catch(async (thrown: unknown) => {
-    await finish();
-    throw thrown;
-  });
+  await awaitOpened(call);
   return {
     async next() {
       const bytes = await readBytes(call);

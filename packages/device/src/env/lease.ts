@@ -9,20 +9,20 @@ const MAX_PERIOD_MS = 15_000;
 export function startLeaseRenewal(
   connection: DeviceConnection,
   leaseMs: number,
-  firstIncarnation: string,
+  incarnation: string,
   logger: Required<Logger>,
 ): () => void {
-  let incarnation = firstIncarnation;
   let isRenewing = false;
 
   async function renew(): Promise<void> {
     isRenewing = true;
     try {
       const current = await connection.requestValue("env.renew", {}, nameRule);
+      // A new incarnation (a random id) means that the executor has had to recreate the env.
       if (current === incarnation) return;
       incarnation = current;
       logger.warn(
-        "The env's lease had lapsed, or its executor has restarted. Its background commands and temporary files are gone.",
+        "The env's lease had expired, or its executor has restarted. Its background commands and temporary files are gone.",
       );
     } catch (thrown) {
       logger.info(`Could not renew the lease: ${messageOf(thrown)}`);

@@ -1,18 +1,14 @@
 import { Duplex } from "node:stream";
 import { callbackify } from "node:util";
 import { onAbort } from "@execenv/core/adapter";
-import { anyValue } from "../protocol/methods.ts";
-import { readBytes, readValue } from "../protocol/values.ts";
+import { awaitOpened, readBytes } from "../protocol/values.ts";
 import type { DeviceConnection } from "./connection.ts";
 
 /** Opens a TCP connection to a loopback port on the device, tunnelled through one call. */
 export async function dialPort(connection: DeviceConnection, port: number, abortSignal: AbortSignal): Promise<Duplex> {
   const call = await connection.open("port.dial", { port }, abortSignal);
   onAbort(abortSignal, () => call.abandon());
-  await readValue(call, anyValue).catch((thrown: unknown) => {
-    call.abandon();
-    throw thrown;
-  });
+  await awaitOpened(call);
   const stream: Duplex = new Duplex({
     read() {
       readBytes(call).then(

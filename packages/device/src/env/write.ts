@@ -10,23 +10,15 @@ export function write(
   abortSignal: AbortSignal | undefined,
 ): Promise<void> {
   if (Symbol.asyncIterator in content) {
-    return connection.run(
-      "file.write",
-      request,
-      (call) => sendStream(content[Symbol.asyncIterator](), call),
-      abortSignal,
-    );
+    return connection.run("file.write", request, (call) => sendStream(content, call), abortSignal);
   }
-  return connection.runQueued(
-    "file.write",
-    request,
-    (call) => call.send("bytes", content).then(() => call.end()),
-    abortSignal,
-  );
+  const sendAll = (call: OutgoingCall): Promise<void> => call.send("bytes", content).then(() => call.end());
+  return connection.runQueued("file.write", request, sendAll, abortSignal);
 }
 
 /** Sends the source's chunks. Returns as soon as the device closes the call, even while the source is stalled. */
-async function sendStream(source: AsyncIterator<Uint8Array>, call: OutgoingCall): Promise<void> {
+async function sendStream(content: AsyncIterable<Uint8Array>, call: OutgoingCall): Promise<void> {
+  const source = content[Symbol.asyncIterator]();
   const copy = async (): Promise<void> => {
     for (let next = await source.next(); !next.done && !call.isStopped; next = await source.next()) {
       await call.send("bytes", next.value);

@@ -7,14 +7,17 @@ import { TarNameParser } from "./tar-names.ts";
 /** How long a signal waits for input that was sent before it. It is short because the command may never read stdin. */
 const INPUT_WAIT_MS = 100;
 
+type NotifyEntry = (name: string) => Promise<void>;
+
 /** Writes a call's data to a command's stdin. Only an `end` frame closes stdin, so lost input never looks like EOF. */
 export class CommandInput {
   readonly #waiting: Set<() => void> = new Set();
   #written: number = 0;
+  /** The highest count that has been waited for, so that repeated signals do not each wait for the same input. */
   #awaited: number = 0;
 
   /** If the input is a tar archive, each entry is passed to the command only after `notifyEntry` has resolved for it. */
-  constructor(call: IncomingCall, command: StartedCommand, notifyEntry: (name: string) => Promise<void>) {
+  constructor(call: IncomingCall, command: StartedCommand, notifyEntry: NotifyEntry) {
     this.#pipeToStdin(call, command, notifyEntry).catch(() => {});
   }
 
@@ -29,11 +32,7 @@ export class CommandInput {
     this.#waiting.delete(check);
   }
 
-  async #pipeToStdin(
-    call: IncomingCall,
-    command: StartedCommand,
-    notifyEntry: (name: string) => Promise<void>,
-  ): Promise<void> {
+  async #pipeToStdin(call: IncomingCall, command: StartedCommand, notifyEntry: NotifyEntry): Promise<void> {
     const archive = new TarNameParser();
     for await (const chunk of chunksOf(call)) {
       try {

@@ -21,12 +21,11 @@ export const commandHandlers: Handlers<"command"> = {
 };
 
 async function run(request: Requests["command.run"], context: HandlerContext): Promise<CommandEvent & CommandExit> {
-  const { call, servedEnv, abortSignal } = context;
+  const { call, servedEnv, notifyAccess, abortSignal } = context;
   const output = new CommandOutput(call);
   const command = await start(request, output, context);
-  const notifyEntry = (path: string): Promise<void> =>
-    context.notifyAccess({ kind: "tar-entry", path, cwd: request.cwd });
-  servedEnv.commands.set(request.id, { command, input: new CommandInput(call, command, notifyEntry) });
+  const input = new CommandInput(call, command, (path) => notifyAccess({ kind: "tar-entry", path, cwd: request.cwd }));
+  servedEnv.commands.set(request.id, { command, input });
   output.started(command);
   try {
     return { event: "finished", ...(await untilAborted(command.finished, abortSignal)) };

@@ -1,4 +1,4 @@
-import { type FileInfo, unwrap } from "@execenv/core";
+import { unwrap, type WalkResult } from "@execenv/core";
 import { failure } from "@execenv/core/adapter";
 import { chunksOf, sendExactly, sendValue } from "../protocol/values.ts";
 import type { HandlerContext, Handlers } from "./handler.ts";
@@ -37,12 +37,10 @@ export const fileHandlers: Handlers<"file" | "bound"> = {
     unwrap(await servedEnv.host.canonicalChain(path, abortSignal)),
 
   "file.list": async ({ path }, context) =>
-    sendEntries(await context.files.list(path, context.abortSignal), true, context),
+    sendListing({ entries: await context.files.list(path, context.abortSignal), complete: true }, context),
 
   async "file.walk"({ path, maxDepth = Infinity, maxEntries = Infinity, skipDirs }, context) {
-    const limits = { maxDepth, maxEntries, skipDirs };
-    const { entries, complete } = await context.files.walk(path, limits, context.abortSignal);
-    await sendEntries(entries, complete, context);
+    await sendListing(await context.files.walk(path, { maxDepth, maxEntries, skipDirs }, context.abortSignal), context);
   },
 
   async "bound.open"({ id, path }, { servedEnv, files, abortSignal }) {
@@ -72,11 +70,7 @@ async function sendContent(bytes: Uint8Array, { call, abortSignal }: HandlerCont
   await sendExactly(call, bytes, abortSignal);
 }
 
-async function sendEntries(
-  entries: FileInfo[],
-  complete: boolean,
-  { call, abortSignal }: HandlerContext,
-): Promise<void> {
+async function sendListing({ entries, complete }: WalkResult, { call, abortSignal }: HandlerContext): Promise<void> {
   await sendValue(call, { count: entries.length, complete });
   for (let start = 0; start < entries.length; start += ENTRIES_PER_VALUE) {
     abortSignal.throwIfAborted();

@@ -15,13 +15,9 @@ export interface HandlerContext {
   /** The home folder that the device's owner gave at enrolment. */
   homeDir: string | undefined;
   /** Passes a command to `onCommand`, and returns its environment variables. Call it before starting any command. */
-  notifyCommand(
-    this: void,
-    request: Requests["command.run" | "job.start"],
-    kind: CommandNotice["kind"],
-  ): Promise<Variables>;
+  notifyCommand: (request: Requests["command.run" | "job.start"], kind: CommandNotice["kind"]) => Promise<Variables>;
   /** Passes an access that the request does not name, such as a tar entry, to `onAccess`. Throws if it is refused. */
-  notifyAccess(this: void, access: Access): Promise<void>;
+  notifyAccess: (access: Access) => Promise<void>;
 }
 
 /** The handlers of all methods named `<Group>.*`. A handler's result is sent as the call's last value. */

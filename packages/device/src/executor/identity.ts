@@ -2,7 +2,7 @@ import { createPrivateKey, type KeyObject } from "node:crypto";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { errorCode, failure, rules, show } from "@execenv/core/adapter";
-import { optional, structOf, type ValueOf } from "@execenv/core/internal";
+import { optional, parseJson, structOf, type ValueOf } from "@execenv/core/internal";
 import { writeDurably } from "../durable-file.ts";
 import { deviceIdRule, folderRule, hubUrlRule, nameRule } from "../rules.ts";
 
@@ -39,13 +39,12 @@ export async function readIdentity(stateDir: string): Promise<Identity & { key: 
     throw failure("device.not_enrolled", `There is no ${show(path)}. Run "execenv device enroll" first.`);
   });
   if (mode & 0o077) throw unusable("holds the device's key, and is open to other users", "Run chmod 600 on it.");
-  // Do not show JSON.parse's error: its message could quote the private key.
-  const identity = orUndefined(() => JSON.parse(text.replace(/^\ufeff/, "")) as Identity & { version: unknown });
+  const identity = parseJson(text.replace(/^\ufeff/, "")) as (Identity & { version: unknown }) | undefined;
   if (!identity) throw unusable("is not JSON");
   if (Number(identity.version) > VERSION) throw unusable("is from a later release", "Upgrade execenv.");
   const problem = structOf({ version: rules.oneOf(VERSION) })(identity) ?? identityRule(identity);
   if (problem) throw unusable(problem);
-  const key = orUndefined(() => createPrivateKey(identity.privateKey));
+  const key = parseKey(identity.privateKey);
   if (key?.asymmetricKeyType !== "ed25519") throw unusable("holds no Ed25519 key");
   return { ...identity, key };
 }
@@ -60,9 +59,9 @@ async function readLimited(path: string): Promise<{ text: string; mode: number }
   }
 }
 
-function orUndefined<T>(step: () => T): T | undefined {
+function parseKey(pem: string): KeyObject | undefined {
   try {
-    return step();
+    return createPrivateKey(pem);
   } catch {
     return undefined;
   }

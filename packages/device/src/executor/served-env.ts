@@ -12,6 +12,7 @@ const MIN_MARGIN_MS = 3000;
 
 /** The executor's side of one client env: a host env, and the commands and open files that outlive a single call. */
 export class ServedEnv {
+  /** A random id, by which the client notices that its env has been recreated. */
   readonly incarnation: string = randomUUID();
   readonly host: ExecutionEnv;
   readonly commands: Map<string, { command: StartedCommand; input: CommandInput }> = new Map();

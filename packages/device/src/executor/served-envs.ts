@@ -79,7 +79,7 @@ export class ServedEnvs {
       throw retryableFailure("device.busy", `The device serves ${MAX_ENVS} envs already. Destroy some.`);
     }
     const servedEnv = new ServedEnv({ ...this.#hostOptions, shell }, leaseMs, () => {
-      completeLogger(this.#options.logger).info("An env's lease has lapsed, so its commands end.");
+      completeLogger(this.#options.logger).info("An env's lease has expired, so its commands end.");
       void this.#closeEnv(id, failure("transport_lost", "The env's lease has lapsed.", { mayHaveRun: true }));
     });
     this.#envs.set(id, servedEnv);

@@ -6,7 +6,8 @@ import { serveCalls } from "../protocol/multiplexer.ts";
 import { MAX_SILENT_INTERVALS, type PeerSocket } from "../protocol/peer-socket.ts";
 import { nameRule, parse } from "../rules.ts";
 import { createRoute } from "./placement.ts";
-import type { HubState, Principal } from "./state.ts";
+import type { Principal } from "./request-checks.ts";
+import type { HubState } from "./state.ts";
 
 const methodRule = structOf({ method: nameRule });
 

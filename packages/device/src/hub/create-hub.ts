@@ -13,9 +13,9 @@ import { type HubOptions, hubOptionRules } from "./options.ts";
 import { PeerConnections } from "./peer-connections.ts";
 import { createRoute } from "./placement.ts";
 import { Records } from "./records.ts";
-import { RequestChecks } from "./request-checks.ts";
+import { type Principal, RequestChecks } from "./request-checks.ts";
 import { handleRequest } from "./requests.ts";
-import type { HubState, Principal } from "./state.ts";
+import type { HubState } from "./state.ts";
 import type { Hub } from "./types.ts";
 
 const DEFAULT_MAX_CONNECTIONS = 10_000;
@@ -40,9 +40,9 @@ export function createHub(options: HubOptions): Hub {
   const records = new Records(typeof store === "string" ? createFileStore(store) : store, logger);
   const unlock = typeof store === "string" ? lockFolder(store, logger) : undefined;
   const locks = new KeyedSlots(1);
-  const state: HubState = { records, online: new OnlineDevices(), locks, authorize, keepAliveMs, logger };
   const checks = new RequestChecks(options);
-  const connections = new PeerConnections(state, checks, maxConnections);
+  const state: HubState = { records, online: new OnlineDevices(), checks, locks, authorize, keepAliveMs, logger };
+  const connections = new PeerConnections(state, maxConnections);
   const unmounts: (() => void)[] = [];
   let closing: Promise<void> | undefined;
 
@@ -58,7 +58,7 @@ export function createHub(options: HubOptions): Hub {
       if (closing) throw shuttingDown();
       unmounts.push(
         mount(server, attachOptions.path ?? "/execenv", {
-          request: (...args) => handleRequest(state, checks, ...args),
+          request: (...args) => handleRequest(state, ...args),
           upgrade: (...args) => connections.upgrade(...args),
         }),
       );

@@ -18,10 +18,8 @@ export function replaced(id: string): EnvError {
 }
 
 export function offline({ id, name }: DeviceRecord): EnvError {
-  return retryableFailure(
-    "device.offline",
-    `The device ${show(name)} (${id}) is offline. Run "execenv device run" on it.`,
-  );
+  const message = `The device ${show(name)} (${id}) is offline. Run "execenv device run" on it.`;
+  return retryableFailure("device.offline", message);
 }
 
 export function unbound(rootSessionId: string): EnvError {

@@ -89,7 +89,7 @@ function isListening(path: string): boolean {
   const worker = new Worker(PROBE_SCRIPT, { eval: true, execArgv: [], env: {}, workerData: { path, answer } });
   worker.on("error", () => {}).unref();
   if (Atomics.wait(answer, 0, PENDING, PROBE_TIMEOUT_MS) === "timed-out")
-    throw new Error("its lock could not be tried");
+    throw new Error("checking the lock timed out");
   return answer[0] === LISTENING;
 }
 

@@ -5,7 +5,8 @@ import { checkRoot, deviceIdRule } from "../rules.ts";
 import { createInvite, removeOldInvites } from "./enrolment.ts";
 import { denied, revoked } from "./errors.ts";
 import { hashOf } from "./records.ts";
-import { describeDevice, findDevice, type HubState, isAllowed, type Principal } from "./state.ts";
+import type { Principal } from "./request-checks.ts";
+import { describeDevice, findDevice, type HubState, isAllowed } from "./state.ts";
 import type { HubApi } from "./types.ts";
 
 const DEFAULT_INVITE_MS = 15 * 60_000;
@@ -22,7 +23,7 @@ export function operationsFor(state: HubState, principal: Principal): HubApi {
         checkDeviceId("bind", deviceId);
         return rebind(state, principal, rootSessionId, deviceId);
       }),
-    unbind: (rootSessionId) => toResult(() => rebind(state, principal, rootSessionId, undefined)),
+    unbind: (rootSessionId) => toResult(() => rebind(state, principal, rootSessionId)),
   };
 }
 
@@ -70,13 +71,8 @@ async function revoke(state: HubState, principal: Principal, id: string): Promis
   });
 }
 
-/** Binds a session to a device, or unbinds it if `id` is `undefined`. The caller needs access to both devices. */
-async function rebind(
-  state: HubState,
-  principal: Principal,
-  rootSessionId: string,
-  id: string | undefined,
-): Promise<void> {
+/** Binds a session to a device, or unbinds it if `id` is omitted. The caller needs access to both devices. */
+async function rebind(state: HubState, principal: Principal, rootSessionId: string, id?: string): Promise<void> {
   checkRoot("bind", rootSessionId);
   const { records } = state;
   const key = hashOf(rootSessionId);

@@ -9,7 +9,6 @@ import { PeerSocket } from "../protocol/peer-socket.ts";
 import { acceptDevice } from "./accept-device.ts";
 import { acceptEnv } from "./accept-env.ts";
 import { shuttingDown } from "./errors.ts";
-import type { RequestChecks } from "./request-checks.ts";
 import { noSuchRoute } from "./requests.ts";
 import { rejectUpgrade } from "./responses.ts";
 import type { HubState } from "./state.ts";
@@ -21,7 +20,6 @@ const MAX_UNAUTHENTICATED = { perAddress: 64, total: 1024 };
 /** Accepts the hub's WebSocket connections, runs their handshakes, and tracks them until they close. */
 export class PeerConnections {
   readonly #state: HubState;
-  readonly #checks: RequestChecks;
   readonly #limit: number;
   readonly #peers: Set<PeerSocket> = new Set();
   /** Executor connections that have not yet authenticated, oldest first, with their remote addresses. */
@@ -33,17 +31,16 @@ export class PeerConnections {
     maxPayload: MAX_FRAME_BYTES,
   });
 
-  constructor(state: HubState, checks: RequestChecks, limit: number) {
+  constructor(state: HubState, limit: number) {
     this.#state = state;
-    this.#checks = checks;
     this.#limit = limit;
   }
 
   upgrade(route: string, request: IncomingMessage, socket: Socket, head: Buffer): void {
     try {
-      this.#checks.requireTls(request);
+      this.#state.checks.requireTls(request);
       if (route !== "device" && route !== "env") throw noSuchRoute();
-      const principal = route === "env" ? this.#checks.authenticate(request) : undefined;
+      const principal = route === "env" ? this.#state.checks.authenticate(request) : undefined;
       const address = socket.remoteAddress;
       if (this.#peers.size >= this.#limit) {
         const message = "The hub has too many connections. Try again later, or raise its maxConnections.";

@@ -3,7 +3,8 @@ import type { EnvRequest, Placement } from "../protocol/greetings.ts";
 import { denied, identityMismatch, offline, revoked, unbound } from "./errors.ts";
 import { HubRoute } from "./hub-route.ts";
 import { hashOf } from "./records.ts";
-import { findDevice, type HubState, isAllowed, type Principal } from "./state.ts";
+import type { Principal } from "./request-checks.ts";
+import { findDevice, type HubState, isAllowed } from "./state.ts";
 
 /** Selects the env's device, checks access, and creates a route to it. It never falls back to another device. */
 export async function createRoute(state: HubState, principal: Principal, request: EnvRequest): Promise<HubRoute> {

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Logger } from "@execenv/core";
 import { failure, messageOf, printable, rules, show } from "@execenv/core/adapter";
-import { optional, structOf, type ValueOf } from "@execenv/core/internal";
+import { optional, parseJson, structOf, type ValueOf } from "@execenv/core/internal";
 import { retryableFailure } from "../errors.ts";
 import { deviceIdRule, nameRule, publicKeyRule, stringRule } from "../rules.ts";
 import type { HubStore } from "./types.ts";
@@ -45,15 +45,13 @@ export class Records {
   async get<Kind extends keyof RecordTypes>(kind: Kind, key: string): Promise<RecordTypes[Kind] | undefined> {
     const text = await this.#callStore(() => this.#store.get(kind, key));
     if (text === undefined) return undefined;
-    const record = fromJson(text);
+    const record = parseJson(text.replace(/^\ufeff/, ""));
     const problem = findProblem(record, kind, key);
     if (!problem) return record as RecordTypes[Kind];
     const name = `The hub's record ${show(`${kind}/${key}`)}`;
     this.#logger.error(`${name} ${problem}.`);
-    throw retryableFailure(
-      "device.record_damaged",
-      `${name} cannot be read. The hub's log says why. Restore or replace it.`,
-    );
+    const message = `${name} cannot be read. The hub's log says why. Restore or replace it.`;
+    throw retryableFailure("device.record_damaged", message);
   }
 
   put<Kind extends keyof RecordTypes>(kind: Kind, key: string, record: RecordTypes[Kind]): Promise<void> {
@@ -80,14 +78,6 @@ export class Records {
       this.#logger.error(`The hub's store has failed: ${printable(messageOf(cause))}`);
       throw failure("device.store_failed", "The hub's store has failed. Its log says why.", { retryable: true, cause });
     }
-  }
-}
-
-function fromJson(text: string): unknown {
-  try {
-    return JSON.parse(text.replace(/^\ufeff/, ""));
-  } catch {
-    return undefined;
   }
 }
 

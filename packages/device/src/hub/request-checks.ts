@@ -2,13 +2,15 @@ import type { IncomingMessage } from "node:http";
 import { TLSSocket } from "node:tls";
 import { failure, isLoopback } from "@execenv/core/adapter";
 import { retryableFailure } from "../errors.ts";
-import type { HubOptions } from "./options.ts";
+import type { HubClient, HubOptions } from "./options.ts";
 import { hashOf } from "./records.ts";
-import type { Principal } from "./state.ts";
 
 const MAX_FAILED_ENROLMENTS = 10;
 const ENROLMENT_PERIOD_MS = 60_000;
 const MAX_ADDRESSES = 10_000;
+
+/** The identity behind a request. Code that calls the hub object directly is an admin without a name. */
+export type Principal = Partial<Omit<HubClient, "token">>;
 
 /** The checks that come before a request is handled: TLS, the client's token, and the rate limit on enrolments. */
 export class RequestChecks {

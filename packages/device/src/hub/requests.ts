@@ -8,7 +8,6 @@ import { enrolmentRule, type InviteRequest } from "../protocol/hub-api.ts";
 import { parse } from "../rules.ts";
 import { enrol } from "./enrolment.ts";
 import { operationsFor } from "./operations.ts";
-import type { RequestChecks } from "./request-checks.ts";
 import { sendError, sendJson } from "./responses.ts";
 import type { HubState } from "./state.ts";
 import type { HubApi, HubResult } from "./types.ts";
@@ -31,24 +30,19 @@ const OPERATIONS: Readonly<Record<string, (api: HubApi, body: Body) => HubResult
 /** Handles an HTTP request that is not a WebSocket upgrade. `route` is its path relative to the hub's mount point. */
 export function handleRequest(
   state: HubState,
-  checks: RequestChecks,
   route: string,
   request: IncomingMessage,
   response: ServerResponse,
 ): void {
   const name = `${request.method === "HEAD" ? "GET" : request.method} ${route}`;
-  dispatch(state, checks, name, request).then(
+  dispatch(state, name, request).then(
     (result) => sendJson(response, 200, result ?? {}),
     (thrown: unknown) => sendError(response, thrown),
   );
 }
 
-async function dispatch(
-  state: HubState,
-  checks: RequestChecks,
-  name: string,
-  request: IncomingMessage,
-): Promise<unknown> {
+async function dispatch(state: HubState, name: string, request: IncomingMessage): Promise<unknown> {
+  const { checks } = state;
   if (name === "GET healthz") return { status: "ok" };
   if (name === "GET readyz") return checkReadiness(state);
   checks.requireTls(request);

@@ -5,23 +5,22 @@ import type { Placement } from "../protocol/greetings.ts";
 import type { Device } from "../protocol/hub-api.ts";
 import { unknownDevice } from "./errors.ts";
 import type { OnlineDevices } from "./online-devices.ts";
-import type { HubClient, HubOptions } from "./options.ts";
+import type { HubOptions } from "./options.ts";
 import type { DeviceRecord, Records } from "./records.ts";
+import type { Principal, RequestChecks } from "./request-checks.ts";
 import type { AccessRequest } from "./types.ts";
 
 /** The state that all parts of one hub share. */
 export interface HubState {
   records: Records;
   online: OnlineDevices;
+  checks: RequestChecks;
   /** One lock per device, invite, session or env, held while that is being changed. */
   locks: KeyedSlots;
   authorize: HubOptions["authorize"];
   keepAliveMs: number;
   logger: Required<Logger>;
 }
-
-/** The identity behind a request. Code that calls the hub object directly is an admin without a name. */
-export type Principal = Partial<Omit<HubClient, "token">>;
 
 export async function findDevice({ records }: HubState, id: string): Promise<DeviceRecord> {
   const record = await records.get("devices", id);

@@ -113,6 +113,3 @@ export const fileInfoRule: Rule<FileInfo> = structOf({
 export const listingHeaderRule = structOf({ count, complete: rules.boolean });
 
 export const chainRule = structOf({ hops: rules.listOf(path), end: nameRule }) as Rule<SymlinkChain>;
-
-/** For a response value that only signals success. Its content is ignored. */
-export const anyValue: Rule = () => undefined;

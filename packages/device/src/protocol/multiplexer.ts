@@ -85,8 +85,6 @@ function lostCall(cause: EnvError, mayHaveRun: boolean): EnvError {
 }
 
 function tooManyCalls(): EnvError {
-  return retryableFailure(
-    "device.busy",
-    `${MAX_CALLS} calls are open on the device already. Let some streams or connections end.`,
-  );
+  const message = `${MAX_CALLS} calls are open on the device already. Let some streams or connections end.`;
+  return retryableFailure("device.busy", message);
 }

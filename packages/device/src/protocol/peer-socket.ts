@@ -37,13 +37,10 @@ export class PeerSocket {
     this.ended = new Promise((resolve) => (this.#resolveEnded = resolve));
     this.closed = new Promise((resolve) => webSocket.once("close", () => resolve()));
     webSocket.on("message", (message: Buffer, isBinary) => this.#receive(message, isBinary));
-    webSocket.on("error", (error) =>
-      this.close(
-        errorCode(error).startsWith("WS_")
-          ? protocolError(`a bad message (${error.message})`)
-          : connectionLost(error.message),
-      ),
-    );
+    webSocket.on("error", (error) => {
+      const isBadMessage = errorCode(error).startsWith("WS_");
+      this.close(isBadMessage ? protocolError(`a bad message (${error.message})`) : connectionLost(error.message));
+    });
     webSocket.on("close", () => this.#end(connectionLost("the other side closed it")));
     socket.on("drain", () => this.#resumeWaiters());
   }
@@ -100,7 +97,7 @@ export class PeerSocket {
     this.#drainWaiters.add(resume);
   }
 
-  /** Pings the peer, and disconnects after `limit` intervals without data. A blocked event loop counts as only one. */
+  /** Pings the peer, and disconnects after `limit` intervals without data. A stall of this process counts as one. */
   startKeepAlive(intervalMs: number, limit: number = MAX_SILENT_INTERVALS): void {
     let bytesRead = this.#socket.bytesRead;
     let silentIntervals = 0;

@@ -33,7 +33,7 @@ export class ReceiveQueue {
     this.#wake();
   }
 
-  /** Ends the stream after the buffered parts. Later calls have no effect. */
+  /** Ends the stream after the buffered parts. If it has already ended, nothing changes. */
   finish(error?: EnvError): void {
     this.#end ??= error ?? "complete";
     this.#wake();

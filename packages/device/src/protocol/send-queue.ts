@@ -8,14 +8,14 @@ const PRIORITY_BYTES = 16 * 1024;
 
 /** A call's unsent frames. They are sent in order, when the call has credit and the socket is not congested. */
 export class SendQueue {
-  readonly #wire: PeerSocket;
+  readonly #peer: PeerSocket;
   readonly #queue: { frame: Frame; sent: () => void }[] = [];
   #credit: number = WINDOW_BYTES;
   #totalSent: number = 0;
   #dropping: boolean = false;
 
   constructor(peer: PeerSocket) {
-    this.#wire = peer;
+    this.#peer = peer;
   }
 
   /** Resolves when the frame has been written to the socket, or dropped. Long data is split into several frames. */
@@ -41,7 +41,7 @@ export class SendQueue {
     for (let next = this.#queue[0]; next; next = this.#queue[0]) {
       const [frame, rest] = split(next.frame);
       if (frame.type === "data" && !this.#tryUseCredit(creditCost(frame.bytes))) return;
-      this.#wire.send(frame);
+      this.#peer.send(frame);
       if (rest) next.frame = rest;
       else this.#queue.shift()?.sent();
     }
@@ -49,8 +49,8 @@ export class SendQueue {
 
   #tryUseCredit(cost: number): boolean {
     if (cost > this.#credit) return false;
-    if (this.#totalSent + cost > PRIORITY_BYTES && this.#wire.congested) {
-      this.#wire.onceDrained(this.#sendQueued);
+    if (this.#totalSent + cost > PRIORITY_BYTES && this.#peer.congested) {
+      this.#peer.onceDrained(this.#sendQueued);
       return false;
     }
     this.#credit -= cost;

@@ -1,7 +1,7 @@
 import type { Rule } from "@execenv/core/adapter";
 import { protocolError } from "../errors.ts";
 import { parse } from "../rules.ts";
-import type { Call } from "./call.ts";
+import type { Call, OutgoingCall } from "./call.ts";
 import { decodeJson, type Part } from "./frames.ts";
 import { creditCost } from "./receive-queue.ts";
 
@@ -24,6 +24,16 @@ export async function readValue<T>(call: Call, rule: Rule<T>, first?: Part): Pro
       throw protocolError("a value of over 32 MiB");
     pieces.push(part.bytes);
     if (part.channel === "value") return parse(decodeJson(Buffer.concat(pieces)), rule);
+  }
+}
+
+/** Waits for the value by which the callee reports that a stream is open. Its content is ignored. */
+export async function awaitOpened(call: OutgoingCall): Promise<void> {
+  try {
+    await readValue(call, () => undefined);
+  } catch (thrown) {
+    call.abandon();
+    throw thrown;
   }
 }
 

@@ -1,20 +1,13 @@
 import type { Socket } from "node:net";
-import { ExecutionError } from "@execenv/core";
-import {
-  type CommandBackend,
-  type CommandListener,
-  type CommandRequest,
-  createProcessMarkers,
-  type OpenContext,
-  runInTerminal,
-} from "@execenv/core/adapter";
+import { type CommandBackend, type CommandListener, type CommandRequest, ExecutionError } from "@execenv/core";
+import { createProcessMarkers, type OpenContext, runInTerminal } from "@execenv/core/adapter";
 import type { TempFolder } from "../files/temp-folder.ts";
 import { hasProcfs, readProcessFile } from "../procfs.ts";
-import { HostTerminal } from "../terminal/host-terminal.ts";
+import { createTerminalSite } from "../terminal/host-terminal.ts";
 import type { Watchdog } from "../watchdog.ts";
 import { HostBackground, type HostCommand } from "./background.ts";
 import { LauncherPool } from "./launcher-pool.ts";
-import { planCommand } from "./plan.ts";
+import { type Marker, planCommand } from "./plan.ts";
 import { PosixSessions } from "./posix-sessions.ts";
 import { ProcessSet } from "./process-set.ts";
 import { createProcfsTable, psTable } from "./process-table.ts";
@@ -28,7 +21,6 @@ export function createCommandBackend(
   watchdog: Watchdog,
   context: OpenContext,
 ): CommandBackend {
-  const { connectTimeoutMs } = context;
   const procfs = hasProcfs();
   const markers = procfs ? createProcessMarkers(readProcessFile("self", "limits")) : undefined;
   // On Linux `ps` reads /proc, so it is no fallback when /proc is unusable.
@@ -36,6 +28,8 @@ export function createCommandBackend(
   const table = procfs ? createProcfsTable() : fallbackTable;
   const pool = new LauncherPool(procfs ? programs.setsid : undefined);
   const posixSessions = new PosixSessions(markers ? undefined : (live) => watchdog.setProcessGroups(live));
+  const nextMarker = (): Marker | undefined => markers && { hard: markers.hard, soft: markers.nextSoft() };
+  /** Output pipes of finished commands that child processes still have open. */
   const heldOutput = new Set<Socket>();
   const allProcesses = new ProcessSet(table, {
     posixSessions: () => posixSessions.ids(),
@@ -49,7 +43,7 @@ export function createCommandBackend(
   });
 
   async function start(request: CommandRequest, listener: CommandListener): Promise<HostCommand> {
-    const marker = markers && { hard: markers.hard, soft: markers.nextSoft() };
+    const marker = nextMarker();
     if (markers) watchdog.setMarker(markers.hard);
     const plan = planCommand(request, inherited, programs, marker);
     const { launcher, pipes } = await startCommand(request, plan, listener, pool, heldOutput);
@@ -91,13 +85,12 @@ export function createCommandBackend(
     for (const command of backgroundCommands) void command.discard();
   });
 
+  const { connectTimeoutMs } = context;
+  const terminalContext = { programs, inherited, tempFolder, table, posixSessions, connectTimeoutMs };
   return {
     start,
-    startTerminal(request, listener) {
-      const marker = markers && { hard: markers.hard, soft: markers.nextSoft() };
-      const host = { programs, inherited, tempFolder, table, posixSessions, connectTimeoutMs };
-      return runInTerminal(new HostTerminal(host, request, marker), request, listener);
-    },
+    startTerminal: (request, listener) =>
+      runInTerminal(createTerminalSite(terminalContext, request, nextMarker()), request, listener),
     signalAll: (name) => allProcesses.signal(name),
     prepareBackground: (request) => new HostBackground(request, start, backgroundCommands),
   };

@@ -1,12 +1,5 @@
-import {
-  type BackgroundCommand,
-  type BackgroundRequest,
-  type BackgroundState,
-  type CommandListener,
-  type CommandRequest,
-  type StartedCommand,
-  settledWithin,
-} from "@execenv/core/adapter";
+import type { BackgroundCommand, BackgroundRequest, BackgroundState } from "@execenv/core";
+import { type CommandListener, type CommandRequest, type StartedCommand, settledWithin } from "@execenv/core/adapter";
 import { OutputSpool } from "./output-spool.ts";
 
 /** How long to wait for a job's output to close after it has exited, before reporting it as finished. */
@@ -49,8 +42,8 @@ export class HostBackground implements BackgroundCommand {
     void this.#trackExit(this.#command);
   }
 
-  state(): Promise<BackgroundState> {
-    return Promise.resolve(this.#state);
+  async state(): Promise<BackgroundState> {
+    return this.#state;
   }
 
   read(from: { stdout: number; stderr: number }): ReturnType<BackgroundCommand["read"]> {
@@ -66,9 +59,8 @@ export class HostBackground implements BackgroundCommand {
     return this.#command?.signalNow("KILL") ? "killed" : "already_gone";
   }
 
-  discard(): Promise<void> {
+  async discard(): Promise<void> {
     this.#command?.abandon();
-    return Promise.resolve();
   }
 
   async #trackExit({ exited, finished }: HostCommand): Promise<void> {

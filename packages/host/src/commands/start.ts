@@ -1,16 +1,7 @@
 import { stat } from "node:fs/promises";
 import type { Socket } from "node:net";
-import { ExecutionError } from "@execenv/core";
-import {
-  type CommandListener,
-  type CommandRequest,
-  fileErrorCode,
-  fileFailure,
-  messageOf,
-  onAbort,
-  printable,
-  show,
-} from "@execenv/core/adapter";
+import { type CommandListener, type CommandRequest, ExecutionError } from "@execenv/core";
+import { fileErrorCode, fileFailure, messageOf, onAbort, printable, show } from "@execenv/core/adapter";
 import { fsPath } from "../files/fs-path.ts";
 import type { Launcher } from "./launcher.ts";
 import type { LauncherPool } from "./launcher-pool.ts";

@@ -44,14 +44,14 @@ export async function readStream(path: string, range: ByteRange): Promise<AsyncI
   };
   return {
     async next() {
-      const chunk = await readAt(handle, position, Math.min(STREAM_CHUNK_BYTES, end - position)).catch(
-        async (thrown: unknown) => {
-          await finish();
-          throw thrown;
-        },
-      );
-      position += chunk.length;
-      return chunk.length === 0 ? finish() : { done: false, value: chunk };
+      try {
+        const chunk = await readAt(handle, position, Math.min(STREAM_CHUNK_BYTES, end - position));
+        position += chunk.length;
+        return chunk.length === 0 ? finish() : { done: false, value: chunk };
+      } catch (thrown) {
+        await finish();
+        throw thrown;
+      }
     },
     return: finish,
   };

@@ -87,9 +87,9 @@ async function createStagingFile(
 }
 
 /** Stats the destination again: its mode, owner or hard links may have changed while the content was being written. */
-async function statAgain({ path, existing }: Destination): Promise<BigIntStats | undefined> {
-  const now = existing && (await ignoreErrors(lstat(fsPath(path), BIGINT_STATS), "ENOENT"));
-  return now?.isFile() ? now : existing;
+async function statAgain(path: string, earlier: BigIntStats): Promise<BigIntStats> {
+  const now = await ignoreErrors(lstat(fsPath(path), BIGINT_STATS), "ENOENT");
+  return now?.isFile() ? now : earlier;
 }
 
 /** Decides whether a rename would preserve the file's owner, group, hard links, ACL and extended attributes. */
@@ -102,8 +102,8 @@ async function prepareRename(
   if (!staging.isSibling || !destination.existing) {
     return { existing: destination.existing, canRename: staging.isSibling };
   }
-  const [existing = destination.existing, { uid, gid }, hasSameAttributes] = await Promise.all([
-    statAgain(destination),
+  const [existing, { uid, gid }, hasSameAttributes] = await Promise.all([
+    statAgain(destination.path, destination.existing),
     staging.handle.stat(BIGINT_STATS),
     attributes.areSame(destination.path, staging.path),
   ]);

@@ -1,15 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { rm, writeFile } from "node:fs/promises";
-import { ExecutionError } from "@execenv/core";
-import {
-  encodeName,
-  messageOf,
-  printable,
-  type SignalSender,
-  type TerminalChannel,
-  type TerminalRequest,
-  type TerminalSite,
-} from "@execenv/core/adapter";
+import { ExecutionError, type SignalSender, type TerminalRequest } from "@execenv/core";
+import { encodeName, messageOf, printable, type TerminalSite } from "@execenv/core/adapter";
 import { quote } from "@execenv/core/internal";
 import { type Marker, planCommand } from "../commands/plan.ts";
 import type { PosixSession, PosixSessions } from "../commands/posix-sessions.ts";
@@ -36,66 +28,58 @@ interface TerminalContext {
 }
 
 /** A terminal on this machine. Its command is started by launcher.sh, like any other command. */
-export class HostTerminal implements TerminalSite {
-  readonly connectTimeoutMs: number;
-  readonly #context: TerminalContext;
-  readonly #request: TerminalRequest;
-  readonly #marker: Marker | undefined;
-  #folder: string | undefined;
-  #posixSession: PosixSession | undefined;
-  #sender: SignalSender | undefined;
+export function createTerminalSite(
+  { programs, inherited, tempFolder, table, posixSessions, connectTimeoutMs }: TerminalContext,
+  terminalRequest: TerminalRequest,
+  marker: Marker | undefined,
+): TerminalSite {
+  const { cwd, size } = terminalRequest;
+  let folder: string | undefined;
+  let posixSession: PosixSession | undefined;
+  let sender: SignalSender | undefined;
 
-  constructor(context: TerminalContext, request: TerminalRequest, marker: Marker | undefined) {
-    this.connectTimeoutMs = context.connectTimeoutMs;
-    this.#context = context;
-    this.#request = request;
-    this.#marker = marker;
-  }
+  return {
+    connectTimeoutMs,
+    async open(program) {
+      const library = findPtyLibrary();
+      if (typeof library !== "string") throw library;
+      const call = { ...terminalRequest, cwd: ".", stdin: "pipe", mergeStderr: true } as const;
+      const { kind, request, longText } = planCommand(call, inherited, programs, marker);
+      const shell = shellArgv(kind.shell);
+      const launch = `start_command() { launch ${[cwd, ...shell, "-s"].map(quote).join(" ")}; }`;
+      const files = {
+        script: encodeName(`${TERMINAL_SCRIPT}prepare_terminal\n${launch}\n${program}`),
+        request: Buffer.concat([Buffer.from(LAUNCHER_SCRIPT), request]),
+        text: longText ?? "",
+      };
+      try {
+        folder = await tempFolder.createEntry(`terminal-${randomBytes(8).toString("hex")}`, "directory");
+        for (const [name, content] of Object.entries(files)) await writeFile(fsPath(`${folder}/${name}`), content);
+        const argv = [...shell, `${folder}/script`];
+        const PATH = [SYSTEM_PATH, inherited.get("PATH")].filter(Boolean).join(":");
+        return await openRelay({ library, argv, env: { ...kind.variables, PATH }, size });
+      } catch (cause) {
+        const message = `Cannot start a terminal: ${printable(messageOf(cause))}.`;
+        throw new ExecutionError("spawn_error", message, { cause, retryable: true });
+      }
+    },
 
-  async open(program: string): Promise<TerminalChannel> {
-    const library = findPtyLibrary();
-    if (typeof library !== "string") throw library;
-    const { programs, inherited, tempFolder } = this.#context;
-    const { cwd, size } = this.#request;
-    const call = { ...this.#request, cwd: ".", stdin: "pipe", mergeStderr: true } as const;
-    const { kind, request, longText } = planCommand(call, inherited, programs, this.#marker);
-    const shell = shellArgv(kind.shell);
-    const launch = `start_command() { launch ${[cwd, ...shell, "-s"].map(quote).join(" ")}; }`;
-    const files = {
-      script: encodeName(`${TERMINAL_SCRIPT}prepare_terminal\n${launch}\n${program}`),
-      request: Buffer.concat([Buffer.from(LAUNCHER_SCRIPT), request]),
-      text: longText ?? "",
-    };
-    try {
-      const folder = await tempFolder.createEntry(`terminal-${randomBytes(8).toString("hex")}`, "directory");
-      this.#folder = folder;
-      for (const [name, content] of Object.entries(files)) await writeFile(fsPath(`${folder}/${name}`), content);
-      const argv = [...shell, `${folder}/script`];
-      const PATH = [SYSTEM_PATH, inherited.get("PATH")].filter(Boolean).join(":");
-      return await openRelay({ library, argv, env: { ...kind.variables, PATH }, size });
-    } catch (cause) {
-      const message = `Cannot start a terminal: ${printable(messageOf(cause))}.`;
-      throw new ExecutionError("spawn_error", message, { cause, retryable: true });
-    }
-  }
+    /** Only tracks the POSIX session. If Node dies, the relay exits too and the kernel sends the terminal SIGHUP. */
+    async guard(leader) {
+      posixSession = posixSessions.add(leader, startTimeOf(leader));
+    },
 
-  /** Only tracks the POSIX session. If Node dies, the relay exits too and the kernel sends the terminal SIGHUP. */
-  guard(leader: number): Promise<void> {
-    this.#posixSession = this.#context.posixSessions.add(leader, startTimeOf(leader));
-    return Promise.resolve();
-  }
+    started(pid) {
+      const parent = (posixSession as PosixSession).id;
+      return (sender = createTerminalSignaller(table, { pid, parent, marker }));
+    },
 
-  started(pid: number): SignalSender {
-    const parent = (this.#posixSession as PosixSession).id;
-    this.#sender = createTerminalSignaller(this.#context.table, { pid, parent, marker: this.#marker });
-    return this.#sender;
-  }
-
-  async release(hangUp: boolean): Promise<void> {
-    if (this.#posixSession) this.#context.posixSessions.leaderExited(this.#posixSession);
-    // The terminal's shell deletes the folder when it starts. It never reported starting, so delete it here.
-    else if (this.#folder) await rm(fsPath(this.#folder), { recursive: true, force: true });
-    // After a hang-up, the command's exit could no longer be detected nor its timeout enforced. Kill it.
-    if (hangUp) await this.#sender?.("KILL");
-  }
+    async release(hangUp) {
+      if (posixSession) posixSessions.leaderExited(posixSession);
+      // The terminal's shell deletes the folder when it starts. It never reported starting, so delete it here.
+      else if (folder) await rm(fsPath(folder), { recursive: true, force: true });
+      // After a hang-up, the command's exit could no longer be detected nor its timeout enforced. Kill it.
+      if (hangUp) await sender?.("KILL");
+    },
+  };
 }

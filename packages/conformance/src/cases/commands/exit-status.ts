@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { type Case, clause } from "../../kit/case.ts";
-import { fails, forEach, gives, must } from "../../kit/expect.ts";
+import { exited, fails, forEach, gives, must } from "../../kit/expect.ts";
 
 export const exitStatusCases: Case[] = [
   ...clause(
@@ -9,14 +9,8 @@ export const exitStatusCases: Case[] = [
       id: "exit.result",
       title: "a command gives its stdout, its stderr and its exit code, and nothing else",
       async run({ exec }) {
-        const quiet = { dropped: {}, outputOpen: false };
-        await gives(exec("echo out; echo err >&2; exit 3"), {
-          stdout: "out\n",
-          stderr: "err\n",
-          exitCode: 3,
-          ...quiet,
-        });
-        await gives(exec("true"), { stdout: "", stderr: "", exitCode: 0, ...quiet });
+        await gives(exec("echo out; echo err >&2; exit 3"), exited(3, "out\n", "err\n"));
+        await gives(exec("true"), exited(0));
       },
     },
     {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { quote } from "@execenv/core/internal";
 import { type Case, clause } from "../../kit/case.ts";
 import { MIB } from "../../kit/data.ts";
-import { gives, must } from "../../kit/expect.ts";
+import { exited, gives, must } from "../../kit/expect.ts";
 import type { Fixture } from "../../kit/fixture.ts";
 import { assertRunning, findGroupEscape } from "../../kit/processes.ts";
 import { awaitFile, filler, LONG_SLEEP, repeat, sleeper } from "../../kit/shell-text.ts";
@@ -67,8 +67,7 @@ export const heldOutputCases: Case[] = [
           lines,
           Array.from({ length: outputOpen ? lines.length : 10 }, (_, index) => String(index + 1)),
         );
-        // On a busy machine the child may really pause. The call may then end, but only after about 250 ms without
-        // output.
+        // On a busy machine the child may really pause. The call may then end, but only after 250 ms of silence.
         const earliest = Math.max(lines.length - 1, 0) * 50 + 240;
         assert.ok(
           !outputOpen || elapsed >= earliest,
@@ -147,15 +146,7 @@ export const heldOutputCases: Case[] = [
         const late = repeat(6, `${awaitFile("go$i")}; echo LATE; echo LATE >&2; : >said$i`);
         assert.equal((await must(exec(`(${late}) &`))).outputOpen, true);
         const prompt = (round: number): string => `: >go${round}; ${awaitFile(`said${round}`)}; echo own`;
-        for (let round = 1; round < 6; round++) {
-          await gives(exec(prompt(round)), {
-            stdout: "own\n",
-            stderr: "",
-            exitCode: 0,
-            dropped: {},
-            outputOpen: false,
-          });
-        }
+        for (let round = 1; round < 6; round++) await gives(exec(prompt(round)), exited(0, "own\n"));
         const reader = await new Reader(stream(prompt(6))).exits(0);
         assert.equal(`${String(reader.stdout)}${String(reader.stderr)}`, "own\n");
       },

@@ -3,13 +3,13 @@ import type { Command } from "@execenv/core";
 import { quote } from "@execenv/core/internal";
 import { type Case, clause } from "../../kit/case.ts";
 import { KIB } from "../../kit/data.ts";
-import { forEach, gives, must } from "../../kit/expect.ts";
+import { exited, forEach, gives, must } from "../../kit/expect.ts";
 import { assertRunning, awaitGone, groupOf, pidOf } from "../../kit/processes.ts";
 import { awaitFile, sleeper } from "../../kit/shell-text.ts";
 import { bytesOf, Reader } from "../../kit/streams.ts";
 import { isLinux } from "../../kit/target.ts";
 
-const SIGNAL_BITS = { INT: 2, QUIT: 3, PIPE: 13, TERM: 15 };
+const SIGNAL_NUMBERS = { INT: 2, QUIT: 3, PIPE: 13, TERM: 15 };
 
 export const processCases: Case[] = [
   ...clause(
@@ -63,7 +63,7 @@ export const processCases: Case[] = [
       title: "a command starts with INT, QUIT, PIPE and TERM neither ignored nor blocked",
       async run(ctx) {
         // A shell cannot trap a signal that was ignored when it started.
-        await forEach(Object.keys(SIGNAL_BITS), (name) =>
+        await forEach(Object.keys(SIGNAL_NUMBERS), (name) =>
           ctx.prints(`trap 'echo got' ${name}; kill -s ${name} $$; :`, "got\n"),
         );
         assert.equal((await must(ctx.exec("yes | head -n 1"))).stderr, "");
@@ -72,7 +72,7 @@ export const processCases: Case[] = [
           const masks = [...(await ctx.sh(command)).matchAll(/^(Sig(?:Ign|Blk)):\s*\w*(\w{4})$/gm)];
           assert.equal(masks.length, 2);
           for (const [, field, mask] of masks) {
-            const set = Object.entries(SIGNAL_BITS).filter(([, bit]) => Number(`0x${mask}`) & (1 << (bit - 1)));
+            const set = Object.entries(SIGNAL_NUMBERS).filter(([, bit]) => Number(`0x${mask}`) & (1 << (bit - 1)));
             assert.equal(set.length, 0, `${field} holds ${set.map(([name]) => name).join(" and ")}.`);
           }
         });
@@ -128,7 +128,7 @@ export const processCases: Case[] = [
           "trap 'exit 7' EXIT",
         ];
         await forEach(texts, async (text) => {
-          await gives(exec(text), { stdout: "", stderr: "", dropped: {}, exitCode: 7, outputOpen: false });
+          await gives(exec(text), exited(7));
           await prints("echo next", "next\n");
         });
       },
@@ -145,13 +145,7 @@ export const processCases: Case[] = [
             const running = exec(`cat; echo err${index} >&2; exit ${index}`, { stdin: `out${index}` });
             await must(env.writeFile(at(`shared/${index}`), `file${index}`));
             await gives(env.readTextFile(at(`shared/${index}`)), `file${index}`);
-            await gives(running, {
-              stdout: `out${index}`,
-              stderr: `err${index}\n`,
-              exitCode: index,
-              dropped: {},
-              outputOpen: false,
-            });
+            await gives(running, exited(index, `out${index}`, `err${index}\n`));
           }),
         );
       },

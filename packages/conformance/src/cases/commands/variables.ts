@@ -3,7 +3,7 @@ import { RemoteExecutionError, type Variables } from "@execenv/core";
 import { quote } from "@execenv/core/internal";
 import { type Case, clause } from "../../kit/case.ts";
 import { KIB, TRICKY_TEXTS } from "../../kit/data.ts";
-import { fails, forEach, gives, must } from "../../kit/expect.ts";
+import { exited, fails, forEach, gives, must } from "../../kit/expect.ts";
 import type { Fixture } from "../../kit/fixture.ts";
 import { LONG_SLEEP } from "../../kit/shell-text.ts";
 import { createToolText, locate } from "../../kit/target.ts";
@@ -165,8 +165,7 @@ export const variableCases: Case[] = [
         const ctx = await open({
           init: `mkdir -p ${quote(dir)}; echo ran >>${quote(dir)}/count; printf hello; echo warn >&2; cat`,
         });
-        const expected = { stdout: "x", stderr: "", exitCode: 0, dropped: {}, outputOpen: false };
-        await Promise.all(Array.from({ length: 4 }, () => gives(ctx.exec("printf x"), expected)));
+        await Promise.all(Array.from({ length: 4 }, () => gives(ctx.exec("printf x"), exited(0, "x"))));
         await ctx.prints("cat count", "ran\n");
       },
     },

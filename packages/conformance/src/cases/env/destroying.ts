@@ -9,7 +9,7 @@ import { awaitedLater, fails, forEach, must } from "../../kit/expect.ts";
 import { fileCalls } from "../../kit/file-calls.ts";
 import { assertGone, assertRunning, findGroupEscape } from "../../kit/processes.ts";
 import { LONG_SLEEP, sleeper } from "../../kit/shell-text.ts";
-import { createLatch, drain, pausingSource, Reader, whilePending } from "../../kit/streams.ts";
+import { createLatch, drain, Reader, startPausedWrite, whilePending } from "../../kit/streams.ts";
 import { isLinux } from "../../kit/target.ts";
 
 /** The contract allows `destroy` 10 s. The rest is a margin for a busy machine. */
@@ -71,9 +71,7 @@ export const destroyingCases: Case[] = [
       slowMs: 10_000,
       async run({ open, at, ended }) {
         const { env } = await open();
-        const { source, paused, resume } = pausingSource(ended, Buffer.from("one"), Buffer.from("two"));
-        const writing = awaitedLater(env.writeStream(at("f"), source));
-        await whilePending(writing, paused);
+        const { writing, resume } = await startPausedWrite({ env, ended }, at("f"), ["one", "two"]);
         await destroyInTime(env).finally(resume);
         await writing;
       },
@@ -133,9 +131,7 @@ export const destroyingCases: Case[] = [
       async run({ open, ended }) {
         const { env } = await open();
         const folder = await must(env.createTempDir());
-        const { source, paused, resume } = pausingSource(ended, Buffer.from("one"), Buffer.from("two"));
-        const writing = awaitedLater(env.writeStream(`${folder}/f`, source));
-        await whilePending(writing, paused);
+        const { writing, resume } = await startPausedWrite({ env, ended }, `${folder}/f`, ["one", "two"]);
         const destroying = awaitedLater(env.destroy());
         await whilePending(destroying, delay(500));
         resume();
@@ -149,9 +145,10 @@ export const destroyingCases: Case[] = [
       async run(context) {
         await context.openBeside();
         const { env, at } = await context.open({ cwd: context.dir });
-        const { source, paused, resume } = pausingSource(context.ended, new Uint8Array(MIB), new Uint8Array(MIB));
-        const writing = awaitedLater(env.writeStream(at("f"), source));
-        await whilePending(writing, paused);
+        const { writing, resume } = await startPausedWrite({ env, ended: context.ended }, at("f"), [
+          new Uint8Array(MIB),
+          new Uint8Array(MIB),
+        ]);
         resume();
         await destroyInTime(env);
         await context.prints("echo $(wc -c <f); ls -A", `${2 * MIB}\nf\n`);

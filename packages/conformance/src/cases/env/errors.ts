@@ -12,7 +12,6 @@ import {
   type Result,
 } from "@execenv/core";
 import { type Case, clause } from "../../kit/case.ts";
-import type { CaseContext } from "../../kit/context.ts";
 import { fails, forEach } from "../../kit/expect.ts";
 import { fileCalls, pathCalls } from "../../kit/file-calls.ts";
 import { LONG_SLEEP } from "../../kit/shell-text.ts";
@@ -21,10 +20,8 @@ import { chunksOf, Reader } from "../../kit/streams.ts";
 /** Casts a value so that a case can pass an argument of the wrong type, as a JavaScript caller could. */
 const wrong = (value: unknown): never => value as never;
 
-/** Runs `check` on an env that cannot connect, so any call that reaches for the target fails with `connect_failed`. */
-async function withoutTarget({ create }: CaseContext, check: (env: ExecutionEnv) => Promise<unknown>): Promise<void> {
-  await check(await create({ init: "exit 1" }));
-}
+/** With these options an env cannot connect, so any call that needs the target fails with `connect_failed`. */
+const UNREACHABLE: CommonOptions = { init: "exit 1" };
 
 export const errorCases: Case[] = [
   ...clause(
@@ -32,80 +29,80 @@ export const errorCases: Case[] = [
     {
       id: "invalid.path",
       title: "an empty path, a NUL or what is no string is invalid for every call",
-      run: (context) =>
-        withoutTarget(context, (env) =>
-          forEach(["", context.at("a\0b"), wrong(undefined), wrong(7)], async (path: string) => {
-            await forEach(pathCalls(env, path), (call) => fails(call(), "invalid"));
-            await fails(env.absolutePath(path), "invalid");
-            await fails(env.renameFile(context.at("f"), path), "invalid");
-            await fails(env.createSymlink(path, context.at("f")), "invalid");
-          }),
-        ),
+      async run(context) {
+        const env = await context.create(UNREACHABLE);
+        await forEach(["", context.at("a\0b"), wrong(undefined), wrong(7)], async (path: string) => {
+          await forEach(pathCalls(env, path), (call) => fails(call(), "invalid"));
+          await fails(env.absolutePath(path), "invalid");
+          await fails(env.renameFile(context.at("f"), path), "invalid");
+          await fails(env.createSymlink(path, context.at("f")), "invalid");
+        });
+      },
     },
     {
       id: "invalid.option",
       title: "an unknown option is invalid, and the error names it",
-      run: (context) =>
-        withoutTarget(context, (env) => {
-          const [path, options] = [context.at("f"), wrong({ recursve: true })];
-          const calls: Record<string, () => Promise<Result<unknown, EnvError>>> = {
-            exec: () => env.exec("true", options),
-            execStream: () => env.execStream("true", options).wait(),
-            readStream: () => env.readStream(path, options),
-            writeStream: () => env.writeStream(path, chunksOf(), options),
-            walk: () => env.walk(path, options),
-            createDir: () => env.createDir(path, options),
-            remove: () => env.remove(path, options),
-            createTempFile: () => env.createTempFile(options),
-          };
-          return forEach(calls, async (call) => assert.match((await fails(call(), "invalid")).message, /recursve/));
-        }),
+      async run(context) {
+        const env = await context.create(UNREACHABLE);
+        const [path, options] = [context.at("f"), wrong({ recursve: true })];
+        const calls: Record<string, () => Promise<Result<unknown, EnvError>>> = {
+          exec: () => env.exec("true", options),
+          execStream: () => env.execStream("true", options).wait(),
+          readStream: () => env.readStream(path, options),
+          writeStream: () => env.writeStream(path, chunksOf(), options),
+          walk: () => env.walk(path, options),
+          createDir: () => env.createDir(path, options),
+          remove: () => env.remove(path, options),
+          createTempFile: () => env.createTempFile(options),
+        };
+        await forEach(calls, async (call) => assert.match((await fails(call(), "invalid")).message, /recursve/));
+      },
     },
     {
       id: "invalid.timeout",
       title: "a timeout that is not a positive finite number is invalid",
-      run: (context) =>
-        withoutTarget(context, (env) =>
-          forEach([0, -1, Number.NaN, Number.POSITIVE_INFINITY, wrong("5")], async (value: number) => {
-            await fails(env.exec("true", { timeoutMs: value }), "invalid");
-            await fails(env.exec("true", { idleTimeoutMs: value }), "invalid");
-          }),
-        ),
+      async run(context) {
+        const env = await context.create(UNREACHABLE);
+        await forEach([0, -1, Number.NaN, Number.POSITIVE_INFINITY, wrong("5")], async (value: number) => {
+          await fails(env.exec("true", { timeoutMs: value }), "invalid");
+          await fails(env.exec("true", { idleTimeoutMs: value }), "invalid");
+        });
+      },
     },
     {
       id: "invalid.command",
       title: "an empty argv, a NUL or an empty cwd is invalid, and has not run",
-      run: (context) =>
-        withoutTarget(context, async (env) => {
-          await forEach<Command>(
-            [[], [""], "echo a\0b", ["echo", "a\0b"], wrong(undefined), wrong(["echo", 1])],
-            async (command) => {
-              assert.equal((await fails(env.exec(command), "invalid")).mayHaveRun, false);
-            },
-          );
-          const bad: ExecOptions[] = [
-            { cwd: "" },
-            { cwd: "/a\0b" },
-            { env: { A: "a\0b" } },
-            { maxOutputBytes: -1 },
-            { stdin: wrong(1) },
-          ];
-          await forEach(bad, (options) => fails(env.exec("true", options), "invalid"));
-        }),
+      async run(context) {
+        const env = await context.create(UNREACHABLE);
+        await forEach<Command>(
+          [[], [""], "echo a\0b", ["echo", "a\0b"], wrong(undefined), wrong(["echo", 1])],
+          async (command) => {
+            assert.equal((await fails(env.exec(command), "invalid")).mayHaveRun, false);
+          },
+        );
+        const bad: ExecOptions[] = [
+          { cwd: "" },
+          { cwd: "/a\0b" },
+          { env: { A: "a\0b" } },
+          { maxOutputBytes: -1 },
+          { stdin: wrong(1) },
+        ];
+        await forEach(bad, (options) => fails(env.exec("true", options), "invalid"));
+      },
     },
     {
       id: "invalid.argument",
       title: "content, a mode, a range or a limit of the wrong kind is invalid",
-      run: (context) =>
-        withoutTarget(context, async (env) => {
-          const path = context.at("f");
-          await fails(env.writeFile(path, wrong(undefined)), "invalid");
-          await fails(env.appendFile(path, wrong({})), "invalid");
-          await fails(env.writeStream(path, wrong(7)), "invalid");
-          await forEach([-1, 0.5, 0o10000, wrong("644")], (mode: number) => fails(env.setMode(path, mode), "invalid"));
-          await forEach([{ start: -1 }, { length: 0.5 }], (range) => fails(env.readStream(path, range), "invalid"));
-          await forEach([{ maxDepth: -1 }, { maxEntries: -1 }], (limits) => fails(env.walk(path, limits), "invalid"));
-        }),
+      async run(context) {
+        const env = await context.create(UNREACHABLE);
+        const path = context.at("f");
+        await fails(env.writeFile(path, wrong(undefined)), "invalid");
+        await fails(env.appendFile(path, wrong({})), "invalid");
+        await fails(env.writeStream(path, wrong(7)), "invalid");
+        await forEach([-1, 0.5, 0o10000, wrong("644")], (mode: number) => fails(env.setMode(path, mode), "invalid"));
+        await forEach([{ start: -1 }, { length: 0.5 }], (range) => fails(env.readStream(path, range), "invalid"));
+        await forEach([{ maxDepth: -1 }, { maxEntries: -1 }], (limits) => fails(env.walk(path, limits), "invalid"));
+      },
     },
   ),
   ...clause("Errors: a signal that is already aborted ends any call with aborted, before any I/O.", {
@@ -121,7 +118,7 @@ export const errorCases: Case[] = [
         await fails(env.connect(abortSignal), "aborted");
       };
       await check(context.env);
-      await withoutTarget(context, check);
+      await check(await context.create(UNREACHABLE));
       await context.prints("ls -A", "");
     },
   }),
@@ -148,12 +145,12 @@ export const errorCases: Case[] = [
   ...clause("Errors: a target that could not be asked is never a verdict on a path.", {
     id: "errors.no-verdict",
     title: "when the env cannot connect, no file call answers about the path",
-    run: (context) =>
-      withoutTarget(context, async (env) => {
-        await fails(env.exists(context.at("f")), "connect_failed");
-        await fails(env.canonicalChain(context.at("f")), "connect_failed");
-        await fails(env.remove(context.at("f"), { force: true }), "connect_failed");
-      }),
+    async run(context) {
+      const env = await context.create(UNREACHABLE);
+      await fails(env.exists(context.at("f")), "connect_failed");
+      await fails(env.canonicalChain(context.at("f")), "connect_failed");
+      await fails(env.remove(context.at("f"), { force: true }), "connect_failed");
+    },
   }),
   ...clause("Options: a factory checks its options and throws a ConfigError.", {
     id: "errors.config",

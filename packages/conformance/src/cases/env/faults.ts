@@ -3,12 +3,12 @@ import { type ExecOutput, type ExecResult, FileError } from "@execenv/core";
 import { quote } from "@execenv/core/internal";
 import { type Case, clause } from "../../kit/case.ts";
 import { MIB } from "../../kit/data.ts";
-import { awaitedLater, eventually, fails, forEach, gives, must } from "../../kit/expect.ts";
+import { eventually, fails, forEach, gives, must } from "../../kit/expect.ts";
 import { fileCalls } from "../../kit/file-calls.ts";
 import type { Fixture } from "../../kit/fixture.ts";
 import { awaitGone } from "../../kit/processes.ts";
 import { LONG_SLEEP } from "../../kit/shell-text.ts";
-import { createLatch, drain, pausingSource, Reader, whilePending } from "../../kit/streams.ts";
+import { createLatch, drain, Reader, startPausedWrite, whilePending } from "../../kit/streams.ts";
 
 /** Starts a command that appends a line to the file `runs` each time it runs, and waits for its first output. */
 async function startCounted({ exec }: Fixture): Promise<{ running: ExecResult<ExecOutput> }> {
@@ -86,8 +86,7 @@ export const faultCases: Case[] = [
         await command.until("start\n");
         await cut(env);
         await command.fails("transport_lost");
-        // A stream that requests each chunk separately may survive the lost connection. It must then deliver
-        // everything.
+        // A stream that requests each chunk separately may survive the lost connection. It must then be complete.
         await drain(file).then(
           ({ length }) => assert.equal(length, 32 * MIB),
           (error: unknown) => assert.ok(error instanceof FileError && error.code === "transport_lost", String(error)),
@@ -101,9 +100,10 @@ export const faultCases: Case[] = [
         const cut = fault("cutTransport");
         const { env, sh, prints } = await open();
         await sh("printf old >f");
-        const { source, paused, resume } = pausingSource(ended, new Uint8Array(MIB), new Uint8Array(MIB));
-        const writing = awaitedLater(env.writeStream(at("f"), source));
-        await whilePending(writing, paused);
+        const { writing, resume } = await startPausedWrite({ env, ended }, at("f"), [
+          new Uint8Array(MIB),
+          new Uint8Array(MIB),
+        ]);
         await cut(env);
         await fails(writing, "transport_lost").finally(resume);
         await prints("cat f", "old");

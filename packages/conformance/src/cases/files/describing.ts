@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import type { WalkOptions } from "@execenv/core";
 import { type Case, clause } from "../../kit/case.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
+import { namesOf, pathsOf } from "../../kit/file-calls.ts";
 import type { Fixture } from "../../kit/fixture.ts";
 import { repeat } from "../../kit/shell-text.ts";
 import { makeFifo } from "../../kit/target.ts";
@@ -115,10 +116,7 @@ export const describingCases: Case[] = [
       async run({ env, sh, at }) {
         await sh("mkdir empty full; : >full/f; ln -s full link; ln -s missing dangling");
         await gives(env.listDir(at("empty")), []);
-        assert.deepEqual(
-          (await must(env.listDir(at("link")))).map(({ path }) => path),
-          [at("link/f")],
-        );
+        assert.deepEqual(pathsOf(await must(env.listDir(at("link")))), [at("link/f")]);
         await forEach({ "full/f": "not_directory", dangling: "not_found" }, (code, name) =>
           fails(env.listDir(at(name)), code),
         );
@@ -133,14 +131,8 @@ export const describingCases: Case[] = [
       async run({ env, sh, dir }) {
         const names = ["10", "9", "B", "Z", "_", "a", "c", "ß", "\uff5e", "\u{1f600}"];
         await sh(["touch", ...names.toReversed()]);
-        assert.deepEqual(
-          (await must(env.listDir(dir))).map(({ name }) => name),
-          names,
-        );
-        assert.deepEqual(
-          (await must(env.walk(dir))).entries.map(({ name }) => name),
-          names,
-        );
+        assert.deepEqual(namesOf(await must(env.listDir(dir))), names);
+        assert.deepEqual(namesOf((await must(env.walk(dir))).entries), names);
       },
     },
     {
@@ -177,10 +169,7 @@ export const describingCases: Case[] = [
         await sh("mkdir folder empty; : >folder/f; ln -s folder link");
         await fails(env.walk(at("folder/f")), "not_directory");
         await fails(env.walk(at("link")), "not_directory");
-        assert.deepEqual(
-          (await must(env.walk(at("link/")))).entries.map(({ path }) => path),
-          [at("link/f")],
-        );
+        assert.deepEqual(pathsOf((await must(env.walk(at("link/")))).entries), [at("link/f")]);
         await gives(env.walk(at("empty")), { entries: [], complete: true });
       },
     },

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { FileError } from "@execenv/core";
 import { type Case, clause } from "../../kit/case.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
-import { lookupCalls, pathCalls, readCalls, writeCalls } from "../../kit/file-calls.ts";
+import { lookupCalls, pathCalls, pathsOf, readCalls, writeCalls } from "../../kit/file-calls.ts";
 import { requireOrdinaryUser } from "../../kit/target.ts";
 
 export const fileFailureCases: Case[] = [
@@ -149,10 +149,8 @@ export const fileFailureCases: Case[] = [
         await requireOrdinaryUser(ctx);
         await ctx.sh("mkdir closed open; : >closed/f; : >open/f; chmod 000 closed");
         const { entries, complete } = await must(ctx.env.walk(ctx.dir));
-        assert.deepEqual(
-          { paths: entries.map(({ path }) => path), complete },
-          { paths: ["closed", "open", "open/f"].map(ctx.at), complete: false },
-        );
+        assert.deepEqual(pathsOf(entries), ["closed", "open", "open/f"].map(ctx.at));
+        assert.equal(complete, false);
         await forEach([{ skipDirs: ["closed"] }, { maxDepth: 1 }], async (options) => {
           assert.equal((await must(ctx.env.walk(ctx.dir, options))).complete, true);
         });

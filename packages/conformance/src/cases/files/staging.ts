@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { type Case, clause } from "../../kit/case.ts";
 import { ALL_BYTES, KIB, MIB } from "../../kit/data.ts";
-import { awaitedLater, fails, forEach, gives, must, sameBytes } from "../../kit/expect.ts";
+import { fails, forEach, gives, must, sameBytes } from "../../kit/expect.ts";
 import { awaitFile } from "../../kit/shell-text.ts";
-import { bytesOf, chunksOf, drain, pausingSource, Reader, whilePending } from "../../kit/streams.ts";
+import { bytesOf, chunksOf, drain, Reader, startPausedWrite } from "../../kit/streams.ts";
 import { modeAndOwner } from "../../kit/target.ts";
 
 const UNCHANGED_FOLDER = ["cat f; ls -A", "oldf\n"] as const;
@@ -17,9 +17,7 @@ export const stagingCases: Case[] = [
       title: "until a write ends, readers see the old content",
       async run({ env, sh, prints, at, ended }) {
         await sh("printf old >f");
-        const { source, paused, resume } = pausingSource(ended, new Uint8Array(MIB), Buffer.from("end"));
-        const writing = awaitedLater(env.writeStream(at("f"), source));
-        await whilePending(writing, paused);
+        const { writing, resume } = await startPausedWrite({ env, ended }, at("f"), [new Uint8Array(MIB), "end"]);
         await prints("cat f", "old");
         await gives(env.readTextFile(at("f")), "old");
         resume();
@@ -46,9 +44,9 @@ export const stagingCases: Case[] = [
         await sh("printf old >f");
         await forEach(["f", "absent"], async (name) => {
           const controller = new AbortController();
-          const { source, paused } = pausingSource(ended, new Uint8Array(MIB), Buffer.from("end"));
-          const writing = awaitedLater(env.writeStream(at(name), source, { abortSignal: controller.signal }));
-          await whilePending(writing, paused);
+          const { writing } = await startPausedWrite({ env, ended }, at(name), [new Uint8Array(MIB), "end"], {
+            abortSignal: controller.signal,
+          });
           controller.abort();
           await fails(writing, "aborted");
           await prints(...UNCHANGED_FOLDER);
@@ -165,9 +163,9 @@ export const stagingCases: Case[] = [
       id: "staging.exclusive-race",
       title: "of two exclusive writers that are both under way, one wins",
       async run({ env, prints, at, ended }) {
-        const { source, paused, resume } = pausingSource(ended, Buffer.from("slow"), Buffer.from("!"));
-        const slow = awaitedLater(env.writeStream(at("f"), source, { exclusive: true }));
-        await whilePending(slow, paused);
+        const { writing: slow, resume } = await startPausedWrite({ env, ended }, at("f"), ["slow", "!"], {
+          exclusive: true,
+        });
         const quick = await env.writeStream(at("f"), chunksOf("quick"), { exclusive: true });
         resume();
         await must(quick.ok ? quick : slow);

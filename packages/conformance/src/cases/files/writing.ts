@@ -3,9 +3,9 @@ import { randomBytes } from "node:crypto";
 import { type Case, clause } from "../../kit/case.ts";
 import { Skip } from "../../kit/context.ts";
 import { ALL_BYTES, KIB, MIB } from "../../kit/data.ts";
-import { awaitedLater, fails, forEach, must, sameBytes } from "../../kit/expect.ts";
+import { fails, forEach, must, sameBytes } from "../../kit/expect.ts";
 import { writeCalls } from "../../kit/file-calls.ts";
-import { bytesOf, chunksOf, pausingSource, whilePending } from "../../kit/streams.ts";
+import { bytesOf, chunksOf, startPausedWrite } from "../../kit/streams.ts";
 import { modeAndOwner } from "../../kit/target.ts";
 
 export const writingCases: Case[] = [
@@ -102,9 +102,7 @@ export const writingCases: Case[] = [
       title: "a write keeps a mode that was set while it was under way",
       async run(ctx) {
         await ctx.sh(": >f; chmod 644 f");
-        const { source, paused, resume } = pausingSource(ctx.ended, Buffer.from("one"), Buffer.from("two"));
-        const writing = awaitedLater(ctx.env.writeStream(ctx.at("f"), source));
-        await whilePending(writing, paused);
+        const { writing, resume } = await startPausedWrite(ctx, ctx.at("f"), ["one", "two"]);
         await ctx.sh("chmod 600 f").finally(resume);
         await must(writing);
         assert.equal((await modeAndOwner(ctx, "f")).mode, "-rw-------");

@@ -1,17 +1,11 @@
 import assert from "node:assert/strict";
-import type { SymlinkChain } from "@execenv/core";
 import { type Case, clause } from "../../kit/case.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
 import type { Fixture } from "../../kit/fixture.ts";
 import { repeat } from "../../kit/shell-text.ts";
 import { requireOrdinaryUser } from "../../kit/target.ts";
 
-async function assertChain(
-  { env, at }: Fixture,
-  start: string,
-  hops: string[],
-  end: SymlinkChain["end"],
-): Promise<void> {
+async function assertChain({ env, at }: Fixture, start: string, hops: string[], end: string): Promise<void> {
   await gives(env.canonicalChain(at(start)), { hops: hops.map(at), end });
 }
 

@@ -4,7 +4,7 @@ import { type Case, clause } from "../../kit/case.ts";
 import { Skip } from "../../kit/context.ts";
 import { INVALID_UTF8, TRICKY_TEXTS } from "../../kit/data.ts";
 import { fails, forEach, gives, must } from "../../kit/expect.ts";
-import { lookupCalls } from "../../kit/file-calls.ts";
+import { lookupCalls, namesOf, pathsOf } from "../../kit/file-calls.ts";
 import type { Fixture } from "../../kit/fixture.ts";
 import { printBytes } from "../../kit/shell-text.ts";
 import { requireRawNames } from "../../kit/target.ts";
@@ -21,10 +21,7 @@ async function roundTrip(ctx: Fixture, name: string): Promise<void> {
   const info = await must(env.fileInfo(file));
   assert.deepEqual([info.name, info.path], [name, file]);
   await gives(env.listDir(folder), [info]);
-  assert.deepEqual(
-    (await must(env.walk(dir))).entries.map(({ path }) => path),
-    [folder, file],
-  );
+  assert.deepEqual(pathsOf((await must(env.walk(dir))).entries), [folder, file]);
   await must(env.createSymlink(name, at("link")));
   await gives(env.readLink(at("link")), name);
   await gives(env.canonicalChain(at("link")), { hops: [folder], end: "complete" });
@@ -36,6 +33,7 @@ async function roundTrip(ctx: Fixture, name: string): Promise<void> {
   await must(env.remove(folder));
 }
 
+/** A name made of every byte from `first` to `last`, except the slash. */
 const nameOf = (first: number, last: number): string =>
   decodeName(
     Uint8Array.from({ length: last - first + 1 }, (_, index) => first + index).filter((byte) => byte !== 0x2f),
@@ -50,7 +48,7 @@ export const nameCases: Case[] = [
       async run({ env, at, dir, prints }) {
         for (const name of TRICKY_TEXTS) await must(env.writeFile(at(name), name));
         await prints(["cat", ...TRICKY_TEXTS.map((name) => `./${name}`)], TRICKY_TEXTS.join(""));
-        assert.deepEqual((await must(env.listDir(dir))).map(({ name }) => name).sort(), TRICKY_TEXTS.toSorted());
+        assert.deepEqual(namesOf(await must(env.listDir(dir))).sort(), TRICKY_TEXTS.toSorted());
         await forEach(TRICKY_TEXTS, async (name) => {
           assert.equal((await must(env.fileInfo(at(name)))).name, name);
           await must(env.renameFile(at(name), at(`${name}${name}`)));
@@ -80,14 +78,8 @@ export const nameCases: Case[] = [
         const names = Array.from(nameOf(1, 255), (character) => `n${character}`);
         await ctx.sh(["touch", "né", ...names]);
         names.splice(names.indexOf("n\udcc4"), 0, "né");
-        assert.deepEqual(
-          (await must(ctx.env.listDir(ctx.dir))).map(({ name }) => name),
-          names,
-        );
-        assert.deepEqual(
-          (await must(ctx.env.walk(ctx.dir))).entries.map(({ name }) => name),
-          names,
-        );
+        assert.deepEqual(namesOf(await must(ctx.env.listDir(ctx.dir))), names);
+        assert.deepEqual(namesOf((await must(ctx.env.walk(ctx.dir))).entries), names);
       },
     },
     {
@@ -105,10 +97,7 @@ export const nameCases: Case[] = [
         await sh("mkdir -p real/inner; ln -s real/inner link; printf right >real/f; printf folded >f");
         await gives(env.readTextFile(at("link/../f")), "right");
         assert.equal((await must(env.fileInfo(at("link/../f")))).path, at("link/../f"));
-        assert.deepEqual(
-          (await must(env.listDir(at("link/..")))).map(({ path }) => path),
-          [at("link/../f"), at("link/../inner")],
-        );
+        assert.deepEqual(pathsOf(await must(env.listDir(at("link/..")))), [at("link/../f"), at("link/../inner")]);
         await forEach(lookupCalls(env, at("missing/../f")), (call) => fails(call(), "not_found"));
         await must(env.writeFile(at("link/../made/g"), "x"));
         await must(env.createDir(at("link/../folder")));

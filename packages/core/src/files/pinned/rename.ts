@@ -56,12 +56,8 @@ async function copy(files: PinnedFileBackend, { path, kind, mode }: FileInfo, to
 async function copyFile(files: PinnedFileBackend, from: string, to: string, mode: number): Promise<void> {
   const chunks = await files.readStream(from, { start: 0, length: undefined }, undefined);
   try {
-    await files.write(
-      to,
-      { [Symbol.asyncIterator]: () => chunks },
-      { append: false, exclusive: true, mode },
-      undefined,
-    );
+    const content = { [Symbol.asyncIterator]: () => chunks };
+    await files.write(to, content, { append: false, exclusive: true, mode }, undefined);
   } finally {
     await chunks.return?.();
   }
