@@ -49,9 +49,8 @@ export function hostImplementation(options: HostOptions = {}): EnvImplementation
         await createWorkspace(defaultCwd, context);
         watchdog.addFolder(defaultCwd);
       }
-      const tempFolder = new TempFolder(folderVariable(snapshot, "TMPDIR") ?? "/tmp", (path) =>
-        watchdog.addFolder(path),
-      );
+      const tempBase = folderVariable(snapshot, "TMPDIR") ?? "/tmp";
+      const tempFolder = new TempFolder(tempBase, (path) => watchdog.addFolder(path));
       context.defer("remove the temporary folder", () => tempFolder.remove());
       const attributes = new ExtendedAttributes(programs.perl);
       context.defer("end the process that copies attributes", () => attributes.close());

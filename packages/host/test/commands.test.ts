@@ -93,7 +93,7 @@ test("a descriptor that Node itself inherited does not reach commands", async ()
 test("an unusable cwd says why", async () => {
   const { error } = await openEnv().exec("true", { cwd: "/etc/passwd" });
   expect(error).toMatchObject({ code: "spawn_error", mayHaveRun: false });
-  expect(error.message).toMatch(/"\/etc\/passwd".*folder is not one/);
+  expect(error.message).toMatch(/"\/etc\/passwd": not a directory/);
 });
 
 test("with no descriptors left a command is spawn_error, and the env recovers", async () => {

@@ -145,10 +145,8 @@ export const destroyingCases: Case[] = [
       async run(context) {
         await context.openBeside();
         const { env, at } = await context.open({ cwd: context.dir });
-        const { writing, resume } = await startPausedWrite({ env, ended: context.ended }, at("f"), [
-          new Uint8Array(MIB),
-          new Uint8Array(MIB),
-        ]);
+        const half = new Uint8Array(MIB);
+        const { writing, resume } = await startPausedWrite({ ...context, env }, at("f"), [half, half]);
         resume();
         await destroyInTime(env);
         await context.prints("echo $(wc -c <f); ls -A", `${2 * MIB}\nf\n`);

@@ -100,10 +100,8 @@ export const faultCases: Case[] = [
         const cut = fault("cutTransport");
         const { env, sh, prints } = await open();
         await sh("printf old >f");
-        const { writing, resume } = await startPausedWrite({ env, ended }, at("f"), [
-          new Uint8Array(MIB),
-          new Uint8Array(MIB),
-        ]);
+        const half = new Uint8Array(MIB);
+        const { writing, resume } = await startPausedWrite({ env, ended }, at("f"), [half, half]);
         await cut(env);
         await fails(writing, "transport_lost").finally(resume);
         await prints("cat f", "old");
