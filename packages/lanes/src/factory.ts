@@ -1,7 +1,7 @@
 import { ConfigError, type ExecutionEnv } from "@execenv/core";
 import { type Fleet, isRecord, messageOf, printable, show } from "@execenv/core/adapter";
 import type { Policy } from "@execenv/guard";
-import type { LoadedAdapter } from "./adapters/lane-type.ts";
+import type { LoadedAdapter } from "./adapters/define.ts";
 import { suggest } from "./config/entry.ts";
 import { type Options, readOptions } from "./config/options.ts";
 import type { Config, Lane } from "./config/read.ts";

@@ -12,7 +12,6 @@ import {
   typeName,
 } from "@execenv/core/adapter";
 import { anything, checkedBy, type LaneDeclaration, liveObject } from "@execenv/core/internal";
-import type { LoadedAdapter } from "./lane-type.ts";
 
 /** The rule that says how a configuration gives each kind of option. */
 const KINDS = {
@@ -52,6 +51,9 @@ export interface Adapter<Options = CommonOptions> {
   /** Opens the back end for `listSandboxes` and `prune`. It gets the lane's options. */
   openFleet?: ((options: Options, abortSignal?: AbortSignal) => Promise<Fleet>) | undefined;
 }
+
+/** An adapter whose code has been loaded. */
+export type LoadedAdapter = LaneDeclaration & Pick<Adapter<never>, "create" | "openFleet">;
 
 const kindList = rules.listOf(rules.oneOf(...Object.keys(KINDS)));
 

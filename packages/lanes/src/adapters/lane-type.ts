@@ -1,8 +1,5 @@
 import type { LaneDeclaration } from "@execenv/core/internal";
-import type { Adapter } from "./define.ts";
-
-/** An adapter whose code has been loaded. */
-export type LoadedAdapter = LaneDeclaration & Pick<Adapter<never>, "create" | "openFleet">;
+import type { LoadedAdapter } from "./define.ts";
 
 /** A type of lane. Its adapter is not loaded until a lane of that type is opened. */
 export interface LaneType {
