@@ -9,23 +9,28 @@ const EXIT_GRACE_MS = 1000;
 
 /** Opens each channel by running a local program, with the channel's argv appended to the program's arguments. */
 export class ProgramTransport implements Transport {
-  readonly #program: string;
-  readonly #arguments: readonly string[];
+  readonly #prefix: readonly string[];
   readonly #running: Set<Channel> = new Set();
 
-  constructor([program = "", ...rest]: readonly string[]) {
-    this.#program = program;
-    this.#arguments = rest;
+  constructor(prefix: readonly string[]) {
+    this.#prefix = prefix;
   }
 
   async open(argv: readonly string[]): Promise<Channel> {
+    const [program = "", ...args] = [...this.#prefix, ...argv];
     let child: ChildProcessWithoutNullStreams;
     try {
       // In a new POSIX session it cannot prompt on our terminal, and it survives a Ctrl-C so that we can still clean up.
-      child = spawnProgram(this.#program, [...this.#arguments, ...argv], { detached: true });
+      child = spawnProgram(program, args, { detached: true });
       await once(child, "spawn");
     } catch (cause) {
-      throw this.#spawnError(cause as NodeJS.ErrnoException);
+      const { code } = cause as NodeJS.ErrnoException;
+      const retryable = code !== "ENOENT" && code !== "EACCES";
+      const remedy = retryable ? "" : " Install it, or correct the argv option.";
+      // Do not attach the cause, since it lists the arguments, which may be secret.
+      throw new RemoteExecutionError("connect_failed", `Could not start ${show(program)} (${code}).${remedy}`, {
+        retryable,
+      });
     }
     const channel = toChannel(child);
     this.#running.add(channel);
@@ -36,14 +41,6 @@ export class ProgramTransport implements Transport {
   /** Closes all channels, and ends their processes. */
   async close(): Promise<void> {
     await Promise.all([...this.#running].map(async (channel) => channel.close()));
-  }
-
-  #spawnError(cause: NodeJS.ErrnoException): RemoteExecutionError {
-    const isPermanent = cause.code === "ENOENT" || cause.code === "EACCES";
-    const remedy = isPermanent ? " Install it, or correct the argv option." : "";
-    const message = `Could not start ${show(this.#program)} (${cause.code}).${remedy}`;
-    // Do not attach the cause, since it lists the arguments, which may be secret.
-    return new RemoteExecutionError("connect_failed", message, { retryable: !isPermanent });
   }
 }
 

@@ -77,7 +77,7 @@ export class ShellConnection {
     const first = await this.#openChannel("sh", abortSignal);
     const firstRequest = `${FILE_SHELL_SCRIPT.firstRequest}; print_namespace`;
     const second = this.#start("sh", { ...FILE_SHELL_SCRIPT, firstRequest });
-    this.fileShells.addStarting(second.then(({ shell }) => shell));
+    void this.fileShells.grow(second.then(({ shell }) => shell));
     const limits = [randomInt(...SHELL_LIMIT_RANGE), randomInt(...ENV_LIMIT_RANGE)];
     const probeScript: BootScript = {
       program: `${FIRST_SHELL}\n${SET_LAUNCHER}`,

@@ -1,11 +1,6 @@
-# shellcheck disable=SC2089,SC2090 # The launcher evaluates the quotes in $_launcher.
+# shellcheck disable=SC2090 # The launcher evaluates the quotes in $_launcher.
 # Starting the relays and a new POSIX session takes longer than a round trip. So an idle command shell starts them in
 # advance, with a launcher (programs/launcher.sh) that reads the next request and execs the command.
-
-# The client has set $_launcher to the text of launcher.sh. This appends the call that starts it.
-prepare_launcher() {
-  _launcher="${_launcher-}${_newline}set_nonce '${_record_prefix%"$_nonce"}' $_nonce; await_request"
-}
 
 # Runs one launcher after another, until one returns a request that it cannot run. Sets $_prefix and $_request to that.
 next_request() {

@@ -30,10 +30,6 @@ append_to() {
   { (trap '' PIPE && exec tee "$_descriptors/3") | cat >>"$1"; } 3>&1
 }
 
-probe_tee() {
-  case $(tee --version 2>&1 </dev/null) in *"GNU coreutils"*) _gnu_tee=yes ;; *) _gnu_tee= ;; esac
-}
-
 # Copies up to about 1 MiB without delay, and reads no more than it copies. head does neither. Call it only in a pipeline.
 copy_chunk() {
   if [ "$_has_dd" ]; then exec dd bs=16384 count=64; fi

@@ -1,13 +1,9 @@
-# A command shell runs the user's commands, one at a time. The build replaces each "." line with that file's text.
+# A command shell runs the user's commands, one at a time.
 
+. ../protocol/base.sh
 . ../target/dialect.sh
 . ../target/environment.sh
-. ../target/temp.sh
-. ../protocol/records.sh
 . ../protocol/requests.sh
-. ../processes/identity.sh
-. ../processes/signals.sh
-. ../processes/markers.sh
 . ../processes/table.sh
 . ../processes/kill.sh
 . ../commands/exec.sh
@@ -24,7 +20,9 @@ prepare_command_shell() {
   set_descriptor_paths
   start_watcher
   exec 4>&2
-  prepare_launcher
+  # The client has set $_launcher to the text of launcher.sh. Append the call that starts it.
+  # shellcheck disable=SC2089 # The launcher evaluates the quotes.
+  _launcher="${_launcher-}${_newline}set_nonce '${_record_prefix%"$_nonce"}' $_nonce; await_request"
   open_pipes
 }
 

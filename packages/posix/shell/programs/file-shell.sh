@@ -1,14 +1,9 @@
 # A file shell serves file operations, kills and lease renewals. It never runs the user's commands.
-# The build replaces each "." line with that file's text.
 
+. ../protocol/base.sh
 . ../target/dialect.sh
 . ../target/environment.sh
-. ../target/temp.sh
-. ../protocol/records.sh
 . ../protocol/requests.sh
-. ../processes/identity.sh
-. ../processes/signals.sh
-. ../processes/markers.sh
 . ../processes/table.sh
 . ../processes/kill.sh
 . ../processes/detach.sh

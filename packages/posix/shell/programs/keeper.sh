@@ -10,11 +10,7 @@
 #
 # jobs/spool.sh adds the files that hold the output.
 
-. ../target/temp.sh
-. ../protocol/records.sh
-. ../processes/identity.sh
-. ../processes/signals.sh
-. ../processes/markers.sh
+. ../protocol/base.sh
 . ../commands/exec.sh
 . ../commands/launch.sh
 . ../jobs/spool.sh
@@ -31,7 +27,7 @@ prepare_job() {
   _out_via_writer=$_descriptors/5 _err_via_writer=$_descriptors/6
   probe_copier || refuse_job missing dd
   for _tool in tee wc; do command -v "$_tool" >/dev/null || refuse_job missing "$_tool"; done
-  probe_tee
+  case $(tee --version 2>&1 </dev/null) in *"GNU coreutils"*) _gnu_tee=yes ;; *) _gnu_tee= ;; esac
 }
 
 # run_job PROGRAM ARGUMENT...

@@ -1,11 +1,7 @@
 # The watchdog cleans up an env whose client is gone. It is detached from every channel, and prints only "started …".
 # A file shell sends it URG to renew the lease and WINCH to stop it. Most programs ignore both, should a pid be reused.
 
-. ../target/temp.sh
-. ../protocol/records.sh
-. ../processes/identity.sh
-. ../processes/signals.sh
-. ../processes/markers.sh
+. ../protocol/base.sh
 . ../processes/table.sh
 . ../processes/kill.sh
 . ../jobs/state.sh

@@ -2,8 +2,10 @@
 
 # The two limits are random numbers from the client. probe TEMP_NAME IS_RESUMED WANTED_SHELL SHELL_LIMIT ENV_LIMIT
 probe() {
-  _wanted_shell=$3 _wanted_shell_limit=$4 _limit=$5
-  find_missing cat chmod env find grep head ln mkdir mkfifo mv readlink rm rmdir sed sleep stat tail
+  _wanted_shell=$3 _wanted_shell_limit=$4 _limit=$5 _missing=
+  for _tool in cat chmod env find grep head ln mkdir mkfifo mv readlink rm rmdir sed sleep stat tail; do
+    command -v "$_tool" >/dev/null || _missing="$_missing $_tool"
+  done
   [ -z "$_missing" ] || {
     print_field "missing=$_missing"
     return 1
@@ -21,11 +23,6 @@ probe() {
     eval "print_field \"$_name=\$$_name\""
   done
 } 2>/dev/null
-
-find_missing() {
-  _missing=
-  for _tool; do command -v "$_tool" >/dev/null || _missing="$_missing $_tool"; done
-}
 
 # Only a resumed env may use a folder that already exists. choose_temp TEMP_NAME IS_RESUMED
 choose_temp() {

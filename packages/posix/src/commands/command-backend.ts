@@ -26,15 +26,13 @@ export function createCommandBackend(context: CommandContext, hasTerminals: bool
     async start(request, listener) {
       const marker = processes.nextMarker();
       const launch = launchRequest(request, dialect, marker);
-      const shell = await connection.commandShells.acquire(
-        request.streaming ? "unlimited" : "limited",
-        request.abortSignal,
-      );
+      const priority = request.streaming ? "unlimited" : "limited";
+      const shell = await connection.commandShells.acquire(priority, request.abortSignal);
       // Keep a file shell ready, so that killing this command does not have to wait for a new channel.
       connection.fileShells.keepOneReady();
       burst = performance.now() - lastEnd < PREPARATION_MS ? burst + 1 : 0;
       if (burst === BURST_LENGTH) connection.commandShells.addSpare();
-      const command = new RemoteCommand({ connection, processes, shell, request, launch, marker, listener });
+      const command = new RemoteCommand({ connection, dialect, processes, shell, request, launch, marker, listener });
       command.finished.then(noteEnd, noteEnd);
       return command;
     },

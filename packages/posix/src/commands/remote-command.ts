@@ -4,9 +4,8 @@ import { unusableFolder } from "@execenv/core/internal";
 import type { EngineShell, ShellListener, StreamName } from "../protocol/engine-shell.ts";
 import { discardShell, garbledReply, isExitStatus } from "../protocol/request.ts";
 import { call } from "../protocol/shell-call.ts";
-import type { ShellConnection } from "../shell-connection.ts";
 import type { LaunchRequest, Marker } from "./launch-request.ts";
-import type { ProcessTracker } from "./process-tracker.ts";
+import type { CommandContext } from "./process-tracker.ts";
 import { RelayThrottle } from "./relay-throttle.ts";
 import { exitCodeOf, isSafeToSignal } from "./reported-values.ts";
 import { StdinSender } from "./stdin-sender.ts";
@@ -16,9 +15,7 @@ type Exit = Awaited<StartedCommand["finished"]>;
 /** A command causes only a few records, plus two for each frame of its stdin. More than this is a broken target. */
 const MAX_RECORDS = 100;
 
-interface RemoteCommandOptions {
-  connection: ShellConnection;
-  processes: ProcessTracker;
+interface RemoteCommandOptions extends CommandContext {
   shell: EngineShell;
   request: CommandRequest;
   launch: LaunchRequest;
@@ -84,9 +81,8 @@ export class RemoteCommand implements StartedCommand, ShellListener {
     await this.#stdin?.write(data);
   }
 
-  closeStdin(): Promise<void> {
+  async closeStdin(): Promise<void> {
     this.#stdin?.close();
-    return Promise.resolve();
   }
 
   data(stream: StreamName, bytes: Buffer): void {

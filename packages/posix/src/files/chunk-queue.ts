@@ -47,11 +47,11 @@ export class ChunkQueue implements AsyncIterator<Uint8Array> {
     return { done: true, value: undefined };
   }
 
-  return(): Promise<IteratorResult<Uint8Array>> {
+  async return(): Promise<IteratorResult<Uint8Array>> {
     this.#chunks.length = 0;
     this.end();
     this.#cancellation.abort();
-    return Promise.resolve({ done: true, value: undefined });
+    return { done: true, value: undefined };
   }
 
   #changeBacklog(bytes: number): void {

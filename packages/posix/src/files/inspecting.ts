@@ -56,11 +56,10 @@ export function canonicalPath({ connection }: FileContext, path: string, abortSi
 }
 
 export async function canonicalChain(context: FileContext, path: string, abortSignal: Signal): Promise<SymlinkChain> {
-  const reply = await query(context.connection, call("follow_chain", path), { abortSignal }).catch(
-    (thrown: unknown) => {
-      if (fileErrorCode(thrown) !== "name_too_long") throw thrown;
-    },
-  );
+  const querying = query(context.connection, call("follow_chain", path), { abortSignal });
+  const reply = await querying.catch((thrown: unknown) => {
+    if (fileErrorCode(thrown) !== "name_too_long") throw thrown;
+  });
   if (!reply) return { hops: [], end: "unreadable" };
   const fields = decodeName(reply.stdout).split("\0").slice(0, -1);
   if (reply.status === 0) return { hops: fields.slice(0, -1), end: fields.at(-1) ?? "unreadable" };

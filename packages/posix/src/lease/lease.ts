@@ -9,6 +9,8 @@ import { Watchdog } from "./watchdog.ts";
 const AFTER_LOSS_MS = 100;
 /** A new sandbox has its own timeout at first, so the watchdog's start can wait and need not slow the first calls. */
 const FIRST_RENEWAL_DELAY_MS = 1000;
+const LAPSE_WARNING =
+  "The env's lease seems to have lapsed, which ends its commands and temporary files. Raise leaseMs.";
 
 /** Renews the env's lease periodically. Each renewal also ends the commands whose channel was lost. */
 export class Lease {
@@ -81,11 +83,7 @@ export class Lease {
 
   async #renew(): Promise<void> {
     const state = await this.#watchdog?.renew();
-    if (state === "lapsed") {
-      this.#logger.warn(
-        "The env's lease seems to have lapsed, which ends its commands and temporary files. Raise leaseMs.",
-      );
-    }
+    if (state === "lapsed") this.#logger.warn(LAPSE_WARNING);
     if (state !== "renewed") await this.#watchdog?.start();
     this.#failing = false;
     // This is not awaited, because ending commands can take seconds and must not delay the next renewal.

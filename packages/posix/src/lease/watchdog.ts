@@ -4,10 +4,8 @@ import type { CommandContext } from "../commands/process-tracker.ts";
 import { isSafeToSignal } from "../commands/reported-values.ts";
 import { sendChange, withFileShell } from "../files/file-requests.ts";
 import { WATCHDOG } from "../programs.generated.ts";
-import type { EngineShell } from "../protocol/engine-shell.ts";
 import { discardShell } from "../protocol/request.ts";
 import { call } from "../protocol/shell-call.ts";
-import type { ShellConnection } from "../shell-connection.ts";
 import type { LeaseTerms } from "../transport.ts";
 
 /** The watchdog divides its wait into about this many sleeps. */
@@ -20,20 +18,19 @@ const LAPSED = 2;
 
 /** Controls the process on the target that cleans the env up if the client stops renewing the lease. */
 export class Watchdog {
-  readonly #connection: ShellConnection;
+  readonly #context: CommandContext;
   readonly #timeoutMs: number;
-  readonly #groupShell: string;
   readonly #program: Uint8Array;
   #identity: string | undefined;
 
-  constructor({ connection, dialect, processes }: CommandContext, { intervalMs, patienceMs }: LeaseTerms) {
+  constructor(context: CommandContext, { intervalMs, patienceMs }: LeaseTerms) {
+    const { connection, dialect, processes } = context;
     const tickSeconds = Math.ceil(patienceMs / 1000 / TICKS);
     const ticks = Math.ceil(patienceMs / 1000 / tickSeconds);
     const stopsSandbox = connection.target.expiry === "init";
     const run = call("run_watchdog", ticks, tickSeconds, processes.markerPattern, dialect.shellLimit, stopsSandbox);
-    this.#connection = connection;
+    this.#context = context;
     this.#timeoutMs = Math.max(intervalMs, MIN_RENEWAL_TIMEOUT_MS);
-    this.#groupShell = dialect.groupShell;
     this.#program = encodeName(`{\n${WATCHDOG}\n${run}\n}\n`);
   }
 
@@ -45,7 +42,7 @@ export class Watchdog {
   /** `missing`: the watchdog has not started or was killed. `lapsed`: the env's temporary folder is gone too. */
   async renew(): Promise<"renewed" | "missing" | "lapsed"> {
     if (this.#identity === undefined) return "missing";
-    const connection = this.#connection;
+    const { connection } = this.#context;
     const code = call("renew_lease", this.#identity);
     const { status } = await connection.withTimeout(this.#timeoutMs, (onSent) =>
       connection.urgentRequest(code, onSent),
@@ -55,23 +52,21 @@ export class Watchdog {
   }
 
   /** Starts a new watchdog, and stops any earlier ones. */
-  start(): Promise<void> {
-    const timeoutMs = Math.max(this.#timeoutMs, MIN_START_TIMEOUT_MS);
-    return this.#connection.withTimeout(timeoutMs, (onSent) => this.#start(onSent));
-  }
-
-  async #start(onSent: (shell: EngineShell) => void): Promise<void> {
-    const code = call("start_watchdog", this.#program.length, this.#groupShell, this.#identity);
-    await withFileShell(this.#connection, "urgent", undefined, async (shell) => {
-      onSent(shell);
-      const { stdout } = await sendChange(shell, code, this.#program);
-      const identity = /^started (\S+)$/m.exec(stdout.toString())?.[1];
-      this.#identity = isSafeToSignal(identity) ? identity : undefined;
-      if (this.#identity !== undefined) return;
-      // Part of the payload may be unread, so the shell cannot be reused.
-      discardShell(shell);
-      const message = "The lease's watchdog did not start. Check the target's limits on processes and memory.";
-      throw new RemoteExecutionError("unknown", message, { retryable: true });
-    });
+  async start(): Promise<void> {
+    const { connection, dialect } = this.#context;
+    const code = call("start_watchdog", this.#program.length, dialect.groupShell, this.#identity);
+    await connection.withTimeout(Math.max(this.#timeoutMs, MIN_START_TIMEOUT_MS), (onSent) =>
+      withFileShell(connection, "urgent", undefined, async (shell) => {
+        onSent(shell);
+        const { stdout } = await sendChange(shell, code, this.#program);
+        const identity = /^started (\S+)$/m.exec(stdout.toString())?.[1];
+        this.#identity = isSafeToSignal(identity) ? identity : undefined;
+        if (this.#identity !== undefined) return;
+        // Part of the payload may be unread, so the shell cannot be reused.
+        discardShell(shell);
+        const message = "The lease's watchdog did not start. Check the target's limits on processes and memory.";
+        throw new RemoteExecutionError("unknown", message, { retryable: true });
+      }),
+    );
   }
 }

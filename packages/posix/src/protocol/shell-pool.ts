@@ -99,25 +99,20 @@ export class ShellPool {
     this.release(shell);
   }
 
-  /** Adds a shell that is still starting. Calls wait for it just as if the pool had opened it. */
-  addStarting(starting: Promise<EngineShell>): void {
-    void this.#grow(starting);
-  }
-
   /** Opens a second shell in the background, if there is only one. */
   addSpare(): void {
-    if (this.#shells.size + this.#opening === 1 && !this.#openPause) void this.#grow();
+    if (this.#shells.size + this.#opening === 1 && !this.#openPause) void this.grow();
   }
 
   /** Opens a shell in the background, unless one is idle, opening, or serving a call that will end by itself. */
   keepOneReady(): void {
     const ready = this.#idle.length + this.#limitedInUse.size + this.#opening;
-    if (ready === 0 && !this.#openPause) void this.#grow();
+    if (ready === 0 && !this.#openPause) void this.grow();
   }
 
   /** Opens a shell in the background even if others are already opening, since those attempts may hang. */
   openAnother(): void {
-    if (!this.#openPause && !this.#closedWith) void this.#grow();
+    if (!this.#openPause && !this.#closedWith) void this.grow();
   }
 
   closeIdle(): void {
@@ -143,10 +138,11 @@ export class ShellPool {
       waiter.resolve(shell);
       return false;
     });
-    while (!this.#openPause && this.#opening < Math.min(unserved, MAX_OPENING)) void this.#grow();
+    while (!this.#openPause && this.#opening < Math.min(unserved, MAX_OPENING)) void this.grow();
   }
 
-  async #grow(starting: Promise<EngineShell> = this.#open()): Promise<void> {
+  /** Opens one more shell, or adds one that is already starting. Waiting calls get the shell or its error. */
+  async grow(starting: Promise<EngineShell> = this.#open()): Promise<void> {
     this.#opening++;
     const earlierWaiters = new Set(this.#waiters);
     try {

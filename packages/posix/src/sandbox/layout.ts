@@ -1,4 +1,4 @@
-import { SANDBOX_INIT } from "../programs.generated.ts";
+import { SANDBOX_INIT, TRUST_WORKSPACE } from "../programs.generated.ts";
 import type { LeaseTerms } from "../transport.ts";
 
 /** The working folder of every sandbox that an adapter creates. */
@@ -29,3 +29,11 @@ export const CAPABILITIES: readonly string[] = [
   "SETGID",
   "SETUID",
 ];
+
+/**
+ * Wraps the `argv` of a channel into a sandbox, so that git accepts a repository in a workspace that belongs to another
+ * user, such as a pod's volume or a bind mount. It has no effect if the sandbox's user owns the workspace.
+ */
+export function trustingWorkspace(argv: readonly string[]): string[] {
+  return ["sh", "-c", TRUST_WORKSPACE, "sh", WORKSPACE, ...argv];
+}

@@ -1,5 +1,6 @@
-import { RemoteExecutionError } from "@execenv/core";
-import { printable, show } from "@execenv/core/adapter";
+import type { RemoteExecutionError } from "@execenv/core";
+import { failure, show } from "@execenv/core/adapter";
+import { permanentFailure, temporaryFailure } from "@execenv/core/internal";
 
 const RATE_LIMITED = /too ?many ?requests|rate limit|QPS exceeded/i;
 const DISK_FULL = /no space left|disk quota/i;
@@ -10,22 +11,19 @@ const DENIED =
 
 /** Classifies a failed image pull by the runtime's error text, which is all it gives. `loginAdvice` is a full sentence. */
 export function pullFailure(image: string, errorText: string, loginAdvice: string): RemoteExecutionError {
-  const failure = (code: string, reason: string, retryable: boolean, ...advice: string[]): RemoteExecutionError => {
-    const message = [`Could not pull ${show(image)}: ${errorText.replace(/\.?\s*$/, ".")}`, ...advice].join(" ");
-    return new RemoteExecutionError(code, printable(message), { reason, retryable });
-  };
+  const message = `Could not pull ${show(image)}: ${errorText.replace(/\.?\s*$/, ".")}`;
   // Remove image names and URLs, which could match the patterns by accident.
   const words = errorText.replace(/"[^"]*"|\S*\/\S*/g, "").replaceAll(` ${image}`, " ");
-  if (RATE_LIMITED.test(words)) return failure("connect_failed", "rate_limited", true);
-  if (DISK_FULL.test(words)) return failure("connect_failed", "capacity", true);
+  if (RATE_LIMITED.test(words)) return temporaryFailure("rate_limited", message);
+  if (DISK_FULL.test(words)) return temporaryFailure("capacity", message);
   const isDenied = DENIED.test(words);
-  if (NOT_FOUND.test(words) && !/no basic auth/i.test(words)) {
-    const advice = ["Check the name and the tag.", ...(isDenied ? [loginAdvice] : [])];
-    return failure("connect_failed", "image_not_found", false, ...advice);
-  }
-  return isDenied
-    ? failure("auth_failed", "pull_failed", false, loginAdvice)
-    : failure("connect_failed", "pull_failed", true);
+  if (NOT_FOUND.test(words) && !/no basic auth/i.test(words))
+    return permanentFailure(
+      "image_not_found",
+      `${message} Check the name and the tag.${isDenied ? ` ${loginAdvice}` : ""}`,
+    );
+  if (!isDenied) return temporaryFailure("pull_failed", message);
+  return failure("auth_failed", `${message} ${loginAdvice}`, { reason: "pull_failed", retryable: false });
 }
 
 /** Whether an error message of runc, crun or runsc says that the program to start was not found. */
@@ -37,5 +35,5 @@ export function lacksProgram(errorText: string): boolean {
 export function shellFailure(image: string, errorText: string): RemoteExecutionError | undefined {
   if (!(lacksProgram(errorText) && /["`]sh["`]/.test(errorText))) return undefined;
   const message = `The image ${show(image)} has no "sh" on its PATH. Use one with a POSIX shell and the usual tools.`;
-  return new RemoteExecutionError("connect_failed", message, { reason: "no_shell", retryable: false });
+  return permanentFailure("no_shell", message);
 }
