@@ -64,6 +64,18 @@ describe.each(USERLANDS)("on %s", (userland) => {
     expect([error?.code, runOutside(target, `ls ${target.cwd}`)]).toEqual(["transport_lost", ""]);
   });
 
+  // Readers are found in the order of their pids as text, so a child, such as 100, can come before its command, 99.
+  test("kill_pipe_readers tries every reader's process group before it kills any reader alone", async (context) => {
+    const { target } = await privateEnv(context, { userland });
+    const script = `${STDIN_FUNCTIONS}
+      _has_proc=yes
+      cd ${target.cwd}
+      send_signal() { echo "$2" >>signalled; false; }
+      { until [ -e ready ]; do sleep 0.02; done; kill_pipe_readers; } | sh -c 'sh -c ": >ready; cat; :"; :'
+      cat signalled`;
+    expect(runOutside(target, script)).toMatch(/^(-\d+\n){3,}\d+\n/);
+  });
+
   test("kill_pipe_readers spares other users of its stdout if that is not a pipe", async (context) => {
     const { target } = await privateEnv(context, { userland });
     const bystander = "sleep 30 </dev/null >/dev/null 2>&1 & until [ /proc/$!/fd/1 -ef /dev/null ]; do :; done";

@@ -80,12 +80,13 @@ find_command_parents() {
 # Kills the processes that have our stdout's pipe as descriptor 0 or 9: the command, or the subshell about to start it.
 kill_pipe_readers() {
   [ "$_has_proc" ] && [ -p /proc/self/fd/1 ] || return 0
-  # Repeat, because a process can fork between the glob and the signal.
-  for _round in 1 2 3; do
+  # The first round kills only whole groups: if a child died alone, the command would go on to its next step. The others
+  # repeat, because a process can fork between the glob and the signal.
+  for _round in groups 1 2 3; do
     for _file in /proc/[0-9]*/fd/[09]; do
       [ "$_file" -ef /proc/self/fd/1 ] || continue
       _file=${_file#/proc/}
-      send_signal KILL "-${_file%%/*}" || send_signal KILL "${_file%%/*}"
+      send_signal KILL "-${_file%%/*}" || [ "$_round" = groups ] || send_signal KILL "${_file%%/*}"
     done
   done
 }
