@@ -1,5 +1,6 @@
 import type { ChildProcess } from "node:child_process";
 import { fileURLToPath } from "node:url";
+import { Slots } from "@execenv/core/adapter";
 import { type Box, spawnNodeIn } from "../boxes/box.ts";
 import type { Message } from "./main.ts";
 
@@ -9,7 +10,7 @@ const MAIN = fileURLToPath(new URL("../../dist/adb/main.js", import.meta.url));
 export class HostProcess {
   readonly #child: ChildProcess;
   readonly #ended: Promise<{ error: string }>;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #lock: Slots = new Slots(1);
 
   constructor(box: Box) {
     this.#child = spawnNodeIn(box, [MAIN], { network: false }).on("error", () => {});
@@ -19,9 +20,7 @@ export class HostProcess {
   }
 
   ask<Answer>(message: Message): Promise<Answer> {
-    const answer = this.#queue.then(() => this.#exchange(message));
-    this.#queue = answer.catch(() => {});
-    return answer as Promise<Answer>;
+    return this.#lock.run(() => this.#exchange(message)) as Promise<Answer>;
   }
 
   async #exchange(message: Message): Promise<unknown> {

@@ -1,4 +1,5 @@
 import type { Socket } from "node:net";
+import { Slots } from "@execenv/core/adapter";
 import type { Guest, Launched, TerminalSize } from "../guest.ts";
 import { RpcError } from "./connect.ts";
 import { type EndEvent, endEventOf } from "./end-event.ts";
@@ -20,7 +21,7 @@ export class Process {
   readonly ended: Promise<EndEvent>;
   readonly #guest: Guest;
   #stdin: Socket | undefined;
-  #lastInput: Promise<unknown> = Promise.resolve();
+  readonly #inputLock: Slots = new Slots(1);
   #stopWaitingForPipes = () => {};
 
   constructor(guest: Guest, { pid, stdin, stdout, stderr }: Launched, hasTerminal: boolean) {
@@ -51,7 +52,7 @@ export class Process {
 
   /** Settles when the pipe has taken every byte. */
   write(bytes: Buffer): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#inputLock.run(async () => {
       const stdin = this.#stdin;
       if (stdin === undefined) throw new RpcError("internal", "error writing to stdin: stdin not enabled or closed");
       const failure = await new Promise((resolve) => stdin.write(bytes, resolve));
@@ -66,15 +67,9 @@ export class Process {
   }
 
   closeStdin(): Promise<void> {
-    return this.#inTurn(() => {
+    return this.#inputLock.run(() => {
       this.#stdin?.destroy();
       this.#stdin = undefined;
     });
-  }
-
-  #inTurn(action: () => void | Promise<void>): Promise<void> {
-    const done = this.#lastInput.then(action);
-    this.#lastInput = done.catch(() => {});
-    return done;
   }
 }
