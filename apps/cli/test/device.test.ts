@@ -42,6 +42,9 @@ test("over TLS, a device is enrolled, bound, used, listed and revoked, and its o
   const hub = await startHub(folder, ["--listen", "127.0.0.1:0", "--tls-cert", cert, "--tls-key", key]);
   const { id, root, run, executor } = await startDevice(hub.url, { NODE_EXTRA_CA_CERTS: cert });
 
+  expect((await run(["device", "bind", "", id])).stderr).toMatch(/^execenv: The id of the root session must /);
+  expect((await run(["device", "unbind", ""])).stderr).toMatch(/^execenv: The id of the root session must /);
+  expect((await run(["device", "revoke", "not an id"])).stderr).toMatch(/^execenv: The device must /);
   expect((await run(["device", "bind", "task", id])).code).toBe(0);
   const lane = {
     type: "device",

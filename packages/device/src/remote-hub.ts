@@ -1,9 +1,9 @@
 import { checkOptions, type OptionsOf, required } from "@execenv/core/adapter";
 import { toResult } from "@execenv/core/internal";
-import type { HubApi, HubResult } from "./hub/types.ts";
+import type { HubApi } from "./hub/types.ts";
 import { post } from "./protocol/http.ts";
 import { deviceListRule, inviteRequestRules, inviteRule } from "./protocol/hub-api.ts";
-import { endpointUrl, hubUrlRule, parse, tokenRule } from "./rules.ts";
+import { checkDeviceId, checkRoot, endpointUrl, hubUrlRule, parse, tokenRule } from "./rules.ts";
 
 const remoteHubOptionRules = {
   /** The hub's URL, including the path at which it is attached. */
@@ -20,7 +20,7 @@ export function remoteHub(options: RemoteHubOptions): HubApi {
   checkOptions("remoteHub", options, remoteHubOptionRules);
   const { hub, token } = options;
   const call = (name: string, body?: object): Promise<unknown> => post(endpointUrl(hub, `v1/${name}`), token, body);
-  const update = (name: string, body: object): HubResult<void> => toResult(() => call(name, body).then(() => {}));
+  // The hub validates arguments too, but its errors arrive without the explanation that the command prints.
   return {
     invite: (request) =>
       toResult(async () => {
@@ -28,8 +28,21 @@ export function remoteHub(options: RemoteHubOptions): HubApi {
         return parse(await call("invite", request), inviteRule);
       }),
     listDevices: () => toResult(async () => parse(await call("list"), deviceListRule)),
-    revoke: (deviceId) => update("revoke", { deviceId }),
-    bind: (rootSessionId, deviceId) => update("bind", { rootSessionId, deviceId }),
-    unbind: (rootSessionId) => update("unbind", { rootSessionId }),
+    revoke: (deviceId) =>
+      toResult(async () => {
+        checkDeviceId("revoke", deviceId);
+        await call("revoke", { deviceId });
+      }),
+    bind: (rootSessionId, deviceId) =>
+      toResult(async () => {
+        checkDeviceId("bind", deviceId);
+        checkRoot("bind", rootSessionId);
+        await call("bind", { rootSessionId, deviceId });
+      }),
+    unbind: (rootSessionId) =>
+      toResult(async () => {
+        checkRoot("unbind", rootSessionId);
+        await call("unbind", { rootSessionId });
+      }),
   };
 }

@@ -1,5 +1,5 @@
 import { ConfigError } from "@execenv/core";
-import { expecting, printable, type Rule, refine, rules, serviceUrl, show } from "@execenv/core/adapter";
+import { checkOptions, expecting, printable, type Rule, refine, rules, serviceUrl, show } from "@execenv/core/adapter";
 import { checkedBy, withExplanation } from "@execenv/core/internal";
 import { protocolError } from "./errors.ts";
 
@@ -64,4 +64,8 @@ export function checkRoot(subject: string, root: unknown, key: string = "rootSes
   if (!problem) return;
   const message = `${subject}: The id of the root session ${problem}.`;
   throw withExplanation(new ConfigError("config.placement_root_invalid", message, { key: [key] }), problem);
+}
+
+export function checkDeviceId(subject: string, deviceId: string): void {
+  checkOptions(subject, { deviceId }, { deviceId: deviceIdRule }, ["deviceId"]);
 }

@@ -1,7 +1,7 @@
 import { checkOptions, printable } from "@execenv/core/adapter";
 import { hasCode, toResult } from "@execenv/core/internal";
 import { type DeviceList, type Invite, type InviteRequest, inviteRequestRules } from "../protocol/hub-api.ts";
-import { checkRoot, deviceIdRule } from "../rules.ts";
+import { checkDeviceId, checkRoot } from "../rules.ts";
 import { createInvite, removeOldInvites } from "./enrolment.ts";
 import { denied, revoked } from "./errors.ts";
 import { hashOf } from "./records.ts";
@@ -89,10 +89,6 @@ async function rebind(state: HubState, principal: Principal, rootSessionId: stri
     if (next?.revokedAt) throw revoked(next.id);
     await (next ? records.put("sessions", key, { rootSessionId, deviceId: next.id }) : records.remove("sessions", key));
   });
-}
-
-function checkDeviceId(subject: string, deviceId: string): void {
-  checkOptions(subject, { deviceId }, { deviceId: deviceIdRule }, ["deviceId"]);
 }
 
 function ignoreDamaged(thrown: unknown): undefined {
