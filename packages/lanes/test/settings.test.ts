@@ -137,8 +137,16 @@ test.each([
   ["device", ["hub: https://me:hunter2@hub.test", "token: hunter2"], { hub: "<invalid>", token: "<hidden>" }],
   ["spy", ["region: eu", "key: hunter2", "pin: 1234"], { region: "eu", key: "<hidden>", pin: "<hidden>" }],
   ["spy", ["context: https://me:hunter2@a.test"], { context: "<hidden>" }],
+  ["spy", ["endpoint: https://a.test/?key=hunter2"], { endpoint: "<hidden>" }],
+  ["docker", ["labels: { a: https://me:hunter2@a.test, b: c }"], { labels: { a: "<hidden>", b: "c" } }],
+  [
+    "ssh",
+    ["host: b", "port: ${SECRET_PIN}", 'identityFile: ["${SECRET_KEY}", /key]'],
+    { host: "b", port: "<hidden>", identityFile: ["<hidden>", "/key"] },
+  ],
 ])("the settings of %s hide the secrets in %j", async (type, lines, expected) => {
-  const options = { variables: { WORD: "hunter2", MY_TOKEN: "hunter2" }, adapters: recorder().adapters };
+  const variables = { WORD: "hunter2", MY_TOKEN: "hunter2", SECRET_PIN: "4711", SECRET_KEY: "a//hunter2" };
+  const options = { variables, adapters: recorder().adapters };
   expect(await optionsOf(laneFile(type, ...lines), options)).toEqual(expected);
 });
 

@@ -12,6 +12,7 @@ import { looksSecret, publicRules, variablesRead } from "./secrets.ts";
 const HIDDEN = "<hidden>";
 /** A value that its rule refuses may be a secret in the wrong option, such as a private key in `identityFile`. */
 const INVALID = "<invalid>";
+const URL_WITH_QUERY = /:\/\/[^?\s]*\?/;
 
 /** A lane's settings after merges, `extends`, variables and units, with every secret replaced. */
 export function settingsOf(config: Config, name: string | undefined): Result<LaneConfig, ConfigError> {
@@ -28,42 +29,61 @@ function redactedSettings(config: Config, lane: Lane): LaneConfig {
   const secrets = [...config.variables.used].filter(
     ([name, value]) => secretNames.includes(name) || looksSecret(name, value),
   );
-  const withoutSecretVariables = (value: unknown): unknown =>
-    mapLeaves(value, (leaf) => (typeof leaf === "string" ? hideValues(leaf, secrets) : leaf));
 
-  function redact(name: string, value: unknown, ownRule: Rule | undefined): unknown {
-    const rules = publicRules(name);
-    // The keys of a mapping are kept, as are true, false and null, which cannot be secrets.
-    if (rules.length === 0 || ownRule?.secret)
-      return mapLeaves(value, (leaf) => (typeof leaf === "boolean" || leaf === null ? leaf : HIDDEN));
-    if (ownRule?.(value)) return INVALID;
-    const isUnsafe = rules.every((rule) => rule(value)) || (typeof value === "string" && looksSecret("", value));
-    return isUnsafe ? HIDDEN : withoutSecretVariables(value);
+  /** For a scalar of a key that is not secret itself. `key` is its path in the lane. */
+  function withoutSecrets(leaf: unknown, key: readonly string[]): unknown {
+    if (cannotBeSecret(leaf)) return leaf;
+    const shown = typeof leaf === "string" ? hideValues(leaf, secrets) : leaf;
+    const { value: written } = config.written.at(...entry.key, ...key);
+    const placeholders: string[] = typeof written === "string" ? (written.match(/(?<=\$\{)\w+/g) ?? []) : [];
+    // `hideValues` misses a variable's value that is short, or that has become a number or a normalized path.
+    const hasMissed = secrets.some(([name]) => placeholders.includes(name) && !String(shown).includes(`\${${name}}`));
+    return hasMissed || looksSecret("", String(shown)) || URL_WITH_QUERY.test(String(shown)) ? HIDDEN : shown;
   }
-  const redactEach = (section: object | undefined, ruleSet?: RuleSet): object | undefined =>
-    section &&
+
+  function redact(section: string, name: string, value: unknown, ownRule: Rule | undefined): unknown {
+    const rules = publicRules(name);
+    if (rules.length === 0 || ownRule?.secret)
+      return mapLeaves(value, (leaf) => (cannotBeSecret(leaf) ? leaf : HIDDEN));
+    if (ownRule?.(value)) return INVALID;
+    // A third party's option that only shares its name with a built-in key may hold anything.
+    if (rules.every((rule) => rule(value))) return HIDDEN;
+    return mapLeaves(value, withoutSecrets, [section, name]);
+  }
+  const redactEach = (section: string, values: object, ruleSet?: RuleSet): object =>
     Object.fromEntries(
-      Object.entries(section).map(([name, value]) => [name, redact(name, value, ruleOf(ruleSet, name))]),
+      Object.entries(values).map(([name, value]) => [name, redact(section, name, value, ruleOf(ruleSet, name))]),
     );
 
   const snapshots = readSection(entry.at("snapshots"), laneRules.snapshots, config.variables);
   const store = typeof lane.snapshots?.store === "string" && { store: lane.snapshots.store };
   const settings = {
     type,
-    options: redactEach(options, lane.type.declaration.options),
-    ...(withoutSecretVariables({ overridable, policy, pool }) as object),
-    snapshots: redactEach(snapshots && { ...snapshots, ...store }),
-    ...(withoutSecretVariables({ cache, scratchpad }) as object),
+    options: redactEach("options", options, lane.type.declaration.options),
+    ...(mapLeaves({ overridable, policy, pool }, withoutSecrets) as object),
+    snapshots: redactEach("snapshots", { ...snapshots, ...store }),
+    ...(mapLeaves({ cache, scratchpad }, withoutSecrets) as object),
   };
   return Object.fromEntries(Object.entries(settings).filter(([name]) => entry.at(name).value !== undefined));
 }
 
+function cannotBeSecret(leaf: unknown): boolean {
+  return typeof leaf === "boolean" || leaf === null;
+}
+
 /** A deep copy, with `change` applied to each scalar. A live object, or an object that contains itself, is hidden. */
-function mapLeaves(value: unknown, change: (leaf: unknown) => unknown, ancestors: readonly unknown[] = []): unknown {
-  if (Object(value) !== value) return change(value);
+function mapLeaves(
+  value: unknown,
+  change: (leaf: unknown, key: readonly string[]) => unknown,
+  key: readonly string[] = [],
+  ancestors: readonly unknown[] = [],
+): unknown {
+  if (Object(value) !== value) return change(value, key);
   if (ancestors.includes(value)) return HIDDEN;
-  const copy = (child: unknown): unknown => mapLeaves(child, change, [...ancestors, value]);
+  const copy = (child: unknown, name: string | number): unknown =>
+    mapLeaves(child, change, [...key, String(name)], [...ancestors, value]);
   if (Array.isArray(value)) return value.map(copy);
   if (!isPlainData(value)) return HIDDEN;
-  return Object.fromEntries(Object.entries(value).map(([name, child]) => [withoutStrayValue(name), copy(child)]));
+  const fields = Object.entries(value).map(([name, child]) => [withoutStrayValue(name), copy(child, name)]);
+  return Object.fromEntries(fields);
 }
