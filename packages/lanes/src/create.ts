@@ -13,7 +13,7 @@ import {
   show,
   typeName,
 } from "@execenv/core/adapter";
-import type { S3Credentials } from "@execenv/sessions/store";
+import type { S3Credentials } from "@execenv/sessions";
 import { type Adapter, isAdapter } from "./adapters/define.ts";
 import { Entry } from "./config/entry.ts";
 import { readConfig } from "./config/read.ts";

@@ -1,3 +1,2 @@
-export { deleteSession, forkSession, listSessions, listSnapshots } from "./admin.ts";
-export { OpenSession, type Placement } from "./open-session.ts";
+export type { S3Credentials } from "./store/s3/settings.ts";
 export type * from "./types.ts";

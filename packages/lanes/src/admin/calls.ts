@@ -1,9 +1,10 @@
 import { toResult } from "@execenv/core/internal";
+import { loadSessionAdmin } from "@execenv/sessions/internal";
 import { checkCall, checkSessionId } from "../call-options.ts";
 import type { Lanes } from "../lanes.ts";
 import type { LaneRuntime } from "../runtime/lane-runtime.ts";
 import { listSandboxes, prune } from "./sandboxes.ts";
-import { chooseStore, deleteSession, groupByStore, loadSessions } from "./sessions.ts";
+import { chooseStore, deleteSession, groupByStore } from "./sessions.ts";
 
 type AdminCalls = Pick<
   Lanes,
@@ -24,20 +25,20 @@ export function createAdminCalls(
     listSessions: (options = {}) =>
       toResult(async () => {
         checkCall("listSessions", options, ["lane"]);
-        return (await loadSessions()).listSessions(await storeOf(options.lane), options.abortSignal);
+        return (await loadSessionAdmin()).listSessions(await storeOf(options.lane), options.abortSignal);
       }),
     listSnapshots: (sessionId, options = {}) =>
       toResult(async () => {
         checkSessionId("listSnapshots", sessionId);
         checkCall("listSnapshots", options, ["lane"]);
-        return (await loadSessions()).listSnapshots(await storeOf(options.lane), sessionId, options.abortSignal);
+        return (await loadSessionAdmin()).listSnapshots(await storeOf(options.lane), sessionId, options.abortSignal);
       }),
     forkSession: (from, to, options = {}) =>
       toResult(async () => {
         for (const id of [from, to]) checkSessionId("forkSession", id);
         checkCall("forkSession", options, ["lane", "snapshot"]);
         const { lane, snapshot, abortSignal } = options;
-        return (await loadSessions()).forkSession(await storeOf(lane), { from, to, snapshot }, abortSignal);
+        return (await loadSessionAdmin()).forkSession(await storeOf(lane), { from, to, snapshot }, abortSignal);
       }),
     deleteSession: (sessionId, options = {}) =>
       toResult(async () => {

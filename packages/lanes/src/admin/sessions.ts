@@ -1,12 +1,9 @@
 import { ConfigError } from "@execenv/core";
-import type { Store } from "@execenv/sessions/store";
+import { loadSessionAdmin, type Store } from "@execenv/sessions/internal";
 import type { DeleteSessionOptions } from "../lanes.ts";
 import { retryWhileBusy } from "../open/wait-for-session.ts";
 import { cacheName } from "../runtime/cache-name.ts";
 import type { LaneRuntime } from "../runtime/lane-runtime.ts";
-
-/** Imported on first use, so that a program without sessions does not load their code. */
-export const loadSessions = (): Promise<typeof import("@execenv/sessions")> => import("@execenv/sessions");
 
 /** Groups the lanes by their store. Lanes without a store form one group. */
 export function groupByStore(lanes: readonly LaneRuntime[]): LaneRuntime[][] {
@@ -47,6 +44,6 @@ export async function deleteSession(
   const store = await first?.store();
   if (!first?.lane.snapshots || !store) return removeCaches();
   const request = { store, sessionId, leaseMs: first.lane.snapshots.leaseMs, logger: first.logger };
-  const sessions = await loadSessions();
+  const sessions = await loadSessionAdmin();
   await retryWhileBusy(() => sessions.deleteSession(request, removeCaches, abortSignal), waitMs, abortSignal);
 }

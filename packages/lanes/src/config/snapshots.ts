@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { serviceUrl } from "@execenv/core/adapter";
 import type { ClientVariables } from "@execenv/core/internal";
-import { KEY_SEGMENT, type S3Settings } from "@execenv/sessions/store";
+import { KEY_SEGMENT, type S3Settings } from "@execenv/sessions/internal";
 import type { Entry } from "./entry.ts";
 import { expandHome } from "./home.ts";
 import { laneRules, MIN_LEASE_MS, type SnapshotsConfig, snapshotsRules } from "./shape.ts";

@@ -2,7 +2,8 @@ import { randomBytes } from "node:crypto";
 import { ConfigError, type ExecutionEnv } from "@execenv/core";
 import { isRecord, onAbort, printable, show, throwIfAborted } from "@execenv/core/adapter";
 import { guardEnv, type Policy } from "@execenv/guard";
-import type { OpenSession, Placement, Session } from "@execenv/sessions";
+import type { Session } from "@execenv/sessions";
+import { loadOpenSession, type OpenSession, type Placement } from "@execenv/sessions/internal";
 import type { Options } from "../config/options.ts";
 import type { Lane } from "../config/read.ts";
 import { withEvents } from "../events/observe.ts";
@@ -109,11 +110,7 @@ async function createOpenSession({ runtime, request, abortSignal }: OpenContext)
   if (sessionId === undefined) return undefined;
   const { lane, logger } = runtime;
   // Load the adapter before the lock is taken, so that a lane which cannot load does not touch the session.
-  const [store, sessions] = await Promise.all([
-    runtime.store(),
-    import("@execenv/sessions"),
-    runtime.load(abortSignal),
-  ]);
+  const [store, sessions] = await Promise.all([runtime.store(), loadOpenSession(), runtime.load(abortSignal)]);
   const storage = store && lane.snapshots && { ...lane.snapshots, store };
   return new sessions.OpenSession({ sessionId, snapshot, storage, cachePath: lane.cache?.path, logger });
 }

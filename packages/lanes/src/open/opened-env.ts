@@ -1,6 +1,7 @@
 import { EnvError, type ExecutionEnv, type Logger, wrapEnv } from "@execenv/core";
 import { failure, messageOf, Slots, settledWithin, show } from "@execenv/core/adapter";
-import type { OpenSession, Session, Snapshot } from "@execenv/sessions";
+import type { Session, Snapshot } from "@execenv/sessions";
+import type { OpenSession } from "@execenv/sessions/internal";
 import type { Reporter } from "../events/reporter.ts";
 import type { LaneEnv } from "../lanes.ts";
 import type { OpenResources } from "./resources.ts";

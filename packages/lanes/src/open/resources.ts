@@ -1,6 +1,6 @@
 import type { ExecutionEnv } from "@execenv/core";
 import { settledWithin } from "@execenv/core/adapter";
-import type { OpenSession } from "@execenv/sessions";
+import type { OpenSession } from "@execenv/sessions/internal";
 
 /** Short enough for the time limit of `destroy`. Folders left behind are removed at the session's next open there. */
 const URGENT_CLEAN_UP_MS = 4000;

@@ -1,6 +1,6 @@
 import { type ExecutionEnv, type Logger, unwrap } from "@execenv/core";
 import { completeLogger, type Fleet, Slots, throwIfAborted, untilAborted } from "@execenv/core/adapter";
-import { openStore, type S3Settings, type Store } from "@execenv/sessions/store";
+import { openStore, type S3Settings, type Store } from "@execenv/sessions/internal";
 import type { Options } from "../config/options.ts";
 import type { Config, Lane } from "../config/read.ts";
 import type { Listeners } from "../events/reporter.ts";
