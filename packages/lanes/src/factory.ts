@@ -1,9 +1,10 @@
 import { ConfigError, type ExecutionEnv } from "@execenv/core";
 import { type Fleet, isRecord, messageOf, printable, show } from "@execenv/core/adapter";
+import type { LaneOptions } from "@execenv/core/internal";
 import type { Policy } from "@execenv/guard";
 import type { LoadedAdapter } from "./adapters/define.ts";
 import { suggest } from "./config/entry.ts";
-import { type Options, readOptions } from "./config/options.ts";
+import { readOptions } from "./config/options.ts";
 import type { Config, Lane } from "./config/read.ts";
 import { settingsFiles } from "./source/local-paths.ts";
 import { protectedFiles, withReadOnlyFiles } from "./source/protection.ts";
@@ -24,24 +25,24 @@ export function findLane({ lanes, defaultLane, root }: Config, name: unknown = d
 /** A lane whose adapter is loaded. Its functions throw `ConfigError`. */
 export interface LoadedLane {
   adapter: LoadedAdapter;
-  options: Options;
+  options: LaneOptions;
   policy: Policy | undefined;
   /** Makes an env, without the lane's policy. */
-  create(this: void, overrides: Options): ExecutionEnv;
+  create(this: void, overrides: LaneOptions): ExecutionEnv;
   openFleet(abortSignal: AbortSignal | undefined): Promise<Fleet | undefined>;
 }
 
-export async function loadLane(config: Config, lane: Lane, defaults: Options): Promise<LoadedLane> {
+export async function loadLane(config: Config, lane: Lane, defaults: LaneOptions): Promise<LoadedLane> {
   const { variables, lanes } = config;
   const adapter = await loadAdapter(lane);
   // An env must not be able to change the files that decide where the next env runs, or under which policy.
-  const isGuardedHere = adapter.isThisMachine && lane.policy?.commands === "deny";
-  const settings = isGuardedHere || adapter.withReadOnlyMounts ? settingsFiles(config) : [];
-  const hidden = adapter.inheritsVariables ? withoutStoreKeys([...lanes.values()]) : {};
-  const options = layOver(layOver(defaults, hidden), readOptions(lane.entry, adapter, variables));
+  const isGuardedHostLane = adapter.isThisMachine && lane.policy?.commands === "deny";
+  const filesToProtect = isGuardedHostLane || adapter.withReadOnlyMounts ? settingsFiles(config) : [];
+  const unsetSecrets = adapter.inheritsVariables ? unsetStoreSecrets([...lanes.values()]) : {};
+  const options = applyOverrides(applyOverrides(defaults, unsetSecrets), readOptions(lane.entry, adapter, variables));
 
-  /** Adds the place in the file to an adapter's error. The original is not kept as the cause, since it may show a variable's value. */
-  function withPlace(thrown: unknown, overrides: Options): ConfigError {
+  /** Adds the file, line and key to an adapter's error. The original is not kept as the cause, since it may show a variable's value. */
+  function withFileLocation(thrown: unknown, overrides: LaneOptions): ConfigError {
     const message = variables.hide(messageOf(thrown));
     const { code, key } = thrown instanceof ConfigError ? thrown : ({ code: "config.invalid", key: [] } as const);
     if (key[0] === "cache" && lane.cache) return lane.entry.at(...key).error(message, code);
@@ -53,29 +54,31 @@ export async function loadLane(config: Config, lane: Lane, defaults: Options): P
   return {
     adapter,
     options,
-    policy: lane.policy && isGuardedHere ? withReadOnlyFiles(lane.policy, settings) : lane.policy,
+    policy: lane.policy && isGuardedHostLane ? withReadOnlyFiles(lane.policy, filesToProtect) : lane.policy,
     create(overrides) {
       try {
         adapter.checkOverrides?.(options, overrides);
-        const given = layOver(options, overrides);
-        const env = adapter.create((adapter.withReadOnlyMounts?.(given, protectedFiles(settings)) ?? given) as never);
+        const given = applyOverrides(options, overrides);
+        const env = adapter.create(
+          (adapter.withReadOnlyMounts?.(given, protectedFiles(filesToProtect)) ?? given) as never,
+        );
         if (isRecord(env) && typeof env.connect === "function") return env;
         // The rejection of an async `create` would otherwise end the process.
         Promise.resolve(env).catch(() => {});
         throw new Error("The adapter's create must return an env, and not a promise: the env connects later.");
       } catch (thrown) {
-        throw withPlace(thrown, overrides);
+        throw withFileLocation(thrown, overrides);
       }
     },
     openFleet: async (abortSignal) =>
       adapter.openFleet?.(options as never, abortSignal).catch((thrown: unknown) => {
-        throw thrown instanceof ConfigError ? withPlace(thrown, {}) : thrown;
+        throw thrown instanceof ConfigError ? withFileLocation(thrown, {}) : thrown;
       }),
   };
 }
 
-/** Unsets each of this process's variables that holds a store's secret. */
-function withoutStoreKeys(lanes: readonly Lane[]): Options {
+/** An `env` option that unsets each of this process's variables whose value is the secret of an S3 store. */
+function unsetStoreSecrets(lanes: readonly Lane[]): LaneOptions {
   const secrets = lanes.flatMap(({ snapshots }) => snapshots?.secrets ?? []);
   const names = Object.keys(process.env).filter(
     (name) => /^[A-Z_]\w*$/i.test(name) && secrets.includes(process.env[name] ?? ""),
@@ -92,7 +95,7 @@ async function loadAdapter({ entry, type }: Lane): Promise<LoadedAdapter> {
 }
 
 /** Applies `overrides` to `options`. The variables in `env` are merged by name, and any other option is replaced. */
-export function layOver(options: Options, overrides: Options): Options {
+export function applyOverrides(options: LaneOptions, overrides: LaneOptions): LaneOptions {
   const env = isRecord(options.env) && isRecord(overrides.env) ? { env: { ...options.env, ...overrides.env } } : {};
   return { ...options, ...overrides, ...env };
 }

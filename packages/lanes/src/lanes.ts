@@ -1,7 +1,7 @@
 import type { Abortable, CommonOptions, ConfigError, EnvError, ExecutionEnv, Result } from "@execenv/core";
 import type { SandboxInfo } from "@execenv/core/adapter";
 import type { Session, SessionInfo, Snapshot } from "@execenv/sessions";
-import type { LaneConfig } from "./config/shape.ts";
+import type { LaneConfig } from "./config/keys.ts";
 
 /** Options of {@link Lanes.open}. */
 export interface OpenOptions extends Abortable {

@@ -3,17 +3,17 @@ import { checkOptions, commonOptionRules, onAbort } from "@execenv/core/adapter"
 import { toResult } from "@execenv/core/internal";
 import { guardEnv } from "@execenv/guard";
 import { createAdminCalls } from "./admin/calls.ts";
-import { checkCall, checkOpenOptions } from "./call-options.ts";
+import { checkCall, checkOpenOptions, type LanesOptions } from "./call-options.ts";
 import type { Config } from "./config/read.ts";
 import { findLane } from "./factory.ts";
 import type { LaneEnv, LaneFactory, Lanes, OpenOptions } from "./lanes.ts";
 import { open } from "./open/open.ts";
 import type { OpenedEnv } from "./open/opened-env.ts";
-import { LaneRuntime, type LaneRuntimeOptions } from "./runtime/lane-runtime.ts";
+import { LaneRuntime } from "./runtime/lane-runtime.ts";
 import { settingsOf } from "./source/settings.ts";
 
 /** Implements `Lanes` for a configuration. It tracks every open env, so that `close` can release them all. */
-export function manageLanes(config: Config, options: LaneRuntimeOptions): Lanes {
+export function manageLanes(config: Config, options: LanesOptions): Lanes {
   const runtimes = new Map([...config.lanes].map(([name, lane]) => [name, new LaneRuntime(config, lane, options)]));
   const runtimeOf = (name: unknown): LaneRuntime => runtimes.get(findLane(config, name).entry.name) as LaneRuntime;
   const openedByEnv = new WeakMap<ExecutionEnv, OpenedEnv>();

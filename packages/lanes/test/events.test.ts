@@ -87,7 +87,7 @@ test.each([
 
 test("spans go to OpenTelemetry under the caller's span, once the application has set it up", async () => {
   const exporter = new InMemorySpanExporter();
-  const { lanes, turn } = storedLanes();
+  const { lanes, runInSession } = storedLanes();
   trace.setGlobalTracerProvider(new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }));
   context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
   onTestFinished(() => {
@@ -95,8 +95,8 @@ test("spans go to OpenTelemetry under the caller's span, once the application ha
     context.disable();
   });
 
-  const parent = await trace.getTracer("app").startActiveSpan("turn", async (span) => {
-    await turn("s", "exit 3", { labels: { customer: "t" } });
+  const parent = await trace.getTracer("app").startActiveSpan("request", async (span) => {
+    await runInSession("s", "exit 3", { labels: { customer: "t" } });
     await lanes.open("a", { sessionId: "s", snapshot: "none" });
     return span.spanContext().spanId;
   });

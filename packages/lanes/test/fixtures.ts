@@ -66,13 +66,13 @@ export function storedLanes({ snapshots = {}, lane = {}, ...options } = {}) {
   const lanes = closing(createLanes({ version: 1, lanes: { a } }, { logger, ...options }));
   const open = async (sessionId, more = {}) => unwrap(await lanes.open("a", { sessionId, ...more }));
   /** Opens a session, runs a command, releases the session, and returns the command's output. */
-  const turn = async (sessionId, command, more = {}) => {
+  const runInSession = async (sessionId, command, more = {}) => {
     const env = await open(sessionId, more);
     const output = await stdoutOf(env, command);
     unwrap(await lanes.release(env));
     return output;
   };
-  return { lanes, store, workspaceBase, lines, open, turn };
+  return { lanes, store, workspaceBase, lines, open, runInSession };
 }
 
 export function filesIn(folder: string): string[] {

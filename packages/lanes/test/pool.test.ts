@@ -104,10 +104,10 @@ test("maxOpen queues in order, an abort leaves the queue, and every way to end f
 
 test("a session is restored into a warm sandbox", async () => {
   const events = [];
-  const { lanes, turn } = storedLanes({ lane: { pool: { warm: 1 } }, onEvent: (event) => events.push(event) });
-  await turn("s", "echo kept >f");
+  const { lanes, runInSession } = storedLanes({ lane: { pool: { warm: 1 } }, onEvent: (event) => events.push(event) });
+  await runInSession("s", "echo kept >f");
   await vi.waitUntil(() => lanes.pools().a.warm === 1, 30_000);
-  expect(await turn("s", "cat f")).toBe("kept\n");
+  expect(await runInSession("s", "cat f")).toBe("kept\n");
   expect(events.findLast(({ type }) => type === "open")).toMatchObject({ warm: true, workspace: "restored" });
 });
 

@@ -30,14 +30,14 @@ test("a restore gives the saved state alone, whatever the sandbox starts with, b
     [[], "./mine\n./mine.log\n"],
     [["*.log", "/modules"], "./mine\n./modules/m\n./seed/y.log\n"],
   ]) {
-    const { turn } = storedLanes({ lane, snapshots: { exclude } });
-    await turn("s", "chmod -R u+w .; rm -r seed modules; touch mine mine.log");
-    expect(await turn("s", "find . -type f | sort")).toBe(expected);
+    const { runInSession } = storedLanes({ lane, snapshots: { exclude } });
+    await runInSession("s", "chmod -R u+w .; rm -r seed modules; touch mine mine.log");
+    expect(await runInSession("s", "find . -type f | sort")).toBe(expected);
   }
 });
 
 test("save keeps the env open, only the last N stay, and an older one can be opened", async () => {
-  const { lanes, store, open, turn } = storedLanes({ snapshots: { keep: 2 } });
+  const { lanes, store, open, runInSession } = storedLanes({ snapshots: { keep: 2 } });
   const env = await open("s");
   const ids = [];
   for (const text of ["1", "2", "3"]) {
@@ -50,7 +50,7 @@ test("save keeps the env open, only the last N stay, and an older one can be ope
   ]);
   expect(filesIn(store)).toHaveLength(3);
   expect(errorOf(await lanes.open("a", { sessionId: "s", snapshot: ids[2] })).code).toBe("snapshot.not_found");
-  expect(await turn("s", "cat n", { snapshot: ids[1] })).toBe("2");
+  expect(await runInSession("s", "cat n", { snapshot: ids[1] })).toBe("2");
 });
 
 test("destroy saves nothing and frees the session, while close and await using save", async () => {
@@ -65,22 +65,22 @@ test("destroy saves nothing and frees the session, while close and await using s
   }
   unwrap(await (await open("s")).writeFile("closed", ""));
   await lanes.close();
-  expect(await storedLanes({ snapshots: { store } }).turn("s", "ls")).toBe("closed\ndisposed\n");
+  expect(await storedLanes({ snapshots: { store } }).runInSession("s", "ls")).toBe("closed\ndisposed\n");
 });
 
 test("release ends background commands before it saves, and save does not", async () => {
-  const { lanes, open, turn } = storedLanes();
+  const { lanes, open, runInSession } = storedLanes();
   const env = await open("s");
   const job = unwrap(await env.startBackground("trap 'echo flushed >db; exit' TERM; echo up; sleep 60 & wait"));
   unwrap(await env.pollBackground(job, { waitMs: 20_000 }));
   unwrap(await lanes.save(env));
   expect(unwrap(await env.pollBackground(job)).running).toBe(true);
   unwrap(await lanes.release(env));
-  expect(await turn("s", "cat db")).toBe("flushed\n");
+  expect(await runInSession("s", "cat db")).toBe("flushed\n");
 });
 
 test("a save that would leave something out fails, keeps the sandbox, and can be tried again", async () => {
-  const { lanes, open, turn } = storedLanes({ snapshots: { maxBytes: 100 } });
+  const { lanes, open, runInSession } = storedLanes({ snapshots: { maxBytes: 100 } });
   const env = await open("s");
   await stdoutOf(env, "echo small >small; head -c 1000 /dev/zero >large");
   const error = errorOf(await lanes.release(env));
@@ -89,7 +89,7 @@ test("a save that would leave something out fails, keeps the sandbox, and can be
   expect(errorOf(await lanes.open("a", { sessionId: "s" })).code).toBe("session.busy");
   unwrap(await env.remove("large"));
   unwrap(await lanes.release(env));
-  expect(await turn("s", "cat *")).toBe("small\n");
+  expect(await runInSession("s", "cat *")).toBe("small\n");
 });
 
 test("a save that fails at close is logged as an error", async () => {
@@ -116,17 +116,17 @@ test("a second open is busy, or waits if it asks to, without taking the holder's
   expect(await stdoutOf(await waiting, "cat f")).toBe("from the holder");
 });
 
-test("turns that all wait for one session lose no update", async () => {
-  const { turn } = storedLanes();
-  await Promise.all(Array.from({ length: 8 }, () => turn("s", "printf x >>count", { waitMs: 50_000 })));
-  expect(await turn("s", "cat count")).toBe("xxxxxxxx");
+test("opens that all wait for one session lose no update", async () => {
+  const { runInSession } = storedLanes();
+  await Promise.all(Array.from({ length: 8 }, () => runInSession("s", "printf x >>count", { waitMs: 50_000 })));
+  expect(await runInSession("s", "cat count")).toBe("xxxxxxxx");
 });
 
 test("a fork is a session of its own, and outlives its source", async () => {
-  const { lanes, open, turn } = storedLanes();
-  await turn("from", "echo 1 >n");
+  const { lanes, open, runInSession } = storedLanes();
+  await runInSession("from", "echo 1 >n");
   const [old] = unwrap(await lanes.listSnapshots("from"));
-  await turn("from", "echo 2 >n");
+  await runInSession("from", "echo 2 >n");
   const source = await open("from");
   unwrap(await lanes.forkSession("from", "new"));
   unwrap(await lanes.forkSession("from", "old", { snapshot: old.id }));
@@ -134,24 +134,24 @@ test("a fork is a session of its own, and outlives its source", async () => {
   expect(errorOf(await lanes.forkSession("nobody", "x")).code).toBe("snapshot.not_found");
   await source.destroy();
   unwrap(await lanes.deleteSession("from"));
-  expect([await turn("new", "cat n"), await turn("old", "cat n")]).toEqual(["2\n", "1\n"]);
+  expect([await runInSession("new", "cat n"), await runInSession("old", "cat n")]).toEqual(["2\n", "1\n"]);
 });
 
 test("a deleted id starts afresh, even if the old archive comes back, and deleting leaves nothing", async () => {
-  const { lanes, store, turn } = storedLanes();
-  await turn("s", "touch secret");
+  const { lanes, store, runInSession } = storedLanes();
+  await runInSession("s", "touch secret");
   const [archive] = filesIn(store);
   unwrap(await lanes.deleteSession("s"));
   unwrap(await lanes.deleteSession("s"));
   expect(readdirSync(store, { recursive: true })).toEqual(["sessions"]);
-  expect(await turn("s", "ls")).toBe("");
+  expect(await runInSession("s", "ls")).toBe("");
   expect(filesIn(store)[0].split("/")[2]).not.toBe(archive.split("/")[2]);
 });
 
 test("every id that is allowed works, under keys of plain segments, and no other gets as far as the store", async () => {
-  const { lanes, store, turn } = storedLanes();
+  const { lanes, store, runInSession } = storedLanes();
   const ids = ["-rf", "...", ".hidden", "_", "latest", "x".repeat(128)];
-  for (const id of ids) await turn(id, "true");
+  for (const id of ids) await runInSession(id, "true");
   for (const sessionId of ["", ".", "..", "a/b", "a b", "a\n", "é", "x".repeat(129), 5]) {
     expect(errorOf(await lanes.open("a", { sessionId })).code).toBe("config.invalid");
     expect(errorOf(await lanes.deleteSession(sessionId)).code).toBe("config.invalid");
@@ -163,7 +163,7 @@ test("every id that is allowed works, under keys of plain segments, and no other
 
 test("an open that fails leaves no session, and frees one that exists", async () => {
   const good = storedLanes();
-  await good.turn("old", "true");
+  await good.runInSession("old", "true");
   const { lanes } = storedLanes({ snapshots: { store: good.store }, lane: { options: { init: "false" } } });
   for (const sessionId of ["old", "new"])
     expect(errorOf(await lanes.open("a", { sessionId })).code).toBe("connect_failed");
@@ -172,7 +172,7 @@ test("an open that fails leaves no session, and frees one that exists", async ()
 
 test("below a cwd that is shared, each session has a folder of its own at a lasting path, and nothing else is touched", async () => {
   const cwd = folderWith({ "theirs.txt": "theirs", "env.sh": "export FROM_INIT=yes" });
-  const { lanes, open, turn } = storedLanes({ lane: { options: { cwd, init: ". ./env.sh" } } });
+  const { lanes, open, runInSession } = storedLanes({ lane: { options: { cwd, init: ". ./env.sh" } } });
   const [one, two] = [await open("one"), await open("two")];
   unwrap(await one.writeFile("sub/f", "1"));
   unwrap(await one.withoutSymlinks().renameFile("sub/f", "sub/g"));
@@ -183,7 +183,7 @@ test("below a cwd that is shared, each session has a folder of its own at a last
   expect(statSync(one.cwd).mode & 0o777).toBe(0o700);
   for (const env of [one, two]) unwrap(await lanes.release(env));
   expect(readdirSync(cwd)).toEqual(["env.sh", "theirs.txt"]);
-  expect(await turn("one", "pwd; cat link")).toBe(`${one.cwd}\n1`);
+  expect(await runInSession("one", "pwd; cat link")).toBe(`${one.cwd}\n1`);
 });
 
 test("a policy binds the session's calls but not its snapshot, and the scratchpad is one of its roots", async () => {
@@ -226,8 +226,8 @@ test("commands on the host do not inherit a store's secret", async () => {
 
 test("a record of a later version is refused and left alone", async () => {
   const store = folderWith({});
-  const { lanes, turn } = storedLanes({ snapshots: { store } });
-  await turn("kept", "touch file");
+  const { lanes, runInSession } = storedLanes({ snapshots: { store } });
+  await runInSession("kept", "touch file");
   const record = join(store, "sessions/s-kept/latest");
   writeFileSync(record, '{ "version": 2 }');
   expect(errorOf(await lanes.open("a", { sessionId: "kept" })).code).toBe("snapshot.newer_version");
@@ -256,7 +256,7 @@ test("a home folder is never the workspace", async () => {
     create: () => createHostEnv({ cwd: home, env: { HOME: home } }),
     ownsWorkspace: () => true,
   });
-  const { turn } = storedLanes({ lane: { type: "x", options: {} }, adapters: { x: adapter } });
-  await turn("s", "touch mine");
-  expect(await turn("s", "ls -A; cat ~/.credentials")).toBe("mine\nsecret");
+  const { runInSession } = storedLanes({ lane: { type: "x", options: {} }, adapters: { x: adapter } });
+  await runInSession("s", "touch mine");
+  expect(await runInSession("s", "ls -A; cat ~/.credentials")).toBe("mine\nsecret");
 });

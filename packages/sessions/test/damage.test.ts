@@ -10,8 +10,8 @@ import { errorOf, filesIn, folderWith, storedLanes } from "../../lanes/test/fixt
 /** A session with two snapshots, and the paths of its record and latest archive. */
 async function saved(options = {}) {
   const setting = storedLanes(options);
-  await setting.turn("s", "echo old >n");
-  await setting.turn("s", "echo new >n; head -c 600000 /dev/urandom >large");
+  await setting.runInSession("s", "echo old >n");
+  await setting.runInSession("s", "echo new >n; head -c 600000 /dev/urandom >large");
   const [latest, older] = unwrap(await setting.lanes.listSnapshots("s"));
   const archive = join(
     setting.store,
@@ -46,14 +46,14 @@ test.each([
   ["is another sound archive", (bytes) => gzipSync(flipped(gunzipSync(bytes), 300_000), { level: 1 })],
   ["is no tar archive", () => gzipSync(Buffer.alloc(5000, "x"))],
 ])("an archive that %s refuses the open, changes nothing, and names the ways out", async (_, damage) => {
-  const { archive, older, refusal, turn, workspaceBase } = await saved();
+  const { archive, older, refusal, runInSession, workspaceBase } = await saved();
   writeFileSync(archive, damage(readFileSync(archive)));
   for (const error of [await refusal(), await refusal()]) {
     expect(error.code).toBe("snapshot.damaged");
     expect(error.message).toMatch(new RegExp(`backup.*${older.id}.*deleteSession`));
   }
   expect(readdirSync(workspaceBase)).toEqual([]);
-  expect(await turn("s", "cat n", { snapshot: older.id })).toBe("old\n");
+  expect(await runInSession("s", "cat n", { snapshot: older.id })).toBe("old\n");
 });
 
 test("an archive that reaches out of the workspace is refused, even with the right checksum", async () => {
@@ -110,7 +110,7 @@ test("an archive that cannot be read is not taken for one that is gone", async (
 });
 
 test("a folder that is not there refuses the open and the save, and is never created", async () => {
-  const { lanes, store, open, turn } = storedLanes({
+  const { lanes, store, open, runInSession } = storedLanes({
     snapshots: { store: join(folderWith({ "store/.keep": "" }), "store") },
   });
   const env = await open("s");
@@ -121,5 +121,5 @@ test("a folder that is not there refuses the open and the save, and is never cre
   expect(existsSync(store)).toBe(false);
   renameSync(`${store}-away`, store);
   unwrap(await lanes.release(env));
-  expect(await turn("s", "cat f")).toBe("kept");
+  expect(await runInSession("s", "cat f")).toBe("kept");
 });

@@ -45,14 +45,14 @@ const xmlError = (outgoing, status, code) => outgoing.writeHead(status).end(`<Er
 
 describe.skipIf(unavailable("s3"))("a store in a bucket", () => {
   test("holds a large workspace in parts, keeps N, forks, lists and deletes", async () => {
-    const { lanes, store, turn } = inBucket({ keep: 1 });
-    await turn("s", "true");
-    const sum = await turn("s", "head -c 20000000 /dev/urandom >big; sha256sum big");
+    const { lanes, store, runInSession } = inBucket({ keep: 1 });
+    await runInSession("s", "true");
+    const sum = await runInSession("s", "head -c 20000000 /dev/urandom >big; sha256sum big");
     unwrap(await lanes.forkSession("s", "s2"));
     expect(await keysOf(store)).toHaveLength(4);
     expect(unwrap(await lanes.listSessions()).map(({ id }) => id)).toEqual(["s", "s2"]);
     unwrap(await lanes.deleteSession("s"));
-    expect(await turn("s2", "sha256sum big")).toBe(sum);
+    expect(await runInSession("s2", "sha256sum big")).toBe(sum);
     unwrap(await lanes.deleteSession("s2"));
     expect(await keysOf(store)).toEqual([]);
   });
@@ -60,9 +60,9 @@ describe.skipIf(unavailable("s3"))("a store in a bucket", () => {
   test("takes its key from s3Credentials or from variables, and without one says where it goes", async () => {
     const { accessKeyId, secretAccessKey, endpoint } = labS3();
     const none = { accessKeyId: undefined, secretAccessKey: undefined };
-    await inBucket(none, { s3Credentials: async () => ({ accessKeyId, secretAccessKey }) }).turn("s", "true");
+    await inBucket(none, { s3Credentials: async () => ({ accessKeyId, secretAccessKey }) }).runInSession("s", "true");
     const variables = { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey };
-    await inBucket(none, { variables }).turn("s", "true");
+    await inBucket(none, { variables }).runInSession("s", "true");
     const error = errorOf(await inBucket({ ...none, endpoint }).lanes.open("a", { sessionId: "s" }));
     expect([error.code, error.message]).toEqual(["store.denied", expect.stringContaining("AWS_ACCESS_KEY_ID")]);
   });
@@ -79,8 +79,8 @@ describe.skipIf(unavailable("s3"))("a store in a bucket", () => {
   });
 
   test("gives a fresh workspace, loudly, for an archive that is gone", async () => {
-    const { store, lines, open, turn } = inBucket();
-    await turn("s", "true");
+    const { store, lines, open, runInSession } = inBucket();
+    await runInSession("s", "true");
     await askServer(`/${(await keysOf(store)).find((key) => key.endsWith(".gz"))}`, { method: "DELETE" });
     expect((await open("s")).session.reason).toBe("archive_missing");
     expect(lines).toEqual([expect.stringMatching(/^error: /)]);
@@ -95,14 +95,16 @@ describe.skipIf(unavailable("s3"))("a store in a bucket", () => {
     ["a huge error", (out) => out.writeHead(404).end(Buffer.alloc(3_000_000)), "store.failed", "bad_answer"],
   ])("never takes %s for a new session or a missing archive", async (_, answer, code, reason) => {
     let fails = () => false;
-    const { lanes, turn } = inBucket({ endpoint: await gateway((incoming, out) => fails(incoming) && answer(out)) });
-    await turn("s", "echo kept >f");
+    const { lanes, runInSession } = inBucket({
+      endpoint: await gateway((incoming, out) => fails(incoming) && answer(out)),
+    });
+    await runInSession("s", "echo kept >f");
     for (fails of [() => true, isArchive]) {
       const error = errorOf(await lanes.open("a", { sessionId: "s" }));
       expect([error.code, error.reason]).toEqual([code, reason]);
     }
     fails = () => false;
-    expect(await turn("s", "cat f")).toBe("kept\n");
+    expect(await runInSession("s", "cat f")).toBe("kept\n");
   });
 
   test("shows no key or signature in an error or a log, even if the server repeats them", async () => {
@@ -151,11 +153,11 @@ describe.skipIf(unavailable("s3"))("a store in a bucket", () => {
       pass(() => out.destroy());
       return true;
     });
-    const { lanes, lines, turn } = inBucket({ endpoint });
-    await turn("s", "head -c 9000000 /dev/urandom >f");
+    const { lanes, lines, runInSession } = inBucket({ endpoint });
+    await runInSession("s", "head -c 9000000 /dev/urandom >f");
     unwrap(await lanes.forkSession("s", "t"));
     unwrap(await lanes.deleteSession("s"));
-    expect(await turn("t", "wc -c <f")).toBe("9000000\n");
+    expect(await runInSession("t", "wc -c <f")).toBe("9000000\n");
     expect(unwrap(await lanes.listSessions())).toMatchObject([{ id: "t", busy: false }]);
     expect(lines).toEqual([]);
   });
@@ -165,8 +167,8 @@ describe.skipIf(unavailable("s3"))("a store in a bucket", () => {
     const endpoint = await gateway(
       ({ url }, out) => isFailing && url.includes("partNumber=2") && xmlError(out, 500, "InternalError"),
     );
-    const { lanes, store, open, turn } = inBucket({ endpoint });
-    await turn("s", "true");
+    const { lanes, store, open, runInSession } = inBucket({ endpoint });
+    await runInSession("s", "true");
     const env = await open("s");
     const sum = await stdoutOf(env, "head -c 20000000 /dev/urandom >big; sha256sum big");
     isFailing = true;
@@ -175,6 +177,6 @@ describe.skipIf(unavailable("s3"))("a store in a bucket", () => {
     expect(await askServer("?uploads")).not.toContain(store.split("/").at(-1));
     isFailing = false;
     unwrap(await lanes.release(env));
-    expect(await turn("s", "sha256sum big")).toBe(sum);
+    expect(await runInSession("s", "sha256sum big")).toBe(sum);
   });
 });

@@ -107,9 +107,9 @@ function mapping(ruleSet: RuleSet, type: Type | undefined, custom: Record<string
 }
 
 const [declarations, declarationType] = await load<Record<string, LaneDeclaration>>("adapters/declarations");
-const [{ rootRules, laneRules }, shapeType] = await load<Record<"rootRules" | "laneRules", RuleSet>>("config/shape");
+const [{ rootRules, laneRules }, keysType] = await load<Record<"rootRules" | "laneRules", RuleSet>>("config/keys");
 
-const ofEachType = Object.entries(declarations).map(([type, { options = {}, cacheKeys }]) => {
+const schemasByType = Object.entries(declarations).map(([type, { options = {}, cacheKeys }]) => {
   const properties = {
     options: { ...mapping(options, valueType(declarationType(type))), type: ["object", "null"] },
     overridable: { items: { anyOf: [{ enum: Object.keys(options) }, VARIABLE] } },
@@ -119,7 +119,7 @@ const ofEachType = Object.entries(declarations).map(([type, { options = {}, cach
   return { if: { properties: { type: { const: type } }, required: ["type"] }, then: { properties } };
 });
 
-const lane = mapping(laneRules, shapeType("laneRules"), {
+const lane = mapping(laneRules, keysType("laneRules"), {
   extends: { type: ["string", "object"] },
   type: { anyOf: [{ enum: Object.keys(declarations) }, { type: "string" }] },
   options: { type: ["object", "null"] },
@@ -145,7 +145,7 @@ const anyLane = {
 const schema = {
   $schema: "http://json-schema.org/draft-07/schema#",
   title: "execenv configuration",
-  ...mapping(rootRules, shapeType("rootRules"), {
+  ...mapping(rootRules, keysType("rootRules"), {
     version: { enum: [1, "1"] },
     defaultLane: { type: SCALAR },
     adapters: { type: ["object", "null"], additionalProperties: { type: "string" } },
@@ -155,7 +155,7 @@ const schema = {
   patternProperties: { "^x-": {} },
   definitions: {
     variable: { type: "string", pattern: "\\$\\{\\w" },
-    lane: { ...lane, required: ["type"], allOf: ofEachType },
+    lane: { ...lane, required: ["type"], allOf: schemasByType },
     extendingLane: partial(lane),
   },
 };

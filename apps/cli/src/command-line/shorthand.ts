@@ -9,6 +9,7 @@ const OPTION_BY_TYPE = new Map([
   ["adb", "serial"],
 ]);
 
+/** The names that a user would take for a type, if they were given to `--lane`. */
 export const TYPE_NAMES: readonly string[] = ["host", "device", ...OPTION_BY_TYPE.keys()];
 
 export const SHORTHANDS: string = "docker:IMAGE, k8s:IMAGE, ssh:HOST, e2b:TEMPLATE or adb:SERIAL";

@@ -27,7 +27,7 @@ export function addLaneCommands(program: Command, line: readonly string[], setEx
     };
   const checkArguments = (command: Command): void => refuseMisplacedFlags(command, command.args, line);
 
-  withWork(add("exec", "run a command, and pass its input, output and exit code through"))
+  withRunOptions(add("exec", "run a command, and pass its input, output and exit code through"))
     .usage("[options] (-- PROGRAM [ARGUMENT...] | -c TEXT)")
     .argument("[argv...]", "a program and its arguments, which nothing expands")
     .option("-c, --command <text>", "run shell text instead of a program")
@@ -36,7 +36,7 @@ export function addLaneCommands(program: Command, line: readonly string[], setEx
     .hook("preAction", checkArguments)
     .action(run(() => import("./exec.ts"), "exec"));
 
-  withWork(add("shell", "open a shell in a terminal"))
+  withRunOptions(add("shell", "open a shell in a terminal"))
     .argument("[argv...]", "a program to run in place of the shell")
     .passThroughOptions()
     .hook("preAction", checkArguments)
@@ -51,7 +51,7 @@ export function addLaneCommands(program: Command, line: readonly string[], setEx
     .option("--to-mount", "copy into a sandbox that ends with this command, onto a mount that stays")
     .action(run(() => import("./cp.ts"), "cp"));
 
-  withJson(withWork(add("forward", "make ports of a lane's loopback reachable on ours")))
+  withJson(withRunOptions(add("forward", "make ports of a lane's loopback reachable on ours")))
     .argument("<ports...>", "PORT, which gets a free local port, or LOCAL:PORT")
     .option("-c, --command <text>", "run this server there, and end when it does")
     .action(run(() => import("./forward.ts"), "forward"));
@@ -122,7 +122,7 @@ function withCopy(command: Command): Command {
     .option("--gitignore", "leave .git out of the copy, and what git ignores");
 }
 
-function withWork(command: Command): Command {
+function withRunOptions(command: Command): Command {
   return withCopy(withSession(withLaneOptions(command)))
     .option("--cwd <dir>", "the folder on the lane to start in")
     .option("-e, --env <name[=value]>", "set a variable, or pass on ours; may be repeated", collect);

@@ -29,7 +29,7 @@ lanes:
   #     resources: { cpu: 2, memory: 2Gi }
   #   ## Keeps the files of each --session. Create the folder first, or write s3://bucket/prefix.
   #   snapshots: { store: ~/execenv-sessions, exclude: [node_modules] }
-  #   ## What file calls may touch. Path rules do not bind commands.
+  #   ## What file calls may touch. Path rules do not apply to commands.
   #   policy: { commands: allow, roots: [/workspace], deny: ["**/.env"] }
 
   ## A server, by its name or an alias from ~/.ssh/config. A variable can stand in any value.

@@ -1,5 +1,6 @@
 import { createTools } from "@execenv/agent";
 import { unwrap } from "@execenv/core";
+import { builtInTypes } from "@execenv/lanes/internal";
 import { parseDuration } from "../command-line/duration.ts";
 import type { McpFlags } from "../command-line/flags.ts";
 import { SHORTHANDS } from "../command-line/shorthand.ts";
@@ -28,7 +29,6 @@ const HOST_VARIABLES = [
   "USER",
 ];
 
-const TYPES_WITHOUT_SANDBOX = ["host", "ssh", "adb", "device", "command"];
 const NEEDS_SANDBOX = "--copy needs a sandbox or a stored --session, since it would fill a folder that is in use.";
 
 /** Serves an agent's tools on stdin and stdout, until the client disconnects. */
@@ -48,7 +48,8 @@ export function mcp(flags: McpFlags): Promise<number> {
     const serving = { ...context, abortSignal: AbortSignal.any([context.abortSignal, disconnected.signal]) };
     const copier = await prepareCopyIfAsked(flags, serving);
     const hasStoredSession = flags.session !== undefined && lane?.store !== undefined;
-    if (copier && !hasStoredSession && TYPES_WITHOUT_SANDBOX.includes(lane?.type ?? "")) throw new Error(NEEDS_SANDBOX);
+    const createsNoSandbox = builtInTypes[lane?.type ?? ""]?.hasFleet === false;
+    if (copier && !hasStoredSession && createsNoSandbox) throw new Error(NEEDS_SANDBOX);
     if (flags.printConfig && lane) {
       const { entry, secrets } = clientEntry(flags, lane, context.available.source);
       await context.print("stdout", toJson({ mcpServers: { execenv: entry } }));

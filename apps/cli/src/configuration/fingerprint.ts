@@ -22,7 +22,7 @@ export function sha256Of(content: string | Uint8Array): string {
 export function fingerprintOf(source: LanesSource): Fingerprint {
   const parsed = isRegularFile(source.path) ? source.sha256 : null;
   return {
-    ...Object.fromEntries(source.pathsShared().map((path) => [path, stateOf(path, false)])),
+    ...Object.fromEntries(source.mountAndStorePaths().map((path) => [path, stateOf(path, false)])),
     ...Object.fromEntries(source.pathsRead().map((path) => [path, stateOf(path, true)])),
     [source.path]: { location: realLocation(source.path), sha256: parsed },
   };

@@ -10,7 +10,7 @@ import { globsOfStoresIn } from "./exclude-stores.ts";
 
 /** Copies the `--copy` folder into an env and returns its path. On failure the env is destroyed without a save. */
 export interface Copier {
-  (openLane: OpenedLane): Promise<string>;
+  (opened: OpenedLane): Promise<string>;
   /** If the last copy was incomplete and its cause remains, throws its error again, without starting a sandbox. */
   throwIfStillIncomplete(): Promise<void>;
 }

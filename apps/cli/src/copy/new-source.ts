@@ -1,14 +1,12 @@
 import { unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import { pathRulesOf } from "@execenv/core/internal";
+import { builtInTypes } from "@execenv/lanes/internal";
 import { printNotice } from "../output/write.ts";
 import type { CopyEndpoint } from "./endpoint.ts";
 
 const USE_SESSION_ADVICE =
   'To reach the files of earlier runs, give those and cp the same --session, on a lane with "snapshots"';
-
-/** For each type of lane, the option that attaches to a running sandbox. */
-const ATTACH_OPTIONS: Readonly<Record<string, string>> = { docker: "container", k8s: "pod", e2b: "sandboxId" };
 
 /**
  * Checks a source of `cp` that was opened without a session. If its sandbox or workspace was created for this run, it
@@ -26,7 +24,7 @@ export async function checkFreshSource(
   if (!isSandbox && !(hasNewWorkspace && isInWorkspace)) return;
 
   const place = `a new ${isSandbox ? "sandbox" : "workspace"} that was made for this copy, not one that you have worked in`;
-  const option = ATTACH_OPTIONS[env.kind];
+  const option = builtInTypes[env.kind]?.declaration.attachOption;
   const remedy = option
     ? `${USE_SESSION_ADVICE}; for a sandbox that is running, use a lane with "${option}".`
     : `${USE_SESSION_ADVICE}.`;

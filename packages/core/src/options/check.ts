@@ -19,7 +19,7 @@ export function checkOptions(
   if (!problem) return;
   const error = new ConfigError("config.invalid", `${subject}: ${sentence(problem.text)}`, { key: problem.key });
   // The explanation lets the command name its own flag in place of the option.
-  throw problem.ofValue === undefined ? error : withExplanation(error, problem.ofValue);
+  throw problem.explanation === undefined ? error : withExplanation(error, problem.explanation);
 }
 
 /** The rule of an option that is itself an object of options, such as `resources`. */
@@ -68,14 +68,14 @@ function findProblem(
   options: unknown,
   ruleSet: RuleSet,
   required: readonly string[],
-): { key: string[]; text: string; ofValue?: string } | undefined {
+): { key: string[]; text: string; explanation?: string } | undefined {
   if (!isRecord(options)) return { key: [], text: `options must be an object, not ${typeName(options)}` };
   for (const key of Object.keys(options)) {
     const rule = Object.hasOwn(ruleSet, key) ? ruleSet[key] : undefined;
     if (!rule) return { key: [key], text: `unknown option ${show(key)}. ${suggest(key, Object.keys(ruleSet))}` };
     const value = options[key];
     const problem = value === undefined ? undefined : rule(value);
-    if (problem) return { key: [key], text: `option ${show(key)} ${problem}`, ofValue: problem };
+    if (problem) return { key: [key], text: `option ${show(key)} ${problem}`, explanation: problem };
   }
   const missing = required.find((key) => options[key] === undefined);
   return missing === undefined ? undefined : { key: [missing], text: `option ${show(missing)} is required` };

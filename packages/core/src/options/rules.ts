@@ -24,7 +24,7 @@ export function exceeds(text: string, limit: number): boolean {
   return text.length * 3 > limit && encodeName(text).length > limit;
 }
 
-/** Makes a new function a rule for values of this shape. */
+/** Turns `check` into a rule by setting its `shape` property, so do not pass a function that is shared. */
 export function shaped<T>(shape: Shape, check: (value: unknown) => string | undefined): Rule<T> {
   return Object.assign(check, { shape });
 }

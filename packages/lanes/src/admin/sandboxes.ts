@@ -7,19 +7,19 @@ const REMOVALS_AT_ONCE = 8;
 
 type Select = (sandbox: SandboxInfo, fleet: Fleet) => boolean | Promise<boolean>;
 
-export function listSandboxes(lanes: readonly LaneRuntime[], options: PruneOptions): Promise<SandboxReport> {
-  return collect(lanes, options, () => true);
-}
-
 export function prune(lanes: readonly LaneRuntime[], options: PruneOptions): Promise<SandboxReport> {
   const { dryRun, abortSignal } = options;
-  return collect(lanes, options, (sandbox, fleet) => {
-    return sandbox.state === "abandoned" && (dryRun === true || fleet.removeAbandoned(sandbox, abortSignal));
-  });
+  const remove: Select = (sandbox, fleet) =>
+    sandbox.state === "abandoned" && (dryRun === true || fleet.removeAbandoned(sandbox, abortSignal));
+  return listSandboxes(lanes, options, remove);
 }
 
 /** Reports the sandboxes for which `select` returns true. A sandbox that several lanes can see is counted once. */
-async function collect(lanes: readonly LaneRuntime[], options: PruneOptions, select: Select): Promise<SandboxReport> {
+export async function listSandboxes(
+  lanes: readonly LaneRuntime[],
+  options: PruneOptions,
+  select: Select = () => true,
+): Promise<SandboxReport> {
   const { labels = {}, abortSignal } = options;
   const report: SandboxReport = { lanes: [], sandboxes: [], failures: [] };
   const seen = new Set<string>();

@@ -7,8 +7,8 @@ import type { LaneRuntime } from "../runtime/lane-runtime.ts";
 
 /** Groups the lanes by their store. Lanes without a store form one group. */
 export function groupByStore(lanes: readonly LaneRuntime[]): LaneRuntime[][] {
-  const places = new Set(lanes.map(({ lane }) => lane.snapshots?.place));
-  return [...places].map((place) => lanes.filter(({ lane }) => lane.snapshots?.place === place));
+  const storeIds = new Set(lanes.map(({ lane }) => lane.snapshots?.storeId));
+  return [...storeIds].map((storeId) => lanes.filter(({ lane }) => lane.snapshots?.storeId === storeId));
 }
 
 /** The store that a call uses: the `named` lane's, or the only store, or else the default lane's. */

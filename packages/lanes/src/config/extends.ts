@@ -1,6 +1,6 @@
 import { isRecord, show } from "@execenv/core/adapter";
 import { Entry, type ParsedFile, suggest } from "./entry.ts";
-import { MAX_DEPTH, MAX_VALUES, TOO_DEEP } from "./limits.ts";
+import { MAX_DEPTH, MAX_VALUES, TOO_DEEP, TOO_MANY_VALUES } from "./limits.ts";
 import { isPlainData, type Variables } from "./variables.ts";
 
 /** `null` removes an inherited key of a lane, or of its `options` or another section. Deeper down, as in `env`, it is a value. */
@@ -30,8 +30,8 @@ export function resolveExtends(root: Entry, variables: Variables): Entry {
 class LaneMerger {
   readonly #root: Entry;
   readonly #variables: Variables;
-  /** By the lane's data, so that a base is merged once, however many lanes extend it. */
-  readonly #done = new Map<unknown, MergedLane>();
+  /** A cache, keyed by a lane's own mapping, so that a base is merged once, however many lanes extend it. */
+  readonly #resolved = new Map<unknown, MergedLane>();
   #copiedValues = 0;
 
   constructor(root: Entry, variables: Variables) {
@@ -43,8 +43,8 @@ class LaneMerger {
   resolve(lane: Entry, children: readonly Entry[]): MergedLane {
     const reference = lane.at("extends");
     if (reference.value === undefined) return { data: lane.value, layers: [lane] };
-    const done = this.#done.get(lane.value);
-    if (done) return done;
+    const cached = this.#resolved.get(lane.value);
+    if (cached) return cached;
 
     const [base, chain] = [this.#findBase(reference), [...children, lane]];
     const start = chain.findIndex(({ value }) => value === base.value);
@@ -57,7 +57,7 @@ class LaneMerger {
       throw reference.error(`More than ${MAX_DEPTH} lanes extend each other in a chain.`);
     }
     const merged = { data: this.#merge(inherited.data as object, lane, 1), layers: [lane, ...inherited.layers] };
-    this.#done.set(lane.value, merged);
+    this.#resolved.set(lane.value, merged);
     return merged;
   }
 
@@ -80,12 +80,12 @@ class LaneMerger {
     if (depth > MAX_DEPTH) throw own.error(TOO_DEEP);
     const merged = new Map<string, unknown>(Object.entries(base));
     this.#copiedValues += merged.size;
-    if (this.#copiedValues > MAX_VALUES) throw own.error(`The configuration has more than ${MAX_VALUES} values.`);
+    if (this.#copiedValues > MAX_VALUES) throw own.error(TOO_MANY_VALUES);
     for (const field of own.fields()) {
       const { name, value, isBlank } = field;
       const inherited = merged.get(name);
       if (depth === 1 && (name === "extends" || (name === "options" && isBlank))) continue;
-      // A blank value removes nothing, so that a lane cannot lose its policy by a forgotten line.
+      // Only an explicit null removes a key. A bare `policy:` is a mistake, which must not remove the base's policy.
       if (value === null && !isBlank && depth <= MAX_REMOVAL_DEPTH && merged.delete(name)) continue;
       merged.set(name, isPlainData(inherited) && isPlainData(value) ? this.#merge(inherited, field, depth + 1) : value);
     }

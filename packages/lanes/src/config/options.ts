@@ -4,14 +4,11 @@ import { type Entry, suggest } from "./entry.ts";
 import { checkValue, readValue, ruleOf, unknownKey } from "./values.ts";
 import type { Variables } from "./variables.ts";
 
-/** A lane's options, as its adapter takes them. */
-export type Options = LaneOptions;
-
 /**
  * Reads a lane's `options`, and checks their names and kinds, and the lane's `overridable`. Only the values of the
  * common options are checked here. The adapter checks the rest at `open`, so that a bad value stops only its own lane.
  */
-export function readOptions(lane: Entry, declaration: LaneDeclaration, variables: Variables): Options {
+export function readOptions(lane: Entry, declaration: LaneDeclaration, variables: Variables): LaneOptions {
   const given = lane.at("options").fields();
   const ruleSet = {
     ...(declaration.options ?? commonOptionRules),

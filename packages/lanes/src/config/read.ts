@@ -1,4 +1,5 @@
 import { commonOptionRules, show } from "@execenv/core/adapter";
+import type { LaneOptions } from "@execenv/core/internal";
 import type { Policy } from "@execenv/guard";
 import { builtInTypes } from "../adapters/built-in.ts";
 import { type Adapter, toLoadedAdapter } from "../adapters/define.ts";
@@ -6,9 +7,9 @@ import type { LaneType } from "../adapters/lane-type.ts";
 import { isModuleSpecifier, thirdPartyType } from "../adapters/third-party.ts";
 import { Entry, suggest } from "./entry.ts";
 import { resolveExtends } from "./extends.ts";
-import { type Options, readOptions } from "./options.ts";
+import { laneRules, type PoolConfig, rootRules } from "./keys.ts";
+import { readOptions } from "./options.ts";
 import { readCache, readPolicy } from "./sections.ts";
-import { laneRules, type PoolConfig, rootRules } from "./shape.ts";
 import { readSnapshots, type SnapshotSettings } from "./snapshots.ts";
 import { findType, readSection, readValue } from "./values.ts";
 import type { Variables } from "./variables.ts";
@@ -19,7 +20,7 @@ export interface Lane {
   type: LaneType;
   typeName: string;
   /** For an adapter that the configuration names, these are not converted yet, since its option table is not loaded. */
-  options: Options;
+  options: LaneOptions;
   overridable: readonly string[];
   policy: Policy | undefined;
   pool: PoolConfig;

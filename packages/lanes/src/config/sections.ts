@@ -2,7 +2,7 @@ import { ConfigError } from "@execenv/core";
 import type { LaneDeclaration } from "@execenv/core/internal";
 import { checkPolicy, type Policy } from "@execenv/guard";
 import type { Entry } from "./entry.ts";
-import { type CacheConfig, DEFAULT_CACHE_PATH, laneRules } from "./shape.ts";
+import { type CacheConfig, DEFAULT_CACHE_PATH, laneRules } from "./keys.ts";
 import { readSection, readValue } from "./values.ts";
 import type { Variables } from "./variables.ts";
 

@@ -4,7 +4,7 @@ import type { ClientVariables } from "@execenv/core/internal";
 import { KEY_SEGMENT, type S3Settings } from "@execenv/sessions/internal";
 import type { Entry } from "./entry.ts";
 import { expandHome } from "./home.ts";
-import { laneRules, MIN_LEASE_MS, type SnapshotsConfig, snapshotsRules } from "./shape.ts";
+import { laneRules, MIN_LEASE_MS, type SnapshotsConfig, snapshotsRules } from "./keys.ts";
 import { readSection } from "./values.ts";
 import type { Variables } from "./variables.ts";
 
@@ -25,8 +25,8 @@ export const S3_VARIABLES: ClientVariables = {
 export interface SnapshotSettings {
   /** A folder's path, or a bucket. `fallback` gives the access key from the environment variables. */
   store: string | (S3Settings & { fallback: S3Settings["credentials"] });
-  /** Identifies the store: lanes that share a store have the same `place`. */
-  place: string;
+  /** Identifies the store: lanes that share a store have the same `storeId`. */
+  storeId: string;
   keep: number;
   exclude: readonly string[];
   maxBytes: number | undefined;
@@ -47,7 +47,7 @@ export function readSnapshots(entry: Entry, envLeaseMs: unknown, variables: Vari
     const store = readBucket(entry, given, variables);
     const fromVariables = KEY_VARIABLES.slice(1).map((name) => variables.get(name));
     const secrets = [given.secretAccessKey, given.sessionToken, ...fromVariables].flatMap((secret) => secret || []);
-    return { ...common, store, place: `${store.url}/${store.prefix}`, secrets };
+    return { ...common, store, storeId: `${store.url}/${store.prefix}`, secrets };
   }
   if (/^\s|^[a-z][a-z\d+.-]+:[/\\]/i.test(address)) {
     throw entry.at("store").error('Must be a folder, or s3://bucket/prefix. A server\'s address goes in "endpoint".');
@@ -55,7 +55,7 @@ export function readSnapshots(entry: Entry, envLeaseMs: unknown, variables: Vari
   const stray = entry.fields().find(({ name }) => S3_KEYS.includes(name));
   if (stray) throw stray.error('It is for a store that starts with "s3://", and this one is a folder.');
   const store = resolve(entry.origin.folder, expandHome(address));
-  return { ...common, store, place: store, secrets: [] };
+  return { ...common, store, storeId: store, secrets: [] };
 }
 
 function readBucket(
@@ -83,8 +83,8 @@ function readBucket(
     prefix: segments.map((segment) => `${segment}/`).join(""),
     url: endpoint ? `${endpoint}/${bucket}` : amazonUrl(bucket, region),
     region,
-    credentials: keyOf(accessKeyId, secretAccessKey, sessionToken),
-    fallback: keyOf(...KEY_VARIABLES.map((name) => variables.get(name))),
+    credentials: credentialsOf(accessKeyId, secretAccessKey, sessionToken),
+    fallback: credentialsOf(...KEY_VARIABLES.map((name) => variables.get(name))),
   };
 }
 
@@ -106,6 +106,10 @@ function amazonUrl(bucket: string, region: string): string {
   return /^[a-z\d-]+$/.test(bucket) ? `https://${bucket}.${host}` : `https://${host}/${bucket}`;
 }
 
-function keyOf(accessKeyId?: string, secretAccessKey?: string, sessionToken?: string): S3Settings["credentials"] {
+function credentialsOf(
+  accessKeyId?: string,
+  secretAccessKey?: string,
+  sessionToken?: string,
+): S3Settings["credentials"] {
   return accessKeyId && secretAccessKey ? () => ({ accessKeyId, secretAccessKey, sessionToken }) : undefined;
 }

@@ -1,7 +1,8 @@
 import { show } from "@execenv/core/adapter";
 import type { Entry } from "./entry.ts";
-import { MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES, TOO_DEEP } from "./limits.ts";
+import { MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES, TOO_DEEP, TOO_MANY_VALUES } from "./limits.ts";
 
+/** Matches the escape `$${`, `${NAME}`, `${NAME:-default}`, or a malformed `${`. */
 const PLACEHOLDER = /\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-((?:(?!\$\{)[^}])*))?\})?/g;
 const LITERAL_HINT = "For a literal ${, as in shell text, write $${.";
 /** A shorter value is not treated as a secret, since it would match unrelated parts of a message. */
@@ -54,7 +55,7 @@ export class Variables {
     if (ancestors.has(value) || !(isList || isPlainData(value))) return value;
     if (ancestors.size >= MAX_DEPTH) throw entry.error(TOO_DEEP);
     expansion.values += isList ? value.length : Object.keys(value).length;
-    if (expansion.values > MAX_VALUES) throw entry.error(`The configuration has more than ${MAX_VALUES} values.`);
+    if (expansion.values > MAX_VALUES) throw entry.error(TOO_MANY_VALUES);
 
     ancestors.add(value);
     const copy = isList

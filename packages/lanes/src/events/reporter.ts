@@ -1,15 +1,15 @@
 import { EnvError, type Logger } from "@execenv/core";
 import { messageOf, printable } from "@execenv/core/adapter";
 import { startSpan, type Tracer } from "./tracing.ts";
-import type { EventDetails, EventFacts, LaneEvent } from "./types.ts";
+import type { CommonEventFields, EventDetails, LaneEvent } from "./types.ts";
 
-export interface Listeners {
+interface Listeners {
   onEvent: ((event: LaneEvent) => unknown) | undefined;
   tracer: Tracer | undefined;
   logger: Required<Logger>;
 }
 
-type EnvIdentity = Pick<EventFacts, "lane" | "envId" | "sessionId" | "labels">;
+type EnvIdentity = Pick<CommonEventFields, "lane" | "envId" | "sessionId" | "labels">;
 
 /** Emits the event for an operation, with its error if it failed. Calls after the first are ignored. */
 export type ReportEnd<Details> = (error: unknown, more?: Partial<Details>) => void;
@@ -62,7 +62,7 @@ export class Reporter {
   }
 }
 
-function outcomeOf(error: unknown): Pick<EventFacts, "outcome" | "error"> {
+function outcomeOf(error: unknown): Pick<CommonEventFields, "outcome" | "error"> {
   if (error === undefined) return { outcome: "ok" };
   const { code = "unknown", reason } = error instanceof EnvError ? error : {};
   return { outcome: "error", error: { code, ...(reason && { reason }) } };

@@ -1,5 +1,5 @@
 /** The fields that every event has. */
-export interface EventFacts {
+export interface CommonEventFields {
   lane: string;
   /** Identifies the env: its `open` event and all its later events have the same value. */
   envId: string;
@@ -41,4 +41,4 @@ export type EventDetails =
   | { type: "release"; snapshot?: string };
 
 /** A finished open, call, save or release. It has no file's content or variable's value. More types may be added. */
-export type LaneEvent = EventFacts & EventDetails;
+export type LaneEvent = CommonEventFields & EventDetails;

@@ -1,15 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { ConfigError, type ExecutionEnv } from "@execenv/core";
 import { isRecord, onAbort, printable, show, throwIfAborted } from "@execenv/core/adapter";
+import type { LaneOptions } from "@execenv/core/internal";
 import { guardEnv, type Policy } from "@execenv/guard";
 import type { Session } from "@execenv/sessions";
 import { loadOpenSession, type OpenSession, type Placement } from "@execenv/sessions/internal";
-import type { Options } from "../config/options.ts";
 import type { Lane } from "../config/read.ts";
 import { withEvents } from "../events/observe.ts";
 import { Reporter } from "../events/reporter.ts";
 import { findTracer } from "../events/tracing.ts";
-import { type LoadedLane, layOver } from "../factory.ts";
+import { applyOverrides, type LoadedLane } from "../factory.ts";
 import type { OpenOptions } from "../lanes.ts";
 import { cacheName } from "../runtime/cache-name.ts";
 import type { LaneRuntime } from "../runtime/lane-runtime.ts";
@@ -45,7 +45,7 @@ export async function open(context: OpenContext): Promise<OpenedEnv> {
   try {
     await retryWhileBusy(() => acquireSlotAndLock(context, resources), request.waitMs, abortSignal);
     const loaded = await runtime.load(abortSignal);
-    const options = layOver(loaded.options, overrides);
+    const options = applyOverrides(loaded.options, overrides);
     const withLabels = labelOptions(loaded, options, labels);
     const sessionOptions = sessionId !== undefined && {
       ...(lane.cache && { cache: { ...lane.cache, name: cacheName(sessionId, resources.openSession?.incarnation) } }),
@@ -115,7 +115,7 @@ async function createOpenSession({ runtime, request, abortSignal }: OpenContext)
   return new sessions.OpenSession({ sessionId, snapshot, storage, cachePath: lane.cache?.path, logger });
 }
 
-function placementOf(lane: Lane, { adapter }: LoadedLane, options: Options): Placement {
+function placementOf(lane: Lane, { adapter }: LoadedLane, options: LaneOptions): Placement {
   return {
     ownsWorkspace: options.resume === undefined && adapter.ownsWorkspace?.(options as never) === true,
     scratchpad: lane.scratchpad ? (adapter.scratchpad ?? "local") : "none",
@@ -123,7 +123,11 @@ function placementOf(lane: Lane, { adapter }: LoadedLane, options: Options): Pla
 }
 
 /** The `labels` option for a new sandbox. An open cannot change the lane's labels: network policies may use them. */
-function labelOptions({ adapter }: LoadedLane, options: Options, labels: Readonly<Record<string, string>>): Options {
+function labelOptions(
+  { adapter }: LoadedLane,
+  options: LaneOptions,
+  labels: Readonly<Record<string, string>>,
+): LaneOptions {
   const existing = isRecord(options.labels) ? options.labels : {};
   const conflict = Object.keys(labels).find((name) => Object.hasOwn(existing, name) && existing[name] !== labels[name]);
   if (conflict !== undefined) {

@@ -1,20 +1,12 @@
 import { type ExecutionEnv, type Logger, unwrap } from "@execenv/core";
 import { completeLogger, type Fleet, Slots, throwIfAborted, untilAborted } from "@execenv/core/adapter";
-import { openStore, type S3Settings, type Store } from "@execenv/sessions/internal";
-import type { Options } from "../config/options.ts";
+import type { LaneOptions } from "@execenv/core/internal";
+import { openStore, type Store } from "@execenv/sessions/internal";
+import type { LanesOptions } from "../call-options.ts";
 import type { Config, Lane } from "../config/read.ts";
-import type { Listeners } from "../events/reporter.ts";
 import { type LoadedLane, loadLane } from "../factory.ts";
 import type { PoolStatus } from "../lanes.ts";
 import { WarmPool } from "./warm-pool.ts";
-
-export interface LaneRuntimeOptions {
-  logger?: Logger | undefined;
-  s3Credentials?: S3Settings["credentials"];
-  defaults?: Readonly<Record<string, object>> | undefined;
-  warm?: boolean | undefined;
-  onEvent?: Listeners["onEvent"];
-}
 
 /** The state that one lane keeps between opens: its adapter, its store, its warm pool and its `maxOpen` queue. */
 export class LaneRuntime {
@@ -23,14 +15,14 @@ export class LaneRuntime {
   /** For messages from pools and sessions. If the user gave no logger, errors become process warnings. */
   readonly logger: Required<Logger>;
   readonly config: Config;
-  readonly options: LaneRuntimeOptions;
+  readonly options: LanesOptions;
   readonly pool: WarmPool | undefined;
   readonly #slots: Slots;
   readonly #counts = { open: 0, waiting: 0 };
   #loaded: LoadedLane | undefined;
   #store: Promise<Store> | undefined;
 
-  constructor(config: Config, lane: Lane, options: LaneRuntimeOptions) {
+  constructor(config: Config, lane: Lane, options: LanesOptions) {
     this.lane = lane;
     this.name = lane.entry.name;
     this.logger = completeLogger(
@@ -69,7 +61,7 @@ export class LaneRuntime {
   }
 
   /** Creates and connects an env, without the lane's policy. If the connect fails, the env is destroyed. */
-  async startSandbox(overrides: Options, abortSignal: AbortSignal): Promise<ExecutionEnv> {
+  async startSandbox(overrides: LaneOptions, abortSignal: AbortSignal): Promise<ExecutionEnv> {
     const { create } = await this.load(abortSignal);
     throwIfAborted(abortSignal);
     const env = create(overrides);
@@ -97,7 +89,7 @@ export class LaneRuntime {
     if (fleet) await work(fleet).finally(() => fleet.close());
   }
 
-  #defaults(): Options {
+  #defaults(): LaneOptions {
     const { logger, defaults = {} } = this.options;
     return { ...(logger && { logger }), ...new Map(Object.entries(defaults)).get(this.lane.typeName) };
   }

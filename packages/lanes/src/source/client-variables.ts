@@ -14,11 +14,11 @@ const FOR_EVERY_LANE: ClientVariables = {
  * The variables of this process that another process needs in order to open a lane. Paths in them are made absolute,
  * since that process may start in another folder. Of the variables that may hold secrets, only the names are returned.
  *
- * @param ofFile The variables that the configuration file reads.
+ * @param fileVariables The variables that the configuration file reads.
  */
 export function variablesToPass(
   { type, store = "" }: LaneInfo,
-  ofFile: { public: string[]; secret: string[] } = { public: [], secret: [] },
+  fileVariables: { public: string[]; secret: string[] } = { public: [], secret: [] },
 ): { env: Record<string, string>; secrets: string[] } {
   const ofAllTypes = Object.values(builtInTypes).flatMap(({ declaration }) => declaration.variables ?? []);
   const ofType = Object.hasOwn(builtInTypes, type) ? builtInTypes[type]?.declaration.variables : undefined;
@@ -27,7 +27,7 @@ export function variablesToPass(
     // A `command` lane or a third party's adapter may reach any of the back ends.
     ...(ofType ? [ofType] : ofAllTypes.map((variables) => ({ ...variables, secrets: [] }))),
     ...(/^s3:\/\//i.test(store) ? [S3_VARIABLES] : []),
-    { settings: ofFile.public, secrets: ofFile.secret },
+    { settings: fileVariables.public, secrets: fileVariables.secret },
   ];
   const publicNames = needed.flatMap(({ settings = [], paths = [] }) => [...settings, ...paths]);
   const pathNames = [FOR_EVERY_LANE, ...ofAllTypes].flatMap(({ paths = [] }) => paths);

@@ -3,7 +3,7 @@ import { expandHome } from "../config/home.ts";
 import type { Config, Lane } from "../config/read.ts";
 import { findLane } from "../factory.ts";
 import type { Lanes } from "../lanes.ts";
-import { pathsRead, pathsShared, realLocation } from "./local-paths.ts";
+import { mountAndStorePaths, pathsRead, realLocation } from "./local-paths.ts";
 import { variablesRead } from "./secrets.ts";
 
 /** The configuration file that lanes were loaded from, and the local paths and variables that it uses. */
@@ -15,7 +15,7 @@ export interface LanesSource {
   /** The paths that the client reads or runs because of the file: the file itself, adapters, programs, keys and settings. */
   pathsRead(): string[];
   /** The sources of the lanes' bind mounts, and their snapshot folders. */
-  pathsShared(): string[];
+  mountAndStorePaths(): string[];
   /** The client's folders that a sandboxed or guarded lane can write to. */
   writableFolders(lane: string | undefined): string[];
   /** Whether a lane on this machine works in a new folder, which is removed with its env. */
@@ -26,6 +26,7 @@ export interface LanesSource {
 
 const configs = new WeakMap<Lanes, Config>();
 
+/** Lets `describeSource` find the configuration, without a public member of `Lanes`. */
 export function rememberConfig(lanes: Lanes, config: Config): Lanes {
   configs.set(lanes, config);
   return lanes;
@@ -40,7 +41,7 @@ export function describeSource(lanes: Lanes): LanesSource | undefined {
     path: file.path,
     sha256: file.sha256,
     pathsRead: () => pathsRead(config),
-    pathsShared: () => pathsShared(config),
+    mountAndStorePaths: () => mountAndStorePaths(config),
     writableFolders: (name) => writableFolders(findLane(config, name), config.root.origin.folder).map(realLocation),
     hasNewWorkspace: (name) => hasNewWorkspace(findLane(config, name)),
     variables: () => variablesRead(config),

@@ -10,7 +10,7 @@ export function pathsRead({ root, lanes }: Config): string[] {
 }
 
 /** The sources of a configuration's bind mounts, and its snapshot folders. */
-export function pathsShared({ lanes }: Config): string[] {
+export function mountAndStorePaths({ lanes }: Config): string[] {
   const named = [...lanes.values()].flatMap(({ type, options, snapshots }) => [
     snapshots?.store,
     ...(type.declaration.bindMounts?.(options).map(({ source }) => source) ?? []),

@@ -1,8 +1,8 @@
 import { commonOptionRules, type Rule } from "@execenv/core/adapter";
 import { builtInTypes } from "../adapters/built-in.ts";
 import type { Entry } from "../config/entry.ts";
+import { snapshotsRules } from "../config/keys.ts";
 import type { Config } from "../config/read.ts";
-import { snapshotsRules } from "../config/shape.ts";
 import { ruleOf } from "../config/values.ts";
 import { Variables } from "../config/variables.ts";
 
