@@ -79,7 +79,12 @@ describe.each(USERLANDS)("on %s", (userland) => {
   test("kill_pipe_readers spares other users of its stdout if that is not a pipe", async (context) => {
     const { target } = await privateEnv(context, { userland });
     const bystander = "sleep 30 </dev/null >/dev/null 2>&1 & until [ /proc/$!/fd/1 -ef /dev/null ]; do :; done";
-    const script = `${STDIN_FUNCTIONS}\n${bystander}; (kill_pipe_readers >/dev/null 2>&1); kill $!; wait $!; echo $?`;
+    const script = `${STDIN_FUNCTIONS}
+      _has_proc=yes
+      ${bystander}
+      bystander=$!
+      send_signal() { [ "$2" = "$bystander" ] && kill "-$1" "$2"; }
+      (kill_pipe_readers >/dev/null 2>&1); kill $bystander; wait $bystander; echo $?`;
     expect(runOutside(target, script).trim()).toBe("143");
   });
 });
