@@ -34,33 +34,31 @@ export type Marker = readonly [soft: number, hard: number] | undefined;
 type Command = Pick<CommandRequest, "command" | "cwd" | "env"> & Partial<Pick<CommandRequest, "mergeStderr">>;
 
 export function launchRequest(request: CommandRequest, dialect: Dialect, marker: Marker): LaunchRequest {
-  const { describe, hasLongText } = descriptionOf(request, dialect, marker);
-  // shell/programs/launcher.sh recognizes a request that it can run by this exact ending.
-  const run = request.stdin === undefined ? '; run_command "$@"' : '; run_with_stdin "$@"';
-  const line = hasLongText ? undefined : describe(quoteInRequest) + run;
-  if (line !== undefined && line.length <= MAX_LINE_LENGTH) return { line };
-  const payload = encodeName(`{ ${describe(quote)}${run}; _long_text=; }`);
+  // shell/programs/launcher.sh recognizes a request that it can run by its exact ending, `; run_command "$@"`.
+  const run = request.stdin === undefined ? "run_command" : "run_with_stdin";
+  const mayFit = request.command.length <= MAX_LINE_LENGTH;
+  const line = mayFit && launchScript(run, request, dialect, marker, quoteInRequest);
+  if (line && line.length <= MAX_LINE_LENGTH) return { line };
+  // Only a payload is long enough to set $_long_text. It clears it afterwards, for the shell's next command.
+  const payload = encodeName(`{ ${launchScript(run, request, dialect, marker)}; _long_text=; }`);
   return { line: `run_payload ${payload.length}`, payload };
 }
 
-/** Shell code that runs a command with the function `run`, for the script of a job's keeper or of a terminal. */
-export function launchScript(run: string, request: Command, dialect: Dialect, marker: Marker): string {
-  return `${descriptionOf(request, dialect, marker).describe(quote)}; ${run} "$@"`;
-}
-
-/** `describe` returns the shell code that sets the variables listed in shell/commands/exec.sh. */
-function descriptionOf(
+/** Shell code that sets the variables listed in shell/commands/exec.sh, and calls the function `run` with the argv. */
+export function launchScript(
+  run: string,
   { command, cwd, env, mergeStderr }: Command,
   dialect: Dialect,
   marker: Marker,
-): { describe: (quoted: typeof quote) => string; hasLongText: boolean } {
+  quoted: typeof quote = quote,
+): string {
   const { argv, longText } = typeof command === "string" ? shellInvocation(command, dialect) : { argv: command };
   const words = withEnvProgram(argv, typeof command !== "string", env, dialect);
-  const describe = (quoted: typeof quote): string =>
+  return (
     `set_variables() { ${assignments(env, quoted)}:; }; ${longText ? `_long_text=${quoted(longText)} ` : ""}` +
     `_cwd=${quoted(cwd)} _soft_limit=${marker?.[0] ?? ""} _hard_limit=${marker?.[1] ?? ""} ` +
-    `_merge_stderr=${mergeStderr ? "yes" : ""}; set -- ${words.map(quoted).join(" ")}`;
-  return { describe, hasLongText: longText !== undefined };
+    `_merge_stderr=${mergeStderr ? "yes" : ""}; set -- ${words.map(quoted).join(" ")}; ${run} "$@"`
+  );
 }
 
 /** The argv that runs shell text. Text that is too long for an argument is returned separately, to go through a pipe. */

@@ -8,50 +8,40 @@ const rules = pathRules("posix");
 const KIND_OF_LETTER: Readonly<Record<string, FileInfo["kind"]>> = { f: "file", d: "directory", l: "symlink" };
 const KIND_OF_TYPE: Readonly<Record<number, FileInfo["kind"]>> = { 8: "file", 4: "directory", 10: "symlink" };
 
-/** One of the two output formats of `print_entries` in shell/files/inspect.sh. */
-interface EntryFormat {
-  terminator: string;
-  parse(text: string, root: string): FileInfo;
+/** An entry as `print_entries` in shell/files/inspect.sh prints it. Its path is relative to the listed folder. */
+type PrintedEntry = Omit<FileInfo, "name">;
+
+function parseFindEntry(text: string): PrintedEntry {
+  const pattern = /^(.) ([0-7]+) (\d+) (-?\d+)\.(\d{3})\d* (.*)$/s;
+  const [, letter = "", mode = "", size, seconds, milliseconds, path = ""] = match(pattern, text);
+  const mtimeMs = Number(seconds) * 1000 + Number(milliseconds);
+  return { path, kind: KIND_OF_LETTER[letter] ?? "other", size: Number(size), mtimeMs, mode: Number.parseInt(mode, 8) };
 }
 
-const FIND_FORMAT: EntryFormat = {
-  terminator: "\0",
-  parse(text, root) {
-    const [, letter = "", mode = "", size, seconds, fraction = "", name = ""] = match(
-      /^(.) ([0-7]+) (\d+) (-?\d+)\.(\d{3})\d* (.*)$/s,
-      text,
-    );
-    const mtimeMs = Number(seconds) * 1000 + Number(fraction);
-    return entry(root, name, KIND_OF_LETTER[letter], Number(size), mtimeMs, Number.parseInt(mode, 8));
-  },
-};
-
-const STAT_FORMAT: EntryFormat = {
-  terminator: "//\n",
-  parse(text, root) {
-    const [, hexMode = "", size, seconds, name = ""] = match(/^([\da-f]+) (\d+) (-?\d+) (?:\.\/)?(.*)$/is, text);
-    const mode = Number.parseInt(hexMode, 16);
-    return entry(root, name, KIND_OF_TYPE[mode >> 12], Number(size), Number(seconds) * 1000, mode & 0o7777);
-  },
-};
+function parseStatEntry(text: string): PrintedEntry {
+  const [, hexMode = "", size, seconds, path = ""] = match(/^([\da-f]+) (\d+) (-?\d+) (?:\.\/)?(.*)$/is, text);
+  const typeAndMode = Number.parseInt(hexMode, 16);
+  const kind = KIND_OF_TYPE[typeAndMode >> 12] ?? "other";
+  return { path, kind, size: Number(size), mtimeMs: Number(seconds) * 1000, mode: typeAndMode & 0o7777 };
+}
 
 /** Parses directory entries while they are still arriving. An entry with an empty name is `root` itself. */
 export class EntryParser {
   readonly entries: FileInfo[] = [];
-  readonly #format: EntryFormat;
+  readonly #gnuFind: boolean;
   readonly #root: string;
   /** The folder that the next names are relative to. `walk_by_folder` changes it by printing a heading. */
   #folder: string;
   #unparsed: Buffer = Buffer.alloc(0);
 
   constructor(gnuFind: boolean, root: string) {
-    this.#format = gnuFind ? FIND_FORMAT : STAT_FORMAT;
+    this.#gnuFind = gnuFind;
     this.#root = root;
     this.#folder = root;
   }
 
   push(chunk: Buffer): void {
-    const { terminator } = this.#format;
+    const [terminator, parse] = this.#gnuFind ? ["\0", parseFindEntry] : ["//\n", parseStatEntry];
     const bytes = this.#unparsed.length > 0 ? Buffer.concat([this.#unparsed, chunk]) : chunk;
     const end = bytes.lastIndexOf(terminator);
     this.#unparsed = end === -1 ? bytes : bytes.subarray(end + terminator.length);
@@ -59,7 +49,7 @@ export class EntryParser {
     if (end === -1) return;
     for (const text of decodeName(bytes.subarray(0, end)).split(terminator)) {
       if (text.startsWith(FOLDER_HEADING)) this.#folder = rules.anchor(this.#root, text.slice(FOLDER_HEADING.length));
-      else this.entries.push(this.#format.parse(text, this.#folder));
+      else this.entries.push(toFileInfo(this.#folder, parse(text)));
     }
   }
 }
@@ -73,17 +63,10 @@ export function parseSingleEntry(gnuFind: boolean, path: string, output: Buffer)
   return info;
 }
 
-function entry(
-  root: string,
-  relative: string,
-  kind: FileInfo["kind"] | undefined,
-  size: number,
-  mtimeMs: number,
-  mode: number,
-): FileInfo {
-  const path = relative === "" ? root : rules.anchor(root, relative);
-  const name = relative === "" ? rules.name(root) : relative.slice(relative.lastIndexOf("/") + 1);
-  return { name, path, kind: kind ?? "other", size, mtimeMs, mode };
+function toFileInfo(folder: string, { path: relative, kind, size, mtimeMs, mode }: PrintedEntry): FileInfo {
+  const path = relative === "" ? folder : rules.anchor(folder, relative);
+  const name = relative === "" ? rules.name(folder) : relative.slice(relative.lastIndexOf("/") + 1);
+  return { name, path, kind, size, mtimeMs, mode };
 }
 
 function match(pattern: RegExp, text: string): RegExpExecArray {

@@ -5,7 +5,7 @@ import { call } from "../protocol/shell-call.ts";
 import type { ShellConnection } from "../shell-connection.ts";
 import { failureOf } from "./failures.ts";
 import { type FileContext, sendChange, withFileShell } from "./file-requests.ts";
-import { canonicalChain, canonicalPath, fileInfo, listFolder, readLink, walkFolder } from "./inspecting.ts";
+import { createInspectCalls } from "./inspecting.ts";
 import { openFile, readFile, streamFile } from "./reading.ts";
 import { writeFile } from "./writing.ts";
 
@@ -23,14 +23,7 @@ export function createFileBackend(connection: ShellConnection, dialect: Dialect,
     readStream: (path, range, abortSignal) => streamFile(context, path, range, abortSignal),
     open: (path, abortSignal) => openFile(context, path, abortSignal),
     write: (path, content, plan, abortSignal) => writeFile(context, path, content, plan, abortSignal),
-
-    info: (path, abortSignal) => fileInfo(context, path, abortSignal),
-    list: (path, abortSignal) => listFolder(context, path, abortSignal),
-    walk: (root, limits, abortSignal) => walkFolder(context, root, limits, abortSignal),
-    readLink: (path, abortSignal) => readLink(context, path, abortSignal),
-    canonicalPath: (path, abortSignal) => canonicalPath(context, path, abortSignal),
-    canonicalChain: (path, abortSignal) => canonicalChain(context, path, abortSignal),
-
+    ...createInspectCalls(context),
     rename: (from, to) => change(pathCall("rename_path", from, to)),
     setMode: (path, mode) => change(pathCall("set_mode", path, mode.toString(8).padStart(4, "0"))),
     createSymlink: (target, path) => change(pathCall("create_link", target, path)),

@@ -1,5 +1,4 @@
-import type { FileInfo, SymlinkChain, WalkResult } from "@execenv/core";
-import { decodeName, fileErrorCode, type WalkLimits } from "@execenv/core/adapter";
+import { decodeName, type FileBackend, fileErrorCode, type WalkLimits } from "@execenv/core/adapter";
 import type { Reply } from "../protocol/request.ts";
 import { call } from "../protocol/shell-call.ts";
 import { EntryParser, parseSingleEntry } from "./entries.ts";
@@ -12,59 +11,55 @@ const PARTLY_LISTED = 3;
 const MAX_DEPTH = 2 ** 31 - 1;
 const ENOUGH_ENTRIES = Symbol("enough entries");
 
-type Signal = AbortSignal | undefined;
+type InspectCalls = Pick<FileBackend, "info" | "list" | "walk" | "readLink" | "canonicalPath" | "canonicalChain">;
 
-export async function fileInfo(context: FileContext, path: string, abortSignal: Signal): Promise<FileInfo> {
-  const reply = await query(context.connection, context.pathCall("describe", path), { abortSignal });
-  return parseSingleEntry(context.dialect.gnuFind, path, outputOf(reply));
-}
+/** The file operations that read metadata. */
+export function createInspectCalls(context: FileContext): InspectCalls {
+  const { connection, dialect, pathCall } = context;
+  return {
+    readLink: (path, abortSignal) => query(connection, pathCall("read_link", path), { abortSignal }).then(printedPath),
+    canonicalPath: (path, abortSignal) =>
+      query(connection, call("resolve_path", path), { abortSignal }).then(printedPath),
 
-export async function listFolder(context: FileContext, path: string, abortSignal: Signal): Promise<FileInfo[]> {
-  const parser = new EntryParser(context.dialect.gnuFind, path);
-  const code = context.pathCall("list_folder", path, "-maxdepth", 1);
-  const reply = await query(context.connection, code, { abortSignal, onData: (bytes) => parser.push(bytes) });
-  if (!isCompleteListing(reply)) throw failureOf(reply, "not_found");
-  return parser.entries;
-}
+    async info(path, abortSignal) {
+      const reply = await query(connection, pathCall("describe", path), { abortSignal });
+      return parseSingleEntry(dialect.gnuFind, path, outputOf(reply));
+    },
 
-export async function walkFolder(
-  context: FileContext,
-  root: string,
-  limits: WalkLimits,
-  abortSignal: Signal,
-): Promise<WalkResult> {
-  const parser = new EntryParser(context.dialect.gnuFind, root);
-  const onData = (bytes: Buffer): void => {
-    parser.push(bytes);
-    if (parser.entries.length > limits.maxEntries) throw ENOUGH_ENTRIES;
+    async list(path, abortSignal) {
+      const parser = new EntryParser(dialect.gnuFind, path);
+      const code = pathCall("list_folder", path, "-maxdepth", 1);
+      const reply = await query(connection, code, { abortSignal, onData: (bytes) => parser.push(bytes) });
+      if (!isCompleteListing(reply)) throw failureOf(reply, "not_found");
+      return parser.entries;
+    },
+
+    async walk(root, limits, abortSignal) {
+      const parser = new EntryParser(dialect.gnuFind, root);
+      const onData = (bytes: Buffer): void => {
+        parser.push(bytes);
+        if (parser.entries.length > limits.maxEntries) throw ENOUGH_ENTRIES;
+      };
+      try {
+        const reply = await query(connection, walkRequest(context, root, limits), { abortSignal, onData });
+        return { entries: parser.entries, complete: isCompleteListing(reply) };
+      } catch (thrown) {
+        if (thrown !== ENOUGH_ENTRIES) throw thrown;
+        return { entries: parser.entries.slice(0, limits.maxEntries), complete: false };
+      }
+    },
+
+    async canonicalChain(path, abortSignal) {
+      const reply = await query(connection, call("follow_chain", path), { abortSignal }).catch((thrown: unknown) => {
+        if (fileErrorCode(thrown) !== "name_too_long") throw thrown;
+      });
+      if (!reply) return { hops: [], end: "unreadable" };
+      const fields = decodeName(reply.stdout).split("\0").slice(0, -1);
+      if (reply.status === 0) return { hops: fields.slice(0, -1), end: fields.at(-1) ?? "unreadable" };
+      const { code } = failureOf(reply);
+      return { hops: fields, end: code === "not_found" || code === "not_directory" ? "complete" : "unreadable" };
+    },
   };
-  try {
-    const reply = await query(context.connection, walkRequest(context, root, limits), { abortSignal, onData });
-    return { entries: parser.entries, complete: isCompleteListing(reply) };
-  } catch (thrown) {
-    if (thrown !== ENOUGH_ENTRIES) throw thrown;
-    return { entries: parser.entries.slice(0, limits.maxEntries), complete: false };
-  }
-}
-
-export function readLink({ connection, pathCall }: FileContext, path: string, abortSignal: Signal): Promise<string> {
-  return query(connection, pathCall("read_link", path), { abortSignal }).then(printedPath);
-}
-
-export function canonicalPath({ connection }: FileContext, path: string, abortSignal: Signal): Promise<string> {
-  return query(connection, call("resolve_path", path), { abortSignal }).then(printedPath);
-}
-
-export async function canonicalChain(context: FileContext, path: string, abortSignal: Signal): Promise<SymlinkChain> {
-  const querying = query(context.connection, call("follow_chain", path), { abortSignal });
-  const reply = await querying.catch((thrown: unknown) => {
-    if (fileErrorCode(thrown) !== "name_too_long") throw thrown;
-  });
-  if (!reply) return { hops: [], end: "unreadable" };
-  const fields = decodeName(reply.stdout).split("\0").slice(0, -1);
-  if (reply.status === 0) return { hops: fields.slice(0, -1), end: fields.at(-1) ?? "unreadable" };
-  const { code } = failureOf(reply);
-  return { hops: fields, end: code === "not_found" || code === "not_directory" ? "complete" : "unreadable" };
 }
 
 function walkRequest(context: FileContext, root: string, { maxDepth, skipDirs }: WalkLimits): string {
