@@ -212,6 +212,7 @@ export class ShellConnection {
     return shell;
   }
 
+  /** The error for a lost channel. The adapter's diagnosis tells a sandbox that is gone from a broken connection. */
   async #errorFor({ cause, exitCode }: ChannelLoss, hasBooted: boolean): Promise<EnvError> {
     if (cause instanceof EnvError && cause.code === "environment_lost") return withMayHaveRun(cause);
     const diagnosis = await this.#diagnose();

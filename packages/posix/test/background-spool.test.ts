@@ -12,13 +12,13 @@ describe.each(USERLANDS)("on %s", (userland) => {
   test("each of a few slow lines can be polled before the next is printed", async (context) => {
     const { env, target } = await privateEnv(context, { userland });
     const id = await start(env, `for n in 1 2 3; do echo out $n; printf "err $n" >&2; ${awaitFile("$n")}; done`);
-    for (const turn of [1, 2, 3]) {
+    for (const round of [1, 2, 3]) {
       const seen = { stdout: "", stderr: "" };
       await eventually(async () => {
         const { stdout, stderr } = unwrap(await env.pollBackground(id));
         return Object.assign(seen, { stdout: seen.stdout + stdout, stderr: seen.stderr + stderr });
-      }).toEqual({ stdout: `out ${turn}\n`, stderr: `err ${turn}` });
-      writeFileSync(target.outside(`/workspace/${turn}`), "");
+      }).toEqual({ stdout: `out ${round}\n`, stderr: `err ${round}` });
+      writeFileSync(target.outside(`/workspace/${round}`), "");
     }
   });
 

@@ -32,7 +32,7 @@ describe("a program that gives no usable shell", () => {
   });
 });
 
-test("a complaint of an rc file is not taken for the shell's lack of a process", async () => {
+test("an rc file's error message is not mistaken for a failed fork", async () => {
   const rcFile = "echo 'flock: x: Resource temporarily unavailable' >&2";
   await using env = createCommandEnv({ argv: ["sh", "-c", `${rcFile}; exec "$@"`, "sh"] });
   expect(unwrap(await env.exec("echo ok"))).toMatchObject({ stdout: "ok\n", stderr: "" });
@@ -97,7 +97,7 @@ test("a range of more than 2 GiB ends where it should", async (context) => {
   expect(unwrap(await env.exists("sparse"))).toBe(true);
 });
 
-test("a loss that diagnose puts down to the sandbox is environment_lost, for good", async (context) => {
+test("if diagnose says that the sandbox is gone, this call and all later ones are environment_lost", async (context) => {
   const diagnose = async () => new RemoteExecutionError("environment_lost", "The box is gone.", { reason: "evicted" });
   const { env, target } = await envOnOwnTransport(context, { diagnose });
   const { error } = await env.exec("echo up; sleep 60", { onStdout: () => void target.stop() });

@@ -8,11 +8,11 @@ const MIB = 1024 * 1024;
 const stdout = async (env, command, options) => unwrap(await env.exec(command, options)).stdout;
 
 describe.each(USERLANDS)("on %s", (userland) => {
-  test("a write to a full disk is no_space, and leaves the old content and no litter", async (context) => {
+  test("a write to a full disk is no_space, and leaves the old content and no staging file", async (context) => {
     const { env } = await privateEnv(context, { userland, tmpfs: { "/workspace": "size=1m" } });
     unwrap(await env.writeFile("f", "old"));
     const endless = async function* () {
-      for (let turn = 0; turn < 1000; turn++) yield new Uint8Array(MIB);
+      for (let round = 0; round < 1000; round++) yield new Uint8Array(MIB);
     };
     for (const write of [
       () => env.writeFile("f", new Uint8Array(MIB)),
@@ -79,7 +79,7 @@ describe.each(USERLANDS)("on %s", (userland) => {
     expect(await stdout(env, "echo again")).toBe("again\n");
   });
 
-  test("no name of a file passes for a shell's words for a failed fork", async (context) => {
+  test("a file's name is never mistaken for the message of a failed fork", async (context) => {
     const { env } = await privateEnv(context, { userland });
     for (const name of ["can't fork", "sh: 1: Cannot fork", "a\nsh: fork: Resource temporarily unavailable\n"]) {
       expect((await env.readTextFile(name)).error.code).toBe("not_found");

@@ -9,7 +9,7 @@ const FUNCTIONS = ["identity.sh", "signals.sh"]
 
 // A terminal is hung up from an exit trap, and its leader has often gone by then.
 test.concurrent.for(USERLANDS)(
-  "on %s, an exit trap takes a process that has ended for neither running nor replaced",
+  "on %s, inside an exit trap, a process that has ended counts as neither running nor replaced",
   async (userland, context) => {
     const { target } = await privateEnv(context, { userland });
     const script = `${FUNCTIONS}

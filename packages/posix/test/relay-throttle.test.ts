@@ -45,14 +45,14 @@ test.concurrent.for(USERLANDS)("on %s, a reader that lags behind deep buffers lo
   await expectEveryByte();
 });
 
-test.concurrent("the relays run again when the channel that holds them is lost", async (context) => {
+test.concurrent("the relays run again when the channel that paused them is lost", async (context) => {
   const { channels, expectStopped } = await laggingStream(context, "dash-gnu");
   await expectStopped(2);
   for (const channel of channels) channel.close();
   await expectStopped(0);
 });
 
-test.concurrent("the relays run again when the shell that holds them is killed", async (context) => {
+test.concurrent("the relays run again when the shell that paused them is killed", async (context) => {
   const { outside, expectStopped, expectEveryByte } = await laggingStream(context, "dash-gnu");
   await expectStopped(2);
   const table = unwrap(await outside.exec("cat /proc/[0-9]*/stat")).stdout;

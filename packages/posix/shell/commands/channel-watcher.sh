@@ -43,7 +43,7 @@ run_watcher() {
   _shell_ended=
   trap '_shell_ended=yes' TERM
   exec >/dev/null </dev/null
-  # An idle shell now reads the end of its input, exits and sends us TERM. Without that, it is running a command.
+  # An idle shell now reads the end of its input, exits and sends us TERM. If no TERM comes, it is running a command.
   sleep 0.1 &
   [ "$_shell_ended" ] || wait
   if [ "$_shell_ended" ]; then
@@ -55,8 +55,8 @@ run_watcher() {
   fi
 }
 
-# The running command is a descendant of these shells that leads a process group. Processes that earlier commands have
-# left behind are orphans, and so are spared. kill_command_of SHELL_IDENTITIES
+# Kills the command shell and its running command, which is any descendant of the given shells that leads a process group.
+# Processes that earlier commands have left behind are orphans, and so are spared. kill_command_of SHELL_IDENTITIES
 kill_command_of() {
   _table=$(list_processes)
   # shellcheck disable=SC2086 # The list is split on purpose.

@@ -45,7 +45,7 @@ feed_stdin() {
   keep_stdin_open
 }
 
-# The records go through the relays. Written to the channel, they could land inside a record that a relay is copying.
+# Sends a record through the relays. Written straight to the channel, it could land inside one that a relay is copying.
 acknowledge() {
   send_record flush 1<>"$_err_via_reader"
   send_record "$1" 1<>"$_out_via_reader"
@@ -80,8 +80,8 @@ find_command_parents() {
 # Kills the processes that have our stdout's pipe as descriptor 0 or 9: the command, or the subshell about to start it.
 kill_pipe_readers() {
   [ "$_has_proc" ] && [ -p /proc/self/fd/1 ] || return 0
-  # The first round kills only whole groups: if a child died alone, the command would go on to its next step. The others
-  # repeat, because a process can fork between the glob and the signal.
+  # The first round kills only whole groups: if a child died alone, the command would go on to its next step. There are
+  # three more rounds, because a process can fork between the glob and the signal.
   for _round in groups 1 2 3; do
     for _file in /proc/[0-9]*/fd/[09]; do
       [ "$_file" -ef /proc/self/fd/1 ] || continue

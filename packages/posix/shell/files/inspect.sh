@@ -93,7 +93,7 @@ trim_slashes() {
   while case $_trimmed in ?*/) true ;; *) false ;; esac; do _trimmed=${_trimmed%/}; done
 }
 
-# Sets $_hop to the path that a link points to. A relative one is joined to the link's folder, and ".." is left as it is.
+# Sets $_hop to the path that a link points to. A relative path is joined to the link's folder, and ".." is left as it is.
 follow_link() {
   capture readlink "$1" || return
   case $_output in

@@ -27,6 +27,7 @@ read_spool() {
     [ -e "$_file" ] || continue
     _mib=${_file%.*} _rest=${_file##*.} _skip=0
     _mib=${_mib##*.}
+    # Skip a segment that ends before the offset for certain. The distance in bytes could overflow.
     [ $((_from_mib - _mib)) -le 3 ] || continue
     [ "$_from_mib" -lt "$_mib" ] || _skip=$(((_from_mib - _mib) * 1048576 + _from_rest - _rest))
     [ "$_skip" -ge 0 ] || _skip=0

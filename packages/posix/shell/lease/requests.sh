@@ -10,8 +10,8 @@ renew_lease() {
   return 1
 }
 
-# Also stops every watchdog that has left its file in the temporary folder: one whose start was never confirmed, or that
-# of the env which suspended this sandbox. stop_watchdogs [WATCHDOG]
+# Stops the given watchdog, and all that have left a file in the temporary folder. Those are watchdogs whose start was
+# never confirmed, and the watchdog of the env that suspended this sandbox. stop_watchdogs [WATCHDOG]
 stop_watchdogs() {
   for _file in "$_temp"/watchdog.*; do [ ! -e "$_file" ] || set -- "$@" "${_file##*.}"; done
   for _watchdog; do
@@ -23,14 +23,14 @@ stop_watchdogs() {
   done
 }
 
-# The payload is the watchdog's program. start_watchdog SIZE GROUP_SHELL OLD_WATCHDOG
+# Replaces all earlier watchdogs. The payload is the new one's program. start_watchdog SIZE GROUP_SHELL OLD_WATCHDOG
 start_watchdog() {
   _old_watchdog=$3
   remove_watchdogs "$_temp"/watchdog.* </dev/null
   start_detached "$1" "$2"
 }
 
-# The caller lists the files before the watchdogs are stopped, so a watchdog that starts meanwhile keeps its file.
+# The caller lists the files first, so a watchdog that starts meanwhile keeps its file. remove_watchdogs FILE...
 remove_watchdogs() {
   stop_watchdogs ${_old_watchdog:+"$_old_watchdog"}
   rm -f "$@"

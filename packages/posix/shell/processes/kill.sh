@@ -1,8 +1,8 @@
 # Signals all processes of a command. A leader is a command's first process, whose pid is also its process group's id.
 
-# Signals each process once. It prints their identities, and also leaves them in $_identities. A second line has the pids
-# that this user may not signal. The processes are those with the marker, the groups of running and of ended leaders,
-# the known processes, and the descendants of all these.
+# Signals, once each, the processes with the marker, the groups of running and of ended leaders, the known processes, and
+# the descendants of all these. It prints their identities, and also leaves them in $_identities. A second line has the
+# pids that this user may not signal.
 # signal_processes SIGNAL MARKER LEADERS [ENDED_LEADERS [KNOWN_PROCESSES]]
 # shellcheck disable=SC2086 # Lists are split on purpose.
 signal_processes() {
@@ -37,7 +37,8 @@ add_marked() {
   done
 }
 
-# Adds the process groups of commands that have ended or may have, unless an unrelated group may be using the id by now.
+# Adds $_ended_leaders to $_leaders, so that what is left of their process groups is signalled. It skips a leader whose pid
+# may have been reused.
 add_ended_groups() {
   for _ended in $_ended_leaders; do
     _leader=${_ended%@*}
@@ -50,7 +51,7 @@ add_ended_groups() {
   done
 }
 
-# A group without a leader could also be a later daemon's, with the same id. In ours, a member has $_fallback_limit.
+# An unrelated daemon may have reused the group's id. Our commands inherit $_fallback_limit, so look for a member with it.
 group_may_be_ours() {
   [ "$_fallback_limit" ] || return 0
   for _row in $_table; do

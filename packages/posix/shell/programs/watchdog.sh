@@ -48,8 +48,8 @@ wait_for_lapse() {
   return 1
 }
 
-# Finds the process that runs sandbox/init.sh. That is pid 1, unless the sandbox shares its PID namespace with others.
-# It is signalled with a plain kill, since send_signal refuses pid 1.
+# Finds the process that runs sandbox/init.sh. That is pid 1, or in a shared PID namespace the lowest such pid that has our
+# root folder. It is signalled with a plain kill, since send_signal refuses pid 1. The [_] keeps grep from matching itself.
 find_init() {
   [ "$_has_proc" ] || return 0
   # shellcheck disable=SC2013 # These paths contain no spaces.

@@ -13,4 +13,4 @@ _sh=             # the path of sh
 _setsid=         # the path of setsid; if empty, "set -m" gives commands their process group
 _shell_limit=    # the soft limit on file locks that identifies the engine's shells (see processes/markers.sh)
 _env_limit=      # the hard limit on file locks that identifies all of the env's commands
-_fallback_limit= # replaces those two limits if the target's own is too low for them (see choose_limits in probe.sh)
+_fallback_limit= # set instead of those two if the target's own limit is too low for them (see choose_limits in probe.sh)

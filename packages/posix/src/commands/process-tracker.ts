@@ -58,6 +58,7 @@ export class ProcessTracker {
    */
   addJob(marker: Marker, job?: { leader: string; args: string }): { signal: SignalSender; forget(): void } {
     const leaders = job ? [`$(job_leader ${job.args})`] : [];
+    // Without a marker, `signalAll` can only find the job by its leader and its keeper.
     const tracked = job && !marker ? [...leaders, `$(job_keeper ${job.args})`] : [];
     const ended = job && !marker ? [job.leader] : [];
     for (const leader of tracked) this.#leaders.add(leader);
@@ -109,11 +110,12 @@ export class ProcessTracker {
   }
 
   #sender(marker: string | undefined, leaders: Iterable<Leader>, endedLeaders: Iterable<string>): SignalSender {
-    // The processes that the last signal found. Without a marker, this is the only way to find one that it has orphaned.
+    // The processes that the last signal reached. Without a marker, a survivor whose parent has died is found only here.
     let known = "";
     return async (signal) => {
       const lists = [[...leaders].join(" "), [...endedLeaders].join(" "), marker ? "" : known];
       const code = `${call("signal_processes", signal, marker)} "${lists.join('" "')}"`;
+      // The signal 0 only asks whether anything still runs. If a known process does, skip reading the process table.
       const shortcut = signal === "0" && marker && known ? `any_running ${known} || ` : "";
       const send = (): Promise<Reply> => this.#connection.urgentRequest(shortcut + code);
       // A shell that could not fork has still killed the leaders' groups. That frees processes, so a retry can succeed.

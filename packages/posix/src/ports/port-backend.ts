@@ -33,7 +33,7 @@ export async function createPortBackend(
   };
 }
 
-/** `undefined` if dialling is allowed. It tries port 0, on which no server can listen, so it disturbs nothing. */
+/** Why the transport cannot dial ("" if it has no `dial`), or `undefined` if it can. No server listens on port 0. */
 async function whyDialFails(dial: Transport["dial"]): Promise<string | undefined> {
   if (!dial) return "";
   try {

@@ -15,7 +15,7 @@ export interface Reply {
   status: number;
   /** Empty if the request had an `onData`. */
   stdout: Buffer;
-  /** The last 64 KiB of it. */
+  /** Only the last 64 KiB are kept. */
   stderr: string;
 }
 

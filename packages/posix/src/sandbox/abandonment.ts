@@ -11,7 +11,7 @@ export interface Evidence {
   labels: Readonly<Record<string, string>>;
   /** Set if the sandbox has exited or never started: since when, and with which exit code. */
   stopped?: { sinceMs: number; exitCode?: number | undefined } | undefined;
-  /** Whether it is certain that no other env has taken the sandbox over. Only called if its creator's process is dead. */
+  /** Whether the env that created the sandbox is certainly still its owner. Only called if that env's process is dead. */
   isStillCreators(): boolean | Promise<boolean>;
 }
 

@@ -54,7 +54,7 @@ open_verified() {
   is_open_file "$1" 3<&3 || fail path_changed
 }
 
-# Whether descriptor 3 has this real path. If another writer has replaced the file since, /proc adds " (deleted)".
+# Whether the file on descriptor 3 has this real path. If a writer has replaced the file since, /proc adds " (deleted)".
 is_open_file() {
   capture readlink "$_fd_path" || return
   [ "$_output" = "$1" ] || { [ "$_output" = "$1 (deleted)" ] && [ "$(stat -L -c %h "$_fd_path")" = 0 ]; }
