@@ -19,7 +19,7 @@ export interface HttpRequest extends Omit<RequestOptions, "signal" | "timeout"> 
 
 /**
  * Sends one HTTP or HTTPS request, follows no redirect, and resolves when the response's headers have arrived,
- * whatever its status. The caller must read or destroy the response. It rejects with Node's own error.
+ * whatever its status. The caller must read or destroy the response. Network errors are not converted.
  */
 export function sendRequest(url: string | URL, options: HttpRequest): Promise<IncomingMessage> {
   const { body = [], encoding = "utf8", idleTimeoutMs, abortSignal, onUpgrade, ...nodeOptions } = options;
@@ -33,14 +33,16 @@ export function sendRequest(url: string | URL, options: HttpRequest): Promise<In
     const stopListening = onAbort(abortSignal, () => request.destroy(new Error("aborted")));
     if (idleTimeoutMs) request.setTimeout(idleTimeoutMs, () => request.destroy(new Error("timed out")));
     request.on("socket", prepareSocket).on("close", stopListening).on("error", reject);
-    if (onUpgrade) {
-      request.on("upgrade", (response, socket, head) => {
-        stopListening();
-        if (head.length > 0) socket.unshift(head);
-        onUpgrade(socket);
-        resolve(response);
-      });
-    }
+    request.on("upgrade", (response, socket, head) => {
+      stopListening();
+      if (!onUpgrade) {
+        socket.destroy();
+        return reject(new Error("unexpected protocol upgrade"));
+      }
+      if (head.length > 0) socket.unshift(head);
+      onUpgrade(socket);
+      resolve(response);
+    });
     if (typeof body === "string" || body instanceof Uint8Array) return void request.end(body, encoding);
     for (const piece of body) request.write(piece, encoding);
     request.end();

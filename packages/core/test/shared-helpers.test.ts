@@ -101,6 +101,23 @@ describe("HTTP requests", () => {
     await expect(sendRequest(await serve(() => {}), { idleTimeoutMs: 20 })).rejects.toThrow("timed out");
   });
 
+  test("a protocol upgrade that the caller did not ask for fails the request", async () => {
+    const url = await serve((_, response) => response.writeHead(101, { connection: "Upgrade", upgrade: "tcp" }).end());
+    await expect(sendRequest(url, {})).rejects.toThrow("unexpected protocol upgrade");
+  });
+
+  test("an upgraded connection keeps the bytes that came with the headers, and outlives an abort", async () => {
+    const url = await serve(({ socket }) => {
+      socket.write("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\nfirst");
+    });
+    const controller = new AbortController();
+    let upgraded;
+    await sendRequest(url, { abortSignal: controller.signal, onUpgrade: (socket) => (upgraded = socket) });
+    controller.abort();
+    expect(String(await once(upgraded, "data"))).toBe("first");
+    expect(upgraded.destroyed).toBe(false);
+  });
+
   test("an abort ends a response that is still being read", async () => {
     const controller = new AbortController();
     const url = await serve((_, response) => response.write("start"));
