@@ -16,8 +16,8 @@ export function createChannel(socket: AdbSocket, hasTerminal: boolean, hooks: Ch
   const { stdin, resize, acknowledge } = createShellInput(socket, hasTerminal);
   const outputOnly = { ...withPacketLimit(socket), writable: new WritableStream() } as AdbSocket;
   const shell = new AdbShellProtocolProcessImpl(outputOnly);
-  // Skip the empty frames for a distant server. They would make the far end of a tunnel delay all its TCP
-  // acknowledgements, which costs an extra round trip for each call.
+  // Do not call `acknowledge` for a distant server. Its empty frames would make the far end of a tunnel delay
+  // all its TCP acknowledgements, which costs an extra round trip for each call.
   function onOutput(): void {
     if (hooks.isLowLatency()) acknowledge();
   }

@@ -1,7 +1,7 @@
 import type { ExecutionEnv } from "@execenv/core";
-import { commonOptionsOf } from "@execenv/core/adapter";
+import { checkOptions, commonOptionsOf } from "@execenv/core/adapter";
 import { createPosixEnv } from "@execenv/posix";
-import { type AdbOptions, checkAdbOptions } from "./options.ts";
+import { type AdbOptions, adbOptionRules } from "./options.ts";
 
 /**
  * An env on an Android device, through an adb server that is already running. It finds the server and the device as
@@ -14,7 +14,7 @@ import { type AdbOptions, checkAdbOptions } from "./options.ts";
  * ```
  */
 export function createAdbEnv(options: AdbOptions = {}): ExecutionEnv {
-  checkAdbOptions(options);
+  checkOptions("createAdbEnv", options, adbOptionRules);
   const checked = { ...options };
   return createPosixEnv({
     ...commonOptionsOf(checked),

@@ -4,6 +4,9 @@ import { describeNetworkError, permanentFailure, temporaryFailure } from "@exece
 import type { ServerAddress } from "./server/address.ts";
 import type { Device } from "./server/listing.ts";
 
+const RECONNECT_ADVICE = 'Wait for it to start, replug it, or run "adb reconnect offline".';
+const REBOOT_ADVICE = 'Start Android on it, as with "adb reboot".';
+
 export function unreachable({ text, source }: ServerAddress, cause: unknown): EnvError {
   if (cause instanceof EnvError) return cause;
   const why = errorCode(cause)
@@ -31,15 +34,9 @@ export function notReady({ serial, state }: Device): EnvError {
       return temporaryFailure("offline", `${device} is still ${state}. Try again in a moment.`);
     case "offline":
     case "detached":
-      return temporaryFailure(
-        "offline",
-        `${device} is ${state}. Wait for it to start, replug it, or run "adb reconnect offline".`,
-      );
+      return temporaryFailure("offline", `${device} is ${state}. ${RECONNECT_ADVICE}`);
     default:
-      return permanentFailure(
-        "wrong_mode",
-        `${device} is in ${state} mode. Start Android on it, as with "adb reboot".`,
-      );
+      return permanentFailure("wrong_mode", `${device} is in ${state} mode. ${REBOOT_ADVICE}`);
   }
 }
 

@@ -2,7 +2,7 @@ import { MAX_TIMER_MS } from "@execenv/core/adapter";
 
 const MAX_SILENT_BEATS = 3;
 
-/** Sends one ping, on a connection that was opened when this function was created. */
+/** Sends one ping, on the connection that `preparePing` opened for it. */
 type Ping = () => Promise<void>;
 
 /**

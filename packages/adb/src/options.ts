@@ -1,5 +1,5 @@
 import type { CommonOptions } from "@execenv/core";
-import { checkOptions, commonOptionRules, expecting, type OptionsOf, refine, rules } from "@execenv/core/adapter";
+import { commonOptionRules, expecting, type OptionsOf, refine, rules } from "@execenv/core/adapter";
 import { ADDRESS_FORMS, parseAddress } from "./server/address.ts";
 
 const address = expecting(ADDRESS_FORMS, (text) => !!parseAddress(text as string));
@@ -19,7 +19,3 @@ export const adbOptionRules = {
 
 /** Options of {@link createAdbEnv}. */
 export interface AdbOptions extends CommonOptions, OptionsOf<typeof adbOptionRules> {}
-
-export function checkAdbOptions(options: AdbOptions): void {
-  checkOptions("createAdbEnv", options, adbOptionRules);
-}

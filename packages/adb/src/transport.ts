@@ -15,7 +15,6 @@ const ENTER_WORKSPACE = "cd /data/local/tmp 2>/dev/null";
 /** Opens each channel as a stream of the device's shell service, on its own connection to the adb server. */
 export class AdbTransport implements Transport {
   readonly #server: AdbServer;
-  readonly #serial: string;
   /** Maps the controller that closes each channel to the time when the channel opened, or to 0 while it is opening. */
   readonly #channels: Map<AbortController, number> = new Map();
   readonly #stopHeartbeat: () => void;
@@ -24,7 +23,6 @@ export class AdbTransport implements Transport {
 
   constructor(server: AdbServer, device: Device, keepAliveMs: number) {
     this.#server = server;
-    this.#serial = device.serial;
     this.#device = device;
     this.#stopHeartbeat = startHeartbeat(
       keepAliveMs,
@@ -32,7 +30,7 @@ export class AdbTransport implements Transport {
         const ping = server.preparePing(lifetime);
         return async () => (this.#channels.size > 0 ? ping(this.#device) : undefined);
       },
-      (since, silentMs) => this.#closeChannelsOpenedBefore(since, heartbeatTimedOut(this.#serial, silentMs)),
+      (since, silentMs) => this.#closeChannelsOpenedBefore(since, heartbeatTimedOut(this.#device.serial, silentMs)),
     );
   }
 
@@ -43,7 +41,7 @@ export class AdbTransport implements Transport {
       lifetime.abort();
     };
     const toLossError = (cause: unknown): EnvError =>
-      lifetime.signal.reason instanceof EnvError ? lifetime.signal.reason : connectionLost(this.#serial, cause);
+      lifetime.signal.reason instanceof EnvError ? lifetime.signal.reason : connectionLost(this.#device.serial, cause);
     this.#channels.set(lifetime, 0);
     const cancel = onAbort(abortSignal, close);
     try {
@@ -51,14 +49,11 @@ export class AdbTransport implements Transport {
       const socket = await this.#server.openService(device, shellService(argv, pty ? "pty" : "raw"), lifetime.signal);
       this.#hasOpened = true;
       if (!lifetime.signal.aborted) this.#channels.set(lifetime, performance.now());
-      return createChannel(socket, pty !== undefined, {
-        toLossError,
-        close,
-        isLowLatency: () => this.#server.isLowLatency,
-      });
+      const isLowLatency = (): boolean => this.#server.isLowLatency;
+      return createChannel(socket, pty !== undefined, { toLossError, close, isLowLatency });
     } catch (cause) {
       close();
-      const error = shellStartFailed(this.#serial, cause);
+      const error = shellStartFailed(this.#device.serial, cause);
       throw this.#hasOpened ? asTransportLost(error) : error;
     } finally {
       cancel();
@@ -75,7 +70,7 @@ export class AdbTransport implements Transport {
    * mode, and its old id may belong to another device.
    */
   async #findDevice(abortSignal: AbortSignal): Promise<Device> {
-    const device = findDevice(await this.#server.listDevices(abortSignal), this.#serial);
+    const device = findDevice(await this.#server.listDevices(abortSignal), this.#device.serial);
     this.#device = device;
     if (!this.#hasOpened && !(await this.#server.featuresOf(device, abortSignal)).includes("shell_v2")) {
       throw noShellV2(device);

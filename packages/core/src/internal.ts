@@ -1,4 +1,5 @@
 // Helpers that execenv's own packages share. This entry promises nothing: any release may change or remove them.
+export { findAccount } from "./account.ts";
 export { Backoff, retry, sleep } from "./backoff.ts";
 export { processMarkersOf } from "./commands/marker.ts";
 export { OutputBuffer } from "./commands/output-buffer.ts";
@@ -6,6 +7,7 @@ export { changedVariables } from "./commands/variable-listing.ts";
 export { permanentFailure, temporaryFailure } from "./connect-failures.ts";
 export { PATH_ARGUMENTS } from "./contract/path-arguments.ts";
 export * from "./convert-errors.ts";
+export { type Deferred, deferred } from "./deferred.ts";
 export type { ChangeCalls } from "./files/change-calls.ts";
 export { restateFileError } from "./files/failures.ts";
 export { type HttpRequest, httpModuleFor, readBody, sendRequest } from "./http.ts";

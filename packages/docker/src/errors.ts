@@ -20,6 +20,11 @@ export function hasStatus(thrown: unknown, status: number): thrown is HttpError 
   return thrown instanceof HttpError && thrown.status === status;
 }
 
+/** Whether the daemon itself sent this error. A status above 501 comes from a proxy, so the request may have worked. */
+export function isFromDaemon(thrown: unknown): thrown is HttpError {
+  return thrown instanceof HttpError && thrown.status <= 501;
+}
+
 export function undefinedIfNotFound(thrown: unknown): undefined {
   if (!hasStatus(thrown, 404)) throw thrown;
 }

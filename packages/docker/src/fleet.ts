@@ -2,7 +2,7 @@ import { checkOptions, type Fleet, type SandboxInfo, Slots, show } from "@execen
 import { CACHE_LABEL, judgeOwner, OUR_LABELS, SANDBOX_LABEL } from "@execenv/posix/sandbox";
 import type { ContainerInspectInfo } from "dockerode";
 import { inspect } from "./container/container.ts";
-import { isStillCreators } from "./container/owner-markers.ts";
+import { isOwnedByCreator } from "./container/owner-markers.ts";
 import { removeContainer } from "./container/removal.ts";
 import { describeClient } from "./daemon/client-files.ts";
 import { Daemon } from "./daemon/daemon.ts";
@@ -62,7 +62,7 @@ async function describe(daemon: Daemon, id: string, abortSignal: Signal): Promis
     labels: Config.Labels,
     stopped: State.Running ? undefined : { sinceMs, exitCode: State.ExitCode },
     // Markers are lost when a container stops. A container that never started cannot have been resumed.
-    isStillCreators: () => (State.Running ? isStillCreators(daemon, info, abortSignal) : State.Status === "created"),
+    isStillCreators: () => (State.Running ? isOwnedByCreator(daemon, info, abortSignal) : State.Status === "created"),
   });
   return { ...facts, ...ownership };
 }

@@ -78,8 +78,8 @@ function withReadOnlyMounts(options: LaneOptions, files: ProtectedFiles): LaneOp
   const mountPoints = allMounts(options).map(({ target }) => posix.resolve("/", String(target)));
   const needed = writable.flatMap((mount) => files.mountsFor(mount, mountPoints));
   const added = new Map(needed.map((mount) => [mount.target, { type: "bind", ...mount }]));
-  const own = entriesOf(mounts).map((mount, index): unknown =>
+  const configured = entriesOf(mounts).map((mount, index): unknown =>
     mount.type === "bind" && files.includes(String(mount.source)) ? { ...mount, readOnly: true } : mounts[index],
   );
-  return { ...options, mounts: [...own, ...added.values()] };
+  return { ...options, mounts: [...configured, ...added.values()] };
 }

@@ -8,13 +8,10 @@ export function mountPoint(path: string): string {
   return posix.normalize(`${path}/`).slice(0, -1);
 }
 
-const pathThat = (description: string, test: (path: string) => boolean, rule = rules.path): Rule<string> =>
-  refine(
-    rule,
-    expecting(description, (value) => test(value as string)),
-  );
+const pathRule = (description: string, test: (path: string) => boolean, rule = rules.path): Rule<string> =>
+  refine(rule, (path) => (test(path) ? undefined : `must be ${description}, not ${show(path)}`));
 
-const target = pathThat('an absolute path other than "/"', (path) => path.startsWith("/") && mountPoint(path) !== "");
+const target = pathRule('an absolute path other than "/"', (path) => path.startsWith("/") && mountPoint(path) !== "");
 const size = expecting('a size, in bytes or as in "64Mi"', (value) => {
   const bytes = typeof value === "string" || typeof value === "number" ? toBytes(value) : 0;
   return Number.isSafeInteger(bytes) && bytes > 0;
@@ -26,7 +23,7 @@ const mountRules = {
     type: required(rules.oneOf("bind")),
     /** An absolute path on the daemon's machine. It must exist, and its owner and mode are never changed. */
     source: required(
-      pathThat("an absolute path on the daemon's machine", (path) => win32.isAbsolute(path), rules.localPath),
+      pathRule("an absolute path on the daemon's machine", (path) => win32.isAbsolute(path), rules.localPath),
     ),
     /** An absolute path in the container. */
     target: required(target),
@@ -37,7 +34,7 @@ const mountRules = {
     /** A Docker volume. */
     type: required(rules.oneOf("volume")),
     /** The name of a volume, which is created if it is missing, and is kept. Without a name, the volume is removed with the env. */
-    source: pathThat('the name of a volume (a path needs type "bind")', (name) => /^[a-zA-Z0-9][\w.-]+$/.test(name)),
+    source: pathRule('the name of a volume (a path needs type "bind")', (name) => /^[a-zA-Z0-9][\w.-]+$/.test(name)),
     /** An absolute path in the container. */
     target: required(target),
     /** False by default. */

@@ -30,8 +30,8 @@ export interface PullProgress {
 /** The engine's own shells and relays need about half of this. */
 const MIN_PIDS = 32;
 
-/** The message leaves out the value, which may contain a password. */
-const textThat = (description: string, test: (text: string) => unknown): Rule<string> =>
+/** A rule for text that passes `test`. Its message leaves out the value, which may contain a password. */
+const textRule = (description: string, test: (text: string) => unknown): Rule<string> =>
   refine(rules.text, (text) => (test(text) ? undefined : `must be ${description}`));
 
 const uid = rules.integer(0, 2 ** 31 - 1);
@@ -60,7 +60,7 @@ const auth: Rule<RegistryAuth> = refine(objectOf(authRules), ({ username, passwo
 /** The options that cannot be used with `container`. */
 const newContainerRules = {
   /** Creates a container from this image, and removes it at `destroy`. */
-  image: textThat('an image, as in "node:22" or "ghcr.io/team/app:1", with its name in lower case', parseReference),
+  image: textRule('an image, as in "node:22" or "ghcr.io/team/app:1", with its name in lower case', parseReference),
   /** When to pull the image: `"missing"` by default. */
   pull: rules.oneOf("missing", "always", "never"),
   /** The login for the pull. By default, the login that `docker login` has stored. */
@@ -96,9 +96,9 @@ export const dockerOptionRules = {
   ...commonOptionRules,
   ...newContainerRules,
   /** The name or id of a running container to work in. It is never stopped or removed. */
-  container: textThat("the name or id of a container", (text) => /^\/?[a-zA-Z0-9][\w.-]*$/.test(text)),
+  container: textRule("the name or id of a container", (text) => /^\/?[a-zA-Z0-9][\w.-]*$/.test(text)),
   /** The daemon, as with `docker --host`. By default, it is found as the `docker` command finds it. */
-  dockerHost: textThat(ADDRESS_FORMS, parseAddress),
+  dockerHost: textRule(ADDRESS_FORMS, parseAddress),
   /** The Docker context that names the daemon, as with `docker --context`. */
   context: rules.text,
   /** The time between probes of the daemon, 15 s by default. After three times that without a response, calls fail. */

@@ -31,12 +31,13 @@ export async function provisionDocker(options: DockerOptions, context: Provision
       container.watchForTakeover();
       return { container, transport: new DockerTransport(container, undefined) };
     }
-    const container = await (created?.start(context) ?? attach(daemon, options.container ?? "", abortSignal));
-    if (created) container.watchForTakeover();
-    const transport = created
-      ? await prepareNewContainer(container, options.cache?.path, abortSignal)
-      : await openAttachedTransport(container, options.user?.toString(), abortSignal);
-    return { container, transport };
+    if (created) {
+      const container = await created.start(context);
+      container.watchForTakeover();
+      return { container, transport: await prepareNewContainer(container, options.cache?.path, abortSignal) };
+    }
+    const container = await attach(daemon, options.container ?? "", abortSignal);
+    return { container, transport: await openAttachedTransport(container, options.user?.toString(), abortSignal) };
   }
 
   try {

@@ -37,7 +37,7 @@ export class DockerTransport implements Transport {
   /** Adds /workspace to git's safe.directory only in execenv's own sandboxes, never in somebody else's container. */
   #exec(argv: readonly string[], abortSignal: AbortSignal | undefined, terminal: boolean = false): Promise<Channel> {
     const isSandbox = this.#container.info.Config.Labels?.[SANDBOX_LABEL] !== undefined;
-    return this.#container.exec(isSandbox ? trustingWorkspace(argv) : argv, this.#user, abortSignal, { terminal });
+    return this.#container.exec(isSandbox ? trustingWorkspace(argv) : argv, this.#user, abortSignal, terminal);
   }
 }
 

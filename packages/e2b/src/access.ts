@@ -40,28 +40,24 @@ export const accessRules = {
 export function findAccess(options: { [Key in keyof Access]?: string | undefined }): Access {
   const setting = (key: keyof Access): string | undefined => options[key] ?? fromVariable(key);
   const apiKey = setting("apiKey");
-  if (apiKey === undefined) throw invalid("apiKey", `There is no API key. Set ${VARIABLES.apiKey}, or "apiKey"`);
+  if (apiKey === undefined) throw invalidOption("apiKey", `There is no API key. Set ${VARIABLES.apiKey}, or "apiKey"`);
   const domain = setting("domain") ?? DEFAULT_DOMAIN;
   const sandboxUrl = setting("sandboxUrl");
-  return {
-    apiKey,
-    domain,
-    apiUrl: baseOf(setting("apiUrl") ?? `https://api.${domain}`),
-    sandboxUrl: sandboxUrl && baseOf(sandboxUrl),
-  };
+  const apiUrl = withoutFinalSlash(setting("apiUrl") ?? `https://api.${domain}`);
+  return { apiKey, domain, apiUrl, sandboxUrl: sandboxUrl && withoutFinalSlash(sandboxUrl) };
 }
 
 function fromVariable(key: keyof Access): string | undefined {
   const value = process.env[VARIABLES[key]] || undefined;
   const problem = value && accessRules[key](value);
-  if (problem) throw invalid(key, `The variable ${VARIABLES[key]} ${problem}`);
+  if (problem) throw invalidOption(key, `The variable ${VARIABLES[key]} ${problem}`);
   return value;
 }
 
-function baseOf(url: string): string {
+function withoutFinalSlash(url: string): string {
   return url.replace(/\/+$/, "");
 }
 
-function invalid(key: keyof Access, problem: string): ConfigError {
+export function invalidOption(key: string, problem: string): ConfigError {
   return new ConfigError("config.invalid", `createE2bEnv: ${problem}.`, { key: [key] });
 }

@@ -48,11 +48,11 @@ async function describe(api: Api, sandbox: ListedSandbox, limits: RequestLimits)
   const { sandboxID: id, metadata: labels = {}, startedAt, state } = sandbox;
   const facts = { id, name: labels[SANDBOX_LABEL] ?? id, createdAt: new Date(startedAt).toISOString(), labels };
   if (state === "paused") return { ...facts, state: "suspended" };
-  return { ...facts, ...(await judgeOwner({ labels, isStillCreators: () => isStillCreators(api, id, limits) })) };
+  return { ...facts, ...(await judgeOwner({ labels, isStillCreators: () => isOwnedByCreator(api, id, limits) })) };
 }
 
 /** Whether the creating env's shells are the only execenv shells. They survive its death, but not a suspend. */
-async function isStillCreators(api: Api, id: string, limits: RequestLimits): Promise<boolean> {
+async function isOwnedByCreator(api: Api, id: string, limits: RequestLimits): Promise<boolean> {
   const sandbox = await api.find(id, limits);
   if (sandbox?.state !== "running") return false;
   try {

@@ -1,8 +1,8 @@
-import { type CommonOptions, ConfigError } from "@execenv/core";
+import type { CommonOptions } from "@execenv/core";
 import { checkOptions, commonOptionRules, type OptionsOf, type Rule, refine, rules } from "@execenv/core/adapter";
 import { annotated } from "@execenv/core/internal";
 import { labelsRule } from "@execenv/posix/sandbox";
-import { accessRules } from "./access.ts";
+import { accessRules, invalidOption } from "./access.ts";
 
 /** Refuses an API key in the wrong option, since errors show the values of other options. */
 const notAKey = refine(rules.text, (text) =>
@@ -48,13 +48,9 @@ export interface E2bOptions extends CommonOptions, OptionsOf<typeof accessRules>
 export function checkE2bOptions(options: E2bOptions): void {
   checkOptions("createE2bEnv", options, e2bOptionRules);
   if (options.sandboxId === undefined) return;
-  if (options.resume) {
-    throw new ConfigError("config.invalid", 'createE2bEnv: Give "sandboxId" or "resume", not both.', {
-      key: ["resume"],
-    });
-  }
+  if (options.resume) throw invalidOption("resume", 'Give "sandboxId" or "resume", not both');
   const misplaced = Object.entries(options).find(([key, value]) => value !== undefined && key in newSandboxRules)?.[0];
   if (misplaced === undefined) return;
   const problem = 'is for a new sandbox, and cannot go with "sandboxId", which attaches to an existing one';
-  throw new ConfigError("config.invalid", `createE2bEnv: Option "${misplaced}" ${problem}.`, { key: [misplaced] });
+  throw invalidOption(misplaced, `Option "${misplaced}" ${problem}`);
 }

@@ -45,12 +45,8 @@ export async function provisionE2b(
       context.logger.warn(publicPortsWarning(sandboxId));
     const envd = new Envd(sandbox, api.envdRoute(sandbox), MAX_SILENT_BEATS * keepAliveSeconds * 1000);
     const renewer = new DeadlineRenewer(api, sandboxId, lifetimeSeconds, context);
-    const transport = new SandboxTransport(
-      envd,
-      keepAliveSeconds,
-      async () => !(await renewer.diagnose()),
-      owned && !resume,
-    );
+    const isRunning = async (): Promise<boolean> => !(await renewer.diagnose());
+    const transport = new SandboxTransport(envd, keepAliveSeconds, isRunning, owned && !resume);
     const disconnect = (): void => {
       renewer.stop();
       transport.close();

@@ -53,13 +53,8 @@ export class SandboxTransport implements Transport {
   /** Commands can `sudo` in every template. This runs `kill`, since envd signals only its own children. */
   async signalAsRoot(signal: string, pids: readonly number[]): Promise<void> {
     const argv = ["sh", "-c", 'kill "$@"', "execenv", `-${signal}`, ...pids.map(String)];
-    const startRequest = {
-      argv,
-      tag: "execenv-kill",
-      cwd: "/",
-      user: "root",
-      keepAliveSeconds: this.#keepAliveSeconds,
-    };
+    const keepAliveSeconds = this.#keepAliveSeconds;
+    const startRequest = { argv, tag: "execenv-kill", cwd: "/", user: "root", keepAliveSeconds };
     try {
       for await (const _event of this.#envd.start(startRequest, AbortSignal.timeout(KILL_TIMEOUT_MS)));
     } catch (error) {

@@ -44,7 +44,7 @@ describeOnLab("the connection to a sandbox", () => {
       unwrap(await call());
       expect(gateway.requests.map((request) => request.call)).toEqual(["SendInput"]);
       if (index === 0) expect(gateway.connections).toBe(connections);
-      // Rested shells, so that none is opened to take turns.
+      // Let the shell become idle, so that the next call reuses it and opens no other.
       await sleep(20);
     }
   });

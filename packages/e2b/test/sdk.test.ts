@@ -91,7 +91,7 @@ function byUs(envd) {
     signal: (pid, name) => envd.sendSignal(pid, name, signal),
     list: () => envd.list(signal),
     startTerminal: () => started(envd.start({ ...startRequest, argv: IN_TERMINAL, pty: SIZE }, signal), plain),
-    type: (pid, bytes) => envd.sendTerminalInput(pid, bytes, signal),
+    type: (pid, bytes) => envd.sendInput(pid, bytes, signal, true),
     resize: (pid, size) => envd.resize(pid, size, signal),
   };
 }

@@ -40,15 +40,12 @@ export async function openFleet(options: K8sOptions): Promise<Fleet> {
 async function list(api: Api, namespace: string, abortSignal: AbortSignal | undefined): Promise<SandboxInfo[]> {
   const found: (SandboxInfo | undefined)[] = [];
   const tokens = new Set<string>();
+  const action = `list the pods of ${namespace}`;
   let next = "";
   do {
     const query = new URLSearchParams({ labelSelector: OUR_SELECTOR, limit: PAGE_SIZE, continue: next });
     const path = `${podsPath(namespace)}?${query.toString()}`;
-    const { items, metadata } = await api.call<V1PodList>({
-      action: `list the pods of ${namespace}`,
-      path,
-      abortSignal,
-    });
+    const { items, metadata } = await api.call<V1PodList>({ action, path, abortSignal });
     if (!Array.isArray(items) || tokens.has(next)) throw notKubernetes(api.server);
     tokens.add(next);
     found.push(...(await Promise.all(items.map(describe))));

@@ -74,24 +74,19 @@ export class NewPod {
     await this.#offlinePolicy.create(offlinePolicy(this.#sandbox, canaryName), abortSignal);
     const pod = await this.#pod.create(manifest, abortSignal);
     const { path, subject } = this.#offlinePolicy;
-    await this.#api.call({
-      action: `tie ${subject} to its pod`,
-      path,
-      method: "PATCH",
-      body: { metadata: { ownerReferences: ownedBy(pod) } },
-      abortSignal,
-    });
+    const body = { metadata: { ownerReferences: ownedBy(pod) } };
+    await this.#api.call({ action: `tie ${subject} to its pod`, path, method: "PATCH", body, abortSignal });
     this.#podOwnsPolicy = true;
     return pod;
   }
 
-  async #remove(creation: OwnedResource<V1Pod | V1NetworkPolicy>, kinds: string): Promise<void> {
+  async #remove(resource: OwnedResource<V1Pod | V1NetworkPolicy>, kinds: string): Promise<void> {
     try {
-      await creation.remove();
+      await resource.remove();
     } catch (cause) {
       // --wait=false, because waiting needs the permission "list", which the account may lack.
       const words = ["delete", kinds, this.#name.name, "-n", this.#name.namespace, "--wait=false"];
-      const advice = `The ${creation.subject} may be left. To remove it, run: ${kubectlCommand(this.#options, words)}`;
+      const advice = `The ${resource.subject} may be left. To remove it, run: ${kubectlCommand(this.#options, words)}`;
       throw failure("transport_lost", `${messageOf(cause)} ${advice}`, { cause });
     }
   }

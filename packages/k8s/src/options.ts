@@ -11,7 +11,7 @@ import {
 } from "@execenv/core/adapter";
 import { annotated, checkedBy, secret } from "@execenv/core/internal";
 import { type CacheVolume, cacheRules, cpuRule, labelsRule, memoryRule } from "@execenv/posix/sandbox";
-import { podTemplateRule, unboundNetwork } from "./pod/template.ts";
+import { fieldBypassingPolicies, podTemplateRule } from "./pod/template.ts";
 import { userRule } from "./pod/user.ts";
 
 export const DEFAULT_NAMESPACE: string = "sandboxes";
@@ -103,7 +103,7 @@ export function checkK8sOptions(options: K8sOptions): void {
   } else if (options.container !== undefined) {
     throw conflict("container", 'names a container of an existing "pod", and cannot go with "image"');
   }
-  const field = options.network === "none" && unboundNetwork(options.podTemplate);
+  const field = options.network === "none" && fieldBypassingPolicies(options.podTemplate);
   if (field) {
     throw conflict("podTemplate", `sets "${field}", which no policy binds, and cannot go with network: "none"`);
   }

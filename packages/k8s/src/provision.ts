@@ -30,23 +30,16 @@ export async function provisionK8s(options: K8sOptions, context: ProvisionContex
     const target = await takeTime(awaitRunning(api, pending, options.startTimeoutMs, abortSignal));
     const isOffline = await takeTime(newPod.verifyOffline(target));
     const transport = new PodTransport(api, target, keepAliveMs);
+    const owned = options.pod === undefined;
     const { name: pod, ...identity } = target;
     const cluster = { server: api.server, ...(access.context && { context: access.context }) };
     return {
       // Add /workspace to git's safe.directory only in execenv's own sandboxes, never in somebody else's pod.
       transport: pending.pod.metadata?.labels?.[SANDBOX_LABEL] ? withTrustedWorkspace(transport) : transport,
-      handle: {
-        version: 1,
-        kind: "k8s",
-        ...cluster,
-        pod,
-        ...identity,
-        owned: options.pod === undefined,
-        ...(isOffline && { offline: true }),
-      },
+      handle: { version: 1, kind: "k8s", ...cluster, pod, ...identity, owned, ...(isOffline && { offline: true }) },
       // Output passes through the runtime, the kubelet and the API server, each of which buffers several MiB.
       deepBuffers: true,
-      expiry: options.pod === undefined ? "init" : undefined,
+      expiry: owned ? "init" : undefined,
       diagnose: () => transport.diagnose(),
       release() {
         transport.close();

@@ -93,11 +93,7 @@ export class PodTransport implements Transport {
     return exitCode === 0 ? undefined : "refused";
   }
 
-  async #exec(
-    argv: readonly string[],
-    abortSignal: AbortSignal | undefined,
-    terminal: boolean = false,
-  ): Promise<ExecChannel> {
+  async #exec(argv: readonly string[], abortSignal?: AbortSignal, terminal: boolean = false): Promise<ExecChannel> {
     const heartbeat = {
       intervalMs: this.#keepAliveMs,
       // If one connection has stalled, assume that all the older ones have too, even if a new connection works.
@@ -119,7 +115,7 @@ export class PodTransport implements Transport {
     );
   }
 
-  /** Reads the pod to see if the target is gone. The result is cached, or an eviction would turn into a deletion. */
+  /** Reads the pod to see if the target is gone. A loss is cached, so that it keeps its first reason. */
   async #checkForLoss(limits: Parameters<typeof readPod>[2]): Promise<RemoteExecutionError | undefined> {
     if (this.#loss) return this.#loss;
     const pod = await readPod(this.#api, this.#target, limits);

@@ -93,6 +93,7 @@ export class SshTransport implements Transport {
     }
   }
 
+  /** Stops opening channels on the connections that are already established, since they may be dead. */
   doubt(): void {
     for (const entry of this.#pool) entry.available &&= !entry.connection;
   }

@@ -73,7 +73,7 @@ test("an Ed25519 key in PKCS #8 logs in", async () => {
   expect(await whoAmI(await keyless({ privateKey: privateKey.export({ type: "pkcs8", format: "pem" }) }))).toBe("lab");
 });
 
-test("the default identities are tried in turn, unless a key is named", async () => {
+test("the default identities are tried one after another, unless a key is named", async () => {
   makeKey(".ssh/id_ecdsa", { type: "ecdsa" });
   await authorizedKey(".ssh/id_ed25519");
   expect(await whoAmI(await keyless())).toBe("lab");

@@ -22,10 +22,8 @@ export class AdbServer {
   }
 
   async listDevices(abortSignal: AbortSignal): Promise<Device[]> {
-    const list = async (client: AdbServerClient): Promise<string> =>
-      (await client.createConnection("host:devices-l")).readString();
     try {
-      return parseListing(await this.#request(list, abortSignal));
+      return parseListing(await this.#request("host:devices-l", abortSignal));
     } catch (cause) {
       throw unreachable(this.#address, cause);
     }
@@ -33,9 +31,7 @@ export class AdbServer {
 
   async featuresOf({ transportId }: Device, abortSignal: AbortSignal): Promise<string[]> {
     const request = AdbServerClient.formatDeviceService({ transportId }, "features");
-    const ask = async (client: AdbServerClient): Promise<string> =>
-      (await client.createConnection(request)).readString();
-    return (await this.#request(ask, abortSignal)).split(",");
+    return (await this.#request(request, abortSignal)).split(",");
   }
 
   /** Starts a service of the device. Its connection lasts until `lifetime` aborts. */
@@ -54,12 +50,13 @@ export class AdbServer {
     };
   }
 
-  async #request<T>(use: (client: AdbServerClient) => Promise<T>, abortSignal: AbortSignal): Promise<T> {
+  async #request(request: string, abortSignal: AbortSignal): Promise<string> {
     const lifetime = new AbortController();
     const cancel = onAbort(abortSignal, () => lifetime.abort(abortSignal.reason));
     try {
       const start = performance.now();
-      const answer = await use(this.#client(lifetime.signal));
+      const connection = await this.#client(lifetime.signal).createConnection(request);
+      const answer = await connection.readString();
       this.#fastestRequestMs = Math.min(this.#fastestRequestMs, performance.now() - start);
       return answer;
     } finally {

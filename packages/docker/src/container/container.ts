@@ -1,6 +1,7 @@
+import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RemoteExecutionError } from "@execenv/core";
-import { failure, show } from "@execenv/core/adapter";
+import { failure, onAbort, show } from "@execenv/core/adapter";
 import { shareInFlight } from "@execenv/core/internal";
 import type { Channel } from "@execenv/posix";
 import { sandboxTakenOver } from "@execenv/posix/internal";
@@ -9,7 +10,6 @@ import type { ContainerInspectInfo } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
 import { hasStatus, requestFailure } from "../errors.ts";
 import { createChannel } from "../exec/channel.ts";
-import { runToCompletion } from "../exec/run.ts";
 import { ExecStartGate } from "../exec/start-gate.ts";
 import { resizeExec, withTerminal } from "../exec/terminal.ts";
 import { TakeoverCheck } from "./owner-markers.ts";
@@ -20,6 +20,7 @@ const DIAGNOSIS_TIMEOUT_MS = 4000;
 const STATE_LAG_MS = 2500;
 const POLL_MS = 20;
 const SIGKILL_EXIT_CODE = 137;
+const MAX_OUTPUT_LENGTH = 2000;
 
 /** A running container. A restart counts as losing it, since our processes and tmpfs files are then gone. */
 export class Container {
@@ -52,17 +53,13 @@ export class Container {
     argv: readonly string[],
     user: string | undefined,
     abortSignal: AbortSignal | undefined,
-    { terminal = false }: { terminal?: boolean } = {},
+    terminal: boolean = false,
   ): Promise<Channel> {
-    const streams = {
-      AttachStdin: true,
-      AttachStdout: true,
-      AttachStderr: true,
-      ...(terminal ? withTerminal() : { Tty: false }),
-    };
+    const streams = { AttachStdin: true, AttachStdout: true, AttachStderr: true };
+    const tty = terminal ? withTerminal() : { Tty: false };
     try {
       const container = this.daemon.api(abortSignal).getContainer(this.info.Id);
-      const exec = await container.exec({ ...streams, Cmd: [...argv], User: user });
+      const exec = await container.exec({ ...streams, ...tty, Cmd: [...argv], User: user });
       this.#takeover?.skip(exec.id);
       // Check for a restart after creating the exec. A restart discards execs, so if the check passes, this exec cannot
       // start in a restarted container.
@@ -82,6 +79,22 @@ export class Container {
     }
   }
 
+  /** Runs a short program to its end. If it could not start, `output` holds the daemon's error message. */
+  async run(
+    argv: readonly string[],
+    user: string | undefined,
+    abortSignal: AbortSignal,
+  ): Promise<{ exitCode: number | undefined; output: string }> {
+    const channel = await this.exec(argv, user, abortSignal);
+    let output = "";
+    const streams = [channel.stdout, channel.stderr];
+    const cancel = onAbort(abortSignal, () => void channel.close());
+    for (const stream of streams)
+      stream.on("data", (chunk: Buffer) => (output = (output + chunk.toString()).slice(-MAX_OUTPUT_LENGTH)));
+    await Promise.all(streams.map((stream) => finished(stream))).finally(cancel);
+    return { exitCode: await channel.exited.catch(() => undefined), output: output.trim() };
+  }
+
   /** Resolves to an `environment_lost` error if the container is gone. Concurrent callers share one check. */
   readonly diagnose = shareInFlight(() => this.#runDiagnosis());
 
@@ -99,10 +112,7 @@ export class Container {
 
   async #canExec(timeout: AbortSignal): Promise<boolean> {
     try {
-      const { exitCode, output } = await runToCompletion(
-        await this.exec(["sh", "-c", ":"], undefined, timeout),
-        timeout,
-      );
+      const { exitCode, output } = await this.run(["sh", "-c", ":"], undefined, timeout);
       return exitCode === 0 || lacksProgram(output);
     } catch (thrown) {
       return (thrown as RemoteExecutionError).reason === "paused";

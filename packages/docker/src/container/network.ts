@@ -3,11 +3,12 @@ import { show } from "@execenv/core/adapter";
 import { permanentFailure } from "@execenv/core/internal";
 import type { NetworkInspectInfo } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
-import { HttpError, hasStatus, requestFailure } from "../errors.ts";
+import { hasStatus, isFromDaemon, requestFailure } from "../errors.ts";
 
 /** Sandboxes share this network by default. With a network each, Docker's address pools would run out after 31. */
 export const SANDBOX_NETWORK: string = "execenv";
 
+/** ICC is inter-container communication. */
 const ICC = "com.docker.network.bridge.enable_icc";
 const MASQUERADE = "com.docker.network.bridge.enable_ip_masquerade";
 const INTERFACE_NAME = "com.docker.network.bridge.name";
@@ -86,17 +87,15 @@ async function createNetwork(
   try {
     await daemon.api(abortSignal).createNetwork({ _query: {}, _body: request } as never);
   } catch (thrown) {
-    if (!(thrown instanceof HttpError) || thrown.status > 501) throw requestFailure("create a network", thrown);
+    if (!isFromDaemon(thrown)) throw requestFailure("create a network", thrown);
     problem = `it could not create the network ${show(name)}: ${thrown.message}`;
     if (!CONCURRENT_CREATE_ERROR.test(thrown.message)) throw cannotIsolate(problem);
   }
-  for (
-    const deadline = performance.now() + CONCURRENT_CREATE_WAIT_MS;
-    performance.now() < deadline;
-    await sleep(POLL_MS)
-  ) {
+  const deadline = performance.now() + CONCURRENT_CREATE_WAIT_MS;
+  while (performance.now() < deadline) {
     const found = (await listNetworks(daemon, abortSignal)).filter(({ Name }) => Name === name);
     if (found.length > 0) return found;
+    await sleep(POLL_MS);
   }
   throw cannotIsolate(problem);
 }

@@ -2,9 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { failure, show, throwIfAborted } from "@execenv/core/adapter";
 import type { LeaseTerms, ProvisionContext } from "@execenv/posix";
 import { SANDBOX_LABEL, shellFailure } from "@execenv/posix/sandbox";
-import type { Daemon } from "../daemon/daemon.ts";
-import { REQUEST_TIMEOUT_MS } from "../daemon/daemon.ts";
-import { HttpError, hasStatus, requestFailure } from "../errors.ts";
+import { type Daemon, REQUEST_TIMEOUT_MS } from "../daemon/daemon.ts";
+import { HttpError, hasStatus, isFromDaemon, requestFailure } from "../errors.ts";
 import { imageNotFound, pullImage } from "../image/pull.ts";
 import type { DockerOptions } from "../options.ts";
 import { Container, inspect } from "./container.ts";
@@ -16,7 +15,7 @@ import { removeContainer } from "./removal.ts";
 const SEARCH_MS = 2000;
 const SEARCH_INTERVAL_MS = 100;
 
-/** A container that the env creates. `remove` deletes it however far `start` got. */
+/** A container that the env creates. `remove` deletes it even if `start` failed or was aborted. */
 export class NewContainer {
   readonly #daemon: Daemon;
   readonly #image: string;
@@ -81,14 +80,12 @@ export class NewContainer {
     const { name, platform, ...body } = await this.#withNetwork(abortSignal);
     throwIfAborted(abortSignal);
     const request = { _query: { name, platform }, _body: body };
+    const api = this.#daemon.api(AbortSignal.timeout(REQUEST_TIMEOUT_MS));
     try {
-      this.#id = (
-        await this.#daemon.api(AbortSignal.timeout(REQUEST_TIMEOUT_MS)).createContainer(request as object)
-      ).id;
+      this.#id = (await api.createContainer(request as object)).id;
       return this.#id;
     } catch (thrown) {
-      // A status above 501 comes from a proxy, which does not know whether the daemon created the container.
-      this.#createOutcomeUnknown = !(thrown instanceof HttpError) || thrown.status > 501;
+      this.#createOutcomeUnknown = !isFromDaemon(thrown);
       if (hasStatus(thrown, 404) && /image/i.test(thrown.message)) return undefined;
       throw requestFailure(`create a container of ${show(this.#image)}`, thrown);
     }
@@ -107,13 +104,11 @@ export class NewContainer {
   async #findByLabel(): Promise<string | undefined> {
     const filters = { label: [this.#label()] };
     const api = this.#daemon.api(AbortSignal.timeout(REQUEST_TIMEOUT_MS));
-    for (
-      const deadline = performance.now() + SEARCH_MS;
-      performance.now() < deadline;
-      await sleep(SEARCH_INTERVAL_MS)
-    ) {
+    const deadline = performance.now() + SEARCH_MS;
+    while (performance.now() < deadline) {
       const [found] = await api.listContainers({ all: true, filters });
       if (found) return found.Id;
+      await sleep(SEARCH_INTERVAL_MS);
     }
     return undefined;
   }

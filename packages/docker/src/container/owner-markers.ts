@@ -2,9 +2,7 @@
 // an exec that is created and never started: the daemon keeps it while the container runs, and no command in the
 // container can remove it.
 import type { ContainerInspectInfo, ExecInspectInfo } from "dockerode";
-import type { Daemon } from "../daemon/daemon.ts";
-import { REQUEST_TIMEOUT_MS } from "../daemon/daemon.ts";
-import { inspectExecs } from "../exec/inspect.ts";
+import { type Daemon, REQUEST_TIMEOUT_MS } from "../daemon/daemon.ts";
 
 type Marker = "execenv-created" | "execenv-handed-over" | "execenv-resumed";
 
@@ -15,12 +13,22 @@ export async function addMarker(daemon: Daemon, id: string, marker: Marker): Pro
   return (await daemon.call(action, timeout, (api) => api.getContainer(id).exec({ Cmd: [marker] }))).id;
 }
 
+/** Inspects these execs, and leaves out any that the daemon has discarded. */
+export async function inspectExecs(
+  daemon: Daemon,
+  ids: readonly string[],
+  abortSignal: AbortSignal | undefined,
+): Promise<ExecInspectInfo[]> {
+  const requests = ids.map((id) => daemon.find("inspect an exec", abortSignal, (api) => api.getExec(id).inspect()));
+  return (await Promise.all(requests)).filter((exec) => exec !== undefined);
+}
+
 export function isMarker({ ProcessConfig }: ExecInspectInfo): boolean {
   return String(ProcessConfig?.entrypoint).startsWith("execenv-");
 }
 
 /** Whether the env that created the container still owns it. False if a daemon restart has discarded the markers. */
-export async function isStillCreators(
+export async function isOwnedByCreator(
   daemon: Daemon,
   { ExecIDs }: ContainerInspectInfo,
   abortSignal: AbortSignal | undefined,

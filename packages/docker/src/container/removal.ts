@@ -1,7 +1,6 @@
 import { failure, messageOf, show } from "@execenv/core/adapter";
 import { asSentence, quoteIfNeeded } from "@execenv/core/internal";
-import type { Daemon } from "../daemon/daemon.ts";
-import { REQUEST_TIMEOUT_MS } from "../daemon/daemon.ts";
+import { type Daemon, REQUEST_TIMEOUT_MS } from "../daemon/daemon.ts";
 import { HttpError, hasStatus, requestFailure } from "../errors.ts";
 import type { DockerOptions } from "../options.ts";
 import { SHORT_ID_LENGTH } from "./container.ts";

@@ -4,10 +4,8 @@ import { failure, show, throwIfAborted } from "@execenv/core/adapter";
 import { retry } from "@execenv/core/internal";
 import { sandboxTakenOver } from "@execenv/posix/internal";
 import type { ContainerInspectInfo, Container as DockerContainer } from "dockerode";
-import type { Daemon } from "../daemon/daemon.ts";
-import { REQUEST_TIMEOUT_MS } from "../daemon/daemon.ts";
-import { HttpError, requestFailure } from "../errors.ts";
-import { runToCompletion } from "../exec/run.ts";
+import { type Daemon, REQUEST_TIMEOUT_MS } from "../daemon/daemon.ts";
+import { HttpError, isFromDaemon, requestFailure } from "../errors.ts";
 import { Container, containerLoss, inspect } from "./container.ts";
 import { addMarker } from "./owner-markers.ts";
 import { inUse, waitUntilUnused } from "./wait-until-unused.ts";
@@ -47,7 +45,7 @@ async function waitForUnpause(container: Container): Promise<void> {
   const timeout = AbortSignal.timeout(UNPAUSE_TIMEOUT_MS);
   while (!timeout.aborted) {
     try {
-      await runToCompletion(await container.exec(["sh", "-c", ":"], undefined, timeout), timeout);
+      await container.run(["sh", "-c", ":"], undefined, timeout);
       return;
     } catch (thrown) {
       if ((thrown as EnvError).reason !== "paused") return;
@@ -79,8 +77,7 @@ async function setPaused({ daemon, info, name, execGate }: Container, paused: bo
     const loss = containerLoss(name, info.State.StartedAt, now);
     if (loss || now?.State.Paused !== paused)
       throw loss ?? requestFailure(`${action} the container ${show(name)}`, thrown);
-    // A status above 501 comes from a proxy, so our request may be the one that worked.
-    return !(thrown instanceof HttpError && thrown.status <= 501);
+    return !isFromDaemon(thrown);
   }
 }
 

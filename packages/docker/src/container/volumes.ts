@@ -1,7 +1,6 @@
 import { show } from "@execenv/core/adapter";
 import { SANDBOX_LABEL } from "@execenv/posix/sandbox";
 import type { ContainerInspectInfo } from "dockerode";
-import { runToCompletion } from "../exec/run.ts";
 import { mountPoint } from "../mounts.ts";
 import type { Container } from "./container.ts";
 import { CREATOR_LABEL } from "./create-request.ts";
@@ -39,7 +38,6 @@ export function isAnonymous({ HostConfig }: ContainerInspectInfo, volume: string
 
 async function isEmpty(container: Container, folder: string, user: string, abortSignal: AbortSignal): Promise<boolean> {
   // -i prints inode numbers, so that a name of only spaces is not trimmed from the output.
-  const ls = await container.exec(["ls", "-Ai", folder], user, abortSignal);
-  const { exitCode, output } = await runToCompletion(ls, abortSignal);
+  const { exitCode, output } = await container.run(["ls", "-Ai", folder], user, abortSignal);
   return exitCode === 0 && output === "";
 }

@@ -4,8 +4,7 @@ import { show } from "@execenv/core/adapter";
 import { sandboxInUse } from "@execenv/posix/internal";
 import type { ContainerInspectInfo } from "dockerode";
 import type { Daemon } from "../daemon/daemon.ts";
-import { inspectExecs } from "../exec/inspect.ts";
-import { addMarker, isMarker } from "./owner-markers.ts";
+import { addMarker, inspectExecs, isMarker } from "./owner-markers.ts";
 
 /** How long the container must have no running exec. A live owner reopens lost shells well within this time. */
 const QUIET_MS = 1000;

@@ -5,7 +5,6 @@ import type { Channel } from "@execenv/posix";
 import { WORKSPACE } from "@execenv/posix/sandbox";
 import { HttpError } from "../errors.ts";
 import { askShell } from "../exec/ask-shell.ts";
-import { runToCompletion } from "../exec/run.ts";
 import type { Container } from "./container.ts";
 import { TEMP } from "./create-request.ts";
 import { folderArchive } from "./folder-archive.ts";
@@ -77,8 +76,7 @@ async function makeWorldWritable(
   { folder, mode, owner }: { folder: string; mode: string; owner: string },
   abortSignal: AbortSignal,
 ): Promise<void> {
-  const chmod = await container.exec(["chmod", mode, folder], owner, abortSignal);
-  const { exitCode, output } = await runToCompletion(chmod, abortSignal);
+  const { exitCode, output } = await container.run(["chmod", mode, folder], owner, abortSignal);
   throwIfAborted(abortSignal);
   if (exitCode === 0) return;
   const message = `Could not make ${folder} writable: ${output}. In the image, give it to the container's user.`;

@@ -1,8 +1,7 @@
 import { readFile } from "node:fs/promises";
-import { userInfo } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { errorCode, isRecord, show } from "@execenv/core/adapter";
-import { parseJsonObject, permanentFailure } from "@execenv/core/internal";
+import { findAccount, parseJsonObject, permanentFailure } from "@execenv/core/internal";
 
 type Variables = Readonly<Record<string, string | undefined>>;
 
@@ -16,21 +15,13 @@ export interface ClientEnvironment {
 
 export function describeClient(variables: Variables = process.env): ClientEnvironment {
   const onWindows = process.platform === "win32";
-  const home = absolute(onWindows ? variables.USERPROFILE : variables.HOME) ?? absolute(passwdHome());
+  const home = absolute(onWindows ? variables.USERPROFILE : variables.HOME) ?? absolute(findAccount()?.homedir);
   return { variables, home, runFolder: onWindows ? undefined : "/var/run" };
 }
 
 /** Drops a relative path. A relative HOME would let files in the working folder choose the daemon. */
 export function absolute(path: string | undefined): string | undefined {
   return path && isAbsolute(path) ? path : undefined;
-}
-
-function passwdHome(): string | undefined {
-  try {
-    return userInfo().homedir;
-  } catch {
-    return undefined;
-  }
 }
 
 export function configFolder({ variables, home }: ClientEnvironment): string | undefined {

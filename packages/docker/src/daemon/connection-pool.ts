@@ -48,9 +48,9 @@ export class ConnectionPool extends Agent {
   }
 
   /** Destroys all connections, except those opened after `since` that have received data. The pool stays usable. */
-  cut(error?: Error, since: number = Number.POSITIVE_INFINITY): void {
-    for (const [connection, dialled] of this.#open) {
-      if (!(dialled > since && connection instanceof Socket && connection.bytesRead > 0)) connection.destroy(error);
+  destroyConnections(error?: Error, since: number = Number.POSITIVE_INFINITY): void {
+    for (const [connection, openedAt] of this.#open) {
+      if (!(openedAt > since && connection instanceof Socket && connection.bytesRead > 0)) connection.destroy(error);
     }
   }
 

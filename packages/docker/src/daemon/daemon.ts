@@ -22,6 +22,11 @@ const PROBE_INTERVAL_MS = 250;
 /** A client of one daemon. Requests are stateless, so after a lost connection the next request just opens a new one. */
 export class Daemon {
   readonly url: string;
+  /** The minor version of the API that `negotiateVersion` chose. */
+  apiVersion: number = 0;
+  /** Podman's major version, if `negotiateVersion` found that the daemon is Podman. */
+  podmanVersion: number | undefined;
+  /** The address and where it came from, for error messages. */
   readonly #name: string;
   readonly #endpoint: Endpoint;
   readonly #keepAliveMs: number;
@@ -29,8 +34,6 @@ export class Daemon {
   /** Probes keep one long-lived connection, so a fault that breaks only existing connections fails a probe too. */
   readonly #probes: ConnectionPool;
   readonly #closing: AbortController = new AbortController();
-  #apiVersion: number = 0;
-  #podmanVersion: number | undefined;
 
   constructor(endpoint: Endpoint, keepAliveMs: number = DEFAULT_KEEP_ALIVE_MS) {
     this.url = endpoint.address.url;
@@ -39,16 +42,6 @@ export class Daemon {
     this.#keepAliveMs = Math.min(keepAliveMs, MAX_TIMER_MS);
     this.#connections = new ConnectionPool(endpoint, this.#keepAliveMs);
     this.#probes = new ProbeConnectionPool(endpoint, this.#keepAliveMs);
-  }
-
-  /** The minor version of the API that `negotiateVersion` chose. */
-  get apiVersion(): number {
-    return this.#apiVersion;
-  }
-
-  /** Podman's major version, if the daemon is Podman. Set by `negotiateVersion`. */
-  get podmanVersion(): number | undefined {
-    return this.#podmanVersion;
   }
 
   /** Chooses the API version, and starts the periodic probes of the daemon. */
@@ -63,8 +56,8 @@ export class Daemon {
       const message = `The daemon at ${this.#name} must be Docker 19.03 or later, with Linux containers.`;
       throw failure("not_supported", message);
     }
-    this.#apiVersion = Math.min(offered, NEWEST_API);
-    this.#podmanVersion = Number.parseInt(String(headers["libpod-api-version"]), 10) || undefined;
+    this.apiVersion = Math.min(offered, NEWEST_API);
+    this.podmanVersion = Number.parseInt(String(headers["libpod-api-version"]), 10) || undefined;
     // Over ssh, ServerAliveInterval does the probing, and our own probe would cost an extra login.
     if (this.#endpoint.address.protocol !== "ssh") this.#monitor().catch(() => {});
   }
@@ -72,8 +65,8 @@ export class Daemon {
   /** A dockerode client that rejects with `HttpError` or `EnvError`. Aborting does not close a started exec. */
   api(abortSignal?: AbortSignal): Docker {
     const modem = createModem(
-      (request) => this.#send({ ...request, path: `/v1.${this.#apiVersion}${request.path}` }, abortSignal),
-      (cause) => this.lost(cause, abortSignal),
+      (request) => this.#send({ ...request, path: `/v1.${this.apiVersion}${request.path}` }, abortSignal),
+      (cause) => this.connectionError(cause, abortSignal),
     );
     return new Docker({ modem } as Docker.DockerOptions);
   }
@@ -88,8 +81,7 @@ export class Daemon {
     return this.call(action, signal, (api) => send(api).catch(undefinedIfNotFound));
   }
 
-  /** The error for a connection that failed or ended early. */
-  lost(cause: unknown, abortSignal?: AbortSignal): EnvError {
+  connectionError(cause: unknown, abortSignal?: AbortSignal): EnvError {
     if (!abortSignal?.aborted) return unreachable(this.#name, cause);
     const hasTimedOut = (abortSignal.reason as Error | undefined)?.name === "TimeoutError";
     return hasTimedOut ? this.#timeoutError("in time.") : abortedError(abortSignal);
@@ -110,14 +102,16 @@ export class Daemon {
 
   close(): void {
     this.#closing.abort();
-    this.#connections.cut();
-    this.#probes.cut();
+    this.#connections.destroyConnections();
+    this.#probes.destroyConnections();
   }
 
   /** `/_ping` has the API version in its headers. `/version` is slower, since the daemon runs programs for it. */
   async #ping(abortSignal?: AbortSignal, agent?: ConnectionPool): Promise<IncomingHttpHeaders> {
     const { message } = await this.#send({ method: "GET", path: "/_ping" }, abortSignal, agent);
-    const text = await readText(message).catch((cause: unknown) => Promise.reject(this.lost(cause, abortSignal)));
+    const text = await readText(message).catch((cause: unknown) =>
+      Promise.reject(this.connectionError(cause, abortSignal)),
+    );
     const { statusCode = 0, headers } = message;
     if (statusCode === 400 && /HTTPS/.test(text)) {
       const advice = "Set DOCKER_TLS_VERIFY=1 and DOCKER_CERT_PATH, or use a context.";
@@ -142,8 +136,8 @@ export class Daemon {
       if (await settledWithin(response, 1)) {
         await pause(this.#keepAliveMs);
       } else {
-        this.#probes.cut();
-        this.#connections.cut(this.#timeoutError(`for ${limitMs} ms`), sentAt);
+        this.#probes.destroyConnections();
+        this.#connections.destroyConnections(this.#timeoutError(`for ${limitMs} ms`), sentAt);
       }
     }
   }
@@ -165,7 +159,7 @@ export class Daemon {
       const message = await sendRequest("http://localhost", { ...options, onUpgrade: (socket) => (upgraded = socket) });
       return { message, upgraded };
     } catch (cause) {
-      throw this.lost(cause, abortSignal);
+      throw this.connectionError(cause, abortSignal);
     }
   }
 }

@@ -34,10 +34,10 @@ export class ExecStartGate {
 
   /** Runs `pause` once all pending execs have started, and makes new execs wait until it has finished. */
   runExclusive(pause: () => Promise<void>, timeout: AbortSignal): Promise<void> {
-    const execGate = [...this.#unconfirmed].map(async ([id, respondedAt]) =>
+    const starts = [...this.#unconfirmed].map(async ([id, respondedAt]) =>
       this.#awaitStart(id, await respondedAt, timeout),
     );
-    const pausing = Promise.all(execGate).then(pause);
+    const pausing = Promise.all(starts).then(pause);
     this.#pause = pausing.catch(() => {}).finally(() => (this.#pause = undefined));
     return pausing;
   }

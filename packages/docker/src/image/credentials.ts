@@ -28,16 +28,13 @@ export async function findCredentials(
   if (auth && registryName(auth.registry ?? registry) === registry) {
     return { username: auth.username, password: auth.password, identitytoken: auth.identityToken, serveraddress };
   }
-  const inVariable = credentialsFromAuths(
-    parseObject(client.variables.DOCKER_AUTH_CONFIG || "{}", "DOCKER_AUTH_CONFIG"),
-    serveraddress,
-  );
-  if (inVariable) return inVariable;
+  const variableConfig = parseObject(client.variables.DOCKER_AUTH_CONFIG || "{}", "DOCKER_AUTH_CONFIG");
+  const fromVariable = credentialsFromAuths(variableConfig, serveraddress);
+  if (fromVariable) return fromVariable;
   const config = await readConfig(client);
   const helper = textAt(config, "credHelpers", serveraddress) ?? textAt(config, "credsStore");
-  return helper
-    ? runCredentialHelper(helper, serveraddress, client, abortSignal)
-    : credentialsFromAuths(config, serveraddress);
+  if (!helper) return credentialsFromAuths(config, serveraddress);
+  return runCredentialHelper(helper, serveraddress, client, abortSignal);
 }
 
 function credentialsFromAuths(config: unknown, serveraddress: string): Credentials | undefined {

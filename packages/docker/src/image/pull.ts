@@ -76,7 +76,7 @@ async function* pullSteps(
 ): AsyncGenerator<Omit<PullProgress, "image">, void> {
   const response = (await daemon.api(abortSignal).createImage(credentials ?? {}, query)) as Readable;
   const latest = new Map<string | undefined, string>();
-  for await (const line of linesOf(response, (cause) => daemon.lost(cause, abortSignal))) {
+  for await (const line of linesOf(response, (cause) => daemon.connectionError(cause, abortSignal))) {
     const event = parseJson(line);
     const error = textAt(event, "errorDetail", "message") ?? textAt(event, "error");
     if (error !== undefined) throw new HttpError(200, error);

@@ -86,9 +86,8 @@ export class Api {
   /** Resolves to `undefined` if the sandbox is not found. */
   find(id: string, limits: RequestLimits): Promise<SandboxDetail | undefined> {
     const path = "/sandboxes/{sandboxID}";
-    return undefinedIfNotFound(
-      this.#request(limits, (init) => this.#client.GET(path, { ...init, ...pathParams(id) })).then(asSandbox),
-    );
+    const request = this.#request(limits, (init) => this.#client.GET(path, { ...init, ...pathParams(id) }));
+    return undefinedIfNotFound(request.then(asSandbox));
   }
 
   async listByMetadata(metadata: Readonly<Record<string, string>>, limits: RequestLimits): Promise<ListedSandbox[]> {
@@ -114,9 +113,8 @@ export class Api {
 
   async kill(id: string, limits: RequestLimits): Promise<void> {
     const path = "/sandboxes/{sandboxID}";
-    await undefinedIfNotFound(
-      this.#request(limits, (init) => this.#client.DELETE(path, { ...init, ...pathParams(id) })),
-    );
+    const request = this.#request(limits, (init) => this.#client.DELETE(path, { ...init, ...pathParams(id) }));
+    await undefinedIfNotFound(request);
   }
 
   async #request<Data>(

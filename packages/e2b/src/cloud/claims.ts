@@ -17,7 +17,7 @@ export interface Claim {
   pid: number;
   tag: string;
   /** The sandbox's `startedAt`, in ms, when the claim was made. Each resume changes it, making older claims stale. */
-  run: number;
+  startedAt: number;
   /** Identifies the owner's client process, if its operating system allows that. */
   owner: string | undefined;
 }
@@ -25,26 +25,27 @@ export interface Claim {
 /** Picks the claims out of a sandbox's process list. */
 export function parseClaims(processes: readonly { pid: number; tag?: string }[]): Claim[] {
   return processes.flatMap(({ pid, tag = "" }) => {
-    const [prefix, run, , owner] = tag.split(":");
-    return prefix === TAG_PREFIX ? [{ pid, tag, run: Number(run), owner: owner || undefined }] : [];
+    const [prefix, startedAt, , owner] = tag.split(":");
+    return prefix === TAG_PREFIX ? [{ pid, tag, startedAt: Number(startedAt), owner: owner || undefined }] : [];
   });
 }
 
 /** Starts a claim and returns its tag, or `undefined` if another env was first. The lowest pid wins a race. */
 export async function acquireClaim(
   envd: Envd,
-  run: number,
+  startedAt: number,
   formerClaims: readonly Claim[],
 ): Promise<string | undefined> {
   const timeout = AbortSignal.timeout(REQUEST_TIMEOUT_MS);
-  const tag = [TAG_PREFIX, run, randomBytes(8).toString("hex"), processMark()].join(":");
+  const tag = [TAG_PREFIX, startedAt, randomBytes(8).toString("hex"), processMark()].join(":");
   const pid = await startIdleProcess(envd, tag, timeout);
   const processes = await envd.list(timeout).catch(async (error: unknown) => {
     await releaseClaim(envd, tag).catch(() => {});
     throw error;
   });
   const others = parseClaims(processes).filter((other) => other.tag !== tag);
-  const isStale = (other: Claim): boolean => other.run !== run || formerClaims.some(({ tag }) => tag === other.tag);
+  const isStale = (other: Claim): boolean =>
+    other.startedAt !== startedAt || formerClaims.some(({ tag }) => tag === other.tag);
   const hasWon = others.every((other) => isStale(other) || other.pid > pid);
   const pidsToKill = hasWon ? others.filter(isStale).map((other) => other.pid) : [pid];
   // Ignore failures, since a process may have exited in the meantime.

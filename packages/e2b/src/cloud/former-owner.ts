@@ -27,11 +27,11 @@ export async function requireOwnerGone(
   const name = `E2B sandbox ${sandbox.sandboxID}`;
   const processes = await withEnvd(api, sandbox, (envd) => envd.list(abortSignal));
   const claims = parseClaims(processes);
-  // The creator's shells keep running if it dies, but are killed if it suspends. So it never handed over.
-  const isCreators = claims.length === 0 && processes.some(({ tag }) => tag?.startsWith(CREATOR_TAG));
-  const owners = isCreators
+  // A suspend kills the creating env's shells. If they still run and there is no claim, that env is still the owner.
+  const isOwnedByCreator = claims.length === 0 && processes.some(({ tag }) => tag?.startsWith(CREATOR_TAG));
+  const owners = isOwnedByCreator
     ? [sandbox.metadata?.[PROCESS_LABEL]]
-    : claims.filter(({ run }) => run === Date.parse(sandbox.startedAt)).map(({ owner }) => owner);
+    : claims.filter(({ startedAt }) => startedAt === Date.parse(sandbox.startedAt)).map(({ owner }) => owner);
   const ownerStates = owners.map(livenessOf);
   if (ownerStates.includes("alive")) throw sandboxInUse(name, "its owner runs on this machine");
   if (ownerStates.length > 0 && !ownerStates.includes("unknown")) return claims;

@@ -13,7 +13,7 @@ const REQUEST_TIMEOUT_MS = 2000;
 /** The delay before each attempt to kill the sandbox. After an interrupted creation it is listed only once it runs. */
 const KILL_DELAYS_MS = [0, 250, 1000];
 
-/** A sandbox that the env owns. `remove` kills it however far `create` got, even if the response was lost. */
+/** A sandbox that the env owns. `remove` kills it even if `create` was aborted or its response was lost. */
 export class NewSandbox {
   readonly #api: Api;
   readonly #name: string;

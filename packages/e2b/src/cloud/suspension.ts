@@ -40,25 +40,23 @@ export async function resumeSandbox(
     throw permanentFailure("refused", message);
   }
   const id = sandboxId as string;
-  const rethrowAs =
-    (action: string) =>
-    (error: unknown): never => {
+  const attempt = <T>(action: string, request: Promise<T>): Promise<T> =>
+    request.catch((error: unknown) => {
       throw error instanceof EnvError ? error : requestFailure(`${action} sandbox ${id}`, api.url, error);
-    };
-  const found = await api.find(id, { abortSignal: context.abortSignal }).catch(rethrowAs("look up"));
+    });
+  const found = await attempt("look up", api.find(id, { abortSignal: context.abortSignal }));
   const running = found?.state === "running" ? found : undefined;
   const wasPaused = !running;
   const formerClaims = running
-    ? await requireOwnerGone(api, running, options.lifetimeSeconds, context).catch(rethrowAs("find the owner of"))
+    ? await attempt("find the owner of", requireOwnerGone(api, running, options.lifetimeSeconds, context))
     : [];
   try {
     // These requests are not abortable. E2B would resume the sandbox anyway, and it would then expire with no owner.
     const limits = { timeoutMs: PAUSE_TIMEOUT_MS };
     const sandbox = await attachTo(api, id, options, context, limits);
-    const run = Date.parse((await api.find(id, limits).catch(rethrowAs("look up")))?.startedAt ?? "");
-    const claimTag = await withEnvd(api, sandbox, (envd) => acquireClaim(envd, run, formerClaims)).catch(
-      rethrowAs("claim"),
-    );
+    const startedAt = Date.parse((await attempt("look up", api.find(id, limits)))?.startedAt ?? "");
+    const claiming = withEnvd(api, sandbox, (envd) => acquireClaim(envd, startedAt, formerClaims));
+    const claimTag = await attempt("claim", claiming);
     if (claimTag !== undefined) return { ...sandbox, wasPaused, claimTag };
   } catch (error) {
     if (error instanceof EnvError && error.reason === "not_found") {

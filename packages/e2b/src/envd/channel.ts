@@ -1,6 +1,7 @@
 import { Readable } from "node:stream";
 import type { TerminalSize } from "@execenv/core";
 import { failure } from "@execenv/core/adapter";
+import { type Deferred, deferred } from "@execenv/core/internal";
 import type { Channel } from "@execenv/posix";
 import { describe, requestFailure } from "../errors.ts";
 import type { Envd, StartRequest } from "./envd.ts";
@@ -26,6 +27,7 @@ export class ProcessChannel implements Channel {
   readonly #requests: AbortController = new AbortController();
   readonly #exit: Deferred<number | undefined> = deferred();
   readonly #start: Deferred<void> = deferred();
+  /** Set while reading waits for room in a full output stream. */
   #blocked: { for: Readable; resume(): void } | undefined;
   #pid: number = 0;
   /** Ticks are counted instead of elapsed time, so that a blocked event loop counts as one missed interval at most. */
@@ -52,15 +54,16 @@ export class ProcessChannel implements Channel {
   }
 
   async #readEvents(startRequest: StartRequest): Promise<boolean> {
-    const heartbeat = setInterval(
-      () => this.#beat(startRequest.keepAliveSeconds),
-      startRequest.keepAliveSeconds * 1000,
-    ).unref();
+    const { keepAliveSeconds } = startRequest;
+    const heartbeat = setInterval(() => this.#beat(keepAliveSeconds), keepAliveSeconds * 1000).unref();
     let end: ProcessEvent["end"];
     try {
       for await (const { start, data, ...event } of this.#envd.start(startRequest, this.#requests.signal)) {
         this.#silentBeats = 0;
-        if (start) this.#markStarted(start.pid);
+        if (start) {
+          this.#pid = start.pid;
+          this.#start.resolve();
+        }
         if (data?.stdout) await this.#pushOutput(this.stdout, data.stdout);
         if (data?.pty) await this.#pushOutput(this.stdout, data.pty);
         if (data?.stderr) await this.#pushOutput(this.stderr, data.stderr);
@@ -75,11 +78,6 @@ export class ProcessChannel implements Channel {
     this.#exit.resolve(end?.exited ? (end.exitCode ?? 0) : signalExitCode);
     for (const stream of [this.stdout, this.stderr]) stream.push(null);
     return end !== undefined;
-  }
-
-  #markStarted(pid: number): void {
-    this.#pid = pid;
-    this.#start.resolve();
   }
 
   #pushOutput(stream: Readable, base64: string): Promise<void> | undefined {
@@ -102,7 +100,7 @@ export class ProcessChannel implements Channel {
 
   async #send(bytes: Buffer): Promise<void> {
     try {
-      await this.#envd[this.#hasTerminal ? "sendTerminalInput" : "sendInput"](this.#pid, bytes, this.#requests.signal);
+      await this.#envd.sendInput(this.#pid, bytes, this.#requests.signal, this.#hasTerminal);
     } catch (error) {
       // Never resend, since the input may have arrived. Keep the stream open for a dead shell's last output.
       this.#reportLoss(error);
@@ -118,17 +116,4 @@ export class ProcessChannel implements Channel {
     this.#start.reject(error);
     this.#exit.reject(failure("transport_lost", message));
   }
-}
-
-interface Deferred<T> {
-  promise: Promise<T>;
-  resolve(value: T): void;
-  reject(error: unknown): void;
-}
-
-function deferred<T>(): Deferred<T> {
-  let settlers: Omit<Deferred<T>, "promise"> = { resolve() {}, reject() {} };
-  const promise = new Promise<T>((resolve, reject) => (settlers = { resolve, reject }));
-  promise.catch(() => {});
-  return { promise, ...settlers };
 }

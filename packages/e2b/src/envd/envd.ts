@@ -81,14 +81,9 @@ export class Envd {
     }
   }
 
-  /** Resolves when all the bytes have been written to the process's stdin, however long that takes. */
-  async sendInput(pid: number, bytes: Buffer, signal: AbortSignal): Promise<void> {
-    await this.#callWith("SendInput", inputMessage(pid, "stdin", bytes), signal);
-  }
-
-  /** Like `sendInput`, for a process with a terminal, which has no separate stdin. */
-  async sendTerminalInput(pid: number, bytes: Buffer, signal: AbortSignal): Promise<void> {
-    await this.#callWith("SendInput", inputMessage(pid, "pty", bytes), signal);
+  /** Resolves when all the bytes have been written to the process's stdin or terminal, however long that takes. */
+  async sendInput(pid: number, bytes: Buffer, signal: AbortSignal, toTerminal: boolean = false): Promise<void> {
+    await this.#callWith("SendInput", inputMessage(pid, toTerminal ? "pty" : "stdin", bytes), signal);
   }
 
   async resize(pid: number, size: TerminalSize, signal: AbortSignal): Promise<void> {

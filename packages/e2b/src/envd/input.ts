@@ -6,7 +6,7 @@ const MAX_REQUEST_BYTES = 4.25 * 1024 * 1024;
 
 /**
  * A process's stdin, sent as HTTP requests. Concurrent requests could arrive out of order, so only one is in flight.
- * Each carries everything written since the last, including all writes from the same turn of the event loop.
+ * Each carries everything written since the last, including all writes from the same iteration of the event loop.
  */
 export class ProcessInput extends Writable {
   readonly #send: (bytes: Buffer) => Promise<void>;

@@ -50,8 +50,8 @@ export class Api {
   }
 
   call<T>(request: Request): Promise<T> {
-    return this.send(request, async (...to) => {
-      const body = await readBody(await sendJson(request, ...to), MAX_BODY_BYTES);
+    return this.send(request, async (url, credentials, signal) => {
+      const body = await readBody(await sendJson(request, url, credentials, signal), MAX_BODY_BYTES);
       const parsed = body && parseJsonObject(body.toString());
       if (!parsed) throw notKubernetes(this.server);
       return parsed as T;
@@ -76,7 +76,7 @@ export class Api {
 
   /** Resolves as soon as the response's headers arrive. The caller must destroy the response. */
   stream(request: Request): Promise<IncomingMessage> {
-    return this.send(request, (...to) => sendJson(request, ...to));
+    return this.send(request, (url, credentials, signal) => sendJson(request, url, credentials, signal));
   }
 
   /** Runs `sender` with credentials and a timeout, and converts every failure to an `EnvError`. */
@@ -113,11 +113,8 @@ export class Api {
           if (isFirst && method !== "POST" && ["ECONNRESET", "EPIPE"].includes(errorCode(thrown))) continue;
           throw unreachable(this.server, thrown);
         }
-        const refusal = await readErrorResponse(
-          thrown,
-          action,
-          String(credentials.headers.Authorization ?? "").replace(/^Bearer /, ""),
-        );
+        const token = String(credentials.headers.Authorization ?? "").replace(/^Bearer /, "");
+        const refusal = await readErrorResponse(thrown, action, token);
         if (thrown.statusCode !== 401 || !isFirst) throw refusal;
         this.#discardCredentials(loading);
       }

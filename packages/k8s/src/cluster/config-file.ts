@@ -57,9 +57,8 @@ interface ParserError {
 function describeParserError({ reason = "", mark }: ParserError): string {
   const line = mark ? ` (line ${mark.line + 1})` : "";
   if (reason.startsWith("nesting exceeded")) return TOO_DEEP + line;
-  return (
-    (reason.startsWith("merge keys exceeded") ? "its << merges copy too many keys" : "it is not valid YAML") + line
-  );
+  if (reason.startsWith("merge keys exceeded")) return `its << merges copy too many keys${line}`;
+  return `it is not valid YAML${line}`;
 }
 
 /** Returns a problem if the content is too large or deep once aliases are expanded, as in a "billion laughs" file. */

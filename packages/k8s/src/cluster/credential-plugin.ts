@@ -60,11 +60,8 @@ function parse(stdout: string): Fields | undefined {
       .status;
     if (!token && !clientCertificateData) return undefined;
     if (!clientCertificateData) return { token };
-    return {
-      token,
-      "client-certificate-data": base64(clientCertificateData),
-      "client-key-data": base64(clientKeyData),
-    };
+    const [certificate, key] = [clientCertificateData, clientKeyData].map(base64);
+    return { token, "client-certificate-data": certificate, "client-key-data": key };
   } catch {
     return undefined;
   }

@@ -20,9 +20,8 @@ export async function loadCredentials(access: ClusterAccess, abortSignal: AbortS
   try {
     // Like kubectl, send no credentials over plain HTTP, which is normally a local `kubectl proxy`.
     const user = isPlainHttp ? {} : await resolveUser(access, abortSignal);
-    await configOf(isPlainHttp ? { ...cluster, "insecure-skip-tls-verify": true } : cluster, user).applyToHTTPSOptions(
-      credentials,
-    );
+    const config = configOf(isPlainHttp ? { ...cluster, "insecure-skip-tls-verify": true } : cluster, user);
+    await config.applyToHTTPSOptions(credentials);
     if (Array.isArray(user["as-groups"])) credentials.headers["Impersonate-Group"] = user["as-groups"].map(String);
   } catch (error) {
     if (error instanceof EnvError) throw error;

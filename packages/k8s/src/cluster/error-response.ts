@@ -1,10 +1,10 @@
 import type { IncomingMessage } from "node:http";
 import { EnvError, type RemoteExecutionError } from "@execenv/core";
-import { failure } from "@execenv/core/adapter";
+import { failure, isRecord } from "@execenv/core/adapter";
+import { parseJsonObject } from "@execenv/core/internal";
 import type { V1Status } from "@kubernetes/client-node";
 import { reasonSentence } from "../errors.ts";
 import { rbacAdvice } from "./rbac-advice.ts";
-import { parseStatus } from "./status.ts";
 
 const MAX_BODY_LENGTH = 64 * 1024;
 const MAX_SHOWN_LENGTH = 2000;
@@ -47,10 +47,8 @@ export async function readErrorResponse(
   const reasonText = (status.message ?? (body.trim() || response.statusMessage) ?? "").slice(0, MAX_SHOWN_LENGTH);
   const cause = new HttpError(statusCode, reasonText);
   const { code = "connect_failed", advice = "", ...details } = classify(statusCode, reasonText, status);
-  return failure(code, `Could not ${action} (HTTP ${statusCode}): ${reasonSentence(reasonText)} ${advice}`.trim(), {
-    ...details,
-    cause,
-  });
+  const message = `Could not ${action} (HTTP ${statusCode}): ${reasonSentence(reasonText)} ${advice}`;
+  return failure(code, message.trim(), { ...details, cause });
 }
 
 interface Classification {
@@ -71,12 +69,8 @@ function classify(statusCode: number, reasonText: string, { message, details }: 
   if (isNamespaceGone)
     return { reason: "no_namespace", retryable: false, advice: 'Create it, or set the option "namespace".' };
   if (statusCode === 401) {
-    return {
-      code: "auth_failed",
-      reason: "unauthorized",
-      retryable: false,
-      advice: "Renew the kubeconfig's credentials.",
-    };
+    const advice = "Renew the kubeconfig's credentials.";
+    return { code: "auth_failed", reason: "unauthorized", retryable: false, advice };
   }
   if (statusCode === 429) return { reason: "rate_limited", retryable: true };
   if (statusCode >= 500 || statusCode === 408) return { reason: "cluster_error", retryable: true };
@@ -86,13 +80,22 @@ function classify(statusCode: number, reasonText: string, { message, details }: 
   if (/failed quota/.test(reasonText))
     return { reason: "quota", retryable: false, advice: 'Set the option "resources".' };
   if (/exceeded quota|status unknown for quota|on resourcequotas/.test(reasonText)) {
-    return {
-      reason: "quota",
-      retryable: true,
-      advice: "Wait for other pods to end, ask for less, or raise the quota.",
-    };
+    const advice = "Wait for other pods to end, ask for less, or raise the quota.";
+    return { reason: "quota", retryable: true, advice };
   }
   // A new namespace gets its default service account a moment after it is created.
   if (/serviceaccount "default" not found/.test(reasonText)) return { reason: "refused", retryable: true };
   return { reason: statusCode === 404 ? "not_found" : "refused", retryable: false };
+}
+
+/** Parses a `Status` object. Returns `undefined` if a field that we read has the wrong type. */
+export function parseStatus(json: string): V1Status | undefined {
+  const status = parseJsonObject(json) as V1Status | undefined;
+  const causes: unknown = status?.details?.causes ?? [];
+  const isValid = hasValidMessage(status) && Array.isArray(causes) && causes.every(hasValidMessage);
+  return isValid ? status : undefined;
+}
+
+function hasValidMessage(value: unknown): boolean {
+  return isRecord(value) && (value.message === undefined || typeof value.message === "string");
 }

@@ -10,7 +10,7 @@ const REMOVAL_TIMEOUT_MS = 4000;
 const RETRY_MS = 500;
 const NOT_CONNECTED_CODES = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "EHOSTUNREACH", "ENETUNREACH"];
 
-/** A Kubernetes object with a unique name, which the env creates. `remove` deletes it however far `create` got. */
+/** A Kubernetes object with a unique name, which the env creates. `remove` cleans up even after a failed `create`. */
 export class OwnedResource<T extends KubernetesObject> {
   readonly path: string;
   /** The object's name in messages, such as "pod a/b". */
@@ -46,10 +46,8 @@ export class OwnedResource<T extends KubernetesObject> {
     for (let attempt = 1; ; attempt++) {
       const isLast = (): boolean => attempt === 3 || performance.now() + 2 * RETRY_MS > deadline;
       try {
-        const found = await this.#api.remove(
-          { ...request, timeoutMs: Math.ceil(deadline - performance.now()) },
-          this.#uid,
-        );
+        const timeoutMs = Math.ceil(deadline - performance.now());
+        const found = await this.#api.remove({ ...request, timeoutMs }, this.#uid);
         // If the create request got no response, the object may still appear, so try again after "not found".
         if (found || isLast() || this.#state === "created") return;
       } catch (error) {
@@ -81,9 +79,6 @@ function hadNoEffect(error: unknown): boolean {
   if (!(error instanceof EnvError)) return false;
   const statusCode = statusCodeOf(error);
   if (statusCode !== undefined) return statusCode < 500;
-  return (
-    error.code === "auth_failed" ||
-    error.reason === "kubeconfig" ||
-    NOT_CONNECTED_CODES.includes(errorCode(error.cause))
-  );
+  if (error.code === "auth_failed" || error.reason === "kubeconfig") return true;
+  return NOT_CONNECTED_CODES.includes(errorCode(error.cause));
 }

@@ -4,7 +4,7 @@ import { untilAborted } from "@execenv/core/adapter";
 import type { Channel } from "@execenv/posix";
 import { lacksProgram } from "@execenv/posix/sandbox";
 import type { WebSocket } from "ws";
-import { parseStatus } from "../cluster/status.ts";
+import { parseStatus } from "../cluster/error-response.ts";
 import { Heartbeat, type HeartbeatOptions } from "./heartbeat.ts";
 
 const V5 = "v5.channel.k8s.io";
@@ -26,6 +26,7 @@ export class ExecChannel implements Channel {
   readonly exited: Promise<number | undefined>;
   readonly #socket: WebSocket;
   readonly #heartbeat: Heartbeat;
+  /** The output streams whose buffers are full. The socket is paused while there is any. */
   readonly #full: Set<Readable> = new Set();
   #hasPrinted: boolean = false;
   #pendingProbe: Promise<void> | undefined;
@@ -33,9 +34,8 @@ export class ExecChannel implements Channel {
 
   constructor(socket: WebSocket, heartbeat: HeartbeatOptions) {
     this.#socket = socket;
-    this.#heartbeat = new Heartbeat(socket, heartbeat, () =>
-      this.#end(new Error("the cluster stopped answering pings")),
-    );
+    const onStall = (): void => this.#end(new Error("the cluster stopped answering pings"));
+    this.#heartbeat = new Heartbeat(socket, heartbeat, onStall);
     this.exited = new Promise((resolve, reject) => {
       this.#settle = (outcome) => (outcome instanceof Error ? reject(outcome) : resolve(outcome));
     });

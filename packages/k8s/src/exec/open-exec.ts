@@ -17,27 +17,18 @@ export function openExec(
   const query = new URLSearchParams({ container: target.container, stdin: "true", stdout: "true" });
   query.set(terminal ? "tty" : "stderr", "true");
   for (const word of argv) query.append("command", word);
-  const request = {
-    action: `exec in ${describePod(target)}`,
-    path: `${podPath(target)}/exec?${query.toString()}`,
-    abortSignal,
-  };
-  return api.send(
-    request,
-    (url, credentials, signal) =>
-      new Promise((resolve, reject) => {
-        const socket = new WebSocket(url, [...PROTOCOLS], {
-          ...(credentials as ClientOptions),
-          perMessageDeflate: false,
-        });
-        onAbort(signal, () => socket.terminate());
-        socket.on("error", reject);
-        socket.on("unexpected-response", (_, response) => {
-          response.on("close", () => socket.terminate());
-          reject(response);
-        });
-        // Create the channel synchronously, because output can arrive in the same packet as the handshake.
-        socket.on("open", () => resolve(new ExecChannel(socket, heartbeat)));
-      }),
-  );
+  const path = `${podPath(target)}/exec?${query.toString()}`;
+  return api.send({ action: `exec in ${describePod(target)}`, path, abortSignal }, (url, credentials, signal) => {
+    const socket = new WebSocket(url, [...PROTOCOLS], { ...(credentials as ClientOptions), perMessageDeflate: false });
+    onAbort(signal, () => socket.terminate());
+    return new Promise((resolve, reject) => {
+      socket.on("error", reject);
+      socket.on("unexpected-response", (_, response) => {
+        response.on("close", () => socket.terminate());
+        reject(response);
+      });
+      // Create the channel synchronously, because output can arrive in the same packet as the handshake.
+      socket.on("open", () => resolve(new ExecChannel(socket, heartbeat)));
+    });
+  });
 }

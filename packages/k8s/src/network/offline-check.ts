@@ -61,7 +61,7 @@ export class OfflineCheck {
 
   /** Creates the canary. Call it as soon as the sandbox's pod exists, so that the two pods start in parallel. */
   prepare(plan: Omit<CanaryPlan, "isFullSize">): Promise<void> {
-    return this.#withCheckError(async () => {
+    return this.#runStep(async () => {
       await this.#rejectPermissivePolicies(plan.owner);
       this.#canaryPod = await this.#canary.create(plan, this.#options.abortSignal);
     });
@@ -70,7 +70,7 @@ export class OfflineCheck {
   /** Resolves once the running pod has been shown to have no network, and rejects otherwise. */
   async verify(target: Target): Promise<void> {
     const { startTimeoutMs, abortSignal, logger } = this.#options;
-    await this.#withCheckError(async () => {
+    await this.#runStep(async () => {
       const running = await this.#canary.awaitRunning(this.#canaryPod, startTimeoutMs, abortSignal);
       const sandbox = new PodTransport(this.#api, target, DEFAULT_KEEP_ALIVE_MS);
       const canary = new PodTransport(this.#api, running.target, DEFAULT_KEEP_ALIVE_MS);
@@ -144,7 +144,8 @@ export class OfflineCheck {
     }
   }
 
-  async #withCheckError(step: () => Promise<void>): Promise<void> {
+  /** Runs one step of the check, and explains any failure as a failure of the check. */
+  async #runStep(step: () => Promise<void>): Promise<void> {
     try {
       await step();
     } catch (cause) {
@@ -153,7 +154,7 @@ export class OfflineCheck {
     }
   }
 
-  /** Wraps a failure of the check. A connect error, such as an exceeded quota, keeps its code and reason. */
+  /** A connect error, such as an exceeded quota, keeps its code and reason. */
   #checkError(cause: unknown): RemoteExecutionError {
     const isKnown = cause instanceof EnvError && ["connect_failed", "auth_failed"].includes(cause.code);
     const { code, reason, retryable } = isKnown ? cause : temporaryFailure("network_unverified", "");
@@ -162,10 +163,7 @@ export class OfflineCheck {
       reason === "network_open"
         ? `The ${subject} has a network, despite network: "none".`
         : `Could not verify with a canary pod that the ${subject} has no network.`;
-    return failure(code, `${summary} ${reasonSentence(messageOf(cause))} ${SKIP_CHECK_ADVICE}`, {
-      reason,
-      retryable,
-      cause,
-    });
+    const message = `${summary} ${reasonSentence(messageOf(cause))} ${SKIP_CHECK_ADVICE}`;
+    return failure(code, message, { reason, retryable, cause });
   }
 }

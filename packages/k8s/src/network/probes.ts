@@ -35,12 +35,8 @@ export async function listen(canary: Transport, address: string, abortSignal: Ab
 /** Returns the best outcome. Rejects unless every connection reports one, so a crash never reads as "unreachable". */
 export async function dial(from: Transport, plan: Dial, abortSignal: AbortSignal): Promise<DialOutcome> {
   const { address, seconds, count } = plan;
-  const { lines, errorOutput } = await runScript(
-    from,
-    DIAL_SCRIPT,
-    [address, CANARY_PORT, seconds, count],
-    abortSignal,
-  );
+  const args = [address, CANARY_PORT, seconds, count];
+  const { lines, errorOutput } = await runScript(from, DIAL_SCRIPT, args, abortSignal);
   const reported = OUTCOMES.flatMap((name) => lines.filter((line): line is DialOutcome => line === name));
   if (reported[0] && reported.length === count) return reported[0];
   throw temporaryFailure("network_unverified", `The tool that dials the canary failed: ${errorOutput}`);

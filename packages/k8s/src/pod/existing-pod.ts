@@ -12,16 +12,12 @@ export async function findPod(
   abortSignal: AbortSignal,
 ): Promise<PendingPod> {
   const pod = await readPod(api, name, { abortSignal });
-  if (!pod)
-    throw permanentFailure(
-      "not_found",
-      `The ${describePod(name)} was not found. Check the options "pod" and "namespace".`,
-    );
+  const subject = `The ${describePod(name)}`;
+  if (!pod) throw permanentFailure("not_found", `${subject} was not found. Check the options "pod" and "namespace".`);
   const { containers = [], initContainers = [], ephemeralContainers = [] } = pod.spec ?? {};
   const names = [...containers, ...initContainers, ...ephemeralContainers].map((container) => container.name);
   const annotated = pod.metadata?.annotations?.[DEFAULT_CONTAINER_ANNOTATION];
   const container = wanted ?? names.find((other) => other === annotated) ?? names[0] ?? "";
   if (names.includes(container)) return { ...name, pod, container };
-  const message = `The ${describePod(name)} has no container "${container}". It has: ${names.join(", ")}.`;
-  throw permanentFailure("not_found", message);
+  throw permanentFailure("not_found", `${subject} has no container "${container}". It has: ${names.join(", ")}.`);
 }

@@ -13,11 +13,10 @@ export interface Termination {
 
 /** Returns `environment_lost` if the target is gone. `pod` is the pod that now has the target's name, if any. */
 export function podLoss(pod: V1Pod | undefined, target: Target): RemoteExecutionError | undefined {
-  const termination = podTermination(pod, target.uid) ?? runTermination(pod, target);
+  const termination = podTermination(pod, target.uid) ?? containerRunTermination(pod, target);
   if (!termination) return undefined;
-  return failure("environment_lost", `The ${describePod(target)} ${termination.text} Create a new env.`, {
-    reason: termination.reason,
-  });
+  const { reason, text } = termination;
+  return failure("environment_lost", `The ${describePod(target)} ${text} Create a new env.`, { reason });
 }
 
 /** Whether the pod with this `uid` was deleted, evicted or has passed its deadline. */
@@ -51,7 +50,7 @@ export function containerStatuses(pod: V1Pod | undefined): V1ContainerStatus[] {
   return [...initContainerStatuses, ...containerStatuses, ...ephemeralContainerStatuses];
 }
 
-function runTermination(pod: V1Pod | undefined, { container, containerId }: Target): Termination | undefined {
+function containerRunTermination(pod: V1Pod | undefined, { container, containerId }: Target): Termination | undefined {
   const { state, lastState, containerID } = containerStatuses(pod).find(({ name }) => name === container) ?? {};
   const ended = [state?.terminated, lastState?.terminated].find((run) => run?.containerID === containerId);
   // A loss is permanent, so do not report one just because the status is missing, as it is while a kubelet restarts.

@@ -1,5 +1,5 @@
 import type { RemoteExecutionError } from "@execenv/core";
-import { show } from "@execenv/core/adapter";
+import { failure, show } from "@execenv/core/adapter";
 import { permanentFailure, temporaryFailure } from "@execenv/core/internal";
 import { pullFailure, shellFailure } from "@execenv/posix/sandbox";
 import type { V1ContainerStatus, V1Pod } from "@kubernetes/client-node";
@@ -43,10 +43,8 @@ export function startFailure(pod: V1Pod, container: string, subject: string): Re
 }
 
 export function terminatedDuringStart({ reason, text }: Termination, subject: string): RemoteExecutionError {
-  return (reason === "evicted" || reason === "removed" ? temporaryFailure : permanentFailure)(
-    reason,
-    `The ${subject} ${text}`,
-  );
+  const retryable = reason === "evicted" || reason === "removed";
+  return failure("connect_failed", `The ${subject} ${text}`, { reason, retryable });
 }
 
 function containerFailure(
@@ -62,8 +60,6 @@ function containerFailure(
   const noShell = shellFailure(image, message);
   if (noShell) return noShell;
   const text = `The container "${name}" of ${subject} could not start (${reason}): ${reasonSentence(message)}`;
-  return (/deadline exceeded|timed out|is reserved/.test(message) ? temporaryFailure : permanentFailure)(
-    "start_failed",
-    text,
-  );
+  const retryable = /deadline exceeded|timed out|is reserved/.test(message);
+  return failure("connect_failed", text, { reason: "start_failed", retryable });
 }

@@ -18,8 +18,8 @@ const NETWORK_ANNOTATIONS = ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/de
 
 const metadataRule: Rule = (metadata) => {
   if (!isRecord(metadata)) return `must be an object, not ${typeName(metadata)}`;
-  const ours = ["name", "generateName", "namespace"].find((key) => metadata[key] !== undefined);
-  if (ours) return `must not set ${show(ours)}`;
+  const reserved = ["name", "generateName", "namespace"].find((key) => metadata[key] !== undefined);
+  if (reserved) return `must not set ${show(reserved)}`;
   const problem = metadata.labels === undefined ? undefined : labelsRule(metadata.labels);
   return problem && `has "labels" that ${problem}`;
 };
@@ -57,8 +57,14 @@ export interface PodTemplate extends OptionsOf<typeof templateRules> {}
 
 export const podTemplateRule: Rule<PodTemplate> = refine(objectOf(templateRules), jsonRule);
 
-/** The field of a template that would give the pod a network that no policy binds. */
-export function unboundNetwork({ metadata, spec }: { metadata?: unknown; spec?: unknown } = {}): string | undefined {
+/** The first field of the template that gives the pod a network to which no NetworkPolicy applies. */
+export function fieldBypassingPolicies({
+  metadata,
+  spec,
+}: {
+  metadata?: unknown;
+  spec?: unknown;
+} = {}): string | undefined {
   if (isRecord(spec) && spec.hostNetwork) return "hostNetwork";
   const annotations = isRecord(metadata) && metadata.annotations;
   return isRecord(annotations) ? NETWORK_ANNOTATIONS.find((name) => annotations[name]) : undefined;

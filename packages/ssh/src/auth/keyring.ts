@@ -45,8 +45,10 @@ export class Keyring {
       const fileKey = this.#identityOf(source, problems);
       if (!fileKey) continue;
       const agentKey = inAgent.find((other) => isSameKey(fileKey, other));
-      if (!agentKey) this.#noteIfUnusable(source, problems);
-      if (!agentKey && !this.#canParse(source.text)) continue;
+      if (!agentKey && !this.#canParse(source.text)) {
+        if (source.text) problems.notes.add(`${source.label} ${this.#whyUnusable(source.text)}.`);
+        continue;
+      }
       const identity = agentKey ? { ...fileKey, sign: signWithEither(agentKey, fileKey) } : fileKey;
       (source.fromOptions ? fromOptions : agentKey ? heldByAgent : onlyInFiles).push(identity);
     }
@@ -101,10 +103,6 @@ export class Keyring {
         return key.sign(data, hash);
       },
     };
-  }
-
-  #noteIfUnusable({ label, text }: KeySource, problems: LoginProblems): void {
-    if (text && !this.#canParse(text)) problems.notes.add(`${label} ${this.#whyUnusable(text)}.`);
   }
 
   #canParse(text: string): boolean {

@@ -17,7 +17,7 @@ export class Login {
   readonly #endpoint: Endpoint;
   readonly #keyring: Keyring;
   readonly #finished: AbortSignal;
-  readonly #obstacles = new LoginProblems();
+  readonly #problems = new LoginProblems();
   readonly #tried = new Set<string>();
   #remaining: Attempt[] | undefined;
   #serverMethods: string[] = [];
@@ -49,7 +49,7 @@ export class Login {
   /** Builds the error for a login that has no attempts left, or that the server has ended because of `cause`. */
   failure(cause?: string): RemoteExecutionError {
     const { username, login } = this.#endpoint;
-    const unsupported = [...this.#obstacles.unsupported, ...login.unsupported];
+    const unsupported = [...this.#problems.unsupported, ...login.unsupported];
     if (this.#serverMethods.some((method) => method.startsWith("gssapi"))) unsupported.push("GSSAPI");
     if (this.#serverMethods.includes("keyboard-interactive") && login.password === undefined) {
       unsupported.push("a prompt for anything but a password");
@@ -59,7 +59,7 @@ export class Login {
       cause,
       `It accepts ${this.#serverMethods.join(", ") || "no method"}.`,
       this.#tried.size > 0 ? `Tried ${[...this.#tried].join(", ")}.` : "There was nothing to try.",
-      ...this.#obstacles.notes,
+      ...this.#problems.notes,
       "Check username, and give privateKey, identityFile, agent or password.",
       unsupported.length > 0 && `ssh2 cannot use ${unsupported.join(" or ")}. ${sshProgramAdvice(this.#endpoint)}`,
     ];
@@ -68,7 +68,7 @@ export class Login {
 
   /** Credentials from the options come first, so that an agent with many keys cannot use up `MaxAuthTries`. */
   async #planAttempts(): Promise<Attempt[]> {
-    const { fromOptions, discovered } = await this.#keyring.identities(this.#obstacles, this.#finished);
+    const { fromOptions, discovered } = await this.#keyring.identities(this.#problems, this.#finished);
     const offer = (identity: Identity): Attempt => this.#keyAttempt(identity);
     return [...fromOptions.map(offer), ...this.#passwordAttempts(), ...discovered.map(offer)];
   }
@@ -91,7 +91,7 @@ export class Login {
       this.#methodsAreStale = true;
       if (!this.#finished.aborted) callback(undefined, signature);
     } catch (error) {
-      this.#obstacles.notes.add(`${identity.label} ${messageOf(error)}.`);
+      this.#problems.notes.add(`${identity.label} ${messageOf(error)}.`);
       if (!this.#finished.aborted) callback(new Error("The key did not sign."));
     }
   }
@@ -115,7 +115,7 @@ export class Login {
   /** Answers the first hidden prompt with the password. Other prompts, such as for a one-time code, get "". */
   #answer({ prompt, echo }: Prompt, password: string): string {
     if (echo || this.#passwordAsked) {
-      this.#obstacles.unsupported.add(`the prompt ${show(password ? prompt.replaceAll(password, "…") : prompt)}`);
+      this.#problems.unsupported.add(`the prompt ${show(password ? prompt.replaceAll(password, "…") : prompt)}`);
       return "";
     }
     this.#passwordAsked = true;

@@ -12,6 +12,7 @@ import { expand, expandCommand, tokensOf } from "./tokens.ts";
 const DEFAULT_KEEP_ALIVE_MS = 15_000;
 const DEFAULT_CONNECT_TIMEOUT_MS = 30_000;
 const MAX_JUMPS = 16;
+const IP_VERSIONS = { any: 0, inet: 4, inet6: 6 } as const;
 
 /** The resolved settings for logging in to one server: the target or a jump host. */
 export interface Endpoint extends ServerName {
@@ -53,6 +54,8 @@ async function resolve(request: ResolveRequest, local: LocalUser, abortSignal: A
   const context = { host, settings, options, local, tokens: tokensOf(host, local) };
   if (settings.isSet("revokedhostkeys")) throw unsupported(serverName, "RevokedHostKeys");
   if (settings.isSet("bindinterface")) throw unsupported(serverName, "BindInterface");
+  const duration = (option: number | undefined, keyword: string, defaultMs: number): number =>
+    Math.min(option ?? settings.milliseconds(keyword) ?? defaultMs, MAX_TIMER_MS);
   return {
     ...serverName,
     username,
@@ -66,13 +69,9 @@ async function resolve(request: ResolveRequest, local: LocalUser, abortSignal: A
       serverHostKey: settings.word("hostkeyalgorithms"),
     },
     variables: variablesOf(settings),
-    keepAliveMs: clampToTimerLimit(
-      options.keepAliveMs ?? settings.milliseconds("serveraliveinterval") ?? DEFAULT_KEEP_ALIVE_MS,
-    ),
+    keepAliveMs: duration(options.keepAliveMs, "serveraliveinterval", DEFAULT_KEEP_ALIVE_MS),
     keepAliveCount: settings.count("serveralivecountmax") ?? 3,
-    connectTimeoutMs: clampToTimerLimit(
-      options.connectTimeoutMs ?? settings.milliseconds("connecttimeout") ?? DEFAULT_CONNECT_TIMEOUT_MS,
-    ),
+    connectTimeoutMs: duration(options.connectTimeoutMs, "connecttimeout", DEFAULT_CONNECT_TIMEOUT_MS),
   };
 }
 
@@ -94,20 +93,14 @@ async function resolveRoute(
   }
   const destination = jumps.at(-1);
   if (!destination) {
-    const family = ({ any: 0, inet: 4, inet6: 6 } as const)[
-      settings.choice("addressfamily", ["any", "inet", "inet6"]) ?? "any"
-    ];
+    const family = IP_VERSIONS[settings.choice("addressfamily", ["any", "inet", "inet6"]) ?? "any"];
     return { family, localAddress: settings.word("bindaddress") };
   }
   const { configFile, knownHostsFile, acceptNewHostKey, agent, passphrase, keepAliveMs, connectTimeoutMs } =
     request.options;
   const options = { configFile, knownHostsFile, acceptNewHostKey, agent, passphrase, keepAliveMs, connectTimeoutMs };
-  const jump = await resolve(
-    { destination, options, jumps: jumps.slice(0, -1), depth: request.depth + 1 },
-    local,
-    abortSignal,
-  );
-  return { jump };
+  const jumpRequest = { destination, options, jumps: jumps.slice(0, -1), depth: request.depth + 1 };
+  return { jump: await resolve(jumpRequest, local, abortSignal) };
 }
 
 function parseJumps(list: string, directive: Directive): Destination[] {
@@ -133,8 +126,4 @@ function sshArguments({ destination: { host, user, port }, options }: ResolveReq
 function variablesOf(settings: Settings): Record<string, string> {
   const pairs = (settings.first("setenv")?.words ?? []).map((word) => /^([^=]+)=(.*)$/s.exec(word) ?? []);
   return Object.fromEntries(pairs.reverse().flatMap(([, name, value = ""]) => (name ? [[name, value]] : [])));
-}
-
-function clampToTimerLimit(milliseconds: number): number {
-  return Math.min(milliseconds, MAX_TIMER_MS);
 }

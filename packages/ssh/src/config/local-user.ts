@@ -1,5 +1,6 @@
-import { hostname, userInfo } from "node:os";
+import { hostname } from "node:os";
 import { isAbsolute, join, resolve } from "node:path";
+import { findAccount } from "@execenv/core/internal";
 import { badConfig } from "../errors.ts";
 
 /** Facts about the local user and machine, which `Match` lines and `%` tokens in the SSH configuration refer to. */
@@ -39,13 +40,4 @@ export function localPath(path: string, local: LocalUser): string {
 /** The paths of `names` in `~/.ssh`. Returns none if the user has no home folder. */
 export function userFiles(names: readonly string[], { home }: LocalUser): string[] {
   return home === undefined ? [] : names.map((name) => join(home, ".ssh", name));
-}
-
-function findAccount(): { username: string; homedir: string } | undefined {
-  try {
-    return userInfo();
-  } catch {
-    // Containers often run under a user id that is not in /etc/passwd.
-    return undefined;
-  }
 }

@@ -5,7 +5,6 @@ import { badDirective, type Directive } from "./directives.ts";
 const SAME_SETTING = new Map([
   ["proxyjump", "proxy"],
   ["proxycommand", "proxy"],
-  ["challengeresponseauthentication", "kbdinteractiveauthentication"],
 ]);
 const SECONDS: Readonly<Record<string, number>> = { "": 1, s: 1, m: 60, h: 3600, d: 86_400, w: 604_800 };
 

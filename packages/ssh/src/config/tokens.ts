@@ -57,10 +57,8 @@ export function expandCommand(command: string, directive: Directive, tokens: Tok
   for (const [whole, letter = ""] of command.matchAll(/%(.)/g)) {
     const value = tokens[letter];
     if (UNTRUSTED_TOKENS.includes(letter) && value !== undefined && !SHELL_SAFE.test(value)) {
-      throw badDirective(
-        directive,
-        `${whole} would put ${show(value)} into a shell command, where it is not plain text`,
-      );
+      const problem = `${whole} would put ${show(value)} into a shell command, where it is not plain text`;
+      throw badDirective(directive, problem);
     }
   }
   return expand(command, directive, tokens);

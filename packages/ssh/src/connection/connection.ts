@@ -81,12 +81,10 @@ export class Connection {
 
   /** Connects to a port on the server's loopback. Rejects with `not_supported` if the server forbids forwarding. */
   dial(port: number): Promise<Duplex> {
+    const forbidden = `${describeServer(this.#endpoint)} forbids forwarding. Check its AllowTcpForwarding.`;
     const toError = (cause: Error): RemoteExecutionError =>
       "reason" in cause && cause.reason === ADMINISTRATIVELY_PROHIBITED
-        ? failure(
-            "not_supported",
-            `${describeServer(this.#endpoint)} forbids forwarding. Check its AllowTcpForwarding.`,
-          )
+        ? failure("not_supported", forbidden)
         : failure("connect_failed", cause.message, { cause, reason: "refused" });
     const dialHost = (host: string): Promise<Duplex> => this.#forward(host, port, (loss) => loss, toError);
     // Try both addresses. "localhost" would be resolved by the server's hosts file, which often lacks ::1.

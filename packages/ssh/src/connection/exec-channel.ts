@@ -1,6 +1,7 @@
 import { constants } from "node:os";
 import { type Duplex, Readable, Writable } from "node:stream";
 import type { TerminalSize } from "@execenv/core";
+import { type Deferred, deferred } from "@execenv/core/internal";
 import type { Channel } from "@execenv/posix";
 import type { ClientChannel } from "ssh2";
 import { relay } from "./streams.ts";
@@ -35,21 +36,19 @@ export class ExecChannel implements Channel {
   /** Resolves when the server closes the channel, which it does only after the program has exited. */
   readonly closedByServer: Promise<void>;
   readonly #channel: ClientChannel;
-  #rejectExit: (error: Error) => void = () => {};
-  #resolveExit: (status: number | undefined) => void = () => {};
-  #markReleased: () => void = () => {};
+  readonly #exit: Deferred<number | undefined> = deferred();
+  readonly #release: Deferred<void> = deferred();
 
   constructor(channel: ClientChannel, socket: Duplex) {
     this.#channel = channel;
     this.stdin = createInput(channel, socket);
     this.stdout = createOutput(channel);
     this.stderr = createOutput(channel.stderr);
-    this.exited = new Promise((resolve, reject) => ([this.#resolveExit, this.#rejectExit] = [resolve, reject]));
-    this.exited.catch(() => {});
-    this.released = new Promise((resolve) => (this.#markReleased = resolve));
+    this.exited = this.#exit.promise;
+    this.released = this.#release.promise;
     this.closedByServer = new Promise((resolve) => channel.once("close", () => resolve()));
     channel.on("error", () => {});
-    channel.on("exit", (code: number | null, signal?: string) => this.#resolveExit(code ?? exitCodeForSignal(signal)));
+    channel.on("exit", (code: number | null, signal?: string) => this.#exit.resolve(code ?? exitCodeForSignal(signal)));
     channel.once("close", () => this.#finish());
   }
 
@@ -66,7 +65,7 @@ export class ExecChannel implements Channel {
 
   /** Rejects `exited`. If the server had already sent the end of the output, the output stays readable. */
   onConnectionLost(error: Error): void {
-    this.#rejectExit(error);
+    this.#exit.reject(error);
     if ((this.#channel.incoming as ChannelDirection).state === "open") {
       this.stdout.destroy();
       this.stderr.destroy();
@@ -75,9 +74,9 @@ export class ExecChannel implements Channel {
   }
 
   #finish(): void {
-    this.#resolveExit(undefined);
+    this.#exit.resolve(undefined);
     this.stdin.destroy();
-    this.#markReleased();
+    this.#release.resolve();
   }
 }
 

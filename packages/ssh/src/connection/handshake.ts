@@ -72,20 +72,11 @@ export function handshake(request: HandshakeRequest): Promise<Connection> {
     client.on("ready", () => {
       if (finished.signal.aborted) return;
       finished.abort();
-      resolve(
-        new Connection(
-          endpoint,
-          client,
-          socket,
-          { greeting, hostKeyFingerprint: fingerprintOf(hostKey as Buffer) },
-          request.jump,
-        ),
-      );
+      const server = { greeting, hostKeyFingerprint: fingerprintOf(hostKey as Buffer) };
+      resolve(new Connection(endpoint, client, socket, server, request.jump));
     });
-    onAbort(
-      finished.signal,
-      onAbort(abortSignal, () => fail(abortedError(abortSignal))),
-    );
+    const stopListening = onAbort(abortSignal, () => fail(abortedError(abortSignal)));
+    onAbort(finished.signal, stopListening);
     if (finished.signal.aborted) return;
 
     try {
@@ -120,8 +111,6 @@ function handshakeError(error: Ssh2Error, endpoint: Endpoint, login: Login | und
   const hungUpEarly =
     !login && (/before handshake/.test(error.message) || ["ECONNRESET", "EPIPE"].includes(String(error.code)));
   if (!hungUpEarly) return unreachable(endpoint, error);
-  const cause = new Error("it hung up without a greeting. It may be busy (MaxStartups), or no SSH server", {
-    cause: error,
-  });
-  return unreachable(endpoint, cause, "turned_away");
+  const why = "it hung up without a greeting. It may be busy (MaxStartups), or no SSH server";
+  return unreachable(endpoint, new Error(why, { cause: error }), "turned_away");
 }
