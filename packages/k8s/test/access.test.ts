@@ -47,10 +47,10 @@ test.for([
   ["current-context: lab\r\n--- # more\r\ncurrent-context: other\r\n"],
   ["current-context: lab\n...\n---\nbad: ["],
   ["current-context: other\ncurrent-context: lab"],
-])("a kubeconfig that ends in %j is read as kubectl reads it", async ([termination]) => {
+])("a kubeconfig that ends in %j is read as kubectl reads it", async ([ending]) => {
   const { clusters, users, contexts } = configOf({ server: "https://127.0.0.1:1" }, {});
   const lists = Object.entries({ clusters, users, contexts }).map(([key, list]) => `${key}: ${JSON.stringify(list)}`);
-  const kubeconfig = write(unique(), ["# mine", "---", ...lists, termination].join("\n"));
+  const kubeconfig = write(unique(), ["# mine", "---", ...lists, ending].join("\n"));
   expect((await findAccess({ kubeconfig })).context).toBe("lab");
 });
 
@@ -58,7 +58,7 @@ test.for([[""], ["# nothing\n"], ["---\n"], ["{}"]])("the kubeconfig %j is calle
   await expect(findAccess({ kubeconfig: write(unique(), content) })).rejects.toThrow("is empty.");
 });
 
-test("a missing right leads to a manifest that exists, but a refused impersonation does not", async () => {
+test("a missing permission leads to a manifest that exists, but a refused impersonation does not", async () => {
   const { kubeconfig } = labCluster();
   const [, path] = /is in (.*)\.$/.exec((await errorWith({ kubeconfig, namespace: "default" })).message);
   expect(readFileSync(path, "utf8")).toContain("kind: Role");
@@ -185,6 +185,14 @@ test("a cluster that is down is worth another try, and one with an unknown certi
   });
   const untrusted = await errorAs((await account()).user, { "certificate-authority-data": undefined });
   expect(untrusted).toMatchObject({ code: "auth_failed", reason: "tls", retryable: false });
+});
+
+test("an error response that is cut off still gives its status", async () => {
+  const server = await serve(
+    createServer((_, response) => response.writeHead(503).write("busy", () => response.destroy())),
+  );
+  const error = await errorWith({ kubeconfig: write(unique(), configOf({ server }, {})) });
+  expect(error).toMatchObject({ code: "connect_failed", reason: "cluster_error", retryable: true });
 });
 
 test("a server without TLS gets no token, and its page is not taken for a cluster's answer", async () => {

@@ -37,9 +37,14 @@ export async function readErrorResponse(
   token: string,
 ): Promise<RemoteExecutionError> {
   let body = "";
-  for await (const text of response.setEncoding("utf8")) {
-    body += text;
-    if (body.length > MAX_BODY_LENGTH) break;
+  try {
+    for await (const text of response.setEncoding("utf8")) {
+      body += text;
+      if (body.length > MAX_BODY_LENGTH) break;
+    }
+  } catch {
+    // The connection broke, so report only the status. A partial body could end in a part of the token.
+    body = "";
   }
   if (token) body = body.replaceAll(token, "[token]");
   const status = parseStatus(body) ?? {};
