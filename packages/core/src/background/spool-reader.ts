@@ -34,8 +34,8 @@ export class SpoolReader {
     const reading = this.#command.read({ ...from }, abortSignal);
     const { running, exitCode, ...spool } = await untilAborted(reading, abortSignal);
     beforeAdvance();
-    const stdout = textAfter(from.stdout, spool.stdout, running);
-    const stderr = textAfter(from.stderr, spool.stderr, running);
+    const stdout = decodeFromOffset(from.stdout, spool.stdout, running);
+    const stderr = decodeFromOffset(from.stderr, spool.stderr, running);
     this.position.stdout = Math.max(this.position.stdout, stdout.end);
     this.position.stderr = Math.max(this.position.stderr, stderr.end);
     return {
@@ -57,7 +57,7 @@ export class SpoolReader {
 }
 
 /** Decodes the output after the offset `from`. While the command runs, an incomplete last character is held back. */
-function textAfter(
+function decodeFromOffset(
   from: number,
   { start, data }: SpooledOutput,
   running: boolean,

@@ -99,7 +99,7 @@ export interface BackgroundCommand {
   ): Promise<BackgroundState & { stdout: SpooledOutput; stderr: SpooledOutput }>;
   /** Signals the same processes as `StartedCommand.signal`, even after the exit. It spares the spool's writers. */
   signal: SignalSender;
-  /** Sends KILL synchronously, as far as that is possible. `no_pgid` means that the outcome is not known. */
+  /** Sends KILL without waiting, for exit handlers. `no_pgid` means "not confirmed", as on every remote target. */
   killNow(): "killed" | "already_gone" | "no_pgid";
   /** Removes the spool, after the command's processes are gone. */
   discard(): Promise<void>;

@@ -65,9 +65,9 @@ export interface FileBackend {
 }
 
 /**
- * The file calls of `withoutSymlinks()`, on a POSIX target. "Pinned" means that a call holds each parent folder open,
- * so that it cannot be swapped for a link. Paths have no `.`, `..`, empty component or trailing slash. A call that
- * would pass through a link throws `path_changed`, even if the link appears during the call. Between two file systems,
- * `rename` throws `cross_device`, and `defineEnv` then copies.
+ * The file calls of `withoutSymlinks()`, on a POSIX target. "Pinned" means that a call opens the path's folder, checks
+ * that no link led there, and then works only through that handle. Paths have no `.`, `..`, empty component or trailing
+ * slash. A call that would pass through a link throws `path_changed`, even if the link appears during the call. Between
+ * two file systems, `rename` throws `cross_device`, and `defineEnv` then copies.
  */
 export type PinnedFileBackend = Omit<FileBackend, "createTemp" | "canonicalPath" | "canonicalChain">;

@@ -75,7 +75,10 @@ function planText(text: string, { shell, shellName }: Programs): { argv: readonl
   return { argv: [...shellArgv(shell), "-c", ...(/^[-+]/.test(text) ? ["--"] : []), text] };
 }
 
-/** The launcher exports the variables just before the exec, so that ones such as BASH_ENV do not affect it. */
+/**
+ * Chooses the launcher's shell and how the command gets its variables. Most are exported just before the exec, so that
+ * BASH_ENV and the like do not affect the launcher.
+ */
 function planVariables(
   inherited: ReadonlyMap<string, string>,
   overlay: CommandRequest["env"],

@@ -28,7 +28,7 @@ export class PosixSessions {
     return posixSession;
   }
 
-  /** Returns the ids that have not been reused: of all tracked POSIX sessions, or of `only`. */
+  /** The ids of the tracked POSIX sessions (or of `only`) that are safe to signal: no other process has taken them. */
   ids(only?: PosixSession): number[] {
     const asked = [...this.#live].filter((posixSession) => only === undefined || posixSession === only);
     return asked.filter((posixSession) => !isReused(posixSession)).map(({ id }) => id);

@@ -24,6 +24,6 @@ export function withIgnoreFile(scope: IgnoreScope, content: Uint8Array, position
 }
 
 /** Converts names from the listing's root to a path as the git index stores it: bytes, from the top of the work tree. */
-export function indexPathOf({ top }: IgnoreScope, names: readonly string[]): string {
+export function gitIndexPathOf({ top }: IgnoreScope, names: readonly string[]): string {
   return toByteString((typeof top === "number" ? names.slice(top) : [...top, ...names]).join("/"));
 }

@@ -6,7 +6,7 @@ import type { PathPattern } from "../globs/path-pattern.ts";
 import { type FolderPath, FolderReader } from "./folder-reader.ts";
 import { findOuterFolders, readIgnoreFile, readOuterIgnoreFiles } from "./ignore-files.ts";
 import { IgnoreRules } from "./ignore-rules.ts";
-import { type IgnoreScope, indexPathOf, topScope, withIgnoreFile } from "./ignore-scope.ts";
+import { gitIndexPathOf, type IgnoreScope, topScope, withIgnoreFile } from "./ignore-scope.ts";
 
 /** How many levels are fetched first, to learn the ignore rules. Deep enough for `packages/name/.gitignore`. */
 const FIRST_FETCH_DEPTH = 3;
@@ -152,7 +152,7 @@ export class TreeWalker {
         // Git keeps an ignored entry if it is tracked.
         tracked ??= await scope.repository?.tracked();
         if (this.#ended) return [];
-        const path = indexPathOf(scope, names);
+        const path = gitIndexPathOf(scope, names);
         const isTracked = tracked?.has(path) ?? false;
         isDropped = !isTracked && !(isFolder && tracked?.hasBelow(path));
         if (isFolder) within = { scope: { ...scope, isIgnored: true }, isSubmodule: isTracked };
