@@ -2,7 +2,8 @@
 # Starting the relays and a new POSIX session takes longer than a round trip. So an idle command shell starts them in
 # advance, with a launcher (programs/launcher.sh) that reads the next request and execs the command.
 
-# Runs one launcher after another, until one returns a request that it cannot run. Sets $_prefix and $_request to that.
+# Waits for a request that this shell must run itself; until then, launchers run the commands, if there are setsid and
+# pipes. Sets $_prefix to the line's first word (the nonce) and $_request to the rest. Fails if the input ends.
 next_request() {
   while [ "$_setsid" ] && { [ "$_has_pipes" ] || open_pipes; }; do
     run_launcher 2>/dev/null

@@ -5,7 +5,7 @@ import { launchRequest } from "./launch-request.ts";
 import type { CommandContext } from "./process-tracker.ts";
 import { RemoteCommand } from "./remote-command.ts";
 
-/** After a command, a shell needs about this long to start the relays and the launcher for the next one. */
+/** A command that starts this soon after the last one ended is part of a burst: its shell is still getting ready. */
 const PREPARATION_MS = 5;
 /** After this many commands in a row have had to wait for that preparation, a second shell is opened to alternate. */
 const BURST_LENGTH = 4;

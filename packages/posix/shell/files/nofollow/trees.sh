@@ -10,7 +10,8 @@ nofollow_walk_folder() {
   if [ -L "$1" ]; then fail not_directory; else nofollow_list_folder "$@"; fi
 }
 
-# For a find that is not GNU's. Returns 3 if the listing is incomplete. walk_by_folder ROOT DEPTH /SKIPPED/NAMES/
+# Lists a tree one folder at a time, following no link, where find is not GNU's. Returns 3 if the listing is incomplete.
+# walk_by_folder ROOT MAX_DEPTH SKIPPED, where SKIPPED looks like /.git/node_modules/
 walk_by_folder() {
   _root=${1%/}
   _skipped=$3
