@@ -75,12 +75,17 @@ describe.concurrent.for(["v5.channel.k8s.io", "v4.channel.k8s.io"])("with %s", (
 
 describe.concurrent("a channel", () => {
   test("that is not read holds its program back, and is not taken for stalled", async (context) => {
-    const channel = await channelTo(context, `head -c ${64 * MIB} /dev/zero; touch written`);
+    // Like the engine's shells, the program outlives its output. If it exited first, a ping could make the node reset
+    // the connection, and drop what is still in transit.
+    const channel = await channelTo(context, `head -c ${64 * MIB} /dev/zero; touch written; read -r line`);
     await delay(PAST_DEADLINE_MS);
     expect(channel.stdout.readableLength).toBeLessThan(MIB);
     expect(unwrap(await owner.exists("written"))).toBe(false);
     let size = 0;
-    for await (const chunk of channel.stdout) size += chunk.length;
+    for await (const chunk of channel.stdout) {
+      size += chunk.length;
+      if (size === 64 * MIB) channel.stdin.write("\n");
+    }
     expect([size, await channel.exited]).toEqual([64 * MIB, 0]);
   });
 
