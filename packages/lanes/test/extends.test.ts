@@ -57,6 +57,22 @@ test("an inherited policy guards the lane", async () => {
   expect(errorOf(await unwrap(await lanes.open("a")).exec("true")).code).toBe("policy_denied");
 });
 
+test("a policy's deny and readOnly add to the inherited ones, unless null removes those", async () => {
+  const base = "b: { type: host, policy: { commands: deny, roots: [b], deny: [1.10, 2.0], readOnly: true } }";
+  const policyOf = async (policy) => (await settingsOf(file(base, `a: { extends: b, policy: ${policy} }`))).policy;
+  expect(await policyOf("{ roots: [a], deny: [own], readOnly: [.git] }")).toEqual({
+    commands: "deny",
+    roots: ["a"],
+    deny: ["own", "1.10", "2.0"],
+    readOnly: true,
+  });
+  expect(await policyOf("{ deny: null, readOnly: false }")).toEqual({
+    commands: "deny",
+    roots: ["b"],
+    readOnly: false,
+  });
+});
+
 test("the base may be named by a variable", async () => {
   const content = file('a: { extends: "${BASE}" }', "b: { type: adb }");
   expect(await settingsOf(content, { variables: { BASE: "b" } })).toEqual({ type: "adb" });

@@ -6,6 +6,9 @@ import { isPlainData, type Variables } from "./variables.ts";
 /** `null` removes an inherited key of a lane, or of its `options` or another section. Deeper down, as in `env`, it is a value. */
 const MAX_REMOVAL_DEPTH = 2;
 
+/** The keys of `policy` whose lists add to the inherited ones, so that adding a rule never drops a protection. */
+const ADDITIVE_RULES = ["deny", "readOnly"];
+
 /** A lane with its `extends` resolved. */
 interface MergedLane {
   data: unknown;
@@ -75,7 +78,7 @@ class LaneMerger {
     throw reference.error(`There is no lane ${this.#variables.hide(show(name))}. ${advice}`);
   }
 
-  /** Mappings are merged key by key. A list or a scalar replaces the inherited value. */
+  /** Mappings are merged key by key. A scalar replaces the inherited value, and so do most lists. */
   #merge(base: object, own: Entry, depth: number): object {
     if (depth > MAX_DEPTH) throw own.error(TOO_DEEP);
     const merged = new Map<string, unknown>(Object.entries(base));
@@ -87,7 +90,14 @@ class LaneMerger {
       if (depth === 1 && (name === "extends" || (name === "options" && isBlank))) continue;
       // Only an explicit null removes a key. A bare `policy:` is a mistake, which must not remove the base's policy.
       if (value === null && !isBlank && depth <= MAX_REMOVAL_DEPTH && merged.delete(name)) continue;
-      merged.set(name, isPlainData(inherited) && isPlainData(value) ? this.#merge(inherited, field, depth + 1) : value);
+      if (isPlainData(inherited) && isPlainData(value)) merged.set(name, this.#merge(inherited, field, depth + 1));
+      else if (depth === 2 && own.name === "policy" && ADDITIVE_RULES.includes(name) && Array.isArray(value)) {
+        // An inherited `readOnly: true` covers every path already.
+        if (inherited === true || inherited === "true") continue;
+        const rules = Array.isArray(inherited) ? [...(value as unknown[]), ...(inherited as unknown[])] : value;
+        this.#copiedValues += rules.length;
+        merged.set(name, rules);
+      } else merged.set(name, value);
     }
     return Object.fromEntries(merged);
   }
@@ -99,6 +109,10 @@ function withInheritedKeys(file: ParsedFile, lanes: ReadonlyMap<string, MergedLa
     const [top, name = "", ...inner] = key;
     const lane = top === "lanes" ? lanes.get(name) : undefined;
     if (!lane || inner.length === 0) return key;
+    const [section, list = "", position] = inner;
+    if (section === "policy" && ADDITIVE_RULES.includes(list) && position !== undefined) {
+      return lane.layers.flatMap((layer) => keysOfItems(layer.at(section, list)))[Number(position)] ?? key;
+    }
     const has = (data: unknown, path: string[]): boolean =>
       new Entry(data, { folder: "" }).at(...path).value !== undefined;
     const present = inner.filter((_, index) => has(lane.data, inner.slice(0, index + 1)));
@@ -106,4 +120,8 @@ function withInheritedKeys(file: ParsedFile, lanes: ReadonlyMap<string, MergedLa
     return layer && present.length > 0 ? [...layer.key, ...inner] : key;
   }
   return { ...file, lineOf: (key) => file.lineOf(writtenAt(key)), textOf: (key) => file.textOf(writtenAt(key)) };
+}
+
+function keysOfItems({ key, value }: Entry): string[][] {
+  return Array.isArray(value) ? value.map((_, index) => [...key, String(index)]) : [];
 }
