@@ -5,7 +5,7 @@ import { quote } from "@execenv/core/internal";
 import type { PosixSession } from "./commands/posix-sessions.ts";
 import { type Programs, shellArgv } from "./commands/programs.ts";
 import { WATCHDOG_SCRIPT } from "./commands/scripts.generated.ts";
-import { startHelper } from "./start-helper.ts";
+import { trySpawnDetached } from "./spawn-detached.ts";
 
 const PATH = "/usr/bin:/bin:/usr/local/bin";
 /** The delay before restarting a killed watchdog, so that a command that kills in a loop cannot cause a fork loop. */
@@ -63,7 +63,7 @@ export class Watchdog {
   #start(): void {
     if (this.#stopped || this.#child) return;
     // If the shell cannot start, the next `#send` tries again.
-    const child = startHelper([...shellArgv(this.#programs.sh), "-s"], { PATH: this.#path }, "ignore");
+    const child = trySpawnDetached([...shellArgv(this.#programs.sh), "-s"], { PATH: this.#path }, "ignore");
     if (!child) return;
     this.#child = child;
     child.on("error", () => (this.#child = undefined));

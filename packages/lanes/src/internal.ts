@@ -1,5 +1,5 @@
 // For the execenv command. This entry promises nothing: any release may change or remove its exports.
 export { builtInTypes } from "./adapters/built-in.ts";
 export { variablesToPass } from "./source/client-variables.ts";
-export { describeSource, type LanesSource } from "./source/describe.ts";
+export { configFileOf, type LanesSource } from "./source/describe.ts";
 export { isRegularFile, namesBelow, realLocation } from "./source/local-paths.ts";

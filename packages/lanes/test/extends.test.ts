@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { unwrap } from "@execenv/core";
 import { expect, test } from "vitest";
 import { createLanes, loadLanes } from "../src/index.ts";
-import { describeSource } from "../src/internal.ts";
+import { configFileOf } from "../src/internal.ts";
 import { closing, errorOf, folderWith, load, stdoutOf } from "./fixtures.ts";
 
 /** A file whose lanes start at line 3. */
@@ -141,7 +141,7 @@ x-box: &box { type: docker, options: { mounts: [{ type: bind, source: src, targe
 ${file('a: { extends: *box, options: { image: "${IMAGE}" } }', "k: { extends: { type: k8s, options: { kubeconfig: kube } } }")}`;
   const folder = folderWith({ "execenv.yaml": content });
   const variables = { WORD: "hunter2", IMAGE: "node", UNUSED: "hunter3" };
-  const source = describeSource(closing(await loadLanes(join(folder, "execenv.yaml"), { variables })));
+  const source = configFileOf(closing(await loadLanes(join(folder, "execenv.yaml"), { variables })));
   expect(source.writableFolders("a")).toEqual([join(folder, "src")]);
   expect(source.pathsRead()).toEqual([join(folder, "execenv.yaml"), join(folder, "kube")]);
   expect(source.variables()).toEqual({ public: ["IMAGE"], secret: ["WORD"] });

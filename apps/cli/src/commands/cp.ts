@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { type ExecutionEnv, pathRules, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import { createHostEnv } from "@execenv/host";
-import { describeSource } from "@execenv/lanes/internal";
+import { configFileOf } from "@execenv/lanes/internal";
 import type { CopyResult } from "@execenv/workspace";
 import { checkOutsideGit } from "@execenv/workspace/internal";
 import { type CopyLocation, lanesNamedIn, parseLocation } from "../command-line/copy-location.ts";
@@ -55,7 +55,7 @@ export function cp(source: string, destination: string, flags: CpFlags): Promise
       ] as const;
       const { exclude, gitignore, onlyChanged } = flags;
       if (reader && !reader.hasStoredSession) {
-        const hasNewWorkspace = describeSource(context.available.containing(from.lane))?.hasNewWorkspace(from.lane);
+        const hasNewWorkspace = configFileOf(context.available.containing(from.lane))?.hasNewWorkspace(from.lane);
         await checkFreshSource(endpoints[0], hasNewWorkspace ?? false, abortSignal);
       }
       const isTree = await isFolder(endpoints[0], abortSignal);

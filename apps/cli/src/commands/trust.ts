@@ -1,7 +1,7 @@
 import { unwrap } from "@execenv/core";
 import { printable } from "@execenv/core/adapter";
 import { loadLanes } from "@execenv/lanes";
-import { describeSource } from "@execenv/lanes/internal";
+import { configFileOf } from "@execenv/lanes/internal";
 import type { LaneFlags } from "../command-line/flags.ts";
 import { findFile, namedFile } from "../configuration/find-file.ts";
 import * as records from "../configuration/trust.ts";
@@ -17,7 +17,7 @@ export async function trust({ config }: LaneFlags): Promise<number> {
   if (file === undefined && removed.length > 0) return 0;
   if (file === undefined) throw new Error("No configuration was found. Name it with --config FILE.");
   await using lanes = unwrap(await loadLanes(file, { warm: false }));
-  const source = describeSource(lanes);
+  const source = configFileOf(lanes);
   if (source) records.trust(source);
   await write("stdout", `Trusted ${printable(file)} as it is now.\n${tableOfLanes(lanes)}`);
   return 0;

@@ -3,7 +3,7 @@ import { type Logger, unwrap } from "@execenv/core";
 import { show } from "@execenv/core/adapter";
 import type { PullProgress } from "@execenv/docker";
 import { createLanes, type LaneInfo, type Lanes, type LanesOptions, loadLanes } from "@execenv/lanes";
-import { describeSource, type LanesSource, namesBelow, realLocation } from "@execenv/lanes/internal";
+import { configFileOf, type LanesSource, namesBelow, realLocation } from "@execenv/lanes/internal";
 import { laneOfShorthand, SHORTHANDS, TYPE_NAMES } from "../command-line/shorthand.ts";
 import { megabytes } from "../output/format.ts";
 import { reportProgress } from "../output/progress.ts";
@@ -41,7 +41,7 @@ export class AvailableLanes {
 
   private constructor(configured: Lanes, options: LanesOptions) {
     this.configured = configured;
-    this.source = describeSource(configured);
+    this.source = configFileOf(configured);
     this.#options = options;
   }
 

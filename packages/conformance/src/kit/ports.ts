@@ -52,9 +52,9 @@ export async function reservePort(ctx: Fixture): Promise<TargetPort> {
 }
 
 /** Starts a server as {@link TargetPort.serve} does, and forwards its port. */
-export async function forwardTo(ctx: Fixture, text: string): Promise<ForwardedPort> {
+export async function serveAndForward(ctx: Fixture, script: string): Promise<ForwardedPort> {
   const port = await reservePort(ctx);
-  await port.serve(text);
+  await port.serve(script);
   return port.forward();
 }
 

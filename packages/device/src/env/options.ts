@@ -25,7 +25,7 @@ export const deviceOptionRules = {
   rootSessionId: rules.string,
   /** The session's working folder, which must be absolute. It is the default `cwd`, and a relative `cwd` starts there. */
   sessionCwd: rules.string,
-  /** The working folder of the session's parent, used without `sessionCwd`. Without either, the device's `workspaceRoot` is used. */
+  /** Used if `sessionCwd` is absent: the folder of the agent that started this one. Without either, `workspaceRoot`. */
   parentCwd: rules.string,
   /** The device to use. If a session is given too, the session must be bound to this device. */
   deviceId: checkedBy(rules.text, deviceIdRule),

@@ -8,8 +8,8 @@ import { shellArgv } from "./programs.ts";
 import { LAUNCHER_SCRIPT } from "./scripts.generated.ts";
 
 /**
- * Starts a launcher as a direct child of Node, for systems without /proc or `setsid`, such as macOS. Its pipes are
- * sockets. That works on macOS, where opening /dev/stdout duplicates the descriptor.
+ * Starts a launcher as a direct child of Node, where no keeper can run, as on macOS, which lacks /proc and `setsid`.
+ * Its pipes are sockets. That works on macOS, where opening /dev/stdout duplicates the descriptor.
  */
 export async function startDirectLauncher(kind: LauncherKind): Promise<Launcher> {
   const child = await spawnShell([...shellArgv(kind.shell), "-s"], kind, Object.keys(DESCRIPTORS).length);

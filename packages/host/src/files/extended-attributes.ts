@@ -4,7 +4,7 @@ import type { Socket } from "node:net";
 import { encodeName, settledWithin } from "@execenv/core/adapter";
 import { mayStartPrograms } from "../commands/programs.ts";
 import { ATTRIBUTES_SCRIPT } from "../commands/scripts.generated.ts";
-import { startHelper } from "../start-helper.ts";
+import { trySpawnDetached } from "../spawn-detached.ts";
 import { paths } from "./fs-path.ts";
 import { BIGINT_STATS } from "./info.ts";
 import { realPathOfPinned } from "./pin.ts";
@@ -69,7 +69,7 @@ export class ExtendedAttributes {
 }
 
 function startPerl(perl: string): PerlProcess | undefined {
-  const child = startHelper([perl, "-e", ATTRIBUTES_SCRIPT], {}, "pipe");
+  const child = trySpawnDetached([perl, "-e", ATTRIBUTES_SCRIPT], {}, "pipe");
   if (!child) return undefined;
   const pending: PerlProcess["pending"] = [];
   child.unref();

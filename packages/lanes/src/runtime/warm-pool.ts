@@ -23,8 +23,8 @@ export class WarmPool {
   readonly #pending: Set<Promise<unknown>> = new Set();
   readonly #closed: AbortController = new AbortController();
   readonly #healthTimer: NodeJS.Timeout;
-  /** The jitter keeps replicas that failed together from all retrying together. */
-  readonly #backoff: Backoff = new Backoff({ firstMs: 500, maxMs: 30_000, jitter: 0.25 });
+  /** From 0.5 s to 30 s, give or take a quarter, so that replicas that failed together do not all retry together. */
+  readonly #backoff: Backoff = new Backoff({ firstMs: 625, maxMs: 37_500, jitter: 0.4 });
   #refillTimer: NodeJS.Timeout | undefined;
   #starting: number = 0;
   #hasConfigError: boolean = false;

@@ -26,14 +26,14 @@ export interface LanesSource {
 
 const configs = new WeakMap<Lanes, Config>();
 
-/** Lets `describeSource` find the configuration, without a public member of `Lanes`. */
+/** Lets `configFileOf` find the configuration, without a public member of `Lanes`. */
 export function rememberConfig(lanes: Lanes, config: Config): Lanes {
   configs.set(lanes, config);
   return lanes;
 }
 
 /** For the `execenv` command. It returns `undefined` for lanes that were given in code. */
-export function describeSource(lanes: Lanes): LanesSource | undefined {
+export function configFileOf(lanes: Lanes): LanesSource | undefined {
   const config = configs.get(lanes);
   const file = config?.root.origin.file;
   if (!file) return undefined;

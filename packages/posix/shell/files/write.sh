@@ -32,7 +32,7 @@ find_dest() {
   [ -w "$_dest" ] || true >>"$_dest"
 }
 
-# IS_SMALL says that the whole content follows this request, and then an empty line.
+# IS_SMALL says that the whole content follows this request, and then a newline.
 # begin_write PATH MODE EXCLUSIVE IS_SMALL
 begin_write() {
   _mode=$2 _exclusive=$3 _is_small=$4 _in_place='' _rename_only=''
@@ -121,7 +121,7 @@ skip_payload() {
 commit_write() {
   _size=$1
   if [ "$_rename_only" ]; then
-    # Reading the empty line after the payload proves that the payload was complete, without a stat process.
+    # Reading the newline after the payload proves that the payload was complete, without a stat process.
     if read -r _rest && [ -f "$_stage" ]; then rename_stage; else fail incomplete; fi
   else
     stat_stage_and_dest

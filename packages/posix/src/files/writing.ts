@@ -5,9 +5,9 @@ import { type Content, Upload } from "./upload.ts";
 
 /** A write up to this size is one request. A larger one has its path checked before any content is sent, and can be aborted. */
 const ONE_REQUEST_BYTES = 1024 * 1024;
-/** Content up to this size arrives together with its request, so the shell need not stat the file again after it. */
+/** Content up to this size is followed by a newline. Reading that proves it complete, which saves a `stat` process. */
 const SMALL_WRITE_BYTES = 64 * 1024;
-const EMPTY_LINE = Buffer.from("\n");
+const NEWLINE = Buffer.from("\n");
 
 export function writeFile(
   { connection, dialect, nofollow, pathCall }: FileContext,
@@ -26,10 +26,10 @@ export function writeFile(
   return withFileShell(connection, isStream ? "unlimited" : "limited", abortSignal, async (shell) => {
     if (!isStream && content.length <= ONE_REQUEST_BYTES) {
       const size = content.length;
-      // An empty line after small content proves that it is complete, unless the tool that reads it also reads the line.
+      // A newline after small content proves that it is complete, unless the tool that reads it also reads the newline.
       const isSmall = size <= SMALL_WRITE_BYTES && !dialect.readsAhead && !nofollow;
       const code = `if ${begin(isSmall)}; then receive ${size}; ${commit(size)}; else skip_payload ${size}; fi`;
-      outputOf(await sendChange(shell, code, isSmall ? Buffer.concat([content, EMPTY_LINE]) : content));
+      outputOf(await sendChange(shell, code, isSmall ? Buffer.concat([content, NEWLINE]) : content));
       return;
     }
     outputOf(await sendChange(shell, begin(false)));

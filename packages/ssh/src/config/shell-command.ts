@@ -17,7 +17,7 @@ export function startShellCommand(command: string, stdio: IOType): ChildProcess 
   return spawnProgram(shell, ["-c", command], { stdio: [stdio, stdio, stdio], detached: true });
 }
 
-/** Kills the command's process group. Node can exit without waiting for those processes. */
+/** Kills the command's process group, if its shell still runs. Node does not stay alive to finish this. */
 export function stopShellCommand(child: ChildProcess): void {
   for (const stream of child.stdio) stream?.destroy();
   child.unref();

@@ -10,10 +10,10 @@ import {
   assertReset,
   dial,
   findLocalPort,
-  forwardTo,
   isLocalPortFree,
   receives,
   reservePort,
+  serveAndForward,
 } from "../../kit/ports.ts";
 
 const GREETER = 'echo ready; read -r name && echo "hello $name"';
@@ -26,7 +26,7 @@ export const portCases: Case[] = clause(
     id: "forward.conversation",
     title: "either side may speak first, and the server's close is the client's end",
     async run({ open, ended }) {
-      const socket = dial(await forwardTo(await open(), GREETER), ended);
+      const socket = dial(await serveAndForward(await open(), GREETER), ended);
       await receives(socket, "ready\n");
       socket.write("world\n");
       assert.equal(await text(socket), "hello world\n");
@@ -37,7 +37,7 @@ export const portCases: Case[] = clause(
     title: "a client that has closed its side gets the whole answer, and no byte changes either way",
     async run({ open, ended }) {
       const sent = Buffer.concat([ALL_BYTES, randomBytes(2 * MIB)]);
-      const socket = dial(await forwardTo(await open(), "cat >got; sleep 0.3; cat got"), ended);
+      const socket = dial(await serveAndForward(await open(), "cat >got; sleep 0.3; cat got"), ended);
       sameBytes(await buffer(socket.end(sent)), sent);
     },
   },
@@ -46,7 +46,7 @@ export const portCases: Case[] = clause(
     title: "many connections are open at once, each gets its own answer, and commands still run",
     async run({ open, ended }) {
       const ctx = await open();
-      const forwarded = await forwardTo(ctx, GREETER);
+      const forwarded = await serveAndForward(ctx, GREETER);
       const sockets = [];
       // Connect one at a time, because nc has a short listen backlog.
       for (let count = 0; count < CONNECTIONS; count++) {
@@ -66,7 +66,10 @@ export const portCases: Case[] = clause(
     async run({ open, ended }) {
       const ctx = await open();
       const flood = await prepareFlood(ctx);
-      const forwarded = await forwardTo(ctx, `read -r wish; [ "$wish" = all ] || exec echo little; ${flood.command}`);
+      const forwarded = await serveAndForward(
+        ctx,
+        `read -r wish; [ "$wish" = all ] || exec echo little; ${flood.command}`,
+      );
       const [paused, other] = [dial(forwarded, ended), dial(forwarded, ended)];
       paused.write("all\n");
       await once(paused, "readable");
@@ -127,7 +130,7 @@ export const portCases: Case[] = clause(
     async run({ fault, open, ended }) {
       const cut = fault("cutTransport");
       const ctx = await open();
-      const forwarded = await forwardTo(ctx, GREETER);
+      const forwarded = await serveAndForward(ctx, GREETER);
       const socket = dial(forwarded, ended);
       await receives(socket, "ready\n");
       await cut(ctx.env);
