@@ -24,16 +24,10 @@ import { nameOf } from "./lanes/measure.ts";
 import { ssh } from "./lanes/ssh.ts";
 import { ROUTES, type Route } from "./rig.ts";
 
+const LANES = [host, ssh, docker, k8s, e2b, device, adb];
+
 /** The rows of the section `lanes` in docs/benchmarks.md. */
-export const LANE_RUNS: { name: string; lane: Lane; route: Route }[] = [
-  host,
-  ssh,
-  docker,
-  k8s,
-  e2b,
-  device,
-  adb,
-].flatMap((lane) =>
+export const LANE_RUNS: { name: string; lane: Lane; route: Route }[] = LANES.flatMap((lane) =>
   ROUTES.filter((route) => route === "loopback" || !lane.isLocal).map((route) => ({
     name: route === "loopback" ? `${lane.name}, loopback` : nameOf(lane.name, route),
     lane,

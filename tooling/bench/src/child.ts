@@ -8,6 +8,12 @@ export function ask<Reply>(script: string, request: Serializable): { child: Chil
   return { child, reply: askAgain(child, request) };
 }
 
+/** Like `ask`, but kills the process after its reply. */
+export function askOnce<Reply>(script: string, request: Serializable): Promise<Reply> {
+  const { child, reply } = ask<Reply>(script, request);
+  return reply.finally(() => child.kill());
+}
+
 /** Sends a request to a process that has answered all earlier ones. */
 export function askAgain<Reply>(child: ChildProcess, request: Serializable): Promise<Reply> {
   return new Promise<Reply>((resolve, reject) => {

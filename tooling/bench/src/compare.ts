@@ -2,14 +2,14 @@
 export type Trial = () => Promise<number>;
 
 export interface Schedule {
-  turns: number;
-  callsPerTurn: number;
-  /** Extra turns at the start, whose times are discarded. The default is 2. */
-  warmUpTurns?: number;
+  batches: number;
+  callsPerBatch: number;
+  /** Extra batches at the start, whose times are discarded. The default is 2. */
+  warmUpBatches?: number;
 }
 
-export const DELAYED_CALLS: Schedule = { turns: 8, callsPerTurn: 5 };
-export const LONG_CALLS: Schedule = { turns: 9, callsPerTurn: 1 };
+export const DELAYED_CALLS: Schedule = { batches: 8, callsPerBatch: 5 };
+export const LONG_CALLS: Schedule = { batches: 9, callsPerBatch: 1 };
 
 /** Only `call` is timed. `check` throws unless the result is right, so a failure cannot look fast. */
 export function trial<T>(call: () => Promise<T>, check: (result: T) => unknown): Trial {
@@ -23,25 +23,25 @@ export function trial<T>(call: () => Promise<T>, check: (result: T) => unknown):
 }
 
 /**
- * The times of trials that take turns, so that all meet the same load. A turn is several calls with no pause, so that
- * work which one side puts off until after a call delays its own next call.
+ * Runs the trials alternately, so that all meet the same load, and returns each one's times. A batch is several calls
+ * with no pause, so that work which one side puts off until after a call delays its own next call.
  */
-export async function takeTurns(
+export async function alternate(
   trials: Trial[],
-  { turns, callsPerTurn, warmUpTurns = 2 }: Schedule,
+  { batches, callsPerBatch, warmUpBatches = 2 }: Schedule,
 ): Promise<number[][]> {
   const sides = trials.map((run) => ({ run, times: [] as number[] }));
-  for (let turn = 0; turn < warmUpTurns + turns; turn++) {
+  for (let batch = 0; batch < warmUpBatches + batches; batch++) {
     for (const { run, times } of sides) {
-      for (let call = 0; call < callsPerTurn; call++) times.push(await run());
+      for (let call = 0; call < callsPerBatch; call++) times.push(await run());
     }
   }
-  return sides.map(({ times }) => times.slice(warmUpTurns * callsPerTurn));
+  return sides.map(({ times }) => times.slice(warmUpBatches * callsPerBatch));
 }
 
 /** Runs two trials alternately, and returns the median time of each. */
 export async function compare(ours: Trial, peer: Trial, schedule: Schedule): Promise<{ ours: number; peer: number }> {
-  const [ourTimes = [], peerTimes = []] = await takeTurns([ours, peer], schedule);
+  const [ourTimes = [], peerTimes = []] = await alternate([ours, peer], schedule);
   return { ours: median(ourTimes), peer: median(peerTimes) };
 }
 

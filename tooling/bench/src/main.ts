@@ -73,7 +73,7 @@ async function main(): Promise<number> {
   return verdicts.every(({ verdict }) => verdict === "met") && !lanes.some(({ error }) => error) ? 0 : 1;
 }
 
-// Through process.exit, so that scratch folders are removed. Servers and children end with this process by themselves.
+// A signal ends the run through process.exit, so that scratch folders are removed. Children end by themselves.
 for (const signal of ["SIGINT", "SIGTERM"] as const)
   process.once(signal, () => process.exit(128 + constants.signals[signal]));
 

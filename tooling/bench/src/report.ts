@@ -9,10 +9,7 @@ export interface Report {
   outcomes: Outcome[];
 }
 
-/**
- * Describes the processor, kernel, Node and load. Call it before the run, so that the load excludes the benchmark's
- * own.
- */
+/** Describes the processor, kernel, Node and load. Call it before the run, so that the load is not the benchmark's. */
 export function describeMachine(): string {
   const processor = `${availableParallelism()} cores of ${cpus()[0]?.model.trim()}`;
   return `${processor}, ${type()} ${release()}, Node ${process.versions.node}, load ${loadavg()[0]?.toFixed(1)} at the start`;

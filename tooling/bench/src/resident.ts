@@ -1,9 +1,6 @@
 import { readFileSync } from "node:fs";
 
-/**
- * A process's current or peak resident memory. `resourceUsage().maxRSS` would start at the size of the parent that
- * forked the process.
- */
+/** A process's current or peak resident memory. `resourceUsage().maxRSS` would start at the size of its parent. */
 export function residentMib(field: "VmRSS" | "VmHWM", pid: number = process.pid): number {
   return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
 }

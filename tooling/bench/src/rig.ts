@@ -1,11 +1,11 @@
 import { equal } from "node:assert/strict";
 import { once } from "node:events";
 import { appendFileSync, mkdtempSync, rmSync } from "node:fs";
-import { type AddressInfo, connect, type Server } from "node:net";
+import { connect, type Server } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { type ExecutionEnv, unwrap } from "@execenv/core";
-import { type Sshd, startSshd } from "@execenv/lab";
+import { listenOnFreePort, type Sshd, startSshd } from "@execenv/lab";
 import { createSshEnv } from "@execenv/ssh";
 import { NodeSSH } from "node-ssh";
 import ssh2, { type Client, type ConnectConfig, type SFTPWrapper } from "ssh2";
@@ -80,10 +80,8 @@ export class Rig {
   }
 
   /** Lets a server listen on loopback, where the SSH server can reach it too, and returns its port. */
-  async listen(server: Server): Promise<number> {
-    this.own(server, () => server.close());
-    await once(server.listen(0, "127.0.0.1"), "listening");
-    return (server.address() as AddressInfo).port;
+  listen(server: Server): Promise<number> {
+    return listenOnFreePort(this.own(server, () => server.close()));
   }
 
   /** The port to connect to for a loopback server: its own, or a delaying proxy's, depending on the route. */

@@ -6,7 +6,7 @@ import { formatOutcomes } from "../src/report.ts";
 
 const benchmark = (figure, target, measure) => ({ name: "call", peer: "other", figure, target, measure });
 
-test("the two sides take turns, and warm-up does not count towards the medians", async () => {
+test("the two sides alternate, and warm-up does not count towards the medians", async () => {
   let order = "";
   const side = (letter, times) => async () => {
     order += letter;
@@ -14,7 +14,7 @@ test("the two sides take turns, and warm-up does not count towards the medians",
   };
   const ours = side("o", [99, 99, 99, 99, 4, 1, 50, 2]);
   const peer = side("p", [99, 99, 99, 99, 10, 10, 20, 30]);
-  expect(await compare(ours, peer, { turns: 2, callsPerTurn: 2 })).toEqual({ ours: 3, peer: 15 });
+  expect(await compare(ours, peer, { batches: 2, callsPerBatch: 2 })).toEqual({ ours: 3, peer: 15 });
   expect(order).toBe("oopp".repeat(4));
 });
 
@@ -23,7 +23,7 @@ test("a wrong result fails the benchmark, however fast it came", async () => {
     async () => "",
     (output) => expect(output).toBe("ok"),
   );
-  const measure = () => compare(wrong, async () => 100, { turns: 1, callsPerTurn: 1 });
+  const measure = () => compare(wrong, async () => 100, { batches: 1, callsPerBatch: 1 });
   const outcome = await judge(benchmark("speed", { atLeast: 1, unit: "×" }, measure));
   expect(outcome.verdict).toBe("FAILED");
   expect(formatOutcomes([outcome], "")).toContain("call: AssertionError");

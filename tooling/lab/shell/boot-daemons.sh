@@ -4,10 +4,6 @@
 set -eu
 [ $$ = 1 ] || exit 2
 
-# /proc is still the machine's, so this is the pid as seen from outside.
-read -r pid _ </proc/self/stat
-echo "$pid" >control/pid
-
 # The supervisor reads this pipe, and sees end of file when this process exits.
 if [ -f runs-containers ]; then exec 4>control/alive; fi
 

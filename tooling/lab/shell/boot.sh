@@ -6,10 +6,6 @@ umask 022
 programs=$1 owner=$2 access=$3
 shift 3
 
-# /proc is still the machine's, so this is the pid as seen from outside.
-read -r pid _ </proc/self/stat
-echo "$pid" >control/pid
-
 mount --bind root root
 mount --bind control root/.lab
 for folder in lib lib64 libexec share; do

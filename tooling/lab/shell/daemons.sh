@@ -20,8 +20,7 @@ start() {
   daemons[$1]=$!
 }
 
-# await COMMAND...: retries COMMAND until it succeeds, and fails as soon as a daemon has exited. startBox has the
-# timeout.
+# await COMMAND...: retries COMMAND until it succeeds, or fails if a daemon exits. startBox enforces the timeout.
 await() {
   local name
   until "$@" >logs/await.log 2>&1; do

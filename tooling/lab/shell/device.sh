@@ -4,9 +4,6 @@
 set -euo pipefail
 [[ $$ == 1 ]] || exit 2
 
-# /proc is still the machine's, so this is the pid as seen from outside.
-read -r pid _ </proc/self/stat
-echo "$pid" >control/pid
 mount -t proc proc /proc
 
 # As in serve.sh, the box ends when its owner dies. Pid 1 gets only the signals that it traps, so KILL would not work.
@@ -47,7 +44,7 @@ revivable() {
   "${@:2}"
 }
 
-# await PID TEXT FILE: waits for TEXT to appear in FILE while PID runs. startBox has the timeout.
+# await PID TEXT FILE: waits for TEXT to appear in FILE while PID runs. startBox enforces the timeout.
 await() {
   until grep -qs "$2" "$3"; do
     kill -0 "$1" || { cat "$3" >&2 && exit 1; }

@@ -2,7 +2,7 @@
 # enter-android.pl NAMESPACE UID GROUPS SETNS PRCTL DENIED SETSID PROGRAM ARGUMENT...
 # Becomes PROGRAM as adbd's child would: in the device's files, as the shell user, with one socket as stdin and stdout.
 # With SETSID it starts PROGRAM in a terminal instead, and stays to relay that to the socket. Sizes come on descriptor 3.
-# The four before PROGRAM are numbers of system calls. Perl, as every Debian has it and no shell can make those calls.
+# The four before PROGRAM are numbers of system calls. No shell can make those calls, and every Debian has Perl.
 my ($namespace, $uid, $groups, $setns, $prctl, $denied, $setsid, @argv) = @ARGV;
 require(__FILE__ =~ s/[^\/]*$/terminal.pl/r);
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs in an SSH server's box before the server starts, and makes what only the box's own programs can.
+# Runs in an SSH server's box before the server starts. It hashes the password and converts Dropbear's host keys.
 
 hash='*'
 if [ -f /.lab/password ]; then hash=$(/.lab/busybox mkpasswd -m sha512 -P 0 </.lab/password); fi

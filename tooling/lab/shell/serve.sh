@@ -4,8 +4,7 @@
 set -eu
 control=${0%/*}
 
-# Stdin is a pipe from the process that started the box. End of file means that it died, unless it first sent a line to
-# detach.
+# Stdin is a pipe from the box's owner. A line detaches the box; end of file without one means that the owner died.
 exec 3<&0 </dev/null
 { read -r _ <&3 || kill -KILL $$; } &
 exec 3<&-

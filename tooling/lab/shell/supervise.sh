@@ -13,7 +13,10 @@ if [ -f runs-containers ]; then
   { read -r _ <control/alive || remove_cgroups; } &
 fi
 
-unshare --mount --pid --fork --kill-child sh "${0%/*}/join-cgroups.sh" "$folder/cgroups" "$@"
+# /proc is still the machine's at this point, so pid 1 saves its pid as seen from outside the box.
+# shellcheck disable=SC2016 # The inner shell expands these.
+save_pid='read -r pid _ </proc/self/stat && echo "$pid" >control/pid && exec "$@"'
+unshare --mount --pid --fork --kill-child sh "${0%/*}/join-cgroups.sh" "$folder/cgroups" sh -c "$save_pid" sh "$@"
 status=$?
 
 if [ -f runs-containers ]; then

@@ -4,7 +4,7 @@ import { serveStartRequests } from "./needs/start-requests.ts";
 import { hideExtraCertificates } from "./programs/extra-certificates.ts";
 import { install, installed } from "./programs/install.ts";
 import { down, upForThisProcess } from "./state/life-cycle.ts";
-import { withdraw } from "./state/publish.ts";
+import { publishRemaining } from "./state/publish.ts";
 import { removeRecord } from "./state/records.ts";
 import { namespaceObstacle } from "./system/machine.ts";
 
@@ -15,7 +15,7 @@ interface Project {
 
 /** vitest's global setup: starts each back end when a test first declares it, and stops those at the end of the run. */
 export default async function setUpLab({ vitest }: Project): Promise<() => Promise<void>> {
-  // Last, so that the lab's ssh and ssh-keygen are used only if the machine has none.
+  // Appended, so that the lab's ssh and ssh-keygen are used only if the machine has none.
   process.env.PATH = `${process.env.PATH}:${installed("launchers")}`;
   // Downloaded here, so that no test's timeout covers it. The tests that need the programs report a failure.
   if (namespaceObstacle() === undefined) await install().catch(() => {});
@@ -24,25 +24,17 @@ export default async function setUpLab({ vitest }: Project): Promise<() => Promi
 
   const started: string[] = [];
   /** Each back end is started at most once, so that a crash fails the tests and is not hidden by a restart. */
-  const attempts = new Map<string, Promise<string | undefined>>();
-  function start(names: string[]): Promise<unknown> {
+  const attempts = new Map<string, Promise<ReadonlyMap<string, Error>>>();
+  function start(names: string[]): Promise<ReadonlyMap<string, Error>> {
     const attempt = upForThisProcess(names, (name) => started.push(name));
-    for (const name of names) {
-      attempts.set(
-        name,
-        attempt.then(
-          (failures) => failures.get(name)?.message,
-          (error: Error) => error.message,
-        ),
-      );
-    }
+    for (const name of names) attempts.set(name, attempt);
     return attempt;
   }
 
   // An interrupted run gets no teardown. Its boxes stop by themselves, and only their records are left to remove.
   function removeRecords(): void {
     for (const name of started) removeRecord(name);
-    if (started.length > 0) withdraw();
+    if (started.length > 0) publishRemaining();
   }
   process.once("exit", removeRecords);
 
@@ -52,13 +44,13 @@ export default async function setUpLab({ vitest }: Project): Promise<() => Promi
     if (possible.length > 0) await start(possible);
   }
   const server = await serveStartRequests(async (name) => {
-    if (!attempts.has(name)) void start([name]);
-    return attempts.get(name);
+    const failures = await (attempts.get(name) ?? start([name]));
+    return failures.get(name);
   });
 
   return async () => {
     server.close();
-    await Promise.all(attempts.values());
+    await Promise.allSettled(attempts.values());
     process.off("exit", removeRecords);
     if (started.length > 0) await down(started);
   };

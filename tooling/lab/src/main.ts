@@ -16,8 +16,9 @@ function printStatus(names: string[]): boolean {
   return rows.every(({ running }) => running);
 }
 
-/** The back ends that this machine can run. Prints the reason for each of the others. */
-function possibleBackEnds(): string[] {
+/** The given names, or else every back end that this machine can run. Prints why it skips the others. */
+function orAllPossible(names: string[]): string[] {
+  if (names.length > 0) return names;
   const checked = [...BACK_ENDS].map(([name, backEnd]) => ({ name, obstacle: obstacleTo(backEnd) }));
   for (const { name, obstacle } of checked) if (obstacle !== undefined) console.error(`Skipping ${name}. ${obstacle}`);
   const possible = checked.filter(({ obstacle }) => obstacle === undefined).map(({ name }) => name);
@@ -28,7 +29,7 @@ function possibleBackEnds(): string[] {
 async function main([command, ...names]: string[]): Promise<number> {
   switch (command) {
     case "up":
-      await up(names.length > 0 ? names : possibleBackEnds());
+      await up(orAllPossible(names));
       printStatus(names);
       console.log(`Lanes: ${lanesFile()}`);
       return 0;
@@ -39,9 +40,7 @@ async function main([command, ...names]: string[]): Promise<number> {
     case "status":
       return printStatus(names) ? 0 : 1;
     case "install":
-      await Promise.all(
-        selectBackEnds(names.length > 0 ? names : possibleBackEnds()).map(([, { install }]) => install()),
-      );
+      await Promise.all(selectBackEnds(orAllPossible(names)).map(([, { install }]) => install()));
       console.log(`Programs: ${labFolder("programs")}`);
       return 0;
     case "--help":

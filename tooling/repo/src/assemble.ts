@@ -3,7 +3,7 @@ import { cpSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { entryPoints, publishedWorkspaces, ROOT } from "./workspaces.ts";
 
-/** An argument names another folder for the package, as for a test that must leave the checkout as it is. */
+/** An argument replaces the root folder, so that a test can assemble the package without changing the checkout. */
 const DIST = join(process.argv[2] ?? ROOT, "dist");
 /** What `import … from "execenv"` gives: the packages that load no SDK. */
 const MAIN_ENTRY = ["core", "host", "lanes"];
@@ -16,7 +16,7 @@ function writeEntry(path: string, sources: readonly string[]): void {
 
 rmSync(DIST, { recursive: true, force: true });
 for (const workspace of publishedWorkspaces()) {
-  // For the package's own tarball, which takes no file from above its folder.
+  // npm packs no file from above a package's folder, so each package gets a copy of the licence.
   if (process.argv[2] === undefined) cpSync(join(ROOT, "LICENSE"), join(workspace.folder, "LICENSE"));
   const copy = join(DIST, "node_modules", workspace.manifest.name);
   for (const name of ["package.json", ...(workspace.manifest.files ?? [])]) {

@@ -2,7 +2,7 @@ import { equal, ok } from "node:assert/strict";
 import { createHash, randomBytes } from "node:crypto";
 import { type ExecutionEnv, unwrap } from "@execenv/core";
 import type { Benchmark } from "../benchmark.ts";
-import { LONG_CALLS, median, type Trial, takeTurns, trial } from "../compare.ts";
+import { LONG_CALLS, median, type Trial, alternate, trial } from "../compare.ts";
 import { type Client, clientByEnv } from "../lanes/client.ts";
 import { type Lane, PEER_ROLES } from "../lanes/lane.ts";
 
@@ -37,7 +37,7 @@ export function bulkOf(lane: Lane): Benchmark[] {
       const peers = PEER_ROLES.flatMap((role) => byRole[role] ?? []);
       const trialOf = await prepare(env, `${env.cwd}/file`, randomBytes(LARGE));
       const clients = [clientByEnv(env), ...peers.map(({ client }) => client)];
-      const [ours = Number.NaN, ...theirs] = (await takeTurns(clients.map(trialOf), LONG_CALLS)).map(median);
+      const [ours = Number.NaN, ...theirs] = (await alternate(clients.map(trialOf), LONG_CALLS)).map(median);
       const peer = Math.min(...theirs);
       return { ours, peer, peerName: peers[theirs.indexOf(peer)]?.name };
     },

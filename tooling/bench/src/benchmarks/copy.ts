@@ -5,7 +5,7 @@ import { createHostEnv } from "@execenv/host";
 import { type CopyOptions, copyTree } from "@execenv/workspace";
 import { execa } from "execa";
 import type { Benchmark } from "../benchmark.ts";
-import { ask } from "../child.ts";
+import { askOnce } from "../child.ts";
 import { compare, LONG_CALLS, median, type Trial, trial } from "../compare.ts";
 import type { CopyCost, CopyRequest } from "../processes/copy.ts";
 import { DELAY_MS, type Rig } from "../rig.ts";
@@ -111,8 +111,7 @@ const growth = (figure: keyof CopyCost): Benchmark => ({
       const files = new SmallFiles(rig.scratch(), count);
       const to = `${sshd.cwd}/copy`;
       return medianOf(async () => {
-        const { child, reply } = ask<CopyCost>("copy", { ssh, from: files.root, to } satisfies CopyRequest);
-        const cost = await reply.finally(() => child.kill());
+        const cost = await askOnce<CopyCost>("copy", { ssh, from: files.root, to } satisfies CopyRequest);
         files.checkCopy(sshd.outside(to));
         rmSync(sshd.outside(to), { recursive: true });
         return cost[figure];

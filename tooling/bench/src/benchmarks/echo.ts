@@ -1,16 +1,9 @@
+import type { CommandResult } from "../lanes/client.ts";
 import { deepEqual } from "node:assert/strict";
 
 /** The command of every `exec` benchmark: next to no work, but output that proves it ran. */
 export const ECHO = "echo ok";
 
-export function checkEcho({
-  exitCode,
-  stdout,
-  stderr,
-}: {
-  exitCode?: unknown;
-  stdout: unknown;
-  stderr: unknown;
-}): void {
+export function checkEcho({ exitCode, stdout, stderr }: CommandResult): void {
   deepEqual({ exitCode, stdout, stderr }, { exitCode: 0, stdout: "ok\n", stderr: "" });
 }

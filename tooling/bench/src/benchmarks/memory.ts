@@ -1,5 +1,5 @@
 import type { Benchmark } from "../benchmark.ts";
-import { ask } from "../child.ts";
+import { askOnce } from "../child.ts";
 import type { MemoryRequest } from "../processes/memory.ts";
 
 const WORKLOADS = ["exec", "execStream", "readStream", "writeStream"] as const;
@@ -12,11 +12,7 @@ export const memory: Benchmark[] = ["host", "ssh"].flatMap((lane) =>
     target: { under: 100, unit: "MiB" },
     async measure(rig) {
       const place = lane === "ssh" ? { ssh: await rig.sshOptions("loopback") } : { host: { cwd: rig.scratch() } };
-      const { child, reply } = ask<{ ours: number; peer: number }>("memory", {
-        workload,
-        ...place,
-      } satisfies MemoryRequest);
-      return reply.finally(() => child.kill());
+      return askOnce("memory", { workload, ...place } satisfies MemoryRequest);
     },
   })),
 );

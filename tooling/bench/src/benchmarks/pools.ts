@@ -11,10 +11,7 @@ import type { Rig } from "../rig.ts";
 
 const TASKS = 200;
 const MAX_OPEN = 16;
-/**
- * A pause between trials, in which the back end finishes the last removal and the pool's new sandbox starts its
- * watchdog.
- */
+/** A pause between trials, for the last removal to finish and for the pool's new sandbox to start its watchdog. */
 const QUIET_MS = 1500;
 
 function lanesOn(rig: Rig, lanes: Record<string, LaneConfig>): Lanes {
@@ -55,7 +52,7 @@ const warmOpen = (name: string): Benchmark => ({
           unwrap(await lanes.release(env));
         })();
       };
-    return compare(firstCommand("warm"), firstCommand("cold"), { turns: 11, callsPerTurn: 1 });
+    return compare(firstCommand("warm"), firstCommand("cold"), { batches: 11, callsPerBatch: 1 });
   },
 });
 
@@ -86,18 +83,8 @@ const manyTasks: Benchmark = {
     const [peer, ours] = [TASKS * (await timed(1)), await timed(TASKS)];
     deepEqual([pods.size, lanes.pools().a], [TASKS + 2, { warm: 0, open: 0, waiting: 0 }]);
     const { kubectl, adminKubeconfig, namespace } = labCluster();
-    const query = [
-      "--kubeconfig",
-      adminKubeconfig,
-      "-n",
-      namespace,
-      "get",
-      "pods",
-      "-o",
-      "name",
-      "-l",
-      `bench=${labels.bench}`,
-    ];
+    const cluster = ["--kubeconfig", adminKubeconfig, "-n", namespace];
+    const query = [...cluster, "get", "pods", "-o", "name", "-l", `bench=${labels.bench}`];
     await until(async () => (await execa(kubectl, query)).stdout === "");
     return { ours, peer };
   },

@@ -31,7 +31,7 @@ function forwardBySsh2(rig: Rig, client: Client, port: number): Promise<number> 
   );
 }
 
-function carry(direction: Direction, port: number): Trial {
+function transferTrial(direction: Direction, port: number): Trial {
   async function call(): Promise<number> {
     const socket = connect({ host: LOOPBACK, port, allowHalfOpen: true });
     let answer = "";
@@ -53,7 +53,7 @@ function throughPort(direction: Direction): Benchmark {
       const port = await startServer(rig);
       const ours = unwrap(await (await rig.sshEnv("loopback")).forwardPort(port));
       const theirs = await forwardBySsh2(rig, await rig.ssh2("loopback"), port);
-      return compare(carry(direction, ours.port), carry(direction, theirs), LONG_CALLS);
+      return compare(transferTrial(direction, ours.port), transferTrial(direction, theirs), LONG_CALLS);
     },
   };
 }

@@ -11,10 +11,7 @@ export const infoTrial = (env: ExecutionEnv): Trial =>
     (result) => equal(unwrap(result).size, CONTENT.length),
   );
 
-/**
- * Prepares a trial on an env. `outside` converts a path in the env to the path at which this machine sees the same
- * file.
- */
+/** Prepares a trial. `outside` converts a path in the env to the path at which this machine sees the same file. */
 export type Prepare = (env: ExecutionEnv, outside: (path: string) => string) => Trial;
 
 export const reading =

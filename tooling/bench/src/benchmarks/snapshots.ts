@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { labS3 } from "@execenv/lab";
 import type { LaneConfig } from "@execenv/lanes";
 import type { Benchmark } from "../benchmark.ts";
-import { ask } from "../child.ts";
+import { askOnce } from "../child.ts";
 import type { SnapshotCost, SnapshotRequest } from "../processes/snapshot.ts";
 import type { Rig } from "../rig.ts";
 import { labLane } from "./pools.ts";
@@ -29,33 +29,17 @@ const SETTINGS: Record<string, (rig: Rig) => LaneConfig> = {
 export const snapshots: Benchmark[] = Object.entries(SETTINGS).flatMap(([setting, laneOf]): Benchmark[] => {
   let run: Promise<SnapshotCost> | undefined;
   const from = (ours: keyof SnapshotCost, peer: keyof SnapshotCost) => async (rig: Rig) => {
-    if (!run) {
-      const { child, reply } = ask<SnapshotCost>("snapshot", {
-        lane: laneOf(rig),
-        fill: FILL,
-        sum: SUM,
-      } satisfies SnapshotRequest);
-      run = reply.finally(() => child.kill());
-    }
+    run ??= askOnce("snapshot", { lane: laneOf(rig), fill: FILL, sum: SUM } satisfies SnapshotRequest);
     const cost = await run;
     return { ours: cost[ours], peer: cost[peer] };
   };
   const timed = { figure: "time", target: { atMost: 1.5, unit: "×" } } as const;
+  const name = `${setting}: snapshot of 1 GiB`;
   return [
+    { ...timed, name: `${name}, save`, peer: "tar into gzip -1", measure: from("save", "peerSave") },
+    { ...timed, name: `${name}, restore`, peer: "gzip into tar", measure: from("restore", "peerRestore") },
     {
-      ...timed,
-      name: `${setting}: snapshot of 1 GiB, save`,
-      peer: "tar into gzip -1",
-      measure: from("save", "peerSave"),
-    },
-    {
-      ...timed,
-      name: `${setting}: snapshot of 1 GiB, restore`,
-      peer: "gzip into tar",
-      measure: from("restore", "peerRestore"),
-    },
-    {
-      name: `${setting}: snapshot of 1 GiB, memory`,
+      name: `${name}, memory`,
       peer: "before",
       figure: "extra",
       target: { under: 150, unit: "MiB" },

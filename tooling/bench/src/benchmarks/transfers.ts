@@ -14,10 +14,7 @@ const MIB = 2 ** 20;
 // About the largest request that OpenSSH takes. It is faster than ssh2's default of 32 KiB.
 const PEER_SETTINGS: TransferOptions = { chunkSize: 252 * 1024, concurrency: 16 };
 
-/**
- * One way to transfer a file. A stream copies from file to file, as the peer does; a whole-file call takes or returns
- * the bytes.
- */
+/** Transfers a file. A stream copies from file to file, like the peer; a whole-file call takes or returns the bytes. */
 type Copy = (env: ExecutionEnv, from: string, to: string, content: Buffer) => Promise<Uint8Array | void>;
 
 function transfer(direction: "up" | "down", method: string, copy: Copy): Benchmark {

@@ -13,7 +13,7 @@ export const CALLS_PER_ROUND = 10;
 export const COMMANDS_PER_ROUND = 2;
 
 /**
- * An agent's calls on a copy of `SOURCE` at `root`, in order. In each round it looks round, searches, reads, edits a
+ * An agent's calls on a copy of `SOURCE` at `root`, in order. In each round it lists a folder, searches, reads, edits a
  * file, adds one and checks its work. Each answer is compared with a model of the tree.
  */
 export function agentTask(client: Client, root: string): Trial[] {

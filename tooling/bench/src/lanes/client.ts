@@ -1,7 +1,7 @@
 import { equal } from "node:assert/strict";
 import { type ExecutionEnv, unwrap } from "@execenv/core";
 
-export interface Ran<Output = string> {
+export interface CommandResult<Output = string> {
   exitCode?: unknown;
   stdout: Output;
   stderr: Output;
@@ -9,7 +9,7 @@ export interface Ran<Output = string> {
 
 /** The calls that an agent makes, implemented with one library. Paths are absolute, and need no quoting. */
 export interface Client {
-  exec(text: string): Promise<Ran>;
+  exec(text: string): Promise<CommandResult>;
   read(path: string): Promise<Uint8Array>;
   write(path: string, content: Buffer): Promise<unknown>;
   size(path: string): Promise<number>;
@@ -18,7 +18,7 @@ export interface Client {
 }
 
 /** One plain exec. With `stdin`, it sends those bytes and then the end of input. */
-export type Exec = (argv: string[], stdin?: Buffer) => Promise<Ran<Buffer>>;
+export type Exec = (argv: string[], stdin?: Buffer) => Promise<CommandResult<Buffer>>;
 
 export function clientByEnv(env: ExecutionEnv): Client {
   return {
@@ -44,7 +44,7 @@ export function clientByExec(exec: Exec): Client {
   };
 }
 
-export async function runText(exec: Exec, text: string): Promise<Ran> {
+export async function runText(exec: Exec, text: string): Promise<CommandResult> {
   const { exitCode, stdout, stderr } = await exec(["sh", "-c", text]);
   return { exitCode, stdout: stdout.toString(), stderr: stderr.toString() };
 }

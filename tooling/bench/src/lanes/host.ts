@@ -3,7 +3,7 @@ import { createHostEnv } from "@execenv/host";
 import { ask, askAgain } from "../child.ts";
 import type { ExecRequest } from "../processes/exec.ts";
 import type { Rig } from "../rig.ts";
-import type { Client, Ran } from "./client.ts";
+import type { Client, CommandResult } from "./client.ts";
 import type { Lane } from "./lane.ts";
 
 async function clientBy(by: ExecRequest["by"], rig: Rig): Promise<Client> {
@@ -11,7 +11,7 @@ async function clientBy(by: ExecRequest["by"], rig: Rig): Promise<Client> {
   rig.own(child, () => child.kill());
   await reply;
   return {
-    exec: (text) => askAgain<Ran>(child, { by, text }),
+    exec: (text) => askAgain<CommandResult>(child, { by, text }),
     read: (path) => readFile(path),
     write: (path, content) => writeFile(path, content),
     size: async (path) => (await stat(path)).size,

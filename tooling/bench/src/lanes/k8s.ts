@@ -8,10 +8,7 @@ import type { SandboxKind } from "../benchmarks/creation.ts";
 import { clientByExec, type Exec } from "./client.ts";
 import type { Lane } from "./lane.ts";
 
-/**
- * Input is sent in chunks, as from a file stream. The SDK sends each chunk as one message, and the server refuses one
- * over 32 MiB.
- */
+/** Input is sent in chunks, as from a file. The SDK makes each a message, and the server refuses one over 32 MiB. */
 const CHUNK_BYTES = 64 * 1024;
 
 function sdk(kubeconfig: string = labCluster().kubeconfig): KubeConfig {

@@ -2,10 +2,7 @@ import type { ExecutionEnv } from "@execenv/core";
 import type { Rig, Route } from "../rig.ts";
 import type { Client } from "./client.ts";
 
-/**
- * The kinds of peer: the library that a user would otherwise pick, that library tuned, and a client that sends its
- * protocol's requests by hand.
- */
+/** The kinds of peer: the library that a user would otherwise pick, the same tuned, and hand-written requests. */
 export const PEER_ROLES = ["usual", "tuned", "byHand"] as const;
 
 export type PeerRole = (typeof PEER_ROLES)[number];

@@ -5,7 +5,7 @@ import { createHostEnv } from "@execenv/host";
 import { copyTree } from "@execenv/workspace";
 import { checkEcho, ECHO } from "../benchmarks/echo.ts";
 import { CONTENT } from "../benchmarks/small-calls.ts";
-import { median, percentile99, type Schedule, type Trial, takeTurns, trial } from "../compare.ts";
+import { median, percentile99, type Schedule, type Trial, alternate, trial } from "../compare.ts";
 import { DELAY_MS, type Rig, type Route } from "../rig.ts";
 import { agentTask, CALLS_PER_ROUND, COMMANDS_PER_ROUND, ROUNDS, SOURCE } from "./agent-task.ts";
 import { type Client, clientByEnv } from "./client.ts";
@@ -32,13 +32,13 @@ export interface LaneResult {
   error?: string;
 }
 
-const SINGLE_CALLS: Schedule = { turns: 20, callsPerTurn: 5, warmUpTurns: 1 };
+const SINGLE_CALLS: Schedule = { batches: 20, callsPerBatch: 5, warmUpBatches: 1 };
 const SCHEDULES: Record<Workload, Schedule> = {
   exec: SINGLE_CALLS,
   read: SINGLE_CALLS,
   write: SINGLE_CALLS,
   // The agent task needs no warm-up, because the other workloads run first.
-  task: { turns: ROUNDS, callsPerTurn: CALLS_PER_ROUND, warmUpTurns: 0 },
+  task: { batches: ROUNDS, callsPerBatch: CALLS_PER_ROUND, warmUpBatches: 0 },
 };
 
 export const nameOf = (lane: string, route: Route): string => (route === "delayed" ? `${lane} +${DELAY_MS} ms` : lane);
@@ -58,30 +58,29 @@ async function measureSides(lane: Lane, route: Route, rig: Rig): Promise<Side[]>
     { role: "ours" as const, name: "execenv", client: clientByEnv(env) },
     ...PEER_ROLES.flatMap((role) => (peers[role] ? { role, ...peers[role] } : [])),
   ];
-  const entrants: ({ role: Role; name: string } & Record<Workload, Trial>)[] = [];
+  const sides: ({ role: Role; name: string } & Record<Workload, Trial>)[] = [];
   for (const { role, name, client } of clients) {
     const folder = `${env.cwd}/${role}`;
     unwrap(await copyTree(here, SOURCE, env, `${folder}/src`));
     unwrap(await env.writeFile(`${folder}/file`, CONTENT));
-    entrants.push({ role, name, ...trialsOf(client, env, folder) });
+    sides.push({ role, name, ...trialsOf(client, env, folder) });
   }
   const { fileCall, command } = await floorOf(rig, route);
   let calls = 0;
   const task = () => (calls++ % CALLS_PER_ROUND < COMMANDS_PER_ROUND ? command() : fileCall());
-  entrants.push({ role: "floor", name: "the floor", exec: command, read: fileCall, write: fileCall, task });
+  sides.push({ role: "floor", name: "the floor", exec: command, read: fileCall, write: fileCall, task });
 
-  const run = (workload: Workload) =>
-    takeTurns(
-      entrants.map((entrant) => entrant[workload]),
-      SCHEDULES[workload],
-    );
+  function run(workload: Workload): Promise<number[][]> {
+    const trials = sides.map((side) => side[workload]);
+    return alternate(trials, SCHEDULES[workload]);
+  }
   const times = {
     exec: await run("exec"),
     read: await run("read"),
     write: await run("write"),
     task: await run("task"),
   };
-  return entrants.map(({ role, name }, at) => {
+  return sides.map(({ role, name }, at) => {
     const of = (workload: Workload): Summary => summarise(times[workload][at] ?? []);
     return { role, name, exec: of("exec"), read: of("read"), write: of("write"), task: of("task") };
   });
@@ -90,18 +89,18 @@ async function measureSides(lane: Lane, route: Route, rig: Rig): Promise<Side[]>
 function trialsOf(client: Client, env: ExecutionEnv, folder: string): Record<Workload, Trial> {
   const path = `${folder}/file`;
   const steps = agentTask(client, `${folder}/src`);
-  const holds = (content: Buffer, bytes: Uint8Array) => ok(content.equals(bytes), `${path} has the wrong content.`);
+  const checkContent = (content: Buffer, bytes: Uint8Array) => ok(content.equals(bytes), `${path} has the wrong content.`);
   return {
     exec: trial(() => client.exec(ECHO), checkEcho),
     read: trial(
       () => client.read(path),
-      (bytes) => holds(CONTENT, bytes),
+      (bytes) => checkContent(CONTENT, bytes),
     ),
     write() {
       const content = randomBytes(CONTENT.length);
       return trial(
         () => client.write(path, content),
-        async () => holds(content, unwrap(await env.readBinaryFile(path))),
+        async () => checkContent(content, unwrap(await env.readBinaryFile(path))),
       )();
     },
     task: () => steps.shift()?.() ?? Promise.reject(new Error("The task has no more calls.")),

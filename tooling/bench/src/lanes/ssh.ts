@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { promisify } from "node:util";
 import type { ClientChannel, Client as Connection } from "ssh2";
-import type { Ran } from "./client.ts";
+import type { CommandResult } from "./client.ts";
 import type { Lane } from "./lane.ts";
 import { filesBySftp, pipelinedFiles } from "./sftp.ts";
 
-async function execBySsh2(connection: Connection, command: string): Promise<Ran> {
+async function execBySsh2(connection: Connection, command: string): Promise<CommandResult> {
   const channel = await promisify<string, ClientChannel>(connection.exec.bind(connection))(command);
   const output = { stdout: "", stderr: "" };
   channel.setEncoding("utf8").on("data", (text: string) => (output.stdout += text));
@@ -18,7 +18,7 @@ export const ssh: Lane = {
   name: "ssh",
   async open(rig, route) {
     const [nodeSsh, connection, sftp] = [await rig.nodeSsh(route), await rig.ssh2(route), await rig.sftp(route)];
-    const byNodeSsh = async (text: string): Promise<Ran> => {
+    const byNodeSsh = async (text: string): Promise<CommandResult> => {
       const { code, ...output } = await nodeSsh.execCommand(text, { noTrim: true });
       return { ...output, exitCode: code };
     };

@@ -1,6 +1,5 @@
-import { once } from "node:events";
-import { type AddressInfo, createServer } from "node:net";
-import { startProxy } from "@execenv/lab";
+import { createServer } from "node:net";
+import { listenOnFreePort, startProxy } from "@execenv/lab";
 import { answer } from "../child.ts";
 
 export interface DelayRequest {
@@ -9,10 +8,8 @@ export interface DelayRequest {
   delayMs: number;
 }
 
-async function startEcho(): Promise<number> {
-  const echo = createServer({ noDelay: true }, (socket) => socket.on("error", () => {}).pipe(socket));
-  await once(echo.listen(0, "127.0.0.1"), "listening");
-  return (echo.address() as AddressInfo).port;
+function startEcho(): Promise<number> {
+  return listenOnFreePort(createServer({ noDelay: true }, (socket) => socket.on("error", () => {}).pipe(socket)));
 }
 
 /** Starts a proxy with that delay, and replies with its port. */

@@ -10,13 +10,10 @@ export interface SnapshotRequest {
   sum: string;
 }
 
-/** Times in ms, and how many MiB the process grew by over the save and the restore. */
+/** Times in ms, and the resident memory in MiB before the save and at its peak. */
 export type SnapshotCost = Record<"save" | "restore" | "peerSave" | "peerRestore" | "before" | "peak", number>;
 
-/**
- * The peer's save. It uses a snapshot's compression level, and writes a file next to the workspace with no transport or
- * store.
- */
+/** The peer's save: a snapshot's compression level, but into a file on the target, with no transport or store. */
 const PEER_SAVE = 'tar -cf - . | gzip -1 >"$PEER/a.tar.gz"';
 const PEER_RESTORE = 'mkdir "$PEER/out" && gzip -d <"$PEER/a.tar.gz" | tar -xf - -C "$PEER/out"';
 

@@ -8,27 +8,24 @@ import { shellScript } from "../folders.ts";
 /** The one folder that the shell user may write to. */
 export const WRITABLE = "/data/local/tmp";
 
-/**
- * Android's shell user, but with the lab's uid, since this machine may use 2000. Of its groups, only `readproc` has an
- * effect here.
- */
+/** Android's shell user. Its uid is the lab's, as 2000 may be taken here. Only the group `readproc` has an effect. */
 export const SHELL_USER = { id: USER.id, groups: { log: 1007, adb: 1011, inet: 3003, readproc: 3009 } } as const;
 
 /** Starts a box with mksh and toybox alone, laid out like Android. */
 export function startAndroidBox(tmpfs: Readonly<Record<string, string>> | undefined): Promise<Box> {
   return startBox("adb", async (folder) => {
-    layOutBox(folder, inSystem(await programsOf("mksh-toybox", [], [])), "/bin/sh");
-    rearrange(join(folder, "root"));
+    layOutBox(folder, movedToSystemBin(await programsOf("mksh-toybox", [], [])), "/bin/sh");
+    layOutLikeAndroid(join(folder, "root"));
     copyFileSync(shellScript("prepare-android"), join(folder, "control/prepare"));
     return { tmpfs };
   });
 }
 
-function inSystem(programs: Programs): Programs {
+function movedToSystemBin(programs: Programs): Programs {
   return new Map([...programs].map(([path, source]) => [path.replace("/usr/bin/", "/system/bin/"), source]));
 }
 
-function rearrange(root: string): void {
+function layOutLikeAndroid(root: string): void {
   const kept = [".lab", "dev", "etc", "home", "lib", "lib64", "proc", "system", "usr", "workspace"];
   const removed = [...readdirSync(root).filter((name) => !kept.includes(name)), "usr/bin"];
   for (const path of removed) rmSync(join(root, path), { recursive: true });

@@ -1,5 +1,4 @@
-// The process that runs the real adb server and its stand-in devices. It runs in a box's PID namespace, so that it ends
-// with the box.
+// The process that runs the real adb server and its stand-in devices. It is in a box's PID namespace, and ends with it.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
@@ -49,9 +48,9 @@ async function startServer(plan: Start, port: number): Promise<number> {
     env: { HOME: plan.home, TMPDIR: plan.home, ADB_EMU: "0", ADB_MDNS: "0", ADB_USB: "0" },
     stdio: ["ignore", "ignore", "pipe"],
   });
-  const said = text(server.stderr);
+  const stderr = text(server.stderr);
   await waitUntil("the adb server to start", async () => {
-    if (server.exitCode !== null || server.signalCode !== null) throw new Error(`adb has ended: ${await said}`);
+    if (server.exitCode !== null || server.signalCode !== null) throw new Error(`adb has ended: ${await stderr}`);
     return (await askServer(port, "host:version").catch(() => "")) !== "";
   });
   restartServer = async () => {

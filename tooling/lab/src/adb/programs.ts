@@ -10,10 +10,7 @@ export async function installAdb(): Promise<void> {
   await Promise.all([fillOnce(programFolder(PACKAGES), (staging) => unpackDebian(PACKAGES, staging)), install()]);
 }
 
-/**
- * The argv that runs Debian's adb with its unpacked libraries. It uses no wrapper script, which would slow adb down in
- * the benchmark.
- */
+/** The argv that runs Debian's adb with its unpacked libraries. A wrapper script would slow adb in the benchmark. */
 export function adbProgram(): string[] {
   const usr = join(programFolder(PACKAGES), "usr");
   const find = (folder: string, pattern: RegExp): string =>

@@ -1,4 +1,4 @@
-import { type Box, pathFromOutside, stopBox } from "../boxes/box.ts";
+import { type BoxHandle, handleFor, stopBox } from "../boxes/box.ts";
 import { LOOPBACK } from "../network/loopback.ts";
 import { startAndroidBox, WRITABLE } from "./android-box.ts";
 import { HostProcess } from "./host-process.ts";
@@ -12,10 +12,7 @@ export interface AdbDevice {
   /** Its `$HOSTNAME`. */
   name: string;
   unplug(): Promise<void>;
-  /**
-   * Connects the device in this state, by default as a working device. If it is already connected, it is disconnected
-   * first.
-   */
+  /** Connects the device in this state, by default as a working device. A connected one is disconnected first. */
   plug(state?: DeviceState): Promise<void>;
   /** Holds back everything that the device sends until `resume`, as if it had left the Wi-Fi's range. */
   stall(): Promise<void>;
@@ -23,37 +20,30 @@ export interface AdbDevice {
 }
 
 /** A running adb server, for `createAdbEnv({ server })`. */
-export interface Adb extends AsyncDisposable {
+export interface Adb extends BoxHandle {
   /** Its address, as `ADB_SERVER_SOCKET` takes it. */
   server: string;
   port: number;
   devices: AdbDevice[];
   cwd: string;
-  /** The real `adb` command, aimed at this server or at a proxy's port. It never starts a server by itself. */
+  /** The real `adb` command, connected to this server or at a proxy's port. It never starts a server by itself. */
   argv(port?: number): string[];
-  /** Converts a path on the devices to the path at which this machine sees the same file. */
-  outside(path: string): string;
   /** Kills the server, starts another on its port, and plugs every device in. */
   restart(): Promise<void>;
-  stop(): Promise<void>;
 }
 
 /** Starts a private adb server with stand-in devices. It ends with this process at the latest. */
-export async function startAdb(options: AdbOptions = {}): Promise<Adb> {
-  return (await bootAdb(options)).adb;
-}
-
-export async function bootAdb({ devices = [{}], tmpfs }: AdbOptions): Promise<{ adb: Adb; box: Box }> {
+export async function startAdb({ devices = [{}], tmpfs }: AdbOptions = {}): Promise<Adb> {
   await installAdb();
   const box = await startAndroidBox(tmpfs);
-  const stop = () => stopBox(box.id);
   try {
     const host = new HostProcess(box);
     const namespace = `/proc/${box.id.init.pid}/ns/mnt`;
     const settings = devices.map((options, index) => ({ ...options, name: `device${index}`, namespace }));
     const program = adbProgram();
     const { port, serials } = await host.ask<Started>({ program, home: box.id.folder, devices: settings });
-    const adb: Adb = {
+    return {
+      ...handleFor(box),
       server: `tcp:${LOOPBACK}:${port}`,
       port,
       devices: settings.map(({ name }, device) => ({
@@ -66,14 +56,10 @@ export async function bootAdb({ devices = [{}], tmpfs }: AdbOptions): Promise<{ 
       })),
       cwd: WRITABLE,
       argv: (via = port) => [...program, "-L", `tcp:${LOOPBACK}:${via}`],
-      outside: (path) => pathFromOutside(box, path),
       restart: () => host.ask("restart"),
-      stop,
-      [Symbol.asyncDispose]: stop,
     };
-    return { adb, box };
   } catch (error) {
-    await stop();
+    await stopBox(box.id);
     throw error;
   }
 }

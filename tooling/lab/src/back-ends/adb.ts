@@ -1,7 +1,7 @@
 import { WRITABLE } from "../adb/android-box.ts";
 import { SYSTEM_CALLS } from "../adb/device/launch.ts";
 import { installAdb } from "../adb/programs.ts";
-import { bootAdb } from "../adb/start.ts";
+import { startAdb } from "../adb/start.ts";
 import { variablesOf } from "../state/records.ts";
 import type { BackEnd } from "./back-end.ts";
 
@@ -19,9 +19,8 @@ export const adb: BackEnd = {
   obstacle: () => (SYSTEM_CALLS[process.arch] ? undefined : "The lab's adb device needs an x64 or arm64 machine."),
   install: installAdb,
   async start(onBox) {
-    const { adb: started, box } = await bootAdb({});
+    const { server, cwd, devices, box } = await startAdb();
     onBox(box);
-    const { server, cwd, devices } = started;
     const serial = devices[0]?.serial ?? "";
     return {
       lanes: { adb: { type: "adb", options: { server, serial, cwd } } },

@@ -19,14 +19,8 @@ export interface BackEnd {
   /** Why it cannot start on a machine that can run boxes, with the remedy. */
   obstacle?(): string | undefined;
   install: () => Promise<unknown>;
-  /**
-   * Starts the back end. It calls `onBox` for each box as soon as that runs, so that the box is stopped if a later step
-   * fails.
-   */
+  /** Starts the back end, and passes each new box to `onBox`, so that the box is stopped if a later step fails. */
   start(onBox: (box: Box) => void): Promise<BackEndAccess>;
-  /**
-   * If the contributor has set `variable` to their own daemon or cluster, this `start` is called with its value
-   * instead.
-   */
+  /** If `variable` names the contributor's own daemon or cluster, this `start` is called with its value instead. */
   borrowing?: { variable: string; start(value: string): Promise<BackEndAccess> };
 }

@@ -1,3 +1,4 @@
+import { INSIDE } from "../boxes/daemon-box.ts";
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -28,8 +29,6 @@ interface PrivateDevice extends LabLane {
   restart(program: "hub" | "executor"): Promise<void>;
   stop(): Promise<void>;
 }
-
-const INSIDE = "/run/lab";
 
 export const device: BackEnd = {
   lanes: ["device"],

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { pathFromOutside } from "../boxes/box.ts";
+import { handleFor } from "../boxes/box.ts";
 import { cgroupObstacle } from "../boxes/cgroups.ts";
 import { INSIDE } from "../boxes/daemon-box.ts";
 import { USER } from "../boxes/root-tree.ts";
@@ -41,7 +41,7 @@ export const docker: BackEnd = {
     const box = await startRuntimeBox("docker", { programs: {}, config: CONFIG }, onBox);
     const socket = join(box.id.folder, "docker.sock");
     const fits = Buffer.byteLength(socket) <= SOCKET_PATH_BYTES;
-    return accessFor(`unix://${fits ? socket : pathFromOutside(box, `${INSIDE}/docker.sock`)}`, IMAGES);
+    return accessFor(`unix://${fits ? socket : handleFor(box).outside(`${INSIDE}/docker.sock`)}`, IMAGES);
   },
   borrowing: {
     variable: "EXECENV_LAB_DOCKER_HOST",

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parse } from "yaml";
 import { cgroupObstacle } from "../boxes/cgroups.ts";
-import { routeInto } from "../boxes/daemon-box.ts";
+import { routeInto, startHelper } from "../boxes/daemon-box.ts";
 import { USER } from "../boxes/root-tree.ts";
 import { createAccount, NAMESPACE } from "../containers/cluster-account.ts";
 import { API_PORT, clusterConfig } from "../containers/cluster-config.ts";
@@ -11,7 +11,7 @@ import { borrowedImages, IMAGES, type LaneImages } from "../containers/image-nam
 import { type Kubeconfig, kubeconfigFor, saveKubeconfig } from "../containers/kubeconfig.ts";
 import { installRuntime, startRuntimeBox } from "../containers/runtime-box.ts";
 import { LOOPBACK } from "../network/loopback.ts";
-import { startPolicyEnforcer } from "../network-policies/start.ts";
+import { labFolder } from "../folders.ts";
 import { condaObstacle, installConda } from "../programs/conda.ts";
 import { programFolder } from "../programs/program-folder.ts";
 import { variablesOf } from "../state/records.ts";
@@ -43,19 +43,16 @@ export const k8s: BackEnd = {
   obstacle: () => cgroupObstacle() ?? condaObstacle(KUBERNETES),
   install,
   async start(onBox) {
-    const [conda] = await install();
+    const [conda, debian] = await install();
     const token = randomBytes(16).toString("hex");
     const box = await startRuntimeBox("k8s", { programs: { conda }, config: clusterConfig(token) }, onBox);
-    await startPolicyEnforcer(box);
+    await startHelper(box, "network-policies", [box.id.folder, debian, labFolder("logs/k8s/network-policies.log")]);
     const cluster = {
       server: `https://${LOOPBACK}:${await routeInto(box, API_PORT)}`,
       "certificate-authority-data": readFileSync(join(box.id.folder, "config/tls.crt"), "base64"),
     };
-    return accessFor(
-      join(conda, "kubectl"),
-      saveKubeconfig("admin-kubeconfig", kubeconfigFor(cluster, token, NAMESPACE)),
-      IMAGES,
-    );
+    const adminKubeconfig = saveKubeconfig("admin-kubeconfig", kubeconfigFor(cluster, token, NAMESPACE));
+    return accessFor(join(conda, "kubectl"), adminKubeconfig, IMAGES);
   },
   borrowing: {
     variable: "EXECENV_LAB_KUBECONFIG",
@@ -68,21 +65,17 @@ export const k8s: BackEnd = {
   },
 };
 
-async function accessFor(
-  kubectl: string,
-  adminKubeconfig: string,
-  { gnu, busybox }: LaneImages,
-): Promise<BackEndAccess> {
+async function accessFor(kubectl: string, adminKubeconfig: string, images: LaneImages): Promise<BackEndAccess> {
   const kubeconfig = await createAccount(kubectl, adminKubeconfig);
   const lane = (image: string) => ({ type: "k8s", options: { image, kubeconfig, cwd: USER.cwd } });
   return {
-    lanes: { k8s: lane(gnu), "k8s-busybox": lane(busybox) },
+    lanes: { k8s: lane(images.gnu), "k8s-busybox": lane(images.busybox) },
     variables: {
       KUBECONFIG: kubeconfig,
       LAB_ADMIN_KUBECONFIG: adminKubeconfig,
       LAB_KUBECTL: kubectl,
-      LAB_K8S_IMAGE_GNU: gnu,
-      LAB_K8S_IMAGE_BUSYBOX: busybox,
+      LAB_K8S_IMAGE_GNU: images.gnu,
+      LAB_K8S_IMAGE_BUSYBOX: images.busybox,
     },
   };
 }
@@ -107,11 +100,8 @@ export function labCluster(): LabCluster {
     images: { gnu: variable("LAB_K8S_IMAGE_GNU"), busybox: variable("LAB_K8S_IMAGE_BUSYBOX") },
     port: Number(new URL(cluster.server).port || 443),
     kubeconfigVia(port) {
-      const server = `https://${LOOPBACK}:${port}`;
-      return saveKubeconfig(`kubeconfig-${port}`, {
-        ...content,
-        clusters: [{ name, cluster: { ...cluster, server } }],
-      });
+      const proxied = { ...cluster, server: `https://${LOOPBACK}:${port}` };
+      return saveKubeconfig(`kubeconfig-${port}`, { ...content, clusters: [{ name, cluster: proxied }] });
     },
   };
 }

@@ -52,11 +52,8 @@ export const s3: BackEnd = {
 async function createBucket({ endpoint, bucket, ...account }: LabS3): Promise<void> {
   const client = new AwsClient({ ...account, service: "s3", retries: 0 });
   async function succeeds(method: string, key: string, body: string | null = null): Promise<boolean> {
-    const response = await client.fetch(`${endpoint}/${bucket}${key}`, {
-      method,
-      body,
-      signal: AbortSignal.timeout(60_000),
-    });
+    const signal = AbortSignal.timeout(60_000);
+    const response = await client.fetch(`${endpoint}/${bucket}${key}`, { method, body, signal });
     await response.arrayBuffer();
     return response.ok;
   }

@@ -1,5 +1,5 @@
 import { clientProgram, install } from "../programs/install.ts";
-import { bootSshd } from "../ssh/sshd.ts";
+import { startSshd } from "../ssh/sshd.ts";
 import type { SshdOptions } from "../ssh/sshd-options.ts";
 import type { BackEnd, LabLane } from "./back-end.ts";
 
@@ -18,8 +18,8 @@ export const ssh: BackEnd = {
   install,
   async start(onBox) {
     async function serve(options: SshdOptions) {
-      const { sshd, box } = await bootSshd(options);
-      onBox(box);
+      const sshd = await startSshd(options);
+      onBox(sshd.box);
       return sshd;
     }
     const { host, port, username, privateKey, privateKeyFile, knownHostsFile, configFile, cwd } = await serve(SHARED);

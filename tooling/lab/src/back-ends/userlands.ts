@@ -1,4 +1,4 @@
-import { bootTarget } from "../boxes/target.ts";
+import { startTarget } from "../boxes/target.ts";
 import { USERLANDS } from "../boxes/userlands.ts";
 import { install } from "../programs/install.ts";
 import type { BackEnd, LabLane } from "./back-end.ts";
@@ -9,11 +9,10 @@ export const userlands: BackEnd = {
   async start(onBox) {
     const lanes: Record<string, LabLane> = {};
     for (const userland of USERLANDS) {
-      // The conformance suite's test server needs perl. dash-gnu gets none, to remain a target that cannot forward
-      // ports.
-      const { target, box } = await bootTarget({ userland, with: userland === "bash-no-setsid" ? ["perl"] : [] });
+      // The conformance cases for ports need perl. dash-gnu gets none, so that one target cannot forward ports.
+      const { argv, cwd, box } = await startTarget({ userland, with: userland === "bash-no-setsid" ? ["perl"] : [] });
       onBox(box);
-      lanes[userland] = { type: "command", options: { argv: target.argv, cwd: target.cwd } };
+      lanes[userland] = { type: "command", options: { argv, cwd } };
     }
     return { lanes };
   },

@@ -17,10 +17,7 @@ export async function removeAbandonedBoxes(): Promise<void> {
   }
 }
 
-/**
- * Gives "" if the pid file is missing, so the box never started. Gives `undefined` if it is unreadable, so the box is
- * left alone.
- */
+/** Gives "" for a missing pid file: the box never started. With an unreadable one, the box is left alone. */
 function ifMissing({ code }: NodeJS.ErrnoException): string | undefined {
   return code === "ENOENT" ? "" : undefined;
 }

@@ -25,7 +25,8 @@ const NOBODY = 65534;
 
 /**
  * Runs `node ...args` in the checkout as a user who is not root: the caller, or `nobody` if that is root. The checkout
- * and Node keep their paths, even below a folder that is closed to that user. A test must first call `needs(context, "non-root")`.
+ * and Node keep their paths, even below a folder that is closed to that user.
+ * A test must first call `needs(context, "non-root")`.
  */
 export async function runNodeAsUser(args: readonly string[], options: NodeRunOptions = {}): Promise<NodeRun> {
   const scratch = realpathSync(mkdtempSync("/tmp/execenv-lab-"));

@@ -20,13 +20,22 @@ export interface BoxId {
   supervisor: ProcessId;
 }
 
-/** A root file system in mount and PID namespaces of its own, with caps on memory and processes. It ends with the process that started it. */
+/** Mount and PID namespaces with caps on memory and processes. A box ends with the process that started it. */
 export interface Box {
   id: BoxId;
   /** Lets the box outlive this process. */
   detach(): Promise<void>;
 }
 
+/** The members that all private servers and targets have. */
+export interface BoxHandle extends AsyncDisposable {
+  box: Box;
+  /** Converts a path in the box to the path at which this machine sees the same file. */
+  outside(path: string): string;
+  stop(): Promise<void>;
+}
+
+/** What runs in a box, and its mounts. */
 export interface BoxPlan {
   /**
    * The server's argv. It runs as root and writes `/.lab/ready` when it is ready. Without a server, the box idles until
@@ -108,15 +117,12 @@ export async function stopBox({ folder, init, supervisor }: BoxId): Promise<void
   rmSync(folder, { recursive: true, force: true });
 }
 
-/** Converts a path in the box to the path at which this machine sees the same file. */
-export function pathFromOutside({ id }: Box, path: string): string {
-  return join(`/proc/${id.init.pid}/root`, path);
+export function handleFor(box: Box): BoxHandle {
+  const stop = () => stopBox(box.id);
+  return { box, outside: (path) => join(`/proc/${box.id.init.pid}/root`, path), stop, [Symbol.asyncDispose]: stop };
 }
 
-/**
- * Runs Node in a box's PID namespace, so that it ends with the box, and optionally in the box's network. The child has
- * an IPC channel.
- */
+/** Runs Node with an IPC channel in a box's PID namespace, so that it ends with the box. `network` joins that too. */
 export function spawnNodeIn({ id }: Box, args: readonly string[], { network }: { network: boolean }): ChildProcess {
   const namespaces = [...(network ? ["--net"] : []), "--pid"];
   const enter = [...joinCgroupsArgv(id.folder), "nsenter", `--target=${id.init.pid}`, ...namespaces];

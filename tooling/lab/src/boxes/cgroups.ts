@@ -9,10 +9,7 @@ const ROOT = "/sys/fs/cgroup";
 /** The limit on one box's processes and threads: a quarter of the pids that Linux has by default. */
 const MAX_PROCESSES = 8192;
 
-/**
- * Every box gets a cgroup of these controllers. It keeps the default `cpu` weight, so it gets the CPU share of one
- * program.
- */
+/** Every box gets a cgroup of these controllers. With the default `cpu` weight, it has the share of one program. */
 const LIMITING_CONTROLLERS = ["cpu", "memory", "pids"];
 
 /** Why the lab cannot run containers here. */

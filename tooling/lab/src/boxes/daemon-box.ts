@@ -8,7 +8,7 @@ import { listenOnFreePort } from "../network/loopback.ts";
 import { type Box, spawnNodeIn, startBox } from "./box.ts";
 import { layOutControl, writeInto } from "./root-tree.ts";
 
-/** Where a daemon box sees its own folder. */
+/** Where a daemon box, or the device's box, sees its own files. */
 export const INSIDE = "/run/lab";
 
 export interface DaemonPlan {
@@ -54,13 +54,13 @@ export async function routeInto(box: Box, innerPort: number): Promise<number> {
 export async function startHelper(
   box: Box,
   name: string,
-  ports: number[],
-  greet?: (helper: ChildProcess) => void,
+  args: (string | number)[],
+  onSpawn?: (helper: ChildProcess) => void,
 ): Promise<void> {
-  const helper = spawnNodeIn(box, [helperScript(name), ...ports.map(String)], { network: true });
-  greet?.(helper);
+  const helper = spawnNodeIn(box, [helperScript(name), ...args.map(String)], { network: true });
+  onSpawn?.(helper);
   const ready = await Promise.race([once(helper, "message").then(() => true), once(helper, "exit").then(() => false)]);
-  if (!ready) throw new Error(`The lab's ${name} did not start. Build it: npm run build -w tooling/lab`);
+  if (!ready) throw new Error(`The lab's ${name} did not start. Is tooling/lab built? See also ${labFolder("logs")}`);
   helper.disconnect();
   helper.unref();
 }

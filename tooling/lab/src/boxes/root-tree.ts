@@ -13,7 +13,7 @@ import { dirname, join } from "node:path";
 import { shellScript } from "../folders.ts";
 import { installed } from "../programs/install.ts";
 
-/** The user whom every server and target runs commands as. The id is one that a machine is unlikely to have given out. */
+/** The user that runs commands on every server and target. The id is unlikely to be in use on this machine. */
 export const USER = { name: "lab", id: 54321, home: "/home/lab", cwd: "/workspace" } as const;
 
 /** Maps a path in a box to the file of this machine to put there, or to the target of a symbolic link to create. */
@@ -32,6 +32,10 @@ export function writeInto(root: string, path: string, content: string | Uint8Arr
   rmSync(join(root, path), { force: true }); // a program here is a hard link, which every box shares
   writeFileSync(join(root, path), content);
   chmodSync(join(root, path), mode);
+}
+
+export function writeLines(root: string, path: string, lines: readonly string[]): void {
+  writeInto(root, path, `${lines.join("\n")}\n`);
 }
 
 export function placePrograms(root: string, programs: Programs, place: (from: string, to: string) => void): void {
@@ -79,7 +83,7 @@ export function writeAccounts(root: string, loginShell: string): void {
     hosts: ["127.0.0.1 localhost"],
     "nsswitch.conf": ["passwd: files", "group: files", "shadow: files", "hosts: files"],
   };
-  for (const [file, lines] of Object.entries(files)) writeInto(root, `etc/${file}`, `${lines.join("\n")}\n`);
+  for (const [file, lines] of Object.entries(files)) writeLines(root, `etc/${file}`, lines);
 }
 
 function linkOrCopy(from: string, to: string): void {

@@ -1,7 +1,7 @@
 import { isAbsolute, normalize } from "node:path";
 import { shellScript } from "../folders.ts";
 import { requireProgram } from "../system/machine.ts";
-import { type Box, pathFromOutside, startBox, stopBox } from "./box.ts";
+import { type BoxHandle, handleFor, startBox } from "./box.ts";
 import { joinCgroupsArgv } from "./cgroups.ts";
 import { layOutBox, USER } from "./root-tree.ts";
 import { programsOf, type Userland } from "./userlands.ts";
@@ -9,10 +9,7 @@ import { programsOf, type Userland } from "./userlands.ts";
 /** The programs and file systems of a private target. */
 export interface TargetOptions {
   userland: Userland;
-  /**
-   * Programs to leave out. With BusyBox only `sh` can be left out, because its shell runs the other tools without
-   * looking for their files.
-   */
+  /** Programs to leave out. With BusyBox only `sh` can be, because its shell has the other tools built in. */
   without?: readonly string[];
   /** Programs to add, from the lab's packages or else from this machine. */
   with?: readonly string[];
@@ -23,22 +20,15 @@ export interface TargetOptions {
 }
 
 /** A running target, for `createCommandEnv({ argv, cwd })`. */
-export interface Target extends AsyncDisposable {
+export interface Target extends BoxHandle {
   /** An argv prefix that runs a command in the target, as a user who is not root. */
   argv: string[];
   cwd: string;
   home: string;
-  /** Converts a path in the target to the path at which this machine sees the same file. */
-  outside(path: string): string;
-  stop(): Promise<void>;
 }
 
 /** Starts a private target. It ends with this process at the latest. */
 export async function startTarget(options: TargetOptions): Promise<Target> {
-  return (await bootTarget(options)).target;
-}
-
-export async function bootTarget(options: TargetOptions): Promise<{ target: Target; box: Box }> {
   const { userland, tmpfs, readOnlyRoot } = options;
   for (const path of Object.keys(tmpfs ?? {})) {
     if (!isAbsolute(path) || normalize(path) !== path) {
@@ -60,7 +50,5 @@ export async function bootTarget(options: TargetOptions): Promise<{ target: Targ
   // exists only in a box.
   const enter = [requireProgram("nsenter"), `--target=${box.id.init.pid}`, "--mount", "--pid", `--wdns=${home}`];
   const argv = [...reset, ...enter, `--setuid=${id}`, `--setgid=${id}`, "--"];
-  const stop = () => stopBox(box.id);
-  const outside = (path: string) => pathFromOutside(box, path);
-  return { box, target: { argv, cwd, home, outside, stop, [Symbol.asyncDispose]: stop } };
+  return { argv, cwd, home, ...handleFor(box) };
 }

@@ -12,12 +12,8 @@ const MANIFEST_FOLDER = join(checkout, "packages/k8s");
 
 /** Makes the namespace, applies the RBAC manifest that the product ships, and gives the path of its account's kubeconfig. */
 export async function createAccount(kubectl: string, adminKubeconfig: string): Promise<string> {
-  const folder = privateFolder("k8s");
-  const common = [
-    `--kubeconfig=${adminKubeconfig}`,
-    `--cache-dir=${join(folder, "cache")}`,
-    `--namespace=${NAMESPACE}`,
-  ];
+  const cache = join(privateFolder("k8s"), "cache");
+  const common = [`--kubeconfig=${adminKubeconfig}`, `--cache-dir=${cache}`, `--namespace=${NAMESPACE}`];
   const admin = (...args: string[]) => run(kubectl, [...common, "--request-timeout=20s", ...args], MANIFEST_FOLDER);
 
   if (!(await admin("get", "namespace", NAMESPACE, "--ignore-not-found")))
@@ -30,8 +26,7 @@ export async function createAccount(kubectl: string, adminKubeconfig: string): P
   );
 
   const token = (await admin("create", "token", ACCOUNT, "--duration=720h")).trim();
-  const { clusters } = JSON.parse(
-    await admin("config", "view", "--minify", "--flatten", "--output=json"),
-  ) as Kubeconfig;
+  const view = await admin("config", "view", "--minify", "--flatten", "--output=json");
+  const { clusters } = JSON.parse(view) as Kubeconfig;
   return saveKubeconfig("kubeconfig", kubeconfigFor(clusters[0].cluster, token, NAMESPACE));
 }

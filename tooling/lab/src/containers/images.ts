@@ -30,10 +30,8 @@ export async function buildImages(boxFolder: string, runtimePackages: string): P
     hashes.set(name, sha256(readFileSync(join(folder, `${name}.tar`))));
   }
   const manifest = Object.entries(RECIPES).map(([image, { layers, ...settings }]) => {
-    const config = imageConfig(
-      layers.flatMap((name) => hashes.get(name) ?? []),
-      settings,
-    );
+    const layerHashes = layers.flatMap((name) => hashes.get(name) ?? []);
+    const config = imageConfig(layerHashes, settings);
     const file = `${sha256(config)}.json`;
     writeFileSync(join(folder, file), config);
     return { Config: file, RepoTags: [image], Layers: layers.map((name) => `${name}.tar`) };

@@ -46,10 +46,7 @@ export async function packLayer(file: string, fill: (root: string) => void | Pro
   }
 }
 
-/**
- * Copies, and does not hard-link: tar fails if a file's link count changes while it is read, as when another box
- * starts.
- */
+/** Copies, since tar fails if a file's count of hard links changes while it is read, as when another box starts. */
 function copyPrograms(root: string, programs: Programs): void {
   placePrograms(root, programs, copyFileSync);
 }
@@ -65,12 +62,7 @@ function layOutSystem(root: string, programs: Programs): void {
 async function librariesOf(programs: Programs): Promise<Programs> {
   const files = [...programs.values()].flatMap((source) => ("file" in source ? source.file : []));
   const paths = await run("sh", [shellScript("list-libraries"), installed(), ...files]);
-  return new Map(
-    paths
-      .trim()
-      .split("\n")
-      .map((path) => [path, { file: inPackages(path) }]),
-  );
+  return new Map(paths.match(/.+/g)?.map((path) => [path, { file: inPackages(path) }]));
 }
 
 /** The Perl modules that Debian's smallest images have, without the Unicode tables. */

@@ -23,10 +23,7 @@ export interface Launch {
   terminal: TerminalSize | undefined;
 }
 
-/**
- * A started process: its pid in the sandbox, and our ends of its pipes. With a terminal, `stdin` and `stdout` lead to
- * that.
- */
+/** A process's pid in the sandbox, and our ends of its pipes. `stdin` and `stdout` lead to its terminal, if any. */
 export interface Launched {
   pid: number;
   stdin: Socket | undefined;
@@ -50,8 +47,8 @@ export class Guest {
     const init = ["control/busybox", "sh", "sandbox.sh", ...settings];
     this.#child = spawn("unshare", [...NAMESPACES, "--fork", "--kill-child", ...init]);
     this.root = `/proc/${this.#child.pid}/root`;
-    let complaints = "";
-    this.#child.stderr.on("data", (chunk: Buffer) => (complaints += String(chunk)));
+    let stderr = "";
+    this.#child.stderr.on("data", (chunk: Buffer) => (stderr += String(chunk)));
     this.#child.stdin.on("error", () => {});
     this.ended = new Promise((resolve) => this.#child.on("close", () => resolve()).on("error", () => resolve()));
     createInterface(this.#child.stdout).on("line", (line) => {
@@ -64,7 +61,7 @@ export class Guest {
         this.#parentPid = pid;
         resolve();
       });
-      void this.ended.then(() => reject(new Error(`The lab could not start a sandbox: ${complaints}`)));
+      void this.ended.then(() => reject(new Error(`The lab could not start a sandbox: ${stderr}`)));
     });
   }
 
@@ -108,10 +105,7 @@ export class Guest {
     return this.ended;
   }
 
-  /**
-   * Opens a pipe that was made inside the sandbox. Node itself can make only socket pairs, and a command could notice
-   * the difference.
-   */
+  /** Opens a pipe that was made in the sandbox. Node can make only socket pairs, which a command could tell apart. */
   #openPipe(descriptor: number | undefined, use: "read" | "write"): Socket {
     const flags = (use === "read" ? constants.O_RDONLY : constants.O_WRONLY) | constants.O_NONBLOCK;
     const fd = openSync(`${this.root}/proc/${this.#parentPid}/fd/${descriptor}`, flags);

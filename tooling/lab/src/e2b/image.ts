@@ -1,6 +1,6 @@
 import { chownSync, copyFileSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { makeFolder, writeInto } from "../boxes/root-tree.ts";
+import { makeFolder, writeInto, writeLines } from "../boxes/root-tree.ts";
 import { shellScript } from "../folders.ts";
 import { installed } from "../programs/install.ts";
 import { DEFAULT_USER } from "./templates.ts";
@@ -50,5 +50,5 @@ function layOutSkeleton(root: string): void {
   makeFolder(join(root, "root"), 0o700);
   chownSync(join(root, home), id, id);
   for (const [path, target] of Object.entries(LINKS)) symlinkSync(target, join(root, path));
-  for (const [file, lines] of Object.entries(ETC)) writeInto(root, `etc/${file}`, `${lines.join("\n")}\n`);
+  for (const [file, lines] of Object.entries(ETC)) writeLines(root, `etc/${file}`, lines);
 }

@@ -5,10 +5,7 @@ import { pipeline } from "node:stream/promises";
 import type { Guest } from "./guest.ts";
 import type { Exchange } from "./http.ts";
 
-/**
- * A bash script that relays stdin and stdout to a port. It runs in the sandbox, whose network the server cannot reach,
- * and ends when either side closes.
- */
+/** Relays stdin and stdout to a port until either side closes. The server itself cannot reach a sandbox's network. */
 const RELAY = 'exec 3<>"/dev/tcp/127.0.0.1/$1" || exit; cat <&3 & reader=$!; exec >&-; cat >&3; kill "$reader"';
 
 /** Forwards a request to a port on the sandbox's loopback. Rejects if nothing answers there. */

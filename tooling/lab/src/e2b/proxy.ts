@@ -10,10 +10,7 @@ export function isForSandbox(exchange: Exchange): boolean {
   return (header(exchange, "e2b-sandbox-id") ?? header(exchange, "e2b-sandbox-port")) !== undefined;
 }
 
-/**
- * E2B's proxy between a client and a sandbox's ports. It does not speak the Connect protocol, so its errors are plain
- * JSON even for an RPC.
- */
+/** E2B's proxy to a sandbox's ports. It does not speak the Connect protocol, so even an RPC gets plain JSON errors. */
 export async function serveProxy(account: Account, exchange: Exchange): Promise<void> {
   const sandboxId = header(exchange, "e2b-sandbox-id");
   const portText = header(exchange, "e2b-sandbox-port");

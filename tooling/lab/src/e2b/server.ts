@@ -21,8 +21,7 @@ export function createE2bServer({ apiKey, plan, tapped }: Settings): Server {
   return createServer({ noDelay: true, requestTimeout: 0, keepAliveTimeout: 0 }, (request, response) => {
     const exchange = exchangeOf(request, response);
     serve(exchange).catch((error: unknown) => answerFailure(exchange, error));
-    // The idle timeout is set by hand, because Node's `keepAliveTimeout` adds a response header that E2B's Go server
-    // does not send.
+    // Node's `keepAliveTimeout` would add a response header that E2B does not send, so the timeout is set by hand.
     request.socket.setTimeout(0);
     response.on("finish", () => request.socket.setTimeout(IDLE_LIMIT_MS));
   });

@@ -27,7 +27,7 @@ export interface E2bServer extends LabE2b, AsyncDisposable {
   stop(): Promise<void>;
 }
 
-const ROOMY_PLAN: E2bPlan = { createsPerSecond: 1000, maxSandboxes: 500, maxLifetimeMs: 3_600_000 };
+const DEFAULT_PLAN: E2bPlan = { createsPerSecond: 1000, maxSandboxes: 500, maxLifetimeMs: 3_600_000 };
 
 /** Starts a private stand-in for E2B. It ends with this process at the latest, and its sandboxes with it. */
 export async function startE2b(plan: Partial<E2bPlan> = {}): Promise<E2bServer> {
@@ -51,7 +51,7 @@ export async function bootE2b(
   { tapped }: { tapped: boolean },
 ): Promise<{ e2b: LabE2b; box: Box }> {
   const apiKey = `e2b_${randomBytes(20).toString("hex")}`;
-  const settings: Settings = { version: 1, apiKey, plan: { ...ROOMY_PLAN, ...plan }, tapped };
+  const settings: Settings = { version: 1, apiKey, plan: { ...DEFAULT_PLAN, ...plan }, tapped };
   const box = await startBox("e2b", (folder) => {
     layOutControl(folder);
     layOutImage(folder);

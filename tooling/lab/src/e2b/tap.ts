@@ -1,3 +1,4 @@
+import { parseJson } from "@execenv/core/internal";
 import { STATUS_CODES } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Exchange, HttpError, header, sendJson } from "./http.ts";
@@ -44,16 +45,13 @@ export class Tap {
   readonly #requests: E2bRequest[] = [];
   readonly #faults: (E2bFault & { times: number })[] = [];
 
-  /**
-   * Returns true if the request was for `TAP_PATH` and has been handled. Throws the HTTP error that a matching fault
-   * asks for.
-   */
+  /** Serves a request for `TAP_PATH` and returns true. Records any other, and applies or throws its fault. */
   async intercept(exchange: Exchange): Promise<boolean> {
     if (exchange.url.pathname === TAP_PATH) {
       await this.#serve(exchange);
       return true;
     }
-    const fault = this.#takeFault(await this.#note(exchange));
+    const fault = this.#takeFault(await this.#record(exchange));
     if (fault === undefined) return false;
     if ("status" in fault) {
       const { status, retryAfterSeconds } = fault;
@@ -61,7 +59,7 @@ export class Tap {
       throw new HttpError(status, STATUS_CODES[status] ?? "", headers);
     }
     if ("delayMs" in fault) await sleep(fault.delayMs);
-    else cutAtAnswer(exchange);
+    else exchange.response.writeHead = () => exchange.response.destroy();
     return false;
   }
 
@@ -73,17 +71,17 @@ export class Tap {
     sendJson(exchange, 204);
   }
 
-  async #note(exchange: Exchange): Promise<E2bRequest> {
+  async #record(exchange: Exchange): Promise<E2bRequest> {
     const { request, url } = exchange;
-    const noted: E2bRequest = {
+    const recorded: E2bRequest = {
       method: request.method ?? "",
       path: url.pathname,
       query: Object.fromEntries(url.searchParams),
       headers: request.headers as Record<string, string>,
     };
-    this.#requests.push(noted);
-    if (header(exchange, "e2b-sandbox-id") === undefined) noted.body = parseOrKeep(String(await exchange.body()));
-    return noted;
+    this.#requests.push(recorded);
+    if (header(exchange, "e2b-sandbox-id") === undefined) recorded.body = parseJson(String(await exchange.body()));
+    return recorded;
   }
 
   #takeFault(request: E2bRequest): E2bFault | undefined {
@@ -94,16 +92,4 @@ export class Tap {
     if (fault !== undefined) fault.times--;
     return fault;
   }
-}
-
-function parseOrKeep(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text || undefined;
-  }
-}
-
-function cutAtAnswer({ response }: Exchange): void {
-  response.writeHead = () => response.destroy();
 }

@@ -21,16 +21,15 @@ if (!networkInterfaces().lo?.some(({ address }) => address === NODE_IP)) {
 }
 
 const [token] = readFileSync(join(boxFolder, "config/tokens.csv"), "utf8").split(",");
-const server = {
-  host: LOOPBACK,
-  port: API_PORT,
+const server = `https://${LOOPBACK}:${API_PORT}`;
+const options = {
   ca: readFileSync(join(boxFolder, "config/tls.crt")),
   headers: { Authorization: `Bearer ${token}` },
   agent: false,
 };
-const namespaces = new Mirror<KubernetesObject>(server, "/api/v1/namespaces");
-const pods = new Mirror<Pod>(server, "/api/v1/pods");
-const policies = new Mirror<Policy>(server, "/apis/networking.k8s.io/v1/networkpolicies");
+const namespaces = new Mirror<KubernetesObject>(`${server}/api/v1/namespaces`, options);
+const pods = new Mirror<Pod>(`${server}/api/v1/pods`, options);
+const policies = new Mirror<Policy>(`${server}/apis/networking.k8s.io/v1/networkpolicies`, options);
 
 const libraries = ["usr/lib", "lib"].flatMap((folder) =>
   readdirSync(join(debian, folder))

@@ -1,4 +1,4 @@
-// A shared back end must live as long as the whole test run, so a test file's process asks vitest's main process to start it.
+// A shared back end must outlive a test file's process, so that process asks vitest's main process to start it.
 import { execFileSync } from "node:child_process";
 import { createServer, type Server } from "node:net";
 import { helperScript } from "../folders.ts";
@@ -6,11 +6,12 @@ import { listenOnFreePort } from "../network/loopback.ts";
 
 const PORT = "EXECENV_LAB_START_PORT";
 
-/** Serves {@link requestStart} for the processes that start from now on. `start` gives the reason if it fails. */
-export async function serveStartRequests(start: (backEnd: string) => Promise<string | undefined>): Promise<Server> {
+/** Serves {@link requestStart} for the processes that start from now on. `start` returns or throws its error. */
+export async function serveStartRequests(start: (backEnd: string) => Promise<Error | undefined>): Promise<Server> {
   const server = createServer((socket) => {
     socket.on("error", () => {});
-    socket.once("data", (name) => void start(name.toString()).then((failure = "") => socket.end(failure)));
+    const reply = (failure: Error | undefined) => socket.end(failure?.message ?? "");
+    socket.once("data", (name) => void start(name.toString()).then(reply, reply));
   });
   process.env[PORT] = String(await listenOnFreePort(server));
   return server.unref();

@@ -1,22 +1,20 @@
-import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
-import { get, type RequestOptions } from "node:https";
 import { createInterface } from "node:readline";
 import { json } from "node:stream/consumers";
-import { setTimeout as delay } from "node:timers/promises";
+import { type HttpRequest, sendRequest, sleep } from "@execenv/core/internal";
 import type { KubernetesObject } from "./objects.ts";
 
 const RECONNECT_MS = 200;
 
 /** A copy of one collection of the API server, which a watch keeps up to date. */
 export class Mirror<T extends KubernetesObject> {
-  readonly #server: RequestOptions;
-  readonly #path: string;
+  readonly #url: string;
+  readonly #options: HttpRequest;
   #byUid: Map<string, T> = new Map();
 
-  constructor(server: RequestOptions, path: string) {
-    this.#server = server;
-    this.#path = path;
+  constructor(url: string, options: HttpRequest) {
+    this.#url = url;
+    this.#options = options;
   }
 
   get items(): T[] {
@@ -27,7 +25,7 @@ export class Mirror<T extends KubernetesObject> {
   async follow(onChange: () => void, onError: (error: unknown) => void): Promise<never> {
     for (;;) {
       await this.#listAndWatch(onChange).catch(onError);
-      await delay(RECONNECT_MS);
+      await sleep(RECONNECT_MS);
     }
   }
 
@@ -46,12 +44,9 @@ export class Mirror<T extends KubernetesObject> {
   }
 
   async #get(query: string): Promise<IncomingMessage> {
-    const request = get({ ...this.#server, path: this.#path + query });
-    // If the connection is cut later, the response reports the error too, so this one can be ignored.
-    request.on("error", () => {});
-    const [response] = (await once(request, "response")) as [IncomingMessage];
+    const response = await sendRequest(this.#url + query, this.#options);
     if (response.statusCode === 200) return response;
     response.destroy();
-    throw new Error(`${this.#path} answered with HTTP ${response.statusCode}.`);
+    throw new Error(`${this.#url} answered with HTTP ${response.statusCode}.`);
   }
 }

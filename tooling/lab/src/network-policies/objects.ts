@@ -1,4 +1,4 @@
-/** The fields of Kubernetes objects that the stand-in reads. */
+// The fields of Kubernetes objects that the stand-in for network policies reads.
 
 export type Labels = Readonly<Record<string, string>>;
 

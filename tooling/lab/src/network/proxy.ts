@@ -27,10 +27,7 @@ export interface Proxy extends AsyncDisposable {
   stall(): void;
   /** Sends FIN to each client and no more data, but keeps accepting data from it. */
   halfClose(): void;
-  /**
-   * Calls `action` once, after `bytes` more bytes have arrived from either side, and before the last chunk is
-   * forwarded.
-   */
+  /** Calls `action` once, when `bytes` more bytes have come from either side, before the last chunk is forwarded. */
   after(bytes: number, action: () => void): void;
   resume(): void;
   /** Stalls the open connections forever, like a router that has lost their state. New connections work. */
@@ -134,10 +131,7 @@ export async function startProxy({ port: upstreamPort, delayMs = 0, from = LOOPB
   };
 }
 
-/**
- * Forwards data from one socket to the other, in order and `delayMs` late. Returns a function that sends the data that
- * is due.
- */
+/** Forwards data between two sockets, in order and `delayMs` late. Returns a function that sends the data now due. */
 function forward(from: Socket, to: Socket, delayMs: number, isStalled: () => boolean): () => void {
   const queue: { due: number; bytes: number; deliver(): void }[] = [];
   let queuedBytes = 0;

@@ -9,10 +9,7 @@ export function condaObstacle(packages: readonly string[]): string | undefined {
   return `The lab fetches ${packages.join(" and ")} from conda-forge with micromamba, which is not on PATH. Install it.`;
 }
 
-/**
- * Installs these conda-forge packages and returns the folder of their programs. The programs must still work after a
- * move.
- */
+/** Installs conda-forge packages and returns their `bin`. The programs must still work after their folder is moved. */
 export async function installConda(packages: readonly string[]): Promise<string> {
   const folder = programFolder(packages);
   await fillOnce(folder, async (staging) => {

@@ -29,11 +29,8 @@ async function download(packages: readonly string[], staging: string): Promise<v
   ];
   const options = ["-c", join(staging, "apt.conf"), ...settings.flatMap((setting) => ["-o", setting])];
   await run("apt-get", [...options, "-qq", "--error-on=any", "update"]);
-  await run(
-    "apt-get",
-    [...options, "-qq", "download", ...(await withLibraries(packages, options))],
-    join(staging, "debs"),
-  );
+  const wanted = await withLibraries(packages, options);
+  await run("apt-get", [...options, "-qq", "download", ...wanted], join(staging, "debs"));
 }
 
 /** Follows only dependencies on libraries: the rest (Python for fish, systemd's helpers for sshd) is never run. */

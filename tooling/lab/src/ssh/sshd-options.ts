@@ -12,10 +12,7 @@ export interface SshdOptions {
   loginShell?: string;
   /** Text that bash, zsh, fish or tcsh runs at each login. */
   rc?: string;
-  /**
-   * Turns on password logins. With `UsePAM yes` and `KbdInteractiveAuthentication yes`, keyboard-interactive logins ask
-   * for this password too.
-   */
+  /** Turns on password logins. Keyboard-interactive ones also need `UsePAM` and `KbdInteractiveAuthentication`. */
   password?: string;
   /** Lines of authorized_keys, beside the lab's own key. */
   authorizedKeys?: readonly string[];
@@ -23,10 +20,7 @@ export interface SshdOptions {
   hostKeyTypes?: readonly KeyType[];
   /** Mount options by absolute path, such as `{ "/small": "size=1m" }`. */
   tmpfs?: Readonly<Record<string, string>>;
-  /**
-   * Files to create on the server, by path. The server cannot see this machine's files, so `config` can name only
-   * these.
-   */
+  /** Files to create on the server, by path. `config` can name these, but no file of this machine. */
   files?: Readonly<Record<string, string | Uint8Array>>;
 }
 

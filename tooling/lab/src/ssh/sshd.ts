@@ -1,8 +1,8 @@
 import { copyFileSync, readFileSync, writeFileSync } from "node:fs";
 import { join, posix } from "node:path";
-import { type Box, type BoxPlan, pathFromOutside, startBox, stopBox } from "../boxes/box.ts";
+import { type BoxHandle, type BoxPlan, handleFor, startBox } from "../boxes/box.ts";
 import { restartInBox } from "../boxes/restart.ts";
-import { layOutBox, USER, writeInto } from "../boxes/root-tree.ts";
+import { layOutBox, USER, writeInto, writeLines } from "../boxes/root-tree.ts";
 import { allPrograms } from "../boxes/userlands.ts";
 import { shellScript } from "../folders.ts";
 import { LOOPBACK, withFreePort } from "../network/loopback.ts";
@@ -10,7 +10,7 @@ import { generateKey, type PublicKey } from "./keys.ts";
 import { dropbearArgv, type SshdOptions, sshdConfig } from "./sshd-options.ts";
 
 /** A running SSH server. `home` and `cwd` are paths on the server; the `…File`s are on this machine. */
-export interface Sshd extends AsyncDisposable {
+export interface Sshd extends BoxHandle {
   host: string;
   port: number;
   username: string;
@@ -22,24 +22,17 @@ export interface Sshd extends AsyncDisposable {
   /** An ssh_config in which the alias `lab` reaches this server, with nothing of the caller's `~/.ssh` or agent. */
   configFile: string;
   hostKeys: PublicKey[];
-  /** Converts a path on the server to the path at which this machine sees the same file. */
-  outside(path: string): string;
   /** What the server has logged so far. */
   log(): string;
   /** Kills the listening process and starts it again. Open connections stay up. OpenSSH only. */
   restart(): Promise<void>;
-  stop(): Promise<void>;
 }
 
 const RC_FILES = [".bashrc", ".zshenv", ".config/fish/config.fish", ".tcshrc"];
 const FISH_FILES = [".config/fish/config.fish", ".local/share/fish/fish_history"];
 
 /** Starts a private SSH server on a free loopback port. It ends with this process at the latest. */
-export async function startSshd(options: SshdOptions = {}): Promise<Sshd> {
-  return (await bootSshd(options)).sshd;
-}
-
-export function bootSshd(options: SshdOptions): Promise<{ sshd: Sshd; box: Box }> {
+export function startSshd(options: SshdOptions = {}): Promise<Sshd> {
   return withFreePort(async (port) => {
     let hostKeys: PublicKey[] = [];
     const box = await startBox("sshd", async (folder) => {
@@ -49,8 +42,8 @@ export function bootSshd(options: SshdOptions): Promise<{ sshd: Sshd; box: Box }
       return { ...prepareServer(folder, options, port, hostKeys), tmpfs: options.tmpfs };
     });
     const { folder } = box.id;
-    const stop = () => stopBox(box.id);
-    const sshd: Sshd = {
+    return {
+      ...handleFor(box),
       host: LOOPBACK,
       port,
       username: USER.name,
@@ -58,13 +51,9 @@ export function bootSshd(options: SshdOptions): Promise<{ sshd: Sshd; box: Box }
       cwd: USER.cwd,
       ...writeClientFiles(folder, port, hostKeys),
       hostKeys,
-      outside: (path) => pathFromOutside(box, path),
       log: () => readFileSync(join(folder, "log"), "utf8"),
       restart: () => restartInBox(box.id, "sshd"),
-      stop,
-      [Symbol.asyncDispose]: stop,
     };
-    return { sshd, box };
   });
 }
 
@@ -79,11 +68,7 @@ async function prepareUser(folder: string, options: SshdOptions): Promise<void> 
   }
   layOutBox(folder, programs, shell);
   const { publicKey } = await generateKey(join(folder, "id_ed25519"), "ed25519");
-  writeInto(
-    root,
-    `${USER.home}/.ssh/authorized_keys`,
-    `${[publicKey, ...(options.authorizedKeys ?? [])].join("\n")}\n`,
-  );
+  writeLines(root, `${USER.home}/.ssh/authorized_keys`, [publicKey, ...(options.authorizedKeys ?? [])]);
   // Fish creates these files at the first login. If two logins race to do that, one gets an extra variable.
   if (options.loginShell === "fish") for (const file of FISH_FILES) writeInto(root, `${USER.home}/${file}`, "");
   if (options.rc !== undefined) for (const file of RC_FILES) writeInto(root, `${USER.home}/${file}`, `${options.rc}\n`);
@@ -102,7 +87,7 @@ function prepareServer(folder: string, options: SshdOptions, port: number, hostK
     return { server: dropbearArgv(options, port, keyFiles) };
   }
   const pam = ["auth required pam_unix.so nodelay", "account required pam_permit.so", "session required pam_permit.so"];
-  writeInto(folder, "root/etc/pam.d/sshd", `${pam.join("\n")}\n`);
+  writeLines(folder, "root/etc/pam.d/sshd", pam);
   writeInto(folder, "root/etc/ssh/sshd_config", sshdConfig(options, port, keyFiles));
   return { server: ["/.lab/busybox", "sh", "/.lab/revive.sh", "sshd", "/usr/sbin/sshd", "-D", "-e"] };
 }

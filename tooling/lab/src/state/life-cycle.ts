@@ -6,7 +6,7 @@ import { labFolder } from "../folders.ts";
 import { run } from "../system/machine.ts";
 import { identify, type ProcessId } from "../system/process-id.ts";
 import { withLock } from "./lock.ts";
-import { publish, withdraw } from "./publish.ts";
+import { publish, publishRemaining } from "./publish.ts";
 import { isUp, readRecord, removeRecord, writeRecord } from "./records.ts";
 
 const LOCK = "up or down";
@@ -15,7 +15,8 @@ const LOCK = "up or down";
 export function up(names: readonly string[]): Promise<void> {
   return withLock(LOCK, async () => {
     const { started, failures } = await startEach(names, undefined);
-    for (const failure of failures.values()) {
+    const [failure] = failures.values();
+    if (failure) {
       await Promise.all([...started.keys()].map(stop));
       throw failure;
     }
@@ -42,7 +43,7 @@ export function down(names: readonly string[]): Promise<void> {
   const wanted = selectBackEnds(names);
   return withLock(LOCK, async () => {
     await Promise.all(wanted.map(([name]) => stop(name)));
-    withdraw();
+    publishRemaining();
     await removeAbandonedBoxes();
     if (names.length === 0) await run("rm", ["-rf", labFolder("host")]);
   });

@@ -21,7 +21,7 @@ export function publish(): void {
 }
 
 /** Updates the two files after back ends have stopped, or removes them if no back end is up. */
-export function withdraw(): void {
+export function publishRemaining(): void {
   if (runningBackEnds().length > 0) return publish();
   for (const file of [lanesFile(), labFolder("env")]) rmSync(file, { force: true });
 }

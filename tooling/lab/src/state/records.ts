@@ -1,3 +1,4 @@
+import { errorCode } from "@execenv/core/adapter";
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import type { BackEndAccess } from "../back-ends/back-end.ts";
@@ -30,7 +31,7 @@ export function readRecord(name: string): BackEndRecord | undefined {
     return JSON.parse(readFileSync(recordFile(name), "utf8")) as BackEndRecord;
   } catch (error) {
     // Another user cannot read root's records or keys, so to that user the back end counts as not up.
-    if (["ENOENT", "EACCES"].includes((error as NodeJS.ErrnoException).code ?? "")) return undefined;
+    if (["ENOENT", "EACCES"].includes(errorCode(error))) return undefined;
     throw error;
   }
 }
@@ -49,10 +50,7 @@ export function isUp(name: string): boolean {
   return record.boxes.every(({ init, supervisor }) => isRunning(init) && isRunning(supervisor));
 }
 
-/**
- * Returns a function that reads the back end's variables, as `.lab/env` exports them. Throws if it is undeclared or not
- * up.
- */
+/** Makes a function that reads the back end's variables of `.lab/env`. Throws if it is undeclared or not up. */
 export function variablesOf(name: string): (variable: string) => string {
   if (!isDeclared(name)) throw undeclaredError(name);
   const variables = isUp(name) ? readRecord(name)?.variables : undefined;

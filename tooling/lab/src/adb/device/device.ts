@@ -37,10 +37,7 @@ export class Device {
     await waitUntil(`${this.serial} to be ${state}`, async () => (await this.#listedState()) === state);
   }
 
-  /**
-   * Disconnects like a USB device, which the server removes from its list. Left alone, the server would list a TCP
-   * device as offline and keep reconnecting.
-   */
+  /** Disconnects like a USB device. The server is told first, or it would list the device as offline and redial. */
   async unplug(): Promise<void> {
     this.#plugged = undefined;
     await askServer(this.#serverPort, `host:disconnect:${this.serial}`);

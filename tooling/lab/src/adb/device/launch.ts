@@ -6,10 +6,7 @@ import type { AdbDeviceOptions } from "../options.ts";
 
 const ENTER = fileURLToPath(new URL("../../../shell/enter-android.pl", import.meta.url));
 
-/**
- * System call numbers by processor: the calls that `enter-android.pl` makes, and the denied calls that create a FIFO or
- * a hard link.
- */
+/** System call numbers for `enter-android.pl`, by processor. The `denied` calls create a FIFO or a hard link. */
 export const SYSTEM_CALLS: Partial<Record<string, { setns: number; prctl: number; denied: number[] }>> = {
   x64: { setns: 308, prctl: 157, denied: [86, 133, 259, 265] },
   arm64: { setns: 268, prctl: 167, denied: [33, 37] },

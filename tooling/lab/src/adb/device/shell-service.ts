@@ -35,11 +35,8 @@ async function serveFramed(stream: Duplex, child: ChildProcess): Promise<void> {
   const [socket, stderr] = [child.stdout, child.stderr] as [Socket, Socket];
   const onClose = (): void => hangUp(child);
   stream.on("close", onClose);
-  passInput(
-    stream,
-    socket,
-    (child.stdio[3] as Socket | null)?.on("error", () => {}),
-  ).catch(() => {});
+  const sizes = (child.stdio[3] as Socket | null)?.on("error", () => {});
+  passInput(stream, socket, sizes).catch(() => {});
   await Promise.allSettled([passOutput(socket, ID.stdout, stream), passOutput(stderr, ID.stderr, stream)]);
   // From here on adbd only waits for the process, whatever becomes of the stream.
   stream.off("close", onClose);

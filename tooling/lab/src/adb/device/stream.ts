@@ -32,10 +32,7 @@ export class AdbStream extends Duplex {
     next?.();
   }
 
-  /**
-   * Handles the server's `CLSE`. As in adbd, the service gets the remaining input first, so a service that is not
-   * reading does not notice the close.
-   */
+  /** Handles the server's `CLSE`. As in adbd, a service sees the close only after it has read the remaining input. */
   onClose(): void {
     if (this.#closed) return;
     this.#close();

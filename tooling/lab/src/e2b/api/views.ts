@@ -5,10 +5,7 @@ function identity({ id, template }: Sandbox): object {
   return { sandboxID: id, templateID: template.id, alias, clientID: "lab", envdVersion };
 }
 
-/**
- * The response fields that tell a client how to reach envd. The domain never resolves, so no request leaves the
- * machine.
- */
+/** The response fields that lead a client to envd. The domain never resolves, so no request leaves the machine. */
 function envdAccess(sandbox: Sandbox): object {
   return { envdAccessToken: sandbox.envd.accessToken, domain: "e2b.invalid" };
 }

@@ -88,7 +88,7 @@ export function sendUnary(exchange: Exchange, value: object, status = 200): void
   sendJson(exchange, status, value, { "content-type": UNARY_TYPE });
 }
 
-/** Ends a streamed response with an error. The HTTP status is 200 even if no message has been sent. */
+/** Sends an RPC's error. For a streamed response the HTTP status is 200, even if no message has been sent. */
 export function sendRpcError(exchange: Exchange, error: RpcError): void {
   if (mediaType(exchange) === STREAM_TYPE) endStream(exchange, error);
   else sendUnary(exchange, { code: error.code, message: error.message }, STATUSES[error.code]);

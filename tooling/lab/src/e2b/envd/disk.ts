@@ -1,3 +1,4 @@
+import { errorCode } from "@execenv/core/adapter";
 import { chownSync, lstatSync, mkdirSync, readlinkSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { getSystemErrorMap } from "node:util";
@@ -13,10 +14,7 @@ export class Disk {
     this.#root = root;
   }
 
-  /**
-   * Resolves symbolic links within the sandbox. The kernel would resolve an absolute link from the server's root
-   * instead.
-   */
+  /** Resolves symbolic links within the sandbox. The kernel would resolve an absolute one from the server's root. */
   realPath(path: string): string {
     const left = path.split("/");
     let real = "/";
@@ -52,7 +50,7 @@ export class Disk {
     try {
       return statSync(this.target(path));
     } catch (error) {
-      if (codeOf(error) === "ENOENT") return undefined;
+      if (errorCode(error) === "ENOENT") return undefined;
       throw error;
     }
   }
@@ -67,12 +65,8 @@ export class Disk {
   }
 }
 
-export function codeOf(error: unknown): string | undefined {
-  return (error as NodeJS.ErrnoException).code;
-}
-
 /** Describes an error without revealing the server's own paths. */
 export function reasonOf(error: unknown): string {
-  const known = [...getSystemErrorMap().values()].find(([name]) => name === codeOf(error));
+  const known = [...getSystemErrorMap().values()].find(([name]) => name === errorCode(error));
   return known?.[1] ?? (error as Error).message;
 }

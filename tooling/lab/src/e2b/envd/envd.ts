@@ -4,7 +4,7 @@ import { OLD_ENVD } from "../templates.ts";
 import { Disk } from "./disk.ts";
 import { ProcessTable } from "./process-table.ts";
 
-/** The state of one sandbox's envd. */
+/** The state of one sandbox's envd, which is E2B's daemon for commands and files. */
 export class Envd {
   readonly accessToken = randomBytes(32).toString("hex");
   readonly processes = new ProcessTable();

@@ -1,3 +1,4 @@
+import { errorCode } from "@execenv/core/adapter";
 import { chownSync, createReadStream, createWriteStream, openSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { Readable } from "node:stream";
@@ -7,15 +8,12 @@ import { createGunzip, createGzip } from "node:zlib";
 import { type Exchange, HttpError, header, sendJson } from "../http.ts";
 import { DEFAULT_USER } from "../templates.ts";
 import { mediaType } from "./connect.ts";
-import { codeOf, type Disk, reasonOf } from "./disk.ts";
+import { type Disk, reasonOf } from "./disk.ts";
 import type { Envd } from "./envd.ts";
 import { filesOfForm } from "./multipart.ts";
 import { expandPath, findUser, OTHERS_HOME, type User } from "./users.ts";
 
-/**
- * Serves downloads and uploads at `/files`. It acts as root: the request's user only sets the base of a relative path
- * and the owner of a new file.
- */
+/** Serves `/files` as root. The request's user only sets the base of a relative path and the owner of an upload. */
 export async function serveFiles({ disk, accessToken }: Envd, exchange: Exchange): Promise<void> {
   const token = header(exchange, "x-access-token");
   if (token === undefined) throw new HttpError(401, "missing signature query parameter");
@@ -26,7 +24,7 @@ export async function serveFiles({ disk, accessToken }: Envd, exchange: Exchange
   try {
     await (exchange.request.method === "GET" ? download(disk, user, exchange) : upload(disk, user, exchange));
   } catch (error) {
-    if (codeOf(error) === "ENOSPC") throw new HttpError(507, "not enough disk space available");
+    if (errorCode(error) === "ENOSPC") throw new HttpError(507, "not enough disk space available");
     throw error instanceof HttpError ? error : new HttpError(500, reasonOf(error));
   }
 }

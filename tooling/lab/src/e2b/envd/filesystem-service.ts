@@ -1,8 +1,9 @@
+import { errorCode } from "@execenv/core/adapter";
 import { lstatSync, readdirSync, renameSync, rmSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { type Call, pathOf } from "./call.ts";
 import { RpcError } from "./connect.ts";
-import { codeOf, type Disk } from "./disk.ts";
+import type { Disk } from "./disk.ts";
 import { nameLookup } from "./users.ts";
 
 export function stat(call: Call, request: { path?: string }): object {
@@ -63,14 +64,11 @@ function orNotFound<T>(what: string, action: () => T): T {
   try {
     return action();
   } catch (error) {
-    throw codeOf(error) === "ENOENT" ? notFound(what) : error;
+    throw errorCode(error) === "ENOENT" ? notFound(what) : error;
   }
 }
 
-/**
- * Returns a function that describes a directory entry. A symbolic link gets its target's type and mode, but its own
- * size and time.
- */
+/** Makes a function that describes an entry. A link gets its target's type and mode, but its own size and time. */
 function describer(disk: Disk): (path: string) => object {
   const [userName, groupName] = [nameLookup(disk, "passwd"), nameLookup(disk, "group")];
   return (path) => {

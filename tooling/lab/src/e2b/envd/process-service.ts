@@ -5,7 +5,8 @@ import { streamEvents } from "./event-stream.ts";
 import type { Process } from "./process.ts";
 import type { Selector } from "./process-table.ts";
 
-interface Selecting {
+/** A request that names a process by its pid or tag. */
+interface ProcessRequest {
   process?: Selector;
 }
 
@@ -16,7 +17,7 @@ interface Input {
 }
 
 interface InputEvent {
-  start?: Selecting;
+  start?: ProcessRequest;
   data?: { input?: Input };
   keepalive?: object;
 }
@@ -35,11 +36,11 @@ export function list({ envd }: Call): object {
 }
 
 export async function connect({ envd, exchange }: Call): Promise<void> {
-  const request = (await soleMessage(exchange)) as Selecting;
+  const request = (await soleMessage(exchange)) as ProcessRequest;
   streamEvents(exchange, envd.processes.getEvenIfEnded(request.process), timeoutMsOf(exchange));
 }
 
-export async function sendInput({ envd }: Call, request: Selecting & { input?: Input }): Promise<object> {
+export async function sendInput({ envd }: Call, request: ProcessRequest & { input?: Input }): Promise<object> {
   await deliver(envd.processes.get(request.process), request.input);
   return {};
 }
@@ -64,14 +65,14 @@ function deliver(process: Process, { stdin, pty }: Input = {}): Promise<void> {
   throw new RpcError("unimplemented", "invalid input type <nil>");
 }
 
-export async function closeStdin({ envd }: Call, request: Selecting): Promise<object> {
+export async function closeStdin({ envd }: Call, request: ProcessRequest): Promise<object> {
   const process = envd.processes.get(request.process);
   if (process.hasTerminal) throw new RpcError("unknown", "error closing stdin: cannot close stdin for PTY process");
   await process.closeStdin();
   return {};
 }
 
-export async function sendSignal({ envd }: Call, request: Selecting & { signal?: string | number }): Promise<object> {
+export async function sendSignal({ envd }: Call, request: ProcessRequest & { signal?: string | number }): Promise<object> {
   const process = envd.processes.get(request.process);
   const { signal = "SIGNAL_UNSPECIFIED" } = request;
   const name = SIGNALS[signal];
@@ -80,7 +81,7 @@ export async function sendSignal({ envd }: Call, request: Selecting & { signal?:
   return {};
 }
 
-export async function update({ envd }: Call, request: Selecting & { pty?: { size?: TerminalSize } }): Promise<object> {
+export async function update({ envd }: Call, request: ProcessRequest & { pty?: { size?: TerminalSize } }): Promise<object> {
   const process = envd.processes.get(request.process);
   if (request.pty === undefined) return {};
   if (!process.hasTerminal) throw new RpcError("internal", `error resizing tty: ${NO_TERMINAL}`);

@@ -46,7 +46,7 @@ export class ProcessTable {
 
   getEvenIfEnded(selector: Selector = {}): Process {
     const { pid, tag } = selector;
-    const isMeant = (it: Entry) => it.process.pid === Number(pid) || (tag !== undefined && it.tag === tag);
-    return [...this.#ended].find(isMeant)?.process ?? this.get(selector);
+    const matches = (it: Entry) => it.process.pid === Number(pid) || (tag !== undefined && it.tag === tag);
+    return [...this.#ended].find(matches)?.process ?? this.get(selector);
   }
 }

@@ -40,10 +40,7 @@ export class Process {
     });
   }
 
-  /**
-   * Signals only this process, and not its children. Afterwards its exit is reported at once, even if a child still
-   * holds its pipes.
-   */
+  /** Signals the process, but not its children. Its exit is then reported even if a child still holds its pipes. */
   async signal(name: "TERM" | "KILL"): Promise<void> {
     const sent = this.#guest.signal(this.pid, name);
     this.#stopWaitingForPipes();

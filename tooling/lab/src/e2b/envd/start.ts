@@ -36,19 +36,13 @@ async function launch(
   stdin: boolean,
   terminal: TerminalSize | undefined,
 ): Promise<Process> {
-  const { guest, disk, variables } = call.envd;
+  const { guest, disk } = call.envd;
   const user = call.user();
   const cwd = pathOf(call, config.cwd);
   const command = [config.cmd ?? "", ...(config.args ?? [])];
   const login = { PATH, HOME: user.home, USER: user.name, LOGNAME: user.name };
-  const plan: Launch = {
-    argv: [...WRAPPER, ...command],
-    variables: { ...login, ...variables, ...config.envs },
-    cwd,
-    user,
-    stdin,
-    terminal,
-  };
+  const variables = { ...login, ...call.envd.variables, ...config.envs };
+  const plan: Launch = { argv: [...WRAPPER, ...command], variables, cwd, user, stdin, terminal };
   try {
     if (disk.stat(cwd) !== undefined) return new Process(guest, await guest.launch(plan), terminal !== undefined);
   } catch (error) {
