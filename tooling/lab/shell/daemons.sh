@@ -8,8 +8,6 @@ export HOME=$PWD PATH=$PWD/conda:$PWD/debian/usr/sbin:$PWD/debian/usr/bin:$PATH
 for folder in "$PWD"/debian/usr/lib/*-linux-gnu; do
   if [[ -d $folder ]]; then export LD_LIBRARY_PATH=$folder; fi
 done
-# The daemons are Go programs. With one thread for Go code and rarer garbage collections, they use half the CPU when idle.
-export GOMAXPROCS=1 GOGC=400
 trap 'tail -n 5 logs/*.log | cut -c 1-300 >&2' EXIT
 
 declare -A daemons

@@ -27,6 +27,8 @@ async function pauseContainer() {
   return () => [...cgroups.filter(existsSync), ...[init, supervisor].filter(isRunning), ...readdirSync(inLab("boxes"))];
 }
 
+const daemonVariables = () => readFileSync(`/proc/${boxesOf("docker")[0].init.pid}/environ`, "utf8");
+
 test("a killed test run leaves no process, cgroup or file of its daemon, even with a container paused", async () => {
   const testRun = inTestRun(`lab.startBackEnds("docker");
     console.log("started");
@@ -35,6 +37,7 @@ test("a killed test run leaves no process, cgroup or file of its daemon, even wi
   let leftovers;
   try {
     await once(owner.stdout, "data");
+    expect(daemonVariables()).toContain("GOMAXPROCS=1");
     leftovers = await pauseContainer();
   } finally {
     owner.kill("SIGKILL");
@@ -47,6 +50,8 @@ test("down clears a daemon whose supervisor was killed, and up ignores the calle
     exitCode: 0,
     stderr: "",
   });
+  // The benchmark uses the daemons of `up`, so they must keep Go's defaults.
+  expect(daemonVariables()).not.toMatch(/GOMAXPROCS|GOGC/);
   const leftovers = await pauseContainer();
   const [{ supervisor }] = boxesOf("docker");
   process.kill(-supervisor.pid, "SIGKILL");

@@ -1,3 +1,4 @@
+import { isTestRun } from "../needs/declared.ts";
 import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, rmSync } from "node:fs";
@@ -34,7 +35,9 @@ export function startDaemonBox(name: string, { programs, config, prepare }: Daem
     }
     await prepare?.(folder);
     const folders = Object.entries({ ...programs, logs, shell: dirname(shellScript(name)) }).flat();
-    return { init: ["sh", shellScript("boot-daemons"), name, ...folders] };
+    // These halve the idle CPU of the daemons, which are Go programs. The benchmark must measure them as users run them.
+    const tuning = isTestRun() ? ["GOMAXPROCS=1", "GOGC=400"] : [];
+    return { init: ["env", ...tuning, "sh", shellScript("boot-daemons"), name, ...folders] };
   });
 }
 

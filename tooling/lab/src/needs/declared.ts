@@ -9,6 +9,10 @@ export function requireDeclarations(): void {
   process.env[DECLARED] = "";
 }
 
+export function isTestRun(): boolean {
+  return DECLARED in process.env;
+}
+
 export function isDeclared(backEnd: string): boolean {
   return process.env[DECLARED]?.split(" ").includes(backEnd) ?? true;
 }
