@@ -13,7 +13,7 @@ const row = (args: string[], expected: RegExp): Benchmark => ({
   figure: "time",
   target: { atMost: 3, unit: "×" },
   measure(rig) {
-    // Only PATH is passed on: a variable such as NODE_EXTRA_CA_CERTS would slow both sides and flatter the ratio.
+    // Only PATH is passed on: a variable such as NODE_EXTRA_CA_CERTS would slow both sides and improve the ratio.
     const options = { cwd: rig.scratch(), env: { PATH: process.env.PATH } };
     const node = (words: string[], output: RegExp): Trial =>
       trial(

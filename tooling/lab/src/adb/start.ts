@@ -26,7 +26,7 @@ export interface Adb extends BoxHandle {
   port: number;
   devices: AdbDevice[];
   cwd: string;
-  /** The real `adb` command, connected to this server or at a proxy's port. It never starts a server by itself. */
+  /** The real `adb` command, for this server or for a proxy's port. It never starts a server by itself. */
   argv(port?: number): string[];
   /** Kills the server, starts another on its port, and plugs every device in. */
   restart(): Promise<void>;
