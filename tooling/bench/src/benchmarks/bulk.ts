@@ -2,7 +2,7 @@ import { equal, ok } from "node:assert/strict";
 import { createHash, randomBytes } from "node:crypto";
 import { type ExecutionEnv, unwrap } from "@execenv/core";
 import type { Benchmark } from "../benchmark.ts";
-import { LONG_CALLS, median, type Trial, alternate, trial } from "../compare.ts";
+import { alternate, LONG_CALLS, median, type Trial, trial } from "../compare.ts";
 import { type Client, clientByEnv } from "../lanes/client.ts";
 import { type Lane, PEER_ROLES } from "../lanes/lane.ts";
 

@@ -1,7 +1,7 @@
 import { type ExecutionEnv, unwrap } from "@execenv/core";
 import type { Benchmark } from "../benchmark.ts";
 import { compare, LONG_CALLS, type Trial, trial } from "../compare.ts";
-import { type Exec, type CommandResult, runText } from "../lanes/client.ts";
+import { type CommandResult, type Exec, runText } from "../lanes/client.ts";
 import { checkEcho, ECHO } from "./echo.ts";
 
 /** A kind of sandbox, made by us and by its SDK from the same image. */
@@ -15,7 +15,9 @@ export interface SandboxKind {
 }
 
 export function creationOf(kind: SandboxKind): Benchmark {
-  const untilFirstCommand = (start: () => Promise<{ run: Promise<CommandResult>; remove(): Promise<unknown> }>): Trial =>
+  const untilFirstCommand = (
+    start: () => Promise<{ run: Promise<CommandResult>; remove(): Promise<unknown> }>,
+  ): Trial =>
     trial(
       async () => {
         const sandbox = await start();

@@ -1,5 +1,5 @@
-import type { CommandResult } from "../lanes/client.ts";
 import { deepEqual } from "node:assert/strict";
+import type { CommandResult } from "../lanes/client.ts";
 
 /** The command of every `exec` benchmark: next to no work, but output that proves it ran. */
 export const ECHO = "echo ok";

@@ -5,7 +5,7 @@ import { createHostEnv } from "@execenv/host";
 import { copyTree } from "@execenv/workspace";
 import { checkEcho, ECHO } from "../benchmarks/echo.ts";
 import { CONTENT } from "../benchmarks/small-calls.ts";
-import { median, percentile99, type Schedule, type Trial, alternate, trial } from "../compare.ts";
+import { alternate, median, percentile99, type Schedule, type Trial, trial } from "../compare.ts";
 import { DELAY_MS, type Rig, type Route } from "../rig.ts";
 import { agentTask, CALLS_PER_ROUND, COMMANDS_PER_ROUND, ROUNDS, SOURCE } from "./agent-task.ts";
 import { type Client, clientByEnv } from "./client.ts";
@@ -89,7 +89,8 @@ async function measureSides(lane: Lane, route: Route, rig: Rig): Promise<Side[]>
 function trialsOf(client: Client, env: ExecutionEnv, folder: string): Record<Workload, Trial> {
   const path = `${folder}/file`;
   const steps = agentTask(client, `${folder}/src`);
-  const checkContent = (content: Buffer, bytes: Uint8Array) => ok(content.equals(bytes), `${path} has the wrong content.`);
+  const checkContent = (content: Buffer, bytes: Uint8Array) =>
+    ok(content.equals(bytes), `${path} has the wrong content.`);
   return {
     exec: trial(() => client.exec(ECHO), checkEcho),
     read: trial(

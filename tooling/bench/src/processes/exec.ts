@@ -12,7 +12,8 @@ export interface ExecRequest {
 
 // The peers' ways to run a command. Like our exec, both give it no stdin, run it in bash and do not trim its output.
 const WAYS = {
-  execa: (text: string): Promise<CommandResult> => execa(text, { shell: "/bin/bash", stdin: "ignore", stripFinalNewline: false }),
+  execa: (text: string): Promise<CommandResult> =>
+    execa(text, { shell: "/bin/bash", stdin: "ignore", stripFinalNewline: false }),
   async spawn(text: string): Promise<CommandResult> {
     const child = spawn("/bin/bash", ["-c", text], { stdio: ["ignore", "pipe", "pipe"] });
     const [stdout, stderr] = await Promise.all([textOf(child.stdout), textOf(child.stderr), once(child, "close")]);

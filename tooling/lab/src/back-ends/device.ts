@@ -1,9 +1,9 @@
-import { INSIDE } from "../boxes/daemon-box.ts";
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { accessMounts } from "../boxes/access-mounts.ts";
 import { type Box, startBox, stopBox } from "../boxes/box.ts";
+import { INSIDE } from "../boxes/daemon-box.ts";
 import { restartInBox } from "../boxes/restart.ts";
 import { layOutControl, writeInto } from "../boxes/root-tree.ts";
 import { checkout, shellScript } from "../folders.ts";

@@ -1,10 +1,10 @@
-import { isTestRun } from "../needs/declared.ts";
 import type { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { dirname } from "node:path";
 import { helperScript, labFolder, shellScript } from "../folders.ts";
+import { isTestRun } from "../needs/declared.ts";
 import { listenOnFreePort } from "../network/loopback.ts";
 import { type Box, spawnNodeIn, startBox } from "./box.ts";
 import { layOutControl, writeInto } from "./root-tree.ts";

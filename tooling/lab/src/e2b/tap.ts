@@ -1,6 +1,6 @@
-import { parseJson } from "@execenv/core/internal";
 import { STATUS_CODES } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
+import { parseJson } from "@execenv/core/internal";
 import { type Exchange, HttpError, header, sendJson } from "./http.ts";
 
 /** The URL path at which a test reads the recorded requests and posts faults to inject. */

@@ -1,6 +1,6 @@
-import { errorCode } from "@execenv/core/adapter";
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { errorCode } from "@execenv/core/adapter";
 import type { BackEndAccess } from "../back-ends/back-end.ts";
 import type { BoxId } from "../boxes/box.ts";
 import { labFolder } from "../folders.ts";

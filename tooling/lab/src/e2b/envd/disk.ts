@@ -1,7 +1,7 @@
-import { errorCode } from "@execenv/core/adapter";
 import { chownSync, lstatSync, mkdirSync, readlinkSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { getSystemErrorMap } from "node:util";
+import { errorCode } from "@execenv/core/adapter";
 import { systemError } from "../guest.ts";
 
 const LINK_LIMIT = 40;

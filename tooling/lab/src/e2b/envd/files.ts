@@ -1,10 +1,10 @@
-import { errorCode } from "@execenv/core/adapter";
 import { chownSync, createReadStream, createWriteStream, openSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
+import { errorCode } from "@execenv/core/adapter";
 import { type Exchange, HttpError, header, sendJson } from "../http.ts";
 import { DEFAULT_USER } from "../templates.ts";
 import { mediaType } from "./connect.ts";

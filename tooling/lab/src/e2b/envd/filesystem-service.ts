@@ -1,6 +1,6 @@
-import { errorCode } from "@execenv/core/adapter";
 import { lstatSync, readdirSync, renameSync, rmSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { errorCode } from "@execenv/core/adapter";
 import { type Call, pathOf } from "./call.ts";
 import { RpcError } from "./connect.ts";
 import type { Disk } from "./disk.ts";

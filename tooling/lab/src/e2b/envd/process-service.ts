@@ -72,7 +72,10 @@ export async function closeStdin({ envd }: Call, request: ProcessRequest): Promi
   return {};
 }
 
-export async function sendSignal({ envd }: Call, request: ProcessRequest & { signal?: string | number }): Promise<object> {
+export async function sendSignal(
+  { envd }: Call,
+  request: ProcessRequest & { signal?: string | number },
+): Promise<object> {
   const process = envd.processes.get(request.process);
   const { signal = "SIGNAL_UNSPECIFIED" } = request;
   const name = SIGNALS[signal];
@@ -81,7 +84,10 @@ export async function sendSignal({ envd }: Call, request: ProcessRequest & { sig
   return {};
 }
 
-export async function update({ envd }: Call, request: ProcessRequest & { pty?: { size?: TerminalSize } }): Promise<object> {
+export async function update(
+  { envd }: Call,
+  request: ProcessRequest & { pty?: { size?: TerminalSize } },
+): Promise<object> {
   const process = envd.processes.get(request.process);
   if (request.pty === undefined) return {};
   if (!process.hasTerminal) throw new RpcError("internal", `error resizing tty: ${NO_TERMINAL}`);
