@@ -19,12 +19,20 @@ function onLyingTarget(context, garbage, stream) {
     const close = () => [child.stdin, child.stdout, child.stderr].forEach((pipe) => pipe.destroy());
     const [stdout, stderr] = ["stdout", "stderr"].map(() => new Readable({ read() {} }));
     const streams = { stdout, stderr };
+    // Once connected, only a shell that gets a request lies. Another shell may still have output on its way, and its
+    // garbage would count against the call.
+    let gotRequest = false;
+    const write = child.stdin.write.bind(child.stdin);
+    child.stdin.write = (chunk, ...rest) => {
+      gotRequest ||= state.isLying && /^[\da-f]{24} /.test(chunk.toString("latin1"));
+      return write(chunk, ...rest);
+    };
     for (const name of ["stdout", "stderr"]) {
       child[name]
         .on("data", (chunk) => {
           marker ??= /\xff[\da-f]{24}/.exec(chunk.toString("latin1"))?.[0];
           if (isLiar) return;
-          if (state.isLying) lie(garbage(marker));
+          if (state.isLying && (gotRequest || !env.target)) lie(garbage(marker));
           else streams[name].push(chunk);
         })
         .on("end", () => isLiar || streams[name].push(null));
