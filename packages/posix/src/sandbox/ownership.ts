@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
-import { hostname, userInfo } from "node:os";
+import { hostname } from "node:os";
 import { isRecord, type Rule, rules, show, typeName } from "@execenv/core/adapter";
-import { processMark, shaped } from "@execenv/core/internal";
+import { findAccount, processMark, shaped } from "@execenv/core/internal";
 
 const PREFIX = "execenv.";
 const OWNER = "execenv.owner";
@@ -50,12 +50,8 @@ export function newSandbox(labels: Readonly<Record<string, string>> = {}): {
 }
 
 function userName(): string {
-  try {
-    return userInfo().username;
-  } catch {
-    // A container's user often has no entry in /etc/passwd.
-    return `uid-${process.getuid?.()}`;
-  }
+  // A container's user often has no entry in /etc/passwd.
+  return findAccount()?.username ?? `uid-${process.getuid?.()}`;
 }
 
 /** Makes text a valid label value for Kubernetes, whose rules are the strictest. */
